@@ -1,0 +1,34 @@
+"""A bounded cache whose hits cost one dictionary lookup."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_ENTRY_OVERHEAD = 200
+
+
+class Cache(dict[K, V]):
+    """`cache[key]` is `compute(key)`. Holds about `budget` bytes, as `weigh` estimates them.
+
+    `functools.lru_cache` counts entries, so jobs with huge attributes could fill the memory through it.
+    A full cache is emptied: what is in common use comes back at once.
+    """
+
+    __slots__ = ("_budget", "_compute", "_room", "_weigh")
+
+    def __init__(self, compute: Callable[[K], V], weigh: Callable[[K], int], budget: int = 4 << 20) -> None:
+        self._compute = compute
+        self._weigh = weigh
+        self._budget = self._room = budget
+
+    def __missing__(self, key: K) -> V:
+        value = self._compute(key)
+        self._room -= self._weigh(key) + _ENTRY_OVERHEAD
+        if self._room < 0:
+            self.clear()
+            self._room = self._budget
+        else:
+            self[key] = value
+        return value

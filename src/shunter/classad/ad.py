@@ -1,0 +1,139 @@
+"""A ClassAd, kept as text until something reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from shunter.cache import Cache
+from shunter.classad.nodes import Node
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import literal, unparse
+from shunter.classad.values import Value
+
+# A syntax tree takes far more memory than the text it came from.
+TREE_BYTES_PER_CHARACTER = 8
+
+
+class ExactLine(str):
+    """A line that would not read back as the tree it was printed from, and so carries the tree.
+
+    Long form prints 16 digits of a real, and cannot spell every string.
+    """
+
+    name: str
+    node: Node
+    _exact: str
+
+    def __new__(cls, name: str, text: str, node: Node) -> ExactLine:
+        line = super().__new__(cls, f"{name} = {text}")
+        line.name, line.node, line._exact = name, node, f"{name} = {node!r}"
+        return line
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ExactLine) and self._exact == other._exact
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._exact)
+
+
+def make_line(name: str, node: Node) -> str:
+    """The line `name = expression`, as HTCondor prints it in long form."""
+    text = unparse(node, old=True)
+    try:
+        faithful = name.isidentifier() and parse(text, old=True) == node
+    except ParseError:
+        faithful = False
+    return f"{name} = {text}" if faithful else ExactLine(name, text, node)
+
+
+def value_line(name: str, value: Value) -> str:
+    if type(value) is int and value >= 0:
+        return f"{name} = {value}"
+    if type(value) is str and "\\" not in value and '"' not in value and value.isprintable():
+        return f'{name} = "{value}"'
+    return make_line(name, literal(value))
+
+
+def line_name(line: str) -> str:
+    return line.name if type(line) is ExactLine else line[: line.index(" ")]
+
+
+def line_text(line: str) -> str:
+    return line[len(line_name(line)) + 3 :]
+
+
+def renamed(line: str, name: str) -> str:
+    if type(line) is ExactLine:
+        return ExactLine(name, line_text(line), line.node)
+    return name + line[line.index(" ") :]
+
+
+def _parse_line(line: str) -> Node:
+    return line.node if type(line) is ExactLine else parse(line_text(line), old=True)
+
+
+line_node = Cache(_parse_line, lambda line: TREE_BYTES_PER_CHARACTER * len(line)).__getitem__
+
+
+class Ad:
+    """Named expressions. Names ignore case, and an attribute keeps the spelling it was first given.
+
+    `lines` maps each lower-case name to its line `Name = expression`, valid and canonically printed.
+    Lines are plain strings so that ads copy, compare, hash and print at the speed of C.
+    """
+
+    __slots__ = ("lines",)
+
+    def __init__(self, lines: dict[str, str] | None = None) -> None:
+        self.lines = {} if lines is None else lines
+
+    @classmethod
+    def of(cls, values: Mapping[str, Value]) -> Ad:
+        return cls({name.lower(): value_line(name, value) for name, value in values.items()})
+
+    def __contains__(self, name: str) -> bool:
+        return self.lines.get(name.lower()) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return map(line_name, self.lines.values())
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ad) and self.lines == other.lines
+
+    def __str__(self) -> str:
+        """Long form, in order of name."""
+        return "\n".join([*map(self.lines.__getitem__, sorted(self.lines)), ""])
+
+    def __repr__(self) -> str:
+        return f"Ad({self.lines!r})"
+
+    def copy(self) -> Ad:
+        return Ad(self.lines.copy())
+
+    def text(self, name: str) -> str | None:
+        """The attribute's expression in old syntax."""
+        line = self.lines.get(name.lower())
+        return None if line is None else line_text(line)
+
+    def node(self, name: str) -> Node | None:
+        line = self.lines.get(name.lower())
+        return None if line is None else line_node(line)
+
+    def spelling(self, name: str) -> str:
+        line = self.lines.get(name.lower())
+        return name if line is None else line_name(line)
+
+    def set(self, name: str, value: Value) -> None:
+        self.lines[name.lower()] = value_line(self.spelling(name), value)
+
+    def set_node(self, name: str, node: Node) -> None:
+        self.lines[name.lower()] = make_line(self.spelling(name), node)
+
+    def delete(self, name: str) -> None:
+        self.lines.pop(name.lower(), None)

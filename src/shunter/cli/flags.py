@@ -1,0 +1,69 @@
+"""HTCondor's style of flag: one dash or two, any long enough prefix, and options after a colon."""
+
+from types import ModuleType
+from typing import NamedTuple
+
+from shunter.diagnostics import ShunterError
+
+
+class Flag(NamedTuple):
+    """`shortest` is how many letters must be typed; `argument` names the word that follows, if one does."""
+
+    name: str
+    shortest: int
+    help: str
+    argument: str = ""
+
+
+class Given(NamedTuple):
+    """`-long:xml` has the options "xml"."""
+
+    name: str
+    options: str
+    argument: str
+
+
+class Flags(NamedTuple):
+    given: list[Given]
+    words: list[str]
+
+    def last(self, name: str) -> Given | None:
+        return next((flag for flag in reversed(self.given) if flag.name == name), None)
+
+    def arguments(self, name: str) -> list[str]:
+        return [flag.argument for flag in self.given if flag.name == name]
+
+
+_HELP = Flag("help", 1, "print this text")
+
+
+def parse_flags(known: list[Flag], argv: list[str]) -> Flags:
+    """Where a prefix fits several flags, the first in `known` wins."""
+    flags = Flags([], [])
+    words = iter(argv)
+    for word in words:
+        if word == "-" or not word.startswith("-"):
+            flags.words.append(word)
+            continue
+        typed, _, options = word[1:].removeprefix("-").partition(":")
+        flag = next((f for f in known if f.name.startswith(typed) and len(typed) >= f.shortest), None)
+        if flag is None:
+            raise ShunterError(f"unknown flag `{word}`", help="`-help` lists the flags")
+        argument = next(words, None) if flag.argument else ""
+        if argument is None:
+            raise ShunterError(f"`-{flag.name}` must be followed by {flag.argument}")
+        flags.given.append(Given(flag.name, options, argument))
+    return flags
+
+
+def run_stand_in(command: str, module: ModuleType, argv: list[str]) -> int:
+    known: list[Flag] = [*module.FLAGS, _HELP]
+    flags = parse_flags(known, argv)
+    if not flags.last("help"):
+        status: int = module.run(flags)
+        return status
+    print(f"usage: shunter {command} [flags]\n\n{module.__doc__}\n\nflags (a prefix will do):")
+    for flag in known:
+        print(f"  {f'-{flag.name} {flag.argument}':<26} {flag.help}")
+    print(f"\nexample:\n  {module.EXAMPLE}")
+    return 0

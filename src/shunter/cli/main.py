@@ -1,0 +1,132 @@
+"""Choose a command, run it, and turn failures into messages and exit statuses."""
+
+import os
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from shunter import __version__
+from shunter.diagnostics import RefusedError, ShunterError
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+# A command's module has a docstring, EXAMPLE, configure(parser) and run(arguments).
+COMMANDS = {
+    "route": "print the routed jobs",
+    "explain": "say why a job takes its route, and who wrote each attribute",
+    "check": "find mistakes in a configuration",
+    "diff": "show what a configuration change does to real jobs",
+    "test": "run a site's route tests",
+    "convert": "turn old-syntax routes into transforms",
+    "match": "say why a job does or doesn't start",
+    "serve": "run the router daemon",
+    "submit": "add jobs to the embedded queue",
+    "q": "list the embedded queue",
+    "hold": "hold jobs in the embedded queue",
+    "release": "release held jobs in the embedded queue",
+    "rm": "remove jobs from the embedded queue",
+    "eval": "evaluate a ClassAd expression",
+}
+# These take HTCondor's one-dash flags. A module has a docstring, EXAMPLE, FLAGS and run(flags).
+STAND_INS = {
+    "job-router-info": "stand in for condor_job_router_info",
+    "transform-ads": "stand in for condor_transform_ads",
+    "config-val": "stand in for condor_config_val",
+}
+UNUSABLE_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main(argv: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            # Bytes in a job that are not UTF-8 pass through unchanged.
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        return _fail(ShunterError(f"{subject}{error.strerror or error}"))
+    except ShunterError as error:
+        return _fail(error)
+    return status
+
+
+def router_main() -> int:
+    """The daemon as condor_master starts it."""
+    return main(["serve", *sys.argv[1:]])
+
+
+def _fail(error: ShunterError) -> int:
+    from shunter.cli.findings import print_findings
+
+    print_findings(error.findings if isinstance(error, RefusedError) else [error.finding()], sys.stderr)
+    return UNUSABLE_INPUT
+
+
+def _module(command: str) -> ModuleType:
+    return import_module("shunter.cli." + command.replace("-", "_"))
+
+
+def _dispatch(argv: list[str]) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        _complete()
+    command = argv[0] if argv else ""
+    if command in STAND_INS:
+        from shunter.cli.flags import run_stand_in
+
+        return run_stand_in(command, _module(command), argv[1:])
+    if command not in COMMANDS:
+        parser, _ = _overview()
+        parser.parse_args(argv)
+        parser.print_help(sys.stderr)
+        return UNUSABLE_INPUT
+    import argparse
+
+    module = _module(command)
+    parser = argparse.ArgumentParser(
+        prog=f"shunter {command}",
+        description=module.__doc__,
+        epilog=f"example:\n  {module.EXAMPLE}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    module.configure(parser)
+    status: int = module.run(parser.parse_intermixed_args(argv[1:]))
+    return status
+
+
+def _overview() -> "tuple[ArgumentParser, dict[str, ArgumentParser]]":
+    import argparse
+
+    parser = argparse.ArgumentParser(
+        prog="shunter",
+        description="A job router for HTCondor-CE that says why.",
+        epilog="example: shunter route -c site.conf jobs.ads",
+    )
+    parser.add_argument("--version", action="version", version=f"shunter {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    summaries = COMMANDS | STAND_INS
+    return parser, {name: commands.add_parser(name, help=summary) for name, summary in summaries.items()}
+
+
+def _complete() -> None:
+    import argcomplete
+
+    parser, subparsers = _overview()
+    for command in subparsers.keys() & os.environ.get("COMP_LINE", "").split()[1:2]:
+        if command in COMMANDS:
+            _module(command).configure(subparsers[command])
+        else:
+            for flag in _module(command).FLAGS:
+                subparsers[command].add_argument(f"-{flag.name}", nargs="?", help=flag.help)
+    argcomplete.autocomplete(parser)

@@ -1,0 +1,52 @@
+"""Colour and progress, on a terminal only."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TextIO, TypeVar
+
+T = TypeVar("T")
+Paint = Callable[[str, str], str]
+
+_QUIET_SECONDS = 0.5
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(10, 32), *range(127, 160))}
+
+
+def painter(stream: TextIO) -> Paint:
+    """`paint(text, style)`, with rich's style names, for text bound for `stream`."""
+    if not stream.isatty() or os.environ.get("NO_COLOR"):
+        return lambda text, style: text
+    from rich.style import Style
+
+    return lambda text, style: Style.parse(style).render(text)
+
+
+def printable(text: str) -> str:
+    """One line of text from a job or a file, unable to steer the terminal."""
+    return text.translate(_CONTROLS)
+
+
+def with_progress(items: Iterable[T], noun: str = "jobs") -> Iterator[T]:
+    """Count the items on stderr once a run turns out long, unless results are scrolling past already."""
+    if not sys.stderr.isatty():
+        return iter(items)
+    return _counted(iter(items), noun)
+
+
+def _counted(items: Iterator[T], noun: str) -> Iterator[T]:
+    deadline = time.monotonic() + _QUIET_SECONDS
+    done = 0
+    for item in items:
+        yield item
+        done += 1
+        if time.monotonic() > deadline:
+            break
+    else:
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn(f"{{task.completed:,}} {noun}"), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        yield from progress.track(items, completed=done)

@@ -1,0 +1,69 @@
+"""Positions in users' files, findings about them, and the root of all exceptions."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning", "note"]
+
+
+class Span(NamedTuple):
+    """Characters on one physical line. Lines and columns count from 1; length 0 means the whole line."""
+
+    file: str
+    line: int
+    column: int = 1
+    length: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Edit(NamedTuple):
+    """Replace exactly the span's characters; with length 0, insert before its column."""
+
+    span: Span
+    text: str
+
+
+class Fix(NamedTuple):
+    """A repair. It is safe if every job is routed as before."""
+
+    edits: tuple[Edit, ...]
+    safe: bool = False
+
+
+class Finding(NamedTuple):
+    """Something wrong with a user's file. `message` states the problem and `help` the remedy."""
+
+    rule: str
+    severity: Severity
+    message: str
+    span: Span | None
+    label: str = ""
+    notes: tuple[str, ...] = ()
+    help: str = ""
+    related: tuple[tuple[Span, str], ...] = ()
+    fix: Fix | None = None
+
+
+class ShunterError(Exception):
+    """A failure that the user can act on."""
+
+    def __init__(self, message: str, span: Span | None = None, help: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.help = help
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.message}" if self.span else self.message
+
+    def finding(self, rule: str = "") -> Finding:
+        return Finding(rule, "error", self.message, self.span, help=self.help)
+
+
+class RefusedError(ShunterError):
+    """A configuration that would misroute jobs, with every reason."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(findings[0].message, findings[0].span, findings[0].help)
+        self.findings = findings

@@ -1,0 +1,43 @@
+import contextlib
+import io
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from shunter.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def run_shunter(*arguments):
+    """Run a command line in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+@pytest.fixture
+def shunter():
+    return run_shunter
+
+
+@pytest.fixture
+def scratch():
+    """A folder open to all, since HTCondor's tools give up root before they read or write."""
+    with tempfile.TemporaryDirectory(prefix="shunter-") as folder:
+        Path(folder).chmod(0o777)
+        yield Path(folder)

@@ -107,8 +107,8 @@ class Ad:
         return isinstance(other, Ad) and self.lines == other.lines
 
     def __str__(self) -> str:
-        """Long form, in order of name."""
-        return "\n".join([*map(self.lines.__getitem__, sorted(self.lines)), ""])
+        """Long form, in HTCondor's order: capitals first."""
+        return "\n".join([*sorted(self.lines.values()), ""])
 
     def __repr__(self) -> str:
         return f"Ad({self.lines!r})"

@@ -1,0 +1,28 @@
+#!/bin/sh
+# In new namespaces: lay a throw-away layer over the image, then become its pid 1 and run "$@".
+set -eu
+here=$(dirname "$0")
+layers=$BED_STATE/layers
+root=$layers/root
+
+mkdir "$layers" "$BED_STATE/bed"
+mount -t tmpfs -o mode=755 tmpfs "$layers"
+mkdir "$layers/upper" "$layers/work" "$root"
+mount -t overlay overlay -o "lowerdir=$BED_IMAGE,upperdir=$layers/upper,workdir=$layers/work" "$root"
+mount -t proc proc "$root/proc"
+mount -t sysfs -o ro sysfs "$root/sys"
+mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
+mount -t tmpfs tmpfs "$root/dev/shm"
+mkdir "$root/bed"
+mount --bind "$BED_STATE/bed" "$root/bed"
+
+# Python or the checkout may live under /root. This is the bed's own /root, not the host's.
+chmod 755 "$root/root"
+printf '%s\n' "$BED_VISIBLE" | while IFS= read -r path; do
+    mkdir -p "$root$(dirname "$path")"
+    if [ -d "$path" ]; then mkdir -p "$root$path"; else touch "$root$path"; fi
+    mount --bind "$path" "$root$path"
+done
+
+cp "$here/slurm.conf" "$root/etc/slurm/"
+exec chroot "$root" tini -- sh "$here/boot.sh" "$@"

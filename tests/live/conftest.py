@@ -1,0 +1,65 @@
+import contextlib
+import os
+
+import pytest
+
+from tests.live.bed.pools import ROUTERS, BatchPool, Ce
+
+LOG_TAIL = 25
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--router",
+        choices=ROUTERS,
+        default="shunter",
+        help="`reference` checks the tests themselves: HTCondor's router must pass the ones that apply to it",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "shunter_only: HTCondor's own router cannot pass this test")
+    if "BED_STATE" not in os.environ:
+        raise pytest.UsageError("live tests run in the test bed: python -m tests.live.bed pytest tests/live")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("router") == "reference":
+        items[:] = [item for item in items if not item.get_closest_marker("shunter_only")]
+
+
+@pytest.fixture
+def start_pool(request):
+    """Start a pool that lasts until the test ends. A failing test shows the end of its logs."""
+    request.node.pools = []
+    with contextlib.ExitStack() as stack:
+
+        def start(pool):
+            request.node.pools.append(pool)
+            return stack.enter_context(pool)
+
+        yield start
+
+
+@pytest.fixture
+def batch(start_pool):
+    return start_pool(BatchPool())
+
+
+@pytest.fixture
+def start_ce(start_pool, request):
+    def start(settings, batch=None, router=request.config.getoption("router")):
+        return start_pool(Ce(settings, router, batch))
+
+    return start
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for pool in getattr(item, "pools", []):
+            for name in ("MasterLog", "SchedLog", "JobRouterLog", "serve.out"):
+                if lines := pool.log(name).splitlines()[-LOG_TAIL:]:
+                    report.sections.append((f"{pool.folder}/log/{name}", "\n".join(lines)))
+    return report

@@ -1,0 +1,1 @@
+"""The ClassAd language: values, syntax, evaluation, printing and ad files."""

@@ -1,0 +1,134 @@
+"""Syntax tree to text, exactly as HTCondor prints it."""
+
+import re
+
+from shunter.classad.nodes import (
+    ELVIS,
+    LOOSE_ELVIS,
+    Binary,
+    Call,
+    Conditional,
+    ListNode,
+    Literal,
+    Node,
+    Parenthesized,
+    Record,
+    Reference,
+    Subscript,
+    Unary,
+)
+from shunter.classad.strings import to_bytes
+from shunter.classad.values import AdValue, ListValue, Scalar, Special, Value
+
+_OLD_SPELLINGS = {LOOSE_ELVIS: ELVIS}
+_NEW_SPELLINGS = {LOOSE_ELVIS: ELVIS, "=?=": "is", "=!=": "isnt"}
+_ESCAPES = {"\a": "\\a", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\v": "\\v"}
+_RESERVED = frozenset(("error", "false", "is", "isnt", "parent", "true", "undefined"))
+_NOT_FINITE = {"INF": 'real("INF")', "-INF": 'real("-INF")', "NAN": 'real("NaN")'}
+
+
+def literal(value: Value) -> Node:
+    """A tree that evaluates to `value`. Members of a list or an ad stay unevaluated."""
+    return value.node() if isinstance(value, ListValue | AdValue) else Literal(value)
+
+
+def format_value(value: Value, *, old: bool = False) -> str:
+    return unparse(literal(value), old=old)
+
+
+def unparse(node: Node, *, old: bool = False) -> str:
+    """The expression on one line.
+
+    Old syntax cannot spell a line break in a string. HTCondor prints it raw, which would let a job add
+    lines to a long-form ad; here it is `\\n`.
+    """
+    return unparse_raw(node, old=old).replace("\n", "\\n")
+
+
+def unparse_raw(node: Node, *, old: bool) -> str:
+    """As `unparse`, with line breaks as HTCondor leaves them."""
+    if type(node) is Literal:
+        return _scalar(node.value, old)
+    spellings = _OLD_SPELLINGS if old else _NEW_SPELLINGS
+    parts = []
+    # A stack, so each node's pieces go on in reverse.
+    pending: list[Node | str] = [node]
+    while pending:
+        item = pending.pop()
+        if type(item) is str:
+            parts.append(item)
+        elif type(item) is Reference:
+            if item.scope is None:
+                parts.append(format_name(item.name, old=old))
+            else:
+                pending += "." + item.name, item.scope
+        elif type(item) is Literal:
+            parts.append(_scalar(item.value, old))
+        elif type(item) is Binary:
+            pending += item.right, f" {spellings.get(item.op, item.op)} ", item.left
+        elif type(item) is Parenthesized:
+            pending += ")", item.inner, "("
+        elif type(item) is Call:
+            pending += ")", *_separated(item.arguments), item.name + "("
+        elif type(item) is Conditional:
+            pending += item.otherwise, " : ", item.then, " ? ", item.condition
+        elif type(item) is Unary:
+            pending += item.operand, " " + item.op
+        elif type(item) is Subscript:
+            pending += "]", item.index, "[", item.container
+        elif type(item) is ListNode:
+            pending += " }", *_separated(item.items), "{ "
+        elif type(item) is Record:
+            pieces: list[Node | str] = []
+            for name, value in reversed(item.attributes):
+                pieces += value, format_name(name, old=old) + " = ", "; "
+            pending += " ]", *pieces[:-1], "[ "
+    return "".join(parts)
+
+
+def _separated(nodes: tuple[Node, ...]) -> list[Node | str]:
+    pieces: list[Node | str] = [","] * (2 * len(nodes) - 1)
+    pieces[::2] = nodes[::-1]
+    return pieces
+
+
+def format_name(name: str, *, old: bool = False) -> str:
+    """An attribute's name, in single quotes if it needs them."""
+    if name.isidentifier() and name.isascii() and name.lower() not in _RESERVED:
+        return name
+    return _quoted(name, "'", old)
+
+
+def format_real(number: float, *, old: bool = False) -> str:
+    if number == 0:
+        return str(number)
+    text = f"{number:.16G}" if old else f"{number:.15E}"
+    return _NOT_FINITE.get(text) or (text if "." in text or "E" in text else text + ".0")
+
+
+def _scalar(value: Scalar, old: bool) -> str:
+    if isinstance(value, str):
+        return _quoted(value, '"', old)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float):
+        return format_real(value, old=old)
+    if isinstance(value, Special):
+        return value.value
+    from shunter.classad.times import format_time_literal
+
+    return format_time_literal(value)
+
+
+def _quoted(text: str, quote: str, old: bool) -> str:
+    if not old:
+        text = text.replace("\\", "\\\\")
+        if not (text.isascii() and text.isprintable()):
+            text = re.sub("[^ -~]", _escape, text)
+    return quote + text.replace(quote, "\\" + quote) + quote
+
+
+def _escape(match: re.Match[str]) -> str:
+    return _ESCAPES.get(match[0]) or "".join(f"\\{byte:03o}" for byte in to_bytes(match[0]))

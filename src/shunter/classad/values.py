@@ -1,0 +1,116 @@
+"""What an expression evaluates to."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import TYPE_CHECKING, Final, TypeAlias
+
+if TYPE_CHECKING:
+    from shunter.classad.nodes import ListNode, Record
+
+SMALLEST_INTEGER = -(1 << 63)
+LARGEST_INTEGER = (1 << 63) - 1
+
+
+class Special(Enum):
+    UNDEFINED = "undefined"
+    ERROR = "error"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+UNDEFINED: Final = Special.UNDEFINED
+ERROR: Final = Special.ERROR
+
+
+class AbsTime:
+    """Seconds since 1970, and the time zone's distance east of Greenwich in seconds."""
+
+    __slots__ = ("offset", "seconds")
+
+    def __init__(self, seconds: int, offset: int) -> None:
+        self.seconds = seconds
+        self.offset = offset
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is AbsTime and (self.seconds, self.offset) == (other.seconds, other.offset)
+
+    def __hash__(self) -> int:
+        return hash(self.seconds)
+
+    def __repr__(self) -> str:
+        return f"AbsTime({self.seconds}, {self.offset})"
+
+
+class RelTime:
+    """A length of time."""
+
+    __slots__ = ("seconds",)
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = float(seconds)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is RelTime and self.seconds == other.seconds
+
+    def __hash__(self) -> int:
+        return hash(self.seconds)
+
+    def __repr__(self) -> str:
+        return f"RelTime({self.seconds!r})"
+
+
+class ListValue:
+    """A list. Its members stay unevaluated until something reads them: see `evaluation.members`."""
+
+    __slots__ = ()
+
+    def node(self) -> ListNode:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def member(self, index: int) -> Value:
+        raise NotImplementedError
+
+
+class AdValue:
+    """An ad as a value. Its attributes stay unevaluated until something reads them."""
+
+    __slots__ = ()
+
+    def node(self) -> Record:
+        raise NotImplementedError
+
+
+Scalar: TypeAlias = Special | bool | int | float | str | AbsTime | RelTime
+Value: TypeAlias = Scalar | ListValue | AdValue
+
+_TYPE_NAMES = {
+    bool: "boolean",
+    int: "integer",
+    float: "real",
+    str: "string",
+    AbsTime: "abstime",
+    RelTime: "reltime",
+}
+
+
+def is_true(value: Value) -> bool:
+    """Whether a condition with this value holds: it is `true` or a number other than zero."""
+    return value is True or ((type(value) is int or type(value) is float) and value != 0)
+
+
+def type_name(value: Value) -> str:
+    if type(value) is Special:
+        return value.value
+    return _TYPE_NAMES.get(type(value)) or ("list" if isinstance(value, ListValue) else "classad")
+
+
+def wrap(number: int) -> int:
+    """The number as 64-bit arithmetic leaves it."""
+    if SMALLEST_INTEGER <= number <= LARGEST_INTEGER:
+        return number
+    return (number - SMALLEST_INTEGER) % (1 << 64) + SMALLEST_INTEGER

@@ -1,0 +1,1 @@
+"""HTCondor's configuration language: files, macros and conditions, with source positions."""

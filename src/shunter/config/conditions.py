@@ -1,0 +1,111 @@
+"""`if`, `elif`, `else` and `endif`."""
+
+import re
+
+from shunter.config.errors import ConfigError, excerpt
+from shunter.config.limits import MAX_IF_DEPTH
+from shunter.config.macros import MacroScope, expand
+from shunter.config.syntax import Line, is_macro_name
+from shunter.config.text import BLANKS
+
+# The release whose language this is, and which `if version` compares.
+HTCONDOR_VERSION = (25, 7, 2)
+
+_WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
+# These are compiled on first use: most conditions are a word or `defined NAME`.
+_NUMBER = r"(?a)-?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?"
+_VERSION = r"(?a)version\s*(!?)([<=>])(=?)\s*v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?[\w.]*"
+
+
+class ConditionError(ConfigError):
+    """The text after `if` is not a condition. `text` is that text, expanded."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(
+            f"{excerpt(text)} is not a condition" if text else "the condition is missing",
+            help="`if` takes true, false, a number, `defined NAME` or `version >= x.y`, after an optional `!`",
+            rule="bad-condition",
+        )
+        self.text = text
+
+
+def condition_holds(text: str, scope: MacroScope) -> bool:
+    expanded = expand(text, scope).strip(BLANKS)
+    test = expanded.removeprefix("!").lstrip(BLANKS)
+    result = False if not test and "$" in text else _test(test, scope)
+    if result is None:
+        raise ConditionError(expanded)
+    return result != expanded.startswith("!")
+
+
+def _test(text: str, scope: MacroScope) -> bool | None:
+    lower = text.lower()
+    if lower in _WORDS:
+        return _WORDS[lower]
+    if lower.startswith("defined") and lower[7:8] in BLANKS:
+        return _is_defined(text[7:].lstrip(BLANKS), scope)
+    if re.fullmatch(_NUMBER, lower):
+        return float(text) != 0
+    # Without any white space HTCondor does not take it for a version test.
+    version = re.fullmatch(_VERSION, lower) if len(lower.split()) > 1 else None
+    if version is None or int(version[4]) < 6:
+        return None
+    negated, operator, or_equal, *numbers = version.groups()
+    wanted = tuple(int(number) for number in numbers if number)
+    ours = HTCONDOR_VERSION[: len(wanted)]
+    order = "<" if ours < wanted else ">" if ours > wanted else "="
+    return (order == operator or (order == "=" and bool(or_equal))) != bool(negated)
+
+
+def _is_defined(name: str, scope: MacroScope) -> bool | None:
+    if not name:
+        return False
+    if name[:4].lower() == "use ":
+        from shunter.config.templates import is_template
+
+        template = name[4:].lstrip(BLANKS)
+        return is_template(template) if len(template.split()) == 1 else None
+    if not is_macro_name(name):
+        return None
+    if name[0].isdigit() and re.fullmatch(_NUMBER, name.lower()):
+        return True
+    return name.lower() in _WORDS or scope.is_defined(name)
+
+
+class Branches:
+    """The `if`s that are open while one file is read. `active` says whether the current line counts."""
+
+    __slots__ = ("_open", "active")
+
+    def __init__(self) -> None:
+        self.active = True
+        # For each: its line, whether its surroundings are active, whether a branch was taken, its `else`.
+        self._open: list[tuple[Line, bool, bool, bool]] = []
+
+    def follow(self, line: Line, scope: MacroScope) -> None:
+        """Act on a line whose kind is one of `CONDITIONALS`."""
+        if line.kind == "if":
+            if len(self._open) >= MAX_IF_DEPTH:
+                raise ConfigError(f"`if` is nested over {MAX_IF_DEPTH} deep", line.name.span(), rule="limit")
+            self._open.append((line, self.active, False, False))
+        elif not self._open:
+            raise ConfigError(f"`{line.kind}` has no `if`", line.name.span(), rule="bad-condition")
+        opening, outer, taken, after_else = self._open.pop()
+        if line.kind == "endif":
+            self.active = outer
+            return
+        if after_else:
+            raise ConfigError(f"`{line.kind}` comes after `else`", line.name.span(), rule="bad-condition")
+        try:
+            self.active = (
+                outer and not taken and (line.kind == "else" or condition_holds(line.value.text, scope))
+            )
+        except ConfigError as error:
+            error.span = error.span or line.value.span()
+            raise
+        self._open.append((opening, outer, taken or self.active, line.kind == "else"))
+
+    def close(self) -> None:
+        """The file has ended."""
+        if self._open:
+            raise ConfigError("this `if` has no `endif`", self._open[-1][0].text.span(), rule="bad-condition")

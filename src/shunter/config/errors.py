@@ -1,0 +1,38 @@
+"""What can go wrong in a configuration."""
+
+from shunter.diagnostics import Finding, Fix, ShunterError, Span
+
+
+class ConfigError(ShunterError):
+    """A fault that stops a file from being read. `rule` names its kind."""
+
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        help: str = "",
+        *,
+        rule: str = "config-syntax",
+        related: tuple[tuple[Span, str], ...] = (),
+        fix: Fix | None = None,
+    ) -> None:
+        super().__init__(message, span, help)
+        self.rule = rule
+        self.related = related
+        self.fix = fix
+
+    def finding(self, rule: str = "") -> Finding:
+        return super().finding(rule or self.rule)._replace(related=self.related, fix=self.fix)
+
+
+class MacroError(ConfigError):
+    """A cycle, a limit or a failing function. Whoever knows where the text stands fills in the span."""
+
+    def __init__(self, message: str, help: str = "", *, rule: str = "bad-macro") -> None:
+        super().__init__(message, None, help, rule=rule)
+
+
+def excerpt(text: str) -> str:
+    """The start of a user's text, in backticks, for a message."""
+    start = text[:60].partition("\n")[0]
+    return f"`{start}`" if start == text else f"`{start}...`"

@@ -1,0 +1,268 @@
+"""The macro functions, such as `$INT(name)`. An argument is a macro's name, or else stands for itself."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from shunter.config.errors import MacroError, excerpt
+from shunter.config.limits import MAX_VALUE_SIZE
+from shunter.config.macros import Expansion, MacroScope
+from shunter.config.syntax import list_items
+from shunter.config.text import BLANKS
+
+if TYPE_CHECKING:
+    from shunter.classad.values import Value
+
+_INTEGER = re.compile(r"\s*[-+]?\d{1,18}", re.ASCII)
+_REAL = re.compile(r"\s*[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*", re.ASCII)
+_FORMAT = re.compile(
+    r"((?:[^%]|%%)*+)%([-+ #0]*+)(\d{0,9})(\.\d{0,9})?([hlLqjzt]*+)(\w)((?:[^%]|%%)*+)", re.ASCII
+)
+# HTCondor prints a number into a buffer of this size.
+_NUMBER_SIZE = 55
+
+
+def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None":
+    """None if `text` is not an expression."""
+    from shunter.classad.parser import ParseError
+
+    try:
+        return evaluate(text)
+    except ParseError:
+        return None
+
+
+def to_integer(text: str, scope: MacroScope) -> int | None:
+    """A whole number, or an expression for a number or a boolean."""
+    if _INTEGER.fullmatch(text.rstrip(BLANKS)):
+        return int(text)
+    value = try_evaluate(scope.evaluate, text)
+    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def to_real(text: str, scope: MacroScope) -> float | None:
+    if _REAL.fullmatch(text):
+        return float(text)
+    value = try_evaluate(scope.evaluate, text)
+    return float(value) if isinstance(value, int | float) else None
+
+
+class _Call:
+    """One use of a function. It keeps track of whether an operand held concealed text."""
+
+    __slots__ = ("_expansion", "body", "concealed", "function", "scope")
+
+    def __init__(self, function: str, body: str, expansion: Expansion) -> None:
+        self.function = function
+        self.body = body
+        self.scope = expansion.scope
+        self.concealed = False
+        self._expansion = expansion
+
+    def named(self, name: str) -> str | None:
+        """The revealed value of a macro."""
+        return None if self.scope.lookup(name) is None else self.operand(name)
+
+    def operand(self, argument: str) -> str:
+        return self.revealed(self.expression(argument))
+
+    def expression(self, argument: str) -> str:
+        """The expanded argument, not yet revealed."""
+        value = self.scope.lookup(argument)
+        name, text = ("", argument) if value is None else (argument, value)
+        return self._expansion.finish(self._expansion.value_of(name, text)) if "$" in text else text
+
+    def revealed(self, text: str) -> str:
+        revealed = self.scope.reveal(text)
+        self.concealed |= revealed != text
+        return revealed
+
+    def integer(self, argument: str) -> int:
+        text = self.expression(argument)
+        number = to_integer(text, self.scope)
+        if number is None:
+            raise self.error(f"{excerpt(self.revealed(text))} is not an integer")
+        return number
+
+    def error(self, problem: str) -> MacroError:
+        nested = "$(" in self.body
+        help = "the argument ends at the first `)`; name a macro without `$(...)`" if nested else ""
+        return MacroError(f"{excerpt(f'${self.function}({self.body})')} fails: {problem}", help)
+
+
+def call(function: str, body: str, expansion: Expansion) -> str:
+    use = _Call(function, body, expansion)
+    result = _FUNCTIONS.get(function, _file)(use)
+    return use.scope.conceal(result) if use.concealed else result
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _printf(use: _Call, template: str, conversions: str, value: bytes | float) -> str:
+    match = _FORMAT.fullmatch(template)
+    if not match or match[6] not in conversions:
+        raise use.error(f"{excerpt(template)} is not a format with one `%{conversions[0]}`")
+    before, flags, width, precision, size, conversion, after = match.groups("")
+    if max(int(width or 0), int(precision[1:] or 0)) > MAX_VALUE_SIZE:
+        raise use.error("the format is too wide")
+    if isinstance(value, int):
+        # C reads 32 bits of the number unless the format asks for more.
+        bits = {"": 32, "h": 16, "hh": 8}.get(size, 64)
+        value %= 1 << bits
+        if conversion in "di" and value >> bits - 1:
+            value -= 1 << bits
+    return _text(_bytes(f"{before}%{flags}{width}{precision}{conversion}{after}") % value)
+
+
+def _int(use: _Call) -> str:
+    name, comma, template = use.body.partition(",")
+    return _printf(use, template if comma else "%ld", "diuxXo", use.integer(name))[:_NUMBER_SIZE]
+
+
+def _real(use: _Call) -> str:
+    name, comma, template = use.body.partition(",")
+    text = use.expression(name)
+    number = to_real(text, use.scope)
+    if number is None:
+        raise use.error(f"{excerpt(use.revealed(text))} is not a number")
+    result = _printf(use, template if comma else "%.16G", "feEgG", number)[:_NUMBER_SIZE]
+    return result + ".0" if comma and "." not in result else result
+
+
+def _string(use: _Call) -> str:
+    name, comma, template = use.body.partition(",")
+    text = use.expression(name)
+    value = try_evaluate(use.scope.evaluate, text)
+    text = use.revealed(value if isinstance(value, str) else text)
+    return _printf(use, template, "s", _bytes(text)) if comma else text
+
+
+def _eval(use: _Call) -> str:
+    from shunter.classad.printer import format_value
+
+    text = use.expression(use.body)
+    value = try_evaluate(use.scope.evaluate_in_job, text)
+    if value is None:
+        # What is not an expression vanishes, unless it held a macro.
+        return text if "$" in (use.scope.lookup(use.body) or use.body) else ""
+    return value if isinstance(value, str) else format_value(value)
+
+
+def _substr(use: _Call) -> str:
+    name, *bounds = use.body.split(",", 2)
+    if not bounds:
+        raise use.error("it needs a start")
+    start, *length = map(use.integer, bounds)
+    rest = _bytes(use.named(name) or "")[start:]
+    return _text(rest[: length[0]] if length else rest)
+
+
+def _fields(text: str) -> list[str]:
+    return [field for item in text.split(",") if (field := item.strip(BLANKS))]
+
+
+def _choice(use: _Call) -> str:
+    position, *items = [item.strip(BLANKS) for item in use.body.split(",")]
+    if not items:
+        raise use.error("it needs an index and a list")
+    index = use.integer(position)
+    if len(items) == 1:
+        listed = use.named(items[0])
+        if listed is None:
+            raise use.error(f"no list is named {excerpt(items[0])}")
+        items = _fields(listed)
+    if not 0 <= index < len(items):
+        raise use.error(f"the list has no item {index}")
+    return items[index]
+
+
+def _random_choice(use: _Call) -> str:
+    import random
+
+    items = _fields(use.body)
+    if len(items) == 1 and (listed := use.named(items[0])) is not None:
+        items = list_items(listed)
+    if not items:
+        raise use.error("the list is empty")
+    use.scope.note_unrepeatable()
+    return random.choice(items)
+
+
+def _random_integer(use: _Call) -> str:
+    import random
+
+    matches = [_INTEGER.match(field) for field in [*_fields(use.body), "1"][:3]]
+    numbers = [int(match[0]) for match in matches if match]
+    if len(numbers) < 3 or numbers[0] > numbers[1] or numbers[2] < 1:
+        raise use.error("it takes a minimum, a maximum and an optional step above 0, written as numbers")
+    use.scope.note_unrepeatable()
+    return str(random.randrange(numbers[0], numbers[1] + 1, numbers[2]))
+
+
+def _basename(use: _Call) -> str:
+    if "," not in use.body:
+        return file_parts("nx", use.operand(use.body))
+    name, _, suffix = use.body.rpartition(",")
+    base, suffix = file_parts("nx", use.operand(name)), suffix.lstrip(BLANKS)
+    return base[: len(base) - len(suffix)] if base.lower().endswith(suffix.lower()) else base
+
+
+def _dirname(use: _Call) -> str:
+    return file_parts("p", use.operand(use.body))
+
+
+def _file(use: _Call) -> str:
+    return file_parts(use.function[1:], use.operand(use.body), use.scope.directory())
+
+
+def file_parts(letters: str, path: str, directory: str = "") -> str:
+    """`$F` and its letters: full, parent path, directory, name, extension, bare, quoted, and slash style."""
+    letters = letters.lower()
+    if len(path) > 1 and path[0] == path[-1] and path[0] in "\"'":
+        path = path[1:-1]
+    path = path.removeprefix('"')
+    if "f" in letters and directory and not path.startswith("/"):
+        path = f"{directory.removesuffix('/')}/{path.removeprefix('./')}"
+    if slashes := [letter for letter in letters if letter in "uw"]:
+        path = path.replace("\\", "/") if slashes[-1] == "u" else path.replace("/", "\\")
+    quote = "" if "q" not in letters else "'" if "a" in letters else '"'
+    start, end = _file_bounds(letters, path)
+    return quote + path[start:end] + quote
+
+
+def _file_bounds(letters: str, path: str) -> tuple[int, int]:
+    name, end = path.rfind("/") + 1, len(path)
+    extension = path.rfind(".", name + 1)
+    extension = end if extension < 0 else extension
+    bare = "b" in letters
+    if "n" in letters and "x" not in letters:
+        end = extension
+    elif "x" not in letters and ("p" in letters or "d" in letters):
+        end = max(name - bare, 0)
+    if name and "d" in letters:
+        starts = [0, *(separator.end() for separator in re.finditer(r"[/\\]", path))]
+        return starts[max(len(starts) - 1 - letters.count("d"), 0)], end
+    if name and "p" in letters:
+        return 0, end
+    return name if "n" in letters else extension + bare if "x" in letters else 0, end
+
+
+_FUNCTIONS = {
+    "INT": _int,
+    "REAL": _real,
+    "STRING": _string,
+    "EVAL": _eval,
+    "SUBSTR": _substr,
+    "CHOICE": _choice,
+    "RANDOM_CHOICE": _random_choice,
+    "RANDOM_INTEGER": _random_integer,
+    "BASENAME": _basename,
+    "DIRNAME": _dirname,
+}

@@ -1,0 +1,266 @@
+"""Expand `$(NAME)`, `$(NAME:default)` and `$FUNCTION(...)`.
+
+HTCondor replaces the leftmost macro and starts over until none is left. Here a text is split once and its
+macros are expanded in turn, which gives the same result unless pieces can combine into a new macro, as in
+`$(QUEUE_$(VO))`. Only then is the text rewritten HTCondor's way.
+"""
+
+import os
+import re
+from collections.abc import Callable, Container, Iterator
+from typing import TYPE_CHECKING
+
+from shunter.cache import Cache
+from shunter.config.errors import MacroError
+from shunter.config.limits import MAX_MACRO_DEPTH, MAX_MACRO_STEPS, MAX_VALUE_SIZE
+from shunter.config.text import SourceText
+
+if TYPE_CHECKING:
+    from shunter.classad.values import Value
+
+# A default may hold little but parenthesised groups, each ending at its first `)`. The bounded repeats keep
+# a text full of unclosed macros from taking quadratic time.
+_PLAIN = r"[\w./$ ,\\:]*+"
+_MACRO = re.compile(
+    r"\$(?:\$"
+    rf"|(ENV|)\(([\w./]*+)(?::((?:{_PLAIN}(?:\([^()]*+){{1,32}}+\)){{0,32}}+{_PLAIN}))?\)"
+    r"|(INT|REAL|STRING|EVAL|SUBSTR|CHOICE|RANDOM_CHOICE|RANDOM_INTEGER|BASENAME|DIRNAME|F(?i:[pnxdqabfwu]*+))"
+    r"\(([^)]*+)\))",
+    re.ASCII,
+)
+_MACRO_START = re.compile(r"\$\w*+(?:\(|\Z)", re.ASCII)
+# Copying this many characters counts as one step.
+_STEP_SIZE = 256
+
+
+class MacroScope:
+    """Where an expansion finds its names. By itself, a scope with none."""
+
+    __slots__ = ()
+
+    def lookup(self, name: str) -> str | None:
+        """The unexpanded value. `name` is spelt as in the text."""
+        return None
+
+    def is_defined(self, name: str) -> bool:
+        return bool(self.lookup(name))
+
+    def evaluate(self, text: str) -> "Value":
+        """The value of a ClassAd expression outside any ad, for `$INT` and its like. May raise ParseError.
+
+        `text` has not been revealed: how hidden text joins an expression is the scope's business.
+        """
+        from shunter.classad.compiler import compile_expression
+        from shunter.classad.evaluation import evaluate
+        from shunter.classad.parser import parse
+
+        return evaluate(compile_expression(parse(text, old=True)))
+
+    def evaluate_in_job(self, text: str) -> "Value":
+        """For `$EVAL`, the one function that sees a transform's job."""
+        return self.evaluate(text)
+
+    def reveal(self, text: str) -> str:
+        """A function's operand, with what `conceal` hid put back."""
+        return text
+
+    def conceal(self, text: str) -> str:
+        """Hide a function's result from further expansion, because its operand was hidden."""
+        return text
+
+    def note_unrepeatable(self) -> None:
+        """The expansion drew a random number."""
+
+    def directory(self) -> str:
+        """What `$Ff` puts before a relative path."""
+        return ""
+
+
+class Macro:
+    """`$function(body:default)`, at `start:end` in its text. `function` is empty in `$(NAME)`."""
+
+    __slots__ = ("body", "default", "end", "function", "start")
+
+    def __init__(self, match: re.Match[str]) -> None:
+        self.function: str = match[4] or match[1]
+        self.body: str = match[5] if match[4] else match[2]
+        self.default: str | None = match[3]
+        self.start, self.end = match.span()
+
+    @property
+    def is_dollar(self) -> bool:
+        return self.body.lower() == "dollar" and not self.function and self.default is None
+
+
+def find_macros(text: str) -> Iterator[Macro]:
+    """The outermost well-formed macros, left to right. `$$(...)` is not one."""
+    for match in _MACRO.finditer(text, 0, text.rfind(")") + 1):
+        if match.lastindex:
+            yield Macro(match)
+
+
+def expand(text: str, scope: MacroScope, name: str = "") -> str:
+    """`name` is the macro whose value `text` is, if it is one."""
+    if "$" not in text:
+        return text
+    expansion = Expansion(scope)
+    return expansion.finish(expansion.value_of(name, text) if name else expansion.partly(text))
+
+
+def _ends_open(text: str) -> bool:
+    """Whether what follows `text` could complete a macro."""
+    return _MACRO_START.search(text, text.rfind(")") + 1) is not None
+
+
+def _split(text: str) -> tuple[list[tuple[str, Macro]], str] | None:
+    """Each macro with the text before it, and the rest; None if the pieces could combine."""
+    parts = []
+    position = 0
+    for macro in find_macros(text):
+        if not macro.is_dollar:
+            before = text[position : macro.start]
+            if _ends_open(before):
+                return None
+            parts.append((before, macro))
+            position = macro.end
+    return parts, text[position:]
+
+
+_SPLITS = Cache(_split, lambda text: 2 * len(text) + 200 * text.count("$"))
+
+
+def _too_large() -> MacroError:
+    return MacroError(f"the value grows past {MAX_VALUE_SIZE:,} characters", rule="limit")
+
+
+class Expansion:
+    """One call of `expand`: the macros being expanded, and the steps left."""
+
+    __slots__ = ("_open", "_steps", "scope")
+
+    def __init__(self, scope: MacroScope) -> None:
+        self.scope = scope
+        self._open: list[str] = []
+        self._steps = MAX_MACRO_STEPS
+
+    def partly(self, text: str) -> str:
+        """Expand all but `$(DOLLAR)`."""
+        split = _SPLITS[text]
+        if split is None:
+            return self._rewrite(text)
+        result = ""
+        for before, macro in split[0]:
+            value = self._replacement(macro)
+            result += before + value
+            if len(result) > MAX_VALUE_SIZE:
+                raise _too_large()
+            if "$" in value and macro.end < len(text) and _ends_open(value):
+                return self._rewrite(result + text[macro.end :])
+        return result + split[1]
+
+    def finish(self, text: str) -> str:
+        """Turn `$(DOLLAR)` into `$`, which comes last so that it starts no macro."""
+        if "$(" not in text:
+            return text
+        pieces = []
+        position = 0
+        for macro in find_macros(text):
+            # Straight after a new `$`, HTCondor reads `$$(DOLLAR)`, which it leaves alone.
+            if macro.is_dollar and not (pieces and macro.start == position):
+                pieces.append(text[position : macro.start + 1])
+                position = macro.end
+        return "".join(pieces) + text[position:]
+
+    def value_of(self, name: str, text: str) -> str:
+        """Partly expand `text`, the value of the macro `name`, or of none if that is empty."""
+        key = name.lower()
+        if key and key in self._open:
+            cycle = " -> ".join(f"`{link.upper()}`" for link in self._open[self._open.index(key) :] if link)
+            raise MacroError(
+                f"macros refer to each other in a circle: {cycle} -> `{key.upper()}`",
+                "give one of them a value that does not depend on the others",
+                rule="macro-cycle",
+            )
+        if len(self._open) >= MAX_MACRO_DEPTH:
+            raise MacroError(f"macros are nested more than {MAX_MACRO_DEPTH} deep", rule="limit")
+        self._open.append(key)
+        text = self.partly(text)
+        self._open.pop()
+        self._spend(len(text) // _STEP_SIZE)
+        return text
+
+    def _replacement(self, macro: Macro) -> str:
+        self._spend(1)
+        name = ""
+        if not macro.function:
+            value = self.scope.lookup(macro.body)
+            if value:
+                name = macro.body
+            else:
+                value = macro.default or ""
+        elif macro.function == "ENV":
+            value = os.environ.get(macro.body, "UNDEFINED" if macro.default is None else macro.default)
+        else:
+            from shunter.config.functions import call
+
+            value = call(macro.function, macro.body, self)
+            self._spend(10 + len(value) // _STEP_SIZE)
+        return self.value_of(name, value) if "$" in value else value
+
+    def _rewrite(self, text: str) -> str:
+        done = ""
+        while macro := next((macro for macro in find_macros(text) if not macro.is_dollar), None):
+            text = text[: macro.start] + self._replacement(macro) + text[macro.end :]
+            self._spend(text.count("$", 0, macro.start) + len(text) // (16 * _STEP_SIZE))
+            settled = text.find("$")
+            if settled > 0:
+                done += text[:settled]
+                text = text[settled:]
+            if len(done) + len(text) > MAX_VALUE_SIZE:
+                raise _too_large()
+        return done + text
+
+    def _spend(self, steps: int) -> None:
+        self._steps -= steps
+        if self._steps < 0:
+            raise MacroError(f"expanding the macros takes more than {MAX_MACRO_STEPS:,} steps", rule="limit")
+
+
+def splice_self(
+    keys: Container[str], value: SourceText, old_value: Callable[[str], SourceText | None]
+) -> SourceText:
+    """`value` with its references to `keys` (lower-case names) replaced at once, as an assignment does."""
+    if "$" not in value.text:
+        return value
+    parts = []
+    position = 0
+    for macro in find_macros(value.text):
+        if macro.function[:1] not in ("", "F") or macro.body.lower() not in keys:
+            continue
+        old = old_value(macro.body)
+        if macro.function:
+            from shunter.config.functions import file_parts
+
+            path = old.text if old else macro.body
+            if "$" in path:
+                raise MacroError(f"`${macro.function}({macro.body})` needs a value without macros here")
+            old = SourceText(file_parts(macro.function[1:], path), value, macro.start)
+        elif old is None or not old.size:
+            default = value.slice(macro.end - 1 - len(macro.default or ""), macro.end - 1)
+            old = splice_self(keys, default, old_value)
+        parts += value.slice(position, macro.start), old
+        position = macro.end
+    if not parts:
+        return value
+    result = SourceText.join([*parts, value.slice(position)])
+    if result.size > MAX_VALUE_SIZE:
+        raise _too_large()
+    return result
+
+
+def substitute_self(name: str, text: str, old_value: str | None) -> str:
+    """What `name = text` stores."""
+    if "$" not in text or name.lower() not in text.lower():
+        return text
+    old = SourceText.of(old_value or "", "")
+    return splice_self((name.lower(),), SourceText.of(text, ""), lambda _: old).text

@@ -1,0 +1,136 @@
+"""The lines of a configuration file, a transform or a submit file, which share one grammar."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Literal, cast
+
+from shunter.config.errors import ConfigError
+from shunter.config.limits import MAX_LINE_SIZE
+from shunter.config.text import BLANKS, SourceText
+
+Kind = Literal[
+    "assignment", "block", "if", "elif", "else", "endif", "include", "use", "error", "warning", "other"
+]
+CONDITIONALS = frozenset({"if", "elif", "else", "endif"})
+_DIRECTIVES = frozenset({"include", "use", "error", "warning"})
+
+# The first word, any further words, and the operator.
+_HEAD = re.compile(r"([^\s=:]*)\s*([^=:@]*)(@=|[=:]|)\s*", re.ASCII)
+_NAME = re.compile(r"[\w./]+", re.ASCII)
+_ITEM = re.compile(r"[^\s,]+", re.ASCII)
+
+
+class Line:
+    """A logical line. `text` is all of it; of a block, the line that opens it.
+
+    | kind                   | name                        | value                     |
+    |------------------------|-----------------------------|---------------------------|
+    | assignment             | as written, such as `+Attr` | after the operator        |
+    | block                  | as written                  | the body                  |
+    | if, elif, else, endif  | the keyword                 | after the keyword         |
+    | include, use, error... | between keyword and colon   | after the colon           |
+    | other                  | the first word              | after it and white space  |
+    """
+
+    __slots__ = ("kind", "name", "text", "value")
+
+    def __init__(self, kind: Kind, text: SourceText, name: SourceText, value: SourceText) -> None:
+        self.kind = kind
+        self.text = text
+        self.name = name
+        self.value = value
+
+
+def is_macro_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
+def list_items(text: str) -> list[str]:
+    """The items of a list separated by commas or white space."""
+    return _ITEM.findall(text)
+
+
+def logical_lines(source: SourceText) -> Iterator[SourceText]:
+    """Trimmed lines with continuations joined, without blank lines and comments."""
+    continued: list[SourceText] = []
+    offset = 0
+    for physical in source.text.split("\n"):
+        start = offset
+        offset += len(physical) + 1
+        text = physical.strip(BLANKS)
+        if not text or text[0] == "#":
+            # Within a continued line, a comment that ends in a backslash is passed over.
+            if continued and not text.endswith("\\"):
+                yield from _finish(continued)
+            continue
+        start += physical.find(text[0])
+        if text[-1] == "\\":
+            continued.append(SourceText(text[:-1], source, start))
+        elif continued or len(text) > MAX_LINE_SIZE:
+            continued.append(SourceText(text, source, start))
+            yield from _finish(continued)
+        else:
+            yield SourceText(text, source, start)
+    if continued:
+        yield from _finish(continued)
+
+
+def _finish(parts: list[SourceText]) -> Iterator[SourceText]:
+    line = SourceText.join(parts)
+    parts.clear()
+    if line.size > MAX_LINE_SIZE:
+        raise ConfigError(
+            f"the line is over {MAX_LINE_SIZE:,} characters long", line.span(0, 1), rule="limit"
+        )
+    if line.size:
+        yield line
+
+
+def scan(
+    source: SourceText, *, statements: bool = False, active: Callable[[], bool] = lambda: True
+) -> Iterator[Line]:
+    """Classify the lines of `source`.
+
+    With `statements`, as in transforms and submit files, `a b = c` and `a : b` are of kind "other"; in a
+    configuration file both assign `a`. HTCondor sees no blocks in a branch that is not taken, so a reader
+    that follows branches as it goes passes `active`, which says whether the current one is.
+    """
+    lines = logical_lines(source)
+    depth = 0
+    for text in lines:
+        if text.text[0] == ":" and (depth or text.text[1:4].rstrip() == "if"):
+            # A colon hid conditionals from versions that predate them.
+            text = text.slice(1)
+        line = _classify(text, statements)
+        if line.kind == "block" and active():
+            line.value = _block_body(line, lines)
+        elif line.kind in CONDITIONALS:
+            depth += (line.kind == "if") - (line.kind == "endif")
+        yield line
+
+
+def _classify(text: SourceText, statements: bool) -> Line:
+    head = _HEAD.match(text.text)
+    assert head
+    first, words, operator = head.groups()
+    keyword = first.lower()
+    name = SourceText(first, text, 0)
+    if keyword in CONDITIONALS and text.text[len(first) : len(first) + 1] in BLANKS:
+        return Line(cast(Kind, keyword), text, name, text.slice(head.start(2)))
+    if operator == ":" and (directive := keyword.removeprefix("@")) in _DIRECTIVES:
+        return Line(cast(Kind, directive), text, text.slice(*head.span(2)).strip(), text.slice(head.end()))
+    if not operator or (statements and (words or operator == ":" or keyword == "queue")):
+        return Line("other", text, name, text.slice(head.start(2)))
+    return Line("block" if operator == "@=" else "assignment", text, name, text.slice(head.end()))
+
+
+def _block_body(opening: Line, lines: Iterator[SourceText]) -> SourceText:
+    closing = "@" + opening.value.text
+    body: list[SourceText] = []
+    for line in lines:
+        if line.text == closing:
+            return SourceText.join(body[:-1] or [opening.text.slice(opening.text.size)])
+        body += line, SourceText("\n", line, line.size)
+    from shunter.config.slips import unclosed_block
+
+    raise unclosed_block(opening, body[::2])

@@ -1,0 +1,139 @@
+"""A configuration once read: every definition, and the values that follow from them."""
+
+from collections.abc import Iterator
+
+from shunter.config.builtins import builtin_value
+from shunter.config.errors import ConfigError, excerpt
+from shunter.config.macros import MacroScope, expand, splice_self
+from shunter.config.syntax import list_items
+from shunter.config.text import BLANKS, SourceText
+from shunter.diagnostics import Finding, Span
+
+DEFAULT_FILE = "<Default>"
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class Definition:
+    """One assignment. `span` is that of its name, and `previous` the assignment that it replaced.
+
+    `written` is the right-hand side as typed; in `value`, references to the name itself have given way to
+    the earlier value. `is_block` tells `NAME @=tag` from `NAME =`. What a template defines has the position
+    of its `use` line, and `template` names it.
+    """
+
+    __slots__ = ("is_block", "name", "previous", "span", "template", "value", "written")
+
+    def __init__(
+        self, name: str, value: SourceText, span: Span, previous: "Definition | None" = None
+    ) -> None:
+        self.name = name
+        self.value = self.written = value
+        self.span = span
+        self.previous = previous
+        self.is_block = False
+        self.template = ""
+
+    def history(self) -> "Iterator[Definition]":
+        """This definition and all that it replaced, newest first."""
+        definition: Definition | None = self
+        while definition:
+            yield definition
+            definition = definition.previous
+
+
+class Config(MacroScope):
+    """Names ignore case. `LOCALNAME.X` overrides `SUBSYSTEM.X`, which overrides `X`, then a built-in `X`."""
+
+    def __init__(self, subsystem: str, allow_commands: bool = False, local_name: str = "") -> None:
+        self.subsystem = subsystem
+        self.local_name = local_name
+        self.allow_commands = allow_commands
+        self.findings: list[Finding] = []
+        self.files: list[str] = []
+        self._table: dict[str, Definition] = {}
+        self._prefixes = [f"{prefix.lower()}." for prefix in (local_name, subsystem) if prefix]
+        # The table with this reader's prefixes resolved, so that a look-up is one step.
+        self._visible: dict[str, Definition] = {}
+
+    @property
+    def scope(self) -> MacroScope:
+        return self
+
+    def define(self, name: str, value: SourceText, span: Span) -> Definition:
+        key = name.lower()
+        bare = next((key[len(prefix) :] for prefix in self._prefixes if key.startswith(prefix)), key)
+        definition = Definition(name, value, span, self._table.get(key))
+        definition.value = splice_self((key, bare), value, self.source)
+        self._table[key] = definition
+        for changed in {key, bare}:
+            for prefix in (*self._prefixes, ""):
+                if winner := self._table.get(prefix + changed):
+                    self._visible[changed] = winner
+                    break
+        return definition
+
+    def definition(self, name: str) -> Definition | None:
+        """The assignment in force. A built-in value has none."""
+        return self._visible.get(name.lower())
+
+    def definitions(self) -> list[Definition]:
+        """The last assignment of each name, whatever its prefix, in the order the names first appeared."""
+        return list(self._table.values())
+
+    def source(self, name: str) -> SourceText | None:
+        """The unexpanded value, with its positions."""
+        if definition := self.definition(name):
+            return definition.value
+        value = builtin_value(name, self)
+        return None if value is None else SourceText.of(value, DEFAULT_FILE)
+
+    def raw(self, name: str) -> str | None:
+        definition = self._visible.get(name.lower())
+        return definition.value.text if definition else builtin_value(name, self)
+
+    lookup = raw
+
+    def is_defined(self, name: str) -> bool:
+        value = self.source(name)
+        return value is not None and value.size > 0
+
+    def get(self, name: str, default: str = "") -> str:
+        """The expanded value, or `default` if that is empty."""
+        try:
+            return expand(self.raw(name) or "", self, name) or default
+        except ConfigError as error:
+            error.span = error.span or self._span(name)
+            raise
+
+    def names(self, name: str) -> list[str]:
+        return list_items(self.get(name))
+
+    def boolean(self, name: str, default: bool) -> bool:
+        text = self.get(name).strip(BLANKS)
+        if not text:
+            return default
+        known = _BOOLEANS.get(text.lower())
+        return self._number(name, text, "true or false") != 0 if known is None else known
+
+    def integer(self, name: str, default: int) -> int:
+        text = self.get(name).strip(BLANKS)
+        if not text:
+            return default
+        is_plain = text.isascii() and text.isdigit() and len(text) < 19
+        return int(text if is_plain else self._number(name, text, "an integer"))
+
+    def _number(self, name: str, text: str, wanted: str) -> float:
+        from math import isfinite
+
+        from shunter.config.functions import to_real
+
+        number = to_real(text, self)
+        if number is None or not isfinite(number):
+            help = "a comment needs a line of its own" if "#" in text else ""
+            message = f"`{name}` must be {wanted}, but is {excerpt(text)}"
+            raise ConfigError(message, self._span(name), help, rule="bad-value")
+        return number
+
+    def _span(self, name: str) -> Span | None:
+        definition = self.definition(name)
+        return definition.written.span() if definition else None

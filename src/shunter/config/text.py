@@ -1,0 +1,117 @@
+"""Text that remembers where each of its characters was written.
+
+Positions are worked out only when asked for, so reading a file costs little more than splitting it.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from shunter.diagnostics import Span
+
+# What C's isspace() accepts. Python's own idea of white space is wider.
+BLANKS = " \t\n\r\v\f"
+
+
+class SourceText:
+    """`text`, which stands at `offset` in `parent`."""
+
+    __slots__ = ("_offset", "_parent", "_text")
+
+    def __init__(self, text: str, parent: "SourceText", offset: int) -> None:
+        self._text = text
+        self._parent = parent
+        self._offset = offset
+
+    @staticmethod
+    def of(text: str, file: str) -> "SourceText":
+        """The whole of a file."""
+        return _File(text, file)
+
+    @staticmethod
+    def join(parts: "Iterable[SourceText]") -> "SourceText":
+        """The parts, at least one, end to end. No text is copied until it is read."""
+        given = list(parts)
+        filled = [part for part in given if part.size] or given[:1]
+        return filled[0] if len(filled) == 1 else _Joined(filled)
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def size(self) -> int:
+        return len(self._text)
+
+    def span(self, start: int = 0, end: int | None = None) -> Span:
+        """Where `text[start:end]` was written; of a stretch written in several places, the first part."""
+        end = self.size if end is None else end
+        return self._parent.span(self._offset + start, self._offset + end)
+
+    def slice(self, start: int, end: int | None = None) -> "SourceText":
+        return SourceText(self.text[start:end], self, start)
+
+    def strip(self) -> "SourceText":
+        rest = self.text.lstrip(BLANKS)
+        return SourceText(rest.rstrip(BLANKS), self, self.size - len(rest))
+
+    def __repr__(self) -> str:
+        return f"<{self.text!r} at {self.span()}>"
+
+
+class _File(SourceText):
+    __slots__ = ("_file", "_line_starts")
+
+    def __init__(self, text: str, file: str) -> None:
+        self._text = text
+        self._file = file
+        self._line_starts: list[int] = []
+
+    def span(self, start: int = 0, end: int | None = None) -> Span:
+        starts = self._line_starts
+        if not starts:
+            starts += accumulate([len(line) + 1 for line in self._text.split("\n")], initial=0)
+        line = bisect_right(starts, start, hi=len(starts) - 1)
+        line_end = starts[line] - 1
+        end = line_end if end is None else min(end, line_end)
+        return Span(self._file, line, start - starts[line - 1] + 1, max(end - start, 0))
+
+
+class _Joined(SourceText):
+    """A list extended a thousand times is a chain of these, in which each value shares the one before."""
+
+    __slots__ = ("_leaves", "_parts", "_size", "_starts")
+
+    def __init__(self, parts: list[SourceText]) -> None:
+        self._parts = parts
+        self._size = sum([part.size for part in parts])
+        self._text = ""
+        self._leaves: list[SourceText] = []
+        self._starts: list[int] = []
+
+    @property
+    def text(self) -> str:
+        if not self._text:
+            self._text = "".join([piece._text for piece in self._pieces(until_text=True)])
+        return self._text
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def span(self, start: int = 0, end: int | None = None) -> Span:
+        if not self._starts:
+            self._leaves = list(self._pieces(until_text=False))
+            self._starts = list(accumulate([leaf.size for leaf in self._leaves[:-1]], initial=0))
+        index = bisect_right(self._starts, start) - 1
+        leaf, base = self._leaves[index], self._starts[index]
+        return leaf.span(start - base, None if end is None else min(end - base, leaf.size))
+
+    def _pieces(self, until_text: bool) -> Iterator[SourceText]:
+        pending = self._parts[::-1]
+        while pending:
+            part = pending.pop()
+            if isinstance(part, _Joined) and not (until_text and part._text):
+                pending += reversed(part._parts)
+            else:
+                yield part

@@ -1,0 +1,111 @@
+"""The text of an ad file, a block at a time, and what reading it yields."""
+
+import codecs
+import io
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple, cast
+
+from shunter.classad.ad import Ad
+from shunter.diagnostics import ShunterError, Span
+
+# Both count characters.
+MAX_LINE_SIZE = 1 << 20
+MAX_AD_SIZE = 4 << 20
+
+BLOCK_SIZE = 1 << 17
+_GZIP_FIRST_BYTE = b"\x1f"
+_ARCHIVES = {b"PK\3\4": "zip", b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+
+
+class Entry(NamedTuple):
+    """An ad and the line where it starts. One that could not be read has `error` in place of `ad`."""
+
+    ad: Ad | None
+    file: str
+    line: int
+    error: ShunterError | None = None
+
+
+class BrokenStreamError(ShunterError):
+    """The rest of the file cannot be had. All that came before it has been delivered."""
+
+
+def oversized_ad(span: Span) -> ShunterError:
+    return ShunterError(f"the ad is larger than the limit of {MAX_AD_SIZE:,} characters", span)
+
+
+class Source:
+    """`blocks` is the whole text, once. `head` is its first block, for telling the format."""
+
+    __slots__ = ("blocks", "head", "name")
+
+    def __init__(self, name: str, blocks: Iterator[str]) -> None:
+        self.name = name
+        self.head = next(blocks, "")
+        self.blocks = chain([self.head], blocks)
+
+    @classmethod
+    def open(cls, path: str) -> "Source":
+        """A file, or standard input for `-`. Either may be gzipped."""
+        name = "<stdin>" if path == "-" else path
+        return cls(name, _text_blocks(path, name))
+
+
+def _text_blocks(path: str, name: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            blocks = _byte_blocks(file, name)
+            head = next(blocks)
+            _require_text(head, name)
+            yield from map(decoder.decode, chain([head], blocks))
+    except OSError as error:
+        raise BrokenStreamError(f"cannot read {name}: {error.strerror or error}") from None
+    yield decoder.decode(b"", final=True)
+
+
+def _byte_blocks(file: io.BufferedReader, name: str) -> Iterator[bytes]:
+    if file.peek(1).startswith(_GZIP_FIRST_BYTE):
+        yield from _unzipped_blocks(file, name)
+        return
+    while len(block := file.read(BLOCK_SIZE)) == BLOCK_SIZE:
+        yield block
+    yield block
+
+
+def _unzipped_blocks(file: io.BufferedReader, name: str) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    stream, block = cast(io.BufferedIOBase, gzip.GzipFile(fileobj=file)), b""
+    try:
+        # Unlike `read`, this hands over everything that precedes the damage.
+        while part := stream.read1(BLOCK_SIZE):
+            block += part
+            if len(block) >= BLOCK_SIZE:
+                yield block
+                block = b""
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        yield block
+        problem = "is cut off" if isinstance(error, EOFError) else f"is damaged ({error})"
+        raise BrokenStreamError(f"the gzip data in {name} {problem}", help="copy the file again") from None
+    yield block
+
+
+def _require_text(head: bytes, name: str) -> None:
+    for signature, kind in _ARCHIVES.items():
+        if head.startswith(signature):
+            raise ShunterError(f"{name} is a {kind} file", help="unpack it first; only gzip is read directly")
+    start = head[:64]
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _every_other_is_zero(start):
+        raise ShunterError(
+            f"{name} is UTF-16 text", help="save it as UTF-8, or use `iconv -f UTF-16 -t UTF-8`"
+        )
+    if b"\0" in head[:1024].partition(b" = ")[0]:
+        raise ShunterError(f"{name} is a binary file, not a file of ads")
+
+
+def _every_other_is_zero(start: bytes) -> bool:
+    return b"\0" in start and any(start) and not (any(start[::2]) and any(start[1::2]))

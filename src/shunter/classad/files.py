@@ -1,0 +1,99 @@
+"""Files of ads, in and out, in every format that HTCondor's tools print."""
+
+import re
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import TextIO
+
+from shunter.classad.ad import Ad
+from shunter.classad.adsource import Entry, Source
+from shunter.classad.layouts import picker
+from shunter.classad.lines import BLANKS
+
+__all__ = ["FORMATS", "AdWriter", "Entry", "Source", "detect_format", "read_ads", "read_source"]
+
+_XML_OPENING = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
+# The module, its function that prints an ad, and the text before, between and after the ads.
+_FORMATS = {
+    "long": ("longform", "format_ad", "", "", ""),
+    "new": ("newform", "format_ad", "{\n", ",\n", "}\n"),
+    "json": ("jsonform", "format_ad", "[\n", ",\n", "]\n"),
+    "jsonl": ("jsonform", "format_one_line", "", "", ""),
+    "xml": ("xmlform", "format_ad", _XML_OPENING, "", "</classads>\n"),
+}
+FORMATS = tuple(_FORMATS)
+
+# Secrets that give control of a slot or a sandbox. HTCondor's tools never print them.
+_PRIVATE = frozenset(["capability", "childclaimids", "claimid", "claimidlist", "claimids", "transferkey"])
+_PRIVATE_PREFIX = "_condor_priv"
+_MAX_ORDERED_LENGTH = 1000
+
+_FILLER = rf"(?:[\n{BLANKS}]++|(?:#|//|-- )[^\n]*+|/\*(?s:.*?)\*/)*+"
+
+
+def read_ads(path: str) -> Iterator[Entry]:
+    """Each ad in the file, or in standard input for `-`. An ad with a mistake doesn't stop the others.
+
+    Raises ShunterError if the file cannot be opened or is not text.
+    """
+    return read_source(Source.open(path))
+
+
+def read_source(source: Source) -> Iterator[Entry]:
+    module = import_module(f"shunter.classad.{_FORMATS[detect_format(source.head)][0]}")
+    entries: Iterator[Entry] = module.read(source)
+    return entries
+
+
+def detect_format(head: str) -> str:
+    """The format of a file that starts with this text. JSON Lines counts as `json`."""
+    if head[:1].isalpha():
+        return "long"
+    found = re.match(rf"{_FILLER}(?:(<)|(\[{_FILLER}[{{\]]|\{{{_FILLER}[\"}}])|([\[{{]))", head)
+    return ("xml", "json", "new")[found.lastindex - 1] if found and found.lastindex else "long"
+
+
+class AdWriter:
+    """Prints ads as `condor_q` does: in order of name, and without private attributes such as ClaimId.
+
+    With `by_spelling`, capitals sort first, as they do for `condor_job_router_info`.
+    """
+
+    def __init__(self, stream: TextIO, format: str = "long", *, by_spelling: bool = False) -> None:
+        self._by_spelling = by_spelling
+        module, function, self._opening, self._between, self._closing = _FORMATS[format]
+        self._format_ad = getattr(import_module(f"shunter.classad.{module}"), function)
+        self._write = stream.write
+        self._lead = self._opening
+        self._orders: dict[int, Callable[[dict[str, str]], tuple[str, ...]]] = {}
+
+    def __enter__(self) -> "AdWriter":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if error is None:
+            self.close()
+
+    def write(self, ad: Ad) -> None:
+        lines = ad.lines
+        try:
+            # An ad as long as an earlier one, with all of its keys, sorts the same way.
+            ordered = self._orders[len(lines)](lines)
+        except KeyError:
+            ordered = self._sort(lines)
+        if ordered:
+            self._write(self._lead + self._format_ad(sorted(ordered) if self._by_spelling else ordered))
+            self._lead = self._between
+
+    def close(self) -> None:
+        """End the list. With no ads it is still a valid, empty one."""
+        self._write(("" if self._lead == self._between else self._opening) + self._closing)
+
+    def _sort(self, lines: dict[str, str]) -> tuple[str, ...]:
+        keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
+        if not _PRIVATE.isdisjoint(keys) or _PRIVATE_PREFIX in "".join(keys):
+            keys = [key for key in keys if key not in _PRIVATE and not key.startswith(_PRIVATE_PREFIX)]
+        order = picker(keys)
+        if len(keys) == len(lines) <= _MAX_ORDERED_LENGTH:
+            self._orders[len(lines)] = order
+        return order(lines)

@@ -1,0 +1,195 @@
+"""JSON, as `condor_q -json` prints it, and JSON Lines. An expression is the string `"\\/Expr(...)\\/"`."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from shunter.cache import Cache
+from shunter.classad.ad import line_name, line_node, value_line
+from shunter.classad.adsource import Entry, Source
+from shunter.classad.bracketed import Reading, Syntax, read_bracketed
+from shunter.classad.limits import MAX_NESTING
+from shunter.classad.lines import (
+    NEW_STRING,
+    Pair,
+    expression_pair,
+    is_operation,
+    key_of,
+    match_plain,
+    new_syntax,
+    node_pair,
+    ordinary_spaces,
+    require_name,
+    require_size,
+    require_string,
+)
+from shunter.classad.nodes import ListNode, Literal, Node, Record
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import format_real, unparse
+from shunter.classad.values import UNDEFINED, RelTime
+
+_EXPRESSION_MARK = '"\\/Expr('
+_CONSTANTS = {True: "true", False: "false", None: "undefined"}
+_NOT_FINITE = {"NaN": b'real("NaN")', "Infinity": b'real("INF")', "-Infinity": b'real("-INF")'}
+_ESCAPES = {code: f"\\u{code:04X}" for code in range(32)} | {
+    ord(character): "\\" + letter for character, letter in zip('\b\f\n\r\t\\"', 'bfnrt\\"', strict=True)
+}
+
+# Numbers stay as their text, in bytes, and objects as tuples of pairs. That makes a member a key for a cache
+# in which 1, 1.0, true and "1" all differ.
+_decode = json.JSONDecoder(
+    object_pairs_hook=tuple,
+    parse_int=str.encode,
+    parse_float=str.encode,
+    parse_constant=_NOT_FINITE.__getitem__,
+).raw_decode
+Member = tuple[str, Any]
+
+
+def read(source: Source) -> Iterator[Entry]:
+    read_ad = partial(_read_ad, _EXPRESSION_MARK in source.head)
+    return read_bracketed(source, Syntax(read_ad, r"\{", r"\[", r"\]", "//.*"))
+
+
+def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
+    members, end = _decode_ad(text, start)
+    # HTCondor tells an expression from a string by its escaped slashes. Tools such as jq drop those escapes,
+    # so in a file that has none, any "/Expr(...)/" is an expression.
+    strings: frozenset[str] = frozenset()
+    if marks_expressions and text.find('"/Expr(', start, end) >= 0:
+        quoted = re.findall(NEW_STRING, text[start:end])
+        strings = frozenset(json.loads(string) for string in quoted if string.startswith('"/Expr('))
+    pairs: list[Pair] = []
+    pending = iter(members)
+    try:
+        while len(pairs) < len(members):
+            try:
+                pairs.extend(
+                    (_read_member(m, strings) for m in pending) if strings else map(_pair_of, pending)
+                )
+            except TypeError:
+                # An array cannot be a key.
+                pairs.append(_read_member(members[len(pairs)]))
+    except ParseError as error:
+        name = json.dumps(members[len(pairs)][0], ensure_ascii=False)
+        found = re.compile(re.escape(name) + r"\s*:").search(text, start, end)
+        error.offset, error.length = (found.start(), len(name)) if found else (start, 1)
+        return error, end
+    return pairs, end
+
+
+def _decode_ad(text: str, start: int) -> tuple[tuple[Member, ...], int]:
+    if text[start] != "{":
+        raise ParseError("expected `{`, the start of an ad", start)
+    try:
+        return _decode(text, start)
+    except RecursionError:
+        raise ParseError(f"the ad is nested more than {MAX_NESTING} deep", start) from None
+    except json.JSONDecodeError as error:
+        odd = text[error.pos : error.pos + 1]
+        if ordinary_spaces(odd, NEW_STRING) != odd:
+            return _decode_ad(text[:start] + ordinary_spaces(text[start:], NEW_STRING), start)
+        problem = re.sub("( starting)? at$", "", error.msg).replace("'", "`").lower()
+        offset = len(text) if problem.startswith("unterminated") else error.pos
+        raise ParseError(f"invalid JSON: {problem}", offset) from None
+
+
+def _expression_in(string: str, strings: frozenset[str]) -> str | None:
+    marked = string.startswith("/Expr(") and string.endswith(")/") and string not in strings
+    return string[6:-2] if marked else None
+
+
+def _read_member(member: Member, strings: frozenset[str] = frozenset()) -> Pair:
+    name, value = member
+    if type(value) is bytes:
+        if match_plain(line := f"{name} = {value.decode()}"):
+            return key_of(name), line
+        return expression_pair(require_name(name), value.decode(), old=False)
+    require_name(name)
+    if type(value) is str:
+        require_size(value)
+        if (expression := _expression_in(value, strings)) is not None:
+            return expression_pair(name, expression, old=False)
+        if name.isidentifier():
+            return key_of(name), value_line(name, require_string(value))
+    elif (value is None or type(value) is bool) and name.isidentifier():
+        return key_of(name), f"{name} = {_CONSTANTS[value]}"
+    return node_pair(name, _node(value, strings, 0))
+
+
+def _node(value: Any, strings: frozenset[str], depth: int) -> Node:
+    if depth > MAX_NESTING:
+        raise ParseError(f"the value is nested more than {MAX_NESTING} deep")
+    if type(value) is list:
+        return ListNode([_node(item, strings, depth + 1) for item in value])
+    if type(value) is tuple:
+        return Record([(require_string(name), _node(item, strings, depth + 1)) for name, item in value])
+    if type(value) is bytes:
+        return parse(value.decode())
+    if type(value) is str:
+        expression = _expression_in(value, strings)
+        return Literal(require_string(value)) if expression is None else parse(expression)
+    return Literal(UNDEFINED if value is None else value)
+
+
+def _weigh(member: Member) -> int:
+    name, value = member
+    return len(name) + 2 * len(value if type(value) is str or type(value) is bytes else repr(value))
+
+
+_pair_of = Cache(_read_member, _weigh).__getitem__
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"') if text.isprintable() else text.translate(_ESCAPES)
+
+
+def _format_expression(text: str) -> str:
+    return f'"\\/Expr({_escaped(text)})\\/"'
+
+
+def _format_node(node: Node, margin: str) -> str:
+    """`margin` is a newline and the indentation, or nothing on one line."""
+    inner = margin and margin + "  "
+    match node:
+        case ListNode(items):
+            return f"[{','.join([inner + _format_node(item, inner) for item in items])}{margin}]"
+        case Record(attributes):
+            members = [
+                f'{inner}"{_escaped(name)}": {_format_node(value, inner)}' for name, value in attributes
+            ]
+            return f"{{{','.join(members)}{margin}}}"
+        case Literal(str(text)):
+            return f'"{_escaped(text)}"'
+        case Literal(int()):
+            return unparse(node)
+        case Literal(float(number)) | Literal(RelTime(seconds=number)) if math.isfinite(number):
+            return format_real(number, old=True)
+        case Literal(value) if value is UNDEFINED:
+            return "null"
+    return _format_expression(unparse(node))
+
+
+def _format_member(margin: str, line: str) -> str:
+    if type(line) is str and (plain := match_plain(line)) and "\\" not in line and line.isprintable():
+        value = line[plain.end(1) + 3 :]
+        return f'{margin}"{plain[1]}": {"null" if value == "undefined" else value}'
+    value = (
+        _format_expression(new_syntax(line)) if is_operation(line) else _format_node(line_node(line), margin)
+    )
+    return f'{margin}"{line_name(line)}": {value}'
+
+
+_indented = Cache[str, str](partial(_format_member, "\n  "), len).__getitem__
+_unindented = Cache[str, str](partial(_format_member, ""), len).__getitem__
+
+
+def format_ad(lines: Sequence[str]) -> str:
+    return f"{{{','.join(map(_indented, lines))}\n}}\n"
+
+
+def format_one_line(lines: Sequence[str]) -> str:
+    return f"{{{','.join(map(_unindented, lines))}}}\n"

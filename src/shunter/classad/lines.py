@@ -1,0 +1,146 @@
+"""One line `Name = expression`, from any spelling to the canonical one that an Ad holds."""
+
+import re
+from collections.abc import Iterable
+
+from shunter.cache import Cache
+from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line, renamed
+from shunter.classad.adsource import MAX_LINE_SIZE
+from shunter.classad.nodes import Node
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import format_real, unparse
+from shunter.classad.respelling import respell
+from shunter.classad.strings import rejoined
+
+Pair = tuple[str, str]
+
+# Values that HTCondor prints just as they are written. Only whole reals qualify: 9.3 prints as
+# 9.300000000000001. In a string, a backslash matters only before a quote that doesn't end the line.
+_STRING = r'"[^"]*+(?:(?<=\\)"(?!\n|\Z)[^"]*+)*+"'
+_PLAIN = rf"{_STRING}|-?[1-9][0-9]{{0,14}}+(?:\.0)?|0(?:\.0)?|false|true|undefined"
+PLAIN_LINE = rf"([A-Za-z_][A-Za-z0-9_]*+) = (?:{_PLAIN})"
+match_plain = re.compile(PLAIN_LINE).fullmatch
+
+# Few lines need these, so they are compiled on first use.
+_NAME = r"[\w@][\w@.-]*"
+_REAL = r"-?(?:0|[1-9][0-9]{0,15})\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?"
+NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
+BLANKS = " \t\r\f\v" + _ODD_SPACES
+
+_MAX_CACHED_LINES = 8192
+_MAX_CACHED_LINE_SIZE = 1000
+
+# Ads that share their key objects hash and compare them for free.
+key_of = Cache[str, str](str.lower, len, budget=1 << 20).__getitem__
+
+
+def require_name(name: str, offset: int = 0) -> str:
+    """Refuse a name that would not read back from long form as the same single attribute."""
+    if not (name.isascii() and name.isidentifier()) and not re.fullmatch(_NAME, name):
+        shown = repr(name[:60])[1:-1]
+        raise ParseError(f"`{shown}` is not an attribute name", offset)
+    return name
+
+
+def require_size(text: str) -> None:
+    if len(text) > MAX_LINE_SIZE:
+        raise ParseError(f"the attribute is longer than the limit of {MAX_LINE_SIZE:,} characters", 0)
+
+
+def require_string(text: str) -> str:
+    """Refuse what escapes can spell but a ClassAd string cannot hold."""
+    if not text.isprintable():
+        if "\0" in text:
+            raise ParseError("a string cannot hold a NUL character")
+        try:
+            return rejoined(text)
+        except UnicodeEncodeError:
+            raise ParseError("the string holds half of a surrogate pair") from None
+    return text
+
+
+def node_pair(name: str, node: Node) -> Pair:
+    return key_of(name), make_line(name, node)
+
+
+def ordinary_spaces(text: str, string: str) -> str:
+    """Turn non-breaking spaces and their kin into spaces, except inside matches of `string`."""
+    if text.isascii():
+        return text
+    return re.sub(f"({string})|[{_ODD_SPACES}]", lambda found: found[1] or " ", text)
+
+
+def expression_pair(name: str, text: str, *, old: bool) -> Pair:
+    """The attribute with this expression. Raises ParseError, with an offset in `text`."""
+    if name.isidentifier():
+        if re.fullmatch(_REAL, text):
+            printed = format_real(float(text), old=True)
+            if float(printed) == float(text):
+                return key_of(name), f"{name} = {printed}"
+        elif respelt := respell(text, from_old=old, to_old=True):
+            return key_of(name), f"{name} = {respelt}"
+    return node_pair(name, parse(ordinary_spaces(text, _STRING if old else NEW_STRING), old=old))
+
+
+def new_syntax(line: str) -> str:
+    """The line's expression in new syntax."""
+    respelt = type(line) is not ExactLine and respell(line_text(line), from_old=True, to_old=False)
+    return respelt or unparse(line_node(line))
+
+
+def is_operation(line: str) -> bool:
+    """Whether one can tell without parsing that the value is no literal, list or nested ad."""
+    text = line_text(line)
+    return (text[0] == "(" or (text[0].isalpha() and " " in text)) and type(line) is str
+
+
+def merge(pairs: Iterable[Pair]) -> dict[str, str]:
+    """As in HTCondor, a repeated attribute has its last value and its first spelling."""
+    lines: dict[str, str] = {}
+    for key, line in pairs:
+        lines[key] = renamed(line, line_name(lines[key])) if key in lines else line
+    return lines
+
+
+def _parse(line: str) -> Pair:
+    require_size(line)
+    if "\0" in line:
+        raise ParseError("the line holds a NUL byte", line.index("\0"))
+    left, equals, right = line.rstrip(BLANKS).partition("=")
+    name, text = left.strip(BLANKS), right.lstrip(BLANKS)
+    indent = len(left) - len(left.lstrip(BLANKS))
+    if not equals or not name:
+        raise ParseError("expected `Name = value`", indent)
+    tidy = f"{require_name(name, indent)} = {text}"
+    if match_plain(tidy):
+        return key_of(name), tidy
+    try:
+        return expression_pair(name, text, old=True)
+    except ParseError as error:
+        error.offset += len(left) + 1 + len(right) - len(text)
+        raise
+
+
+class _Lines(dict[str, Pair]):
+    """Recent lines. Those that took parsing are also kept apart, safe from one-off values."""
+
+    __slots__ = ()
+    _parsed = Cache(_parse, lambda line: 2 * len(line))
+
+    def __missing__(self, line: str) -> Pair:
+        size = len(line)
+        plain = match_plain(line)
+        if plain and size <= MAX_LINE_SIZE and "\0" not in line:
+            pair = key_of(plain[1]), line
+        else:
+            pair = self._parsed[line]
+        if size <= _MAX_CACHED_LINE_SIZE:
+            if len(self) >= _MAX_CACHED_LINES:
+                self.clear()
+            self[line] = pair
+        return pair
+
+
+# The key and the canonical form of a line. Raises ParseError.
+parse_line = _Lines().__getitem__

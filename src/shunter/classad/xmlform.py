@@ -1,0 +1,248 @@
+"""XML, as `condor_q -xml` prints it.
+
+This is not a general XML reader. HTCondor's output need not be well-formed or even UTF-8, and no entity
+that a file declares is ever expanded.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from shunter.cache import Cache
+from shunter.classad.ad import line_name, line_node
+from shunter.classad.adsource import Entry, Source
+from shunter.classad.bracketed import Reading, Syntax, read_bracketed, read_parts, starts_next_ad, unclosed
+from shunter.classad.lexer import read_quoted
+from shunter.classad.limits import MAX_NESTING
+from shunter.classad.lines import (
+    BLANKS,
+    Pair,
+    expression_pair,
+    is_operation,
+    key_of,
+    match_plain,
+    new_syntax,
+    node_pair,
+    require_name,
+    require_size,
+    require_string,
+)
+from shunter.classad.nodes import ListNode, Literal, Node, Record
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import format_real, format_value, unparse
+from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
+
+_COMMENT = r"<!--(?s:.*?)(?:-->|\Z)"
+_SPACE = rf"(?:[\n{BLANKS}]++|{_COMMENT})*+"
+_PROLOGUE = rf"{_COMMENT}|<\?[^>]*+>|<!DOCTYPE[^>\[]*+>|<classads\s*/>|<c\s*/>"
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+# Stands for `</a>` inside a nested ad while the outer one is split.
+_INNER_CLOSING = "</\0>"
+_EMPTY_ELEMENTS = {"true": '<b v="t"/>', "false": '<b v="f"/>', "undefined": "<un/>", "error": "<er/>"}
+
+_search_ad_tag = re.compile(r"<(?:/c>|c>|!--(?s:.*?)(?:-->|\Z))").search
+_match_tag = re.compile(rf"""{_SPACE}(<(/?\w+)(?:\s+\w+\s*=\s*(?:"([^"]*)"|'([^']*)'))?\s*(/?)>)?""").match
+_match_simple = re.compile(
+    r'\s*+<a n="([A-Za-z_][A-Za-z0-9_]*+)">'
+    r'(?:<i>(0|-?[1-9][0-9]{0,17}+)</i>|<s>([^<&"\\\n\0]*+)</s>|<e>([^<]*+)</e>|<r>([-+.E0-9]++)</r>)'
+).fullmatch
+
+
+def read(source: Source) -> Iterator[Entry]:
+    return read_bracketed(source, Syntax(_read_ad, "<c>", "<classads>", "</classads>", _PROLOGUE))
+
+
+def _read_ad(text: str, start: int) -> Reading:
+    if text.startswith(("<!DOCTYPE", "<!ENTITY"), start):
+        raise ParseError("XML declarations are not read", start, help="remove the `<!DOCTYPE ...>`")
+    if not text.startswith("<c>", start):
+        raise ParseError("expected `<c>`, the start of an ad", start)
+    depth, at = 1, start + 3
+    stretches: list[str] = []
+    while depth:
+        tag = _search_ad_tag(text, at)
+        if not tag or (tag[0] == "<c>" and starts_next_ad(text, tag.start(), start)):
+            raise unclosed("</c>", tag.start() if tag else len(text))
+        stretch = text[at : tag.start()]
+        stretches += stretch.replace("</a>", _INNER_CLOSING) if depth > 1 else stretch, tag[0]
+        if tag[0].startswith("<!--"):
+            stretches[-1] = " " * len(tag[0])
+        depth += (tag[0] == "<c>") - (tag[0] == "</c>")
+        at = tag.end()
+    parts = "".join(stretches[:-1]).split("</a>")
+    rest = parts.pop()
+    if rest.strip("\n" + BLANKS):
+        return ParseError("expected `</a>`", at - 4, 4), at
+    return read_parts(parts, start + 3, 4, _attributes.__getitem__), at
+
+
+def _character(entity: re.Match[str]) -> str:
+    name = entity[1]
+    if name in _ENTITIES:
+        return _ENTITIES[name]
+    if re.fullmatch("#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6})", name):
+        code = int(name[2:], 16) if name[1] == "x" else int(name[1:])
+        if code < 0x110000:
+            return chr(code)
+    raise ParseError(f"`&{name};` is not a character; entities are not expanded")
+
+
+def _unescaped(text: str) -> str:
+    return require_string(re.sub(r"&(#?\w{1,40});", _character, text))
+
+
+def _string(text: str) -> str:
+    """Strings have the escapes of new syntax, but their quotes are bare."""
+    return read_quoted('"' + re.sub(r'(\\.)|(["\\])', lambda m: m[1] or "\\" + m[2], text) + '"', old=False)
+
+
+class _Elements:
+    """Reads the elements of one attribute. `tag` is the next one, and `offset` is where it starts."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.end = text, 0
+        self.advance()
+
+    def advance(self) -> None:
+        found = _match_tag(self.text, self.end)
+        assert found
+        self.offset, self.end = found.start(1) if found[1] else found.end(), found.end()
+        self.tag, self.label, self.empty = found[2], found[3] or found[4] or "", bool(found[5])
+
+    def take(self, tag: str) -> None:
+        if self.tag != tag:
+            raise ParseError(f"expected `<{tag}>`")
+        self.advance()
+
+    def attribute(self, depth: int) -> tuple[str, Node]:
+        name = _unescaped(self.label)
+        self.take("a")
+        node = self.value(depth)
+        self.take("/a")
+        return name, node
+
+    def value(self, depth: int) -> Node:
+        if depth > MAX_NESTING:
+            raise ParseError(f"the value is nested more than {MAX_NESTING} deep")
+        tag, empty = self.tag, self.empty
+        if tag in ("l", "c"):
+            self.advance()
+            items, attributes = [], []
+            while not empty and self.tag != "/" + tag:
+                if tag == "l":
+                    items.append(self.value(depth + 1))
+                else:
+                    attributes.append(self.attribute(depth + 1))
+            node: Node = ListNode(items) if tag == "l" else Record(attributes)
+        else:
+            end = self.end if empty else self.text.index("<", self.end)
+            node = _scalar(tag, self.label, _unescaped(self.text[self.end : end]))
+            self.end = end
+            self.advance()
+        if not empty:
+            self.take(f"/{tag}")
+        return node
+
+
+def _scalar(tag: str | None, label: str, text: str) -> Node:
+    match tag:
+        case "s":
+            return Literal(require_string(_string(text)))
+        case "e":
+            return parse(text)
+        case "i" if re.fullmatch(r"\s*-?[0-9]{1,19}\s*", text):
+            return parse(str(int(text)))
+        case "r" if re.fullmatch(
+            r"(?i)\s*[-+]?(?:inf|nan|(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?)\s*", text
+        ):
+            return Literal(float(text))
+        case "b" if label.lower() in ("t", "f"):
+            return Literal(label.lower() == "t")
+        case "un" | "er":
+            return Literal(UNDEFINED if tag == "un" else ERROR)
+        case "at" | "rt":
+            return parse(f"{'abs' if tag == 'at' else 'rel'}Time({format_value(text)})")
+    raise ParseError(
+        f"`<{tag}>` does not hold a value of its type" if tag in ("i", "r", "b") else "expected a value"
+    )
+
+
+def _read_attribute(text: str) -> Pair:
+    require_size(text)
+    simple = _match_simple(text)
+    if simple and simple.lastindex in (2, 3):
+        name = simple[1]
+        return key_of(name), f"{name} = {simple[2]}" if simple[2] else f'{name} = "{simple[3]}"'
+    if simple:
+        try:
+            return expression_pair(simple[1], _unescaped(simple[4] or "") or _real(simple[5]), old=False)
+        except ParseError:
+            pass
+    elements = _Elements(text.replace(_INNER_CLOSING, "</a>") + "</a>")
+    try:
+        name, node = elements.attribute(0)
+        return node_pair(require_name(name), node)
+    except ParseError as error:
+        error.offset, error.length = min(elements.offset, len(text)), 1
+        raise
+
+
+def _real(text: str | None) -> str:
+    """The text if it reads as a real, and otherwise nothing."""
+    return text if text and re.fullmatch(r"-?[0-9]\.[0-9]+E[-+][0-9]+", text) else ""
+
+
+_attributes = Cache(_read_attribute, len)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _format_string(text: str) -> str:
+    return _escaped(format_value(text)[1:-1].replace('\\"', '"'))
+
+
+def _format_node(node: Node, margin: str) -> str:
+    match node:
+        case ListNode(items):
+            return f"<l>{''.join([_format_node(item, margin) for item in items])}</l>"
+        case Record(attributes):
+            inner = margin + "    "
+            members = [
+                f'{inner}<a n="{_escaped(format_value(name)[1:-1])}">{_format_node(value, inner)}</a>\n'
+                for name, value in attributes
+            ]
+            return f"<c>\n{''.join(members)}{margin}</c>"
+        case Literal(str(text)):
+            return f"<s>{_format_string(text)}</s>"
+        case Literal(float(number)) | Literal(RelTime(seconds=number)):
+            text = format_real(number or 0.0)
+            return f"<r>{text if math.isfinite(number) else text[6:-2]}</r>"
+        case Literal(AbsTime()):
+            return f"<at>{unparse(node)[9:-2]}</at>"
+        case Literal():
+            return _EMPTY_ELEMENTS.get(text := unparse(node)) or f"<i>{text}</i>"
+    return f"<e>{_escaped(unparse(node))}</e>"
+
+
+def _format_attribute(line: str) -> str:
+    if type(line) is str and (plain := match_plain(line)):
+        name, text = plain[1], line[plain.end(1) + 3 :]
+        if text.isdigit():
+            return f'    <a n="{name}"><i>{text}</i></a>\n'
+        if text[0] == '"' and "\\" not in text and text.isascii() and text.isprintable():
+            return f'    <a n="{name}"><s>{_escaped(text[1:-1])}</s></a>\n'
+    value = (
+        f"<e>{_escaped(new_syntax(line))}</e>"
+        if is_operation(line)
+        else _format_node(line_node(line), "    ")
+    )
+    return f'    <a n="{line_name(line)}">{value}</a>\n'
+
+
+_formatted = Cache(_format_attribute, len).__getitem__
+
+
+def format_ad(lines: Sequence[str]) -> str:
+    return f"<c>\n{''.join(map(_formatted, lines))}</c>\n"

@@ -23,7 +23,7 @@ class ConditionError(ConfigError):
     def __init__(self, text: str) -> None:
         super().__init__(
             f"{excerpt(text)} is not a condition" if text else "the condition is missing",
-            help="`if` takes true, false, a number, `defined NAME` or `version >= x.y`, after an optional `!`",
+            help="`if` takes an optional `!`, then true, false, a number, `defined X` or `version >= x.y`",
             rule="bad-condition",
         )
         self.text = text
@@ -61,7 +61,7 @@ def _is_defined(name: str, scope: MacroScope) -> bool | None:
     if not name:
         return False
     if name[:4].lower() == "use ":
-        from shunter.config.templates import is_template
+        from shunter.config.use import is_template
 
         template = name[4:].lstrip(BLANKS)
         return is_template(template) if len(template.split()) == 1 else None

@@ -1,21 +1,29 @@
 """Read configuration files in HTCondor's order."""
 
 import os
+import re
+from collections.abc import Callable
 
-from shunter.config.conditions import Branches
+from shunter.config.conditions import Branches, condition_holds
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.files import (
+    check_status,
     clean_source,
+    piped_command,
     read_include,
     read_source,
+    run_command,
 )
+from shunter.config.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from shunter.config.macros import expand
-from shunter.config.syntax import CONDITIONALS, scan
+from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, list_items, scan
 from shunter.config.table import Config
 from shunter.config.text import BLANKS, SourceText
+from shunter.diagnostics import Finding, Span
 
 CE_ROOT = "/etc/condor-ce/condor_config"
 ENVIRONMENT_FILE = "<Environment>"
+DETECTED_FILE = "<Detected>"
 _ENVIRONMENT_PREFIX = "_condor_"
 
 
@@ -24,46 +32,244 @@ class ConfigReader:
 
     def __init__(self, subsystem: str, allow_commands: bool = False, local_name: str = "") -> None:
         self.config = Config(subsystem, allow_commands, local_name)
+        self._depth = 0
         self._includes = 0
 
     def read_path(self, path: str | os.PathLike[str]) -> None:
+        """A file, or the files of a `config.d` folder."""
         path = os.fspath(path)
-        for file in (
-            sorted(os.path.join(path, n) for n in os.listdir(path)) if os.path.isdir(path) else [path]
-        ):
-            self.config.files.append(file)
-            self._read(read_source(file, self.config.findings))
+        for file in self._folder_files(path) if os.path.isdir(path) else [path]:
+            self._read_file(file)
 
     def read_text(self, text: str, name: str) -> None:
         self._read(clean_source(text, name, self.config.findings))
+
+    def read_installed(self, root: str) -> None:
+        """All that an HTCondor program reads, given its root file or `ONLY_ENV`."""
+        if root.upper() != "ONLY_ENV":
+            self._define_text("CONFIG_ROOT", os.path.dirname(root) or ".", DETECTED_FILE)
+            self._read_file_or_command(root)
+            self.read_local_sources()
+            self._read_user_file()
+        self.apply_environment()
+        self._read_persistent_files()
+        self._apply_automatic_templates()
+
+    def read_local_sources(self) -> None:
+        """What LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE name so far."""
+        folders = self.config.get("LOCAL_CONFIG_DIR")
+        self._read_local_folders()
+        self._read_local_files()
+        if self.config.get("LOCAL_CONFIG_DIR") != folders:
+            self._read_local_folders()
 
     def apply_environment(self) -> None:
         for variable, text in os.environ.items():
             name = variable[len(_ENVIRONMENT_PREFIX) :]
             if name and variable.lower().startswith(_ENVIRONMENT_PREFIX):
-                value = SourceText.of(text.lstrip(BLANKS), ENVIRONMENT_FILE)
-                self.config.define(name, value, value.span())
+                self._define_text(name, text.lstrip(BLANKS), ENVIRONMENT_FILE)
+
+    def _define_text(self, name: str, text: str, origin: str) -> None:
+        value = SourceText.of(text, origin)
+        self.config.define(name, value, value.span())
+
+    def _folder_files(self, folder: str) -> list[str]:
+        is_excluded = self._exclusion()
+        try:
+            with os.scandir(folder) as entries:
+                files = [
+                    entry.path for entry in entries if not entry.is_dir() and not is_excluded(entry.name)
+                ]
+        except OSError as error:
+            raise ConfigError(f"cannot read `{folder}`: {error.strerror}", rule="missing-file") from None
+        return sorted(files, key=os.fsencode)
+
+    def _exclusion(self) -> Callable[[str], object]:
+        name = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
+        pattern = self.config.get(name, "(?!)")
+        if self.config.definition(name) is None:
+            # The default means the same to `re`, which spares loading PCRE2.
+            return re.compile(pattern).search
+        from shunter.classad.regex import PatternError, compile_pattern
+
+        try:
+            return compile_pattern(pattern).search
+        except PatternError as error:
+            raise ConfigError(error.message, self.config.value_span(name), rule="bad-value") from None
+
+    def _is_wanted(self, source: str) -> bool:
+        required = self.config.get("REQUIRE_LOCAL_CONFIG_FILE", "true")[0] not in "fF0"
+        return required or "|" in source or os.access(source, os.R_OK)
+
+    def _read_local_folders(self) -> None:
+        for folder in filter(os.path.isdir, self.config.names("LOCAL_CONFIG_DIR")):
+            for file in filter(self._is_wanted, self._folder_files(folder)):
+                self._read_file(file)
+
+    def _read_local_files(self) -> None:
+        """A file may change the list, which then starts over without those already read."""
+        done: set[str] = set()
+        listed = ""
+        pending: list[str] = []
+        while True:
+            current = self.config.get("LOCAL_CONFIG_FILE", listed)
+            if current != listed:
+                listed = current
+                sources = [listed] if "|" in listed else list_items(listed)
+                pending = [source for source in reversed(sources) if source not in done]
+                span = self.config.value_span("LOCAL_CONFIG_FILE")
+            if not pending:
+                return
+            done.add(source := pending.pop())
+            self._count_include(span)
+            if self._is_wanted(source):
+                self._read_file_or_command(source, span)
+
+    def _read_user_file(self) -> None:
+        name = self.config.get("USER_CONFIG_FILE")
+        if name and os.geteuid() != 0:
+            path = os.path.join(os.path.expanduser(f"~{self.config.get('USERNAME')}/.condor"), name)
+            if os.access(path, os.R_OK):
+                self._read_file(path)
+
+    def _read_persistent_files(self) -> None:
+        """What `condor_config_val -set` has stored for this subsystem."""
+        config = self.config
+        if not config.boolean("ENABLE_PERSISTENT_CONFIG", False):
+            return
+        in_folder = f"{config.get('PERSISTENT_CONFIG_DIR')}/.config.{config.subsystem}"
+        index = config.get(f"{config.subsystem}_CONFIG", in_folder)
+        if os.access(index, os.R_OK):
+            self._read_file(index)
+            for name in sorted(config.names("RUNTIME_CONFIG_ADMIN"), key=str.lower):
+                self._read_file(f"{index}.{name}")
+
+    def _apply_automatic_templates(self) -> None:
+        """`AUTO_USE_CATEGORY_Name = condition`."""
+        switches = [each for each in self.config.definitions() if each.name.upper().startswith("AUTO_USE_")]
+        for switch in sorted(switches, key=lambda each: each.name.lower()):
+            category, _, name = switch.name[len("AUTO_USE_") :].partition("_")
+            try:
+                if condition_holds(self.config.get(switch.name, "false"), self.config):
+                    self._use(category, name, switch.written)
+            except ConfigError as error:
+                self.config.findings.append(error.finding()._replace(severity="warning", span=switch.span))
+
+    def _read_file_or_command(self, source: str, named_at: Span | None = None) -> None:
+        command = piped_command(source, named_at)
+        if command is None:
+            self._read_file(source, named_at)
+            return
+        output, status = run_command(command, self.config.allow_commands, named_at)
+        check_status(command, status, named_at)
+        self.config.files.append(source)
+        self.read_text(output, source)
+
+    def _read_file(self, path: str, named_at: Span | None = None) -> None:
+        self.config.files.append(path)
+        self._read(read_source(path, self.config.findings, named_at))
 
     def _read(self, source: SourceText) -> None:
         branches = Branches()
-        config = self.config
         for line in scan(source, active=lambda: branches.active):
-            if line.kind in CONDITIONALS:
-                branches.follow(line, config)
-            elif not branches.active:
-                continue
-            elif line.kind in ("assignment", "block"):
-                config.define(expand(line.name.text, config), line.value, line.name.span())
-            elif line.kind == "include":
-                if inner := read_include(line, config, config.findings, config.allow_commands):
-                    self._read(inner)
-            else:
-                raise ConfigError(f"{excerpt(line.text.text)} is not an assignment", line.text.span())
+            try:
+                if line.kind in CONDITIONALS:
+                    branches.follow(line, self.config)
+                elif branches.active:
+                    self._obey(line, source)
+            except ConfigError as error:
+                error.span = error.span or line.text.span()
+                raise
         branches.close()
+        last = source.text.rpartition("\n")[2]
+        if last.strip(BLANKS) and (last[0] in BLANKS or (last[0] == "@" and last[-1] in BLANKS)):
+            from shunter.config.slips import unfinished_last_line
+
+            self.config.findings.append(unfinished_last_line(source))
+
+    def _obey(self, line: Line, source: SourceText) -> None:
+        config = self.config
+        match line.kind:
+            case "assignment" | "block" if is_macro_name(name := expand(line.name.text, config)):
+                self._assign(name, line)
+            case "include":
+                self._include(line)
+            case "use":
+                self._use(expand(line.name.text, config), line.value.text, line.text)
+            case "error":
+                raise ConfigError(expand(line.value.text, config) or "`error` line", rule="error-line")
+            case "warning":
+                message = expand(line.value.text, config)
+                config.findings.append(Finding("warning-line", "warning", message, line.text.span()))
+            case "other" if line.text.text.startswith("[") and not line.value.size:
+                pass  # A section heading, as in an .ini file.
+            case _:
+                from shunter.config.slips import not_an_assignment
+
+                raise not_an_assignment(line, source)
+
+    def _assign(self, name: str, line: Line) -> None:
+        definition = self.config.define(name, line.value, line.name.span())
+        definition.last = line.last
+        definition.is_block = line.kind == "block"
+        value = line.value.text
+        if definition.is_block:
+            if "@=" in value:
+                from shunter.config.slips import swallowed_block
+
+                self.config.findings += filter(None, [swallowed_block(line)])
+            return
+        operator = line.text.text[line.name.size : line.text.size - len(value)].strip(BLANKS)
+        if operator != "=" or value.startswith("="):
+            from shunter.config.slips import odd_assignment
+
+            self.config.findings.append(odd_assignment(line, operator))
+
+    def _use(self, category: str, names: str, where: SourceText) -> None:
+        from shunter.config.use import uses
+
+        span = where.span()
+        for template, name, text in uses(category, names, self.config):
+            if not is_macro_name(name):
+                raise ConfigError(f"`use {template}` would define {excerpt(name)}, which is not a name")
+            definition = self.config.define(name, SourceText.placed(text.strip(BLANKS), span), span)
+            definition.template = template
+            definition.last = where
+
+    def _include(self, line: Line) -> None:
+        config = self.config
+        self._count_include(line.text.span())
+        source = read_include(line, config, config.findings, config.allow_commands)
+        if source is None:
+            return
+        if self._depth + 1 >= MAX_INCLUDE_DEPTH:
+            help = f"does `{source.file}` include itself?"
+            raise ConfigError(f"includes are nested {MAX_INCLUDE_DEPTH} deep", help=help, rule="limit")
+        config.files.append(source.file)
+        self._depth += 1
+        try:
+            self._read(source)
+        finally:
+            self._depth -= 1
+
+    def _count_include(self, span: Span | None) -> None:
+        self._includes += 1
+        if self._includes > MAX_INCLUDES:
+            raise ConfigError(f"more than {MAX_INCLUDES:,} files are included", span, rule="limit")
 
 
-def load_installed(subsystem: str, default_root: str = CE_ROOT) -> Config:
-    reader = ConfigReader(subsystem, allow_commands=True)
-    reader.read_path(os.environ.get("CONDOR_CONFIG", default_root))
-    reader.apply_environment()
+def htcondor_root() -> str:
+    """The root file of HTCondor's own tools, as against a CE's."""
+    places = ["/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config"]
+    return next(filter(os.path.exists, map(os.path.expanduser, places)), places[0])
+
+
+def load_installed(subsystem: str, default_root: str = CE_ROOT, local_name: str = "") -> Config:
+    """The configuration that `CONDOR_CONFIG` names, else the one at `default_root`."""
+    root = os.environ.get("CONDOR_CONFIG", default_root)
+    if root == default_root and not os.path.exists(root):
+        help = "set CONDOR_CONFIG to the root file, or name your own files"
+        raise ConfigError(f"no configuration is installed at `{root}`", help=help, rule="missing-file")
+    reader = ConfigReader(subsystem, True, local_name)
+    reader.read_installed(root)
     return reader.config

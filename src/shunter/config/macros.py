@@ -162,7 +162,7 @@ class Expansion:
         """Turn `$(DOLLAR)` into `$`, which comes last so that it starts no macro."""
         if "$(" not in text:
             return text
-        pieces = []
+        pieces: list[str] = []
         position = 0
         for macro in find_macros(text):
             # Straight after a new `$`, HTCondor reads `$$(DOLLAR)`, which it leaves alone.
@@ -232,7 +232,7 @@ def splice_self(
     """`value` with its references to `keys` (lower-case names) replaced at once, as an assignment does."""
     if "$" not in value.text:
         return value
-    parts = []
+    parts: list[SourceText] = []
     position = 0
     for macro in find_macros(value.text):
         if macro.function[:1] not in ("", "F") or macro.body.lower() not in keys:

@@ -10,11 +10,21 @@ from shunter.diagnostics import Edit, Finding, Fix, Span
 RULE = "pasted-characters"
 _BOM = "\ufeff"
 _SPACES = "\u00a0\u2002-\u200a\u202f"
-# Only the last alternative counts: the others pass over comments and strings.
-_HIDDEN_SPACE = re.compile(
-    rf'^[ \t]*+#.*|(?<=[{_SPACES}])(?:[ \t]*+#.*)|"(?:[^"\\\n]|\\\r?\n|\\.)*+"?|([{_SPACES}]++|^{_BOM})',
-    re.MULTILINE,
+_DOUBLE_QUOTES = "\u201c\u201d\u201e"
+_SINGLE_QUOTES = "\u2018\u2019"
+_SUSPECT = re.compile(
+    rf"""
+      (?P<comment> ^[ \t]*+ \# .* )
+    | (?P<indent> ^[ \t{_SPACES}{_BOM}]++ ) (?: \# .* )?
+    | (?P<string> " (?: [^"\\\n] | \\\r?\n | \\. )*+ " )
+    | (?P<quoted> ["{_DOUBLE_QUOTES}] (?: [^"{_DOUBLE_QUOTES}\\\n] | \\. )*+ ["{_DOUBLE_QUOTES}]?
+                | \u2018 [^{_SINGLE_QUOTES}\n]*+ \u2019 )
+    | [{_SPACES}]++
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
+_HIDDEN_SPACE = re.compile(f"[{_SPACES}]+|{_BOM}")
+_CURLY_QUOTE = re.compile(f"[{_DOUBLE_QUOTES}{_SINGLE_QUOTES}]")
 _MOST_FINDINGS = 1000
 
 
@@ -26,16 +36,26 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
         text = text[1:]
         findings.append(_byte_order_mark(file))
     source = SourceText.of(text, file)
-    room = len(findings) + _MOST_FINDINGS
+    found: list[Finding] = []
 
     def replace(match: re.Match[str]) -> str:
-        if not match[1]:
+        if match["comment"] or match["string"] or match[0].isascii():
             return match[0]
-        if len(findings) < room:
-            findings.append(_hidden_space(match[1], source.span(*match.span())))
-        return " " * len(match[1])
+        start = match.start()
+        if match["quoted"]:
+            ends = [end for end in {start, match.end() - 1} if _CURLY_QUOTE.match(text, end)]
+            if ends and len(found) < _MOST_FINDINGS:
+                found.append(_curly_quotes([source.slice(end, end + 1) for end in sorted(ends)]))
+            return match[0]
+        blank = match["indent"] or match[0]
+        for run in _HIDDEN_SPACE.finditer(blank):
+            if len(found) < _MOST_FINDINGS:
+                found.append(_hidden_space(run[0], source.span(start + run.start(), start + run.end())))
+        return " " * len(blank) + match[0][len(blank) :]
 
-    return _HIDDEN_SPACE.sub(replace, text)
+    tidied = _SUSPECT.sub(replace, text)
+    findings += found
+    return tidied
 
 
 def describe(character: str) -> str:
@@ -74,4 +94,16 @@ def _hidden_space(run: str, span: Span) -> Finding:
         span,
         help="remove it" if is_mark else "replace it with a plain space",
         fix=Fix((Edit(span, "" if is_mark else " " * len(run)),), safe=is_mark),
+    )
+
+
+def _curly_quotes(quotes: list[SourceText]) -> Finding:
+    plain = '"' if quotes[0].text in _DOUBLE_QUOTES else "'"
+    return Finding(
+        RULE,
+        "warning",
+        f"this is a curly quote, a {describe(quotes[0].text)}, which quotes nothing",
+        quotes[0].span(),
+        help=f"type `{plain}`",
+        fix=Fix(tuple(Edit(quote.span(), plain) for quote in quotes)),
     )

@@ -21,7 +21,7 @@ _ITEM = re.compile(r"[^\s,]+", re.ASCII)
 
 
 class Line:
-    """A logical line. `text` is all of it; of a block, the line that opens it.
+    """A logical line. `text` is all of it; of a block, the line that opens it, and `last` the closing one.
 
     | kind                   | name                        | value                     |
     |------------------------|-----------------------------|---------------------------|
@@ -32,11 +32,11 @@ class Line:
     | other                  | the first word              | after it and white space  |
     """
 
-    __slots__ = ("kind", "name", "text", "value")
+    __slots__ = ("kind", "last", "name", "text", "value")
 
     def __init__(self, kind: Kind, text: SourceText, name: SourceText, value: SourceText) -> None:
         self.kind = kind
-        self.text = text
+        self.text = self.last = text
         self.name = name
         self.value = value
 
@@ -103,7 +103,7 @@ def scan(
             text = text.slice(1)
         line = _classify(text, statements)
         if line.kind == "block" and active():
-            line.value = _block_body(line, lines)
+            line.value, line.last = _block_body(line, lines)
         elif line.kind in CONDITIONALS:
             depth += (line.kind == "if") - (line.kind == "endif")
         yield line
@@ -124,12 +124,12 @@ def _classify(text: SourceText, statements: bool) -> Line:
     return Line("block" if operator == "@=" else "assignment", text, name, text.slice(head.end()))
 
 
-def _block_body(opening: Line, lines: Iterator[SourceText]) -> SourceText:
+def _block_body(opening: Line, lines: Iterator[SourceText]) -> tuple[SourceText, SourceText]:
     closing = "@" + opening.value.text
     body: list[SourceText] = []
     for line in lines:
         if line.text == closing:
-            return SourceText.join(body[:-1] or [opening.text.slice(opening.text.size)])
+            return SourceText.join(body[:-1] or [opening.text.slice(opening.text.size)]), line
         body += line, SourceText("\n", line, line.size)
     from shunter.config.slips import unclosed_block
 

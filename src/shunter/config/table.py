@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shunter.config.builtins import builtin_value
+from shunter.config.builtins import UNCHANGEABLE, Builtins
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.macros import MacroScope, expand, splice_self
 from shunter.config.syntax import list_items
@@ -18,16 +18,16 @@ class Definition:
 
     `written` is the right-hand side as typed; in `value`, references to the name itself have given way to
     the earlier value. `is_block` tells `NAME @=tag` from `NAME =`. What a template defines has the position
-    of its `use` line, and `template` names it.
+    of its `use` line, and `template` names it. `last` is the logical line on which the assignment ends.
     """
 
-    __slots__ = ("is_block", "name", "previous", "span", "template", "value", "written")
+    __slots__ = ("is_block", "last", "name", "previous", "span", "template", "value", "written")
 
     def __init__(
         self, name: str, value: SourceText, span: Span, previous: "Definition | None" = None
     ) -> None:
         self.name = name
-        self.value = self.written = value
+        self.value = self.written = self.last = value
         self.span = span
         self.previous = previous
         self.is_block = False
@@ -50,6 +50,7 @@ class Config(MacroScope):
         self.allow_commands = allow_commands
         self.findings: list[Finding] = []
         self.files: list[str] = []
+        self.builtins = Builtins(self)
         self._table: dict[str, Definition] = {}
         self._prefixes = [f"{prefix.lower()}." for prefix in (local_name, subsystem) if prefix]
         # The table with this reader's prefixes resolved, so that a look-up is one step.
@@ -65,7 +66,7 @@ class Config(MacroScope):
         definition = Definition(name, value, span, self._table.get(key))
         definition.value = splice_self((key, bare), value, self.source)
         self._table[key] = definition
-        for changed in {key, bare}:
+        for changed in {key, bare} - UNCHANGEABLE:
             for prefix in (*self._prefixes, ""):
                 if winner := self._table.get(prefix + changed):
                     self._visible[changed] = winner
@@ -84,12 +85,12 @@ class Config(MacroScope):
         """The unexpanded value, with its positions."""
         if definition := self.definition(name):
             return definition.value
-        value = builtin_value(name, self)
+        value = self.builtins.value(name)
         return None if value is None else SourceText.of(value, DEFAULT_FILE)
 
     def raw(self, name: str) -> str | None:
         definition = self._visible.get(name.lower())
-        return definition.value.text if definition else builtin_value(name, self)
+        return definition.value.text if definition else self.builtins.value(name)
 
     lookup = raw
 
@@ -102,7 +103,7 @@ class Config(MacroScope):
         try:
             return expand(self.raw(name) or "", self, name) or default
         except ConfigError as error:
-            error.span = error.span or self._span(name)
+            error.span = error.span or self.value_span(name)
             raise
 
     def names(self, name: str) -> list[str]:
@@ -131,9 +132,9 @@ class Config(MacroScope):
         if number is None or not isfinite(number):
             help = "a comment needs a line of its own" if "#" in text else ""
             message = f"`{name}` must be {wanted}, but is {excerpt(text)}"
-            raise ConfigError(message, self._span(name), help, rule="bad-value")
+            raise ConfigError(message, self.value_span(name), help, rule="bad-value")
         return number
 
-    def _span(self, name: str) -> Span | None:
+    def value_span(self, name: str) -> Span | None:
         definition = self.definition(name)
         return definition.written.span() if definition else None

@@ -29,6 +29,11 @@ class SourceText:
         return _File(text, file)
 
     @staticmethod
+    def placed(text: str, span: Span) -> "SourceText":
+        """Generated text, every part of which has the position `span`."""
+        return _Placed(text, span)
+
+    @staticmethod
     def join(parts: "Iterable[SourceText]") -> "SourceText":
         """The parts, at least one, end to end. No text is copied until it is read."""
         given = list(parts)
@@ -42,6 +47,10 @@ class SourceText:
     @property
     def size(self) -> int:
         return len(self._text)
+
+    @property
+    def file(self) -> str:
+        return self.span().file
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
         """Where `text[start:end]` was written; of a stretch written in several places, the first part."""
@@ -75,6 +84,17 @@ class _File(SourceText):
         line_end = starts[line] - 1
         end = line_end if end is None else min(end, line_end)
         return Span(self._file, line, start - starts[line - 1] + 1, max(end - start, 0))
+
+
+class _Placed(SourceText):
+    __slots__ = ("_span",)
+
+    def __init__(self, text: str, span: Span) -> None:
+        self._text = text
+        self._span = span
+
+    def span(self, start: int = 0, end: int | None = None) -> Span:
+        return self._span
 
 
 class _Joined(SourceText):

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from tests.live.bed.pools import ROUTERS, BatchPool, Ce
+from tests.live.sites import CONDOR, SLURM, Pilot
 
 LOG_TAIL = 25
 
@@ -48,10 +49,38 @@ def batch(start_pool):
 
 @pytest.fixture
 def start_ce(start_pool, request):
-    def start(settings, batch=None, router=request.config.getoption("router")):
+    tested = request.config.getoption("router")
+
+    def start(settings, batch=None, router=tested):
         return start_pool(Ce(settings, router, batch))
 
     return start
+
+
+@pytest.fixture(params=["slurm", "second-schedd"])
+def start_site(request, start_ce):
+    """Start a CE whose jobs really run: in Slurm, and then behind a second schedd."""
+
+    def start(settings="", **options):
+        if request.param == "slurm":
+            return start_ce(SLURM + settings, **options)
+        return start_ce(CONDOR + settings, request.getfixturevalue("batch"), **options)
+
+    return start
+
+
+@pytest.fixture
+def pilot():
+    """Submit jobs that run until told to finish, or until the test ends."""
+    pilots = []
+
+    def submit(*arguments, **options):
+        pilots.append(Pilot(*arguments, **options))
+        return pilots[-1]
+
+    yield submit
+    for job in pilots:
+        job.finish()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,1 +1,1 @@
-"""A test bed with real HTCondor daemons and Slurm: `python -m tests.live.bed COMMAND...` runs a command in it."""
+"""Real HTCondor daemons and Slurm: `python -m tests.live.bed COMMAND...` runs a command beside them."""

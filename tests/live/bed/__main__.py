@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -42,13 +43,12 @@ def built_image():
 
 
 def visible_paths():
-    if sys.base_prefix == "/usr":
-        sys.exit(
-            "the test bed has its own /usr; make the virtual environment from a Python installed elsewhere"
-        )
+    # The bed has a /usr of its own, so of a system Python it gets only the program and its library.
+    system = [Path(sys.executable).resolve(), Path(sysconfig.get_path("stdlib"))]
+    python = system if sys.base_prefix == "/usr" else [Path(sys.base_prefix)]
     # Entry by entry, since the folder itself may be closed to the bed's ordinary users.
     entries = [*CHECKOUT.iterdir(), *SHARED.iterdir()]
-    return [path for path in [Path(sys.base_prefix), Path(sys.prefix), TOOLS, *entries] if path.exists()]
+    return [path for path in [*python, Path(sys.prefix), TOOLS, *entries] if path.exists()]
 
 
 def run(command, state):
@@ -61,6 +61,7 @@ def run(command, state):
         "BED_IMAGE": str(built_image()),
         "BED_STATE": str(state),
         "BED_VISIBLE": "\n".join(map(str, visible_paths())),
+        "BED_PYTHON": str(Path(sys.executable).resolve()),
         "BED_CHECKOUT": str(CHECKOUT),
     } | {name: os.environ[name] for name in ("TERM", "NO_COLOR", "COLUMNS") if name in os.environ}
     enter = [*UNSHARE, "--net", "--uts", "--ipc", "sh", HERE / "enter.sh", *command]

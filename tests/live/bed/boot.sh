@@ -3,8 +3,7 @@
 set -eu
 hostname bed
 echo '127.0.0.1 bed localhost' >/etc/hosts
-echo 'hosts: files' >>/etc/nsswitch.conf
-sed -i '/^hosts:.*dns/d' /etc/nsswitch.conf
+sed -i 's/^hosts:.*/hosts: files/' /etc/nsswitch.conf
 ip link set lo up
 # With 127.0.0.1 as the only address, Slurm can resolve no name.
 ip address add 127.0.0.2/8 dev lo

@@ -23,6 +23,8 @@ printf '%s\n' "$BED_VISIBLE" | while IFS= read -r path; do
     if [ -d "$path" ]; then mkdir -p "$root$path"; else touch "$root$path"; fi
     mount --bind "$path" "$root$path"
 done
+# A virtual environment may reach its Python through this link.
+case $BED_PYTHON in /usr/bin/python3.*) ln -sf "$BED_PYTHON" "$root/usr/bin/python3" ;; esac
 
 cp "$here/slurm.conf" "$root/etc/slurm/"
 exec chroot "$root" tini -- sh "$here/boot.sh" "$@"

@@ -241,11 +241,13 @@ class Ce(Pool):
     def router_pid(self):
         return self.router and self.pid(Path(ROUTERS[self.router]).name)
 
-    def switch_router(self, router):
+    def switch_router(self, router, kill=False):
         """Stop the router that the master runs, if any, and have it run this one, if any."""
         if self.router:
             pid = wait_for(self.router_pid, "the router to start")
             self._choose(None)
+            if kill:
+                os.kill(pid, signal.SIGKILL)
             self.master.send_signal(signal.SIGHUP)
             wait_for(lambda: not is_alive(pid), "the router to stop")
         if router:
@@ -254,10 +256,10 @@ class Ce(Pool):
             wait_for(self.router_pid, "the router to start", pause=0.01)
 
     @contextlib.contextmanager
-    def serve(self, *flags):
+    def serve(self, *flags, program=("shunter",)):
         """Run `shunter serve` outside the master. What it prints goes to the log `serve.out`."""
         with (self.folder / "log/serve.out").open("a") as output:
-            command = ["shunter", "serve", *map(str, flags)]
+            command = [*program, "serve", *map(str, flags)]
             process = subprocess.Popen(command, env=self.environment, stdout=output, stderr=output)
         try:
             yield process

@@ -6,15 +6,15 @@ MAX_EXPRESSION_TOKENS = 100_000
 # Brackets, calls and prefix operators inside one another. Chains such as `a || b || c` do not nest.
 MAX_NESTING = 200
 # Attributes, list members and `eval()` calls that are being evaluated at once.
-MAX_DEPTH = 100
+MAX_DEPTH = 200
 # A step is about one operator, list member or CHARACTERS_PER_STEP characters of text.
-MAX_STEPS = 250_000
+MAX_STEPS = 100_000
 CHARACTERS_PER_STEP = 64
 MAX_STRING_LENGTH = 1 << 20
-MAX_LIST_LENGTH = 100_000
 MAX_PATTERN_LENGTH = 1 << 16
 # PCRE2's own count of backtracking points in one search.
-MAX_MATCH_WORK = 200_000
+MAX_MATCH_WORK = 1 << 20
+MAX_MATCH_KILOBYTES = 1 << 15
 
 
 class EvaluationError(ShunterError):

@@ -89,7 +89,7 @@ class Reference(Node):
 
     @property
     def prefix(self) -> str | None:
-        """ "" for a bare name, "my" or "target" for those scopes, and None for any other."""
+        """Empty for a bare name, "my" or "target" for those scopes, and None for any other."""
         scope = self.scope
         if scope is None:
             return ""
@@ -297,7 +297,7 @@ def operands(node: Node, op: str) -> list[Node]:
 
 
 def references(node: Node) -> Iterator[Reference]:
-    """References to attributes of the two ads, left to right; `prefix` tells `x`, `MY.x` and `TARGET.x` apart.
+    """References to the two ads' attributes, left to right; `prefix` tells `x`, `MY.x` and `TARGET.x` apart.
 
     In `a.b` that is `a`. Names that an enclosing `[ ... ]` defines are left out.
     """

@@ -1,5 +1,8 @@
 """Text to syntax tree. Only brackets recurse: chains of operators are read in loops."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from shunter.classad.lexer import (
     END,
     NAME,
@@ -30,6 +33,8 @@ from shunter.classad.nodes import (
 )
 from shunter.classad.values import ERROR, UNDEFINED, Scalar
 from shunter.diagnostics import ShunterError
+
+N = TypeVar("N", bound=Node)
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %")
 # Higher binds tighter.
@@ -69,7 +74,7 @@ def parse(text: str, *, old: bool = False, prefix: bool = False, lenient: bool =
     `a ? b : c`, which is what HTCondor does when it means to read all of the text.
     """
     parser = _Parser(text, old, 0)
-    node = parser.expression()
+    node = parser.run(parser.expression)
     is_ternary = type(node) is Conditional or (type(node) is Binary and node.op == LOOSE_ELVIS)
     if parser.kind != END and not prefix and not (lenient and is_ternary):
         raise parser.expected("an operator")
@@ -81,7 +86,7 @@ def parse_record(text: str, offset: int = 0) -> Record:
     parser = _Parser(text, False, offset)
     if parser.symbol != "[":
         raise parser.expected("`[`")
-    return parser.record()
+    return parser.run(parser.record)
 
 
 class _Parser:
@@ -109,6 +114,13 @@ class _Parser:
         self.depth = 0
         self.room = MAX_EXPRESSION_TOKENS
         self.advance()
+
+    def run(self, rule: Callable[[], N]) -> N:
+        try:
+            return rule()
+        except RecursionError:
+            # `eval()` may start the parser when the stack is already deep.
+            raise self.error("the expression is nested too deeply") from None
 
     def advance(self) -> None:
         self.last_end = self.end
@@ -247,7 +259,23 @@ class _Parser:
         if self.symbol != "(":
             return Reference(name, None, start, self.last_end)
         arguments = self.sequence(")", (",", ";"))
+        if name.lower() in ("abstime", "reltime") and len(arguments) == 1:
+            argument = arguments[0]
+            if type(argument) is Literal and type(argument.value) is str:
+                return self.time(name, argument.value, start)
         return Call(name, arguments, start, self.last_end)
+
+    def time(self, function: str, text: str, start: int) -> Literal:
+        from shunter.classad.times import parse_length, parse_moment
+
+        absolute = function.lower() == "abstime"
+        value = parse_moment(text) if absolute else parse_length(text)
+        if value is None:
+            example = 'absTime("2024-05-17T12:00:00+02:00")' if absolute else 'relTime("1+02:30:00")'
+            raise ParseError(
+                f"`{function}` is not given a time", start, self.last_end - start, f"write `{example}`"
+            )
+        return Literal(value, start, self.last_end)
 
     def sequence(self, closer: str, separators: tuple[str, ...]) -> list[Node]:
         self.advance()

@@ -1,7 +1,5 @@
 """Syntax tree to text, exactly as HTCondor prints it."""
 
-import re
-
 from shunter.classad.nodes import (
     ELVIS,
     LOOSE_ELVIS,
@@ -22,7 +20,8 @@ from shunter.classad.values import AdValue, ListValue, Scalar, Special, Value
 
 _OLD_SPELLINGS = {LOOSE_ELVIS: ELVIS}
 _NEW_SPELLINGS = {LOOSE_ELVIS: ELVIS, "=?=": "is", "=!=": "isnt"}
-_ESCAPES = {"\a": "\\a", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\v": "\\v"}
+_ESCAPES = [chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}" for byte in range(256)]
+_ESCAPES[7:14] = "\\a", "\\b", "\\t", "\\n", "\\v", "\\f", "\\r"
 _RESERVED = frozenset(("error", "false", "is", "isnt", "parent", "true", "undefined"))
 _NOT_FINITE = {"INF": 'real("INF")', "-INF": 'real("-INF")', "NAN": 'real("NaN")'}
 
@@ -42,11 +41,10 @@ def unparse(node: Node, *, old: bool = False) -> str:
     Old syntax cannot spell a line break in a string. HTCondor prints it raw, which would let a job add
     lines to a long-form ad; here it is `\\n`.
     """
-    return unparse_raw(node, old=old).replace("\n", "\\n")
+    return _render(node, old).replace("\n", "\\n")
 
 
-def unparse_raw(node: Node, *, old: bool) -> str:
-    """As `unparse`, with line breaks as HTCondor leaves them."""
+def _render(node: Node, old: bool) -> str:
     if type(node) is Literal:
         return _scalar(node.value, old)
     spellings = _OLD_SPELLINGS if old else _NEW_SPELLINGS
@@ -126,9 +124,5 @@ def _quoted(text: str, quote: str, old: bool) -> str:
     if not old:
         text = text.replace("\\", "\\\\")
         if not (text.isascii() and text.isprintable()):
-            text = re.sub("[^ -~]", _escape, text)
+            text = "".join(map(_ESCAPES.__getitem__, to_bytes(text)))
     return quote + text.replace(quote, "\\" + quote) + quote
-
-
-def _escape(match: re.Match[str]) -> str:
-    return _ESCAPES.get(match[0]) or "".join(f"\\{byte:03o}" for byte in to_bytes(match[0]))

@@ -22,3 +22,11 @@ def upper(text: str) -> str:
 def rejoined(text: str) -> str:
     """Text put together from pieces, in which stray bytes may have met to form a character."""
     return text if text.isascii() else from_bytes(to_bytes(text))
+
+
+def split_items(text: str, delimiters: str = ", \t\r\n", *, trim: bool = True) -> list[str]:
+    """The non-empty items of a string list. Each byte of `delimiters` separates them."""
+    marks = to_bytes(delimiters)
+    items = from_bytes(to_bytes(text).translate(bytes.maketrans(marks, bytes(len(marks))))).split("\0")
+    filled = filter(None, items)
+    return [item for piece in filled if (item := piece.strip(C_SPACE))] if trim else list(filled)

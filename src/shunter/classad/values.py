@@ -114,3 +114,23 @@ def wrap(number: int) -> int:
     if SMALLEST_INTEGER <= number <= LARGEST_INTEGER:
         return number
     return (number - SMALLEST_INTEGER) % (1 << 64) + SMALLEST_INTEGER
+
+
+def wrap32(number: int) -> int:
+    """The number as C's `int` holds it. HTCondor narrows most indexes and times so."""
+    return (number + (1 << 31)) % (1 << 32) - (1 << 31)
+
+
+def truncate(number: float, bits: int = 64) -> int:
+    """C's cast to an integer. On x86-64, whatever does not fit becomes the smallest integer."""
+    bound = 1 << bits - 1
+    return int(number) if -bound <= number < bound else -bound
+
+
+def quotient(dividend: int, divisor: int) -> int:
+    """Division as in C, which rounds towards zero."""
+    return dividend // divisor if (dividend < 0) == (divisor < 0) else -(-dividend // divisor)
+
+
+def remainder(dividend: int, divisor: int) -> int:
+    return dividend - divisor * quotient(dividend, divisor)

@@ -1,0 +1,148 @@
+"""HTCondor's two syntaxes for argument lists and environments.
+
+V1 has no quoting. V2 separates with white space and quotes with `'`, and a submit file wraps it in `"`.
+No string holds a NUL, so NUL stands between words while whole-string operations do the work.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from shunter.cache import Cache
+from shunter.classad.strings import C_SPACE, split_items, to_bytes
+from shunter.diagnostics import ShunterError
+
+_SPACE = " \t\n\r"
+_V1_DELIMITERS = "!#$%&*+,-/:;<>?@^`|~\x1f"
+_PARSED_BYTES_PER_CHARACTER = 8
+
+
+class QuotingError(ShunterError):
+    """An argument list or environment that cannot be read or written."""
+
+
+def is_v2_quoted(text: str) -> bool:
+    return text.lstrip(C_SPACE).startswith('"')
+
+
+def unquote_v2(text: str) -> str:
+    """A submit file's `"a ""b"" c"` as the ad holds it."""
+    found = re.fullmatch(r'"((?:[^"]|"")*+)"', text.strip(C_SPACE))
+    if found is None:
+        raise QuotingError("the double quotes do not pair up", help='write a double quote inside as `""`')
+    return found[1].replace('""', '"')
+
+
+def unescape_v1(text: str) -> str:
+    """A submit file's V1 arguments as the ad holds them."""
+    if '"' in text.replace('\\"', ""):
+        raise QuotingError(
+            "a double quote is not escaped", help='write it as `\\"`, or quote the whole value'
+        )
+    return text.replace('\\"', '"')
+
+
+def parse_arguments_v1(text: str) -> list[str]:
+    return split_items(text, _SPACE, trim=False)
+
+
+def format_arguments_v1(arguments: Iterable[str]) -> str:
+    words = list(arguments)
+    if any(space in word for word in words for space in _SPACE):
+        raise QuotingError("V1 syntax cannot hold an argument with white space")
+    return " ".join(words).lstrip(" ")
+
+
+def parse_arguments_v2(text: str) -> list[str]:
+    pieces = text.split("'")
+    if not len(pieces) % 2:
+        raise QuotingError(
+            "a single quote is never closed", help="write a single quote inside quotes as `''`"
+        )
+    if "\t" in text or "\n" in text or "\r" in text or "''" in text:
+        words = re.findall(r"(?:[^ \t\n\r']++|'[^']*+')++", text)
+        return [re.sub(r"'((?:[^']|'')*+)'", _unquote, word) if "'" in word else word for word in words]
+    if len(pieces) == 1:
+        words = text.split(" ")
+    else:
+        pieces[::2] = [piece.replace(" ", "\0") for piece in pieces[::2]]
+        words = "".join(pieces).split("\0")
+    return words if all(words) else list(filter(None, words))
+
+
+def _unquote(quoted: re.Match[str]) -> str:
+    return quoted[1].replace("''", "'")
+
+
+def format_arguments_v2(arguments: Iterable[str]) -> str:
+    words = list(arguments)
+    text = _quote_words("\0".join(words))
+    return (text if all(words) else "\0".join(word or "''" for word in text.split("\0"))).replace("\0", " ")
+
+
+def _quote_words(text: str) -> str:
+    """HTCondor quotes only the runs of characters that need it."""
+    if "'" in text or "\t" in text or "\n" in text or "\r" in text:
+        return re.sub(r"[ \t\n\r']+", lambda run: "'" + run[0].replace("'", "''") + "'", text)
+    return text.replace(" ", "' '").replace("''", "") if " " in text else text
+
+
+def _by_name(entries: list[str]) -> dict[str, str]:
+    """Each `name=value` under its name."""
+    try:
+        named = {entry[: entry.index("=")]: entry for entry in entries}
+    except ValueError:
+        # A `$$(...)` is expanded later, and may stand for a whole entry.
+        named = {entry.partition("=")[0] if "=" in entry or "$$" in entry else "": entry for entry in entries}
+    if "" in named:
+        raise QuotingError(f"the environment entry `{named[''][:80]}` is not `name=value`")
+    return named
+
+
+def _values(entries: list[str]) -> dict[str, str | None]:
+    return {
+        name: entry[len(name) + 1 :] if "=" in entry else None for name, entry in _by_name(entries).items()
+    }
+
+
+def parse_environment_v1(text: str, delimiter: str = ";") -> dict[str, str | None]:
+    """A leading punctuation mark names the delimiter. A bare `$$(...)` entry has the value None."""
+    if text and text[0] in _V1_DELIMITERS:
+        delimiter = text[0]
+    entries = [entry.lstrip(_SPACE) for entry in text.replace("\n", delimiter).split(delimiter)]
+    return _values(list(filter(None, entries)))
+
+
+def parse_environment_v2(text: str) -> dict[str, str | None]:
+    return _values(parse_arguments_v2(text))
+
+
+def format_environment_v2(environment: Mapping[str, str | None]) -> str:
+    return _format(
+        {name: name if value is None else f"{name}={value}" for name, value in environment.items()}
+    )
+
+
+def _format(entries: dict[str, str]) -> str:
+    text = "\0".join([entries[name] for name in sorted(entries)])
+    if not text.isascii():
+        text = "\0".join([entries[name] for name in sorted(entries, key=to_bytes)])
+    return _quote_words(text).replace("\0", " ")
+
+
+_entries: Cache[str, dict[str, str]] = Cache(
+    lambda text: _by_name(parse_arguments_v2(text)),
+    lambda text: _PARSED_BYTES_PER_CHARACTER * len(text),
+    1 << 20,
+)
+
+
+def merge_environments(texts: Iterable[str]) -> tuple[str, int]:
+    """V2 environments as one, in order of name, and how many entries they had. Later entries win."""
+    merged: dict[str, str] = {}
+    count = 0
+    for text in texts:
+        if text:
+            entries = _entries[text]
+            merged |= entries
+            count += len(entries)
+    return _format(merged), count

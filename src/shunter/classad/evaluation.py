@@ -1,0 +1,54 @@
+"""Evaluate compiled expressions against ads."""
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import DEFAULT, Context
+from shunter.classad.limits import MAX_STEPS, EvaluationError
+from shunter.classad.scope import NO_LINES, Expression, List, Scope, TooDeepError, line_code
+from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
+
+__all__ = ["EvaluationError", "attributes", "evaluate", "evaluate_attribute", "members"]
+
+
+def evaluate(
+    expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT
+) -> Value:
+    """Raises EvaluationError if the expression is circular or past a limit."""
+    context.steps = MAX_STEPS
+    try:
+        return expression(
+            Scope(NO_LINES if my is None else my.lines, None if target is None else target.lines, context)
+        )
+    except TooDeepError as error:
+        raise error.explained() from None
+    except RecursionError:
+        raise TooDeepError().explained() from None
+
+
+def evaluate_attribute(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
+    """The value of the ad's own attribute, or `undefined` if it has none of that name."""
+    line = ad.lines.get(name.lower())
+    if line is None:
+        return UNDEFINED
+    code = line_code[line]
+    return evaluate(code, ad, target, context) if callable(code) else code
+
+
+def members(value: ListValue) -> list[Value]:
+    """Evaluate a list's members, which together get the allowance of one evaluation."""
+    assert isinstance(value, List)
+    found: list[Value] = []
+
+    def collect(_: Scope) -> Value:
+        found.extend(value.values(value.home))
+        return True
+
+    evaluate(collect, context=value.home.context)
+    return found
+
+
+def attributes(value: AdValue) -> Ad:
+    """An ad value's attributes, unevaluated."""
+    ad = Ad()
+    for name, node in value.node().attributes:
+        ad.set_node(name, node)
+    return ad

@@ -1,0 +1,1 @@
+"""The built-in functions, one topic to a module."""

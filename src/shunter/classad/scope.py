@@ -1,0 +1,244 @@
+"""Ads and lists while they are evaluated: where a name is found, and what reading it costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+from shunter.cache import Cache
+from shunter.classad.ad import ExactLine, line_name, line_node
+from shunter.classad.context import Context
+from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
+from shunter.classad.nodes import ListNode, Node, Record
+from shunter.classad.printer import literal
+from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
+
+Expression: TypeAlias = Callable[["Scope"], Value]
+# A compiled expression, or its value where that is known without evaluating.
+Code: TypeAlias = Expression | Value
+
+NO_LINES: Mapping[str, str] = {}
+# Names that mean something even when no ad defines them.
+BUILT_IN_NAMES = frozenset(("my", "self", "parent", "root", "toplevel", "currenttime", "target", "other"))
+
+_FREE_STRING_LENGTH = 16 * CHARACTERS_PER_STEP
+_STEPS_PER_LINE = 8
+_CODE_BYTES_PER_CHARACTER = 32
+
+
+class TooDeepError(EvaluationError):
+    """`trail` collects the attributes being evaluated, innermost first, to name the cycle."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.trail: list[str] = []
+
+    def explained(self) -> EvaluationError:
+        path: list[str] = []
+        for name in filter(None, reversed(self.trail)):
+            if name in path:
+                cycle = " -> ".join([*path[path.index(name) :], name])
+                return EvaluationError(f"attribute `{name}` is circular: {cycle}")
+            path.append(name)
+        return EvaluationError("the expression is nested too deeply to evaluate")
+
+
+class Scope(AdValue):
+    """An ad, with the ad it is matched against (`other`) and the ad it is nested in (`parent`)."""
+
+    __slots__ = ("context", "lines", "other", "parent")
+
+    def __init__(self, lines: Mapping[str, str], other: Mapping[str, str] | None, context: Context) -> None:
+        self.lines = lines
+        self.other = other
+        self.context = context
+        self.parent: Scope | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def node(self) -> Record:
+        lines = list(self.lines.values())
+        self.context.spend(sum(_STEPS_PER_LINE + len(line) // CHARACTERS_PER_STEP for line in lines))
+        return Record((line_name(line), line_node(line)) for line in lines)
+
+    def own(self, key: str) -> Code | None:
+        line = self.lines.get(key)
+        return None if line is None else line_code[line]
+
+    def own_node(self, key: str) -> Node | None:
+        line = self.lines.get(key)
+        return None if line is None else line_node(line)
+
+    def outermost(self) -> Scope:
+        scope = self
+        while scope.parent is not None:
+            scope = scope.parent
+        return scope
+
+    def root(self) -> Scope:
+        """In a match, HTCondor puts both ads inside a third, which has none of their attributes."""
+        top = self.outermost()
+        return top if top.other is None else Scope(NO_LINES, None, self.context)
+
+    def target(self) -> Scope | None:
+        top = self.outermost()
+        return None if top.other is None else Scope(top.other, top.lines, self.context)
+
+    def find(self, key: str, *, bare: bool) -> tuple[Scope, Code] | None:
+        """The ad that has the attribute, and its code. Only a bare name can reach the other ad."""
+        scope: Scope | None = self
+        while scope is not None:
+            if (code := scope.own(key)) is not None:
+                return scope, code
+            if key in BUILT_IN_NAMES and (code := scope._built_in(key)) is not None:
+                return scope, code
+            scope = scope.parent
+            self.context.steps -= 1
+        if bare and self.other is not None and (target := self.target()) is not None:
+            return target.find(key, bare=False)
+        return None
+
+    def look_up(self, key: str, *, bare: bool = False) -> Value:
+        found = self.find(key, bare=bare)
+        return UNDEFINED if found is None else found[0].run(found[1])
+
+    def run(self, code: Code) -> Value:
+        return code(self) if callable(code) else code
+
+    def _built_in(self, key: str) -> Code | None:
+        if key in ("my", "self"):
+            return self
+        if key in ("root", "toplevel"):
+            return self.root()
+        if key == "currenttime":
+            return _current_time
+        if key != "parent":
+            return self.target() if self.parent is None else None
+        return self.parent if self.parent is not None or self.other is None else self.root()
+
+
+def _current_time(scope: Scope) -> Value:
+    return scope.context.now()
+
+
+class RecordScope(Scope):
+    """A nested ad. `members` maps each lower-case name to its tree and code."""
+
+    __slots__ = ("members", "record")
+
+    def __init__(self, record: Record, members: Mapping[str, tuple[Node, Code]], parent: Scope) -> None:
+        super().__init__(NO_LINES, None, parent.context)
+        self.record = record
+        self.members = members
+        self.parent = parent
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def node(self) -> Record:
+        return self.record
+
+    def own(self, key: str) -> Code | None:
+        return self.members[key][1] if key in self.members else None
+
+    def own_node(self, key: str) -> Node | None:
+        return self.members[key][0] if key in self.members else None
+
+
+class List(ListValue):
+    """A list, with the ad in which it was written. Without `tree`, its members are values already."""
+
+    __slots__ = ("codes", "home", "tree")
+
+    def __init__(self, codes: Sequence[Code], home: Scope, tree: ListNode | None = None) -> None:
+        self.codes = codes
+        self.home = home
+        self.tree = tree
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def node(self) -> ListNode:
+        return self.tree or ListNode([literal(value) for value in self.values(self.home)])
+
+    def member(self, index: int) -> Value:
+        return self.home.run(self.codes[index])
+
+    def values(self, reader: Scope) -> Iterator[Value]:
+        """The members, one by one. HTCondor's functions look up names in them from the reader's ad."""
+        reader.context.spend(len(self.codes))
+        for index, code in enumerate(self.codes):
+            if not callable(code):
+                yield code
+            elif self.tree and type(self.tree.items[index]) in (Record, ListNode):
+                yield code(self.home)
+            else:
+                yield code(reader)
+
+
+class MadeList(List):
+    """A list that a function returned. To `=?=` it is of another type than a written list."""
+
+    __slots__ = ()
+
+
+def metered(code: Code, weight: int, name: str = "") -> Code:
+    """Code that pays its `weight` in steps each time it runs: for whatever can run more than once."""
+    if not callable(code) and not (type(code) is str and len(code) > _FREE_STRING_LENGTH):
+        return code
+    expression = as_expression(code)
+
+    def run(scope: Scope) -> Value:
+        context = scope.context
+        context.spend(weight)
+        context.depth += 1
+        try:
+            if context.depth > MAX_DEPTH:
+                raise TooDeepError
+            return expression(scope)
+        except TooDeepError as error:
+            error.trail.append(name)
+            raise
+        except RecursionError:
+            raise TooDeepError from None
+        finally:
+            context.depth -= 1
+
+    return run
+
+
+def as_expression(code: Code) -> Expression:
+    if callable(code):
+        return code
+    value: Value = code
+    return lambda scope: value
+
+
+def weigh_code(text: str) -> int:
+    return _CODE_BYTES_PER_CHARACTER * len(text)
+
+
+def _read_line(line: str) -> Code:
+    """Plain strings and integers are often unique to a job, and need no parser."""
+    if type(line) is not ExactLine:
+        name, _, text = line.partition(" = ")
+        if text[0] == '"':
+            if text.find('"', 1) == len(text) - 1:
+                if len(text) <= _FREE_STRING_LENGTH:
+                    return text[1:-1]
+                return metered(text[1:-1], len(text) // CHARACTERS_PER_STEP, name)
+        elif len(text) < 19 and text.isdigit():
+            return int(text)
+    return _compiled_lines[line]
+
+
+def _compile_line(line: str) -> Code:
+    from shunter.classad.compiler import compile_metered
+
+    return compile_metered(line_node(line), line_name(line))
+
+
+# Two caches, so that a stream of unique strings does not push out what was costly to compile.
+_compiled_lines = Cache(_compile_line, weigh_code, 16 << 20)
+line_code = Cache(_read_line, len, 2 << 20)

@@ -52,6 +52,14 @@ class Source:
         name = "<stdin>" if path == "-" else path
         return cls(name, _text_blocks(path, name))
 
+    def text(self, limit: int) -> str:
+        text = ""
+        for block in self.blocks:
+            text += block
+            if len(text) > limit:
+                raise ShunterError(f"{self.name} is larger than the limit of {limit:,} characters")
+        return text
+
 
 def _text_blocks(path: str, name: str) -> Iterator[str]:
     decoder = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")

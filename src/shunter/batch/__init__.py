@@ -1,0 +1,1 @@
+"""What a routed job asks of its batch system."""

@@ -1,0 +1,65 @@
+"""What Slurm is asked for, as data."""
+
+from typing import Literal, NamedTuple
+
+LossKind = Literal[
+    "never-passed", "fraction", "wrong-type", "no-value", "overflow", "overridden", "rounded", "unquoted"
+]
+
+_LONG_OPTIONS = {
+    "-A": "--account",
+    "-M": "--clusters",
+    "-N": "--nodes",
+    "-n": "--ntasks",
+    "-p": "--partition",
+    "-t": "--time",
+}
+_JOINED_OPTIONS = ("--gres", "--mem", "--time")
+
+
+class Directive(NamedTuple):
+    """One sbatch option, with the job attributes that it comes from. A flag has an empty value."""
+
+    option: str
+    value: str
+    attributes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        """As HTCondor's adaptor writes it, but always on one line."""
+        separator = "=" if self.option in _JOINED_OPTIONS else " " if self.option and self.value else ""
+        value = self.value if self.value.isprintable() else repr(self.value)[1:-1]
+        return f"#SBATCH {self.option}{separator}{value}"
+
+    @property
+    def argument(self) -> str:
+        """One word for sbatch's command line, in which the value cannot pass for another option."""
+        option = _LONG_OPTIONS.get(self.option, self.option)
+        return f"{option}={self.value}" if self.value else option
+
+
+class Loss(NamedTuple):
+    """A request that Slurm never sees, or sees changed. `reason` is a whole statement, `help` the remedy."""
+
+    attribute: str
+    kind: LossKind
+    reason: str
+    help: str
+
+
+class SlurmRequest(NamedTuple):
+    """`extra` is the free text of BatchExtraSubmitArgs, as directives with no option. It is not checked.
+
+    `variables` are what CERequirements hands to the site's `slurm_local_submit_attributes.sh`.
+    """
+
+    directives: tuple[Directive, ...]
+    extra: tuple[Directive, ...]
+    losses: tuple[Loss, ...]
+    variables: dict[str, str]
+
+    def lines(self) -> list[str]:
+        return [str(directive) for directive in self.directives + self.extra]
+
+    def value(self, option: str) -> str | None:
+        """The value of an option such as `-p` or `--mem`."""
+        return next((directive.value for directive in self.directives if directive.option == option), None)

@@ -1,0 +1,181 @@
+"""The `#SBATCH` directives that HTCondor makes of a routed job, and the requests lost on the way."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shunter.batch.handover import Handover, shown
+from shunter.batch.request import Directive, Loss, SlurmRequest
+from shunter.batch.variables import script_variables
+from shunter.classad.ad import Ad
+from shunter.classad.context import DEFAULT, Context
+from shunter.classad.evaluation import evaluate_attribute
+from shunter.classad.limits import EvaluationError
+
+__all__ = [
+    "Destination",
+    "Directive",
+    "Loss",
+    "SlurmRequest",
+    "parse_destination",
+    "slurm_destination",
+    "slurm_request",
+]
+
+_GRID_UNIVERSE = 9
+_CORE_OPTION = r"(?:^|\s)(?:-[cnN]|--(?:cpus-per|ntasks|nodes|mincpus|exclusive))"
+# Attributes that look like requests, with the one that works.
+_LOOK_ALIKES = {
+    "RequireGPUs": "GPUModel",
+    "remote_BatchQueue": "BatchQueue",
+    "remote_RequestCpus": "NodeNumber",
+    "remote_RequestGPUs": "RequestGPUs",
+}
+
+
+class Destination(NamedTuple):
+    """`remote` is what follows `batch slurm`, such as `user@host`. It is empty for the local cluster."""
+
+    remote: str
+
+
+def parse_destination(grid_resource: str) -> Destination | None:
+    words = grid_resource.split()
+    if words[:1] == ["batch"] and len(words) > 1 and words[1].lower() == "slurm":
+        return Destination(" ".join(words[2:]))
+    return None
+
+
+def slurm_destination(job: Ad, context: Context = DEFAULT) -> Destination | None:
+    """None unless this routed job goes to Slurm."""
+    try:
+        universe = evaluate_attribute(job, "JobUniverse", None, context)
+        resource = evaluate_attribute(job, "GridResource", None, context)
+    except EvaluationError:
+        return None
+    return parse_destination(resource) if universe == _GRID_UNIVERSE and type(resource) is str else None
+
+
+def slurm_request(job: Ad, context: Context = DEFAULT, *, round_up: bool = False) -> SlurmRequest:
+    """What HTCondor asks Slurm for, with the packaged `slurm_local_submit_attributes.sh`.
+
+    With `round_up`, a fraction of a megabyte, core, GPU or minute counts as a whole one, and no number wraps.
+    """
+    handover = Handover(job, context, round_up)
+    variables = script_variables(handover)
+    directives = (
+        *_account(handover),
+        *_time(handover),
+        *_number(handover, "--mem", "RequestMemory"),
+        *_partition(handover),
+        *_tasks(handover),
+        *_devices(handover),
+        *_walltime(variables),
+    )
+    request = SlurmRequest(directives, tuple(_extra(handover)), (), variables)
+    _note_cores(handover, request)
+    for name, working in _LOOK_ALIKES.items():
+        if name in job and name not in variables:
+            handover.lose(name, "never-passed", f"{name} means nothing to Slurm's adaptor", f"set {working}")
+    return request._replace(losses=tuple(handover.losses))
+
+
+def _directive(handover: Handover, option: str, value: object, *names: str) -> Directive:
+    return Directive(option, str(value), tuple(map(handover.source, names)))
+
+
+def _number(handover: Handover, option: str, name: str, prefix: str = "") -> Iterator[Directive]:
+    if (number := handover.integer(name)) is not None:
+        yield _directive(handover, option, f"{prefix}{number}", name)
+
+
+def _account(handover: Handover) -> Iterator[Directive]:
+    if project := handover.word("BatchProject"):
+        yield _directive(handover, "-A", project, "BatchProject")
+
+
+def _time(handover: Handover) -> Iterator[Directive]:
+    seconds = handover.integer("BatchRuntime")
+    if seconds is None:
+        return
+    minutes = -(-seconds // 60) if handover.round_up else int(seconds / 60)
+    if minutes * 60 < seconds:
+        source = handover.source("BatchRuntime")
+        result = f"{minutes * 60} seconds" if minutes else "0, which to Slurm means no limit"
+        reason = f"{source} is {seconds} seconds, and is rounded down to {result}"
+        handover.lose(source, "rounded", reason, "give whole minutes, in seconds")
+    yield _directive(handover, "-t", minutes, "BatchRuntime")
+
+
+def _partition(handover: Handover) -> Iterator[Directive]:
+    queue = handover.word("Queue")
+    partition, cluster, *_ = *queue.split("@"), ""
+    if partition := partition if cluster else queue:
+        yield _directive(handover, "-p", partition, "Queue")
+    if cluster:
+        yield _directive(handover, "-M", cluster, "Queue")
+
+
+def _tasks(handover: Handover) -> Iterator[Directive]:
+    tasks = list(_number(handover, "-n", "NodeNumber"))
+    per_node = list(_number(handover, "--ntasks-per-node", "SMPGranularity"))
+    nodes = list(_number(handover, "-N", "HostNumber"))
+    if not handover.flag("WholeNodes"):
+        yield from tasks + (per_node or nodes)
+        if per_node and nodes:
+            _note_unused(handover, nodes[0], f"{per_node[0].attributes[0]} is set", "ask for whole nodes")
+        return
+    exclusive = _directive(handover, "--exclusive", "", "WholeNodes")
+    if per_node:
+        nodes = nodes or [_directive(handover, "-N", 1, "WholeNodes")]
+        yield from (*nodes, *per_node, exclusive)
+        if tasks and int(tasks[0].value) > int(nodes[0].value) * int(per_node[0].value):
+            _note_unused(handover, tasks[0], "the job asks for whole nodes", "set HostNumber")
+    elif nodes:
+        yield from (*nodes, *(task for task in tasks if int(task.value) > 0), exclusive)
+    else:
+        for unused in exclusive, *tasks:
+            _note_unused(handover, unused, "WholeNodes comes without a size", "set HostNumber")
+
+
+def _note_unused(handover: Handover, directive: Directive, cause: str, help: str) -> None:
+    source = directive.attributes[0]
+    handover.lose(source, "overridden", f"{source} is ignored because {cause}", help)
+
+
+def _devices(handover: Handover) -> Iterator[Directive]:
+    count, model = handover.integer("GPUNumber"), handover.word("GPUModel")
+    if model:
+        names = ("GPUModel",) if count is None else ("GPUModel", "GPUNumber")
+        yield _directive(handover, "--gres", f"gpu:{model}:{1 if count is None else count}", *names)
+    elif count is not None:
+        yield _directive(handover, "--gres", f"gpu:{count}", "GPUNumber")
+    yield from _number(handover, "--gres", "MICNumber", "mic:")
+
+
+def _walltime(variables: dict[str, str]) -> Iterator[Directive]:
+    if (seconds := variables.get("Walltime", "")).isdigit():
+        yield Directive("--time", str(int(seconds) // 60), ("Walltime", "CERequirements"))
+
+
+def _extra(handover: Handover) -> Iterator[Directive]:
+    """The adaptor squeezes white space, and then reads `\\n` as the end of a line."""
+    text = " ".join(handover.string("BatchExtraSubmitArgs").split())
+    for number, line in enumerate(text.split("\\n") if text else ()):
+        if number == 0 or line.startswith("#SBATCH"):
+            yield _directive(handover, "", line.removeprefix("#SBATCH").strip(), "BatchExtraSubmitArgs")
+
+
+def _note_cores(handover: Handover, request: SlurmRequest) -> None:
+    wanted = handover.job_value("RequestCpus")
+    if not isinstance(wanted, int | float) or request.value("--exclusive") is not None:
+        return
+    if any(name.lower() == "requestcpus" for name in request.variables):
+        return
+    if any(re.search(_CORE_OPTION, extra.value) for extra in request.extra):
+        return
+    cores = int(request.value("-n") or request.value("--ntasks-per-node") or request.value("-N") or 1)
+    if wanted > cores:
+        reason = f"RequestCpus is {shown(wanted)}, but it is never passed on, so Slurm is asked for {cores}"
+        help = "on a stock CE set `xcount`, for example with `EVALSET xcount RequestCpus`"
+        handover.lose("RequestCpus", "never-passed", reason, help)

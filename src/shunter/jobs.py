@@ -1,0 +1,93 @@
+"""Jobs from files, made to look as they did when they arrived at the CE."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, count
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad, line_text
+from shunter.classad.adsource import MAX_AD_SIZE, Entry, Source
+from shunter.classad.files import read_source
+from shunter.classad.printer import format_value
+from shunter.diagnostics import Finding, ShunterError
+from shunter.submit.detection import looks_like_submit_file
+
+Report = Callable[[Finding], object]
+
+MAX_SUBMIT_FILE_SIZE = 8 * MAX_AD_SIZE
+_CLUSTER_START = len("ClusterId = ")
+_PROC_START = len("ProcId = ")
+
+
+class Job(NamedTuple):
+    """A job to route. `ad` is None if it is unreadable (`error`) or is no arrival (`skipped` says why).
+
+    `label` is its id, such as `12.0`, or its file and line if it has none that can be shown.
+    """
+
+    ad: Ad | None
+    label: str
+    file: str
+    line: int
+    error: ShunterError | None = None
+    skipped: str | None = None
+
+
+def read_jobs(
+    paths: Iterable[str],
+    router_name: str = "htcondor-ce",
+    *,
+    report: Report = lambda finding: None,
+) -> Iterator[Job]:
+    """The jobs in ad files and submit files, in order. `report` gets the warnings about submit files.
+
+    Raises ShunterError on reaching a file that cannot be opened or is not text.
+    """
+    own_name, new = format_value(router_name, old=True), tuple.__new__
+    clusters = count(1)
+    entries = chain.from_iterable(_entries(path, report, clusters) for path in paths)
+    for position, (ad, file, line, error) in enumerate(entries, 1):
+        if ad is None:
+            yield Job(None, f"{file}:{line}", file, line, error)
+            continue
+        lines = ad.lines
+        try:
+            cluster, proc = lines["clusterid"][_CLUSTER_START:], lines["procid"][_PROC_START:]
+        except KeyError:
+            cluster = line_text(lines.setdefault("clusterid", f"ClusterId = {position}"))
+            proc = line_text(lines.setdefault("procid", "ProcId = 0"))
+        label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
+        # A copy made by another router is an arrival like any other: that is how routers are chained.
+        if "routedfromjobid" in lines and ad.text("RoutedBy") == own_name:
+            yield Job(None, label, file, line, None, f"it is a copy that {router_name} made of another job")
+            continue
+        forget_routing(ad)
+        yield new(Job, (ad, label, file, line, None, None))
+
+
+def forget_routing(ad: Ad) -> None:
+    """Make the job idle and unclaimed, as `condor_job_router_info -ignore-prior-routing` does."""
+    lines = ad.lines
+    for key in ("managed", "routedby", "stageinstart", "stageinfinish"):
+        if key in lines:
+            del lines[key]
+    lines["jobstatus"] = lines.get("jobstatus", "JobStatus")[: len("JobStatus")] + " = 1"
+
+
+def _entries(path: str, report: Report, clusters: Iterator[int]) -> Iterator[Entry]:
+    source = Source.open(path)
+    return (
+        _submitted(source, report, clusters) if looks_like_submit_file(source.head) else read_source(source)
+    )
+
+
+def _submitted(source: Source, report: Report, clusters: Iterator[int]) -> Iterator[Entry]:
+    from shunter.submit.reader import read_submit
+
+    try:
+        text = source.text(MAX_SUBMIT_FILE_SIZE)
+        for job in read_submit(
+            text, source.name, complete=True, report=report, next_cluster=clusters.__next__
+        ):
+            yield Entry(job.ad, source.name, job.span.line)
+    except ShunterError as error:
+        yield Entry(None, source.name, error.span.line if error.span else 1, error)

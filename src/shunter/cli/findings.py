@@ -9,6 +9,7 @@ from typing import TextIO
 
 from shunter.cli.terminal import Paint, painter, printable
 from shunter.diagnostics import Finding, Span
+from shunter.routing.stock import path_of
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _GUTTER = "bold blue"
@@ -33,7 +34,7 @@ def _render(finding: Finding, paint: Paint) -> list[str]:
     bar = paint(f"{margin} |", _GUTTER)
     for span, label, marker, marker_style in places:
         lines.append(f"{margin}{paint('-->', _GUTTER)} {printable(str(span))}:{span.column}")
-        if text := _source_line(span.file, span.line):
+        if text := _source_line(path_of(span.file), span.line):
             shown, indent, length = _excerpt(text, span)
             underline = paint(f"{marker * length} {printable(label)}".rstrip(), marker_style)
             number = paint(f"{span.line:>{len(margin)}} |", _GUTTER)

@@ -27,14 +27,18 @@ def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def with_progress(items: Iterable[T], noun: str = "jobs") -> Iterator[T]:
-    """Count the items on stderr once a run turns out long, unless results are scrolling past already."""
+    """Count the items on stderr once a run turns out long."""
     if not sys.stderr.isatty():
         return iter(items)
-    return _counted(iter(items), noun)
+    return _with_spinner(iter(items), noun)
 
 
-def _counted(items: Iterator[T], noun: str) -> Iterator[T]:
+def _with_spinner(items: Iterator[T], noun: str) -> Iterator[T]:
     deadline = time.monotonic() + _QUIET_SECONDS
     done = 0
     for item in items:

@@ -1,0 +1,49 @@
+"""Options that several commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from shunter.cli.terminal import with_progress
+from shunter.diagnostics import Finding
+from shunter.jobs import Job, read_jobs
+from shunter.routing.loading import load_router
+from shunter.routing.router import Router
+
+
+def add_config_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-c",
+        "--config",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or config.d folder, read on top of the CE defaults (default: the installed configuration)",
+    )
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-defaults", action="store_true", help="leave out the built-in CE defaults")
+    parser.add_argument("--allow-commands", action="store_true", help="run the commands that the files name")
+
+
+def add_jobs_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("jobs", nargs="+", metavar="JOBS", help="a file of job ads, a submit file, or -")
+
+
+def configured_router(arguments: Namespace) -> Router:
+    """Perhaps a broken one: see `Router.refuse_if_broken`."""
+    return load_router(arguments.config, not arguments.no_defaults, arguments.allow_commands)
+
+
+def given_jobs(paths: list[str], router_name: str) -> Iterator[Job]:
+    return with_progress(read_jobs(paths, router_name, report=report))
+
+
+def report(*findings: Finding) -> None:
+    """Print findings that are not the command's result."""
+    if findings:
+        from shunter.cli.findings import print_findings
+
+        print_findings(findings, sys.stderr)

@@ -1,0 +1,25 @@
+"""TransferOutputRemaps: `name = new name; ...`, applied to a file and to its folders, repeatedly."""
+
+import re
+
+from shunter.diagnostics import ShunterError
+
+_MAX_REMAPS = 128
+_RULE = re.compile(r"((?:\\=|[^=;])*+)(?:=((?:\\;|[^;])*+))?;?")
+
+
+def remap(rules: str, path: str) -> str:
+    table: dict[str, str] = {}
+    for rule in _RULE.finditer(re.sub("[\t\n]", "", rules)):
+        if rule[2] is not None:
+            table.setdefault(rule[1].replace("\\=", "=").strip(), rule[2].replace("\\;", ";").strip())
+    return _remapped(table, path, 0)
+
+
+def _remapped(table: dict[str, str], path: str, depth: int) -> str:
+    if depth > _MAX_REMAPS:
+        raise ShunterError(f"TransferOutputRemaps is circular, or remaps a path over {_MAX_REMAPS} times")
+    if path in table:
+        return _remapped(table, table[path], depth + 1)
+    folder, slash, name = path.rpartition("/")
+    return f"{_remapped(table, folder, depth + 1)}/{name}" if slash else path

@@ -1,0 +1,114 @@
+"""One route: its transform, and the settings that were frozen when it was loaded."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import Context
+from shunter.classad.parser import ParseError
+from shunter.config.functions import to_real
+from shunter.config.text import BLANKS, SourceText
+from shunter.transform.condition import Condition
+from shunter.transform.program import Program
+from shunter.transform.run import Run
+from shunter.transform.statements import Transform
+from shunter.transform.step import expanded
+from shunter.transform.universes import GRID, UNIVERSES
+
+# Variables of a route that the router itself reads.
+SETTINGS = (
+    "TargetUniverse",
+    "GridResource",
+    "MaxJobs",
+    "MaxIdleJobs",
+    "FailureRateThreshold",
+    "JobFailureTest",
+    "JobShouldBeSandboxed",
+    "EditJobInPlace",
+    "UseSharedX509UserProxy",
+    "SharedX509UserProxy",
+    "SendIDTokens",
+)
+_LARGEST = (1 << 31) - 1
+
+
+class Route:
+    """`rehearsal` is the route's dry run, so neither a job nor another transform can sway a setting.
+
+    As in HTCondor, a setting that makes no sense has its default. The Conditions are on the source job.
+    """
+
+    def __init__(self, transform: Transform, rehearsal: Run) -> None:
+        self.transform = transform
+        self.name = transform.name
+        self.span = transform.span
+        self.requirements = transform.requirements
+        self._rehearsal = rehearsal
+        integer = rehearsal.config.integer
+
+        self.universe = _universe(transform.universe) or self._integer("TargetUniverse", GRID)
+        self.grid_resource = _unquoted(self._text("GridResource")) if self.universe == GRID else ""
+        self.max_jobs = self._integer("MaxJobs", integer("JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE", 100))
+        self.max_idle_jobs = self._integer(
+            "MaxIdleJobs", integer("JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE", 50)
+        )
+        self.failure_rate_threshold = self._number("FailureRateThreshold", 0.03)
+        self.failure_test = self._condition("JobFailureTest")
+        self.sandboxed = self._condition("JobShouldBeSandboxed")
+        self.edit_in_place = self._condition("EditJobInPlace")
+        self.use_shared_proxy = self._condition("UseSharedX509UserProxy")
+        self.shared_proxy = self._condition("SharedX509UserProxy")
+        # Set but empty, it sends no token even where JOB_ROUTER_SEND_ROUTE_IDTOKENS would.
+        is_emptied = rehearsal.raw("SendIDTokens") is not None and not self._text("SendIDTokens")
+        self.send_idtokens = (
+            Condition(SourceText.of('""', "")) if is_emptied else self._condition("SendIDTokens")
+        )
+
+    @cached_property
+    def program(self) -> Program:
+        return Program([self.transform], guarded=False)
+
+    def is_sandboxed(self, job: Ad, context: Context) -> bool:
+        return self.sandboxed is not None and self.sandboxed.holds(job, context)
+
+    def edits_in_place(self, job: Ad, context: Context) -> bool:
+        return self.edit_in_place is not None and self.edit_in_place.holds(job, context)
+
+    def has_room(self, jobs: int, idle: int) -> bool:
+        """A negative MaxIdleJobs is no limit, but a negative MaxJobs admits nothing."""
+        return jobs < self.max_jobs and (self.max_idle_jobs < 0 or idle < self.max_idle_jobs)
+
+    def __repr__(self) -> str:
+        return f"<Route {self.name} at {self.span}>"
+
+    def _text(self, setting: str) -> str:
+        raw = self._rehearsal.raw(setting)
+        return (
+            expanded(SourceText(raw, self.transform.source, 0), self._rehearsal).strip(BLANKS) if raw else ""
+        )
+
+    def _number(self, setting: str, default: float) -> float:
+        text = self._text(setting)
+        number = to_real(text, self._rehearsal) if text else None
+        return default if number is None or number != number else number
+
+    def _integer(self, setting: str, default: int) -> int:
+        return int(max(-_LARGEST - 1, min(_LARGEST, self._number(setting, default))))
+
+    def _condition(self, setting: str) -> Condition | None:
+        try:
+            return Condition(SourceText.of(text, self.span.file)) if (text := self._text(setting)) else None
+        except ParseError:
+            return None
+
+
+def _universe(source: SourceText | None) -> int:
+    text = source.text.lower() if source else ""
+    number = re.match(r"[-+]?[0-9]{1,9}", text)
+    return int(number[0]) if number else UNIVERSES.get(text, 0)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if text.startswith('"') and text.endswith('"') else text

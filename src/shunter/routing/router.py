@@ -1,0 +1,167 @@
+"""Choose a job's route and make the routed ad. Every command and the daemon come through here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import Context
+from shunter.classad.values import is_true
+from shunter.config.table import Config
+from shunter.diagnostics import Finding, RefusedError, ShunterError
+from shunter.routing.derive import Derivation, link
+from shunter.routing.eligibility import IS_A_JOB, eligibility_rules
+from shunter.routing.route import Route
+from shunter.transform.condition import Condition
+from shunter.transform.program import Program
+from shunter.transform.recall import Recall
+from shunter.transform.run import Run, Skipped, TransformError
+from shunter.transform.statements import Transform
+from shunter.transform.step import failure, observe
+
+if TYPE_CHECKING:
+    from shunter.transform.trace import Trace
+
+
+class RouteTable(NamedTuple):
+    """What HTCondor would run. `order` may name a route twice, which weights it in round robin.
+
+    `dropped` are the listed routes that HTCondor would discard. It routes nothing unless `is_enabled`.
+    """
+
+    name: str
+    source_constraint: Condition | None
+    pre: list[Transform]
+    order: list[Route]
+    post: list[Transform]
+    dropped: list[Transform]
+    round_robin: bool
+    is_enabled: bool
+
+
+class Outcome(NamedTuple):
+    """A job that was not routed has no `ad`, but a `reason`; and a `route` and `error` if a transform failed."""
+
+    route: Route | None
+    ad: Ad | None
+    reason: str = ""
+    error: TransformError | None = None
+    skipped: Iterable[Skipped] = ()
+
+
+class Router:
+    """Not safe for threads. With errors among its `findings`, it does what HTCondor would do regardless."""
+
+    def __init__(self, table: RouteTable, config: Config, context: Context, findings: list[Finding]) -> None:
+        self.table = table
+        self.config = config
+        self.context = context
+        self.findings = findings
+        self.name = table.name
+        self.routes = list(dict.fromkeys(table.order))
+        self.rules = eligibility_rules(table.name, table.source_constraint)
+        self._pre, self._post = Program(table.pre), Program(table.post)
+        self._derivations: dict[Route, Derivation] = {}
+        self._turns = count()
+        self._broken_rule = Recall(self._find_broken_rule)
+        self._first_match = Recall(lambda run: next(self._positions(run, 0), -1))
+        self._all_matches = Recall(lambda run: [table.order[at] for at in self._positions(run, 0)])
+
+    def refuse_if_broken(self) -> Router:
+        if errors := [finding for finding in self.findings if finding.severity == "error"]:
+            raise RefusedError(errors)
+        return self
+
+    def route(self, job: Ad, trace: Trace | None = None) -> Outcome:
+        """Route one job, whatever the routes' limits. The job is left as it is."""
+        run = Run(job, self.config, self.context, trace)
+        if reason := self._why_ineligible(run):
+            return Outcome(None, None, reason)
+        if self.table.round_robin:
+            route = self.choose(self._all_matches.result(run))
+        else:
+            at = self._first_match.result(run)
+            route = self.table.order[at] if at >= 0 else None
+        return Outcome(None, None, "no route matches") if route is None else self._outcome(run, route)
+
+    def why_ineligible(self, job: Ad) -> str | None:
+        return self._why_ineligible(Run(job, self.config, self.context)) or None
+
+    def matches(self, job: Ad) -> Iterator[Route]:
+        """The routes whose conditions hold, in order. Later ones are tried only when asked for."""
+        run = Run(job, self.config, self.context)
+        if self.table.round_robin:
+            yield from self._all_matches.result(run)
+        elif (first := self._first_match.result(run)) >= 0:
+            yield self.table.order[first]
+            yield from (self.table.order[at] for at in self._positions(run, first + 1))
+
+    def choose(self, candidates: Iterable[Route]) -> Route | None:
+        """The first or, with round robin, the one whose turn it is."""
+        if not self.table.round_robin:
+            return next(iter(candidates), None)
+        routes = list(candidates)
+        return routes[next(self._turns) % len(routes)] if routes else None
+
+    def send(self, job: Ad, route: Route, trace: Trace | None = None) -> Outcome:
+        """Route the job by a route already chosen."""
+        return self._outcome(Run(job, self.config, self.context, trace), route)
+
+    def _why_ineligible(self, run: Run) -> str:
+        if not self.table.is_enabled:
+            return "the configuration disables all routing"
+        job = run.ad
+        if not (job.text("ProcId") or "").isdigit() and not IS_A_JOB.condition.holds(job, self.context):
+            return IS_A_JOB.failure
+        return self._broken_rule.result(run)
+
+    def _find_broken_rule(self, run: Run) -> str:
+        broken = (rule for rule in self.rules if not rule.condition.holds(run.ad, self.context, run.ad))
+        return next((rule.failure for rule in broken), "")
+
+    def _positions(self, run: Run, start: int) -> Iterator[int]:
+        order = self.table.order
+        for at in range(start, len(order)):
+            condition = order[at].requirements
+            value = condition is None or condition.value(run.ad, self.context)
+            if run.trace is not None:
+                run.trace.attempted(order[at].name, value)
+            if is_true(value):
+                yield at
+
+    def _outcome(self, run: Run, route: Route) -> Outcome:
+        job = run.ad
+        run.ad = job.copy()
+        try:
+            if route.edits_in_place(job, self.context):
+                self._transform(run, route)
+            else:
+                observe(run, None, partial(self._derive, route, route.is_sandboxed(job, self.context)))
+                self._transform(run, route)
+                observe(run, None, lambda run: link(run.ad, job, self.name, route))
+        except ShunterError as cause:
+            error = failure(cause, route.span)
+            reason = f"transform failed at {error.span}: {error.message}"
+            return Outcome(route, None, reason, error, run.skipped)
+        return Outcome(route, run.ad, "", None, run.skipped)
+
+    def _derive(self, route: Route, sandboxed: bool, run: Run) -> None:
+        if route not in self._derivations:
+            self._derivations[route] = Derivation(route)
+        self._derivations[route].apply(run.ad, sandboxed, self.context)
+
+    def _transform(self, run: Run, route: Route) -> None:
+        self._pre.run(run)
+        route.program.run(run)
+        self._post.run(run)
+
+    def apply(self, job: Ad, route: Route, trace: Trace | None = None) -> Ad:
+        """As `send`, but raises TransformError."""
+        outcome = self.send(job, route, trace)
+        if outcome.ad is None:
+            assert outcome.error
+            raise outcome.error
+        return outcome.ad

@@ -1,0 +1,1 @@
+"""The transform language: parse statements, compile them to steps, run them, and trace what they do."""

@@ -1,0 +1,37 @@
+"""An expression from the configuration that is tested against jobs."""
+
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.context import Context
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.parser import parse
+from shunter.classad.values import ERROR, Value, is_true
+from shunter.config.text import SourceText
+from shunter.diagnostics import Span
+
+
+class Condition:
+    """The offsets in `node` are offsets into `source`. Raises ParseError."""
+
+    __slots__ = ("_expression", "node", "source")
+
+    def __init__(self, source: SourceText, *, old: bool = True) -> None:
+        self.source = source
+        self.node = parse(source.text, old=old, lenient=True)
+        self._expression: Expression | None = None
+
+    @property
+    def span(self) -> Span:
+        return self.source.span()
+
+    def value(self, job: Ad, context: Context, target: Ad | None = None) -> Value:
+        """A circular or runaway evaluation is an error, so that no job can match by breaking the test."""
+        if self._expression is None:
+            self._expression = compile_expression(self.node)
+        try:
+            return evaluate(self._expression, job, target, context)
+        except EvaluationError:
+            return ERROR
+
+    def holds(self, job: Ad, context: Context, target: Ad | None = None) -> bool:
+        return is_true(self.value(job, context, target))

@@ -1,0 +1,213 @@
+"""Compile statements to steps; and the steps that hold others: branches, REQUIREMENTS and includes."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from shunter.config.conditions import condition_holds
+from shunter.config.files import read_include
+from shunter.config.limits import MAX_INCLUDE_DEPTH
+from shunter.config.text import SourceText
+from shunter.diagnostics import ShunterError
+from shunter.transform.condition import Condition
+from shunter.transform.jobtext import reveal
+from shunter.transform.moves import MoveMatching, MoveOne
+from shunter.transform.parser import parse_transform
+from shunter.transform.run import Run, SiteScope, Skipped, TransformError
+from shunter.transform.statements import (
+    Arm,
+    Assignment,
+    Branch,
+    Directive,
+    Invalid,
+    Move,
+    Statement,
+    Transform,
+    Write,
+)
+from shunter.transform.step import Step, expanded, failure, observe, run_steps
+from shunter.transform.writes import Assign, EvalMacro, EvalSet, Set
+
+_WRITES = {"SET": Set, "DEFAULT": Set, "EVALSET": EvalSet, "EVALMACRO": EvalMacro}
+
+
+def compile_transform(transform: Transform, guarded: bool) -> list[Step]:
+    steps = _compile_all(transform.statements, 0)
+    return [_Guard(transform.requirements, steps)] if guarded and transform.requirements else steps
+
+
+def rehearse(transform: Transform, run: Run) -> None:
+    """Raises TransformError where HTCondor would find a route invalid."""
+    for step in compile_transform(transform, guarded=False):
+        step.rehearse(run)
+
+
+def _compile_all(statements: Iterable[Statement], depth: int) -> list[Step]:
+    return [_compile(statement, depth) for statement in statements]
+
+
+def _compile(statement: Statement, depth: int) -> Step:
+    match statement:
+        case Write():
+            return _WRITES[statement.keyword](statement)
+        case Assignment():
+            return Assign(statement)
+        case Move():
+            return MoveOne(statement) if statement.options is None else MoveMatching(statement)
+        case Branch():
+            return _Choose(statement, depth)
+        case Directive():
+            if statement.line.kind == "include":
+                return _Include(statement, depth)
+            return _Use(statement) if statement.line.kind == "use" else _Message(statement)
+    assert isinstance(statement, Invalid)
+    return _Fail(statement)
+
+
+class _Guard(Step):
+    __slots__ = ("_condition", "_steps")
+
+    def __init__(self, condition: Condition, steps: list[Step]) -> None:
+        self._condition = condition
+        self._steps = steps
+
+    def run(self, run: Run) -> None:
+        if observe(run, self._condition, self._holds):
+            run_steps(self._steps, run)
+
+    trace = run
+
+    def _holds(self, run: Run) -> bool:
+        return self._condition.holds(run.ad, run.context)
+
+
+class _Nesting(Step):
+    """Runs the steps that `_body` picks."""
+
+    __slots__ = ()
+
+    def _body(self, run: Run) -> list[Step]:
+        raise NotImplementedError
+
+    def run(self, run: Run) -> None:
+        run_steps(self._body(run), run)
+
+    trace = run
+
+    def rehearse(self, run: Run) -> None:
+        for step in self._body(run):
+            step.rehearse(run)
+
+
+class _Choose(_Nesting):
+    __slots__ = ("_arms",)
+
+    def __init__(self, statement: Branch, depth: int) -> None:
+        self._arms = [(arm, _compile_all(arm.body, depth)) for arm in statement.arms]
+
+    def _body(self, run: Run) -> list[Step]:
+        for arm, steps in self._arms:
+            if observe(run, arm, partial(_is_taken, arm)):
+                return steps
+        return []
+
+
+def _is_taken(arm: Arm, run: Run) -> bool:
+    try:
+        return arm.condition is None or condition_holds(arm.condition.text, run)
+    except ShunterError as error:
+        raise failure(error, (arm.condition or arm.source).span()) from None
+
+
+class _Include(_Nesting):
+    """A file is read once for each load of the configuration; a command runs for every job."""
+
+    __slots__ = ("_depth", "_files")
+
+    statement: Directive
+
+    def __init__(self, statement: Directive, depth: int) -> None:
+        self.statement = statement
+        self._depth = depth
+        self._files: dict[str, list[Step]] = {}
+
+    def _body(self, run: Run) -> list[Step]:
+        line = self.statement.line
+        target = expanded(line.value, SiteScope(run))
+        if target in self._files:
+            return self._files[target]
+        if self._depth >= MAX_INCLUDE_DEPTH:
+            raise TransformError(f"includes are nested over {MAX_INCLUDE_DEPTH} deep", self.statement.span)
+        try:
+            steps = self._steps(self._read(run))
+        except ShunterError as error:
+            raise failure(error, self.statement.span) from None
+        if "command" in line.name.text.lower() or target.endswith("|"):
+            run.note_unrepeatable()
+        else:
+            self._files[target] = steps
+        return steps
+
+    def _read(self, run: Run) -> SourceText | None:
+        return read_include(self.statement.line, SiteScope(run), [], run.config.allow_commands)
+
+    def _steps(self, source: SourceText | None) -> list[Step]:
+        if source is None:
+            return []
+        included = parse_transform("", source.span(), source, included=True)
+        return _compile_all(included.statements, self._depth + 1)
+
+
+class _Use(Step):
+    __slots__ = ()
+
+    statement: Directive
+
+    def __init__(self, statement: Directive) -> None:
+        self.statement = statement
+
+    def run(self, run: Run) -> None:
+        from shunter.config.use import uses
+
+        line = self.statement.line
+        try:
+            for _, name, text in uses(expanded(line.name, SiteScope(run)), line.value.text, run):
+                run.assign(name, text)
+        except ShunterError as error:
+            raise failure(error, self.statement.span) from None
+
+    rehearse = run
+
+
+class _Message(Step):
+    __slots__ = ()
+
+    statement: Directive
+
+    def __init__(self, statement: Directive) -> None:
+        self.statement = statement
+
+    def run(self, run: Run) -> None:
+        line = self.statement.line
+        text = reveal(expanded(line.value, run))
+        if line.kind == "error":
+            raise TransformError(text or "`error` was reached", self.statement.span)
+        run.skipped.append(Skipped(self.statement.span, text))
+
+    rehearse = run
+
+
+class _Fail(Step):
+    __slots__ = ()
+
+    statement: Invalid
+
+    def __init__(self, statement: Invalid) -> None:
+        self.statement = statement
+
+    def run(self, run: Run) -> None:
+        finding = self.statement.finding
+        raise TransformError(finding.message, finding.span, finding.help)
+
+    def rehearse(self, run: Run) -> None:
+        if self.statement.fails_rehearsal:
+            self.run(run)

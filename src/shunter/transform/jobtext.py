@@ -1,0 +1,94 @@
+"""Keep text that came from a job as data.
+
+Macros are expanded and expressions parsed while such text is concealed: spelt in hexadecimal between two
+marks, so that it holds no `$`, quote or bracket. It is revealed only in the parsed tree.
+"""
+
+import re
+from collections.abc import Callable
+
+from shunter.classad.nodes import Literal, Node, Reference, rewrite
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import unparse
+from shunter.diagnostics import ShunterError
+
+# Unicode reserves these two for a program's own use.
+MARK, _END = "\ufdd0", "\ufdd1"
+_CONCEALED = f"{MARK}((?:[0-9a-f]{{2}})*){_END}"
+_NAME_OR_NUMBER = re.compile(
+    r"(?!is(?:nt)?\b)[a-z_]\w*(?:\.[a-z_]\w*)*|-?(?:0|[1-9]\d*)(?:\.\d+)?", re.A | re.I
+)
+_COMMENT_OR_QUOTED_NAME = r"""//.*|/\*[\s\S]*?\*/|'(?:\\.|[^'\\])*'"""
+_STRING = {True: r'"(?:\\"|[^"])*"', False: r'"(?:\\.|[^"\\])*"'}
+_SHOWN_CHARACTERS = 60
+
+
+class JobTextError(ShunterError):
+    """Job text would have become code."""
+
+
+def conceal(text: str) -> str:
+    return f"{MARK}{text.encode(errors='surrogatepass').hex()}{_END}" if text else ""
+
+
+def is_harmless(text: str) -> bool:
+    """A name or a number reads the same wherever it stands, so it can steer `if` or name a macro."""
+    return _NAME_OR_NUMBER.fullmatch(text) is not None
+
+
+def reveal(text: str) -> str:
+    return re.sub(_CONCEALED, _revealed, text) if MARK in text else text
+
+
+def reveal_harmless(text: str) -> str:
+    if MARK not in text:
+        return text
+    return re.sub(
+        _CONCEALED, lambda found: shown if is_harmless(shown := _revealed(found)) else found[0], text
+    )
+
+
+def parse_statement_value(text: str, evaluates: bool) -> Node:
+    """Parse as EVALSET does if `evaluates`, else as SET does.
+
+    Job text within quotes stays within them; elsewhere it must be a whole expression.
+    """
+    old = not evaluates
+    if MARK not in text:
+        return parse(text, old=old, prefix=evaluates, lenient=True)
+    if text[0] == text[-1] == '"' and text.count('"') == 2 and "\\" not in text:
+        return Literal(reveal(text[1:-1]))
+
+    def paste(found: re.Match[str]) -> str:
+        return found[0] if found[1] is None else _whole_expression(_revealed(found), old)
+
+    pasted = re.sub(f"{_STRING[old]}|{_COMMENT_OR_QUOTED_NAME}|{_CONCEALED}", paste, text)
+    return _change_quoted(parse(pasted, old=old, prefix=evaluates, lenient=True), reveal)
+
+
+def _revealed(found: re.Match[str]) -> str:
+    return bytes.fromhex(found[1]).decode(errors="surrogatepass")
+
+
+def _whole_expression(text: str, old: bool) -> str:
+    """Printing it again sheds any comment, which could swallow the rest of the statement."""
+    try:
+        node = parse(text, old=old)
+    except ParseError:
+        shown = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
+        raise JobTextError(
+            f"job text `{shown}` stands outside quotes and is not one whole expression",
+            help="put the macro in double quotes, or read the attribute by name",
+        ) from None
+    return unparse(_change_quoted(node, conceal), old=old)
+
+
+def _change_quoted(tree: Node, change: Callable[[str], str]) -> Node:
+    def visit(node: Node) -> Node:
+        if isinstance(node, Literal) and isinstance(node.value, str):
+            return Literal(change(node.value))
+        if isinstance(node, Reference) and not is_harmless(node.name):
+            return Reference(change(node.name), node.scope)
+        return node
+
+    return rewrite(tree, visit)

@@ -1,0 +1,165 @@
+"""Text to statements. A fault doesn't stop the parse: it becomes a finding and, if need be, an Invalid."""
+
+import re
+from typing import cast
+
+from shunter.classad.parser import ParseError
+from shunter.config.errors import ConfigError, excerpt
+from shunter.config.limits import MAX_IF_DEPTH
+from shunter.config.syntax import CONDITIONALS, Line, logical_lines, scan
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Span
+from shunter.transform.condition import Condition
+from shunter.transform.statements import (
+    Arm,
+    Assignment,
+    Branch,
+    Directive,
+    Invalid,
+    Move,
+    MoveKeyword,
+    Statement,
+    Transform,
+    Write,
+    WriteKeyword,
+)
+from shunter.transform.validation import flaw_of, syntax_finding
+
+_WRITES = ("SET", "DEFAULT", "EVALSET", "EVALMACRO")
+_MOVES = ("COPY", "RENAME", "DELETE")
+_HEADERS = ("NAME", "UNIVERSE", "REQUIREMENTS", "TRANSFORM")
+KEYWORDS = (*_WRITES, *_MOVES, *_HEADERS)
+
+# The first argument, then a lone `=` or `,` that HTCondor passes over.
+_SEPARATOR = r"\s*(?:[=,](?:\s+|$))?"
+_ARGUMENT = re.compile(rf"""(?:"([^"]*)"?|'([^']*)'?|(\S*[^\s=,]|)[=,]*){_SEPARATOR}""", re.ASCII)
+_PATTERN = re.compile(rf"/([^/]*)/([gimU]*)(?!\S){_SEPARATOR}", re.ASCII)
+
+
+def parse_transform(name: str, span: Span, source: SourceText, *, included: bool = False) -> Transform:
+    """In an `included` file, HTCondor ignores NAME, UNIVERSE, REQUIREMENTS and TRANSFORM."""
+    return _Parser(Transform(name, span, source), included).parse()
+
+
+class _Parser:
+    def __init__(self, transform: Transform, included: bool) -> None:
+        self._transform = transform
+        self._included = included
+        self._open: list[Branch] = []
+
+    def parse(self) -> Transform:
+        transform = self._transform
+        try:
+            for line in scan(transform.source, statements=True):
+                self._read(line)
+                if transform.iteration:
+                    break
+        except ConfigError as error:
+            self._fail(transform.source, error.finding(error.rule))
+        if self._open:
+            opening = self._open[-1].source
+            self._open.clear()
+            self._invalid(opening, "this `if` has no `endif`")
+        return transform
+
+    def _add(self, statement: Statement) -> None:
+        (self._open[-1].arms[-1].body if self._open else self._transform.statements).append(statement)
+
+    def _fail(self, source: SourceText, finding: Finding, fails_rehearsal: bool = True) -> None:
+        self._transform.findings.append(finding)
+        self._add(Invalid(source, finding, fails_rehearsal))
+
+    def _invalid(self, at: SourceText, message: str, help: str = "", fails_rehearsal: bool = True) -> None:
+        self._fail(at, Finding("bad-statement", "error", message, at.span(), help=help), fails_rehearsal)
+
+    def _read(self, line: Line) -> None:
+        if line.kind in CONDITIONALS:
+            self._conditional(line)
+        elif line.kind in ("assignment", "block"):
+            self._add(Assignment(line.text, line.name, line.value))
+        elif line.kind != "other":
+            self._add(Directive(line))
+        elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
+            word = line.text.slice(0, len(line.text.text.split()[0]))
+            help = f"a statement is `name = value` or starts with one of {', '.join(KEYWORDS)}"
+            self._invalid(word, f"{excerpt(word.text)} is not a transform keyword", help)
+        elif not line.value.text:
+            if keyword != "TRANSFORM":
+                self._invalid(line.text, f"{keyword} needs an argument")
+        elif keyword in _HEADERS:
+            self._header(keyword, line)
+        else:
+            self._edit(keyword, line)
+
+    def _conditional(self, line: Line) -> None:
+        arm = Arm(line.text, None if line.kind == "else" else line.value)
+        if line.kind == "if":
+            if len(self._open) >= MAX_IF_DEPTH:
+                raise ConfigError(f"`if` is nested over {MAX_IF_DEPTH} deep", arm.span, rule="limit")
+            self._add(branch := Branch(arm))
+            self._open.append(branch)
+        elif not self._open:
+            self._invalid(line.name, f"`{line.kind}` has no `if`")
+        elif line.kind == "endif":
+            self._open.pop()
+        elif self._open[-1].arms[-1].condition is None:
+            raise ConfigError(f"`{line.kind}` comes after `else`", arm.span, rule="bad-statement")
+        else:
+            self._open[-1].arms.append(arm)
+
+    def _header(self, keyword: str, line: Line) -> None:
+        """These count wherever they stand, even in a branch that is never taken."""
+        transform, value = self._transform, line.value
+        if self._included:
+            return
+        if value.text.startswith(":"):
+            # Like `=`, a colon makes HTCondor pass over the line.
+            self._add(Assignment(line.text, line.name, value.slice(1).strip()))
+        elif keyword == "NAME":
+            transform.declared_name = value
+        elif keyword == "UNIVERSE":
+            transform.universe = value
+        elif keyword == "TRANSFORM":
+            lines = list(logical_lines(transform.source))
+            at = [text.span() for text in lines].index(line.text.span())
+            transform.iteration = [value, *lines[at + 1 :]]
+        else:
+            try:
+                transform.requirements = Condition(value)
+            except ParseError as error:
+                finding = syntax_finding("REQUIREMENTS", value, error)
+                if "$(" in value.text:
+                    finding = finding._replace(
+                        help="macros are not expanded in REQUIREMENTS; write the value out"
+                    )
+                transform.findings.append(finding)
+                transform.is_loadable = False
+
+    def _edit(self, keyword: str, line: Line) -> None:
+        arguments, options = line.value, None
+        if keyword in _MOVES and arguments.text.startswith("/"):
+            found = _PATTERN.match(arguments.text)
+            if found is None:
+                help = "write `/pattern/`, followed by none but the flags g, i, m and U"
+                return self._invalid(arguments, "this regular expression is malformed", help)
+            group, options = 1, "i" + found[2].replace("g", "")
+        else:
+            found = _ARGUMENT.match(arguments.text)
+            assert found and found.lastindex
+            group = found.lastindex
+        name, rest = arguments.slice(*found.span(group)), arguments.slice(found.end())
+        if not rest.text and keyword != "DELETE":
+            help = "put a space between the name and the value" if "=" in name.text else ""
+            return self._invalid(line.text, f"{keyword} needs two arguments", help, fails_rehearsal=False)
+        statement: Write | Move
+        if keyword in _WRITES:
+            statement = Write(line.text, cast(WriteKeyword, keyword), name, rest)
+        else:
+            statement = Move(line.text, cast(MoveKeyword, keyword), name, options, rest)
+        if flaw := flaw_of(statement):
+            self._transform.findings.append(flaw)
+        return self._add(statement)
+
+
+def _is_whole_word(line: Line) -> bool:
+    return line.text.text[line.name.size : line.name.size + 1] != ":"

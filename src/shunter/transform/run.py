@@ -1,0 +1,168 @@
+"""The state of one job on its way through transforms, and what macros see of it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from shunter.classad.ad import Ad, line_node, line_text
+from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.context import Context
+from shunter.classad.evaluation import evaluate
+from shunter.classad.nodes import Literal, unwrap
+from shunter.classad.printer import format_value
+from shunter.classad.values import AdValue, ListValue, Value
+from shunter.config.macros import MacroScope, substitute_self
+from shunter.config.table import Config
+from shunter.diagnostics import ShunterError, Span
+from shunter.transform import jobtext
+from shunter.transform.watch import Watch
+
+if TYPE_CHECKING:
+    from shunter.transform.trace import Trace
+
+_BUILT_IN = {
+    "islinux": "1",
+    "iswindows": "0",
+    "iterating": "0",
+    "isclusterad": "0",
+    "latematerialization": "0",
+}
+
+
+class TransformError(ShunterError):
+    """The job can't be routed. `rule` is that of the cause, if it has one."""
+
+    rule = ""
+
+
+class Skipped(NamedTuple):
+    """A statement that did nothing for this job, or a `warning`. The job is routed all the same."""
+
+    span: Span
+    message: str
+
+
+class Run(MacroScope):
+    """Variables have lower-case names and unexpanded values, in which job text is concealed."""
+
+    __slots__ = ("ad", "config", "context", "skipped", "trace", "variables")
+
+    def __init__(self, ad: Ad, config: Config, context: Context, trace: Trace | None = None) -> None:
+        self.ad = ad
+        self.config = config
+        self.context = context
+        self.trace = trace
+        self.variables: dict[str, str] = {}
+        self.skipped: list[Skipped] = []
+
+    def raw(self, name: str) -> str | None:
+        key = name.lower()
+        value = self.variables.get(key)
+        if value is not None:
+            return value
+        if key.startswith("my.") and (line := self.ad.lines.get(key[3:])):
+            return jobtext.conceal(_as_macro(line))
+        return _BUILT_IN.get(key) or self.config.raw(name)
+
+    def assign(self, name: str, text: str) -> None:
+        key = name.lower()
+        refers_to_itself = "$" in text and key in text.lower()
+        self.variables[key] = substitute_self(name, text, self.raw(name)) if refers_to_itself else text
+
+    def lookup(self, name: str) -> str | None:
+        value = self.raw(name)
+        return value and jobtext.reveal_harmless(value)
+
+    def evaluate(self, text: str) -> Value:
+        return self._evaluate_macro(text, Ad())
+
+    def evaluate_in_job(self, text: str) -> Value:
+        return self._evaluate_macro(text, self.ad)
+
+    def _evaluate_macro(self, text: str, ad: Ad) -> Value:
+        expression = compile_expression(jobtext.parse_statement_value(text, evaluates=False))
+        return self.macro_value(expression, text, ad)
+
+    def macro_value(self, expression: Expression, text: str, ad: Ad) -> Value:
+        """The value of `text`, compiled as `expression`; as concealed text if it may hold any of the job's."""
+        watch = Watch(ad.lines)
+        value = evaluate(expression, Ad(watch.as_dict()), None, self.context)
+        if not isinstance(value, str | ListValue | AdValue):
+            return value
+        shown = value if isinstance(value, str) else format_value(value, old=True)
+        # A job that only picks among the site's own strings puts no text of its own in them.
+        if "\\" not in text and shown in text.split('"')[1::2]:
+            return shown
+        read_text = any(line and not _is_number(line_text(line)) for line in watch.reads.values())
+        return jobtext.conceal(shown) if read_text or watch.read_everything or jobtext.MARK in text else shown
+
+    def reveal(self, text: str) -> str:
+        return jobtext.reveal(text)
+
+    def conceal(self, text: str) -> str:
+        return jobtext.reveal_harmless(jobtext.conceal(text))
+
+    def note_unrepeatable(self) -> None:
+        self.context.unrepeatable += 1
+
+
+def _as_macro(line: str) -> str:
+    text = line_text(line)
+    if '"' not in text:
+        return text
+    if text[0] == text[-1] == '"' and text.count('"') == 2 and "\\" not in text:
+        return text[1:-1]
+    node = unwrap(line_node(line))
+    return node.value if isinstance(node, Literal) and isinstance(node.value, str) else text
+
+
+def _is_number(text: str) -> bool:
+    return text in ("true", "false") or text.lstrip("-").replace(".", "").isdigit()
+
+
+class SiteScope(MacroScope):
+    """A run's macros with all job text left concealed, for places where it may not stand at all."""
+
+    __slots__ = ("_run",)
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def lookup(self, name: str) -> str | None:
+        value = self._run.raw(name)
+        if value and jobtext.MARK in value:
+            raise jobtext.JobTextError(
+                f"`{name}` holds job text, which may not name a file, command or variable"
+            )
+        return value
+
+
+class WatchedRun(Run):
+    """Records what is read and written. The run it stands in for is unchanged until `commit`."""
+
+    __slots__ = ("_base", "_unrepeatable", "attribute_watch", "variable_watch")
+
+    def __init__(self, base: Run) -> None:
+        self._base = base
+        self.attribute_watch = Watch(base.ad.lines)
+        self.variable_watch = Watch(base.variables)
+        super().__init__(Ad(self.attribute_watch.as_dict()), base.config, base.context, base.trace)
+        self.variables = self.variable_watch.as_dict()
+        self._unrepeatable = self.context.unrepeatable
+
+    def is_repeatable(self) -> bool:
+        """Whether the recorded reads decided all that happened since this was last asked."""
+        repeatable = (
+            self._unrepeatable == self.context.unrepeatable and not self.attribute_watch.read_everything
+        )
+        self._unrepeatable = self.context.unrepeatable
+        self.attribute_watch.read_everything = False
+        return repeatable
+
+    def assigned(self) -> dict[str, str]:
+        return {name: value for name, value in self.variable_watch.changes.items() if value is not None}
+
+    def commit(self) -> None:
+        self.attribute_watch.commit()
+        self.variable_watch.commit()
+        self._base.skipped += self.skipped

@@ -1,0 +1,78 @@
+"""A compiled statement, and running one under a trace."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from shunter.config.macros import MacroScope, expand
+from shunter.config.text import SourceText
+from shunter.diagnostics import ShunterError, Span
+from shunter.transform.condition import Condition
+from shunter.transform.jobtext import reveal
+from shunter.transform.run import Run, TransformError, WatchedRun
+from shunter.transform.statements import Arm, Statement
+
+T = TypeVar("T")
+
+
+class Step:
+    __slots__ = ("statement",)
+
+    statement: Statement
+
+    def run(self, run: Run) -> None:
+        raise NotImplementedError
+
+    def trace(self, run: Run) -> None:
+        observe(run, self.statement, self.run)
+
+    def rehearse(self, run: Run) -> None:
+        """HTCondor's dry run at load: there is no job, and only variables and branches take effect."""
+
+
+def run_steps(steps: Iterable[Step], run: Run) -> None:
+    if run.trace is None:
+        for step in steps:
+            step.run(run)
+    else:
+        for step in steps:
+            step.trace(run)
+
+
+def observe(run: Run, subject: Statement | Arm | Condition | None, action: Callable[[Run], T]) -> T:
+    """Do the action and, if the run is traced, record what it read and changed."""
+    trace = run.trace
+    if trace is None:
+        return action(run)
+    from shunter.transform.trace import Event
+
+    watched = WatchedRun(run)
+    result = action(watched)
+    attributes, lines = watched.attribute_watch, run.ad.lines
+    changes = {key: (lines.get(key), new) for key, new in attributes.changes.items() if new or key in lines}
+    event = Event(
+        subject,
+        trace.transform,
+        attributes.reads,
+        {name: text and reveal(text) for name, text in watched.variable_watch.reads.items()},
+        changes,
+        {name: reveal(text) for name, text in watched.assigned().items()},
+        result if isinstance(result, bool) else None,
+        "; ".join(skipped.message for skipped in watched.skipped),
+    )
+    trace.events.append(event)
+    watched.commit()
+    return result
+
+
+def expanded(source: SourceText, scope: MacroScope) -> str:
+    try:
+        return expand(source.text, scope)
+    except ShunterError as error:
+        raise failure(error, source.span()) from None
+
+
+def failure(cause: ShunterError, span: Span) -> TransformError:
+    """The cause, as the reason that a job fails at `span`."""
+    error = TransformError(reveal(cause.message), cause.span or span, cause.help)
+    error.rule = getattr(cause, "rule", "")
+    return error

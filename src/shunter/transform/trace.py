@@ -1,0 +1,50 @@
+"""What the engine did to one job, as data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from shunter.classad.values import Value
+    from shunter.transform.condition import Condition
+    from shunter.transform.statements import Arm, Statement, Transform
+
+
+class Event(NamedTuple):
+    """One statement that ran, or one test that was made.
+
+    Keys are lower case and None means absent. Attributes are whole lines, `Name = expression`.
+    A variable that was read as None fell through to the configuration. `subject` is an Arm for an
+    `if`, `elif` or `else`, the Condition for a transform's REQUIREMENTS, and None for the router's own
+    edits, which have no `transform` either.
+    """
+
+    subject: Statement | Arm | Condition | None
+    transform: Transform | None
+    read: dict[str, str | None]
+    variables_read: dict[str, str | None]
+    changes: dict[str, tuple[str | None, str | None]]
+    variable_changes: dict[str, str]
+    held: bool | None = None
+    skipped: str = ""
+
+
+class Attempt(NamedTuple):
+    """A route's condition, tried on the source job. A route with no condition has the value true."""
+
+    route: str
+    value: Value
+
+
+class Trace:
+    """Pass one to the router, and it fills it in."""
+
+    __slots__ = ("attempts", "events", "transform")
+
+    def __init__(self) -> None:
+        self.attempts: list[Attempt] = []
+        self.events: list[Event] = []
+        self.transform: Transform | None = None
+
+    def attempted(self, route: str, value: Value) -> None:
+        self.attempts.append(Attempt(route, value))

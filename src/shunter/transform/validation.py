@@ -1,0 +1,69 @@
+"""Find statements that can never do anything. HTCondor skips them, and routes the job regardless."""
+
+import re
+
+from shunter.classad.parser import ParseError
+from shunter.classad.regex import PatternError, compile_pattern
+from shunter.config.errors import excerpt
+from shunter.config.macros import find_macros
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding
+from shunter.transform.jobtext import parse_statement_value
+from shunter.transform.statements import Move, Write
+
+_RULE = "statement-dropped"
+_CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
+
+
+def is_attribute_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier()
+
+
+def flaw_of(statement: Write | Move) -> Finding | None:
+    return _flaw_of_write(statement) if isinstance(statement, Write) else _flaw_of_move(statement)
+
+
+def syntax_finding(what: str, source: SourceText, error: ParseError, rule: str = "bad-statement") -> Finding:
+    start = min(error.offset, max(source.size - 1, 0))
+    span = source.span(start, start + max(error.length, 1))
+    return Finding(rule, "error", f"{what} does not parse", span, error.message, help=error.help)
+
+
+def _flaw_of_write(write: Write) -> Finding | None:
+    what = f"the value of {write.keyword} {write.name.text}"
+    if not write.name.text:
+        return Finding(_RULE, "error", f"{write.keyword} names no attribute", write.span)
+    text, first_unknown = _masked(write.value.text)
+    try:
+        parse_statement_value(text, write.evaluates)
+    except ParseError as error:
+        is_unfinished = text.endswith(_CANNOT_END) and not write.evaluates and "?" not in text
+        if error.offset + error.length < first_unknown or first_unknown > len(text) or is_unfinished:
+            return syntax_finding(what, write.value, error, _RULE)
+    return None
+
+
+def _masked(text: str) -> tuple[str, int]:
+    """The text with a name in place of each macro, and how much of it no macro can change."""
+    first_unknown = len(text) + 1
+    for macro in find_macros(text):
+        if len(re.findall(r'(?<!\\)"', text[: macro.start])) % 2 == 0:
+            # Through a nested macro, this one may start at an earlier `$`.
+            first_unknown = min(first_unknown, text.index("$") if "$" in text[: macro.start] else macro.start)
+        text = text[: macro.start] + "x" * (macro.end - macro.start) + text[macro.end :]
+    return text, first_unknown
+
+
+def _flaw_of_move(move: Move) -> Finding | None:
+    if move.options is not None:
+        try:
+            compile_pattern(move.name.text, move.options)
+        except PatternError as error:
+            return Finding(
+                _RULE, "error", "this regular expression is invalid", move.name.span(), error.message
+            )
+    target = move.target.text
+    example = target if move.options is None else re.sub(r"\\\d", "x", target)
+    if move.keyword == "DELETE" or "$" in target or is_attribute_name(example):
+        return None
+    return Finding(_RULE, "error", f"{excerpt(target)} is not an attribute name", move.target.span())

@@ -1,0 +1,145 @@
+"""Variables, SET, DEFAULT, EVALSET and EVALMACRO."""
+
+from shunter.classad.ad import line_name, make_line, renamed, value_line
+from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.nodes import Literal, Node
+from shunter.classad.parser import ParseError
+from shunter.classad.printer import format_value
+from shunter.config.errors import excerpt
+from shunter.config.syntax import is_macro_name
+from shunter.diagnostics import ShunterError
+from shunter.transform.jobtext import JobTextError, parse_statement_value, reveal
+from shunter.transform.recall import Recall
+from shunter.transform.run import Run, SiteScope, Skipped, TransformError
+from shunter.transform.statements import Assignment, Write
+from shunter.transform.step import Step, expanded, failure
+
+
+class Assign(Step):
+    __slots__ = ()
+
+    statement: Assignment
+
+    def __init__(self, statement: Assignment) -> None:
+        self.statement = statement
+
+    def run(self, run: Run) -> None:
+        name, text = expanded(self.statement.name, SiteScope(run)), self.statement.value.text
+        if name.startswith(("+", "-")):
+            # Submit-file syntax. It defines a macro and leaves the job alone.
+            run.variables[f"my.{name[1:].lower()}"] = text if name[0] == "+" else ""
+        elif not is_macro_name(name):
+            raise TransformError(f"{excerpt(name)} is not a variable name", self.statement.name.span())
+        else:
+            try:
+                run.assign(name, text)
+            except ShunterError as error:
+                raise failure(error, self.statement.span) from None
+
+    rehearse = run
+
+
+class _WriteStep(Step):
+    __slots__ = ("_key", "_name")
+
+    statement: Write
+
+    def __init__(self, statement: Write) -> None:
+        self.statement = statement
+        self._name = statement.name.text
+        self._key = self._name.lower()
+
+    def rehearse(self, run: Run) -> None:
+        """HTCondor doesn't look at the value, but a macro cycle in it would hang its router."""
+        try:
+            expanded(self.statement.value, run)
+        except TransformError as error:
+            if error.rule == "macro-cycle":
+                raise
+
+    def _parse(self, run: Run) -> tuple[Node, str] | Skipped:
+        if not self._name:
+            return self._skip("it names no attribute")
+        text = expanded(self.statement.value, run)
+        try:
+            return parse_statement_value(text, self.statement.evaluates), text
+        except ParseError as error:
+            return self._skip(f"{excerpt(reveal(text))} does not parse: {error.message}")
+        except JobTextError as error:
+            raise failure(error, self.statement.value.span()) from None
+
+    def _skip(self, reason: str) -> Skipped:
+        return Skipped(self.statement.span, f"{self.statement.keyword} {self._name} was skipped: {reason}")
+
+
+class Set(_WriteStep):
+    __slots__ = ("_lines", "_only_if_absent")
+
+    def __init__(self, statement: Write) -> None:
+        super().__init__(statement)
+        self._lines = Recall(self._line)
+        self._only_if_absent = statement.keyword == "DEFAULT"
+
+    def _line(self, run: Run) -> str | Skipped:
+        parsed = self._parse(run)
+        if isinstance(parsed, Skipped):
+            return parsed
+        node = parsed[0]
+        return value_line(self._name, node.value) if type(node) is Literal else make_line(self._name, node)
+
+    def run(self, run: Run) -> None:
+        lines = run.ad.lines
+        old = lines.get(self._key)
+        if old and self._only_if_absent:
+            return
+        line = self._lines.result(run)
+        if isinstance(line, str):
+            lines[self._key] = (
+                renamed(line, line_name(old)) if old and not old.startswith(self._name) else line
+            )
+        else:
+            run.skipped.append(line)
+
+
+class _Evaluating(_WriteStep):
+    __slots__ = ("_expressions",)
+
+    def __init__(self, statement: Write) -> None:
+        super().__init__(statement)
+        self._expressions = Recall(self._compile)
+
+    def _compile(self, run: Run) -> tuple[Expression, str] | Skipped:
+        parsed = self._parse(run)
+        return parsed if isinstance(parsed, Skipped) else (compile_expression(parsed[0]), parsed[1])
+
+    def run(self, run: Run) -> None:
+        compiled = self._expressions.result(run)
+        if isinstance(compiled, Skipped):
+            run.skipped.append(compiled)
+            return
+        try:
+            self._store(run, *compiled)
+        except EvaluationError as error:
+            run.skipped.append(self._skip(error.message))
+
+    def _store(self, run: Run, expression: Expression, text: str) -> None:
+        raise NotImplementedError
+
+
+class EvalSet(_Evaluating):
+    __slots__ = ()
+
+    def _store(self, run: Run, expression: Expression, text: str) -> None:
+        value = evaluate(expression, run.ad, None, run.context)
+        lines = run.ad.lines
+        old = lines.get(self._key)
+        lines[self._key] = value_line(line_name(old) if old else self._name, value)
+
+
+class EvalMacro(_Evaluating):
+    __slots__ = ()
+
+    def _store(self, run: Run, expression: Expression, text: str) -> None:
+        value = run.macro_value(expression, text, run.ad)
+        run.variables[self._key] = value if isinstance(value, str) else format_value(value, old=True)

@@ -1,0 +1,58 @@
+"""Explain the lines of a submit file that had no effect on any job."""
+
+from collections.abc import Iterable, Iterator
+
+from shunter.diagnostics import Finding
+from shunter.submit import commands
+from shunter.submit.variables import Variables
+
+# Suggestions are slow, and a file with more strays than this is not helped by them.
+_MOST_SUGGESTIONS = 50
+# DAGMan defines the first four for every node; the rest tune the warnings of `condor_submit`.
+_EXPECTED = ("dag_status", "failed_count", "job", "retry")
+_EXPECTED_PREFIXES = ("submitwarn", "submitfail", "submit_warn", "submit_fail")
+_MISNAMED = {"request_gpu_memory": "gpus_minimum_memory", "request_gpus_memory": "gpus_minimum_memory"}
+
+
+def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding]:
+    unused = [
+        name
+        for name in names
+        if name not in variables.used
+        and name not in commands.WITHOUT_ATTRIBUTE
+        and name not in _EXPECTED
+        and not name.startswith(_EXPECTED_PREFIXES)
+        and "." not in name
+    ]
+    for count, name in enumerate(unused):
+        rule, message, help = _explain(name, variables, suggest=count < _MOST_SUGGESTIONS)
+        yield Finding(
+            rule, "warning", f"`{variables.written(name)}` {message}", variables.span(name), help=help
+        )
+
+
+def _explain(name: str, variables: Variables, suggest: bool) -> tuple[str, str, str]:
+    if name.startswith(commands.UNSUPPORTED_PREFIXES):
+        return "unsupported-command", "is not supported by Shunter, so the ad lacks what it sets", ""
+    for command, (attribute, kind, spellings) in commands.COMMANDS.items():
+        if name not in spellings:
+            continue
+        if winner := next((other for other in spellings if other in variables.used), None):
+            return "no-effect", f"has no effect beside `{variables.written(winner)}`", "keep only one"
+        if command in commands.GRID:
+            value = (variables.lookup(name) or "")[:100].strip('"')
+            value = f'"{value}"' if kind == "string" else value
+            help = f"for a job that is to be routed, write `+{attribute} = {value}`"
+            return "no-effect", "has no effect outside the grid universe", help
+        if command in commands.GPU:
+            return "no-effect", "has no effect in a job that requests no GPU", "add `request_gpus = 1`"
+        if command in commands.VM:
+            return "no-effect", "has no effect outside the vm universe, or without `vm_networking`", ""
+        return "no-effect", "has no effect on this job", ""
+    help = f"to set an attribute, write `+{variables.written(name)}`"
+    if suggest and len(name) < 100:
+        from difflib import get_close_matches
+
+        for close in get_close_matches(_MISNAMED.get(name, name), commands.COMMANDS, n=1, cutoff=0.8):
+            help = f"did you mean `{close}`?"
+    return "unused-line", "is not a command, and nothing refers to it", help

@@ -1,0 +1,213 @@
+"""A job ad under construction, and the commands it is made from."""
+
+from collections.abc import Callable
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad, line_name, line_node, renamed, value_line
+from shunter.classad.compiler import compile_expression
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.longform import parse_line
+from shunter.classad.nodes import Literal, unwrap
+from shunter.classad.parser import ParseError
+from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.config.errors import excerpt
+from shunter.config.iteration import whole_number
+from shunter.config.syntax import list_items
+from shunter.diagnostics import Finding, ShunterError
+from shunter.submit.commands import COMMANDS
+from shunter.submit.host import Submitter, absolute, size_in_kib
+from shunter.submit.variables import Variables
+
+CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
+# Stands among a step's reads for "which attributes there are".
+ATTRIBUTE_NAMES = "*"
+
+
+class SubmitError(ShunterError):
+    """A submit file that makes no job."""
+
+
+class _WatchedLines(dict[str, str]):
+    """An ad's lines that note each name asked for."""
+
+    reads: set[str]
+
+    def get(self, key: str, /) -> str | None:  # type: ignore[override]
+        self.reads.add(key)
+        return super().get(key)
+
+
+class Draft:
+    """What a step works on. It notes the names that the step reads, and the lines that it writes.
+
+    `universe` and `wrapper` ("docker", "container" or "") are settled by the first job of a cluster.
+    """
+
+    def __init__(
+        self, variables: Variables, submitter: Submitter, report: Callable[[Finding], object]
+    ) -> None:
+        self.variables = variables
+        self.submitter = submitter
+        self.lines = _WatchedLines()
+        self.writes: dict[str, str] = {}
+        self.is_first = True
+        self.universe = "vanilla"
+        self.wrapper = ""
+        self.appended: tuple[str, ...] = ()
+        self.sizes = Cache(size_in_kib, len)
+        self._report = report
+        self._reported: set[object] = set()
+
+    def begin_step(self) -> set[str]:
+        reads = self.lines.reads = self.variables.reads = set()
+        self.writes = {}
+        return reads
+
+    def spelling(self, command: str) -> str:
+        """The name under which the file gives a command, or a variable that is no command."""
+        if known := COMMANDS.get(command):
+            for name in known.spellings:
+                if name in self.variables:
+                    return name
+        return command
+
+    def text(self, command: str) -> str:
+        """The command's value with its macros expanded; empty if there is none."""
+        return self.variables.expanded(self.spelling(command))
+
+    def unquoted(self, command: str) -> str:
+        text = self.straight(command)
+        return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+    def straight(self, command: str) -> str:
+        """The value of a command to which enclosing quotes mean something."""
+        text = self.text(command)
+        if text and (text[0] in CURLY_QUOTES or (text[0] == '"' and text[-1] in CURLY_QUOTES)):
+            raise self.error(command, f"the quotes around `{command}` are not quotes to HTCondor", STRAIGHTEN)
+        return text
+
+    def integer(self, command: str) -> int | None:
+        return self._number(command, "a whole number")
+
+    def boolean(self, command: str) -> bool | None:
+        number = self._number(command, "`true` or `false`")
+        return None if number is None else bool(number)
+
+    def _number(self, command: str, wanted: str) -> int | None:
+        if not (text := self.text(command)):
+            return None
+        number = whole_number(text)
+        if number is None:
+            raise self.error(command, f"`{command}` must be {wanted}, not {excerpt(text)}", _slip(text))
+        return number
+
+    def path(self, name: str) -> str:
+        """A file's full name, seen from the job's working directory."""
+        return absolute(self.string("Iwd"), name)
+
+    def apply(self, command: str) -> bool:
+        """Set the command's attribute, if the command has a value."""
+        if not (text := self.text(command)):
+            return False
+        attribute, kind, _ = COMMANDS[command]
+        match kind:
+            case "expression":
+                self.set_expression(attribute, text, command)
+            case "string":
+                self.set(attribute, text)
+            case "unquoted":
+                self.set(attribute, self.unquoted(command))
+            case "list":
+                self.set(attribute, ",".join(list_items(text)))
+            case "path":
+                self.set(attribute, self.path(text))
+            case "boolean":
+                self.set(attribute, bool(self.boolean(command)))
+            case "integer":
+                self.set(attribute, self.integer(command) or 0)
+        return True
+
+    def has(self, attribute: str) -> bool:
+        return self.lines.get(attribute.lower()) is not None
+
+    def names(self) -> list[str]:
+        """The lower-case names of all attributes."""
+        self.lines.reads.add(ATTRIBUTE_NAMES)
+        return list(self.lines)
+
+    def value(self, attribute: str) -> Value:
+        line = self.lines.get(attribute.lower())
+        if line is None:
+            return UNDEFINED
+        if line[-1] == '"' and line.count('"') == 2 and "\\" not in line:
+            before, text, _ = line.split('"')
+            if len(before) == len(attribute) + len(" = "):
+                return text
+        return self.evaluate(line)
+
+    def evaluate(self, line: str) -> Value:
+        """The value of a line's expression in the ad so far."""
+        node = line_node(line)
+        if isinstance(node, Literal):
+            return node.value
+        try:
+            return evaluate(compile_expression(node), Ad(self.lines))
+        except EvaluationError:
+            return ERROR
+
+    def literal_number(self, attribute: str) -> float | None:
+        line = self.lines.get(attribute.lower())
+        node = unwrap(line_node(line)) if line else None
+        return node.value if isinstance(node, Literal) and isinstance(node.value, int | float) else None
+
+    def string(self, attribute: str) -> str:
+        value = self.value(attribute)
+        return value if isinstance(value, str) else ""
+
+    def set(self, attribute: str, value: Value) -> None:
+        self.set_line(attribute.lower(), value_line(attribute, value))
+
+    def default(self, attribute: str, value: Value) -> None:
+        if not self.has(attribute):
+            self.set(attribute, value)
+
+    def set_expression(self, attribute: str, text: str, command: str) -> None:
+        self.set_line(attribute.lower(), self.parsed(attribute, text, command))
+
+    def set_line(self, key: str, line: str) -> None:
+        # An attribute keeps the spelling it was first given.
+        if (old := self.lines.get(key)) and not old.startswith(line[: len(key)]):
+            line = renamed(line, line_name(old))
+        self.lines[key] = self.writes[key] = line
+
+    def parsed(self, attribute: str, text: str, command: str) -> str:
+        """The canonical line `attribute = text`."""
+        try:
+            return parse_line(f"{attribute} = {text}")[1]
+        except ParseError as error:
+            message = f"the value of `{attribute}` is not an expression: {error.message}"
+            if "$" in (self.variables.lookup(self.spelling(command)) or ""):
+                message += f" (it expands to {excerpt(text)})"
+            raise self.error(command, message, _slip(text) or error.help) from None
+
+    def error(self, command: str, message: str, help: str = "") -> SubmitError:
+        """An error at the line that gives `command`, or else at the `queue` line."""
+        return SubmitError(message, self.variables.span(self.spelling(command)), help)
+
+    def warn(self, rule: str, command: str, message: str, help: str = "") -> None:
+        span = self.variables.span(self.spelling(command))
+        if (rule, span) not in self._reported:
+            self._reported.add((rule, span))
+            self._report(Finding(rule, "warning", message, span, help=help))
+
+
+def _slip(text: str) -> str:
+    """A likely reason why a value was not understood."""
+    if any(quote in text for quote in CURLY_QUOTES):
+        return STRAIGHTEN
+    return "a comment needs a line of its own" if " #" in text else ""
+
+
+def comma_list(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split(","))))

@@ -1,0 +1,202 @@
+"""Read a submit file, and make its jobs one at a time."""
+
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.adsource import Source
+from shunter.config.conditions import Branches
+from shunter.config.errors import ConfigError, excerpt
+from shunter.config.files import clean_source, read_include
+from shunter.config.iteration import Iteration
+from shunter.config.limits import MAX_FILE_SIZE, MAX_INCLUDE_DEPTH, MAX_INCLUDES
+from shunter.config.macros import expand
+from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Span
+from shunter.submit.builder import JobBuilder
+from shunter.submit.draft import Draft, SubmitError
+from shunter.submit.host import Submitter
+from shunter.submit.variables import Variables
+
+
+class SubmittedJob(NamedTuple):
+    """`span` is the job's `queue` line. `appended` are the clauses that submit added to `Requirements`."""
+
+    ad: Ad
+    span: Span
+    appended: tuple[str, ...]
+
+
+def submit_text(source: Source) -> str:
+    """The whole text; of an endless one, enough for `read_submit` to refuse."""
+    blocks, size = [], 0
+    for block in source.blocks:
+        blocks.append(block)
+        size += len(block)
+        if size > MAX_FILE_SIZE:
+            break
+    return "".join(blocks)
+
+
+def read_submit(
+    text: str,
+    file: str,
+    *,
+    complete: bool = False,
+    report: Callable[[Finding], object] = lambda finding: None,
+    submitter: Submitter | None = None,
+    next_cluster: Callable[[], int] | None = None,
+) -> Iterator[SubmittedJob]:
+    """The jobs that `condor_submit -dry-run` would make. A ShunterError may follow jobs already given.
+
+    With `complete` they also have what a schedd adds: `Owner`, `User` and `GlobalJobId`.
+    Warnings go to `report`, some only after the last job.
+    `next_cluster` numbers the clusters, from 1 by default.
+    """
+    reader = _Reader(file, submitter or Submitter.here(), complete, report, next_cluster or count(1).__next__)
+    return reader.read(text)
+
+
+class _Reader:
+    def __init__(
+        self,
+        file: str,
+        submitter: Submitter,
+        complete: bool,
+        report: Callable[[Finding], object],
+        next_cluster: Callable[[], int],
+    ) -> None:
+        self._file = file
+        self._report = report
+        self._next_cluster = next_cluster
+        self._variables = Variables(file, submitter)
+        self._draft = Draft(self._variables, submitter, report)
+        self._builder = JobBuilder(self._draft, complete)
+        self._executable: str | None = None
+        self._cluster = self._proc = self._includes = 0
+        self._in_items = False
+        self._defined_in_time = 0
+        self._after_last_queue: Line | None = None
+
+    def read(self, text: str) -> Iterator[SubmittedJob]:
+        findings: list[Finding] = []
+        source = clean_source(text.replace("\r\n", "\n").replace("\r", "\n"), self._file, findings)
+        self._report_all(findings)
+        yield from self._jobs(source, 0)
+        if self._variables.queue_span is None:
+            last = source.span(len(source.text.rstrip()))._replace(column=1, length=0)
+            raise SubmitError("the file has no `queue` line", last, "end it with `queue`")
+        if late := self._after_last_queue:
+            message = "this line follows the last `queue`, so it has no effect"
+            self._report(Finding("no-effect", "warning", message, late.text.span(), help="move it up"))
+        self._report_unused()
+
+    def _report_all(self, findings: list[Finding]) -> None:
+        for finding in findings:
+            self._report(finding)
+
+    def _report_unused(self) -> None:
+        if not self._variables.used.issuperset(self._variables):
+            from shunter.submit.advice import unused_lines
+
+            self._report_all(
+                list(unused_lines(self._variables, islice(self._variables, self._defined_in_time)))
+            )
+
+    def _jobs(self, source: SourceText, depth: int) -> Iterator[SubmittedJob]:
+        branches = Branches()
+        lines = scan(source, statements=True, active=lambda: branches.active and not self._in_items)
+        for line in lines:
+            try:
+                if line.kind in CONDITIONALS:
+                    branches.follow(line, self._variables)
+                elif not branches.active:
+                    continue
+                elif line.kind in ("assignment", "block"):
+                    self._assign(line)
+                elif line.kind == "include":
+                    if included := self._included(line, depth):
+                        yield from self._jobs(included, depth + 1)
+                elif line.kind == "other":
+                    yield from self._queue(line, lines)
+                else:
+                    self._directive(line)
+            except ConfigError as error:
+                error.span = error.span or line.text.span()
+                raise
+        branches.close()
+
+    def _assign(self, line: Line) -> None:
+        name, value = expand(line.name.text, self._variables), line.value.text
+        if name.startswith(("+", "-")):
+            name, value = f"MY.{name[1:]}", value if name[0] == "+" else ""
+        if not is_macro_name(name):
+            raise SubmitError(f"{excerpt(line.name.text)} is not a valid name", line.name.span())
+        self._variables.define(name, value, line.text)
+        self._after_last_queue = self._after_last_queue or line
+
+    def _included(self, line: Line, depth: int) -> SourceText | None:
+        self._includes += 1
+        if depth >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
+            raise SubmitError("too many files are included", line.text.span(), "does a file include itself?")
+        findings: list[Finding] = []
+        try:
+            source = read_include(line, self._variables, findings)
+        except ConfigError as error:
+            if error.rule == "command-not-allowed":
+                error.help = (
+                    "Shunter never runs one for a submit file: save its output, and include that file"
+                )
+            raise
+        self._report_all(findings)
+        return source
+
+    def _directive(self, line: Line) -> None:
+        span, text = line.text.span(), expand(line.value.text, self._variables)
+        if line.kind == "error":
+            raise SubmitError(text or "the file stops itself here", span)
+        if line.kind == "warning":
+            self._report(Finding("own-warning", "warning", text, span))
+        elif line.name.text.lower() != "strict":
+            help = "templates belong to a submit host's configuration; copy the template's lines here"
+            raise SubmitError(f"Shunter does not support {excerpt(line.text.text)}", span, help)
+
+    def _queue(self, line: Line, following: Iterator[Line]) -> Iterator[SubmittedJob]:
+        variables, span = self._variables, line.text.span()
+        if line.name.text.lower() not in ("queue", "iterate") or line.value.text.startswith("="):
+            help = "a line is `command = value`, `+Attribute = expression` or `queue ...`"
+            raise SubmitError(f"cannot understand {excerpt(line.text.text)}", span, help)
+        variables.queue_span, self._after_last_queue = span, None
+        self._in_items = True
+        items = (item.text.text for item in following)
+        iteration = Iteration(expand(line.value.text, variables), items, span, self._draft.submitter.folder)
+        self._in_items = False
+        bound: dict[str, str] | None = None
+        for row, step, values in iteration:
+            if bound is None:
+                self._choose_cluster()
+                for name in iteration.variables:
+                    variables.define(name, "", line.text)
+            if values is not bound:
+                variables.bind(bound := values)
+                variables.set_built_in("row", row)
+            variables.set_built_in("step", step)
+            variables.set_built_in("process", self._proc)
+            ad = self._builder.build(self._cluster, self._proc)
+            self._proc += 1
+            yield SubmittedJob(ad, span, self._draft.appended)
+        if bound is None:
+            help = "patterns are relative to the working directory" if iteration.keyword == "matching" else ""
+            self._report(Finding("no-jobs", "warning", "this line queues no job", span, help=help))
+        else:
+            variables.bind(dict.fromkeys(bound, ""))
+            self._defined_in_time = len(variables)
+
+    def _choose_cluster(self) -> None:
+        """A cluster ends where the file names another executable."""
+        executable = self._variables.lookup(self._draft.spelling("executable")) or ""
+        if executable != self._executable:
+            self._executable, self._cluster, self._proc = executable, self._next_cluster(), 0
+            self._variables.set_built_in("cluster", self._cluster)

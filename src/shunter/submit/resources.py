@@ -1,0 +1,184 @@
+"""What a job asks of a slot: CPUs, memory, disk, GPUs and resources of a site's own."""
+
+import re
+
+from shunter.classad.ad import line_node, line_text
+from shunter.classad.nodes import Binary, Conditional, references
+from shunter.classad.parser import PRECEDENCE
+from shunter.submit.commands import COMMANDS
+from shunter.submit.draft import Draft, comma_list
+
+_QUANTITY = r"(?i)\s*([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*)?\s*(?:([kmgt])b?)?\s*"
+_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+_DEFAULTS = {
+    "request_cpus": "1",
+    "request_memory": "128",
+    "request_disk": "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024",
+}
+# What a job says when the slot evicts it for using too much.
+_OUTGROWN = "REQUIREMENTS (VacateReasonCode==21 || VacateReasonCode == 34) && VacateReasonSubCode == "
+_SUBCODES = {"RequestMemory": 102, "RequestDisk": 104}
+_GPU_LIMITS = (
+    ("Capability", ">=", "GPUsMinCapability"),
+    ("Capability", "<=", "GPUsMaxCapability"),
+    ("GlobalMemoryMb", ">=", "GPUsMinMemory"),
+    ("MaxSupportedVersion", ">=", "GPUsMinRuntime"),
+)
+_NOT_RESOURCES = ("request_cpu", "request_gpu", "request_gpu_memory", "request_gpus_memory")
+
+
+def quantity(text: str, unit: str) -> int | None:
+    """A size such as `1.5G` or `200 MB` in `unit`s, rounded up. A bare number is in that unit already."""
+    found = re.fullmatch(_QUANTITY, text)
+    if not found or not (found[1] or found[2]):
+        return None
+    # Digit by digit, so that the sum rounds as HTCondor's does.
+    fraction = 0.0
+    for place, digit in enumerate(found[2] or "", 1):
+        fraction += int(digit) / 10**place
+    base = _UNITS[unit]
+    return int(int((int(found[1] or 0) + fraction) * _UNITS[(found[3] or unit).upper()] + base - 1) / base)
+
+
+def _request(draft: Draft, command: str, unit: str = "") -> str:
+    """Set a request. Where it is a list of sizes, return all but the first."""
+    attribute = COMMANDS[command].attribute
+    text = draft.text(command)
+    if not text and not draft.has(attribute):
+        if command == "request_memory" and draft.has("JobVMMemory"):
+            text = "MY.JobVMMemory"
+        elif draft.universe != "grid" or draft.string("GridResource").lower().split()[0] != "batch":
+            text = _DEFAULTS.get(command, "")
+    first, _, rest = text.partition(",")
+    if unit and (size := quantity(first, unit)) is not None:
+        draft.set(attribute, size)
+        return rest
+    if text and text.lower() != "undefined":
+        if unit and re.fullmatch(r"[0-9.]+\s*[A-Za-z]+", text):
+            raise draft.error(
+                command, f"unknown unit in `{text}`", "the units are K, M, G and T, or KB to TB"
+            )
+        draft.set_expression(attribute, text, command)
+    return ""
+
+
+def cpus(draft: Draft) -> None:
+    _request(draft, "request_cpus")
+
+
+def disk(draft: Draft) -> None:
+    if later := _request(draft, "request_disk", "K"):
+        _retry_with_sizes(draft, "request_disk", "RequestDisk", later, "K")
+
+
+def memory(draft: Draft) -> None:
+    if later := _request(draft, "request_memory", "M"):
+        _retry_with_sizes(draft, "request_memory", "RequestMemory", later, "M")
+    elif quantity(draft.text("request_memory") or "0", "M") is None:
+        return
+    elif sizes := draft.text("retry_request_memory"):
+        _retry_with_sizes(draft, "retry_request_memory", "RequestMemory", sizes, "M")
+    elif increase := draft.text("retry_request_memory_increase"):
+        _retry_with_increase(draft, increase, draft.text("retry_request_memory_max"))
+    elif largest := draft.text("retry_request_memory_max"):
+        _retry_with_sizes(draft, "retry_request_memory_max", "RequestMemory", largest, "M")
+
+
+def _retry_with_sizes(draft: Draft, command: str, attribute: str, text: str, unit: str) -> None:
+    """The sizes to ask for after each eviction. The last may be an expression."""
+    parts = comma_list(text)
+    sizes: list[int] = []
+    while parts and (size := quantity(parts[0], unit)) is not None:
+        if sizes and size <= sizes[-1]:
+            raise draft.error(command, f"the sizes in `{command}` must increase")
+        sizes.append(size)
+        del parts[0]
+    choices = [str(size) for size in sizes]
+    if parts:
+        choices.append(line_text(draft.parsed(attribute, ",".join(parts), command)))
+    if len(choices) == 1:
+        _on_eviction(draft, attribute, f"{'EVALSET' if parts else 'SET'} {attribute} {choices[0]}")
+    elif choices:
+        retry = f"Retry{attribute}"
+        draft.set_expression(retry, "{" + ",".join(choices) + "}", command)
+        _on_eviction(
+            draft,
+            attribute,
+            f"EVALSET {attribute} {retry}[{retry}Index?:0]",
+            f"EVALSET {retry}Index MIN({{size({retry})-1, ({retry}Index?:0)+1}})",
+        )
+
+
+def _retry_with_increase(draft: Draft, increase: str, largest: str) -> None:
+    command = "retry_request_memory_increase"
+    size = quantity(increase, "M")
+    if (size or 0) <= 0 and "requestmemory" not in increase.lower():
+        raise draft.error(command, f"`{command}` must be a size above 0, or refer to `RequestMemory`")
+    following = f"RequestMemory + {size}" if size else increase
+    if largest:
+        draft.set_expression("MaxRequestMemory", str(quantity(largest, "M") or largest), f"{command[:-8]}max")
+        draft.set_expression("NextRequestMemory", following, command)
+        statement = "EVALSET RequestMemory MIN({NextRequestMemory, MaxRequestMemory})"
+    else:
+        once = draft.evaluate(draft.parsed("NextRequestMemory", following, command))
+        if not isinstance(once, int | float) or not abs(once) < 2**63:
+            raise draft.error(command, f"`{command}` does not give a size")
+        statement = f"SET RequestMemory {int(once)}"
+    _on_eviction(draft, "RequestMemory", statement)
+
+
+def _on_eviction(draft: Draft, attribute: str, *statements: str) -> None:
+    draft.set(f"TransformBody_{attribute}", "\x1e".join([f"{_OUTGROWN}{_SUBCODES[attribute]}", *statements]))
+    names = draft.string("TransformOnEvict").split()
+    draft.set("TransformOnEvict", " ".join(dict.fromkeys([*names, attribute])))
+
+
+def gpus(draft: Draft) -> None:
+    _request(draft, "request_gpus")
+    if not draft.has("RequestGPUs"):
+        return
+    for command in ("require_gpus", "gpus_minimum_capability", "gpus_maximum_capability"):
+        draft.apply(command)
+    if (size := quantity(draft.text("gpus_minimum_memory"), "M")) is not None:
+        draft.set("GPUsMinMemory", size)
+    else:
+        draft.apply("gpus_minimum_memory")
+    if version := re.fullmatch(r"([0-9]{1,9})(?:\.([0-9]{0,2}))?", draft.text("gpus_minimum_runtime")):
+        major, minor = int(version[1]), int(version[2] or 0)
+        draft.set("GPUsMinRuntime", major if major > 1000 and not version[2] else major * 1000 + minor * 10)
+    else:
+        draft.apply("gpus_minimum_runtime")
+
+
+def gpu_limits(draft: Draft) -> None:
+    """Add the limits to `RequireGPUs`, unless it tests the same property itself."""
+    if not draft.has("RequestGPUs"):
+        return
+    line = draft.lines.get("requiregpus")
+    tested = {name.name.lower() for name in references(line_node(line))} if line else set()
+    clauses = [
+        f"{name} {relation} {limit}"
+        for name, relation, limit in _GPU_LIMITS
+        if draft.has(limit) and name.lower() not in tested
+    ]
+    if clauses:
+        own = [operand_of("&&", line)] if line else []
+        draft.set_expression("RequireGPUs", " && ".join(own + clauses), "require_gpus")
+
+
+def operand_of(operator: str, line: str) -> str:
+    """The line's expression, in parentheses if `operator` would otherwise split it."""
+    node = line_node(line)
+    looser = isinstance(node, Binary) and PRECEDENCE.get(node.op, 0) < PRECEDENCE[operator]
+    return f"({line_text(line)})" if looser or isinstance(node, Conditional) else line_text(line)
+
+
+def is_custom_request(name: str) -> bool:
+    return (
+        bool(re.fullmatch(r"request_[^\W_]\w+", name)) and name not in COMMANDS and name not in _NOT_RESOURCES
+    )
+
+
+def custom_request(command: str, draft: Draft) -> None:
+    if text := draft.text(command):
+        draft.set_expression("Request" + draft.variables.written(command)[len("request_") :], text, command)

@@ -1,0 +1,115 @@
+"""The macros of a submit file: its commands, the loop's variables and the built-in ones."""
+
+import time
+from collections.abc import Iterator
+
+from shunter.config.errors import ConfigError
+from shunter.config.macros import MacroScope, expand, substitute_self
+from shunter.config.text import SourceText
+from shunter.diagnostics import Span
+from shunter.submit.host import Submitter
+
+# `+Name` is short for `MY.Name`.
+ATTRIBUTE_PREFIX = "my."
+# Counts as changed for every job. A step that draws a random number has read it.
+UNREPEATABLE = "?"
+
+_ALIASES = {"clusterid": "cluster", "procid": "process", "itemindex": "row"}
+
+
+class Variables(MacroScope):
+    """Names are in lower case. `reads` collects those looked at, and `used` those whose value was taken."""
+
+    def __init__(self, file: str, submitter: Submitter) -> None:
+        self.reads: set[str] = set()
+        self.used: set[str] = set()
+        self.queue_span: Span | None = None
+        self._folder = submitter.folder
+        self._values: dict[str, str] = {}
+        self._origins: dict[str, tuple[str, SourceText]] = {}
+        self._changed: set[str] = set()
+        year, month, day = time.strftime("%Y %m %d", time.localtime(submitter.time)).split()
+        self.built_in = {
+            "arch": submitter.arch,
+            "opsys": submitter.opsys,
+            "islinux": "1" if submitter.opsys == "LINUX" else "0",
+            "iswindows": "0",
+            "submit_file": file,
+            "submit_time": str(submitter.time),
+            "year": year,
+            "month": month,
+            "day": day,
+            "cluster": "1",
+            "process": "0",
+            "row": "0",
+            "step": "0",
+            "jobid": "$(ClusterId).$(ProcId)",
+            "request_cpus": "$(RequestCpus)",
+            "request_memory": "$(RequestMemory)",
+            "vm_memory": "$(request_memory)",
+            "vm_vcpus": "$(request_cpus)",
+        }
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def define(self, written: str, value: str, line: SourceText) -> None:
+        name = written.lower()
+        self._origins[name] = self._origins.get(name, (written,))[0], line
+        self.bind({name: substitute_self(name, value, self._values.get(name))})
+
+    def bind(self, values: dict[str, str]) -> None:
+        self._values.update(values)
+        self._changed.update(values)
+
+    def set_built_in(self, name: str, value: object) -> None:
+        if self.built_in.get(name) != (text := str(value)):
+            self.built_in[name] = text
+            self._changed.add(name)
+
+    def take_changes(self) -> set[str]:
+        """The names that were given a value since the last call."""
+        changed, self._changed = self._changed, set()
+        changed.add(UNREPEATABLE)
+        return changed
+
+    def written(self, name: str) -> str:
+        """The name as the file first spelt it."""
+        return self._origins[name][0]
+
+    def span(self, name: str) -> Span | None:
+        """The line that last defined the name, or else the current `queue` line."""
+        return self._origins[name][1].span() if name in self._origins else self.queue_span
+
+    def expanded(self, name: str) -> str:
+        text = self.lookup(name) or ""
+        if "$" not in text:
+            return text
+        try:
+            return expand(text, self, name)
+        except ConfigError as error:
+            error.span = error.span or self.span(name)
+            raise
+
+    def lookup(self, name: str) -> str | None:
+        name = name.lower()
+        value = self._values.get(name)
+        if value is None:
+            name = _ALIASES.get(name, name)
+            value = self.built_in.get(name)
+        else:
+            self.used.add(name)
+        self.reads.add(name)
+        return value
+
+    def note_unrepeatable(self) -> None:
+        self.reads.add(UNREPEATABLE)
+
+    def directory(self) -> str:
+        return self._folder

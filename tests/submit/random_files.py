@@ -1,0 +1,218 @@
+"""Seeded submit files: mostly valid, with values that vary from job to job."""
+
+from shunter.submit import commands
+
+FILES = {"run.sh": "#!/bin/sh\n" + "#" * 5000, "a.dat": "a" * 3_000_000, "b.dat": "b", "in/c.dat": "c" * 1500}
+FILES |= {"list.txt": "a 1\nb,2\n  c\t3\n", "table.csv": "x,y\na, 4\nb,5\n"}
+ENVIRONMENT = {"COLOUR": "dark red", "COUNT": "3", "BEARER_TOKEN_FILE": "token"}
+
+UNIVERSES = [
+    *["", "universe = vanilla"] * 4,
+    "universe = Scheduler",
+    "universe = 12",
+    "universe = docker\ndocker_image = debian:13",
+    'docker_image = "debian:13"',
+    "universe = container\ncontainer_image = docker://debian",
+    *(
+        f"container_image = {image}"
+        for image in ("in/", "a.sif", "/cvmfs/x/y", "osdf:///i/$(x).sif", "oras://r/i")
+    ),
+    "universe = local\ncontainer_image = a.sif",
+    "universe = grid\ngrid_resource = batch slurm",
+    "universe = grid\ngrid_resource = condor ce ce:9619\nremote_universe = vanilla",
+    "universe = grid\ngrid_resource = arc ce",
+    "universe = java\narguments = Main\njar_files = b.dat, x.jar",
+    'universe = parallel\nmachine_count = 4\n+Node = "$(Node)"',
+    "universe = vm\nvm_type = KVM\nvm_memory = 1G\nvm_disk = a:vda:w",
+    "universe = vm\nvm_type = kvm\nrequest_memory = 64\nvm_disk = a:vda:w\nvm_networking = true",
+]
+BOOLEANS = ["true", "False", "1", "0", "$(Process) > 0", "TRUE"]
+EXPRESSIONS = [
+    "3",
+    "$(y)",
+    "JobStatus==5&&time()-QDate>60",
+    '"a $(x)"',
+    "a ? b : c",
+    "a || b",
+    "1.50",
+    "(7)",
+    "-2",
+]
+SIZES = [
+    "2",
+    "1",
+    "0",
+    "1.5G",
+    "1500K",
+    "$(y) GB",
+    "2 mb",
+    "0.1t",
+    "undefined",
+    "2*$(y)",
+    "(0)",
+    "1.0001",
+    "-1",
+]
+VALUES = {
+    "string": ["plain", "two words", '"quoted"', "$(x)_$(Cluster).$(Step)", "back\\slash", "é", "$$(Name)"],
+    "boolean": BOOLEANS,
+    "integer": ["0", "7", "$(y)", "2 * 3", "2.7", "010"],
+    "expression": EXPRESSIONS,
+    "path": ["job.$(Process).log", "in//x", "./y"],
+    "list": ["a, b c"],
+}
+VALUES["unquoted"] = VALUES["string"]
+CHOICES = {
+    "arguments": [
+        "a  b $(x)",
+        '"a \'b c\' ""d"" \'\'"',
+        'a \\"b\\"',
+        '""',
+        "it's",
+        "\"'it''s' $(Process)\"",
+        "",
+    ],
+    "environment": ['"B=1 A=\'x y\' C=""q"""', "B=2;A=x y", "X=$(x); Y=", '"P=$(Process)"', '""', "A=it's"],
+    "env": ["B=2;A=1", '"A=1"'],
+    "getenv": ["true", "false", "CO*", "colour, count", "!COUNT", "C*, !*R"],
+    "shell": ["echo 'a b' $(x) > out"],
+    "initialdir": ["in", ".", "in/", "in//../in"],
+    "input": ["b.dat", "/dev/null", "$(x).dat"],
+    "output": ["out.$(Process)", "/dev/null", "in/out", ""],
+    "stderr": ["err.$(Row)"],
+    "request_cpus": ["1", "4", "$(y)", "undefined", "TARGET.Cpus", "0", "1.5", "(1)", "true"],
+    "RequestCpus": ["2"],
+    "request_memory": [*SIZES, "1G, 2G", "1G, 2G, 3G", "100, RequestMemory * 2"],
+    "request_disk": [*SIZES, "1G,2G"],
+    "retry_request_memory": ["4G", "4G, 8G", "RequestMemory*2"],
+    "retry_request_memory_max": ["8G"],
+    "retry_request_memory_increase": ["1G", "RequestMemory * 2"],
+    "request_gpus": ["1", "0", "$(y)", "undefined", "2"],
+    "request_GPUs": ["1"],
+    "request_Licences": ["1", "0", '"a.*"', "Other", "$(y) - 1", "true", '""'],
+    "require_gpus": ["Capability > 7", "a || b", "a && b", "TARGET.GlobalMemoryMb > 1", "a ?: b"],
+    "gpus_minimum_capability": ["7.5"],
+    "gpus_maximum_capability": ["9"],
+    "gpus_minimum_memory": ["4G", "100", "a + 1"],
+    "gpus_minimum_runtime": ["12.4", "11", "12040", "a", "12.10"],
+    "cuda_version": ["12.4", "11", "11020"],
+    "requirements": [
+        *("true", "Cpus > 1", "TARGET.Disk > 5 || Memory > $(y)", 'Arch == "a" && OpSysAndVer == "b"'),
+        *("MY.Cpus > 1", "MY.Arch", "HasFileTransfer", 'FileSystemDomain == "x"', "GPUs > 0", "Licences"),
+        *(
+            "a.Cpus",
+            "Cpus.a",
+            "TARGET.OpSys.x",
+            "HasFileTransferPluginMethods",
+            'regexp("a\\.b", Name)',
+            "a ? b : c",
+        ),
+        *("$(requirements:true) && x", "[Cpus = 1; b = Cpus].b", "RequestMemory > 1"),
+    ],
+    "rank": EXPRESSIONS,
+    "hold": BOOLEANS,
+    "notification": ["never", "Error", "ALWAYS", "complete", "start"],
+    "max_retries": ["3", "0"],
+    "success_exit_code": ["2"],
+    "retry_until": ["4", "ExitCode > 2", "a ? b : c"],
+    "on_exit_remove": EXPRESSIONS,
+    "kill_sig": ["9", "sigint", "SIGUSR1"],
+    "hold_kill_sig": ["15"],
+    "concurrency_limits": ["B, a:2", "g.x"],
+    "concurrency_limits_expr": ['strcat("a", Name)'],
+    "accounting_group": ["physics", "g.$(x)"],
+    "accounting_group_user": ["ann"],
+    "nice_user": BOOLEANS,
+    "deferral_time": ["100", "time() + 60"],
+    "deferral_window": ["60"],
+    "cron_prep_time": ["20"],
+    "job_lease_duration": ["0", "600"],
+    "delegate_job_gsi_credentials_lifetime": ["0", "60"],
+    "image_size": ["5M", "100"],
+    "disk_usage": ["2G"],
+    "should_transfer_files": ["YES", "yes", "NO", "if_needed", "true"],
+    "when_to_transfer_output": ["ON_EXIT", "on_exit_or_evict", "ON_SUCCESS"],
+    "transfer_input_files": [
+        "a.dat, b.dat",
+        "in",
+        "$(x).dat",
+        '"b.dat"',
+        "https://h/$(x), t+osdf:///y,b.dat",
+        "in/",
+    ],
+    "transfer_output_files": ["a, b", '""', "$(x)"],
+    "transfer_output_remaps": ['"a = b; c = davs://h/c"'],
+    "transfer_plugins": ["https,zip = p.py"],
+    "output_destination": ["https://h/out", "folder"],
+    "transfer_executable": ["true", "false", "F"],
+    "use_oauth_services": ["box, Drive", "box\nbox_oauth_permissions_r = read"],
+    "scitokens_file": ["token"],
+    "use_scitokens": ["auto", "true", "false"],
+    "container_service_names": ["web\nweb_container_port = 80"],
+    "docker_network_type": ["host", "other"],
+    "java_vm_args": ["-Xmx1g  -a", "\"-Da='b c'\""],
+    "batch_queue": ["short"],
+    "batch_runtime": ["60 * 60"],
+    "vm_checkpoint": ["false"],
+    "vm_vcpus": ["2"],
+    **dict.fromkeys(("stream_output", "stream_input", "transfer_output", "transfer_error"), BOOLEANS),
+    "+Own": [
+        *EXPRESSIONS,
+        "",
+        "$INT(y)",
+        '"$Fn(x)$ENV(COLOUR)$(DOLLAR)"',
+        '"$(JobId) $(ItemIndex)"',
+        "{1,[a=2]}",
+    ],
+    "MY.own": ["$(MY.Own:1) + 1"],
+    "+requestmemory": ["5"],
+    "+RequestedChroot": ['"sl7"'],
+    "+Requirements": ["Cpus > 0"],
+    "+AccountingGroup": ['"g.u"'],
+}
+# Left out: one needs a Docker login, one makes the dry run print no job, one must be the same in all jobs.
+PLAIN = sorted(commands.PLAIN.keys() - CHOICES.keys() - {"docker_send_credentials", "max_idle", "jobset"})
+QUEUES = [
+    *("queue", "Queue 3", "queue $ENV(COUNT) - 1", "queue x in (a, b c)", "queue 2 x in [1:] (\n a b\n c\n)"),
+    *(
+        "queue x,y from list.txt",
+        "queue x y from [::2] (\n a 1\n # no\n b, 2\n c 3\n)",
+        "queue from table table.csv",
+    ),
+    *(
+        "queue x matching files *.dat",
+        "queue y in 1 2 0 4",
+        "queue x matching dirs *",
+        "queue x in [-2:] (a b c)",
+    ),
+]
+
+
+def write_named_files(folder):
+    (folder / "in").mkdir()
+    (folder / "in").chmod(0o777)
+    for name, content in FILES.items():
+        (folder / name).write_text(content)
+        (folder / name).chmod(0o755)
+
+
+def command_line(random):
+    if random.random() < 0.75:
+        name = random.choice(list(CHOICES))
+        line = f"{name} = {random.choice(CHOICES[name])}"
+    else:
+        _, kind, spellings = commands.PLAIN[random.choice(PLAIN)]
+        line = f"{random.choice(spellings)}={random.choice(VALUES[kind])}"
+    if random.random() < 0.1:
+        condition = random.choice(["true", "false", "defined x", "! defined z", "version > 24.0"])
+        return f"if {condition}\n{line}\nendif"
+    return line
+
+
+def submit_file(random):
+    lines = ["x = b", "y = 2", "executable = run.sh", random.choice(UNIVERSES)]
+    lines += [command_line(random) for _ in range(random.randint(1, 12))]
+    while random.random() < 0.15:
+        lines += [random.choice(["queue", "queue 3"]), command_line(random)]
+        lines += ["executable = ./run.sh"] * (random.random() < 0.3)
+    return "\n".join([*lines, random.choice(QUEUES), ""])

@@ -1,0 +1,130 @@
+"""Evaluate a condition clause by clause, to say why it does not hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import compile_expression
+from shunter.classad.context import DEFAULT, Context
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, references, unwrap
+from shunter.classad.printer import format_value, unparse
+from shunter.classad.values import ERROR, Value, is_true
+
+# Deeper chains stay whole: each level evaluates all that is under it again.
+_MAX_DEPTH = 12
+
+
+class Reading(NamedTuple):
+    """An attribute that a clause names. `name` is as written, such as `TARGET.Memory`.
+
+    `owner` is "my" or "target", for the ad given to `examine` that has it, or empty if neither has.
+    `expression` is its text in that ad, unless that is just the value.
+    """
+
+    name: str
+    owner: str
+    value: Value
+    expression: str
+
+    def __str__(self) -> str:
+        return f"{self.name} is {format_value(self.value, old=True)}"
+
+
+class Clause(NamedTuple):
+    """A condition and its value. A chain has an `op`, `&&` or `||`, and `parts`; any other has `readings`.
+
+    An attribute that holds a chain is opened, and `within` names it in the clauses found there.
+    `failure` is why the value is an error, if the evaluation was circular or ran past a limit.
+    """
+
+    node: Node
+    value: Value
+    op: str = ""
+    parts: tuple[Clause, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    within: str = ""
+    failure: str = ""
+
+    @property
+    def holds(self) -> bool:
+        return is_true(self.value)
+
+    @property
+    def text(self) -> str:
+        return unparse(self.node, old=True)
+
+    def culprits(self) -> Iterator[Clause]:
+        """The simplest clauses that keep this one from holding, left to right."""
+        if self.holds:
+            return
+        failing = [part for part in self.parts if not part.holds]
+        if not failing:
+            yield self
+        for part in failing:
+            yield from part.culprits()
+
+
+def examine(node: Node, my: Ad, target: Ad | None = None, context: Context = DEFAULT) -> Clause:
+    """Every clause is evaluated, even one that a short circuit would pass over."""
+    return _Examiner(my, target, context).clause(node, "my", "", _MAX_DEPTH)
+
+
+class _Examiner:
+    """`side` is the ad in which an expression stands: "my" or "target"."""
+
+    def __init__(self, my: Ad, target: Ad | None, context: Context) -> None:
+        self._ads = {"my": my, "target": target}
+        self._context = context
+        self._opened: set[tuple[str, str]] = set()
+        self._readings: dict[tuple[str, str], Reading] = {}
+
+    def clause(self, node: Node, side: str, within: str, depth: int) -> Clause:
+        node = unwrap(node)
+        if depth and type(node) is Reference and (opened := self._open(node, side, depth)):
+            return opened
+        value, failure = self._evaluate(node, side)
+        if depth and type(node) is Binary and node.op in ("&&", "||"):
+            parts = tuple(self.clause(part, side, within, depth - 1) for part in operands(node, node.op))
+            return Clause(node, value, node.op, parts, (), within, failure)
+        named = {(found.prefix, found.name.lower()): found for found in references(node)}
+        readings = tuple(self._read(reference, side) for reference in named.values())
+        return Clause(node, value, "", (), readings, within, failure)
+
+    def _open(self, reference: Reference, side: str, depth: int) -> Clause | None:
+        """Each attribute is opened once, so that attributes which repeat each other cannot multiply."""
+        owner, held = self._find(reference, side)
+        key = owner, reference.name.lower()
+        if type(held) is not Binary or held.op not in ("&&", "||") or key in self._opened:
+            return None
+        self._opened.add(key)
+        return self.clause(held, owner, reference.name, depth - 1)
+
+    def _read(self, reference: Reference, side: str) -> Reading:
+        name = unparse(reference, old=True)
+        if (side, name) not in self._readings:
+            owner, held = self._find(reference, side)
+            expression = "" if held is None or type(held) is Literal else unparse(held, old=True)
+            self._readings[side, name] = Reading(name, owner, self._evaluate(reference, side)[0], expression)
+        return self._readings[side, name]
+
+    def _find(self, reference: Reference, side: str) -> tuple[str, Node | None]:
+        other = _other(side)
+        for owner in {"": (side, other), "my": (side,), "target": (other,), None: ()}[reference.prefix]:
+            ad = self._ads[owner]
+            if ad is not None and (held := ad.node(reference.name)) is not None:
+                return owner, unwrap(held)
+        return "", None
+
+    def _evaluate(self, node: Node, side: str) -> tuple[Value, str]:
+        my, target = self._ads[side], self._ads[_other(side)]
+        try:
+            return evaluate(compile_expression(node), my, target, self._context), ""
+        except EvaluationError as error:
+            return ERROR, error.message
+
+
+def _other(side: str) -> str:
+    return "target" if side == "my" else "my"

@@ -1,0 +1,58 @@
+"""Unix accounts, and acting as one."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from shunter.config.table import Config
+from shunter.daemon.settings import setting_error
+from shunter.diagnostics import ShunterError
+
+
+class Account(NamedTuple):
+    uid: int
+    gid: int
+
+    @classmethod
+    def named(cls, name: str) -> "Account":
+        try:
+            entry = pwd.getpwnam(name)
+        except (KeyError, ValueError):
+            raise ShunterError(f"there is no account `{name}`") from None
+        return cls(entry.pw_uid, entry.pw_gid)
+
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """Touch files as this account for a while. A process that is not root stays who it is."""
+        if os.geteuid() != 0:
+            yield
+            return
+        gid, groups = os.getegid(), os.getgroups()
+        try:
+            os.setgroups([self.gid])
+            os.setegid(self.gid)
+            os.seteuid(self.uid)
+            yield
+        finally:
+            os.seteuid(0)
+            os.setegid(gid)
+            os.setgroups(groups)
+
+
+def current_account() -> Account:
+    return Account(os.geteuid(), os.getegid())
+
+
+def condor_account(config: Config) -> Account:
+    """The owner of HTCondor's own files. HTCondor's router cannot start if its log or lock is root's."""
+    if os.geteuid() != 0:
+        return current_account()
+    ids = os.environ.get("CONDOR_IDS") or config.get("CONDOR_IDS")
+    if not ids:
+        return Account.named("condor")
+    uid, _, gid = ids.strip().partition(".")
+    if not (uid.isdecimal() and gid.isdecimal()):
+        raise setting_error(config, "CONDOR_IDS", "is not of the form `uid.gid`")
+    return Account(int(uid), int(gid))

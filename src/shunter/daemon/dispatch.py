@@ -1,0 +1,130 @@
+"""What to do with a job that could be routed: submit a copy, edit it in place, or say why it waits."""
+
+import logging
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.values import UNDEFINED
+from shunter.config.syntax import list_items
+from shunter.daemon import mirror
+from shunter.daemon.job import WAIT_REASON, Edits, JobId, assignments, edited, owner
+from shunter.daemon.limits import Limits
+from shunter.daemon.queue import Change, Step, Submission
+from shunter.daemon.settings import Settings
+from shunter.diagnostics import ShunterError, Span
+from shunter.routing.route import Route
+from shunter.routing.router import Router
+from shunter.transform.run import Skipped
+
+log = logging.getLogger(__name__)
+
+# The line for jobs that wait for JOB_ROUTER_MAX_JOBS. No route has this name.
+ROUTER_LINE = ""
+_WAIT_KEY = WAIT_REASON.lower()
+# A schedd sets these itself, from the credentials that it has verified.
+_WITHHELD = frozenset(
+    """
+    x509UserProxySubject x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
+    x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer AuthTokenGroups AuthTokenScopes AuthTokenId
+    ClusterId ProcId
+    """.lower().split()
+)
+_LEAVE_IN_QUEUE = "LeaveJobInQueue = JobStatus == 4"
+
+
+class Wait(NamedTuple):
+    """`lines` names the limits that the job waits for, and `failed` the route that could not take it."""
+
+    reason: str
+    lines: tuple[str, ...] = ()
+    failed: str | None = None
+
+
+class Dispatcher:
+    def __init__(self, router: Router, settings: Settings, limits: Limits) -> None:
+        self.router = router
+        self.settings = settings
+        self.limits = limits
+        self._claim = assignments({"Managed": "External", "ManagedManager": settings.name})
+        self._skipped: set[Span | None] = set()
+
+    def router_is_full(self) -> bool:
+        return 0 <= self.settings.max_jobs <= len(self.limits.placed)
+
+    def choose(self, source: Ad) -> Route | Wait:
+        full: dict[str, str] = {}
+
+        def has_room(route: Route) -> bool:
+            if reason := self.limits.why_full(route):
+                full[route.name] = reason
+            return not reason
+
+        matches = self.router.matches(source)
+        if self.router_is_full() and any(matches):
+            return Wait("the router is at JOB_ROUTER_MAX_JOBS", (ROUTER_LINE,))
+        chosen = self.router.choose(filter(has_room, matches))
+        return chosen or Wait("; ".join(full.values()) or "no route matches", tuple(full))
+
+    def dispatch(self, job: JobId, source: Ad, now: int) -> Change | Wait:
+        plain = edited(source, {_WAIT_KEY: None}) if _WAIT_KEY in source.lines else source
+        route = self.choose(plain)
+        if isinstance(route, Wait):
+            return route
+        outcome = self.router.send(plain, route)
+        if (routed := outcome.ad) is None:
+            return Wait(outcome.reason, failed=route.name)
+        for skipped in outcome.skipped:
+            self._note_skipped(job, skipped)
+        if route.edits_in_place(plain, self.router.context):
+            edits = _difference(source, routed)
+            return Change(Step.EDIT, job, f"edited in place by route {route.name}", source, edits)
+        try:
+            submission = self._submission(plain, routed, route, now)
+        except ShunterError as error:
+            return Wait(f"route {route.name} cannot be used: {error.message}", failed=route.name)
+        edits = self._claim | mirror.usage(source, routed, self.settings)
+        if plain is not source:
+            edits[_WAIT_KEY] = None
+        return Change(Step.ROUTE, job, f"routed by {route.name}", source, edits, submit=submission)
+
+    def _note_skipped(self, job: JobId, skipped: Skipped) -> None:
+        if skipped.span not in self._skipped:
+            self._skipped.add(skipped.span)
+            log.warning("job %s: %s: skipped: %s (logged once)", job, skipped.span, skipped.message)
+
+    def _submission(self, source: Ad, routed: Ad, route: Route, now: int) -> Submission:
+        if owner(routed) != owner(source):
+            raise ShunterError("it changes `Owner`")
+        for key in _WITHHELD.intersection(routed.lines):
+            del routed.lines[key]
+        routed.set("QDate", now)
+        routed.set("EnteredCurrentStatus", now)
+        routed.lines["leavejobinqueue"] = _LEAVE_IN_QUEUE
+        sandboxed = route.is_sandboxed(source, self.router.context)
+        proxy = self._shared_proxy(source, route, sandboxed)
+        return Submission(routed, route.name, sandboxed, proxy, self._tokens(source, route))
+
+    def _shared_proxy(self, source: Ad, route: Route, sandboxed: bool) -> str | None:
+        if not (route.use_shared_proxy and route.use_shared_proxy.holds(source, self.router.context)):
+            return None
+        if not sandboxed:
+            raise ShunterError("`UseSharedX509UserProxy` is true, but `JobShouldBeSandboxed` is not")
+        path = route.shared_proxy and route.shared_proxy.value(source, self.router.context)
+        if not isinstance(path, str):
+            raise ShunterError("`UseSharedX509UserProxy` is true, but `SharedX509UserProxy` is not a string")
+        return path
+
+    def _tokens(self, source: Ad, route: Route) -> tuple[str, ...]:
+        own = route.send_idtokens
+        names = own.value(source, self.router.context) if own else self.settings.default_tokens
+        if names is UNDEFINED:
+            return ()
+        if not isinstance(names, str):
+            raise ShunterError("`SendIDTokens` is not a string")
+        return tuple(list_items(names)) if names else ()
+
+
+def _difference(old: Ad, new: Ad) -> Edits:
+    """Deleting an attribute that a job's cluster also has leaves it undefined, and no more can be done."""
+    edits: Edits = {key: line for key, line in new.lines.items() if old.lines.get(key) != line}
+    return edits | {key: None for key in old.lines if key not in new.lines and old.text(key) != "undefined"}

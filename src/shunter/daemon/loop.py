@@ -1,0 +1,277 @@
+"""One turn of the daemon: look at the jobs that changed, route those that can go, apply policy."""
+
+import logging
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from shunter.classad.ad import Ad
+from shunter.daemon import lifecycle
+from shunter.daemon.dispatch import ROUTER_LINE, Dispatcher, Wait
+from shunter.daemon.job import (
+    ACTIVE,
+    IDLE,
+    REMOVED,
+    WAIT_REASON,
+    JobId,
+    assignments,
+    edited,
+    id_order,
+    integer,
+    is_claimed,
+    owner,
+    status,
+    string,
+)
+from shunter.daemon.limits import Limits
+from shunter.daemon.policy import Policy
+from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
+from shunter.daemon.settings import Settings
+from shunter.daemon.waiting import LONGEST_BACKOFF, Alarms, Lines, Setback
+from shunter.diagnostics import ShunterError
+from shunter.routing.router import Router
+
+log = logging.getLogger(__name__)
+
+# A schedd serves nobody else during a transaction, so one should last about a tenth of a second.
+BATCH = 100
+_STALE_DELAY = 0.5
+_LONGEST_REASON = 400
+
+
+class Daemon:
+    """Remembers nothing that it could not work out again from the queue, except throttles and back-offs."""
+
+    def __init__(self, router: Router, queue: Queue, clock: Callable[[], float] = time.time) -> None:
+        self.queue = queue
+        self.clock = clock
+        self.limits = Limits(clock())
+        self.steps: Counter[Step] = Counter()
+        self.rejections = 0
+        self.waiting: set[JobId] = set()
+        self._changed: OrderedDict[JobId, None] = OrderedDict()
+        self._arrivals: OrderedDict[JobId, None] = OrderedDict()
+        self._lines = Lines()
+        self._alarms = Alarms()
+        self._setbacks: dict[JobId, Setback] = {}
+        self._unswept: list[JobId] = []
+        self._next_sweep = self._sweep_began = 0.0
+        self._adopt(router, Settings.read(router.config, router.name), Policy(router.config, router.context))
+
+    def reconfigure(self, router: Router) -> None:
+        """Raises a ShunterError, and changes nothing, if the new configuration will not do."""
+        settings, policy = Settings.read(router.config, router.name), Policy(router.config, router.context)
+        if settings.name != self.settings.name:
+            raise ShunterError("`JOB_ROUTER_NAME` has changed, which would abandon the jobs in flight")
+        self.queue.reconfigure(router)
+        self._adopt(router, settings, policy)
+        self._setbacks.clear()
+        self._changed.update(dict.fromkeys(sorted(self.waiting, key=id_order)))
+
+    def _adopt(self, router: Router, settings: Settings, policy: Policy) -> None:
+        self.router, self.settings, self._policy = router, settings, policy
+        self._dispatcher = Dispatcher(router, settings, self.limits)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no job is on a route or on its way to one. Jobs that no route will take do not count."""
+        return not (self.limits.placed or self._changed or self._arrivals or self._setbacks)
+
+    def turn(self) -> bool:
+        """Say whether there may be more to do at once. Raises UnavailableError, after which it can go on."""
+        self._changed.update(dict.fromkeys(self.queue.changes()))
+        now = self.clock()
+        self._changed.update(dict.fromkeys(self._alarms.due(now)))
+        # Every job in flight is counted against its route's limits before any other is let in.
+        if self._changed:
+            jobs = [self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), 4 * BATCH))]
+            changes = self._considering(iter(jobs), self._tend, now)
+            if self._apply(list(changes), now) or self._changed:
+                return True
+        self.limits.adjust_throttles(self.router.routes, now)
+        if self._apply(list(islice(self._considering(self._candidates(), self._admit, now), BATCH)), now):
+            return True
+        return self._apply(list(self._considering(self._sweep(now), self._judge, now)), now)
+
+    def _considering(
+        self, jobs: Iterator[JobId], consider: Callable[[JobId, float], Change | None], now: float
+    ) -> Iterator[Change]:
+        for job in jobs:
+            try:
+                change = consider(job, now)
+            except Exception:
+                # Whatever one job provokes, the others must go on.
+                log.exception("job %s: internal error", job)
+                self._alarms.set(job, now + LONGEST_BACKOFF)
+            else:
+                if change:
+                    yield change
+
+    def _tend(self, job: JobId, now: float) -> Change | None:
+        source, copies = self.queue.source(job), self.queue.copies(job)
+        pair = lifecycle.pair_up(job, source, copies, self.settings.name)
+        if pair is None:
+            self.limits.vacate(job)
+        elif route := pair.route:
+            self.limits.place(job, route, status(pair.copy) in ACTIVE)
+        change = lifecycle.decide(job, pair, copies, self.settings, int(now))
+        if pair is None and source is not None and status(source) == IDLE and change is None:
+            self._arrivals[job] = None
+            return None
+        if job in self.waiting:
+            self._stop_waiting(job)
+        if change is None and (source is None or pair is None or pair.copy_id):
+            self._setbacks.pop(job, None)
+        return None if change is None or self._setback(job, change.step, now) else change
+
+    def _candidates(self) -> Iterator[JobId]:
+        """Those that have been waiting for room, then those that are new or have changed."""
+        routes = {route.name: route for route in self.router.routes}
+        for name in (ROUTER_LINE, *routes):
+            while (job := self._lines.first(name)) and not self._dispatcher.router_is_full():
+                if name in routes and self.limits.why_full(routes[name]):
+                    break
+                self._lines.leave(job, name)
+                self._arrivals.pop(job, None)
+                yield job
+        while self._arrivals:
+            yield self._arrivals.popitem(last=False)[0]
+
+    def _admit(self, job: JobId, now: float) -> Change | None:
+        source = self.queue.source(job)
+        if source is None or self.router.why_ineligible(source):
+            self._stop_waiting(job)
+            return None
+        if setback := self._setback(job, Step.ROUTE, now):
+            return self._wait(job, source, Wait(setback.reason), now)
+        if leaving := self._leaving_copy(job, source, now):
+            self._alarms.set(job, now + self.settings.retry_period)
+            return self._wait(job, source, Wait(f"its earlier copy {leaving} is still being removed"), now)
+        readings = self.router.context.unrepeatable
+        plan = self._dispatcher.dispatch(job, source, int(now))
+        if isinstance(plan, Wait):
+            if readings != self.router.context.unrepeatable:
+                self._postpone(job, Step.ROUTE, plan.reason, now, doubling=False)
+            elif plan.failed:
+                self._alarms.set(job, now + LONGEST_BACKOFF)
+            return self._wait(job, source, plan, now)
+        self._stop_waiting(job)
+        if plan.submit:
+            self.limits.place(job, plan.submit.route, running=False)
+            self.limits.load(plan.submit.route).started += 1
+            return plan
+        # An edit that a job does not outgrow would otherwise be made again as fast as the queue allows.
+        self.waiting.add(job)
+        last = self._setback(job, Step.EDIT, now)
+        return plan if plan.edits and not (last and last.reason == plan.note) else None
+
+    def _leaving_copy(self, job: JobId, source: Ad, now: float) -> JobId | None:
+        """A removed copy may still be running in the batch system."""
+        for copy_id, copy in self.queue.copies(job).items():
+            age = now - (integer(copy, "EnteredCurrentStatus") or 0)
+            if status(copy) == REMOVED and age < self.settings.longest_lag and owner(copy) == owner(source):
+                return copy_id
+        return None
+
+    def _wait(self, job: JobId, source: Ad, wait: Wait, now: float) -> Change | None:
+        self.waiting.add(job)
+        self._lines.stand(job, wait.lines)
+        reason = " ".join(wait.reason[:_LONGEST_REASON].replace("\\", "/").split())
+        if string(source, WAIT_REASON) == reason or self._setback(job, Step.WAIT, now):
+            return None
+        if wait.failed:
+            # Once, not at each attempt: one bad job must not throttle a route for everyone.
+            self.limits.load(wait.failed).failed += 1
+        return Change(Step.WAIT, job, f"waits: {reason}", source, assignments({WAIT_REASON: reason}))
+
+    def _stop_waiting(self, job: JobId) -> None:
+        if job in self.waiting:
+            self.waiting.remove(job)
+            self._lines.stand(job)
+
+    def _sweep(self, now: float) -> Iterator[JobId]:
+        """Each second's share of the claimed jobs, within the share of a core that policy may take."""
+        period = self.settings.policy_period
+        if now < self._next_sweep or period <= 0:
+            return
+        if not self._unswept:
+            if now < self._sweep_began + period:
+                self._next_sweep = now + 1
+                return
+            self._sweep_began, self._unswept = now, list(self.limits.placed)
+        share = max(len(self.limits.placed) // period + 1, BATCH)
+        jobs, self._unswept[-share:] = self._unswept[-share:], []
+        started = time.process_time()
+        yield from jobs
+        spent = time.process_time() - started
+        self._next_sweep = now + max(1, spent / (self.settings.policy_timeslice or 1))
+
+    def _judge(self, job: JobId, now: float) -> Change | None:
+        source = self.queue.source(job)
+        if source is None or not is_claimed(source, self.settings.name):
+            return None
+        return self._policy.verdict(job, source, int(now))
+
+    def _setback(self, job: JobId, step: Step, now: float) -> Setback | None:
+        setback = self._setbacks.get(job)
+        if setback is None or setback.step is not step or now >= setback.until:
+            return None
+        self._alarms.set(job, setback.until)
+        return setback
+
+    def _postpone(self, job: JobId, step: Step, reason: str, now: float, *, doubling: bool = True) -> None:
+        last = self._setbacks.get(job) if doubling else None
+        self._setbacks[job] = setback = Setback.after(last, step, reason, self.settings.retry_period, now)
+        self._alarms.set(job, setback.until)
+
+    def _apply(self, changes: list[Change], now: float) -> bool:
+        for start in range(0, len(changes), BATCH):
+            batch = changes[start : start + BATCH]
+            try:
+                results = self.queue.apply(batch)
+            except UnavailableError:
+                self._changed.update(dict.fromkeys(change.job for change in changes[start:]))
+                raise
+            for change, result in zip(batch, results, strict=True):
+                self._settle(change, result, now)
+        return bool(changes)
+
+    def _settle(self, change: Change, result: Result, now: float) -> None:
+        job = change.job
+        if result.outcome is Outcome.DONE:
+            self._record(change, result, now)
+            return
+        if result.outcome is Outcome.REJECTED:
+            self.rejections += 1
+            log.error("job %s: %s failed: %s", job, change.step, result.detail)
+            route = change.submit and change.submit.route
+            if route and job not in self._setbacks:
+                self.limits.load(route).failed += 1
+            self._postpone(job, change.step, f"route {route} failed: {result.detail}", now)
+            self._changed[job] = None
+        elif result.outcome is Outcome.STALE:
+            self._alarms.set(job, now + _STALE_DELAY)
+        if change.submit:
+            self.limits.vacate(job)
+            self.limits.load(change.submit.route).started -= 1
+
+    def _record(self, change: Change, result: Result, now: float) -> None:
+        job, step = change.job, change.step
+        self.steps[step] += 1
+        if change.note:
+            log.info("job %s: %s%s", job, change.note, result.detail and f" to {result.detail}")
+        if step is Step.EDIT:
+            self._postpone(job, step, change.note, now, doubling=False)
+        elif step is Step.FINISH and change.seen and (load := self.limits.vacate(job)):
+            route = next((r for r in self.router.routes if self.limits.load(r.name) is load), None)
+            test = route.failure_test if route else None
+            if route and test and test.holds(edited(change.seen, change.edits), self.router.context):
+                log.info("job %s: counts as a failure of route %s: JobFailureTest is true", job, route.name)
+                load.failed += 1
+            else:
+                load.succeeded += 1
+        elif step in (Step.GIVE_BACK, Step.RESPOOL) and (load := self.limits.vacate(job)):
+            load.failed += 1
+            reason = "its copy was removed" if step is Step.GIVE_BACK else "its input files could not be sent"
+            self._postpone(job, Step.ROUTE, f"{reason}; it will be routed again", now)

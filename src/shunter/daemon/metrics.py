@@ -1,0 +1,52 @@
+"""Prometheus metrics. They are read off the daemon when asked for, so they cost nothing in between."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from shunter.daemon.loop import Daemon
+from shunter.daemon.queue import Step
+from shunter.daemon.service import Service
+from shunter.diagnostics import ShunterError
+
+
+class Readings(Collector):
+    def __init__(self, daemon: Daemon, service: Service) -> None:
+        self._daemon = daemon
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        daemon = self._daemon
+        jobs = GaugeMetricFamily("shunter_route_jobs", "Jobs on a route", labels=["route", "state"])
+        full = GaugeMetricFamily("shunter_route_full", "Whether a route is at a limit", labels=["route"])
+        throttle = GaugeMetricFamily(
+            "shunter_route_throttle", "Jobs a route may start in ten minutes; 0 is no limit", labels=["route"]
+        )
+        for route in daemon.router.routes:
+            load = daemon.limits.load(route.name)
+            jobs.add_metric([route.name, "idle"], load.jobs - load.running)
+            jobs.add_metric([route.name, "running"], load.running)
+            full.add_metric([route.name], daemon.limits.why_full(route) is not None)
+            throttle.add_metric([route.name], load.allowance)
+        steps = CounterMetricFamily("shunter_changes", "Changes made to jobs", labels=["step"])
+        for step in Step:
+            steps.add_metric([step], daemon.steps[step])
+        yield from (jobs, full, throttle, steps)
+        yield CounterMetricFamily("shunter_rejections", "Changes that the queue refused", daemon.rejections)
+        yield GaugeMetricFamily("shunter_waiting_jobs", "Jobs waiting for a route", len(daemon.waiting))
+        yield GaugeMetricFamily("shunter_queue_up", "Whether the queue can be used", not self._service.outage)
+        yield GaugeMetricFamily(
+            "shunter_config_current", "0 after a failed reload", self._service.config_is_current
+        )
+
+
+def serve_metrics(daemon: Daemon, service: Service, host: str, port: str) -> None:
+    registry = CollectorRegistry()
+    registry.register(Readings(daemon, service))
+    ProcessCollector(registry=registry)
+    try:
+        start_http_server(int(port), host, registry)
+    except (OSError, OverflowError, ValueError) as error:
+        raise ShunterError(f"cannot serve metrics on {host}:{port}: {error}") from None

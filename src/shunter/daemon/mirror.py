@@ -1,0 +1,89 @@
+"""The edits that make a source job show what its copy is doing."""
+
+from shunter.classad.ad import Ad, renamed
+from shunter.daemon.job import (
+    ACTIVE,
+    COMPLETED,
+    HELD,
+    IDLE,
+    RUNNING,
+    SPOOLING_INPUT,
+    SUSPENDED,
+    TRANSFERRING_OUTPUT,
+    Edits,
+    assignments,
+    constant,
+    integer,
+    status,
+    string,
+)
+from shunter.daemon.queue import Event
+from shunter.daemon.settings import Settings
+
+USAGE = frozenset(
+    """
+    BytesSent BytesRecvd CompletionDate JobRunCount JobStartDate ExitBySignal ExitSignal ExitCode ExitReason
+    JobCurrentStartDate JobCurrentStartExecutingDate JobLastStartDate ShadowBday RemoteSysCpu RemoteUserCpu
+    NumCkpts NumJobStarts NumJobReconnects NumShadowExceptions NumShadowStarts NumJobMatches NumRestarts
+    RemoteWallClockTime LastRemoteWallClockTime JobCoreDumped ImageSize MemoryUsage ResidentSetSize
+    ProportionalSetSizeKb DiskUsage ScratchDirFileCount SpooledOutputFiles CpusUsage CpusProvisioned
+    DiskProvisioned MemoryProvisioned
+    """.lower().split()
+)
+_MIRRORED_HOLD = "HoldCopiedFromTargetJob"
+# Completion and removal are not mirrored: each ends the claim.
+_SHOWN_AS = {IDLE: IDLE, RUNNING: RUNNING, TRANSFERRING_OUTPUT: RUNNING, HELD: HELD, SUSPENDED: SUSPENDED}
+_NOTES = {IDLE: "idle", RUNNING: "running", SUSPENDED: "suspended"}
+
+
+def hold_is_mirrored(source: Ad) -> bool:
+    return constant(source, _MIRRORED_HOLD) is True
+
+
+def usage(source: Ad, copy: Ad, settings: Settings) -> Edits:
+    """An attribute keeps its spelling in the source, so only the text after the name is compared."""
+    shown, lines = source.lines, copy.lines
+    keys = [*sorted(USAGE.intersection(lines)), *filter(settings.chirped.fullmatch, lines)]
+    return {
+        key: lines[key]
+        for key in keys
+        if (line := shown.get(key, "")) != lines[key] and line[len(key) :] != lines[key][len(key) :]
+    }
+
+
+def entering(source: Ad, new_status: int, now: int) -> Edits:
+    edits = assignments({_MIRRORED_HOLD: False}) if hold_is_mirrored(source) else {}
+    if status(source) != new_status:
+        edits |= assignments({"JobStatus": new_status, "EnteredCurrentStatus": now})
+    return edits
+
+
+def holding(source: Ad, reason: str, code: int, subcode: int, now: int) -> Edits:
+    holds = (integer(source, "NumSystemHolds") or 0) + 1
+    edits = entering(source, HELD, now) | assignments(
+        {"HoldReason": reason, "HoldReasonCode": code, "HoldReasonSubCode": subcode, "NumSystemHolds": holds}
+    )
+    if string(source, "ReleaseReason") is not None:
+        edits["lastreleasereason"] = renamed(source.lines["releasereason"], "LastReleaseReason")
+        edits["releasereason"] = None
+    return edits
+
+
+def follow_status(source: Ad, copy: Ad, now: int) -> tuple[Edits, tuple[Event, ...], str]:
+    """The edits, the user-log events, and a note for the router's log."""
+    old, new = status(source), _SHOWN_AS.get(status(copy) or 0)
+    code = integer(copy, "HoldReasonCode") or 0 if new == HELD else 0
+    if code == SPOOLING_INPUT:
+        new = IDLE
+    if new is None or old == COMPLETED or old == new == HELD:
+        return {}, (), ""
+    if new == HELD:
+        reason = string(copy, "HoldReason") or "Unknown reason"
+        edits = holding(source, reason, code, integer(copy, "HoldReasonSubCode") or 0, now)
+        return edits | assignments({_MIRRORED_HOLD: True}), (), f"held with its copy: {reason}"
+    events: tuple[Event, ...] = ()
+    if new == RUNNING and old in (IDLE, HELD):
+        events = (Event.EXECUTE,)
+    elif new == IDLE and old in ACTIVE:
+        events = (Event.EVICTED,)
+    return entering(source, new, now), events, "" if old == new else _NOTES[new]

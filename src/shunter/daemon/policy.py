@@ -1,0 +1,139 @@
+"""Periodic hold and remove policy. A schedd does not apply it to a claimed job, so the router must."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.context import Context
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import unparse
+from shunter.classad.values import UNDEFINED, Value, is_true
+from shunter.config.table import Config
+from shunter.daemon import mirror
+from shunter.daemon.job import (
+    COMPLETED,
+    HELD,
+    REMOVED,
+    RUNNING,
+    SUSPENDED,
+    JobId,
+    assignments,
+    status,
+)
+from shunter.daemon.queue import Change, Event, Step
+from shunter.daemon.settings import setting_error
+
+# HTCondor's hold codes.
+JOB_POLICY, JOB_POLICY_UNDEFINED, SYSTEM_POLICY, JOB_DURATION, EXECUTE_DURATION = 3, 5, 26, 46, 47
+
+
+def _compiled(text: str) -> Expression:
+    return compile_expression(parse(text, old=True))
+
+
+def _value(expression: Expression | None, ad: Ad, context: Context) -> Value:
+    try:
+        return UNDEFINED if expression is None else evaluate(expression, ad, None, context)
+    except EvaluationError:
+        return UNDEFINED
+
+
+class Rule(NamedTuple):
+    """`key` is an attribute without which the rule cannot fire, and `describe` gives the default reason."""
+
+    key: str
+    test: Expression
+    describe: Callable[[Ad], str]
+    code: int
+    reason: Expression | None = None
+    subcode: Expression | None = None
+
+
+def _describing(attribute: str, value: str = "TRUE") -> Callable[[Ad], str]:
+    return lambda ad: f"The job attribute {attribute} expression '{ad.text(attribute)}' evaluated to {value}"
+
+
+def _job_rule(name: str) -> Rule:
+    test, reason, subcode = (_compiled(name + suffix) for suffix in ("", "Reason", "SubCode"))
+    return Rule(name.lower(), test, _describing(name), JOB_POLICY, reason, subcode)
+
+
+def _duration_rule(kind: str, start: str, condition: str, code: int) -> Rule:
+    name = f"Allowed{kind.title()}Duration"
+    running = f"(JobStatus == {RUNNING} || JobStatus == {SUSPENDED})"
+    reason = f'strcat("The job exceeded allowed {kind} duration of ", interval({name}))'
+    test = f"{running} && {condition} && time() - {start} >= {name}"
+    return Rule(name.lower(), _compiled(test), _describing(name), code, _compiled(reason))
+
+
+def _system_rules(config: Config, base: str) -> list[Rule]:
+    tags = [f"_{tag}" for tag in config.names(f"{base}_NAMES") if tag.upper() != "NAMES"]
+    return [_system_rule(config, base + tag) for tag in [*tags, ""] if config.get(base + tag)]
+
+
+def _system_rule(config: Config, name: str) -> Rule:
+    def expression(setting: str) -> Expression | None:
+        try:
+            return _compiled(text) if (text := config.get(setting)) else None
+        except ParseError:
+            # As in the schedd, the rule still fires, with its default reason.
+            return None
+
+    try:
+        node = parse(config.get(name), old=True, lenient=True)
+    except ParseError as error:
+        raise setting_error(config, name, f"is not an expression: {error.message}") from None
+    text = f"The system macro {name} expression '{unparse(node, old=True)}' evaluated to TRUE"
+    reason, subcode = expression(f"{name}_REASON"), expression(f"{name}_SUBCODE")
+    return Rule("jobstatus", compile_expression(node), lambda _: text, SYSTEM_POLICY, reason, subcode)
+
+
+class Policy:
+    def __init__(self, config: Config, context: Context) -> None:
+        self._context = context
+        began = "JobCurrentStartExecutingDate"
+        timer = "TimerRemove"
+        bad_timer = _compiled(f"!isInteger({timer}) && !isReal({timer})")
+        holds = [_job_rule("PeriodicHold"), *_system_rules(config, "SYSTEM_PERIODIC_HOLD")]
+        removals = [_job_rule("PeriodicRemove"), *_system_rules(config, "SYSTEM_PERIODIC_REMOVE")]
+        # In HTCondor's order: the first to fire decides.
+        self._rules = [
+            (HELD, _duration_rule("job", "ShadowBday", "true", JOB_DURATION)),
+            (HELD, _duration_rule("execute", began, f"{began} > ShadowBday", EXECUTE_DURATION)),
+            (HELD, Rule(timer.lower(), bad_timer, _describing(timer, "UNDEFINED"), JOB_POLICY_UNDEFINED)),
+            (
+                REMOVED,
+                Rule(timer.lower(), _compiled(f"{timer} >= 0 && {timer} < time()"), _describing(timer), 0),
+            ),
+            *((HELD, rule) for rule in holds),
+            *((REMOVED, rule) for rule in removals),
+        ]
+
+    def verdict(self, job: JobId, source: Ad, now: int) -> Change | None:
+        current = status(source)
+        if current in (REMOVED, COMPLETED):
+            return None
+        for new_status, rule in self._rules:
+            if (
+                new_status != current
+                and rule.key in source.lines
+                and is_true(_value(rule.test, source, self._context))
+            ):
+                return self._fire(job, source, new_status, rule, now)
+        return None
+
+    def _fire(self, job: JobId, source: Ad, new_status: int, rule: Rule, now: int) -> Change:
+        reason, subcode = (
+            _value(rule.reason, source, self._context),
+            _value(rule.subcode, source, self._context),
+        )
+        reason = (
+            " ".join(reason.splitlines()) if reason and isinstance(reason, str) else rule.describe(source)
+        )
+        if new_status == REMOVED:
+            edits = mirror.entering(source, REMOVED, now) | assignments({"RemoveReason": reason})
+            return Change(Step.POLICY, job, f"removed by policy: {reason}", source, edits)
+        edits = mirror.holding(source, reason, rule.code, subcode if type(subcode) is int else 0, now)
+        return Change(Step.POLICY, job, f"held by policy: {reason}", source, edits, events=(Event.HELD,))

@@ -1,0 +1,124 @@
+"""What the daemon asks of a job queue.
+
+All lasting state is in the queue. The daemon looks at a source job and its copies, asks for one change, and
+looks again, so it may be killed at any moment.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, IntEnum, StrEnum, auto
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from shunter.classad.ad import Ad
+from shunter.daemon.job import Edits, JobId
+from shunter.diagnostics import ShunterError
+
+if TYPE_CHECKING:
+    from shunter.routing.router import Router
+
+
+class Step(StrEnum):
+    """Why a change is made. The values label log lines and metrics."""
+
+    ROUTE = auto()
+    EDIT = auto()
+    WAIT = auto()
+    MIRROR = auto()
+    FINISH = auto()
+    WITHDRAW = auto()
+    GIVE_BACK = auto()
+    RESPOOL = auto()
+    POLICY = auto()
+    DISCARD = auto()
+
+
+class Event(IntEnum):
+    """User-log events, by HTCondor's numbers."""
+
+    EXECUTE = 1
+    EVICTED = 4
+    TERMINATED = 5
+    ABORTED = 9
+    HELD = 12
+
+
+class Submission(NamedTuple):
+    """A new copy, complete but for its id. The last three fields matter only to a schedd."""
+
+    ad: Ad
+    route: str
+    sandboxed: bool = False
+    shared_proxy: str | None = None
+    tokens: tuple[str, ...] = ()
+
+
+class Change(NamedTuple):
+    """Everything to be done for one source job.
+
+    `seen` is the source as the daemon saw it, or None if only copies are affected. The change is stale, and
+    must not be made, unless the source's GUARDED attributes are still as seen.
+    """
+
+    step: Step
+    job: JobId
+    note: str
+    seen: Ad | None
+    edits: Edits
+    # The copy that the decision rests on.
+    copy: JobId | None = None
+    # Create this copy, and put its id in the source's RoutedToJobId.
+    submit: Submission | None = None
+    # Stop these copies, as condor_rm does.
+    remove: tuple[JobId, ...] = ()
+    # Let these completed copies leave the queue: LeaveJobInQueue = false.
+    release: tuple[JobId, ...] = ()
+    # Take the removed source out of the queue.
+    destroy: bool = False
+    # For the source's user log.
+    events: tuple[Event, ...] = ()
+
+
+GUARDED = ("JobStatus", "Managed")
+
+
+class Outcome(Enum):
+    DONE = auto()
+    # The job is no longer as it was seen.
+    STALE = auto()
+    # Slow work comes first. The queue lists the job among its changes when that is over.
+    DEFERRED = auto()
+    REJECTED = auto()
+
+
+class Result(NamedTuple):
+    """`detail` is the new copy's id, or the reason for a rejection."""
+
+    outcome: Outcome
+    detail: str = ""
+
+
+class UnavailableError(ShunterError):
+    """The queue cannot be used just now. Any part of the changes asked for may have been made."""
+
+
+class Queue(Protocol):
+    def changes(self) -> Iterable[JobId]:
+        """Catch up, and list the source jobs that have changed or gone, or whose copies have.
+
+        The first call lists every job. The list covers what `apply` did, even if that ended in an
+        UnavailableError. This is called many times a second: it must be cheap when nothing has happened,
+        and is the place for a queue's own chores.
+        """
+
+    def source(self, job: JobId) -> Ad | None:
+        """The job's ad, which the caller will not alter."""
+
+    def copies(self, job: JobId) -> Mapping[JobId, Ad]:
+        """The jobs that say that this router made them from `job`."""
+
+    def apply(self, changes: Sequence[Change]) -> list[Result]:
+        """Change several jobs, with a result for each. A rejected change does not hold up the rest."""
+
+    def reconfigure(self, router: Router) -> None:
+        """Take up a reloaded configuration, or refuse it with a ShunterError before changing anything."""

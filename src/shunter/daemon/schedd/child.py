@@ -1,0 +1,95 @@
+"""Child processes that answer requests, one line of JSON each way."""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+Message = dict[str, Any]
+
+_PR_SET_PDEATHSIG = 1
+
+
+class ChildError(Exception):
+    """The child died or fell silent."""
+
+
+class Child:
+    """The parent's end. Only `ask` ever blocks."""
+
+    def __init__(
+        self, module: str, *arguments: str, environment: Mapping[str, str], keep: tuple[int, ...] = ()
+    ):
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            # -P: the working directory must not supply modules to a privileged process.
+            command = [sys.executable, "-P", "-m", module, str(os.getpid()), *arguments]
+            self._process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=2,
+                env=environment,
+                pass_fds=keep,
+                cwd="/",
+                process_group=0,
+            )
+        self._channel.setblocking(False)
+        self._unsent = bytearray()
+        self._unread = b""
+        self.replies: deque[Message] = deque()
+
+    def send(self, request: Message) -> None:
+        self._unsent += json.dumps(request).encode() + b"\n"
+
+    def exchange(self) -> None:
+        """Send what can be sent, and add what has come to `replies`."""
+        try:
+            with suppress(BlockingIOError):
+                if self._unsent:
+                    del self._unsent[: self._channel.send(self._unsent)]
+            with suppress(BlockingIOError):
+                if not (received := self._channel.recv(1 << 16)):
+                    raise ConnectionResetError
+                *lines, self._unread = (self._unread + received).split(b"\n")
+                self.replies.extend(map(json.loads, lines))
+        except (OSError, ValueError):
+            raise ChildError(f"it ended with status {self.stop()}") from None
+
+    def ask(self, request: Message, seconds: float) -> Message:
+        self.send(request)
+        deadline = time.monotonic() + seconds
+        while not self.replies:
+            sending = [self._channel] if self._unsent else []
+            if not any(select.select([self._channel], sending, [], max(deadline - time.monotonic(), 0))):
+                raise ChildError(f"it gave no answer in {seconds:g} s")
+            self.exchange()
+        return self.replies.popleft()
+
+    def stop(self) -> int | None:
+        self._channel.close()
+        self._process.kill()
+        # A process stuck on a dead file server cannot be waited for.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        return self._process.returncode
+
+
+def answer(handle: Callable[[Message], Message], *, greet: bool = False) -> None:
+    """The child's end. Call it after any change of identity, which would cancel the tie to the parent."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != int(sys.argv[1]):
+        return
+    with socket.socket(fileno=0) as channel, channel.makefile("rb") as requests, suppress(ConnectionError):
+        if greet:
+            channel.sendall(b"{}\n")
+        for request in requests:
+            channel.sendall(json.dumps(handle(json.loads(request))).encode() + b"\n")

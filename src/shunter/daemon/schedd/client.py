@@ -1,0 +1,133 @@
+"""The child process that talks to HTCondor's daemons. A crash in the library takes only this process down."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import classad2
+import htcondor2
+
+from shunter.daemon.schedd import library
+from shunter.daemon.schedd.child import Message, answer
+from shunter.daemon.schedd.library import LostError, RefusalError, Transaction
+
+
+def write(schedd: list[str], records: list[Message]) -> Message:
+    """One transaction for each user. Each result is empty, or has `created`, `stale` or `refused`."""
+    location = library.locate(*schedd)
+    by_user: defaultdict[tuple[str, str], list[Message]] = defaultdict(list)
+    for record in records:
+        by_user[record["user"], record.get("creator", "")].append(record)
+    for group in by_user.values():
+        _write_all(location, group)
+    return {"results": [record["result"] for record in records]}
+
+
+def _write_all(location: Any, records: list[Message]) -> None:
+    try:
+        with library.transaction(location) as transaction:
+            _write(transaction, records)
+    except RefusalError as refusal:
+        # The schedd does not say which job it objects to, so halve until it is alone.
+        if half := len(records) // 2:
+            _write_all(location, records[:half])
+            _write_all(location, records[half:])
+        else:
+            records[0]["result"] = {"refused": str(refusal)}
+
+
+def _write(transaction: Transaction, records: list[Message]) -> None:
+    """The schedd does nothing else meanwhile, so what is expected here still holds at the commit."""
+    user, creator = records[0]["user"], records[0].get("creator")
+    transaction.act_as(user)
+    for record in records:
+        record["result"] = {} if _is_as_expected(transaction, record) else {"stale": True}
+    current = [record for record in records if not record["result"]]
+    if creator:
+        transaction.act_as(creator)
+        for record in current:
+            record["result"] = {"created": _create(transaction, record)}
+        transaction.act_as(user)
+    for record in current:
+        if "job" in record:
+            _edit(transaction, record)
+    # The schedd stamps new jobs with the user of the moment.
+    transaction.act_as(creator or user)
+    transaction.commit()
+
+
+def _key(job: str) -> tuple[int, int]:
+    cluster, _, proc = job.partition(".")
+    return int(cluster), int(proc)
+
+
+def _is_as_expected(transaction: Transaction, record: Message) -> bool:
+    expected = record.get("expect", {})
+    return all(
+        (transaction.get(_key(record["job"]), name) or "undefined") == expected[name] for name in expected
+    )
+
+
+def _create(transaction: Transaction, record: Message) -> str:
+    cluster, proc = transaction.create()
+    transaction.set((cluster, -1), f"ClusterId = {cluster}\n{record['cluster']}")
+    transaction.set((cluster, proc), f"ProcId = {proc}\n{record['proc']}")
+    return f"{cluster}.{proc}"
+
+
+def _edit(transaction: Transaction, record: Message) -> None:
+    job = _key(record["job"])
+    for name in record.get("delete", ()):
+        transaction.delete(job, name)
+    if record.get("set"):
+        transaction.set(job, record["set"])
+    if created := record["result"].get("created"):
+        transaction.set(job, f'RoutedToJobId = "{created}"')
+    if record.get("destroy"):
+        transaction.destroy(job)
+
+
+def drain(schedd: list[str]) -> Message:
+    """Return once the schedd has dealt with every earlier transaction, whoever began it."""
+    with library.transaction(library.locate(*schedd)) as transaction:
+        transaction.commit()
+    return {}
+
+
+def remove(schedd: list[str], jobs: list[str], reason: str) -> Message:
+    htcondor2.Schedd(library.locate(*schedd)).act(htcondor2.JobAction.Remove, jobs, reason)
+    return {}
+
+
+def reschedule(schedd: list[str]) -> Message:
+    htcondor2.Schedd(library.locate(*schedd)).reschedule()
+    return {}
+
+
+def keep_alive(timeout: int, first: bool) -> Message:
+    htcondor2.send_alive(pid=os.getppid(), timeout=timeout)
+    if first:
+        htcondor2.set_ready_state()
+    return {}
+
+
+def advertise(ad: str, command: str) -> Message:
+    htcondor2.Collector().advertise([classad2.parseOne(ad, classad2.ParserType.Old)], command)
+    return {}
+
+
+_OPERATIONS: tuple[Callable[..., Message], ...] = (write, drain, remove, reschedule, keep_alive, advertise)
+
+
+def handle(request: Message) -> Message:
+    operation = {function.__name__: function for function in _OPERATIONS}[request.pop("operation")]
+    try:
+        return operation(**request)
+    except (LostError, RefusalError, htcondor2.HTCondorException) as error:
+        return {"error": str(error)}
+
+
+if __name__ == "__main__":
+    library.configure()
+    answer(handle)

@@ -1,0 +1,78 @@
+"""The daemon's end of the client process."""
+
+import os
+from collections.abc import Mapping
+from importlib import metadata
+
+from shunter.config.loader import CE_ROOT
+from shunter.daemon.queue import UnavailableError
+from shunter.daemon.schedd.child import Child, ChildError, Message
+from shunter.daemon.schedd.site import Location
+from shunter.diagnostics import ShunterError
+
+TESTED_WHEELS = ("25.14.1",)
+_LONGEST_ANSWER = 300
+
+
+class HandshakeError(UnavailableError):
+    """The schedd is there, but does not accept the router."""
+
+
+def require_tested_wheel() -> None:
+    help = f"install `shunter[htcondor]`, which brings version {TESTED_WHEELS[-1]}"
+    try:
+        version = metadata.version("htcondor")
+    except metadata.PackageNotFoundError:
+        raise ShunterError("the `htcondor` package is not installed", help=help) from None
+    if version not in TESTED_WHEELS:
+        raise ShunterError(f"version {version} of the `htcondor` package has not been tested", help=help)
+
+
+def child_environment() -> dict[str, str]:
+    """The library must find the configuration that the daemon found."""
+    return {"CONDOR_CONFIG": CE_ROOT} | dict(os.environ)
+
+
+def address_of(schedd: Location) -> list[str]:
+    return [schedd.address_file, schedd.name, schedd.pool]
+
+
+class Connection:
+    """Starts the client when it is needed. It holds `lock` too, so no new router starts while it lives."""
+
+    def __init__(self, environment: Mapping[str, str], lock: int) -> None:
+        self._environment = environment
+        self._lock = lock
+        self._client: Child | None = None
+
+    def call(self, operation: str, schedd: Location | None = None, **arguments: object) -> Message:
+        request: Message = {"operation": operation, **arguments}
+        if schedd:
+            request["schedd"] = address_of(schedd)
+        try:
+            self._client = self._client or Child(
+                "shunter.daemon.schedd.client", environment=self._environment, keep=(self._lock,)
+            )
+            reply = self._client.ask(request, _LONGEST_ANSWER)
+        except (ChildError, OSError) as error:
+            self.close()
+            raise UnavailableError(f"the queue client failed: {error}") from None
+        if "error" in reply:
+            raise _failure(reply["error"], schedd)
+        return reply
+
+    def close(self) -> None:
+        if self._client:
+            self._client.stop()
+        self._client = None
+
+
+def _failure(cause: str, schedd: Location | None) -> UnavailableError:
+    if schedd is None:
+        return UnavailableError(cause)
+    if "Failed to authenticate" in cause or "DENIED" in cause:
+        help = "see the `SEC_*` and `ALLOW_WRITE` settings, and the SchedLog"
+        if "channel binding" in cause.lower():
+            help = "the schedd is too old for FS with channel binding; see `SEC_FS_ENFORCE_CHANNEL_BINDING`"
+        return HandshakeError(f"cannot authenticate to {schedd}: {cause}", help=help)
+    return UnavailableError(f"cannot use {schedd}: {cause}")

@@ -1,0 +1,117 @@
+"""Work on users' files. It runs as the user, and beside the daemon: a file can hang whoever opens it."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from shunter.daemon.schedd.child import Child, ChildError, Message
+
+log = logging.getLogger(__name__)
+
+_MOST_WORKERS = 16
+# A worker is replaced after this many errands if others are waiting for its place.
+_SHARE = 100
+_LONGEST_IDLE = 30
+_RESTART_DELAY = 5
+_TRANSFERS = ("upload", "download")
+_TRANSFER_SECONDS, _OTHER_SECONDS = 4 * 3600, 30
+
+
+class Errand(NamedTuple):
+    request: Message
+    then: Callable[[Message], None]
+
+
+class _Lane:
+    """One user's errands of one kind, done in order."""
+
+    def __init__(self, user: str, seconds: float) -> None:
+        self.user = user
+        self.seconds = seconds
+        self.waiting: deque[Errand] = deque()
+        self.sent: deque[Errand] = deque()
+        self.worker: Child | None = None
+        self.has_greeted = False
+        self.last_word = self.not_before = 0.0
+
+    def start(self, environment: Mapping[str, str], now: float) -> None:
+        self.worker = Child("shunter.daemon.schedd.worker", self.user, environment=environment)
+        self.has_greeted, self.last_word = False, now
+
+    def advance(self, worker: Child, now: float) -> None:
+        if not self.sent:
+            self.last_word = now
+            while self.waiting and len(self.sent) < _SHARE:
+                self.sent.append(self.waiting.popleft())
+                worker.send(self.sent[-1].request)
+        try:
+            worker.exchange()
+            while worker.replies and self.sent:
+                reply, self.last_word = worker.replies.popleft(), now
+                if self.has_greeted:
+                    self.sent.popleft().then(reply)
+                self.has_greeted = True
+            if now - self.last_word > self.seconds:
+                raise ChildError(f"it gave no answer in {self.seconds} s")
+        except ChildError as error:
+            self._recover(f"the worker for {self.user} failed: {error}", now)
+
+    def _recover(self, problem: str, now: float) -> None:
+        """Only the errand under way fails. A worker that never started is nobody's fault."""
+        if self.has_greeted:
+            self.sent.popleft().then({"error": problem})
+        else:
+            log.error("%s", problem)
+            self.not_before = now + _RESTART_DELAY
+        self.waiting.extendleft(reversed(self.sent))
+        self.sent.clear()
+        self.stop()
+
+    def stop(self) -> None:
+        if self.worker:
+            self.worker.stop()
+        self.worker = None
+
+
+class Errands:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        # The master passes its daemons a secret session key in the environment.
+        self._environment = {name: value for name, value in environment.items() if "INHERIT" not in name}
+        self._lanes: dict[tuple[str, bool], _Lane] = {}
+
+    def add(self, user: str, request: Message, then: Callable[[Message], None]) -> None:
+        is_transfer = request["operation"] in _TRANSFERS
+        seconds = _TRANSFER_SECONDS if is_transfer else _OTHER_SECONDS
+        self._lanes.setdefault((user, is_transfer), _Lane(user, seconds)).waiting.append(
+            Errand(request, then)
+        )
+
+    def advance(self) -> None:
+        """Never blocks. Calls `then` for each errand that has ended."""
+        now = time.monotonic()
+        room = _MOST_WORKERS - sum(lane.worker is not None for lane in self._lanes.values())
+        for lane in self._lanes.values():
+            if lane.waiting and not lane.worker and now >= lane.not_before:
+                if room > 0:
+                    lane.start(self._environment, now)
+                room -= 1
+        for key, lane in list(self._lanes.items()):
+            if lane.worker and (lane.sent or lane.waiting):
+                lane.advance(lane.worker, now)
+            if lane.worker and not lane.sent and (room < 0 or now - lane.last_word > _LONGEST_IDLE):
+                lane.stop()
+                room += 1
+                self._lanes[key] = self._lanes.pop(key)
+            if not (lane.worker or lane.waiting):
+                del self._lanes[key]
+
+    def finish(self, seconds: float) -> None:
+        """Give what is under way a moment, then stop every worker."""
+        deadline = time.monotonic() + seconds
+        while any(lane.sent or lane.waiting for lane in self._lanes.values()) and time.monotonic() < deadline:
+            self.advance()
+            time.sleep(0.02)
+        for lane in self._lanes.values():
+            lane.stop()

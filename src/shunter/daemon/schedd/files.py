@@ -1,0 +1,158 @@
+"""The work on a job's files that goes with a change: user logs, sandboxes and shared proxies."""
+
+import logging
+import os
+from collections.abc import Hashable, Iterator
+from functools import partial
+from time import monotonic
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import DEFAULT
+from shunter.daemon.accounts import Account
+from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, owner
+from shunter.daemon.queue import Change, Step, Submission
+from shunter.daemon.schedd.child import Message
+from shunter.daemon.schedd.connection import address_of
+from shunter.daemon.schedd.errands import Errands
+from shunter.daemon.schedd.records import log_request, long_form
+from shunter.daemon.schedd.site import Location
+from shunter.daemon.waiting import Alarms
+from shunter.diagnostics import ShunterError
+from shunter.routing.derive import string_attribute
+
+log = logging.getLogger(__name__)
+
+# A schedd notes the arrival of input a little after the sender has finished.
+_ARRIVAL_GRACE = 60
+# A workflow waits for these steps' events, so a crash had better repeat one than lose it.
+_LOGGED_BEFOREHAND = (Step.FINISH, Step.WITHDRAW)
+_SPOOLING = assignments(
+    {"JobStatus": HELD, "HoldReason": "Spooling input data files", "HoldReasonCode": SPOOLING_INPUT}
+)
+
+
+class NotYet(Exception):  # noqa: N818
+    """An errand has to end first."""
+
+
+class Files:
+    def __init__(self, errands: Errands, target: Location, condor: Account) -> None:
+        self._errands = errands
+        self._target = address_of(target)
+        self._condor = condor
+        # For each job, its errands' replies; None while one is under way.
+        self._replies: dict[JobId, dict[Hashable, Message | None]] = {}
+        self._uploads: dict[JobId, float] = {}
+        self._alarms = Alarms()
+
+    def advance(self) -> Iterator[JobId]:
+        """The jobs whose errands have ended."""
+        self._errands.advance()
+        for job in self._alarms.due(now := monotonic()):
+            if self._uploads.get(job, 0) <= now:
+                self._uploads.pop(job, None)
+            elif self._uploads[job] < float("inf"):
+                self._alarms.set(job, self._uploads[job])
+            yield job
+
+    def forget(self, job: JobId) -> None:
+        self._replies.pop(job, None)
+
+    def before(self, change: Change, source: Ad, copy: Ad | None) -> None:
+        """Raises NotYet, or a ShunterError if the change cannot be made."""
+        if change.step is Step.RESPOOL and change.job in self._uploads:
+            raise NotYet
+        if change.step is Step.FINISH and copy and "SUBMIT_Iwd" in copy:
+            download = {"operation": "download", "schedd": self._target, "copy": change.copy}
+            self._require(change.job, source, change.copy, download, "cannot fetch its output")
+        if change.step in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
+            _warn_of_log_failure(
+                change.job, self._reply(change.job, source, (change.copy, change.events), request)
+            )
+
+    def after(self, change: Change, source: Ad) -> None:
+        self.forget(change.job)
+        if change.step not in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
+            self._errands.add(owner(source) or "", request, partial(_warn_of_log_failure, change.job))
+
+    def prepare(self, job: JobId, submission: Submission, tokens: list[str]) -> Ad:
+        """The ad to submit. Raises as `before` does."""
+        ad = submission.ad
+        if not (tokens or submission.sandboxed):
+            return ad
+        given = string_attribute(ad, "TransferInput", DEFAULT) or ""
+        entries = [*tokens, *filter(None, map(str.strip, given.split(",")))]
+        ad = edited(ad, _SPOOLING if submission.sandboxed else {})
+        if submission.sandboxed and any(entry.endswith("/") for entry in entries):
+            folder = string_attribute(ad, "Iwd", DEFAULT) or "/"
+            request = {"operation": "list_input", "folder": folder, "entries": entries}
+            listed = self._require(job, ad, (folder, *entries), request, "cannot list its input")
+            ad.set("TransferInput", ",".join(listed["entries"]))
+        elif tokens:
+            ad.set("TransferInput", ",".join(filter(None, [*tokens, given])))
+        if submission.shared_proxy:
+            self._read_proxy(submission.shared_proxy)
+            ad.set("x509userproxy", f"{submission.shared_proxy}.{job}")
+        return ad
+
+    def upload(self, job: JobId, copy: JobId, ad: Ad, shared_proxy: str | None) -> None:
+        """Only for a copy just made: one found in the queue could be a forgery, fishing for the proxy."""
+
+        def uploaded(reply: Message) -> None:
+            if "error" in reply:
+                log.error("job %s: cannot send its input to %s: %s", job, copy, reply["error"])
+            self._uploads[job] = monotonic() + (0 if "error" in reply else _ARRIVAL_GRACE)
+            self._alarms.set(job, self._uploads[job])
+
+        cluster, proc = id_order(copy)
+        text = long_form(edited(ad, assignments({"ClusterId": cluster, "ProcId": proc})).lines.values())
+        request = {"operation": "upload", "schedd": self._target, "ad": text, "proxy_name": "", "proxy": ""}
+        try:
+            if shared_proxy:
+                request["proxy_name"] = f"{os.path.basename(shared_proxy)}.{job}"
+                request["proxy"] = self._read_proxy(shared_proxy)
+        except ShunterError as error:
+            uploaded({"error": error.message})
+        else:
+            self._uploads[job] = float("inf")
+            self._errands.add(owner(ad) or "", request, uploaded)
+
+    def _read_proxy(self, path: str) -> str:
+        # A route may build the path from a job's attributes.
+        if ".." in path.split("/") or not path.isprintable() or '"' in path:
+            raise ShunterError("the shared proxy's path has `..` or an odd character in it")
+        try:
+            with self._condor.acting(), open(path, "rb") as file:
+                return file.read().decode("utf-8", "surrogateescape")
+        except OSError as error:
+            raise ShunterError(f"cannot read the shared proxy {path}: {error.strerror}") from None
+
+    def _log_request(self, change: Change, source: Ad) -> Message | None:
+        return log_request(edited(source, change.edits), change.events) if change.events else None
+
+    def _require(self, job: JobId, ad: Ad, key: Hashable, request: Message, problem: str) -> Message:
+        reply = self._reply(job, ad, key, request)
+        if "error" in reply:
+            self.forget(job)
+            raise ShunterError(f"{problem}: {reply['error']}")
+        return reply
+
+    def _reply(self, job: JobId, ad: Ad, key: Hashable, request: Message) -> Message:
+        """Start the errand at the first call, and give its reply once there is one."""
+        replies = self._replies.setdefault(job, {})
+
+        def note(reply: Message) -> None:
+            replies[key] = reply
+            self._alarms.set(job, 0)
+
+        if key not in replies:
+            replies[key] = None
+            self._errands.add(owner(ad) or "", request, note)
+        if (reply := replies[key]) is None:
+            raise NotYet
+        return reply
+
+
+def _warn_of_log_failure(job: JobId, reply: Message) -> None:
+    if "error" in reply:
+        log.warning("job %s: its user log lacks an event: %s", job, reply["error"])

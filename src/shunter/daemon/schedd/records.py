@@ -1,0 +1,143 @@
+"""Changes and events as text for HTCondor's library."""
+
+import re
+from collections.abc import Iterable
+
+from shunter.classad.ad import Ad, ExactLine, line_text
+from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.nodes import Literal, Node, walk
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.values import Value
+from shunter.daemon.job import constant, integer, owner, string
+from shunter.daemon.queue import GUARDED, Change, Event
+from shunter.daemon.schedd.child import Message
+from shunter.diagnostics import ShunterError
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_RESOURCES = ("Cpus", "Disk", "Memory")
+
+
+def long_form(lines: Iterable[str]) -> str:
+    """Refuses whatever the schedd would read as something else."""
+    lines = list(lines)
+    text = "\n".join(lines)
+    if (
+        "\0" in text
+        or "\r" in text
+        or text.count("\n") >= max(len(lines), 1)
+        or ExactLine in map(type, lines)
+    ):
+        for line in lines:
+            if not _is_faithful(line):
+                raise ShunterError(f"a job queue cannot hold the text of `{line.partition(' = ')[0]}`")
+    return text
+
+
+def _is_faithful(line: str) -> bool:
+    if "\0" in line or "\r" in line or "\n" in line:
+        return False
+    try:
+        # A real may lose its last digit, as it does in HTCondor. A string must come through whole.
+        return type(line) is not ExactLine or (
+            bool(_NAME.fullmatch(line.name))
+            and _strings(parse(line_text(line), old=True)) == _strings(line.node)
+        )
+    except ParseError:
+        return False
+
+
+def _strings(node: Node) -> list[Value]:
+    """Line ends are left out: they are spelt as escapes, which is harmless."""
+    values = (part.value for part in walk(node) if type(part) is Literal)
+    return [value.replace("\n", "\\n") for value in values if type(value) is str]
+
+
+def queue_user(ad: Ad, uid_domain: str) -> str:
+    """The name that the schedd knows a job's owner by. `User` may supply the domain, and nothing else."""
+    name, user = owner(ad), string(ad, "User") or ""
+    claimed, _, domain = user.partition("@")
+    return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"
+
+
+def edit_record(change: Change, source: Ad, uid_domain: str) -> Message:
+    return {
+        "job": change.job,
+        "user": queue_user(source, uid_domain),
+        "expect": {name: source.text(name) or "undefined" for name in GUARDED},
+        "set": long_form(line for line in change.edits.values() if line),
+        "delete": [source.spelling(key) for key, line in change.edits.items() if line is None],
+        "destroy": change.destroy,
+    }
+
+
+def creation_record(ad: Ad, uid_domain: str) -> Message:
+    """Each copy is a cluster of its own."""
+    lines = ad.lines.copy()
+    status = lines.pop("jobstatus", "JobStatus = 1")
+    creator = f"{owner(ad)}@{uid_domain}"
+    return {
+        "user": creator,
+        "creator": creator,
+        "cluster": long_form(lines.values()),
+        "proc": long_form([status]),
+    }
+
+
+def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
+    """None if the job asks for neither a log nor mail."""
+    mail = Event.TERMINATED in events and bool(integer(source, "JobNotification"))
+    if not (events and (mail or "UserLog" in source or "DAGManNodesLog" in source)):
+        return None
+    ads = [Ad.of({"EventTypeNumber": int(event), **_event_details(event, source)}) for event in events]
+    return {"operation": "log", "ad": _readable(source), "events": list(map(_readable, ads)), "mail": mail}
+
+
+def _readable(ad: Ad) -> str:
+    return "\n".join(filter(_is_faithful, ad.lines.values()))
+
+
+def _event_details(event: Event, job: Ad) -> dict[str, Value]:
+    match event:
+        case Event.EXECUTE:
+            return {"ExecuteHost": _phrase(job, "RoutedToJobId")}
+        case Event.ABORTED:
+            return {"Reason": _phrase(job, "RemoveReason")}
+        case Event.HELD:
+            codes = {name: integer(job, name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode")}
+            return {"HoldReason": _phrase(job, "HoldReason"), **codes}
+        case Event.TERMINATED:
+            return _exit_details(job)
+    return {}
+
+
+def _phrase(job: Ad, name: str) -> str:
+    return " ".join((string(job, name) or "").split())
+
+
+def _exit_details(job: Ad) -> dict[str, Value]:
+    used = f"Usr {_duration(job, 'RemoteUserCpu')}, Sys {_duration(job, 'RemoteSysCpu')}"
+    details: dict[str, Value] = {"RunRemoteUsage": used, "TotalRemoteUsage": used}
+    code, signal = integer(job, "ExitCode"), integer(job, "ExitSignal")
+    if constant(job, "ExitBySignal") is True:
+        details |= {"TerminatedNormally": 0, "TerminatedBySignal": -1 if signal is None else signal}
+    elif code is not None:
+        details |= {"TerminatedNormally": 1, "ReturnValue": code}
+    for resource in _RESOURCES:
+        names = {f"Request{resource}": f"Request{resource}", f"{resource}Usage": f"{resource}Usage"}
+        for name, attribute in (names | {resource: f"{resource}Provisioned"}).items():
+            if (amount := _number(job, attribute)) is not None:
+                details[name] = amount
+    return details
+
+
+def _number(job: Ad, name: str) -> int | float | None:
+    try:
+        value = evaluate_attribute(job, name)
+    except EvaluationError:
+        return None
+    return value if (type(value) is int or type(value) is float) and 0 <= value < 1e15 else None
+
+
+def _duration(job: Ad, name: str) -> str:
+    seconds = int(_number(job, name) or 0)
+    return f"{seconds // 86400} {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"

@@ -1,0 +1,55 @@
+"""Where the schedds and the router's own files are."""
+
+from typing import NamedTuple
+
+from shunter.config.table import Config
+from shunter.daemon.settings import setting_error
+
+
+class Location(NamedTuple):
+    """A schedd is found by its address file if it has one, and otherwise by asking the collector."""
+
+    log: str
+    address_file: str
+    name: str
+    pool: str
+
+    def __str__(self) -> str:
+        return f"schedd {self.name}" if self.name else "the local schedd"
+
+
+class Site(NamedTuple):
+    """What cannot change without a restart."""
+
+    source: Location
+    target: Location
+    uid_domain: str
+    lock: str
+
+    @classmethod
+    def read(cls, config: Config) -> "Site":
+        source, target = _location(config, 1), _location(config, 2)
+        if not source.log:
+            address_file = source.address_file or config.get("SCHEDD_ADDRESS_FILE")
+            source = source._replace(log=config.get("JOB_QUEUE_LOG"), address_file=address_file)
+        if not target.log and target.name not in ("", source.name):
+            problem = "names a second schedd, but its job queue log is not given"
+            help = "set `JOB_ROUTER_SCHEDD2_SPOOL` or `JOB_ROUTER_SCHEDD2_JOB_QUEUE_LOG`"
+            raise setting_error(config, "JOB_ROUTER_SCHEDD2_NAME", problem, help)
+        return cls(
+            source,
+            source if target.log in ("", source.log) else target,
+            config.get("UID_DOMAIN"),
+            config.get("JOB_ROUTER_LOCK"),
+        )
+
+
+def _location(config: Config, number: int) -> Location:
+    prefix = f"JOB_ROUTER_SCHEDD{number}_"
+    spool = config.get(prefix + "SPOOL")
+    return Location(
+        config.get(prefix + "JOB_QUEUE_LOG", spool and f"{spool}/job_queue.log"),
+        config.get(prefix + "ADDRESS_FILE", spool and f"{spool}/.schedd_address"),
+        config.get(prefix + "NAME"),
+        config.get(prefix + "POOL"),
+    )

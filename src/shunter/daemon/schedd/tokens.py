@@ -1,0 +1,95 @@
+"""IDTOKENs that the router makes and sends with jobs: JOB_ROUTER_CREATE_IDTOKEN_*."""
+
+import logging
+import os
+import subprocess
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.evaluation import evaluate_attribute
+from shunter.classad.lines import parse_line
+from shunter.config.syntax import list_items
+from shunter.config.table import Config
+from shunter.daemon.accounts import Account, condor_account
+from shunter.daemon.settings import setting_error
+from shunter.diagnostics import ShunterError
+
+log = logging.getLogger(__name__)
+
+_RETRY_DELAY = 60
+_LONGEST_RUN = 30
+
+
+class Recipe(NamedTuple):
+    command: list[str]
+    path: str
+    account: Account
+
+    @classmethod
+    def read(cls, config: Config, name: str) -> "Recipe":
+        setting = f"JOB_ROUTER_CREATE_IDTOKEN_{name}"
+        try:
+            ad = Ad(dict(parse_line(line) for line in config.get(setting).split("\n") if line.strip()))
+            values = {key: evaluate_attribute(ad, key) for key in ad.lines}
+            text = {key: str(value) for key, value in values.items() if type(value) in (str, int)}
+            account = Account.named(text["owner"]) if "owner" in text else condor_account(config)
+        except ShunterError as error:
+            raise setting_error(config, setting, f"cannot be used: {error.message}") from None
+        folder = text.get("dir") or config.get("SEC_TOKEN_DIRECTORY")
+        if not (ad and folder):
+            raise setting_error(config, setting, "has no `dir`" if ad else "is listed, but not defined")
+        command = [os.path.join(config.get("BIN"), "condor_token_create"), "-identity", text.get("sub", name)]
+        for flag, key in (("-key", "kid"), ("-lifetime", "lifetime")):
+            command += [flag, text[key]] if key in text else []
+        for scope in list_items(text.get("scope", "")):
+            command += ["-authz", scope]
+        return cls(command, os.path.join(folder, text.get("filename", name)), account)
+
+    def make(self, environment: Mapping[str, str]) -> None:
+        run = subprocess.run(self.command, env=environment, capture_output=True, timeout=_LONGEST_RUN)
+        if run.returncode:
+            raise OSError(run.stderr.decode(errors="replace").strip())
+        # In place, since the owner need not be able to write the folder.
+        with self.account.acting(), open(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write(run.stdout)
+            file.truncate()
+
+
+class Tokens:
+    def __init__(self, config: Config, environment: Mapping[str, str]) -> None:
+        names = [name for name in config.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES") if name.upper() != "NAMES"]
+        self._recipes = {name.lower(): Recipe.read(config, name) for name in names}
+        self._period = config.integer("JOB_ROUTER_IDTOKEN_REFRESH", 0)
+        self._environment = environment
+        self._made: set[str] = set()
+        self._next_refresh = 0.0
+
+    def maintain(self) -> None:
+        if (now := time.monotonic()) < self._next_refresh:
+            return
+        self._next_refresh = now + self._period if self._period > 0 else float("inf")
+        for name, recipe in self._recipes.items():
+            try:
+                recipe.make(self._environment)
+            except (OSError, subprocess.TimeoutExpired) as error:
+                log.error("cannot make the IDTOKEN %s: %s", name, error)
+                self._next_refresh = min(self._next_refresh, now + _RETRY_DELAY)
+            else:
+                log.info("wrote the IDTOKEN %s to %s", name, recipe.path)
+                self._made.add(name)
+
+    def paths(self, names: Iterable[str]) -> list[str]:
+        if missing := [name for name in names if name.lower() not in self._made]:
+            raise ShunterError(f"there is no IDTOKEN {missing[0]}")
+        return [self._recipes[name.lower()].path for name in names]
+
+    def hand_over(self, successor: "Tokens") -> None:
+        """Delete the tokens that a reloaded configuration no longer lists."""
+        kept = {recipe.path for recipe in successor._recipes.values()}
+        for recipe in map(self._recipes.__getitem__, self._made):
+            if recipe.path not in kept:
+                with recipe.account.acting(), suppress(OSError):
+                    os.unlink(recipe.path)

@@ -1,0 +1,82 @@
+"""The child process that touches one user's files. It becomes that user, for good, at the start."""
+
+import os
+import pwd
+import sys
+import tempfile
+from collections.abc import Callable
+
+import htcondor2
+
+from shunter.daemon.schedd import library
+from shunter.daemon.schedd.child import Message, answer
+from shunter.daemon.schedd.library import LostError, RefusalError
+
+
+def log(ad: str, events: list[str], mail: bool) -> Message:
+    if mail:
+        library.mail_exit_notice(ad)
+    library.write_user_log(ad, events)
+    return {}
+
+
+def list_input(folder: str, entries: list[str]) -> Message:
+    """`name/` stands for what the folder holds, which a schedd could not tell once the files are spooled."""
+    listed = []
+    for entry in entries:
+        is_folder = entry.endswith("/") and "://" not in entry
+        listed += (
+            [entry + name for name in sorted(os.listdir(os.path.join(folder, entry)))]
+            if is_folder
+            else [entry]
+        )
+    return {"entries": listed}
+
+
+def upload(schedd: list[str], ad: str, proxy_name: str, proxy: str) -> Message:
+    with tempfile.TemporaryDirectory() as folder:
+        if proxy_name:
+            path = os.path.join(folder, proxy_name)
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                file.write(library.encode(proxy))
+            ad += f'\nx509userproxy = "{path}"'
+        library.upload_input(library.locate(*schedd), ad)
+    return {}
+
+
+def download(schedd: list[str], copy: str) -> Message:
+    htcondor2.Schedd(library.locate(*schedd)).retrieve([copy])
+    return {}
+
+
+_OPERATIONS: tuple[Callable[..., Message], ...] = (log, list_input, upload, download)
+
+
+def handle(request: Message) -> Message:
+    operation = {function.__name__: function for function in _OPERATIONS}[request.pop("operation")]
+    try:
+        return operation(**request)
+    except (LostError, RefusalError, OSError, ValueError, htcondor2.HTCondorException) as error:
+        return {"error": str(error)}
+
+
+def become(name: str) -> None:
+    account = pwd.getpwnam(name)
+    if account.pw_uid == 0:
+        raise PermissionError("the router never acts as root for a job")
+    if os.getuid() != account.pw_uid:
+        os.initgroups(name, account.pw_gid)
+        os.setresgid(account.pw_gid, account.pw_gid, account.pw_gid)
+        os.setresuid(account.pw_uid, account.pw_uid, account.pw_uid)
+    os.environ["HOME"] = account.pw_dir
+
+
+if __name__ == "__main__":
+    library.configure()
+    try:
+        become(sys.argv[2])
+    except (KeyError, OSError) as error:
+        refusal = {"error": f"cannot act as {sys.argv[2]}: {error}"}
+        answer(lambda request: refusal, greet=True)
+    else:
+        answer(handle, greet=True)

@@ -50,12 +50,11 @@ def make_line(name: str, node: Node) -> str:
 
 
 def value_line(name: str, value: Value) -> str:
-    if not name.isidentifier():
-        return make_line(name, literal(value))
-    if type(value) is int and value >= 0:
-        return f"{name} = {value}"
-    if type(value) is str and "\\" not in value and '"' not in value and value.isprintable():
-        return f'{name} = "{value}"'
+    if name.isidentifier():
+        if type(value) is str and "\\" not in value and '"' not in value and "\n" not in value:
+            return f'{name} = "{value}"'
+        if type(value) is int and value >= 0:
+            return f"{name} = {value}"
     return make_line(name, literal(value))
 
 

@@ -18,7 +18,7 @@ def add_config_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="a file or config.d folder, read on top of the CE defaults (default: the installed configuration)",
+        help="a file or config.d folder, read over the CE defaults (default: the installed configuration)",
     )
     add_reading_options(parser)
 

@@ -1,9 +1,6 @@
 """The router's own edits: those that make a new job of a copy, and those that link it to its source."""
 
-from collections import deque
-from itertools import repeat
-
-from shunter.classad.ad import Ad, renamed
+from shunter.classad.ad import Ad, line_name, renamed, value_line
 from shunter.classad.context import Context
 from shunter.classad.evaluation import EvaluationError, evaluate_attribute
 from shunter.classad.values import Value
@@ -15,7 +12,8 @@ from shunter.transform.universes import GRID
 DROPPED = tuple(
     """
     ClusterId ProcId GlobalJobId User OsUser QDate ServerTime AutoClusterId AutoClusterAttrs TotalSubmitProcs
-    CondorVersion CondorPlatform BufferSize BufferBlockSize CoreSize RemoteWallClockTime LastRemoteWallClockTime
+    CondorVersion CondorPlatform BufferSize BufferBlockSize CoreSize
+    RemoteWallClockTime LastRemoteWallClockTime
     StageInStart StageInFinish SUBMIT_Iwd TimerRemove UserLog UserLogUseXML DAGManNodesLog DAGManNodesMask
     """.lower().split()
 )
@@ -30,34 +28,53 @@ RESET: dict[str, Value] = {
     "RemoteSysCpu": 0.0,
     **dict.fromkeys(_COUNTERS.split(), 0),
 }
+# What `condor_submit -remote` leaves in every job.
+_NO_REMAPS = "TransferOutputRemaps = undefined"
 
 
 class Derivation:
-    """Makes a copy of a source job fit to be submitted afresh on one route."""
+    """The edits for one route."""
 
-    __slots__ = ("_dropped", "_is_grid", "_names", "_written")
+    __slots__ = ("_dropped", "_is_grid", "_links", "_reset", "_reset_names")
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, router_name: str, route: Route) -> None:
         self._is_grid = route.universe == GRID
         values = {**RESET, "JobUniverse": route.universe}
         if self._is_grid:
             values["GridResource"] = route.grid_resource
         self._dropped = (*DROPPED, "currenthosts") if self._is_grid else DROPPED
-        self._written = Ad.of(values).lines
-        self._names = list(values)
+        self._reset, self._reset_names = Ad.of(values).lines, list(values)
+        self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).lines
 
-    def apply(self, ad: Ad, sandboxed: bool, context: Context) -> None:
-        lines, written = ad.lines, self._written
-        deque(map(lines.pop, self._dropped, repeat(None)), 0)
+    def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
+        """Make a copy of the source job fit to be submitted afresh."""
+        lines = ad.lines
+        for key in self._dropped:
+            lines.pop(key, None)
         if universe := lines.get("jobuniverse"):
             lines["remote_jobuniverse"] = renamed(universe, ad.spelling("Remote_JobUniverse"))
-        if all(map(str.startswith, map(lines.get, written, self._names), self._names)):
-            lines.update(written)
+        names = self._reset_names
+        if all(map(str.startswith, map(lines.get, self._reset, names), names)):
+            lines.update(self._reset)
         else:
-            for name, (key, line) in zip(self._names, written.items(), strict=True):
-                lines[key] = renamed(line, ad.spelling(name))
-        if self._is_grid and not sandboxed and "transferoutputremaps" in lines:
+            _overwrite(ad, self._reset)
+        if self._is_grid and not sandboxed and lines.get("transferoutputremaps", _NO_REMAPS) != _NO_REMAPS:
             _fold_remaps(ad, context)
+
+    def link(self, ad: Ad, source_id: str) -> None:
+        lines = ad.lines
+        links = {"routedfromjobid": value_line("RoutedFromJobId", source_id), **self._links}
+        if "routedby" in lines or "routename" in lines or "routedfromjobid" in lines:
+            _overwrite(ad, links)
+        else:
+            lines.update(links)
+        lines.pop("routedtojobid", None)
+
+
+def _overwrite(ad: Ad, lines: dict[str, str]) -> None:
+    """An attribute keeps its spelling."""
+    for key, line in lines.items():
+        ad.lines[key] = renamed(line, ad.spelling(line_name(line)))
 
 
 def _fold_remaps(ad: Ad, context: Context) -> None:
@@ -76,10 +93,3 @@ def string_attribute(ad: Ad, name: str, context: Context) -> str | None:
     except EvaluationError:
         return None
     return value if isinstance(value, str) else None
-
-
-def link(ad: Ad, source: Ad, router_name: str, route: Route) -> None:
-    ad.set("RoutedFromJobId", f"{source.text('ClusterId')}.{source.text('ProcId')}")
-    ad.set("RoutedBy", router_name)
-    ad.set("RouteName", route.name)
-    ad.delete("RoutedToJobId")

@@ -7,12 +7,13 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.classad.values import is_true
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
-from shunter.routing.derive import Derivation, link
+from shunter.routing.derive import Derivation
 from shunter.routing.eligibility import IS_A_JOB, eligibility_rules
 from shunter.routing.route import Route
 from shunter.transform.condition import Condition
@@ -43,7 +44,7 @@ class RouteTable(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A job that was not routed has no `ad`, but a `reason`; and a `route` and `error` if a transform failed."""
+    """An unrouted job has a `reason` and no `ad`; and a `route` and `error` if a transform failed."""
 
     route: Route | None
     ad: Ad | None
@@ -64,7 +65,7 @@ class Router:
         self.routes = list(dict.fromkeys(table.order))
         self.rules = eligibility_rules(table.name, table.source_constraint)
         self._pre, self._post = Program(table.pre), Program(table.post)
-        self._derivations: dict[Route, Derivation] = {}
+        self._derivations = Cache[Route, Derivation](partial(Derivation, table.name), lambda _: 0)
         self._turns = count()
         self._broken_rule = Recall(self._find_broken_rule)
         self._first_match = Recall(lambda run: next(self._positions(run, 0), -1))
@@ -110,11 +111,21 @@ class Router:
         """Route the job by a route already chosen."""
         return self._outcome(Run(job, self.config, self.context, trace), route)
 
+    def apply(self, job: Ad, route: Route, trace: Trace | None = None) -> Ad:
+        """As `send`, but raises TransformError."""
+        outcome = self.send(job, route, trace)
+        if outcome.ad is None:
+            assert outcome.error
+            raise outcome.error
+        return outcome.ad
+
     def _why_ineligible(self, run: Run) -> str:
         if not self.table.is_enabled:
             return "the configuration disables all routing"
         job = run.ad
-        if not (job.text("ProcId") or "").isdigit() and not IS_A_JOB.condition.holds(job, self.context):
+        if not job.lines.get("procid", "")[len("ProcId = ") :].isdigit() and not IS_A_JOB.condition.holds(
+            job, self.context
+        ):
             return IS_A_JOB.failure
         return self._broken_rule.result(run)
 
@@ -133,35 +144,29 @@ class Router:
                 yield at
 
     def _outcome(self, run: Run, route: Route) -> Outcome:
-        job = run.ad
+        job, context = run.ad, self.context
         run.ad = job.copy()
         try:
-            if route.edits_in_place(job, self.context):
+            if route.edits_in_place(job, context):
                 self._transform(run, route)
             else:
-                observe(run, None, partial(self._derive, route, route.is_sandboxed(job, self.context)))
+                edits = self._derivations[route]
+                observe(run, None, lambda run: edits.renew(run.ad, route.is_sandboxed(job, context), context))
                 self._transform(run, route)
-                observe(run, None, lambda run: link(run.ad, job, self.name, route))
+                observe(run, None, lambda run: edits.link(run.ad, job_id(job)))
         except ShunterError as cause:
             error = failure(cause, route.span)
             reason = f"transform failed at {error.span}: {error.message}"
             return Outcome(route, None, reason, error, run.skipped)
         return Outcome(route, run.ad, "", None, run.skipped)
 
-    def _derive(self, route: Route, sandboxed: bool, run: Run) -> None:
-        if route not in self._derivations:
-            self._derivations[route] = Derivation(route)
-        self._derivations[route].apply(run.ad, sandboxed, self.context)
-
     def _transform(self, run: Run, route: Route) -> None:
         self._pre.run(run)
         route.program.run(run)
         self._post.run(run)
 
-    def apply(self, job: Ad, route: Route, trace: Trace | None = None) -> Ad:
-        """As `send`, but raises TransformError."""
-        outcome = self.send(job, route, trace)
-        if outcome.ad is None:
-            assert outcome.error
-            raise outcome.error
-        return outcome.ad
+
+def job_id(job: Ad) -> str:
+    """Such as `12.0`; a job that has no cluster is in cluster 0."""
+    get = job.lines.get
+    return f"{get('clusterid', '0').rpartition(' = ')[2]}.{get('procid', '0').rpartition(' = ')[2]}"

@@ -1,9 +1,11 @@
 """COPY, RENAME and DELETE, by name and by regular expression."""
 
 import re
+from collections.abc import Iterable
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, renamed
+from shunter.classad.limits import EvaluationError
 from shunter.classad.regex import PatternError, compile_pattern
 from shunter.config.errors import excerpt
 from shunter.transform.jobtext import reveal
@@ -12,11 +14,14 @@ from shunter.transform.statements import Move
 from shunter.transform.step import Step, expanded
 from shunter.transform.validation import is_attribute_name
 
-_NAME_CACHE_BYTES = 1 << 19
+# The key to move, its new key (empty if the new name is invalid) and its new name.
+_Plan = tuple[str, str, str]
+
+_CACHE_BYTES = 2 << 20
 
 
-class MoveOne(Step):
-    __slots__ = ("_deletes", "_is_constant", "_writes")
+class _MoveStep(Step):
+    __slots__ = ("_deletes", "_fixed_target", "_writes")
 
     statement: Move
 
@@ -24,72 +29,86 @@ class MoveOne(Step):
         self.statement = statement
         self._writes = statement.keyword != "DELETE"
         self._deletes = statement.keyword != "COPY"
-        self._is_constant = "$" not in statement.target.text
-
-    def run(self, run: Run) -> None:
-        self._move(run, self.statement.name.text.lower(), self._target(run))
+        self._fixed_target = "" if "$" in statement.target.text else statement.target.text
 
     def _target(self, run: Run) -> str:
-        target = self.statement.target
-        return target.text if self._is_constant else reveal(expanded(target, run))
+        return reveal(expanded(self.statement.target, run)) if self._writes else ""
 
-    def _move(self, run: Run, key: str, new_name: str) -> None:
+    def _move(self, run: Run, plans: Iterable[_Plan]) -> None:
         lines = run.ad.lines
-        if not self._writes:
-            lines.pop(key, None)
-        elif not is_attribute_name(new_name):
-            self._skip(run, f"{excerpt(new_name)} is not an attribute name")
-        elif line := lines.get(key):
-            if self._deletes:
-                del lines[key]
-            new_key = new_name.lower()
-            old = lines.get(new_key)
-            lines[new_key] = renamed(line, line_name(old) if old else new_name)
+        for key, new_key, new_name in plans:
+            if not self._writes:
+                lines.pop(key, None)
+            elif not new_key:
+                self._skip(run, f"{excerpt(new_name)} is not an attribute name")
+            elif line := lines.get(key):
+                if self._deletes:
+                    del lines[key]
+                lines[new_key] = renamed(line, line_name(lines[new_key]) if new_key in lines else new_name)
 
     def _skip(self, run: Run, reason: str) -> None:
-        statement = self.statement
-        run.skipped.append(
-            Skipped(statement.span, f"{statement.keyword} {statement.name.text} was skipped: {reason}")
-        )
+        what = f"{self.statement.keyword} {self.statement.name.text}"
+        run.skipped.append(Skipped(self.statement.span, f"{what} was skipped: {reason}"))
 
 
-class MoveMatching(MoveOne):
-    __slots__ = ("_may_match", "_new_names")
+class MoveOne(_MoveStep):
+    __slots__ = ("_fixed_plans",)
 
     def __init__(self, statement: Move) -> None:
         super().__init__(statement)
-        self._may_match = Cache(self._test_key, len, _NAME_CACHE_BYTES).__getitem__
-        self._new_names = Cache(self._new_name, lambda pair: len(pair[0] + pair[1]), _NAME_CACHE_BYTES)
+        self._fixed_plans = self._plans(self._fixed_target) if self._fixed_target else None
+
+    def run(self, run: Run) -> None:
+        self._move(run, self._fixed_plans or self._plans(self._target(run)))
+
+    def _plans(self, new_name: str) -> list[_Plan]:
+        return [_planned(self.statement.name.text, new_name)]
+
+
+class MoveMatching(_MoveStep):
+    """Most ads have the same names as an earlier one, so the pattern is seldom tried."""
+
+    __slots__ = ("_candidates", "_is_candidate", "_plans")
+
+    def __init__(self, statement: Move) -> None:
+        super().__init__(statement)
+        self._is_candidate = Cache(self._test_key, len, _CACHE_BYTES).__getitem__
+        self._candidates = Cache(self._filter_keys, _weigh_names, _CACHE_BYTES)
+        self._plans = Cache(self._plan, _weigh_names, _CACHE_BYTES)
 
     def run(self, run: Run) -> None:
         lines = run.ad.lines
         try:
-            keys = [*filter(self._may_match, lines)]
-            if not keys:
-                return
-            template = self._target(run)
-            names = sorted([line_name(lines[key]) for key in keys])
-            moves = [(name, self._new_names[name, template]) for name in names]
-        except PatternError as error:
+            if keys := self._candidates[tuple(lines)]:
+                names = map(line_name, map(lines.__getitem__, keys))
+                self._move(run, self._plans[self._fixed_target or self._target(run), *names])
+        except (PatternError, EvaluationError) as error:
             self._skip(run, error.message)
-            return
-        for name, new_name in moves:
-            if new_name is not None:
-                self._move(run, name.lower(), new_name)
 
     def _search(self, name: str) -> tuple[str, ...] | None:
         return compile_pattern(self.statement.name.text, self.statement.options or "").search(name)
 
-    def _test_key(self, key: str) -> bool:
-        """A key is in lower case, which can matter only to a pattern that turns case back on."""
+    def _filter_keys(self, keys: tuple[str, ...]) -> list[str]:
+        # A key is in lower case, which can matter only to a pattern that turns case back on.
         minds_case = re.search(r"\(\?[\w-]*[-^]|\\[pP]", self.statement.name.text)
-        return bool(minds_case) or self._search(key) is not None
+        return list(keys if minds_case else filter(self._is_candidate, keys))
 
-    def _new_name(self, name_and_template: tuple[str, str]) -> str | None:
-        name, template = name_and_template
-        groups = self._search(name)
-        if groups is None:
-            return None
-        return re.sub(
-            r"\\([0-9])", lambda at: groups[n] if (n := int(at[1])) < len(groups) else at[0], template
-        )
+    def _test_key(self, key: str) -> bool:
+        return self._search(key) is not None
+
+    def _plan(self, template_and_names: tuple[str, ...]) -> list[_Plan]:
+        template, *names = template_and_names
+        matches = ((name, self._search(name)) for name in sorted(names))
+        return [_planned(name, _filled(template, groups)) for name, groups in matches if groups]
+
+
+def _planned(name: str, new_name: str) -> _Plan:
+    return name.lower(), new_name.lower() if is_attribute_name(new_name) else "", new_name
+
+
+def _filled(template: str, groups: tuple[str, ...]) -> str:
+    return re.sub(r"\\([0-9])", lambda at: groups[n] if (n := int(at[1])) < len(groups) else at[0], template)
+
+
+def _weigh_names(names: tuple[str, ...]) -> int:
+    return len("".join(names)) + 8 * len(names)

@@ -1,13 +1,12 @@
 """Run a sequence of transforms, replaying the edits of earlier jobs wherever that gives the same ad.
 
 A program starts as one stretch of steps whose combined effect is remembered. Steps that turn out to
-read something unique to each job, or the clock, are cut out and run for every job; the stretches
-between them go on being replayed.
+read the clock, or something unique to each job, are cut out and run for every job. A stretch whose
+inputs come in too many combinations is halved.
 """
 
 from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import NamedTuple
 
 from shunter.transform.flow import compile_transform
 from shunter.transform.recall import Table
@@ -15,17 +14,20 @@ from shunter.transform.run import Run, Skipped, WatchedRun
 from shunter.transform.statements import Transform
 from shunter.transform.step import Step, run_steps
 
-_MISSES_BETWEEN_REVIEWS = 64
-_WORST_MISS_RATE = 1 / 8
-_PATIENT_MISSES = 2048
+Part = Callable[[Run], None]
+# Lines written, keys deleted, variables assigned, statements skipped.
+_Effect = tuple[dict[str, str], list[str], dict[str, str], list[Skipped]]
+
+_FREE_MISSES = 64
+# A miss costs about as much as this many hits save.
+_HITS_PER_MISS = 16
 
 
 class Program:
     def __init__(self, transforms: Iterable[Transform], *, guarded: bool = True) -> None:
         """If `guarded`, each transform applies only where its REQUIREMENTS hold."""
         self._compiled = [(transform, compile_transform(transform, guarded)) for transform in transforms]
-        steps = [step for _, steps in self._compiled for step in steps]
-        self._plan: list[Callable[[Run], None]] = [_Stretch(steps, self).run] if steps else []
+        self._plan = self.remembered([step for _, steps in self._compiled for step in steps])
 
     def run(self, run: Run) -> None:
         if run.trace is None:
@@ -36,17 +38,13 @@ class Program:
             run_steps(steps, run)
         run.trace.transform = None
 
-    def _replace(self, old: Callable[[Run], None], new: list[Callable[[Run], None]]) -> None:
+    def remembered(self, steps: list[Step]) -> list[Part]:
+        return [_Stretch(steps, self).run] if steps else []
+
+    def replace(self, old: Part, new: list[Part]) -> None:
         # A new list, since a job is part of the way through the old one.
         at = self._plan.index(old)
         self._plan = self._plan[:at] + new + self._plan[at + 1 :]
-
-
-class _Effect(NamedTuple):
-    written: dict[str, str]
-    deleted: list[str]
-    variables: dict[str, str]
-    skipped: list[Skipped]
 
 
 class _Stretch(Table[_Effect]):
@@ -62,52 +60,53 @@ class _Stretch(Table[_Effect]):
         self._calls += 1
         written, deleted, variables, skipped = self.results.get(self.key(run)) or self._learn(run)
         lines = run.ad.lines
-        lines.update(written)
+        lines |= written
         for key in deleted:
             lines.pop(key, None)
         if variables:
-            run.variables.update(variables)
+            run.variables |= variables
         if skipped:
             run.skipped += skipped
 
     def _learn(self, run: Run) -> _Effect:
         self._misses += 1
-        whole = WatchedRun(run)
-        if self._misses % _MISSES_BETWEEN_REVIEWS == 0 and self._misses > self._calls * _WORST_MISS_RATE:
-            varying = self._varying_inputs()
-            stable = [_runs_without(step, whole, *varying) for step in self._steps]
+        steps, whole = self._steps, WatchedRun(run)
+        # A lone step can't be halved, and is worth remembering even if many jobs miss.
+        patience = 1 if len(steps) > 1 else _HITS_PER_MISS // 4
+        is_failing = self._misses > patience * (patience * _FREE_MISSES + self._calls // _HITS_PER_MISS)
+        if is_failing or self._misses == _FREE_MISSES:
+            unique = self._unique_attributes()
+            stable = [_runs_without(step, whole, unique) for step in steps]
         else:
-            stable = [_runs_repeatably(step, whole) for step in self._steps]
+            stable = [_runs_repeatably(step, whole) for step in steps]
         changes = whole.attribute_watch.changes
-        effect = _Effect(
-            {key: line for key, line in changes.items() if line is not None},
-            [key for key, line in changes.items() if line is None],
-            whole.assigned(),
-            whole.skipped,
-        )
-        if all(stable):
-            self.store(run, whole, effect)
+        written = {key: line for key, line in changes.items() if line is not None}
+        effect = written, [*changes.keys() - written.keys()], whole.assigned(), whole.skipped
+        if not all(stable):
+            self._cut_out(stable)
+        elif is_failing and len(steps) > 1:
+            halves = steps[: len(steps) // 2], steps[len(steps) // 2 :]
+            self._program.replace(
+                self.run, [part for half in halves for part in self._program.remembered(half)]
+            )
+        elif is_failing:
+            self._cut_out([False])
         else:
-            self._split(stable)
+            self.store(run, whole, effect)
         return effect
 
-    def _varying_inputs(self) -> tuple[set[str], set[str]]:
-        """Those that differ in most remembered jobs or, if misses go on regardless, the most varied."""
-        variety = [len(set(column)) for column in zip(*self.results, strict=True)]
-        threshold = max(2, len(self.results) * 3 // 4)
-        if self._misses >= _PATIENT_MISSES:
-            threshold = min(threshold, max(variety, default=0))
-        varies = [count >= threshold for count in variety]
-        attributes = {name for name, flag in zip(self.attributes, varies, strict=False) if flag}
-        variables = zip(self.variables, varies[len(self.attributes) :], strict=False)
-        return attributes, {name for name, flag in variables if flag}
+    def _unique_attributes(self) -> set[str]:
+        """Those that have been different on nearly every miss."""
+        columns = zip(self.attributes, zip(*self.results, strict=True), strict=False)
+        threshold = max(_FREE_MISSES // 4, len(self.results) * 7 // 8)
+        return {key for key, lines in columns if len(set(lines)) >= threshold}
 
-    def _split(self, stable: list[bool]) -> None:
-        parts: list[Callable[[Run], None]] = []
+    def _cut_out(self, stable: list[bool]) -> None:
+        parts: list[Part] = []
         for is_stable, group in groupby(zip(stable, self._steps, strict=True), key=lambda pair: pair[0]):
             steps = [step for _, step in group]
-            parts += [_Stretch(steps, self._program).run] if is_stable else [step.run for step in steps]
-        self._program._replace(self.run, parts)
+            parts += self._program.remembered(steps) if is_stable else [step.run for step in steps]
+        self._program.replace(self.run, parts)
 
 
 def _runs_repeatably(step: Step, run: WatchedRun) -> bool:
@@ -115,10 +114,9 @@ def _runs_repeatably(step: Step, run: WatchedRun) -> bool:
     return run.is_repeatable()
 
 
-def _runs_without(step: Step, run: WatchedRun, attributes: set[str], variables: set[str]) -> bool:
+def _runs_without(step: Step, run: WatchedRun, attributes: set[str]) -> bool:
     """Run the step, and say whether it was repeatable and read none of these."""
     part = WatchedRun(run)
     repeatable = _runs_repeatably(step, part)
     part.commit()
-    read_any = attributes & part.attribute_watch.reads.keys() or variables & part.variable_watch.reads.keys()
-    return repeatable and not read_any
+    return repeatable and attributes.isdisjoint(part.attribute_watch.reads)

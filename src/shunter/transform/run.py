@@ -84,7 +84,7 @@ class Run(MacroScope):
         return self.macro_value(expression, text, ad)
 
     def macro_value(self, expression: Expression, text: str, ad: Ad) -> Value:
-        """The value of `text`, compiled as `expression`; as concealed text if it may hold any of the job's."""
+        """The value of `text`, compiled as `expression`; concealed if it may hold job text."""
         watch = Watch(ad.lines)
         value = evaluate(expression, Ad(watch.as_dict()), None, self.context)
         if not isinstance(value, str | ListValue | AdValue):

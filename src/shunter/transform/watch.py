@@ -37,6 +37,9 @@ class Watch(MutableMapping[str, str]):
             raise KeyError(key)
         return value
 
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self.get(key) is not None
+
     def __setitem__(self, key: str, value: str) -> None:
         self.changes[key] = value
 

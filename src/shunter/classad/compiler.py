@@ -25,38 +25,46 @@ from shunter.classad.nodes import (
     unwrap,
 )
 from shunter.classad.operators import BINARY
-from shunter.classad.scope import NO_LINES, Code, Expression, List, RecordScope, Scope, as_expression, metered
-from shunter.classad.values import ERROR, AdValue, ListValue
+from shunter.classad.scope import Code, Expression, List, Nowhere, RecordScope, Scope, as_expression, metered
+from shunter.classad.values import ERROR, AdValue, ListValue, RelTime
 
 __all__ = ["Expression", "compile_expression", "compile_metered"]
 
+_Builder: TypeAlias = Callable[[list[Code]], Code]
 # The parts of a node that need code, and how to make the node's code from theirs.
-_Plan: TypeAlias = tuple[Sequence[Node], Callable[[list[Code]], Code]]
+_Plan: TypeAlias = tuple[Sequence[Node], _Builder]
 
 _STEPS_PER_CALL = 4
 _LONGEST_FOLDED_STRING = 4096
 
 
-def compile_expression(node: Node) -> Expression:
-    return as_expression(_compile(node)[0])
+def compile_expression(node: Node, *, detached: bool = False) -> Expression:
+    """With `detached`, lists and ads written in the expression do not belong to the ad it is evaluated on.
+
+    That is so in HTCondor's transforms, where `EVALSET n {Cpus}[0]` gives `undefined`.
+    """
+    return as_expression(_compile(node, detached)[0])
 
 
 def compile_metered(node: Node, name: str = "") -> Code:
     """Code for an expression that other expressions may run many times over, such as an attribute's."""
-    return metered(*_compile(node), name)
+    return metered(*_compile(node, False), name)
 
 
-def _compile(tree: Node) -> tuple[Code, int]:
+def _compile(tree: Node, detached: bool) -> tuple[Code, int]:
     """The code, and the most steps that it takes apart from what it reads and calls."""
     plans = []
-    pending = [tree]
+    pending = [(tree, detached)]
     while pending:
-        node = unwrap(pending.pop())
+        node, detached = pending.pop()
+        node = unwrap(node)
         parts, build = _plan(node)
+        if detached and type(node) in (ListNode, Record):
+            build, detached = _detached(build), type(node) is ListNode
         plans.append((node, len(parts), build))
-        pending += parts
+        pending += [(part, detached) for part in parts]
     # One allowance for all the folding, since a branch that never runs is folded too.
-    nowhere = Scope(NO_LINES, None, Context())
+    nowhere = Nowhere(Context())
     codes: list[Code] = []
     weights: list[int] = []
     for node, count, build in reversed(plans):
@@ -76,6 +84,14 @@ def _compile(tree: Node) -> tuple[Code, int]:
     return codes[0], weights[0]
 
 
+def _detached(build: _Builder) -> _Builder:
+    def build_detached(codes: list[Code]) -> Code:
+        make = as_expression(build(codes))
+        return lambda scope: make(Nowhere(scope.context))
+
+    return build_detached
+
+
 def _names(node: Node, count: int) -> list[str]:
     return [name for name, _ in node.attributes] if type(node) is Record else [""] * count
 
@@ -92,7 +108,8 @@ def _folded(code: Code, nowhere: Scope) -> Code:
 
 def _plan(node: Node) -> _Plan:
     if type(node) is Literal:
-        return (), lambda _: node.value
+        # HTCondor evaluates the literal `relTime("1:30")` to a plain real, and `relTime(90)` to a time.
+        return (), lambda _: node.value.seconds if type(node.value) is RelTime else node.value
     if type(node) is Reference:
         return _plan_reference(node)
     if type(node) is Binary:

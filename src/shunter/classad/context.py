@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_STEPS, MAX_STRING_LENGTH, EvaluationError
+from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_STEPS, EvaluationError, check_length
 
 if TYPE_CHECKING:
     from shunter.classad.usermap import UserMap
@@ -58,11 +58,9 @@ class Context:
 
     def spend_on_text(self, length: int) -> None:
         """Pay for a string before making it. That also pays for whatever then reads it once."""
-        if length > MAX_STRING_LENGTH:
-            raise EvaluationError(
-                f"the expression makes a string of more than {MAX_STRING_LENGTH} characters"
-            )
-        self.spend(length // CHARACTERS_PER_STEP)
+        if length >= CHARACTERS_PER_STEP:
+            check_length(length)
+            self.spend(length // CHARACTERS_PER_STEP)
 
 
 DEFAULT = Context()

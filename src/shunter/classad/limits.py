@@ -19,3 +19,8 @@ MAX_MATCH_KILOBYTES = 1 << 15
 
 class EvaluationError(ShunterError):
     """An expression that is circular or past a limit. Unlike the value `error`, nothing can test for it."""
+
+
+def check_length(length: int) -> None:
+    if length > MAX_STRING_LENGTH:
+        raise EvaluationError(f"the expression makes a string of more than {MAX_STRING_LENGTH} characters")

@@ -17,7 +17,6 @@ from shunter.classad.values import (
     Value,
     quotient,
     remainder,
-    truncate,
     wrap,
 )
 
@@ -91,7 +90,7 @@ def _time_arithmetic(op: str, on_reals: Callable[[float, float], float], left: V
         left, right = right, left
     match left, op, right:
         case AbsTime() as moment, "+" | "-", RelTime() as length:
-            shift = truncate(length.seconds, 32)
+            shift = length.whole_seconds
             return AbsTime(moment.seconds + (shift if op == "+" else -shift), moment.offset)
         case AbsTime() as moment, "-", AbsTime() as earlier:
             return RelTime(moment.seconds - earlier.seconds)

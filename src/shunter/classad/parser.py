@@ -279,12 +279,10 @@ class _Parser:
 
     def sequence(self, closer: str, separators: tuple[str, ...]) -> list[Node]:
         self.advance()
-        items = []
-        while self.symbol != closer:
-            items.append(self.expression())
-            if self.symbol not in separators:
-                break
+        items = [] if self.symbol == closer else [self.expression()]
+        while self.symbol in separators:
             self.advance()
+            items.append(self.expression())
         self.skip(closer, f"`,` or `{closer}`")
         return items
 
@@ -293,12 +291,13 @@ class _Parser:
         self.advance()
         attributes = []
         while self.symbol != "]":
-            if self.symbol == ";":
+            while self.symbol == ";":
                 self.advance()
-                continue
+            if attributes and self.symbol == "]":
+                break
             if self.token == "''":
                 raise self.error("an attribute's name is empty")
-            name = self.name("an attribute name or `]`")
+            name = self.name()
             self.skip("=")
             attributes.append((name, self.expression()))
             if self.symbol not in (";", "]"):

@@ -16,18 +16,23 @@ from shunter.classad.nodes import (
     Unary,
 )
 from shunter.classad.strings import to_bytes
-from shunter.classad.values import AdValue, ListValue, Scalar, Special, Value
+from shunter.classad.values import AdValue, ListValue, RelTime, Scalar, Special, Value
 
 _OLD_SPELLINGS = {LOOSE_ELVIS: ELVIS}
 _NEW_SPELLINGS = {LOOSE_ELVIS: ELVIS, "=?=": "is", "=!=": "isnt"}
 _ESCAPES = [chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}" for byte in range(256)]
 _ESCAPES[7:14] = "\\a", "\\b", "\\t", "\\n", "\\v", "\\f", "\\r"
+# Opener, separator, closer and indentation.
+_BRACKETS: dict[type, tuple[str, str, str, int]] = {ListNode: ("{", ",", "}", 3), Record: ("[", "; ", "]", 4)}
 _RESERVED = frozenset(("error", "false", "is", "isnt", "parent", "true", "undefined"))
 _NOT_FINITE = {"INF": 'real("INF")', "-INF": 'real("-INF")', "NAN": 'real("NaN")'}
 
 
 def literal(value: Value) -> Node:
     """A tree that evaluates to `value`. Members of a list or an ad stay unevaluated."""
+    if type(value) is RelTime:
+        # HTCondor stores whole seconds.
+        return Literal(RelTime(value.whole_seconds))
     return value.node() if isinstance(value, ListValue | AdValue) else Literal(value)
 
 
@@ -41,16 +46,24 @@ def unparse(node: Node, *, old: bool = False) -> str:
     Old syntax cannot spell a line break in a string. HTCondor prints it raw, which would let a job add
     lines to a long-form ad; here it is `\\n`.
     """
-    return _render(node, old).replace("\n", "\\n")
+    text = _scalar(node.value, old) if type(node) is Literal else "".join(_pieces(node, old, indented=False))
+    return text.replace("\n", "\\n")
 
 
-def _render(node: Node, old: bool) -> str:
-    if type(node) is Literal:
-        return _scalar(node.value, old)
+def indented_pieces(node: Node) -> list[str]:
+    """New syntax with a line for each member of a list or ad, as the function `unparse()` gives it.
+
+    Indentation can make this far longer than the tree, so the caller measures the pieces before joining them.
+    """
+    return _pieces(node, False, indented=True)
+
+
+def _pieces(node: Node, old: bool, *, indented: bool) -> list[str]:
     spellings = _OLD_SPELLINGS if old else _NEW_SPELLINGS
     parts = []
-    # A stack, so each node's pieces go on in reverse.
-    pending: list[Node | str] = [node]
+    margin = 0
+    # A stack, so each node's pieces go on in reverse. A number sets the margin.
+    pending: list[Node | str | int] = [node]
     while pending:
         item = pending.pop()
         if type(item) is str:
@@ -74,19 +87,34 @@ def _render(node: Node, old: bool) -> str:
             pending += item.operand, " " + item.op
         elif type(item) is Subscript:
             pending += "]", item.index, "[", item.container
-        elif type(item) is ListNode:
-            pending += " }", *_separated(item.items), "{ "
-        elif type(item) is Record:
-            pieces: list[Node | str] = []
-            for name, value in reversed(item.attributes):
-                pieces += value, format_name(name, old=old) + " = ", "; "
-            pending += " ]", *pieces[:-1], "[ "
-    return "".join(parts)
+        elif type(item) is int:
+            margin = item
+        elif type(item) in _BRACKETS:
+            assert isinstance(item, Node)
+            pending += reversed(_bracketed(item, old, margin if indented else None))
+    return parts
 
 
 def _separated(nodes: tuple[Node, ...]) -> list[Node | str]:
     pieces: list[Node | str] = [","] * (2 * len(nodes) - 1)
     pieces[::2] = nodes[::-1]
+    return pieces
+
+
+def _bracketed(node: Node, old: bool, margin: int | None) -> list[Node | str | int]:
+    opener, separator, closer, step = _BRACKETS[type(node)]
+    before_member = ""
+    pieces: list[Node | str | int] = [opener + " "]
+    if margin is not None:
+        outer = "\n" + " " * (margin + step)
+        before_member = outer + " " * step
+        pieces = [outer + opener, margin + 2 * step]
+    for index, member in enumerate(node.children()):
+        pieces += separator if index else "", before_member
+        if type(node) is Record:
+            pieces.append(format_name(node.attributes[index][0], old=old) + " = ")
+        pieces.append(member)
+    pieces += [" " + closer] if margin is None else [margin, outer + closer]
     return pieces
 
 

@@ -115,11 +115,25 @@ class Scope(AdValue):
             return _current_time
         if key != "parent":
             return self.target() if self.parent is None else None
-        return self.parent if self.parent is not None or self.other is None else self.root()
+        if self.parent is None:
+            return None if self.other is None else self.root()
+        return None if isinstance(self.parent, Nowhere) else self.parent
 
 
 def _current_time(scope: Scope) -> Value:
     return scope.context.now()
+
+
+class Nowhere(Scope):
+    """The surroundings of a value that belongs to no ad."""
+
+    __slots__ = ()
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(NO_LINES, None, context)
+
+    def _built_in(self, key: str) -> Code | None:
+        return None
 
 
 class RecordScope(Scope):

@@ -51,6 +51,10 @@ class RelTime:
     def __init__(self, seconds: float) -> None:
         self.seconds = float(seconds)
 
+    @property
+    def whole_seconds(self) -> int:
+        return truncate(self.seconds, 32)
+
     def __eq__(self, other: object) -> bool:
         return type(other) is RelTime and self.seconds == other.seconds
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from shunter.classad.functions.conversion import to_integer
 from shunter.classad.functions.registry import function, unusable
 from shunter.classad.nodes import Literal, Record
-from shunter.classad.scope import NO_LINES, RecordScope, Scope
+from shunter.classad.scope import Nowhere, RecordScope, Scope
 from shunter.classad.times import local_moment, local_time, split_length, wall_clock
 from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime, Scalar, Value, truncate, wrap32
 
@@ -44,7 +44,7 @@ def _getter(
         if type(value) is AbsTime and of_moment:
             return of_moment(local_time(value.seconds))
         if type(value) is RelTime and part is not None:
-            return split_length(truncate(value.seconds))[part]
+            return split_length(value.whole_seconds)[part]
         return ERROR
 
     return get
@@ -73,7 +73,7 @@ def _ad(scope: Scope, fields: Mapping[str, Scalar]) -> Value:
     scope.context.spend(_STEPS_PER_CONVERSION)
     record = Record((name, Literal(value)) for name, value in fields.items())
     members = {name.lower(): (Literal(value), value) for name, value in fields.items()}
-    return RecordScope(record, members, Scope(NO_LINES, None, scope.context))
+    return RecordScope(record, members, Nowhere(scope.context))
 
 
 @function("splitTime", 1, 1, pure=False)
@@ -122,7 +122,7 @@ def _whole_seconds(value: Value) -> int | None:
         return wrap32(value)
     if type(value) is float:
         return truncate(value, 32)
-    return truncate(value.seconds) if type(value) is RelTime else None
+    return value.whole_seconds if type(value) is RelTime else None
 
 
 # In both conversions a string counts only as a literal argument, which the parser reads. Otherwise

@@ -67,7 +67,9 @@ def to_real(value: Value) -> float | None:
         return float(value)
     if isinstance(value, str):
         return leading_number(value)
-    return float(truncate(value.seconds)) if isinstance(value, (AbsTime, RelTime)) else None
+    if isinstance(value, RelTime):
+        return float(value.whole_seconds)
+    return float(value.seconds) if isinstance(value, AbsTime) else None
 
 
 @function("real", 1, 1)
@@ -93,7 +95,7 @@ def to_text(scope: Scope, value: Value) -> str | Special:
     if isinstance(value, (AbsTime, RelTime)):
         from shunter.classad.times import format_time
 
-        return format_time(value)
+        return format_time(RelTime(value.whole_seconds) if isinstance(value, RelTime) else value)
     text = format_value(value)
     scope.context.spend(len(text))
     return text
@@ -105,4 +107,4 @@ def to_boolean(scope: Scope, value: Value) -> Value:
         return value != 0
     if isinstance(value, str):
         return lower(value) == "true" if lower(value) in ("true", "false") else UNDEFINED
-    return truncate(value.seconds) != 0 if isinstance(value, RelTime) else unusable(value)
+    return value.whole_seconds != 0 if isinstance(value, RelTime) else unusable(value)

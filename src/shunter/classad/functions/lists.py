@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 from shunter.classad.functions.registry import function, unusable
 from shunter.classad.limits import CHARACTERS_PER_STEP
@@ -59,7 +60,11 @@ def _total(numbers: list[Value]) -> Value:
 
 
 def _extreme(beats: Operator) -> Callable[[list[Value]], Value]:
-    return lambda numbers: reduce(lambda best, number: number if beats(number, best) else best, numbers)
+    def better(best: Any, number: Any) -> Value:
+        common_type = float if float in (type(best), type(number)) else int
+        return common_type(number if beats(number, best) else best)
+
+    return lambda numbers: reduce(better, numbers)
 
 
 function("sum", 1, 1)(_summary(_total, 0))

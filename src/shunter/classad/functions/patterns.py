@@ -91,8 +91,11 @@ def _substitute(scope: Scope, pattern: Pattern, subject: bytes, template: bytes,
     while True:
         spans = pattern.find(subject, position, context, advance=after_empty)
         if spans is None:
-            if not after_empty or position == len(subject):
+            if not after_empty:
                 break
+            if position == len(subject):
+                # HTCondor steps past the end of the subject, and PCRE2 refuses.
+                return ERROR
             # HTCondor copies the byte that it steps over, even without `f`.
             output.append(subject[position : position + 1])
             position += 1

@@ -1,24 +1,35 @@
 """Functions that work on expressions rather than on their values."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_node
 from shunter.classad.compiler import compile_metered
 from shunter.classad.functions.conversion import to_text
 from shunter.classad.functions.registry import form, function
-from shunter.classad.limits import MAX_DEPTH, EvaluationError
+from shunter.classad.limits import MAX_DEPTH, EvaluationError, check_length
 from shunter.classad.nodes import Call, Node, Reference
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import unparse
-from shunter.classad.scope import Code, List, MadeList, RecordScope, Scope, weigh_code
+from shunter.classad.printer import indented_pieces, unparse
+from shunter.classad.references import select
+from shunter.classad.scope import Code, List, MadeList, Nowhere, RecordScope, Scope, weigh_code
 from shunter.classad.strings import lower
 from shunter.classad.values import ERROR, UNDEFINED, Value, is_true
 
 _STEPS_PER_PARSED_CHARACTER = 4
 _STEPS_PER_INSPECTED_NODE = 4
+_LONGEST_KEPT_LINE = 1024
 
-_printed_lines: Cache[str, str] = Cache(lambda line: unparse(line_node(line)), len)
+
+def _printed(node: Node) -> str:
+    pieces = indented_pieces(node)
+    check_length(sum(map(len, pieces)))
+    return "".join(pieces)
+
+
+# Only short lines are kept, since indentation makes a text's size hard to foresee.
+_printed_line = lru_cache(maxsize=256)(lambda line: _printed(line_node(line)))
 
 
 @form("unparse", 1, 1)
@@ -29,14 +40,14 @@ def unparse_attribute(call: Call, codes: list[Code]) -> Code:
     key = unparse(call.arguments[0]).lower()
 
     def run(scope: Scope) -> Value:
-        if (line := scope.lines.get(key)) is not None:
-            text = _printed_lines[line]
-            scope.context.spend_on_text(len(text))
-        elif scope.parent is not None and (node := scope.own_node(key)) is not None:
-            text = unparse(node)
-            scope.context.spend(len(text))
+        line = scope.lines.get(key)
+        if line is not None and len(line) <= _LONGEST_KEPT_LINE:
+            text = _printed_line(line)
+        elif (node := scope.own_node(key)) is not None:
+            text = _printed(node)
         else:
-            text = ""
+            return ""
+        scope.context.spend(len(text) // 4)
         return text
 
     return run
@@ -72,6 +83,8 @@ def _container(reference: Reference, scope: Scope) -> Value:
 
 def _definition(reference: Reference, scope: Scope) -> tuple[Scope, Code] | None:
     container = _container(reference, scope)
+    if isinstance(container, List):
+        return Nowhere(scope.context), select(container, reference.name.lower(), scope)
     if not isinstance(container, Scope):
         return None
     return container.find(reference.name.lower(), bare=reference.scope is None)

@@ -12,7 +12,7 @@ from shunter import __version__
 from shunter.cli.options import add_config_options, configured_router
 from shunter.daemon.accounts import condor_account
 from shunter.daemon.job import JobId
-from shunter.daemon.log import log_to_file, log_to_stderr, one_line, stop_echo
+from shunter.daemon.log import log_to_file, log_to_stderr, log_without_stderr, one_line
 from shunter.daemon.loop import Daemon
 from shunter.daemon.queue import Queue
 from shunter.daemon.service import Service, log_refusal, log_routes
@@ -53,16 +53,16 @@ def run(arguments: Namespace) -> int:
 def _on_schedd(arguments: Namespace, service: Service) -> int:
     from shunter.daemon.schedd.queue import ScheddQueue
 
-    config = read_config()
-    log_to_file(config, condor_account(config))
     try:
+        config = read_config()
+        log_to_file(config, condor_account(config))
         router = router_from(config).refuse_if_broken()
         Settings.read(config, router.name)
         with closing(ScheddQueue(router)) as queue:
             _serve(arguments, service, router, queue)
     except (ShunterError, OSError) as error:
         # condor_master discards standard error.
-        stop_echo()
+        log_without_stderr()
         log_refusal(error)
         raise
     return 0

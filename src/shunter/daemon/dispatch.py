@@ -90,7 +90,7 @@ class Dispatcher:
     def _note_skipped(self, job: JobId, skipped: Skipped) -> None:
         if skipped.span not in self._skipped:
             self._skipped.add(skipped.span)
-            log.warning("job %s: %s: skipped: %s (logged once)", job, skipped.span, skipped.message)
+            log.info("job %s: %s: %s (logged once)", job, skipped.span, skipped.message)
 
     def _submission(self, source: Ad, routed: Ad, route: Route, now: int) -> Submission:
         if owner(routed) != owner(source):

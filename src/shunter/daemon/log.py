@@ -2,8 +2,10 @@
 
 import io
 import logging
+import os
 import re
 import sys
+import syslog
 from logging.handlers import RotatingFileHandler
 
 from shunter.config.table import Config
@@ -45,6 +47,12 @@ class _LogFile(RotatingFileHandler):
             super().doRollover()
 
 
+class _Syslog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if "CONDOR_INHERIT" in os.environ:
+            syslog.syslog(syslog.LOG_ERR | syslog.LOG_DAEMON, one_line(record.getMessage()))
+
+
 def log_to_stderr() -> None:
     _install(logging.StreamHandler(sys.stderr))
 
@@ -65,9 +73,11 @@ def log_to_file(config: Config, account: Account) -> None:
     _install(_LogFile(path, _size_limit(config), copies, account), echo)
 
 
-def stop_echo() -> None:
-    """For a message that will also reach standard error in another way."""
-    del logging.getLogger("shunter").handlers[1:]
+def log_without_stderr() -> None:
+    """For a last message, which the caller prints. If the log was never opened, it goes to syslog."""
+    logger = logging.getLogger("shunter")
+    files: list[logging.Handler] = [handler for handler in logger.handlers if isinstance(handler, _LogFile)]
+    logger.handlers[:] = files or [_Syslog()]
 
 
 def _size_limit(config: Config) -> int:

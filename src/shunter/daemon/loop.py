@@ -34,8 +34,8 @@ from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
 
-# A schedd serves nobody else during a transaction, so one should last about a tenth of a second.
-BATCH = 100
+_JOBS_A_TURN = 500
+_LEAST_SWEPT = 100
 _STALE_DELAY = 0.5
 _LONGEST_REASON = 400
 
@@ -85,12 +85,16 @@ class Daemon:
         self._changed.update(dict.fromkeys(self._alarms.due(now)))
         # Every job in flight is counted against its route's limits before any other is let in.
         if self._changed:
-            jobs = [self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), 4 * BATCH))]
+            jobs = [
+                self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), _JOBS_A_TURN))
+            ]
             changes = self._considering(iter(jobs), self._tend, now)
             if self._apply(list(changes), now) or self._changed:
                 return True
         self.limits.adjust_throttles(self.router.routes, now)
-        if self._apply(list(islice(self._considering(self._candidates(), self._admit, now), BATCH)), now):
+        if self._apply(
+            list(islice(self._considering(self._candidates(), self._admit, now), self.queue.batch_size)), now
+        ):
             return True
         return self._apply(list(self._considering(self._sweep(now), self._judge, now)), now)
 
@@ -200,7 +204,7 @@ class Daemon:
                 self._next_sweep = now + 1
                 return
             self._sweep_began, self._unswept = now, list(self.limits.placed)
-        share = max(len(self.limits.placed) // period + 1, BATCH)
+        share = max(len(self.limits.placed) // period + 1, _LEAST_SWEPT)
         jobs, self._unswept[-share:] = self._unswept[-share:], []
         started = time.process_time()
         yield from jobs
@@ -226,8 +230,8 @@ class Daemon:
         self._alarms.set(job, setback.until)
 
     def _apply(self, changes: list[Change], now: float) -> bool:
-        for start in range(0, len(changes), BATCH):
-            batch = changes[start : start + BATCH]
+        for start in range(0, len(changes), self.queue.batch_size):
+            batch = changes[start : start + self.queue.batch_size]
             try:
                 results = self.queue.apply(batch)
             except UnavailableError:

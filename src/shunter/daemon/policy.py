@@ -1,12 +1,14 @@
 """Periodic hold and remove policy. A schedd does not apply it to a claimed job, so the router must."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import Context
 from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
 from shunter.classad.values import UNDEFINED, Value, is_true
@@ -24,6 +26,8 @@ from shunter.daemon.job import (
 )
 from shunter.daemon.queue import Change, Event, Step
 from shunter.daemon.settings import setting_error
+
+log = logging.getLogger(__name__)
 
 # HTCondor's hold codes.
 JOB_POLICY, JOB_POLICY_UNDEFINED, SYSTEM_POLICY, JOB_DURATION, EXECUTE_DURATION = 3, 5, 26, 46, 47
@@ -68,26 +72,30 @@ def _duration_rule(kind: str, start: str, condition: str, code: int) -> Rule:
     return Rule(name.lower(), _compiled(test), _describing(name), code, _compiled(reason))
 
 
-def _system_rules(config: Config, base: str) -> list[Rule]:
+def _system_rules(config: Config, base: str) -> Iterator[Rule]:
     tags = [f"_{tag}" for tag in config.names(f"{base}_NAMES") if tag.upper() != "NAMES"]
-    return [_system_rule(config, base + tag) for tag in [*tags, ""] if config.get(base + tag)]
+    for name in (base + tag for tag in [*tags, ""]):
+        if test := _setting(config, name):
+            yield _system_rule(
+                name, test, _setting(config, f"{name}_REASON"), _setting(config, f"{name}_SUBCODE")
+            )
 
 
-def _system_rule(config: Config, name: str) -> Rule:
-    def expression(setting: str) -> Expression | None:
-        try:
-            return _compiled(text) if (text := config.get(setting)) else None
-        except ParseError:
-            # As in the schedd, the rule still fires, with its default reason.
-            return None
+def _system_rule(name: str, test: Node, *details: Node | None) -> Rule:
+    text = f"The system macro {name} expression '{unparse(test, old=True)}' evaluated to TRUE"
+    reason, subcode = (compile_expression(node) if node else None for node in details)
+    return Rule("jobstatus", compile_expression(test), lambda _: text, SYSTEM_POLICY, reason, subcode)
 
+
+def _setting(config: Config, name: str) -> Node | None:
+    """A policy that does not parse is no ground for refusal: a stock CE has one."""
     try:
-        node = parse(config.get(name), old=True, lenient=True)
+        return parse(text, old=True, lenient=True) if (text := config.get(name)) else None
     except ParseError as error:
-        raise setting_error(config, name, f"is not an expression: {error.message}") from None
-    text = f"The system macro {name} expression '{unparse(node, old=True)}' evaluated to TRUE"
-    reason, subcode = expression(f"{name}_REASON"), expression(f"{name}_SUBCODE")
-    return Rule("jobstatus", compile_expression(node), lambda _: text, SYSTEM_POLICY, reason, subcode)
+        log.warning(
+            "%s", setting_error(config, name, f"is ignored, as the schedd ignores it: {error.message}")
+        )
+        return None
 
 
 class Policy:

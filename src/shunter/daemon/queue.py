@@ -103,6 +103,9 @@ class UnavailableError(ShunterError):
 
 
 class Queue(Protocol):
+    # The most changes that `apply` should be given at once.
+    batch_size: int
+
     def changes(self) -> Iterable[JobId]:
         """Catch up, and list the source jobs that have changed or gone, or whose copies have.
 

@@ -51,6 +51,9 @@ class _Task:
 
 
 class ScheddQueue:
+    # A schedd serves nobody else during a transaction, so one should last about a tenth of a second.
+    batch_size = 100
+
     def __init__(self, router: Router) -> None:
         require_tested_wheel()
         config, condor = router.config, condor_account(router.config)

@@ -58,18 +58,14 @@ def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
     members, end = _decode_ad(text, start)
     # HTCondor tells an expression from a string by its escaped slashes. Tools such as jq drop those escapes,
     # so in a file that has none, any "/Expr(...)/" is an expression.
-    strings: frozenset[str] = frozenset()
     if marks_expressions and text.find('"/Expr(', start, end) >= 0:
-        quoted = re.findall(NEW_STRING, text[start:end])
-        strings = frozenset(json.loads(string) for string in quoted if string.startswith('"/Expr('))
+        members, _ = _decode_ad(re.sub(NEW_STRING, _disguise, text[start:end]), 0)
     pairs: list[Pair] = []
     pending = iter(members)
     try:
         while len(pairs) < len(members):
             try:
-                pairs.extend(
-                    (_read_member(m, strings) for m in pending) if strings else map(_pair_of, pending)
-                )
+                pairs.extend(map(_pair_of, pending))
             except TypeError:
                 # An array cannot be a key.
                 pairs.append(_read_member(members[len(pairs)]))
@@ -97,12 +93,20 @@ def _decode_ad(text: str, start: int) -> tuple[tuple[Member, ...], int]:
         raise ParseError(f"invalid JSON: {problem}", offset) from None
 
 
-def _expression_in(string: str, strings: frozenset[str]) -> str | None:
-    marked = string.startswith("/Expr(") and string.endswith(")/") and string not in strings
-    return string[6:-2] if marked else None
+def _disguise(string: re.Match[str]) -> str:
+    """Put a NUL, which no real string holds, before one that only looks like an expression."""
+    return '"\\u0000' + string[0][1:] if string[0].startswith('"/Expr(') else string[0]
 
 
-def _read_member(member: Member, strings: frozenset[str] = frozenset()) -> Pair:
+def _string(value: str) -> str:
+    return require_string(value[1:] if value.startswith("\0/Expr(") else value)
+
+
+def _expression_in(value: str) -> str | None:
+    return value[6:-2] if value.startswith("/Expr(") and value.endswith(")/") else None
+
+
+def _read_member(member: Member) -> Pair:
     name, value = member
     if type(value) is bytes:
         if match_plain(line := f"{name} = {value.decode()}"):
@@ -111,27 +115,27 @@ def _read_member(member: Member, strings: frozenset[str] = frozenset()) -> Pair:
     require_name(name)
     if type(value) is str:
         require_size(value)
-        if (expression := _expression_in(value, strings)) is not None:
+        if (expression := _expression_in(value)) is not None:
             return expression_pair(name, expression, old=False)
         if name.isidentifier():
-            return key_of(name), value_line(name, require_string(value))
+            return key_of(name), value_line(name, _string(value))
     elif (value is None or type(value) is bool) and name.isidentifier():
         return key_of(name), f"{name} = {_CONSTANTS[value]}"
-    return node_pair(name, _node(value, strings, 0))
+    return node_pair(name, _node(value, 0))
 
 
-def _node(value: Any, strings: frozenset[str], depth: int) -> Node:
+def _node(value: Any, depth: int) -> Node:
     if depth > MAX_NESTING:
         raise ParseError(f"the value is nested more than {MAX_NESTING} deep")
     if type(value) is list:
-        return ListNode([_node(item, strings, depth + 1) for item in value])
+        return ListNode([_node(item, depth + 1) for item in value])
     if type(value) is tuple:
-        return Record([(require_string(name), _node(item, strings, depth + 1)) for name, item in value])
+        return Record([(_string(name), _node(item, depth + 1)) for name, item in value])
     if type(value) is bytes:
         return parse(value.decode())
     if type(value) is str:
-        expression = _expression_in(value, strings)
-        return Literal(require_string(value)) if expression is None else parse(expression)
+        expression = _expression_in(value)
+        return Literal(_string(value)) if expression is None else parse(expression)
     return Literal(UNDEFINED if value is None else value)
 
 

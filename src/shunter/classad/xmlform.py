@@ -135,7 +135,7 @@ class _Elements:
                     attributes.append(self.attribute(depth + 1))
             node: Node = ListNode(items) if tag == "l" else Record(attributes)
         else:
-            end = self.end if empty else self.text.index("<", self.end)
+            end = self.end if empty else max(self.end, self.text.find("<", self.end))
             node = _scalar(tag, self.label, _unescaped(self.text[self.end : end]))
             self.end = end
             self.advance()

@@ -30,6 +30,7 @@ FLAGS = [
     Flag("subsystem", 3, "read as this daemon does (default TOOL)", "NAME"),
     Flag("local-name", 2, "read as a daemon with this local name does", "NAME"),
     Flag("root-config", 4, "start from this file, not from CONDOR_CONFIG", "FILE"),
+    Flag("allow-commands", 2, "with -root-config, run the commands that the files name"),
     Flag("tilde", 1, "print the home of the user condor"),
     Flag("version", 3, "print the version"),
     *(
@@ -78,7 +79,7 @@ class _Entry:
         # An assignment that only repeats the default is not stored.
         if "." in definition.name or not all(self.is_default(d.value.text) for d in history):
             self.name = history[-1].name
-            self.file, self.line, *_ = definition.last.span(max(definition.last.size - 1, 0))
+            self.file, self.line, *_ = definition.last.span(definition.last.size)
             self.template = definition.template
 
     def is_default(self, text: str) -> bool:
@@ -113,7 +114,7 @@ def _load(flags: Flags) -> Config:
     subsystem = ["TOOL", *flags.arguments("subsystem")][-1]
     local_name = ["", *flags.arguments("local-name")][-1]
     if root := flags.last("root-config"):
-        reader = ConfigReader(subsystem, True, local_name)
+        reader = ConfigReader(subsystem, bool(flags.last("allow-commands")), local_name)
         reader.read_installed(root.argument)
         return reader.config
     return load_installed(subsystem, htcondor_root(), local_name)

@@ -109,7 +109,7 @@ _DEFAULTS = {
     "IsVM": "(TARGET.JobUniverse == $(VM))",
     "IsWindows": "false",
 }
-_PROGRAMS = ("Master", "Collector", "Negotiator", "Schedd", "Shadow", "Startd", "Starter", "Submit")
+_PROGRAMS = ("Master", "Collector", "Negotiator", "Schedd", "Shadow", "Startd", "Starter", "Submit", "Tool")
 
 # HTCondor sets these again after the last file, so assigning them has no effect.
 _LAST_WORD = (
@@ -134,8 +134,6 @@ class Builtins:
         self._config = config
         subsystem = config.subsystem.capitalize()
         self._defaults = _DEFAULTS | {f"Is{name}": str(name == subsystem).lower() for name in _PROGRAMS}
-        if subsystem == "Tool":
-            self._defaults["IsTool"] = "true"
         self._by_key = {name.lower(): value for name, value in self._defaults.items()}
 
     @cached_property

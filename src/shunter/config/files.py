@@ -7,7 +7,7 @@ from shunter.config.limits import MAX_COMMAND_SECONDS, MAX_FILE_SIZE
 from shunter.config.macros import MacroScope, expand
 from shunter.config.syntax import Line
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, ShunterError, Span
 
 
 def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
@@ -42,16 +42,21 @@ def run_command(command: str, allowed: bool, named_at: Span | None) -> tuple[str
     import subprocess
     import tempfile
 
-    from shunter.classad.environment import parse_arguments
+    from shunter.classad.environment import is_v2_quoted, parse_arguments_v1, parse_arguments_v2, unquote_v2
 
     # A file takes the output so that an endless one cannot fill the memory.
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape") as output:
         try:
-            arguments = parse_arguments(command) or [""]
+            quoted = is_v2_quoted(command)
+            arguments = parse_arguments_v2(unquote_v2(command)) if quoted else parse_arguments_v1(command)
             done = subprocess.run(
-                arguments, stdin=subprocess.DEVNULL, stdout=output, timeout=MAX_COMMAND_SECONDS, check=False
+                arguments or [""],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                timeout=MAX_COMMAND_SECONDS,
+                check=False,
             )
-        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        except (OSError, ShunterError, subprocess.TimeoutExpired) as error:
             reason = error.strerror if isinstance(error, OSError) else error
             raise ConfigError(f"cannot run {excerpt(command)}: {reason}", named_at, rule="command") from None
         output.seek(0)

@@ -169,7 +169,7 @@ def _fields(text: str) -> list[str]:
 
 
 def _choice(use: _Call) -> str:
-    position, *items = [item.strip(BLANKS) for item in use.body.split(",")]
+    position, *items = [item.strip(BLANKS) for item in use.body.split(",") if item] or [""]
     if not items:
         raise use.error("it needs an index and a list")
     index = use.integer(position)

@@ -112,6 +112,12 @@ def _ends_open(text: str) -> bool:
     return _MACRO_START.search(text, text.rfind(")") + 1) is not None
 
 
+def _settled_size(text: str) -> int:
+    """How much of the start of `text` can never be part of a macro."""
+    starts = re.finditer(r"(?a)\$\$|(\$\w*+(?:[($]|\Z))", text)
+    return next((start.start() for start in starts if start[1]), len(text))
+
+
 def _split(text: str) -> tuple[list[tuple[str, Macro]], str] | None:
     """Each macro with the text before it, and the rest; None if the pieces could combine."""
     parts = []
@@ -212,10 +218,9 @@ class Expansion:
         while macro := next((macro for macro in find_macros(text) if not macro.is_dollar), None):
             text = text[: macro.start] + self._replacement(macro) + text[macro.end :]
             self._spend(text.count("$", 0, macro.start) + len(text) // (16 * _STEP_SIZE))
-            settled = text.find("$")
-            if settled > 0:
-                done += text[:settled]
-                text = text[settled:]
+            settled = _settled_size(text)
+            done += text[:settled]
+            text = text[settled:]
             if len(done) + len(text) > MAX_VALUE_SIZE:
                 raise _too_large()
         return done + text
@@ -252,7 +257,8 @@ def splice_self(
         position = macro.end
     if not parts:
         return value
-    result = SourceText.join([*parts, value.slice(position)])
+    parts.append(value.slice(position))
+    result = SourceText.join([part for part in parts if part.size] or parts[:1])
     if result.size > MAX_VALUE_SIZE:
         raise _too_large()
     return result

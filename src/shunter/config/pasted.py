@@ -9,7 +9,8 @@ from shunter.diagnostics import Edit, Finding, Fix, Span
 
 RULE = "pasted-characters"
 _BOM = "\ufeff"
-_SPACES = "\u00a0\u2002-\u200a\u202f"
+# The last is a Latin-1 non-breaking space, as decoding leaves it.
+_SPACES = "\u00a0\u2002-\u200a\u202f\udca0"
 _DOUBLE_QUOTES = "\u201c\u201d\u201e"
 _SINGLE_QUOTES = "\u2018\u2019"
 _SUSPECT = re.compile(
@@ -86,7 +87,7 @@ def _byte_order_mark(file: str) -> Finding:
 
 def _hidden_space(run: str, span: Span) -> Finding:
     is_mark = run == _BOM
-    name = "byte order mark (U+FEFF)" if is_mark else describe(run[0])
+    name = "byte order mark (U+FEFF)" if is_mark else describe(run[0].replace("\udca0", "\xa0"))
     return Finding(
         RULE,
         "warning",

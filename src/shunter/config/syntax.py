@@ -61,6 +61,7 @@ def logical_lines(source: SourceText) -> Iterator[SourceText]:
         if not text or text[0] == "#":
             # Within a continued line, a comment that ends in a backslash is passed over.
             if continued and not text.endswith("\\"):
+                continued.append(SourceText("", source, start))
                 yield from _finish(continued)
             continue
         start += physical.find(text[0])

@@ -37,8 +37,7 @@ class SourceText:
     def join(parts: "Iterable[SourceText]") -> "SourceText":
         """The parts, at least one, end to end. No text is copied until it is read."""
         given = list(parts)
-        filled = [part for part in given if part.size] or given[:1]
-        return filled[0] if len(filled) == 1 else _Joined(filled)
+        return given[0] if len(given) == 1 else _Joined(given)
 
     @property
     def text(self) -> str:

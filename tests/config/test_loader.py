@@ -86,7 +86,9 @@ def test_templates(read):
         ("if true", "bad-condition", "no `endif`"),
         ("endif", "bad-condition", "no `if`"),
         ("if 1 == 1", "bad-condition", "`1 == 1`"),
-        ("A-B = 1", "config-syntax", "not an assignment"),
+        ("A-B = 1", "config-syntax", "cannot hold `-`"),
+        ("JOB_ROUTER_ROUTE_my-route @=jrt\nSET A 1\n@jrt", "config-syntax", "cannot hold `-`"),
+        ("junk", "config-syntax", "not an assignment"),
     ],
 )
 def test_errors_name_their_line(refusal, text, rule, words):

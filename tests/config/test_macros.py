@@ -108,6 +108,7 @@ def test_a_cycle_is_named(refusal, back):
     finding = refusal(f"NAME = X\nX = $(B)\nB = {back}\n")
     assert (finding.rule, finding.span.line) == ("macro-cycle", 2)
     assert "`X` -> `B` -> `X`" in finding.message
+    assert [span.line for span, _ in finding.related] == [3]
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,11 @@ def test_utf_16(tmp_path, encoding):
         read_bytes(tmp_path, CLEAN.encode(encoding))
 
 
-def test_quoted_mail(refusal):
-    text = "".join(f"> {line}\n" for line in CLEAN.splitlines())
+@pytest.mark.parametrize("prefix", ["> ", ">", "> > "])
+@pytest.mark.parametrize("skipped", [0, 1, 8])
+def test_quoted_mail(refusal, prefix, skipped):
+    lines = CLEAN.splitlines(keepends=True)
+    text = "".join([*lines[:skipped], *(prefix + line for line in lines[skipped:])])
     finding = refusal(text)
     assert "mail" in finding.message
     assert repaired(text, [finding]) == CLEAN

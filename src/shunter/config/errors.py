@@ -26,7 +26,7 @@ class ConfigError(ShunterError):
 
 
 class MacroError(ConfigError):
-    """A cycle, a limit or a failing function. Whoever knows where the text stands fills in the span."""
+    """A cycle, a limit or a failing function. If it has no span, the caller fills one in."""
 
     def __init__(self, message: str, help: str = "", *, rule: str = "bad-macro") -> None:
         super().__init__(message, None, help, rule=rule)

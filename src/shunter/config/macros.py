@@ -14,6 +14,7 @@ from shunter.cache import Cache
 from shunter.config.errors import MacroError
 from shunter.config.limits import MAX_MACRO_DEPTH, MAX_MACRO_STEPS, MAX_VALUE_SIZE
 from shunter.config.text import SourceText
+from shunter.diagnostics import Span
 
 if TYPE_CHECKING:
     from shunter.classad.values import Value
@@ -44,6 +45,10 @@ class MacroScope:
 
     def is_defined(self, name: str) -> bool:
         return bool(self.lookup(name))
+
+    def value_span(self, name: str) -> Span | None:
+        """Where the value was written, if the scope knows."""
+        return None
 
     def evaluate(self, text: str) -> "Value":
         """The value of a ClassAd expression outside any ad, for `$INT` and its like. May raise ParseError.
@@ -181,12 +186,7 @@ class Expansion:
         """Partly expand `text`, the value of the macro `name`, or of none if that is empty."""
         key = name.lower()
         if key and key in self._open:
-            cycle = " -> ".join(f"`{link.upper()}`" for link in self._open[self._open.index(key) :] if link)
-            raise MacroError(
-                f"macros refer to each other in a circle: {cycle} -> `{key.upper()}`",
-                "give one of them a value that does not depend on the others",
-                rule="macro-cycle",
-            )
+            raise self._cycle([link.upper() for link in self._open[self._open.index(key) :] if link])
         if len(self._open) >= MAX_MACRO_DEPTH:
             raise MacroError(f"macros are nested more than {MAX_MACRO_DEPTH} deep", rule="limit")
         self._open.append(key)
@@ -194,6 +194,15 @@ class Expansion:
         self._open.pop()
         self._spend(len(text) // _STEP_SIZE)
         return text
+
+    def _cycle(self, names: list[str]) -> MacroError:
+        chain = " -> ".join(f"`{name}`" for name in [*names, names[0]])
+        help = "give one of them a value that does not depend on the others"
+        error = MacroError(f"macros refer to each other in a circle: {chain}", help, rule="macro-cycle")
+        spans = [(span, f"the value of `{name}`") for name in names if (span := self.scope.value_span(name))]
+        if spans:
+            error.span, error.related = spans[0][0], tuple(spans[1:])
+        return error
 
     def _replacement(self, macro: Macro) -> str:
         self._spend(1)

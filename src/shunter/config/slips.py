@@ -80,12 +80,15 @@ def not_an_assignment(bad: Line, source: SourceText) -> ConfigError:
     index = next(
         index for index, line in enumerate(lines) if line.span().line >= span.line or line is lines[-1]
     )
-    if error := _unopened_block(lines, index):
+    if bad.kind != "block" and (error := _unopened_block(lines, index)):
         return error
     if odd := re.search(r"[^ -~]", bad.name.text):
-        message = f"the name holds a {describe(odd[0])}"
+        message = f"the name holds the character {describe(odd[0])}"
         return ConfigError(message, bad.name.span(*odd.span()), "retype the name", rule=PASTED)
-    help = "write `NAME = value`; a name has only letters, digits, `_`, `.` and `/`"
+    if bad.kind != "other" and (odd := re.match(r"\w[\w./]*+([^$])", bad.name.text)):
+        help = "a name has only letters, digits, `_`, `.` and `/`"
+        return ConfigError(f"a name cannot hold `{odd[1]}`", bad.name.span(*odd.span(1)), help)
+    help = "write `NAME = value`"
     if span.line > 1:
         help += "; if this is the rest of a wrapped line, join the two or end the first with `\\`"
     return ConfigError(f"{excerpt(text)} is not an assignment", span, help)

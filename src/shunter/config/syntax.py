@@ -103,11 +103,16 @@ def scan(
             # A colon hid conditionals from versions that predate them.
             text = text.slice(1)
         line = _classify(text, statements)
-        if line.kind == "block" and active():
+        if line.kind == "block" and active() and (statements or _may_be_name(line.name.text)):
             line.value, line.last = _block_body(line, lines)
         elif line.kind in CONDITIONALS:
             depth += (line.kind == "if") - (line.kind == "endif")
         yield line
+
+
+def _may_be_name(text: str) -> bool:
+    """If not, the fault to report is the name, not a missing end tag."""
+    return "$" in text or is_macro_name(text)
 
 
 def _classify(text: SourceText, statements: bool) -> Line:

@@ -16,12 +16,14 @@ PRINTED = {
     "long": 'a = { 1,[ x = 1.5 ],y }\nB = "<é\\"; "\nC = d =?= undefined\nE = undefined\nF = true\n\n',
     "new": '{\n[ a = { 1,[ x = 1.500000000000000E+00 ],y }; B = "<\\303\\251\\"; "; C = d is undefined; '
     "E = undefined; F = true ]\n}\n",
-    "json": '[\n{\n  "a": [\n    1,\n    {\n      "x": 1.5\n    },\n    "\\/Expr(y)\\/"\n  ],\n  "B": "<é\\"; ",\n'
+    "json": '[\n{\n  "a": [\n    1,\n    {\n      "x": 1.5\n    },\n'
+    '    "\\/Expr(y)\\/"\n  ],\n  "B": "<é\\"; ",\n'
     '  "C": "\\/Expr(d is undefined)\\/",\n  "E": null,\n  "F": true\n}\n]\n',
     "jsonl": '{"a": [1,{"x": 1.5},"\\/Expr(y)\\/"],"B": "<é\\"; ","C": "\\/Expr(d is undefined)\\/",'
     '"E": null,"F": true}\n',
     "xml": '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n<c>\n'
-    '    <a n="a"><l><i>1</i><c>\n        <a n="x"><r>1.500000000000000E+00</r></a>\n    </c><e>y</e></l></a>\n'
+    '    <a n="a"><l><i>1</i><c>\n'
+    '        <a n="x"><r>1.500000000000000E+00</r></a>\n    </c><e>y</e></l></a>\n'
     '    <a n="B"><s>&lt;\\303\\251"; </s></a>\n    <a n="C"><e>d is undefined</e></a>\n'
     '    <a n="E"><un/></a>\n    <a n="F"><b v="t"/></a>\n</c>\n</classads>\n',
 }

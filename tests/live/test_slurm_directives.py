@@ -32,8 +32,8 @@ def test_the_cases_hold_for_the_real_adaptor(start_ce, saved_scripts):
     ce = start_ce("", router=None)
     for number, (attributes, _, _) in enumerate(CASES):
         description = (
-            f"universe = grid\ngrid_resource = batch slurm\nexecutable = /bin/true\narguments = case-{number}-end\n"
-            + "".join(f"+{line}\n" for line in attributes.split("; "))
+            "universe = grid\ngrid_resource = batch slurm\nexecutable = /bin/true\n"
+            f"arguments = case-{number}-end\n" + "".join(f"+{line}\n" for line in attributes.split("; "))
         )
         ce.submit(description + "queue\n", user=USER)
     wait_for(lambda: len(saved_scripts()) == len(CASES), "a script for each job")

@@ -14,8 +14,8 @@ from shunter.diagnostics import ShunterError, Span
 _LOOKAHEAD = 1 << 15
 _MAX_INDENT = 200
 
-# The attributes, or the mistake in one of them, and where the ad ends.
-Reading = tuple[list[Pair] | ParseError, int]
+# The ad's lines, or the mistake in one of them, and where the ad ends.
+Reading = tuple[dict[str, str] | ParseError, int]
 
 
 class Syntax(NamedTuple):
@@ -42,15 +42,15 @@ def starts_next_ad(text: str, offset: int, start: int) -> bool:
 
 def read_parts(
     parts: list[str], start: int, gap: int, read: Callable[[str], Pair]
-) -> list[Pair] | ParseError:
-    """Read attributes that begin at `start` and lie `gap` characters apart."""
+) -> dict[str, str] | ParseError:
+    """Read attributes that begin at `start` and lie `gap` characters apart. An empty pair is no attribute."""
     pairs: list[Pair] = []
     try:
         pairs.extend(map(read, parts))
     except ParseError as error:
         error.offset += start + sum(len(part) + gap for part in parts[: len(pairs)])
         return error
-    return pairs
+    return merge(filter(all, pairs))
 
 
 class _Window:
@@ -127,7 +127,7 @@ def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
             break
         line = window.line
         try:
-            pairs, end = syntax.read_ad(window.text, window.start)
+            lines, end = syntax.read_ad(window.text, window.start)
         except ParseError as error:
             in_last_line = window.text.find("\n", error.offset) < 0
             if in_last_line and not window.is_full() and window.extend():
@@ -143,11 +143,10 @@ def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
             continue
         if end - window.start > MAX_AD_SIZE:
             yield Entry(None, file, line, oversized_ad(window.span(window.start)))
-        elif isinstance(pairs, ParseError):
-            yield Entry(None, file, line, window.locate(pairs))
-        elif pairs:
-            lines = dict(pairs)
-            yield Entry(Ad(lines if len(lines) == len(pairs) else merge(pairs)), file, line)
+        elif isinstance(lines, ParseError):
+            yield Entry(None, file, line, window.locate(lines))
+        elif lines:
+            yield Entry(Ad(lines), file, line)
         window.advance(end)
     if window.broken or in_list:
         cut_off = ShunterError(

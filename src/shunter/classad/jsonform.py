@@ -3,22 +3,28 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node, value_line
-from shunter.classad.adsource import Entry, Source
+from shunter.classad.adsource import MAX_LINE_SIZE, Entry, Source
 from shunter.classad.bracketed import Reading, Syntax, read_bracketed
+from shunter.classad.layouts import Layouts
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
     NEW_STRING,
+    PLAIN_INTEGER,
+    PLAIN_NAME,
+    PLAIN_STRING,
     Pair,
     expression_pair,
+    has_one_equals_a_line,
     is_operation,
     key_of,
     match_plain,
+    merge,
     new_syntax,
     node_pair,
     ordinary_spaces,
@@ -28,6 +34,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
+from shunter.classad.pieces import Cutter, balanced_text
 from shunter.classad.printer import format_real, unparse
 from shunter.classad.values import UNDEFINED, RelTime
 
@@ -48,6 +55,14 @@ _decode = json.JSONDecoder(
 ).raw_decode
 Member = tuple[str, Any]
 
+_PLAIN_VALUE = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true"
+_PLAIN_MEMBER = rf'{PLAIN_NAME}": (?!"/Expr\(|": )(?:{_PLAIN_VALUE})'
+_match_plain_member = re.compile(_PLAIN_MEMBER).fullmatch
+_match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
+_search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\]|\Z)").search
+_FIRST_MEMBER_SIZE = 200
+_NEWLINE = "\r\n"
+
 
 def read(source: Source) -> Iterator[Entry]:
     read_ad = partial(_read_ad, _EXPRESSION_MARK in source.head)
@@ -55,11 +70,13 @@ def read(source: Source) -> Iterator[Entry]:
 
 
 def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
+    if quick := _read_quickly(marks_expressions, text, start):
+        return quick
     members, end = _decode_ad(text, start)
     # HTCondor tells an expression from a string by its escaped slashes. Tools such as jq drop those escapes,
     # so in a file that has none, any "/Expr(...)/" is an expression.
     if marks_expressions and text.find('"/Expr(', start, end) >= 0:
-        members, _ = _decode_ad(re.sub(NEW_STRING, _disguise, text[start:end]), 0)
+        members, _ = _decode_ad(_disguised(text[start:end]), 0)
     pairs: list[Pair] = []
     pending = iter(members)
     try:
@@ -74,7 +91,42 @@ def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
         found = re.compile(re.escape(name) + r"\s*:").search(text, start, end)
         error.offset, error.length = (found.start(), len(name)) if found else (start, 1)
         return error, end
-    return pairs, end
+    return merge(pairs), end
+
+
+def _read_quickly(marks_expressions: bool, text: str, start: int) -> Reading | None:
+    """An ad with a member on each line, or all on one."""
+    opening = _match_opening(text, start)
+    if not opening:
+        return None
+    if margin := opening[1]:
+        separator = f',{margin}"'
+        closing = _closing_line(margin)(text, start)
+    else:
+        separator = ', "' if text.find(', "', start, start + _FIRST_MEMBER_SIZE) > 0 else ',"'
+        closing = _search_closing(text, start)
+    if not closing:
+        return None
+    body = text[opening.end() : closing.start()].removesuffix("\r")
+    lines = _cutters[marks_expressions].read(body, separator)
+    return (lines, closing.end()) if lines else None
+
+
+@lru_cache(maxsize=16)
+def _closing_line(margin: str) -> Callable[[str, int], re.Match[str] | None]:
+    """Finds the next closing brace that starts a line and is indented less than the members."""
+    return re.compile(rf"\n[ \t]{{0,{len(margin.lstrip(_NEWLINE)) - 1}}}\}}").search
+
+
+def _read_piece(marks_expressions: bool, piece: str) -> Pair:
+    """A member without its first quote."""
+    if plain := len(piece) <= MAX_LINE_SIZE and _match_plain_member(piece):
+        return key_of(plain[1]), piece.replace('": ', " = ", 1)
+    text = _disguised(f'{{"{piece}}}') if marks_expressions else f'{{"{piece}}}'
+    members, end = _decode_ad(text, 0)
+    if len(members) != 1 or end < len(text):
+        raise ParseError("expected one member")
+    return _read_member(members[0])
 
 
 def _decode_ad(text: str, start: int) -> tuple[tuple[Member, ...], int]:
@@ -93,9 +145,11 @@ def _decode_ad(text: str, start: int) -> tuple[tuple[Member, ...], int]:
         raise ParseError(f"invalid JSON: {problem}", offset) from None
 
 
-def _disguise(string: re.Match[str]) -> str:
-    """Put a NUL, which no real string holds, before one that only looks like an expression."""
-    return '"\\u0000' + string[0][1:] if string[0].startswith('"/Expr(') else string[0]
+def _disguised(text: str) -> str:
+    """Put a NUL, which no real string holds, before each string that only looks like an expression."""
+    if '"/Expr(' not in text:
+        return text
+    return re.sub(NEW_STRING, lambda string: re.sub(r'^"(?=/Expr\()', r'"\\u0000', string[0]), text)
 
 
 def _string(value: str) -> str:
@@ -144,7 +198,14 @@ def _weigh(member: Member) -> int:
     return len(name) + 2 * len(value if type(value) is str or type(value) is bytes else repr(value))
 
 
+def _cutter(marks_expressions: bool) -> Cutter:
+    read_piece = Cache[str, Pair](partial(_read_piece, marks_expressions), len).__getitem__
+    layouts = Layouts(read_piece, _PLAIN_MEMBER, lambda text: text.replace('": ', " = "))
+    return Cutter(layouts, '[^"]*+"' + balanced_text(","))
+
+
 _pair_of = Cache(_read_member, _weigh).__getitem__
+_cutters = _cutter(False), _cutter(True)
 
 
 def _escaped(text: str) -> str:
@@ -177,23 +238,33 @@ def _format_node(node: Node, margin: str) -> str:
     return _format_expression(unparse(node))
 
 
-def _format_member(margin: str, line: str) -> str:
-    if type(line) is str and (plain := match_plain(line)) and "\\" not in line and line.isprintable():
-        value = line[plain.end(1) + 3 :]
-        return f'{margin}"{plain[1]}": {"null" if value == "undefined" else value}'
-    value = (
-        _format_expression(new_syntax(line)) if is_operation(line) else _format_node(line_node(line), margin)
-    )
-    return f'{margin}"{line_name(line)}": {value}'
+def _format_member(margin: str, line: str) -> Pair:
+    """The member without its first quote."""
+    name = line_name(line)
+    if type(line) is str and _match_plain_line(line):
+        value = line[len(name) + 3 :]
+    elif is_operation(line):
+        value = _format_expression(new_syntax(line))
+    else:
+        value = _format_node(line_node(line), margin)
+    return key_of(name), f'{_escaped(name)}": {value}'
 
 
-_indented = Cache[str, str](partial(_format_member, "\n  "), len).__getitem__
-_unindented = Cache[str, str](partial(_format_member, ""), len).__getitem__
+def _format_plain(text: str) -> str | None:
+    return text.replace(" = ", '": ') if has_one_equals_a_line(text) else None
+
+
+_PLAIN_LINE = f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})"
+_match_plain_line = re.compile(_PLAIN_LINE).fullmatch
+_indented, _unindented = (
+    Layouts(Cache[str, Pair](partial(_format_member, margin), len).__getitem__, _PLAIN_LINE, _format_plain)
+    for margin in ("\n  ", "")
+)
 
 
 def format_ad(lines: Sequence[str]) -> str:
-    return f"{{{','.join(map(_indented, lines))}\n}}\n"
+    return '{\n  "' + ',\n  "'.join(_indented.convert(lines).values()) + "\n}\n"
 
 
 def format_one_line(lines: Sequence[str]) -> str:
-    return f"{{{','.join(map(_unindented, lines))}}}\n"
+    return '{"' + ',"'.join(_unindented.convert(lines).values()) + "}\n"

@@ -18,8 +18,12 @@ Pair = tuple[str, str]
 # 9.300000000000001. In a string, a backslash matters only before a quote that doesn't end the line.
 _STRING = r'"[^"]*+(?:(?<=\\)"(?!\n|\Z)[^"]*+)*+"'
 _PLAIN = rf"{_STRING}|-?[1-9][0-9]{{0,14}}+(?:\.0)?|0(?:\.0)?|false|true|undefined"
-PLAIN_LINE = rf"([A-Za-z_][A-Za-z0-9_]*+) = (?:{_PLAIN})"
+PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
+PLAIN_LINE = f"{PLAIN_NAME} = (?:{_PLAIN})"
 match_plain = re.compile(PLAIN_LINE).fullmatch
+# Spelt the same in every format.
+PLAIN_INTEGER = "-?[1-9][0-9]{0,17}+|0"
+PLAIN_STRING = r'"[ !#-\[\]-~]*+"'
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
@@ -93,6 +97,11 @@ def is_operation(line: str) -> bool:
     """Whether one can tell without parsing that the value is no literal, list or nested ad."""
     text = line_text(line)
     return (text[0] == "(" or (text[0].isalpha() and " " in text)) and type(line) is str
+
+
+def has_one_equals_a_line(text: str) -> bool:
+    """Whether no value holds ` = `, in lines that each follow a newline."""
+    return text.count(" = ") == text.count("\n")
 
 
 def merge(pairs: Iterable[Pair]) -> dict[str, str]:

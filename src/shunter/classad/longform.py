@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from shunter.classad.ad import Ad, line_name
 from shunter.classad.adsource import MAX_AD_SIZE, BrokenStreamError, Entry, Source, oversized_ad
 from shunter.classad.layouts import Layouts
-from shunter.classad.lines import BLANKS, Pair, merge, parse_line
+from shunter.classad.lines import BLANKS, PLAIN_LINE, Pair, merge, parse_line
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 
@@ -23,7 +23,7 @@ _PRINTED_AD_LENGTH = 30
 
 
 def read(source: Source) -> Iterator[Entry]:
-    file, read_alike, new = source.name, Layouts().read, tuple.__new__
+    file, read_alike, new = source.name, Layouts(parse_line, PLAIN_LINE).convert, tuple.__new__
     previous: list[str] = []
     for first, lines, problem in _stretches(source):
         if problem:
@@ -45,8 +45,8 @@ def read(source: Source) -> Iterator[Entry]:
             try:
                 ad = read_alike(previous)
             except ParseError:
-                ad = None
-            if ad:
+                ad = {}
+            if len(ad) == end - start:
                 yield new(Entry, (Ad(ad), file, first + start, None))
             else:
                 yield from _read_slowly(previous, file, first + start)

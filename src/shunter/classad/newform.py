@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_name
-from shunter.classad.adsource import Entry, Source
+from shunter.classad.ad import line_name, line_text
+from shunter.classad.adsource import MAX_LINE_SIZE, Entry, Source
 from shunter.classad.bracketed import Reading, Syntax, read_bracketed, read_parts, starts_next_ad, unclosed
+from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
     BLANKS,
     NEW_STRING,
+    PLAIN_INTEGER,
+    PLAIN_NAME,
+    PLAIN_STRING,
     Pair,
     expression_pair,
     key_of,
@@ -19,6 +23,7 @@ from shunter.classad.lines import (
     require_size,
 )
 from shunter.classad.parser import ParseError
+from shunter.classad.pieces import Cutter, balanced_text
 from shunter.classad.printer import format_name
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -26,11 +31,9 @@ _QUOTED_NAME = r"'(?:[^'\\\n]++|\\.)*+'"
 _SPACE = rf"(?:[\n{BLANKS}]++|{_COMMENT})*+"
 _match_to_delimiter = re.compile(rf"""(?:[^"'/;\[\]]++|{NEW_STRING}|{_QUOTED_NAME}|{_COMMENT}|/)*+""").match
 _match_name = re.compile(rf"{_SPACE}(?:(\w++|{_QUOTED_NAME}){_SPACE}(=)?[\n{BLANKS}]*+)?").match
-# A line that reads the same in both syntaxes.
-_match_shared = re.compile(
-    r"(?!(?i:error|false|is|isnt|parent|true|undefined) )([A-Za-z_][A-Za-z0-9_]*+) = "
-    r'(?:"[ !#-\[\]-~]*+"|-?[1-9][0-9]{0,17}+|0|false|true|undefined)'
-).fullmatch
+# A line that reads the same in both syntaxes, but for a name that is a reserved word.
+_SHARED = f"{PLAIN_NAME} = (?:{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined)"
+_match_shared = re.compile(_SHARED).fullmatch
 
 _NOTHING = ("", "")
 
@@ -42,16 +45,14 @@ def read(source: Source) -> Iterator[Entry]:
 def _read_ad(text: str, start: int) -> Reading:
     if text[start] != "[":
         raise ParseError("expected `[`, the start of an ad", start)
-    # HTCondor prints an ad on one line. Cutting it at `; ` is right if every piece is an attribute.
+    # HTCondor prints an ad on one line.
     end = text.find("\n", start)
-    if end > 0 and text.startswith("[ ", start) and text.startswith(" ]", end - 2):
-        pieces = text[start + 2 : end - 2].split("; ")
-        found = list(map(_whole_attributes.__getitem__, pieces))
-        if _NOTHING not in found:
-            return found, end
+    if text.startswith("[ ", start) and text.startswith(" ]", end - 2, end) and end > start:
+        lines = _cutter.read(text[start + 2 : end - 2], "; ")
+        if lines:
+            return lines, end
     parts, end = _split_ad(text, start)
-    pairs = read_parts(parts, start + 1, 1, _attributes.__getitem__)
-    return pairs if isinstance(pairs, ParseError) else [pair for pair in pairs if pair != _NOTHING], end
+    return read_parts(parts, start + 1, 1, _attributes.__getitem__), end
 
 
 def _split_ad(text: str, start: int) -> tuple[list[str], int]:
@@ -92,28 +93,28 @@ def _read_attribute(text: str) -> Pair:
         raise
 
 
-def _read_if_whole(text: str) -> Pair:
-    try:
-        # A comment would swallow the closing bracket.
-        return (
-            _attributes[text] if _match_shared(text) or _split_ad(f"[{text}]", 0)[0] == [text] else _NOTHING
-        )
-    except ParseError:
-        return _NOTHING
+def _read_piece(text: str) -> Pair:
+    if shared := len(text) <= MAX_LINE_SIZE and _match_shared(text):
+        return key_of(shared[1]), text
+    # A comment would swallow the closing bracket.
+    if _split_ad(f"[{text}]", 0)[0] != [text] or (pair := _read_attribute(text)) == _NOTHING:
+        raise ParseError("expected one attribute")
+    return pair
 
 
 _attributes = Cache(_read_attribute, len)
-_whole_attributes = Cache(_read_if_whole, len)
+_cutter = Cutter(Layouts(Cache(_read_piece, len).__getitem__, _SHARED), balanced_text(";"))
 
 
-def _format_attribute(line: str) -> str:
-    if type(line) is str and _match_shared(line):
-        return line
-    return f"{format_name(line_name(line))} = {new_syntax(line)}"
+def _format_attribute(line: str) -> Pair:
+    name = line_name(line)
+    text = line_text(line) if type(line) is str and _match_shared(line) else new_syntax(line)
+    return key_of(name), f"{format_name(name)} = {text}"
 
 
-_formatted = Cache(_format_attribute, len)
+_UNRESERVED = "(?!(?i:error|false|is|isnt|parent|true|undefined) )"
+_formatted = Layouts(Cache(_format_attribute, len).__getitem__, _UNRESERVED + _SHARED).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:
-    return f"[ {'; '.join(map(_formatted.__getitem__, lines))} ]\n"
+    return f"[ {'; '.join(_formatted(lines).values())} ]\n"

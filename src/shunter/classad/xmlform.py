@@ -12,15 +12,18 @@ from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node
 from shunter.classad.adsource import Entry, Source
 from shunter.classad.bracketed import Reading, Syntax, read_bracketed, read_parts, starts_next_ad, unclosed
+from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
     BLANKS,
+    PLAIN_INTEGER,
+    PLAIN_NAME,
     Pair,
     expression_pair,
+    has_one_equals_a_line,
     is_operation,
     key_of,
-    match_plain,
     new_syntax,
     node_pair,
     require_name,
@@ -29,6 +32,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
+from shunter.classad.pieces import Cutter
 from shunter.classad.printer import format_real, format_value, unparse
 from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
 
@@ -39,6 +43,11 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 # Stands for `</a>` inside a nested ad while the outer one is split.
 _INNER_CLOSING = "</\0>"
 _EMPTY_ELEMENTS = {"true": '<b v="t"/>', "false": '<b v="f"/>', "undefined": "<un/>", "error": "<er/>"}
+
+_OPENING = '<c>\n    <a n="'
+_SEPARATOR = '</a>\n    <a n="'
+# Printable ASCII, but for the characters `"&<>\`.
+_PLAIN_TEXT = r"[ !#-%'-;=?-\[\]-~]*+"
 
 _search_ad_tag = re.compile(r"<(?:/c>|c>|!--(?s:.*?)(?:-->|\Z))").search
 _match_tag = re.compile(rf"""{_SPACE}(<(/?\w+)(?:\s+\w+\s*=\s*(?:"([^"]*)"|'([^']*)'))?\s*(/?)>)?""").match
@@ -57,6 +66,10 @@ def _read_ad(text: str, start: int) -> Reading:
         raise ParseError("XML declarations are not read", start, help="remove the `<!DOCTYPE ...>`")
     if not text.startswith("<c>", start):
         raise ParseError("expected `<c>`, the start of an ad", start)
+    if text.startswith(_OPENING, start) and (end := text.find("\n</c>", start)) > 0:
+        body = text[start + len(_OPENING) : end]
+        if body.endswith("</a>") and (lines := _cutter.read(body[:-4], _SEPARATOR)):
+            return lines, end + len("\n</c>")
     depth, at = 1, start + 3
     stretches: list[str] = []
     while depth:
@@ -181,6 +194,8 @@ def _read_attribute(text: str) -> Pair:
     elements = _Elements(text.replace(_INNER_CLOSING, "</a>") + "</a>")
     try:
         name, node = elements.attribute(0)
+        if elements.offset < len(elements.text):
+            raise ParseError("expected the end of the attribute")
         return node_pair(require_name(name), node)
     except ParseError as error:
         error.offset, error.length = min(elements.offset, len(text)), 1
@@ -192,7 +207,14 @@ def _real(text: str | None) -> str:
     return text if text and re.fullmatch(r"-?[0-9]\.[0-9]+E[-+][0-9]+", text) else ""
 
 
+def _read_plain(text: str) -> str:
+    return text.replace('"><i>', " = ").replace("</i>", "").replace('"><s>', ' = "').replace("</s>", '"')
+
+
 _attributes = Cache(_read_attribute, len)
+_read_piece = Cache[str, Pair](lambda piece: _read_attribute('<a n="' + piece), len).__getitem__
+_PLAIN_ELEMENT = f'{PLAIN_NAME}">(?:<i>(?:{PLAIN_INTEGER})</i>|<s>{_PLAIN_TEXT}</s>)'
+_cutter = Cutter(Layouts(_read_piece, _PLAIN_ELEMENT, _read_plain))
 
 
 def _escaped(text: str) -> str:
@@ -226,23 +248,30 @@ def _format_node(node: Node, margin: str) -> str:
     return f"<e>{_escaped(unparse(node))}</e>"
 
 
-def _format_attribute(line: str) -> str:
-    if type(line) is str and (plain := match_plain(line)):
-        name, text = plain[1], line[plain.end(1) + 3 :]
-        if text.isdigit():
-            return f'    <a n="{name}"><i>{text}</i></a>\n'
-        if text[0] == '"' and "\\" not in text and text.isascii() and text.isprintable():
-            return f'    <a n="{name}"><s>{_escaped(text[1:-1])}</s></a>\n'
-    value = (
-        f"<e>{_escaped(new_syntax(line))}</e>"
-        if is_operation(line)
-        else _format_node(line_node(line), "    ")
-    )
-    return f'    <a n="{line_name(line)}">{value}</a>\n'
+def _format_attribute(line: str) -> Pair:
+    """The element from its name to the end of its value."""
+    name = line_name(line)
+    text = line[len(name) + 3 :]
+    if type(line) is str and _match_plain_line(line):
+        value = f"<s>{text[1:-1]}</s>" if text[0] == '"' else f"<i>{text}</i>"
+    elif is_operation(line):
+        value = f"<e>{_escaped(new_syntax(line))}</e>"
+    else:
+        value = _format_node(line_node(line), "    ")
+    return key_of(name), f'{_escaped(name)}">{value}'
 
 
-_formatted = Cache(_format_attribute, len).__getitem__
+def _format_plain(text: str) -> str | None:
+    if not has_one_equals_a_line(text):
+        return None
+    closed = "\n" + text[1:].replace("\n", "</i>\n") + "</i>"
+    return closed.replace('"</i>', "</s>").replace(' = "', '"><s>').replace(" = ", '"><i>')
+
+
+_PLAIN_LINE = f'{PLAIN_NAME} = (?:{PLAIN_INTEGER}|"{_PLAIN_TEXT}")'
+_match_plain_line = re.compile(_PLAIN_LINE).fullmatch
+_formatted = Layouts(Cache(_format_attribute, len).__getitem__, _PLAIN_LINE, _format_plain).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:
-    return f"<c>\n{''.join(map(_formatted, lines))}</c>\n"
+    return f"{_OPENING}{_SEPARATOR.join(_formatted(lines).values())}</a>\n</c>\n"

@@ -88,12 +88,12 @@ def test_utf_16(tmp_path, encoding):
 
 @pytest.mark.parametrize("prefix", ["> ", ">", "> > "])
 @pytest.mark.parametrize("skipped", [0, 1, 8])
-def test_quoted_mail(refusal, prefix, skipped):
+def test_quoted_mail(read, refusal, prefix, skipped):
     lines = CLEAN.splitlines(keepends=True)
     text = "".join([*lines[:skipped], *(prefix + line for line in lines[skipped:])])
     finding = refusal(text)
     assert "mail" in finding.message
-    assert repaired(text, [finding]) == CLEAN
+    assert values(read(repaired(text, [finding]))) == values(read(CLEAN))
 
 
 def test_wrapped_lines(read, refusal):

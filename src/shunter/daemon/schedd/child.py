@@ -84,7 +84,7 @@ class Child:
 
 
 def answer(handle: Callable[[Message], Message], *, greet: bool = False) -> None:
-    """The child's end. Call it after any change of identity, which would cancel the tie to the parent."""
+    """The child's end. It dies with its parent, unless it changes identity after this."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != int(sys.argv[1]):
         return

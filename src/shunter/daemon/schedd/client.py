@@ -1,6 +1,8 @@
 """The child process that talks to HTCondor's daemons. A crash in the library takes only this process down."""
 
+import ctypes
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +13,9 @@ import htcondor2
 from shunter.daemon.schedd import library
 from shunter.daemon.schedd.child import Message, answer
 from shunter.daemon.schedd.library import LostError, RefusalError, Transaction
+
+# From linux/capability.h. The bits are CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH.
+_CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED, _FILE_ACCESS = 0x20080522, 0, 1, 0b110
 
 
 def write(schedd: list[str], records: list[Message]) -> Message:
@@ -105,10 +110,8 @@ def reschedule(schedd: list[str]) -> Message:
     return {}
 
 
-def keep_alive(timeout: int, first: bool) -> Message:
+def keep_alive(timeout: int) -> Message:
     htcondor2.send_alive(pid=os.getppid(), timeout=timeout)
-    if first:
-        htcondor2.set_ready_state()
     return {}
 
 
@@ -128,6 +131,24 @@ def handle(request: Message) -> Message:
         return {"error": str(error)}
 
 
+def act_as_condor(uid: int, gid: int) -> None:
+    """FS authentication must find `condor`, while the other methods must read keys that only root can.
+
+    HTCondor's daemons switch between the two, but the wheel cannot, so keep just root's access to files.
+    """
+    if os.geteuid() != 0:
+        return
+    os.setgroups([gid])
+    os.setegid(gid)
+    os.seteuid(uid)
+    libc = ctypes.CDLL(None)
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    libc.capget(header, sets)
+    sets[_EFFECTIVE] = sets[_PERMITTED] & _FILE_ACCESS
+    libc.capset(header, sets)
+
+
 if __name__ == "__main__":
-    library.configure()
+    library.configure(as_daemon=True)
+    act_as_condor(*map(int, sys.argv[2:]))
     answer(handle)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib import metadata
 
 from shunter.config.loader import CE_ROOT
+from shunter.daemon.accounts import Account
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.schedd.child import Child, ChildError, Message
 from shunter.daemon.schedd.site import Location
@@ -40,9 +41,10 @@ def address_of(schedd: Location) -> list[str]:
 class Connection:
     """Starts the client when it is needed. It holds `lock` too, so no new router starts while it lives."""
 
-    def __init__(self, environment: Mapping[str, str], lock: int) -> None:
+    def __init__(self, environment: Mapping[str, str], lock: int, condor: Account) -> None:
         self._environment = environment
         self._lock = lock
+        self._ids = str(condor.uid), str(condor.gid)
         self._client: Child | None = None
 
     def call(self, operation: str, schedd: Location | None = None, **arguments: object) -> Message:
@@ -51,7 +53,7 @@ class Connection:
             request["schedd"] = address_of(schedd)
         try:
             self._client = self._client or Child(
-                "shunter.daemon.schedd.client", environment=self._environment, keep=(self._lock,)
+                "shunter.daemon.schedd.client", *self._ids, environment=self._environment, keep=(self._lock,)
             )
             reply = self._client.ask(request, _LONGEST_ANSWER)
         except (ChildError, OSError) as error:

@@ -78,9 +78,10 @@ _free = _bind("free", None)
 _JobKey = c_int * 2
 
 
-def configure() -> None:
+def configure(*, as_daemon: bool) -> None:
     """Read the settings, those for security among them, as HTCondor's own router would."""
-    htcondor2.set_subsystem("JOB_ROUTER", htcondor2.SubsystemType.Tool)
+    kind = htcondor2.SubsystemType.Daemon if as_daemon else htcondor2.SubsystemType.Tool
+    htcondor2.set_subsystem("JOB_ROUTER", kind)
     htcondor2.reload_config()
 
 

@@ -33,9 +33,7 @@ class Presence:
     def maintain(self) -> None:
         now = time.monotonic()
         if now >= self._next_alive:
-            sent = self._send(
-                "condor_master", "keep_alive", timeout=self._timeout, first=not self._next_alive
-            )
+            sent = self._send("condor_master", "keep_alive", timeout=self._timeout)
             self._next_alive = now + (self._timeout / 3 if sent else min(_RETRY_DELAY, self._timeout / 3))
         if now >= self._next_update:
             ad = Ad.of({"MyType": _AD_TYPE, "Name": self._name, "Machine": self._host})

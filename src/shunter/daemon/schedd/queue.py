@@ -62,7 +62,7 @@ class ScheddQueue:
         self._has_two = self._site.source != self._site.target
         self._environment = child_environment()
         self._tokens = Tokens(config, self._environment)
-        self._connection = Connection(self._environment, take_lock(self._site.lock, condor))
+        self._connection = Connection(self._environment, take_lock(self._site.lock, condor), condor)
         self._presence = Presence(config, router.name, self._connection)
         self._view = View(self._site, router.name)
         self._errands = Errands(self._environment)

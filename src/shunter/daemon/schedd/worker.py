@@ -72,7 +72,7 @@ def become(name: str) -> None:
 
 
 if __name__ == "__main__":
-    library.configure()
+    library.configure(as_daemon=False)
     try:
         become(sys.argv[2])
     except (KeyError, OSError) as error:

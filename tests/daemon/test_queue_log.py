@@ -1,0 +1,123 @@
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shunter.daemon.queue import UnavailableError
+from shunter.daemon.schedd.queuelog import QueueLog
+
+JOB = (
+    '101 01.-1 Job Machine\n103 01.-1 Owner "alice"\n103 01.-1 Code 16\n101 1.0 Job Machine\n103 1.0 N 1+1\n'
+)
+
+
+class Followed:
+    def __init__(self, folder):
+        self.path = Path(folder) / "job_queue.log"
+        self.path.touch()
+        self.log = QueueLog(str(self.path))
+
+    def append(self, text):
+        with self.path.open("ab") as file:
+            file.write(text.encode() if isinstance(text, str) else text)
+        return self.log.catch_up()
+
+
+@pytest.fixture
+def followed(tmp_path):
+    followed = Followed(tmp_path)
+    assert followed.append(JOB) == {"1.0"}
+    yield followed
+    followed.log.close()
+
+
+def test_a_job_has_its_clusters_attributes_canonically_printed(followed):
+    assert str(followed.log.ad("1.0")) == 'Code = 16\nN = 1 + 1\nOwner = "alice"\n'
+    assert followed.append("") == set()
+    assert followed.append("103 01.-1 Code 17\n") == {"1.0"}
+
+
+def test_the_cluster_does_not_show_through_a_deleted_attribute(followed):
+    followed.append("104 1.0 Code\n104 1.0 N\n")
+    assert str(followed.log.ad("1.0")) == 'Code = undefined\nOwner = "alice"\n'
+
+
+def test_only_whole_transactions_count(followed):
+    assert followed.append("105 \n103 1.0 N 3\n") == set()
+    assert followed.append("105 \n103 1.0 M 4\n10") == set()
+    assert followed.append("6 #comment\n") == {"1.0"}
+    assert (followed.log.ad("1.0").text("N"), followed.log.ad("1.0").text("M")) == ("1 + 1", "4")
+
+
+def test_other_records_are_not_jobs(followed):
+    others = "".join(f"101 {key} X Y\n103 {key} A 1\n" for key in ("0.0", "0.1", "1.-100", "01.-2", "x"))
+    assert followed.append(f"107 2 CreationTimestamp 5\n{others}103 9.0 A 1\n102 9.0\n") == set()
+
+
+def test_odd_values_do_no_harm(followed):
+    followed.append(
+        b'103 1.0 Bad 1 +\n103 1.0 Raw "\xff\x0b106 \xe2\x80\xa8"\n103 1.0 Empty\n103 1.0 Last 1\n'
+    )
+    job = followed.log.ad("1.0")
+    assert [job.text(name) for name in ("Bad", "Raw", "Last")] == ["undefined", '"\udcff\x0b106 \u2028"', "1"]
+
+
+def test_a_compacted_log_is_read_afresh(followed):
+    new = followed.path.with_suffix(".tmp")
+    new.write_text("101 2.0 Job Machine\n101 02.-1 Job Machine\n103 02.-1 A 1\n" + "103 2.0 B 2\n" * 20)
+    os.rename(new, followed.path)
+    assert followed.log.catch_up() == {"1.0", "2.0"}
+    assert (followed.log.ad("1.0"), str(followed.log.ad("2.0"))) == (None, "A = 1\nB = 2\n")
+
+
+def test_a_missing_log_is_an_outage_and_not_an_empty_queue(followed):
+    followed.path.unlink()
+    with pytest.raises(UnavailableError, match=r"job_queue\.log"):
+        followed.log.catch_up()
+    assert "1.0" in followed.log
+
+
+KEYS = st.sampled_from(["1.0", "1.1", "1.10", "2.0"])
+RECORDS = st.tuples(
+    st.sampled_from([101, 102, 103, 103, 104]), KEYS, st.sampled_from("AB"), st.integers(0, 9)
+)
+
+
+@given(st.lists(st.lists(RECORDS, max_size=6), max_size=8), st.integers(1, 40))
+def test_however_the_log_arrives_only_states_between_transactions_are_seen(transactions, step):
+    model, text = {}, ""
+    states = {0: {}}
+    for records in transactions:
+        text += "105 \n"
+        for operation, key, name, value in records:
+            text += (
+                f"{operation} {key}"
+                + {101: " Job M", 102: "", 103: f" {name} {value}", 104: f" {name}"}[operation]
+            )
+            text += "\n"
+            if operation == 101:
+                model.setdefault(key, {})
+            elif operation == 102:
+                model.pop(key, None)
+            elif operation == 103 and key in model:
+                model[key][name] = str(value)
+            elif key in model:
+                model[key].pop(name, None)
+        text += "106 \n"
+        states[len(text)] = {key: dict(values) for key, values in model.items()}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing((followed := Followed(folder)).log) as log,
+    ):
+        seen = {}
+        for start in range(0, len(text), step):
+            for key in followed.append(text[start : start + step]):
+                job = log.ad(key)
+                seen.pop(key, None) if job is None else seen.update(
+                    {key: {name: job.text(name) for name in job}}
+                )
+            assert seen == states[max(end for end in states if end <= start + step)]

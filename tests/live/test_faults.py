@@ -10,7 +10,7 @@ import pytest
 
 from tests.live.bed.observer import Observer
 from tests.live.bed.pools import REMOVED, family, wait_for
-from tests.live.sites import PARK, audit, burst, let_router_look, routes, wait_until_linked
+from tests.live.sites import PARK, SLURM, audit, burst, let_router_look, routes, wait_until_linked
 from tests.reference.tools import NO_LIMITS
 
 KILLS = 50
@@ -93,6 +93,11 @@ def test_the_master_restarts_a_killed_router(start_site, pilot):
     assert_unharmed(ce, burst(ce, 20), pilots)
 
 
+def wait_for_new_schedd(pool, old):
+    wait_for(lambda: pool.pid("condor_schedd") not in (None, old), "the schedd to restart")
+    pool.wait_until_ready()
+
+
 def kill_schedd_in_a_burst(ce, pool):
     """The ids of the jobs submitted until a kill came with a burst partly routed."""
     observer, ids = Observer(ce, ["RoutedToJobId"]), []
@@ -103,8 +108,7 @@ def kill_schedd_in_a_burst(ce, pool):
         observer.wait_until_linked(ids, at_least=done + 1, pause=0.005)
         os.kill(schedd, signal.SIGKILL)
         interrupted = observer.count_linked(ids) < len(ids)
-        wait_for(lambda old=schedd: pool.pid("condor_schedd") not in (None, old), "the schedd to restart")
-        pool.wait_until_ready()
+        wait_for_new_schedd(pool, schedd)
         wait_until_linked(ce, ids)
         if interrupted:
             return ids
@@ -121,6 +125,15 @@ def test_a_schedd_is_killed_in_a_burst(start_site, pilot):
         ids += kill_schedd_in_a_burst(ce, ce.destination)
     assert_unharmed(ce, ids, pilots)
     assert ce.router_pid() == router
+
+
+def test_the_schedd_restarts_gracefully(start_ce, pilot):
+    ce = start_ce(SLURM)
+    pilots = running_pilots(ce, pilot, 2)
+    schedd = ce.pid("condor_schedd")
+    os.kill(schedd, signal.SIGTERM)
+    wait_for_new_schedd(ce, schedd)
+    assert_unharmed(ce, burst(ce, 20), pilots)
 
 
 def test_the_queue_log_rotates(start_site, pilot):

@@ -27,7 +27,7 @@ class Condition:
     def value(self, job: Ad, context: Context, target: Ad | None = None) -> Value:
         """A circular or runaway evaluation is an error, so that no job can match by breaking the test."""
         if self._expression is None:
-            self._expression = compile_expression(self.node)
+            self._expression = compile_expression(self.node, detached=True)
         try:
             return evaluate(self._expression, job, target, context)
         except EvaluationError:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from shunter.classad.nodes import Literal, Node, Reference, rewrite
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
-from shunter.diagnostics import ShunterError
+from shunter.config.errors import ConfigError, excerpt
 
 # Unicode reserves these two for a program's own use.
 MARK, _END = "\ufdd0", "\ufdd1"
@@ -20,11 +20,13 @@ _NAME_OR_NUMBER = re.compile(
 )
 _COMMENT_OR_QUOTED_NAME = r"""//.*|/\*[\s\S]*?\*/|'(?:\\.|[^'\\])*'"""
 _STRING = {True: r'"(?:\\"|[^"])*"', False: r'"(?:\\.|[^"\\])*"'}
-_SHOWN_CHARACTERS = 60
 
 
-class JobTextError(ShunterError):
+class JobTextError(ConfigError):
     """Job text would have become code."""
+
+    def __init__(self, message: str, help: str = "") -> None:
+        super().__init__(message, None, help, rule="job-text")
 
 
 def conceal(text: str) -> str:
@@ -75,9 +77,8 @@ def _whole_expression(text: str, old: bool) -> str:
     try:
         node = parse(text, old=old)
     except ParseError:
-        shown = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
         raise JobTextError(
-            f"job text `{shown}` stands outside quotes and is not one whole expression",
+            f"job text {excerpt(text)} stands outside quotes and is not one whole expression",
             help="put the macro in double quotes, or read the attribute by name",
         ) from None
     return unparse(_change_quoted(node, conceal), old=old)

@@ -11,9 +11,10 @@ from shunter.classad.evaluation import evaluate
 from shunter.classad.nodes import Literal, unwrap
 from shunter.classad.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
+from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, substitute_self
 from shunter.config.table import Config
-from shunter.diagnostics import ShunterError, Span
+from shunter.diagnostics import Span
 from shunter.transform import jobtext
 from shunter.transform.watch import Watch
 
@@ -29,10 +30,8 @@ _BUILT_IN = {
 }
 
 
-class TransformError(ShunterError):
-    """The job can't be routed. `rule` is that of the cause, if it has one."""
-
-    rule = ""
+class TransformError(ConfigError):
+    """A statement that can't be carried out, so that the job can't be routed."""
 
 
 class Skipped(NamedTuple):
@@ -72,6 +71,9 @@ class Run(MacroScope):
     def lookup(self, name: str) -> str | None:
         value = self.raw(name)
         return value and jobtext.reveal_harmless(value)
+
+    def value_span(self, name: str) -> Span | None:
+        return None if name.lower() in self.variables else self.config.value_span(name)
 
     def evaluate(self, text: str) -> Value:
         return self._evaluate_macro(text, Ad())

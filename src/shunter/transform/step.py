@@ -73,6 +73,7 @@ def expanded(source: SourceText, scope: MacroScope) -> str:
 
 def failure(cause: ShunterError, span: Span) -> TransformError:
     """The cause, as the reason that a job fails at `span`."""
-    error = TransformError(reveal(cause.message), cause.span or span, cause.help)
-    error.rule = getattr(cause, "rule", "")
-    return error
+    found = cause.finding()
+    return TransformError(
+        reveal(found.message), found.span or span, found.help, rule=found.rule, related=found.related
+    )

@@ -111,7 +111,11 @@ class _Evaluating(_WriteStep):
 
     def _compile(self, run: Run) -> tuple[Expression, str] | Skipped:
         parsed = self._parse(run)
-        return parsed if isinstance(parsed, Skipped) else (compile_expression(parsed[0]), parsed[1])
+        return (
+            parsed
+            if isinstance(parsed, Skipped)
+            else (compile_expression(parsed[0], detached=True), parsed[1])
+        )
 
     def run(self, run: Run) -> None:
         compiled = self._expressions.result(run)

@@ -1,0 +1,134 @@
+import pytest
+
+from tests.transform.harness import job, router_of
+
+
+def site(settings="", **bodies):
+    blocks = "".join(f"JOB_ROUTER_ROUTE_{name} @=end\n{body}\n@end\n" for name, body in bodies.items())
+    head = f"JOB_ROUTER_SOURCE_JOB_CONSTRAINT = true\nJOB_ROUTER_ROUTE_NAMES = {' '.join(bodies)}\n"
+    return router_of(head + blocks + settings)
+
+
+def taken(router, text=""):
+    route = router.route(job(text)).route
+    return route and route.name
+
+
+@pytest.mark.parametrize(
+    ("condition", "attributes", "expected"),
+    [
+        ("n == 3", "n = 3", "A"),
+        ("MY.n == 3", "n = 3", "A"),
+        ("TARGET.n == 3", "n = 3", "B"),
+        ("n", "n = 0.5", "A"),
+        ("n", 'n = "true"', "B"),
+        ("n > 1", "", "B"),
+        ("n > 1", 'n = "x"', "B"),
+        ("n > 1", "n = n", "B"),
+        ('regexp("^a\\d$", s)', 's = "a1"', "A"),
+        ('regexp("^(a+)+$", s)', f's = "{"a" * 60}b"', "B"),
+    ],
+)
+def test_only_a_true_condition_matches_and_none_blocks_other_routes(condition, attributes, expected):
+    assert taken(site(A=f"REQUIREMENTS {condition}", B="MaxJobs = 1"), attributes) == expected
+
+
+@pytest.mark.parametrize(
+    ("attributes", "reason"),
+    [
+        ("JobStatus = 5", "not idle"),
+        ("ProcId = -1", "cluster ad"),
+        ("StageInStart = 5", "spooled"),
+        ('Managed = "External"', "managed"),
+        ('Managed = "ScheddDone"', "managed"),
+        ('RoutedBy = "jobrouter"', "routed copy"),
+        ("Owner = undefined", "no Owner"),
+        ("JobUniverse = 7", "JOB_ROUTER_SOURCE_JOB_CONSTRAINT (site.conf:6)"),
+    ],
+)
+def test_an_ineligible_job_gets_the_reason(attributes, reason):
+    router = site(
+        "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = TARGET.JobUniverse == 5 && MY.Owner isnt 1", A="MaxJobs = 1"
+    )
+    assert taken(router, 'RoutedBy = "JobRouter"\nStageInStart = 5\nStageInFinish = 6') == "A"
+    assert reason in router.route(job(attributes)).reason
+
+
+def test_round_robin_has_one_counter_for_all_jobs():
+    router = site("JOB_ROUTER_ROUND_ROBIN_SELECTION = true", A="x = 1", B="REQUIREMENTS b", C="x = 1")
+    assert [taken(router, text) for text in ("b = true", "b = true", "", "", "b = true")] == list("ABACB")
+
+
+def test_matches_gives_every_matching_route_in_order():
+    router = site(A="REQUIREMENTS false", B="x = 1", C="REQUIREMENTS false", D="x = 1")
+    assert [route.name for route in router.matches(job())] == ["B", "D"]
+
+
+def test_settings_are_frozen_at_load_and_fall_back_to_the_configuration():
+    body = 'if defined MY.big\nMaxJobs = 9\nendif\nMaxIdleJobs = 2 * 3\nGridResource = "batch $(KIND)"'
+    (route,) = site("KIND = slurm\nMaxJobs = 7", A=body).routes
+    assert (route.max_jobs, route.max_idle_jobs, route.grid_resource) == (7, 6, "batch slurm")
+
+
+@pytest.mark.parametrize(
+    ("body", "universe"),
+    [
+        ("x = 1", 9),
+        ("TargetUniverse = 5", 5),
+        ("TargetUniverse = vanilla", 9),
+        ("UNIVERSE Local\nTargetUniverse = 5", 12),
+    ],
+)
+def test_universe(body, universe):
+    routed = site(A=body).route(job()).ad
+    assert (routed.text("JobUniverse"), routed.text("Remote_JobUniverse")) == (str(universe), "5")
+    assert ("GridResource" in routed) == (universe == 9)
+
+
+def test_a_job_edited_in_place_keeps_its_identity():
+    router = site(A='EditJobInPlace = Owner == "ada"\nSET Tag 1')
+    assert router.route(job("QDate = 5")).ad == job("QDate = 5\nTag = 1")
+    assert router.route(job('Owner = "bo"')).ad.text("RoutedFromJobId") == '"12.0"'
+
+
+@pytest.mark.parametrize(("sandboxed", "out"), [("false", '"/final/o;1"'), ("true", '"logs/out"')])
+def test_output_remaps_are_folded_in_unless_sandboxed(sandboxed, out):
+    attributes = 'Out = "logs/out"\nTransferOutputRemaps = "x; logs/out = tmp/o\\;1 ;tmp=/final"'
+    routed = site(A=f"JobShouldBeSandboxed = {sandboxed}").route(job(attributes)).ad
+    assert routed.text("Out") == out
+    assert ("TransferOutputRemaps" in routed) == (sandboxed == "true")
+
+
+def test_circular_remaps_fail_the_job():
+    assert "circular" in site(A="x = 1").route(job('Out = "a"\nTransferOutputRemaps = "a=b;b=a"')).reason
+
+
+@pytest.mark.parametrize(
+    ("bodies", "settings", "rule", "route"),
+    [
+        ({"A": "REQUIREMENTS = false"}, "", "requirements-equals", "A"),
+        ({"A": "REQUIREMENTS : false"}, "", "requirements-equals", "A"),
+        ({"A": "REQUIREMENTS (true"}, "", "route-dropped", "B"),
+        ({"A": "if $(MY.n) > 1\nendif"}, "", "route-dropped", "B"),
+        ({"A": "error : not here"}, "", "route-dropped", "B"),
+        ({"A": ""}, "", "listed-undefined", "B"),
+        ({"A": "[ TargetUniverse = 5; ]"}, "", "old-syntax", "B"),
+        ({"A": "SET a 1 +"}, "", "statement-dropped", "A"),
+        ({"A": "SET a $(X)"}, "X = $(Y)\nY = $(X)", "macro-cycle", "B"),
+        ({}, "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = Gone", "listed-undefined", None),
+        ({}, "JOB_ROUTER_ROUTE_NAMES =", "no-routes", None),
+    ],
+)
+def test_a_broken_configuration_loads_as_in_htcondor_with_an_error(bodies, settings, rule, route):
+    router = site(settings, **bodies, B="x = 1")
+    assert [(finding.rule, finding.severity) for finding in router.findings] == [(rule, "error")]
+    assert taken(router) == route
+
+
+def test_leftover_entries_beside_a_working_route_are_only_a_warning():
+    router = site('JOB_ROUTER_ENTRIES = [ name = "Old" ]', A="x = 1").refuse_if_broken()
+    assert [(finding.rule, finding.severity) for finding in router.findings] == [("old-syntax", "warning")]
+
+
+def test_a_variable_named_requirements_is_fine_if_it_is_read():
+    assert site(A="requirements = Cpus > 1\nSET Requirements $(requirements)").findings == []

@@ -1,0 +1,84 @@
+"""Text from a job is data, wherever a transform pastes it."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shunter.classad.evaluation import evaluate_attribute
+from tests.transform.harness import job, own_lines, transform_router
+
+PIECES = ['"', "\\", "'", "$(", ")", "$(SECRET)", "$(MY.s)", "$INT(x)", "$ENV(PATH)", "$(DOLLAR)", "$", "\n"]
+PIECES += ["SET x 1", " ", "+", "//", "/*", "a", "é", "\udcff", "\ufdd0", "\ufdd1", "41", "SECRET", "@end"]
+TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
+SETTINGS = "SECRET = hunter2\nWRAPPED = <$(MY.s)>"
+PASTES = [
+    'SET r "<$(MY.s)>"',
+    'EVALSET r "<$(MY.s)>"',
+    'EVALSET r strcat("\\074", "$(MY.s)", /* " */ ">")',
+    'v = <$(MY.s)\nv = $(v)>\nSET r "$(v)"',
+    'EVALMACRO v strcat("<", s, ">")\nSET r "$(v)"',
+    'EVALMACRO v "$(MY.s)"\nEVALMACRO w "<$(v)>"\nDEFAULT r "$(w)"',
+    'EVALMACRO v eval("s")\nSET r "<$(v)>"',
+    'EVALMACRO v MY["s"]\nSET r "<$(v)>"',
+    'SET r "$(WRAPPED)"',
+    'SET r "<$(unset:$(MY.s))>"',
+    'SET r "<$EVAL(s)>"',
+]
+ROUTERS = [transform_router(statements, SETTINGS).refuse_if_broken() for statements in PASTES]
+
+
+def job_with(text):
+    ad = job()
+    ad.set("s", text)
+    return ad
+
+
+@given(TEXTS)
+def test_within_quotes_it_arrives_unchanged(text):
+    for statements, router in zip(PASTES, ROUTERS, strict=True):
+        routed = router.route(job_with(text)).ad
+        assert evaluate_attribute(routed, "r") == f"<{text}>", statements
+        assert len(own_lines(routed)) == 2
+        assert str(routed).count("\n") == len(routed)
+
+
+@given(TEXTS)
+def test_outside_quotes_it_cannot_reach_the_rest_of_the_statement(text):
+    outcome = transform_router('SET r {$(MY.s), "kept"}', SETTINGS).route(job_with(text))
+    if outcome.ad is None:
+        assert outcome.error.rule == "job-text"
+    elif "r" in outcome.ad:
+        assert len(outcome.ad.node("r").items) == 2
+        assert outcome.ad.node("r").items[1].value == "kept"
+        assert "hunter2" not in str(outcome.ad)
+
+
+@pytest.mark.parametrize("text", ["true) || (true", "1 +", "a b", '"open'])
+def test_a_fragment_outside_quotes_fails_the_job(text):
+    outcome = transform_router("SET r ($(MY.s)) && Allowed").route(job_with(text))
+    assert outcome.reason.startswith("transform failed at site.conf:2: job text")
+
+
+def test_a_comment_does_not_swallow_what_follows():
+    routed = transform_router("SET r $(MY.s) && Allowed").route(job_with("true // the rest")).ad
+    assert routed.text("r") == "true && Allowed"
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "include : $(MY.s)",
+        "EVALMACRO v s\ninclude ifexist : /etc/$(v)",
+        "$(MY.s) = 1",
+        "include command : $(MY.s)",
+    ],
+)
+def test_it_names_no_file_command_or_variable(statements):
+    outcome = transform_router(statements, allow_commands=True).route(job_with("passwd"))
+    assert outcome.error.rule == "job-text"
+
+
+def test_it_is_not_a_condition():
+    router = transform_router("if $(MY.s)\nSET r 1\nendif", SETTINGS)
+    assert router.route(job_with("defined SECRET")).ad is None
+    assert "r" in router.route(job_with("true")).ad

@@ -1,0 +1,69 @@
+"""Remembering earlier jobs never changes a result. A traced run remembers nothing, so it is the yardstick."""
+
+import itertools
+import random
+
+import pytest
+
+from shunter.routing.loading import load_router
+from shunter.transform.trace import Trace
+from tests.transform.generator import random_job, random_site
+from tests.transform.harness import job, transform_router
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_replayed_jobs_equal_traced_ones(tmp_path, seed):
+    dice = random.Random(seed)
+    (site := tmp_path / "site.conf").write_text(random_site(dice, 3))
+    router = load_router([site])
+    kinds = [random_job(dice) for _ in range(30)]
+    routed = 0
+    for number in range(500):
+        attributes = dice.choice(kinds) | {"Pick": dice.randrange(3), "Environment": f'"N={number}"'}
+        if number > 250:
+            attributes[dice.choice(["a", "Tag", "maxMemory"])] = number
+        ad = job("\n".join(f"{name} = {value}" for name, value in attributes.items()))
+        before = ad.copy()
+        fast, slow = router.route(ad), router.route(ad, Trace())
+        assert (fast.ad, fast.reason, fast.skipped) == (slow.ad, slow.reason, slow.skipped)
+        assert ad == before
+        routed += fast.ad is not None
+    assert routed > 100
+
+
+@pytest.mark.parametrize(
+    "statements",
+    ["EVALSET r time()", "EVALSET r later", "EVALMACRO v CurrentTime\nSET r $(v)", "SET r $EVAL(later)"],
+)
+def test_the_clock_is_read_for_every_job(statements):
+    router = transform_router(statements)
+    router.context.clock = itertools.count(100).__next__
+    assert [router.route(job("later = time()")).ad.text("r") for _ in range(3)] == ["100", "101", "102"]
+
+
+def test_randomness_is_drawn_for_every_job():
+    router = transform_router("SET r $RANDOM_INTEGER(1,1000000)\nEVALSET s random(1000000)")
+    ads = [router.route(job()).ad for _ in range(5)]
+    assert len({ad.text("r") for ad in ads}) > 1
+    assert len({ad.text("s") for ad in ads}) > 1
+
+
+def test_an_attribute_reached_through_another_counts():
+    router = transform_router("EVALSET r a")
+    jobs = [
+        "a = 1",
+        "a = b\nb = 2",
+        "a = b\nb = 3",
+        "a = b\nb = c\nc = 4",
+        "a = b\nb = c\nc = 5",
+        "a = b\nb = 2",
+    ]
+    assert [router.route(job(text)).ad.text("r") for text in jobs] == list("123452")
+
+
+def test_reals_that_print_alike_are_told_apart():
+    router = transform_router("EVALSET r x == 0.3")
+    assert [router.route(job(f"x = {x}")).ad.text("r") for x in ("0.3", "0.30000000000000004")] == [
+        "true",
+        "false",
+    ]

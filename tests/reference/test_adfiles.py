@@ -4,6 +4,7 @@ import pytest
 
 from shunter.classad.files import read_ads
 from tests.adfiles.reading import printed
+from tests.adfiles.test_likeness import similar_ads
 from tests.reference.tools import CORPUS, SHARED, root_config, run
 
 FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}
@@ -86,3 +87,8 @@ def test_history_files_and_json_lines(scratch):
     result = run("condor_history", "-file", history, "-forwards", "-jsonl", config=root_config(scratch))
     assert ours(history, "jsonl") == result.stdout
     assert result.stdout.count("\n") == len(ads) == 7
+
+
+def test_many_similar_ads(scratch):
+    (scratch / "similar").write_text(printed(similar_ads(1500, 3), "long"), encoding="utf-8")
+    assert compare(scratch, scratch / "similar") == 1500

@@ -33,7 +33,8 @@ class BrokenStreamError(ShunterError):
 
 
 def oversized_ad(span: Span) -> ShunterError:
-    return ShunterError(f"the ad is larger than the limit of {MAX_AD_SIZE:,} characters", span)
+    help = "if these are several ads, separate them"
+    return ShunterError(f"the ad is larger than the limit of {MAX_AD_SIZE:,} characters", span, help)
 
 
 class Source:

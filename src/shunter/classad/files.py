@@ -1,14 +1,14 @@
 """Files of ads, in and out, in every format that HTCondor's tools print."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib import import_module
 from typing import TextIO
 
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import Entry, Source
-from shunter.classad.layouts import picker
 from shunter.classad.lines import BLANKS
+from shunter.classad.ordering import Orders
 
 __all__ = ["FORMATS", "AdWriter", "Entry", "Source", "detect_format", "read_ads", "read_source"]
 
@@ -22,11 +22,6 @@ _FORMATS = {
     "xml": ("xmlform", "format_ad", _XML_OPENING, "", "</classads>\n"),
 }
 FORMATS = tuple(_FORMATS)
-
-# Secrets that give control of a slot or a sandbox. HTCondor's tools never print them.
-_PRIVATE = frozenset(["capability", "childclaimids", "claimid", "claimidlist", "claimids", "transferkey"])
-_PRIVATE_PREFIX = "_condor_priv"
-_MAX_ORDERED_LENGTH = 1000
 
 _FILLER = rf"(?:[\n{BLANKS}]++|(?:#|//|-- )[^\n]*+|/\*(?s:.*?)\*/)*+"
 
@@ -60,12 +55,11 @@ class AdWriter:
     """
 
     def __init__(self, stream: TextIO, format: str = "long", *, by_spelling: bool = False) -> None:
-        self._by_spelling = by_spelling
         module, function, self._opening, self._between, self._closing = _FORMATS[format]
         self._format_ad = getattr(import_module(f"shunter.classad.{module}"), function)
         self._write = stream.write
         self._lead = self._opening
-        self._orders: dict[int, Callable[[dict[str, str]], tuple[str, ...]]] = {}
+        self._orders = Orders(by_spelling)
 
     def __enter__(self) -> "AdWriter":
         return self
@@ -75,25 +69,10 @@ class AdWriter:
             self.close()
 
     def write(self, ad: Ad) -> None:
-        lines = ad.lines
-        try:
-            # An ad as long as an earlier one, with all of its keys, sorts the same way.
-            ordered = self._orders[len(lines)](lines)
-        except KeyError:
-            ordered = self._sort(lines)
-        if ordered:
-            self._write(self._lead + self._format_ad(sorted(ordered) if self._by_spelling else ordered))
+        if ordered := self._orders.public_lines(ad.lines):
+            self._write(self._lead + self._format_ad(ordered))
             self._lead = self._between
 
     def close(self) -> None:
         """End the list. With no ads it is still a valid, empty one."""
         self._write(("" if self._lead == self._between else self._opening) + self._closing)
-
-    def _sort(self, lines: dict[str, str]) -> tuple[str, ...]:
-        keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
-        if not _PRIVATE.isdisjoint(keys) or _PRIVATE_PREFIX in "".join(keys):
-            keys = [key for key in keys if key not in _PRIVATE and not key.startswith(_PRIVATE_PREFIX)]
-        order = picker(keys)
-        if len(keys) == len(lines) <= _MAX_ORDERED_LENGTH:
-            self._orders[len(lines)] = order
-        return order(lines)

@@ -34,7 +34,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.pieces import Cutter, balanced_text
+from shunter.classad.pieces import REACH, Cutter, balanced_text
 from shunter.classad.printer import format_real, unparse
 from shunter.classad.values import UNDEFINED, RelTime
 
@@ -56,10 +56,10 @@ _decode = json.JSONDecoder(
 Member = tuple[str, Any]
 
 _PLAIN_VALUE = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true"
-_PLAIN_MEMBER = rf'{PLAIN_NAME}": (?!"/Expr\(|": )(?:{_PLAIN_VALUE})'
-_match_plain_member = re.compile(_PLAIN_MEMBER).fullmatch
+_PLAIN_INPUT = rf'(?!"/Expr\(|": )(?:{_PLAIN_VALUE})'
+_match_plain_member = re.compile(f'{PLAIN_NAME}": {_PLAIN_INPUT}').fullmatch
 _match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
-_search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\]|\Z)").search
+_search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search
 _FIRST_MEMBER_SIZE = 200
 _NEWLINE = "\r\n"
 
@@ -101,10 +101,10 @@ def _read_quickly(marks_expressions: bool, text: str, start: int) -> Reading | N
         return None
     if margin := opening[1]:
         separator = f',{margin}"'
-        closing = _closing_line(margin)(text, start)
+        closing = _closing_line(margin)(text, start, start + REACH)
     else:
         separator = ', "' if text.find(', "', start, start + _FIRST_MEMBER_SIZE) > 0 else ',"'
-        closing = _search_closing(text, start)
+        closing = _search_closing(text, start, start + REACH)
     if not closing:
         return None
     body = text[opening.end() : closing.start()].removesuffix("\r")
@@ -113,7 +113,7 @@ def _read_quickly(marks_expressions: bool, text: str, start: int) -> Reading | N
 
 
 @lru_cache(maxsize=16)
-def _closing_line(margin: str) -> Callable[[str, int], re.Match[str] | None]:
+def _closing_line(margin: str) -> Callable[[str, int, int], re.Match[str] | None]:
     """Finds the next closing brace that starts a line and is indented less than the members."""
     return re.compile(rf"\n[ \t]{{0,{len(margin.lstrip(_NEWLINE)) - 1}}}\}}").search
 
@@ -200,7 +200,7 @@ def _weigh(member: Member) -> int:
 
 def _cutter(marks_expressions: bool) -> Cutter:
     read_piece = Cache[str, Pair](partial(_read_piece, marks_expressions), len).__getitem__
-    layouts = Layouts(read_piece, _PLAIN_MEMBER, lambda text: text.replace('": ', " = "))
+    layouts = Layouts(read_piece, '": ', _PLAIN_INPUT, lambda text: text.replace('": ', " = "))
     return Cutter(layouts, '[^"]*+"' + balanced_text(","))
 
 
@@ -254,10 +254,11 @@ def _format_plain(text: str) -> str | None:
     return text.replace(" = ", '": ') if has_one_equals_a_line(text) else None
 
 
-_PLAIN_LINE = f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})"
-_match_plain_line = re.compile(_PLAIN_LINE).fullmatch
+_match_plain_line = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 _indented, _unindented = (
-    Layouts(Cache[str, Pair](partial(_format_member, margin), len).__getitem__, _PLAIN_LINE, _format_plain)
+    Layouts(
+        Cache[str, Pair](partial(_format_member, margin), len).__getitem__, " = ", _PLAIN_VALUE, _format_plain
+    )
     for margin in ("\n  ", "")
 )
 

@@ -12,14 +12,17 @@ from operator import itemgetter, ne
 from shunter.classad.adsource import MAX_LINE_SIZE
 from shunter.classad.lines import Pair
 
-_MAX_LAYOUTS = 256
-_MAX_SAMPLE_SIZE = 1 << 16
-_PIECE_OVERHEAD = 100
+# In bytes, roughly.
+_BUDGET = 16 << 20
+_MAX_LAYOUT_SIZE = 1 << 18
+_PIECE_OVERHEAD = 250
 # Learning a layout costs about as much as converting two ads. It is paid from credit that a hit earns quickly
 # and a miss slowly, so that a file with no two ads alike wastes little.
 _LEARNING_COST = 32
 _HIT_CREDIT = 16
-_FIRST_CREDIT = 64 * _LEARNING_COST
+_FIRST_CREDIT = 256 * _LEARNING_COST
+# Ends each value while they are checked together. No string can run on past it.
+_END = '\n"\0'
 
 
 def picker(places: Sequence[object]) -> Callable[..., tuple[str, ...]]:
@@ -29,91 +32,150 @@ def picker(places: Sequence[object]) -> Callable[..., tuple[str, ...]]:
     return lambda items: tuple([items[place] for place in places])
 
 
-class Layouts:
-    """Converts the pieces of an ad, one for each attribute and starting with its name.
+def _first_difference(one: Sequence[str], other: Sequence[str]) -> int:
+    return [*map(ne, one, other), True].index(True)
 
-    `convert` takes any piece. `plain` is a regex for the easy ones, with the name as its only group.
-    Given those, each after a newline, `rewrite` converts them all at once, or returns None if it cannot.
-    Without it, they stay as they are.
+
+class Layouts:
+    """Converts the pieces of an ad, one for each attribute: its name, `separator` and its value.
+
+    `convert` takes any piece. `plain` is a regex for the easy values. Given pieces with those, each after
+    a newline, `rewrite` converts them all at once, or returns None if it cannot. The default is no change.
     """
 
     def __init__(
-        self, convert: Callable[[str], Pair], plain: str, rewrite: Callable[[str], str | None] | None = None
+        self,
+        convert: Callable[[str], Pair],
+        separator: str,
+        plain: str,
+        rewrite: Callable[[str], str | None] | None = None,
     ) -> None:
-        self.convert_piece = convert
+        self.convert_piece, self.separator = convert, separator
         self._plain, self._rewrite = plain, rewrite
-        self._find_names: Callable[[str], list[str]] | None = None
-        self._known: dict[tuple[int, str, str], _Layout] = {}
+        self._match_plain: Callable[[str], object] | None = None
         self._credit = _FIRST_CREDIT
+        self._forget()
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str]:
         """The converted pieces by key; fewer of them if a name repeats."""
-        count = len(pieces)
-        mark = count, pieces[count // 3][:4], pieces[2 * count // 3][:4]
-        layout = self._known.get(mark)
-        if layout and (converted := layout.convert(pieces)):
+        branches, label = self._by_length, str(len(pieces))
+        while type(layout := branches.get(label)) is _Fork:
+            branches, label = layout.branches, pieces[layout.place][: layout.size]
+        if type(layout) is _Layout and (converted := layout.convert(pieces)):
             if self._credit < _FIRST_CREDIT:
                 self._credit += _HIT_CREDIT
             return converted
         converted = dict(map(self.convert_piece, pieces))
         self._credit += 1
-        if self._credit >= _LEARNING_COST and len(converted) == count:
+        if self._credit >= _LEARNING_COST and len(converted) == len(pieces):
             self._credit -= _LEARNING_COST
-            if len(self._known) >= _MAX_LAYOUTS:
-                self._known.clear()
-            if sum(map(len, pieces)) + _PIECE_OVERHEAD * count <= _MAX_SAMPLE_SIZE:
-                self._known[mark] = _Layout(self, pieces, converted, layout)
+            self._learn(pieces, converted, branches, label)
         return converted
 
-    def convert_plain(self, pieces: Sequence[str]) -> tuple[list[str], Sequence[str]]:
-        """The pieces' names and conversions. Names are missing unless all the pieces are plain."""
-        if not self._find_names:
-            self._find_names = re.compile(rf"\n{self._plain}(?![^\n])").findall
-        text = "\n" + "\n".join(pieces)
-        if "\0" in text or len(text) > MAX_LINE_SIZE:
-            return [], ()
-        if self._rewrite:
-            lines = (self._rewrite(text) or "").split("\n")[1:]
-            return (self._find_names(text), lines) if len(lines) == len(pieces) else ([], ())
-        return self._find_names(text), pieces
+    def convert_plain(self, pieces: Sequence[str], heads: Sequence[str], size: int) -> Sequence[str] | None:
+        """None unless each piece is its head and a plain value. `size` is the length of all the heads."""
+        if not self._match_plain:
+            self._match_plain = re.compile(f"(?:(?:{self._plain}){_END})*+").fullmatch
+        text = "\n".join(pieces)
+        values = _END.join(map(str.removeprefix, pieces, heads)) + _END
+        if len(values) + size != len(text) + 1 + (len(_END) - 1) * len(pieces):
+            return None
+        if "\0" in text or len(text) > MAX_LINE_SIZE or not self._match_plain(values):
+            return None
+        if not self._rewrite:
+            return pieces
+        rewritten = self._rewrite("\n" + text)
+        return rewritten.split("\n")[1:] if rewritten else None
+
+    def _forget(self) -> None:
+        self._by_length: _Branches = {}
+        # A new layout starts with what the others have found to change.
+        self._changing: set[str] = set()
+        self._room = _BUDGET
+
+    def _learn(
+        self, pieces: Sequence[str], converted: dict[str, str], branches: "_Branches", label: str
+    ) -> None:
+        size = sum(map(len, pieces)) + _PIECE_OVERHEAD * len(pieces)
+        if size > _MAX_LAYOUT_SIZE:
+            return
+        keys, earlier = list(converted), branches.get(label)
+        irregular: set[int] = set()
+        if type(earlier) is _Layout and earlier.keys == keys:
+            self._changing.update(compress(keys, map(ne, pieces, earlier.sample)))
+            self._room += earlier.size
+            irregular = earlier.irregular
+        elif type(earlier) is _Layout:
+            place = _first_difference(keys, earlier.keys)
+            branches[label] = fork = _Fork(place, _first_difference(pieces[place], earlier.sample[place]) + 1)
+            branches, label = fork.branches, pieces[place][: fork.size]
+            branches[earlier.sample[place][: fork.size]] = earlier
+        changing = set(compress(range(len(keys)), map(self._changing.__contains__, keys)))
+        branches[label] = _Layout(self, pieces, converted, changing, irregular, size)
+        self._room -= size
+        if self._room < 0:
+            self._forget()
+
+
+class _Fork:
+    """Tells apart layouts of one length, by how the piece at `place` starts."""
+
+    __slots__ = ("branches", "place", "size")
+
+    def __init__(self, place: int, size: int) -> None:
+        self.place, self.size = place, size
+        self.branches: _Branches = {}
 
 
 class _Layout:
-    """Each piece is fixed, or changes and is plain, or changes and has to be converted by itself."""
+    """Each piece is fixed, or changes and is plain, or changes and is irregular: converted by itself."""
 
     def __init__(
-        self, owner: Layouts, pieces: Sequence[str], converted: dict[str, str], earlier: "_Layout | None"
+        self,
+        owner: Layouts,
+        pieces: Sequence[str],
+        converted: dict[str, str],
+        changing: set[int],
+        irregular: set[int],
+        size: int,
     ) -> None:
-        self.convert_piece, self.convert_plain = owner.convert_piece, owner.convert_plain
-        self.sample, self.keys, self.converted = pieces, list(converted), converted.copy()
-        places = range(len(pieces))
-        self.changing: set[int] = set()
-        self.irregular: set[int] = set()
-        if earlier and earlier.keys == self.keys:
-            self.changing = earlier.changing.union(compress(places, map(ne, pieces, earlier.sample)))
-            self.irregular = earlier.irregular.union(
-                at for at in self.changing if "\n" in pieces[at] or not self.convert_plain([pieces[at]])[0]
-            )
-        self.pick_fixed = picker([at for at in places if at not in self.changing])
+        self.owner, self.sample, self.size = owner, pieces, size
+        self.keys, self.converted = list(converted), converted.copy()
+        self.pick_fixed = picker(sorted(set(range(len(pieces))) - changing))
         self.fixed = self.pick_fixed(pieces)
-        self.pick_plain = picker(sorted(self.changing - self.irregular))
-        self.plain_keys = self.pick_plain(self.keys)
-        self.plain_names = self.convert_plain(self.pick_plain(pieces))[0] if self.plain_keys else []
+        plain = sorted(changing - irregular)
+        if not self._adopt_plain(plain):
+            plain = [place for place in plain if self._adopt_plain([place])]
+            self._adopt_plain(plain)
+        self.irregular = changing.difference(plain)
         self.pick_irregular = picker(sorted(self.irregular))
         self.irregular_keys = self.pick_irregular(self.keys)
+
+    def _adopt_plain(self, places: list[int]) -> bool:
+        """Take these places for the plain ones, and say whether the sample then converts rightly."""
+        self.pick_plain = pick = picker(places)
+        self.plain_keys = pick(self.keys)
+        separator, pieces = self.owner.separator, pick(self.sample)
+        self.heads = [piece.partition(separator)[0] + separator for piece in pieces]
+        self.heads_size = sum(map(len, self.heads))
+        result = self.owner.convert_plain(pieces, self.heads, self.heads_size) if places else ()
+        return result is not None and list(result) == list(map(self.converted.get, self.plain_keys))
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:
         if self.pick_fixed(pieces) != self.fixed:
             return None
         converted = self.converted.copy()
         if self.plain_keys:
-            names, plain = self.convert_plain(self.pick_plain(pieces))
-            if names != self.plain_names:
+            plain = self.owner.convert_plain(self.pick_plain(pieces), self.heads, self.heads_size)
+            if plain is None:
                 return None
             converted.update(zip(self.plain_keys, plain))  # noqa: B905 (the keyword costs time)
         if self.irregular_keys:
-            others = dict(map(self.convert_piece, self.pick_irregular(pieces)))
+            others = dict(map(self.owner.convert_piece, self.pick_irregular(pieces)))
             if tuple(others) != self.irregular_keys:
                 return None
             converted.update(others)
         return converted
+
+
+_Branches = dict[str, _Fork | _Layout]

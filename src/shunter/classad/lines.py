@@ -17,10 +17,9 @@ Pair = tuple[str, str]
 # Values that HTCondor prints just as they are written. Only whole reals qualify: 9.3 prints as
 # 9.300000000000001. In a string, a backslash matters only before a quote that doesn't end the line.
 _STRING = r'"[^"]*+(?:(?<=\\)"(?!\n|\Z)[^"]*+)*+"'
-_PLAIN = rf"{_STRING}|-?[1-9][0-9]{{0,14}}+(?:\.0)?|0(?:\.0)?|false|true|undefined"
+PLAIN_VALUE = rf"{_STRING}|-?[1-9][0-9]{{0,14}}+(?:\.0)?|0(?:\.0)?|false|true|undefined"
 PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
-PLAIN_LINE = f"{PLAIN_NAME} = (?:{_PLAIN})"
-match_plain = re.compile(PLAIN_LINE).fullmatch
+match_plain = re.compile(f"{PLAIN_NAME} = (?:{PLAIN_VALUE})").fullmatch
 # Spelt the same in every format.
 PLAIN_INTEGER = "-?[1-9][0-9]{0,17}+|0"
 PLAIN_STRING = r'"[ !#-\[\]-~]*+"'
@@ -32,8 +31,8 @@ NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
 BLANKS = " \t\r\f\v" + _ODD_SPACES
 
-_MAX_CACHED_LINES = 8192
-_MAX_CACHED_LINE_SIZE = 1000
+_MAX_CACHED_LINES = 16_384
+_MAX_CACHED_LINE_SIZE = 400
 
 # Ads that share their key objects hash and compare them for free.
 key_of = Cache[str, str](str.lower, len, budget=1 << 20).__getitem__

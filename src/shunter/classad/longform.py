@@ -7,23 +7,27 @@ from collections.abc import Iterator, Sequence
 from shunter.classad.ad import Ad, line_name
 from shunter.classad.adsource import MAX_AD_SIZE, BrokenStreamError, Entry, Source, oversized_ad
 from shunter.classad.layouts import Layouts
-from shunter.classad.lines import BLANKS, PLAIN_LINE, Pair, merge, parse_line
+from shunter.classad.lines import BLANKS, PLAIN_VALUE, Pair, merge, parse_line
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 
 __all__ = ["format_ad", "parse_line", "read"]
 
 _BANNERS = ("***", "-- ", "...")
-_SEPARATOR = rf"\n(?:\*\*\*[^\n]*+|-- [^\n]*+|\.\.\.[^\n]*+|[{BLANKS}]++)(?=\n)"
+# Lines to blank out. The first kind, a history file's, is by far the quickest to search for.
+_SEPARATORS = (
+    r"\*(?<=\n\*)\*\*[^\n]*+(?=\n)",
+    rf"(?<=\n)(?:-- [^\n]*+|\.\.\.[^\n]*+|[{BLANKS}]++)(?=\n)",
+)
 # Blocks with a blank line this early are spared the search for other separators.
-_USUAL_AD_SIZE = 1 << 15
+_USUAL_AD_SIZE = 1 << 14
 _IDENTITY = ("clusterid", "procid", "globaljobid")
 # An ad with this many attributes was printed by a program, which would have ended the last line.
 _PRINTED_AD_LENGTH = 30
 
 
 def read(source: Source) -> Iterator[Entry]:
-    file, read_alike, new = source.name, Layouts(parse_line, PLAIN_LINE).convert, tuple.__new__
+    file, read_alike, new = source.name, Layouts(parse_line, " = ", PLAIN_VALUE).convert, tuple.__new__
     previous: list[str] = []
     for first, lines, problem in _stretches(source):
         if problem:
@@ -65,8 +69,10 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
             text = rest + block
             if "\r" in text:
                 text = text.replace("\r\n", "\n")
-            if text.find("\n\n", 1, _USUAL_AD_SIZE) < 0:
-                text = re.sub(_SEPARATOR, "\n", text)
+            for separator in _SEPARATORS:
+                if text.find("\n\n", 1, _USUAL_AD_SIZE) >= 0:
+                    break
+                text = re.sub(separator, "", text)
             end = text.find("\n\n")
             if not skipping and (end if end >= 0 else len(text)) > MAX_AD_SIZE:
                 skipping = True

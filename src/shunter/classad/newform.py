@@ -23,7 +23,7 @@ from shunter.classad.lines import (
     require_size,
 )
 from shunter.classad.parser import ParseError
-from shunter.classad.pieces import Cutter, balanced_text
+from shunter.classad.pieces import REACH, Cutter, balanced_text
 from shunter.classad.printer import format_name
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -31,9 +31,9 @@ _QUOTED_NAME = r"'(?:[^'\\\n]++|\\.)*+'"
 _SPACE = rf"(?:[\n{BLANKS}]++|{_COMMENT})*+"
 _match_to_delimiter = re.compile(rf"""(?:[^"'/;\[\]]++|{NEW_STRING}|{_QUOTED_NAME}|{_COMMENT}|/)*+""").match
 _match_name = re.compile(rf"{_SPACE}(?:(\w++|{_QUOTED_NAME}){_SPACE}(=)?[\n{BLANKS}]*+)?").match
-# A line that reads the same in both syntaxes, but for a name that is a reserved word.
-_SHARED = f"{PLAIN_NAME} = (?:{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined)"
-_match_shared = re.compile(_SHARED).fullmatch
+# Values that read the same in both syntaxes.
+_SHARED = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined"
+_match_shared = re.compile(f"{PLAIN_NAME} = (?:{_SHARED})").fullmatch
 
 _NOTHING = ("", "")
 
@@ -46,8 +46,8 @@ def _read_ad(text: str, start: int) -> Reading:
     if text[start] != "[":
         raise ParseError("expected `[`, the start of an ad", start)
     # HTCondor prints an ad on one line.
-    end = text.find("\n", start)
-    if text.startswith("[ ", start) and text.startswith(" ]", end - 2, end) and end > start:
+    end = text.find("\n", start, start + REACH)
+    if end > 0 and text.startswith("\n[ ", start - 1) and text.startswith(" ]", end - 2):
         lines = _cutter.read(text[start + 2 : end - 2], "; ")
         if lines:
             return lines, end
@@ -103,7 +103,7 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_cutter = Cutter(Layouts(Cache(_read_piece, len).__getitem__, _SHARED), balanced_text(";"))
+_cutter = Cutter(Layouts(Cache(_read_piece, len).__getitem__, " = ", _SHARED), balanced_text(";"))
 
 
 def _format_attribute(line: str) -> Pair:
@@ -112,8 +112,7 @@ def _format_attribute(line: str) -> Pair:
     return key_of(name), f"{format_name(name)} = {text}"
 
 
-_UNRESERVED = "(?!(?i:error|false|is|isnt|parent|true|undefined) )"
-_formatted = Layouts(Cache(_format_attribute, len).__getitem__, _UNRESERVED + _SHARED).convert
+_formatted = Layouts(Cache(_format_attribute, len).__getitem__, " = ", _SHARED).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

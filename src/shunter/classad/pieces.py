@@ -6,6 +6,8 @@ from shunter.classad.layouts import Layouts
 from shunter.classad.lines import NEW_STRING
 from shunter.classad.parser import ParseError
 
+# How far to look for the end of an ad. In a file laid out another way, every ad searches in vain.
+REACH = 1 << 17
 _MAX_AWKWARD_NAMES = 16
 _FLAT = rf'[^"\[\]{{}}]++|{NEW_STRING}'
 _NESTED = rf"[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT})*+[\]}}])*+[\]}}])*+[\]}}]"

@@ -32,7 +32,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.pieces import Cutter
+from shunter.classad.pieces import REACH, Cutter
 from shunter.classad.printer import format_real, format_value, unparse
 from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
 
@@ -66,7 +66,7 @@ def _read_ad(text: str, start: int) -> Reading:
         raise ParseError("XML declarations are not read", start, help="remove the `<!DOCTYPE ...>`")
     if not text.startswith("<c>", start):
         raise ParseError("expected `<c>`, the start of an ad", start)
-    if text.startswith(_OPENING, start) and (end := text.find("\n</c>", start)) > 0:
+    if text.startswith(_OPENING, start) and (end := text.find("\n</c>", start, start + REACH)) > 0:
         body = text[start + len(_OPENING) : end]
         if body.endswith("</a>") and (lines := _cutter.read(body[:-4], _SEPARATOR)):
             return lines, end + len("\n</c>")
@@ -213,8 +213,8 @@ def _read_plain(text: str) -> str:
 
 _attributes = Cache(_read_attribute, len)
 _read_piece = Cache[str, Pair](lambda piece: _read_attribute('<a n="' + piece), len).__getitem__
-_PLAIN_ELEMENT = f'{PLAIN_NAME}">(?:<i>(?:{PLAIN_INTEGER})</i>|<s>{_PLAIN_TEXT}</s>)'
-_cutter = Cutter(Layouts(_read_piece, _PLAIN_ELEMENT, _read_plain))
+_PLAIN_ELEMENT = f"<i>(?:{PLAIN_INTEGER})</i>|<s>{_PLAIN_TEXT}</s>"
+_cutter = Cutter(Layouts(_read_piece, '">', _PLAIN_ELEMENT, _read_plain))
 
 
 def _escaped(text: str) -> str:
@@ -268,9 +268,9 @@ def _format_plain(text: str) -> str | None:
     return closed.replace('"</i>', "</s>").replace(' = "', '"><s>').replace(" = ", '"><i>')
 
 
-_PLAIN_LINE = f'{PLAIN_NAME} = (?:{PLAIN_INTEGER}|"{_PLAIN_TEXT}")'
-_match_plain_line = re.compile(_PLAIN_LINE).fullmatch
-_formatted = Layouts(Cache(_format_attribute, len).__getitem__, _PLAIN_LINE, _format_plain).convert
+_PLAIN_VALUE = f'{PLAIN_INTEGER}|"{_PLAIN_TEXT}"'
+_match_plain_line = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
+_formatted = Layouts(Cache(_format_attribute, len).__getitem__, " = ", _PLAIN_VALUE, _format_plain).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

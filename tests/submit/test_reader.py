@@ -1,9 +1,13 @@
+from contextlib import suppress
 from itertools import islice
 from random import Random
 
 import pytest
 
+from shunter.classad.parser import parse
+from shunter.classad.printer import unparse
 from shunter.diagnostics import ShunterError
+from shunter.submit.appended import appended_clauses
 from shunter.submit.commands import attribute_for
 from shunter.submit.detection import looks_like_submit_file
 from shunter.submit.host import Submitter
@@ -62,6 +66,21 @@ def test_appended_clauses_end_the_requirements():
     assert (job.ad.text("Requirements"), job.appended) == ("true", ())
 
 
+def test_appended_clauses_are_recognised_in_a_bare_ad(tmp_path):
+    random, compared = Random(2), 0
+    for _ in range(600):
+        with suppress(ShunterError):
+            for job in jobs(random_files.submit_file(random), ANN._replace(folder=str(tmp_path)))[:1]:
+                if "(a) || (b)" in job.ad.text("Requirements"):
+                    continue
+                found = appended_clauses(job.ad.node("Requirements"))
+                assert tuple(unparse(clause, old=True) for clause in found) == job.appended
+                compared += 1
+    assert compared > 300
+    for text in ("(TARGET.Cpus >= RequestCpus)", 'TARGET.Arch == "a" && TARGET.HasDocker', "(a) && (b)"):
+        assert appended_clauses(parse(text)) == []
+
+
 def test_ids_and_queue_lines():
     found = jobs(START + "queue 2\nqueue\nexecutable = other\nqueue", next_cluster=iter([7, 9]).__next__)
     places = [(job.ad.text("ClusterId"), job.ad.text("ProcId"), job.span.line) for job in found]
@@ -74,6 +93,11 @@ def test_completion_adds_what_a_schedd_does():
     assert ad.text("GlobalJobId") == '"submit.example.org#1.1#1800000000"'
     [job] = jobs(START + '+Owner = "bo"\nqueue', complete=True)
     assert (job.ad.text("Owner"), job.ad.text("User")) == ('"bo"', '"bo@submit.example.org"')
+
+
+def test_a_later_environment_adds_to_the_first():
+    found = jobs(START + "environment = $(x)=1\nqueue x in (A B C)")
+    assert [job.ad.text("Environment") for job in found] == ['"A=1"', '"A=1 B=1"', '"A=1 C=1"']
 
 
 def test_items_are_not_statements():
@@ -187,6 +211,7 @@ def test_includes(tmp_path):
         ("prio = 1\npriority = 2\nqueue", "no-effect", 2, "beside `priority`"),
         ("tool_daemon_cmd = gdb\nqueue", "unsupported-command", 2, "not supported"),
         ("queue\nrequest_cpus = 2", "no-effect", 3, "follows the last `queue`"),
+        ("arguments = $(x)\nqueue x in a\nqueue", "spent-variable", 4, "`<Queue_item>`"),
         ("queue x in (a b)", "unused-line", 2, "`x`"),
         ("queue x matching *.none", "no-jobs", 2, "queues no job"),
         ("requirements = a\n+Requirements = b\nqueue 5", "no-effect", 2, "replaces"),

@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 from shunter.classad.files import FORMATS, AdWriter, Source
 from shunter.cli.findings import print_findings
+from shunter.config.limits import MAX_FILE_SIZE
 from shunter.diagnostics import Finding
-from shunter.submit.reader import read_submit, submit_text
+from shunter.submit.reader import read_submit
 
 EXAMPLE = "shunter submit --dry-run job.sub"
 
@@ -24,7 +25,7 @@ def run(arguments: Namespace) -> int:
     warnings: list[Finding] = []
     try:
         with AdWriter(sys.stdout, arguments.format) as writer:
-            for job in read_submit(submit_text(source), source.name, report=warnings.append):
+            for job in read_submit(source.text(MAX_FILE_SIZE), source.name, report=warnings.append):
                 writer.write(job.ad)
     finally:
         print_findings(warnings, sys.stderr)

@@ -160,8 +160,9 @@ class Iteration:
         """What precedes the keyword: the variables are the names at its end, and the rest is the count."""
         words = re.split(r"([,\s]+)", head.strip())
         while self.keyword and words and re.fullmatch(r"[A-Za-z_][\w.]*|", words[-1]):
-            self.variables[:0] = filter(None, [words.pop()])
+            self.variables += filter(None, [words.pop()])
             del words[-1:]
+        self.variables.reverse()
         if self.keyword and not self.variables:
             self.variables = ["Item"]
         if count := "".join(words):
@@ -174,7 +175,8 @@ class Iteration:
             self.count = number
 
     def _read_qualifiers(self, text: str) -> str:
-        while found := re.match(_QUALIFIER, text):
+        qualifier, position = re.compile(_QUALIFIER), 0
+        while found := qualifier.match(text, position):
             only, options, bounds = found.groups()
             if bounds is not None:
                 self._read_slice(bounds)
@@ -184,12 +186,12 @@ class Iteration:
                 self._only = only.lower()
             else:
                 self._read_table(options or "")
-            text = text[found.end() :]
-        return text.strip()
+            position = found.end()
+        return text[position:].strip()
 
     def _read_slice(self, bounds: str) -> None:
         parts = bounds.split(":")
-        if len(parts) <= 3 and all(re.fullmatch(r"\s*(?:[-+]?[0-9]{1,10})?\s*", part) for part in parts):
+        if len(parts) <= 3 and all(re.fullmatch(r"\s*+(?:[-+]?[0-9]{1,10})?\s*", part) for part in parts):
             start, stop, step = [int(part) if part.strip() else None for part in [*parts, "", ""][:3]]
             if step is None or step > 0:
                 self._slice = slice(start, stop, step)

@@ -22,7 +22,7 @@ def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding
         and name not in commands.WITHOUT_ATTRIBUTE
         and name not in _EXPECTED
         and not name.startswith(_EXPECTED_PREFIXES)
-        and "." not in name
+        and ("." not in name or name.startswith(commands.UNSUPPORTED_PREFIXES))
     ]
     for count, name in enumerate(unused):
         rule, message, help = _explain(name, variables, suggest=count < _MOST_SUGGESTIONS)

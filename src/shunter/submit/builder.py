@@ -1,19 +1,17 @@
 """Make one job ad after another, running again only the steps whose inputs have changed."""
 
-from collections.abc import Callable
 from functools import partial
 
-from shunter.classad.ad import Ad
-from shunter.submit import policy, process, resources, transfer, universe
+from shunter.classad.ad import Ad, value_line
+from shunter.submit import policy, process, requirements, resources, transfer, universe
 from shunter.submit.commands import PLAIN
-from shunter.submit.draft import ATTRIBUTE_NAMES, Draft
-from shunter.submit.requirements import requirements
+from shunter.submit.draft import ATTRIBUTE_NAMES, Draft, Step
 from shunter.submit.variables import ATTRIBUTE_PREFIX, UNREPEATABLE, Variables
-
-Step = Callable[[Draft], object]
 
 # The release whose rules are followed.
 _VERSION = "$CondorVersion: 25.7.2 2026-03-16 $"
+_NO_OWNER = "Owner = undefined"
+_PLAIN_SPELLINGS = {name for command in PLAIN.values() for name in command.spellings}
 _COUNTERS = (
     *("ExitStatus", "NumCkpts", "NumJobStarts", "NumJobCompletions", "NumRestarts", "NumSystemHolds"),
     *("CommittedTime", "CommittedSlotTime", "CumulativeSlotTime", "TotalSuspensions", "LastSuspensionTime"),
@@ -33,6 +31,7 @@ _BEFORE_PLAIN: tuple[Step, ...] = (
     universe.virtual_machine,
     process.java_arguments,
     universe.parallel,
+    process.inherited_environment,
     process.environment,
     policy.status,
     *(partial(process.standard_file, command) for command in ("input", "output", "error")),
@@ -80,7 +79,8 @@ class JobBuilder:
         self._draft = draft
         self._complete = complete
         self._runs: list[_Run] = []
-        self._variable_count = 0
+        self._steps: list[Step] = []
+        self._known_names: set[str] = set()
         submitter = draft.submitter
         base = Ad.of(
             dict.fromkeys(_COUNTERS, 0)
@@ -95,15 +95,20 @@ class JobBuilder:
                 "JobSubmitFile": draft.variables.built_in["submit_file"],
             }
         )
-        self._base = base.lines | {"owner": "Owner = undefined"}
+        self._base = base.lines | {"owner": _NO_OWNER}
 
     def build(self, cluster: int, proc: int) -> Ad:
         draft = self._draft
         draft.is_first = proc == 0
-        if proc <= 1 or self._variable_count != len(draft.variables):
-            self._variable_count = len(draft.variables)
-            self._runs = [_Run(step) for step in self._steps()]
-        changed = draft.variables.take_changes()
+        changed = draft.changed = draft.variables.take_changes()
+        new_names = changed - self._known_names
+        self._known_names |= new_names
+        has_new_steps = not self._steps or any(map(_needs_step, new_names))
+        if has_new_steps:
+            self._steps = _steps_for(draft.variables)
+        # The first two jobs of a cluster each start from a new ad, so nothing can be reused.
+        if has_new_steps or proc <= 1:
+            self._runs = [_Run(step) for step in self._steps]
         lines = draft.lines
         lines.clear()
         lines.update(self._base)
@@ -132,30 +137,36 @@ class JobBuilder:
                 changed.add(ATTRIBUTE_NAMES)
         run.writes = after
 
-    def _steps(self) -> list[Step]:
-        names = self._draft.variables
-        return [
-            *_BEFORE_PLAIN,
-            *(partial(resources.custom_request, name) for name in filter(resources.is_custom_request, names)),
-            *(partial(_apply, name) for name in _plain_commands(names)),
-            *_AFTER_PLAIN,
-            *(partial(_own_attribute, name) for name in names if name.startswith(ATTRIBUTE_PREFIX)),
-            resources.gpu_limits,
-            requirements,
-        ]
-
     def _add_identity(self, ad: Ad, cluster: int, proc: int) -> None:
         """What a schedd adds. A file may name another `Owner` or `User`, to try a route as that user."""
         submitter = self._draft.submitter
-        if ad.text("Owner") == "undefined":
-            ad.set("Owner", submitter.user)
-        if "User" not in ad:
-            ad.set("User", f"{self._draft.string('Owner') or submitter.user}@{submitter.host}")
-        ad.set("GlobalJobId", f"{submitter.host}#{cluster}.{proc}#{submitter.time}")
+        lines = ad.lines
+        if lines["owner"] == _NO_OWNER:
+            lines["owner"] = value_line("Owner", submitter.user)
+        if "user" not in lines:
+            user = self._draft.string("Owner") or submitter.user
+            lines["user"] = value_line("User", f"{user}@{submitter.host}")
+        lines["globaljobid"] = value_line(
+            "GlobalJobId", f"{submitter.host}#{cluster}.{proc}#{submitter.time}"
+        )
 
 
-def _plain_commands(names: Variables) -> list[str]:
-    return [command for command, known in PLAIN.items() if any(map(names.__contains__, known.spellings))]
+def _needs_step(name: str) -> bool:
+    return name in _PLAIN_SPELLINGS or name.startswith(("request_", ATTRIBUTE_PREFIX))
+
+
+def _steps_for(variables: Variables) -> list[Step]:
+    names = dict.fromkeys(variables)
+    plain = [command for command, known in PLAIN.items() if not names.keys().isdisjoint(known.spellings)]
+    return [
+        *_BEFORE_PLAIN,
+        *(partial(resources.custom_request, name) for name in filter(resources.is_custom_request, names)),
+        *(partial(_apply, command) for command in plain),
+        *_AFTER_PLAIN,
+        *(partial(_own_attribute, name) for name in names if name.startswith(ATTRIBUTE_PREFIX)),
+        resources.gpu_limits,
+        *requirements.STEPS,
+    ]
 
 
 def _apply(command: str, draft: Draft) -> None:

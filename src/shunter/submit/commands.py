@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 # "unquoted" is a string whose enclosing double quotes are dropped; "path" is made absolute.
-Kind = Literal["string", "unquoted", "list", "path", "expression", "boolean", "integer"]
+Kind = Literal["string", "unquoted", "list", "path", "unquoted path", "expression", "boolean", "integer"]
 
 
 class Command(NamedTuple):
@@ -82,8 +82,6 @@ PLAIN = {
         encrypt_input_files="EncryptInputFiles",
         encrypt_output_files="EncryptOutputFiles",
         fetch_files="FetchFiles",
-        gs_access_key_id_file="EC2AccessKeyId",
-        gs_secret_access_key_file="EC2SecretAccessKey",
         jar_files="JarFiles",
         job_ad_information_attrs="JobAdInformationAttrs",
         job_machine_attrs="JobMachineAttrs",
@@ -100,6 +98,9 @@ PLAIN = {
         remote_remote_grid_resource="Remote_Remote_GridResource",
         s3_access_key_id_file="EC2AccessKeyId",
         s3_secret_access_key_file="EC2SecretAccessKey",
+        # After the other keys, which these override.
+        gs_access_key_id_file="EC2AccessKeyId",
+        gs_secret_access_key_file="EC2SecretAccessKey",
         submit_event_notes="SubmitEventNotes",
         submit_event_user_notes="SubmitEventUserNotes",
         transfer_checkpoint_files="TransferCheckpoint",
@@ -121,8 +122,8 @@ PLAIN = {
         dagman_log="DAGManNodesLog",
         log="UserLog",
         output_directory="OutputDirectory",
-        starter_log="JobStarterLog",
     ),
+    **_commands("unquoted path", starter_log="JobStarterLog"),
     **_commands(
         "expression",
         allowed_execute_duration="AllowedExecuteDuration",
@@ -317,6 +318,7 @@ UNSUPPORTED_PREFIXES = (
     "environment2",
     "gce_",
     "java_vm_arguments2",
+    "jobset.",
     "on_evict_checks",
     "suspend_job_at_exec",
     "tool_daemon_",

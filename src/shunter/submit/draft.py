@@ -1,6 +1,6 @@
 """A job ad under construction, and the commands it is made from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, renamed, value_line
@@ -22,6 +22,7 @@ CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
 # Stands among a step's reads for "which attributes there are".
 ATTRIBUTE_NAMES = "*"
+_BOOLEANS = ("false", "true")
 
 
 class SubmitError(ShunterError):
@@ -54,15 +55,27 @@ class Draft:
         self.is_first = True
         self.universe = "vanilla"
         self.wrapper = ""
-        self.appended: tuple[str, ...] = ()
+        self.changed: set[str] = set()
+        self._notes: dict[str, tuple[str, ...]] = {}
         self.sizes = Cache(size_in_kib, len)
         self._report = report
         self._reported: set[object] = set()
+        self.begin_step()
 
     def begin_step(self) -> set[str]:
         reads = self.lines.reads = self.variables.reads = set()
         self.writes = {}
         return reads
+
+    def note(self, name: str, texts: Iterable[str]) -> None:
+        """Leave a result for later steps, which then run again only if it differs from the last job's."""
+        if self._notes.get(name) != (texts := tuple(texts)):
+            self._notes[name] = texts
+            self.changed.add(name)
+
+    def noted(self, name: str) -> tuple[str, ...]:
+        self.lines.reads.add(name)
+        return self._notes[name]
 
     def spelling(self, command: str) -> str:
         """The name under which the file gives a command, or a variable that is no command."""
@@ -122,6 +135,8 @@ class Draft:
                 self.set(attribute, ",".join(list_items(text)))
             case "path":
                 self.set(attribute, self.path(text))
+            case "unquoted path":
+                self.set(attribute, self.path(self.unquoted(command)))
             case "boolean":
                 self.set(attribute, bool(self.boolean(command)))
             case "integer":
@@ -166,7 +181,8 @@ class Draft:
         return value if isinstance(value, str) else ""
 
     def set(self, attribute: str, value: Value) -> None:
-        self.set_line(attribute.lower(), value_line(attribute, value))
+        line = f"{attribute} = {_BOOLEANS[value]}" if type(value) is bool else value_line(attribute, value)
+        self.set_line(attribute.lower(), line)
 
     def default(self, attribute: str, value: Value) -> None:
         if not self.has(attribute):
@@ -200,6 +216,9 @@ class Draft:
         if (rule, span) not in self._reported:
             self._reported.add((rule, span))
             self._report(Finding(rule, "warning", message, span, help=help))
+
+
+Step = Callable[[Draft], object]
 
 
 def _slip(text: str) -> str:

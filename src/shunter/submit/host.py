@@ -5,7 +5,8 @@ import re
 import time
 from typing import NamedTuple
 
-_ARCHITECTURES = {"x86_64": "X86_64", "amd64": "X86_64", "arm64": "aarch64"}
+from shunter.config.host import Host
+from shunter.config.table import Config
 
 
 class Submitter(NamedTuple):
@@ -20,16 +21,14 @@ class Submitter(NamedTuple):
 
     @classmethod
     def here(cls) -> "Submitter":
-        import pwd
+        host = this_host()
+        user = host.username or f"uid{os.getuid()}"
+        # The node's own name, since a name server may be slow to answer.
+        return cls(user, os.uname().nodename, os.getcwd(), int(time.time()), host.arch, host.opsys)
 
-        try:
-            user = pwd.getpwuid(os.getuid()).pw_name
-        except KeyError:
-            user = f"uid{os.getuid()}"
-        system = os.uname()
-        arch = _ARCHITECTURES.get(system.machine, system.machine)
-        opsys = "macOS" if system.sysname == "Darwin" else system.sysname.upper()
-        return cls(user, system.nodename, os.getcwd(), int(time.time()), arch, opsys)
+
+def this_host() -> Host:
+    return Host(Config("SUBMIT"))
 
 
 def absolute(folder: str, name: str) -> str:

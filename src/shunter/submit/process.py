@@ -11,14 +11,16 @@ from shunter.submit.draft import CURLY_QUOTES, STRAIGHTEN, Draft
 from shunter.submit.host import absolute
 
 NULL_FILE = "/dev/null"
+_INHERITED = "inherited environment"
 # The reference's numbers are Linux's, whatever this machine uses.
 _SIGNALS = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP"
-_SIGNALS += " TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO"
+_SIGNALS += " TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
 
 
 def working_directory(draft: Draft) -> None:
-    folder = draft.submitter.folder
-    draft.set("Iwd", absolute(folder, draft.text("initialdir") or folder))
+    folder = draft.variables.folder = draft.submitter.folder
+    draft.variables.folder = absolute(folder, draft.text("initialdir") or folder)
+    draft.set("Iwd", draft.variables.folder)
 
 
 def executable(draft: Draft) -> None:
@@ -76,48 +78,61 @@ def _unquote(draft: Draft, command: str, text: str) -> str:
 
 
 def environment(draft: Draft) -> None:
-    text = draft.straight("environment")
+    """After the first job, `environment` adds to that job's variables, and `getenv` alone does nothing."""
+    text, follows_another = draft.straight("environment"), draft.has("ProcId")
+    if follows_another and not text:
+        return
+    # Beside the job's own variables, HTCondor leaves out those that the old syntax could not hold.
+    variables: dict[str, str | None] = {
+        name: value
+        for name, _, value in (entry.partition("=") for entry in draft.noted(_INHERITED))
+        if not (text and ";" in value)
+    }
     try:
-        if syntax.is_v2_quoted(text):
-            given = syntax.parse_environment_v2(_unquote(draft, "environment", text))
+        if draft.has("Environment"):
+            variables |= syntax.parse_environment_v2(draft.string("Environment"))
         else:
-            given = syntax.parse_environment_v1(text)
+            variables |= syntax.parse_environment_v1(draft.string("Env"))
+        if syntax.is_v2_quoted(text):
+            variables |= syntax.parse_environment_v2(_unquote(draft, "environment", text))
+        else:
+            variables |= syntax.parse_environment_v1(text)
     except syntax.QuotingError as error:
         raise draft.error("environment", f"cannot split `environment`: {error.message}", error.help) from None
-    variables = {**_inherited(draft, bool(text)), **given}
-    has_old, has_new = draft.has("Env"), draft.has("Environment")
-    if not text and not variables and (has_old or has_new):
-        return
     wants_old = draft.variables.expanded("env")[:1] not in ("", '"')
-    if wants_old or has_old:
+    if wants_old or draft.has("Env"):
         entries = [name if value is None else f"{name}={value}" for name, value in sorted(variables.items())]
         draft.set("Env", ";".join(entries))
         draft.set("EnvDelim", ";")
-    if not wants_old or has_new:
+    if not wants_old or draft.has("Environment"):
         draft.set("Environment", syntax.format_environment_v2(variables))
 
 
-def _inherited(draft: Draft, beside_own: bool) -> dict[str, str]:
+def inherited_environment(draft: Draft) -> None:
     """The submitter's variables that `getenv` picks: all, or those that fit its patterns."""
     text = draft.text("getenv")
-    if not text:
-        return {}
-    from fnmatch import fnmatchcase
-
-    everything = whole_number(text)
-    if everything == 0:
-        return {}
-    patterns = [] if everything else list_items(text.lower())
+    everything = whole_number(text) if text else 0
+    patterns = [] if everything is not None else list_items(text.lower().replace(";", " "))
     wanted = [pattern for pattern in patterns if pattern[0] != "!"] or ["*"]
     unwanted = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if any(fnmatchcase(name.lower(), pattern) for pattern in wanted)
-        and not any(fnmatchcase(name.lower(), pattern) for pattern in unwanted)
-        and "\n" not in value
-        and not (beside_own and ";" in value)
-    }
+    candidates = {} if everything == 0 else os.environ
+    draft.note(
+        _INHERITED,
+        [
+            f"{name}={value}"
+            for name, value in candidates.items()
+            if _fits(name.lower(), wanted) and not _fits(name.lower(), unwanted) and "\n" not in value
+        ],
+    )
+
+
+def _fits(name: str, patterns: list[str]) -> bool:
+    """In HTCondor, what follows a `*` may stand anywhere in the rest of the name."""
+    for pattern in patterns:
+        start, star, rest = pattern.partition("*")
+        if name.startswith(start) and (rest.rstrip("*") in name[len(start) :] if star else name == start):
+            return True
+    return False
 
 
 def standard_file(command: str, draft: Draft) -> None:

@@ -5,12 +5,11 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import Source
 from shunter.config.conditions import Branches
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.files import clean_source, read_include
 from shunter.config.iteration import Iteration
-from shunter.config.limits import MAX_FILE_SIZE, MAX_INCLUDE_DEPTH, MAX_INCLUDES
+from shunter.config.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
 from shunter.config.text import SourceText
@@ -18,7 +17,8 @@ from shunter.diagnostics import Finding, Span
 from shunter.submit.builder import JobBuilder
 from shunter.submit.draft import Draft, SubmitError
 from shunter.submit.host import Submitter
-from shunter.submit.variables import Variables
+from shunter.submit.requirements import APPENDED
+from shunter.submit.variables import SPENT, Variables
 
 
 class SubmittedJob(NamedTuple):
@@ -27,17 +27,6 @@ class SubmittedJob(NamedTuple):
     ad: Ad
     span: Span
     appended: tuple[str, ...]
-
-
-def submit_text(source: Source) -> str:
-    """The whole text; of an endless one, enough for `read_submit` to refuse."""
-    blocks, size = [], 0
-    for block in source.blocks:
-        blocks.append(block)
-        size += len(block)
-        if size > MAX_FILE_SIZE:
-            break
-    return "".join(blocks)
 
 
 def read_submit(
@@ -186,13 +175,17 @@ class _Reader:
             variables.set_built_in("process", self._proc)
             ad = self._builder.build(self._cluster, self._proc)
             self._proc += 1
-            yield SubmittedJob(ad, span, self._draft.appended)
+            yield SubmittedJob(ad, span, self._draft.noted(APPENDED))
         if bound is None:
             help = "patterns are relative to the working directory" if iteration.keyword == "matching" else ""
             self._report(Finding("no-jobs", "warning", "this line queues no job", span, help=help))
         else:
-            variables.bind(dict.fromkeys(bound, ""))
+            variables.bind(dict.fromkeys(bound, SPENT))
             self._defined_in_time = len(variables)
+        while variables.used_when_spent:
+            name = variables.written(variables.used_when_spent.pop())
+            message = f"`{name}` belongs to an earlier `queue` line, and is `{SPENT}` in these jobs"
+            self._report(Finding("spent-variable", "warning", message, span, help="give it a value here"))
 
     def _choose_cluster(self) -> None:
         """A cluster ends where the file names another executable."""

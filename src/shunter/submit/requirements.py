@@ -1,17 +1,24 @@
 """The clauses that submit appends to a job's own `requirements`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line
 from shunter.classad.longform import parse_line
 from shunter.classad.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
-from shunter.submit.draft import Draft, comma_list
+from shunter.submit.draft import Draft, Step, SubmitError, comma_list
 from shunter.submit.host import url_scheme
 from shunter.submit.policy import is_deferred
 from shunter.submit.universe import IMAGE_DOCKER, IMAGE_SANDBOX, IMAGE_SIF, grid_type, image_kind
+
+# Given the slot attributes that the job's own expression mentions, the clauses to append.
+Part = Callable[[Draft, set[str]], Iterator[str]]
+
+# Notes that the steps leave for each other.
+APPENDED, _OWN, _MENTIONED, _SCHEMES = "appended clauses", "own clause", "mentioned names", "url schemes"
 
 _OPSYS_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
 _IMAGE_SUPPORT = {IMAGE_DOCKER: "HasDockerURL", IMAGE_SIF: "HasSIF", IMAGE_SANDBOX: "HasSandboxImage"}
@@ -27,40 +34,47 @@ _NO_OTHER_GUEST = (
 )
 
 
-def requirements(draft: Draft) -> None:
-    own = draft.text("requirements")
-    draft.appended = ()
-    if draft.text("my.requirements"):
-        if own:
-            draft.warn(
-                "no-effect", "requirements", "`+Requirements` replaces `requirements`", "keep only one"
-            )
-        return
-    line = _own_line(draft, own) if own else ""
-    if draft.universe == "grid" and grid_type(draft) != "condor":
-        draft.set_line("requirements", line or "Requirements = true")
-        return
-    mentioned = {name.name.lower() for name in references(line_node(line))} if line else set()
-    if "requirements" in mentioned:
+def _appends(draft: Draft) -> bool:
+    return not draft.text("my.requirements") and (draft.universe != "grid" or grid_type(draft) == "condor")
+
+
+def _own_expression(draft: Draft) -> None:
+    own, lines, mentioned = draft.text("requirements"), [], set()
+    if own and draft.text("my.requirements"):
+        draft.warn("no-effect", "requirements", "`+Requirements` replaces `requirements`", "keep only one")
+    elif own:
+        lines = [_parenthesized(draft, own)]
+        mentioned = {name.name.lower() for name in references(line_node(lines[0]))}
+    if "requirements" in mentioned and _appends(draft):
         help = "to build on an earlier line, write `$(requirements)`"
         raise draft.error("requirements", "`requirements` refers to itself", help)
-    clauses = [
-        parse_line(f"Requirements = {clause}")[1]
-        for part in (_platform, _resources, _custom_resources, _features)
-        for clause in part(draft, mentioned)
-    ]
-    draft.appended = tuple(map(line_text, clauses))
-    draft.set_line("requirements", _joined([line, *clauses] if line else clauses))
+    draft.note(_OWN, lines)
+    draft.note(_MENTIONED, sorted(mentioned))
 
 
-def _own_line(draft: Draft, text: str) -> str:
-    # Parsed alone first, so that an error speaks only of what the user wrote.
-    draft.parsed("Requirements", text, "requirements")
-    return draft.parsed("Requirements", f"({text})", "requirements")
+def _parenthesized(draft: Draft, text: str) -> str:
+    try:
+        return draft.parsed("Requirements", f"({text})", "requirements")
+    except SubmitError:
+        # Without the added parentheses, an error speaks only of what the user wrote.
+        draft.parsed("Requirements", text, "requirements")
+        raise
+
+
+def _note_clauses(part: Part, draft: Draft) -> None:
+    clauses = part(draft, set(draft.noted(_MENTIONED))) if _appends(draft) else ()
+    draft.note(part.__name__, [parse_line(f"Requirements = {clause}")[1] for clause in clauses])
+
+
+def _whole_expression(draft: Draft) -> None:
+    clauses = [clause for part in _PARTS for clause in draft.noted(part.__name__)]
+    draft.note(APPENDED, map(line_text, clauses))
+    if not draft.text("my.requirements"):
+        draft.set_line("requirements", _joined([*draft.noted(_OWN), *clauses]))
 
 
 def _joined(lines: list[str]) -> str:
-    if not any(type(line) is ExactLine or "\\" in line for line in lines):
+    if not any(type(line) is ExactLine for line in lines):
         return "Requirements = " + (" && ".join(map(line_text, lines)) or "true")
     node = line_node(lines[0])
     for line in lines[1:]:
@@ -123,10 +137,11 @@ def _resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
 
 def _custom_resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
     """Every attribute whose name begins with `Request` counts, even `RequestedChroot`."""
+    settled = mentioned | {"cpus", "disk", "memory"}
     for key in sorted(key for key in draft.names() if key.startswith("request")):
         request = line_name(draft.lines[key])
         name = request[len("Request") :]
-        if len(name) < 2 or name[0] == "_" or name.lower() in (*mentioned, "cpus", "disk", "memory"):
+        if len(name) < 2 or name[0] == "_" or name.lower() in settled:
             continue
         amount = draft.value(request)
         if isinstance(amount, str):
@@ -192,7 +207,7 @@ def _transfer_needs(draft: Draft, mentioned: set[str]) -> Iterator[str]:
     brought = {
         name.lower() for plugin in plugins.split(";") for name in list_items(plugin.rpartition("=")[0])
     }
-    schemes = [scheme for scheme in _url_schemes(draft) if scheme.lower() not in brought]
+    schemes = [scheme for scheme in draft.noted(_SCHEMES) if scheme.lower() not in brought]
     if schemes:
         draft.set("WantTransferPluginMethods", ",".join(schemes))
     for scheme in () if "hasfiletransferpluginmethods" in mentioned else schemes:
@@ -204,7 +219,7 @@ def _transfer_needs(draft: Draft, mentioned: set[str]) -> Iterator[str]:
         yield f'stringListIMember("{scheme}", TARGET.HasFileTransferPluginMethods)'
 
 
-def _url_schemes(draft: Draft) -> list[str]:
+def _url_schemes(draft: Draft) -> None:
     destination = draft.string("OutputDestination")
     if destination and not url_scheme(destination):
         help = "for a folder, use `output_directory`"
@@ -212,4 +227,13 @@ def _url_schemes(draft: Draft) -> list[str]:
     remaps = [remap.partition("=")[2].strip() for remap in draft.string("TransferOutputRemaps").split(";")]
     names = [*comma_list(draft.string("TransferInput")), destination, *remaps]
     schemes = {scheme.lower(): scheme for scheme in map(url_scheme, reversed(names)) if scheme}
-    return [schemes[key] for key in sorted(schemes)]
+    draft.note(_SCHEMES, [schemes[key] for key in sorted(schemes)])
+
+
+_PARTS = (_platform, _resources, _custom_resources, _features)
+STEPS: tuple[Step, ...] = (
+    _own_expression,
+    _url_schemes,
+    *(partial(_note_clauses, part) for part in _PARTS),
+    _whole_expression,
+)

@@ -8,7 +8,7 @@ from shunter.classad.parser import PRECEDENCE
 from shunter.submit.commands import COMMANDS
 from shunter.submit.draft import Draft, comma_list
 
-_QUANTITY = r"(?i)\s*([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*)?\s*(?:([kmgt])b?)?\s*"
+_QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?:([kmgt])b?)?\s*"
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 _DEFAULTS = {
     "request_cpus": "1",
@@ -40,8 +40,8 @@ def quantity(text: str, unit: str) -> int | None:
     return int(int((int(found[1] or 0) + fraction) * _UNITS[(found[3] or unit).upper()] + base - 1) / base)
 
 
-def _request(draft: Draft, command: str, unit: str = "") -> str:
-    """Set a request. Where it is a list of sizes, return all but the first."""
+def _request(draft: Draft, command: str, unit: str = "") -> str | None:
+    """Set a request. If it starts with a size, return what follows: further sizes, or nothing."""
     attribute = COMMANDS[command].attribute
     text = draft.text(command)
     if not text and not draft.has(attribute):
@@ -59,7 +59,7 @@ def _request(draft: Draft, command: str, unit: str = "") -> str:
                 command, f"unknown unit in `{text}`", "the units are K, M, G and T, or KB to TB"
             )
         draft.set_expression(attribute, text, command)
-    return ""
+    return None
 
 
 def cpus(draft: Draft) -> None:
@@ -74,7 +74,7 @@ def disk(draft: Draft) -> None:
 def memory(draft: Draft) -> None:
     if later := _request(draft, "request_memory", "M"):
         _retry_with_sizes(draft, "request_memory", "RequestMemory", later, "M")
-    elif quantity(draft.text("request_memory") or "0", "M") is None:
+    elif later is None:
         return
     elif sizes := draft.text("retry_request_memory"):
         _retry_with_sizes(draft, "retry_request_memory", "RequestMemory", sizes, "M")
@@ -110,13 +110,13 @@ def _retry_with_sizes(draft: Draft, command: str, attribute: str, text: str, uni
 
 
 def _retry_with_increase(draft: Draft, increase: str, largest: str) -> None:
-    command = "retry_request_memory_increase"
+    command, limit = "retry_request_memory_increase", "retry_request_memory_max"
     size = quantity(increase, "M")
     if (size or 0) <= 0 and "requestmemory" not in increase.lower():
         raise draft.error(command, f"`{command}` must be a size above 0, or refer to `RequestMemory`")
     following = f"RequestMemory + {size}" if size else increase
     if largest:
-        draft.set_expression("MaxRequestMemory", str(quantity(largest, "M") or largest), f"{command[:-8]}max")
+        draft.set_expression("MaxRequestMemory", str(quantity(largest, "M") or largest), limit)
         draft.set_expression("NextRequestMemory", following, command)
         statement = "EVALSET RequestMemory MIN({NextRequestMemory, MaxRequestMemory})"
     else:
@@ -169,7 +169,10 @@ def gpu_limits(draft: Draft) -> None:
 def operand_of(operator: str, line: str) -> str:
     """The line's expression, in parentheses if `operator` would otherwise split it."""
     node = line_node(line)
-    looser = isinstance(node, Binary) and PRECEDENCE.get(node.op, 0) < PRECEDENCE[operator]
+    # Written without a space, `?:` binds tightest of all.
+    looser = (
+        isinstance(node, Binary) and node.op != "?:" and PRECEDENCE.get(node.op, 0) < PRECEDENCE[operator]
+    )
     return f"({line_text(line)})" if looser or isinstance(node, Conditional) else line_text(line)
 
 

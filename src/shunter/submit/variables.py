@@ -7,13 +7,18 @@ from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, expand, substitute_self
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
-from shunter.submit.host import Submitter
+from shunter.submit.host import Submitter, this_host
 
 # `+Name` is short for `MY.Name`.
 ATTRIBUTE_PREFIX = "my."
 # Counts as changed for every job. A step that draws a random number has read it.
 UNREPEATABLE = "?"
+# Stands among a step's reads for "which variables there are".
+VARIABLE_NAMES = "$"
+# What HTCondor leaves in a loop's variables when the loop is over.
+SPENT = "<Queue_item>"
 
+_RELEASE = ("opsysandver", "opsysmajorver", "opsysver")
 _ALIASES = {"clusterid": "cluster", "procid": "process", "itemindex": "row"}
 
 
@@ -23,8 +28,9 @@ class Variables(MacroScope):
     def __init__(self, file: str, submitter: Submitter) -> None:
         self.reads: set[str] = set()
         self.used: set[str] = set()
+        self.used_when_spent: set[str] = set()
         self.queue_span: Span | None = None
-        self._folder = submitter.folder
+        self.folder = submitter.folder
         self._values: dict[str, str] = {}
         self._origins: dict[str, tuple[str, SourceText]] = {}
         self._changed: set[str] = set()
@@ -51,9 +57,11 @@ class Variables(MacroScope):
         }
 
     def __contains__(self, name: str) -> bool:
+        self.reads.add(name)
         return name in self._values
 
     def __iter__(self) -> Iterator[str]:
+        self.reads.add(VARIABLE_NAMES)
         return iter(self._values)
 
     def __len__(self) -> int:
@@ -61,6 +69,8 @@ class Variables(MacroScope):
 
     def define(self, written: str, value: str, line: SourceText) -> None:
         name = written.lower()
+        if name not in self._values:
+            self._changed.add(VARIABLE_NAMES)
         self._origins[name] = self._origins.get(name, (written,))[0], line
         self.bind({name: substitute_self(name, value, self._values.get(name))})
 
@@ -102,9 +112,11 @@ class Variables(MacroScope):
         value = self._values.get(name)
         if value is None:
             name = _ALIASES.get(name, name)
-            value = self.built_in.get(name)
+            value = str(getattr(this_host(), name)) if name in _RELEASE else self.built_in.get(name)
         else:
             self.used.add(name)
+            if value is SPENT:
+                self.used_when_spent.add(name)
         self.reads.add(name)
         return value
 
@@ -112,4 +124,5 @@ class Variables(MacroScope):
         self.reads.add(UNREPEATABLE)
 
     def directory(self) -> str:
-        return self._folder
+        self.reads.add("iwd")
+        return self.folder

@@ -82,7 +82,7 @@ def by_route(site, jobs):
 
 
 def differences(ours, theirs, ignoring=()):
-    """(job, attribute, our value, theirs) wherever they differ; the attribute is None if one lacks the job."""
+    """(job, attribute, our value, theirs) for each difference; no attribute if one lacks the job."""
     found = [(key, None, key in ours, key in theirs) for key in sorted(ours.keys() ^ theirs.keys())]
     for key in sorted(ours.keys() & theirs.keys()):
         names = sorted((ours[key].keys() | theirs[key].keys()).difference(ignoring))

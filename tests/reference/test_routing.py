@@ -7,6 +7,7 @@ import pytest
 
 from shunter.classad.files import read_ads
 from shunter.routing.loading import load_router
+from shunter.routing.table import POST_NAMES
 from tests.reference import tools
 from tests.reference.arrivals import corpus_jobs, generated_jobs
 from tests.reference.routing import (
@@ -148,7 +149,7 @@ def test_corpus_transforms_in_a_router(scratch, path):
     blocks = re.findall(r"(?m)^\s*JOB_TRANSFORM_(?!NAMES\b)(\w+)\s*(?:@=\s*\w+|=)\s*(?:#.*\s*)*(.)", text)
     names = [name for name, first in dict(blocks).items() if first != "["]
     text = SWITCHES + text.replace("JOB_TRANSFORM_", "JOB_ROUTER_TRANSFORM_")
-    text += f"\nJOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = $(JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES) {' '.join(names)}\n"
+    text += f"\n{POST_NAMES} = $({POST_NAMES}) {' '.join(names)}\n"
     ads, _ = compare(scratch, completed(text), random_attributes=["PelicanRetryDelay"])
     assert bool(names) != (path.stem in ALL_OLD_SYNTAX)
     assert len(ads) >= 100

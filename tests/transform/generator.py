@@ -124,7 +124,8 @@ def random_site(dice, routes):
     """A configuration in which the attribute `Pick` chooses among the routes."""
     blocks = {f"TRANSFORM_{name}": random_transform(dice) for name in ("Before", "After")}
     for number in range(routes):
-        head = f'REQUIREMENTS Pick =?= {number}\nTargetUniverse = {dice.choice((5, 9))}\nGridResource = "batch x"\n'
+        universe = dice.choice((5, 9))
+        head = f'REQUIREMENTS Pick =?= {number}\nTargetUniverse = {universe}\nGridResource = "batch x"\n'
         blocks[f"ROUTE_R{number}"] = head + random_transform(dice, is_route=True)
     return (
         SITE_SETTINGS

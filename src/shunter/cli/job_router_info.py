@@ -130,7 +130,7 @@ def _submit(router: Router, jobs: dict[str, Ad], chosen: dict[str, Route], strea
         if outcome.ad is None:
             print(printable(f"job {key} is not routed: {outcome.reason}"), file=sys.stderr)
         elif not route.edits_in_place(job, context):
-            user = f"{string_attribute(job, 'Owner', context)}@{string_attribute(job, 'NTDomain', context) or ''}"
+            user = "@".join([string_attribute(job, name, context) or "" for name in ("Owner", "NTDomain")])
             sandboxed = " (sandboxed)" if route.is_sandboxed(job, context) else ""
             sys.stdout.write(f"submit_job as {printable(user)} to {destination}{sandboxed}:\n")
             writer.write(outcome.ad)

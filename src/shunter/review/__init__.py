@@ -1,0 +1,1 @@
+"""Looking before deploying: explanations, replays, route tests and conversion."""

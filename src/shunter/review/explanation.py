@@ -1,0 +1,155 @@
+"""Route one job under a trace, and say why it came out as it did."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shunter.batch.slurm import SlurmRequest, slurm_destination, slurm_request
+from shunter.classad.ad import Ad, line_name, line_text
+from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.printer import format_value
+from shunter.diagnostics import Span
+from shunter.review.choice import Attempt, Obstacle, attempts, obstacles
+from shunter.review.history import History, Input, Miss, Origin, Write, flattened
+from shunter.routing.router import Outcome, Router
+from shunter.submit.commands import attribute_for
+from shunter.transform.trace import Trace
+
+# What the stock transforms write for each other, and not for the batch system.
+_BOOKKEEPING = re.compile(
+    r"orig_.*|(remote_)?original.*|authtoken.*|condorce.*|job_glidein_.*|glidein.*isgood"
+    r"|job(cpus|gpus|memory|isrunning)|routedjob|osg_environment|cerequirements"
+)
+
+
+class Change(NamedTuple):
+    """An attribute that was written, from its value in the job to its final one. None means absent.
+
+    The line at `span` wrote it last; if that is a stock line, `site_inputs` are the site's lines that fed it.
+    `overwritten` are the site's earlier writes that left no mark. `is_routine` marks the router's own resets
+    and the stock transforms' bookkeeping.
+    """
+
+    attribute: str
+    old: str | None
+    new: str | None
+    origin: Origin
+    span: Span | None
+    transform: str
+    site_inputs: tuple[Input, ...]
+    overwritten: tuple[Write, ...]
+    is_routine: bool
+    remark: str
+
+
+class Story(NamedTuple):
+    """All that happened to one attribute. `value` is what `final` evaluates to, and `inputs` fed that."""
+
+    attribute: str
+    original: str | None
+    final: str | None
+    value: str | None
+    writes: list[Write]
+    inputs: list[Input]
+    misses: list[Miss]
+
+
+class Explanation:
+    """`outcome` is just what `Router.route` gives. `slurm` is None unless the job goes to Slurm."""
+
+    def __init__(self, router: Router, job: Ad, outcome: Outcome, trace: Trace) -> None:
+        self.outcome = outcome
+        self.history = History(router, job, outcome.route, trace)
+        self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
+        self.attempts: list[Attempt] = [] if self.obstacles else attempts(router, job, outcome.route, trace)
+        self.changes: list[Change] = [] if outcome.ad is None else list(self._changes())
+        self.slurm = request_of(router, outcome)
+        self._context = router.context
+
+    @property
+    def route(self) -> str | None:
+        """The name of the route, if the job was routed."""
+        return self.outcome.route.name if self.outcome.route and self.outcome.ad is not None else None
+
+    def story(self, attribute: str) -> Story:
+        """Where a transform failed, the story ends there."""
+        key, history = attribute.lower(), self.history
+        line, writes = history.line_before(key), history.writes(key)
+        name = line_name(line) if line else writes[-1].attribute if writes else attribute
+        final = line and line_text(line)
+        misses = list(history.misses(key))
+        return Story(
+            name, history.job.text(key), final, self._value(key), writes, history.inputs(key), misses
+        )
+
+    def _value(self, key: str) -> str | None:
+        ad = self.outcome.ad
+        if ad is None or key not in ad:
+            return None
+        try:
+            return format_value(evaluate_attribute(ad, key, None, self._context), old=True)
+        except EvaluationError as error:
+            return f"error ({error.message})"
+
+    def _changes(self) -> Iterator[Change]:
+        history = self.history
+        for key in history.written():
+            writes = history.writes(key)
+            last, old = writes[-1], writes[0].old
+            overwritten = tuple(self._overwritten(key, writes))
+            if old == last.new and not overwritten:
+                continue
+            site_inputs = _site_inputs(history.inputs(key)) if last.origin == "stock" else ()
+            is_routine = all(write.origin != "site" for write in writes) and (
+                last.origin == "router" or (_BOOKKEEPING.fullmatch(key) is not None and not site_inputs)
+            )
+            remark = self._remark(key, last)
+            yield Change(
+                last.attribute,
+                old,
+                last.new,
+                last.origin,
+                last.span,
+                last.transform,
+                site_inputs,
+                overwritten,
+                is_routine,
+                remark,
+            )
+
+    def _overwritten(self, key: str, writes: list[Write]) -> Iterator[Write]:
+        earlier = [write for write in writes[:-1] if write.origin == "site" and write.new != writes[-1].new]
+        used = {each.span for each in flattened(self.history.inputs(key))} if earlier else set()
+        return (write for write in earlier if write.span not in used)
+
+    def _remark(self, key: str, write: Write) -> str:
+        meant = attribute_for(key) if write.origin == "site" and write.new is not None else None
+        if not meant or meant.lower() == key:
+            return ""
+        is_read = any(key in event.read for event in self.history.events[write.step + 1 :])
+        return "" if is_read else f"nothing reads this: it is a submit command, whose attribute is {meant}"
+
+
+def explain(router: Router, job: Ad) -> Explanation:
+    """Route the job as `router.route` does, which with round robin takes a turn."""
+    trace = Trace()
+    return Explanation(router, job, router.route(job, trace), trace)
+
+
+def request_of(router: Router, outcome: Outcome) -> SlurmRequest | None:
+    if outcome.ad is None or slurm_destination(outcome.ad, router.context) is None:
+        return None
+    return slurm_request(outcome.ad, router.context)
+
+
+def _site_inputs(inputs: list[Input]) -> tuple[Input, ...]:
+    """The site's values that went into a result. Those that only steered a test are left out."""
+    found: dict[Span | None, Input] = {}
+    for each in inputs:
+        if each.kind != "test":
+            found |= {
+                one.span: one for one in ((each,) if each.origin == "site" else _site_inputs([*each.inputs]))
+            }
+    return tuple(found.values())

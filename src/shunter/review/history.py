@@ -1,0 +1,285 @@
+"""Who wrote each attribute of a routed job, and from what: read out of the engine's trace."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from shunter.classad.ad import Ad, line_name, line_node, line_text
+from shunter.classad.nodes import references
+from shunter.diagnostics import Span
+from shunter.routing.route import Route
+from shunter.routing.router import Router
+from shunter.routing.stock import is_stock
+from shunter.transform import statements
+from shunter.transform.condition import Condition
+from shunter.transform.statements import Arm, Assignment, Branch, Move, Statement, Transform, walk
+from shunter.transform.trace import Event, Trace
+
+Origin = Literal["job", "site", "stock", "router", "unset"]
+Guard = Arm | Condition
+
+_MAX_DEPTH = 8
+# The attributes that the router writes from a route's settings.
+_SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
+
+
+class Write(NamedTuple):
+    """One change to an attribute. `old` and `new` are expressions, and None means absent.
+
+    The router's own edits have no `span`. `step` is the position in the trace.
+    """
+
+    attribute: str
+    old: str | None
+    new: str | None
+    origin: Origin
+    span: Span | None
+    statement: str
+    transform: str
+    step: int
+
+
+class Input(NamedTuple):
+    """Something that a statement depended on, where that was set, and what it depended on in turn.
+
+    A macro is a name defined in the configuration, outside any transform. A test is an `if` or a
+    transform's REQUIREMENTS; its `name` is its text, and its `value` "true" or "false".
+    """
+
+    kind: Literal["attribute", "variable", "macro", "test"]
+    name: str
+    value: str | None
+    origin: Origin
+    span: Span | None = None
+    statement: str = ""
+    inputs: tuple[Input, ...] = ()
+
+
+class Miss(NamedTuple):
+    """A statement that would have written an attribute, but did not. `tests` kept it from running."""
+
+    span: Span
+    statement: str
+    origin: Origin
+    reason: str
+    tests: tuple[Input, ...] = ()
+
+
+def origin_of(span: Span | None) -> Origin:
+    return "router" if span is None else "stock" if is_stock(span) else "site"
+
+
+def text_of(subject: Statement | Guard) -> str:
+    return "REQUIREMENTS " * isinstance(subject, Condition) + subject.source.text
+
+
+def flattened(inputs: Iterable[Input]) -> Iterator[Input]:
+    for each in inputs:
+        yield each
+        yield from flattened(each.inputs)
+
+
+class History:
+    """Attributes are given by their lower-case keys."""
+
+    def __init__(self, router: Router, job: Ad, route: Route | None, trace: Trace) -> None:
+        self.job = job
+        self.config = router.config
+        self.transforms = [*router.table.pre, route.transform, *router.table.post] if route else []
+        self.events = trace.events
+        self._route = route
+        self._steps: dict[str, list[int]] = {}
+        for step, event in enumerate(self.events):
+            for key in event.changes:
+                self._steps.setdefault(key, []).append(step)
+
+    def written(self) -> list[str]:
+        """The attributes that were written, in the order of their last writes."""
+        return sorted(self._steps, key=lambda key: self._steps[key][-1])
+
+    def writes(self, key: str) -> list[Write]:
+        return [self._write(key, step) for step in self._steps.get(key, ())]
+
+    def line_before(self, key: str, step: int | None = None) -> str | None:
+        """The attribute's line as that step found it; by default, in the end."""
+        at = self._last_write(key, len(self.events) if step is None else step)
+        return self.job.lines.get(key) if at is None else self.events[at].changes[key][1]
+
+    def inputs(self, key: str) -> list[Input]:
+        """What fed the last write, then what its expression refers to in the finished ad."""
+        end, seen = len(self.events), set[int]()
+        step = self._last_write(key, end)
+        found = [] if step is None else self._inputs(step, key, seen, _MAX_DEPTH)
+        line = self.line_before(key)
+        names = {each.name.lower(): each.name for each in references(line_node(line))} if line else {}
+        late = [self._attribute(other, name, end, seen, _MAX_DEPTH) for other, name in names.items()]
+        shown = {each[:5] for each in found}
+        return found + [each for each in late if each[:5] not in shown]
+
+    def misses(self, key: str) -> Iterator[Miss]:
+        for transform in self.transforms:
+            for statement in walk(transform.statements):
+                if _target(statement) == key and (miss := self._miss(statement, key)):
+                    yield miss
+
+    def _miss(self, statement: Statement, key: str) -> Miss | None:
+        span, end = statement.span, len(self.events)
+        if (step := self._step_of(statement, end)) is None:
+            tests = self._tests(statement, end, set(), _MAX_DEPTH)
+            return Miss(span, text_of(statement), origin_of(span), "not reached", tuple(tests[-1:]))
+        event = self.events[step]
+        if key in event.changes:
+            return None
+        idle = "nothing to take" if isinstance(statement, Move) else "already set"
+        return Miss(span, text_of(statement), origin_of(span), event.skipped or idle)
+
+    def _write(self, key: str, step: int) -> Write:
+        event = self.events[step]
+        old, new = event.changes[key]
+        subject, transform = event.subject, event.transform.name if event.transform else ""
+        span, text = (subject.span, text_of(subject)) if subject else (None, "")
+        if subject is None and key in _SETTINGS and self._route:
+            span, text = self._setting(self._route, _SETTINGS[key])
+            transform = self._route.name
+        name = line_name(new or old or "")
+        return Write(
+            name, old and line_text(old), new and line_text(new), origin_of(span), span, text, transform, step
+        )
+
+    def _setting(self, route: Route, name: str) -> tuple[Span, str]:
+        if name == "TargetUniverse" and (universe := route.transform.universe):
+            return universe.span(), f"UNIVERSE {universe.text}"
+        for event in reversed(self.events):
+            is_own = event.transform is route.transform and isinstance(event.subject, Assignment)
+            if is_own and event.subject and name.lower() in event.variable_changes:
+                return event.subject.span, text_of(event.subject)
+        if definition := self.config.definition(name):
+            return definition.span, f"{definition.name} = {definition.value.text}"
+        return route.span, ""
+
+    def _last_write(self, key: str, before: int) -> int | None:
+        return next((step for step in reversed(self._steps.get(key, ())) if step < before), None)
+
+    def _step_of(self, subject: Statement | Guard, before: int) -> int | None:
+        return next((step for step in reversed(self._subjects.get(subject, ())) if step < before), None)
+
+    @cached_property
+    def _subjects(self) -> dict[object, list[int]]:
+        steps: dict[object, list[int]] = {}
+        for step, event in enumerate(self.events):
+            steps.setdefault(event.subject, []).append(step)
+        return steps
+
+    def _inputs(self, step: int, key: str, seen: set[int], depth: int) -> list[Input]:
+        """Each step is opened once, so the tree is never larger than the trace."""
+        event = self.events[step]
+        if step in seen or not depth or event.subject is None:
+            return []
+        seen.add(step)
+        text = " ".join(self._texts(event, key))
+        found = [
+            self._attribute(other, _spelling(other, text), step, seen, depth - 1)
+            for other in _attributes_used(event, key, text)
+        ]
+        found += [
+            self._variable(name, _spelling(name, text), step, seen, depth - 1)
+            for name, value in event.variables_read.items()
+            if value is not None or not name.startswith("my.")
+        ]
+        if isinstance(event.subject, Statement):
+            found += self._tests(event.subject, step, seen, depth - 1)
+        return found
+
+    def _texts(self, event: Event, key: str) -> Iterator[str]:
+        """All the text in which the statement can have come across a name."""
+        subject = event.subject
+        assert subject
+        yield subject.value.text if isinstance(subject, statements.Write) else subject.source.text
+        yield from (value or self.config.raw(name) or "" for name, value in event.variables_read.items())
+        yield from (line_text(line) for other, line in event.read.items() if line and other != key)
+
+    def _attribute(self, key: str, name: str, before: int, seen: set[int], depth: int) -> Input:
+        step = self._last_write(key, before)
+        if step is None:
+            value = self.job.text(key)
+            return Input("attribute", self.job.spelling(name), value, "unset" if value is None else "job")
+        write, inputs = self._write(key, step), tuple(self._inputs(step, key, seen, depth))
+        return Input(
+            "attribute", write.attribute, write.new, write.origin, write.span, write.statement, inputs
+        )
+
+    def _variable(self, key: str, name: str, before: int, seen: set[int], depth: int) -> Input:
+        for step in range(before - 1, -1, -1):
+            event = self.events[step]
+            if key in event.variable_changes and event.subject:
+                value, span = event.variable_changes[key], event.subject.span
+                inputs = tuple(self._inputs(step, "", seen, depth))
+                return Input("variable", name, value, origin_of(span), span, text_of(event.subject), inputs)
+        if definition := self.config.definition(key):
+            value, span = definition.value.text, definition.span
+            return Input("macro", name, value, origin_of(span), span, f"{definition.name} = {value}")
+        built_in = self.config.raw(key)
+        return (
+            Input("variable", name, None, "unset")
+            if built_in is None
+            else Input("macro", name, built_in, "router")
+        )
+
+    def _tests(self, statement: Statement, before: int, seen: set[int], depth: int) -> list[Input]:
+        """The tests that were made on the way to the statement, outermost first."""
+        tests = []
+        for guard in self._guards.get(statement, ()):
+            step = self._step_of(guard, before)
+            if step is not None and (isinstance(guard, Condition) or guard.condition):
+                held, inputs = str(self.events[step].held).lower(), tuple(self._inputs(step, "", seen, depth))
+                text, span = text_of(guard), guard.span
+                tests.append(Input("test", text, held, origin_of(span), span, text, inputs))
+        return tests
+
+    @cached_property
+    def _guards(self) -> dict[Statement, tuple[Guard, ...]]:
+        return dict(pair for transform in self.transforms for pair in _guarded(transform))
+
+
+def _guarded(transform: Transform) -> Iterator[tuple[Statement, tuple[Guard, ...]]]:
+    """Each statement, with the tests that decide whether it runs. An `else` rests on the arms before it."""
+    outermost: tuple[Guard, ...] = (transform.requirements,) if transform.requirements else ()
+    pending = [(transform.statements, outermost)]
+    while pending:
+        body, guards = pending.pop()
+        for statement in body:
+            yield statement, guards
+            if isinstance(statement, Branch):
+                arms = statement.arms
+                pending += [(arm.body, (*guards, *arms[: at + 1])) for at, arm in enumerate(arms)]
+
+
+def _target(statement: Statement) -> str:
+    if isinstance(statement, statements.Write) and statement.keyword != "EVALMACRO":
+        return statement.name.text.lower()
+    if isinstance(statement, Move) and statement.options is None and statement.keyword != "DELETE":
+        return statement.target.text.lower()
+    return ""
+
+
+def _attributes_used(event: Event, key: str, text: str) -> list[str]:
+    """A statement also looks up the attribute it writes, to keep its spelling. That is no input."""
+    if isinstance(event.subject, Move):
+        new = event.changes[key][1]
+        return [other for other, line in event.read.items() if other != key and _same_text(line, new)]
+    return [other for other in event.read if other != key or _find(key, text)]
+
+
+def _same_text(line: str | None, other: str | None) -> bool:
+    return line is not None and other is not None and line_text(line) == line_text(other)
+
+
+def _find(key: str, text: str) -> re.Match[str] | None:
+    return re.search(rf"(?<!\w){re.escape(key)}(?!\w)", text, re.IGNORECASE)
+
+
+def _spelling(key: str, text: str) -> str:
+    return found[0] if (found := _find(key, text)) else key

@@ -36,10 +36,12 @@ def read_jobs(
     paths: Iterable[str],
     router_name: str = "htcondor-ce",
     *,
+    as_arrivals: bool = True,
     report: Report = lambda finding: None,
 ) -> Iterator[Job]:
     """The jobs in ad files and submit files, in order. `report` gets the warnings about submit files.
 
+    Without `as_arrivals`, jobs keep their state and routed copies are not skipped.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
     own_name, new = format_value(router_name, old=True), tuple.__new__
@@ -57,10 +59,11 @@ def read_jobs(
             proc = line_text(lines.setdefault("procid", "ProcId = 0"))
         label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
         # A copy made by another router is an arrival like any other: that is how routers are chained.
-        if "routedfromjobid" in lines and ad.text("RoutedBy") == own_name:
+        if as_arrivals and "routedfromjobid" in lines and ad.text("RoutedBy") == own_name:
             yield Job(None, label, file, line, None, f"it is a copy that {router_name} made of another job")
             continue
-        forget_routing(ad)
+        if as_arrivals:
+            forget_routing(ad)
         yield new(Job, (ad, label, file, line, None, None))
 
 

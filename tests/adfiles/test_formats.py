@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import MAX_AD_SIZE
+from shunter.classad.adsource import MAX_AD_SIZE, MAX_ATTRIBUTES
 from shunter.classad.files import FORMATS, detect_format
 from tests.adfiles.reading import ads, entries, lines, outcomes, printed
 
@@ -213,3 +213,12 @@ def test_damage_gives_errors_and_never_a_crash(format):
         for output in FORMATS:
             printed([entry.ad for entry in found if entry.ad], output)
     assert errors > 500
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_ad_with_too_many_attributes_is_skipped(format):
+    jobs = numbered(3)
+    jobs[1] = Ad.of({f"A{number}": 1 for number in range(MAX_ATTRIBUTES + 1)})
+    first, second, third = entries(printed(jobs, format))
+    assert (first.ad, third.ad) == (jobs[0], jobs[2])
+    assert "50,000 attributes" in second.error.message

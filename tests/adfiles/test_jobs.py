@@ -66,3 +66,8 @@ def test_a_bad_submit_file_does_not_stop_the_next(jobs):
     bad, good = jobs("executable = /bin/true\n+A = (\nqueue\n", "A = 1\n")
     assert bad.error.span[:2] == ("f0", 2)
     assert good.ad
+
+
+def test_jobs_can_be_read_as_they_are(jobs):
+    [job] = jobs('JobStatus = 5\nRoutedBy = "htcondor-ce"\nRoutedFromJobId = "1.0"\n', as_arrivals=False)
+    assert (job.ad.text("JobStatus"), job.ad.text("RoutedBy")) == ("5", '"htcondor-ce"')

@@ -10,9 +10,11 @@ from typing import NamedTuple, cast
 from shunter.classad.ad import Ad
 from shunter.diagnostics import ShunterError, Span
 
-# Both count characters.
+# Sizes are in characters.
 MAX_LINE_SIZE = 1 << 20
 MAX_AD_SIZE = 4 << 20
+MAX_ATTRIBUTES = 50_000
+TOO_MANY_ATTRIBUTES = f"the ad has more than the limit of {MAX_ATTRIBUTES:,} attributes"
 
 BLOCK_SIZE = 1 << 17
 _GZIP_FIRST_BYTE = b"\x1f"

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import MAX_AD_SIZE, BrokenStreamError, Entry, Source, oversized_ad
+from shunter.classad.adsource import (
+    MAX_AD_SIZE,
+    MAX_ATTRIBUTES,
+    TOO_MANY_ATTRIBUTES,
+    BrokenStreamError,
+    Entry,
+    Source,
+    oversized_ad,
+)
+from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import BLANKS, Pair, merge
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
@@ -32,6 +41,11 @@ def unclosed(closing: str, offset: int) -> ParseError:
     return ParseError(f"the ad has no closing `{closing}`", offset)
 
 
+def require_depth(depth: int, offset: int = 0) -> None:
+    if depth > MAX_NESTING:
+        raise ParseError(f"the value is nested more than {MAX_NESTING} deep", offset)
+
+
 def starts_next_ad(text: str, offset: int, start: int) -> bool:
     """Whether a bracket begins a line, and is indented no more than the ad at `start`."""
     newline = text.rfind("\n", max(start, offset - _MAX_INDENT), offset)
@@ -44,6 +58,8 @@ def read_parts(
     parts: list[str], start: int, gap: int, read: Callable[[str], Pair]
 ) -> dict[str, str] | ParseError:
     """Read attributes that begin at `start` and lie `gap` characters apart. An empty pair is no attribute."""
+    if len(parts) > MAX_ATTRIBUTES:
+        return ParseError(TOO_MANY_ATTRIBUTES, start)
     pairs: list[Pair] = []
     try:
         pairs.extend(map(read, parts))

@@ -8,9 +8,9 @@ from typing import TextIO
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import Entry, Source
 from shunter.classad.lines import BLANKS
-from shunter.classad.ordering import Orders
+from shunter.classad.ordering import Orders, is_private
 
-__all__ = ["FORMATS", "AdWriter", "Entry", "Source", "detect_format", "read_ads", "read_source"]
+__all__ = ["FORMATS", "AdWriter", "Entry", "Source", "detect_format", "is_private", "read_ads", "read_source"]
 
 _XML_OPENING = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 # The module, its function that prints an ad, and the text before, between and after the ads.

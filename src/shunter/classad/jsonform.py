@@ -9,8 +9,8 @@ from typing import Any
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node, value_line
-from shunter.classad.adsource import MAX_LINE_SIZE, Entry, Source
-from shunter.classad.bracketed import Reading, Syntax, read_bracketed
+from shunter.classad.adsource import MAX_ATTRIBUTES, MAX_LINE_SIZE, TOO_MANY_ATTRIBUTES, Entry, Source
+from shunter.classad.bracketed import Reading, Syntax, read_bracketed, require_depth
 from shunter.classad.layouts import Layouts
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
@@ -77,6 +77,8 @@ def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
     # so in a file that has none, any "/Expr(...)/" is an expression.
     if marks_expressions and text.find('"/Expr(', start, end) >= 0:
         members, _ = _decode_ad(_disguised(text[start:end]), 0)
+    if len(members) > MAX_ATTRIBUTES:
+        return ParseError(TOO_MANY_ATTRIBUTES, start), end
     pairs: list[Pair] = []
     pending = iter(members)
     try:
@@ -175,12 +177,12 @@ def _read_member(member: Member) -> Pair:
             return key_of(name), value_line(name, _string(value))
     elif (value is None or type(value) is bool) and name.isidentifier():
         return key_of(name), f"{name} = {_CONSTANTS[value]}"
+    require_size(repr(value))
     return node_pair(name, _node(value, 0))
 
 
 def _node(value: Any, depth: int) -> Node:
-    if depth > MAX_NESTING:
-        raise ParseError(f"the value is nested more than {MAX_NESTING} deep")
+    require_depth(depth)
     if type(value) is list:
         return ListNode([_node(item, depth + 1) for item in value])
     if type(value) is tuple:

@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shunter.classad.ad import Ad, line_name
-from shunter.classad.adsource import MAX_AD_SIZE, BrokenStreamError, Entry, Source, oversized_ad
+from shunter.classad.adsource import (
+    MAX_AD_SIZE,
+    MAX_ATTRIBUTES,
+    TOO_MANY_ATTRIBUTES,
+    BrokenStreamError,
+    Entry,
+    Source,
+    oversized_ad,
+)
 from shunter.classad.layouts import Layouts
 from shunter.classad.lines import BLANKS, PLAIN_VALUE, Pair, merge, parse_line
 from shunter.classad.parser import ParseError
@@ -47,7 +55,7 @@ def read(source: Source) -> Iterator[Entry]:
                 end = lines.index("", start)
             previous = lines[start:end]
             try:
-                ad = read_alike(previous)
+                ad = read_alike(previous) if end - start <= MAX_ATTRIBUTES else {}
             except ParseError:
                 ad = {}
             if len(ad) == end - start:
@@ -103,7 +111,7 @@ def _read_slowly(lines: list[str], file: str, first: int) -> Iterator[Entry]:
     for number, line in enumerate([*lines, ""], first):
         bare = line.lstrip(BLANKS)
         if bare and not bare.startswith(_BANNERS):
-            if bare[0] != "#":
+            if bare[0] != "#" and len(numbered) <= MAX_ATTRIBUTES:
                 numbered.append((number, line))
         elif numbered:
             yield from _read_group(numbered, file)
@@ -112,6 +120,9 @@ def _read_slowly(lines: list[str], file: str, first: int) -> Iterator[Entry]:
 
 def _read_group(numbered: list[tuple[int, str]], file: str) -> Iterator[Entry]:
     first, pairs = numbered[0][0], []
+    if len(numbered) > MAX_ATTRIBUTES:
+        yield Entry(None, file, first, ShunterError(TOO_MANY_ATTRIBUTES, Span(file, first)))
+        return
     for number, line in numbered:
         try:
             pairs.append(parse_line(line))

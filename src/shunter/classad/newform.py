@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_text
 from shunter.classad.adsource import MAX_LINE_SIZE, Entry, Source
-from shunter.classad.bracketed import Reading, Syntax, read_bracketed, read_parts, starts_next_ad, unclosed
+from shunter.classad.bracketed import (
+    Reading,
+    Syntax,
+    read_bracketed,
+    read_parts,
+    require_depth,
+    starts_next_ad,
+    unclosed,
+)
 from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
@@ -71,6 +79,7 @@ def _split_ad(text: str, start: int) -> tuple[list[str], int]:
             parts.append(text[part_start:at])
             part_start = at + 1
         depth += (delimiter == "[") - (delimiter == "]")
+        require_depth(depth, at)
     return parts, at + 1
 
 

@@ -13,6 +13,10 @@ _MAX_KEYS = 100_000
 _MAX_DEPTH = 16
 
 
+def is_private(key: str) -> bool:
+    return key in _PRIVATE or key.startswith(_PRIVATE_PREFIX)
+
+
 class _Order:
     """Serves an ad as long as the one it was made for, and with all of its keys.
 
@@ -50,7 +54,7 @@ class Orders:
     def _sort(self, lines: dict[str, str], nearest: _Order | None, missing: str) -> Sequence[str]:
         keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
         if not lines.keys().isdisjoint(_PRIVATE) or _PRIVATE_PREFIX in "".join(keys):
-            return [lines[key] for key in keys if key not in _PRIVATE and not key.startswith(_PRIVATE_PREFIX)]
+            return [lines[key] for key in keys if not is_private(key)]
         order = _Order(keys)
         self._room -= len(keys)
         if self._room < 0:

@@ -11,10 +11,17 @@ from collections.abc import Iterator, Sequence
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node
 from shunter.classad.adsource import Entry, Source
-from shunter.classad.bracketed import Reading, Syntax, read_bracketed, read_parts, starts_next_ad, unclosed
+from shunter.classad.bracketed import (
+    Reading,
+    Syntax,
+    read_bracketed,
+    read_parts,
+    require_depth,
+    starts_next_ad,
+    unclosed,
+)
 from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
-from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
     BLANKS,
     PLAIN_INTEGER,
@@ -82,6 +89,7 @@ def _read_ad(text: str, start: int) -> Reading:
             stretches[-1] = " " * len(tag[0])
         depth += (tag[0] == "<c>") - (tag[0] == "</c>")
         at = tag.end()
+        require_depth(depth, tag.start())
     parts = "".join(stretches[:-1]).split("</a>")
     rest = parts.pop()
     if rest.strip("\n" + BLANKS):
@@ -135,8 +143,7 @@ class _Elements:
         return name, node
 
     def value(self, depth: int) -> Node:
-        if depth > MAX_NESTING:
-            raise ParseError(f"the value is nested more than {MAX_NESTING} deep")
+        require_depth(depth)
         tag, empty = self.tag, self.empty
         if tag in ("l", "c"):
             self.advance()

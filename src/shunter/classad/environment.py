@@ -7,13 +7,11 @@ No string holds a NUL, so NUL stands between words while whole-string operations
 import re
 from collections.abc import Iterable, Mapping
 
-from shunter.cache import Cache
 from shunter.classad.strings import C_SPACE, split_items, to_bytes
 from shunter.diagnostics import ShunterError
 
 _SPACE = " \t\n\r"
 _V1_DELIMITERS = "!#$%&*+,-/:;<>?@^`|~\x1f"
-_PARSED_BYTES_PER_CHARACTER = 8
 
 
 class QuotingError(ShunterError):
@@ -53,17 +51,16 @@ def format_arguments_v1(arguments: Iterable[str]) -> str:
 
 
 def parse_arguments_v2(text: str) -> list[str]:
-    pieces = text.split("'")
-    if not len(pieces) % 2:
-        raise QuotingError(
-            "a single quote is never closed", help="write a single quote inside quotes as `''`"
-        )
-    if "\t" in text or "\n" in text or "\r" in text or "''" in text:
-        words = re.findall(r"(?:[^ \t\n\r']++|'[^']*+')++", text)
-        return [re.sub(r"'((?:[^']|'')*+)'", _unquote, word) if "'" in word else word for word in words]
-    if len(pieces) == 1:
+    plain_spaces = "\t" not in text and "\n" not in text and "\r" not in text
+    if plain_spaces and "'" not in text:
         words = text.split(" ")
     else:
+        pieces = text.split("'")
+        if not len(pieces) % 2:
+            raise QuotingError("a single quote is never closed", help="inside quotes, write a quote as `''`")
+        if not plain_spaces or not all(pieces[1:-1]):
+            words = re.findall(r"(?:[^ \t\n\r']++|'[^']*+')++", text)
+            return [re.sub(r"'((?:[^']|'')*+)'", _unquote, word) if "'" in word else word for word in words]
         pieces[::2] = [piece.replace(" ", "\0") for piece in pieces[::2]]
         words = "".join(pieces).split("\0")
     return words if all(words) else list(filter(None, words))
@@ -83,10 +80,13 @@ def _quote_words(text: str) -> str:
     """HTCondor quotes only the runs of characters that need it."""
     if "'" in text or "\t" in text or "\n" in text or "\r" in text:
         return re.sub(r"[ \t\n\r']+", lambda run: "'" + run[0].replace("'", "''") + "'", text)
-    return text.replace(" ", "' '").replace("''", "") if " " in text else text
+    if " " not in text:
+        return text
+    runs = text.split(" ")
+    return "' '".join(runs) if all(runs) else "' '".join(runs).replace("''", "")
 
 
-def _by_name(entries: list[str]) -> dict[str, str]:
+def by_name(entries: list[str]) -> dict[str, str]:
     """Each `name=value` under its name."""
     try:
         named = {entry[: entry.index("=")]: entry for entry in entries}
@@ -100,7 +100,7 @@ def _by_name(entries: list[str]) -> dict[str, str]:
 
 def _values(entries: list[str]) -> dict[str, str | None]:
     return {
-        name: entry[len(name) + 1 :] if "=" in entry else None for name, entry in _by_name(entries).items()
+        name: entry[len(name) + 1 :] if "=" in entry else None for name, entry in by_name(entries).items()
     }
 
 
@@ -117,32 +117,14 @@ def parse_environment_v2(text: str) -> dict[str, str | None]:
 
 
 def format_environment_v2(environment: Mapping[str, str | None]) -> str:
-    return _format(
+    return format_entries(
         {name: name if value is None else f"{name}={value}" for name, value in environment.items()}
     )
 
 
-def _format(entries: dict[str, str]) -> str:
+def format_entries(entries: dict[str, str]) -> str:
+    """What `by_name` gives, as a V2 environment in order of name."""
     text = "\0".join([entries[name] for name in sorted(entries)])
     if not text.isascii():
         text = "\0".join([entries[name] for name in sorted(entries, key=to_bytes)])
     return _quote_words(text).replace("\0", " ")
-
-
-_entries: Cache[str, dict[str, str]] = Cache(
-    lambda text: _by_name(parse_arguments_v2(text)),
-    lambda text: _PARSED_BYTES_PER_CHARACTER * len(text),
-    1 << 20,
-)
-
-
-def merge_environments(texts: Iterable[str]) -> tuple[str, int]:
-    """V2 environments as one, in order of name, and how many entries they had. Later entries win."""
-    merged: dict[str, str] = {}
-    count = 0
-    for text in texts:
-        if text:
-            entries = _entries[text]
-            merged |= entries
-            count += len(entries)
-    return _format(merged), count

@@ -15,13 +15,17 @@ def evaluate(
     """Raises EvaluationError if the expression is circular or past a limit."""
     context.steps = MAX_STEPS
     try:
-        return expression(
+        value = expression(
             Scope(NO_LINES if my is None else my.lines, None if target is None else target.lines, context)
         )
+        if isinstance(value, List):
+            # Pays for printing a computed list while failing is still expected.
+            value.node()
     except TooDeepError as error:
         raise error.explained() from None
     except RecursionError:
         raise TooDeepError().explained() from None
+    return value
 
 
 def evaluate_attribute(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:

@@ -31,7 +31,7 @@ class Node:
     def with_children(self, children: Sequence[Node]) -> Node:
         return self
 
-    def _label(self) -> str:
+    def label(self) -> str:
         """All that the node holds besides its children."""
         return ""
 
@@ -43,7 +43,7 @@ class Node:
             if isinstance(item, str):
                 parts.append(item)
                 continue
-            label = item._label()
+            label = item.label()
             parts.append(f"{type(item).__name__}({label}")
             pending.append(")")
             if children := item.children():
@@ -66,7 +66,7 @@ class Literal(Node):
     def __init__(self, value: Scalar, start: int = 0, end: int = 0) -> None:
         self.value, self.start, self.end = value, start, end
 
-    def _label(self) -> str:
+    def label(self) -> str:
         return repr(self.value)
 
 
@@ -103,7 +103,7 @@ class Reference(Node):
     def with_children(self, children: Sequence[Node]) -> Node:
         return Reference(self.name, children[0] if children else None, self.start, self.end)
 
-    def _label(self) -> str:
+    def label(self) -> str:
         return repr(self.name)
 
 
@@ -119,7 +119,7 @@ class Unary(Node):
     def with_children(self, children: Sequence[Node]) -> Node:
         return Unary(self.op, children[0], self.start, self.end)
 
-    def _label(self) -> str:
+    def label(self) -> str:
         return repr(self.op)
 
 
@@ -138,7 +138,7 @@ class Binary(Node):
     def with_children(self, children: Sequence[Node]) -> Node:
         return Binary(self.op, children[0], children[1], self.start, self.end)
 
-    def _label(self) -> str:
+    def label(self) -> str:
         return repr(self.op)
 
 
@@ -170,7 +170,7 @@ class Call(Node):
     def with_children(self, children: Sequence[Node]) -> Node:
         return Call(self.name, children, self.start, self.end)
 
-    def _label(self) -> str:
+    def label(self) -> str:
         return repr(self.name)
 
 
@@ -225,7 +225,7 @@ class Record(Node):
     def _names(self) -> list[str]:
         return [name for name, _ in self.attributes]
 
-    def _label(self) -> str:
+    def label(self) -> str:
         return repr(self._names())
 
 

@@ -289,7 +289,7 @@ class _Parser:
     def record(self) -> Record:
         start = self.start
         self.advance()
-        attributes = []
+        attributes: list[tuple[str, Node]] = []
         while self.symbol != "]":
             while self.symbol == ";":
                 self.advance()

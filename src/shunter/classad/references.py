@@ -1,6 +1,6 @@
 """Code for attribute references and subscripts."""
 
-from shunter.classad.scope import BUILT_IN_NAMES, Expression, List, Nowhere, RecordScope, Scope, line_code
+from shunter.classad.scope import BUILT_IN_NAMES, Expression, List, Scope, line_code
 from shunter.classad.values import ERROR, UNDEFINED, Value, wrap32
 
 
@@ -53,11 +53,7 @@ def subscript(container: Value, index: Value) -> Value:
         return UNDEFINED
     if isinstance(container, Scope) and type(index) is str:
         code = container.own(index.lower())
-        value = UNDEFINED if code is None else container.run(code)
-        if isinstance(value, RecordScope):
-            # HTCondor hands out a copy, which has lost its surroundings.
-            return RecordScope(value.record, value.members, Nowhere(value.context))
-        return value
+        return UNDEFINED if code is None else container.run(code)
     if isinstance(container, List) and type(index) is int and 0 <= wrap32(index) < len(container):
         return container.member(wrap32(index))
     return ERROR

@@ -21,17 +21,18 @@ Spans: TypeAlias = list[tuple[int, int]]
 
 # From pcre2.h.
 _OPTIONS = {"i": 0x8, "m": 0x400, "s": 0x20, "x": 0x80, "U": 0x40000}
-_ALT_BSUX, _NO_AUTO_POSSESS, _ANCHORED = 0x2, 0x4000, 0x80000000
+_ALT_BSUX, _NO_AUTO_POSSESS, _NO_START_OPTIMIZE, _ANCHORED = 0x2, 0x4000, 0x10000, 0x80000000
 _LIMIT_ERRORS = (-47, -53, -63)
 
 # PCRE2 does not say how much work a match took. Trying small allowances first finds out, roughly.
-_ALLOWANCES = (MAX_MATCH_WORK >> 12, MAX_MATCH_WORK >> 8, MAX_MATCH_WORK >> 4, MAX_MATCH_WORK)
-_WORK_PER_STEP = 16
+_ALLOWANCES = [MAX_MATCH_WORK >> shift for shift in range(12, -1, -2)]
+_CODES_KEPT = 4
+_WORK_PER_STEP = 32
 _BYTES_SCANNED_PER_WORK = 512
 
 _SETTINGS = rb"(?:\(\*(?:UTF|UCP|CR|LF|CRLF|ANY|ANYCRLF|NUL|(?:BSR|NO|LIMIT|CASELESS|TURKISH)[\w=]*)\))*"
 # Lookahead, atomic groups, possessive and long repeats, and references can each scan the subject uncounted.
-_SCANS = rb"\(\?(?:[=!>*&(\d+]|P[=>]|-\d)|\(\*|[*+?}](?:\s|\\[QE])*\+|\\[1-9gkX]|\{\s*\d\d|#"
+_SCANS = rb"\(\?(?:[=!>*&(\d+]|P[=>]|-\d)|\(\*|[*+?}](?:\s|\\[QE])*\+|\\[1-9gkX]|\{\s*\d{3}|#"
 # Verbs and recursion into the whole pattern mean something else once the pattern is enclosed.
 _UNENCLOSABLE = rb"\(\*[A-Z:]|\(\?(?:R|0+)\)|\\g[<']0"
 
@@ -41,17 +42,7 @@ class PatternError(ShunterError):
 
 
 class Pattern:
-    __slots__ = (
-        "_body",
-        "_codes",
-        "_encloses",
-        "_engine",
-        "_flags",
-        "_groups",
-        "_no_callouts",
-        "_scans",
-        "_settings",
-    )
+    """Raises PatternError if it does not compile."""
 
     def __init__(self, pattern: str, options: str) -> None:
         # Only the binding's lower layer can switch off ALT_BSUX, which breaks `\x{41}`.
@@ -68,6 +59,11 @@ class Pattern:
         self._settings = source[: len(source) - len(self._body)]
         self._scans = re.search(_SCANS, self._body) is not None
         self._encloses = re.search(_UNENCLOSABLE, self._body) is None
+        # The ending closes a `\Q` or a comment that the pattern leaves open.
+        self._enclosed = b"(?:" + self._body + b"\\E(?x)\r\n)"
+        self._skip = rb"(?s-U:.*?)\K"
+        if self._encloses and not self._settings and self._starts_only_lines():
+            self._skip = b"" if "s" in options else rb"(?-U:(?:[^\n]*+\n)*?)\K"
         self._codes: dict[tuple[int, bool], Any] = {}
 
     def search(self, text: str, context: "Context | None" = None) -> tuple[str, ...] | None:
@@ -109,28 +105,43 @@ class Pattern:
             return spans
         raise EvaluationError("a regular expression takes too long to match")
 
+    def _starts_only_lines(self) -> bool:
+        """Whether each branch begins with `^` or `.*`. Trying `.*x` at every position would be quadratic.
+
+        PCRE2 knows, and shows it by how many positions it tries.
+        """
+        tries = []
+
+        def refuse(callout: object) -> int:
+            tries.append(callout)
+            return 1
+
+        probe = self._compile(b"(?C)" + self._enclosed, _OPTIONS["s"] | _NO_START_OPTIMIZE)
+        self._engine.match(probe, b"a", 1, 0, self._engine.create_match_context(refuse))
+        return len(tries) == 1
+
     def _limited(self, limit: int, advance: bool) -> Any:
-        # The ending closes a `\Q` or a comment that the pattern leaves open.
-        enclosed = b"(?:" + self._body + b"\\E(?x)\r\n)"
         if advance:
-            body = enclosed + rb"(?!\G)"
+            body = self._enclosed + rb"(?!\G)"
         else:
-            body = rb"(?s-U:.*?)\K" + enclosed if self._encloses else self._body
+            body = self._skip + self._enclosed if self._encloses else self._body
         # The last setting counts, so the pattern's own cannot raise these.
         limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (limit, MAX_MATCH_KILOBYTES)
-        code = self._codes[limit, advance] = self._compile(self._settings + limits + body)
+        code = self._compile(self._settings + limits + body)
+        if len(self._codes) < _CODES_KEPT:
+            self._codes[limit, advance] = code
         return code
 
-    def _compile(self, source: bytes) -> Any:
+    def _compile(self, source: bytes, flags: int = 0) -> Any:
         try:
-            return self._engine.compile(source, self._flags, _ALT_BSUX)
+            return self._engine.compile(source, self._flags | flags, _ALT_BSUX)
         except self._engine.LibraryError as error:
             raise PatternError(
                 f"the regular expression does not compile: {str(error).rpartition('; ')[2]}"
             ) from None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def compile_pattern(pattern: str, options: str = "") -> Pattern:
     """`options` may hold `i`, `m`, `s`, `x` and `U` (ungreedy). Raises PatternError."""
     return Pattern(pattern, options)

@@ -9,7 +9,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import ExactLine, line_name, line_node
 from shunter.classad.context import Context
 from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
-from shunter.classad.nodes import ListNode, Node, Record
+from shunter.classad.nodes import ListNode, Node, Record, walk
 from shunter.classad.printer import literal
 from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
 
@@ -59,7 +59,8 @@ class Scope(AdValue):
 
     def node(self) -> Record:
         lines = list(self.lines.values())
-        self.context.spend(sum(_STEPS_PER_LINE + len(line) // CHARACTERS_PER_STEP for line in lines))
+        # Printing a result must not fail, so only a later step notices the debt.
+        self.context.steps -= sum(_STEPS_PER_LINE + len(line) // CHARACTERS_PER_STEP for line in lines)
         return Record((line_name(line), line_node(line)) for line in lines)
 
     def own(self, key: str) -> Code | None:
@@ -174,7 +175,14 @@ class List(ListValue):
         return len(self.codes)
 
     def node(self) -> ListNode:
-        return self.tree or ListNode([literal(value) for value in self.values(self.home)])
+        if self.tree:
+            return self.tree
+        tree = ListNode([literal(value) for value in self.values(self.home)])
+        # Members may share one large value, which printing would repeat.
+        for part in walk(tree):
+            self.home.context.spend(1 + len(part.label()) // CHARACTERS_PER_STEP)
+        self.tree = tree
+        return tree
 
     def member(self, index: int) -> Value:
         return self.home.run(self.codes[index])

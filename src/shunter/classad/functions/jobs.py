@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from shunter.classad import environment
 from shunter.classad.environment import QuotingError
-from shunter.classad.functions.registry import function, unusable
-from shunter.classad.limits import CHARACTERS_PER_STEP
-from shunter.classad.scope import List, MadeList, Scope
+from shunter.classad.functions.registry import form, function, unusable
+from shunter.classad.nodes import Call
+from shunter.classad.scope import Code, List, MadeList, Scope, as_expression
 from shunter.classad.strings import lower, split_items
 from shunter.classad.values import ERROR, UNDEFINED, Value, wrap32
 
@@ -15,31 +15,45 @@ _HOME_LIFETIME_SECONDS = 60
 _LONGEST_USER_NAME = 256
 _STEPS_PER_ACCOUNT_LOOKUP = 500
 # Words and quotes are handled one by one, so a long text pays for each that it might hold.
-_SHORT_TEXT = 32 * CHARACTERS_PER_STEP
+_SHORT_TEXT = 2048
+_LONGEST_REMEMBERED_TEXT = 8192
 
 
 def _spend_on_words(scope: Scope, text: str) -> None:
-    scope.context.spend(sum(map(text.count, " \t\n\r';")))
+    scope.context.spend(sum(text.count(mark) for mark in " \t\n\r'" if mark in text))
 
 
-@function("mergeEnvironment", 0, None)
-def merge_environment(scope: Scope, *values: Value) -> Value:
-    texts = []
-    for value in values:
-        if type(value) is str:
-            if value:
-                texts.append(value)
-                if len(value) > _SHORT_TEXT:
-                    _spend_on_words(scope, value)
-        elif value is not UNDEFINED:
-            return ERROR
-    try:
-        merged, count = environment.merge_environments(texts)
-    except QuotingError:
-        return ERROR
-    scope.context.steps -= count
-    scope.context.spend_on_text(len(merged))
-    return merged
+@form("mergeEnvironment", 0, None, pure=True)
+def merge_environment(call: Call, codes: list[Code]) -> Code:
+    arguments = list(enumerate(as_expression(code) for code in codes if code != ""))
+    # Most arguments are the same from job to job, so each remembers its last text and entries.
+    remembered: list[tuple[str, dict[str, str]]] = [("", {})] * len(arguments)
+
+    def run(scope: Scope) -> Value:
+        merged: dict[str, str] = {}
+        for index, argument in arguments:
+            text = argument(scope)
+            if type(text) is not str:
+                if text is UNDEFINED:
+                    continue
+                return ERROR
+            if len(text) > _SHORT_TEXT or ("'" in text and "''" in text):
+                _spend_on_words(scope, text)
+            last_text, entries = remembered[index]
+            if text != last_text:
+                try:
+                    entries = environment.by_name(environment.parse_arguments_v2(text))
+                except QuotingError:
+                    return ERROR
+                if len(text) <= _LONGEST_REMEMBERED_TEXT:
+                    remembered[index] = text, entries
+            merged |= entries
+        result = environment.format_entries(merged)
+        scope.context.steps -= len(merged)
+        scope.context.spend_on_text(len(result))
+        return result
+
+    return run
 
 
 @function("envV1ToV2", 1, 1)

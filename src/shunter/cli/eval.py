@@ -1,0 +1,83 @@
+"""Evaluate a ClassAd expression, by itself or on each ad of a file."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import islice
+
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import compile_expression
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.files import Entry, read_ads
+from shunter.classad.nodes import Node
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.printer import format_value
+from shunter.classad.values import Value, type_name
+from shunter.cli.findings import print_findings
+from shunter.cli.terminal import printable
+from shunter.diagnostics import ShunterError, Span
+
+EXAMPLE = "shunter eval 'RequestMemory / RequestCpus' --ad jobs.ads"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("expression", metavar="EXPR", help="in new syntax; write `-x` as `(-x)`")
+    parser.add_argument("--ad", metavar="FILE", help="the ads to evaluate it on (MY), or -")
+    parser.add_argument("--target", metavar="FILE", help="the ad that they are matched against (TARGET)")
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="json prints an object a line"
+    )
+
+
+def run(arguments: Namespace) -> int:
+    expression = compile_expression(_parsed(arguments.expression))
+    target = _only_ad(arguments.target) if arguments.target else None
+    status = 0
+    for entry in _entries(arguments.ad) if arguments.ad else [Entry(Ad(), "", 0)]:
+        error = entry.error
+        try:
+            if error is None:
+                print(_render(evaluate(expression, entry.ad, target), arguments.format))
+                continue
+        except EvaluationError as failure:
+            error = ShunterError(failure.message, Span(entry.file, entry.line) if entry.file else None)
+        print_findings([error.finding()], sys.stderr)
+        status = 2
+    return status
+
+
+def _parsed(text: str) -> Node:
+    try:
+        return parse(text)
+    except ParseError as error:
+        raise ShunterError(f"at character {error.offset + 1}: {error.message}", help=error.help) from None
+
+
+def _entries(path: str) -> Iterator[Entry]:
+    entry = None
+    for entry in read_ads(path):
+        yield entry
+    if entry is None:
+        raise ShunterError(f"{path} holds no ad")
+
+
+def _only_ad(path: str) -> Ad | None:
+    first, *others = islice(_entries(path), 2)
+    if first.error:
+        raise first.error
+    if others:
+        raise ShunterError(
+            "`--target` takes one ad, but a second starts here", Span(others[0].file, others[0].line)
+        )
+    return first.ad
+
+
+def _render(value: Value, output_format: str) -> str:
+    text = format_value(value, old=True)
+    if output_format == "text":
+        return printable(text)
+    import json
+    import math
+
+    is_plain = isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+    return json.dumps({"type": type_name(value), "value": value if is_plain else None, "text": text})

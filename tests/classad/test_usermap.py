@@ -1,0 +1,33 @@
+from shunter.classad.usermap import UserMap
+
+
+def test_the_first_fitting_line_wins():
+    user_map = UserMap.parse('# note\r\n* ab one\r\n* /^a(.)/i two\\1\r\n* ac three\r\n* "x y" "p q"', "map")
+    assert [user_map.look_up(key) for key in ("ab", "AB", "ac", "x y", "z")] == [
+        "one",
+        "twoB",
+        "twoc",
+        "p q",
+        None,
+    ]
+    assert user_map.findings == []
+
+
+def test_a_prefix_map_takes_the_longest_prefix():
+    user_map = UserMap.parse("* /cms short\n* /cms/de long", "map", prefix=True)
+    assert [user_map.look_up(key) for key in ("/cms/de/x", "/cms/fr", "/cm")] == ["long", "short", None]
+
+
+def test_skipped_lines_are_reported():
+    user_map = UserMap.parse("alice cms\n* /(/ x\n@include /no/such/file\n* bob atlas", "map")
+    assert [finding.span.line for finding in user_map.findings] == [1, 2, 3]
+    assert user_map.look_up("bob") == "atlas"
+
+
+def test_includes_are_relative_and_do_not_nest(tmp_path):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/b").write_text("* alice second\n* bob atlas\n@include .")
+    (tmp_path / "more/a").write_text("* alice first")
+    user_map = UserMap.parse("@include more", str(tmp_path / "map"))
+    assert (user_map.look_up("alice"), user_map.look_up("bob")) == ("first", "atlas")
+    assert [str(finding.span) for finding in user_map.findings] == [f"{tmp_path}/more/b:3"]

@@ -47,10 +47,13 @@ def test_a_route_that_copies_job_text_into_an_identity_gains_nothing(start_ce, a
 
 
 def test_roots_own_job_is_not_routed(start_ce):
-    ce = start_ce(PARKED + "QUEUE_ALL_USERS_TRUSTED = true\n")
-    (job_id,) = burst(ce, 1, "hold = true")
-    ce.run("condor_qedit", job_id, "Owner", '"root"')
-    ce.run("condor_release", job_id)
+    ce = start_ce(PARKED, router=None)
+    (job_id,) = burst(ce, 1)
+    # No tool will make such a job, so it is written into the stopped schedd's queue.
+    ce.stop_schedd()
+    ce.queue_log.write_text(ce.queue_log.read_text().replace('"alice', '"root'))
+    ce.start_schedd()
+    ce.switch_router("shunter")
     assert ce.job(job_id).has(Owner="root", JobStatus=IDLE)
     let_router_look(ce)
     assert not ce.copies(job_id)

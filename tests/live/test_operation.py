@@ -50,11 +50,10 @@ def test_it_runs_alone_reloads_and_stops_cleanly(start_ce):
 def test_it_waits_for_a_schedd_that_is_down(start_ce):
     ce = start_ce(PARKED, router=None)
     ids = burst(ce, 3)
-    ce.run("condor_off", "-daemon", "SCHEDD")
-    wait_for(lambda: not ce.pid("condor_schedd"), "the schedd to stop")
+    ce.stop_schedd()
     with ce.serve() as router:
         wait_for(lambda: ce.log("JobRouterLog"), "the router to start")
-        ce.run("condor_on", "-daemon", "SCHEDD")
+        ce.start_schedd()
         wait_until_linked(ce, ids)
         assert router.poll() is None
 

@@ -3,7 +3,7 @@
 import htcondor2
 import pytest
 
-from tests.live.bed.pools import wait_for
+from tests.live.bed.pools import user_folder, wait_for
 from tests.live.sites import CONDOR, PARKED, SLEEPER, audit, wait_until_linked
 
 OUTCOME = ["JobStatus", "ExitCode", "ExitBySignal", "NumJobStarts", "Managed", "ManagedManager"]
@@ -51,3 +51,26 @@ def test_jobs_that_materialize_late_are_all_routed(start_ce):
     wait_until_linked(ce, ids)
     assert audit(ce, ids) == {}
     assert ce.routed(ids[5]).has(Step=5)
+
+
+def test_the_sites_event_log_and_the_owners_mail(start_ce, batch, pilot):
+    post = user_folder()
+    post.chmod(0o777)
+    mailer = post / "mailer"
+    mailer.write_text(
+        f'#!/bin/sh\n{{ id -un; echo "$*"; cat; }} >{post}/draft && mv {post}/draft {post}/mail\n'
+    )
+    mailer.chmod(0o755)
+    ce = start_ce(f"{CONDOR}EVENT_LOG = $(LOG)/EventLog\nMAIL = {mailer}\nSENDMAIL =\n", batch)
+    job = pilot(ce, "notification = complete\nnotify_user = alice@bed.test")
+    job.wait_until_running()
+    job.finish(3).wait_until_done()
+    ce.wait_for_log("EventLog", "Job terminated")
+    events = logged_events(ce.folder / "log/EventLog")
+    assert events[1:] == [("SUBMIT", None), ("EXECUTE", None), ("JOB_TERMINATED", 3)]
+    wait_for((post / "mail").exists, "the mail")
+    sender, arguments, *body = (post / "mail").read_text().splitlines()
+    assert sender != "root"
+    assert job.id in arguments
+    assert arguments.endswith("alice@bed.test")
+    assert "status 3" in " ".join(body)

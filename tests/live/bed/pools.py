@@ -129,7 +129,11 @@ class Pool:
         self.master.wait()
 
     def wait_until_ready(self):
-        wait_for(lambda: self.run("condor_q", "-totals", check=False).returncode == 0, "the schedd to answer")
+        def answers():
+            assert self.master.poll() is None, "condor_master has exited"
+            return self.run("condor_q", "-totals", check=False).returncode == 0
+
+        wait_for(answers, "the schedd to answer")
         wait_for(lambda: self.ads("condor_status", "-schedd", check=False), "the schedd's ad")
 
     def run(self, *command, user="root", check=True, **options):
@@ -195,6 +199,14 @@ class Pool:
 
     def wait_for_log(self, name, pattern):
         return wait_for(lambda: re.search(pattern, self.log(name)), f"{pattern!r} in {name}")
+
+    def stop_schedd(self):
+        self.run("condor_off", "-daemon", "SCHEDD")
+        wait_for(lambda: not self.pid("condor_schedd"), "the schedd to stop")
+
+    def start_schedd(self):
+        self.run("condor_on", "-daemon", "SCHEDD")
+        self.wait_until_ready()
 
     def pid(self, program):
         """The running process that the master started from a program of this name, if any."""

@@ -52,7 +52,7 @@ def test_a_job_runs_and_finishes(world):
 
 
 def test_a_spelling_difference_is_not_mirrored_for_ever(world):
-    job, copy = world.routed(imagesize=7)
+    _, copy = world.routed(imagesize=7)
     world.set(copy, ImageSize=7)
     assert len(world.queue.applied) == 1
 

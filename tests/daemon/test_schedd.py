@@ -78,9 +78,9 @@ def test_a_second_schedd_that_cannot_be_followed_is_refused():
 
 
 def test_a_token_recipe():
-    text = 'JOB_ROUTER_CREATE_IDTOKEN_T @=e\nsub = "a@b"\nlifetime = 60*60\nscope = "READ, WRITE"\ndir = "/t"\n@e'
+    text = 'JOB_ROUTER_CREATE_IDTOKEN_T @=e\nsub="a@b"\nlifetime = 6*6\nscope = "READ, WRITE"\ndir = "/t"\n@e'
     recipe = Recipe.read(config_of(f"CONDOR_IDS = 1.1\n{text}"), "T")
-    assert " ".join(recipe.command[1:]) == "-identity a@b -lifetime 3600 -authz READ -authz WRITE"
+    assert " ".join(recipe.command[1:]) == "-identity a@b -lifetime 36 -authz READ -authz WRITE"
     assert recipe.path == "/t/T"
 
 

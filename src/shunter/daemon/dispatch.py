@@ -7,7 +7,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
 from shunter.daemon import mirror
-from shunter.daemon.job import WAIT_REASON, Edits, JobId, assignments, edited, owner
+from shunter.daemon.job import WAIT_REASON, Edits, JobId, assignments, edited, owner, string
 from shunter.daemon.limits import Limits
 from shunter.daemon.queue import Change, Step, Submission
 from shunter.daemon.settings import Settings
@@ -93,8 +93,11 @@ class Dispatcher:
             log.info("job %s: %s: %s (logged once)", job, skipped.span, skipped.message)
 
     def _submission(self, source: Ad, routed: Ad, route: Route, now: int) -> Submission:
-        if owner(routed) != owner(source):
-            raise ShunterError("it changes `Owner`")
+        for name in ("Owner", "User", "OsUser"):
+            claimed = string(routed, name) or ""
+            account = claimed.partition("@")[0] if name == "User" else claimed
+            if account != owner(source) and (name in routed or name == "Owner"):
+                raise ShunterError(f"it changes `{name}`")
         for key in _WITHHELD.intersection(routed.lines):
             del routed.lines[key]
         routed.set("QDate", now)

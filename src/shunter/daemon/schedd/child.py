@@ -62,7 +62,7 @@ class Child:
                 *lines, self._unread = (self._unread + received).split(b"\n")
                 self.replies.extend(map(json.loads, lines))
         except (OSError, ValueError):
-            raise ChildError(f"it ended with status {self.stop()}") from None
+            raise ChildError(f"the child process ended with status {self.stop()}") from None
 
     def ask(self, request: Message, seconds: float) -> Message:
         self.send(request)
@@ -70,7 +70,7 @@ class Child:
         while not self.replies:
             sending = [self._channel] if self._unsent else []
             if not any(select.select([self._channel], sending, [], max(deadline - time.monotonic(), 0))):
-                raise ChildError(f"it gave no answer in {seconds:g} s")
+                raise ChildError(f"the child process gave no answer in {seconds:g} s")
             self.exchange()
         return self.replies.popleft()
 

@@ -1,6 +1,5 @@
 """The child process that talks to HTCondor's daemons. A crash in the library takes only this process down."""
 
-import ctypes
 import os
 import sys
 from collections import defaultdict
@@ -13,9 +12,6 @@ import htcondor2
 from shunter.daemon.schedd import library
 from shunter.daemon.schedd.child import Message, answer
 from shunter.daemon.schedd.library import LostError, RefusalError, Transaction
-
-# From linux/capability.h. The bits are CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH.
-_CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED, _FILE_ACCESS = 0x20080522, 0, 1, 0b110
 
 
 def write(schedd: list[str], records: list[Message]) -> Message:
@@ -95,8 +91,7 @@ def _edit(transaction: Transaction, record: Message) -> None:
 
 def drain(schedd: list[str]) -> Message:
     """Return once the schedd has dealt with every earlier transaction, whoever began it."""
-    with library.transaction(library.locate(*schedd)) as transaction:
-        transaction.commit()
+    library.greet(library.locate(*schedd))
     return {}
 
 
@@ -120,7 +115,22 @@ def advertise(ad: str, command: str) -> Message:
     return {}
 
 
-_OPERATIONS: tuple[Callable[..., Message], ...] = (write, drain, remove, reschedule, keep_alive, advertise)
+def log_globally(entries: list[tuple[str, list[str]]]) -> Message:
+    """Write to EVENT_LOG. The ads must name no log of their own."""
+    for ad, events in entries:
+        library.write_user_log(ad, events)
+    return {}
+
+
+_OPERATIONS: tuple[Callable[..., Message], ...] = (
+    write,
+    drain,
+    remove,
+    reschedule,
+    keep_alive,
+    advertise,
+    log_globally,
+)
 
 
 def handle(request: Message) -> Message:
@@ -131,24 +141,7 @@ def handle(request: Message) -> Message:
         return {"error": str(error)}
 
 
-def act_as_condor(uid: int, gid: int) -> None:
-    """FS authentication must find `condor`, while the other methods must read keys that only root can.
-
-    HTCondor's daemons switch between the two, but the wheel cannot, so keep just root's access to files.
-    """
-    if os.geteuid() != 0:
-        return
-    os.setgroups([gid])
-    os.setegid(gid)
-    os.seteuid(uid)
-    libc = ctypes.CDLL(None)
-    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
-    libc.capget(header, sets)
-    sets[_EFFECTIVE] = sets[_PERMITTED] & _FILE_ACCESS
-    libc.capset(header, sets)
-
-
 if __name__ == "__main__":
-    library.configure(as_daemon=True)
-    act_as_condor(*map(int, sys.argv[2:]))
+    library.configure()
+    library.act_as_condor(*map(int, sys.argv[2:]))
     answer(handle)

@@ -74,7 +74,9 @@ def _failure(cause: str, schedd: Location | None) -> UnavailableError:
         return UnavailableError(cause)
     if "Failed to authenticate" in cause or "DENIED" in cause:
         help = "see the `SEC_*` and `ALLOW_WRITE` settings, and the SchedLog"
-        if "channel binding" in cause.lower():
-            help = "the schedd is too old for FS with channel binding; see `SEC_FS_ENFORCE_CHANNEL_BINDING`"
+        if "doesn't match server's network address" in cause:
+            help = (
+                "the schedd may be too old for FS with channel binding; see `SEC_FS_ENFORCE_CHANNEL_BINDING`"
+            )
         return HandshakeError(f"cannot authenticate to {schedd}: {cause}", help=help)
     return UnavailableError(f"cannot use {schedd}: {cause}")

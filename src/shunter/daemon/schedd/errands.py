@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from shunter.daemon.accounts import Account
 from shunter.daemon.schedd.child import Child, ChildError, Message
 
 log = logging.getLogger(__name__)
@@ -15,7 +16,6 @@ _MOST_WORKERS = 16
 _SHARE = 100
 _LONGEST_IDLE = 30
 _RESTART_DELAY = 5
-_TRANSFERS = ("upload", "download")
 _TRANSFER_SECONDS, _OTHER_SECONDS = 4 * 3600, 30
 
 
@@ -25,20 +25,25 @@ class Errand(NamedTuple):
 
 
 class _Lane:
-    """One user's errands of one kind, done in order."""
+    """One user's errands, done in order. Transfers, which have a `schedd`, get a lane of their own."""
 
-    def __init__(self, user: str, seconds: float) -> None:
+    def __init__(self, user: str, schedd: list[str]) -> None:
         self.user = user
-        self.seconds = seconds
+        self.schedd = schedd
+        self.seconds = _TRANSFER_SECONDS if schedd else _OTHER_SECONDS
         self.waiting: deque[Errand] = deque()
         self.sent: deque[Errand] = deque()
         self.worker: Child | None = None
         self.has_greeted = False
         self.last_word = self.not_before = 0.0
 
-    def start(self, environment: Mapping[str, str], now: float) -> None:
-        self.worker = Child("shunter.daemon.schedd.worker", self.user, environment=environment)
+    def start(self, environment: Mapping[str, str], condor: Account, now: float) -> None:
         self.has_greeted, self.last_word = False, now
+        arguments = self.user, str(condor.uid), str(condor.gid), *self.schedd
+        try:
+            self.worker = Child("shunter.daemon.schedd.worker", *arguments, environment=environment)
+        except OSError as error:
+            self._recover(str(error), now)
 
     def advance(self, worker: Child, now: float) -> None:
         if not self.sent:
@@ -50,20 +55,23 @@ class _Lane:
             worker.exchange()
             while worker.replies and self.sent:
                 reply, self.last_word = worker.replies.popleft(), now
+                if self.schedd and "error" in reply:
+                    # If its session died with the schedd, only a new worker can get another.
+                    raise ChildError(reply["error"])
                 if self.has_greeted:
                     self.sent.popleft().then(reply)
                 self.has_greeted = True
             if now - self.last_word > self.seconds:
-                raise ChildError(f"it gave no answer in {self.seconds} s")
+                raise ChildError(f"the worker gave no answer in {self.seconds} s")
         except ChildError as error:
-            self._recover(f"the worker for {self.user} failed: {error}", now)
+            self._recover(str(error), now)
 
     def _recover(self, problem: str, now: float) -> None:
         """Only the errand under way fails. A worker that never started is nobody's fault."""
         if self.has_greeted:
             self.sent.popleft().then({"error": problem})
         else:
-            log.error("%s", problem)
+            log.error("cannot start a worker for %s: %s", self.user, problem)
             self.not_before = now + _RESTART_DELAY
         self.waiting.extendleft(reversed(self.sent))
         self.sent.clear()
@@ -76,15 +84,15 @@ class _Lane:
 
 
 class Errands:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], condor: Account) -> None:
+        self._condor = condor
         # The master passes its daemons a secret session key in the environment.
         self._environment = {name: value for name, value in environment.items() if "INHERIT" not in name}
         self._lanes: dict[tuple[str, bool], _Lane] = {}
 
     def add(self, user: str, request: Message, then: Callable[[Message], None]) -> None:
-        is_transfer = request["operation"] in _TRANSFERS
-        seconds = _TRANSFER_SECONDS if is_transfer else _OTHER_SECONDS
-        self._lanes.setdefault((user, is_transfer), _Lane(user, seconds)).waiting.append(
+        schedd = request.get("schedd", [])
+        self._lanes.setdefault((user, bool(schedd)), _Lane(user, schedd)).waiting.append(
             Errand(request, then)
         )
 
@@ -95,7 +103,7 @@ class Errands:
         for lane in self._lanes.values():
             if lane.waiting and not lane.worker and now >= lane.not_before:
                 if room > 0:
-                    lane.start(self._environment, now)
+                    lane.start(self._environment, self._condor, now)
                 room -= 1
         for key, lane in list(self._lanes.items()):
             if lane.worker and (lane.sent or lane.waiting):

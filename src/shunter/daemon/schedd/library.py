@@ -20,6 +20,8 @@ _OBJECT_SIZE = 1 << 14
 _NO_ACKNOWLEDGEMENT = 2
 _TIMEOUT = 120
 _JOB_EXITED = 100
+# From linux/capability.h. The bits are CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH.
+_CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED, _FILE_ACCESS = 0x20080522, 0, 1, 0b110
 
 
 class LostError(Exception):
@@ -78,11 +80,27 @@ _free = _bind("free", None)
 _JobKey = c_int * 2
 
 
-def configure(*, as_daemon: bool) -> None:
+def configure() -> None:
     """Read the settings, those for security among them, as HTCondor's own router would."""
-    kind = htcondor2.SubsystemType.Daemon if as_daemon else htcondor2.SubsystemType.Tool
-    htcondor2.set_subsystem("JOB_ROUTER", kind)
+    htcondor2.set_subsystem("JOB_ROUTER", htcondor2.SubsystemType.Daemon)
     htcondor2.reload_config()
+
+
+def act_as_condor(uid: int, gid: int) -> None:
+    """FS authentication must find `condor`, while the other methods must read keys that only root can.
+
+    HTCondor's daemons switch between the two, but the wheel cannot, so keep just root's access to files.
+    """
+    if os.geteuid() != 0:
+        return
+    os.setgroups([gid])
+    os.setegid(gid)
+    os.seteuid(uid)
+    libc = ctypes.CDLL(None)
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    libc.capget(header, sets)
+    sets[_EFFECTIVE] = sets[_PERMITTED] & _FILE_ACCESS
+    libc.capset(header, sets)
 
 
 def encode(text: str) -> bytes:
@@ -223,6 +241,12 @@ def transaction(location: Any) -> Iterator[Transaction]:
                 _abort()
             _disconnect(None, False, None)
             errors.take("")
+
+
+def greet(location: Any) -> None:
+    """An empty transaction. It waits for any other to end, and leaves a security session behind."""
+    with transaction(location) as empty:
+        empty.commit()
 
 
 def upload_input(location: Any, long_form: str) -> None:

@@ -4,13 +4,14 @@ On one schedd a job is claimed, copied and linked in a single transaction. On tw
 of its own, in an order that leaves the life-cycle table a way forward after any of them.
 """
 
+import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from shunter.classad.ad import Ad, line_text, value_line
 from shunter.daemon.accounts import condor_account
-from shunter.daemon.job import REMOVED, JobId, status, string
+from shunter.daemon.job import REMOVED, JobId, edited, status, string
 from shunter.daemon.queue import Change, Outcome, Result, Step, UnavailableError
 from shunter.daemon.schedd import records
 from shunter.daemon.schedd.child import Message
@@ -29,6 +30,8 @@ from shunter.daemon.schedd.tokens import Tokens
 from shunter.daemon.schedd.view import View, is_job_id
 from shunter.diagnostics import ShunterError
 from shunter.routing.router import Router
+
+log = logging.getLogger(__name__)
 
 _DONE = Result(Outcome.DONE)
 _RESCHEDULE_PERIOD = 1
@@ -65,9 +68,10 @@ class ScheddQueue:
         self._connection = Connection(self._environment, take_lock(self._site.lock, condor), condor)
         self._presence = Presence(config, router.name, self._connection)
         self._view = View(self._site, router.name)
-        self._errands = Errands(self._environment)
+        self._errands = Errands(self._environment, condor)
         self._files = Files(self._errands, self._site.target, condor)
         self._is_settled = self._has_connected = self._wants_reschedule = False
+        self._has_event_log = bool(config.get("EVENT_LOG"))
         self._next_reschedule = 0.0
         self._losses: dict[JobId, int] = {}
 
@@ -99,6 +103,7 @@ class ScheddQueue:
         tokens = Tokens(router.config, self._environment)
         self._tokens.hand_over(tokens)
         self._presence, self._tokens = presence, tokens
+        self._has_event_log = bool(router.config.get("EVENT_LOG"))
         # The next client reads the new security settings.
         self._connection.close()
 
@@ -130,6 +135,8 @@ class ScheddQueue:
         self._is_settled = True
         for task in _live(tasks):
             self._follow_up(task)
+        if self._has_event_log:
+            self._log_globally(_live(tasks))
         self._view.catch_up()
         return [task.result for task in tasks]
 
@@ -231,6 +238,17 @@ class ScheddQueue:
                 task.result = Result(Outcome.STALE)
             elif "refused" in result:
                 task.result = Result(Outcome.REJECTED, f"the schedd refused it: {result['refused']}")
+
+    def _log_globally(self, tasks: list[_Task]) -> None:
+        changes = [task.change for task in tasks]
+        entries = [
+            records.global_entry(edited(c.seen, c.edits), c.events) for c in changes if c.seen and c.events
+        ]
+        try:
+            if entries:
+                self._connection.call("log_globally", entries=entries)
+        except UnavailableError as error:
+            log.warning("cannot write to EVENT_LOG: %s", error)
 
     def _follow_up(self, task: _Task) -> None:
         change = task.change

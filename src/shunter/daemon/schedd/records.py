@@ -8,12 +8,13 @@ from shunter.classad.evaluation import EvaluationError, evaluate_attribute
 from shunter.classad.nodes import Literal, Node, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import Value
-from shunter.daemon.job import constant, integer, owner, string
+from shunter.daemon.job import constant, edited, integer, owner, string
 from shunter.daemon.queue import GUARDED, Change, Event
 from shunter.daemon.schedd.child import Message
 from shunter.diagnostics import ShunterError
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_LOG_FILES = ("userlog", "dagmannodeslog")
 _RESOURCES = ("Cpus", "Disk", "Memory")
 
 
@@ -74,11 +75,13 @@ def creation_record(ad: Ad, uid_domain: str) -> Message:
     """Each copy is a cluster of its own."""
     lines = ad.lines.copy()
     status = lines.pop("jobstatus", "JobStatus = 1")
+    # A schedd sets X_RAW whenever X is set, so the job's own X_RAW must come after.
+    cluster = long_form(map(lines.__getitem__, sorted(lines)))
     creator = f"{owner(ad)}@{uid_domain}"
     return {
         "user": creator,
         "creator": creator,
-        "cluster": long_form(lines.values()),
+        "cluster": cluster,
         "proc": long_form([status]),
     }
 
@@ -86,10 +89,20 @@ def creation_record(ad: Ad, uid_domain: str) -> Message:
 def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
     """None if the job asks for neither a log nor mail."""
     mail = Event.TERMINATED in events and bool(integer(source, "JobNotification"))
-    if not (events and (mail or "UserLog" in source or "DAGManNodesLog" in source)):
+    if not (events and (mail or any(key in source for key in _LOG_FILES))):
         return None
-    ads = [Ad.of({"EventTypeNumber": int(event), **_event_details(event, source)}) for event in events]
-    return {"operation": "log", "ad": _readable(source), "events": list(map(_readable, ads)), "mail": mail}
+    return {"operation": "log", "ad": _readable(source), "events": _event_ads(source, events), "mail": mail}
+
+
+def global_entry(source: Ad, events: tuple[Event, ...]) -> tuple[str, list[str]]:
+    """The job's own logs are taken out, since the writer is not its owner."""
+    return _readable(edited(source, dict.fromkeys(_LOG_FILES))), _event_ads(source, events)
+
+
+def _event_ads(source: Ad, events: tuple[Event, ...]) -> list[str]:
+    return [
+        _readable(Ad.of({"EventTypeNumber": int(event), **_event_details(event, source)})) for event in events
+    ]
 
 
 def _readable(ad: Ad) -> str:

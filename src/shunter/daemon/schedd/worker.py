@@ -1,5 +1,6 @@
 """The child process that touches one user's files. It becomes that user, for good, at the start."""
 
+import ctypes
 import os
 import pwd
 import sys
@@ -11,6 +12,8 @@ import htcondor2
 from shunter.daemon.schedd import library
 from shunter.daemon.schedd.child import Message, answer
 from shunter.daemon.schedd.library import LostError, RefusalError
+
+_PR_SET_DUMPABLE = 4
 
 
 def log(ad: str, events: list[str], mail: bool) -> Message:
@@ -68,15 +71,33 @@ def become(name: str) -> None:
         os.initgroups(name, account.pw_gid)
         os.setresgid(account.pw_gid, account.pw_gid, account.pw_gid)
         os.setresuid(account.pw_uid, account.pw_uid, account.pw_uid)
+        # The user must not be able to read this process's memory, whatever the system's default.
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)
     os.environ["HOME"] = account.pw_dir
 
 
-if __name__ == "__main__":
-    library.configure(as_daemon=False)
+def main(user: str, uid: str, gid: str, *schedd: str) -> None:
+    """A worker for transfers is given a schedd, and signs in to it as `condor` before it changes identity.
+
+    A second schedd knows the job by the CE's domain, and would not take the local user for its owner.
+    """
+    library.configure()
+    htcondor2.param["EVENT_LOG"] = ""
+    if schedd:
+        library.act_as_condor(int(uid), int(gid))
+        library.greet(library.locate(*schedd))
+        os.seteuid(os.getuid())
     try:
-        become(sys.argv[2])
+        become(user)
     except (KeyError, OSError) as error:
-        refusal = {"error": f"cannot act as {sys.argv[2]}: {error}"}
+        refusal = {"error": f"cannot act as {user}: {error}"}
         answer(lambda request: refusal, greet=True)
     else:
         answer(handle, greet=True)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[2:])
+    except (LostError, RefusalError) as error:
+        sys.exit(f"cannot reach the schedd: {error}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
@@ -11,7 +10,6 @@ from shunter.classad.parser import ParseError
 from shunter.config.functions import to_real
 from shunter.config.text import BLANKS, SourceText
 from shunter.transform.condition import Condition
-from shunter.transform.program import Program
 from shunter.transform.run import Run
 from shunter.transform.statements import Transform
 from shunter.transform.step import expanded
@@ -65,10 +63,6 @@ class Route:
         self.send_idtokens = (
             Condition(SourceText.of('""', "")) if is_emptied else self._condition("SendIDTokens")
         )
-
-    @cached_property
-    def program(self) -> Program:
-        return Program([self.transform], guarded=False)
 
     def is_sandboxed(self, job: Ad, context: Context) -> bool:
         return self.sandboxed is not None and self.sandboxed.holds(job, context)

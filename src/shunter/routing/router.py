@@ -64,9 +64,15 @@ class Router:
         self.name = table.name
         self.routes = list(dict.fromkeys(table.order))
         self.rules = eligibility_rules(table.name, table.source_constraint)
-        self._pre, self._post = Program(table.pre), Program(table.post)
-        self._derivations = Cache[Route, Derivation](partial(Derivation, table.name), lambda _: 0)
         self._turns = count()
+        self._derivations = Cache[Route, Derivation](partial(Derivation, table.name), lambda _: 0)
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop what was learnt from earlier jobs, which may rest on home folders and included files."""
+        table = self.table
+        self._pre, self._post = Program(table.pre), Program(table.post)
+        self._programs = Cache[Route, Program](_compile_route, lambda _: 0)
         self._broken_rule = Recall(self._find_broken_rule)
         self._first_match = Recall(lambda run: next(self._positions(run, 0), -1))
         self._all_matches = Recall(lambda run: [table.order[at] for at in self._positions(run, 0)])
@@ -162,8 +168,12 @@ class Router:
 
     def _transform(self, run: Run, route: Route) -> None:
         self._pre.run(run)
-        route.program.run(run)
+        self._programs[route].run(run)
         self._post.run(run)
+
+
+def _compile_route(route: Route) -> Program:
+    return Program([route.transform], guarded=False)
 
 
 def job_id(job: Ad) -> str:

@@ -119,7 +119,7 @@ def _is_taken(arm: Arm, run: Run) -> bool:
 
 
 class _Include(_Nesting):
-    """A file is read once for each load of the configuration; a command runs for every job."""
+    """A file is read once, until the router forgets; a command runs for every job."""
 
     __slots__ = ("_depth", "_files")
 

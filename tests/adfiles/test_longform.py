@@ -61,6 +61,10 @@ def test_lines_are_made_canonical(line, canonical):
     assert parse_line(line) == ("a", canonical)
 
 
+def test_a_line_break_in_a_string_never_becomes_a_line():
+    assert str(parse_line('A = "x\nB = 1"')[1]) == 'A = "x\\nB = 1"'
+
+
 TOKENS = [
     *[
         '"',

@@ -151,7 +151,8 @@ class Handover:
             self._passed.lines[name.lower()] = renamed(line, name)
         for source in map(line_name, remote):
             name = source[len(REMOTE) :]
-            self._override(name, source, self._evaluate(self._passed, name), earlier)
+            if name in earlier:
+                self._override(name, source, self._evaluate(self._passed, name), earlier)
             self._sources[name.lower()] = source
 
     def _override(self, name: str, winner: str, value: Value, earlier: Ad | None = None) -> None:

@@ -22,6 +22,8 @@ from shunter.diagnostics import ShunterError, Span
 # With this much text in hand, few ads have to be read twice because the first try ran out of it.
 _LOOKAHEAD = 1 << 15
 _MAX_INDENT = 200
+_CUT_OFF = "the file may have been cut off"
+_NO_RESTART = "correct it: reading stops here, since no later line starts an ad"
 
 # The ad's lines, or the mistake in one of them, and where the ad ends.
 Reading = tuple[dict[str, str] | ParseError, int]
@@ -151,8 +153,9 @@ def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
             problem = window.locate(error)
             if window.is_full() and error.offset - window.start > MAX_AD_SIZE:
                 problem = oversized_ad(window.span(window.start))
+            ran_out = error.offset >= len(window.text) - 1
             if not window.skip_ad(syntax.ad_opening):
-                problem.help = problem.help or "nothing after this could be read; the file may be cut off"
+                problem.help = problem.help or (_CUT_OFF if ran_out else _NO_RESTART)
                 yield Entry(None, file, line, _placed(window) or problem)
                 return
             yield Entry(None, file, line, problem)

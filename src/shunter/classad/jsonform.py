@@ -20,7 +20,6 @@ from shunter.classad.lines import (
     PLAIN_STRING,
     Pair,
     expression_pair,
-    has_one_equals_a_line,
     is_operation,
     key_of,
     match_plain,
@@ -56,7 +55,7 @@ _decode = json.JSONDecoder(
 Member = tuple[str, Any]
 
 _PLAIN_VALUE = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true"
-_PLAIN_INPUT = rf'(?!"/Expr\(|": )(?:{_PLAIN_VALUE})'
+_PLAIN_INPUT = rf'(?!"/Expr\()(?:{_PLAIN_VALUE})'
 _match_plain_member = re.compile(f'{PLAIN_NAME}": {_PLAIN_INPUT}').fullmatch
 _match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
 _search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search
@@ -202,7 +201,7 @@ def _weigh(member: Member) -> int:
 
 def _cutter(marks_expressions: bool) -> Cutter:
     read_piece = Cache[str, Pair](partial(_read_piece, marks_expressions), len).__getitem__
-    layouts = Layouts(read_piece, '": ', _PLAIN_INPUT, lambda text: text.replace('": ', " = "))
+    layouts = Layouts(read_piece, _PLAIN_INPUT, separator='": ')
     return Cutter(layouts, '[^"]*+"' + balanced_text(","))
 
 
@@ -252,14 +251,10 @@ def _format_member(margin: str, line: str) -> Pair:
     return key_of(name), f'{_escaped(name)}": {value}'
 
 
-def _format_plain(text: str) -> str | None:
-    return text.replace(" = ", '": ') if has_one_equals_a_line(text) else None
-
-
 _match_plain_line = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 _indented, _unindented = (
     Layouts(
-        Cache[str, Pair](partial(_format_member, margin), len).__getitem__, " = ", _PLAIN_VALUE, _format_plain
+        Cache[str, Pair](partial(_format_member, margin), len).__getitem__, _PLAIN_VALUE, new_separator='": '
     )
     for margin in ("\n  ", "")
 )

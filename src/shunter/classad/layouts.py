@@ -5,9 +5,9 @@ attributes change. The others need only be compared, and the changing ones are c
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
-from operator import itemgetter, ne
+from operator import add, itemgetter, ne
 
 from shunter.classad.adsource import MAX_LINE_SIZE
 from shunter.classad.lines import Pair
@@ -39,18 +39,19 @@ def _first_difference(one: Sequence[str], other: Sequence[str]) -> int:
 class Layouts:
     """Converts the pieces of an ad, one for each attribute: its name, `separator` and its value.
 
-    `convert` takes any piece. `plain` is a regex for the easy values. Given pieces with those, each after
-    a newline, `rewrite` converts them all at once, or returns None if it cannot. The default is no change.
+    `convert` takes any piece. `plain` is a regex for the easy values. Converted, a piece with one of those
+    has `new_separator` and the same value, or what `rewrite` makes of it.
     """
 
     def __init__(
         self,
         convert: Callable[[str], Pair],
-        separator: str,
         plain: str,
-        rewrite: Callable[[str], str | None] | None = None,
+        separator: str = " = ",
+        new_separator: str = " = ",
+        rewrite: Callable[[list[str]], list[str]] | None = None,
     ) -> None:
-        self.convert_piece, self.separator = convert, separator
+        self.convert_piece, self.separator, self.new_separator = convert, separator, new_separator
         self._plain, self._rewrite = plain, rewrite
         self._match_plain: Callable[[str], object] | None = None
         self._credit = _FIRST_CREDIT
@@ -72,20 +73,19 @@ class Layouts:
             self._learn(pieces, converted, branches, label)
         return converted
 
-    def convert_plain(self, pieces: Sequence[str], heads: Sequence[str], size: int) -> Sequence[str] | None:
-        """None unless each piece is its head and a plain value. `size` is the length of all the heads."""
+    def convert_plain(self, pieces: Sequence[str], layout: "_Layout") -> Iterable[str] | None:
+        """None unless each piece is a head of the layout and a plain value."""
         if not self._match_plain:
             self._match_plain = re.compile(f"(?:(?:{self._plain}){_END})*+").fullmatch
-        text = "\n".join(pieces)
-        values = _END.join(map(str.removeprefix, pieces, heads)) + _END
-        if len(values) + size != len(text) + 1 + (len(_END) - 1) * len(pieces):
+        values = list(map(str.removeprefix, pieces, layout.heads))
+        whole, text = "".join(pieces), _END.join(values) + _END
+        if len(text) - len(_END) * len(values) != len(whole) - layout.heads_size:
             return None
-        if "\0" in text or len(text) > MAX_LINE_SIZE or not self._match_plain(values):
+        if "\0" in whole or len(whole) > MAX_LINE_SIZE or not self._match_plain(text):
             return None
-        if not self._rewrite:
+        if self.separator == self.new_separator:
             return pieces
-        rewritten = self._rewrite("\n" + text)
-        return rewritten.split("\n")[1:] if rewritten else None
+        return map(add, layout.new_heads, self._rewrite(values) if self._rewrite else values)
 
     def _forget(self) -> None:
         self._by_length: _Branches = {}
@@ -155,10 +155,12 @@ class _Layout:
         """Take these places for the plain ones, and say whether the sample then converts rightly."""
         self.pick_plain = pick = picker(places)
         self.plain_keys = pick(self.keys)
-        separator, pieces = self.owner.separator, pick(self.sample)
-        self.heads = [piece.partition(separator)[0] + separator for piece in pieces]
+        owner, pieces = self.owner, pick(self.sample)
+        names = [piece.partition(owner.separator)[0] for piece in pieces]
+        self.heads = [name + owner.separator for name in names]
+        self.new_heads = [name + owner.new_separator for name in names]
         self.heads_size = sum(map(len, self.heads))
-        result = self.owner.convert_plain(pieces, self.heads, self.heads_size) if places else ()
+        result = owner.convert_plain(pieces, self) if places else ()
         return result is not None and list(result) == list(map(self.converted.get, self.plain_keys))
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:
@@ -166,7 +168,7 @@ class _Layout:
             return None
         converted = self.converted.copy()
         if self.plain_keys:
-            plain = self.owner.convert_plain(self.pick_plain(pieces), self.heads, self.heads_size)
+            plain = self.owner.convert_plain(self.pick_plain(pieces), self)
             if plain is None:
                 return None
             converted.update(zip(self.plain_keys, plain))  # noqa: B905 (the keyword costs time)

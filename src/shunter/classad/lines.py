@@ -98,11 +98,6 @@ def is_operation(line: str) -> bool:
     return (text[0] == "(" or (text[0].isalpha() and " " in text)) and type(line) is str
 
 
-def has_one_equals_a_line(text: str) -> bool:
-    """Whether no value holds ` = `, in lines that each follow a newline."""
-    return text.count(" = ") == text.count("\n")
-
-
 def merge(pairs: Iterable[Pair]) -> dict[str, str]:
     """As in HTCondor, a repeated attribute has its last value and its first spelling."""
     lines: dict[str, str] = {}
@@ -121,7 +116,7 @@ def _parse(line: str) -> Pair:
     if not equals or not name:
         raise ParseError("expected `Name = value`", indent)
     tidy = f"{require_name(name, indent)} = {text}"
-    if match_plain(tidy):
+    if match_plain(tidy) and "\n" not in tidy:
         return key_of(name), tidy
     try:
         return expression_pair(name, text, old=True)
@@ -139,7 +134,7 @@ class _Lines(dict[str, Pair]):
     def __missing__(self, line: str) -> Pair:
         size = len(line)
         plain = match_plain(line)
-        if plain and size <= MAX_LINE_SIZE and "\0" not in line:
+        if plain and size <= MAX_LINE_SIZE and "\0" not in line and "\n" not in line:
             pair = key_of(plain[1]), line
         else:
             pair = self._parsed[line]

@@ -22,12 +22,9 @@ from shunter.diagnostics import ShunterError, Span
 __all__ = ["format_ad", "parse_line", "read"]
 
 _BANNERS = ("***", "-- ", "...")
-# Lines to blank out. The first kind, a history file's, is by far the quickest to search for.
-_SEPARATORS = (
-    r"\*(?<=\n\*)\*\*[^\n]*+(?=\n)",
-    rf"(?<=\n)(?:-- [^\n]*+|\.\.\.[^\n]*+|[{BLANKS}]++)(?=\n)",
-)
-# Blocks with a blank line this early are spared the search for other separators.
+# Separators become blank lines. Searching takes time, so it is done only in blocks that seem to need it.
+_HISTORY_BANNER = r"\*(?<=\n\*)\*\*[^\n]*+(?=\n)"
+_OTHER_SEPARATOR = rf"\n(?:-- [^\n]*+|\.\.\.[^\n]*+|[{BLANKS}]++)(?=\n)"
 _USUAL_AD_SIZE = 1 << 14
 _IDENTITY = ("clusterid", "procid", "globaljobid")
 # An ad with this many attributes was printed by a program, which would have ended the last line.
@@ -35,7 +32,7 @@ _PRINTED_AD_LENGTH = 30
 
 
 def read(source: Source) -> Iterator[Entry]:
-    file, read_alike, new = source.name, Layouts(parse_line, " = ", PLAIN_VALUE).convert, tuple.__new__
+    file, read_alike, new = source.name, Layouts(parse_line, PLAIN_VALUE).convert, tuple.__new__
     previous: list[str] = []
     for first, lines, problem in _stretches(source):
         if problem:
@@ -74,13 +71,7 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
     rest, number, skipping = "\n", 1, False
     try:
         for block in source.blocks:
-            text = rest + block
-            if "\r" in text:
-                text = text.replace("\r\n", "\n")
-            for separator in _SEPARATORS:
-                if text.find("\n\n", 1, _USUAL_AD_SIZE) >= 0:
-                    break
-                text = re.sub(separator, "", text)
+            text = _with_blank_separators(rest + block)
             end = text.find("\n\n")
             if not skipping and (end if end >= 0 else len(text)) > MAX_AD_SIZE:
                 skipping = True
@@ -103,6 +94,14 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
         return
     if not skipping:
         yield number, rest[1:].split("\n"), None
+
+
+def _with_blank_separators(text: str) -> str:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if text.find("\n\n", 1, _USUAL_AD_SIZE) < 0 and "*" in text:
+        text = re.sub(_HISTORY_BANNER, "", text)
+    return text if text.find("\n\n", 1) > 0 else re.sub(_OTHER_SEPARATOR, "\n", text)
 
 
 def _read_slowly(lines: list[str], file: str, first: int) -> Iterator[Entry]:

@@ -112,7 +112,7 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_cutter = Cutter(Layouts(Cache(_read_piece, len).__getitem__, " = ", _SHARED), balanced_text(";"))
+_cutter = Cutter(Layouts(Cache(_read_piece, len).__getitem__, _SHARED), balanced_text(";"))
 
 
 def _format_attribute(line: str) -> Pair:
@@ -121,7 +121,7 @@ def _format_attribute(line: str) -> Pair:
     return key_of(name), f"{format_name(name)} = {text}"
 
 
-_formatted = Layouts(Cache(_format_attribute, len).__getitem__, " = ", _SHARED).convert
+_formatted = Layouts(Cache(_format_attribute, len).__getitem__, _SHARED).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -28,7 +28,6 @@ from shunter.classad.lines import (
     PLAIN_NAME,
     Pair,
     expression_pair,
-    has_one_equals_a_line,
     is_operation,
     key_of,
     new_syntax,
@@ -214,14 +213,14 @@ def _real(text: str | None) -> str:
     return text if text and re.fullmatch(r"-?[0-9]\.[0-9]+E[-+][0-9]+", text) else ""
 
 
-def _read_plain(text: str) -> str:
-    return text.replace('"><i>', " = ").replace("</i>", "").replace('"><s>', ' = "').replace("</s>", '"')
+def _read_plain(elements: list[str]) -> list[str]:
+    return [element[3:-4] if element[1] == "i" else f'"{element[3:-4]}"' for element in elements]
 
 
 _attributes = Cache(_read_attribute, len)
 _read_piece = Cache[str, Pair](lambda piece: _read_attribute('<a n="' + piece), len).__getitem__
 _PLAIN_ELEMENT = f"<i>(?:{PLAIN_INTEGER})</i>|<s>{_PLAIN_TEXT}</s>"
-_cutter = Cutter(Layouts(_read_piece, '">', _PLAIN_ELEMENT, _read_plain))
+_cutter = Cutter(Layouts(_read_piece, _PLAIN_ELEMENT, separator='">', rewrite=_read_plain))
 
 
 def _escaped(text: str) -> str:
@@ -258,9 +257,8 @@ def _format_node(node: Node, margin: str) -> str:
 def _format_attribute(line: str) -> Pair:
     """The element from its name to the end of its value."""
     name = line_name(line)
-    text = line[len(name) + 3 :]
     if type(line) is str and _match_plain_line(line):
-        value = f"<s>{text[1:-1]}</s>" if text[0] == '"' else f"<i>{text}</i>"
+        [value] = _format_plain([line[len(name) + 3 :]])
     elif is_operation(line):
         value = f"<e>{_escaped(new_syntax(line))}</e>"
     else:
@@ -268,16 +266,15 @@ def _format_attribute(line: str) -> Pair:
     return key_of(name), f'{_escaped(name)}">{value}'
 
 
-def _format_plain(text: str) -> str | None:
-    if not has_one_equals_a_line(text):
-        return None
-    closed = "\n" + text[1:].replace("\n", "</i>\n") + "</i>"
-    return closed.replace('"</i>', "</s>").replace(' = "', '"><s>').replace(" = ", '"><i>')
+def _format_plain(values: list[str]) -> list[str]:
+    return [f"<s>{value[1:-1]}</s>" if value[0] == '"' else f"<i>{value}</i>" for value in values]
 
 
 _PLAIN_VALUE = f'{PLAIN_INTEGER}|"{_PLAIN_TEXT}"'
 _match_plain_line = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
-_formatted = Layouts(Cache(_format_attribute, len).__getitem__, " = ", _PLAIN_VALUE, _format_plain).convert
+_formatted = Layouts(
+    Cache(_format_attribute, len).__getitem__, _PLAIN_VALUE, new_separator='">', rewrite=_format_plain
+).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -4,23 +4,25 @@ The configuration comes from CONDOR_CONFIG.
 """
 
 import sys
-from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import TextIO
+from types import SimpleNamespace
+from typing import TextIO, cast
 
 from shunter import __version__
 from shunter.classad.ad import Ad
-from shunter.classad.files import AdWriter, read_ads
+from shunter.classad.files import AdWriter, Entry, read_ads
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import report
+from shunter.cli.steps import print_steps
 from shunter.cli.terminal import printable, with_progress
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.jobs import forget_routing
 from shunter.routing.derive import string_attribute
 from shunter.routing.loading import router_from
 from shunter.routing.route import Route
-from shunter.routing.router import Router
+from shunter.routing.router import Router, job_id
 from shunter.transform.statements import Transform
+from shunter.transform.trace import Trace
 
 EXAMPLE = "shunter job-router-info -match-jobs -ignore-prior-routing -jobads jobs.ads -route-jobs -"
 FLAGS = [
@@ -50,90 +52,96 @@ def run(flags: Flags) -> int:
     if not (output or flags.last("match-jobs")):
         return 0
     print("\nMatching jobs against routes to find candidate jobs.")
-    unreadable: list[object] = []
-    jobs = dict(_read(flags.arguments("jobads"), bool(flags.last("ignore-prior-routing")), unreadable))
-    if not jobs:
+    simulation = _Simulation(router, flags)
+    for path in flags.arguments("jobads"):
+        for entry in with_progress(read_ads(path)):
+            simulation.take(entry)
+    if not simulation.jobs:
         print("There are no jobs to match")
-        return 2 if unreadable else 0
-    chosen = _choose(router, jobs, verbose=bool(flags.last("diagnostic") or flags.last("log-steps")))
-    if output:
+    elif output:
         with ExitStack() as stack:
             stream = {"-": sys.stdout, "-2": sys.stderr}.get(output.argument) or stack.enter_context(
                 open(output.argument, "w", encoding="utf-8", errors="surrogateescape")
             )
-            _submit(router, jobs, chosen, stream, bool(flags.last("log-steps")))
-    return 2 if unreadable else 0
+            for _, (announcement, ad) in sorted(simulation.submitted.items()):
+                sys.stdout.write(announcement)
+                stream.write(ad)
+    return 2 if simulation.unreadable else 0
 
 
-def _read(paths: list[str], as_new: bool, unreadable: list[object]) -> Iterator[tuple[str, Ad]]:
-    for path in paths:
-        for ad, _, _, error in with_progress(read_ads(path)):
-            if ad is None:
-                assert error
-                unreadable.append(error)
-                report(error.finding())
-            elif (cluster := ad.text("ClusterId")) and (proc := ad.text("ProcId")):
-                if as_new:
-                    forget_routing(ad)
-                yield f"{cluster}.{proc}", ad
-            else:
-                print(
-                    "Skipping ad because it doesn't have a ClusterId and/or ProcId attribute", file=sys.stderr
-                )
+class _Simulation:
+    """One pass of the router over a queue. Every job that gets a route counts as idle on it."""
 
+    def __init__(self, router: Router, flags: Flags) -> None:
+        self.jobs = self.unreadable = 0
+        # By job id: the line on stdout, and the routed ad. A later ad with the same id replaces an earlier.
+        self.submitted: dict[str, tuple[str, str]] = {}
+        self._router = router
+        self._as_new = bool(flags.last("ignore-prior-routing"))
+        self._submits = bool(flags.last("route-jobs"))
+        self._logs_steps = bool(flags.last("log-steps"))
+        self._is_verbose = self._logs_steps or bool(flags.last("diagnostic"))
+        self._load = dict.fromkeys(router.routes, 0)
+        self._room = router.config.integer("JOB_ROUTER_MAX_JOBS", -1)
+        second = router.config.get("JOB_ROUTER_SCHEDD2_NAME")
+        self._destination = f"schedd {second}" if second else "local schedd"
+        self._printed: list[str] = []
+        self._writer = AdWriter(cast(TextIO, SimpleNamespace(write=self._printed.append)), by_spelling=True)
 
-def _choose(router: Router, jobs: dict[str, Ad], verbose: bool) -> dict[str, Route]:
-    """Every job that is chosen counts as idle on its route."""
-    chosen: dict[str, Route] = {}
-    load = dict.fromkeys(router.routes, 0)
-    most = router.config.integer("JOB_ROUTER_MAX_JOBS", -1)
-    for key, job in jobs.items():
-        if 0 <= most <= len(chosen):
-            break
-        reason = router.why_ineligible(job)
-        route = (
-            None if reason else router.choose(r for r in router.matches(job) if r.has_room(load[r], load[r]))
-        )
+    def take(self, entry: Entry) -> None:
+        job = entry.ad
+        if job is None:
+            assert entry.error
+            self.unreadable += 1
+            report(entry.error.finding())
+        elif "clusterid" not in job.lines or "procid" not in job.lines:
+            print("Skipping ad because it doesn't have a ClusterId and/or ProcId attribute", file=sys.stderr)
+        else:
+            self.jobs += 1
+            if self._as_new:
+                forget_routing(job)
+            if (route := self._choose(job)) and self._submits:
+                self._submit(job, route)
+
+    def _choose(self, job: Ad) -> Route | None:
+        router = self._router
+        reason = router.why_ineligible(job) if self._room else "the router is at JOB_ROUTER_MAX_JOBS"
+        route = None if reason else router.choose(filter(self._has_room, router.matches(job)))
         if route:
-            load[route] += 1
-            chosen[key] = route
-        if verbose:
+            self._load[route] += 1
+            self._room -= 1
+        if self._is_verbose:
             found = (
                 f"Route Matches: {route.name}"
                 if route
                 else f"Not routed: {reason or 'no open route matches'}"
             )
-            print(f"Checking Job src={printable(key)} against all routes\n\t{found}")
-    if verbose:
-        print(f"{len(chosen)} candidate jobs found")
-    return chosen
+            print(f"Checking Job src={printable(job_id(job))} against all routes\n\t{found}")
+        return route
 
+    def _has_room(self, route: Route) -> bool:
+        return route.has_room(self._load[route], self._load[route])
 
-def _submit(router: Router, jobs: dict[str, Ad], chosen: dict[str, Route], stream: TextIO, log: bool) -> None:
-    from shunter.transform.trace import Trace
-
-    second = router.config.get("JOB_ROUTER_SCHEDD2_NAME")
-    destination = f"schedd {second}" if second else "local schedd"
-    context = router.context
-    writer = AdWriter(stream, by_spelling=True)
-    for key in with_progress(sorted(chosen)):
-        job, route, trace = jobs.pop(key), chosen[key], Trace() if log else None
+    def _submit(self, job: Ad, route: Route) -> None:
+        router, context = self._router, self._router.context
         job.set("Managed", "External")
         job.set("ManagedManager", router.name)
-        outcome = router.send(job, route, trace)
+        outcome = router.send(job, route, trace := Trace() if self._logs_steps else None)
         if trace:
-            from shunter.cli.steps import print_steps
-
             print_steps(trace, sys.stdout)
         for span, message in outcome.skipped:
             print(printable(f"ERROR: {span}: {message}"), file=sys.stderr)
         if outcome.ad is None:
-            print(printable(f"job {key} is not routed: {outcome.reason}"), file=sys.stderr)
+            print(printable(f"job {job_id(job)} is not routed: {outcome.reason}"), file=sys.stderr)
         elif not route.edits_in_place(job, context):
-            user = "@".join([string_attribute(job, name, context) or "" for name in ("Owner", "NTDomain")])
+            owner = string_attribute(job, "Owner", context)
+            domain = "ntdomain" in job.lines and string_attribute(job, "NTDomain", context)
             sandboxed = " (sandboxed)" if route.is_sandboxed(job, context) else ""
-            sys.stdout.write(f"submit_job as {printable(user)} to {destination}{sandboxed}:\n")
-            writer.write(outcome.ad)
+            announcement = printable(
+                f"submit_job as {owner}@{domain or ''} to {self._destination}{sandboxed}:"
+            )
+            self._writer.write(outcome.ad)
+            self.submitted[job_id(job)] = announcement + "\n", self._printed.pop()
 
 
 def _print_table(router: Router) -> None:

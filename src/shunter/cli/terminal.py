@@ -24,7 +24,7 @@ def painter(stream: TextIO) -> Paint:
 
 def printable(text: str) -> str:
     """One line of text from a job or a file, unable to steer the terminal."""
-    return text.translate(_CONTROLS)
+    return text if text.isprintable() else text.translate(_CONTROLS)
 
 
 def counted(number: int, noun: str) -> str:

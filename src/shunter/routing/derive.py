@@ -28,6 +28,7 @@ RESET: dict[str, Value] = {
     "RemoteSysCpu": 0.0,
     **dict.fromkeys(_COUNTERS.split(), 0),
 }
+_RESET_LINES = Ad.of(RESET).lines
 # What `condor_submit -remote` leaves in every job.
 _NO_REMAPS = "TransferOutputRemaps = undefined"
 
@@ -35,15 +36,15 @@ _NO_REMAPS = "TransferOutputRemaps = undefined"
 class Derivation:
     """The edits for one route."""
 
-    __slots__ = ("_dropped", "_is_grid", "_links", "_reset", "_reset_names")
+    __slots__ = ("_destination", "_dropped", "_is_grid", "_links")
 
     def __init__(self, router_name: str, route: Route) -> None:
         self._is_grid = route.universe == GRID
-        values = {**RESET, "JobUniverse": route.universe}
+        values: dict[str, Value] = {"JobUniverse": route.universe}
         if self._is_grid:
             values["GridResource"] = route.grid_resource
         self._dropped = (*DROPPED, "currenthosts") if self._is_grid else DROPPED
-        self._reset, self._reset_names = Ad.of(values).lines, list(values)
+        self._destination = Ad.of(values).lines
         self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).lines
 
     def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
@@ -53,28 +54,25 @@ class Derivation:
             lines.pop(key, None)
         if universe := lines.get("jobuniverse"):
             lines["remote_jobuniverse"] = renamed(universe, ad.spelling("Remote_JobUniverse"))
-        names = self._reset_names
-        if all(map(str.startswith, map(lines.get, self._reset, names), names)):
-            lines.update(self._reset)
-        else:
-            _overwrite(ad, self._reset)
+        # A job that has never run has these values already.
+        if not lines.items() >= _RESET_LINES.items():
+            _overwrite(lines, _RESET_LINES)
+        _overwrite(lines, self._destination)
         if self._is_grid and not sandboxed and lines.get("transferoutputremaps", _NO_REMAPS) != _NO_REMAPS:
             _fold_remaps(ad, context)
 
     def link(self, ad: Ad, source_id: str) -> None:
-        lines = ad.lines
-        links = {"routedfromjobid": value_line("RoutedFromJobId", source_id), **self._links}
-        if "routedby" in lines or "routename" in lines or "routedfromjobid" in lines:
-            _overwrite(ad, links)
-        else:
-            lines.update(links)
-        lines.pop("routedtojobid", None)
+        _overwrite(ad.lines, {"routedfromjobid": value_line("RoutedFromJobId", source_id), **self._links})
+        ad.lines.pop("routedtojobid", None)
 
 
-def _overwrite(ad: Ad, lines: dict[str, str]) -> None:
+def _overwrite(lines: dict[str, str], new_lines: dict[str, str]) -> None:
     """An attribute keeps its spelling."""
-    for key, line in lines.items():
-        ad.lines[key] = renamed(line, ad.spelling(line_name(line)))
+    for key, new in new_lines.items():
+        old = lines.get(key)
+        lines[key] = (
+            new if old is None or old[: len(key)] == new[: len(key)] else renamed(new, line_name(old))
+        )
 
 
 def _fold_remaps(ad: Ad, context: Context) -> None:

@@ -17,7 +17,8 @@ from shunter.transform.validation import is_attribute_name
 # The key to move, its new key (empty if the new name is invalid) and its new name.
 _Plan = tuple[str, str, str]
 
-_CACHE_BYTES = 2 << 20
+_CACHE_BYTES = 1 << 20
+_BYTES_PER_NAME = 100
 
 
 class _MoveStep(Step):
@@ -66,21 +67,24 @@ class MoveOne(_MoveStep):
 
 
 class MoveMatching(_MoveStep):
-    """Most ads have the same names as an earlier one, so the pattern is seldom tried."""
+    """Few jobs bring a name that none has had before, so the pattern is seldom tried."""
 
-    __slots__ = ("_candidates", "_is_candidate", "_plans")
+    __slots__ = ("_candidates", "_plans", "_room", "_tried")
 
     def __init__(self, statement: Move) -> None:
         super().__init__(statement)
-        self._is_candidate = Cache(self._test_key, len, _CACHE_BYTES).__getitem__
-        self._candidates = Cache(self._filter_keys, _weigh_names, _CACHE_BYTES)
+        self._tried: set[str] = set()
+        self._candidates: set[str] = set()
+        self._room = _CACHE_BYTES
         self._plans = Cache(self._plan, _weigh_names, _CACHE_BYTES)
 
     def run(self, run: Run) -> None:
         lines = run.ad.lines
         try:
-            if keys := self._candidates[tuple(lines)]:
-                names = map(line_name, map(lines.__getitem__, keys))
+            if not self._tried.issuperset(lines):
+                self._try(set(lines))
+            if keys := lines.keys() & self._candidates:
+                names = [line_name(lines[key]) for key in keys]
                 self._move(run, self._plans[self._fixed_target or self._target(run), *names])
         except (PatternError, EvaluationError) as error:
             self._skip(run, error.message)
@@ -88,13 +92,15 @@ class MoveMatching(_MoveStep):
     def _search(self, name: str) -> tuple[str, ...] | None:
         return compile_pattern(self.statement.name.text, self.statement.options or "").search(name)
 
-    def _filter_keys(self, keys: tuple[str, ...]) -> list[str]:
+    def _try(self, keys: set[str]) -> None:
+        if self._room < 0:
+            self._tried, self._candidates, self._room = set(), set(), _CACHE_BYTES
+        keys -= self._tried
         # A key is in lower case, which can matter only to a pattern that turns case back on.
         minds_case = re.search(r"\(\?[\w-]*[-^]|\\[pP]", self.statement.name.text)
-        return list(keys if minds_case else filter(self._is_candidate, keys))
-
-    def _test_key(self, key: str) -> bool:
-        return self._search(key) is not None
+        self._candidates.update(keys if minds_case else filter(self._search, keys))
+        self._tried |= keys
+        self._room -= _weigh_names(keys)
 
     def _plan(self, template_and_names: tuple[str, ...]) -> list[_Plan]:
         template, *names = template_and_names
@@ -110,5 +116,5 @@ def _filled(template: str, groups: tuple[str, ...]) -> str:
     return re.sub(r"\\([0-9])", lambda at: groups[n] if (n := int(at[1])) < len(groups) else at[0], template)
 
 
-def _weigh_names(names: tuple[str, ...]) -> int:
-    return len("".join(names)) + 8 * len(names)
+def _weigh_names(names: Iterable[str]) -> int:
+    return sum(len(name) + _BYTES_PER_NAME for name in names)

@@ -28,7 +28,14 @@ class Table(Generic[T]):
         self._room = _MAX_BYTES
 
     def key(self, run: Run) -> Key:
-        return (*map(run.ad.lines.get, self.attributes), *map(run.variables.get, self.variables))
+        # For the usual handful of names, plain loops are quicker than `map`.
+        key = []
+        lines, variables = run.ad.lines, run.variables
+        for name in self.attributes:
+            key.append(lines.get(name))
+        for name in self.variables:
+            key.append(variables.get(name))
+        return tuple(key)
 
     def store(self, run: Run, watched: WatchedRun, result: T) -> None:
         """`run` must still be as it was when the watching began."""

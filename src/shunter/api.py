@@ -1,0 +1,49 @@
+"""The library's conveniences: they raise where the layers beneath them report."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from shunter.cache import Cache
+from shunter.classad import evaluation, files
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import compile_expression
+from shunter.classad.parser import parse
+from shunter.classad.scope import weigh_code
+from shunter.classad.values import Value
+from shunter.routing import loading
+from shunter.routing.router import Router
+
+_compiled = Cache(lambda text: compile_expression(parse(text)), weigh_code)
+
+
+def load_router(
+    *paths: str | os.PathLike[str], defaults: bool = True, allow_commands: bool = False, strict: bool = True
+) -> Router:
+    """Read files and config.d folders over the built-in CE defaults; with none, the installed configuration.
+
+    Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor would.
+    """
+    router = loading.load_router(paths, defaults, allow_commands)
+    return router.refuse_if_broken() if strict else router
+
+
+def read_ads(path: str | os.PathLike[str]) -> Iterator[Ad]:
+    """The ads in a file of any format, just as they are. Raises ShunterError on reaching a bad one."""
+    for entry in files.read_ads(os.fspath(path)):
+        if entry.error:
+            raise entry.error
+        if entry.ad is not None:
+            yield entry.ad
+
+
+def write_ads(ads: Iterable[Ad], stream: TextIO, format: str = "long") -> None:
+    """`format` is long, new, json, jsonl or xml."""
+    with files.AdWriter(stream, format) as writer:
+        for ad in ads:
+            writer.write(ad)
+
+
+def evaluate(expression: str, ad: Ad | None = None, target: Ad | None = None) -> Value:
+    """The value of an expression in new syntax. Raises ShunterError if it is malformed or circular."""
+    return evaluation.evaluate(_compiled[expression], ad, target)

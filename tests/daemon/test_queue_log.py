@@ -63,7 +63,11 @@ def test_odd_values_do_no_harm(followed):
         b'103 1.0 Bad 1 +\n103 1.0 Raw "\xff\x0b106 \xe2\x80\xa8"\n103 1.0 Empty\n103 1.0 Last 1\n'
     )
     job = followed.log.ad("1.0")
-    assert [job.text(name) for name in ("Bad", "Raw", "Last")] == ["undefined", '"\udcff\x0b106 \u2028"', "1"]
+    assert [job.text(name) for name in ("Bad", "Raw", "Last")] == [
+        "unreadable()",
+        '"\udcff\x0b106 \u2028"',
+        "1",
+    ]
 
 
 def test_a_compacted_log_is_read_afresh(followed):

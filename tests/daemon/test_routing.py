@@ -119,6 +119,31 @@ def test_an_edit_that_always_applies_is_made_once_a_period():
     assert world.has(job, N=2)
 
 
+def test_two_edits_that_undo_each_other_do_not_spin():
+    edit = "REQUIREMENTS N == {}\nEditJobInPlace = true\nSET N {}".format
+    world = World(Up=edit(0, 1), Down=edit(1, 0))
+    world.routed(N=0)
+    assert steps(world) == [Step.EDIT] * 2
+
+
+@pytest.mark.parametrize("route", ["", "EditJobInPlace = true\nSET N 1"])
+def test_a_job_that_can_be_neither_routed_nor_told_why_does_not_spin(route):
+    world = World(Cpu=route)
+    world.queue.refuses = lambda change: True
+    world.routed()
+    world.settle(1)
+    assert steps(world)[1:] == [Step.WAIT]
+
+
+def test_a_stream_of_updates_does_not_keep_new_jobs_out():
+    world = World()
+    _, copy = world.routed()
+    job = world.submit()
+    world.queue.set(copy, ImageSize=1)
+    world.daemon.turn()
+    assert world.link(job)
+
+
 def test_failures_throttle_a_route_and_success_lifts_that():
     world = World(Cpu="JobFailureTest = ExitCode != 0\nFailureRateThreshold = 0.003")
     for _ in range(3):

@@ -18,6 +18,7 @@ from shunter.daemon.queue import Event
 from shunter.daemon.schedd import records
 from shunter.daemon.schedd.child import Child, ChildError
 from shunter.daemon.schedd.lock import take_lock
+from shunter.daemon.schedd.queuelog import QueueLog
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.tokens import Recipe
 from shunter.daemon.schedd.view import View, may_act_as
@@ -64,6 +65,21 @@ def test_a_job_without_a_log_needs_no_worker():
     (event,) = map(ad, records.log_request(job, (Event.TERMINATED,))["events"])
     assert event.text("TerminatedBySignal") == "9"
     assert event.text("RunRemoteUsage") == '"Usr 1 01:01:01, Sys 0 00:00:00"'
+
+
+def test_the_global_log_is_not_given_a_users_files():
+    job, _ = records.global_entry(ad(Owner="alice", USERLOG="a", DAGManNodesLog="b"), (Event.EXECUTE,))
+    assert job == 'Owner = "alice"'
+
+
+def test_a_job_past_the_parsers_limits_is_not_routed_in_part(tmp_path):
+    (tmp_path / "log").write_text(f"101 1.0 Job M\n103 1.0 Deep {'(' * 999}1{')' * 999}\n")
+    with (
+        contextlib.closing(QueueLog(str(tmp_path / "log"))) as log,
+        pytest.raises(ShunterError, match="`Deep`"),
+    ):
+        log.catch_up()
+        records.require_readable(log.ad("1.0"))
 
 
 def test_the_second_schedd_is_found_by_its_spool():

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from shunter.classad.ad import Ad
@@ -28,7 +28,7 @@ from shunter.daemon.limits import Limits
 from shunter.daemon.policy import Policy
 from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
 from shunter.daemon.settings import Settings
-from shunter.daemon.waiting import LONGEST_BACKOFF, Alarms, Lines, Setback
+from shunter.daemon.waiting import LONGEST_BACKOFF, Alarms, Lines, Setbacks
 from shunter.diagnostics import ShunterError
 from shunter.routing.router import Router
 
@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 _JOBS_A_TURN = 500
 _LEAST_SWEPT = 100
 _STALE_DELAY = 0.5
+_MEMORY_SECONDS = 60
 _LONGEST_REASON = 400
 
 
@@ -54,9 +55,9 @@ class Daemon:
         self._arrivals: OrderedDict[JobId, None] = OrderedDict()
         self._lines = Lines()
         self._alarms = Alarms()
-        self._setbacks: dict[JobId, Setback] = {}
+        self._setbacks = Setbacks(self._alarms)
         self._unswept: list[JobId] = []
-        self._next_sweep = self._sweep_began = 0.0
+        self._next_sweep = self._sweep_began = self._next_forgetting = 0.0
         self._adopt(router, Settings.read(router.config, router.name), Policy(router.config, router.context))
 
     def reconfigure(self, router: Router) -> None:
@@ -66,8 +67,8 @@ class Daemon:
             raise ShunterError("`JOB_ROUTER_NAME` has changed, which would abandon the jobs in flight")
         self.queue.reconfigure(router)
         self._adopt(router, settings, policy)
-        self._setbacks.clear()
-        self._changed.update(dict.fromkeys(sorted(self.waiting, key=id_order)))
+        self._changed.update(dict.fromkeys(sorted(self.waiting.union(self._setbacks.by_job), key=id_order)))
+        self._setbacks.by_job.clear()
 
     def _adopt(self, router: Router, settings: Settings, policy: Policy) -> None:
         self.router, self.settings, self._policy = router, settings, policy
@@ -76,30 +77,31 @@ class Daemon:
     @property
     def is_empty(self) -> bool:
         """Whether no job is on a route or on its way to one. Jobs that no route will take do not count."""
-        return not (self.limits.placed or self._changed or self._arrivals or self._setbacks)
+        return not (self.limits.placed or self._changed or self._arrivals or self._setbacks.by_job)
 
     def turn(self) -> bool:
         """Say whether there may be more to do at once. Raises UnavailableError, after which it can go on."""
         self._changed.update(dict.fromkeys(self.queue.changes()))
         now = self.clock()
         self._changed.update(dict.fromkeys(self._alarms.due(now)))
+        jobs = [self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), _JOBS_A_TURN))]
         # Every job in flight is counted against its route's limits before any other is let in.
-        if self._changed:
-            jobs = [
-                self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), _JOBS_A_TURN))
-            ]
-            changes = self._considering(iter(jobs), self._tend, now)
-            if self._apply(list(changes), now) or self._changed:
-                return True
-        self.limits.adjust_throttles(self.router.routes, now)
-        if self._apply(
-            list(islice(self._considering(self._candidates(), self._admit, now), self.queue.batch_size)), now
-        ):
+        has_backlog = bool(self._changed)
+        tended = self._apply(self._considering(jobs, self._tend, now), now)
+        if has_backlog:
             return True
-        return self._apply(list(self._considering(self._sweep(now), self._judge, now)), now)
+        if now >= self._next_forgetting:
+            # The engine's memory includes home folders and included files, which can change.
+            self.router.forget()
+            self._next_forgetting = now + _MEMORY_SECONDS
+        self.limits.adjust_throttles(self.router.routes, now)
+        admissions = self._considering(self._candidates(), self._admit, now)
+        admitted = self._apply(islice(admissions, self.queue.batch_size), now)
+        judged = self._apply(self._considering(self._sweep(now), self._judge, now), now)
+        return tended or admitted or judged
 
     def _considering(
-        self, jobs: Iterator[JobId], consider: Callable[[JobId, float], Change | None], now: float
+        self, jobs: Iterable[JobId], consider: Callable[[JobId, float], Change | None], now: float
     ) -> Iterator[Change]:
         for job in jobs:
             try:
@@ -123,11 +125,11 @@ class Daemon:
         if pair is None and source is not None and status(source) == IDLE and change is None:
             self._arrivals[job] = None
             return None
-        if job in self.waiting:
-            self._stop_waiting(job)
-        if change is None and (source is None or pair is None or pair.copy_id):
-            self._setbacks.pop(job, None)
-        return None if change is None or self._setback(job, change.step, now) else change
+        self._stop_waiting(job)
+        if change is None:
+            self._setbacks.by_job.pop(job, None)
+            return None
+        return None if self._setbacks.in_force(job, change.step, now) else change
 
     def _candidates(self) -> Iterator[JobId]:
         """Those that have been waiting for room, then those that are new or have changed."""
@@ -147,7 +149,7 @@ class Daemon:
         if source is None or self.router.why_ineligible(source):
             self._stop_waiting(job)
             return None
-        if setback := self._setback(job, Step.ROUTE, now):
+        if setback := self._setbacks.in_force(job, Step.ROUTE, now):
             return self._wait(job, source, Wait(setback.reason), now)
         if leaving := self._leaving_copy(job, source, now):
             self._alarms.set(job, now + self.settings.retry_period)
@@ -156,7 +158,7 @@ class Daemon:
         plan = self._dispatcher.dispatch(job, source, int(now))
         if isinstance(plan, Wait):
             if readings != self.router.context.unrepeatable:
-                self._postpone(job, Step.ROUTE, plan.reason, now, doubling=False)
+                self._setbacks.postpone(job, Step.ROUTE, plan.reason, self.settings.retry_period, now)
             elif plan.failed:
                 self._alarms.set(job, now + LONGEST_BACKOFF)
             return self._wait(job, source, plan, now)
@@ -167,8 +169,8 @@ class Daemon:
             return plan
         # An edit that a job does not outgrow would otherwise be made again as fast as the queue allows.
         self.waiting.add(job)
-        last = self._setback(job, Step.EDIT, now)
-        return plan if plan.edits and not (last and last.reason == plan.note) else None
+        recent = self._setbacks.in_force(job, Step.EDIT, now)
+        return plan if plan.edits and not (recent and plan.note in recent.reason.splitlines()) else None
 
     def _leaving_copy(self, job: JobId, source: Ad, now: float) -> JobId | None:
         """A removed copy may still be running in the batch system."""
@@ -182,7 +184,7 @@ class Daemon:
         self.waiting.add(job)
         self._lines.stand(job, wait.lines)
         reason = " ".join(wait.reason[:_LONGEST_REASON].replace("\\", "/").split())
-        if string(source, WAIT_REASON) == reason or self._setback(job, Step.WAIT, now):
+        if string(source, WAIT_REASON) == reason or self._setbacks.in_force(job, Step.WAIT, now):
             return None
         if wait.failed:
             # Once, not at each attempt: one bad job must not throttle a route for everyone.
@@ -217,21 +219,10 @@ class Daemon:
             return None
         return self._policy.verdict(job, source, int(now))
 
-    def _setback(self, job: JobId, step: Step, now: float) -> Setback | None:
-        setback = self._setbacks.get(job)
-        if setback is None or setback.step is not step or now >= setback.until:
-            return None
-        self._alarms.set(job, setback.until)
-        return setback
-
-    def _postpone(self, job: JobId, step: Step, reason: str, now: float, *, doubling: bool = True) -> None:
-        last = self._setbacks.get(job) if doubling else None
-        self._setbacks[job] = setback = Setback.after(last, step, reason, self.settings.retry_period, now)
-        self._alarms.set(job, setback.until)
-
-    def _apply(self, changes: list[Change], now: float) -> bool:
-        for start in range(0, len(changes), self.queue.batch_size):
-            batch = changes[start : start + self.queue.batch_size]
+    def _apply(self, planned: Iterable[Change], now: float) -> bool:
+        changes, size = list(planned), self.queue.batch_size
+        for start in range(0, len(changes), size):
+            batch = changes[start : start + size]
             try:
                 results = self.queue.apply(batch)
             except UnavailableError:
@@ -242,23 +233,26 @@ class Daemon:
         return bool(changes)
 
     def _settle(self, change: Change, result: Result, now: float) -> None:
-        job = change.job
         if result.outcome is Outcome.DONE:
             self._record(change, result, now)
             return
         if result.outcome is Outcome.REJECTED:
-            self.rejections += 1
-            log.error("job %s: %s failed: %s", job, change.step, result.detail)
-            route = change.submit and change.submit.route
-            if route and job not in self._setbacks:
-                self.limits.load(route).failed += 1
-            self._postpone(job, change.step, f"route {route} failed: {result.detail}", now)
-            self._changed[job] = None
+            self._note_rejection(change, result.detail, now)
         elif result.outcome is Outcome.STALE:
-            self._alarms.set(job, now + _STALE_DELAY)
+            self._alarms.set(change.job, now + _STALE_DELAY)
         if change.submit:
-            self.limits.vacate(job)
+            self.limits.vacate(change.job)
             self.limits.load(change.submit.route).started -= 1
+
+    def _note_rejection(self, change: Change, problem: str, now: float) -> None:
+        job, step = change.job, Step.ROUTE if change.step is Step.EDIT else change.step
+        self.rejections += 1
+        log.error("job %s: %s failed: %s", job, change.step, problem)
+        if change.submit and not self._setbacks.last(job, step):
+            self.limits.load(change.submit.route).failed += 1
+        attempt = f"route {change.submit.route}" if change.submit else change.step
+        self._setbacks.back_off(job, step, f"{attempt} failed: {problem}", self.settings.retry_period, now)
+        self._changed[job] = None
 
     def _record(self, change: Change, result: Result, now: float) -> None:
         job, step = change.job, change.step
@@ -266,7 +260,9 @@ class Daemon:
         if change.note:
             log.info("job %s: %s%s", job, change.note, result.detail and f" to {result.detail}")
         if step is Step.EDIT:
-            self._postpone(job, step, change.note, now, doubling=False)
+            recent = self._setbacks.in_force(job, step, now)
+            made = f"{recent.reason if recent else ''}{change.note}\n"
+            self._setbacks.postpone(job, step, made, self.settings.retry_period, now)
         elif step is Step.FINISH and change.seen and (load := self.limits.vacate(job)):
             route = next((r for r in self.router.routes if self.limits.load(r.name) is load), None)
             test = route.failure_test if route else None
@@ -278,4 +274,4 @@ class Daemon:
         elif step in (Step.GIVE_BACK, Step.RESPOOL) and (load := self.limits.vacate(job)):
             load.failed += 1
             reason = "its copy was removed" if step is Step.GIVE_BACK else "its input files could not be sent"
-            self._postpone(job, Step.ROUTE, f"{reason}; it will be routed again", now)
+            self._setbacks.back_off(job, Step.ROUTE, reason, self.settings.retry_period, now)

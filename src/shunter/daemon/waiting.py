@@ -32,18 +32,37 @@ class Alarms:
 
 
 class Setback(NamedTuple):
-    """A step that is not to be tried again for a while."""
-
-    step: Step
     reason: str
     delay: float
     until: float
 
-    @classmethod
-    def after(cls, last: "Setback | None", step: Step, reason: str, period: float, now: float) -> "Setback":
-        repeated = last is not None and last.step is step
-        delay = max(min(2 * last.delay, LONGEST_BACKOFF), period) if last and repeated else period
-        return cls(step, reason, delay, now + delay)
+
+class Setbacks:
+    """The steps that are not to be tried again for a while. An alarm goes off when the while is over."""
+
+    def __init__(self, alarms: Alarms) -> None:
+        self._alarms = alarms
+        self.by_job: dict[JobId, dict[Step, Setback]] = {}
+
+    def last(self, job: JobId, step: Step) -> Setback | None:
+        return self.by_job[job].get(step) if job in self.by_job else None
+
+    def in_force(self, job: JobId, step: Step, now: float) -> Setback | None:
+        setback = self.last(job, step)
+        if setback is None or now >= setback.until:
+            return None
+        self._alarms.set(job, setback.until)
+        return setback
+
+    def postpone(self, job: JobId, step: Step, reason: str, delay: float, now: float) -> None:
+        self.by_job.setdefault(job, {})[step] = Setback(reason, delay, now + delay)
+        self._alarms.set(job, now + delay)
+
+    def back_off(self, job: JobId, step: Step, reason: str, first_delay: float, now: float) -> None:
+        """Postpone for twice as long as the last time."""
+        last = self.last(job, step)
+        doubled = min(2 * last.delay, LONGEST_BACKOFF) if last else 0
+        self.postpone(job, step, reason, max(doubled, first_delay), now)
 
 
 class Lines:

@@ -72,7 +72,7 @@ class Connection:
 def _failure(cause: str, schedd: Location | None) -> UnavailableError:
     if schedd is None:
         return UnavailableError(cause)
-    if "Failed to authenticate" in cause or "DENIED" in cause:
+    if any(sign in cause for sign in ("Failed to authenticate", "DENIED", "security policy is invalid")):
         help = "see the `SEC_*` and `ALLOW_WRITE` settings, and the SchedLog"
         if "doesn't match server's network address" in cause:
             help = (

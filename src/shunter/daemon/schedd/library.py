@@ -20,8 +20,9 @@ _OBJECT_SIZE = 1 << 14
 _NO_ACKNOWLEDGEMENT = 2
 _TIMEOUT = 120
 _JOB_EXITED = 100
-# From linux/capability.h. The bits are CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH.
-_CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED, _FILE_ACCESS = 0x20080522, 0, 1, 0b110
+# From linux/capability.h. Containers often lack CAP_DAC_READ_SEARCH, and have only CAP_DAC_OVERRIDE.
+_CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED = 0x20080522, 0, 1
+_USE_ANY_FILE, _READ_ANY_FILE = 1 << 1, 1 << 2
 
 
 class LostError(Exception):
@@ -89,17 +90,18 @@ def configure() -> None:
 def act_as_condor(uid: int, gid: int) -> None:
     """FS authentication must find `condor`, while the other methods must read keys that only root can.
 
-    HTCondor's daemons switch between the two, but the wheel cannot, so keep just root's access to files.
+    HTCondor's daemons switch between the two, but the wheel cannot. So this process makes and writes files
+    as `condor`, and keeps root's right to read them.
     """
     if os.geteuid() != 0:
         return
-    os.setgroups([gid])
-    os.setegid(gid)
-    os.seteuid(uid)
     libc = ctypes.CDLL(None)
+    os.setgroups([gid])
+    libc.setfsgid(gid)
+    libc.setfsuid(uid)
     header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
     libc.capget(header, sets)
-    sets[_EFFECTIVE] = sets[_PERMITTED] & _FILE_ACCESS
+    sets[_EFFECTIVE] |= sets[_PERMITTED] & _READ_ANY_FILE or sets[_PERMITTED] & _USE_ANY_FILE
     libc.capset(header, sets)
 
 

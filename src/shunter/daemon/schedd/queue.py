@@ -163,6 +163,8 @@ class ScheddQueue:
         if source is None:
             return task
         try:
+            if change.step in (Step.ROUTE, Step.EDIT):
+                records.require_readable(source)
             self._files.before(change, source, self._view.target_log.ad(change.copy) if change.copy else None)
             if change.submit:
                 task.ad = self._files.prepare(

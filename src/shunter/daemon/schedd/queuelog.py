@@ -13,6 +13,8 @@ from shunter.daemon.job import JobId
 from shunter.daemon.queue import UnavailableError
 
 _NEW, _DESTROY, _SET, _DELETE, _BEGIN, _END = "101", "102", "103", "104", "105", "106"
+# Stands for a value that is past the parser's limits. It evaluates to error.
+UNREADABLE = " = unreadable()"
 _BLOCK = 1 << 18
 # Other keys are the header, user records, job sets and private ads. A cluster's key is like `012.-1`.
 _JOB_OR_CLUSTER = re.compile(r"([1-9][0-9]*)\.[0-9]+|0([1-9][0-9]*)\.-1")
@@ -23,8 +25,7 @@ def _attribute(record: str) -> tuple[str, str]:
     try:
         return parse_line(f"{name} = {text}")
     except ParseError:
-        # The schedd treats what it cannot parse in the same way.
-        return name.lower(), f"{name} = undefined"
+        return name.lower(), name + UNREADABLE
 
 
 # Besides saving time, this makes jobs share one string for each line that they have in common.

@@ -11,6 +11,7 @@ from shunter.classad.values import Value
 from shunter.daemon.job import constant, edited, integer, owner, string
 from shunter.daemon.queue import GUARDED, Change, Event
 from shunter.daemon.schedd.child import Message
+from shunter.daemon.schedd.queuelog import UNREADABLE
 from shunter.diagnostics import ShunterError
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -60,12 +61,21 @@ def queue_user(ad: Ad, uid_domain: str) -> str:
     return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"
 
 
+def require_readable(source: Ad) -> None:
+    """A job must not be routed with part of it missing."""
+    for line in source.lines.values():
+        if line.endswith(UNREADABLE):
+            raise ShunterError(
+                f"`{line.removesuffix(UNREADABLE)}` is too large or too deeply nested to be read"
+            )
+
+
 def edit_record(change: Change, source: Ad, uid_domain: str) -> Message:
     return {
         "job": change.job,
         "user": queue_user(source, uid_domain),
         "expect": {name: source.text(name) or "undefined" for name in GUARDED},
-        "set": long_form(line for line in change.edits.values() if line),
+        "set": long_form(line for line in change.edits.values() if line and not line.endswith(UNREADABLE)),
         "delete": [source.spelling(key) for key, line in change.edits.items() if line is None],
         "destroy": change.destroy,
     }

@@ -27,7 +27,7 @@ class View:
         self.target_log = self.source_log if site.target == site.source else QueueLog(site.target.log)
         self._router_name = router_name
         self._read_only = read_only
-        self._copies: dict[JobId, tuple[JobId, ...]] = {}
+        self._copies: dict[JobId, set[JobId]] = {}
         self._origins: dict[JobId, JobId] = {}
         self._changed: set[JobId] = set()
         self._served: dict[str | None, bool] = {}
@@ -61,13 +61,13 @@ class View:
         old, new = self._origins.get(job), self._origin(job)
         if old and old != new:
             del self._origins[job]
-            if others := tuple(copy for copy in self._copies.pop(old) if copy != job):
-                self._copies[old] = others
+            self._copies[old].remove(job)
+            if not self._copies[old]:
+                del self._copies[old]
             self._changed.add(old)
         if new:
-            if old != new:
-                self._origins[job] = new
-                self._copies[new] = (*self._copies.get(new, ()), job)
+            self._origins[job] = new
+            self._copies.setdefault(new, set()).add(job)
             self._changed.add(new)
         return new is not None
 

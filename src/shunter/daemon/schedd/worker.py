@@ -86,7 +86,6 @@ def main(user: str, uid: str, gid: str, *schedd: str) -> None:
     if schedd:
         library.act_as_condor(int(uid), int(gid))
         library.greet(library.locate(*schedd))
-        os.seteuid(os.getuid())
     try:
         become(user)
     except (KeyError, OSError) as error:

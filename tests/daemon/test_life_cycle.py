@@ -57,6 +57,18 @@ def test_a_spelling_difference_is_not_mirrored_for_ever(world):
     assert len(world.queue.applied) == 1
 
 
+def test_a_value_that_the_queue_rounds_is_written_once(world):
+    job, copy = world.routed()
+    edit = world.queue.edit
+    world.queue.edit = lambda to, edits: edit(
+        to, edits | {"imagesize": "ImageSize = 10"} if to == job else edits
+    )
+    world.set(copy, ImageSize=7)
+    world.set(copy, JobStatus=RUNNING)
+    assert world.has(job, ImageSize=10, JobStatus=RUNNING)
+    assert len(world.queue.applied) == 3
+
+
 def test_a_hold_of_the_copy_is_mirrored_and_undone(world):
     job, copy = world.routed(ReleaseReason="before")
     world.set(copy, JobStatus=HELD, HoldReason="no disk", HoldReasonCode=13)

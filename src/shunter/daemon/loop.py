@@ -14,6 +14,7 @@ from shunter.daemon.job import (
     IDLE,
     REMOVED,
     WAIT_REASON,
+    Edits,
     JobId,
     assignments,
     edited,
@@ -25,6 +26,7 @@ from shunter.daemon.job import (
     string,
 )
 from shunter.daemon.limits import Limits
+from shunter.daemon.log import one_line
 from shunter.daemon.policy import Policy
 from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
 from shunter.daemon.settings import Settings
@@ -56,6 +58,7 @@ class Daemon:
         self._lines = Lines()
         self._alarms = Alarms()
         self._setbacks = Setbacks(self._alarms)
+        self._mirrored: dict[JobId, Edits] = {}
         self._unswept: list[JobId] = []
         self._next_sweep = self._sweep_began = self._next_forgetting = 0.0
         self._adopt(router, Settings.read(router.config, router.name), Policy(router.config, router.context))
@@ -122,6 +125,10 @@ class Daemon:
         elif route := pair.route:
             self.limits.place(job, route, status(pair.copy) in ACTIVE)
         change = lifecycle.decide(job, pair, copies, self.settings, int(now))
+        last = self._mirrored.pop(job, {})
+        if change and change.step is Step.MIRROR and change.edits.items() <= last.items():
+            # A schedd rounds some values, so that writing them again would never end.
+            self._mirrored[job], change = last, None
         if pair is None and source is not None and status(source) == IDLE and change is None:
             self._arrivals[job] = None
             return None
@@ -183,7 +190,8 @@ class Daemon:
     def _wait(self, job: JobId, source: Ad, wait: Wait, now: float) -> Change | None:
         self.waiting.add(job)
         self._lines.stand(job, wait.lines)
-        reason = " ".join(wait.reason[:_LONGEST_REASON].replace("\\", "/").split())
+        # A backslash might not read back as it was written.
+        reason = one_line(wait.reason[:_LONGEST_REASON]).replace("\\", "/")
         if string(source, WAIT_REASON) == reason or self._setbacks.in_force(job, Step.WAIT, now):
             return None
         if wait.failed:
@@ -259,7 +267,9 @@ class Daemon:
         self.steps[step] += 1
         if change.note:
             log.info("job %s: %s%s", job, change.note, result.detail and f" to {result.detail}")
-        if step is Step.EDIT:
+        if step is Step.MIRROR:
+            self._mirrored[job] = change.edits
+        elif step is Step.EDIT:
             recent = self._setbacks.in_force(job, step, now)
             made = f"{recent.reason if recent else ''}{change.note}\n"
             self._setbacks.postpone(job, step, made, self.settings.retry_period, now)

@@ -67,7 +67,7 @@ class Files:
             self._require(change.job, source, change.copy, download, "cannot fetch its output")
         if change.step in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
             _warn_of_log_failure(
-                change.job, self._reply(change.job, source, (change.copy, change.events), request)
+                change.job, self._reply(change.job, source, (change.step, change.destroy), request)
             )
 
     def after(self, change: Change, source: Ad) -> None:

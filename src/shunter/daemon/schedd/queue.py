@@ -117,7 +117,8 @@ class ScheddQueue:
         tasks = list(map(self._prepare, changes))
         source, target = self._site.source, self._site.target
         self._is_settled = False
-        self._remove_copies(_live(tasks))
+        # A user's log that hangs must not keep a held or removed job running.
+        self._remove_copies([t for t in tasks if t.result is _DONE or t.change.step is Step.WITHDRAW])
         self._confirm_missing_copies(_live(tasks))
         if self._has_two:
             self._write(source, [(task, task.edit) for task in _live(tasks) if task.edit])

@@ -17,9 +17,11 @@ _PR_SET_DUMPABLE = 4
 
 
 def log(ad: str, events: list[str], mail: bool) -> Message:
-    if mail:
-        library.mail_exit_notice(ad)
-    library.write_user_log(ad, events)
+    try:
+        library.write_user_log(ad, events)
+    finally:
+        if mail:
+            library.mail_exit_notice(ad)
     return {}
 
 

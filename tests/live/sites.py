@@ -5,6 +5,7 @@ import re
 from tests.live.bed.observer import Observer
 from tests.live.bed.pools import COMPLETED, RUNNING, user_folder, wait_for
 
+SUBMITTED, EXECUTE, EVICTED, TERMINATED, ABORTED, PUT_ON_HOLD = 0, 1, 4, 5, 9, 12
 ROUTER_NAME = "htcondor-ce"
 SLEEPER = "executable = /bin/sleep\narguments = 600\n"
 TRANSFER = "should_transfer_files = yes\n"

@@ -6,7 +6,16 @@ import pytest
 
 from tests.live.bed.observer import Observer
 from tests.live.bed.pools import COMPLETED, user_folder, wait_for
-from tests.live.sites import PARK, SLEEPER, TRANSFER, burst, let_router_look, routes, wait_until_linked
+from tests.live.sites import (
+    PARK,
+    SLEEPER,
+    TERMINATED,
+    TRANSFER,
+    burst,
+    let_router_look,
+    routes,
+    wait_until_linked,
+)
 
 JOBS = {
     "plain": "",
@@ -46,20 +55,22 @@ def test_spooled_job_returns_its_output(start_site, pilot):
     job.command("condor_transfer_data")
     assert "passwd" in job.output()["files"].split()
     assert (job.folder / "result").read_text() == "result\n"
-    assert job.events()[-1] == 5
+    assert job.events()[-1] == TERMINATED
     assert ce.routed(job.id)["HoldReasonCode"] is None
 
 
 @pytest.mark.parametrize("flags", [(), ("-spool",)], ids=["local", "spooled"])
 def test_sandboxed_route_carries_files_both_ways(start_ce, batch, pilot, flags):
     ce = start_ce(routes(Far="UNIVERSE VANILLA\nJobShouldBeSandboxed = true"), batch)
-    job = pilot(ce, f"{TRANSFER}transfer_input_files = /etc/passwd", *flags)
+    data = user_folder()
+    (data / "inner").write_text("input")
+    job = pilot(ce, f"{TRANSFER}transfer_input_files = /etc/passwd, {data}/", *flags)
     job.wait_until_running()
     assert ce.routed(job.id)["Iwd"].startswith(f"{batch.folder}/spool/")
     job.finish().wait_until_done()
     if flags:
         job.command("condor_transfer_data")
-    assert "passwd" in job.output()["files"].split()
+    assert {"passwd", "inner"} <= set(job.output()["files"].split())
     assert (job.folder / "result").owner() == "alice"
     wait_for(lambda: not batch.queue(), "the copy to leave the queue")
     assert ce.routed(job.id).has(JobStatus=COMPLETED)

@@ -1,6 +1,5 @@
 """After each fault no job is lost, doubled or unlinked, and no running job starts again."""
 
-import contextlib
 import os
 import random
 import signal
@@ -9,8 +8,19 @@ import time
 import pytest
 
 from tests.live.bed.observer import Observer
-from tests.live.bed.pools import REMOVED, family, wait_for
-from tests.live.sites import PARK, SLURM, audit, burst, let_router_look, routes, wait_until_linked
+from tests.live.bed.pools import REMOVED, family, kill, wait_for
+from tests.live.sites import (
+    EXECUTE,
+    PARK,
+    SLURM,
+    SUBMITTED,
+    TERMINATED,
+    audit,
+    burst,
+    let_router_look,
+    routes,
+    wait_until_linked,
+)
 from tests.reference.tools import NO_LIMITS
 
 KILLS = 50
@@ -20,6 +30,7 @@ def running_pilots(ce, pilot, count):
     jobs = [pilot(ce, user=("alice", "bob")[number % 2]) for number in range(count)]
     for job in jobs:
         job.wait_until_running()
+        job.wait_for_event(EXECUTE)
     return jobs
 
 
@@ -68,10 +79,8 @@ def test_fifty_kills_in_bursts(start_site, pilot):
             ids += burst(ce, 40, user=chance.choice(["alice", "bob"]))
             time.sleep(chance.uniform(0, window))
             assert router.poll() is None
-            # Half the time the router's children outlive it, perhaps in the middle of a transaction.
-            for pid in family(router.pid) if chance.random() < 0.5 else [router.pid]:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            # Half the time the router's children are left to notice by themselves.
+            kill(family(router.pid) if chance.random() < 0.5 else [router.pid])
         # Only a kill with work unfinished counts. The window follows the machine's speed, so most do.
         interrupted = observer.count_linked(ids) < len(ids)
         window *= 1.05 if interrupted else 0.8
@@ -89,8 +98,21 @@ def test_fifty_kills_in_bursts(start_site, pilot):
 def test_the_master_restarts_a_killed_router(start_site, pilot):
     ce = start_site()
     pilots = running_pilots(ce, pilot, 2)
-    os.kill(ce.router_pid(), signal.SIGKILL)
+    kill([ce.router_pid()])
     assert_unharmed(ce, burst(ce, 20), pilots)
+
+
+@pytest.mark.shunter_only
+def test_the_routers_children_are_killed_in_bursts(start_site, pilot):
+    ce = start_site(NO_LIMITS)
+    pilots = running_pilots(ce, pilot, 2)
+    router, observer, ids = ce.router_pid(), Observer(ce, ["RoutedToJobId"]), []
+    for _ in range(4):
+        ids += burst(ce, 300)
+        observer.wait_until_linked(ids, at_least=len(ids) - 299, pause=0.005)
+        kill(family(router)[1:])
+    assert_unharmed(ce, ids, pilots)
+    assert ce.router_pid() == router
 
 
 def wait_for_new_schedd(pool, old):
@@ -106,7 +128,7 @@ def kill_schedd_in_a_burst(ce, pool):
         done = len(ids)
         ids += burst(ce, 600)
         observer.wait_until_linked(ids, at_least=done + 1, pause=0.005)
-        os.kill(schedd, signal.SIGKILL)
+        kill([schedd])
         interrupted = observer.count_linked(ids) < len(ids)
         wait_for_new_schedd(pool, schedd)
         wait_until_linked(ce, ids)
@@ -117,7 +139,8 @@ def kill_schedd_in_a_burst(ce, pool):
 
 @pytest.mark.shunter_only
 def test_a_schedd_is_killed_in_a_burst(start_site, pilot):
-    ce = start_site(NO_LIMITS)
+    # Once restarted, a 23.9.6 schedd refuses its own shadows' updates to jobs from another domain.
+    ce = start_site(NO_LIMITS + "UID_DOMAIN = bed.test\n")
     pilots = running_pilots(ce, pilot, 2)
     router = ce.router_pid()
     ids = kill_schedd_in_a_burst(ce, ce)
@@ -145,19 +168,19 @@ def test_the_queue_log_rotates(start_site, pilot):
     pilots = running_pilots(ce, pilot, 2)
     ids = []
     for _ in range(5):
+        before = {pool: generation(pool) for pool in (ce, ce.destination)}
         ids += burst(ce, 60)
-        for pool in {ce, ce.destination}:
-            wait_for_rotation(pool)
+        wait_for_rotation(before)
     assert_unharmed(ce, ids, pilots)
 
 
-def wait_for_rotation(pool):
-    def generation():
-        with pool.queue_log.open() as log:
-            return log.readline()
+def generation(pool):
+    with pool.queue_log.open() as log:
+        return log.readline()
 
-    before = generation()
-    wait_for(lambda: generation() != before, "the queue log to rotate")
+
+def wait_for_rotation(before):
+    wait_for(lambda: all(generation(pool) != old for pool, old in before.items()), "the queue logs to rotate")
 
 
 @pytest.mark.shunter_only
@@ -193,8 +216,8 @@ def test_handover_in_both_directions(start_site, pilot, request):
     let_router_look(ce)
     assert_unharmed(ce, ids, pilots)
     for job in pilots:
-        job.wait_for_event(5)
-        assert job.events() == [0, 1, 5]
+        job.wait_for_event(TERMINATED)
+        assert job.events() == [SUBMITTED, EXECUTE, TERMINATED]
 
 
 @pytest.mark.shunter_only
@@ -203,5 +226,5 @@ def test_takeover_from_a_reference_router_killed_in_a_burst(start_site):
     observer = Observer(ce.destination, ["RoutedFromJobId"])
     ids = burst(ce, 300)
     wait_for(lambda: any(observer.update().jobs.values()), "the first copy", pause=0.01)
-    ce.switch_router("shunter", kill=True)
+    ce.switch_router("shunter", by_force=True)
     assert_unharmed(ce, ids, [])

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.live.bed.pools import HELD, IDLE, user_folder, wait_for
-from tests.live.sites import PARK, PARKED, ROUTER_NAME, burst, let_router_look, routes
+from tests.live.sites import PARK, PARKED, ROUTER_NAME, TERMINATED, burst, let_router_look, routes
 
 pytestmark = pytest.mark.shunter_only
 CLAIMED = f'+Managed = "External"\n+ManagedManager = "{ROUTER_NAME}"\n'
@@ -94,7 +94,7 @@ def test_a_user_log_that_blocks_holds_up_no_one_else(start_ce, batch, pilot):
     stuck.wait_until_running()
     other = pilot(ce, user="bob").finish()
     other.wait_until_done()
-    other.wait_for_event(5)
+    other.wait_for_event(TERMINATED)
 
 
 def test_a_sandbox_is_read_only_as_the_owner(start_ce, batch):

@@ -3,9 +3,21 @@
 import pytest
 
 from tests.live.bed.pools import COMPLETED, HELD, IDLE, REMOVED, RUNNING, wait_for
-from tests.live.sites import PARKED, ROUTER_NAME, SLEEPER, burst, let_router_look, wait_until_linked
+from tests.live.sites import (
+    ABORTED,
+    EVICTED,
+    EXECUTE,
+    PARKED,
+    PUT_ON_HOLD,
+    ROUTER_NAME,
+    SLEEPER,
+    SUBMITTED,
+    TERMINATED,
+    burst,
+    let_router_look,
+    wait_until_linked,
+)
 
-EXECUTE, EVICTED, TERMINATED, ABORTED, PUT_ON_HOLD = 1, 4, 5, 9, 12
 # A stock CE removes a job that is idle again after it has run.
 RETRIES = "ENABLE_JOB_RETRIES = True\n"
 
@@ -62,7 +74,7 @@ def test_claimed_submitted_linked_running_and_done(start_site, pilot):
         assert source["ExitCode"] == 3
     assert wait_until_gone(ce, job.id).has(JobStatus=COMPLETED)
     job.wait_for_event(TERMINATED)
-    assert job.events() == [0, EXECUTE, TERMINATED]
+    assert job.events() == [SUBMITTED, EXECUTE, TERMINATED]
     assert job.starts() == 1
 
 

@@ -3,11 +3,12 @@
 import os
 import re
 import signal
+import socket
 import urllib.request
 
 import pytest
 
-from tests.live.bed.pools import IDLE, wait_for
+from tests.live.bed.pools import IDLE, Ce, wait_for
 from tests.live.sites import (
     PARK,
     PARKED,
@@ -45,6 +46,38 @@ def test_it_runs_alone_reloads_and_stops_cleanly(start_ce):
         wait_for(lambda: ce.routed(burst(ce, 1)[0]).has(RouteName="Renamed"), "the new routes")
         router.terminate()
         assert router.wait(120) == 0
+
+
+def test_it_tells_systemd_when_it_is_ready(start_ce):
+    ce = start_ce(PARKED, router=None)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        ce.environment["NOTIFY_SOCKET"] = str(ce.folder / "notify")
+        systemd.bind(ce.environment["NOTIFY_SOCKET"])
+        systemd.settimeout(120)
+        with ce.serve() as router:
+            assert b"READY=1" in systemd.recv(4096)
+            router.terminate()
+            assert b"STOPPING=1" in systemd.recv(4096)
+
+
+def test_it_serves_a_personal_pool_without_root(start_pool):
+    ce = start_pool(Ce(PARKED + "ALLOW_DAEMON = alice@* condor@*\n").run_as("alice"))
+    assert ce.routed(burst(ce, 1)[0]).has(Owner="alice")
+
+
+def test_it_authenticates_by_token_where_the_site_says_so(start_ce):
+    ce = start_ce(
+        PARKED + "SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS\nALLOW_WRITE = *\n", router=None
+    )
+    wait_for((ce.folder / "passwords/POOL").exists, "the signing key")
+    token = ce.folder / "tokens/router"
+    token.write_text(ce.run("condor_token_create", "-identity", "condor@users.bed.test").stdout)
+    token.chmod(0o600)
+    ce.configure("JOB_ROUTER.SEC_CLIENT_AUTHENTICATION_METHODS = IDTOKENS\n", "60-tokens.conf")
+    ce.switch_router("shunter")
+    (job_id,) = burst(ce, 1)
+    # The schedd stamps a job with the token that submitted it.
+    assert ce.routed(job_id)["AuthTokenSubject"].startswith("condor@")
 
 
 def test_it_waits_for_a_schedd_that_is_down(start_ce):

@@ -63,6 +63,12 @@ def family(pid):
     return [pid, *(member for child in children for member in family(int(child)))]
 
 
+def kill(pids):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
 class Ad(dict):
     """A job ad from `-json` output. Names are in lower case, and an absent attribute reads as None."""
 
@@ -90,6 +96,7 @@ class Pool:
                 (POOLS / str(number)).mkdir()
                 break
         self.folder = POOLS / str(number)
+        self.user = "root"
         self.port = 10000 + number
         self.config = self.folder / "condor_config"
         self.queue_log = self.folder / "spool/job_queue.log"
@@ -105,13 +112,21 @@ class Pool:
         self.configure(settings)
 
     def configure(self, settings, name="50-site.conf"):
-        path = self.folder / "config.d" / name
-        path.write_text(settings)
-        return path
+        # Moved into place, so that no daemon reads half of it.
+        draft = self.folder / name
+        draft.write_text(settings)
+        return draft.replace(self.folder / "config.d" / name)
+
+    def run_as(self, user):
+        """Make this a personal pool, before it starts."""
+        for path in self.folder, *self.folder.rglob("*"):
+            shutil.chown(path, user, user)
+        self.user = user
+        return self
 
     def __enter__(self):
         self.master = subprocess.Popen(
-            ["condor_master", "-f"], env=self.environment, stdin=subprocess.DEVNULL
+            ["condor_master", "-f"], env=self.environment, stdin=subprocess.DEVNULL, **as_user(self.user)
         )
         try:
             self.wait_until_ready()
@@ -123,9 +138,7 @@ class Pool:
     def __exit__(self, *_):
         # Stopped first, or the master would restart what dies.
         self.master.send_signal(signal.SIGSTOP)
-        for pid in family(self.master.pid):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill(family(self.master.pid))
         self.master.wait()
 
     def wait_until_ready(self):
@@ -253,15 +266,15 @@ class Ce(Pool):
     def router_pid(self):
         return self.router and self.pid(Path(ROUTERS[self.router]).name)
 
-    def switch_router(self, router, kill=False):
+    def switch_router(self, router, by_force=False):
         """Stop the router that the master runs, if any, and have it run this one, if any."""
         if self.router:
             pid = wait_for(self.router_pid, "the router to start")
             self._choose(None)
-            if kill:
-                os.kill(pid, signal.SIGKILL)
+            if by_force:
+                kill([pid])
             self.master.send_signal(signal.SIGHUP)
-            wait_for(lambda: not is_alive(pid), "the router to stop")
+            self.wait_for_log("MasterLog", rf"\(pid {pid}\) (exited|died)")
         if router:
             self._choose(router)
             self.master.send_signal(signal.SIGHUP)

@@ -1,6 +1,9 @@
 """Get the text of a file, of a command's output, or of an `include` line."""
 
+import io
 import os
+from collections.abc import Mapping
+from contextvars import ContextVar
 
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_COMMAND_SECONDS, MAX_FILE_SIZE
@@ -8,6 +11,9 @@ from shunter.config.macros import MacroScope, expand
 from shunter.config.syntax import Line
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
+
+# By real path, texts to read in place of the files: `check` tries its repairs before it writes them.
+DRAFTS: ContextVar[Mapping[str, str]] = ContextVar("drafts")
 
 
 def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
@@ -22,6 +28,8 @@ def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
 
 
 def read_source(path: str, findings: list[Finding], named_at: Span | None = None) -> SourceText:
+    if (drafts := DRAFTS.get(None)) and (draft := drafts.get(os.path.realpath(path))) is not None:
+        return clean_source(io.StringIO(draft, newline=None).read(), path, findings)
     try:
         with open(path, encoding="utf-8", errors="surrogateescape") as file:
             text = file.read(MAX_FILE_SIZE + 1)

@@ -179,6 +179,8 @@ class _Builder:
 
 def _lost_conditions(kind: str, transform: Transform, later: list[Transform]) -> Iterator[Finding]:
     """`REQUIREMENTS = ...` sets a variable. That is meant only if something goes on to read the variable."""
+    if any(finding.rule == "old-syntax" for finding in transform.findings):
+        return
     for statement in walk(transform.statements):
         if isinstance(statement, Assignment) and statement.name.text.upper() == "REQUIREMENTS":
             readers = (transform, *later)

@@ -6,7 +6,7 @@ from typing import cast
 from shunter.classad.parser import ParseError
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
-from shunter.config.syntax import CONDITIONALS, Line, logical_lines, scan
+from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, logical_lines, scan
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.transform.condition import Condition
@@ -76,7 +76,7 @@ class _Parser:
         if line.kind in CONDITIONALS:
             self._conditional(line)
         elif line.kind in ("assignment", "block"):
-            self._add(Assignment(line.text, line.name, line.value))
+            self._assignment(line)
         elif line.kind != "other":
             self._add(Directive(line))
         elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
@@ -90,6 +90,13 @@ class _Parser:
             self._header(keyword, line)
         else:
             self._edit(keyword, line)
+
+    def _assignment(self, line: Line) -> None:
+        name = line.name.text
+        if "$" in name or name.startswith(("+", "-")) or is_macro_name(name):
+            self._add(Assignment(line.text, line.name, line.value))
+        else:
+            self._invalid(line.name, f"{excerpt(name)} is not a variable name")
 
     def _conditional(self, line: Line) -> None:
         arm = Arm(line.text, None if line.kind == "else" else line.value)

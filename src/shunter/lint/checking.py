@@ -1,0 +1,208 @@
+"""Run the rules, and keep one finding for each cause."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from shunter.classad.ad import Ad
+from shunter.classad.files import read_ads
+from shunter.config.errors import ConfigError
+from shunter.diagnostics import Finding, Span
+from shunter.jobs import read_jobs
+from shunter.lint.rules import (
+    conditions,
+    destinations,
+    lists,
+    loading,
+    names,
+    overwrites,
+    quoting,
+    requests,
+    shadowing,
+    timing,
+    values,
+)
+from shunter.lint.silence import unsilenced
+from shunter.lint.site import Site
+from shunter.routing.loading import Paths, load_router
+from shunter.routing.router import Router
+
+# Causes come before what may be their effects: on one line, the first finding hides most later ones.
+_RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
+    loading.loader_findings,
+    lists.disagreements,
+    lists.stock_list_replaced,
+    lists.defined_twice,
+    names.unread_attributes,
+    names.unread_variables,
+    names.attribute_as_setting,
+    values.pasted_values,
+    values.route_settings,
+    values.statement_values,
+    values.bad_conditions,
+    timing.renamed_attributes,
+    timing.frozen_policies,
+    requests.slots_on_grid_routes,
+    overwrites.dead_writes,
+    timing.self_references,
+    timing.conditions_on_results,
+    quoting.single_quotes,
+    names.unset_names,
+    quoting.bare_words,
+    timing.early_reads,
+    quoting.type_mismatches,
+    conditions.undefined_comparisons,
+    conditions.unknown_functions,
+    conditions.targets_without_slot,
+    conditions.numeric_conditions,
+    conditions.case_only_misses,
+    conditions.proxy_only_conditions,
+    values.pasted_expressions,
+    requests.fractional_requests,
+    requests.implausible_walltimes,
+    requests.lost_cores,
+    shadowing.shadowed_routes,
+    destinations.missing_destinations,
+    destinations.missing_target_universes,
+    destinations.discarded_requirements,
+    destinations.reversed_gpu_tests,
+    loading.sample_failures,
+)
+# These may be mere effects of anything else that is wrong on their line.
+_EFFECTS = frozenset(
+    (
+        "bad-condition",
+        "bad-value",
+        "fractional-request",
+        "job-text",
+        "no-destination",
+        "target-undefined",
+        "transform-fails",
+    )
+)
+# After one of these, the rest of the line can't be judged.
+_UNREADABLE = ("bad-statement", "bad-value", "route-dropped", "statement-dropped")
+_GARBLED = (*_UNREADABLE, "old-prefix")
+# These point at the head of a route, and have nothing to do with each other.
+_ABOUT_ROUTES = frozenset(("cores-not-forwarded", "needs-targetuniverse", "shadowed-route", "stock-gpu-test"))
+
+
+def check(
+    paths: Paths = (),
+    *,
+    defaults: bool = True,
+    allow_commands: bool = False,
+    jobs: Paths = (),
+    slots: Paths = (),
+    notes: bool = False,
+) -> list[Finding]:
+    """The mistakes in a configuration, in reading order. `paths` are read as `load_router` reads them.
+
+    `jobs` and `slots` name files of samples. A configuration that can't be read gives one finding;
+    a path that doesn't exist, or an unreadable sample, raises ShunterError.
+    """
+    return Checker(defaults, allow_commands, jobs, slots, notes).check(paths)
+
+
+class Checker:
+    """Checks configurations against one set of samples, which may come from a pipe and so are read once."""
+
+    def __init__(self, defaults: bool, allow_commands: bool, jobs: Paths, slots: Paths, notes: bool) -> None:
+        self._defaults = defaults
+        self._allow_commands = allow_commands
+        self._job_files = [os.fspath(path) for path in jobs]
+        self._piped_jobs: list[tuple[str, Ad]] | None = None
+        self._slots = list(_read_slots(slots))
+        self._notes = notes
+
+    def check(self, paths: Paths) -> list[Finding]:
+        try:
+            router = load_router(paths, self._defaults, self._allow_commands)
+            site = Site(router, self._jobs(router), self._slots)
+            findings = _one_for_each_cause(finding for rule in _RULES for finding in rule(site))
+        except ConfigError as error:
+            if error.rule == "missing-file" and error.span is None:
+                raise
+            return [error.finding()]
+        files = {file: position for position, file in enumerate(dict.fromkeys(router.config.files))}
+        shown = [each for each in unsilenced(findings) if self._notes or each.severity != "note"]
+        return sorted(
+            shown, key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,)
+        )
+
+    def _jobs(self, router: Router) -> Iterable[tuple[str, Ad]]:
+        if all(map(os.path.isfile, self._job_files)):
+            return _read_jobs(self._job_files, router.name)
+        if self._piped_jobs is None:
+            self._piped_jobs = list(_read_jobs(self._job_files, router.name))
+        return self._piped_jobs
+
+
+def _read_jobs(paths: list[str], router_name: str) -> Iterator[tuple[str, Ad]]:
+    for job in read_jobs(paths, router_name):
+        if job.error:
+            raise job.error
+        if job.ad is not None:
+            yield job.label, job.ad
+
+
+def _read_slots(paths: Paths) -> Iterator[Ad]:
+    for path in paths:
+        for entry in read_ads(os.fspath(path)):
+            if entry.error:
+                raise entry.error
+            if entry.ad is not None:
+                yield entry.ad
+
+
+def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
+    by_line: dict[tuple[str, int] | None, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        kept = by_line[finding.span[:2] if finding.span else None]
+        if (
+            kept
+            and _is_stray_character(kept[0])
+            and finding.rule in _UNREADABLE
+            and finding.severity == "error"
+        ):
+            kept[0] = kept[0]._replace(severity="error", notes=finding.notes)
+        elif not any(_hides(earlier, finding) for earlier in kept):
+            kept.append(finding)
+    return _without_follow_ups([finding for kept in by_line.values() for finding in kept])
+
+
+def _is_stray_character(finding: Finding) -> bool:
+    """Shunter reads past hidden spaces and marks, so only a curly quote keeps a line from parsing."""
+    return finding.rule == "pasted-characters" and "quote" in finding.message
+
+
+def _hides(earlier: Finding, later: Finding) -> bool:
+    if earlier.span is None or later.span is None or earlier.severity == "note" != later.severity:
+        return earlier == later
+    if earlier.rule == later.rule:
+        return earlier.span == later.span
+    if later.severity == "error":
+        return False
+    if earlier.rule == "pasted-characters":
+        return _is_stray_character(earlier)
+    if earlier.rule in _GARBLED or later.rule in _EFFECTS:
+        return not (earlier.rule == "requirements-equals" and later.rule == "target-undefined")
+    return _overlap(earlier.span, later.span) and not {earlier.rule, later.rule} & _ABOUT_ROUTES
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.column < other.column + other.length and other.column < one.column + one.length
+
+
+def _without_follow_ups(findings: list[Finding]) -> list[Finding]:
+    """With no route listed, say why rather than that."""
+    causes = [
+        each
+        for each in findings
+        if each.rule in ("misspelt-setting", "not-listed") and "ROUTE_NAMES" in each.help
+    ]
+    if not causes or not any(each.rule == "no-routes" for each in findings):
+        return findings
+    note = "no route is listed, so HTCondor would route no job at all"
+    first = causes[0]._replace(severity="error", notes=(note,))
+    return [first if each is causes[0] else each for each in findings if each.rule != "no-routes"]

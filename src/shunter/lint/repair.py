@@ -1,0 +1,120 @@
+"""Apply fixes: first to drafts in memory, until none is left, and then to the files."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import accumulate
+from typing import NamedTuple
+
+from shunter.config.files import DRAFTS
+from shunter.diagnostics import Edit, Finding, Fix
+from shunter.lint.files import BOM, lines_of, text_of
+from shunter.routing.stock import is_stock
+
+# One repair can uncover the next mistake, and a file with a malformed block shows one at a time.
+_MOST_ROUNDS = 100
+
+
+class Change(NamedTuple):
+    file: str
+    before: str
+    after: str
+
+
+class Repair(NamedTuple):
+    """`remaining` is what a check finds once the `changes` are made."""
+
+    changes: list[Change]
+    fixed: list[Finding]
+    remaining: list[Finding]
+
+
+def is_applicable(fix: Fix | None, unsafe: bool) -> bool:
+    if fix is None or not (fix.safe or unsafe):
+        return False
+    return all(os.path.isfile(edit.span.file) and not is_stock(edit.span) for edit in fix.edits)
+
+
+def plan_repair(check: Callable[[], list[Finding]], unsafe: bool) -> Repair:
+    """Writes nothing."""
+    drafts: dict[str, str] = {}
+    names: dict[str, str] = {}
+    fixed: list[Finding] = []
+    token = DRAFTS.set(drafts)
+    try:
+        findings = check()
+        for _ in range(_MOST_ROUNDS):
+            chosen = _compatible(each for each in findings if is_applicable(each.fix, unsafe))
+            edits: dict[str, list[Edit]] = {}
+            for edit in (edit for each in chosen if each.fix for edit in each.fix.edits):
+                path = os.path.realpath(edit.span.file)
+                names.setdefault(path, edit.span.file)
+                edits.setdefault(path, []).append(edit)
+            edited = {path: _edited(text_of(path), each) for path, each in edits.items()}
+            if all(text == text_of(path) for path, text in edited.items()):
+                break
+            drafts.update(edited)
+            fixed += chosen
+            findings = check()
+    finally:
+        DRAFTS.reset(token)
+    return Repair(
+        [Change(names[path], text_of(path), text) for path, text in drafts.items()], fixed, findings
+    )
+
+
+def _compatible(findings: Iterable[Finding]) -> list[Finding]:
+    """At most one fix to a line; the others are found again in the next round."""
+    chosen = []
+    taken: set[tuple[str, int]] = set()
+    for finding in findings:
+        assert finding.fix
+        lines = {(os.path.realpath(edit.span.file), edit.span.line) for edit in finding.fix.edits}
+        if taken.isdisjoint(lines):
+            taken |= lines
+            chosen.append(finding)
+    return chosen
+
+
+def _edited(text: str, edits: list[Edit]) -> str:
+    mark = BOM if text.startswith(BOM) else ""
+    lines = [*lines_of(text[len(mark) :]), ""]
+    starts = list(accumulate(map(len, lines), initial=0))
+    usual_end = "".join(re.findall(r"\r\n|\r|\n", lines[0])) or "\n"
+    text = "".join(lines)
+    pieces: list[str] = []
+    position = 0
+    for span, new in sorted(edits, key=lambda edit: edit.span[1:]):
+        if span[1:] == (1, 1, 0) and not new:
+            # The mark has no column; this empty edit stands for its removal.
+            mark = ""
+        line = lines[span.line - 1]
+        content = line.rstrip("\r\n")
+        start = starts[span.line - 1] + span.column - 1
+        takes_line_end = span.column - 1 + span.length > len(content)
+        pieces += text[position:start], new.replace("\n", line[len(content) :] or usual_end)
+        position = starts[span.line] if takes_line_end else start + span.length
+    return mark + "".join(pieces) + text[position:]
+
+
+def write(change: Change) -> None:
+    """Replace the file in one step. It keeps its mode and owner, and a link stays a link."""
+    path = os.path.realpath(change.file)
+    # A leading dot keeps a router that reloads meanwhile from reading the draft.
+    handle, draft = tempfile.mkstemp(prefix=".shunter-", dir=os.path.dirname(path))
+    try:
+        with open(handle, "w", encoding="utf-8", errors="surrogateescape", newline="") as stream:
+            status = os.stat(path)
+            with suppress(PermissionError):
+                os.fchown(handle, status.st_uid, status.st_gid)
+            shutil.copystat(path, draft)
+            stream.write(change.after)
+            stream.flush()
+            os.fsync(handle)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise

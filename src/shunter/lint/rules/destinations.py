@@ -1,0 +1,181 @@
+"""Where a route leads, and what an HTCondor pool makes of its jobs."""
+
+from collections.abc import Iterator
+
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import compile_expression
+from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.nodes import Node, operands, references
+from shunter.classad.values import is_true
+from shunter.diagnostics import Finding, Fix
+from shunter.lint.edits import inserted_above, replaced
+from shunter.lint.samples import Sample
+from shunter.lint.site import BATCH_SYSTEMS, Site
+from shunter.lint.steps import attribute
+from shunter.routing.route import Route
+from shunter.transform.universes import GRID, UNIVERSES, VANILLA
+
+_GRID_TYPES = (*BATCH_SYSTEMS, "condor", "arc", "ec2", "gce", "azure", "nqs", "naregi")
+_REQUIREMENTS = attribute("Requirements")
+_FIXED_AT_LOAD = "GridResource is expanded when the route is loaded, with no job and no pre-route transform"
+_GPU_TEST = "(TARGET.Gpus ?: 0) >= (RequestGpus ?: 0)"
+
+
+def missing_destinations(site: Site) -> Iterator[Finding]:
+    if site.config.get("JOB_ROUTER_HOOK_KEYWORD"):
+        return
+    for route in site.routes:
+        is_set_later = any(
+            site.flow.writers(attribute(name), route.transform) for name in ("GridResource", "JobUniverse")
+        )
+        if route.universe != GRID or route.edit_in_place or is_set_later:
+            continue
+        words = route.grid_resource.lower().split()
+        if not words:
+            yield _no_destination(site, route)
+        elif route.span in site.stock:
+            continue
+        elif (words[0] not in _GRID_TYPES and "$" not in words[0]) or words == ["batch"]:
+            steps = site.flow.writers("gridresource", route.transform)
+            yield Finding(
+                "no-destination",
+                "warning",
+                f"route {route.name} leads nowhere: `{route.grid_resource.strip()}` names no batch system",
+                steps[-1].value.source.span() if steps else route.span,
+                notes=(_FIXED_AT_LOAD,) if any(step.value.macros for step in steps) else (),
+                help='write, for example, `GridResource = "batch slurm"`',
+            )
+
+
+def _no_destination(site: Site, route: Route) -> Finding:
+    finding = Finding(
+        "no-destination",
+        "warning",
+        f"route {route.name} leads nowhere: it is a grid route with no GridResource",
+        route.span,
+        help='add `TargetUniverse = 5` for an HTCondor pool, or one like `GridResource = "batch slurm"`',
+    )
+    for step in site.flow.writers("universe", route.transform):
+        if number := UNIVERSES.get(step.value.source.text.strip('"').lower()) or step.value.constant:
+            line = f"TargetUniverse = {number}"
+            label = "with `=` this line only sets a variable"
+            fix = replaced(step.source, line)
+            return finding._replace(span=step.span, label=label, help=f"write `{line}`", fix=fix)
+    return finding
+
+
+def missing_target_universes(site: Site) -> Iterator[Finding]:
+    readers = [step for step in site.flow.readers("targetuniverse") if not site.is_own(step)]
+    if not readers or site.config.is_defined("TargetUniverse"):
+        return
+    wanting = {
+        each.outcome.route: each for each in site.samples.jobs if each.job.text("WantWholeNode") == "true"
+    }
+    for route in site.routes:
+        if site.flow.writers("targetuniverse", route.transform) or not (
+            route.grid_resource or route.universe != GRID
+        ):
+            continue
+        sample = wanting.get(route) if route.universe == VANILLA else None
+        asked = [
+            step
+            for step in site.flow.writers(attribute("WantWholeNode"), route.transform)
+            if step.value.constant
+        ]
+        is_harmed = route.universe == VANILLA and bool(sample or asked)
+        line = f"TargetUniverse = {route.universe}"
+        is_safe = route.universe == GRID and not any(
+            map(site.is_own, site.flow.readers("targetuniverse", route.transform))
+        )
+        universe = route.transform.universe
+        yield Finding(
+            "needs-targetuniverse",
+            "warning" if is_harmed else "note",
+            f"route {route.name} lacks the variable TargetUniverse, which {site.describe(readers[0])} needs",
+            universe.span() if universe else route.span,
+            notes=(f"job {sample.label} wants a whole node, and does not get one",) if sample else (),
+            help=f"add `{line}`",
+            fix=_prepended(site, route, line, safe=is_safe),
+        )
+
+
+def _prepended(site: Site, route: Route, *lines: str, safe: bool = False) -> Fix | None:
+    definition = site.config.definition("JOB_ROUTER_ROUTE_" + route.name)
+    if definition is None or not definition.is_block or definition.value is not definition.written:
+        return None
+    return inserted_above(definition.value, *lines, safe=safe)
+
+
+def discarded_requirements(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if step.key != _REQUIREMENTS or step.keyword != "SET" or step.path:
+            continue
+        is_kept = any(
+            each.order <= step.order and site.is_own(each)
+            for each in site.flow.readers(_REQUIREMENTS, step.route)
+        )
+        if not is_kept and any(route.universe == VANILLA for route in site.routes_of(step)):
+            yield Finding(
+                "requirements-discarded",
+                "note",
+                "this discards the job's own Requirements",
+                step.name.span(),
+                help="to keep them, start with `($(MY.Requirements)) &&`",
+            )
+
+
+def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
+    harmed: dict[Route, Sample] = {}
+    for sample in site.samples.jobs:
+        route, ad = sample.outcome.route, sample.outcome.ad
+        if route and ad and route.universe == VANILLA and route not in harmed and _is_harmed(site, ad):
+            harmed[route] = sample
+    for route, sample in harmed.items():
+        yield _reversed_test(site, route)._replace(
+            severity="warning", notes=(f"job {sample.label} asks for a GPU, and has this test",)
+        )
+    for route in () if harmed else site.routes:
+        if route.universe == VANILLA and (ad := site.probe(route).ad) and _reversed_clause(site, ad):
+            yield _reversed_test(site, route)
+            break
+
+
+def _reversed_test(site: Site, route: Route) -> Finding:
+    writers = [step for step in site.flow.writers(_REQUIREMENTS, route.transform) if not site.is_own(step)]
+    line = f"SET Requirements {_GPU_TEST}"
+    is_fixable = site.flow.writers("test_requirements_true", route.transform)
+    return Finding(
+        "stock-gpu-test",
+        "note",
+        f"on route {route.name}, a job that asks for a GPU accepts nodes that have none",
+        route.span,
+        help=f"under `if $(test_requirements_true)`, write `{line}`",
+        related=tuple((step.span, "this stock test is the wrong way round") for step in writers[:1]),
+        fix=_prepended(site, route, "if $(test_requirements_true)", "  " + line, "endif")
+        if is_fixable
+        else None,
+    )
+
+
+def _holds(site: Site, clause: Node, job: Ad, slot: Ad) -> bool:
+    try:
+        return is_true(evaluate(compile_expression(clause), job, slot, site.router.context))
+    except EvaluationError:
+        return False
+
+
+def _reversed_clause(site: Site, job: Ad) -> Node | None:
+    """The part of the job's Requirements by which a request for one GPU accepts none and refuses four."""
+    requirements = job.node("Requirements")
+    one = Ad.of({"RequestGpus": 1})
+    for clause in operands(requirements, "&&") if requirements else ():
+        if {each.name.lower() for each in references(clause)} == {"requestgpus", "gpus"}:
+            verdicts = [_holds(site, clause, one, Ad.of({"Gpus": count})) for count in (0, 4)]
+            if verdicts == [True, False]:
+                return clause
+    return None
+
+
+def _is_harmed(site: Site, job: Ad) -> bool:
+    wanted = job.text("RequestGpus") or ""
+    return wanted.isdigit() and int(wanted) > 0 and _reversed_clause(site, job) is not None

@@ -1,0 +1,266 @@
+"""Lists, definitions and settings that disagree."""
+
+import re
+from collections.abc import Iterator
+
+from shunter.config.macros import find_macros
+from shunter.config.syntax import list_items
+from shunter.config.table import Config, Definition
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Severity
+from shunter.lint.edits import replaced, wrapped
+from shunter.lint.rules.loading import heirs
+from shunter.lint.rules.names import STOCK_VARIABLES
+from shunter.lint.site import Site
+from shunter.lint.spelling import closest
+from shunter.lint.stock import built_in
+from shunter.lint.wording import listing
+from shunter.routing.table import (
+    OLD_SETTINGS,
+    POST_NAMES,
+    PRE_NAMES,
+    ROUTE_NAMES,
+    ROUTE_PREFIX,
+    TRANSFORM_PREFIX,
+    listed_at,
+)
+
+_PREFIX = "JOB_ROUTER_"
+_LISTS = {ROUTE_NAMES: ROUTE_PREFIX, PRE_NAMES: TRANSFORM_PREFIX, POST_NAMES: TRANSFORM_PREFIX}
+_SUFFIXES = """
+    NAME MAX_JOBS DEFAULT_MAX_JOBS_PER_ROUTE DEFAULT_MAX_IDLE_JOBS_PER_ROUTE SOURCE_JOB_CONSTRAINT
+    POLLING_PERIOD ROUND_ROBIN_SELECTION RELEASE_ON_HOLD CLASSAD_USER_MAP_NAMES CREATE_IDTOKEN_NAMES
+    SEND_ROUTE_IDTOKENS IDTOKEN_REFRESH HOOK_KEYWORD DEFAULTS DEFAULTS_GENERATED ENTRIES_REFRESH
+    USE_DEPRECATED_ROUTER_ENTRIES LOCK LOG DEBUG ARGS ATTRS EXPRS ENVIRONMENT USERID ADDRESS_FILE
+    SUPER_ADDRESS_FILE DAEMON_AD_FILE LOG_KEEP_OPEN MAX_FILE_DESCRIPTORS NOT_RESPONDING_TIMEOUT
+"""
+# What follows these is the site's choice.
+_OPEN_PREFIXES = ("JOB_ROUTER_CREATE_IDTOKEN_", "JOB_ROUTER_HOOK_")
+_ROUTER_SETTINGS = (
+    *_LISTS,
+    *OLD_SETTINGS,
+    *(_PREFIX + name for name in _SUFFIXES.split()),
+    *(
+        f"{_PREFIX}SCHEDD{number}_{name}"
+        for number in (1, 2)
+        for name in ("NAME", "POOL", "SPOOL", "ADDRESS_FILE", "JOB_QUEUE_LOG")
+    ),
+)
+_CE_SETTINGS = (
+    "CONDORCE_MAX_JOBS",
+    "CONDORCE_PILOT_JOB_ENV",
+    "ROUTED_JOB_MAX_TIME",
+    "DISABLE_PILOT_ADS",
+    "USE_CE_HOME_DIR",
+    *STOCK_VARIABLES,
+)
+_KNOWN = {name.upper() for name in (*_ROUTER_SETTINGS, *_CE_SETTINGS)}
+_ROUTE_TEXT = re.compile(r"(?im)^(?:gridresource\s*=|targetuniverse\s*=|universe\s+\w)")
+_TRANSFORM_TEXT = re.compile(r"(?im)^(?:set|evalset|default|copy|rename|delete|requirements)\s+[^\s=]")
+
+
+def disagreements(site: Site) -> Iterator[Finding]:
+    """These go together, since a name that is misspelt in one place is also missing from another."""
+    return _Inventory(site).findings()
+
+
+def _bare(definition: Definition) -> str:
+    return definition.name.rpartition(".")[2]
+
+
+def _kind(definition: Definition) -> str:
+    name = _bare(definition).upper()
+    return (
+        "route" if name.startswith(ROUTE_PREFIX) else "transform" if name.startswith(TRANSFORM_PREFIX) else ""
+    )
+
+
+def _short_name(definition: Definition) -> str:
+    return _bare(definition).split("_", 3)[3]
+
+
+class _Inventory:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        config = site.config
+        self._pasted = {
+            macro.body.lower()
+            for definition in config.definitions()
+            for macro in find_macros(definition.value.text)
+        }
+        self._undefined = {
+            each.span: each for each in site.router.findings if each.rule == "listed-undefined"
+        }
+        self._listed = {(_LISTS[each] + name).upper() for each in _LISTS for name in config.names(each)}
+        # By the setting that each would need, the names that are listed and undefined.
+        self._missing = {
+            (prefix + name).upper(): (name, finding)
+            for setting, prefix in _LISTS.items()
+            for name in config.names(setting)
+            if not config.is_defined(prefix + name)
+            and (finding := self._undefined.get(listed_at(config, setting, name)))
+        }
+        self._excused: set[str] = set()
+
+    def findings(self) -> Iterator[Finding]:
+        unread = [each for each in self._site.definitions if self._is_unread(each)]
+        misspelt = {each: finding for each in unread if (finding := self._misspelt(each))}
+        yield from misspelt.values()
+        unlisted = [each for each in unread if each not in misspelt and _kind(each) and each.value.size]
+        for setting, (name, finding) in self._missing.items():
+            yield self._explain_missing(setting, name, finding, unlisted)
+        for definition in unlisted:
+            kind, name = _kind(definition), _short_name(definition)
+            if name.lower() not in self._excused:
+                yield self._not_listed(definition, kind, name)
+
+    def _is_unread(self, definition: Definition) -> bool:
+        name = _bare(definition)
+        is_used = name.upper() in _KNOWN or name.upper() in self._listed or name.lower() in self._pasted
+        return not is_used and not self._site.flow.is_read(name.lower())
+
+    def _misspelt(self, definition: Definition) -> Finding | None:
+        name, text = _bare(definition), definition.value.text
+        severity: Severity = "warning"
+        if _ROUTE_TEXT.search(text) or _TRANSFORM_TEXT.search(text):
+            meant = self._meant_block(definition)
+            if meant and self._missing.pop(meant.upper(), None):
+                severity = "error"
+        else:
+            meant = _meant_setting(name) if not definition.is_block or not _kind(definition) else None
+            if meant in _LISTS:
+                self._excused.update(item.lower() for item in list_items(text))
+        if meant is None:
+            return None
+        start = len(definition.name) - len(name)
+        span = definition.span._replace(column=definition.span.column + start, length=len(name))
+        fix = replaced(SourceText.placed(name, span), meant)
+        for macro in find_macros(definition.written.text):
+            if fix and macro.body.lower() == name.lower():
+                again = replaced(definition.written.slice(macro.start, macro.end), f"$({meant})")
+                fix = fix._replace(edits=fix.edits + again.edits) if again else None
+        return Finding(
+            "misspelt-setting",
+            severity,
+            f"nothing reads {name}",
+            span,
+            help=f"did you mean {meant}?",
+            fix=fix,
+        )
+
+    def _meant_block(self, definition: Definition) -> str | None:
+        name = _bare(definition)
+        for setting, (short, _) in self._missing.items():
+            is_other_kind = _kind(definition) and _short_name(definition).lower() == short.lower()
+            if is_other_kind or (not _kind(definition) and f"_{name}".lower().endswith(f"_{short.lower()}")):
+                return setting[: -len(short)] + short
+        if _kind(definition):
+            return None
+        found = re.fullmatch(r"(?i)JOB_?ROUTER?_(?:(?:PRE|POST)_)?(?:ROUTES?_)?(TRANSFORMS?_)?(\w+)", name)
+        if found is None or "IDTOKEN" in name.upper():
+            return None
+        is_route = not found[1] and _ROUTE_TEXT.search(definition.value.text)
+        return (ROUTE_PREFIX if is_route else TRANSFORM_PREFIX) + found[2]
+
+    def _explain_missing(
+        self, setting: str, name: str, finding: Finding, unlisted: list[Definition]
+    ) -> Finding:
+        prefix = setting[: -len(name)]
+        if prefix == ROUTE_PREFIX:
+            finding = finding._replace(notes=(f"HTCondor would skip it: {heirs(self._site, name)}",))
+        stock = [
+            each for each in self._site.config.definitions() if _kind(each) and each.span in self._site.stock
+        ]
+        spare = [each for each in unlisted + stock if _bare(each).upper() not in self._listed]
+        names = [_short_name(each) for each in spare if _bare(each).upper().startswith(prefix)]
+        meant = closest(name, names, 0.7)
+        if meant is None or finding.span is None:
+            return finding
+        self._excused.add(meant.lower())
+        fix = replaced(SourceText.placed(name, finding.span), meant)
+        return finding._replace(help=f"did you mean {meant}?", fix=fix)
+
+    def _not_listed(self, definition: Definition, kind: str, name: str) -> Finding:
+        lists = [ROUTE_NAMES] if kind == "route" else [PRE_NAMES, POST_NAMES]
+        return Finding(
+            "not-listed",
+            "warning",
+            f"{kind} {name} is defined but never used",
+            definition.span,
+            help=f"add it to {' or '.join(lists)}",
+            related=tuple(
+                (later.span, f"this assignment drops {name} from the list")
+                for setting in lists
+                if (later := _dropper(self._site.config, setting, name))
+            ),
+        )
+
+
+def _meant_setting(name: str) -> str | None:
+    head = re.match(r"(?i)JOB_?ROUT(?:ER|E|R|ING)?_", name)
+    if head is None or name.upper().startswith(_OPEN_PREFIXES):
+        return closest(name, (*_ROUTER_SETTINGS, *_CE_SETTINGS), 0.93 if head is None else 0.97)
+    rest = name[head.end() :]
+    if rest.upper() in ("ROUTES", "NAMES", "ROUTE_LIST", "ROUTE_ORDER"):
+        return ROUTE_NAMES
+    # The shared prefix would make any two names look alike.
+    meant = closest(rest, (each.removeprefix(_PREFIX) for each in _ROUTER_SETTINGS), 0.78)
+    return meant and _PREFIX + meant
+
+
+def _dropper(config: Config, setting: str, name: str) -> Definition | None:
+    """The assignment that took `name` off the list."""
+    definition = config.definition(setting)
+    for later in definition.history() if definition else ():
+        if later.previous and name.lower() in list_items(later.previous.value.text.lower()):
+            return later
+    return None
+
+
+def stock_list_replaced(site: Site) -> Iterator[Finding]:
+    config = site.config
+    listed = {name.lower() for setting in (PRE_NAMES, POST_NAMES) for name in config.names(setting)}
+    for setting in (PRE_NAMES, POST_NAMES):
+        stock = [name for name in built_in().names(setting) if config.is_defined(TRANSFORM_PREFIX + name)]
+        missing = [name for name in stock if name.lower() not in listed]
+        culprit = next(filter(None, (_dropper(config, setting, name) for name in missing)), None)
+        if culprit is None or culprit.span in site.stock:
+            continue
+        written = culprit.written
+        # Whoever spells out most of the stock list has left out the rest on purpose.
+        kept = [name for name in stock if name.lower() in list_items(written.text.lower())]
+        wrong = next((macro for macro in find_macros(written.text) if "ROUTE" in macro.body.upper()), None)
+        whole = f"$({setting})"
+        fix = (
+            replaced(written.slice(wrong.start, wrong.end), whole) if wrong else wrapped(written, whole + " ")
+        )
+        yield Finding(
+            "stock-list-replaced",
+            "note" if len(kept) >= len(missing) else "warning",
+            f"this assignment drops the stock transform{'s' * (len(missing) > 1)} {listing(missing)}",
+            culprit.span,
+            help=f"start the value with `{whole}`",
+            fix=None if kept or not written.size else fix,
+        )
+
+
+def defined_twice(site: Site) -> Iterator[Finding]:
+    for definition in site.config.definitions():
+        kind = _kind(definition)
+        if not kind or _bare(definition).upper() == ROUTE_NAMES:
+            continue
+        name = _short_name(definition)
+        for later in definition.history():
+            earlier = later.previous
+            if earlier is None or earlier.span in site.stock or earlier.span == later.span:
+                continue
+            if later.value is not later.written or not later.value.size or not earlier.value.size:
+                continue
+            if later.span in site.stock:
+                message, span = f"the stock {kind} {name} is read later, and replaces this one", earlier.span
+                related = (later.span, "the definition in force")
+            else:
+                message, span = f"this replaces the {kind} {name} at {earlier.span}", later.span
+                related = (earlier.span, "this definition is lost")
+            help = "give one of them another name, or remove it"
+            yield Finding("defined-twice", "warning", message, span, help=help, related=(related,))

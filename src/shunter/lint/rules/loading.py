@@ -1,0 +1,212 @@
+"""What the loader found, told with its cause, its consequence and its repair."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from shunter.config.syntax import logical_lines
+from shunter.config.text import SourceText
+from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.lint.edits import end_of, replaced, wrapped
+from shunter.lint.site import Site
+from shunter.lint.slips import find_slip, unclosed
+from shunter.lint.spelling import closest
+from shunter.lint.wording import listing
+from shunter.routing.route import SETTINGS, Route
+from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES
+from shunter.transform.parser import KEYWORDS
+from shunter.transform.statements import Transform
+
+_SYNTAX_RULES = ("route-dropped", "bad-statement", "statement-dropped")
+_STARTS_A_STATEMENT = re.compile(
+    rf"(?i)(?:{'|'.join(KEYWORDS)}|if|elif|else|endif|include|use)(?:\s|$)|[+\w.]+\s*(?:@=|=(?![=?!]))"
+)
+_STATEMENT = re.compile(
+    r"(?i)(?:requirements\s+|(?:set|default|evalset|evalmacro)\s+([^\s=,]+)\s*[=,]?\s*)(?=\S)"
+)
+_OLD_RELATIVES = (*OLD_SETTINGS, "JOB_ROUTER_DEFAULTS")
+
+
+def loader_findings(site: Site) -> Iterator[Finding]:
+    """`listed-undefined` is left to the rules about lists."""
+    table = site.router.table
+    owners = {
+        (line.span().file, number): transform
+        for transform in site.stages
+        if transform.findings or transform in table.dropped or not transform.requirements
+        for line in logical_lines(transform.source)
+        for number in range(line.span().line, end_of(line).line + 1)
+    }
+    old = _old_spans(site)
+    faults: dict[Transform, list[Finding]] = {}
+    for finding in site.router.findings:
+        owner = owners.get(finding.span[:2]) if finding.span else None
+        if owner and finding.rule in _SYNTAX_RULES:
+            faults.setdefault(owner, []).append(finding)
+        elif owner and finding.rule == "requirements-equals":
+            yield finding._replace(notes=_never_reached(site, owner))
+        elif finding.rule == "listed-undefined" or (finding.rule == "old-syntax" and finding.span in old):
+            continue
+        elif finding.span in site.stock and finding.severity == "warning":
+            yield finding._replace(severity="note")
+        else:
+            yield finding
+    for transform, findings in faults.items():
+        for finding in _explained(transform, findings):
+            yield (
+                finding._replace(notes=_consequence(site, transform))
+                if finding.rule == "route-dropped"
+                else finding
+            )
+    yield from _old_settings(site)
+
+
+def _never_reached(site: Site, transform: Transform) -> tuple[str, ...]:
+    transforms = [route.transform for route in site.routes]
+    if transform.requirements or transform not in transforms or site.router.table.round_robin:
+        return ()
+    later = [each.name for each in transforms[transforms.index(transform) + 1 :]]
+    if not later:
+        return ()
+    return (
+        f"route {later[0]} is never reached"
+        if len(later) == 1
+        else f"routes {listing(later)} are never reached",
+    )
+
+
+def heirs(site: Site, name: str) -> str:
+    """Where the jobs go that were meant for the listed route `name`."""
+    names = [each.lower() for each in site.config.names(ROUTE_NAMES)]
+    later = set(names[names.index(name.lower()) + 1 :] if name.lower() in names else names)
+    routes: list[Route] = []
+    for route in site.routes:
+        if route.name.lower() in later:
+            routes.append(route)
+            if route.requirements is None:
+                break
+    if not routes:
+        return "no later route takes its jobs"
+    if len(routes) == 1:
+        return f"its jobs go to route {routes[0].name}{' if they match it' * bool(routes[0].requirements)}"
+    return f"its jobs go to the first that matches of {listing([route.name for route in routes])}"
+
+
+def _consequence(site: Site, transform: Transform) -> tuple[str, ...]:
+    return (f"HTCondor would drop route {transform.name}: {heirs(site, transform.name)}",)
+
+
+def _explained(transform: Transform, findings: list[Finding]) -> Iterator[Finding]:
+    for run in _wrapped_runs(list(logical_lines(transform.source))):
+        first, last = run[0].span(), end_of(run[-1])
+        found = [
+            f
+            for f in findings
+            if f.span and f.span.file == first.file and first.line <= f.span.line <= last.line
+        ]
+        if found and len(run) > 1:
+            yield _missing_backslash(run, next((f for f in found if f.rule == "route-dropped"), found[0]))
+        elif found:
+            yield _diagnosed(run[0], found[0])
+
+
+def _wrapped_runs(lines: list[SourceText]) -> Iterator[list[SourceText]]:
+    """The lines, with those together that seem to be one statement."""
+    run = lines[:1]
+    for previous, line in pairwise(lines):
+        is_open = previous.text.endswith(tuple("&|,?:+-*/(<>=")) or unclosed(SourceText.join(run))
+        is_rest = line.text.startswith(("&&", "||", "?", ":", ",", ")", "+ ", "* "))
+        if (is_open or is_rest) and not _STARTS_A_STATEMENT.match(line.text):
+            run.append(line)
+        else:
+            yield run
+            run = [line]
+    yield run
+
+
+def _missing_backslash(run: list[SourceText], finding: Finding) -> Finding:
+    return finding._replace(
+        message="this statement goes on in the next line, but does not end in a backslash",
+        span=run[0].span(run[0].size - 1),
+        label="the statement ends here",
+        help="end the line with `\\`",
+        related=((run[1].span(), "this is read as a statement of its own"),),
+        fix=Fix(tuple(Edit(end_of(line), " \\") for line in run[:-1])),
+    )
+
+
+def _diagnosed(line: SourceText, finding: Finding) -> Finding:
+    if found := _STATEMENT.match(line.text):
+        slip = find_slip(found[1] or "", line.slice(found.end()), line)
+        if slip is None or (not found[1] and "$" in line.text):
+            return finding
+        rule = "bad-value" if finding.rule == "statement-dropped" else finding.rule
+        return finding._replace(
+            rule=rule, span=slip.source.span(), label=slip.problem, help=slip.help, fix=slip.fix
+        )
+    word = re.match(r"\w+(?=\s+[^\s=])", line.text)
+    if word is None or "keyword" not in finding.message:
+        return finding
+    source = line.slice(*word.span())
+    if closest(word[0], SETTINGS, 1) or word[0].lower().startswith("default_"):
+        return finding._replace(help=f"write `{word[0]} = ...`", fix=wrapped(source, "", " ="))
+    if old := re.fullmatch(r"(?i)(set|eval_?set|copy)_(\w+)", word[0]):
+        meant: str | None = f"{old[1].upper().replace('_', '')} {old[2]}"
+    else:
+        meant = closest(word[0], KEYWORDS, 0.75)
+    return (
+        finding._replace(help=f"did you mean `{meant}`?", fix=replaced(source, meant)) if meant else finding
+    )
+
+
+def _old_spans(site: Site) -> dict[Span, str]:
+    found = filter(None, map(site.config.definition, _OLD_RELATIVES))
+    return {each.span: each.name for each in found if each.value.size}
+
+
+def _old_settings(site: Site) -> Iterator[Finding]:
+    """One finding, however many of the old settings are left."""
+    spans = _old_spans(site)
+    own = [span for span in spans if span not in site.stock]
+    loaded = [each for each in site.router.findings if each.rule == "old-syntax" and each.span in spans]
+    if loaded:
+        finding = next((each for each in loaded if each.span in own), loaded[0])
+        fate = (
+            f"jobs go to {listing([route.name for route in site.routes])}"
+            if site.routes
+            else "no job is routed"
+        )
+        finding = finding._replace(notes=(f"its routes are not used: {fate}",))
+        if not own and site.routes:
+            finding = finding._replace(severity="note")
+    elif own:
+        help = "move its rules into a pre-route or post-route transform"
+        finding = Finding("old-syntax", "warning", f"HTCondor ignores {spans[own[0]]}", own[0], help=help)
+    else:
+        return
+    yield finding._replace(
+        related=tuple((span, "this is ignored too") for span in own if span != finding.span)
+    )
+
+
+def sample_failures(site: Site) -> Iterator[Finding]:
+    """What went wrong as the engine ran the samples. Other rules come first, since they know the cause."""
+    for label, _, outcome in site.samples.jobs:
+        error = outcome.error
+        if error and outcome.route and not _is_deliberate(site, error.span):
+            is_own = error.span is not None and error.span not in site.stock
+            yield Finding(
+                error.rule if error.rule == "job-text" else "transform-fails",
+                "warning",
+                f"job {label} is not routed: {error.message}",
+                error.span if is_own else outcome.route.span,
+                help=error.help,
+                related=((error.span, "it fails here"),) if error.span and not is_own else (),
+            )
+        for span, message in outcome.skipped:
+            if span not in site.stock and not _is_deliberate(site, span):
+                yield Finding("transform-fails", "warning", f"for job {label}, {message}", span)
+
+
+def _is_deliberate(site: Site, span: Span | None) -> bool:
+    return any(step.keyword == "MESSAGE" and step.span == span for step in site.steps)

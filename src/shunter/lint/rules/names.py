@@ -1,0 +1,208 @@
+"""Names that nothing reads, and names that nothing sets."""
+
+import re
+from collections.abc import Iterator
+
+from shunter.diagnostics import Finding, Fix
+from shunter.lint.edits import quoted, replaced
+from shunter.lint.site import Site
+from shunter.lint.spelling import Speller, closest
+from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, attribute
+from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN
+from shunter.routing.route import SETTINGS
+from shunter.submit.commands import attribute_for
+
+STOCK_VARIABLES = (
+    "default_queue",
+    "default_xcount",
+    "default_maxMemory",
+    "default_maxWallTime",
+    "default_pilot_job_env",
+)
+_SETTINGS = {name.lower(): name for name in SETTINGS}
+_OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)
+
+
+def _command_attribute(name: str) -> str | None:
+    """A command that is one plain word, such as `priority`, may as well be a site's own attribute."""
+    key = name.lower()
+    found = attribute_for(name) if ("_" in key or key == "executable") and key not in KNOWN else None
+    return found if found and found.lower() != key else None
+
+
+def unread_attributes(site: Site) -> Iterator[Finding]:
+    speller = Speller(COMMON.values())
+    for step in site.steps:
+        name = step.name.text
+        if not step.key.startswith(ATTRIBUTE) or site.flow.is_read(step.key, step.route):
+            continue
+        if meant := _command_attribute(name):
+            yield _submit_keyword(step, meant, replaced(step.name, meant))
+        elif finding := _default_as_attribute(site, step):
+            yield finding
+        elif name.lower() not in KNOWN and (meant := speller.meant(name)):
+            yield _near_miss(f"nothing reads the attribute {name}", step, meant)
+
+
+def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
+    return Finding(
+        "submit-keyword",
+        "warning",
+        f"{step.name.text} is a submit command; the attribute is {meant}",
+        step.name.span(),
+        "nothing reads this name",
+        help=f"set {meant}" if step.keyword != "=" else f"write `SET {meant} ...`",
+        fix=fix,
+    )
+
+
+def _near_miss(message: str, step: Step, meant: str) -> Finding:
+    return Finding("near-miss-name", "warning", message, step.name.span(), help=f"did you mean {meant}?")
+
+
+def _default_as_attribute(site: Site, step: Step) -> Finding | None:
+    name = step.name.text
+    variable = name.lower()
+    readers = [each for each in site.flow.readers(variable, step.route) if each.order > step.order]
+    is_default = variable in map(str.lower, STOCK_VARIABLES)
+    is_unset = not site.flow.writers(variable, step.route) and not site.config.is_defined(variable)
+    if step.keyword not in SETTERS:
+        return None
+    if variable in _SETTINGS and variable != "gridresource" and step.route:
+        reader = "the router"
+    elif readers and (is_default or is_unset):
+        reader = site.describe(readers[0])
+    else:
+        return None
+    value, text = step.value.constant, step.value.source.text
+    pastes = [(each.value, use.macro) for each in readers for use in each.uses if use.key == variable]
+    is_quoted = any(macro and template.is_quoted(macro) for template, macro in pastes)
+    if is_quoted and text.startswith('"') and text.count('"') == 2 and text.endswith('"'):
+        line = f"{name} = {text[1:-1]}"
+    elif value is not None or not readers or variable == "default_pilot_job_env":
+        line = f"{name} = {text}"
+    else:
+        line = f"EVALMACRO {name} {text}"
+    return Finding(
+        "default-as-attribute",
+        "warning",
+        f"{reader} reads the variable {name}, not this attribute",
+        step.name.span(),
+        f"{step.keyword} makes an attribute",
+        help=f"write `{line}`",
+        fix=replaced(step.source, line),
+    )
+
+
+def unread_variables(site: Site) -> Iterator[Finding]:
+    speller = Speller(key for key in site.flow.read() if not key.startswith(ATTRIBUTE))
+    for step in site.steps:
+        name = step.name.text
+        if step.keyword not in ("=", "EVALMACRO") or step.key in _SETTINGS or "$" in name:
+            continue
+        if site.flow.is_read(step.key, step.route) or step.key in map(str.lower, STOCK_VARIABLES):
+            continue
+        if step.key.startswith("+"):
+            if not any(each.value.macros for each in site.flow.readers(attribute(step.key[1:]), step.route)):
+                yield _submit_syntax(step)
+        elif found := _OLD_PREFIX.fullmatch(name):
+            yield _old_prefix(step, found[1].upper().replace("_", ""), found[2])
+        elif (meant := _command_attribute(name)) and meant != "GridResource":
+            yield _submit_keyword(step, meant, replaced(step.source, _as_statement(step, meant)))
+        elif step.key in COMMON or _is_wanted_as_attribute(site, step):
+            yield _default_as_variable(site, step)
+        elif meant := closest(name, (*SETTINGS, *STOCK_VARIABLES), 0.82) or speller.meant(name):
+            yield _near_miss(f"nothing reads the variable {name}", step, meant)
+
+
+def _is_wanted_as_attribute(site: Site, step: Step) -> bool:
+    """Readers in the same transform are another mistake: they lack their `$( )`."""
+    key = attribute(step.key)
+    readers = site.flow.readers(key, step.route)
+    is_read_later = any(each.transform is not step.transform and each.order > step.order for each in readers)
+    return is_read_later and not site.is_known(step.key)
+
+
+def _as_statement(step: Step, name: str) -> str:
+    text = step.value.source.text.rstrip("; \t")
+    if step.keyword == "EVALMACRO":
+        return f"EVALSET {name} {text}"
+    is_bare = JOB_KINDS.get(name.lower()) == "string" and '"' not in text and "(" not in step.value.masked
+    return f"SET {name} {quoted(text) if is_bare and text.lower() not in KNOWN else text}"
+
+
+def _submit_syntax(step: Step) -> Finding:
+    line = _as_statement(step, step.name.text[-(len(step.key) - 1) :])
+    message = f"`{step.name.text} =` is submit-file syntax, and leaves the job as it is"
+    fix = replaced(step.source, line)
+    return Finding("submit-keyword", "warning", message, step.name.span(), help=f"write `{line}`", fix=fix)
+
+
+def _old_prefix(step: Step, keyword: str, name: str) -> Finding:
+    text = step.value.source.text.rstrip("; \t")
+    argument = {"COPY": text.strip('"'), "DELETE": ""}.get(keyword, text)
+    line = f"{keyword} {name} {argument}".strip()
+    return Finding(
+        "old-prefix",
+        "warning",
+        f"{step.name.text} is old route syntax, and has no effect here",
+        step.name.span(),
+        "this only sets a variable",
+        help=f"write `{line}`",
+        fix=replaced(step.source, line),
+    )
+
+
+def _default_as_variable(site: Site, step: Step) -> Finding:
+    name = step.name.text
+    readers = [each for each in site.flow.readers(attribute(name), step.route) if each.order > step.order]
+    line = _as_statement(step, name)
+    reader = site.describe(readers[0]) if readers else "HTCondor"
+    return Finding(
+        "default-as-variable",
+        "warning",
+        f"{reader} reads the attribute {name}, not this variable",
+        step.name.span(),
+        "nothing reads this variable",
+        help=f"write `{line}`",
+        fix=replaced(step.source, line),
+    )
+
+
+def attribute_as_setting(site: Site) -> Iterator[Finding]:
+    name = "default_CERequirements"
+    if (definition := site.config.definition(name)) and not site.flow.is_read(name.lower()):
+        message = f"the stock transforms read the attribute {name}, not this setting"
+        help = f'write `SET {name} "..."` in a route or a pre-route transform'
+        yield Finding("default-as-variable", "warning", message, definition.span, help=help)
+
+
+def unset_names(site: Site) -> Iterator[Finding]:
+    own = [step for step in site.steps if step.key]
+    attributes = Speller([*COMMON.values(), *(s.name.text for s in own if s.key.startswith(ATTRIBUTE))])
+    variables = Speller(
+        [step.name.text for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")]
+        + [each.name for each in site.definitions]
+    )
+    for step in site.steps:
+        for use in step.uses:
+            name = use.name.text
+            if use.macro and use.macro.function:
+                continue
+            if not use.is_attribute:
+                is_set = site.flow.writers(use.key) or site.config.raw(name) is not None
+                meant = None if is_set or "$" in name else variables.meant(name)
+            elif site.is_known(name) or (step.keyword in ("COPY", "RENAME") and "_" in name):
+                continue
+            elif meant := _command_attribute(name):
+                message = f"{name} is a submit command; the attribute is {meant}"
+                label, fix = "no job has this name", replaced(use.name, meant)
+                yield Finding(
+                    "submit-keyword", "warning", message, use.name.span(), label, (), f"read {meant}", (), fix
+                )
+                continue
+            else:
+                meant = attributes.meant(name)
+            if meant:
+                help = f"did you mean {meant}?"
+                yield Finding("near-miss-name", "warning", f"nothing sets {name}", use.name.span(), help=help)

@@ -1,0 +1,135 @@
+"""Values that are replaced before anything reads them, or that come too late."""
+
+from collections.abc import Iterator
+
+from shunter.classad.nodes import ELVIS, Binary, Reference, unwrap
+from shunter.diagnostics import Finding, Fix
+from shunter.lint.edits import replaced, together, wrapped
+from shunter.lint.flow import precedes
+from shunter.lint.kinds import Kinds
+from shunter.lint.rules.names import STOCK_VARIABLES
+from shunter.lint.site import Site
+from shunter.lint.steps import ATTRIBUTE, POST, PRE, SETTERS, Step, attribute
+from shunter.routing.route import SETTINGS, Route
+
+_ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
+
+
+def dead_writes(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if not step.key or step.keyword == "RENAME" or "$" in step.key:
+            continue
+        routes = site.routes_of(step)
+        replacers: list[Step] = []
+        for route in routes:
+            if (replacer := _replacer(site, step, route)) is None:
+                break
+            replacers.append(replacer)
+        if routes and len(replacers) == len(routes):
+            yield _dead_write(site, step, replacers[0])
+        elif finding := _too_late(site, step):
+            yield finding
+
+
+def _replacer(site: Site, step: Step, route: Route) -> Step | None:
+    fate = site.flow.fate(step, route.transform)
+    if fate.is_certain:
+        return fate.replacers[-1]
+    # The stock transforms spare a value only where the job brought one, which is of no use to a site.
+    stock = {each.subject: each for each in fate.replacers if not site.is_own(each)}
+    is_from_job = step.reads(step.key) or step.reads(attribute("orig_" + step.name.text))
+    if (
+        not stock
+        or is_from_job
+        or any(step.key in (use.key for use in each.uses) for each in _tests(site, step))
+    ):
+        return None
+    return next((stock[event.subject] for event in site.events(route) if event.subject in stock), None)
+
+
+def _tests(site: Site, step: Step) -> Iterator[Step]:
+    steps = site.stages[step.transform].steps if step.path else ()
+    return (each for each in steps if each.keyword in ("IF", "REQUIREMENTS"))
+
+
+def _dead_write(site: Site, step: Step, replacer: Step) -> Finding:
+    name = step.name.text
+    verb = "deletes" if replacer.removes(step.key) else "replaces"
+    who = "a later line" if replacer.transform is step.transform else site.describe(replacer)
+    help, fix = _remedy(site, step, replacer)
+    # A default that every route happens to override is there for the next route.
+    is_default = step.phase == PRE and replacer.route is not None
+    return Finding(
+        "dead-write",
+        "note" if is_default else "warning",
+        f"{who} {verb} this value of {name} before anything reads it",
+        step.name.span(),
+        help=help,
+        related=((replacer.span, f"this {verb} it"),),
+        fix=fix,
+    )
+
+
+def _remedy(site: Site, step: Step, replacer: Step) -> tuple[str, Fix | None]:
+    if replacer.transform is step.transform or replacer.route:
+        return "remove one of the two", None
+    steps = site.stages[replacer.transform].steps
+    while replacer.keyword == "COPY" and replacer.uses:
+        origins = [each for each in steps if each.key == replacer.uses[0].key and precedes(each, replacer)]
+        if not origins:
+            break
+        replacer = origins[-1]
+    kind = "post-route transform" if replacer.phase == POST else "transform"
+    later = f"set it in a {kind} listed after {replacer.transform.name}"
+    if source := _preferred_input(replacer):
+        line, fix = _redirected(site, step, source)
+        return f"write `{line}`, or {later}" if fix else f"set {source} instead, or {later}", fix
+    inputs = [use.name.text for use in replacer.uses if use.name.text.startswith("default_")]
+    inputs += ["default_CERequirements"] * (step.key == "my.cerequirements")
+    return f"set {inputs[0]} instead, or {later}" if inputs else later, None
+
+
+def _preferred_input(replacer: Step) -> str | None:
+    """The `x` in `EVALSET a x ?: ...`."""
+    match replacer.value.tree and unwrap(replacer.value.tree):
+        case Binary(op, Reference(name, None) as left) if op == ELVIS and not replacer.value.holds_macro(
+            left
+        ):
+            return name
+    return None
+
+
+def _redirected(site: Site, step: Step, name: str) -> tuple[str, Fix | None]:
+    if step.keyword not in SETTERS or step.value.tree is None:
+        return "", None
+    keyword = "EVALSET" if step.value.references and step.keyword == "SET" else step.keyword
+    if keyword == "DEFAULT" and step.value.references:
+        return "", None
+    text = step.value.source.text
+    fixes = [replaced(step.keyword_text, keyword)] if keyword != step.keyword else []
+    fixes.append(replaced(step.name, name))
+    if Kinds(site, step.value, step).whole == "real":
+        text = f"int({text})"
+        fixes.append(wrapped(step.value.source, "int(", ")"))
+    is_usable = not any(each.prefix == "target" for each in step.value.references)
+    return f"{keyword} {name} {text}", together(*fixes) if is_usable else None
+
+
+def _too_late(site: Site, step: Step) -> Finding | None:
+    """A variable that the router or the stock transforms have already read."""
+    name = step.name.text
+    if step.key.startswith(ATTRIBUTE) or site.flow.later_readers(step) or site.flow.is_read_unseen(step.key):
+        return None
+    if step.key in _ROUTE_SETTINGS and (step.route is None or step.keyword == "EVALMACRO"):
+        message = f"{name} is fixed when a route is loaded, so this line does not change it"
+        help = f"write `{name} = ...` in the route" + ", or `SET GridResource ...`" * (
+            step.key == "gridresource"
+        )
+        return Finding("dead-write", "warning", message, step.name.span(), help=help)
+    readers = site.flow.readers(step.key, step.route)
+    if not readers or step.key not in map(str.lower, STOCK_VARIABLES):
+        return None
+    message = f"{site.describe(readers[-1])} has already read {name}"
+    help = "set it in the route, or in a pre-route transform"
+    related = ((readers[-1].span, "it is read here"),)
+    return Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)

@@ -1,0 +1,203 @@
+"""Quotes that are missing, wrong or unwanted."""
+
+import re
+from collections.abc import Iterator
+
+from shunter.classad.nodes import Binary, Call, Literal, Node, Reference, references, unwrap
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Fix, Severity
+from shunter.lint.edits import quoted, replaced, wrapped
+from shunter.lint.expressions import ARITHMETIC, COMPARISONS, IDENTITIES, Template
+from shunter.lint.kinds import NUMERIC, Kinds
+from shunter.lint.site import Site
+from shunter.lint.steps import ATTRIBUTE, SETTERS, Step
+from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS
+
+_WORDS = re.compile(r"[A-Za-z][\w.-]*")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
+# The arguments in which a site spells out text of its own.
+_TEXT_ARGUMENT = {"regexp": 0, "usermap": 0, "stringlistmember": 1, "stringlistimember": 1}
+
+
+def _wanted_kind(step: Step) -> str | None:
+    return JOB_KINDS.get(step.key.removeprefix(ATTRIBUTE)) if step.keyword in SETTERS else None
+
+
+def single_quotes(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if step.has_expression and "'" in step.value.masked:
+            for node in step.value.nodes:
+                source = step.value.part(node)
+                if type(node) is Reference and source.text.startswith("'") and not site.is_known(node.name):
+                    yield in_single_quotes(source)
+
+
+def in_single_quotes(source: SourceText) -> Finding:
+    meant = quoted(source.text[1:-1])
+    return Finding(
+        "single-quotes",
+        "warning",
+        f"{source.text} is not a string: single quotes name an attribute",
+        source.span(),
+        help=f"write `{meant}`",
+        fix=replaced(source, meant),
+    )
+
+
+def bare_words(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if step.has_expression:
+            yield from _variables_without_dollar(site, step)
+            for node in _string_places(step):
+                if finding := _bare_macro(site, step, node) or _bare_word(site, step, node):
+                    yield finding
+
+
+def _string_places(step: Step) -> Iterator[Node]:
+    if _wanted_kind(step) == "string":
+        yield from step.value.outcomes()
+    for node in step.value.nodes:
+        match node:
+            case Binary(op, left, right) if op in ("==", "!=", *IDENTITIES):
+                yield from (unwrap(one) for one, other in ((left, right), (right, left)) if _is_text(other))
+            case Call(name, arguments) if len(arguments) > _TEXT_ARGUMENT.get(name.lower(), len(arguments)):
+                yield unwrap(arguments[_TEXT_ARGUMENT[name.lower()]])
+
+
+def _is_text(node: Node) -> bool:
+    node = unwrap(node)
+    if type(node) is not Reference:
+        return False
+    return (JOB_KINDS.get(key := node.name.lower()) or SLOT_KINDS.get(key)) == "string"
+
+
+def _bare_word(site: Site, step: Step, node: Node) -> Finding | None:
+    text = step.value.text(node)
+    names = [each.name for each in references(node)]
+    if not names or not _WORDS.fullmatch(text) or text.lower().startswith(("my.", "target.")):
+        return None
+    if all(map(site.is_known, names)) if len(names) > 1 else site.is_known(names[0]):
+        return None
+    if (type(node) is Reference and step.value.has_fallback(node)) or _is_tested(site, names[0]):
+        return None
+    # Attributes are usually spelt LikeThis, so such a word may be one that only this site's jobs have.
+    is_word = text.islower() or (text.isupper() and ("_" not in text or text[-1].isdigit())) or "-" in text
+    severity: Severity = "warning" if is_word or (site.samples.jobs and text.istitle()) else "note"
+    return _unquoted(step.value.part(node), severity, f"{text} is read as an attribute, which nothing sets")
+
+
+def _is_tested(site: Site, name: str) -> bool:
+    """Comparing it with a literal, or asking whether it is defined, shows it to be an attribute."""
+    for reader in site.flow.readers(ATTRIBUTE + name.lower()):
+        for use in reader.uses:
+            if use.name.text.lower() != name.lower():
+                continue
+            if use.reference is None or use.reference.prefix or reader.value.has_fallback(use.reference):
+                return True
+            parent = reader.value.parents.get(id(use.reference))
+            if type(parent) is Binary and Literal in (type(parent.left), type(parent.right)):
+                return True
+    return False
+
+
+def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:
+    macro = step.value.macro_at(node)
+    if macro is None:
+        return None
+    key, source = macro.body.lower(), step.value.part(node)
+    if key.startswith(ATTRIBUTE):
+        writers = site.flow.earlier_writers(key, step)
+        is_text = JOB_KINDS.get(key.removeprefix(ATTRIBUTE)) == "string"
+        if not is_text or any(writer.keyword in ("SET", "DEFAULT") for writer in writers):
+            return None
+        return _unquoted(
+            source, "warning", f"{source.text} is pasted without quotes, and read as an attribute"
+        )
+    words = [value.source.text for value in site.flow.values(key, step) or ()]
+    if not words or not all(_WORDS.fullmatch(w) and w.islower() and not site.is_known(w) for w in words):
+        return None
+    if any(
+        word.startswith(("my.", "target.")) or _NUMBER.fullmatch(word) or word == "undefined"
+        for word in words
+    ):
+        return None
+    return _unquoted(source, "warning", f"{source.text} gives {words[0]}, which is read as an attribute")
+
+
+def _unquoted(source: SourceText, severity: Severity, message: str) -> Finding:
+    help = f"did you mean `{quoted(source.text)}`?"
+    return Finding("bare-word", severity, message, source.span(), help=help, fix=wrapped(source, '"', '"'))
+
+
+def _variables_without_dollar(site: Site, step: Step) -> Iterator[Finding]:
+    for use in step.uses:
+        name = use.name.text
+        if use.reference is None or use.reference.prefix or site.is_known(name):
+            continue
+        is_assigned = any(
+            each.keyword != "INCLUDE" and each.transform is step.transform
+            for each in site.flow.writers(name.lower(), step.route)
+            if not each.reads(use.key)
+        )
+        is_setting = site.config.definition(name) is not None and name.isupper() and "_" in name
+        if not (is_assigned or is_setting) or step.value.has_fallback(use.reference):
+            continue
+        if step.keyword == "REQUIREMENTS":
+            help, fix = "macros are not expanded in REQUIREMENTS; write the value out", None
+        else:
+            help, fix = f"write `$({name})`", wrapped(use.name, "$(", ")")
+        message = f"{name} is a variable, but is read here as an attribute, which nothing sets"
+        yield Finding("bare-word", "warning", message, use.name.span(), help=help, fix=fix)
+
+
+def type_mismatches(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if not step.has_expression:
+            continue
+        value, kinds = step.value, Kinds(site, step.value, step)
+        wanted = _wanted_kind(step)
+        if kinds.whole == "string" and wanted in ("number", "boolean") and value.tree:
+            message = f"{step.name.text} must be a {wanted}, and this is a string"
+            yield _mismatch(message, value.source, _without_quotes(value, value.tree))
+        for node in value.nodes:
+            if type(node) is Binary and (finding := _mismatched_operands(step, node, kinds)):
+                yield finding
+
+
+def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | None:
+    sides = [side for side in (node.left, node.right) if kinds.of(side) == "string"]
+    if not sides:
+        return None
+    string = unwrap(sides[0])
+    other = unwrap(node.right if sides[0] is node.left else node.left)
+    value = step.value
+    if node.op in ARITHMETIC:
+        problem = f"`{node.op}` on a string is always an error"
+    elif node.op in (*COMPARISONS, *IDENTITIES) and kinds.of(other) in (*NUMERIC, "boolean"):
+        result = {"=?=": "false", "=!=": "true"}.get(node.op, "an error")
+        kind = "boolean" if kinds.of(other) == "boolean" else "number"
+        problem = f"comparing a string with a {kind} is always {result}"
+    else:
+        return None
+    writer = kinds.constant_writer(string) if type(string) is Reference else None
+    if writer and writer.value.tree:
+        message = f"{writer.name.text} is a string, and {problem}"
+        finding = _mismatch(message, writer.value.source, _without_quotes(writer.value, writer.value.tree))
+        return finding._replace(related=((value.part(node).span(), "it is used here"),))
+    fix = _without_quotes(value, string)
+    if fix is None and node.op not in ARITHMETIC and type(other) is Literal:
+        help = f"write `{quoted(value.text(other))}`"
+        return _mismatch(problem, value.part(node), wrapped(value.part(other), '"', '"'))._replace(help=help)
+    finding = _mismatch(problem, value.part(node), fix)
+    return finding._replace(help="join strings with `strcat()`") if node.op == "+" and not fix else finding
+
+
+def _without_quotes(template: Template, node: Node) -> Fix | None:
+    text = template.text(node)
+    is_number = type(node) is Literal and _NUMBER.fullmatch(text[1:-1])
+    return replaced(template.part(node), text[1:-1]) if is_number else None
+
+
+def _mismatch(message: str, source: SourceText, fix: Fix | None) -> Finding:
+    help = "remove the quotes" if fix else "write a plain number, or convert the string with `int()`"
+    return Finding("type-mismatch", "warning", message, source.span(), help=help, fix=fix)

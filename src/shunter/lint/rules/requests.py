@@ -1,0 +1,188 @@
+"""Requests that never reach a batch system such as Slurm, or reach it as something else."""
+
+from collections.abc import Iterator
+
+from shunter.batch.request import Loss
+from shunter.batch.slurm import slurm_request
+from shunter.classad.ad import Ad, line_text
+from shunter.classad.nodes import ELVIS, LOOSE_ELVIS, Binary, unwrap
+from shunter.config.functions import to_real
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding
+from shunter.lint.edits import wrapped
+from shunter.lint.expressions import Template
+from shunter.lint.kinds import Kinds
+from shunter.lint.samples import Sample
+from shunter.lint.site import Site
+from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, attribute
+from shunter.lint.vocabulary import SIZES
+from shunter.routing.route import Route
+
+# What each input of the stock transforms ends up as.
+_ENDS_AS = {
+    "my.maxmemory": "my.requestmemory",
+    "default_maxmemory": "my.requestmemory",
+    "my.maxwalltime": "my.batchruntime",
+    "default_maxwalltime": "my.batchruntime",
+    "routed_job_max_time": "my.batchruntime",
+    "my.xcount": "my.remote_nodenumber",
+    "default_xcount": "my.remote_nodenumber",
+}
+_CORES = ("my.xcount", "default_xcount", "my.remote_nodenumber", "my.remote_smpgranularity", "my.nodenumber")
+_MINUTES = ("my.maxwalltime", "default_maxwalltime", "routed_job_max_time")
+_MINUTES_A_DAY = 24 * 60
+_LONGEST_DAYS = 42
+
+
+def _is_request(step: Step) -> bool:
+    return step.keyword in SETTERS and step.key.removeprefix(ATTRIBUTE) in SIZES
+
+
+def _is_reworked(site: Site, step: Step) -> bool:
+    """Whether the site goes on to set the request in another way."""
+    keys = {step.key, _ENDS_AS.get(step.key, step.key)}
+    return any(site.is_own(writer) for key in keys for writer in site.flow.later_writers(key, step))
+
+
+def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        value = step.value
+        if not _is_request(step):
+            continue
+        slot = next((each for each in value.references if each.prefix == "target"), None)
+        if slot is None or all(
+            value.has_fallback(each) for each in value.references if each.prefix == "target"
+        ):
+            continue
+        if route := next(site.batch_routes_of(step), None):
+            source, name = value.part(slot), step.name.text
+            has_old_value = step.key == "my.requestmemory" or site.flow.earlier_writers(step.key, step)
+            fallback = f"$(MY.{name})" if has_old_value else "..."
+            yield Finding(
+                "slot-on-grid-route",
+                "warning",
+                f"route {route.name} has no slots, so {source.text} is undefined and {name} is lost",
+                source.span(),
+                help=f"give a fallback: `({value.source.text}) ?: {fallback}`",
+                fix=wrapped(value.source, "(", f") ?: {fallback}") if has_old_value else None,
+            )
+
+
+def fractional_requests(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        is_input = step.keyword in ("=", "EVALMACRO") and step.key in _ENDS_AS
+        if (is_input or _is_request(step)) and step.key != "my.requestcpus" and not _is_reworked(site, step):
+            is_real = Kinds(site, step.value, step).whole == "real" and step.key != "my.requestgpus"
+            if is_real and any(site.batch_routes_of(step)):
+                yield _fraction(step.name.text, step.value.source)
+    for key, setting in site.flow.settings.items():
+        is_real = key in _ENDS_AS and Kinds(site, setting.value, None).whole == "real"
+        if is_real and any(map(site.is_batch, site.routes)):
+            yield _fraction(setting.name, setting.value.source)
+    for route, (sample, loss) in _sample_losses(site, "fraction").items():
+        if real := _first_real(site, route, sample.job):
+            yield _fraction(real.name.text, real.value.source)._replace(
+                notes=(f"for job {sample.label}, {loss.reason}",)
+            )
+
+
+def _fraction(name: str, source: SourceText) -> Finding:
+    return Finding(
+        "fractional-request",
+        "warning",
+        f"{name} is a real number, and only an integer reaches the batch system",
+        source.span(),
+        help=f"write `int({source.text})`",
+        fix=wrapped(source, "int(", ")"),
+    )
+
+
+def _first_real(site: Site, route: Route, job: Ad) -> Step | None:
+    requests = {step.subject: step for step in site.steps if _is_request(step)}
+    for event in site.events(route, job):
+        lines = [new for _, new in event.changes.values() if new]
+        if event.subject in requests and any("." in line_text(line) for line in lines):
+            return requests[event.subject]
+    return None
+
+
+def _loss(site: Site, routed: Ad, kind: str) -> Loss | None:
+    losses = slurm_request(routed, site.router.context).losses
+    found = (each for each in losses if each.kind == kind)
+    return next(
+        (each for each in found if kind == "fraction" or each.attribute.lower() == "requestcpus"), None
+    )
+
+
+def _sample_losses(site: Site, kind: str) -> dict[Route, tuple[Sample, Loss]]:
+    found: dict[Route, tuple[Sample, Loss]] = {}
+    for sample in site.samples.jobs:
+        route, routed = sample.outcome.route, sample.outcome.ad
+        if (
+            route
+            and routed
+            and route not in found
+            and site.is_batch(route)
+            and (loss := _loss(site, routed, kind))
+        ):
+            found[route] = sample, loss
+    return found
+
+
+def lost_cores(site: Site) -> Iterator[Finding]:
+    explained = set()
+    for step in site.steps:
+        if step.key != attribute("RequestCpus") or step.keyword not in SETTERS:
+            continue
+        for route in site.batch_routes_of(step):
+            if (routed := site.probe(route).ad) and (loss := _loss(site, routed, "never-passed")):
+                explained.add(route)
+                help = "set xcount, or the variable default_xcount"
+                message = _about(route, loss)
+                yield Finding("cores-not-forwarded", "warning", message, step.name.span(), help=help)
+                break
+    harmed = _sample_losses(site, "never-passed")
+    for route, (sample, loss) in harmed.items():
+        if route not in explained:
+            message = f"on route {route.name}, job {sample.label} loses its cores: {_about(route, loss)}"
+            yield Finding("cores-not-forwarded", "warning", message, route.span, help=loss.help)
+    for route in () if harmed or explained else filter(site.is_batch, site.routes):
+        if not any(site.is_own(step) for key in _CORES for step in site.flow.writers(key, route.transform)):
+            message = f"on route {route.name}, the batch system is asked for xcount cores, never RequestCpus"
+            help = "if jobs come without xcount, add `EVALSET xcount xcount ?: RequestCpus`"
+            yield Finding("cores-not-forwarded", "note", message, route.span, help=help)
+            break
+
+
+def _about(route: Route, loss: Loss) -> str:
+    """The adaptors of the other batch systems are handed the same attributes."""
+    return (
+        loss.reason
+        if "slurm" in route.grid_resource.lower()
+        else loss.reason.replace("Slurm", "the batch system")
+    )
+
+
+def implausible_walltimes(site: Site) -> Iterator[Finding]:
+    values: list[tuple[str, Template]] = [
+        *((each.name, each.value) for each in site.bindings if each.name.lower() in _MINUTES),
+        *(
+            (step.name.text, step.value)
+            for step in site.steps
+            if step.key in _MINUTES and step.keyword != "="
+        ),
+    ]
+    for name, value in values:
+        tree = value.tree and unwrap(value.tree)
+        fallback = tree.right if type(tree) is Binary and tree.op in (ELVIS, LOOSE_ELVIS) else tree
+        if fallback is None or value.holds_macro(fallback):
+            continue
+        minutes = to_real(value.text(fallback), site.config)
+        if minutes is not None and _LONGEST_DAYS * _MINUTES_A_DAY < minutes < 1e15:
+            yield Finding(
+                "implausible-walltime",
+                "warning",
+                f"{name} is in minutes, so this is {minutes / _MINUTES_A_DAY:,.0f} days",
+                value.part(fallback).span(),
+                help=f"if you meant seconds, write {minutes / 60:.0f}",
+            )

@@ -1,0 +1,212 @@
+"""Expressions that are evaluated at another time, or against another ad, than their author thought."""
+
+from collections.abc import Iterator
+
+from shunter.classad.nodes import Call
+from shunter.diagnostics import Finding, Fix
+from shunter.lint.edits import moved_below, replaced
+from shunter.lint.flow import always_precedes, precedes
+from shunter.lint.site import Site
+from shunter.lint.steps import ATTRIBUTE, CHOICE, PRE, SETTERS, Step, Use
+from shunter.lint.vocabulary import CHANGING, MATCHING, POLICIES, POLICY_DETAILS, SLOT_KINDS
+
+_SAVED = ("orig", "old", "prev", "saved")
+
+
+def _changes_later(step: Step) -> bool:
+    """Whether the value depends on what is known only once the job is queued."""
+    value = step.value
+    names = {each.name.lower() for each in value.references}
+    if any(type(node) is Call and node.name.lower() == "time" for node in value.nodes):
+        return True
+    return any(name in CHANGING or name in ("holdreason", "exitbysignal") for name in names)
+
+
+def _reads_slot(step: Step) -> bool:
+    return any(each.prefix == "target" or each.name.lower() in SLOT_KINDS for each in step.value.references)
+
+
+def frozen_policies(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        name = step.key.removeprefix(ATTRIBUTE)
+        if step.keyword != "EVALSET":
+            continue
+        if name in POLICIES or name in POLICY_DETAILS:
+            names = (each.name for each in step.value.references)
+            is_open = name in POLICIES and not all(map(site.is_known, names))
+            is_frozen = _changes_later(step) or is_open or bool(name in POLICIES and step.value.macros)
+        else:
+            is_frozen = name in MATCHING and _reads_slot(step)
+        if is_frozen:
+            yield Finding(
+                "frozen-policy",
+                "warning",
+                f"{step.name.text} is evaluated once, before the job is queued, and never again",
+                step.keyword_text.span(),
+                "this stores the result, not the expression",
+                help="use SET",
+                fix=None if step.reads(step.key) else replaced(step.keyword_text, "SET"),
+            )
+
+
+def self_references(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if step.keyword not in ("SET", "DEFAULT"):
+            continue
+        for use in step.uses:
+            if use.reference and (use.key == step.key or _leads_back(site, step, use.key)):
+                yield _self_reference(step, use)
+                break
+
+
+def _leads_back(site: Site, step: Step, key: str) -> bool:
+    """Whether the expressions stored by then make `key` depend on what `step` sets."""
+    pending, seen = [key], {key}
+    while pending:
+        writers = site.flow.earlier_writers(pending.pop(), step)
+        if writers and writers[-1].keyword == "SET" and always_precedes(writers[-1], step):
+            keys = {use.key for use in writers[-1].uses if use.reference} - seen
+            if step.key in keys:
+                return True
+            seen |= keys
+            pending += keys
+    return False
+
+
+def _self_reference(step: Step, use: Use) -> Finding:
+    assert use.reference
+    name, source = step.name.text, step.value.part(use.reference)
+    key = name.lower()
+    must_stay = key in MATCHING or key in POLICIES or _changes_later(step) or _reads_slot(step)
+    fix: Fix | None = None
+    if use.key != step.key:
+        help = f"{use.name.text} refers to {name}; save the old value with COPY or EVALSET"
+    elif must_stay:
+        help = f"write `($(MY.{name}))` to paste the old expression"
+        fix = replaced(source, f"($(MY.{name}))")
+    else:
+        help = "use EVALSET, which stores the result"
+        fix = replaced(step.keyword_text, "EVALSET") if step.keyword == "SET" else None
+    message = f"{name} is stored as an expression that refers to itself, so it never has a value"
+    label = "this is the new value, not the old one"
+    return Finding("self-reference", "warning", message, source.span(), label, help=help, fix=fix)
+
+
+def renamed_attributes(site: Site) -> Iterator[Finding]:
+    renames = [step for step in site.flow.steps if step.keyword == "RENAME" and step.route is None]
+    for step in site.steps:
+        for use in step.uses:
+            if not use.is_attribute or step.keyword == "=":
+                continue
+            finding = _old_name(site, step, use) or _new_name(site, step, use, renames)
+            if finding:
+                yield finding
+
+
+def _old_name(site: Site, step: Step, use: Use) -> Finding | None:
+    name = use.name.text
+    for remover in site.flow.removers(use.key, step.route):
+        is_gone = always_precedes(remover, step) or (
+            step.is_deferred(use) and not remover.path and not remover.route
+        )
+        if remover.keyword != "RENAME" or not is_gone:
+            continue
+        meant = remover.moved(name)
+        if site.flow.later_writers(use.key, remover) or step.reads(ATTRIBUTE + meant.lower()):
+            return None
+        note = "only a route's REQUIREMENTS sees the old name"
+        return _renamed(f"{site.describe(remover)} renames {name} to {meant}", use, meant, note)
+    return None
+
+
+def _new_name(site: Site, step: Step, use: Use, renames: list[Step]) -> Finding | None:
+    name = use.name.text
+    meant = name[len("orig_") :]
+    if not name.lower().startswith("orig_") or step.is_deferred(use) or step.reads(ATTRIBUTE + meant.lower()):
+        return None
+    for rename in renames:
+        if precedes(step, rename) and rename.may_write(use.key) and rename.removes(ATTRIBUTE + meant.lower()):
+            note = f"{site.describe(rename)} renames it later"
+            return _renamed(f"{name} is still called {meant} here", use, meant, note)
+    return None
+
+
+def _renamed(message: str, use: Use, meant: str, note: str) -> Finding:
+    fix = replaced(use.name, meant)
+    label = "always undefined here"
+    return Finding(
+        "token-renamed", "warning", message, use.name.span(), label, (note,), f"write {meant}", fix=fix
+    )
+
+
+def conditions_on_results(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        for use in step.uses if step.phase == CHOICE else ():
+            name = use.name.text
+            if site.is_supplied(name) or (
+                step.reads(ATTRIBUTE + name.lower().removeprefix("orig_")) and "orig_" in use.key
+            ):
+                continue
+            writers = [
+                each for each in site.flow.writers(use.key, step.route) if _seems_earlier(site, each, step)
+            ]
+            if writers:
+                yield Finding(
+                    "condition-sees-original",
+                    "warning",
+                    f"{name} is set by {site.describe(writers[0])}, after the route has been chosen",
+                    use.name.span(),
+                    "this sees the job as it arrived",
+                    help="test the job's own attributes",
+                    related=((writers[0].span, "it is set here"),),
+                )
+
+
+def _seems_earlier(site: Site, writer: Step, condition: Step) -> bool:
+    """A writer that keeps or reworks the job's own value shows that jobs do bring one."""
+    if writer.keyword in ("DEFAULT", "INCLUDE") or (site.is_own(writer) and writer.reads(writer.key)):
+        return False
+    is_above = writer.route and writer.keyword == "EVALSET" and writer.span.line < condition.span.line
+    return writer.phase == PRE or bool(is_above)
+
+
+def early_reads(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if step.keyword not in (*SETTERS, "EVALMACRO", "IF") or any(word in step.key for word in _SAVED):
+            continue
+        for use in step.uses:
+            if not step.is_deferred(use) and (writer := _late_writer(site, step, use)):
+                is_near = writer.transform is step.transform and writer.path == step.path
+                yield Finding(
+                    "used-before-set",
+                    "warning",
+                    f"{use.name.text} is read before it is set",
+                    use.name.span(),
+                    "no value yet",
+                    help=f"move this line below line {writer.span.line}"
+                    if is_near
+                    else f"read it after {site.describe(writer)} has set it",
+                    related=((writer.span, "it is first set here"),),
+                    fix=moved_below(step.source, writer.source) if is_near and step.keyword != "IF" else None,
+                )
+
+
+def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
+    name, flow = use.name.text, site.flow
+    if use.key == step.key or flow.earlier_writers(use.key, step):
+        return None
+    later = flow.later_writers(use.key, step)
+    if not later or later[0].reads(use.key) or later[0].reads(step.key) or later[0].pattern:
+        return None
+    writer = later[0]
+    if use.reference is None and (use.macro is None or use.macro.default is not None or use.macro.function):
+        return None
+    if not use.is_attribute:
+        return writer if site.config.raw(name) is None and site.is_own(writer) else None
+    if (use.reference and step.value.has_fallback(use.reference)) or name.lower() in site.samples.job_kinds:
+        return None
+    is_guarded = any(each.keyword in ("IF", "REQUIREMENTS") for each in flow.readers(use.key, step.route))
+    is_near = writer.transform is step.transform
+    if is_guarded or (site.is_supplied(name) and not (is_near and writer.keyword == "DEFAULT")):
+        return None
+    return writer if is_near or not site.is_own(writer) or not writer.path else None

@@ -1,0 +1,250 @@
+"""Values that load, and then don't mean what they say. A variable is judged where its text is pasted."""
+
+import re
+from collections.abc import Iterator
+
+from shunter.classad.nodes import Binary, Conditional, Node, Reference, Unary
+from shunter.classad.parser import PRECEDENCE
+from shunter.config.conditions import condition_holds
+from shunter.config.functions import to_real
+from shunter.config.macros import Macro, MacroScope
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Fix, Severity, ShunterError
+from shunter.lint.edits import quoted, replaced, wrapped
+from shunter.lint.expressions import Template, parse_whole
+from shunter.lint.flow import Binding
+from shunter.lint.rules.quoting import in_single_quotes
+from shunter.lint.site import Site
+from shunter.lint.slips import Slip, find_macro_slip, find_slip, find_trailer
+from shunter.lint.steps import ATTRIBUTE, Step
+from shunter.lint.vocabulary import MATCHING, POLICIES
+from shunter.routing.route import SETTINGS
+from shunter.transform.universes import UNIVERSES
+
+_ENVIRONMENTS = ("default_pilot_job_env", "condorce_pilot_job_env")
+_NUMBERS = ("default_xcount", "default_maxmemory", "default_maxwalltime", "routed_job_max_time")
+_ROUTE_NUMBERS = ("targetuniverse", "maxjobs", "maxidlejobs", "failureratethreshold")
+_ROUTE_SETTINGS = [name.lower() for name in SETTINGS]
+
+
+def bad_value(slip: Slip, subject: str, severity: Severity = "warning") -> Finding:
+    message = f"in {subject}, {slip.problem}"
+    return Finding("bad-value", severity, message, slip.source.span(), help=slip.help, fix=slip.fix)
+
+
+def _slip_in(binding: Binding) -> Slip | None:
+    return find_slip(binding.name, binding.value.source, _line_of(binding))
+
+
+def _line_of(binding: Binding) -> SourceText:
+    if binding.step:
+        return binding.step.source
+    return SourceText.placed("", binding.value.source.span()._replace(column=1))
+
+
+def _pastes(site: Site, binding: Binding) -> Iterator[tuple[Step, Macro]]:
+    """Where the text becomes part of an expression."""
+    key = binding.name.lower().rpartition("job_router.")[2]
+    for reader in site.flow.later_readers(binding.step) if binding.step else site.flow.readers(key):
+        for use in reader.uses if reader.has_expression and reader.value.tree else ():
+            if use.key == key and use.macro and not use.macro.function:
+                yield reader, use.macro
+
+
+def pasted_values(site: Site) -> Iterator[Finding]:
+    for binding in site.bindings:
+        if slip := find_macro_slip(binding.value.source):
+            yield bad_value(slip, binding.name)
+        elif binding.value.source.size:
+            for reader, macro in _pastes(site, binding):
+                judge = _within_quotes if reader.value.is_quoted(macro) else _as_expression
+                if finding := judge(site, binding, reader, macro):
+                    yield finding
+                    break
+
+
+def _setting_quotes(binding: Binding, message: str, meant: str) -> Finding:
+    source = binding.value.source
+    help = f"write `{binding.name} = {meant}`"
+    return Finding(
+        "setting-quotes", "warning", message, source.span(), help=help, fix=replaced(source, meant)
+    )
+
+
+def _pasted(binding: Binding, reader: Step, macro: Macro) -> Node | None:
+    masked = reader.value.masked
+    end = reader.value.tree.end if reader.value.tree else None
+    text = masked[: macro.start] + binding.value.masked + masked[macro.end : end]
+    return parse_whole(text, old=not reader.value.evaluates)
+
+
+def _within_quotes(site: Site, binding: Binding, reader: Step, macro: Macro) -> Finding | None:
+    text = binding.value.source.text
+    is_queue = binding.name.lower() == "default_queue"
+    if is_queue and (slip := find_trailer(binding.value.source, _line_of(binding))):
+        return bad_value(slip, binding.name)
+    if len(text) > 1 and text[0] == text[-1] and (text[0] == '"' or (text[0] == "'" and is_queue)):
+        message = f"{binding.name} takes no quotes: {site.describe(reader)} adds its own"
+        return _setting_quotes(binding, message, text[1:-1])
+    return None
+
+
+def _as_expression(site: Site, binding: Binding, reader: Step, macro: Macro) -> Finding | None:
+    value, key = binding.value, binding.name.lower()
+    text = value.source.text
+    is_stock_setting = key in _ENVIRONMENTS or key in _NUMBERS
+    if key in _NUMBERS and isinstance(value.constant, str):
+        return _setting_quotes(binding, f"{binding.name} is a number, and takes no quotes", text[1:-1])
+    if is_stock_setting and type(value.tree) is Reference and text.startswith("'"):
+        return in_single_quotes(value.source)
+    if _pasted(binding, reader, macro) or (value.macros and not is_stock_setting):
+        return None
+    if key in _ENVIRONMENTS and not text.startswith('"') and not re.match(r"\w+\s*\(", text):
+        message = f"{binding.name} must be a quoted string or an expression"
+        note = f"as it stands, {site.describe(reader)} does not set {reader.name.text}"
+        return _setting_quotes(binding, message, quoted(text))._replace(notes=(note,))
+    slip = _slip_in(binding)
+    if slip is None and sum(not each.function for each in reader.value.macros) > 1 and not is_stock_setting:
+        return None
+    slip = slip or Slip(value.source, "the value is not an expression", "put text in double quotes", None)
+    return bad_value(slip, binding.name)._replace(related=((reader.span, "it is pasted here"),))
+
+
+def route_settings(site: Site) -> Iterator[Finding]:
+    """The router gives a setting that makes no sense its default, and says nothing."""
+    for step in site.steps:
+        if step.route and step.keyword == "=" and step.key in _ROUTE_SETTINGS and step.value.source.size:
+            yield from filter(None, [_route_setting(step)])
+    for route in site.routes:
+        universe = route.transform.universe
+        if universe and universe.text.lower() not in UNIVERSES and not universe.text[0].isdigit():
+            line = SourceText.placed("", universe.span()._replace(column=1))
+            help = "write `vanilla` or `grid`"
+            unknown = Slip(universe, f"`{universe.text}` is not the name of a universe", help, None)
+            slip = find_trailer(universe, line) or unknown
+            yield bad_value(slip, "UNIVERSE", "note" if route.grid_resource else "warning")
+
+
+def _route_setting(step: Step) -> Finding | None:
+    value, name = step.value, step.name.text
+    source, text = value.source, value.source.text
+    if step.key == "gridresource" and len(text) > 1 and text[0] == text[-1] == "'":
+        return in_single_quotes(source)._replace(message="single quotes stay in the value of GridResource")
+    slip = find_trailer(source, step.source)
+    if slip or value.macros or step.key == "gridresource":
+        return slip and bad_value(slip, name)
+    if step.key == "targetuniverse" and (number := UNIVERSES.get(text.strip('"').lower())):
+        problem = f"`{text}` is no number, so the route has the grid universe"
+        slip = Slip(source, problem, f"write {number}", replaced(source, str(number)))
+    elif step.key in _ROUTE_NUMBERS and to_real(text, MacroScope()) is None:
+        fix = replaced(source, text[1:-1]) if text[1:-1].isdigit() and text[0] == '"' else None
+        slip = Slip(source, f"`{text}` is no number, so the default applies", "write a plain number", fix)
+    elif step.key == "maxjobs" and text.startswith("-"):
+        slip = Slip(source, "a negative limit admits no job", "only MaxIdleJobs takes -1 for no limit", None)
+    elif step.key not in _ROUTE_NUMBERS and value.tree is None:
+        unparsed = Slip(source, "the value is not an expression", "put text in double quotes", None)
+        slip = find_slip(name, source, step.source) or unparsed
+    return slip and bad_value(slip, name)
+
+
+def statement_values(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        value = step.value
+        subject = f"{step.keyword} {step.name.text}".strip()
+        if step.keyword != "=" and (slip := find_macro_slip(value.source)):
+            yield bad_value(slip, subject)
+        elif value.evaluates and value.tree and _ignored_text(value):
+            rest = value.source.slice(value.tree.end).strip()
+            ignored = Slip(rest, f"`{rest.text}` is ignored", "is an operator missing before it?", None)
+            slip = find_slip(step.name.text, value.source, step.source) or ignored
+            if slip.is_trailer or slip.source.text == rest.text == ")":
+                fix = slip.fix and Fix(slip.fix.edits, safe="$" not in rest.text)
+                yield bad_value(slip._replace(fix=fix), subject, "note")
+            else:
+                yield bad_value(slip, subject)
+        elif step.has_expression and value.tree is None and value.macros:
+            slip = find_slip(step.name.text, value.source, step.source)
+            yield from [bad_value(slip, subject)] if slip else []
+
+
+def _ignored_text(value: Template) -> bool:
+    """EVALSET stops at the end of the first whole expression. A macro after that may continue it."""
+    assert value.tree
+    rest = value.masked[value.tree.end :].strip()
+    ends_in_macro = any(macro.end == value.tree.end for macro in value.macros)
+    return (
+        bool(rest)
+        and not rest.startswith(("____", "//", "/*"))
+        and not (ends_in_macro and rest[0] not in "#;")
+    )
+
+
+def bad_conditions(site: Site) -> Iterator[Finding]:
+    """Only the branches that a route takes with no job are tried when it is loaded."""
+    for step in site.steps:
+        if step.keyword != "IF":
+            continue
+        text = re.sub("_{4,}", "1", step.value.masked) if step.value.macros else step.value.masked
+        if step.value.macros and (
+            text.lower().startswith(("version", "defined")) or not re.search("[<>=&|]", text)
+        ):
+            continue
+        try:
+            condition_holds(text, MacroScope())
+        except ShunterError:
+            yield Finding(
+                "bad-condition",
+                "warning",
+                "`if` takes no expression, so a job that gets here is not routed",
+                step.value.source.span(),
+                help="write `EVALMACRO test EXPRESSION`, and then `if $(test)`",
+            )
+
+
+def pasted_expressions(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        for node, macro, parent in _macro_operands(step):
+            name = macro.body.lower().removeprefix(ATTRIBUTE).removeprefix("orig_")
+            if macro.body.lower().startswith(ATTRIBUTE) and (name in MATCHING or name in POLICIES):
+                source = step.value.part(node)
+                yield Finding(
+                    "pasted-expression",
+                    "note" if type(parent) is Binary and parent.op == "||" else "warning",
+                    f"{source.text} is pasted as text, so the operator beside it takes only a part of it",
+                    source.span(),
+                    notes=("`a || b` followed by `&& c` means `a || (b && c)`",),
+                    help="put it in parentheses",
+                    fix=wrapped(source, "(", ")"),
+                )
+    for binding in site.bindings:
+        if type(binding.value.tree) in (Binary, Conditional):
+            yield from _split_value(site, binding)
+
+
+def _macro_operands(step: Step) -> Iterator[tuple[Node, Macro, Node]]:
+    value = step.value
+    for node in value.nodes if value.macros and step.has_expression else ():
+        parent = value.parents.get(id(node))
+        is_operand = type(parent) in (Binary, Unary) or (
+            type(parent) is Conditional and parent.condition is node
+        )
+        if parent and is_operand and (macro := value.macro_at(node)):
+            yield node, macro, parent
+
+
+def _split_value(site: Site, binding: Binding) -> Iterator[Finding]:
+    tree, source = binding.value.tree, binding.value.source
+    own = PRECEDENCE.get(tree.op, 0) if type(tree) is Binary else 0
+    for reader, pasted in _pastes(site, binding):
+        for _, macro, parent in _macro_operands(reader):
+            if macro is pasted and type(parent) is Binary and own < PRECEDENCE.get(parent.op, 0):
+                yield Finding(
+                    "pasted-expression",
+                    "warning",
+                    f"{binding.name} is pasted as text, so the `{parent.op}` beside it takes only part",
+                    source.span(),
+                    help="put the value in parentheses",
+                    related=((reader.span, "it is pasted here"),),
+                    fix=wrapped(source, "(", ")"),
+                )
+                return

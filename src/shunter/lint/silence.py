@@ -1,0 +1,33 @@
+"""`# shunter: ignore[rule, ...]` on the line above a statement silences those rules there."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from shunter.diagnostics import Finding
+from shunter.lint.files import BOM, lines_of, text_of
+
+_COMMENT = re.compile(r"#\s*shunter:\s*ignore\b[\s\[]*([a-z-]+(?:\s*,\s*[a-z-]+)*)", re.IGNORECASE)
+
+
+def unsilenced(findings: Iterable[Finding]) -> Iterator[Finding]:
+    files: dict[str, dict[int, set[str]]] = {}
+    for finding in findings:
+        span = finding.span
+        if span and span.file not in files:
+            files[span.file] = _silenced(text_of(span.file))
+        if span is None or finding.rule not in files[span.file].get(span.line, ()):
+            yield finding
+
+
+def _silenced(text: str) -> dict[int, set[str]]:
+    """By line. A comment reaches past other comments, to every line of the statement that follows."""
+    silenced: dict[int, set[str]] = {}
+    rules: set[str] = set()
+    lines = lines_of(text.removeprefix(BOM)) if _COMMENT.search(text) else []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if found := _COMMENT.match(line):
+            rules = rules | {name.strip() for name in found[1].lower().split(",")}
+        elif rules and not line.startswith("#"):
+            silenced[number] = rules
+            rules = rules if line.endswith("\\") else set()
+    return silenced

@@ -1,0 +1,147 @@
+"""All that the rules may ask about a configuration."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from shunter.classad.ad import Ad
+from shunter.config.table import Definition
+from shunter.lint import vocabulary
+from shunter.lint.flow import Binding, Flow
+from shunter.lint.samples import Samples
+from shunter.lint.steps import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
+from shunter.lint.stock import Stock
+from shunter.routing.route import Route
+from shunter.routing.router import Outcome, Router
+from shunter.transform.trace import Event, Trace
+
+BATCH_SYSTEMS = ("batch", "blah", "lsf", "pbs", "sge", "slurm")
+# A pilot that asks for nothing.
+PLAIN_JOB = Ad.of(
+    {
+        "ClusterId": 1,
+        "ProcId": 0,
+        "JobUniverse": 5,
+        "JobStatus": 1,
+        "Owner": "pilot",
+        "Cmd": "pilot.sh",
+        "Environment": "",
+        "Requirements": True,
+        "RequestCpus": 1,
+        "RequestMemory": 1,
+    }
+)
+_ALWAYS_RELEVANT = (*vocabulary.SIZES, "requirements", "jobuniverse", "jobstatus", "authtokenissuer")
+
+
+class Site:
+    """`steps` and `bindings` are the site's own; `flow` has the stock ones as well."""
+
+    def __init__(self, router: Router, jobs: Iterable[tuple[str, Ad]] = (), slots: Iterable[Ad] = ()) -> None:
+        self.router = router
+        self.config = router.config
+        self.stock = Stock(router.config)
+        self.routes = router.routes
+        table = router.table
+        lost = {each.span[:2] for each in router.findings if each.span and each.rule == "requirements-equals"}
+        dropped = [each for each in table.dropped if not any(f.rule == "old-syntax" for f in each.findings)]
+        phases = {
+            PRE: table.pre,
+            ROUTE: [route.transform for route in self.routes] + dropped,
+            POST: table.post,
+        }
+        self.stages = {
+            transform: Stage(transform, phase, position, lost)
+            for phase, transforms in phases.items()
+            for position, transform in enumerate(transforms)
+        }
+        self.flow = Flow([step for stage in self.stages.values() for step in stage.steps], self.config)
+        self.steps = [step for step in self.flow.steps if step.span not in self.stock]
+        self._own = set(self.steps)
+        self._route_of = {route.transform: route for route in self.routes}
+        self._probes: dict[Route, Outcome] = {}
+        self._traces: dict[Route, list[Event]] = {}
+        mentioned = (key for key in (*self.flow.read(), *self.flow.written()) if key.startswith(ATTRIBUTE))
+        relevant = {key.removeprefix(ATTRIBUTE) for key in mentioned}.union(_ALWAYS_RELEVANT)
+        self.samples = Samples(router, relevant, jobs, slots)
+
+    def is_own(self, step: Step) -> bool:
+        return step in self._own
+
+    @cached_property
+    def bindings(self) -> list[Binding]:
+        return [
+            each
+            for each in self.flow.bindings()
+            if (self.is_own(each.step) if each.step else each.value.source.span() not in self.stock)
+        ]
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        """The site's assignments that are in force for the router."""
+        prefix = self.config.subsystem + "."
+        return [
+            each
+            for each in self.config.definitions()
+            if each.span not in self.stock and "." not in each.name.upper().removeprefix(prefix)
+        ]
+
+    def describe(self, step: Step) -> str:
+        return f"the stock {step.owner}" if not self.is_own(step) else step.owner
+
+    def routes_of(self, step: Step) -> list[Route]:
+        """Those whose jobs can meet the step."""
+        if step.route is None:
+            return self.routes
+        return [self._route_of[step.route]] if step.route in self._route_of else []
+
+    def is_batch(self, route: Route) -> bool:
+        """Whether its jobs go to a batch system other than HTCondor."""
+        return route in self._batch_routes
+
+    @cached_property
+    def _batch_routes(self) -> set[Route]:
+        return {route for route in self.routes if self.grid_type(route) in BATCH_SYSTEMS}
+
+    def grid_type(self, route: Route) -> str:
+        """The first word of the GridResource that its jobs end with."""
+        resource = route.grid_resource
+        if self.flow.writers(attribute("GridResource"), route.transform) and (ad := self.probe(route).ad):
+            resource = (ad.text("GridResource") or "").strip('"')
+        return "".join(resource.lower().split()[:1])
+
+    def is_known(self, name: str) -> bool:
+        """Whether there is any sign that an attribute of this name exists."""
+        key = name.lower()
+        if key in vocabulary.KNOWN or key in self.samples.job_kinds or key in self.samples.slot_kinds:
+            return True
+        return key.startswith(("match_", "machineattr")) or bool(self.flow.writers(attribute(key)))
+
+    def is_supplied(self, name: str) -> bool:
+        """Whether jobs may well arrive with this attribute."""
+        key = name.lower()
+        is_usual = key in vocabulary.KNOWN and key not in vocabulary.SITE_ASSIGNED
+        return (is_usual and not key.startswith("orig_")) or key in self.samples.job_kinds
+
+    def probe(self, route: Route) -> Outcome:
+        """What the route makes of the plainest of jobs."""
+        if route not in self._probes:
+            self._probes[route] = self.router.send(PLAIN_JOB, route)
+        return self._probes[route]
+
+    def events(self, route: Route, job: Ad = PLAIN_JOB) -> list[Event]:
+        if job is PLAIN_JOB and route in self._traces:
+            return self._traces[route]
+        self.router.send(job, route, trace := Trace())
+        if job is PLAIN_JOB:
+            self._traces[route] = trace.events
+        return trace.events
+
+    def batch_routes_of(self, step: Step) -> Iterator[Route]:
+        """Outside a route, a step under a condition may be meant for other routes: the engine decides."""
+        for route in filter(self.is_batch, self.routes_of(step)):
+            if (
+                step.route
+                or not step.path
+                or any(each.subject is step.subject for each in self.events(route))
+            ):
+                yield route

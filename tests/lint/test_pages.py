@@ -1,0 +1,53 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import shunter
+from shunter.lint.pages import manual, pages
+from tests.lint.sites import POOL, findings, site
+
+SOURCE = Path(shunter.__file__).parent
+RULE = re.compile(r'(?:Finding\(\s*|\brule(?:: str)? ?= ?|RULE = |\.finding\()"([a-z]+(?:-[a-z]+)*)"')
+
+
+def configuration(page, example):
+    if "JOB_ROUTER_" not in example and page.group != "Files that cannot be read":
+        return site(example)
+    if example.startswith("GridResource"):
+        return site(example)
+    return (POOL if page.name != "no-routes" else "") + example + "\n"
+
+
+@pytest.mark.parametrize("page", pages().values(), ids=list(pages()))
+def test_examples(page, tmp_path):
+    job, notes = page.job or None, page.severity == "note"
+    bad = findings(tmp_path, configuration(page, page.bad), job, notes=notes)
+    assert page.name in {finding.rule for finding in bad}
+    assert any(finding.fix for finding in bad if finding.rule == page.name) <= (page.fix != "none")
+    good = findings(tmp_path, configuration(page, page.good), job, notes=True)
+    assert page.name not in {finding.rule for finding in good}
+    # The examples' own routes take the place of the one that the test supplies.
+    assert [each for each in good if each.severity != "note" and "Fallback" not in each.message] == []
+
+
+def test_the_manual_is_current():
+    assert (Path(__file__).parents[2] / "docs/rules.md").read_text(encoding="utf-8") == manual()
+
+
+def test_every_rule_has_a_page():
+    packages = ("classad", "config", "transform", "routing", "lint")
+    texts = [path.read_text(encoding="utf-8") for each in packages for path in (SOURCE / each).rglob("*.py")]
+    assert {name for text in texts for name in RULE.findall(text)} == set(pages())
+
+
+def test_a_page_is_printed(shunter):
+    result = shunter("check", "--rule", "dead-write")
+    assert result.status == 0
+    assert result.out.removeprefix("#") in manual()
+
+
+def test_an_unknown_rule_gets_a_suggestion(shunter):
+    result = shunter("check", "--rule", "dead-rite")
+    assert result.status == 2
+    assert "`dead-write`" in result.err

@@ -37,6 +37,11 @@ def test_a_job_is_claimed_copied_and_linked_in_one_change(world):
     assert len(world.queue.applied) == 1
 
 
+def test_the_copy_of_a_factorys_job_is_no_factory(world):
+    _, copy = world.routed(JobMaterializeDigestFile="/spool/digest", JobMaterializeLimit=3)
+    assert "JobMaterialize" not in str(world.queue.ads[copy])
+
+
 def test_a_job_runs_and_finishes(world):
     job, copy = world.routed()
     world.set(copy, JobStatus=RUNNING, ImageSize=7, ChirpStage="two", Other=1)

@@ -21,14 +21,15 @@ log = logging.getLogger(__name__)
 # The line for jobs that wait for JOB_ROUTER_MAX_JOBS. No route has this name.
 ROUTER_LINE = ""
 _WAIT_KEY = WAIT_REASON.lower()
-# A schedd sets these itself, from the credentials that it has verified.
-_WITHHELD = frozenset(
-    """
+# A schedd sets these itself, most of them from credentials that it has verified.
+_SCHEDDS_OWN = """
     x509UserProxySubject x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
     x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer AuthTokenGroups AuthTokenScopes AuthTokenId
     ClusterId ProcId
     """.lower().split()
-)
+# With these, a schedd would take the copy for a job factory, and make more jobs from it.
+_FACTORY = "Date DigestFile ItemsFile Limit MaxIdle Constraint NextProcId NextRow StepSize Paused PauseReason"
+_WITHHELD = frozenset(_SCHEDDS_OWN + [f"jobmaterialize{name}" for name in _FACTORY.lower().split()])
 _LEAVE_IN_QUEUE = "LeaveJobInQueue = JobStatus == 4"
 
 

@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
 
 def read_jobs(
-    paths: Iterable[str],
+    paths: Iterable[str | Source],
     router_name: str = "htcondor-ce",
     *,
     as_arrivals: bool = True,
@@ -76,8 +76,8 @@ def forget_routing(ad: Ad) -> None:
     lines["jobstatus"] = lines.get("jobstatus", "JobStatus")[: len("JobStatus")] + " = 1"
 
 
-def _entries(path: str, report: Report, clusters: Iterator[int]) -> Iterator[Entry]:
-    source = Source.open(path)
+def _entries(path: str | Source, report: Report, clusters: Iterator[int]) -> Iterator[Entry]:
+    source = Source.open(path) if isinstance(path, str) else path
     return (
         _submitted(source, report, clusters) if looks_like_submit_file(source.head) else read_source(source)
     )

@@ -99,6 +99,21 @@ def test_hidden_rules(explain, attributes, wanted):
     assert "Routes" not in result.out
 
 
+@pytest.mark.parametrize(
+    ("attributes", "wanted"),
+    [
+        ({"JobStatus": 5}, "JobStatus is 5"),
+        ({"StageInStart": 1}, "still being spooled"),
+        ({"Managed": '"External"'}, 'Managed is "External"'),
+        ({"RoutedBy": '"htcondor-ce"', "RoutedFromJobId": '"0.1"'}, "it is a routed copy"),
+    ],
+)
+def test_rules_on_a_jobs_state(explain, attributes, wanted):
+    config = slurm_routes(Only="")
+    assert wanted in explain(config, job(**attributes), "--as-queued").out
+    assert "is not routed" not in explain(config, job(**attributes)).out
+
+
 def test_conditions_that_cannot_be_evaluated(explain):
     config = slurm_routes(
         A="REQUIREMENTS Loop > 1", B="REQUIREMENTS TARGET.RequestCpus == 1", C="REQUIREMENTS Owner > 1"
@@ -110,6 +125,12 @@ def test_conditions_that_cannot_be_evaluated(explain):
     assert json.loads(explain(config, job(Loop="Loop + 1"), "--format=json").out)[0]["attempts"][0]["tests"][
         0
     ]["remark"]
+
+
+def test_clauses_are_evaluated_as_the_router_does(explain):
+    """In a route's condition, a list sees none of the job's attributes."""
+    result = explain(slurm_routes(A="REQUIREMENTS {RequestCpus}[0] == 1 && true"), job())
+    assert "`{ RequestCpus }[0] == 1` is undefined" in result.out
 
 
 def test_a_dropped_route_is_shown_in_its_place(explain):
@@ -159,6 +180,13 @@ def test_writes_that_did_not_happen(explain):
     found = story(explain, slurm_routes(Only=body), job(a=1), "a")
     assert [miss["reason"] for miss in found["misses"]] == ["already set", "not reached", "nothing to take"]
     assert tree(found["misses"][1]["tests"]) == [("if defined MY.b", "false", "site", ("b", None, "unset"))]
+
+
+def test_a_variable_that_was_not_set(explain):
+    out = explain(
+        slurm_routes(Only="if defined MY.b\ndefault_queue = b\nendif"), job(), "--attr=BatchQueue"
+    ).out
+    assert "`default_queue = b`: not reached site.conf:5\n `if defined MY.b` was false" in out
 
 
 def test_picking_jobs(explain):

@@ -67,17 +67,23 @@ class Clause(NamedTuple):
             yield from part.culprits()
 
 
-def examine(node: Node, my: Ad, target: Ad | None = None, context: Context = DEFAULT) -> Clause:
-    """Every clause is evaluated, even one that a short circuit would pass over."""
-    return _Examiner(my, target, context).clause(node, "my", "", _MAX_DEPTH)
+def examine(
+    node: Node, my: Ad, target: Ad | None = None, context: Context = DEFAULT, *, detached: bool = False
+) -> Clause:
+    """Every clause is evaluated, even one that a short circuit would pass over.
+
+    `detached` is as for `compile_expression`.
+    """
+    return _Examiner(my, target, context, detached).clause(node, "my", "", _MAX_DEPTH)
 
 
 class _Examiner:
     """`side` is the ad in which an expression stands: "my" or "target"."""
 
-    def __init__(self, my: Ad, target: Ad | None, context: Context) -> None:
+    def __init__(self, my: Ad, target: Ad | None, context: Context, detached: bool) -> None:
         self._ads = {"my": my, "target": target}
         self._context = context
+        self._detached = detached
         self._opened: set[tuple[str, str]] = set()
         self._readings: dict[tuple[str, str], Reading] = {}
 
@@ -85,7 +91,7 @@ class _Examiner:
         node = unwrap(node)
         if depth and type(node) is Reference and (opened := self._open(node, side, depth)):
             return opened
-        value, failure = self._evaluate(node, side)
+        value, failure = self._evaluate(node, side, self._detached and not within)
         if depth and type(node) is Binary and node.op in ("&&", "||"):
             parts = tuple(self.clause(part, side, within, depth - 1) for part in operands(node, node.op))
             return Clause(node, value, node.op, parts, (), within, failure)
@@ -118,10 +124,10 @@ class _Examiner:
                 return owner, unwrap(held)
         return "", None
 
-    def _evaluate(self, node: Node, side: str) -> tuple[Value, str]:
+    def _evaluate(self, node: Node, side: str, detached: bool = False) -> tuple[Value, str]:
         my, target = self._ads[side], self._ads[_other(side)]
         try:
-            return evaluate(compile_expression(node), my, target, self._context), ""
+            return evaluate(compile_expression(node, detached=detached), my, target, self._context), ""
         except EvaluationError as error:
             return ERROR, error.message
 

@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--job", action="append", default=[], metavar="ID", help="only this job (12.0) or cluster (12)")
     add("--attr", action="append", default=[], metavar="NAME", help="every write to this attribute")
+    add("--as-queued", action="store_true", help="take jobs as they are, held or routed, not as new arrivals")
     add("--all", action="store_true", help="fold and shorten nothing")
     add("--format", choices=("text", "json"), default="text")
 
@@ -40,7 +41,9 @@ def run(arguments: Namespace) -> int:
     is_broken = any(finding.severity == "error" for finding in router.findings)
     report(*router.findings, *[_BROKEN] * is_broken)
     selection = _Selection(router, arguments.job)
-    explained = selection.explained(arguments.jobs)
+    explained = selection.explained(
+        read_jobs(arguments.jobs, router.name, report=report, as_arrivals=not arguments.as_queued)
+    )
     (_print_json if arguments.format == "json" else _print_text)(explained, arguments)
     sys.stdout.flush()
     return max(selection.close(), int(is_broken))
@@ -55,8 +58,8 @@ class _Selection:
         self._missing = dict.fromkeys(ids)
         self._status = self._explained = self._copies = 0
 
-    def explained(self, paths: list[str]) -> Iterator[tuple[Job, Explanation]]:
-        for job in read_jobs(paths, self._router.name, report=report):
+    def explained(self, jobs: Iterator[Job]) -> Iterator[tuple[Job, Explanation]]:
+        for job in jobs:
             if job.error:
                 report(job.error.finding())
                 self._status = 2

@@ -48,10 +48,13 @@ class ExplanationText:
             result = f"takes route {outcome.route.name}"
         return self._paint(printable(f"{job} {result}"), "bold")
 
-    def overview(self) -> Iterator[str]:
-        explanation = self._explanation
+    def choice(self) -> Iterator[str]:
         yield from self._section("Before any route is tried", self._obstacles())
         yield from self._section("Routes", self._routes())
+
+    def overview(self) -> Iterator[str]:
+        explanation = self._explanation
+        yield from self.choice()
         yield from self._section("Attributes", self._changes())
         yield from self.mishaps()
         if explanation.slurm:
@@ -72,7 +75,7 @@ class ExplanationText:
         evaluated = f", which evaluates to {story.value}" if story.value not in (None, story.final) else ""
         yield from self._section(f"{story.attribute} = {final}{evaluated}", self._writes(story))
         yield from self._section("Made from", self._inputs(story.inputs))
-        yield from self._section("Not written by", self._misses(story))
+        yield from self._section("Passed over", self._misses(story))
         if request := self._explanation.slurm:
             yield from self._section("Slurm", self._slurm(request, story.attribute))
 

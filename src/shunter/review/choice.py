@@ -84,7 +84,7 @@ def attempt_at(router: Router, job: Ad, route: Route, verdict: Verdict) -> Attem
     faults = _faults(router, route.name)
     if (condition := route.requirements) is None:
         return Attempt(route.name, verdict, route.span, (), faults)
-    whole = examine(condition.node, job, None, router.context)
+    whole = examine(condition.node, job, None, router.context, detached=True)
     clauses = whole.culprits() if verdict == "missed" else _supporters(whole)
     return Attempt(route.name, verdict, condition.span, tuple(map(_test, clauses)) or (_test(whole),), faults)
 
@@ -104,7 +104,9 @@ def obstacles(router: Router, job: Ad) -> list[Obstacle]:
     for rule in IS_A_JOB, *router.rules:
         condition = rule.condition
         if not condition.holds(job, router.context, job):
-            tests = tuple(map(_test, examine(condition.node, job, job, router.context).culprits()))
+            tests = tuple(
+                map(_test, examine(condition.node, job, job, router.context, detached=True).culprits())
+            )
             span = condition.span if condition is router.table.source_constraint else None
             found.append(Obstacle(rule.failure.removesuffix(f" ({span})"), span, tests))
     return found

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shunter.batch.slurm import SlurmRequest, slurm_destination, slurm_request
 from shunter.classad.ad import Ad, line_name, line_text
+from shunter.classad.context import Context
 from shunter.classad.evaluation import EvaluationError, evaluate_attribute
 from shunter.classad.printer import format_value
 from shunter.diagnostics import Span
@@ -20,7 +21,7 @@ from shunter.transform.trace import Trace
 # What the stock transforms write for each other, and not for the batch system.
 _BOOKKEEPING = re.compile(
     r"orig_.*|(remote_)?original.*|authtoken.*|condorce.*|job_glidein_.*|glidein.*isgood"
-    r"|job(cpus|gpus|memory|isrunning)|routedjob|osg_environment|cerequirements"
+    r"|job(cpus|gpus|memory|isrunning)|routedjob|osg_environment"
 )
 
 
@@ -57,21 +58,17 @@ class Story(NamedTuple):
 
 
 class Explanation:
-    """`outcome` is just what `Router.route` gives. `slurm` is None unless the job goes to Slurm."""
+    """`outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to none."""
 
     def __init__(self, router: Router, job: Ad, outcome: Outcome, trace: Trace) -> None:
         self.outcome = outcome
+        self.route = route_name(outcome)
         self.history = History(router, job, outcome.route, trace)
         self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
         self.attempts: list[Attempt] = [] if self.obstacles else attempts(router, job, outcome.route, trace)
         self.changes: list[Change] = [] if outcome.ad is None else list(self._changes())
-        self.slurm = request_of(router, outcome)
+        self.slurm = _request_of(router, outcome)
         self._context = router.context
-
-    @property
-    def route(self) -> str | None:
-        """The name of the route, if the job was routed."""
-        return self.outcome.route.name if self.outcome.route and self.outcome.ad is not None else None
 
     def story(self, attribute: str) -> Story:
         """Where a transform failed, the story ends there."""
@@ -79,19 +76,10 @@ class Explanation:
         line, writes = history.line_before(key), history.writes(key)
         name = line_name(line) if line else writes[-1].attribute if writes else attribute
         final = line and line_text(line)
-        misses = list(history.misses(key))
-        return Story(
-            name, history.job.text(key), final, self._value(key), writes, history.inputs(key), misses
-        )
-
-    def _value(self, key: str) -> str | None:
-        ad = self.outcome.ad
-        if ad is None or key not in ad:
-            return None
-        try:
-            return format_value(evaluate_attribute(ad, key, None, self._context), old=True)
-        except EvaluationError as error:
-            return f"error ({error.message})"
+        value = None if self.outcome.ad is None else shown_value(self.outcome.ad, key, self._context)
+        inputs = history.inputs(key)
+        misses = list(history.misses(key, inputs))
+        return Story(name, history.job.text(key), final, value, writes, inputs, misses)
 
     def _changes(self) -> Iterator[Change]:
         history = self.history
@@ -102,9 +90,9 @@ class Explanation:
             if old == last.new and not overwritten:
                 continue
             site_inputs = _site_inputs(history.inputs(key)) if last.origin == "stock" else ()
-            is_routine = all(write.origin != "site" for write in writes) and (
-                last.origin == "router" or (_BOOKKEEPING.fullmatch(key) is not None and not site_inputs)
-            )
+            is_bookkeeping = not site_inputs if key == "cerequirements" else bool(_BOOKKEEPING.fullmatch(key))
+            is_by_site = any(write.origin == "site" for write in writes)
+            is_routine = not is_by_site and (last.origin == "router" or is_bookkeeping)
             remark = self._remark(key, last)
             yield Change(
                 last.attribute,
@@ -138,7 +126,21 @@ def explain(router: Router, job: Ad) -> Explanation:
     return Explanation(router, job, router.route(job, trace), trace)
 
 
-def request_of(router: Router, outcome: Outcome) -> SlurmRequest | None:
+def route_name(outcome: Outcome) -> str | None:
+    """None unless the job was routed."""
+    return outcome.route.name if outcome.route and outcome.ad is not None else None
+
+
+def shown_value(ad: Ad, name: str, context: Context) -> str | None:
+    if name not in ad:
+        return None
+    try:
+        return format_value(evaluate_attribute(ad, name, None, context), old=True)
+    except EvaluationError as error:
+        return f"error ({error.message})"
+
+
+def _request_of(router: Router, outcome: Outcome) -> SlurmRequest | None:
     if outcome.ad is None or slurm_destination(outcome.ad, router.context) is None:
         return None
     return slurm_request(outcome.ad, router.context)

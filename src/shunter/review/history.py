@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, line_name, line_node, line_text
@@ -59,7 +60,7 @@ class Input(NamedTuple):
 
 
 class Miss(NamedTuple):
-    """A statement that would have written an attribute, but did not. `tests` kept it from running."""
+    """A statement that would have had a say in an attribute, but did not. `tests` kept it from running."""
 
     span: Span
     statement: str
@@ -119,11 +120,21 @@ class History:
         shown = {each[:5] for each in found}
         return found + [each for each in late if each[:5] not in shown]
 
-    def misses(self, key: str) -> Iterator[Miss]:
+    def misses(self, key: str, inputs: list[Input]) -> Iterator[Miss]:
+        """The statements that name the attribute, or a variable among its inputs, and did nothing."""
+        variables = {each.name.lower() for each in flattened(inputs) if each.kind in ("variable", "macro")}
         for transform in self.transforms:
             for statement in walk(transform.statements):
-                if _target(statement) == key and (miss := self._miss(statement, key)):
+                attribute, variable = _targets(statement)
+                if (attribute == key or variable in variables) and (miss := self._miss(statement, key)):
                     yield miss
+
+    @cached_property
+    def texts(self) -> set[str]:
+        """The text of every statement and test that the job could have met."""
+        subjects = {*self._guards, *chain.from_iterable(self._guards.values())}
+        subjects.update(event.subject for event in self.events if event.subject)
+        return set(map(text_of, subjects))
 
     def _miss(self, statement: Statement, key: str) -> Miss | None:
         span, end = statement.span, len(self.events)
@@ -131,7 +142,7 @@ class History:
             tests = self._tests(statement, end, set(), _MAX_DEPTH)
             return Miss(span, text_of(statement), origin_of(span), "not reached", tuple(tests[-1:]))
         event = self.events[step]
-        if key in event.changes:
+        if key in event.changes or event.variable_changes:
             return None
         idle = "nothing to take" if isinstance(statement, Move) else "already set"
         return Miss(span, text_of(statement), origin_of(span), event.skipped or idle)
@@ -257,12 +268,15 @@ def _guarded(transform: Transform) -> Iterator[tuple[Statement, tuple[Guard, ...
                 pending += [(arm.body, (*guards, *arms[: at + 1])) for at, arm in enumerate(arms)]
 
 
-def _target(statement: Statement) -> str:
-    if isinstance(statement, statements.Write) and statement.keyword != "EVALMACRO":
-        return statement.name.text.lower()
+def _targets(statement: Statement) -> tuple[str | None, str | None]:
+    """The attribute and the variable that the statement writes by name."""
+    if isinstance(statement, Assignment | statements.Write):
+        name = statement.name.text.lower()
+        is_variable = isinstance(statement, Assignment) or statement.keyword == "EVALMACRO"
+        return (None, name) if is_variable else (name, None)
     if isinstance(statement, Move) and statement.options is None and statement.keyword != "DELETE":
-        return statement.target.text.lower()
-    return ""
+        return statement.target.text.lower(), None
+    return None, None
 
 
 def _attributes_used(event: Event, key: str, text: str) -> list[str]:

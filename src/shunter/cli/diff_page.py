@@ -1,0 +1,42 @@
+"""A comparison as one self-contained web page."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from shunter import __version__
+from shunter.cli import diff_diagram, diff_text
+from shunter.cli.terminal import counted, printable
+from shunter.diagnostics import Finding
+from shunter.review.differences import Comparison
+from shunter.review.excerpts import clipped, split_at_difference
+
+
+def write_page(
+    path: str,
+    comparison: Comparison,
+    paths: dict[str, list[str]],
+    faults: dict[str, list[Finding]],
+    ignored: list[str],
+) -> None:
+    """`paths` and `faults` are by side: "old" and "new"."""
+    environment = Environment(
+        loader=PackageLoader("shunter.cli", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(counted=counted, clipped=clipped, thousands="{:,}".format)
+    page = environment.get_template("diff_page.html").render(
+        comparison=comparison,
+        diagram=diff_diagram.lay_out(comparison.flows),
+        geometry=diff_diagram,
+        wording=diff_text,
+        split_at_difference=split_at_difference,
+        paths=paths,
+        faults=faults,
+        ignored=ignored,
+        version=__version__,
+    )
+    with open(path, "w", encoding="utf-8", errors="backslashreplace") as stream:
+        stream.write(page + "\n")

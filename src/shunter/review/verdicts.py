@@ -1,0 +1,136 @@
+"""Run route tests."""
+
+from __future__ import annotations
+
+import random
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from shunter.batch.request import Directive
+from shunter.classad.ad import Ad
+from shunter.classad.context import Context
+from shunter.review.cases import Case, Expectation, bare_directive
+from shunter.review.coverage import Coverage
+from shunter.review.directives import directives_of
+from shunter.review.excerpts import contrast
+from shunter.review.explanation import Explanation, explain, route_name, shown_value
+from shunter.routing.router import Outcome, Router
+from shunter.transform.trace import Trace
+
+_WIDTH = 120
+
+
+class Problem(NamedTuple):
+    """An expectation that was not met, and the attribute that would explain it, if one would."""
+
+    message: str
+    attribute: str = ""
+
+
+class Verdict(NamedTuple):
+    """`job` is the first that failed, or else the last."""
+
+    case: Case
+    problems: list[Problem]
+    job: Ad
+    outcome: Outcome
+    seconds: float
+
+    @property
+    def is_on_its_route(self) -> bool:
+        return _is_on_its_route(self.case.expectation, self.outcome)
+
+
+def route_alike(router: Router, job: Ad) -> Outcome:
+    """Route with the same random numbers every time, so that a test gives the same result every time."""
+    random.seed(0)
+    return router.route(job)
+
+
+def explain_alike(router: Router, job: Ad, outcome: Outcome) -> Explanation:
+    """Explain what `route_alike` did. With round robin the turn has passed, so the route is given."""
+    random.seed(0)
+    if not router.table.round_robin or outcome.route is None:
+        return explain(router, job)
+    trace, matching = Trace(), set(router.matches(job))
+    for route in router.routes:
+        trace.attempted(route.name, route in matching)
+    return Explanation(router, job, router.send(job, outcome.route, trace), trace)
+
+
+def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iterator[Verdict]:
+    for case in cases:
+        start = time.perf_counter()
+        for job in case.jobs:
+            outcome = route_alike(router, job)
+            found = list(problems(router, case.expectation, outcome))
+            coverage.add(job, outcome)
+            if found:
+                break
+        yield Verdict(case, found, job, outcome, time.perf_counter() - start)
+
+
+def problems(router: Router, expectation: Expectation, outcome: Outcome) -> Iterator[Problem]:
+    routes = expectation.routes
+    if outcome.route is None or outcome.ad is None:
+        if routes != []:
+            wanted = f"route {' or '.join(routes)}" if routes else "a routed job"
+            yield Problem(f"expected {wanted}, but the job is not routed: {outcome.reason}")
+    elif routes is not None and not _is_on_its_route(expectation, outcome):
+        wanted = f"route {' or '.join(routes)}" if routes else "no route"
+        yield Problem(f"expected {wanted}, but the job takes route {outcome.route.name}")
+        listed = {route.name.lower() for route in router.routes}
+        yield from (Problem(f"there is no route {name}") for name in routes if name.lower() not in listed)
+    else:
+        yield from _attribute_problems(expectation, outcome.ad, router.context)
+        if expectation.sbatch or expectation.no_sbatch:
+            yield from _slurm_problems(expectation, outcome.ad, router.context)
+
+
+def _is_on_its_route(expectation: Expectation, outcome: Outcome) -> bool:
+    name, routes = route_name(outcome), expectation.routes
+    return name is not None and (routes is None or name.lower() in map(str.lower, routes))
+
+
+def _attribute_problems(expectation: Expectation, ad: Ad, context: Context) -> Iterator[Problem]:
+    pairs = [
+        (name, expectation.values.text(name), shown_value(ad, name, context)) for name in expectation.values
+    ]
+    pairs += [(name, expectation.expressions.text(name), ad.text(name)) for name in expectation.expressions]
+    pairs += [(name, None, ad.text(name)) for name in expectation.absent]
+    for name, wanted, found in pairs:
+        if wanted != found:
+            wanted, found = contrast(wanted, found, _WIDTH)
+            claim = f"no {name}" if wanted is None else f"{name} = {wanted}"
+            yield Problem(f"expected {claim}, but it is {'not set' if found is None else found}", name)
+
+
+def _slurm_problems(expectation: Expectation, ad: Ad, context: Context) -> Iterator[Problem]:
+    directives = directives_of(ad, context)
+    if directives is None:
+        yield Problem("expected #SBATCH lines, but the job does not go to Slurm", "GridResource")
+        return
+    for line in map(bare_directive, expectation.sbatch):
+        if not any(_is(line, directive) for directive in directives):
+            rivals = [each for each in directives if _is(_words(line)[0], each)]
+            found = f"`{rivals[0]}`" if rivals else "no such line"
+            yield Problem(
+                f"expected `#SBATCH {line}`, but there is {found}", rivals[0].attributes[0] if rivals else ""
+            )
+    for line in map(bare_directive, expectation.no_sbatch):
+        for each in directives:
+            if _is(line, each):
+                yield Problem(f"expected no `#SBATCH {line}`, but there is `{each}`", each.attributes[0])
+
+
+def _is(line: str, directive: Directive) -> bool:
+    """`-p gpu` is `--partition=gpu`, and an option alone stands for it with any value."""
+    wanted = _words(line)
+    spellings = _words(bare_directive(str(directive))), _words(directive.argument)
+    return any(wanted in (spelling, spelling[:1]) for spelling in spellings)
+
+
+def _words(line: str) -> list[str]:
+    return re.split("[ =]", line, maxsplit=1)

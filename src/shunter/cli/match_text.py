@@ -1,0 +1,126 @@
+"""The text that `match` prints."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from shunter.cli.layout import Cell, columns
+from shunter.cli.terminal import Paint, counted, painter, printable
+from shunter.jobs import Job
+from shunter.match.copies import MAX_COPIES
+from shunter.match.report import Copies, Report, Row, Suggestion
+from shunter.match.wording import shortened
+
+_STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
+_CLAUSE_WIDTH = 140
+
+
+class Judged(NamedTuple):
+    job: Job
+    route: str | None
+    report: Report
+
+
+def print_text(judged: Iterable[Judged], *, whole: bool) -> None:
+    """A run of jobs with the same answer is printed once."""
+    paint = painter(sys.stdout)
+    last: Judged | None = None
+    alike, first, final = 0, "", ""
+
+    def close_run() -> None:
+        if alike:
+            labels = first if alike == 1 else f"{first} to {final}"
+            print(printable(f"\nThe same holds for {counted(alike, 'more job')}: {labels}"))
+
+    for current in judged:
+        if last and current[1:] == last[1:]:
+            first, final = first if alike else current.job.label, current.job.label
+            alike += 1
+            continue
+        close_run()
+        print("\n" * bool(last) + "\n".join(_lines(current, paint, whole)))
+        last, alike = current, 0
+    close_run()
+
+
+def _lines(judged: Judged, paint: Paint, whole: bool) -> Iterator[str]:
+    job, route, report = judged
+    title = printable(f"job {job.label} ({job.file}:{job.line})" + f", routed by {route}" * bool(route))
+    yield f"{paint(title, 'bold')}: {paint(report.verdict, _STYLES.get(report.verdict, 'bold red'))}"
+    yield from (f"  - {printable(reason)}" for reason in report.reasons)
+    sections = [
+        ("Changes that help (checked)", [printable(f"  {_advice(each)}") for each in report.suggestions]),
+        ("Copies of the job that start, by machine", list(_landings(report.copies, paint))),
+        (
+            f"Both sides' Requirements hold now on {report.matching:,} of {counted(report.slots, 'slot')}",
+            list(_table(report.clauses, paint, whole)),
+        ),
+    ]
+    for answer in report.schedds:
+        ad = [printable(f"  {line}") for line in sorted(answer.ad.lines.values())]
+        sections.append(
+            (f"On {answer.schedd}: {answer.verdict}", list(_checklist(answer.clauses, paint, whole)))
+        )
+        sections.append((f"The private ad of {answer.schedd}", ad))
+    for heading, lines in sections:
+        if lines:
+            yield from ("", paint(printable(heading), "bold"), *lines)
+
+
+def _advice(suggestion: Suggestion) -> str:
+    result = {"starts": "it starts", "busy": "it fits once drained"}.get(suggestion.verdict, "it may start")
+    where = f", on {counted(suggestion.slots, 'slot')}" * bool(suggestion.slots)
+    return f"{' and '.join(suggestion.changes)}: {result}{where}"
+
+
+def _landings(copies: Copies | None, paint: Paint) -> Iterator[str]:
+    if copies:
+        yield from columns(
+            (
+                [(machine, ""), (f"{count:,}" + " or more" * (count >= MAX_COPIES), "")]
+                for machine, count in copies.landings
+            ),
+            paint,
+        )
+        if others := copies.machines - len(copies.landings):
+            yield f"  and {counted(others, 'more machine')} (see --all)"
+        if copies.leaks is False:
+            yield "  Reused dynamic slots do not break the job's limit."
+
+
+def _described(row: Row, whole: bool) -> str:
+    text = row.text if whole else shortened(row.text, _CLAUSE_WIDTH)
+    return text + "  [submit]" * row.appended
+
+
+def _table(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:
+    """Under each clause that fails somewhere stand the values that it read."""
+    fields = ["true", "false", "undefined"]
+    fields += ["error"] * any(row.error for row in rows)
+    fields += ["drained"] * any(row.drained not in (None, row.true) for row in rows)
+    width = len(f"{max((row.true + row.false + row.undefined + row.error for row in rows), default=0):,}")
+    blank: list[Cell] = [("", "")] * len(fields)
+    table: list[list[Cell]] = []
+    heading = ""
+    for row in rows:
+        if heading != (heading := f"{row.side}: {row.within}"):
+            names = [(field.rjust(width), "dim") for field in fields]
+            table.append([*(blank if table else names), (heading, "bold")])
+        counts = [getattr(row, field) for field in fields]
+        cells: list[Cell] = [
+            (("-" if count is None else f"{count:,}").rjust(max(width, len(field))), "")
+            for field, count in zip(fields, counts, strict=True)
+        ]
+        table.append([*cells, (f"  {_described(row, whole)}", "" if row.true else "red")])
+        if row.values:
+            table.append([*blank, (f"    {'; '.join(row.values)}", "cyan")])
+    return columns(table, paint)
+
+
+def _checklist(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:
+    def cells(row: Row) -> list[Cell]:
+        result = next(field for field in ("true", "false", "undefined", "error") if getattr(row, field))
+        owner = "job" if row.side == "job" else "schedd"
+        return [(result, "" if row.true else "red"), (owner, ""), (_described(row, whole), "")]
+
+    return columns(map(cells, rows), paint)

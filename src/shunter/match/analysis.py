@@ -1,0 +1,207 @@
+"""The whole answer for a job: verdict, reasons and checked suggestions."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from shunter.classad.ad import Ad
+from shunter.classad.clauses import Clause as Examined
+from shunter.classad.clauses import examine
+from shunter.classad.context import Context
+from shunter.classad.parser import parse
+from shunter.match.ads import Memo, Version, number, parse_version, resources, string
+from shunter.match.claiming import Claim, claim, rounded
+from shunter.match.conflicts import find_conflicts
+from shunter.match.copies import Packer
+from shunter.match.drained import is_draining
+from shunter.match.pool import Pool
+from shunter.match.prospect import Market, Prospect
+from shunter.match.remedies import Plan, plans, resizings
+from shunter.match.report import Report, Suggestion, Verdict
+from shunter.match.schedd import judge_on_schedd, own_schedds
+from shunter.match.slots import Mask
+from shunter.match.wording import Narrator, count_of, failures, shortened, slot_name
+from shunter.transform.universes import GRID, UNIVERSES
+
+_SCHEDD_POLICIES: dict[float | None, str] = {
+    UNIVERSES["scheduler"]: "StartSchedulerUniverse",
+    UNIVERSES["local"]: "StartLocalUniverse",
+}
+_NOT_IDLE: dict[float | None, str] = {2: "running", 3: "removed", 4: "completed", 5: "held", 7: "suspended"}
+_REFUSALS = {
+    "claim": "the dynamic slot refuses the claim",
+    "job": "a startd before 9.8.0 tests the job's Requirements on the dynamic slot, and refuses the claim",
+    "activation": "the dynamic slot refuses the activation, which tests the requests as the job wrote them",
+}
+_PROMISE: dict[Verdict, int] = {"never": 0, "claim-refused": 0, "busy": 1, "depends": 2, "starts": 2}
+_REPORTS_REMEMBERED = 256
+_MAX_SUGGESTIONS = 2
+
+
+def needs_slots(job: Ad) -> bool:
+    return number(job, "jobuniverse") not in (GRID, *_SCHEDD_POLICIES)
+
+
+class Matcher:
+    """Judges jobs against one pool, at one moment. With `everywhere`, copies are counted on every machine."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        schedd_version: Version | None = None,
+        *,
+        everywhere: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        moment = clock()
+        self._context = Context(clock=lambda: moment)
+        self._pool, self._version, self._everywhere = pool, schedd_version, everywhere
+        self._market = Market(pool.slots, self._context)
+        self._now = Narrator(self._market.now)
+        self._reports: Memo[Report] = Memo(_REPORTS_REMEMBERED)
+
+    @cached_property
+    def _drained(self) -> Narrator:
+        return Narrator(self._market.drained)
+
+    def report(self, job: Ad) -> Report:
+        """Jobs that differ in nothing that matters get the same object."""
+        return self._reports.result(job, self._report)
+
+    def _report(self, job: Ad) -> Report:
+        if needs_slots(job) and self._pool.slots:
+            report = self._on_slots(job)
+        else:
+            report = self._elsewhere(job)._replace(matching=self._market.matching(job).bit_count())
+        reasons = report.reasons
+        if status := _NOT_IDLE.get(number(job, "jobstatus")):
+            reasons += (f"the job is {status}; the verdict is for when it is idle",)
+        return report._replace(reasons=reasons, slots=len(self._pool.slots))
+
+    def _elsewhere(self, job: Ad) -> Report:
+        universe = number(job, "jobuniverse")
+        if policy := _SCHEDD_POLICIES.get(universe):
+            return judge_on_schedd(job, policy, self._pool.schedds, self._version, self._context)
+        if universe == GRID:
+            resource = shortened(string(job, "gridresource"))
+            if not resource:
+                return Report("never", ("it is a grid job without a GridResource",))
+            return Report("depends", (f"a grid job takes no slot here: `{resource}` decides when it starts",))
+        if self._pool.dynamic:
+            return Report(
+                "depends", ("only dynamic slots are given; new jobs match their partitionable parents",)
+            )
+        return Report("never", ("the pool has no slots",))
+
+    def _on_slots(self, job: Ad) -> Report:
+        market = self._market
+        prospect = market.prospect(job)
+        report = Report(
+            prospect.verdict,
+            tuple(prospect.doubts),
+            matching=prospect.matching.bit_count(),
+            clauses=self._now.rows(job, prospect.now, prospect.drained),
+        )
+        if prospect.accepting:
+            return self._starting(job, prospect, report)
+        if prospect.refusing:
+            return self._refused(job, prospect, report)
+        return (
+            self._waiting(job, prospect, report) if prospect.later else self._unmatched(job, prospect, report)
+        )
+
+    def _starting(self, job: Ad, prospect: Prospect, report: Report) -> Report:
+        versions = {parse_version(string(ad, "condorversion")) for ad in own_schedds(job, self._pool.schedds)}
+        packer = Packer(job, self._context, self._version or min(filter(None, versions), default=None))
+        copies = packer.copies(self._market.slots, prospect, everywhere=self._everywhere)
+        reasons = [f"{self._share(prospect.accepting)} can run it now", *report.reasons]
+        if prospect.refusing:
+            reasons += self._refusal(job, prospect, *self._sample_claim(job, prospect))
+        return report._replace(reasons=(*reasons, *packer.cautions), copies=copies)
+
+    def _refused(self, job: Ad, prospect: Prospect, report: Report) -> Report:
+        parent, made = self._sample_claim(job, prospect)
+        reasons = [*self._refusal(job, prospect, parent, made), *report.reasons]
+        if prospect.later:
+            reasons.append(f"{self._share(prospect.later)} could run it once drained")
+        guesses = resizings(job, parent, self._examine(made)) if made.refused in _REFUSALS else ()
+        return report._replace(reasons=tuple(reasons), suggestions=self._checked(guesses, prospect, 1))
+
+    def _waiting(self, job: Ad, prospect: Prospect, report: Report) -> Report:
+        market, later = self._market, prospect.later
+        reasons = [f"no slot can run it now, but it fits {self._share(later)} once drained", *report.reasons]
+        if taken := later & ~market.free:
+            states = Counter(market.slots.pick(market.slots.apply(_state, taken).each, taken))
+            reasons.append(
+                f"of those, {', '.join(f'{count:,} {state}' for state, count in states.most_common())}"
+            )
+        conflicts = find_conflicts(prospect.now, later & market.free)
+        for conflict in conflicts:
+            reasons += self._now.conflict(job, conflict, later & market.free)
+        guesses = plans(market.now, job, prospect.now, later & market.free, gentle=True)
+        return report._replace(
+            reasons=tuple(reasons),
+            conflicts=tuple(tuple(tally.clause.text for tally in conflict) for conflict in conflicts),
+            suggestions=self._checked(guesses, prospect),
+        )
+
+    def _unmatched(self, job: Ad, prospect: Prospect, report: Report) -> Report:
+        survey, everyone = self._market.drained, self._market.slots.everyone
+        reasons = list(report.reasons) or ["no slot would run it, even with nothing else running"]
+        conflicts = find_conflicts(prospect.drained, everyone)
+        for conflict in conflicts:
+            reasons += self._drained.conflict(job, conflict, everyone)
+        guesses = plans(survey, job, prospect.drained, everyone, gentle=False)
+        return report._replace(
+            reasons=tuple(reasons),
+            conflicts=tuple(tuple(tally.clause.text for tally in conflict) for conflict in conflicts),
+            suggestions=self._checked(guesses, prospect),
+        )
+
+    def _share(self, slots: Mask) -> str:
+        return f"{slots.bit_count():,} of {count_of(len(self._pool.slots), 'slot')}"
+
+    def _sample_claim(self, job: Ad, prospect: Prospect) -> tuple[Ad, Claim]:
+        market = self._market
+        offered = prospect.refusing & prospect.matching & market.free
+        parent = market.slots.first(offered) if offered else market.drained.slots.first(prospect.refusing)
+        return parent, claim(job, rounded(job), parent, self._context)
+
+    def _examine(self, made: Claim) -> Examined:
+        my, target = (made.asked, made.slot) if made.refused == "job" else (made.slot, made.asked)
+        return examine(parse("MY.Requirements"), my, target, self._context)
+
+    def _refusal(self, job: Ad, prospect: Prospect, parent: Ad, made: Claim) -> Iterator[str]:
+        verb = "matches" if prospect.refusing & prospect.matching else "would match, once drained,"
+        start = f"it {verb} {self._share(prospect.refusing)}, but"
+        if made.refused in _REFUSALS:
+            names = resources(parent)
+            sizes = ", ".join(f"{names[key]} = {amount}" for key, amount in made.amounts.items() if amount)
+            yield f"{start} {_REFUSALS[made.refused]}"
+            yield f"{slot_name(parent)} makes one with {sizes}, and there {failures(self._examine(made))}"
+        elif made.lacking:
+            request = f"Request{made.lacking}"
+            asked = f"`{request} = {shortened(job.text(request) or 'undefined')}`"
+            demand = f" with its Require{made.lacking}" * (f"Require{made.lacking}" in job)
+            yield f"{start} the claim is refused: {slot_name(parent)} cannot make a slot for {asked}{demand}"
+
+    def _checked(
+        self, guesses: Iterable[Plan], old: Prospect, most: int = _MAX_SUGGESTIONS
+    ) -> tuple[Suggestion, ...]:
+        """The guesses that do better when the changed job is matched."""
+        found: dict[frozenset[str], Suggestion] = {}
+        for changes, job in guesses:
+            if len(found) == most:
+                break
+            new = self._market.prospect(job)
+            if _PROMISE[new.verdict] > _PROMISE[old.verdict] and (slots := new.accepting or new.later):
+                found.setdefault(frozenset(changes), Suggestion(changes, new.verdict, slots.bit_count()))
+        return tuple(found.values())
+
+
+def _state(slot: Ad) -> str:
+    if is_draining(slot):
+        return "draining"
+    state = string(slot, "state").lower()
+    return state if state in ("claimed", "matched", "preempting") else "offline"

@@ -1,0 +1,71 @@
+"""The ads of a pool, from files or from its collector."""
+
+from collections.abc import Iterable, Iterator
+
+from shunter.classad.ad import Ad
+from shunter.classad.files import Entry, Source, read_ads, read_source
+from shunter.classad.values import is_true
+from shunter.diagnostics import ShunterError
+from shunter.match.ads import string, value
+
+
+class Pool:
+    """Dynamic slots are only counted: the negotiator matches their parents. `errors` are unreadable ads."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.slots: list[Ad] = []
+        self.schedds: list[Ad] = []
+        self.errors: list[ShunterError] = []
+        self.dynamic = self.others = 0
+        for ad, _, _, error in entries:
+            if ad is not None:
+                self.add(ad)
+            elif error:
+                self.errors.append(error)
+
+    def add(self, ad: Ad) -> None:
+        kind = string(ad, "mytype").lower() or _guess_kind(ad)
+        if kind == "scheduler":
+            self.schedds.append(ad)
+        elif kind not in ("machine", "slot"):
+            self.others += 1
+        elif is_true(value(ad, "dynamicslot")) or string(ad, "slottype") == "Dynamic":
+            self.dynamic += 1
+        else:
+            self.slots.append(ad)
+
+
+def _guess_kind(ad: Ad) -> str:
+    if "StartSchedulerUniverse" in ad or "StartLocalUniverse" in ad:
+        return "scheduler"
+    return "job" if "ClusterId" in ad else "machine"
+
+
+def read_pool(paths: list[str]) -> Pool:
+    """An empty file is an empty pool, since that is what `condor_status -l` prints for one."""
+    pool = Pool(entry for path in paths for entry in read_ads(path))
+    if not (pool.slots or pool.schedds or pool.dynamic):
+        if pool.errors:
+            raise pool.errors[0]
+        if pool.others:
+            message = f"{', '.join(paths)} holds ads, but none of a slot or a schedd"
+            raise ShunterError(message, help="`--slots` takes the output of `condor_status -l`")
+    return pool
+
+
+def query_pool(host: str = "") -> Pool:
+    """Without `host`, the collector that HTCondor's configuration names."""
+    try:
+        import htcondor2
+    except ImportError:
+        help = "install `shunter[htcondor]`, or save `condor_status -l` to a file and give it to `--slots`"
+        raise ShunterError("`--pool` needs the `htcondor` package", help=help) from None
+    try:
+        collector = htcondor2.Collector(host or None)
+        ads = collector.query(htcondor2.AdTypes.Startd) + collector.query(htcondor2.AdTypes.Schedd)
+    except (htcondor2.HTCondorException, ValueError) as error:
+        place = f"the collector at {host}" if host else "the configured collector"
+        help = "name it as `--pool HOST[:PORT]`, and check that `condor_status` reaches it"
+        raise ShunterError(f"cannot query {place}: {str(error).strip()}", help=help) from None
+    texts: Iterator[str] = (ad.printOld() + "\n" for ad in ads)
+    return Pool(read_source(Source(host or "<collector>", texts)))

@@ -1,0 +1,216 @@
+"""Changes to a job that might make it start. They are guesses until the changed job has been matched."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad, line_name, make_line, value_line
+from shunter.classad.clauses import Clause as Examined
+from shunter.classad.files import is_private
+from shunter.classad.nodes import Binary, Literal, Node, Reference, references, rewrite, unwrap, walk
+from shunter.classad.parser import parse
+from shunter.classad.printer import format_value, unparse
+from shunter.classad.scope import BUILT_IN_NAMES, line_code
+from shunter.classad.values import Value
+from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, value, whole
+from shunter.match.slots import Mask
+from shunter.match.survey import Clause, Survey, Tally, names_slot
+from shunter.match.wording import shortened
+
+_MAX_EDITS = 4
+_MAX_GUESSES = 16
+_COMPARISONS = ("==", "=?=", ">=", ">", "<=", "<")
+_REQUESTS = tuple(f"request{name.lower()}" for name in STANDARD_RESOURCES)
+# What the schedd or submit decides, and a job cannot claim for itself.
+_FIXED = (
+    *("owner", "user", "osuser", "x509", "authtoken", "requirements", "clusterid", "procid", "globaljobid"),
+    *("qdate", "jobuniverse", "jobstatus", "filesystemdomain", "num", "last", "_"),
+)
+_COMMANDS = {"accountinggroup": "accounting_group", "acctgroup": "accounting_group"}
+
+
+class Edit(NamedTuple):
+    """`advice` is in the terms of a submit file. `clause` is what the edited clause has become."""
+
+    advice: str
+    lines: dict[str, str | None]
+    clause: Clause | None = None
+
+
+class Plan(NamedTuple):
+    changes: tuple[str, ...]
+    job: Ad
+
+
+def set_attribute(name: str, new: Value) -> Edit:
+    key, text = name.lower(), format_value(new, old=True)
+    if key.startswith("request"):
+        advice = f"request_{key.removeprefix('request')} = {text}"
+    else:
+        advice = f"{_COMMANDS[key]} = {new}" if key in _COMMANDS else f"+{name} = {text}"
+    return Edit(f"set `{advice}`", {key: value_line(name, new)})
+
+
+def replace_clause(job: Ad, clause: Clause, new: Node, advice: str) -> Edit:
+    root = job.node(clause.within)
+    lines: dict[str, str | None] = {}
+    if root is not None:
+        changed = rewrite(root, lambda node: new if _is_same(node, clause.node) else node)
+        lines[clause.within.lower()] = make_line(job.spelling(clause.within), changed)
+    return Edit(advice, lines, clause._replace(text=unparse(new, old=True), node=new))
+
+
+def _is_same(one: Node, other: Node) -> bool:
+    return one.end - one.start == other.end - other.start and one == other
+
+
+def plans(survey: Survey, job: Ad, tallies: Sequence[Tally], among: Mask, *, gentle: bool) -> Iterator[Plan]:
+    """Keep as many clauses as some slot meets, and bend the others. `gentle` changes only requests."""
+    failing = [tally for tally in tallies if tally.blocks & among]
+    rigid = [tally for tally in failing if _is_rigid(tally)]
+    pliable = [tally for tally in failing if not _is_rigid(tally)]
+    for order in (pliable, pliable[::-1])[: len(pliable)]:
+        if plan := _plan(survey, job, rigid + order, among, gentle):
+            yield plan
+
+
+def _is_rigid(tally: Tally) -> bool:
+    is_own = tally.clause.side == "job" and not tally.clause.appended
+    return not is_own and all(key.startswith(_FIXED) for key in tally.outcome.job_keys)
+
+
+def _plan(survey: Survey, job: Ad, tallies: list[Tally], near: Mask, gentle: bool) -> Plan | None:
+    unmet = []
+    for tally in tallies:
+        if near & ~tally.blocks:
+            near &= ~tally.blocks
+        else:
+            unmet.append(tally.clause)
+    changes: list[str] = []
+    for clause in unmet:
+        tally = survey.tally(clause, job)
+        if not near & ~tally.blocks:
+            if len(changes) == _MAX_EDITS:
+                return None
+            for edit in islice(_guesses(survey, job, tally, near, gentle), _MAX_GUESSES):
+                tally = survey.tally(edit.clause or clause, edited(job, edit.lines))
+                if near & ~tally.blocks:
+                    changes.append(edit.advice)
+                    job = edited(job, edit.lines)
+                    break
+            else:
+                return None
+        near &= ~tally.blocks
+    return Plan(tuple(changes), job) if changes else None
+
+
+def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) -> Iterator[Edit]:
+    clause, outcome = tally.clause, tally.outcome
+    offered = [found for key in outcome.slot_keys for found in _offered(survey, key, near)]
+    written = {reference.name.lower(): reference.name for reference in references(clause.node)}
+    is_own = clause.side == "job" and not clause.appended
+    if is_own and not gentle:
+        yield from _respellings(survey, job, clause, near)
+    for key in outcome.job_keys:
+        is_free = not gentle and (key in job or not is_own) and key in written
+        if key.startswith("request") or (is_free and not key.startswith((*_FIXED, "require"))):
+            name = job.spelling(written.get(key, key))
+            for new in _nearest(value(job, key), [*offered, *_literals(clause.node), True, False]):
+                if not key.startswith("request") or (as_number(new) or 0) > 0:
+                    yield set_attribute(name, new)
+    if clause.side == "job" and not gentle:
+        yield from _rewordings(job, clause, offered)
+
+
+def _offered(survey: Survey, key: str, near: Mask) -> list[Value]:
+    """The extremes of the slots' numbers, and their commonest other values."""
+    if is_private(key):
+        return []
+    lines = Counter(filter(None, survey.slots.pick(survey.slots.column(key), near)))
+    values = [code for line, _ in lines.most_common() if not callable(code := line_code[line])]
+    numbers = [amount for amount in map(as_number, values) if amount is not None]
+    return [whole(max(numbers)), whole(min(numbers))] if numbers else values[:2]
+
+
+def _literals(node: Node) -> list[Value]:
+    values: list[Value] = []
+    for part in walk(node):
+        if type(part) is Literal and type(found := part.value) in (int, float, str, bool):
+            values += [found, found - 1, found + 1] if type(found) is int else [found]
+    return values
+
+
+def _nearest(old: Value, candidates: Iterable[Value]) -> list[Value]:
+    """Values of the same kind as the old one, the least change first."""
+    distinct = list({(type(new), new): new for new in candidates}.values())
+    if (amount := as_number(old)) is not None:
+        numbers = [new for new in map(as_number, distinct) if new is not None and new != amount]
+        return sorted(numbers, key=lambda new: abs(new - amount))
+    return [new for new in distinct if type(new) is type(old)] or distinct
+
+
+def _respellings(survey: Survey, job: Ad, clause: Clause, near: Mask) -> Iterator[Edit]:
+    slot = survey.slots.first(near)
+    for reference in references(clause.node):
+        key = reference.name.lower()
+        if (
+            names_slot(reference, "job", job)
+            and key not in BUILT_IN_NAMES
+            and not any(survey.slots.column(key))
+        ):
+            from difflib import get_close_matches
+
+            for close in get_close_matches(key, slot.lines, 2, 0.8):
+                name = line_name(slot.lines[close])
+                new = _renamed(clause.node, key, name)
+                yield replace_clause(job, clause, new, f"write `{name}` for `{reference.name}`")
+
+
+def _renamed(node: Node, key: str, name: str) -> Node:
+    return rewrite(
+        node,
+        lambda part: (
+            Reference(name, part.scope) if type(part) is Reference and part.name.lower() == key else part
+        ),
+    )
+
+
+def _rewordings(job: Ad, clause: Clause, offered: list[Value]) -> Iterator[Edit]:
+    node, old = clause.node, shortened(clause.text)
+    if type(node) is Binary and node.op in _COMPARISONS and type(bound := unwrap(node.right)) is Literal:
+        op = node.op + "=" if node.op in "<>" else node.op
+        for found in _nearest(bound.value, offered):
+            new = Binary(op, node.left, parse(format_value(found)))
+            text = unparse(new, old=True)
+            # Naming an attribute keeps submit from appending its own test of it.
+            advice = f"add `{text}` to `requirements`" if clause.appended else f"change `{old}` to `{text}`"
+            if not clause.appended or "TARGET.Arch" in old or "TARGET.OpSys" in old:
+                yield replace_clause(job, clause, new, advice)
+    if not clause.appended:
+        yield replace_clause(job, clause, Literal(True), f"remove `{old}`")
+    elif "FileSystemDomain" in old:
+        yield replace_clause(
+            job, clause, parse("TARGET.HasFileTransfer"), "set `should_transfer_files = YES`"
+        )
+    else:
+        for reference in references(node):
+            key = reference.name.lower()
+            if key.startswith("request") and key not in _REQUESTS:
+                edit = replace_clause(
+                    job, clause, Literal(True), f"remove `request_{key.removeprefix('request')}`"
+                )
+                yield edit._replace(lines={**edit.lines, key: None})
+
+
+def resizings(job: Ad, slot: Ad, refusal: Examined) -> Iterator[Plan]:
+    """For a dynamic slot that refuses the job: requests that would make a different slot."""
+    for culprit in refusal.culprits():
+        names = {reference.name.lower() for reference in references(culprit.node)}
+        amounts = [*_literals(culprit.node), *(reading.value for reading in culprit.readings)]
+        for resource in STANDARD_RESOURCES:
+            if not names.isdisjoint(f"{prefix}{resource.lower()}" for prefix in ("", "request", "totalslot")):
+                request = f"Request{resource}"
+                for new in _nearest(number(job, request, slot) or 0, amounts)[:_MAX_GUESSES][::-1]:
+                    edit = set_attribute(request, new)
+                    yield Plan((edit.advice,), edited(job, edit.lines))

@@ -1,0 +1,227 @@
+"""Both sides' requirements, clause by clause, over all slots."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import Any, NamedTuple
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.context import Context
+from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, unwrap
+from shunter.classad.operators import truth
+from shunter.classad.printer import unparse
+from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.match.ads import Memo, result
+from shunter.match.report import Side
+from shunter.match.slots import Mask, Slots, mask_of
+from shunter.submit.appended import appended_clauses
+from shunter.transform.watch import Watch
+
+_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
+    ">=": operator.ge,
+    ">": operator.gt,
+    "<=": operator.le,
+    "<": operator.lt,
+}
+_MIRRORED = {">=": "<=", ">": "<", "<=": ">=", "<": ">"}
+_CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
+_MAX_OPENING_DEPTH = 8
+# Slots with a rarer policy than these are tested on their whole Requirements.
+_MAX_POLICIES = 32
+_JOBS_REMEMBERED = 64
+
+
+class Clause(NamedTuple):
+    """An operand of `&&`. `within` is the attribute where it stands; `appended`, that submit added it."""
+
+    side: Side
+    text: str
+    node: Node
+    within: str
+    appended: bool = False
+
+
+class Outcome(NamedTuple):
+    """Where a clause has each value, and which attributes it read."""
+
+    true: Mask
+    undefined: Mask
+    error: Mask
+    slot_keys: tuple[str, ...]
+    job_keys: tuple[str, ...]
+
+
+class Tally(NamedTuple):
+    """`among` are the slots that the clause applies to, and `blocks` those where it does not hold."""
+
+    clause: Clause
+    among: Mask
+    blocks: Mask
+    outcome: Outcome
+
+
+class Threshold(NamedTuple):
+    """A clause that reads `attribute op bound`, for an attribute of the slot."""
+
+    key: str
+    op: str
+    bound: Node
+
+
+def blocked(tallies: Iterable[Tally]) -> Mask:
+    return reduce(operator.or_, (tally.blocks for tally in tallies), 0)
+
+
+def threshold(clause: Clause, job: Ad) -> Threshold | None:
+    node = clause.node
+    if type(node) is not Binary or node.op not in _ORDERINGS:
+        return None
+    for near, op, far in ((node.left, node.op, node.right), (node.right, _MIRRORED[node.op], node.left)):
+        if type(near := unwrap(near)) is Reference and names_slot(near, clause.side, job):
+            return Threshold(near.name.lower(), op, far)
+    return None
+
+
+def names_slot(reference: Reference, side: Side, job: Ad) -> bool:
+    """A bare name that the job lacks can only be the slot's."""
+    if reference.prefix == "":
+        return reference.name not in job
+    return reference.prefix == ("target" if side == "job" else "my")
+
+
+def split(ad: Ad, name: str, side: Side) -> list[Clause]:
+    """The clauses of an attribute. One that only names another of the ad's expressions is opened."""
+    opened = {name.lower()}
+
+    def clauses(node: Node, within: str, depth: int) -> Iterator[Clause]:
+        appended = set(map(id, map(unwrap, appended_clauses(node)))) if side == "job" else set()
+        for part in operands(node, "&&"):
+            if depth and type(part) is Reference and part.prefix in ("", "my"):
+                held = ad.node(part.name)
+                if held is not None and type(held) is not Literal and part.name.lower() not in opened:
+                    opened.add(part.name.lower())
+                    yield from clauses(held, part.name, depth - 1)
+                    continue
+            yield Clause(side, unparse(part, old=True), part, within, id(part) in appended)
+
+    root = ad.node(name)
+    if root is None or type(root) is Literal:
+        return [_whole(name, side)]
+    return list({clause.text: clause for clause in clauses(root, name, _MAX_OPENING_DEPTH)}.values())
+
+
+def _whole(name: str, side: Side) -> Clause:
+    return Clause(side, f"MY.{name}", Reference(name, Reference("MY")), name)
+
+
+class Survey:
+    """`policy` is the slots' attribute that must accept the job."""
+
+    def __init__(self, slots: Slots, context: Context, policy: str = "Requirements") -> None:
+        self.slots = slots
+        self.context = context
+        self._splits: Memo[list[Clause]] = Memo(_JOBS_REMEMBERED)
+        weight = _JOBS_REMEMBERED * len(slots.ads)
+        self._job_tests = Cache[str, list[_Test]](
+            lambda _: [], lambda text: weight + 40 * len(text), 64 << 20
+        )
+        self._slot_tests = {
+            clause.text: (clause, _Test(self, clause, among)) for clause, among in _policies(slots, policy)
+        }
+
+    def tallies(self, job: Ad) -> list[Tally]:
+        return self.job_side(job) + self.slot_side(job)
+
+    def job_side(self, job: Ad) -> list[Tally]:
+        clauses = self._splits.result(job, lambda seen: split(seen, "Requirements", "job"))
+        return [self.tally(clause, job) for clause in clauses]
+
+    def slot_side(self, job: Ad) -> list[Tally]:
+        return [test.tally(clause, job) for clause, test in self._slot_tests.values()]
+
+    def tally(self, clause: Clause, job: Ad) -> Tally:
+        if clause.side == "slot":
+            return self._slot_tests[clause.text][1].tally(clause, job)
+        held = self._job_tests[clause.text]
+        if not held:
+            held.append(_Test(self, clause, self.slots.everyone))
+        return held[0].tally(clause, job)
+
+    def passing(self, tallies: Iterable[Tally]) -> Mask:
+        return self.slots.everyone & ~blocked(tallies)
+
+
+def _policies(slots: Slots, policy: str) -> Iterator[tuple[Clause, Mask]]:
+    """Each clause of the slots' policies, with the slots that have it."""
+    policies: dict[tuple[str, ...], list[Clause]] = {}
+
+    def texts_of(slot: Ad) -> tuple[str, ...]:
+        clauses = split(slot, policy, "slot")
+        texts = tuple(clause.text for clause in clauses)
+        policies.setdefault(texts, clauses)
+        return texts
+
+    each = slots.apply(texts_of, slots.everyone).each
+    common = [texts for texts, _ in Counter(each).most_common(_MAX_POLICIES) if texts]
+    found: dict[str, tuple[Clause, Mask]] = {}
+    rest = slots.everyone
+
+    def add(clause: Clause, among: Mask) -> None:
+        clause, others = found.get(clause.text, (clause, 0))
+        found[clause.text] = clause, others | among
+
+    for texts in common:
+        among = mask_of(map(texts.__eq__, each))
+        rest &= ~among
+        for clause in policies[texts]:
+            add(clause, among)
+    if rest:
+        add(_whole(policy, "slot"), rest)
+    return iter(found.values())
+
+
+class _Test:
+    """One clause on a set of slots, for any job."""
+
+    def __init__(self, survey: Survey, clause: Clause, among: Mask) -> None:
+        self._slots, self._context = survey.slots, survey.context
+        self._clause, self._among = clause, among
+        self._expression = compile_expression(clause.node)
+        self._outcomes: Memo[Outcome] = Memo(_JOBS_REMEMBERED)
+
+    def tally(self, clause: Clause, job: Ad) -> Tally:
+        outcome = self._outcomes.result(job, self._run)
+        return Tally(clause, self._among, self._among & ~outcome.true, outcome)
+
+    def _run(self, job: Ad) -> Outcome:
+        watch = Watch(job.lines)
+        watched, among = Ad(watch.as_dict()), self._among
+        codes, keys = self._compare(watched) or self._evaluate(watched)
+        job_keys = tuple(key for key, line in watch.reads.items() if line or key not in keys)
+        return Outcome(codes & among, codes >> 1 & among, codes >> 2 & among, keys, job_keys)
+
+    def _evaluator(self, expression: Expression, job: Ad) -> Callable[[Ad], Value]:
+        context = self._context
+        if self._clause.side == "job":
+            return lambda slot: result(expression, job, slot, context)
+        return lambda slot: result(expression, slot, job, context)
+
+    def _evaluate(self, job: Ad) -> tuple[int, tuple[str, ...]]:
+        value_on = self._evaluator(self._expression, job)
+        codes, keys = self._slots.apply(lambda slot: _CODES[truth(value_on(slot))], self._among)
+        return int.from_bytes(bytes([code or 0 for code in codes]), "little"), keys
+
+    def _compare(self, job: Ad) -> tuple[int, tuple[str, ...]] | None:
+        """Free memory and disk differ on every slot, so they are compared without the evaluator."""
+        shape = threshold(self._clause, job)
+        amounts = shape and self._slots.numbers(shape.key)
+        if not shape or not amounts:
+            return None
+        bound_on = self._evaluator(compile_expression(shape.bound), job)
+        bounds, keys = self._slots.apply(bound_on, self._slots.everyone)
+        if not {int, float}.issuperset(map(type, bounds)):
+            return None
+        return mask_of(map(_ORDERINGS[shape.op], amounts, bounds)), (shape.key, *keys)

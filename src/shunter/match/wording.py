@@ -1,0 +1,185 @@
+"""Tallies in words: the values that a clause read, and why it fails."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad, line_name, line_text
+from shunter.classad.clauses import Clause as Examined
+from shunter.classad.clauses import examine
+from shunter.classad.files import is_private
+from shunter.classad.nodes import references
+from shunter.classad.printer import format_value
+from shunter.classad.scope import BUILT_IN_NAMES, line_code
+from shunter.match.ads import as_number, string, value
+from shunter.match.report import Row
+from shunter.match.slots import Mask
+from shunter.match.survey import Clause, Survey, Tally, blocked, names_slot, threshold
+
+_VALUES_SHOWN = 3
+_NAMES_SHOWN = 6
+_VALUE_WIDTH = 80
+_CLAUSE_WIDTH = 200
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shortened(text: str, width: int = _CLAUSE_WIDTH) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def slot_name(slot: Ad) -> str:
+    return string(slot, "name") or string(slot, "machine") or "an unnamed slot"
+
+
+def cited(clause: Clause, owner: str = "the slot's") -> str:
+    text = f"`{shortened(clause.text)}`"
+    if clause.appended:
+        return f"{text}, which submit appended,"
+    if clause.text == f"MY.{clause.within}":
+        return f"the job's {clause.within}" if clause.side == "job" else f"{owner} {clause.within}"
+    if clause.side == "slot":
+        return f"{text} in {owner} {clause.within}"
+    return text if clause.within == "Requirements" else f"{text} (from {clause.within})"
+
+
+def failures(examined: Examined) -> str:
+    """The simplest clauses that fail on one slot, each with what it read."""
+    parts = []
+    for culprit in list(examined.culprits())[:_VALUES_SHOWN]:
+        readings = [
+            shortened(str(reading), _VALUE_WIDTH)
+            for reading in culprit.readings[:_NAMES_SHOWN]
+            if not is_private(reading.name.lower().rpartition(".")[2])
+        ]
+        said = (
+            f"`{shortened(culprit.text)}` is {shortened(format_value(culprit.value, old=True), _VALUE_WIDTH)}"
+        )
+        details = culprit.failure or ", ".join(
+            reading for reading in readings if reading != said.replace("`", "")
+        )
+        parts.append(f"{said} ({details})" if details else said)
+    return "; ".join(parts)
+
+
+class Narrator:
+    """Speaks of one survey's slots. `noun` is what to call one."""
+
+    def __init__(self, survey: Survey, noun: str = "slot") -> None:
+        self._survey, self._slots, self._noun = survey, survey.slots, noun
+        self._summaries = Cache(self._summarise, lambda _: len(self._slots.ads))
+
+    def rows(self, job: Ad, tallies: Sequence[Tally], drained: Sequence[Tally] = ()) -> tuple[Row, ...]:
+        later = {tally.clause[:2]: tally.outcome.true.bit_count() for tally in drained}
+        rows = []
+        for tally in tallies:
+            side, text, _, within, appended = tally.clause
+            true, undefined, error = (mask.bit_count() for mask in tally.outcome[:3])
+            false = tally.blocks.bit_count() - undefined - error
+            values = self.values(job, tally, tally.among) if tally.blocks else ()
+            rows.append(
+                Row(
+                    side,
+                    text,
+                    within,
+                    appended,
+                    true,
+                    false,
+                    undefined,
+                    error,
+                    later.get((side, text)),
+                    values,
+                )
+            )
+        return tuple(rows)
+
+    def values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
+        """What the attributes that the clause read hold, in the job and on these slots."""
+        clause, outcome = tally.clause, tally.outcome
+        written = {reference.name.lower(): reference for reference in references(clause.node)}
+        shape, facts = threshold(clause, job), []
+        for key in dict.fromkeys((*written, *outcome.job_keys, *outcome.slot_keys)):
+            if is_private(key) or key in BUILT_IN_NAMES or key.startswith(("_condor_", "_cp_")):
+                continue
+            reference = written.get(key)
+            name = reference.name if reference else key
+            is_bare = reference is None or not reference.prefix
+            if key in outcome.job_keys and key in job:
+                facts.append(self._job_value(job, key, among))
+            elif key in outcome.job_keys and reference and not names_slot(reference, clause.side, job):
+                facts.append(f"the job has no {name}")
+            if key in outcome.slot_keys:
+                fact = self._summaries[key, among, shape.op[0] if shape and shape.key == key else ""]
+                if fact:
+                    facts.append(fact)
+                elif reference and not (is_bare and key in job):
+                    lacking = f"neither the job nor any {self._noun}" if is_bare else f"no {self._noun}"
+                    facts.append(f"{lacking} has {name}")
+        return tuple(facts[:_NAMES_SHOWN])
+
+    def _job_value(self, job: Ad, key: str, among: Mask) -> str:
+        name, found = job.spelling(key), value(job, key, self._slots.first(among), self._survey.context)
+        is_plain = found == value(job, key, None, self._survey.context) and as_number(found) is not None
+        shown = format_value(found, old=True) if is_plain else job.text(key) or ""
+        owner = "" if key.startswith("request") else "the job's "
+        return f"{owner}{name} is {shortened(shown, _VALUE_WIDTH)}"
+
+    def _summarise(self, question: tuple[str, Mask, str]) -> str:
+        """`direction` is `>` if the clause wants a large value, and `<` if a small one."""
+        key, among, direction = question
+        counts = Counter(self._slots.pick(self._slots.column(key), among))
+        missing = counts.pop(None, 0)
+        lines = list(filter(None, counts))
+        if not lines:
+            return ""
+        name, rest = line_name(lines[0]), f" (undefined on {missing:,})" * bool(missing)
+        numbers = [
+            code for code in map(line_code.__getitem__, lines) if type(code) is int or type(code) is float
+        ]
+        if len(numbers) == len(lines) and direction and self._noun == "slot":
+            word, extreme = ("largest", max(numbers)) if direction == ">" else ("smallest", min(numbers))
+            return f"{word} {name} is {extreme}{rest}"
+        if len(numbers) == len(lines) > _VALUES_SHOWN:
+            return f"{name} is from {min(numbers)} to {max(numbers)}{rest}"
+        if len(lines) == 1:
+            return f"{name} is {shortened(line_text(lines[0]), _VALUE_WIDTH)}{rest}"
+        common = [
+            f"{shortened(line_text(line), _VALUE_WIDTH)} on {count:,}"
+            for line, count in counts.most_common(_VALUES_SHOWN)
+            if line
+        ]
+        others = f" and {count_of(len(lines) - len(common), 'other value')}" * (len(lines) > len(common))
+        return f"{name} is {', '.join(common)}{others}{rest}"
+
+    def conflict(self, job: Ad, conflict: Sequence[Tally], among: Mask) -> Iterator[str]:
+        """Each clause is described on the slots that the others allow."""
+        if len(conflict) == 1:
+            (tally,) = conflict
+            where = "every slot" if among == self._slots.everyone else "every free slot"
+            yield self.failing(job, tally, among, f" on {where}")
+        else:
+            yield f"no slot meets these together: {'; '.join(cited(tally.clause).rstrip(',') for tally in conflict)}"
+            for tally in conflict:
+                others = among & ~blocked(other for other in conflict if other is not tally)
+                yield self.failing(
+                    job, tally, others, f" on the {count_of(others.bit_count(), 'slot')} that the rest allow"
+                )
+
+    def failing(self, job: Ad, tally: Tally, among: Mask, where: str) -> str:
+        outcome, clause = tally.outcome, tally.clause
+        kinds = {
+            "false": among & ~outcome.undefined & ~outcome.error,
+            "undefined": outcome.undefined,
+            "an error": outcome.error,
+        }
+        found = " or ".join(kind for kind, mask in kinds.items() if mask & among)
+        facts = "; ".join(self.values(job, tally, among))
+        slot = self._slots.first(among)
+        my, target = (job, slot) if clause.side == "job" else (slot, job)
+        examined = examine(clause.node, my, target, self._survey.context)
+        if examined.parts or examined.failure:
+            facts = (f"on {slot_name(slot)}, " if self._noun == "slot" else "") + failures(examined)
+        subject = cited(clause, f"the {self._noun}'s")
+        return f"{subject} is {found}{where}{': ' * bool(facts)}{facts}"

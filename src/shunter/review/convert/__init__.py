@@ -1,0 +1,1 @@
+"""Turn old-syntax routes and job transforms into transforms that do the same."""

@@ -1,0 +1,147 @@
+"""Read the old routes, their defaults and old job transforms from a configuration."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shunter.config.errors import excerpt
+from shunter.config.files import check_status, read_source, run_command
+from shunter.config.table import Config, Definition
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Span
+from shunter.review.convert.comments import HEAD, TAIL, Comments
+from shunter.review.convert.macros import Macros
+from shunter.review.convert.report import Report
+from shunter.transform.oldads import OldAd, OldSyntaxError, read_old_ad
+from shunter.transform.parser import parse_transform
+from shunter.transform.statements import Transform
+
+ENTRIES = "JOB_ROUTER_ENTRIES"
+DEFAULTS = "JOB_ROUTER_DEFAULTS"
+MERGE = "MERGE_JOB_ROUTER_DEFAULT_ADS"
+_COMMENTS = r"(?:\s++|/\*(?s:.*?)\*/|//[^\n]*+)*+"
+_GAP = re.compile(rf"(?:{_COMMENTS}(?:[,;\]]|#[^\n]*+))*+{_COMMENTS}")
+_FOLLOWED_GAP = re.compile(rf"\s*+(?:(?=/\*){_COMMENTS})?")
+
+
+class Entry(NamedTuple):
+    """One old ad, or a `transform` that stood among them.
+
+    `label` is HTCondor's name for it if it has none. `unused` says why HTCondor never used it, if so.
+    """
+
+    ad: OldAd
+    span: Span
+    comments: dict[str, list[str]]
+    label: str = ""
+    unused: str = ""
+    transform: Transform | None = None
+
+    def over(self, base: "Entry") -> "Entry":
+        """An attribute of this entry replaces that of `base`, and takes its spelling."""
+        respelt = {key: own._replace(name=base.ad.get(key, own).name) for key, own in self.ad.items()}
+        return self._replace(ad=base.ad | respelt, comments=base.comments | self.comments)
+
+
+class EntryReader:
+    def __init__(self, config: Config, macros: Macros, comments: Comments, report: Report) -> None:
+        self._config = config
+        self._macros = macros
+        self._comments = comments
+        self._report = report
+
+    def routes(self) -> Iterator[Entry]:
+        """In HTCondor's order, in which a later route replaces an earlier one of the same name."""
+        config = self._config
+        if command := config.get(setting := f"{ENTRIES}_CMD"):
+            span = config.value_span(setting)
+            output, status = run_command(command, config.allow_commands, span)
+            check_status(command, status, span)
+            help = "have the command print transforms, and read them with `include command`"
+            self._report.warn("snapshot", "the routes are those that this command prints now", span, help)
+            yield from self._list(SourceText.of(output, f"{command} |"), "cmd")
+        if path := config.get(setting := f"{ENTRIES}_FILE"):
+            span = config.value_span(setting)
+            if span and not os.path.isabs(path) and not os.path.exists(path):
+                path = os.path.join(os.path.dirname(span.file), path)
+            findings: list[Finding] = []
+            yield from self._list(read_source(path, findings, span), "file")
+        if source := config.source(ENTRIES):
+            yield from self._list(source, "entries")
+
+    def defaults(self) -> list[Entry]:
+        source = self._config.source(DEFAULTS)
+        if source is None:
+            return []
+        masked = self._macros.masked(source)
+        if masked.text[_gap_end(masked.text, 0) :][:1] not in ("[", ""):
+            # The brackets are optional here.
+            opening, closing = (SourceText.placed(text, source.span()) for text in ("[", "\n]"))
+            masked = SourceText.join([opening, masked, closing])
+        entries, offset = [], 0
+        while (start := _gap_end(masked.text, offset)) < masked.size:
+            entry, offset = self._ad(masked, offset, start)
+            entries.append(entry._replace(comments=entry.comments | {HEAD: [], TAIL: []}))
+        return entries
+
+    def single(self, definition: Definition) -> Entry | None:
+        """The ad that a setting of one route or job transform holds, if that is in the old syntax."""
+        if not definition.value.text.lstrip().startswith(("[", "/*")):
+            return None
+        masked = self._macros.masked(definition.value)
+        entry, end = self._ad(masked, 0, _gap_end(masked.text, 0))
+        if (rest := _gap_end(masked.text, end)) < masked.size:
+            self._report.warn(
+                "no-effect", "HTCondor ignored all that follows the first ad", masked.span(rest)
+            )
+        return entry
+
+    def _list(self, source: SourceText, kind: str) -> Iterator[Entry]:
+        masked = self._macros.masked(source)
+        text, offset, number, unused = masked.text, 0, 0, ""
+        while (start := _gap_end(text, offset)) < len(text):
+            followed = _FOLLOWED_GAP.match(text, offset)
+            assert followed
+            if text[start] != "[":
+                entry, offset = self._transform(masked, start)
+            else:
+                if (stop := followed.end()) < start:
+                    unused = unused or f"it stopped reading at {excerpt(text[stop:start].split()[0])}"
+                entry, offset = self._ad(masked, offset, start)
+            yield entry._replace(label=f"{kind}:{number}", unused=unused)
+            number += 1
+
+    def _ad(self, source: SourceText, after: int, start: int) -> tuple[Entry, int]:
+        try:
+            ad, end = read_old_ad(source, start)
+        except OldSyntaxError as error:
+            error.message = self._macros.restored(error.message)
+            if error.message.endswith("the expression ends"):
+                error.help = "the value ends here: add the missing `\\` or `]`"
+            elif not error.help and "expected `;`" in error.message:
+                error.help = "end the attribute before it with `;`"
+            raise
+        return Entry(ad, source.span(start, start + 1), self._comments.of(ad, source, after, start, end)), end
+
+    def _transform(self, source: SourceText, start: int) -> tuple[Entry, int]:
+        """Since HTCondor 8.9 an entry may be a transform, which ends at a line TRANSFORM."""
+        closing = re.compile(r"(?im)^[ \t]*TRANSFORM\b.*").search(source.text, start)
+        stop, end = closing.span() if closing else (source.size, source.size)
+        written = source.slice(start, stop)
+        text = self._macros.text_of(written)
+        span = written.span()
+        transform = parse_transform(
+            "", span, written if text == written.text else SourceText.placed(text, span)
+        )
+        if transform.findings:
+            fault = transform.findings[0]
+            message = f"this is neither a `[ ... ]` route nor a transform: {fault.message}"
+            raise OldSyntaxError(message, fault.span, "is there a `]` too many before it, or a `[` missing?")
+        return Entry({}, span, {}, transform=transform), end
+
+
+def _gap_end(text: str, offset: int) -> int:
+    gap = _GAP.match(text, offset)
+    assert gap
+    return gap.end()

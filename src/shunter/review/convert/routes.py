@@ -1,0 +1,278 @@
+"""An old route as statements: its settings, and on a CE, its dealings with the stock transforms."""
+
+import re
+
+from shunter.classad.nodes import LOOSE_ELVIS, Binary, Literal, Node, Reference, rewrite
+from shunter.review.convert import stock
+from shunter.review.convert.body import Body
+from shunter.review.convert.entries import Entry
+from shunter.review.convert.macros import Macros
+from shunter.review.convert.printing import comment_lines, operand, strings_of
+from shunter.review.convert.report import Report
+from shunter.routing.route import SETTINGS
+from shunter.transform.inlining import is_constant
+from shunter.transform.oldads import OldAttribute
+from shunter.transform.universes import GRID, VANILLA
+
+KEEPER = "KeepRouteValues"
+# HTCondor took these as written. It wrote the route's own attributes into the other settings.
+_AS_WRITTEN = ("GridResource", "MaxJobs", "MaxIdleJobs", "SendIDTokens")
+_PLAIN_WORD = re.compile(r"[\w@.\ue000\ue001-]+")
+
+
+class RouteBody(Body):
+    """`kept` are the attributes that the transform KEEPER must put back."""
+
+    def __init__(self, entry: Entry, macros: Macros, report: Report) -> None:
+        super().__init__(entry, macros, report)
+        self.kept: list[str] = []
+        self.universe = GRID
+        self._idle.discard("overrideroutingentry")
+        if "targetuniverse" in self.ad:
+            number = self.fixed_value("targetuniverse", "the conversion depends on it")
+            if type(number) is int and number:
+                self.universe = number
+            else:
+                message = "`TargetUniverse` is not a number, so this was and is a grid route"
+                self._report.warn("kept-quirk", message, self.ad["targetuniverse"].span, "vanilla is 5")
+
+    def _head(self) -> list[str]:
+        # The statement UNIVERSE would turn a CE's whole-node jobs off.
+        lines = [*super()._head(), *self._remarks("targetuniverse"), f"TargetUniverse = {self.universe}"]
+        for setting in SETTINGS:
+            key = setting.lower()
+            self._idle.discard(key)
+            if key not in self.ad or setting == "TargetUniverse":
+                continue
+            if setting == "GridResource" and self.universe != GRID:
+                self._comments.pop(key, None)
+            else:
+                lines += [*self._remarks(key), f"{setting} = {self._setting(setting, self.ad[key])}"]
+        return lines
+
+    def _setting(self, setting: str, attribute: OldAttribute) -> str:
+        key, node = setting.lower(), attribute.node
+        if setting not in _AS_WRITTEN:
+            return self._stored(self._on_job(key), key)
+        if setting == "SendIDTokens" and isinstance(node, Literal) and node.value and strings_of(node):
+            message = (
+                "`SendIDTokens` lost its quotes in an old route and sent nothing; now the tokens are sent"
+            )
+            self._report.warn("changed-value", message, attribute.span)
+        return self._variable_text(attribute) if setting.startswith("Max") else self._stored(node, key)
+
+
+class CeRouteBody(RouteBody):
+    """`had_defaults`: the CE's generated defaults applied. `had_transforms`: its transforms did already."""
+
+    def __init__(
+        self, entry: Entry, macros: Macros, report: Report, *, had_defaults: bool, had_transforms: bool
+    ) -> None:
+        super().__init__(entry, macros, report)
+        self._had_defaults = had_defaults
+        self._had_transforms = had_transforms
+        self._own = {key: each for key, each in entry.ad.items() if each.edit[0]}
+        self._written = {stock.written_by(each): each for each in self._own.values()}
+        self._variable_lines: list[str] = []
+        self._late: list[str] = []
+        if had_defaults:
+            self._bring_in_defaults()
+            self._report_order()
+        if not had_transforms:
+            self._follow_tokens()
+
+    def lines(self) -> list[str]:
+        for name in stock.VARIABLES:
+            self._make_variable(name)
+        return super().lines()
+
+    def _bring_in_defaults(self) -> None:
+        opened = {key: self._macros.opened(attribute) for key, attribute in self.ad.items()}
+        for key, defaults in stock.relied_on(opened).items():
+            for default in defaults:
+                self.ad[default.name.lower()] = default
+                self._comments[default.name.lower()] = ["As the CE's old defaults did."]
+            names = ", ".join(sorted({f"`{each.name}`" for each in defaults}))
+            message = f"`{self.ad[key].name}` builds on the CE's old defaults, so the route repeats {names}"
+            help = "whole-node jobs, and what the CE takes from its host, are not accounted for"
+            self._report.note("old-default", message, self.ad[key].span, help)
+
+    def _report_order(self) -> None:
+        for key, attribute in self._own.items():
+            keyword, name = attribute.edit[0], stock.written_by(attribute)
+            if self._was_beaten(attribute):
+                if name in stock.OVERWRITTEN or name == "environment":
+                    message = (
+                        f"`{attribute.name}` was overwritten by the CE's old defaults, as it is by today's"
+                    )
+                    self._report.warn("overwritten", message, attribute.span, _instead(name))
+                else:
+                    message = f"`{attribute.name}` was overwritten by the CE's old defaults; now it stands"
+                    self._report.warn("changed-value", message, attribute.span)
+            elif keyword == "EVALSET" and key > f"eval_set_{stock.INPUTS.get(name, '~').lower()}":
+                message = f"`{attribute.name}` ran too late to change `{stock.INPUTS[name]}`; now it counts"
+                self._report.warn("changed-value", message, attribute.span)
+
+    def _was_beaten(self, attribute: OldAttribute) -> bool:
+        name = stock.written_by(attribute)
+        return self._had_defaults and name in stock.EVALUATED and f"eval_set_{name}" not in self._own
+
+    def _follow_tokens(self) -> None:
+        """The transforms before the route rename the token's attributes, and delete PeriodicRemove."""
+        for key, attribute in self._own.items():
+            keyword, name = attribute.edit
+            if keyword == "COPY":
+                moved = attribute._replace(name=f"copy_{_renamed(name)}")
+            else:
+                moved = attribute._replace(node=rewrite(attribute.node, _follow_token))
+            if moved[:2] != attribute[:2]:
+                self.ad[key] = moved
+                message = (
+                    f"`{attribute.name}` now reads `orig_AuthToken*`, where a CE puts the token's attributes"
+                )
+                self._report.note("old-default", message, attribute.span)
+            if key == "copy_periodicremove":
+                message = (
+                    f"`{attribute.name}` finds nothing: the stock transform Cleanup now deletes it first"
+                )
+                self._report.warn("changed-value", message, attribute.span)
+
+    def _make_variable(self, name: str) -> None:
+        """Of the three ways to give a default, the route's own attribute won, and `set_` lost."""
+        keys = [key for key in (name, f"eval_set_{name}", f"set_{name}") if key in self.ad]
+        if not keys:
+            return
+        attribute = self.ad[keys[0]]
+        keyword, spelling = attribute.edit
+        node = {"SET": lambda _: attribute.node, "EVALSET": self._evaluated, "": self._on_job}[keyword](
+            keys[0]
+        )
+        is_read = self._is_read(name) or (not is_constant(node) and keyword == "EVALSET")
+        if is_constant(node):
+            self._variable_lines += [*self._remarks(keys[0]), self._constant_variable(spelling, node)]
+        else:
+            source = Reference(spelling) if keyword and is_read else node
+            self._late += [
+                *([] if is_read else self._remarks(keys[0])),
+                *self._computed_variable(spelling, source),
+            ]
+        if not is_read:
+            for key in keys:
+                if key != name:
+                    del self.ad[key]
+        if self._had_defaults:
+            message = f"`{attribute.name}` became the variable `{spelling}`, which the stock transforms read"
+            self._report.note("default-variable", message, attribute.span)
+        else:
+            message = (
+                f"`{attribute.name}` became a variable; the stock transforms ignored it, and now read it"
+            )
+            self._report.warn("changed-value", message, attribute.span)
+
+    def _is_read(self, name: str) -> bool:
+        """By an edit or, as an entry of CERequirements, by the batch system's submit script."""
+        edits = [self._macros.opened(each) for each in self.ad.values() if each.edit[0]]
+        in_strings = any(name in text.lower() for each in edits for text in strings_of(each.node))
+        return in_strings or any(name in stock.names_read(each) for each in edits)
+
+    def _constant_variable(self, name: str, node: Node) -> str:
+        """The stock transforms paste a variable into their expressions: the queue within quotes."""
+        if name.lower() != "default_queue":
+            return f"{name} = {self._evaluated_text(operand(node, self._macros))}"
+        if isinstance(node, Literal) and isinstance(node.value, str) and _PLAIN_WORD.fullmatch(node.value):
+            return f"{name} = {self._macros.restored(node.value)}"
+        return f"EVALMACRO {name} {self._evaluated_text(node)}"
+
+    def _computed_variable(self, name: str, node: Node) -> list[str]:
+        text = self._evaluated_text(Binary(LOOSE_ELVIS, node, Reference("_"))).removesuffix("_")
+        text += stock.VARIABLES[name.lower()]
+        return [f"{name} = {text}" if name.lower() == "default_pilot_job_env" else f"EVALMACRO {name} {text}"]
+
+    def _head(self) -> list[str]:
+        return [*super()._head(), *self._variable_lines]
+
+    def _tail(self) -> list[str]:
+        lines = [*self._late]
+        if self._had_defaults:
+            lines += self._inputs()
+        if not self._had_transforms:
+            lines += [*self._environment(), *self._keeping()]
+        return lines
+
+    def _inputs(self) -> list[str]:
+        """The old defaults saw the route's own attributes; the stock transforms see only the job's."""
+        lines = []
+        for key in stock.INPUTS:
+            if key in self.ad and key not in stock.VARIABLES:
+                name = self.ad[key].name
+                lines += [*self._remarks(key), f"EVALSET {name} {self._evaluated_text(self._on_job(key))}"]
+                message = f"`{name}` is now set in the job, where the stock transforms look for it"
+                self._report.note("old-default", message, self.ad[key].span)
+        if "batch_queue" in self.ad or "batch_queue" in self._written:
+            lines.append("EVALSET BatchQueue batch_queue")
+        wanted = self.ad.get("set_default_cerequirements")
+        if wanted and not isinstance(wanted.node, Literal):
+            # The stock transform pastes the attribute's text.
+            lines.append("EVALSET default_CERequirements default_CERequirements")
+        return lines
+
+    def _environment(self) -> list[str]:
+        if own := self._written.get("osg_environment"):
+            message = "the stock transform Env now overwrites `osg_environment`"
+            self._report.warn("overwritten", message, own.span, _instead("environment"))
+        own = self._written.get("environment")
+        if own is None or self._was_beaten(own):
+            return []
+        message = (
+            "the stock transform Env now adds the CE's own variables to this `Environment`, and sorts it"
+        )
+        self._report.warn("overwritten", message, own.span, _instead("environment"))
+        return [
+            "# The stock transform Env builds the environment from this.",
+            "COPY Environment orig_environment",
+        ]
+
+    def _keeping(self) -> list[str]:
+        overwritten = stock.OVERWRITTEN | (stock.OVERWRITTEN_IN_POOL if self.universe == VANILLA else set())
+        written = {name: own for name, own in self._written.items() if not self._was_beaten(own)}
+        spellings = {
+            stock.written_by(each): each.edit[1] for each in self.ad.values() if each.edit[0] != "COPY"
+        }
+        if self._had_defaults:
+            written = {
+                stock.REQUESTS[name]: own for name, own in written.items() if name in stock.REQUESTS
+            } | written
+        for name, own in written.items():
+            if name in overwritten:
+                self.kept.append(spelling := spellings.get(name, name))
+                message = f"a stock transform now overwrites `{spelling}`; transform {KEEPER} puts it back"
+                self._report.note("overwritten", message, own.span, _instead(name))
+        lines = [line for name in self.kept for line in (f"COPY {name} kept_{name}", f"keep_{name} = true")]
+        return lines and [*comment_lines(f"For {KEEPER}, which runs after the stock transforms."), *lines]
+
+
+def keeper_lines(names: list[str]) -> list[str]:
+    """The variable shows that the route made the copy, and not the job."""
+    spelt_once = {name.lower(): name for name in names}.values()
+    return [line for n in spelt_once for line in (f"if defined keep_{n}", f"  RENAME kept_{n} {n}", "endif")]
+
+
+def _instead(name: str) -> str:
+    ways = {
+        "requestmemory": "`SET maxMemory` or `default_maxMemory =`",
+        "requestcpus": "`SET xcount` or `default_xcount =`",
+        "batchruntime": "`SET maxWallTime` or `default_maxWallTime =`",
+        "cerequirements": "`SET default_CERequirements`",
+        "environment": "`default_pilot_job_env =`",
+    }
+    return f"the usual way is {ways[name]}" if name in ways else ""
+
+
+def _renamed(name: str) -> str:
+    return f"orig_{name}" if name.lower().startswith("authtoken") else name
+
+
+def _follow_token(node: Node) -> Node:
+    if isinstance(node, Reference) and node.prefix in ("", "my"):
+        return Reference(_renamed(node.name), node.scope)
+    return node

@@ -1,0 +1,246 @@
+"""Which old routes HTCondor used, under which names and in which order."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+from shunter.classad.values import is_true
+from shunter.config.table import Config, Definition
+from shunter.diagnostics import Span
+from shunter.review.convert import stock
+from shunter.review.convert.comments import HEAD
+from shunter.review.convert.entries import DEFAULTS, MERGE, Entry, EntryReader
+from shunter.review.convert.macros import Macros
+from shunter.review.convert.order import HashOrder
+from shunter.review.convert.printing import strings_of
+from shunter.review.convert.report import Report
+from shunter.review.convert.routes import CeRouteBody, RouteBody
+from shunter.routing.eligibility import SOURCE_CONSTRAINT
+from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at
+from shunter.transform.statements import Assignment, Transform
+from shunter.transform.universes import GRID
+
+_SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
+_USABLE_NAME = re.compile(r"(?!names$)\w+(\.\w+)*", re.ASCII | re.IGNORECASE)
+
+
+class OldRoute:
+    """`old_name` was its RouteName. `unused` says why HTCondor never used it, if so."""
+
+    def __init__(self, old_name: str, entry: Entry, lines: list[str], kept: list[str]) -> None:
+        self.name = self.old_name = old_name
+        self.entry = entry
+        self.lines = lines
+        self.kept = kept
+        self.unused = entry.unused
+        self.heading = entry.comments.get(HEAD, [])
+
+    @property
+    def span(self) -> Span:
+        name = self.entry.ad.get("name")
+        return name.span if name else self.entry.span
+
+
+class OldTable:
+    """`routes` are all the old routes, as written. `names` is the new list; `others` the transforms on it."""
+
+    def __init__(
+        self, config: Config, reader: EntryReader, macros: Macros, report: Report, is_ce: bool
+    ) -> None:
+        self.routes: list[OldRoute] = []
+        self.others: list[Definition] = []
+        self._config = config
+        self._reader = reader
+        self._macros = macros
+        self._report = report
+        self._is_ce = is_ce
+        self._had_defaults = False
+        self._used: dict[str, OldRoute] = {}
+        self._hashed = HashOrder()
+        self._listed = [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
+        self._read_entries()
+        self._read_settings()
+        order = self._order()
+        self._give_names()
+        self.names = [each if isinstance(each, str) else each.name for each in order]
+        self.is_hashed = not self._listed and order != [route for route in self.routes if not route.unused]
+        for route in self.routes:
+            if route.unused:
+                message = f"HTCondor did not use route {route.name}: {route.unused}"
+                report.warn(
+                    "unused-route", message, route.span, f"it is converted, but left out of {ROUTE_NAMES}"
+                )
+
+    def _read_entries(self) -> None:
+        entries = list(self._reader.routes())
+        if not entries:
+            return
+        defaults = self._defaults()
+        is_off = not self._config.boolean(_SWITCH, True)
+        for entry in entries:
+            if is_off and any(self._config.definition(ROUTE_PREFIX + name) for name in self._listed):
+                entry = entry._replace(unused=f"{_SWITCH} is false")
+            if entry.transform:
+                self._add(_passed_through(entry, entry.transform), overrides=True)
+                continue
+            for base in defaults:
+                entry = entry.over(base)
+            body = self._body(entry, is_setting=False)
+            name = body.fixed_value("name", "it names a setting") if "name" in entry.ad else None
+            route = self._route(name.strip() if isinstance(name, str) else entry.label, entry, body)
+            key = "overrideroutingentry"
+            self._add(route, key not in entry.ad or is_true(body.fixed_value(key, "it picks the route")))
+        if is_off and self._used:
+            message = f"{_SWITCH} is false, so no route was in use; the output lists them all"
+            self._report.warn("changed-value", message, self._config.value_span(_SWITCH))
+
+    def _defaults(self) -> list[Entry]:
+        """The strongest first."""
+        entries = self._reader.defaults()
+        self._had_defaults = stock.GENERATED.lower() in self._macros.met and self._is_ce
+        if self._is_ce and not self._had_defaults:
+            message = (
+                "these defaults replaced the CE's own, but its stock transforms will now run on every route"
+            )
+            help = "if this router is not a CE's, convert with `--no-defaults`"
+            self._report.warn("stock-transforms", message, self._config.value_span(DEFAULTS), help)
+        if not self._config.boolean(MERGE, self._is_ce):
+            read = 0 if self._had_defaults else 1
+            for entry in entries[read:]:
+                message = f"HTCondor ignored this ad, since {MERGE} is not set; it is left out"
+                self._report.warn("no-effect", message, entry.span)
+            del entries[read:]
+        return entries[::-1]
+
+    def _body(self, entry: Entry, is_setting: bool) -> RouteBody:
+        if not self._is_ce:
+            return RouteBody(entry, self._macros, self._report)
+        had_defaults = self._had_defaults and not is_setting
+        return CeRouteBody(
+            entry, self._macros, self._report, had_defaults=had_defaults, had_transforms=is_setting
+        )
+
+    def _route(self, name: str, entry: Entry, body: RouteBody) -> OldRoute:
+        route = OldRoute(name, entry, body.lines(), body.kept)
+        config = self._config
+        if body.universe == GRID and "gridresource" not in entry.ad and not config.get("GridResource"):
+            route.unused = "it is a grid route with no `GridResource`"
+        elif "requirements" not in entry.ad and not config.get(SOURCE_CONSTRAINT):
+            route.unused = f"it has no `Requirements`, and {SOURCE_CONSTRAINT} is not set"
+        return route
+
+    def _add(self, route: OldRoute, overrides: bool) -> None:
+        self.routes.append(route)
+        earlier = self._used.get(key := route.old_name.lower())
+        if route.unused:
+            return
+        if earlier and not overrides:
+            route.unused = f"the route at {earlier.span} has the same name"
+            return
+        if earlier:
+            earlier.unused = f"the route at {route.span} has the same name"
+            self._hashed.remove(earlier.old_name)
+        self._used[key] = route
+        self._hashed.add(route.old_name)
+
+    def _read_settings(self) -> None:
+        """A listed JOB_ROUTER_ROUTE_ setting, in either syntax, replaces an entry of its name."""
+        listed = {name.lower(): name for name in self._listed}
+        for definition in self._config.definitions():
+            name = definition.name[len(ROUTE_PREFIX) :]
+            key = name.lower()
+            if (
+                definition.name.lower() != ROUTE_PREFIX.lower() + key
+                or key == "names"
+                or not definition.value.size
+            ):
+                continue
+            route = None
+            if entry := self._reader.single(definition):
+                route = self._route(listed.get(key, name), entry, self._body(entry, is_setting=True))
+                self.routes.append(route)
+            if key not in listed or (route and route.unused):
+                if route:
+                    route.unused = route.unused or "it is not listed"
+                continue
+            if replaced := self._used.pop(key, None):
+                replaced.unused = f"{definition.name} replaces it"
+            if route:
+                self._used[key] = route
+            else:
+                self.others.append(definition)
+
+    def _order(self) -> list[OldRoute | str]:
+        if not self._listed:
+            return [self._used[name.lower()] for name in self._hashed.names()]
+        others = {definition.name[len(ROUTE_PREFIX) :].lower() for definition in self.others}
+        old_names = {route.old_name.lower() for route in self.routes}
+        order: list[OldRoute | str] = []
+        for name in self._listed:
+            if name.lower() in self._used or name.lower() in others:
+                order.append(self._used.get(name.lower(), name))
+            elif self.routes and name.lower() not in old_names:
+                message = f"route {name} is listed but not defined, so it is left out of the new list"
+                help = "if another file defines it, convert that file together with this one"
+                self._report.warn(
+                    "listed-undefined", message, listed_at(self._config, ROUTE_NAMES, name), help
+                )
+        listed = {name.lower() for name in self._listed}
+        for key, route in self._used.items():
+            if key not in listed:
+                route.unused = "it is not listed"
+        return order
+
+    def _give_names(self) -> None:
+        """Routes in use have first pick, and among them those that can keep their names."""
+        new_syntax = [
+            each for each in self._config.definitions() if not each.value.text.startswith(("[", "/*"))
+        ]
+        taken = {
+            each.name.lower().removeprefix(ROUTE_PREFIX.lower()) for each in new_syntax if _is_route(each)
+        }
+        numbered = list(enumerate(self.routes, 1))
+        numbered.sort(key=lambda pair: (bool(pair[1].unused), not _USABLE_NAME.fullmatch(pair[1].old_name)))
+        for number, route in numbered:
+            route.name = next(name for name in self._candidates(route, number) if name.lower() not in taken)
+            taken.add(route.name.lower())
+            if route.name != route.old_name and not route.unused:
+                message = (
+                    f'route "{route.old_name}" is now {route.name}, which changes `RouteName` in its jobs'
+                )
+                self._report.warn("renamed-route", message, route.span, "update whatever reads `RouteName`")
+
+    def _candidates(self, route: OldRoute, number: int) -> Iterator[str]:
+        base = route.old_name
+        if base == route.entry.label:
+            resource = route.entry.ad.get("gridresource")
+            base = (
+                " ".join(strings_of(resource.node))
+                if resource and "TargetUniverse = 9" in route.lines
+                else ""
+            )
+            base = self._macros.restored(base)
+        if not _USABLE_NAME.fullmatch(base):
+            base = re.sub(r"(?a)\W+", "_", base).strip("_")
+        if not _USABLE_NAME.fullmatch(base):
+            base = f"Route{number}"
+        yield base
+        yield from (f"{base}_{copy}" for copy in count(2))
+
+
+def _is_route(definition: Definition) -> bool:
+    return definition.name.upper().startswith(ROUTE_PREFIX) and definition.value.size > 0
+
+
+def _passed_through(entry: Entry, transform: Transform) -> OldRoute:
+    """With no NAME, HTCondor called it by its GridResource."""
+    assigned = {s.name.text.lower(): s.value.text for s in transform.statements if isinstance(s, Assignment)}
+    name = (
+        transform.declared_name.text
+        if transform.declared_name
+        else assigned.get("gridresource", "").strip('"')
+    )
+    lines = [line.strip() for line in transform.source.text.split("\n")]
+    return OldRoute(
+        name, entry, [line for line in lines if line and not re.match(r"(?i)name\s+[^=]", line)], []
+    )

@@ -38,7 +38,7 @@ class ConfigReader:
     def read_path(self, path: str | os.PathLike[str]) -> None:
         """A file, or the files of a `config.d` folder."""
         path = os.fspath(path)
-        for file in self._folder_files(path) if os.path.isdir(path) else [path]:
+        for file in self.folder_files(path) if os.path.isdir(path) else [path]:
             self._read_file(file)
 
     def read_text(self, text: str, name: str) -> None:
@@ -73,7 +73,7 @@ class ConfigReader:
         value = SourceText.of(text, origin)
         self.config.define(name, value, value.span())
 
-    def _folder_files(self, folder: str) -> list[str]:
+    def folder_files(self, folder: str) -> list[str]:
         is_excluded = self._exclusion()
         try:
             with os.scandir(folder) as entries:
@@ -103,7 +103,7 @@ class ConfigReader:
 
     def _read_local_folders(self) -> None:
         for folder in filter(os.path.isdir, self.config.names("LOCAL_CONFIG_DIR")):
-            for file in filter(self._is_wanted, self._folder_files(folder)):
+            for file in filter(self._is_wanted, self.folder_files(folder)):
                 self._read_file(file)
 
     def _read_local_files(self) -> None:

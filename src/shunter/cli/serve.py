@@ -1,9 +1,12 @@
 """Run the router daemon on the installed configuration's schedd, in place of condor_job_router.
 
+With --embedded or --state it needs no HTCondor: it routes and runs the jobs of `shunter submit`.
 SIGHUP reloads the configuration. SIGTERM stops the daemon and leaves the jobs as they are.
 """
 
+import json
 import logging
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing
@@ -36,17 +39,30 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--metrics", metavar="[HOST:]PORT", help="serve Prometheus metrics, on loopback unless HOST is given"
     )
+    parser.add_argument(
+        "--embedded", action="store_true", help="serve the embedded queue instead of a schedd"
+    )
+    parser.add_argument("--state", metavar="DIR", help="the embedded queue's folder; implies --embedded")
+    parser.add_argument(
+        "--until-empty", action="store_true", help="stop once no job of the embedded queue can run any more"
+    )
 
 
 def run(arguments: Namespace) -> int:
     service = Service(lambda: configured_router(arguments).refuse_if_broken())
+    if arguments.embedded or arguments.state is not None:
+        return _embedded(arguments, service)
+    if arguments.until_empty:
+        raise ShunterError("`--until-empty` is for the embedded queue", help="add `--embedded`")
     if arguments.shadow:
         return _shadow(arguments, service)
     if arguments.config:
         message = (
             "on a schedd, the daemon takes its routes from the installed configuration, as the schedd does"
         )
-        raise ShunterError(message, help="leave out `-c` and set `CONDOR_CONFIG`, or add `--shadow`")
+        raise ShunterError(
+            message, help="leave out `-c` and set `CONDOR_CONFIG`, or add `--embedded` or `--shadow`"
+        )
     return _on_schedd(arguments, service)
 
 
@@ -65,6 +81,32 @@ def _on_schedd(arguments: Namespace, service: Service) -> int:
         log_without_stderr()
         log_refusal(error)
         raise
+    return 0
+
+
+def _embedded(arguments: Namespace, service: Service) -> int:
+    from shunter.daemon.embedded.queue import EmbeddedQueue
+    from shunter.daemon.embedded.store import Store, default_folder
+
+    def is_done(daemon: Daemon) -> bool:
+        # A job that is held with its copy still counts as being on its route.
+        return arguments.until_empty and not queue.has_runs and (daemon.is_empty or queue.has_held_copies)
+
+    if arguments.shadow:
+        raise ShunterError(
+            "`--shadow` needs a schedd, and the embedded queue has no other router to compare with"
+        )
+    log_to_stderr()
+    router = configured_router(arguments).refuse_if_broken()
+    with (
+        closing(Store(arguments.state or default_folder(), create=True)) as store,
+        closing(EmbeddedQueue(store, router)) as queue,
+    ):
+        # For `submit`, which tries new jobs on these routes.
+        paths = [os.path.abspath(path) for path in arguments.config]
+        options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
+        store.set_fact("configuration", json.dumps({"paths": paths, **options}))
+        _serve(arguments, service, router, queue, is_done)
     return 0
 
 

@@ -1,32 +1,95 @@
-"""Turn a submit file into jobs. With --dry-run, print the ads that condor_submit would make."""
+"""Add jobs to the embedded queue, from a submit file or a file of ads: all of them, or none.
 
+With --dry-run, print the ads that condor_submit would make of a submit file instead.
+"""
+
+import json
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 
 from shunter.classad.files import FORMATS, AdWriter, Source
+from shunter.cli.embedded import add_state_option, id_ranges
 from shunter.cli.findings import print_findings
+from shunter.cli.options import add_reading_options, configured_router
+from shunter.cli.terminal import counted
 from shunter.config.limits import MAX_FILE_SIZE
-from shunter.diagnostics import Finding
+from shunter.daemon.embedded.preview import Preview
+from shunter.daemon.embedded.store import Store
+from shunter.daemon.embedded.submission import submit
+from shunter.diagnostics import Finding, ShunterError
+from shunter.routing.loading import load_router
 from shunter.submit.reader import read_submit
 
-EXAMPLE = "shunter submit --dry-run job.sub"
+EXAMPLE = "shunter submit job.sub"
+
+_MOST_REMARKS = 10
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a submit file, or - for standard input")
-    parser.add_argument("--dry-run", action="store_true", required=True, help="print the ads; queue nothing")
+    parser.add_argument("file", metavar="FILE", help="a submit file, a file of ads, or - for standard input")
+    parser.add_argument("--dry-run", action="store_true", help="print a submit file's ads; queue nothing")
     parser.add_argument(
-        "--format", choices=FORMATS, default="long", help="how to print the ads (default: long)"
+        "--format",
+        choices=("text", *FORMATS),
+        default="text",
+        help="text or json for the new ids; any for the ads of --dry-run (text is long)",
     )
+    add_state_option(parser)
+    parser.add_argument(
+        "-c",
+        "--config",
+        action="append",
+        metavar="PATH",
+        help="the routes to try the jobs on (default: those that `serve` last ran with)",
+    )
+    add_reading_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    source = Source.open(arguments.file)
-    warnings: list[Finding] = []
+    findings: list[Finding] = []
     try:
-        with AdWriter(sys.stdout, arguments.format) as writer:
-            for job in read_submit(source.text(MAX_FILE_SIZE), source.name, report=warnings.append):
-                writer.write(job.ad)
+        (_dry_run if arguments.dry_run else _submit)(arguments, findings)
     finally:
-        print_findings(warnings, sys.stderr)
+        print_findings(findings, sys.stderr)
     return 0
+
+
+def _dry_run(arguments: Namespace, findings: list[Finding]) -> None:
+    source = Source.open(arguments.file)
+    with AdWriter(sys.stdout, "long" if arguments.format == "text" else arguments.format) as writer:
+        for job in read_submit(source.text(MAX_FILE_SIZE), source.name, report=findings.append):
+            writer.write(job.ad)
+
+
+def _submit(arguments: Namespace, findings: list[Finding]) -> None:
+    if arguments.format not in ("text", "json"):
+        raise ShunterError(f"`--format {arguments.format}` is for the ads that `--dry-run` prints")
+    with closing(Store(arguments.state, create=True)) as store:
+        preview = _preview(arguments, store, findings)
+        ids = submit(store, arguments.file, findings.append, preview.inspect if preview else lambda ad: None)
+    if not ids:
+        raise ShunterError(f"{arguments.file} holds no job")
+    remarks = [
+        Finding("", "note", f"{message} ({counted(jobs, 'job')})", None, help=help)
+        for (message, help), jobs in (preview.remarks.most_common() if preview else ())
+    ]
+    if arguments.format == "json":
+        print(json.dumps({"submitted": ids, "notes": [remark.message for remark in remarks]}))
+        return
+    print(f"submitted {counted(len(ids), 'job')}: {id_ranges(ids)}", flush=True)
+    findings += remarks[:_MOST_REMARKS]
+    if more := len(remarks[_MOST_REMARKS:]):
+        findings.append(Finding("", "note", f"`--format json` would have listed {more:,} more", None))
+
+
+def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> Preview | None:
+    if arguments.config:
+        return Preview(configured_router(arguments).refuse_if_broken())
+    if (served := store.fact("configuration")) is None:
+        return None
+    try:
+        return Preview(load_router(**json.loads(served)).refuse_if_broken())
+    except (ShunterError, OSError) as error:
+        findings.append(Finding("", "note", f"the jobs were not tried on the routes: {error}", None))
+        return None

@@ -1,4 +1,8 @@
-"""Periodic hold and remove policy. A schedd does not apply it to a claimed job, so the router must."""
+"""Hold and remove policy.
+
+A schedd does not apply the periodic kind to a claimed job, so the router must. The embedded queue needs the
+rest as well: periodic release, and what follows a job's exit.
+"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -20,8 +24,10 @@ from shunter.daemon.job import (
     REMOVED,
     RUNNING,
     SUSPENDED,
+    Edits,
     JobId,
     assignments,
+    integer,
     status,
 )
 from shunter.daemon.queue import Change, Event, Step
@@ -30,7 +36,14 @@ from shunter.daemon.settings import setting_error
 log = logging.getLogger(__name__)
 
 # HTCondor's hold codes.
-JOB_POLICY, JOB_POLICY_UNDEFINED, SYSTEM_POLICY, JOB_DURATION, EXECUTE_DURATION = 3, 5, 26, 46, 47
+USER_REQUEST, JOB_POLICY, JOB_POLICY_UNDEFINED, SYSTEM_POLICY, JOB_DURATION, EXECUTE_DURATION = (
+    1,
+    3,
+    5,
+    26,
+    46,
+    47,
+)
 
 
 def _compiled(text: str) -> Expression:
@@ -118,6 +131,8 @@ class Policy:
             *((HELD, rule) for rule in holds),
             *((REMOVED, rule) for rule in removals),
         ]
+        self._releases = [_job_rule("PeriodicRelease"), *_system_rules(config, "SYSTEM_PERIODIC_RELEASE")]
+        self._exit_hold, self._exit_remove = _job_rule("OnExitHold"), _job_rule("OnExitRemove")
 
     def verdict(self, job: JobId, source: Ad, now: int) -> Change | None:
         current = status(source)
@@ -131,6 +146,24 @@ class Policy:
             ):
                 return self._fire(job, source, new_status, rule, now)
         return None
+
+    def why_release(self, ad: Ad) -> str | None:
+        """Only its user releases a job that the user held."""
+        if status(ad) != HELD or integer(ad, "HoldReasonCode") == USER_REQUEST:
+            return None
+        firing = (rule for rule in self._releases if is_true(_value(rule.test, ad, self._context)))
+        return next((rule.describe(ad) for rule in firing), None)
+
+    def hold_on_exit(self, job: JobId, ad: Ad, now: int) -> Edits | None:
+        if not is_true(_value(self._exit_hold.test, ad, self._context)):
+            return None
+        return self._fire(job, ad, HELD, self._exit_hold, now).edits
+
+    def why_run_again(self, ad: Ad) -> str | None:
+        """A job leaves unless OnExitRemove is false: undefined will not keep it."""
+        value = _value(self._exit_remove.test, ad, self._context)
+        stays = isinstance(value, int | float) and not value
+        return _describing("OnExitRemove", "FALSE")(ad) if stays else None
 
     def _fire(self, job: JobId, source: Ad, new_status: int, rule: Rule, now: int) -> Change:
         reason, subcode = (

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from shunter.classad.ad import Ad, ExactLine, line_text
-from shunter.classad.evaluation import EvaluationError, evaluate_attribute
 from shunter.classad.nodes import Literal, Node, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import Value
+from shunter.daemon.details import amount, cpu_usage, phrase
 from shunter.daemon.job import constant, edited, integer, owner, string
 from shunter.daemon.queue import GUARDED, Change, Event
 from shunter.daemon.schedd.child import Message
@@ -122,23 +122,19 @@ def _readable(ad: Ad) -> str:
 def _event_details(event: Event, job: Ad) -> dict[str, Value]:
     match event:
         case Event.EXECUTE:
-            return {"ExecuteHost": _phrase(job, "RoutedToJobId")}
+            return {"ExecuteHost": phrase(job, "RoutedToJobId")}
         case Event.ABORTED:
-            return {"Reason": _phrase(job, "RemoveReason")}
+            return {"Reason": phrase(job, "RemoveReason")}
         case Event.HELD:
             codes = {name: integer(job, name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode")}
-            return {"HoldReason": _phrase(job, "HoldReason"), **codes}
+            return {"HoldReason": phrase(job, "HoldReason"), **codes}
         case Event.TERMINATED:
             return _exit_details(job)
     return {}
 
 
-def _phrase(job: Ad, name: str) -> str:
-    return " ".join((string(job, name) or "").split())
-
-
 def _exit_details(job: Ad) -> dict[str, Value]:
-    used = f"Usr {_duration(job, 'RemoteUserCpu')}, Sys {_duration(job, 'RemoteSysCpu')}"
+    used = cpu_usage(job)
     details: dict[str, Value] = {"RunRemoteUsage": used, "TotalRemoteUsage": used}
     code, signal = integer(job, "ExitCode"), integer(job, "ExitSignal")
     if constant(job, "ExitBySignal") is True:
@@ -148,19 +144,6 @@ def _exit_details(job: Ad) -> dict[str, Value]:
     for resource in _RESOURCES:
         names = {f"Request{resource}": f"Request{resource}", f"{resource}Usage": f"{resource}Usage"}
         for name, attribute in (names | {resource: f"{resource}Provisioned"}).items():
-            if (amount := _number(job, attribute)) is not None:
-                details[name] = amount
+            if (number := amount(job, attribute)) is not None:
+                details[name] = number
     return details
-
-
-def _number(job: Ad, name: str) -> int | float | None:
-    try:
-        value = evaluate_attribute(job, name)
-    except EvaluationError:
-        return None
-    return value if (type(value) is int or type(value) is float) and 0 <= value < 1e15 else None
-
-
-def _duration(job: Ad, name: str) -> str:
-    seconds = int(_number(job, name) or 0)
-    return f"{seconds // 86400} {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"

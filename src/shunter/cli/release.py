@@ -1,0 +1,16 @@
+"""Release held jobs in the embedded queue. They are routed afresh."""
+
+from argparse import ArgumentParser, Namespace
+
+from shunter.cli.embedded import configure_action, run_action
+from shunter.daemon.embedded.actions import RELEASE
+
+EXAMPLE = "shunter release 12"
+
+
+def configure(parser: ArgumentParser) -> None:
+    configure_action(parser)
+
+
+def run(arguments: Namespace) -> int:
+    return run_action(RELEASE, arguments)

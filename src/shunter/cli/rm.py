@@ -1,0 +1,16 @@
+"""Remove jobs from the embedded queue, stopping those that run."""
+
+from argparse import ArgumentParser, Namespace
+
+from shunter.cli.embedded import configure_action, run_action
+from shunter.daemon.embedded.actions import REMOVE
+
+EXAMPLE = "shunter rm -constraint 'JobStatus == 5'"
+
+
+def configure(parser: ArgumentParser) -> None:
+    configure_action(parser)
+
+
+def run(arguments: Namespace) -> int:
+    return run_action(REMOVE, arguments)

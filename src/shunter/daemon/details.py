@@ -1,0 +1,28 @@
+"""Details of a job that its user may have written, made safe to count with or to put in a log."""
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import DEFAULT, Context
+from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.daemon.job import string
+
+
+def phrase(job: Ad, name: str) -> str:
+    return " ".join((string(job, name) or "").split())
+
+
+def amount(job: Ad, name: str, context: Context = DEFAULT) -> int | float | None:
+    try:
+        value = evaluate_attribute(job, name, None, context)
+    except EvaluationError:
+        return None
+    return value if (type(value) is int or type(value) is float) and 0 <= value < 1e15 else None
+
+
+def cpu_usage(job: Ad) -> str:
+    """As a user log has it."""
+    return f"Usr {_duration(job, 'RemoteUserCpu')}, Sys {_duration(job, 'RemoteSysCpu')}"
+
+
+def _duration(job: Ad, name: str) -> str:
+    seconds = int(amount(job, name) or 0)
+    return f"{seconds // 86400} {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"

@@ -1,0 +1,47 @@
+"""Hold, release and remove, at the user's word. The daemon does the rest when it sees the change."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.daemon.embedded import states, userlog
+from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.store import Selector, Store
+from shunter.daemon.embedded.transaction import Transaction
+from shunter.daemon.job import HELD, IDLE, RUNNING, status
+from shunter.daemon.queue import UnavailableError
+
+
+class Action(NamedTuple):
+    """It applies to jobs with one of the `statuses`."""
+
+    command: str
+    participle: str
+    statuses: tuple[int, ...]
+    change: Callable[[Job, str, int], Job]
+
+
+HOLD = Action("hold", "held", (IDLE, RUNNING), states.held)
+RELEASE = Action("release", "released", (HELD,), states.released)
+REMOVE = Action("rm", "removed", (IDLE, RUNNING, HELD), states.removed)
+
+
+def act(
+    store: Store, action: Action, selectors: Sequence[Selector], wanted: Callable[[Ad], bool], reason: str
+) -> tuple[list[Job], list[Job]]:
+    """The jobs that were changed, and those chosen that the action does not apply to."""
+    passed = []
+    with store.writing():
+        transaction = Transaction(store)
+        for job in store.jobs(selectors, finished=bool(selectors)):
+            if not wanted(job.ad):
+                continue
+            if status(job.ad) in action.statuses:
+                transaction.replace(job, action.change(job, reason, transaction.now))
+            else:
+                passed.append(job)
+        transaction.save()
+    with suppress(UnavailableError):
+        userlog.deliver(store)
+    return list(transaction.jobs.values()), passed

@@ -1,0 +1,42 @@
+"""Which runner takes a routed job, and the refusal of routes that lead anywhere else."""
+
+import shutil
+from collections.abc import Iterator
+
+from shunter.batch.slurm import parse_destination
+from shunter.daemon.runners.slurm import PROGRAMS
+from shunter.diagnostics import Finding, RefusedError
+from shunter.routing.router import Router
+from shunter.transform.universes import GRID, UNIVERSES
+
+LOCAL, SLURM = "local", "slurm"
+_CHOICES = 'use `GridResource = "batch slurm"`, or `UNIVERSE vanilla` for processes on this machine'
+
+
+def runner_name(universe: object, grid_resource: str) -> str | None:
+    if universe == UNIVERSES["vanilla"]:
+        return LOCAL
+    destination = parse_destination(grid_resource) if universe == GRID else None
+    return SLURM if destination and not destination.remote else None
+
+
+def described(universe: object, grid_resource: str) -> str:
+    name = next((name for name, number in UNIVERSES.items() if number == universe), universe)
+    return f"`{grid_resource}`" if universe == GRID else f"the {name} universe"
+
+
+def refuse_other_destinations(router: Router) -> None:
+    if findings := list(_findings(router)):
+        raise RefusedError(findings)
+
+
+def _findings(router: Router) -> Iterator[Finding]:
+    for route in router.routes:
+        runner = runner_name(route.universe, route.grid_resource)
+        if runner is None and route.edit_in_place is None:
+            place = described(route.universe, route.grid_resource)
+            message = f"route {route.name} leads to {place}, which the embedded queue cannot reach"
+            yield Finding("destination", "error", message, route.span, help=_CHOICES)
+        elif runner == SLURM and (absent := [name for name in PROGRAMS if not shutil.which(name)]):
+            message = f"route {route.name} leads to Slurm, but `{absent[0]}` is not on the PATH"
+            yield Finding("destination", "error", message, route.span, help="serve on a Slurm login node")

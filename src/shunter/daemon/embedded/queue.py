@@ -1,0 +1,246 @@
+"""The daemon's view of the embedded queue, which also does a schedd's work: running jobs, and policy."""
+
+import logging
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from shunter.classad.ad import Ad
+from shunter.daemon import mirror
+from shunter.daemon.embedded import destinations, states, userlog
+from shunter.daemon.embedded.lock import take_lock
+from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Store
+from shunter.daemon.embedded.transaction import Transaction
+from shunter.daemon.job import (
+    HELD,
+    RUNNING,
+    WAIT_REASON,
+    JobId,
+    assignments,
+    edited,
+    integer,
+    status,
+    string,
+)
+from shunter.daemon.policy import Policy
+from shunter.daemon.queue import GUARDED, Change, Outcome, Result, Submission
+from shunter.daemon.runners.local import LocalRunner
+from shunter.daemon.runners.runner import Exited, Failed, Report, Run, Runner, Running, Waiting
+from shunter.daemon.runners.slurm import SlurmRunner
+from shunter.daemon.settings import Settings
+from shunter.diagnostics import ShunterError
+from shunter.routing.derive import string_attribute
+from shunter.routing.router import Router
+
+log = logging.getLogger(__name__)
+
+_GUARDED_KEYS = [name.lower() for name in GUARDED]
+_HOLD_COUNTS = ("numholds", "numsystemholds")
+_JUDGED_A_TURN = 2000
+_DELIVERY_PAUSE = 5
+
+
+class EmbeddedQueue:
+    """Keeps the unfinished jobs in memory, exactly as committed. Other processes write to the store too."""
+
+    batch_size = 500
+
+    def __init__(self, store: Store, router: Router) -> None:
+        self._store = store
+        self._lock = take_lock(store.folder)
+        self._runners: dict[str, Runner] = {
+            destinations.LOCAL: LocalRunner(os.path.join(store.folder, "runs")),
+            destinations.SLURM: SlurmRunner(os.path.join(store.folder, "sbatch.lock"), store.fact("id")),
+        }
+        self._jobs: dict[JobId, Job] = {}
+        self._revision: int | None = None
+        self._changed: OrderedDict[JobId, None] = OrderedDict()
+        self._reports: list[Report] = []
+        self._active: set[JobId] = set()
+        self._held: set[JobId] = set()
+        self._unjudged: list[JobId] = []
+        self._next_judging = self._next_delivery = 0.0
+        self.reconfigure(router)
+        self._catch_up()
+        managers = {string(job.ad, "ManagedManager") for job in self._jobs.values() if job.is_claimed}
+        if others := managers - {router.name}:
+            message = f"the jobs in flight belong to a router named `{others.pop()}`, not `{router.name}`"
+            raise ShunterError(message, help="keep `JOB_ROUTER_NAME` as it was until they have finished")
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+    def reconfigure(self, router: Router) -> None:
+        destinations.refuse_other_destinations(router)
+        period = Settings.read(router.config, router.name).policy_period
+        policy = Policy(router.config, router.context)
+        for runner in self._runners.values():
+            runner.configure(router)
+        self._context, self._policy, self._policy_period = router.context, policy, period
+
+    @property
+    def has_held_copies(self) -> bool:
+        return bool(self._held)
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self._active)
+
+    def source(self, job: JobId) -> Ad | None:
+        return record.ad if (record := self._jobs.get(job)) else None
+
+    def copies(self, job: JobId) -> Mapping[JobId, Ad]:
+        record = self._jobs.get(job)
+        return {job: record.copy} if record and record.copy is not None else {}
+
+    def changes(self) -> Iterable[JobId]:
+        self._catch_up()
+        # Reports that a full disk kept from being committed are still here, and come first.
+        self._reports = self._reports or [news for runner in self._runners.values() for news in runner.poll()]
+        if self._reports:
+            with self._transaction() as transaction:
+                for report in self._reports:
+                    self._hear(transaction, report)
+            self._reports = []
+        self._judge_some()
+        if time.monotonic() >= self._next_delivery:
+            userlog.deliver(self._store)
+            self._next_delivery = time.monotonic() + _DELIVERY_PAUSE
+        changed, self._changed = self._changed, OrderedDict()
+        return changed
+
+    def apply(self, changes: Sequence[Change]) -> list[Result]:
+        with self._transaction() as transaction:
+            return [self._apply(transaction, change) for change in changes]
+
+    def _catch_up(self) -> None:
+        # Read first: a job that changes in between is then only read twice.
+        revision = self._store.fact("revision")
+        if revision != self._revision:
+            for job in self._store.changed_since(self._revision):
+                self._adopt(job)
+            self._revision = revision
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        with self._store.writing():
+            self._catch_up()
+            yield (transaction := Transaction(self._store))
+            revision = transaction.save() if transaction.jobs else self._revision
+        self._revision = revision
+        for job in transaction.jobs.values():
+            self._adopt(job)
+        if transaction.outbox:
+            self._next_delivery = 0
+
+    def _adopt(self, job: Job) -> None:
+        """Take up a committed record. Only from here do the runners learn of anything."""
+        old = self._jobs.pop(job.id, None)
+        self._changed[job.id] = None
+        self._active.discard(job.id)
+        self._held.discard(job.id)
+        if not job.is_finished:
+            self._jobs[job.id] = job
+        if old and old.attempt != job.attempt and old.runner:
+            self._runners[old.runner].forget(job.id)
+        if job.copy is None:
+            return
+        (self._active if job.has_run else self._held).add(job.id)
+        if job.has_run:
+            is_running, stopping = status(job.copy) == RUNNING, job.stopping
+            self._runners[job.runner].tend(
+                Run(job.id, job.attempt, job.copy, job.batch_id, is_running, stopping)
+            )
+
+    def _apply(self, transaction: Transaction, change: Change) -> Result:
+        old = self._jobs.get(change.job)
+        if old is None or (
+            change.seen is not None
+            and any(old.ad.lines.get(key) != change.seen.lines.get(key) for key in _GUARDED_KEYS)
+        ):
+            return Result(Outcome.STALE)
+        job, detail = old._replace(ad=edited(old.ad, change.edits)), ""
+        if change.remove or change.release:
+            job = states.without_copy(job, transaction.now)
+        if change.submit:
+            if old.copy is not None:
+                return Result(Outcome.DEFERRED)
+            job = self._with_copy(job, change.submit, transaction.now)
+            detail = self._runners[job.runner].destination if job.runner else ""
+        transaction.replace(old, job)
+        return Result(Outcome.DONE, detail)
+
+    def _with_copy(self, job: Job, submission: Submission, now: int) -> Job:
+        copy = edited(submission.ad, {key: job.ad.lines[key] for key in ("clusterid", "procid")})
+        place = integer(copy, "JobUniverse"), string_attribute(copy, "GridResource", self._context) or ""
+        name = destinations.runner_name(*place) or ""
+        links = {"RoutedToJobId": job.id, ROUTE: submission.route}
+        links[WAIT_REASON] = self._runners[name].first_wait if name else ""
+        source = edited(job.ad, assignments(links) | {BATCH_ID.lower(): None})
+        job = job._replace(ad=source, copy=copy, runner=name)
+        if name:
+            return job
+        return states.failed(
+            job, Failed(f"the embedded queue cannot reach {destinations.described(*place)}"), now
+        )
+
+    def _hear(self, transaction: Transaction, report: Report) -> None:
+        id, news = report
+        old = transaction.jobs.get(id) or self._jobs.get(id)
+        if old is None or not old.has_run:
+            return
+        if old.stopping:
+            job = states.stopped(old) if isinstance(news, Exited | Failed) else old
+            job = job._replace(batch_id=news.batch_id) if isinstance(news, Waiting) else job
+        elif isinstance(news, Waiting):
+            job = states.waiting(old, news)
+        elif isinstance(news, Running):
+            job = states.started(old, news)
+            transaction.outbox.add(id, job.ad, userlog.executing(news.host), news.since)
+        elif isinstance(news, Exited):
+            job = self._after_exit(transaction, states.exited(old, news), news.when)
+        else:
+            job = states.failed(old, news, transaction.now)
+        if job is not old:
+            transaction.replace(old, job)
+
+    def _after_exit(self, transaction: Transaction, job: Job, when: int) -> Job:
+        assert job.copy is not None
+        if edits := self._policy.hold_on_exit(job.id, job.copy, transaction.now):
+            return states.with_copy_edits(job, edits)
+        if reason := self._policy.why_run_again(job.copy):
+            transaction.outbox.add(job.id, job.ad, userlog.requeued(job.copy, reason), when)
+            return states.requeued(job, transaction.now)
+        return states.completed(job, when)
+
+    def _judge_some(self) -> None:
+        if not self._unjudged and self._policy_period > 0 and time.monotonic() >= self._next_judging:
+            self._unjudged, self._next_judging = list(self._jobs), time.monotonic() + self._policy_period
+        ids, self._unjudged[-_JUDGED_A_TURN:] = self._unjudged[-_JUDGED_A_TURN:], []
+        now = int(time.time())
+        jobs = [job for id in ids if (job := self._jobs.get(id))]
+        if verdicts := [(job, verdict) for job in jobs if (verdict := self._verdict(job, now))]:
+            with self._transaction() as transaction:
+                for old, (new, note) in verdicts:
+                    if self._jobs.get(old.id) is old:
+                        transaction.replace(old, new)
+                        log.info("job %s: %s", old.id, note)
+
+    def _verdict(self, job: Job, now: int) -> tuple[Job, str] | None:
+        """The daemon holds and removes claimed jobs by their own policy. All the rest is decided here.
+
+        A copy's policy acts on its source, since a removed copy would only be routed and run again.
+        """
+        ad = job.ad
+        if job.is_claimed:
+            if job.copy is None or (status(job.copy) == HELD) != mirror.hold_is_mirrored(ad):
+                return None
+            ad = edited(job.copy, {key: ad.lines.get(key) for key in _HOLD_COUNTS})
+        if reason := self._policy.why_release(ad):
+            return states.released(job, reason, now), f"released by policy: {reason}"
+        if change := self._policy.verdict(job.id, ad, now):
+            return states.halted(job, change.edits, now), change.note
+        return None

@@ -1,0 +1,138 @@
+"""How a job's record changes: at a user's or a policy's word, and with news of its run."""
+
+from shunter.classad.ad import Ad, renamed
+from shunter.classad.values import Value
+from shunter.daemon import mirror
+from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.store import BATCH_ID
+from shunter.daemon.job import (
+    COMPLETED,
+    IDLE,
+    REMOVED,
+    RUNNING,
+    WAIT_REASON,
+    Edits,
+    assignments,
+    constant,
+    edited,
+    integer,
+)
+from shunter.daemon.policy import USER_REQUEST
+from shunter.daemon.runners.runner import Exited, Failed, Running, Waiting
+
+_HOLD_DETAILS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
+_NOT_WAITING: Edits = {WAIT_REASON.lower(): None}
+
+
+def held(job: Job, reason: str, now: int) -> Job:
+    edits = mirror.holding(job.ad, reason, USER_REQUEST, 0, now)
+    del edits["numsystemholds"]
+    return halted(job, edits, now)
+
+
+def removed(job: Job, reason: str, now: int) -> Job:
+    edits = mirror.entering(job.ad, REMOVED, now) | assignments({"RemoveReason": reason})
+    return halted(job, edits, now)
+
+
+def halted(job: Job, edits: Edits, now: int) -> Job:
+    """The copy goes at once, or a daemon that starts later could run it before it saw the hold or removal."""
+    return without_copy(job._replace(ad=edited(job.ad, edits)), now)
+
+
+def released(job: Job, reason: str, now: int) -> Job:
+    """A job that was held with its copy is routed afresh, so that a repaired route takes effect."""
+    job = job._replace(ad=edited(job.ad, _releasing(job.ad, reason, now)))
+    if not job.is_claimed:
+        return job
+    unclaimed = edited(job.ad, assignments({"Managed": "Schedd", "ManagedManager": ""}))
+    return without_copy(job._replace(ad=unclaimed), now)
+
+
+def _releasing(ad: Ad, reason: str, now: int) -> Edits:
+    edits = mirror.entering(ad, IDLE, now) | assignments({"ReleaseReason": reason}) | _NOT_WAITING
+    for name in _HOLD_DETAILS:
+        if line := ad.lines.get(name.lower()):
+            edits |= {name.lower(): None, f"last{name.lower()}": renamed(line, f"Last{name}")}
+    return edits
+
+
+def without_copy(job: Job, now: int) -> Job:
+    """A copy that may be running stays, as removed, until its runner has stopped it."""
+    if job.copy is None or not job.has_run:
+        return job._replace(copy=None)
+    return job._replace(copy=edited(job.copy, mirror.entering(job.copy, REMOVED, now)))
+
+
+def with_copy_edits(job: Job, edits: Edits) -> Job:
+    assert job.copy is not None
+    return job._replace(copy=edited(job.copy, edits))
+
+
+def _with_shared_edits(job: Job, edits: Edits) -> Job:
+    """For what the daemon does not mirror."""
+    return with_copy_edits(job._replace(ad=edited(job.ad, edits)), edits)
+
+
+def waiting(job: Job, news: Waiting) -> Job:
+    shown = assignments({BATCH_ID: news.batch_id, WAIT_REASON: news.reason})
+    return job._replace(batch_id=news.batch_id, ad=edited(job.ad, shown))
+
+
+def started(job: Job, news: Running) -> Job:
+    assert job.copy is not None
+    since, starts = news.since, (integer(job.copy, "NumJobStarts") or 0) + 1
+    values: dict[str, Value] = {
+        "JobStartDate": integer(job.copy, "JobStartDate") or since,
+        "JobCurrentStartDate": since,
+        "JobCurrentStartExecutingDate": since,
+        # AllowedExecuteDuration counts only an execution that began after this.
+        "ShadowBday": since - 1,
+        "NumJobStarts": starts,
+        "JobRunCount": starts,
+        BATCH_ID: news.batch_id,
+    }
+    job = _with_shared_edits(job._replace(batch_id=news.batch_id), assignments(values) | _NOT_WAITING)
+    return with_copy_edits(job, mirror.entering(Ad(), RUNNING, since))
+
+
+def exited(job: Job, news: Exited) -> Job:
+    """The exit status and usage, on which the on-exit policy then decides."""
+    assert job.copy is not None
+    seconds = max(news.when - (integer(job.copy, "JobCurrentStartDate") or news.when), 0)
+    earlier = constant(job.ad, "RemoteWallClockTime")
+    values: dict[str, Value] = {
+        "ExitBySignal": news.code < 0,
+        "ExitSignal" if news.code < 0 else "ExitCode": abs(news.code),
+        "NumJobCompletions": (integer(job.copy, "NumJobCompletions") or 0) + 1,
+        "RemoteWallClockTime": float(seconds) + (earlier if isinstance(earlier, int | float) else 0),
+        "RemoteUserCpu": float(round(news.user_cpu)),
+        "RemoteSysCpu": float(round(news.system_cpu)),
+    }
+    if news.peak_kib:
+        values |= {"ResidentSetSize": news.peak_kib, "MemoryUsage": -(-news.peak_kib // 1024)}
+    return _with_shared_edits(_run_over(job), {"exitcode": None, "exitsignal": None} | assignments(values))
+
+
+def completed(job: Job, when: int) -> Job:
+    done = assignments({"CompletionDate": when, "JobFinishedHookDone": when})
+    return with_copy_edits(job, mirror.entering(Ad(), COMPLETED, when) | done)
+
+
+def requeued(job: Job, now: int) -> Job:
+    return with_copy_edits(job, mirror.entering(Ad(), IDLE, now))
+
+
+def failed(job: Job, news: Failed, now: int) -> Job:
+    assert job.copy is not None
+    return with_copy_edits(
+        _run_over(job), mirror.holding(job.copy, news.reason, news.code, news.subcode, now)
+    )
+
+
+def stopped(job: Job) -> Job:
+    return _run_over(job)._replace(copy=None)
+
+
+def _run_over(job: Job) -> Job:
+    return job._replace(attempt=job.attempt + 1, batch_id="")

@@ -1,0 +1,231 @@
+"""The state folder, and the SQLite file in it that holds the queue."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad
+from shunter.daemon.embedded.record import Job, pack, unpack
+from shunter.daemon.job import HELD, IDLE, REMOVED, WAIT_REASON, JobId, id_order, integer, status, string
+from shunter.daemon.queue import UnavailableError
+from shunter.diagnostics import ShunterError
+
+FORMAT = 1
+FILE = "queue.db"
+ROUTE, BATCH_ID = "RouteName", "BatchJobId"
+# "Shnt".
+_APPLICATION = 0x53686E74
+_LONGEST_WAIT = 60
+_TYPICAL_AD = 10_000
+# The columns from `status` on repeat what the ad says, so that a listing need not read it.
+_SCHEMA = f"""
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
+    CREATE TABLE bases (id INTEGER PRIMARY KEY, ad TEXT NOT NULL);
+    CREATE TABLE jobs (
+        cluster INTEGER, proc INTEGER, revision INTEGER NOT NULL, finished INTEGER NOT NULL,
+        base INTEGER NOT NULL, ad TEXT NOT NULL, copy TEXT,
+        runner TEXT NOT NULL, attempt INTEGER NOT NULL, batch_id TEXT NOT NULL,
+        status INTEGER NOT NULL, route BLOB NOT NULL, shown_id TEXT NOT NULL, program BLOB NOT NULL,
+        reason BLOB NOT NULL, exit_code INTEGER, exit_signal INTEGER,
+        PRIMARY KEY (cluster, proc));
+    CREATE INDEX jobs_by_revision ON jobs (revision);
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY, path BLOB NOT NULL, size INTEGER NOT NULL, text BLOB NOT NULL);
+    INSERT INTO facts VALUES ('id', lower(hex(randomblob(4)))), ('revision', 0), ('cluster', 0);
+    PRAGMA application_id = {_APPLICATION};
+    PRAGMA user_version = {FORMAT}
+"""
+_JOB = "cluster || '.' || proc, base, ad, copy, runner, attempt, batch_id"
+_SUMMARY = "cluster || '.' || proc, status, route, shown_id, program, reason, exit_code, exit_signal"
+_REASONS = {IDLE: WAIT_REASON, HELD: "HoldReason", REMOVED: "RemoveReason"}
+
+Row = tuple[object, ...]
+# A cluster, and one of its jobs or None for all of them.
+Selector = tuple[int, int | None]
+
+
+class Summary(NamedTuple):
+    id: JobId
+    status: int
+    route: str
+    batch_id: str
+    program: str
+    reason: str
+    exit_code: int | None
+    exit_signal: int | None
+
+
+def default_folder() -> str:
+    home = os.environ.get("XDG_STATE_HOME", "")
+    return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "shunter")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+class Store:
+    """Any number of processes may have one open. Failures of SQLite are raised as UnavailableError.
+
+    It uses a rollback journal: unlike a write-ahead log, that can be read on a full disk and needs no memory
+    shared between hosts. A reader then holds up writers, so every query is fetched whole.
+    """
+
+    def __init__(self, folder: str, *, create: bool = False) -> None:
+        self.folder = os.path.abspath(folder)
+        self.path = os.path.join(self.folder, FILE)
+        self.bases = Cache(self._read_base, lambda _: _TYPICAL_AD, budget=64 << 20)
+        self._prepare_folder(create)
+        with self._translating():
+            self._db = sqlite3.connect(self.path, timeout=_LONGEST_WAIT, isolation_level=None)
+        try:
+            self._prepare_file()
+        except ShunterError:
+            self.close()
+            raise
+
+    def _prepare_folder(self, create: bool) -> None:
+        if create:
+            os.makedirs(self.folder, 0o700, exist_ok=True)
+        elif not os.path.exists(self.path):
+            raise ShunterError(f"there is no queue in {self.folder}", help="`shunter submit` makes one")
+        if os.stat(self.folder).st_uid != os.geteuid():
+            help = "a queue serves one user, and runs its jobs as that user"
+            raise ShunterError(f"{self.folder} belongs to someone else", help=help)
+        if not os.listdir(self.folder):
+            os.chmod(self.folder, 0o700)
+        if os.stat(self.folder).st_mode & 0o022:
+            help = "whoever can write there can run programs as you: use a new folder, or `chmod 700`"
+            raise ShunterError(f"other users can write to {self.folder}", help=help)
+        if not os.path.exists(self.path):
+            os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600))
+
+    def _prepare_file(self) -> None:
+        is_new = self._is_new()
+        self.query("PRAGMA journal_mode = TRUNCATE")
+        self.query("PRAGMA synchronous = FULL")
+        if is_new:
+            with self.writing():
+                for statement in _SCHEMA.split(";") if self._is_new() else ():
+                    self.query(statement)
+
+    def _is_new(self) -> bool:
+        query = (
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        ((application, version, tables),) = self.query(query)
+        if tables and application != _APPLICATION:
+            raise ShunterError(f"{self.path} is not a Shunter queue")
+        if version > FORMAT:
+            message = f"{self.path} has format {version}, and this version of Shunter knows only {FORMAT}"
+            raise ShunterError(message, help="upgrade Shunter, or choose another folder with `--state`")
+        return not tables
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise UnavailableError(f"cannot use the queue {self.path}: {error}") from None
+
+    def query(self, statement: str, *parameters: object) -> list[Any]:
+        with self._translating():
+            return self._db.execute(statement, parameters).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction, which is on disk when the block ends."""
+        with self._translating(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def fact(self, name: str) -> Any:
+        rows = self.query("SELECT value FROM facts WHERE name = ?", name)
+        return rows[0][0] if rows else None
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.query("REPLACE INTO facts VALUES (?, ?)", name, value)
+
+    def count(self, name: str) -> int:
+        """The next value of a counter, within a transaction."""
+        self.set_fact(name, number := int(self.fact(name)) + 1)
+        return number
+
+    def _read_base(self, number: int) -> Ad:
+        return unpack(self.query("SELECT ad FROM bases WHERE id = ?", number)[0][0], Ad())
+
+    def add_base(self, number: int, ad: Ad) -> None:
+        self.query("INSERT INTO bases VALUES (?, ?)", number, pack(ad, Ad()))
+
+    def put(self, rows: Iterable[Row]) -> int:
+        """Within a transaction, write what `row_of` made. Gives the queue's new revision."""
+        revision = self.count("revision")
+        self._db.executemany(f"REPLACE INTO jobs VALUES (?, ?, {revision}{', ?' * 14})", rows)
+        return revision
+
+    def changed_since(self, revision: int | None) -> Iterator[Job]:
+        """With None, all that are unfinished."""
+        if revision is None:
+            return self.jobs()
+        query = (
+            f"SELECT {_JOB} FROM jobs INDEXED BY jobs_by_revision WHERE revision > ? ORDER BY cluster, proc"
+        )
+        return map(self._job, self.query(query, revision))
+
+    def jobs(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> Iterator[Job]:
+        return map(self._job, self._select(_JOB, selectors, finished))
+
+    def summaries(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> list[Summary]:
+        text = Cache[bytes, str](lambda raw: raw.decode("utf-8", "surrogateescape"), len)
+        return [
+            Summary(id, state, text[route], batch_id, text[program], text[reason], code, signal)
+            for id, state, route, batch_id, program, reason, code, signal in self._select(
+                _SUMMARY, selectors, finished
+            )
+        ]
+
+    def _select(self, columns: str, selectors: Sequence[Selector], finished: bool) -> list[Any]:
+        query = f"SELECT {columns} FROM jobs WHERE finished <= ?"
+        if not selectors:
+            return self.query(f"{query} ORDER BY cluster, proc", finished)
+        rows = {}
+        for cluster, proc in selectors:
+            first, last = (0, 1 << 62) if proc is None else (proc, proc)
+            found = self.query(
+                f"{query} AND cluster = ? AND proc BETWEEN ? AND ?", finished, cluster, first, last
+            )
+            rows.update({row[0]: row for row in found})
+        return [rows[id] for id in sorted(rows, key=id_order)]
+
+    def _job(self, row: tuple[JobId, int, str, str | None, str, int, str]) -> Job:
+        id, number, ad, copy, runner, attempt, batch_id = row
+        base = self.bases[number]
+        routed = None if copy is None else unpack(copy, base)
+        return Job(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
+
+
+def row_of(job: Job, base: Ad) -> Row:
+    ad, state = job.ad, status(job.ad) or IDLE
+    return (
+        *id_order(job.id),
+        job.is_finished,
+        job.base,
+        pack(ad, base),
+        None if job.copy is None else pack(job.copy, base),
+        job.runner,
+        job.attempt,
+        job.batch_id,
+        state,
+        to_bytes(string(ad, ROUTE) or ""),
+        string(ad, BATCH_ID) or "",
+        to_bytes(string(ad, "Cmd") or ""),
+        to_bytes(string(ad, _REASONS.get(state, "")) or ""),
+        integer(ad, "ExitCode"),
+        integer(ad, "ExitSignal"),
+    )

@@ -1,0 +1,135 @@
+"""New jobs: from a file to the queue, all of them or none."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import DEFAULT
+from shunter.classad.files import Source, read_source
+from shunter.config.limits import MAX_FILE_SIZE
+from shunter.daemon import mirror
+from shunter.daemon.embedded import userlog
+from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Row, Store, row_of
+from shunter.daemon.job import HELD, IDLE, WAIT_REASON, JobId, status
+from shunter.daemon.queue import UnavailableError
+from shunter.daemon.runners.launch import check_files, check_writable, launch_of
+from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.submit.detection import looks_like_submit_file
+from shunter.submit.host import Submitter
+from shunter.submit.reader import read_submit
+
+MAX_JOBS = 100_000
+# The queue's own bookkeeping, which no job may bring along.
+_RESERVED = frozenset(
+    f"""
+    Managed ManagedManager RoutedBy RoutedToJobId RoutedFromJobId StageInStart StageInFinish OsUser
+    HoldCopiedFromTargetJob JobFinishedHookDone ExitCode ExitSignal {ROUTE} {BATCH_ID} {WAIT_REASON}
+    """.lower().split()
+)
+# What an ad from `condor_q` or `condor_history` says of an earlier life.
+_PAST = (mirror.USAGE - {"imagesize", "diskusage"}) | {"holdreason", "holdreasoncode", "holdreasonsubcode"}
+_EXTRA_OPTIONS = ("batchextrasubmitargs", "remote_batchextrasubmitargs")
+
+
+def submit(
+    store: Store, path: str, report: Callable[[Finding], object], inspect: Callable[[Ad], object]
+) -> list[JobId]:
+    """The ids of the new jobs, which are on disk. `inspect` is shown each job as it is read."""
+    submitter, source = Submitter.here(), Source.open(path)
+    is_submit_file = looks_like_submit_file(source.head)
+    read = _from_submit_file if is_submit_file else _from_ads
+    identity = Ad.of({"Owner": submitter.user, "User": f"{submitter.user}@{submitter.host}"}).lines
+    bases: dict[int, Ad] = {}
+    rows: list[Row] = []
+    ids: list[JobId] = []
+    outbox = userlog.Outbox()
+    for cluster, proc, ad, span in read(source, submitter, partial(_new_cluster, store), report):
+        if len(ids) == MAX_JOBS:
+            raise ShunterError(
+                f"one submission is limited to {MAX_JOBS:,} jobs", span, "submit them in parts"
+            )
+        ids.append(id := f"{cluster}.{proc}")
+        lines = ad.lines
+        for key in _RESERVED.intersection(lines):
+            del lines[key]
+        lines.update(identity, clusterid=f"ClusterId = {cluster}", procid=f"ProcId = {proc}")
+        if status(ad) != HELD:
+            lines["jobstatus"] = f"JobStatus = {IDLE}"
+        try:
+            _check(ad, with_files=is_submit_file)
+        except ShunterError as error:
+            raise ShunterError(error.message, span, error.help) from None
+        inspect(ad)
+        rows.append(row_of(Job(id, cluster, ad), bases.setdefault(cluster, ad)))
+        outbox.add(id, ad, userlog.submitted(submitter.host), submitter.time)
+    with store.writing():
+        for cluster, base in bases.items():
+            store.add_base(cluster, base)
+        outbox.save(store)
+        store.put(rows)
+    # The jobs are accepted now, whatever follows. Events that stay behind go with the next delivery.
+    with suppress(UnavailableError):
+        userlog.deliver(store)
+    return ids
+
+
+def _new_cluster(store: Store) -> int:
+    """In a transaction of its own, so that reading a long file holds up nobody."""
+    with store.writing():
+        return store.count("cluster")
+
+
+def _check(ad: Ad, with_files: bool) -> None:
+    """As in HTCondor, only a submit file's paths are checked before the job starts."""
+    if any(key in ad.lines for key in _EXTRA_OPTIONS):
+        help = "only a route may set `BatchExtraSubmitArgs`"
+        raise ShunterError("a job cannot bring its own options for sbatch", help=help)
+    launch = launch_of(ad, DEFAULT)
+    if with_files:
+        check_files(launch, ad)
+        if path := userlog.log_path(ad):
+            check_writable(path)
+
+
+_Arrival = tuple[int, int, Ad, Span]
+
+
+def _from_submit_file(
+    source: Source, submitter: Submitter, new_cluster: Callable[[], int], report: Callable[[Finding], object]
+) -> Iterator[_Arrival]:
+    cluster, count = 0, 0
+
+    def next_cluster() -> int:
+        nonlocal cluster, count
+        cluster, count = new_cluster(), 0
+        return cluster
+
+    text = source.text(MAX_FILE_SIZE)
+    for job in read_submit(text, source.name, report=report, submitter=submitter, next_cluster=next_cluster):
+        yield cluster, count, job.ad, job.span
+        count += 1
+
+
+def _from_ads(
+    source: Source, submitter: Submitter, new_cluster: Callable[[], int], report: Callable[[Finding], object]
+) -> Iterator[_Arrival]:
+    """They become one cluster. A history file's routed copies are left out, since their sources are in it."""
+    cluster, count, copies = new_cluster(), 0, 0
+    defaults = Ad.of({"JobUniverse": 5, "Iwd": submitter.folder}).lines
+    counters = dict.fromkeys(("NumJobStarts", "NumJobCompletions"), 0)
+    fresh = Ad.of(
+        {"JobStatus": IDLE, "QDate": submitter.time, "EnteredCurrentStatus": submitter.time, **counters}
+    )
+    for ad, file, line, error in read_source(source):
+        if ad is None:
+            raise error or ShunterError("cannot read this ad", Span(file, line))
+        if "routedfromjobid" in ad.lines and "routedby" in ad.lines:
+            copies += 1
+            continue
+        lines = defaults | {key: text for key, text in ad.lines.items() if key not in _PAST} | fresh.lines
+        yield cluster, count, Ad(lines), Span(file, line)
+        count += 1
+    if copies:
+        report(Finding("routed-copy", "note", f"routed copies of other jobs were left out: {copies:,}", None))

@@ -1,0 +1,32 @@
+"""Changes to jobs, gathered with their user-log events and written as one."""
+
+import time
+
+from shunter.daemon.embedded import userlog
+from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.store import Store, row_of
+from shunter.daemon.job import HELD, JobId, assignments, edited, integer, status
+
+
+class Transaction:
+    """For use within `Store.writing`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.now = int(time.time())
+        self.jobs: dict[JobId, Job] = {}
+        self.outbox = userlog.Outbox()
+
+    def replace(self, old: Job, new: Job) -> None:
+        if status(new.ad) == HELD != status(old.ad):
+            holds = (integer(new.ad, "NumHolds") or 0) + 1
+            new = new._replace(ad=edited(new.ad, assignments({"NumHolds": holds})))
+        self.jobs[new.id] = new
+        if "userlog" in new.ad.lines:
+            for event in userlog.transition(old.ad, new.ad):
+                self.outbox.add(new.id, new.ad, event)
+
+    def save(self) -> int:
+        """Gives the queue's new revision."""
+        self.outbox.save(self._store)
+        return self._store.put([row_of(job, self._store.bases[job.base]) for job in self.jobs.values()])

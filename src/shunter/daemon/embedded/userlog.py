@@ -1,0 +1,137 @@
+"""User logs, in HTCondor's text format.
+
+An event is committed with the change that it tells of and copied to its log afterwards, so a crash
+neither loses nor repeats it.
+"""
+
+import errno
+import logging
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import DEFAULT
+from shunter.daemon.details import cpu_usage, phrase
+from shunter.daemon.embedded.store import Store, to_bytes
+from shunter.daemon.job import COMPLETED, HELD, REMOVED, RUNNING, JobId, constant, id_order, integer, status
+from shunter.daemon.mirror import hold_is_mirrored
+from shunter.routing.derive import string_attribute
+
+log = logging.getLogger(__name__)
+
+# A number, and the text after the time stamp.
+LogEvent = tuple[int, str]
+
+
+def submitted(host: str) -> LogEvent:
+    return 0, f"Job submitted from host: <{host}>\n"
+
+
+def executing(host: str) -> LogEvent:
+    return 1, f"Job executing on host: <{host}>\n"
+
+
+def requeued(ad: Ad, reason: str) -> LogEvent:
+    details = f"{_usage(ad, 'Run')}{_bytes('Run')}{_termination(ad)}\t{' '.join(reason.split())}\n"
+    return 4, f"Job was evicted.\n\t(0) Job terminated and was requeued\n{details}"
+
+
+def transition(old: Ad, new: Ad) -> Iterator[LogEvent]:
+    """The events for a change of status, other than a start."""
+    before, after = status(old), status(new)
+    if before == after:
+        return
+    if before == RUNNING and after in (HELD, REMOVED) and not hold_is_mirrored(new):
+        yield 4, f"Job was evicted.\n\t(0) CPU times\n{_usage(new, 'Run')}{_bytes('Run')}"
+    if before == HELD and after != REMOVED:
+        yield 13, f"Job was released.\n{_reason(new, 'ReleaseReason')}"
+    if after == HELD:
+        code, subcode = (integer(new, name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode"))
+        yield 12, f"Job was held.\n{_reason(new, 'HoldReason')}\tCode {code} Subcode {subcode}\n"
+    elif after == REMOVED:
+        yield 9, f"Job was aborted.\n{_reason(new, 'RemoveReason')}"
+    elif after == COMPLETED:
+        totals = f"{_usage(new, 'Run')}{_usage(new, 'Total')}{_bytes('Run')}{_bytes('Total')}"
+        yield 5, f"Job terminated.\n{_termination(new)}{totals}"
+
+
+def _reason(ad: Ad, name: str) -> str:
+    return f"\t{phrase(ad, name) or 'Reason unspecified'}\n"
+
+
+def _termination(ad: Ad) -> str:
+    if constant(ad, "ExitBySignal") is True:
+        return f"\t(0) Abnormal termination (signal {integer(ad, 'ExitSignal')})\n\t(0) No core file\n"
+    return f"\t(1) Normal termination (return value {integer(ad, 'ExitCode')})\n"
+
+
+def _usage(ad: Ad, span: str) -> str:
+    return f"\t\t{cpu_usage(ad)}  -  {span} Remote Usage\n\t\t{cpu_usage(Ad())}  -  {span} Local Usage\n"
+
+
+def _bytes(span: str) -> str:
+    return f"\t0  -  {span} Bytes Sent By Job\n\t0  -  {span} Bytes Received By Job\n"
+
+
+def log_path(ad: Ad) -> str | None:
+    name = "userlog" in ad.lines and string_attribute(ad, "UserLog", DEFAULT)
+    return os.path.join(string_attribute(ad, "Iwd", DEFAULT) or "/", name) if name else None
+
+
+class Outbox:
+    """The events of one transaction."""
+
+    def __init__(self) -> None:
+        self._texts: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, job: JobId, ad: Ad, event: LogEvent, when: float | None = None) -> None:
+        if path := log_path(ad):
+            cluster, proc = id_order(job)
+            stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
+            self._texts[path].append(f"{event[0]:03} ({cluster:03}.{proc:03}.000) {stamp} {event[1]}...\n")
+
+    def __bool__(self) -> bool:
+        return bool(self._texts)
+
+    def save(self, store: Store) -> None:
+        """With each log's present size, after which the text is to be looked for."""
+        for path, texts in self._texts.items():
+            size = os.path.getsize(path) if os.path.isfile(path) else 0
+            store.query(
+                "INSERT INTO events VALUES (NULL, ?, ?, ?)", to_bytes(path), size, to_bytes("".join(texts))
+            )
+
+
+def deliver(store: Store) -> bool:
+    """Copy committed events to their logs. Says whether all have gone: some may wait for disk space."""
+    if not store.query("SELECT 1 FROM events LIMIT 1"):
+        return True
+    full = set()
+    with store.writing():
+        for number, path, size, text in store.query("SELECT * FROM events ORDER BY id"):
+            if path in full:
+                continue
+            try:
+                _append(path, size, text)
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    full.add(path)
+                    continue
+                log.warning("the user log %s lacks an event: %s", os.fsdecode(path), error.strerror)
+            store.query("DELETE FROM events WHERE id = ?", number)
+    return not full
+
+
+def _append(path: bytes, size: int, text: bytes) -> None:
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
+    try:
+        end = os.fstat(descriptor).st_size
+        if end > size and text in os.pread(descriptor, end - size, size):
+            return
+        if os.write(descriptor, text) < len(text):
+            os.ftruncate(descriptor, end)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    finally:
+        os.close(descriptor)

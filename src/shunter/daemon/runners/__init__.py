@@ -1,0 +1,1 @@
+"""What runs the embedded queue's routed jobs: local processes, and Slurm."""

@@ -1,0 +1,293 @@
+"""Jobs in Slurm.
+
+A job is submitted on hold, and released only once its Slurm id has been committed. So a Slurm job whose id
+the queue never learned has never run, whatever became of sbatch or of the daemon.
+"""
+
+import errno
+import fcntl
+import logging
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from itertools import islice
+from time import monotonic
+from typing import NamedTuple
+
+from shunter.batch.slurm import slurm_request
+from shunter.daemon.job import JobId
+from shunter.daemon.runners import slurm_commands as commands
+from shunter.daemon.runners.launch import check_files, launch_of
+from shunter.daemon.runners.runner import (
+    STOPPED,
+    Failed,
+    Report,
+    Run,
+    Running,
+    UnrunnableError,
+    Waiting,
+    outcome_unknown,
+)
+from shunter.daemon.runners.slurm_commands import SlurmJob
+from shunter.routing.router import Router
+
+log = logging.getLogger(__name__)
+
+PROGRAMS = ("sbatch", "squeue", "scancel", "scontrol")
+_SUBMISSIONS_A_ROUND = 100
+_IDS_A_COMMAND = 1000
+_SHORTEST_PAUSE = 0.5
+_COMMAND_TIMEOUT = 300
+_ACCOUNTING_LAG = 600
+# Anything more, such as SBATCH_PARTITION or SQUEUE_STATES, would sway the commands or reach the job.
+_PASSED_ON = "HOME KRB5CCNAME LD_LIBRARY_PATH LOGNAME PATH SLURM_CONF SLURM_CONF_SERVER USER"
+
+
+class _Submission(NamedTuple):
+    job: JobId
+    command: list[str]
+    script: str
+    folder: str
+
+
+class _CommandError(Exception):
+    """`is_verdict` says that the command ran its course and refused."""
+
+    def __init__(self, message: str, is_verdict: bool = False) -> None:
+        super().__init__(message)
+        self.is_verdict = is_verdict
+
+
+class SlurmRunner:
+    """Talks to Slurm in rounds, one at a time and in a thread, since a command can take minutes to fail."""
+
+    destination = "Slurm"
+    first_wait = "waiting to be submitted to Slurm"
+
+    def __init__(self, lock_path: str, queue_id: str) -> None:
+        self._cluster = _Cluster(lock_path, queue_id)
+        self._runs: dict[JobId, Run] = {}
+        self._round: Future[list[Report]] | None = None
+        self._last_round, self._pause = 0.0, _SHORTEST_PAUSE
+        self._is_urgent = False
+
+    def configure(self, router: Router) -> None:
+        self._context = router.context
+        self._longest_pause = max(router.config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1)
+
+    def tend(self, run: Run) -> None:
+        known = self._runs.get(run.job)
+        self._runs[run.job] = run
+        if known is None or (known.batch_id, known.stopping) != (run.batch_id, run.stopping):
+            self._is_urgent = True
+
+    def forget(self, job: JobId) -> None:
+        self._runs.pop(job, None)
+
+    def poll(self) -> list[Report]:
+        if self._round is not None:
+            return self._end_round(self._round) if self._round.done() else []
+        pause = _SHORTEST_PAUSE if self._is_urgent and not self._cluster.trouble else self._pause
+        if not self._runs or monotonic() < self._last_round + pause:
+            return []
+        submissions, refusals = [], list[Report]()
+        unsent = (run for run in self._runs.values() if not (run.batch_id or run.stopping))
+        for run in islice(unsent, _SUBMISSIONS_A_ROUND):
+            try:
+                submissions.append(self._submission(run))
+            except UnrunnableError as error:
+                refusals.append((run.job, error.report))
+        if not refusals:
+            self._begin_round(submissions)
+        return refusals
+
+    def _submission(self, run: Run) -> _Submission:
+        launch = launch_of(run.ad, self._context)
+        check_files(launch, run.ad)
+        request = slurm_request(run.ad, self._context, round_up=True)
+        command = commands.sbatch_command(self._cluster.name(run), request)
+        return _Submission(run.job, command, commands.batch_script(launch), launch.folder)
+
+    def _begin_round(self, submissions: list[_Submission]) -> None:
+        runs, future = list(self._runs.values()), Future[list[Report]]()
+        self._round, self._is_urgent = future, False
+
+        def work() -> None:
+            try:
+                future.set_result(self._cluster.round(runs, submissions))
+            except Exception as error:
+                future.set_exception(error)
+
+        # Not an executor's thread, which the daemon would have to wait for when it stops.
+        threading.Thread(target=work, daemon=True).start()
+
+    def _end_round(self, future: Future[list[Report]]) -> list[Report]:
+        reports, self._round, self._last_round = future.result(), None, monotonic()
+        self._pause = _SHORTEST_PAUSE if reports else min(1.5 * self._pause, self._longest_pause)
+        return reports
+
+
+class _Cluster:
+    def __init__(self, lock_path: str, queue_id: str) -> None:
+        self.trouble = ""
+        self._lock_path = lock_path
+        self._suffix = f"-{queue_id}"
+        self._environment = {name: os.environ[name] for name in _PASSED_ON.split() if name in os.environ}
+        self._released: set[str] = set()
+        self._missing_since: dict[str, float] = {}
+        self._reasons: dict[str, str] = {}
+
+    def name(self, run: Run) -> str:
+        return f"shunter-{run.job}-{run.attempt}{self._suffix}"
+
+    def round(self, runs: list[Run], submissions: list[_Submission]) -> list[Report]:
+        """One look at all jobs, and then whatever has to be done. A failure cuts the round short."""
+        reports: list[Report] = []
+        trouble = ""
+        try:
+            with open(self._lock_path, "ab") as lock:
+                # Each sbatch inherits the lock, so one that a killed daemon left in flight is waited for.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                listed = self._own(self._run(commands.SQUEUE))
+                reports += self._survey(runs, listed)
+                self._steer(runs, listed)
+                settled = {job for job, _ in reports}
+                for submission in submissions:
+                    if submission.job not in settled:
+                        reports.append(self._submit(submission, lock.fileno()))
+            reports += self._account_for(
+                [run for run in runs if run.batch_id and (run.batch_id, self.name(run)) not in listed]
+            )
+        except (_CommandError, OSError) as error:
+            trouble = str(error)
+        if trouble and trouble != self.trouble:
+            log.warning("%s; trying again later", trouble)
+        self.trouble = trouble
+        return reports
+
+    def _own(self, output: str) -> dict[tuple[str, str], SlurmJob]:
+        """By id and name, since Slurm reuses ids."""
+        return {
+            (job.id, job.name): job for job in commands.parse_jobs(output) if job.name.endswith(self._suffix)
+        }
+
+    def _survey(self, runs: list[Run], listed: dict[tuple[str, str], SlurmJob]) -> Iterator[Report]:
+        ids = {job.name: job.id for job in listed.values()}
+        self._reasons = {id: self._reasons[id] for id, _ in listed if id in self._reasons}
+        for run in runs:
+            if job := listed.get((run.batch_id, self.name(run))):
+                yield from self._news(run, job)
+            elif not run.batch_id and run.stopping:
+                yield run.job, STOPPED
+            elif not run.batch_id and (found := ids.get(self.name(run))):
+                yield run.job, Waiting(found, "submitted to Slurm")
+
+    def _news(self, run: Run, job: SlurmJob) -> Iterator[Report]:
+        if job.has_started and not (run.is_running or run.stopping):
+            yield run.job, Running(job.id, job.start, job.nodes)
+        if ending := job.ending():
+            yield run.job, ending
+        elif job.state == "PENDING" and job.id in self._released and job.reason != self._reasons.get(job.id):
+            self._reasons[job.id] = job.reason
+            yield run.job, Waiting(job.id, "pending in Slurm" + f": {job.reason}" * (job.reason != "None"))
+
+    def _steer(self, runs: list[Run], listed: dict[tuple[str, str], SlurmJob]) -> None:
+        by_name = {self.name(run): run for run in runs}
+        self._released &= {id for id, _ in listed}
+        release, cancel = [], []
+        for job in listed.values():
+            run = by_name.get(job.name)
+            if job.ending() or job.state == "COMPLETING":
+                continue
+            if run is None or run.batch_id not in ("", job.id):
+                # Left by an sbatch that seemed to have failed.
+                cancel += [job.id] * job.is_held
+            elif run.stopping:
+                cancel.append(job.id)
+            elif run.batch_id and job.id not in self._released:
+                if job.is_held:
+                    release.append(job.id)
+                else:
+                    self._released.add(job.id)
+        for ids in _in_batches(release):
+            self._run(["scontrol", "release", ",".join(ids)])
+            self._released.update(ids)
+        for ids in _in_batches(cancel):
+            self._run(["scancel", "--quiet", *ids])
+
+    def _submit(self, submission: _Submission, lock: int) -> Report:
+        # Through a pipe, sbatch could get half a script from a daemon that is being killed.
+        with open(os.memfd_create("script"), "w+", encoding="utf-8", errors="surrogateescape") as script:
+            script.write(submission.script)
+            script.seek(0)
+            try:
+                answer = self._run(submission.command, script.fileno(), submission.folder, (lock,))
+            except _CommandError as error:
+                if not error.is_verdict or commands.is_passing(str(error)):
+                    raise
+                return submission.job, Failed(f"Slurm refused the job: {error}")
+        # A site's wrapper may print more than the id.
+        ids = [id for line in answer.splitlines() if (id := line.partition(";")[0].strip()).isdecimal()]
+        if not ids:
+            return submission.job, Failed(f"sbatch gave no job id: {answer.strip()}")
+        return submission.job, Waiting(ids[-1], "submitted to Slurm")
+
+    def _account_for(self, missing: list[Run]) -> list[Report]:
+        """Jobs that squeue no longer lists. Only accounting can say how they ended."""
+        now = monotonic()
+        self._missing_since = {run.batch_id: self._missing_since.get(run.batch_id, now) for run in missing}
+        reports: list[Report] = [(run.job, STOPPED) for run in missing if run.stopping]
+        missing = [run for run in missing if not run.stopping]
+        recorded = self._accounting([run.batch_id for run in missing])
+        for run in missing:
+            job = None if recorded is None else recorded.get((run.batch_id, self.name(run)))
+            if job and job.ending():
+                reports += self._news(run, job)
+            elif recorded is None or now > self._missing_since[run.batch_id] + _ACCOUNTING_LAG:
+                cause = f"Slurm has forgotten job {run.batch_id}, and has no accounting record of its end"
+                reports.append((run.job, outcome_unknown(cause)))
+        return reports
+
+    def _accounting(self, ids: list[str]) -> dict[tuple[str, str], SlurmJob] | None:
+        """None if the cluster keeps no accounts."""
+        if not shutil.which("sacct"):
+            return None
+        try:
+            answers = [self._run([*commands.SACCT, f"--jobs={','.join(part)}"]) for part in _in_batches(ids)]
+        except _CommandError as error:
+            if commands.NO_ACCOUNTING in str(error):
+                return None
+            raise
+        return self._own("\n".join(answers))
+
+    def _run(
+        self, command: list[str], stdin: int = subprocess.DEVNULL, folder: str = "/", keep: Sequence[int] = ()
+    ) -> str:
+        try:
+            done = subprocess.run(
+                [os.path.abspath(shutil.which(command[0]) or f"/usr/bin/{command[0]}"), *command[1:]],
+                stdin=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                cwd=folder,
+                env=self._environment | ({} if keep else {"SLURM_TIME_FORMAT": "%s"}),
+                timeout=_COMMAND_TIMEOUT,
+                pass_fds=keep,
+                start_new_session=True,
+            )
+        except subprocess.TimeoutExpired:
+            raise _CommandError(f"{command[0]} did not answer in {_COMMAND_TIMEOUT} s") from None
+        except OSError as error:
+            raise _CommandError(f"cannot run {command[0]}: {error}", error.errno == errno.E2BIG) from None
+        if done.returncode:
+            complaint = "; ".join(done.stderr.strip().splitlines())
+            raise _CommandError(complaint or f"{command[0]} failed", is_verdict=done.returncode > 0)
+        return done.stdout
+
+
+def _in_batches(ids: list[str]) -> Iterator[list[str]]:
+    return (ids[at : at + _IDS_A_COMMAND] for at in range(0, len(ids), _IDS_A_COMMAND))

@@ -49,6 +49,11 @@ def test_attributes_that_repeat_each_other_do_not_multiply():
     assert len(culprits("a0", job)) < 100
 
 
+def test_costly_clauses_are_not_all_evaluated():
+    job = ad("costly = " + " + ".join(["one"] * 20_000), "one = 1")
+    assert 1 < len(culprits(" || ".join(["costly == 0"] * 1000), job)) < 200
+
+
 def test_a_cycle_is_named():
     (clause,) = examine(parse("a > 1"), ad("a = b", "b = a")).culprits()
     assert clause.value is ERROR

@@ -170,8 +170,13 @@ def test_the_old_value_is_no_input_unless_it_is_read(explain):
     assert story(explain, slurm_routes(Only="SET a 2"), job(a=1), "a")["inputs"] == []
 
 
+def test_a_write_that_is_built_on_is_not_lost(explain):
+    out = explain(slurm_routes(Only="SET a 100\nSET a 0\n" + "EVALSET a a + 1\n" * 20), job()).out
+    assert re.findall("overwrites.*", out) == ["overwrites 100 site.conf:4 (Only)"]
+
+
 def test_a_copy_by_pattern_has_one_source(explain):
-    found = story(explain, slurm_routes(Only="COPY /^a(.)$/ b\\1"), job(a1=1, a2=2), "b2")
+    found = story(explain, slurm_routes(Only="COPY /^a(.)$/ b\\1"), job(a1=2, a2=2, a3=2), "b2")
     assert tree(found["inputs"]) == [("a2", "2", "job")]
 
 

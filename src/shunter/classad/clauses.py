@@ -9,12 +9,15 @@ from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import DEFAULT, Context
 from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.limits import MAX_STEPS
 from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, references, unwrap
 from shunter.classad.printer import format_value, unparse
 from shunter.classad.values import ERROR, Value, is_true
 
 # Deeper chains stay whole: each level evaluates all that is under it again.
 _MAX_DEPTH = 12
+# Once all the evaluations together have taken this many steps, further clauses and readings are left out.
+_ALLOWANCE = 20 * MAX_STEPS
 
 
 class Reading(NamedTuple):
@@ -83,6 +86,7 @@ class _Examiner:
     def __init__(self, my: Ad, target: Ad | None, context: Context, detached: bool) -> None:
         self._ads = {"my": my, "target": target}
         self._context = context
+        self._steps = _ALLOWANCE
         self._detached = detached
         self._opened: set[tuple[str, str]] = set()
         self._readings: dict[tuple[str, str], Reading] = {}
@@ -93,10 +97,14 @@ class _Examiner:
             return opened
         value, failure = self._evaluate(node, side, self._detached and not within)
         if depth and type(node) is Binary and node.op in ("&&", "||"):
-            parts = tuple(self.clause(part, side, within, depth - 1) for part in operands(node, node.op))
+            parts = tuple(
+                self.clause(part, side, within, depth - 1)
+                for part in operands(node, node.op)
+                if self._steps > 0
+            )
             return Clause(node, value, node.op, parts, (), within, failure)
         named = {(found.prefix, found.name.lower()): found for found in references(node)}
-        readings = tuple(self._read(reference, side) for reference in named.values())
+        readings = tuple(self._read(reference, side) for reference in named.values() if self._steps > 0)
         return Clause(node, value, "", (), readings, within, failure)
 
     def _open(self, reference: Reference, side: str, depth: int) -> Clause | None:
@@ -130,6 +138,8 @@ class _Examiner:
             return evaluate(compile_expression(node, detached=detached), my, target, self._context), ""
         except EvaluationError as error:
             return ERROR, error.message
+        finally:
+            self._steps -= MAX_STEPS - self._context.steps
 
 
 def _other(side: str) -> str:

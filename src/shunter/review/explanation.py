@@ -108,7 +108,10 @@ class Explanation:
             )
 
     def _overwritten(self, key: str, writes: list[Write]) -> Iterator[Write]:
-        earlier = [write for write in writes[:-1] if write.origin == "site" and write.new != writes[-1].new]
+        kept = len(writes) - 1
+        while kept and self.history.builds_on_old_value(key, writes[kept]):
+            kept -= 1
+        earlier = [write for write in writes[:kept] if write.origin == "site" and write.new != writes[-1].new]
         used = {each.span for each in flattened(self.history.inputs(key))} if earlier else set()
         return (write for write in earlier if write.span not in used)
 

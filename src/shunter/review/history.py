@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, line_name, line_node, line_text
@@ -23,6 +23,7 @@ Origin = Literal["job", "site", "stock", "router", "unset"]
 Guard = Arm | Condition
 
 _MAX_DEPTH = 8
+_WORD = re.compile(r"\w+")
 # The attributes that the router writes from a route's settings.
 _SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
 
@@ -92,6 +93,7 @@ class History:
         self.transforms = [*router.table.pre, route.transform, *router.table.post] if route else []
         self.events = trace.events
         self._route = route
+        self._moves: dict[int, dict[str, list[str]]] = {}
         self._steps: dict[str, list[int]] = {}
         for step, event in enumerate(self.events):
             for key in event.changes:
@@ -119,6 +121,11 @@ class History:
         late = [self._attribute(other, name, end, seen, _MAX_DEPTH) for other, name in names.items()]
         shown = {each[:5] for each in found}
         return found + [each for each in late if each[:5] not in shown]
+
+    def builds_on_old_value(self, key: str, write: Write) -> bool:
+        return (
+            self.events[write.step].subject is not None and key in self._attributes_used(write.step, key)[0]
+        )
 
     def misses(self, key: str, inputs: list[Input]) -> Iterator[Miss]:
         """The statements that name the attribute, or a variable among its inputs, and did nothing."""
@@ -190,19 +197,40 @@ class History:
         if step in seen or not depth or event.subject is None:
             return []
         seen.add(step)
-        text = " ".join(self._texts(event, key))
-        found = [
-            self._attribute(other, _spelling(other, text), step, seen, depth - 1)
-            for other in _attributes_used(event, key, text)
-        ]
+        used, spellings = self._attributes_used(step, key)
+        found = [self._attribute(other, spellings.get(other, other), step, seen, depth - 1) for other in used]
         found += [
-            self._variable(name, _spelling(name, text), step, seen, depth - 1)
+            self._variable(name, spellings.get(name, name), step, seen, depth - 1)
             for name, value in event.variables_read.items()
             if value is not None or not name.startswith("my.")
         ]
         if isinstance(event.subject, Statement):
             found += self._tests(event.subject, step, seen, depth - 1)
         return found
+
+    def _attributes_used(self, step: int, key: str) -> tuple[list[str], dict[str, str]]:
+        """Those that went into `key` at this step; and how the step spells the names that it read."""
+        event = self.events[step]
+        if isinstance(event.subject, Move):
+            return self._sources(step).get(key, []), {}
+        spellings = {word.lower(): word for text in self._texts(event, key) for word in _WORD.findall(text)}
+        # A statement looks up the attribute it writes, to keep its spelling. That alone is no input.
+        return [other for other in event.read if other != key or key in spellings], spellings
+
+    def _sources(self, step: int) -> dict[str, list[str]]:
+        """Where a COPY or RENAME took each attribute from: it looks up a source, and then its target."""
+        if step not in self._moves:
+            event = self.events[step]
+            texts = {key: line_text(line) for key, line in event.read.items() if line}
+            first = {text: key for key, text in reversed(texts.items())}
+            before = {key: earlier for earlier, key in pairwise(event.read)}
+            copies = {key: line_text(new) for key, (_, new) in event.changes.items() if new}
+            self._moves[step] = {
+                key: [before[key] if texts.get(before.get(key, "")) == text else first[text]]
+                for key, text in copies.items()
+                if text in first
+            }
+        return self._moves[step]
 
     def _texts(self, event: Event, key: str) -> Iterator[str]:
         """All the text in which the statement can have come across a name."""
@@ -277,23 +305,3 @@ def _targets(statement: Statement) -> tuple[str | None, str | None]:
     if isinstance(statement, Move) and statement.options is None and statement.keyword != "DELETE":
         return statement.target.text.lower(), None
     return None, None
-
-
-def _attributes_used(event: Event, key: str, text: str) -> list[str]:
-    """A statement also looks up the attribute it writes, to keep its spelling. That is no input."""
-    if isinstance(event.subject, Move):
-        new = event.changes[key][1]
-        return [other for other, line in event.read.items() if other != key and _same_text(line, new)]
-    return [other for other in event.read if other != key or _find(key, text)]
-
-
-def _same_text(line: str | None, other: str | None) -> bool:
-    return line is not None and other is not None and line_text(line) == line_text(other)
-
-
-def _find(key: str, text: str) -> re.Match[str] | None:
-    return re.search(rf"(?<!\w){re.escape(key)}(?!\w)", text, re.IGNORECASE)
-
-
-def _spelling(key: str, text: str) -> str:
-    return found[0] if (found := _find(key, text)) else key

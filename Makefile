@@ -1,52 +1,69 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+NEWEST_PYTHON := 3.14
 # Outside the checkout, where the unprivileged users that HTCondor's tools switch to can read them.
 export SHUNTER_TOOLS ?= /var/tmp/shunter-tools-$(shell id -u)
-REFERENCE := $(SHUNTER_TOOLS)/htcondor-25.7.2/bin/condor_version $(SHUNTER_TOOLS)/htcondor-23.0.3/bin/condor_version
+# Without cached bytecode, every command that a test starts compiles Shunter again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-reference test-live bench bench-live reference-tools
+.PHONY: demo test lint test-reference test-live test-browser test-install test-newest bench bench-live
 
-demo: .venv/product
-	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+demo: $(VENV)/product
+	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
-test: .venv/dev
+test: $(VENV)/dev
 	$(BIN)/pytest -q -n auto
 
-lint: .venv/dev
+lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-reference: .venv/htcondor reference-tools
+test-reference: $(VENV)/htcondor reference-tools
 	$(BIN)/pytest -q -n auto tests/reference
 
-test-live: .venv/htcondor
+test-live: $(VENV)/htcondor
 	$(BIN)/python -m tests.live.bed pytest -q -n 3 tests/live
 
-bench: .venv/htcondor reference-tools
-	$(BIN)/python -m bench
+test-browser: $(VENV)/dev
+	$(BIN)/pytest -q tests/browser
 
-bench-live: .venv/htcondor
+test-install: $(VENV)/dev
+	$(BIN)/pytest -q tests/install
+
+test-newest: $(SHUNTER_TOOLS)/python-$(NEWEST_PYTHON)/bin/python
+	$(MAKE) test PYTHON=$< VENV=build/python-$(NEWEST_PYTHON)
+
+# `make bench ONLY=route` runs one.
+bench: $(VENV)/htcondor reference-tools
+	$(BIN)/python -m bench $(ONLY)
+
+bench-live: $(VENV)/htcondor
 	$(BIN)/python -m tests.live.bed python -m bench.live
 
-reference-tools: $(REFERENCE)
+.PHONY: reference-tools
+reference-tools: $(foreach version,25.7.2 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(version)/bin/condor_version)
 
 $(SHUNTER_TOOLS)/htcondor-%/bin/condor_version:
-	@command -v micromamba >/dev/null || { echo "HTCondor's tools are installed with micromamba, which is not on PATH" >&2; exit 1; }
 	micromamba create -q -y -p $(SHUNTER_TOOLS)/htcondor-$* -c conda-forge htcondor-utils=$*
 
+$(SHUNTER_TOOLS)/python-%/bin/python:
+	micromamba create -q -y -p $(SHUNTER_TOOLS)/python-$* -c conda-forge python=$*
+
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/product: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e .
+$(VENV)/product: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
-.venv/dev: .venv/product
-	$(BIN)/pip install -q -e '.[dev]'
+$(VENV)/dev: $(VENV)/product
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[dev]'
 	@touch $@
 
-.venv/htcondor: .venv/dev
-	$(BIN)/pip install -q -e '.[htcondor]'
+$(VENV)/htcondor: $(VENV)/dev
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[htcondor]'
 	@touch $@

@@ -36,7 +36,9 @@ def test_commands_print_what_the_page_shows(page, tmp_path):
     }
     for command, shown in sessions(page):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "timeout": 120}
-        printed = subprocess.run(["sh", "-c", command], cwd=folder, env=environment, check=False, **options).stdout
+        printed = subprocess.run(
+            ["sh", "-c", command], cwd=folder, env=environment, check=False, **options
+        ).stdout
         assert fits(shown, printed), f"$ {command}\n{printed}"
 
 

@@ -50,7 +50,9 @@ def pack(ad: Ad, base: Ad) -> str:
     changed: dict[str, object] = {key: line for key, line in ad.lines.items() if line != known(key)}
     if ExactLine in map(type, changed.values()):
         changed |= {k: [v.name, unparse(v.node)] for k, v in changed.items() if type(v) is ExactLine}
-    return _to_json(changed | dict.fromkeys(base.lines.keys() - ad.lines.keys()))
+    if not base.lines.keys() <= ad.lines.keys():
+        changed |= dict.fromkeys(base.lines.keys() - ad.lines.keys())
+    return _to_json(changed)
 
 
 def unpack(text: str, base: Ad) -> Ad:

@@ -14,7 +14,7 @@ from shunter.daemon.embedded.record import Job
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Row, Store, row_of
 from shunter.daemon.job import HELD, IDLE, WAIT_REASON, JobId, status
 from shunter.daemon.queue import UnavailableError
-from shunter.daemon.runners.launch import check_files, check_writable, launch_of
+from shunter.daemon.runners.launch import check_files, check_writable, launch_of, refuse_unsupported
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.submit.detection import looks_like_submit_file
 from shunter.submit.host import Submitter
@@ -44,6 +44,7 @@ def submit(
     bases: dict[int, Ad] = {}
     rows: list[Row] = []
     ids: list[JobId] = []
+    checked: set[tuple[str, ...]] = set()
     outbox = userlog.Outbox()
     for cluster, proc, ad, span in read(source, submitter, partial(_new_cluster, store), report):
         if len(ids) == MAX_JOBS:
@@ -58,7 +59,11 @@ def submit(
         if status(ad) != HELD:
             lines["jobstatus"] = f"JobStatus = {IDLE}"
         try:
-            _check(ad, with_files=is_submit_file)
+            _refuse_unsupported(ad)
+            # As in HTCondor, only a submit file's paths are checked before the job starts.
+            if is_submit_file and (places := _places(ad)) not in checked:
+                _check_paths(ad)
+                checked.add(places)
         except ShunterError as error:
             raise ShunterError(error.message, span, error.help) from None
         inspect(ad)
@@ -81,16 +86,24 @@ def _new_cluster(store: Store) -> int:
         return store.count("cluster")
 
 
-def _check(ad: Ad, with_files: bool) -> None:
-    """As in HTCondor, only a submit file's paths are checked before the job starts."""
-    if any(key in ad.lines for key in _EXTRA_OPTIONS):
+def _refuse_unsupported(ad: Ad) -> None:
+    if not ad.lines.keys().isdisjoint(_EXTRA_OPTIONS):
         help = "only a route may set `BatchExtraSubmitArgs`"
         raise ShunterError("a job cannot bring its own options for sbatch", help=help)
-    launch = launch_of(ad, DEFAULT)
-    if with_files:
-        check_files(launch, ad)
-        if path := userlog.log_path(ad):
-            check_writable(path)
+    refuse_unsupported(ad, DEFAULT)
+
+
+def _places(ad: Ad) -> tuple[str, ...]:
+    """The files that the job reads, and the folders that it writes in."""
+    line = ad.lines.get
+    folders = [line(key, "").rpartition("/")[0] for key in ("out", "err", "userlog")]
+    return line("iwd", ""), line("cmd", ""), line("in", ""), *folders
+
+
+def _check_paths(ad: Ad) -> None:
+    check_files(launch_of(ad, DEFAULT), ad)
+    if path := userlog.log_path(ad):
+        check_writable(path)
 
 
 _Arrival = tuple[int, int, Ad, Span]

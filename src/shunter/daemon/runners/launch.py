@@ -77,7 +77,7 @@ def launch_of(ad: Ad, context: Context) -> Launch:
 
 
 def refuse_unsupported(ad: Ad, context: Context) -> None:
-    for key in sorted(_UNSUPPORTED.keys() & ad.lines.keys()):
+    for key in filter(ad.lines.__contains__, _UNSUPPORTED):
         if ad.text(key) not in ("undefined", "false", '""'):
             raise UnrunnableError(f"the embedded queue does not support {_UNSUPPORTED[key]}")
     # Unless told to transfer, HTCondor too leaves the files alone on a shared file system.

@@ -1,0 +1,70 @@
+"""The stored format."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shunter.classad.ad import Ad
+from shunter.daemon.embedded.record import pack, unpack
+
+TEXT = st.text(st.sampled_from('a "\\\n\r[:null\u00e9\udcff'), max_size=6)
+ADS = st.dictionaries(
+    st.sampled_from(["A", "B", "c", "null"]), TEXT | st.integers(-5, 5) | st.booleans()
+).map(Ad.of)
+
+
+def execute(site, script):
+    site.state.mkdir(0o700, exist_ok=True)
+    with closing(sqlite3.connect(site.state / "queue.db")) as database:
+        database.executescript(script)
+
+
+def contents(folder):
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+
+
+@given(ADS, ADS)
+def test_an_ad_comes_back_as_it_was_stored(ad, base):
+    assert unpack(pack(ad, base).encode("ascii").decode(), base) == ad
+
+
+def test_format_1_still_opens_and_its_jobs_go_on(site):
+    """The dump is frozen. A new format gets a dump of its own, beside this one."""
+    execute(site, Path(__file__).with_name("format-1.sql").read_text())
+    before = [(job["status"], job["route"], job["exit_code"]) for job in site.jobs().values()]
+    assert before == [
+        ("completed", "Here", 3),
+        ("running", "Here", None),
+        ("idle", "Here", None),
+        ("held", "", None),
+        ("removed", "", None),
+        ("idle", "", None),
+    ]
+    assert site.ad("1.2")["Note"] == "two\nlines\\"
+    site.run("release", "1.3")
+    site.drain()
+    assert [job["exit_code"] for job in site.jobs().values()] == [3, None, 5, 6, None, 8]
+    assert "unknown" in site.jobs()["1.1"]["reason"]
+    assert site.submit_pilots() == ["3.0"]
+
+
+@pytest.mark.parametrize("command", ["q", "submit -", "rm --all", "serve -c site.conf"])
+def test_a_newer_format_is_refused_untouched(site, command):
+    site.submit_pilots()
+    execute(site, "PRAGMA user_version = 2; ALTER TABLE jobs RENAME TO tasks")
+    before = contents(site.state)
+    assert "has format 2" in site.run(*command.split(), status=2).stderr
+    assert contents(site.state) == before
+
+
+def test_another_file_is_refused_untouched(site):
+    execute(site, "CREATE TABLE recipes (name)")
+    before = contents(site.state)
+    assert "is not a Shunter queue" in site.run("q", status=2).stderr
+    assert contents(site.state) == before
+    site.write("state/queue.db", "plain text, and long enough to be looked at" * 20)
+    assert "not a database" in site.run("q", status=2).stderr

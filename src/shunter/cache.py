@@ -13,7 +13,8 @@ class Cache(dict[K, V]):
     """`cache[key]` is `compute(key)`. Holds about `budget` bytes, as `weigh` estimates them.
 
     `functools.lru_cache` counts entries, so jobs with huge attributes could fill the memory through it.
-    A full cache is emptied: what is in common use comes back at once.
+    A full cache is emptied: what is in common use comes back at once. The newest entry stays, whatever
+    its size, since the job that brought it will ask again.
     """
 
     __slots__ = ("_budget", "_compute", "_room", "_weigh")
@@ -24,11 +25,10 @@ class Cache(dict[K, V]):
         self._budget = self._room = budget
 
     def __missing__(self, key: K) -> V:
-        value = self._compute(key)
-        self._room -= self._weigh(key) + _ENTRY_OVERHEAD
-        if self._room < 0:
+        weight = self._weigh(key) + _ENTRY_OVERHEAD
+        if weight > self._room:
             self.clear()
             self._room = self._budget
-        else:
-            self[key] = value
+        self._room -= weight
+        value = self[key] = self._compute(key)
         return value

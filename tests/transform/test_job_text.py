@@ -82,3 +82,14 @@ def test_it_is_not_a_condition():
     router = transform_router("if $(MY.s)\nSET r 1\nendif", SETTINGS)
     assert router.route(job_with("defined SECRET")).ad is None
     assert "r" in router.route(job_with("true")).ad
+
+
+@pytest.mark.parametrize("statements", ["SET r $(MY.s)", "error : $(MY.s)", "if $(MY.s)\nendif"])
+@pytest.mark.parametrize("text", ["\ufdd0ff\ufdd1 (", "a few words that are longer than half an excerpt"])
+def test_a_message_quotes_it_as_it_was(statements, text):
+    assert text in transform_router(statements).route(job_with(text)).reason
+
+
+def test_a_name_that_exhausts_a_pattern_shields_no_other():
+    outcome = transform_router("DELETE /^(a+)+b|^Secret/").route(job(f"{'a' * 40}_b = 1\nSecret = 1"))
+    assert (outcome.ad, outcome.error.span.line) == (None, 2)

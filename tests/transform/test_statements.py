@@ -105,3 +105,12 @@ def test_the_trace_has_each_statement_with_what_it_read_and_changed():
     assert (write.variables_read, write.changes) == ({"factor": "2"}, {"m": (None, "m = 6")})
     assert deletion.changes == {"n": ("n = 3", None)}
     assert trace.attempts == [("Only", True)]
+
+
+def test_use_fails_the_job_as_in_htcondor():
+    assert "`use` does not work" in transform_router("use ROLE : Submit").route(job()).reason
+
+
+def test_a_failed_condition_is_shown_as_written_too():
+    reason = transform_router("EVALMACRO v n > 1\nif $(v)\nendif").route(job()).reason
+    assert reason.endswith("`undefined` is not a condition (it comes from `$(v)`)")

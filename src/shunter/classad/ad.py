@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 from shunter.cache import Cache
@@ -10,8 +11,7 @@ from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import literal, unparse
 from shunter.classad.values import Value
 
-# A syntax tree takes far more memory than the text it came from.
-TREE_BYTES_PER_CHARACTER = 8
+_TREE_BYTES_PER_PART = 250
 
 
 class ExactLine(str):
@@ -72,11 +72,16 @@ def renamed(line: str, name: str) -> str:
     return name + line[line.index(" ") :]
 
 
+def count_parts(text: str) -> int:
+    """Roughly how many operands an expression has. They, and not its length, decide its size once parsed."""
+    return re.subn(r"""\w+|["'({[!~]|[-+] ?(?=[-+])""", "", text)[1]
+
+
 def _parse_line(line: str) -> Node:
     return line.node if type(line) is ExactLine else parse(line_text(line), old=True)
 
 
-line_node = Cache(_parse_line, lambda line: TREE_BYTES_PER_CHARACTER * len(line)).__getitem__
+line_node = Cache(_parse_line, lambda line: len(line) + _TREE_BYTES_PER_PART * count_parts(line)).__getitem__
 
 
 class Ad:

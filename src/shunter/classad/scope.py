@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from shunter.cache import Cache
-from shunter.classad.ad import ExactLine, line_name, line_node
+from shunter.classad.ad import ExactLine, count_parts, line_name, line_node
 from shunter.classad.context import Context
 from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
 from shunter.classad.nodes import ListNode, Node, Record, walk
@@ -23,7 +23,9 @@ BUILT_IN_NAMES = frozenset(("my", "self", "parent", "root", "toplevel", "current
 
 _FREE_STRING_LENGTH = 16 * CHARACTERS_PER_STEP
 _STEPS_PER_LINE = 8
-_CODE_BYTES_PER_CHARACTER = 32
+CODE_BYTES_PER_PART = 800
+_DISCOUNT_ON_RETURN = 5
+_MAX_SEEN_LINES = 1024
 
 
 class TooDeepError(EvaluationError):
@@ -238,7 +240,13 @@ def as_expression(code: Code) -> Expression:
 
 
 def weigh_code(text: str) -> int:
-    return _CODE_BYTES_PER_CHARACTER * len(text)
+    return 2 * len(text) + CODE_BYTES_PER_PART * count_parts(text)
+
+
+def _weigh_line(line: str) -> int:
+    start = line.find(" ") + len(" = ")
+    is_string = line[start] == '"' and line.find('"', start + 1) == len(line) - 1
+    return 2 * len(line) if is_string or line[start:].isdigit() else weigh_code(line)
 
 
 def _read_line(line: str) -> Code:
@@ -261,6 +269,20 @@ def _compile_line(line: str) -> Code:
     return compile_metered(line_node(line), line_name(line))
 
 
+def _weigh_compiled(line: str) -> int:
+    """A line that comes back weighs less, so that all the code one evaluation can run fits in the cache.
+
+    Otherwise a job with a few huge attributes would have them compiled afresh for every route.
+    """
+    if hash(line) in _seen_lines:
+        return weigh_code(line) // _DISCOUNT_ON_RETURN
+    if len(_seen_lines) >= _MAX_SEEN_LINES:
+        _seen_lines.clear()
+    _seen_lines.add(hash(line))
+    return weigh_code(line)
+
+
+_seen_lines: set[int] = set()
 # Two caches, so that a stream of unique strings does not push out what was costly to compile.
-_compiled_lines = Cache(_compile_line, weigh_code, 16 << 20)
-line_code = Cache(_read_line, len, 2 << 20)
+_compiled_lines = Cache(_compile_line, _weigh_compiled, 16 << 20)
+line_code = Cache(_read_line, _weigh_line, 8 << 20)

@@ -18,11 +18,12 @@ _VERSION = r"(?a)version\s*(!?)([<=>])(=?)\s*v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}
 
 
 class ConditionError(ConfigError):
-    """The text after `if` is not a condition. `text` is that text, expanded."""
+    """The text after `if` is not a condition. `text` is what was `written`, expanded."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, written: str) -> None:
+        origin = f" (it comes from {excerpt(written)})" if "$" in written else ""
         super().__init__(
-            f"{excerpt(text)} is not a condition" if text else "the condition is missing",
+            f"{excerpt(text)} is not a condition{origin}" if text else "the condition is missing",
             help="`if` takes an optional `!`, then true, false, a number, `defined X` or `version >= x.y`",
             rule="bad-condition",
         )
@@ -34,7 +35,7 @@ def condition_holds(text: str, scope: MacroScope) -> bool:
     test = expanded.removeprefix("!").lstrip(BLANKS)
     result = False if not test and "$" in text else _test(test, scope)
     if result is None:
-        raise ConditionError(expanded)
+        raise ConditionError(scope.reveal(expanded), text)
     return result != expanded.startswith("!")
 
 

@@ -56,9 +56,7 @@ def _compile(statement: Statement, depth: int) -> Step:
         case Branch():
             return _Choose(statement, depth)
         case Directive():
-            if statement.line.kind == "include":
-                return _Include(statement, depth)
-            return _Use(statement) if statement.line.kind == "use" else _Message(statement)
+            return _Include(statement, depth) if statement.line.kind == "include" else _Message(statement)
     assert isinstance(statement, Invalid)
     return _Fail(statement)
 
@@ -141,7 +139,7 @@ class _Include(_Nesting):
             steps = self._steps(self._read(run))
         except ShunterError as error:
             raise failure(error, self.statement.span) from None
-        if "command" in line.name.text.lower() or target.endswith("|"):
+        if {"command", "output"}.intersection(line.name.text.split()) or target.endswith("|"):
             run.note_unrepeatable()
         else:
             self._files[target] = steps
@@ -157,27 +155,6 @@ class _Include(_Nesting):
         return _compile_all(included.statements, self._depth + 1)
 
 
-class _Use(Step):
-    __slots__ = ()
-
-    statement: Directive
-
-    def __init__(self, statement: Directive) -> None:
-        self.statement = statement
-
-    def run(self, run: Run) -> None:
-        from shunter.config.use import uses
-
-        line = self.statement.line
-        try:
-            for _, name, text in uses(expanded(line.name, SiteScope(run)), line.value.text, run):
-                run.assign(name, text)
-        except ShunterError as error:
-            raise failure(error, self.statement.span) from None
-
-    rehearse = run
-
-
 class _Message(Step):
     __slots__ = ()
 
@@ -188,6 +165,8 @@ class _Message(Step):
 
     def run(self, run: Run) -> None:
         line = self.statement.line
+        if line.kind == "use":
+            raise TransformError("`use` does not work in a transform", line.text.span(), "move it outside")
         text = reveal(expanded(line.value, run))
         if line.kind == "error":
             raise TransformError(text or "`error` was reached", self.statement.span)

@@ -7,9 +7,11 @@ marks, so that it holds no `$`, quote or bracket. It is revealed only in the par
 import re
 from collections.abc import Callable
 
-from shunter.classad.nodes import Literal, Node, Reference, rewrite
+from shunter.classad.compiler import compile_expression
+from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
+from shunter.classad.scope import CODE_BYTES_PER_PART
 from shunter.config.errors import ConfigError, excerpt
 
 # Unicode reserves these two for a program's own use.
@@ -27,6 +29,22 @@ class JobTextError(ConfigError):
 
     def __init__(self, message: str, help: str = "") -> None:
         super().__init__(message, None, help, rule="job-text")
+
+
+class Formula:
+    """`node`, parsed from `text`, compiled. `site_strings` are its literals that hold no job text."""
+
+    __slots__ = ("expression", "holds_job_text", "site_strings", "weight")
+
+    def __init__(self, node: Node, text: str, *, detached: bool = False) -> None:
+        self.expression = compile_expression(node, detached=detached)
+        self.holds_job_text = MARK in text
+        parts = list(walk(node))
+        strings = {part.value for part in parts if isinstance(part, Literal) and isinstance(part.value, str)}
+        if self.holds_job_text:
+            strings.intersection_update(text.split('"'))
+        self.site_strings = strings
+        self.weight = len(text) + CODE_BYTES_PER_PART * len(parts)
 
 
 def conceal(text: str) -> str:
@@ -65,7 +83,8 @@ def parse_statement_value(text: str, evaluates: bool) -> Node:
         return found[0] if found[1] is None else _whole_expression(_revealed(found), old)
 
     pasted = re.sub(f"{_STRING[old]}|{_COMMENT_OR_QUOTED_NAME}|{_CONCEALED}", paste, text)
-    return _change_quoted(parse(pasted, old=old, prefix=evaluates, lenient=True), reveal)
+    node = parse(pasted, old=old, prefix=evaluates, lenient=True)
+    return _change_quoted(node, reveal) if MARK in pasted else node
 
 
 def _revealed(found: re.Match[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, renamed
@@ -11,13 +12,14 @@ from shunter.config.errors import excerpt
 from shunter.transform.jobtext import reveal
 from shunter.transform.run import Run, Skipped
 from shunter.transform.statements import Move
-from shunter.transform.step import Step, expanded
+from shunter.transform.step import Step, expanded, failure, observe
 from shunter.transform.validation import is_attribute_name
 
 # The key to move, its new key (empty if the new name is invalid) and its new name.
 _Plan = tuple[str, str, str]
 
-_CACHE_BYTES = 1 << 20
+_CACHE_BYTES = 1 << 18
+_MAX_NAMES_IN_KEPT_PLAN = 100
 _BYTES_PER_NAME = 100
 
 
@@ -79,28 +81,40 @@ class MoveMatching(_MoveStep):
         self._plans = Cache(self._plan, _weigh_names, _CACHE_BYTES)
 
     def run(self, run: Run) -> None:
-        lines = run.ad.lines
+        self._apply(run.ad.lines, run)
+
+    def trace(self, run: Run) -> None:
+        # The search stays out of the trace, which then has each source followed by its target.
+        observe(run, self.statement, partial(self._apply, run.ad.lines))
+
+    def _apply(self, lines: dict[str, str], run: Run) -> None:
         try:
-            if not self._tried.issuperset(lines):
-                self._try(set(lines))
-            if keys := lines.keys() & self._candidates:
-                names = [line_name(lines[key]) for key in keys]
-                self._move(run, self._plans[self._fixed_target or self._target(run), *names])
-        except (PatternError, EvaluationError) as error:
+            keys = lines.keys() & self._candidates if self._tried.issuperset(lines) else self._try(set(lines))
+            if keys:
+                request = (self._fixed_target or self._target(run), *[line_name(lines[key]) for key in keys])
+                is_kept = len(keys) <= _MAX_NAMES_IN_KEPT_PLAN
+                self._move(run, self._plans[request] if is_kept else self._plan(request))
+        except PatternError as error:
             self._skip(run, error.message)
+        except EvaluationError as error:
+            # Were it skipped, one outsize name would keep all of a job's other attributes from the pattern.
+            raise failure(error, self.statement.span) from None
 
     def _search(self, name: str) -> tuple[str, ...] | None:
         return compile_pattern(self.statement.name.text, self.statement.options or "").search(name)
 
-    def _try(self, keys: set[str]) -> None:
-        if self._room < 0:
-            self._tried, self._candidates, self._room = set(), set(), _CACHE_BYTES
-        keys -= self._tried
+    def _try(self, keys: set[str]) -> set[str]:
+        """Those of the keys that may match."""
+        new = keys - self._tried
         # A key is in lower case, which can matter only to a pattern that turns case back on.
         minds_case = re.search(r"\(\?[\w-]*[-^]|\\[pP]", self.statement.name.text)
-        self._candidates.update(keys if minds_case else filter(self._search, keys))
-        self._tried |= keys
-        self._room -= _weigh_names(keys)
+        self._candidates |= new if minds_case else set(filter(self._search, new))
+        self._tried |= new
+        self._room -= _weigh_names(new)
+        found = keys & self._candidates
+        if self._room < 0:
+            self._tried, self._candidates, self._room = set(), set(), _CACHE_BYTES
+        return found
 
     def _plan(self, template_and_names: tuple[str, ...]) -> list[_Plan]:
         template, *names = template_and_names

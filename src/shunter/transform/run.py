@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.classad.ad import Ad, line_node, line_text
-from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate
 from shunter.classad.nodes import Literal, unwrap
@@ -82,21 +81,22 @@ class Run(MacroScope):
         return self._evaluate_macro(text, self.ad)
 
     def _evaluate_macro(self, text: str, ad: Ad) -> Value:
-        expression = compile_expression(jobtext.parse_statement_value(text, evaluates=False))
-        return self.macro_value(expression, text, ad)
+        node = jobtext.parse_statement_value(text, evaluates=False)
+        return self.macro_value(jobtext.Formula(node, text), ad)
 
-    def macro_value(self, expression: Expression, text: str, ad: Ad) -> Value:
-        """The value of `text`, compiled as `expression`; concealed if it may hold job text."""
+    def macro_value(self, formula: jobtext.Formula, ad: Ad) -> Value:
+        """The formula's value, concealed if it may hold job text."""
         watch = Watch(ad.lines)
-        value = evaluate(expression, Ad(watch.as_dict()), None, self.context)
+        value = evaluate(formula.expression, Ad(watch.as_dict()), None, self.context)
         if not isinstance(value, str | ListValue | AdValue):
             return value
         shown = value if isinstance(value, str) else format_value(value, old=True)
         # A job that only picks among the site's own strings puts no text of its own in them.
-        if "\\" not in text and shown in text.split('"')[1::2]:
+        if shown in formula.site_strings:
             return shown
         read_text = any(line and not _is_number(line_text(line)) for line in watch.reads.values())
-        return jobtext.conceal(shown) if read_text or watch.read_everything or jobtext.MARK in text else shown
+        is_from_job = read_text or watch.read_everything or formula.holds_job_text
+        return jobtext.conceal(shown) if is_from_job else shown
 
     def reveal(self, text: str) -> str:
         return jobtext.reveal(text)

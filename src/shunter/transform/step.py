@@ -75,5 +75,5 @@ def failure(cause: ShunterError, span: Span) -> TransformError:
     """The cause, as the reason that a job fails at `span`."""
     found = cause.finding()
     return TransformError(
-        reveal(found.message), found.span or span, found.help, rule=found.rule, related=found.related
+        found.message, found.span or span, found.help, rule=found.rule, related=found.related
     )

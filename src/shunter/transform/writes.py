@@ -1,7 +1,6 @@
 """Variables, SET, DEFAULT, EVALSET and EVALMACRO."""
 
 from shunter.classad.ad import line_name, make_line, renamed, value_line
-from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.evaluation import EvaluationError, evaluate
 from shunter.classad.nodes import Literal, Node
 from shunter.classad.parser import ParseError
@@ -9,7 +8,7 @@ from shunter.classad.printer import format_value
 from shunter.config.errors import excerpt
 from shunter.config.syntax import is_macro_name
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import JobTextError, parse_statement_value, reveal
+from shunter.transform.jobtext import Formula, JobTextError, parse_statement_value, reveal
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import Assignment, Write
@@ -78,7 +77,7 @@ class Set(_WriteStep):
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._lines = Recall(self._line)
+        self._lines = Recall(self._line, len)
         self._only_if_absent = statement.keyword == "DEFAULT"
 
     def _line(self, run: Run) -> str | Skipped:
@@ -103,39 +102,35 @@ class Set(_WriteStep):
 
 
 class _Evaluating(_WriteStep):
-    __slots__ = ("_expressions",)
+    __slots__ = ("_formulas",)
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._expressions = Recall(self._compile)
+        self._formulas = Recall(self._compile, lambda made: made.weight if isinstance(made, Formula) else 0)
 
-    def _compile(self, run: Run) -> tuple[Expression, str] | Skipped:
+    def _compile(self, run: Run) -> Formula | Skipped:
         parsed = self._parse(run)
-        return (
-            parsed
-            if isinstance(parsed, Skipped)
-            else (compile_expression(parsed[0], detached=True), parsed[1])
-        )
+        return parsed if isinstance(parsed, Skipped) else Formula(*parsed, detached=True)
 
     def run(self, run: Run) -> None:
-        compiled = self._expressions.result(run)
-        if isinstance(compiled, Skipped):
-            run.skipped.append(compiled)
+        formula = self._formulas.result(run)
+        if isinstance(formula, Skipped):
+            run.skipped.append(formula)
             return
         try:
-            self._store(run, *compiled)
+            self._store(run, formula)
         except EvaluationError as error:
             run.skipped.append(self._skip(error.message))
 
-    def _store(self, run: Run, expression: Expression, text: str) -> None:
+    def _store(self, run: Run, formula: Formula) -> None:
         raise NotImplementedError
 
 
 class EvalSet(_Evaluating):
     __slots__ = ()
 
-    def _store(self, run: Run, expression: Expression, text: str) -> None:
-        value = evaluate(expression, run.ad, None, run.context)
+    def _store(self, run: Run, formula: Formula) -> None:
+        value = evaluate(formula.expression, run.ad, None, run.context)
         lines = run.ad.lines
         old = lines.get(self._key)
         lines[self._key] = value_line(line_name(old) if old else self._name, value)
@@ -144,6 +139,6 @@ class EvalSet(_Evaluating):
 class EvalMacro(_Evaluating):
     __slots__ = ()
 
-    def _store(self, run: Run, expression: Expression, text: str) -> None:
-        value = run.macro_value(expression, text, run.ad)
+    def _store(self, run: Run, formula: Formula) -> None:
+        value = run.macro_value(formula, run.ad)
         run.variables[self._key] = value if isinstance(value, str) else format_value(value, old=True)

@@ -132,3 +132,23 @@ def test_leftover_entries_beside_a_working_route_are_only_a_warning():
 
 def test_a_variable_named_requirements_is_fine_if_it_is_read():
     assert site(A="requirements = Cpus > 1\nSET Requirements $(requirements)").findings == []
+
+
+def test_a_file_remapped_to_itself_keeps_its_name():
+    assert site(A="x = 1").route(job('Out = "a"\nTransferOutputRemaps = "a=a"')).ad.text("Out") == '"a"'
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        ('SharedX509UserProxy = "/p"', "`JobShouldBeSandboxed` is not"),
+        ("JobShouldBeSandboxed = true", "`SharedX509UserProxy` is not a string"),
+        ('JobShouldBeSandboxed = true\nSharedX509UserProxy = "/p"', ""),
+    ],
+)
+def test_a_shared_proxy_that_the_daemon_would_refuse_fails_offline_too(settings, problem):
+    router = site(A=f"UseSharedX509UserProxy = shared\n{settings}")
+    assert router.route(job("shared = true")).reason == (
+        problem and f"`UseSharedX509UserProxy` is true, but {problem}"
+    )
+    assert router.route(job()).ad

@@ -19,7 +19,7 @@ def remap(rules: str, path: str) -> str:
 def _remapped(table: dict[str, str], path: str, depth: int) -> str:
     if depth > _MAX_REMAPS:
         raise ShunterError(f"TransferOutputRemaps is circular, or remaps a path over {_MAX_REMAPS} times")
-    if path in table:
+    if table.get(path, path) != path:
         return _remapped(table, table[path], depth + 1)
     folder, slash, name = path.rpartition("/")
     return f"{_remapped(table, folder, depth + 1)}/{name}" if slash else path

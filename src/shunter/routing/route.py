@@ -9,6 +9,7 @@ from shunter.classad.context import Context
 from shunter.classad.parser import ParseError
 from shunter.config.functions import to_real
 from shunter.config.text import BLANKS, SourceText
+from shunter.diagnostics import ShunterError
 from shunter.transform.condition import Condition
 from shunter.transform.run import Run
 from shunter.transform.statements import Transform
@@ -69,6 +70,17 @@ class Route:
 
     def edits_in_place(self, job: Ad, context: Context) -> bool:
         return self.edit_in_place is not None and self.edit_in_place.holds(job, context)
+
+    def shared_proxy_file(self, job: Ad, context: Context) -> str | None:
+        """The proxy that is to replace the job's own, if any. Raises ShunterError if none can."""
+        if self.use_shared_proxy is None or not self.use_shared_proxy.holds(job, context):
+            return None
+        if not self.is_sandboxed(job, context):
+            raise ShunterError("`UseSharedX509UserProxy` is true, but `JobShouldBeSandboxed` is not")
+        path = self.shared_proxy and self.shared_proxy.value(job, context)
+        if not isinstance(path, str):
+            raise ShunterError("`UseSharedX509UserProxy` is true, but `SharedX509UserProxy` is not a string")
+        return path
 
     def has_room(self, jobs: int, idle: int) -> bool:
         """A negative MaxIdleJobs is no limit, but a negative MaxJobs admits nothing."""

@@ -160,9 +160,13 @@ class Router:
                 observe(run, None, lambda run: edits.renew(run.ad, route.is_sandboxed(job, context), context))
                 self._transform(run, route)
                 observe(run, None, lambda run: edits.link(run.ad, job_id(job)))
+                if route.use_shared_proxy:
+                    # Only the daemon has a use for the file, but the job fails without one.
+                    route.shared_proxy_file(job, context)
         except ShunterError as cause:
             error = failure(cause, route.span)
-            reason = f"transform failed at {error.span}: {error.message}"
+            place = f"transform failed at {error.span}: " if isinstance(cause, TransformError) else ""
+            reason = place + error.message
             return Outcome(route, None, reason, error, run.skipped)
         return Outcome(route, run.ad, "", None, run.skipped)
 

@@ -175,3 +175,10 @@ def test_one_job_loads_no_heavy_module(folder):
     assert loaded.isdisjoint(
         {"dataclasses", "logging", "rich", "jinja2", "htcondor2", "subprocess", "inspect"}
     )
+
+
+@pytest.mark.parametrize(("closing", "jobs"), [("<&-", "-"), (">&-", "jobs.ads"), ("2>&-", "jobs.ads")])
+def test_a_closed_standard_stream_counts_as_empty(folder, closing, jobs):
+    (folder / "jobs.ads").write_text(ads(""))
+    command = ["sh", "-c", f'"$0" -m shunter route -c site.conf {jobs} {closing}', sys.executable]
+    assert subprocess.run(command, capture_output=True, check=False).returncode == 0

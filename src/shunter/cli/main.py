@@ -41,6 +41,10 @@ BROKEN_PIPE = 141
 
 
 def main(argv: list[str] | None = None) -> int:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        # Python leaves None for a stream that the caller has closed.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # Bytes in a job that are not UTF-8 pass through unchanged.

@@ -22,7 +22,7 @@ def load_router(
 ) -> Router:
     """Read files and config.d folders over the built-in CE defaults; with none, the installed configuration.
 
-    Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor would.
+    Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor does.
     """
     router = loading.load_router(paths, defaults, allow_commands)
     return router.refuse_if_broken() if strict else router

@@ -13,7 +13,7 @@ from shunter.cli.options import add_jobs_argument, add_reading_options, configur
 from shunter.cli.terminal import counted, with_progress
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.jobs import Job, read_jobs
-from shunter.match.ads import Version, parse_version
+from shunter.match.ads import Version, parse_version, string
 from shunter.match.analysis import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
 from shunter.match.report import Report
@@ -97,6 +97,9 @@ class _Session:
             raise ShunterError("the input has no job to match")
 
     def _judge(self, job: Job, ad: Ad) -> Judged:
+        if string(ad, "MyType") in ("Machine", "Scheduler"):
+            help = "name the jobs first, and the pool's ads after `--slots`"
+            raise ShunterError("this ad is not a job", Span(job.file, job.line), help)
         if user := self._arguments.user:
             ad.set("Owner", user.partition("@")[0])
             ad.set("User", user)

@@ -30,7 +30,7 @@ def print_text(judged: Iterable[Judged], *, whole: bool) -> None:
     def close_run() -> None:
         if alike:
             labels = first if alike == 1 else f"{first} to {final}"
-            print(printable(f"\nThe same holds for {counted(alike, 'more job')}: {labels}"))
+            print("\n" + printable(f"The same holds for {counted(alike, 'more job')}: {labels}"))
 
     for current in judged:
         if last and current[1:] == last[1:]:
@@ -57,7 +57,10 @@ def _lines(judged: Judged, paint: Paint, whole: bool) -> Iterator[str]:
         ),
     ]
     for answer in report.schedds:
-        ad = [printable(f"  {line}") for line in sorted(answer.ad.lines.values())]
+        ad = [
+            printable(f"  {name} = {answer.ad.text(name)}" + "  (assumed)" * (name in answer.assumed))
+            for name in sorted(answer.ad)
+        ]
         sections.append(
             (f"On {answer.schedd}: {answer.verdict}", list(_checklist(answer.clauses, paint, whole)))
         )

@@ -18,6 +18,7 @@ T = TypeVar("T")
 Version = tuple[int, ...]
 
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk")
+RESOURCE_LIMITS = "withinresourcelimits"
 _MAX_MEMO_KEYS = 200
 
 

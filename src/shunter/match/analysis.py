@@ -1,5 +1,6 @@
 """The whole answer for a job: verdict, reasons and checked suggestions."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,7 @@ from shunter.match.remedies import Plan, plans, resizings
 from shunter.match.report import Report, Suggestion, Verdict
 from shunter.match.schedd import judge_on_schedd, own_schedds
 from shunter.match.slots import Mask
+from shunter.match.survey import Tally
 from shunter.match.wording import Narrator, count_of, failures, shortened, slot_name
 from shunter.transform.universes import GRID, UNIVERSES
 
@@ -152,12 +154,20 @@ class Matcher:
         conflicts = find_conflicts(prospect.drained, everyone)
         for conflict in conflicts:
             reasons += self._drained.conflict(job, conflict, everyone)
+        reasons += self._staleness(tally for conflict in conflicts for tally in conflict)
         guesses = plans(survey, job, prospect.drained, everyone, gentle=False)
         return report._replace(
             reasons=tuple(reasons),
             conflicts=tuple(tuple(tally.clause.text for tally in conflict) for conflict in conflicts),
             suggestions=self._checked(guesses, prospect),
         )
+
+    def _staleness(self, tallies: Iterable[Tally]) -> Iterator[str]:
+        if any(re.search(r"(?i)\btime\(\)|\bCurrentTime\b", tally.clause.text) for tally in tallies):
+            now = self._context.clock()
+            hours = int(now - (number(self._pool.slots[0], "mycurrenttime") or now)) // 3600
+            if hours > 0:
+                yield f"the time is taken as now, but the slots' ads are {count_of(hours, 'hour')} old"
 
     def _share(self, slots: Mask) -> str:
         return f"{slots.bit_count():,} of {count_of(len(self._pool.slots), 'slot')}"

@@ -9,6 +9,7 @@ from shunter.classad.nodes import Call, ListNode, Node, Reference
 from shunter.classad.parser import parse
 from shunter.classad.printer import unparse
 from shunter.match.ads import (
+    RESOURCE_LIMITS,
     STANDARD_RESOURCES,
     Derived,
     accepts,
@@ -82,6 +83,8 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
     devices: dict[str, list[Node]] = {}
     fixed: dict[str, str] = {}
     by_policy = has_consumption_policy(parent)
+    # Otherwise the match has shown that there is enough, and reading how much would keep slots from sharing.
+    is_unguarded = by_policy or RESOURCE_LIMITS not in (parent.text("requirements") or "").lower()
     for key, name in resources(parent).items():
         amount = number(sized, f"Request{name}", parent, context)
         if amount is not None and sized is not job and name in STANDARD_RESOURCES:
@@ -92,6 +95,8 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
         if amount is None and name in ("Memory", "Disk"):
             return Claim(parent, job, amounts, devices, "request", name)
         amounts[key] = _granted(name, amount, parent)
+        if is_unguarded and (free := number(parent, key)) is not None and free < (amount or name == "Cpus"):
+            return Claim(parent, job, amounts, devices, "request", name)
         if amounts[key] > 0 and f"Require{name}" in job and f"Available{name}" in parent:
             devices[key] = _suitable_devices(job, parent, name, context)[: int(amounts[key])]
             if len(devices[key]) < int(amounts[key]):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain, combinations, islice
 
+from shunter.match.ads import RESOURCE_LIMITS
 from shunter.match.slots import Mask
 from shunter.match.survey import Tally, blocked
 
@@ -23,7 +24,7 @@ def find_conflicts(tallies: Sequence[Tally], among: Mask) -> list[list[Tally]]:
 
 def _repeats_the_job(tally: Tally, tallies: Sequence[Tally]) -> bool:
     """A slot's WithinResourceLimits mostly says again what submit appended."""
-    return tally.clause.within.lower() == "withinresourcelimits" and any(
+    return tally.clause.within.lower() == RESOURCE_LIMITS and any(
         other.clause.side == "job"
         and not tally.blocks & ~other.blocks
         and not set(tally.outcome.slot_keys).isdisjoint(other.outcome.slot_keys)

@@ -77,9 +77,10 @@ class Market:
                 "depends" if doubts else "starts", now, matching, accepting, refusing, doubts=doubts
             )
         drained = self.drained.tallies(job) + _implied(self.drained, job)
-        fitting = self.drained.passing(drained) & ~offered
+        fitting = self.drained.passing(drained)
         later = fitting & ~refusals(self.drained, job, fitting & self.partitionable)
         later |= eligible & ~self.free & ~self.partitionable
+        refusing &= ~later
         doubts = self._preemption(job, later & eligible) + _chance(now)
         if not later and not refusing:
             refusing = fitting

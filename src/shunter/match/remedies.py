@@ -70,7 +70,7 @@ def plans(survey: Survey, job: Ad, tallies: Sequence[Tally], among: Mask, *, gen
     failing = [tally for tally in tallies if tally.blocks & among]
     rigid = [tally for tally in failing if _is_rigid(tally)]
     pliable = [tally for tally in failing if not _is_rigid(tally)]
-    for order in (pliable, pliable[::-1])[: len(pliable)]:
+    for order in (pliable, pliable[::-1])[: len(pliable) or 1]:
         if plan := _plan(survey, job, rigid + order, among, gentle):
             yield plan
 
@@ -146,7 +146,8 @@ def _nearest(old: Value, candidates: Iterable[Value]) -> list[Value]:
     distinct = list({(type(new), new): new for new in candidates}.values())
     if (amount := as_number(old)) is not None:
         numbers = [new for new in map(as_number, distinct) if new is not None and new != amount]
-        return sorted(numbers, key=lambda new: abs(new - amount))
+        numbers.sort(key=lambda new: abs(new - amount))
+        return [*numbers]
     return [new for new in distinct if type(new) is type(old)] or distinct
 
 
@@ -211,6 +212,7 @@ def resizings(job: Ad, slot: Ad, refusal: Examined) -> Iterator[Plan]:
         for resource in STANDARD_RESOURCES:
             if not names.isdisjoint(f"{prefix}{resource.lower()}" for prefix in ("", "request", "totalslot")):
                 request = f"Request{resource}"
-                for new in _nearest(number(job, request, slot) or 0, amounts)[:_MAX_GUESSES][::-1]:
-                    edit = set_attribute(request, new)
-                    yield Plan((edit.advice,), edited(job, edit.lines))
+                for new in _nearest(number(job, request, slot) or 0, amounts)[:_MAX_GUESSES]:
+                    if (as_number(new) or 0) > 0:
+                        edit = set_attribute(request, new)
+                        yield Plan((edit.advice,), edited(job, edit.lines))

@@ -53,11 +53,12 @@ class Copies(NamedTuple):
 
 
 class ScheddAnswer(NamedTuple):
-    """The verdict of one schedd that the job may be on, and the private ad behind it."""
+    """The verdict of one schedd that the job may be on, and its private ad, with guesses for `assumed`."""
 
     schedd: str
     verdict: Verdict
     ad: Ad
+    assumed: tuple[str, ...]
     clauses: tuple[Row, ...]
 
 

@@ -127,7 +127,9 @@ def judge_on_schedd(
     for trial in [trial for trial in trials if trial in heard.values()]:
         verdict, narrator, tallies = verdicts[trial], Narrator(trial.survey, "schedd"), trial.tallies(job)
         title = "any schedd" if len(heard) == 1 < len(trials) else trial.schedd.title
-        answers.append(ScheddAnswer(title, verdict, trial.schedd.ad, narrator.rows(job, tallies)))
+        answers.append(
+            ScheddAnswer(title, verdict, trial.schedd.ad, trial.schedd.assumed, narrator.rows(job, tallies))
+        )
         for tally in filter(lambda tally: tally.blocks, tallies):
             reasons.append(narrator.failing(job, tally, _THE_ONE, f" on {title}"))
             conflicts.append((tally.clause.text,))

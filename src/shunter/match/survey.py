@@ -14,7 +14,7 @@ from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, un
 from shunter.classad.operators import truth
 from shunter.classad.printer import unparse
 from shunter.classad.values import ERROR, UNDEFINED, Value
-from shunter.match.ads import Memo, result
+from shunter.match.ads import RESOURCE_LIMITS, Memo, result
 from shunter.match.report import Side
 from shunter.match.slots import Mask, Slots, mask_of
 from shunter.submit.appended import appended_clauses
@@ -105,7 +105,7 @@ def split(ad: Ad, name: str, side: Side) -> list[Clause]:
                     opened.add(part.name.lower())
                     yield from clauses(held, part.name, depth - 1)
                     continue
-            yield Clause(side, unparse(part, old=True), part, within, id(part) in appended)
+            yield Clause(side, unparse(part, old=True).strip(), part, within, id(part) in appended)
 
     root = ad.node(name)
     if root is None or type(root) is Literal:
@@ -154,7 +154,7 @@ class Survey:
         return self.slots.everyone & ~blocked(tallies)
 
 
-def _policies(slots: Slots, policy: str) -> Iterator[tuple[Clause, Mask]]:
+def _policies(slots: Slots, policy: str) -> list[tuple[Clause, Mask]]:
     """Each clause of the slots' policies, with the slots that have it."""
     policies: dict[tuple[str, ...], list[Clause]] = {}
 
@@ -180,7 +180,9 @@ def _policies(slots: Slots, policy: str) -> Iterator[tuple[Clause, Mask]]:
             add(clause, among)
     if rest:
         add(_whole(policy, "slot"), rest)
-    return iter(found.values())
+    places = list(dict.fromkeys(clause.within for clause, _ in found.values()))
+    places.sort(key=lambda within: within.lower() == RESOURCE_LIMITS)
+    return sorted(found.values(), key=lambda pair: places.index(pair[0].within))
 
 
 class _Test:

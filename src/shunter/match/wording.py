@@ -157,10 +157,11 @@ class Narrator:
         """Each clause is described on the slots that the others allow."""
         if len(conflict) == 1:
             (tally,) = conflict
-            where = "every slot" if among == self._slots.everyone else "every free slot"
+            where = "every slot" if among == self._slots.everyone else "each of those that is unclaimed"
             yield self.failing(job, tally, among, f" on {where}")
         else:
-            yield f"no slot meets these together: {'; '.join(cited(tally.clause).rstrip(',') for tally in conflict)}"
+            members = "; ".join(cited(tally.clause._replace(appended=False)) for tally in conflict)
+            yield f"no slot meets these together: {members}"
             for tally in conflict:
                 others = among & ~blocked(other for other in conflict if other is not tally)
                 yield self.failing(

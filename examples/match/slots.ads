@@ -1,0 +1,69 @@
+MyType = "Machine"
+Name = "slot1@node1"
+Machine = "node1"
+State = "Unclaimed"
+SlotType = "Partitionable"
+PartitionableSlot = true
+Arch = "X86_64"
+OpSys = "LINUX"
+OpSysMajorVer = 9
+HasFileTransfer = true
+Cpus = 6
+Memory = 13952
+Disk = 100000000
+GPUs = 0
+TotalSlotCpus = 8
+TotalSlotMemory = 16000
+TotalSlotDisk = 100000000.0
+NumDynamicSlots = 2
+ChildRemoteUser = { "bob@example.org","bob@example.org" }
+Start = true
+Requirements = START && (WithinResourceLimits)
+WithinResourceLimits = MY.Cpus > 0 && TARGET.RequestCpus <= MY.Cpus && MY.Memory > 0 && TARGET.RequestMemory <= MY.Memory && MY.Disk > 0 && TARGET.RequestDisk <= MY.Disk && (TARGET.RequestGPUs =?= undefined || MY.GPUs >= TARGET.RequestGPUs)
+
+MyType = "Machine"
+Name = "slot1@node2"
+Machine = "node2"
+State = "Unclaimed"
+SlotType = "Partitionable"
+PartitionableSlot = true
+Arch = "X86_64"
+OpSys = "LINUX"
+OpSysMajorVer = 8
+HasFileTransfer = true
+Cpus = 8
+Memory = 16000
+Disk = 100000000
+GPUs = 0
+TotalSlotCpus = 8
+TotalSlotMemory = 16000
+TotalSlotDisk = 100000000.0
+NumDynamicSlots = 0
+ChildRemoteUser = {  }
+Start = true
+Requirements = START && (WithinResourceLimits)
+WithinResourceLimits = MY.Cpus > 0 && TARGET.RequestCpus <= MY.Cpus && MY.Memory > 0 && TARGET.RequestMemory <= MY.Memory && MY.Disk > 0 && TARGET.RequestDisk <= MY.Disk && (TARGET.RequestGPUs =?= undefined || MY.GPUs >= TARGET.RequestGPUs)
+
+MyType = "Machine"
+Name = "slot1@gpu1"
+Machine = "gpu1"
+State = "Unclaimed"
+SlotType = "Partitionable"
+PartitionableSlot = true
+Arch = "X86_64"
+OpSys = "LINUX"
+OpSysMajorVer = 8
+HasFileTransfer = true
+Cpus = 6
+Memory = 1760
+Disk = 100000000
+GPUs = 2
+TotalSlotCpus = 16
+TotalSlotMemory = 12000
+TotalSlotDisk = 100000000.0
+TotalSlotGPUs = 2
+NumDynamicSlots = 10
+ChildRemoteUser = { "carol@example.org","carol@example.org","carol@example.org","carol@example.org","carol@example.org","carol@example.org","carol@example.org","carol@example.org","carol@example.org","carol@example.org" }
+Start = TARGET.RequestGPUs >= 1 && MY.Cpus >= 2
+Requirements = START && (WithinResourceLimits)
+WithinResourceLimits = MY.Cpus > 0 && TARGET.RequestCpus <= MY.Cpus && MY.Memory > 0 && TARGET.RequestMemory <= MY.Memory && MY.Disk > 0 && TARGET.RequestDisk <= MY.Disk && (TARGET.RequestGPUs =?= undefined || MY.GPUs >= TARGET.RequestGPUs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, line_name, line_node, line_text
@@ -218,17 +218,16 @@ class History:
         return [other for other in event.read if other != key or key in spellings], spellings
 
     def _sources(self, step: int) -> dict[str, list[str]]:
-        """Where a COPY or RENAME took each attribute from: it looks up a source, and then its target."""
+        """Where a COPY or RENAME took each attribute from. Equal values pair up in order of name."""
         if step not in self._moves:
             event = self.events[step]
-            texts = {key: line_text(line) for key, line in event.read.items() if line}
-            first = {text: key for key, text in reversed(texts.items())}
-            before = {key: earlier for earlier, key in pairwise(event.read)}
-            copies = {key: line_text(new) for key, (_, new) in event.changes.items() if new}
+            targets = {key: line_text(new) for key, (_, new) in event.changes.items() if new}
+            found = [(line, key) for key, line in event.read.items() if line and key not in targets]
+            waiting: dict[str, list[str]] = {}
+            for line, key in sorted(found, reverse=True):
+                waiting.setdefault(line_text(line), []).append(key)
             self._moves[step] = {
-                key: [before[key] if texts.get(before.get(key, "")) == text else first[text]]
-                for key, text in copies.items()
-                if text in first
+                key: [waiting[text].pop()] for key, text in targets.items() if waiting.get(text)
             }
         return self._moves[step]
 

@@ -16,7 +16,7 @@ def configuration(page, example):
         return site(example)
     if example.startswith("GridResource"):
         return site(example)
-    return (POOL if page.name != "no-routes" else "") + example + "\n"
+    return ("" if page.name == "no-routes" or "ROUTE_NAMES" in example else POOL) + example + "\n"
 
 
 @pytest.mark.parametrize("page", pages().values(), ids=list(pages()))
@@ -27,8 +27,7 @@ def test_examples(page, tmp_path):
     assert any(finding.fix for finding in bad if finding.rule == page.name) <= (page.fix != "none")
     good = findings(tmp_path, configuration(page, page.good), job, notes=True)
     assert page.name not in {finding.rule for finding in good}
-    # The examples' own routes take the place of the one that the test supplies.
-    assert [each for each in good if each.severity != "note" and "Fallback" not in each.message] == []
+    assert [each for each in good if each.severity != "note"] == []
 
 
 def test_the_manual_is_current():

@@ -168,7 +168,11 @@ def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
             kept[0] = kept[0]._replace(severity="error", notes=finding.notes)
         elif not any(_hides(earlier, finding) for earlier in kept):
             kept.append(finding)
-    return _without_follow_ups([finding for kept in by_line.values() for finding in kept])
+            for span, _ in (
+                finding.related if finding.severity == "error" and finding.rule in _UNREADABLE else ()
+            ):
+                by_line[span[:2]].append(finding)
+    return _without_follow_ups(list(dict.fromkeys(finding for kept in by_line.values() for finding in kept)))
 
 
 def _is_stray_character(finding: Finding) -> bool:

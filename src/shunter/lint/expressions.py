@@ -114,14 +114,17 @@ class Template:
 
     def has_fallback(self, reference: Reference) -> bool:
         """Whether the author allowed for this attribute being undefined."""
-        if reference.name.lower() in self._tested_names:
-            return True
-        node: Node = reference
-        while parent := self.parents.get(id(node)):
-            if type(parent) is Binary and parent.op in (ELVIS, LOOSE_ELVIS) and parent.left is node:
-                return True
-            node = parent
-        return False
+        return reference.name.lower() in self._tested_names or id(reference) in self._before_elvis
+
+    @cached_property
+    def _before_elvis(self) -> set[int]:
+        found: set[int] = set()
+        for node in self.nodes:
+            if id(node) in found:
+                found.update(map(id, node.children()))
+            elif type(node) is Binary and node.op in (ELVIS, LOOSE_ELVIS):
+                found.add(id(node.left))
+        return found
 
     @cached_property
     def _tested_names(self) -> set[str]:

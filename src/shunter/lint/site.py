@@ -114,7 +114,11 @@ class Site:
         key = name.lower()
         if key in vocabulary.KNOWN or key in self.samples.job_kinds or key in self.samples.slot_kinds:
             return True
-        return key.startswith(("match_", "machineattr")) or bool(self.flow.writers(attribute(key)))
+        # A stock pattern could make any name that starts alike, so it vouches for none.
+        writers = (
+            each for each in self.flow.writers(attribute(key)) if self.is_own(each) or not each.pattern
+        )
+        return key.startswith(("match_", "machineattr")) or any(writers)
 
     def is_supplied(self, name: str) -> bool:
         """Whether jobs may well arrive with this attribute."""

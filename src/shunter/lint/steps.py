@@ -5,14 +5,18 @@ A name's key is the one that a macro would use: `my.owner` for the attribute, `o
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from shunter.classad.nodes import Reference
 from shunter.classad.regex import compile_pattern
-from shunter.config.macros import Macro
+from shunter.config.errors import ConfigError
+from shunter.config.files import read_include
+from shunter.config.macros import Macro, MacroScope
 from shunter.config.text import SourceText
-from shunter.diagnostics import ShunterError, Span
+from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.lint.expressions import Template
+from shunter.transform.parser import parse_transform
 from shunter.transform.statements import (
     Arm,
     Assignment,
@@ -23,6 +27,7 @@ from shunter.transform.statements import (
     Transform,
     Write,
 )
+from shunter.transform.validation import reachable_arms
 
 ATTRIBUTE = "my."
 # In the order that a job meets them.
@@ -95,7 +100,11 @@ class Step:
     def reads(self, key: str) -> bool:
         if self.pattern:
             return self.keyword != "DELETE" and self._groups(key) is not None
-        return self.keyword == "INCLUDE" or any(use.key == key for use in self.uses)
+        return self.keyword == "INCLUDE" or key in self._keys_read
+
+    @cached_property
+    def _keys_read(self) -> set[str]:
+        return {use.key for use in self.uses}
 
     def removes(self, key: str) -> bool:
         if self.pattern:
@@ -157,13 +166,18 @@ def _named(name: SourceText, macro: Macro | None = None) -> Use:
 
 
 class Stage:
-    """The steps of one route or transform. `lost` are the lines where `REQUIREMENTS =` means a test."""
+    """The steps of one route or transform, and the `findings` in the files that it includes.
+
+    `lost` are the lines where `REQUIREMENTS =` was meant as a condition.
+    """
 
     def __init__(self, transform: Transform, phase: int, position: int, lost: set[tuple[str, int]]) -> None:
         self.transform = transform
         self.phase = phase
         self.position = position
         self.steps: list[Step] = []
+        self.findings: list[Finding] = []
+        self._included: set[str] = set()
         self._lost = lost
         path: Path = ()
         if transform.requirements:
@@ -195,10 +209,28 @@ class Stage:
                     self._move(statement, path)
                 case Branch():
                     self._branch(statement, path)
-                case Directive() if statement.line.kind in ("include", "use"):
-                    self._add(path, statement, "INCLUDE", statement.source)
+                case Directive() if statement.line.kind == "include":
+                    self._include(statement, path)
                 case Directive():
                     self._add(path, statement, "MESSAGE", statement.source).take_value(statement.line.value)
+
+    def _include(self, directive: Directive, path: Path) -> None:
+        """A file that is not known until a job comes may read and write anything."""
+        line = directive.line
+        is_plain_file = line.name.text in ("", "ifexist") and not re.search(r"[$|]", line.value.text)
+        if not is_plain_file or directive.span.file in self._included:
+            self._add(path, directive, "INCLUDE", directive.source)
+            return
+        try:
+            source = read_include(line, MacroScope(), self.findings)
+        except ConfigError as error:
+            self.findings.append(error.finding())
+            return
+        if source is not None:
+            self._included.add(source.file)
+            included = parse_transform("", source.span(), source, included=True)
+            self.findings += included.findings
+            self._read(included.statements, path)
 
     def _assignment(self, statement: Assignment, path: Path) -> None:
         name = statement.name.text.lower()
@@ -224,12 +256,13 @@ class Stage:
             step.take_value(move.target)
 
     def _branch(self, branch: Branch, path: Path) -> None:
-        for arm in branch.arms:
+        arms = list(reachable_arms(branch))
+        for arm in arms:
             if arm.condition:
                 step = self._add(path, arm, "IF", arm.source)
                 step.take_value(arm.condition)
                 if tested := _DEFINED.match(arm.condition.text):
                     step.uses.append(_named(arm.condition.slice(*tested.span(1))))
         # Every test comes before whichever body runs.
-        for arm in branch.arms:
+        for arm in arms:
             self._read(arm.body, (*path, (branch, arm)))

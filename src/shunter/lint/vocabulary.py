@@ -87,6 +87,7 @@ _ALSO_KNOWN = _names(
     OriginalMemory OriginalGPUs JobCpus JobMemory JobGPUs LastHoldReason LastHoldReasonCode RemoveReason
     ReleaseReason RemoteHost NumJobMatches NumJobReconnects GridJobId GridJobStatus JobStarts Users
     RequestedCpus RequestedMemory RequestedGPUs RequireGPUs RequestIoHeavy WantWholeMachine NTDomain
+    orig_OnExitHold orig_OnExitHoldReason orig_OnExitHoldSubCode
     """
 )
 KNOWN = frozenset(
@@ -99,4 +100,7 @@ KNOWN = frozenset(
     )
 )
 # A job seldom brings these: the site works them out.
-SITE_ASSIGNED = _names("AcctGroup AcctGroupUser AccountingGroup BatchProject RoutedJob CERequirements")
+SITE_ASSIGNED = _names(
+    "AcctGroup AcctGroupUser AccountingGroup BatchProject RoutedJob CERequirements JobMemory"
+    " remote_NodeNumber remote_SMPGranularity"
+)

@@ -16,8 +16,8 @@ from shunter.transform.condition import Condition
 from shunter.transform.flow import rehearse
 from shunter.transform.parser import parse_transform
 from shunter.transform.run import Run, TransformError
-from shunter.transform.statements import Assignment, Transform, walk
-from shunter.transform.validation import syntax_finding
+from shunter.transform.statements import Assignment, Transform
+from shunter.transform.validation import reachable, syntax_finding
 
 ROUTE_NAMES = "JOB_ROUTER_ROUTE_NAMES"
 PRE_NAMES = "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES"
@@ -181,7 +181,7 @@ def _lost_conditions(kind: str, transform: Transform, later: list[Transform]) ->
     """`REQUIREMENTS = ...` sets a variable. That is meant only if something goes on to read the variable."""
     if any(finding.rule == "old-syntax" for finding in transform.findings):
         return
-    for statement in walk(transform.statements):
+    for statement in reachable(transform.statements):
         if isinstance(statement, Assignment) and statement.name.text.upper() == "REQUIREMENTS":
             readers = (transform, *later)
             if not any(re.search(r"\$\w*\(requirements[):,]", each.source.text, re.I) for each in readers):

@@ -23,7 +23,7 @@ from shunter.transform.statements import (
     Write,
     WriteKeyword,
 )
-from shunter.transform.validation import flaw_of, syntax_finding
+from shunter.transform.validation import flaw_of, reachable_arms, syntax_finding
 
 _WRITES = ("SET", "DEFAULT", "EVALSET", "EVALMACRO")
 _MOVES = ("COPY", "RENAME", "DELETE")
@@ -55,7 +55,8 @@ class _Parser:
                 if transform.iteration:
                     break
         except ConfigError as error:
-            self._fail(transform.source, error.finding(error.rule))
+            transform.findings.append(finding := error.finding(error.rule))
+            self._add(Invalid(transform.source, finding, fails_rehearsal=True))
         if self._open:
             opening = self._open[-1].source
             self._open.clear()
@@ -65,12 +66,14 @@ class _Parser:
     def _add(self, statement: Statement) -> None:
         (self._open[-1].arms[-1].body if self._open else self._transform.statements).append(statement)
 
-    def _fail(self, source: SourceText, finding: Finding, fails_rehearsal: bool = True) -> None:
-        self._transform.findings.append(finding)
-        self._add(Invalid(source, finding, fails_rehearsal))
+    def _report(self, finding: Finding) -> None:
+        """HTCondor doesn't look at the statements in a branch that is never taken."""
+        if all(branch.arms[-1] in reachable_arms(branch) for branch in self._open):
+            self._transform.findings.append(finding)
 
     def _invalid(self, at: SourceText, message: str, help: str = "", fails_rehearsal: bool = True) -> None:
-        self._fail(at, Finding("bad-statement", "error", message, at.span(), help=help), fails_rehearsal)
+        self._report(finding := Finding("bad-statement", "error", message, at.span(), help=help))
+        self._add(Invalid(at, finding, fails_rehearsal))
 
     def _read(self, line: Line) -> None:
         if line.kind in CONDITIONALS:
@@ -79,10 +82,19 @@ class _Parser:
             self._assignment(line)
         elif line.kind != "other":
             self._add(Directive(line))
+            if line.kind == "use":
+                self._report(
+                    Finding(
+                        "bad-statement",
+                        "error",
+                        "`use` does not work in a transform",
+                        line.text.span(),
+                        help="move it outside",
+                    )
+                )
         elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
             word = line.text.slice(0, len(line.text.text.split()[0]))
-            help = f"a statement is `name = value` or starts with one of {', '.join(KEYWORDS)}"
-            self._invalid(word, f"{excerpt(word.text)} is not a transform keyword", help)
+            self._invalid(word, f"{excerpt(word.text)} is not a transform keyword", _keyword_help(line))
         elif not line.value.text:
             if keyword != "TRANSFORM":
                 self._invalid(line.text, f"{keyword} needs an argument")
@@ -164,8 +176,16 @@ class _Parser:
         else:
             statement = Move(line.text, cast(MoveKeyword, keyword), name, options, rest)
         if flaw := flaw_of(statement):
-            self._transform.findings.append(flaw)
+            self._report(flaw)
         return self._add(statement)
+
+
+def _keyword_help(line: Line) -> str:
+    if line.text.text.startswith("$"):
+        return "a macro cannot supply a statement; write it out, or `include` a file"
+    if line.name.text.lower() == "queue":
+        return "no variable may be called `queue`; write `default_queue = ...`"
+    return f"a statement is `name = value` or starts with one of {', '.join(KEYWORDS)}"
 
 
 def _is_whole_word(line: Line) -> bool:

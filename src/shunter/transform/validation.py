@@ -1,15 +1,17 @@
 """Find statements that can never do anything. HTCondor skips them, and routes the job regardless."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from shunter.classad.parser import ParseError
 from shunter.classad.regex import PatternError, compile_pattern
+from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import excerpt
-from shunter.config.macros import find_macros
+from shunter.config.macros import MacroScope, find_macros
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.transform.jobtext import parse_statement_value
-from shunter.transform.statements import Move, Write
+from shunter.transform.statements import Arm, Branch, Move, Statement, Write
 
 _RULE = "statement-dropped"
 _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
@@ -17,6 +19,31 @@ _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
 
 def is_attribute_name(name: str) -> bool:
     return name.isascii() and name.isidentifier()
+
+
+def reachable_arms(branch: Branch) -> Iterator[Arm]:
+    """Without those that are switched off for good, as by `if false` or a test of the version."""
+    for arm in branch.arms:
+        verdict = True if arm.condition is None else _constant_verdict(arm.condition.text)
+        if verdict is not False:
+            yield arm
+        if verdict:
+            return
+
+
+def reachable(statements: Iterable[Statement]) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        for arm in reachable_arms(statement) if isinstance(statement, Branch) else ():
+            yield from reachable(arm.body)
+
+
+def _constant_verdict(condition: str) -> bool | None:
+    try:
+        is_open = "$" in condition or "defined" in condition.lower()
+        return None if is_open else condition_holds(condition, MacroScope())
+    except ConditionError:
+        return None
 
 
 def flaw_of(statement: Write | Move) -> Finding | None:

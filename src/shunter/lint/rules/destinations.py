@@ -11,6 +11,7 @@ from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import inserted_above, replaced
 from shunter.lint.samples import Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
+from shunter.lint.spelling import closest
 from shunter.lint.steps import attribute
 from shunter.routing.route import Route
 from shunter.transform.universes import GRID, UNIVERSES, VANILLA
@@ -31,9 +32,9 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
         if route.universe != GRID or route.edit_in_place or is_set_later:
             continue
         words = route.grid_resource.lower().split()
-        if not words:
+        if not words and not _is_mistyped(site, route):
             yield _no_destination(site, route)
-        elif route.span in site.stock:
+        elif not words or route.span in site.stock:
             continue
         elif (words[0] not in _GRID_TYPES and "$" not in words[0]) or words == ["batch"]:
             steps = site.flow.writers("gridresource", route.transform)
@@ -45,6 +46,20 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
                 notes=(_FIXED_AT_LOAD,) if any(step.value.macros for step in steps) else (),
                 help='write, for example, `GridResource = "batch slurm"`',
             )
+
+
+def _is_mistyped(site: Site, route: Route) -> bool:
+    """Whether the route tries to say where it leads, in a way that another rule reports."""
+    universe = route.transform.universe
+    if universe and universe.text.lower() not in (*UNIVERSES, str(GRID)):
+        return True
+    return any(
+        closest(step.name.text, ("GridResource", "TargetUniverse"), 0.82)
+        for step in site.stages[route.transform].steps
+        if step.key != "gridresource"
+        and (step.key, step.value.source.text) != ("targetuniverse", str(GRID))
+        and not (step.key == "targetuniverse" and step.value.macros)
+    )
 
 
 def _no_destination(site: Site, route: Route) -> Finding:

@@ -205,7 +205,10 @@ def _meant_setting(name: str) -> str | None:
         return ROUTE_NAMES
     # The shared prefix would make any two names look alike.
     meant = closest(rest, (each.removeprefix(_PREFIX) for each in _ROUTER_SETTINGS), 0.78)
-    return meant and _PREFIX + meant
+    longer = [
+        each for each in _ROUTER_SETTINGS if each.startswith(f"{_PREFIX}{rest.upper()}_") and "_" in rest
+    ]
+    return _PREFIX + meant if meant else longer[0] if len(longer) == 1 else None
 
 
 def _dropper(config: Config, setting: str, name: str) -> Definition | None:

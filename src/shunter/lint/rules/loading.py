@@ -59,6 +59,9 @@ def loader_findings(site: Site) -> Iterator[Finding]:
                 else finding
             )
     yield from _old_settings(site)
+    # The loader leaves these to each job, so they don't make it refuse the configuration.
+    for stage in site.stages.values():
+        yield from (finding._replace(severity="warning") for finding in stage.findings)
 
 
 def _never_reached(site: Site, transform: Transform) -> tuple[str, ...]:
@@ -130,7 +133,7 @@ def _missing_backslash(run: list[SourceText], finding: Finding) -> Finding:
         span=run[0].span(run[0].size - 1),
         label="the statement ends here",
         help="end the line with `\\`",
-        related=((run[1].span(), "this is read as a statement of its own"),),
+        related=tuple((line.span(), "this is read as a statement of its own") for line in run[1:]),
         fix=Fix(tuple(Edit(end_of(line), " \\") for line in run[:-1])),
     )
 

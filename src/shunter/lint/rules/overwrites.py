@@ -44,7 +44,9 @@ def _replacer(site: Site, step: Step, route: Route) -> Step | None:
         or any(step.key in (use.key for use in each.uses) for each in _tests(site, step))
     ):
         return None
-    return next((stock[event.subject] for event in site.events(route) if event.subject in stock), None)
+    name = step.key.removeprefix(ATTRIBUTE)
+    changing = (each for each in site.events(route) if len(set(each.changes.get(name, ()))) > 1)
+    return next((stock[event.subject] for event in changing if event.subject in stock), None)
 
 
 def _tests(site: Site, step: Step) -> Iterator[Step]:
@@ -81,7 +83,10 @@ def _remedy(site: Site, step: Step, replacer: Step) -> tuple[str, Fix | None]:
         replacer = origins[-1]
     kind = "post-route transform" if replacer.phase == POST else "transform"
     later = f"set it in a {kind} listed after {replacer.transform.name}"
-    if source := _preferred_input(replacer):
+    source = _preferred_input(replacer)
+    if source and site.flow.writers(attribute(source), step.route):
+        return f"remove this line: the value comes from {source}, which is set already", None
+    if source:
         line, fix = _redirected(site, step, source)
         return f"write `{line}`, or {later}" if fix else f"set {source} instead, or {later}", fix
     inputs = [use.name.text for use in replacer.uses if use.name.text.startswith("default_")]

@@ -45,11 +45,12 @@ def in_single_quotes(source: SourceText) -> Finding:
 
 
 def bare_words(site: Site) -> Iterator[Finding]:
+    tested = _tested_attributes(site)
     for step in site.steps:
         if step.has_expression:
             yield from _variables_without_dollar(site, step)
             for node in _string_places(step):
-                if finding := _bare_macro(site, step, node) or _bare_word(site, step, node):
+                if finding := _bare_macro(site, step, node) or _bare_word(site, step, node, tested):
                     yield finding
 
 
@@ -71,14 +72,12 @@ def _is_text(node: Node) -> bool:
     return (JOB_KINDS.get(key := node.name.lower()) or SLOT_KINDS.get(key)) == "string"
 
 
-def _bare_word(site: Site, step: Step, node: Node) -> Finding | None:
+def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding | None:
     text = step.value.text(node)
     names = [each.name for each in references(node)]
     if not names or not _WORDS.fullmatch(text) or text.lower().startswith(("my.", "target.")):
         return None
-    if all(map(site.is_known, names)) if len(names) > 1 else site.is_known(names[0]):
-        return None
-    if (type(node) is Reference and step.value.has_fallback(node)) or _is_tested(site, names[0]):
+    if all(map(site.is_known, names)) or ATTRIBUTE + names[0].lower() in tested:
         return None
     # Attributes are usually spelt LikeThis, so such a word may be one that only this site's jobs have.
     is_word = text.islower() or (text.isupper() and ("_" not in text or text[-1].isdigit())) or "-" in text
@@ -86,18 +85,16 @@ def _bare_word(site: Site, step: Step, node: Node) -> Finding | None:
     return _unquoted(step.value.part(node), severity, f"{text} is read as an attribute, which nothing sets")
 
 
-def _is_tested(site: Site, name: str) -> bool:
-    """Comparing it with a literal, or asking whether it is defined, shows it to be an attribute."""
-    for reader in site.flow.readers(ATTRIBUTE + name.lower()):
-        for use in reader.uses:
-            if use.name.text.lower() != name.lower():
-                continue
-            if use.reference is None or use.reference.prefix or reader.value.has_fallback(use.reference):
-                return True
-            parent = reader.value.parents.get(id(use.reference))
-            if type(parent) is Binary and Literal in (type(parent.left), type(parent.right)):
-                return True
-    return False
+def _tested_attributes(site: Site) -> set[str]:
+    """Comparing a name with a literal, or asking whether it is defined, shows it to be an attribute."""
+    return {use.key for step in site.flow.steps for use in step.uses if _is_test(step.value, use.reference)}
+
+
+def _is_test(template: Template, reference: Reference | None) -> bool:
+    if reference is None or reference.prefix or template.has_fallback(reference):
+        return True
+    parent = template.parents.get(id(reference))
+    return type(parent) is Binary and Literal in (type(parent.left), type(parent.right))
 
 
 def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:

@@ -61,6 +61,8 @@ def self_references(site: Site) -> Iterator[Finding]:
 
 def _leads_back(site: Site, step: Step, key: str) -> bool:
     """Whether the expressions stored by then make `key` depend on what `step` sets."""
+    if not any(reader.order < step.order for reader in site.flow.readers(step.key, step.route)):
+        return False
     pending, seen = [key], {key}
     while pending:
         writers = site.flow.earlier_writers(pending.pop(), step)
@@ -205,7 +207,8 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
         return writer if site.config.raw(name) is None and site.is_own(writer) else None
     if (use.reference and step.value.has_fallback(use.reference)) or name.lower() in site.samples.job_kinds:
         return None
-    is_guarded = any(each.keyword in ("IF", "REQUIREMENTS") for each in flow.readers(use.key, step.route))
+    tests = (each for each in flow.readers(use.key, step.route) if each.keyword in ("IF", "REQUIREMENTS"))
+    is_guarded = any(each.transform is step.transform for each in tests)
     is_near = writer.transform is step.transform
     if is_guarded or (site.is_supplied(name) and not (is_near and writer.keyword == "DEFAULT")):
         return None

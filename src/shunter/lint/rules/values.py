@@ -19,6 +19,7 @@ from shunter.lint.slips import Slip, find_macro_slip, find_slip, find_trailer
 from shunter.lint.steps import ATTRIBUTE, Step
 from shunter.lint.vocabulary import MATCHING, POLICIES
 from shunter.routing.route import SETTINGS
+from shunter.transform.statements import Move
 from shunter.transform.universes import UNIVERSES
 
 _ENVIRONMENTS = ("default_pilot_job_env", "condorce_pilot_job_env")
@@ -153,6 +154,11 @@ def statement_values(site: Site) -> Iterator[Finding]:
         subject = f"{step.keyword} {step.name.text}".strip()
         if step.keyword != "=" and (slip := find_macro_slip(value.source)):
             yield bad_value(slip, subject)
+        elif isinstance(move := step.subject, Move) and move.keyword == "DELETE" and move.target.size:
+            extra = Slip(
+                move.target, f"`{move.target.text}` is ignored", "write one DELETE for each name", None
+            )
+            yield bad_value(extra, subject, "note" if move.target.text.startswith("#") else "warning")
         elif value.evaluates and value.tree and _ignored_text(value):
             rest = value.source.slice(value.tree.end).strip()
             ignored = Slip(rest, f"`{rest.text}` is ignored", "is an operator missing before it?", None)

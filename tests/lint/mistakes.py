@@ -1,0 +1,313 @@
+"""Many spellings of each mistake. A case raises one finding, on the line that starts with `>>`."""
+
+from typing import NamedTuple
+
+from tests.lint.sites import site, transform
+
+MARK = ">>"
+PLAIN = site("")
+
+
+class Mistake(NamedTuple):
+    """`repaired` is part of the text once the fixes are made; None if there is no fix."""
+
+    rule: str
+    marked: str
+    repaired: str | None = None
+    job: str | None = None
+
+    @property
+    def text(self):
+        return self.marked.replace(MARK, "")
+
+    @property
+    def line(self):
+        return self.marked[: self.marked.index(MARK)].count("\n") + 1
+
+
+def _marked(body):
+    return body if MARK in body else MARK + body
+
+
+def in_route(rule, body, repaired=None, job=None):
+    text = site(body.replace(MARK, "")).replace(body.replace(MARK, ""), _marked(body), 1)
+    return Mistake(rule, text, repaired, job)
+
+
+def in_pre(rule, body, repaired=None):
+    return Mistake(rule, PLAIN + transform(_marked(body), "PRE"), repaired)
+
+
+def in_post(rule, body, repaired=None):
+    return Mistake(rule, PLAIN + transform(_marked(body), "POST"), repaired)
+
+
+def setting(rule, lines, repaired=None):
+    return Mistake(rule, PLAIN + _marked(lines) + "\n", repaired)
+
+
+def shadowed(*conditions):
+    text = site(*(each and f"REQUIREMENTS {each}" for each in conditions))
+    last = f"JOB_ROUTER_ROUTE_Route{len(conditions)} "
+    return Mistake("shadowed-route", text.replace(last, MARK + last))
+
+
+def head(rule, body, repaired=None, job=None):
+    return Mistake(rule, MARK + site(body), repaired, job)
+
+
+POOL = "TargetUniverse = 5\n>>"
+MISTAKES = [
+    in_route("submit-keyword", 'Set batch_queue = "gpu"', 'Set BatchQueue = "gpu"'),
+    in_route("submit-keyword", "SET Periodic_Hold NumJobStarts > 1", "SET PeriodicHold"),
+    in_route("submit-keyword", "DEFAULT request_gpus 1", "DEFAULT RequestGPUs 1"),
+    in_route("submit-keyword", "EVALSET accounting_group Owner", "EVALSET AccountingGroup"),
+    in_route("submit-keyword", "SET request_memory 4000", "SET maxMemory 4000"),
+    in_route("submit-keyword", "batch_queue = gpu", 'SET BatchQueue "gpu"'),
+    in_route("submit-keyword", '+ProjectName = "sky"', 'SET ProjectName "sky"'),
+    in_route("submit-keyword", 'MY.Site = "north"', 'SET Site "north"'),
+    in_route("submit-keyword", "REQUIREMENTS request_gpus > 0", "RequestGPUs > 0"),
+    in_post("submit-keyword", 'SET batch_project "sky"', "SET BatchProject"),
+    in_route("default-as-attribute", 'SET default_queue "grid"', "default_queue = grid\n"),
+    in_route("default-as-attribute", "set DEFAULT_XCOUNT = 8", "DEFAULT_XCOUNT = 8\n"),
+    in_route("default-as-attribute", "EVALSET default_maxWallTime 24 * 60", "EVALMACRO default_maxWallTime"),
+    in_route("default-as-attribute", 'DEFAULT default_pilot_job_env "A=1"', 'env = "A=1"'),
+    in_route("default-as-attribute", "SET MaxIdleJobs 50", "MaxIdleJobs = 50"),
+    in_route("default-as-attribute", 'SET account "sky"\nSET BatchProject "$(account)"', "account = sky"),
+    in_pre("default-as-attribute", "SET default_maxMemory 6000", "default_maxMemory = 6000"),
+    in_route("default-as-variable", "default_CERequirements = Walltime,Tier", '"Walltime,Tier"'),
+    in_route("default-as-variable", 'BatchQueue = "gpu"', 'SET BatchQueue "gpu"'),
+    in_route("default-as-variable", "maxMemory = 4000", "SET maxMemory 4000"),
+    setting("default-as-variable", 'default_CERequirements = "Walltime"'),
+    in_route(
+        "old-prefix",
+        'eval_set_BatchProject = strcat("p", Owner);',
+        'EVALSET BatchProject strcat("p", Owner)\n',
+    ),
+    in_route("old-prefix", 'copy_Cmd = "orig_Cmd"', "COPY Cmd orig_Cmd"),
+    in_route("old-prefix", "Delete_PeriodicHold = true", "DELETE PeriodicHold\n"),
+    in_route("old-prefix", 'set_default_queue = "long"', "\ndefault_queue = long\n"),
+    in_route("near-miss-name", 'REQUIREMENTS Onwer == "astro"'),
+    in_route("near-miss-name", 'SET BatchQeue "gpu"'),
+    in_route("near-miss-name", "default_maxMemroy = 4000"),
+    in_route("near-miss-name", "default_max_walltime = 60"),
+    in_route("near-miss-name", "MaxIdleJob = 10"),
+    in_route("near-miss-name", 'EVALSET Pilot orig_AuthTokenSubjekt ?: "none"'),
+    in_route("near-miss-name", 'SET SiteLabel "north"\n>>SET BatchProject "$(MY.SiteLable)"'),
+    in_route("near-miss-name", 'account = sky\nSET Account "$(account)"\n>>SET BatchProject "$(acount)"'),
+    setting("not-listed", "JOB_ROUTER_ROUTE_Spare @=end\nTargetUniverse = 5\n@end"),
+    setting("not-listed", "job_router_transform_Label @=end\nSET Site 1\n@end"),
+    Mistake("not-listed", ">>JOB_ROUTER_ROUTE_Pool = TargetUniverse = 5\n"),
+    setting(
+        "not-listed", 'JOB_ROUTER_ROUTE_Slurm_Cluster @=end\nGridResource = "batch slurm"\nMaxJobs = 5\n@end'
+    ),
+    setting("listed-undefined", "JOB_ROUTER_ROUTE_NAMES = Gpu, Main"),
+    setting("listed-undefined", "JOB_ROUTER_ROUTE_NAMES = Mian", "NAMES = Main\n"),
+    setting(
+        "listed-undefined",
+        "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = $(JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES) UidAcctGrp",
+        "UidAcctGroup",
+    ),
+    setting("misspelt-setting", "JOB_ROUTER_ROUND_ROBIN = true", "JOB_ROUTER_ROUND_ROBIN_SELECTION ="),
+    setting("misspelt-setting", "CONDORCE_MAX_JOB = 100", "CONDORCE_MAX_JOBS ="),
+    setting("misspelt-setting", "JOB_ROUTER_SCHEDD2_SPOL = /spool", "SPOOL ="),
+    Mistake(
+        "misspelt-setting", PLAIN.replace("JOB_ROUTER_ROUTE_NAMES", ">>JOB_ROUTER_ROUTE_NAME"), "NAMES ="
+    ),
+    Mistake("misspelt-setting", PLAIN.replace("JOB_ROUTER_ROUTE_NAMES", ">>JOB_ROUTER_ROUTES"), "NAMES ="),
+    Mistake(
+        "misspelt-setting", PLAIN.replace("JOB_ROUTER_ROUTE_Main", ">>JOB_ROUTE_Main"), "ROUTER_ROUTE_Main"
+    ),
+    Mistake(
+        "misspelt-setting", PLAIN.replace("JOB_ROUTER_ROUTE_Main", ">>JOB_ROUTER_ROUTES_Main"), "ROUTE_Main"
+    ),
+    setting(
+        "misspelt-setting",
+        transform("SET Site 1", "POST").replace("JOB_ROUTER_TRANSFORM_Site", "JOB_TRANSFORM_Site"),
+        "JOB_ROUTER_TRANSFORM_Site",
+    ),
+    setting(
+        "misspelt-setting",
+        "JOB_ROUTER_TRANSFORM_Site = SET Site 1\n"
+        ">>JOB_ROUTER_POST_ROUTE_TRANSFORMS = $(JOB_ROUTER_POST_ROUTE_TRANSFORMS) Site",
+        "NAMES = $(JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES) Site",
+    ),
+    setting(
+        "stock-list-replaced", "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = UidAcctGroup", "NAMES) UidAcctGroup"
+    ),
+    setting("stock-list-replaced", "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES ="),
+    setting(
+        "stock-list-replaced",
+        "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = $(JOB_ROUTER_POST_ROUTE_TRANSFORMS) UidAcctGroup",
+        "= $(JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES) Uid",
+    ),
+    setting("defined-twice", "JOB_ROUTER_ROUTE_MAIN @=end\nTargetUniverse = 5\n@end"),
+    setting("defined-twice", "JOB_ROUTER_TRANSFORM_Env @=end\nSET Site 1\n@end"),
+    in_route("bare-word", "EVALSET BatchProject sky42", '"sky42"'),
+    in_route("bare-word", "SET BatchQueue gpu-long", '"gpu-long"'),
+    in_route("bare-word", "SET AccountingGroup group_cms.prod", '"group_cms.prod"'),
+    in_route("bare-word", 'SET BatchQueue RequestGPUs > 0 ? gpu : "cpu"', '? "gpu" :'),
+    in_route("bare-word", "REQUIREMENTS Owner == alice", '== "alice"'),
+    in_route("bare-word", "REQUIREMENTS regexp(cms, Owner)", '("cms",'),
+    in_route("bare-word", "SET AcctGroupUser $(MY.Owner)", '"$(MY.Owner)"'),
+    in_route("bare-word", "part = gpu\n>>SET BatchQueue $(part)", '"$(part)"'),
+    in_route("bare-word", "extra = 500\n>>EVALSET maxMemory maxMemory + extra", "+ $(extra)"),
+    in_route("bare-word", POOL + "SET Requirements TARGET.OpSys == LINUX", '"LINUX"'),
+    in_route("single-quotes", "SET BatchQueue 'gpu'", '"gpu"'),
+    in_route("single-quotes", "REQUIREMENTS regexp('^cms', Owner)", '"^cms"'),
+    in_route("single-quotes", "GridResource = 'batch slurm'", '"batch slurm"'),
+    in_route("single-quotes", "default_pilot_job_env = 'A=1'", '"A=1"'),
+    in_route("setting-quotes", 'default_queue = "gpu"', "= gpu\n"),
+    in_route("setting-quotes", "default_queue = 'gpu'", "= gpu\n"),
+    in_route("setting-quotes", 'default_maxMemory = "4000"', "= 4000\n"),
+    in_route("setting-quotes", "default_pilot_job_env = A=1 B=$(MY.Owner)", '"A=1 B=$(MY.Owner)"'),
+    in_route("setting-quotes", 'part = "gpu"\nSET BatchQueue "$(part)"', "part = gpu"),
+    setting("setting-quotes", 'default_queue = "gpu"', "= gpu\n"),
+    setting("setting-quotes", "CONDORCE_PILOT_JOB_ENV = SCRATCH=/tmp", '"SCRATCH=/tmp"'),
+    in_route("type-mismatch", 'REQUIREMENTS "8" <= xcount', " 8 <= "),
+    in_route("type-mismatch", 'REQUIREMENTS (xcount ?: 1) =?= "8"', "=?= 8"),
+    in_route("type-mismatch", "REQUIREMENTS Owner == 1001", '"1001"'),
+    in_route("type-mismatch", 'REQUIREMENTS WantWholeNode == "True"', "== True"),
+    in_route("type-mismatch", 'SET maxMemory "4000"', "maxMemory 4000"),
+    in_route("type-mismatch", 'EVALSET BatchProject "group_" + Owner'),
+    in_route("type-mismatch", "REQUIREMENTS Tier > 1", '"1"', job='Tier = "2"'),
+    in_route("dead-write", "SET RequestMemory 4000", "SET maxMemory 4000"),
+    in_route("dead-write", "DEFAULT RequestMemory 4000", "DEFAULT maxMemory 4000"),
+    in_route("dead-write", "EVALSET RequestMemory = maxMemory * 1.1", "maxMemory = int(maxMemory * 1.1)"),
+    in_route("dead-write", "COPY WantedMemory RequestMemory"),
+    in_route("dead-write", "if defined MY.big\n>>SET RequestMemory 8000\nendif", "SET maxMemory"),
+    in_route("dead-write", "SET remote_NodeNumber 8", "SET xcount 8"),
+    in_route("dead-write", "SET BatchRuntime 3600"),
+    in_route("dead-write", 'SET Environment "A=1"'),
+    in_route("dead-write", 'SET CERequirements "Walltime"'),
+    in_route("dead-write", "SET Site 1\nSET Site 2"),
+    in_route("dead-write", "default_queue = a\ndefault_queue = b"),
+    in_pre("dead-write", "SET RequestMemory 4000", "SET maxMemory 4000"),
+    in_pre("dead-write", "MaxJobs = 100"),
+    in_post("dead-write", "default_maxMemory = 4000"),
+    in_post("dead-write", 'SET Environment "A=1"'),
+    Mistake("dead-write", site(">>SET Site 1") + transform("SET Site 2", "POST")),
+    in_route("cores-not-forwarded", "SET RequestCpus 8"),
+    head("cores-not-forwarded", 'GridResource = "batch pbs"', job="RequestCpus = 4"),
+    in_route("route-dropped", "REQUIREMENTS (xcount > 1))", "(xcount > 1)\n"),
+    in_route("route-dropped", 'REQUIREMENTS Owner = "a" and xcount >= 1', '== "a" && xcount >= 1'),
+    in_route("route-dropped", "REQUIREMENTS xcount > 1 # wide", "# wide\nREQUIREMENTS xcount > 1\n"),
+    in_route("route-dropped", "REQUIREMENTS xcount > $(WIDE)"),
+    in_route("route-dropped", 'REQUIREMENTS Owner == "a"\n  || Owner == "b"\n  || xcount > 1', '"b" \\\n'),
+    in_route("route-dropped", "REQUIREMENTS xcount > 1 &&\n  maxMemory == 2", "&& \\\n"),
+    in_route("route-dropped", "REQUIREMENT xcount > 1", "REQUIREMENTS xcount"),
+    in_route("route-dropped", "MaxJobs 100", "MaxJobs = 100"),
+    in_route("route-dropped", "EVAL_SET Site 1", "EVALSET Site"),
+    in_route("route-dropped", "if defined MY.xcount\nSET Site 1"),
+    in_route("route-dropped", "if $(MY.xcount) > 1\nSET Site 1\nendif"),
+    in_post("bad-statement", "SET Wide xcount > 1\n  || maxMemory == 2", "1 \\\n"),
+    in_post("bad-statement", "use ROLE : Submit"),
+    in_post("missing-file", "include : /etc/condor-ce/no-such.rules"),
+    in_route("route-dropped", "use ROLE : Submit"),
+    in_route("route-dropped", "$(COMMON_LINES)"),
+    in_route("route-dropped", "queue = gpu"),
+    in_route("route-dropped", "if false\nSET Site 1\nelse\n>>junk\nendif"),
+    in_route("bad-value", "DELETE Tier Level"),
+    in_post("bad-condition", "if $(MY.xcount) > 1\nSET Site 1\nendif"),
+    in_post("bad-condition", 'if Owner == "a"\nSET Site 1\nendif'),
+    in_route("bad-value", "default_maxMemory = 4 GB", "= 4096\n"),
+    in_route("bad-value", "default_maxMemory = 4000MB", "= 4000\n"),
+    in_route("bad-value", "default_maxWallTime = 48h", "= 2880\n"),
+    in_route("bad-value", "default_maxWallTime = 48:00:00", "= 2880\n"),
+    in_route("bad-value", "default_maxMemory = 4000 # MB", "# MB\ndefault_maxMemory = 4000\n"),
+    in_route("bad-value", "default_xcount = 8;", "= 8\n"),
+    in_route("bad-value", "default_queue = gpu # new", "= gpu\n"),
+    in_route("bad-value", "default_queue = $( MY.Owner )", "$(MY.Owner)"),
+    in_route("bad-value", 'GridResource = "batch slurm";', 'slurm"\n'),
+    in_route("bad-value", "MaxJobs = 100 # for now", "MaxJobs = 100\n"),
+    in_route("bad-value", "MaxJobs = -1"),
+    in_route("bad-value", "SET maxMemory 4G", "4096"),
+    in_route("bad-value", "EVALSET maxMemory 4 GB", "4096"),
+    in_route("bad-value", 'SET BatchQueue "gpu";', '"gpu"\n'),
+    in_route("bad-value", 'SET BatchQueue "gpu" # new', '"gpu"\n'),
+    in_route("bad-value", 'SET BatchProject "$( MY.Owner )"', '"$(MY.Owner)"'),
+    in_route("bad-value", "SET Cores $( MY.xcount )", "$(MY.xcount)"),
+    in_route("bad-value", "SET Site $(MY.xcount) # note", "$(MY.xcount)\n"),
+    in_route("bad-value", 'SET Cores "$(MY.xcount:-1)"'),
+    setting("bad-value", "ROUTED_JOB_MAX_TIME = 3 days", "= 4320"),
+    in_route("frozen-policy", "evalset periodicremove = time() - QDate > 3600", "SET periodicremove"),
+    in_route("frozen-policy", "EVALSET OnExitHold ExitCode =!= 0", "SET OnExitHold"),
+    in_route("frozen-policy", POOL + "EVALSET Requirements TARGET.Cpus > 1", "\nSET Requirements"),
+    in_route("self-reference", "SET RequestGPUs RequestGPUs ?: 1", "EVALSET RequestGPUs"),
+    in_route("self-reference", 'SET Args strcat(MY.args, " -v")', "EVALSET Args"),
+    in_route(
+        "self-reference", POOL + "SET Requirements Requirements && TARGET.Ok", "($(MY.Requirements)) &&"
+    ),
+    in_route("self-reference", "SET Before Tier\n>>SET Tier Before + 1"),
+    in_route("used-before-set", 'EVALSET Label strcat(Tier, "x")\nEVALSET Tier "a"', '"a"\nEVALSET Label'),
+    in_route("used-before-set", 'SET BatchQueue "$(part)"\npart = gpu', "gpu\nSET BatchQueue"),
+    in_route("used-before-set", "EVALSET maxMemory xcount * 2000\nDEFAULT xcount 1", "1\nEVALSET maxMemory"),
+    in_route("used-before-set", "EVALSET Share remote_NodeNumber / 2"),
+    Mistake("condition-sees-original", site(">>REQUIREMENTS Tier == 1") + transform("SET Tier 1", "PRE")),
+    Mistake(
+        "condition-sees-original",
+        site('>>REQUIREMENTS AcctGroup =?= "cms"')
+        + "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = $(JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES) UidAcctGroup\n",
+    ),
+    in_route("condition-sees-original", "EVALSET IsWide xcount > 4\n>>REQUIREMENTS IsWide"),
+    in_route("token-renamed", 'SET Pilot "$(MY.AuthTokenSubject)"', "$(MY.orig_AuthTokenSubject)"),
+    in_route("token-renamed", "if defined MY.authtokenissuer\nSET Site 1\nendif", "MY.orig_authtokenissuer"),
+    in_route("token-renamed", "COPY AuthTokenSubject Pilot", "COPY orig_AuthTokenSubject"),
+    in_route("token-renamed", 'REQUIREMENTS regexp("cms", orig_AuthTokenGroups)', ", AuthTokenGroups)"),
+    in_pre(
+        "token-renamed", "REQUIREMENTS AuthTokenIssuer =!= undefined\nSET Site 1", " orig_AuthTokenIssuer"
+    ),
+    in_route("target-undefined", "REQUIREMENTS target.xcount > 1", "REQUIREMENTS xcount"),
+    in_route("target-undefined", "EVALSET Pilot TARGET.Owner", "Pilot Owner"),
+    in_route("requirements-equals", "Requirements=xcount > 1", "Requirements xcount"),
+    in_post("requirements-equals", "REQUIREMENTS = xcount > 1\nSET Site 1", "REQUIREMENTS xcount"),
+    shadowed("", "RequestGPUs > 0"),
+    shadowed("true", ""),
+    shadowed("xcount > 1", "MY.XCount >= 8"),
+    shadowed("(xcount ?: 1) > 1", "8 == xcount"),
+    shadowed('Owner == "cms"', '(RequestGPUs > 0) && Owner =?= "CMS"'),
+    shadowed('Owner == "a" || Owner == "b"', 'Owner == "b"'),
+    shadowed('regexp("^cms", Owner)', 'xcount > 1 && REGEXP("^cms", (owner))'),
+    shadowed("RequestGPUs isnt undefined", "RequestGPUs > 1"),
+    shadowed('Owner == "a"', 'Owner == "b"', 'xcount > 1 && (Owner == "a" || Owner == "b")'),
+    in_route("compare-undefined", "REQUIREMENTS UNDEFINED == xcount", "UNDEFINED =?= xcount"),
+    in_route(
+        "compare-undefined", "EVALSET xcount ifThenElse(xcount==undefined, 1, xcount)", "xcount=?=undefined"
+    ),
+    in_route("case-only-miss", 'REQUIREMENTS stringListMember(queue, "a,prod")', job='queue = "Prod"'),
+    in_route("case-only-miss", 'REQUIREMENTS "cms" is Owner', job='Owner = "CMS"'),
+    in_route("ternary-precedence", "REQUIREMENTS isUndefined(xcount) ? 1 : xcount > 4"),
+    in_route("ternary-precedence", "REQUIREMENTS RequestGPUs ? : 0 > 1"),
+    in_route("ternary-precedence", "REQUIREMENTS Ready && (Cores =!= undefined ? Cores : 1 > 4)"),
+    in_route(
+        "pasted-expression", POOL + "SET Requirements TARGET.Ok && $(my.requirements)", "($(my.requirements))"
+    ),
+    in_route("pasted-expression", "default_maxWallTime = 10+5", "(10+5)"),
+    in_route("slot-on-grid-route", "SET RequestGPUs target.TotalGPUs"),
+    in_post(
+        "slot-on-grid-route", "SET RequestMemory TARGET.Memory", "(TARGET.Memory) ?: $(MY.RequestMemory)"
+    ),
+    setting("old-syntax", "JOB_ROUTER_ENTRIES_FILE = /etc/routes"),
+    setting("old-syntax", "JOB_ROUTER_DEFAULTS = [ MaxJobs = 5 ]"),
+    Mistake("old-syntax", ">>" + site("[\nRequirements = true;\nTargetUniverse = 5;\n]")),
+    head("no-destination", "UNIVERSE grid"),
+    in_route("no-destination", 'Universe = "vanilla"', "TargetUniverse = 5"),
+    in_route("no-destination", 'GridResource = "bach slurm"'),
+    in_route("bad-value", "TargetUniverse = vanilla", "TargetUniverse = 5"),
+    in_route("near-miss-name", 'TargetUniverse = 9\n>>GridResouce = "batch slurm"'),
+    in_route("pasted-characters", "REQUIREMENTS Owner == \u201ca\u201d", '"a"'),
+    in_route("pasted-characters", "SET BatchQueue \u201cgpu\u201d", '"gpu"'),
+    in_route("pasted-characters", "SET\u00a0Site 1", "SET Site"),
+    in_route("needs-targetuniverse", "UNIVERSE 5\nSET WantWholeNode true", "TargetUniverse = 5"),
+    in_route("implausible-walltime", "default_maxWallTime = 48 * 3600"),
+    in_route("implausible-walltime", "DEFAULT maxWallTime 86400"),
+    setting("implausible-walltime", "ROUTED_JOB_MAX_TIME = 259200"),
+    in_route("fractional-request", "default_maxMemory = 2.5 * 1024", "int(2.5 * 1024)"),
+    in_route("fractional-request", "SET maxWallTime 90.0", "int(90.0)"),
+    in_route(
+        "fractional-request", "pad = 1.1\n>>EVALSET maxMemory maxMemory * $(pad)", "int(maxMemory * $(pad))"
+    ),
+    in_route("fractional-request", "EVALSET maxMemory 2000 * Pad", "int(2000 * Pad)", job="Pad = 1.5"),
+    in_post("fractional-request", "EVALSET RequestMemory RequestMemory * 1.1", "int(RequestMemory * 1.1)"),
+    in_post("fractional-request", "EVALSET BatchRuntime real(BatchRuntime) / 2", "int(real("),
+]

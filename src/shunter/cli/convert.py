@@ -49,7 +49,9 @@ def run(arguments: Namespace) -> int:
     if arguments.format == "json":
         import json
 
-        print(json.dumps(plain(conversion), indent=2))
+        fields = ("rule", "severity", "message", "span", "help")
+        findings = [{field: getattr(each, field) for field in fields} for each in conversion.findings]
+        print(json.dumps(plain({**conversion._asdict(), "findings": findings}), indent=2))
     else:
         _print(conversion, with_text=not arguments.output)
     return 0

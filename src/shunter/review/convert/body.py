@@ -11,7 +11,7 @@ from shunter.config.errors import excerpt
 from shunter.review.convert.comments import TAIL
 from shunter.review.convert.dialect import regrouped
 from shunter.review.convert.entries import Entry
-from shunter.review.convert.macros import Macros
+from shunter.review.convert.macros import Macros, names_in
 from shunter.review.convert.printing import comment_lines, expression_text, read_back, strings_of
 from shunter.review.convert.report import Report
 from shunter.transform.inlining import is_constant, reads_any
@@ -44,7 +44,7 @@ class Body:
 
     def lines(self) -> list[str]:
         head, edits, tail = self._head(), self._edits(), self._tail()
-        head += self._variables([*head, *edits])
+        head += self._variables()
         leftover = [line for key in [*self.ad, TAIL] for line in self._remarks(key)]
         sections = [section for section in (head, edits, tail, leftover) if section]
         return [line for section in sections for line in ["", *section]][1:] or ["REQUIREMENTS true"]
@@ -98,19 +98,17 @@ class Body:
         self._report.warn("no-effect", message, attribute.span)
         return []
 
-    def _variables(self, statements: list[str]) -> list[str]:
-        """The ad's other attributes were variables, which `$(DOLLAR)(name)` could read."""
-        text, lines = "\n".join(statements), []
+    def _variables(self) -> list[str]:
+        """The ad's other attributes were variables, for a macro that was left to be expanded for each job."""
+        read = {name.lower() for each in self.ad.values() for name in names_in(each.source.text)}
+        lines = []
         for key, attribute in self.ad.items():
-            if key == "requirements" or attribute.edit[0]:
+            if attribute.edit[0] or not (key in read or key in self._idle):
                 continue
             line = f"{attribute.name} = {self._variable_text(attribute)}"
-            if (
-                f"$({key})" in "".join(each.source.text for each in self.ad.values()).lower()
-                and key in text.lower()
-            ):
+            if key in read:
                 lines.append(line)
-            elif key in self._idle:
+            else:
                 message = f"`{attribute.name}` had no effect on the job, and is left as a comment"
                 help = f"to give it to the job, write `SET {attribute.name} ...`"
                 self._report.warn("no-effect", message, attribute.span, help)

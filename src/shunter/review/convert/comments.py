@@ -27,7 +27,9 @@ class Comments:
     def of(self, ad: OldAd, source: SourceText, after: int, start: int, end: int) -> dict[str, list[str]]:
         """By attribute. The ad is at `start:end` in `source`, and the text from `after` leads up to it."""
         keys, ends = [*ad, TAIL], [attribute.node.end for attribute in ad.values()]
-        found = {HEAD: self._above(source.span(start, start + 1), through_opening=True)}
+        lead = start - len(source.text[after:start].lstrip())
+        found = {HEAD: self._above(source.span(lead, lead + 1), through_opening=True)}
+        found[HEAD] += self._above(source.span(start, start + 1))
         for key, attribute in ad.items():
             first, last = attribute.span, source.span(attribute.node.end - 1, attribute.node.end)
             found[key] = self._above(first)

@@ -12,8 +12,8 @@ from shunter.review.convert import stock
 from shunter.review.convert.body import JobTransformBody
 from shunter.review.convert.comments import HEAD, Comments
 from shunter.review.convert.entries import DEFAULTS, EntryReader
-from shunter.review.convert.macros import Macros, names_in
-from shunter.review.convert.placement import Origins, warn_of_later_files
+from shunter.review.convert.macros import Macros, settings_read
+from shunter.review.convert.placement import Origins, is_in_config_folder, warn_of_later_files
 from shunter.review.convert.printing import block, comment_lines, wrapped_list
 from shunter.review.convert.report import Report
 from shunter.review.convert.routes import KEEPER, keeper_lines
@@ -49,7 +49,6 @@ def read_old_config(paths: Iterable[str], is_ce: bool = True, allow_commands: bo
     reader = ConfigReader(SUBSYSTEM, allow_commands)
     if is_ce:
         reader.read_text(built_in.text_of(built_in.BEFORE_SITE), built_in.BEFORE_SITE)
-        reader.read_text(f"{DEFAULTS} = $({stock.GENERATED})\n", "<built-in>/old.conf")
     for path in paths:
         reader.read_path(path)
     return reader.config
@@ -80,14 +79,18 @@ class _Converter:
         routes, transforms = list(self._routes(table)), list(self._job_transforms())
         if not self._converted:
             help = f"it reads {', '.join(OLD_SETTINGS)}, and routes and job transforms written as `[ ... ]`"
+            if config.definition(DEFAULTS):
+                help = f"{DEFAULTS} becomes part of each old route: name the file that has the routes too"
             raise ShunterError("there is nothing in the old syntax to convert", help=help)
         old = [found for name in (*OLD_SETTINGS, DEFAULTS) if (found := config.definition(name))]
-        old = [each for each in old if each.value.size and not built_in.is_stock(each.span)]
+        old = [each for each in old if each.value.size]
         old_files = {self._origins.of(each.span) for each in self._converted}
         old_files |= {self._origins.of(each.span) for each in old}
         carried = self._carried([*routes, *transforms], table, old_files)
         sections = [self._heading(old), *carried, *routes, *self._lists(table), *transforms]
-        place = destination or max(old_files, key=os.path.basename)
+        place = (
+            destination if is_in_config_folder(destination or "/") else max(old_files, key=os.path.basename)
+        )
         warn_of_later_files(self._defined, place, config, self._origins, self._report)
         text = "\n".join("\n".join(section) + "\n" for section in sections)
         findings = [*config.findings, *self._report.findings]
@@ -146,14 +149,11 @@ class _Converter:
         """What the output needs from the old files, so that it works without them."""
         others = [each for each in table.others if table.routes and self._origins.of(each.span) in old_files]
         texts = [line for section in sections for line in section if not line.lstrip().startswith("#")]
-        texts += [each.value.text for each in others]
-        needed: dict[str, Definition] = {}
-        for text in texts:
-            for name in names_in(text):
-                if name.lower() not in needed and (definition := self._config.definition(name)):
-                    needed[name.lower()] = definition
-                    texts.append(definition.value.text)
-        macros = [each for each in needed.values() if self._origins.of(each.span) in old_files]
+        texts += [line for each in others for line in each.value.text.split("\n")]
+        needed = [
+            found for name in settings_read(texts, self._config) if (found := self._config.definition(name))
+        ]
+        macros = [each for each in needed if self._origins.of(each.span) in old_files]
         if macros:
             yield [
                 line

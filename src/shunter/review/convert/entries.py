@@ -9,8 +9,9 @@ from shunter.config.errors import excerpt
 from shunter.config.files import check_status, read_source, run_command
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Span
 from shunter.review.convert.comments import HEAD, TAIL, Comments
+from shunter.review.convert.dialect import modernised
 from shunter.review.convert.macros import Macros
 from shunter.review.convert.report import Report
 from shunter.transform.oldads import OldAd, OldSyntaxError, read_old_ad
@@ -60,15 +61,15 @@ class EntryReader:
             check_status(command, status, span)
             help = "have the command print transforms, and read them with `include command`"
             self._report.warn("snapshot", "the routes are those that this command prints now", span, help)
-            yield from self._list(SourceText.of(output, f"{command} |"), "cmd")
+            yield from self._list(modernised(SourceText.of(output, f"{command} |")), "cmd")
         if path := config.get(setting := f"{ENTRIES}_FILE"):
             span = config.value_span(setting)
             if span and not os.path.isabs(path) and not os.path.exists(path):
                 path = os.path.join(os.path.dirname(span.file), path)
-            findings: list[Finding] = []
-            yield from self._list(read_source(path, findings, span), "file")
+            # HTCondor left the macros in these until it ran the route, so they can all stay.
+            yield from self._list(modernised(read_source(path, config.findings, span)), "file")
         if source := config.source(ENTRIES):
-            yield from self._list(source, "entries")
+            yield from self._list(self._macros.masked(source), "entries")
 
     def defaults(self) -> list[Entry]:
         source = self._config.source(DEFAULTS)
@@ -87,7 +88,7 @@ class EntryReader:
 
     def single(self, definition: Definition) -> Entry | None:
         """The ad that a setting of one route or job transform holds, if that is in the old syntax."""
-        if not definition.value.text.lstrip().startswith(("[", "/*")):
+        if not is_old(definition):
             return None
         masked = self._macros.masked(definition.value)
         entry, end = self._ad(masked, 0, _gap_end(masked.text, 0))
@@ -97,8 +98,7 @@ class EntryReader:
             )
         return entry
 
-    def _list(self, source: SourceText, kind: str) -> Iterator[Entry]:
-        masked = self._macros.masked(source)
+    def _list(self, masked: SourceText, kind: str) -> Iterator[Entry]:
         text, offset, number, unused = masked.text, 0, 0, ""
         while (start := _gap_end(text, offset)) < len(text):
             followed = _FOLLOWED_GAP.match(text, offset)
@@ -134,11 +134,26 @@ class EntryReader:
         transform = parse_transform(
             "", span, written if text == written.text else SourceText.placed(text, span)
         )
-        if transform.findings:
-            fault = transform.findings[0]
-            message = f"this is neither a `[ ... ]` route nor a transform: {fault.message}"
-            raise OldSyntaxError(message, fault.span, "is there a `]` too many before it, or a `[` missing?")
+        # Attributes outside their brackets would read as variables.
+        has_keyword = transform.declared_name or transform.requirements or transform.universe
+        if transform.findings or not (has_keyword or closing):
+            at = transform.findings[0].span if transform.findings else span
+            help = "is there a `]` too many before it, or a `[` missing?"
+            raise OldSyntaxError("this is neither a `[ ... ]` route nor a transform", at, help)
         return Entry({}, span, {}, transform=transform), end
+
+
+def is_old(definition: Definition) -> bool:
+    return definition.value.text.lstrip().startswith(("[", "/*"))
+
+
+def extends(definition: Definition) -> bool:
+    """Whether the assignment builds on the setting's earlier value."""
+    return f"$({definition.name.lower().rpartition('.')[2]})" in definition.written.text.lower()
+
+
+def builds_on_unseen(definition: Definition) -> bool:
+    return all(map(extends, definition.history()))
 
 
 def _gap_end(text: str, offset: int) -> int:

@@ -6,11 +6,12 @@ that means the same either way is replaced by a placeholder until the text is pr
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from shunter.classad.nodes import Call, Literal, Node, Record, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.config.errors import excerpt
-from shunter.config.macros import expand, find_macros
+from shunter.config.macros import MacroScope, expand, find_macros
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError, Span
@@ -22,7 +23,7 @@ from shunter.transform.oldads import OldAttribute, OldSyntaxError
 # Outside a string it is a call, which is constant as far as any ad is concerned.
 _CALL = "shunter_macro_"
 _PLACEHOLDER = re.compile(rf"{_CALL}(\d+)\(\)|\ue000(\d+)\ue001")
-_BEFORE_OPERAND = frozenset([*"=(,+-*/%<>&|^!~?:{", "is", "isnt"])
+_BEFORE_OPERAND = frozenset([*"=(,+-*/%<>&|^!~?:{", "?:", "is", "isnt"])
 _OUTER_MACRO = re.compile(r"(?<!\$)\$[A-Za-z_]*\([^()\s]*\Z")
 _LONGEST_NAME = 200
 _ROUTE_VARIABLES = frozenset(name.lower() for name in SETTINGS)
@@ -41,6 +42,27 @@ def names_in(text: str) -> Iterator[str]:
         if macro.function != "ENV" and not macro.is_dollar:
             yield macro.body.partition(",")[0].strip()
             yield from names_in(macro.default or "")
+
+
+def settings_read(lines: list[str], config: Config) -> set[str]:
+    """In lower case; with those that they read in turn, or name by nesting."""
+    scope = _Recording(config)
+    for line in lines:
+        for start, end in _outermost_macros(line):
+            # A macro may need a job or a route's variable.
+            with suppress(ShunterError):
+                expand(line[start:end], scope)
+    return scope.names
+
+
+class _Recording(MacroScope):
+    def __init__(self, config: Config) -> None:
+        self.names: set[str] = set()
+        self._config = config
+
+    def lookup(self, name: str) -> str | None:
+        self.names.add(name.lower())
+        return self._config.raw(name)
 
 
 class Macros:
@@ -70,9 +92,11 @@ class Macros:
                 message = f"the value of `{macro.text}` is needed, because {reason}, but it is not defined"
                 raise OldSyntaxError(message, macro.span(), _NEEDS_DEFINITION)
             message = f"`{macro.text}` is written out as {excerpt(self._value(macro))}, because {reason}"
-            self._report.warn(
-                "macro-written-out", message, macro.span(), "repeat any later change to it here"
+            is_detected = not all(map(self._config.definition, names_in(macro.text)))
+            help = (
+                "check that the CE's host has this value" if is_detected else "repeat any later change here"
             )
+            self._report.warn("macro-written-out", message, macro.span(), help)
         return self._expanded(attribute, lambda macro: True)
 
     def opened(self, attribute: OldAttribute) -> OldAttribute:

@@ -2,14 +2,19 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from shunter.config.files import read_source
 from shunter.config.loader import ConfigReader
 from shunter.config.syntax import scan
 from shunter.config.table import Config
 from shunter.diagnostics import ShunterError, Span
+from shunter.review.convert.entries import extends
 from shunter.review.convert.report import Report
+
+_HEADING = re.compile(r"# from (\S*/\S+)")
 
 
 class Origins:
@@ -17,12 +22,19 @@ class Origins:
 
     def __init__(self, lines_of: Callable[[str], list[str]]) -> None:
         self._lines_of = lines_of
+        self._headings = cache(self._find_headings)
 
     def of(self, span: Span) -> str:
-        above = reversed(self._lines_of(span.file)[: span.line])
-        return next(
-            (found[1] for line in above if (found := re.fullmatch(r"# from (\S*/\S+)", line))), span.file
-        )
+        headings = self._headings(span.file)
+        return headings[bisect_left(headings, (span.line, "")) - 1][1]
+
+    def _find_headings(self, file: str) -> list[tuple[int, str]]:
+        lines = enumerate(self._lines_of(file), 1)
+        return [(0, file), *((n, found[1]) for n, line in lines if (found := _HEADING.fullmatch(line)))]
+
+
+def is_in_config_folder(path: str) -> bool:
+    return os.path.dirname(os.path.abspath(path)).endswith(".d")
 
 
 def warn_of_later_files(
@@ -30,11 +42,13 @@ def warn_of_later_files(
 ) -> None:
     """The output defines `settings` (lower case), and will have the path `place`."""
     folder, name = os.path.split(place)
-    assigned = [(each.name, each.span, origins.of(each.span)) for each in config.definitions()]
-    assigned = [each for each in assigned if each[0].lower() in settings and each[1].file != each[2]]
-    if os.path.abspath(folder).endswith(".d") and os.path.isdir(folder or "."):
+    defined = [each for setting in sorted(settings) if (each := config.definition(setting))]
+    replacing = [next((each for each in last.history() if not extends(each)), None) for last in defined]
+    assigned = [(each.name, each.span, origins.of(each.span)) for each in replacing if each]
+    if is_in_config_folder(place) and os.path.isdir(folder or "."):
         assigned += _assignments_in(folder, settings)
-    for setting, span, file in assigned:
+    once = {(file, setting.lower()): (setting, span, file) for setting, span, file in assigned}
+    for setting, span, file in once.values():
         other_folder, other = os.path.split(file)
         if other_folder == folder and os.fsencode(other) > os.fsencode(name):
             message = f"`{other}` is read after `{name}`, and would override the output's {setting}"

@@ -41,7 +41,9 @@ def expression_text(node: Node, macros: Macros, *, evaluated: bool = False) -> s
 
     text = unparse(rewrite(node, change), old=True)
     pieces = re.split(f"({_ESCAPED_STRING if evaluated else _STRING})", text)
-    pieces[::2] = [re.sub(r"(?<=[ (\[]) +", "", piece.replace(",", ", ")) for piece in pieces[::2]]
+    pieces[::2] = [
+        re.sub(r"(?<=[ (]) +|(?<=\[) (?=[-+!~])", "", piece.replace(",", ", ")) for piece in pieces[::2]
+    ]
     return macros.restored("".join(pieces).strip())
 
 
@@ -51,8 +53,15 @@ def strings_of(node: Node) -> list[str]:
 
 def read_back(node: Node, *, old: bool) -> list[str] | None:
     """The node's strings after printing with old escapes and parsing again; None if that fails."""
+
+    def without_elvis(part: Node) -> Node:
+        """Today's `?:` takes fewer kinds of operand."""
+        if isinstance(part, Binary) and part.op == LOOSE_ELVIS:
+            return Binary("||", part.left, Parenthesized(part.right))
+        return part
+
     try:
-        return strings_of(parse(unparse(node, old=True), old=old))
+        return strings_of(parse(unparse(rewrite(node, without_elvis), old=True), old=old))
     except ParseError:
         return None
 

@@ -14,7 +14,7 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
-        return list(self._findings)
+        return sorted(self._findings, key=lambda each: (each.span is None, each.span))
 
     def add(self, finding: Finding) -> None:
         self._findings[finding] = None

@@ -2,7 +2,7 @@
 
 import re
 
-from shunter.classad.nodes import LOOSE_ELVIS, Binary, Literal, Node, Reference, rewrite
+from shunter.classad.nodes import Literal, Node, Reference, rewrite
 from shunter.review.convert import stock
 from shunter.review.convert.body import Body
 from shunter.review.convert.entries import Entry
@@ -17,6 +17,7 @@ from shunter.transform.universes import GRID, VANILLA
 KEEPER = "KeepRouteValues"
 # HTCondor took these as written. It wrote the route's own attributes into the other settings.
 _AS_WRITTEN = ("GridResource", "MaxJobs", "MaxIdleJobs", "SendIDTokens")
+_DEFINED_CPUS = "EVALSET RequestCpus RequestCpus ?: 1"
 _PLAIN_WORD = re.compile(r"[\w@.\ue000\ue001-]+")
 
 
@@ -92,6 +93,11 @@ class CeRouteBody(RouteBody):
             for default in defaults:
                 self.ad[default.name.lower()] = default
                 self._comments[default.name.lower()] = ["As the CE's old defaults did."]
+                name = default.edit[1]
+                if stock.comes_too_late(default, key) and name.lower() in stock.names_read(opened[key]):
+                    message = f"`{self.ad[key].name}` reads `{name}` before the old defaults gave it a value"
+                    help = "the output does the same; move the statement below the others to mend it"
+                    self._report.warn("kept-quirk", message, self.ad[key].span, help)
             names = ", ".join(sorted({f"`{each.name}`" for each in defaults}))
             message = f"`{self.ad[key].name}` builds on the CE's old defaults, so the route repeats {names}"
             help = "whole-node jobs, and what the CE takes from its host, are not accounted for"
@@ -108,6 +114,19 @@ class CeRouteBody(RouteBody):
                     self._report.warn("overwritten", message, attribute.span, _instead(name))
                 else:
                     message = f"`{attribute.name}` was overwritten by the CE's old defaults; now it stands"
+                    self._report.warn("changed-value", message, attribute.span)
+            elif (
+                name.endswith("maxmemory")
+                and not self._own.keys().isdisjoint(("set_requestcpus", "eval_set_originalcpus"))
+                and "requestcpus" in stock.names_read(attribute)
+            ):
+                message = f"`{attribute.name}` now gives `RequestMemory` by the stock `RequestCpus`"
+                self._report.warn("changed-value", message, attribute.span, _instead("requestcpus"))
+            elif keyword == "COPY" and (source := attribute.edit[1]).lower() in stock.COPIED:
+                if name not in (f"orig_{source.lower()}", "wholenodes"):
+                    message = (
+                        f"`{attribute.name}` hid the job's `{source}` from the old defaults; now it counts"
+                    )
                     self._report.warn("changed-value", message, attribute.span)
             elif keyword == "EVALSET" and key > f"eval_set_{stock.INPUTS.get(name, '~').lower()}":
                 message = f"`{attribute.name}` ran too late to change `{stock.INPUTS[name]}`; now it counts"
@@ -152,10 +171,8 @@ class CeRouteBody(RouteBody):
             self._variable_lines += [*self._remarks(keys[0]), self._constant_variable(spelling, node)]
         else:
             source = Reference(spelling) if keyword and is_read else node
-            self._late += [
-                *([] if is_read else self._remarks(keys[0])),
-                *self._computed_variable(spelling, source),
-            ]
+            self._late += [] if is_read else self._remarks(keys[0])
+            self._late.append(self._computed_variable(spelling, source))
         if not is_read:
             for key in keys:
                 if key != name:
@@ -183,10 +200,12 @@ class CeRouteBody(RouteBody):
             return f"{name} = {self._macros.restored(node.value)}"
         return f"EVALMACRO {name} {self._evaluated_text(node)}"
 
-    def _computed_variable(self, name: str, node: Node) -> list[str]:
-        text = self._evaluated_text(Binary(LOOSE_ELVIS, node, Reference("_"))).removesuffix("_")
-        text += stock.VARIABLES[name.lower()]
-        return [f"{name} = {text}" if name.lower() == "default_pilot_job_env" else f"EVALMACRO {name} {text}"]
+    def _computed_variable(self, name: str, node: Node) -> str:
+        """The stock transforms evaluate the text when the old defaults did, but the queue must be a word."""
+        text = f"{self._evaluated_text(operand(node, self._macros))} ?: {stock.VARIABLES[name.lower()]}"
+        if name.lower() == "default_queue":
+            return f"EVALMACRO {name} {text}"
+        return f"{name} = ({text})" if name.lower() == "default_maxwalltime" else f"{name} = {text}"
 
     def _head(self) -> list[str]:
         return [*super()._head(), *self._variable_lines]
@@ -207,7 +226,7 @@ class CeRouteBody(RouteBody):
                 name = self.ad[key].name
                 lines += [*self._remarks(key), f"EVALSET {name} {self._evaluated_text(self._on_job(key))}"]
                 message = f"`{name}` is now set in the job, where the stock transforms look for it"
-                self._report.note("old-default", message, self.ad[key].span)
+                self._report.warn("changed-value", message, self.ad[key].span)
         if "batch_queue" in self.ad or "batch_queue" in self._written:
             lines.append("EVALSET BatchQueue batch_queue")
         wanted = self.ad.get("set_default_cerequirements")
@@ -235,26 +254,30 @@ class CeRouteBody(RouteBody):
     def _keeping(self) -> list[str]:
         overwritten = stock.OVERWRITTEN | (stock.OVERWRITTEN_IN_POOL if self.universe == VANILLA else set())
         written = {name: own for name, own in self._written.items() if not self._was_beaten(own)}
-        spellings = {
-            stock.written_by(each): each.edit[1] for each in self.ad.values() if each.edit[0] != "COPY"
-        }
-        if self._had_defaults:
-            written = {
-                stock.REQUESTS[name]: own for name, own in written.items() if name in stock.REQUESTS
-            } | written
-        for name, own in written.items():
-            if name in overwritten:
-                self.kept.append(spelling := spellings.get(name, name))
-                message = f"a stock transform now overwrites `{spelling}`; transform {KEEPER} puts it back"
-                self._report.note("overwritten", message, own.span, _instead(name))
-        lines = [line for name in self.kept for line in (f"COPY {name} kept_{name}", f"keep_{name} = true")]
+        requests = {stock.REQUESTS[name]: own for name, own in written.items() if name in stock.REQUESTS}
+        edits = [each for each in self.ad.values() if each.edit[0] in ("SET", "EVALSET")]
+        spellings = {stock.written_by(each): each.edit[1] for each in edits}
+        lines = []
+        for name, own in ((requests if self._had_defaults else {}) | written).items():
+            if name not in overwritten:
+                continue
+            self.kept.append(spelling := spellings.get(name, name))
+            message = f"a stock transform now overwrites `{spelling}`; transform {KEEPER} puts it back"
+            self._report.note("overwritten", message, own.span, _instead(name))
+            lines.append(f"COPY {spelling} kept_{spelling}")
+            if name not in written and self.universe == VANILLA:
+                lines.append(f"EVALMACRO keep_{spelling} WantWholeNode =!= true")
+            else:
+                lines.append(f"keep_{spelling} = true")
+            if name == "requestcpus" and not is_constant(own.node):
+                lines += ["# The stock transform Cpus fails on an undefined value.", _DEFINED_CPUS]
         return lines and [*comment_lines(f"For {KEEPER}, which runs after the stock transforms."), *lines]
 
 
 def keeper_lines(names: list[str]) -> list[str]:
     """The variable shows that the route made the copy, and not the job."""
-    spelt_once = {name.lower(): name for name in names}.values()
-    return [line for n in spelt_once for line in (f"if defined keep_{n}", f"  RENAME kept_{n} {n}", "endif")]
+    once = {name.lower(): name for name in names}.values()
+    return [line for n in once for line in (f"if $(keep_{n}:false)", f"  RENAME kept_{n} {n}", "endif")]
 
 
 def _instead(name: str) -> str:

@@ -11,6 +11,10 @@ from shunter.transform.oldads import OldAd, OldAttribute, read_old_ad
 
 GENERATED = "JOB_ROUTER_DEFAULTS_GENERATED"
 FILE = "<old CE defaults>"
+TRANSFORMS = frozenset(
+    list_items("""base cleanup origrequests wholenode cpus gpus memory queue batchruntime cerequirements
+    onexithold env""")
+)
 
 # The part of the old defaults that a site's own expressions could build on, for jobs that don't ask for a
 # whole node. Today these values are missing, or come only after the route.
@@ -71,9 +75,14 @@ INPUTS = {
     "default_queue": "remote_queue",
     "default_pilot_job_env": "environment",
 }
+# The old defaults copied these, unless a route took that copy for a name of its own.
+COPIED = frozenset(list_items("environment requestcpus requestgpus batchruntime onexithold wantwholenode"))
 # Setting the first was the way to change the second.
 REQUESTS = {"originalmemory": "requestmemory", "originalcpus": "requestcpus", "originalgpus": "requestgpus"}
 _STILL_SET = OVERWRITTEN | {"requestgpus", "osg_environment"}
+# Sorts after the key of every edit.
+_END = "~"
+_Writers = dict[str, list[tuple[str, OldAttribute]]]
 
 
 @cache
@@ -98,35 +107,47 @@ def names_read(attribute: OldAttribute) -> set[str]:
 
 def relied_on(ad: OldAd) -> dict[str, list[OldAttribute]]:
     """For each of the ad's edits that needs them, the old defaults without which its result would change."""
+    writers: _Writers = {}
+    for key, attribute in (_old_values() | ad).items():
+        writers.setdefault(written_by(attribute), []).append((key, attribute))
     needs = {}
     for key, attribute in ad.items():
         keyword, name = attribute.edit
         if keyword == "EVALSET":
             request = [REQUESTS[name.lower()]] if name.lower() in REQUESTS else []
-            needs[key] = _providers(ad, [*names_read(attribute), *request], key)
+            needs[key] = _providers(ad, writers, [*names_read(attribute), *request], key)
+        elif key == "set_default_queue":
+            # The only default that must now be evaluated within the route.
+            needs[key] = _providers(ad, writers, names_read(attribute), "eval_set_remote_queue")
         elif keyword == "SET":
-            needs[key] = _providers(ad, names_read(attribute) - _STILL_SET, None)
+            needs[key] = _providers(ad, writers, names_read(attribute) - _STILL_SET, _END)
     return {key: found for key, found in needs.items() if found}
 
 
-def _providers(ad: OldAd, names: Iterable[str], before: str | None) -> list[OldAttribute]:
-    """The old defaults that had given `names` their values when the edit `before` ran, or in the end."""
+def comes_too_late(default: OldAttribute, key: str) -> bool:
+    """Whether the default still had no value when the edit `key` ran."""
+    is_lazy = default.edit[0] == "SET" and key.startswith("eval_set_")
+    return is_lazy and any(key < f"eval_set_{name}" for name in names_read(default))
+
+
+def _providers(ad: OldAd, writers: _Writers, names: Iterable[str], before: str) -> list[OldAttribute]:
+    """The old defaults that had given `names` their values when the edit `before` ran."""
     found = []
     pending = [(name, before) for name in sorted(names)]
     seen = set(pending)
-    writers: dict[str, list[tuple[str, OldAttribute]]] = {}
-    for key, attribute in (_old_values() | ad).items():
-        writers.setdefault(written_by(attribute), []).append((key, attribute))
     while pending:
         name, moment = pending.pop()
         for key, attribute in writers.get(name, []):
             keyword = attribute.edit[0]
-            if keyword == "EVALSET" and moment is not None and key >= moment:
+            if keyword == "EVALSET" and key >= moment:
                 continue
             if key not in ad:
                 found.append(attribute)
-            if keyword != "COPY" and (key not in ad or (keyword == "SET" and moment is not None)):
+            if keyword != "COPY" and (key not in ad or (keyword == "SET" and moment != _END)):
                 reads = {(each, key if keyword == "EVALSET" else moment) for each in names_read(attribute)}
+                if key not in ad and keyword == "SET":
+                    # The stock transforms will evaluate it, so all that it reads must be there in the end.
+                    reads |= {(each, _END) for each in names_read(attribute)}
                 pending += sorted(reads - seen)
                 seen |= reads
     return found

@@ -6,21 +6,31 @@ from itertools import count
 
 from shunter.classad.values import is_true
 from shunter.config.table import Config, Definition
+from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.review.convert import stock
 from shunter.review.convert.comments import HEAD
-from shunter.review.convert.entries import DEFAULTS, MERGE, Entry, EntryReader
+from shunter.review.convert.entries import (
+    DEFAULTS,
+    ENTRIES,
+    MERGE,
+    Entry,
+    EntryReader,
+    builds_on_unseen,
+    is_old,
+)
 from shunter.review.convert.macros import Macros
 from shunter.review.convert.order import HashOrder
 from shunter.review.convert.printing import strings_of
 from shunter.review.convert.report import Report
 from shunter.review.convert.routes import CeRouteBody, RouteBody
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
-from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at
+from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, ROUTE_PREFIX, listed_at
 from shunter.transform.statements import Assignment, Transform
 from shunter.transform.universes import GRID
 
 _SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
+_WHOLE_INPUT = "if other files define routes, convert the whole folder or its `-summary`"
 _USABLE_NAME = re.compile(r"(?!names$)\w+(\.\w+)*", re.ASCII | re.IGNORECASE)
 
 
@@ -58,6 +68,7 @@ class OldTable:
         self._used: dict[str, OldRoute] = {}
         self._hashed = HashOrder()
         self._listed = [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
+        self._settings = {name.lower(): (name, each) for name, each in _route_settings(config)}
         self._read_entries()
         self._read_settings()
         order = self._order()
@@ -76,6 +87,7 @@ class OldTable:
         if not entries:
             return
         defaults = self._defaults()
+        self._report_surroundings()
         is_off = not self._config.boolean(_SWITCH, True)
         for entry in entries:
             if is_off and any(self._config.definition(ROUTE_PREFIX + name) for name in self._listed):
@@ -94,10 +106,24 @@ class OldTable:
             message = f"{_SWITCH} is false, so no route was in use; the output lists them all"
             self._report.warn("changed-value", message, self._config.value_span(_SWITCH))
 
+    def _report_surroundings(self) -> None:
+        config = self._config
+        for setting in (ENTRIES, ROUTE_NAMES):
+            if (definition := config.definition(setting)) and builds_on_unseen(definition):
+                message = f"this adds to an earlier {setting}, whose routes are missing from the new list"
+                self._report.warn("partial-input", message, definition.span, _WHOLE_INPUT)
+        for setting in (PRE_NAMES, POST_NAMES):
+            for name in config.names(setting):
+                if not (self._is_ce and name.lower() in stock.TRANSFORMS):
+                    message = f"transform {name} did not run for the old routes, and will run for the new"
+                    self._report.warn("changed-value", message, listed_at(config, setting, name))
+
     def _defaults(self) -> list[Entry]:
         """The strongest first."""
         entries = self._reader.defaults()
-        self._had_defaults = stock.GENERATED.lower() in self._macros.met and self._is_ce
+        definition = self._config.definition(DEFAULTS)
+        is_extended = definition is None or builds_on_unseen(definition)
+        self._had_defaults = self._is_ce and (is_extended or stock.GENERATED.lower() in self._macros.met)
         if self._is_ce and not self._had_defaults:
             message = (
                 "these defaults replaced the CE's own, but its stock transforms will now run on every route"
@@ -146,15 +172,7 @@ class OldTable:
     def _read_settings(self) -> None:
         """A listed JOB_ROUTER_ROUTE_ setting, in either syntax, replaces an entry of its name."""
         listed = {name.lower(): name for name in self._listed}
-        for definition in self._config.definitions():
-            name = definition.name[len(ROUTE_PREFIX) :]
-            key = name.lower()
-            if (
-                definition.name.lower() != ROUTE_PREFIX.lower() + key
-                or key == "names"
-                or not definition.value.size
-            ):
-                continue
+        for key, (name, definition) in self._settings.items():
             route = None
             if entry := self._reader.single(definition):
                 route = self._route(listed.get(key, name), entry, self._body(entry, is_setting=True))
@@ -173,7 +191,7 @@ class OldTable:
     def _order(self) -> list[OldRoute | str]:
         if not self._listed:
             return [self._used[name.lower()] for name in self._hashed.names()]
-        others = {definition.name[len(ROUTE_PREFIX) :].lower() for definition in self.others}
+        others = {key for key, (_, definition) in self._settings.items() if definition in self.others}
         old_names = {route.old_name.lower() for route in self.routes}
         order: list[OldRoute | str] = []
         for name in self._listed:
@@ -181,10 +199,8 @@ class OldTable:
                 order.append(self._used.get(name.lower(), name))
             elif self.routes and name.lower() not in old_names:
                 message = f"route {name} is listed but not defined, so it is left out of the new list"
-                help = "if another file defines it, convert that file together with this one"
-                self._report.warn(
-                    "listed-undefined", message, listed_at(self._config, ROUTE_NAMES, name), help
-                )
+                span = listed_at(self._config, ROUTE_NAMES, name)
+                self._report.warn("listed-undefined", message, span, _WHOLE_INPUT)
         listed = {name.lower() for name in self._listed}
         for key, route in self._used.items():
             if key not in listed:
@@ -193,15 +209,13 @@ class OldTable:
 
     def _give_names(self) -> None:
         """Routes in use have first pick, and among them those that can keep their names."""
-        new_syntax = [
-            each for each in self._config.definitions() if not each.value.text.startswith(("[", "/*"))
-        ]
-        taken = {
-            each.name.lower().removeprefix(ROUTE_PREFIX.lower()) for each in new_syntax if _is_route(each)
-        }
+        written = {key for key, (_, each) in self._settings.items() if not is_old(each)}
+        taken = written & {name.lower() for name in self._listed}
         numbered = list(enumerate(self.routes, 1))
         numbered.sort(key=lambda pair: (bool(pair[1].unused), not _USABLE_NAME.fullmatch(pair[1].old_name)))
         for number, route in numbered:
+            if route.unused:
+                taken |= written
             route.name = next(name for name in self._candidates(route, number) if name.lower() not in taken)
             taken.add(route.name.lower())
             if route.name != route.old_name and not route.unused:
@@ -219,7 +233,7 @@ class OldTable:
                 if resource and "TargetUniverse = 9" in route.lines
                 else ""
             )
-            base = self._macros.restored(base)
+            base = self._macros.text_of(SourceText.of(base, ""))
         if not _USABLE_NAME.fullmatch(base):
             base = re.sub(r"(?a)\W+", "_", base).strip("_")
         if not _USABLE_NAME.fullmatch(base):
@@ -228,8 +242,11 @@ class OldTable:
         yield from (f"{base}_{copy}" for copy in count(2))
 
 
-def _is_route(definition: Definition) -> bool:
-    return definition.name.upper().startswith(ROUTE_PREFIX) and definition.value.size > 0
+def _route_settings(config: Config) -> Iterator[tuple[str, Definition]]:
+    for definition in config.definitions():
+        found = re.fullmatch(rf"(?i)(?:{config.subsystem}\.)?{ROUTE_PREFIX}(?!NAMES$)(.+)", definition.name)
+        if found and definition.value.size and config.definition(ROUTE_PREFIX + found[1]) is definition:
+            yield found[1], definition
 
 
 def _passed_through(entry: Entry, transform: Transform) -> OldRoute:

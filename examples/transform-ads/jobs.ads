@@ -1,0 +1,6 @@
+ClusterId = 1
+Owner = "ada"
+RequestCpus = 4
+
+ClusterId = 2
+Owner = "bob"

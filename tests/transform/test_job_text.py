@@ -23,6 +23,10 @@ PASTES = [
     'SET r "$(WRAPPED)"',
     'SET r "<$(unset:$(MY.s))>"',
     'SET r "<$EVAL(s)>"',
+    "v = <$(MY.s)>\nSET r $Fq(v)",
+    'v = <$(MY.s)>\nSET r $STRING(v,"%s")',
+    'v = <$(MY.s)>\nSET r "$STRING(v)"',
+    'v = <$(MY.s)>\nSET r "$SUBSTR(v,0)"',
 ]
 ROUTERS = [transform_router(statements, SETTINGS).refuse_if_broken() for statements in PASTES]
 

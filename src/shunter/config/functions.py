@@ -78,6 +78,10 @@ class _Call:
         self.concealed |= revealed != text
         return revealed
 
+    def result(self, text: str) -> str:
+        """What was made of the operands. Quotes and formats stay outside, and keep their meaning."""
+        return self.scope.conceal(text) if self.concealed else text
+
     def integer(self, argument: str) -> int:
         text = self.expression(argument)
         number = to_integer(text, self.scope)
@@ -92,9 +96,7 @@ class _Call:
 
 
 def call(function: str, body: str, expansion: Expansion) -> str:
-    use = _Call(function, body, expansion)
-    result = _FUNCTIONS.get(function, _file)(use)
-    return use.scope.conceal(result) if use.concealed else result
+    return _FUNCTIONS.get(function, _file)(_Call(function, body, expansion))
 
 
 def _bytes(text: str) -> bytes:
@@ -118,7 +120,8 @@ def _printf(use: _Call, template: str, conversions: str, value: bytes | float) -
         value %= 1 << bits
         if conversion in "di" and value >> bits - 1:
             value -= 1 << bits
-    return _text(_bytes(f"{before}%{flags}{width}{precision}{conversion}{after}") % value)
+    shown = _text(_bytes(f"%{flags}{width}{precision}{conversion}") % value)
+    return before.replace("%%", "%") + use.result(shown) + after.replace("%%", "%")
 
 
 def _int(use: _Call) -> str:
@@ -141,7 +144,7 @@ def _string(use: _Call) -> str:
     text = use.expression(name)
     value = try_evaluate(use.scope.evaluate, text)
     text = use.revealed(value if isinstance(value, str) else text)
-    return _printf(use, template, "s", _bytes(text)) if comma else text
+    return _printf(use, template, "s", _bytes(text)) if comma else use.result(text)
 
 
 def _eval(use: _Call) -> str:
@@ -161,7 +164,7 @@ def _substr(use: _Call) -> str:
         raise use.error("it needs a start")
     start, *length = map(use.integer, bounds)
     rest = _bytes(use.named(name) or "")[start:]
-    return _text(rest[: length[0]] if length else rest)
+    return use.result(_text(rest[: length[0]] if length else rest))
 
 
 def _fields(text: str) -> list[str]:
@@ -180,7 +183,7 @@ def _choice(use: _Call) -> str:
         items = _fields(listed)
     if not 0 <= index < len(items):
         raise use.error(f"the list has no item {index}")
-    return items[index]
+    return use.result(items[index])
 
 
 def _random_choice(use: _Call) -> str:
@@ -192,7 +195,7 @@ def _random_choice(use: _Call) -> str:
     if not items:
         raise use.error("the list is empty")
     use.scope.note_unrepeatable()
-    return random.choice(items)
+    return use.result(random.choice(items))
 
 
 def _random_integer(use: _Call) -> str:
@@ -208,21 +211,32 @@ def _random_integer(use: _Call) -> str:
 
 def _basename(use: _Call) -> str:
     if "," not in use.body:
-        return file_parts("nx", use.operand(use.body))
+        return use.result(_file_parts("nx", use.operand(use.body)))
     name, _, suffix = use.body.rpartition(",")
-    base, suffix = file_parts("nx", use.operand(name)), suffix.lstrip(BLANKS)
-    return base[: len(base) - len(suffix)] if base.lower().endswith(suffix.lower()) else base
+    base, suffix = _file_parts("nx", use.operand(name)), suffix.lstrip(BLANKS)
+    return use.result(base[: len(base) - len(suffix)] if base.lower().endswith(suffix.lower()) else base)
 
 
 def _dirname(use: _Call) -> str:
-    return file_parts("p", use.operand(use.body))
+    return use.result(_file_parts("p", use.operand(use.body)))
 
 
 def _file(use: _Call) -> str:
-    return file_parts(use.function[1:], use.operand(use.body), use.scope.directory())
+    return file_macro(use.function[1:], use.expression(use.body), use.scope)
 
 
-def file_parts(letters: str, path: str, directory: str = "") -> str:
+def file_macro(letters: str, operand: str, scope: MacroScope) -> str:
+    """`$F` of an operand that may be concealed. The quotes that it adds never are."""
+    path = scope.reveal(operand)
+    parts = _file_parts(letters, path, scope.directory())
+    if path == operand:
+        return parts
+    return (
+        parts[0] + scope.conceal(parts[1:-1]) + parts[-1] if "q" in letters.lower() else scope.conceal(parts)
+    )
+
+
+def _file_parts(letters: str, path: str, directory: str = "") -> str:
     """`$F` and its letters: full, parent path, directory, name, extension, bare, quoted, and slash style."""
     letters = letters.lower()
     if len(path) > 1 and path[0] == path[-1] and path[0] in "\"'":

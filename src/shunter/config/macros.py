@@ -81,6 +81,9 @@ class MacroScope:
         return ""
 
 
+_NO_SCOPE = MacroScope()
+
+
 class Macro:
     """`$function(body:default)`, at `start:end` in its text. `function` is empty in `$(NAME)`."""
 
@@ -241,7 +244,10 @@ class Expansion:
 
 
 def splice_self(
-    keys: Container[str], value: SourceText, old_value: Callable[[str], SourceText | None]
+    keys: Container[str],
+    value: SourceText,
+    old_value: Callable[[str], SourceText | None],
+    scope: MacroScope = _NO_SCOPE,
 ) -> SourceText:
     """`value` with its references to `keys` (lower-case names) replaced at once, as an assignment does."""
     if "$" not in value.text:
@@ -253,15 +259,15 @@ def splice_self(
             continue
         old = old_value(macro.body)
         if macro.function:
-            from shunter.config.functions import file_parts
+            from shunter.config.functions import file_macro
 
             path = old.text if old else macro.body
             if "$" in path:
                 raise MacroError(f"`${macro.function}({macro.body})` needs a value without macros here")
-            old = SourceText(file_parts(macro.function[1:], path), value, macro.start)
+            old = SourceText(file_macro(macro.function[1:], path, scope), value, macro.start)
         elif old is None or not old.size:
             default = value.slice(macro.end - 1 - len(macro.default or ""), macro.end - 1)
-            old = splice_self(keys, default, old_value)
+            old = splice_self(keys, default, old_value, scope)
         parts += value.slice(position, macro.start), old
         position = macro.end
     if not parts:
@@ -273,9 +279,9 @@ def splice_self(
     return result
 
 
-def substitute_self(name: str, text: str, old_value: str | None) -> str:
+def substitute_self(name: str, text: str, old_value: str | None, scope: MacroScope = _NO_SCOPE) -> str:
     """What `name = text` stores."""
     if "$" not in text or name.lower() not in text.lower():
         return text
     old = SourceText.of(old_value or "", "")
-    return splice_self((name.lower(),), SourceText.of(text, ""), lambda _: old).text
+    return splice_self((name.lower(),), SourceText.of(text, ""), lambda _: old, scope).text

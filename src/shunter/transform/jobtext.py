@@ -84,7 +84,7 @@ def parse_statement_value(text: str, evaluates: bool) -> Node:
 
     pasted = re.sub(f"{_STRING[old]}|{_COMMENT_OR_QUOTED_NAME}|{_CONCEALED}", paste, text)
     node = parse(pasted, old=old, prefix=evaluates, lenient=True)
-    return _change_quoted(node, reveal) if MARK in pasted else node
+    return _change_quoted(node, reveal) if '"' in pasted or "'" in pasted else node
 
 
 def _revealed(found: re.Match[str]) -> str:

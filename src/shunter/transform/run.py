@@ -8,6 +8,7 @@ from shunter.classad.ad import Ad, line_node, line_text
 from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate
 from shunter.classad.nodes import Literal, unwrap
+from shunter.classad.parser import ParseError
 from shunter.classad.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
 from shunter.config.errors import ConfigError
@@ -65,7 +66,7 @@ class Run(MacroScope):
     def assign(self, name: str, text: str) -> None:
         key = name.lower()
         refers_to_itself = "$" in text and key in text.lower()
-        self.variables[key] = substitute_self(name, text, self.raw(name)) if refers_to_itself else text
+        self.variables[key] = substitute_self(name, text, self.raw(name), self) if refers_to_itself else text
 
     def lookup(self, name: str) -> str | None:
         value = self.raw(name)
@@ -81,7 +82,11 @@ class Run(MacroScope):
         return self._evaluate_macro(text, self.ad)
 
     def _evaluate_macro(self, text: str, ad: Ad) -> Value:
-        node = jobtext.parse_statement_value(text, evaluates=False)
+        try:
+            node = jobtext.parse_statement_value(text, evaluates=False)
+        except jobtext.JobTextError as error:
+            # Each function has its own answer to what is no expression: `$STRING` keeps it as text.
+            raise ParseError(error.message, 0) from None
         return self.macro_value(jobtext.Formula(node, text), ad)
 
     def macro_value(self, formula: jobtext.Formula, ad: Ad) -> Value:

@@ -166,11 +166,17 @@ def test_a_closed_pipe_is_silent(folder):
     assert done.stderr == b""
 
 
+def modules_loaded_by(*arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+
 def test_one_job_loads_no_heavy_module(folder):
     (folder / "jobs.ads").write_text(ads(""))
-    command = [sys.executable, "-X", "importtime", "-m", "shunter", "route", "-c", "site.conf", "jobs.ads"]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    # From Python 3.14 on, argparse itself loads some.
+    unavoidable = modules_loaded_by("-c", "import argparse; argparse.ArgumentParser().parse_args()")
+    loaded = modules_loaded_by("-m", "shunter", "route", "-c", "site.conf", "jobs.ads") - unavoidable
     assert "shunter.routing.router" in loaded
     assert loaded.isdisjoint(
         {"dataclasses", "logging", "rich", "jinja2", "htcondor2", "subprocess", "inspect"}

@@ -33,7 +33,8 @@ def test_a_finished_job_and_its_log(start_ce, batch, pilot, request, log_format)
     assert events == expected_events
     assert events[-1] == ("JOB_TERMINATED", 3)
     assert found.has(**{name: expected[name] for name in OUTCOME})
-    assert set(found) == set(expected)
+    # A very short job may end before its processor use is first measured.
+    assert set(found) ^ set(expected) <= {"cpususage"}
 
 
 @pytest.mark.shunter_only

@@ -1,0 +1,146 @@
+"""What is done with each input. A ShunterError is a proper answer; any other exception is a fault."""
+
+import contextlib
+import random
+from itertools import islice
+
+from shunter.classad.ad import Ad, ExactLine, line_node, make_line
+from shunter.classad.compiler import compile_expression
+from shunter.classad.context import Context
+from shunter.classad.evaluation import evaluate
+from shunter.classad.files import FORMATS, read_ads
+from shunter.classad.lines import parse_line
+from shunter.classad.parser import parse
+from shunter.classad.printer import format_value, unparse
+from shunter.classad.respelling import respell
+from shunter.config.loader import ConfigReader
+from shunter.daemon.schedd.queuelog import QueueLog
+from shunter.diagnostics import ShunterError
+from shunter.routing.loading import router_from
+from shunter.submit.host import Submitter
+from shunter.submit.reader import read_submit
+from shunter.transform.trace import Trace
+from tests.adfiles.reading import entries, printed
+from tests.fuzz import sandbox
+from tests.fuzz.seeds import JOB, SECOND_PART
+from tests.transform.harness import BARE, job
+
+_NOW = 1_700_000_000
+_SUBMITTER = Submitter("ada", "ce.example.org", "/home/ada", _NOW)
+_OTHER_FILES = {"items": b"a, 1\nb, 2\n", "map": b"* /^(a.*)$/ \\1\n* bob b\n"}
+
+
+def run(target, data):
+    """The file `first` is the input up to SECOND_PART, and the file `second` is the rest."""
+    first, _, second = data.partition(SECOND_PART.encode())
+    random.seed(0)
+    with sandbox.only(_OTHER_FILES | {"first": first, "second": second}):
+        globals()[f"_{target}"](*(part.decode("utf-8", "surrogateescape") for part in (first, second)))
+
+
+def _refusal():
+    return contextlib.suppress(ShunterError)
+
+
+def _check_lines(ad):
+    """Each line of an ad is one line, can be written out, and reads back as itself."""
+    for key, line in ad.lines.items():
+        assert "\n" not in line, line
+        line.encode("utf-8", "surrogateescape")
+        if type(line) is not ExactLine:
+            line_node(line)
+            assert parse_line(line) == (key, line), line
+
+
+def _classad(text, expression):
+    _ad_file(text)
+    for old in (False, True):
+        try:
+            node = parse(expression, old=old)
+        except ShunterError:
+            continue
+        spelt = unparse(node)
+        assert unparse(parse(spelt)) == spelt, spelt
+        assert respell(expression, from_old=old, to_old=False) in (None, spelt), spelt
+        assert line_node(make_line("X", node)) == node, spelt
+        with _refusal():
+            format_value(evaluate(compile_expression(node), _JOB, _JOB, Context(clock=lambda: _NOW)))
+
+
+def _ad_file(text):
+    with _refusal():
+        list(read_ads("first"))
+    ads = [entry.ad for entry in entries(text) if entry.ad]
+    for ad in ads:
+        _check_lines(ad)
+    if ads:
+        format = FORMATS[len(text) % len(FORMATS)]
+        output = printed(ads, format)
+        # Later rounds are converted by their likeness to the first, and small blocks need refilling.
+        again = [entry.ad for entry in entries(printed(ads * 3, format), block=97)]
+        assert again == [entry.ad for entry in entries(output)] * 3, format
+
+
+def _config(text, included):
+    reader = ConfigReader("JOB_ROUTER")
+    with _refusal():
+        reader.read_path("first")
+        reader.read_local_sources()
+    for definition in reader.config.definitions():
+        definition.value.span()
+        with _refusal():
+            reader.config.get(definition.name)
+    with _refusal():
+        router_from(reader.config).route(_JOB)
+
+
+def _transform(statements, attributes):
+    reader, ad = ConfigReader("JOB_ROUTER"), job()
+    for line in attributes.split("\n"):
+        with _refusal():
+            ad.lines.update([parse_line(line)])
+    try:
+        reader.read_text(f"JOB_ROUTER_TRANSFORM_Tested @=end\n{statements}\n@end\n{BARE}", "site.conf")
+        router = router_from(reader.config, lambda: _NOW)
+    except ShunterError:
+        return
+    router.context.randomness = lambda: 0.5
+    # What the router remembers of one job must not leak into the next.
+    for each in (ad, _JOB, ad):
+        before = each.copy()
+        quick, traced = _routed(router, each, None), _routed(router, each, Trace())
+        assert each == before
+        assert (quick.ad, quick.reason) == (traced.ad, traced.reason)
+        _check_lines(quick.ad or Ad())
+
+
+def _routed(router, ad, trace):
+    random.seed(0)
+    return router.route(ad, trace)
+
+
+def _submit(text, included):
+    jobs = []
+    with _refusal():
+        jobs += islice(read_submit(text, "first", complete=True, submitter=_SUBMITTER), 4)
+    for each in jobs:
+        _check_lines(each.ad)
+
+
+def _queuelog(text, unused):
+    data = text.encode("utf-8", "surrogateescape")
+    assert _followed(data, len(data) + 1) == _followed(data, 1 + len(data) % 23)
+
+
+def _followed(data, block):
+    log = QueueLog("job_queue.log")
+    for start in range(0, len(data), block):
+        log._read(data[start : start + block])
+    ads = {key: log.ad(key) for key in log._touched if key[0] != "0" and key in log}
+    for ad in ads.values():
+        for line in ad.lines.values():
+            line_node(line)
+    return ads
+
+
+_JOB = job(JOB)

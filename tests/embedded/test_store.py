@@ -1,5 +1,6 @@
 """The stored format."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -30,6 +31,11 @@ def contents(folder):
 @given(ADS, ADS)
 def test_an_ad_comes_back_as_it_was_stored(ad, base):
     assert unpack(pack(ad, base).encode("ascii").decode(), base) == ad
+
+
+def test_an_expression_too_deep_to_read_back_becomes_an_error():
+    stored = json.dumps({"deep": ["Deep", "(" * 1000 + "1" + ")" * 1000]})
+    assert unpack(stored, Ad()).text("Deep") == "error"
 
 
 def test_format_1_still_opens_and_its_jobs_go_on(site):

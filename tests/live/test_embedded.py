@@ -24,7 +24,7 @@ from tests.live.sites import routes
 pytestmark = pytest.mark.shunter_only
 
 SLURM = "JOB_ROUTER_POLLING_PERIOD = 1\n" + routes(
-    Extra='REQUIREMENTS Extra isnt undefined\nGridResource = "batch slurm"\nEVALSET BatchExtraSubmitArgs Extra',
+    Extra='REQUIREMENTS isString(Extra)\nGridResource = "batch slurm"\nEVALSET BatchExtraSubmitArgs Extra',
     Gpu='REQUIREMENTS RequestGpus >= 1\nGridResource = "batch slurm"\ndefault_queue = gpu',
     Cpu='GridResource = "batch slurm"\ndefault_queue = cpu',
 )
@@ -199,7 +199,7 @@ def test_a_submission_that_times_out_and_lands_late_never_runs(site):
 
 
 def test_without_accounting_a_failed_poll_changes_nothing_and_a_forgotten_job_is_held(start_site):
-    with PrivateSlurm(accounting=False) as slurm:
+    with PrivateSlurm() as slurm:
         site = start_site(slurm=slurm)
         (job,) = site.submit_pilots()
         daemon = site.serve()
@@ -221,29 +221,30 @@ def test_without_accounting_a_failed_poll_changes_nothing_and_a_forgotten_job_is
 
 
 def test_accounting_says_how_a_forgotten_job_ended(start_site):
-    with PrivateSlurm(accounting=True) as slurm:
+    """The bed runs no slurmdbd, so a stand-in gives sacct's answer. The real sacct checks the options."""
+    with PrivateSlurm() as slurm:
         site = start_site(slurm=slurm)
-        site.write("job", '#!/bin/sh\n./pilot.sh "$1"\neval "$2"\n')
-        actions = ["exit 0", "exit 3", "exit 200", "kill -9 $$"]
-        site.submit(
-            "".join(
-                f"executable = job\narguments = \"$(Process) '{a}'\"\nlog = log\nqueue\n" for a in actions
-            )
-        )
+        site.write("sacct", f'#!/bin/sh\necho "$@" >{site.folder}/question\ncat {site.folder}/accounts\n')
+        site.environment["PATH"] = f"{site.folder}:{site.environment['PATH']}"
+        ids = site.submit_pilots(count=3)
         daemon = site.serve()
-        site.starts(4)
+        site.starts(3)
         daemon.kill()
-        site.write("finish", "0")
+        names = slurm.run("squeue", "--noheader", "--sort=i", "--format=%i|%j").stdout.split()
+        site.write("finish", "3")
         slurm.wait_until_forgotten()
-        slurm.stop("slurmdbd")
-        successor = site.serve("--until-empty")
-        site.wait_for_log("sacct: error")
+        site.serve()
+        site.wait_for_log("accounts: No such file")
         assert {job["status"] for job in site.jobs().values()} <= {"idle", "running"}
-        slurm.start_accounting()
-        assert successor.wait(120) == 0
-        endings = [(job["exit_code"], job["exit_signal"]) for job in site.jobs().values()]
-        assert endings == [(0, None), (3, None), (200, None), (None, 9)]
-        assert (len(site.starts()), site.events("1.1")) == (4, [0, 1, 5])
+        # The last is another job, from before Slurm began to reuse its ids.
+        records = [f"{names[0]}|FAILED|3:0", f"{names[1]}|TIMEOUT|0:0", f"{names[2]}x|COMPLETED|0:0"]
+        site.write("accounts", "".join(f"{record}|1000|1060|bed|1|None\n" for record in records))
+        assert site.wait_for_job(ids[0], "completed")["exit_code"] == 3
+        assert "time limit" in site.wait_for_job(ids[1], "held")["reason"]
+        assert site.jobs()[ids[2]]["status"] in ("idle", "running")
+        assert (len(site.starts()), site.ad(ids[0])["CompletionDate"]) == (3, 1060)
+        question = wait_for(lambda: site.read("question").split(), "sacct's arguments")
+        assert slurm.run("sacct", *question).stderr.strip() == "Slurm accounting storage is disabled"
 
 
 @pytest.mark.parametrize("settings", [LOCAL, SLURM], ids=["local", "slurm"])

@@ -80,7 +80,7 @@ def _submit(arguments: Namespace, findings: list[Finding]) -> None:
     print(f"submitted {counted(len(ids), 'job')}: {id_ranges(ids)}", flush=True)
     findings += remarks[:_MOST_REMARKS]
     if more := len(remarks[_MOST_REMARKS:]):
-        findings.append(Finding("", "note", f"`--format json` would have listed {more:,} more", None))
+        findings.append(Finding("", "note", f"and {counted(more, 'more note')} like these", None))
 
 
 def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> Preview | None:

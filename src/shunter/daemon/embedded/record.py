@@ -3,9 +3,10 @@
 import json
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad, ExactLine, make_line
-from shunter.classad.parser import parse
+from shunter.classad.ad import Ad, ExactLine, make_line, value_line
+from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
+from shunter.classad.values import ERROR
 from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, JobId, status, string
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
@@ -63,5 +64,13 @@ def unpack(text: str, base: Ad) -> Ad:
             if line is None:
                 del lines[key]
             elif type(line) is list:
-                lines[key] = make_line(line[0], parse(line[1]))
+                lines[key] = _exact_line(*line)
     return Ad(lines)
+
+
+def _exact_line(name: str, text: str) -> str:
+    try:
+        return make_line(name, parse(text))
+    except ParseError:
+        # A route can build an expression past the parser's limits, and one job must not close the queue.
+        return value_line(name, ERROR)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
+from shunter.classad.strings import from_bytes, to_bytes
 from shunter.daemon.embedded.record import Job, pack, unpack
 from shunter.daemon.job import HELD, IDLE, REMOVED, WAIT_REASON, JobId, id_order, integer, status, string
 from shunter.daemon.queue import UnavailableError
@@ -20,16 +21,16 @@ ROUTE, BATCH_ID = "RouteName", "BatchJobId"
 _APPLICATION = 0x53686E74
 _LONGEST_WAIT = 60
 _TYPICAL_AD = 10_000
-# The columns from `status` on repeat what the ad says, so that a listing need not read it.
+# The columns from `status` to `exit_signal` repeat what the ad says, so that a listing need not read it.
 _SCHEMA = f"""
     CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
     CREATE TABLE bases (id INTEGER PRIMARY KEY, ad TEXT NOT NULL);
     CREATE TABLE jobs (
         cluster INTEGER, proc INTEGER, revision INTEGER NOT NULL, finished INTEGER NOT NULL,
-        base INTEGER NOT NULL, ad TEXT NOT NULL, copy TEXT,
-        runner TEXT NOT NULL, attempt INTEGER NOT NULL, batch_id TEXT NOT NULL,
         status INTEGER NOT NULL, route BLOB NOT NULL, shown_id TEXT NOT NULL, program BLOB NOT NULL,
         reason BLOB NOT NULL, exit_code INTEGER, exit_signal INTEGER,
+        runner TEXT NOT NULL, attempt INTEGER NOT NULL, batch_id TEXT NOT NULL,
+        base INTEGER NOT NULL, ad TEXT NOT NULL, copy TEXT,
         PRIMARY KEY (cluster, proc));
     CREATE INDEX jobs_by_revision ON jobs (revision);
     CREATE TABLE events (
@@ -61,10 +62,6 @@ class Summary(NamedTuple):
 def default_folder() -> str:
     home = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "shunter")
-
-
-def to_bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
 
 
 class Store:
@@ -182,7 +179,7 @@ class Store:
         return map(self._job, self._select(_JOB, selectors, finished))
 
     def summaries(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> list[Summary]:
-        text = Cache[bytes, str](lambda raw: raw.decode("utf-8", "surrogateescape"), len)
+        text = Cache[bytes, str](from_bytes, len)
         return [
             Summary(id, state, text[route], batch_id, text[program], text[reason], code, signal)
             for id, state, route, batch_id, program, reason, code, signal in self._select(
@@ -215,12 +212,6 @@ def row_of(job: Job, base: Ad) -> Row:
     return (
         *id_order(job.id),
         job.is_finished,
-        job.base,
-        pack(ad, base),
-        None if job.copy is None else pack(job.copy, base),
-        job.runner,
-        job.attempt,
-        job.batch_id,
         state,
         to_bytes(string(ad, ROUTE) or ""),
         string(ad, BATCH_ID) or "",
@@ -228,4 +219,10 @@ def row_of(job: Job, base: Ad) -> Row:
         to_bytes(string(ad, _REASONS.get(state, "")) or ""),
         integer(ad, "ExitCode"),
         integer(ad, "ExitSignal"),
+        job.runner,
+        job.attempt,
+        job.batch_id,
+        job.base,
+        pack(ad, base),
+        None if job.copy is None else pack(job.copy, base),
     )

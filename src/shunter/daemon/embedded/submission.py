@@ -56,7 +56,9 @@ def submit(
         for key in _RESERVED.intersection(lines):
             del lines[key]
         lines.update(identity, clusterid=f"ClusterId = {cluster}", procid=f"ProcId = {proc}")
-        if status(ad) != HELD:
+        if status(ad) == HELD:
+            ad.set("NumHolds", 1)
+        else:
             lines["jobstatus"] = f"JobStatus = {IDLE}"
         try:
             _refuse_unsupported(ad)

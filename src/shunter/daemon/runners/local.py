@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 _GRACE = 10
 _RETRY_PAUSE = 1.0
-_LOOK_EVERY = 0.02
+_PAUSE_A_JOB = 0.005
 _STEPS = {
     "folder": ("enter", BAD_FOLDER),
     "input": ("read", CANNOT_OPEN_INPUT),
@@ -97,7 +97,7 @@ class LocalRunner:
     def poll(self) -> list[Report]:
         if (now := monotonic()) < self._next_look:
             return []
-        self._next_look = now + _LOOK_EVERY
+        self._next_look = now + _PAUSE_A_JOB * len(self._started)
         while self._unclaimed:
             with suppress(OSError):
                 os.unlink(f"{self._folder}/{self._unclaimed.pop()}")

@@ -13,6 +13,7 @@ from shunter.daemon.runners.runner import (
     Exited,
     Failed,
     UnrunnableError,
+    outcome_unknown,
 )
 
 SQUEUE = [
@@ -88,7 +89,9 @@ class SlurmJob(NamedTuple):
             return Failed(f"Slurm ended job {self.id}: {cause} ({self.state})")
         if self.state not in _ENDED:
             return None
-        if not self.has_started or (self.state == "FAILED" and not self.code):
+        if self.state == "FAILED" and not self.code:
+            return outcome_unknown(f"Slurm says that job {self.id} failed, but gives no exit code")
+        if not self.has_started:
             problem = f"Slurm job {self.id} could not start on {self.nodes}"
             return Failed(f"{problem}: are its program, folder and files there?", CANNOT_EXECUTE)
         return Exited(self.code, self.end)

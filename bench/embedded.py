@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measure import SHUNTER, measure, print_table, scratch_folder
+from bench.measure import SHUNTER, Cost, measure, print_table, scratch_folder
 
 # The first job takes the only core, so the others are routed and do not run.
 SITE = """\
@@ -54,15 +54,19 @@ def routing_time(scratch: Path, state: Path, count: int) -> float:
     return seconds
 
 
+def _beside(cost: Cost) -> str:
+    return f"{cost.cpu:.2f} s of CPU, {cost.megabytes:.0f} MB"
+
+
 def _rows(scratch: Path) -> Iterator[tuple[object, ...]]:
     (scratch / "site.conf").write_text(SITE)
     for count in (1, 10_000):
         cost = measure(submission(scratch, scratch / f"state{count}", count), runs=1)
-        yield "`submit`", f"{count:,}", f"{cost.wall:.2f} s", f"{cost.megabytes:.0f} MB"
+        yield "`submit`", f"{count:,}", f"{cost.wall:.2f} s", _beside(cost)
     seconds = routing_time(scratch, scratch / "state10000", 10_000)
     yield "`serve`, routing", "10,000", f"{seconds:.2f} s", f"{10_000 / seconds:,.0f} a second"
     cost = measure(submission(scratch, scratch / "large", 100_000), runs=1)
-    yield "`submit`", "100,000", f"{cost.wall:.2f} s", f"{cost.megabytes:.0f} MB"
+    yield "`submit`", "100,000", f"{cost.wall:.2f} s", _beside(cost)
     for flags, lines in (
         ("", 100_003),
         ("--format json", 1),
@@ -72,7 +76,7 @@ def _rows(scratch: Path) -> Iterator[tuple[object, ...]]:
         out = scratch / "listing"
         cost = measure([SHUNTER, "q", "--state", scratch / "large", *flags.split()], runs=2, output=out)
         assert out.read_text().count("\n") == lines
-        yield f"`q {flags}".strip() + "`", "100,000", f"{cost.wall:.2f} s", f"{cost.megabytes:.0f} MB"
+        yield f"`q {flags}".strip() + "`", "100,000", f"{cost.wall:.2f} s", _beside(cost)
 
 
 def main() -> None:

@@ -59,7 +59,7 @@ def pack(ad: Ad, base: Ad) -> str:
 def unpack(text: str, base: Ad) -> Ad:
     changed = json.loads(text)
     lines = base.lines | changed
-    if "null" in text or '":[' in text:
+    if "null" in text or "[" in text:
         for key, line in changed.items():
             if line is None:
                 del lines[key]

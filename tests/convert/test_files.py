@@ -122,6 +122,7 @@ def test_a_file_saved_on_windows(convert):
         (entries('set_x = strcat("a\\nb")'), "line break"),
         ("A = $(B)\nB = $(A)\n" + entries("set_x = $(A)"), "circle"),
         (entries(";".join(f"a{n} = a{n + 1} + a{n + 1}" for n in range(40)) + "; eval_set_x = a0"), "parts"),
+        (entries("set_x = shunter_macro_7()"), "reserved"),
         ("JOB_ROUTER_ENTRIES_FILE = missing\n", "cannot read"),
         ("JOB_ROUTER_DEFAULTS = [ a = 1 ]\n", "nothing in the old syntax"),
     ],

@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
+from functools import cache
 
 import pytest
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, make_line
 from shunter.classad.evaluation import EvaluationError, evaluate_attribute
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value
@@ -87,11 +88,16 @@ def converted(scratch, site, is_ce):
     return path, data
 
 
+@cache
+def line_of(name, text):
+    return make_line(name, parse(text, old=True))
+
+
 def value(ad, name, is_old):
     """`? :` is today's spelling of the old `?:`."""
-    parsed = Ad()
-    for key, text in ad.items():
-        parsed.set_node(key, parse(text.replace("?:", "? :") if is_old else text, old=True))
+    parsed = Ad(
+        {key: line_of(key, text.replace("?:", "? :") if is_old else text) for key, text in ad.items()}
+    )
     try:
         return format_value(evaluate_attribute(parsed, name), old=True)
     except EvaluationError:
@@ -162,6 +168,8 @@ def repaired(name):
 def jobs_for(text):
     conditions = re.sub(r"(?im)^\s*requirements\s*=", "REQUIREMENTS ", text)
     jobs = generated_jobs(re.sub(r"(?i)target\.", "", conditions), 400)
+    # The old defaults and the stock transforms differ on an attribute that is there but undefined.
+    jobs = [{name: text for name, text in job.items() if text != "undefined"} for job in jobs]
     sensible = {"xcount": "8", "maxMemory": "4000", "maxWallTime": "60", "RequestCpus": "4"}
     owners = ["usatlas1", "usatlas2", "usatlas3", "cmsprd", "atlas"]
     wanted = set(re.findall(r"(?i)target\.(\w+)", text.lower())) - {"owner", "jobuniverse"} | {"procid"}

@@ -193,7 +193,7 @@ class Body:
         return expression_text(node, self._macros)
 
     def _report_line_break(self, attribute: OldAttribute) -> None:
-        message = f"HTCondor could not run `{attribute.name}`, for an escape in its string; now it runs"
+        message = f"an escape made HTCondor skip `{attribute.name}` or the whole route; now it runs"
         self._report.warn("changed-value", message, attribute.span)
 
 

@@ -11,7 +11,6 @@ from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.review.convert.comments import HEAD, TAIL, Comments
-from shunter.review.convert.dialect import modernised
 from shunter.review.convert.macros import Macros
 from shunter.review.convert.report import Report
 from shunter.transform.oldads import OldAd, OldSyntaxError, read_old_ad
@@ -61,13 +60,12 @@ class EntryReader:
             check_status(command, status, span)
             help = "have the command print transforms, and read them with `include command`"
             self._report.warn("snapshot", "the routes are those that this command prints now", span, help)
-            yield from self._list(modernised(SourceText.of(output, f"{command} |")), "cmd")
+            yield from self._list(self._macros.unmasked(SourceText.of(output, f"{command} |")), "cmd")
         if path := config.get(setting := f"{ENTRIES}_FILE"):
             span = config.value_span(setting)
             if span and not os.path.isabs(path) and not os.path.exists(path):
                 path = os.path.join(os.path.dirname(span.file), path)
-            # HTCondor left the macros in these until it ran the route, so they can all stay.
-            yield from self._list(modernised(read_source(path, config.findings, span)), "file")
+            yield from self._list(self._macros.unmasked(read_source(path, config.findings, span)), "file")
         if source := config.source(ENTRIES):
             yield from self._list(self._macros.masked(source), "entries")
 

@@ -77,10 +77,15 @@ class Macros:
 
     def masked(self, source: SourceText) -> SourceText:
         """The text to parse, in today's grammar."""
-        self._value(source)
+        _refuse_placeholders(self._value(source), source)
         place = _Place()
         self._mask(source, place)
         return modernised(SourceText.join(place.parts))
+
+    def unmasked(self, source: SourceText) -> SourceText:
+        """The text to parse, where HTCondor left the macros until it ran the route."""
+        _refuse_placeholders(source.text, source)
+        return modernised(source)
 
     def restored(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda found: self._macro(found).text, text)
@@ -199,6 +204,11 @@ class Macros:
             return True
         node = None if re.search(r"[\\\n]|\?\s*:|//|/\*|(?i:AuthToken)", value) else _parsed(value)
         return node is not None and not any(isinstance(part, Record) for part in walk(node))
+
+
+def _refuse_placeholders(text: str, source: SourceText) -> None:
+    if found := _PLACEHOLDER.search(text):
+        raise OldSyntaxError(f"{found[0]!a} is reserved for the conversion's own use", source.span())
 
 
 def _parsed(text: str) -> Node | None:

@@ -20,6 +20,13 @@ THREE_EACH = (
     "requirements = TARGET.PartitionableSlot && "
     '!regexp(strcat("(<", MY.User, ">.*){3}"), strcat("<", join("><", TARGET.ChildRemoteUser), ">"))'
 )
+GPU_INVENTORY = """#!/bin/sh
+echo 'DetectedGPUs = "GPU-a, GPU-b, GPU-c"'
+echo 'GPU_a = [ id = "GPU-a"; Capability = 8.0 ]'
+echo 'GPU_b = [ id = "GPU-b"; Capability = 7.0 ]'
+echo 'GPU_c = [ id = "GPU-c"; Capability = 8.0 ]'
+"""
+NEW_GPU = "request_gpus = 1\nrequire_gpus = Capability >= 8"
 
 
 def run_match(pool, jobs, *flags):
@@ -56,17 +63,20 @@ def settle(pool):
     pool.wait_for_job(last, JobStatus=COMPLETED)
 
 
-def test_as_many_copies_start_as_predicted(batch):
+def test_as_many_copies_start_as_predicted(start_pool):
+    (inventory := user_folder() / "gpus.sh").write_text(GPU_INVENTORY)
+    inventory.chmod(0o755)
+    batch = start_pool(BatchPool(f"MACHINE_RESOURCE_GPUs =\nMACHINE_RESOURCE_INVENTORY_GPUs = {inventory}\n"))
     batch.wait_for_slots()
-    limited, gpu = predict(batch, THREE_EACH), predict(batch, "request_gpus = 1", f"127.0.0.1:{batch.port}")
+    limited, gpu = predict(batch, THREE_EACH), predict(batch, NEW_GPU, f"127.0.0.1:{batch.port}")
     assert (limited["verdict"], limited["matching"], copies(limited), copies(gpu)) == ("starts", 1, 3, 2)
     first = batch.submit(f"{JOB}{THREE_EACH}\nqueue 5\n")
-    second = batch.submit(f"{JOB}request_gpus = 1\nqueue 4\n", user="bob")
+    second = batch.submit(f"{JOB}{NEW_GPU}\nqueue 4\n", user="bob")
     wait_for(lambda: running(batch, first) >= 3 and running(batch, second) >= 2, "the jobs to start")
     wait_for_children(batch, 5)
     verdicts = [
         predict(batch, commands)["verdict"]
-        for commands in (THREE_EACH, "request_gpus = 1", "request_gpus = 3")
+        for commands in (THREE_EACH, NEW_GPU, f"{NEW_GPU}\nrequest_gpus = 3")
     ]
     assert verdicts == ["busy", "busy", "never"]
     settle(batch)
@@ -94,6 +104,14 @@ def test_jobs_that_match_are_refused_as_predicted(start_pool):
     (change,) = small["suggestions"][0]["changes"]
     (job,) = pool.submit(f"{brief}+Big = true\n{change.split('`')[1]}\nqueue\n")
     pool.wait_for_job(job, JobStatus=COMPLETED)
+
+
+def test_a_test_of_the_keyboard_fails_on_the_new_dynamic_slot(start_pool):
+    pool = start_pool(BatchPool("START = KeyboardIdle >= 0\n"))
+    pool.wait_for_slots()
+    assert predict(pool, "")["verdict"] == "claim-refused"
+    (job,) = pool.submit(f"{JOB}queue\n")
+    pool.wait_for_log("SchedLog", rf"(?i)request was NOT accepted for claim .* {job}")
 
 
 def test_the_schedd_ad_decides_for_a_scheduler_job(batch):

@@ -205,3 +205,9 @@ def test_old_ads_are_pointed_out_when_the_time_matters():
     slot = static(Start="CurrentTime < ToRetire", ToRetire=1_000_060, MyCurrentTime=1_000_000)
     report = Matcher(pool_of(slot), clock=lambda: 1_007_200).report(submitted())
     assert report.reasons[-1] == "the time is taken as now, but the slots' ads are 2 hours old"
+
+
+@pytest.mark.parametrize(("version", "verdict"), [("23.9.6", "claim-refused"), ("24.0.2", "starts")])
+def test_some_startds_do_not_pass_the_idle_time_to_a_dynamic_slot(version, verdict):
+    slot = partitionable(Start="KeyboardIdle > 900", KeyboardIdle=999, CondorVersion=f'"{version}"')
+    assert judge("", slot).verdict == verdict

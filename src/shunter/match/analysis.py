@@ -12,7 +12,7 @@ from shunter.classad.clauses import examine
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
 from shunter.match.ads import Memo, Version, number, parse_version, resources, string
-from shunter.match.claiming import Claim, claim, rounded
+from shunter.match.claiming import Claim, claim, forgets_the_keyboard, rounded
 from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import Packer
 from shunter.match.drained import is_draining
@@ -189,7 +189,10 @@ class Matcher:
             names = resources(parent)
             sizes = ", ".join(f"{names[key]} = {amount}" for key, amount in made.amounts.items() if amount)
             yield f"{start} {_REFUSALS[made.refused]}"
-            yield f"{slot_name(parent)} makes one with {sizes}, and there {failures(self._examine(made))}"
+            faults = failures(self._examine(made))
+            yield f"{slot_name(parent)} makes one with {sizes}, and there {faults}"
+            if "keyboardidle" in faults.lower() and forgets_the_keyboard(parent):
+                yield "a new dynamic slot has KeyboardIdle = -1 on this startd; HTCondor 24.0.2 fixes that"
         elif made.lacking:
             request = f"Request{made.lacking}"
             asked = f"`{request} = {shortened(job.text(request) or 'undefined')}`"

@@ -27,7 +27,8 @@ from shunter.match.survey import Survey
 # The defaults of MODIFY_REQUEST_EXPR_*. A site's own do not show in the ads.
 _QUANTA = {"RequestCpus": "{1}", "RequestMemory": "{128}", "RequestDisk": "{TARGET.DiskQuantum ?: 1024}"}
 _TRUSTS_THE_MATCH = (9, 8)
-_GIVES_EXACT_DISK = (24, 0)
+_GIVES_EXACT_DISK = (25, 4)
+_UNSET_IDLE_TIMES = {"keyboardidle": "KeyboardIdle = -1", "consoleidle": None}
 _DISK_SLOP = 1024
 _DYNAMIC = Ad.of({"DynamicSlot": True, "SlotType": "Dynamic", "VirtualMemory": 0}).lines
 _OF_THE_PARENT = ("partitionableslot", "numdynamicslots", "pslotrollupinformation", "child")
@@ -49,6 +50,11 @@ class Claim(NamedTuple):
 
 def has_consumption_policy(slot: Ad) -> bool:
     return all(f"Consumption{name}" in slot for name in resources(slot).values())
+
+
+def forgets_the_keyboard(parent: Ad) -> bool:
+    """From 23.0 to 24.0.1, a new dynamic slot does not inherit KeyboardIdle."""
+    return is_older(parent, (24, 0, 2)) and not is_older(parent, (23, 0))
 
 
 def rounded(job: Ad) -> Ad:
@@ -163,6 +169,8 @@ class _Dynamic(Derived):
                 )
         if key.startswith(_OF_THE_PARENT):
             return None
+        if key in _UNSET_IDLE_TIMES and forgets_the_keyboard(parent):
+            return _UNSET_IDLE_TIMES[key]
         if key == "parentslotid":
             return value_line("ParentSlotId", int(number(parent, "slotid") or 1))
         if key == "dslotid":

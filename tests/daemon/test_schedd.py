@@ -153,6 +153,7 @@ SOURCE = {"ClusterId": 1, "ProcId": 0, "Owner": "alice", "JobStatus": 1, "JobUni
     ("theirs", "expected"),
     [
         ({}, []),
+        ({"NumHolds": 1}, []),
         ({"Memory": 3}, ["Memory is 3 in HTCondor's copy, but would be 2"]),
         ({"Extra": 1}, ["Extra is 1 in HTCondor's copy, but would be absent"]),
         ({"RouteName": "Old"}, ["HTCondor routed it by Old, but it would go by Cpu"]),

@@ -1,5 +1,6 @@
 import logging
 import os
+import re
 import signal
 
 import pytest
@@ -76,3 +77,29 @@ def test_metrics():
     assert registry.get_sample_value("shunter_route_full", {"route": "Cpu"}) == 1
     assert registry.get_sample_value("shunter_changes_total", {"step": "route"}) == 2
     assert registry.get_sample_value("shunter_waiting_jobs") == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_detailed", "unused"),
+    [
+        ("", False, None),
+        ("JOB_ROUTER_DEBUG = D_FULLDEBUG", True, None),
+        ("ALL_DEBUG = D_CAT d_always:2", True, "D_CAT in ALL_DEBUG"),
+        ("ALL_DEBUG = D_FULLDEBUG\nJOB_ROUTER_DEBUG = -D_FULLDEBUG", False, None),
+        ("LOGS_USE_TIMESTAMP = true", False, "LOGS_USE_TIMESTAMP"),
+    ],
+)
+def test_a_reload_sets_the_logs_detail(caplog, settings, is_detailed, unused):
+    world, service = World(), Service(lambda: make_router(settings, Cpu='SET Key "secret"'))
+    os.kill(os.getpid(), signal.SIGHUP)
+    world.submit()
+    service.run(world.daemon, until=lambda: True)
+    assert bool(re.search(r"its copy differs in .*\bkey\b", caplog.text)) == is_detailed
+    assert "secret" not in caplog.text
+    assert re.findall("no effect on this router's log: (.*)", caplog.text) == ([unused] if unused else [])
+
+
+def test_attributes_to_copy_are_refused_as_part_of_job_hooks():
+    World("CONDORC_ATTRS_TO_COPY = A")
+    with pytest.raises(ShunterError, match="SITE_ATTRS_TO_COPY"):
+        World("SITE_ATTRS_TO_COPY = A")

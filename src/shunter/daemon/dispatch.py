@@ -105,18 +105,8 @@ class Dispatcher:
         routed.set("EnteredCurrentStatus", now)
         routed.lines["leavejobinqueue"] = _LEAVE_IN_QUEUE
         sandboxed = route.is_sandboxed(source, self.router.context)
-        proxy = self._shared_proxy(source, route, sandboxed)
+        proxy = route.shared_proxy_file(source, self.router.context)
         return Submission(routed, route.name, sandboxed, proxy, self._tokens(source, route))
-
-    def _shared_proxy(self, source: Ad, route: Route, sandboxed: bool) -> str | None:
-        if not (route.use_shared_proxy and route.use_shared_proxy.holds(source, self.router.context)):
-            return None
-        if not sandboxed:
-            raise ShunterError("`UseSharedX509UserProxy` is true, but `JobShouldBeSandboxed` is not")
-        path = route.shared_proxy and route.shared_proxy.value(source, self.router.context)
-        if not isinstance(path, str):
-            raise ShunterError("`UseSharedX509UserProxy` is true, but `SharedX509UserProxy` is not a string")
-        return path
 
     def _tokens(self, source: Ad, route: Route) -> tuple[str, ...]:
         own = route.send_idtokens

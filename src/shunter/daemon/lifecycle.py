@@ -89,6 +89,15 @@ def decide(
     return TABLE[source_state(pair.source), copy_state(pair)](pair, settings, now)
 
 
+def without_harmless_strays(
+    source: Ad | None, pair: Pair | None, copies: Mapping[JobId, Ad]
+) -> Mapping[JobId, Ad]:
+    """A stray that cannot be discarded stops nothing, unless routing the job would make it run twice."""
+    if pair and pair.copy_id:
+        return {pair.copy_id: pair.copy}
+    return {copy_id: copy for copy_id, copy in copies.items() if source and owner(copy) == owner(source)}
+
+
 def source_state(source: Ad) -> Source:
     current = status(source)
     if current == HELD and not mirror.hold_is_mirrored(source):

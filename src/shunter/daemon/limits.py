@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -74,11 +74,16 @@ class Limits:
             return f"route {route.name} is throttled after failures"
         return None
 
-    def adjust_throttles(self, routes: Iterable[Route], now: float) -> None:
+    def adjust_throttles(self, routes: Sequence[Route], now: float) -> None:
         seconds = now - self._window_start
         if seconds < THROTTLE_WINDOW:
             return
         self._window_start = now
+        # Users can edit a copy's RouteName, so names that are no route's must not pile up.
+        names = {route.name.lower() for route in routes}
+        for name, load in list(self.loads.items()):
+            if not load.jobs and name not in names:
+                del self.loads[name]
         for route in routes:
             load = self.load(route.name)
             allowance = load.next_allowance(route.failure_rate_threshold, seconds)

@@ -13,6 +13,12 @@ from shunter.daemon.accounts import Account
 from shunter.daemon.settings import setting_error
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])b?|b|bytes)?", re.IGNORECASE)
+_DEBUG_SETTINGS = ("ALL_DEBUG", "JOB_ROUTER_DEBUG")
+_DETAILED = {"FULLDEBUG", "FULLDEBUG:1", "FULLDEBUG:2", "ALWAYS:2", "ALL", "ALL:2", "ANY:2"}
+_ORDINARY = {"", "ALWAYS", "ALWAYS:1", "ERROR", "STATUS"}
+_STYLE_SWITCHES = ("LOG_TO_SYSLOG", "LOGS_USE_TIMESTAMP", "TRUNC_JOB_ROUTER_LOG_ON_OPEN")
+
+log = logging.getLogger(__name__)
 
 
 def one_line(text: str) -> str:
@@ -22,7 +28,7 @@ def one_line(text: str) -> str:
 
 class _Format(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        level = "" if record.levelno < logging.WARNING else f"{record.levelname}: "
+        level = "" if record.levelno == logging.INFO else f"{record.levelname}: "
         return f"{self.formatTime(record, '%m/%d/%y %H:%M:%S')} {level}{one_line(super().format(record))}"
 
 
@@ -71,6 +77,22 @@ def log_to_file(config: Config, account: Account) -> None:
     echo = logging.StreamHandler(sys.stderr)
     echo.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
     _install(_LogFile(path, _size_limit(config), copies, account), echo)
+
+
+def set_detail(config: Config) -> None:
+    """Follow JOB_ROUTER_DEBUG. A setting that only HTCondor's log has a use for is no ground for refusal."""
+    is_detailed, unused = False, [name for name in _STYLE_SWITCHES if config.boolean(name, False)]
+    for name in _DEBUG_SETTINGS:
+        for flag in re.split(r"[\s,|]+", config.get(name).upper()):
+            bare = flag.removeprefix("-").removeprefix("D_")
+            if bare in _DETAILED:
+                is_detailed = not flag.startswith("-")
+            elif bare not in _ORDINARY:
+                unused.append(f"{flag} in {name}")
+    unused += filter(config.definition, ["DEBUG_TIME_FORMAT"])
+    logging.getLogger("shunter").setLevel(logging.DEBUG if is_detailed else logging.INFO)
+    if unused:
+        log.warning("these have no effect on this router's log: %s", ", ".join(unused))
 
 
 def log_without_stderr() -> None:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
@@ -27,6 +27,7 @@ from shunter.daemon.job import (
 )
 from shunter.daemon.limits import Limits
 from shunter.daemon.log import one_line
+from shunter.daemon.pacing import Pacer
 from shunter.daemon.policy import Policy
 from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
 from shunter.daemon.settings import Settings
@@ -59,6 +60,8 @@ class Daemon:
         self._alarms = Alarms()
         self._setbacks = Setbacks(self._alarms)
         self._mirrored: dict[JobId, Edits] = {}
+        self._stale_delays: dict[JobId, float] = {}
+        self._admitting, self._judging = Pacer(self._owner_of), Pacer(self._owner_of)
         self._unswept: list[JobId] = []
         self._next_sweep = self._sweep_began = self._next_forgetting = 0.0
         self._adopt(router, Settings.read(router.config, router.name), Policy(router.config, router.context))
@@ -80,7 +83,11 @@ class Daemon:
     @property
     def is_empty(self) -> bool:
         """Whether no job is on a route or on its way to one. Jobs that no route will take do not count."""
-        return not (self.limits.placed or self._changed or self._arrivals or self._setbacks.by_job)
+        pending = self._changed or self._arrivals or self._admitting or self._setbacks.by_job
+        return not (self.limits.placed or pending)
+
+    def _owner_of(self, job: JobId) -> str | None:
+        return owner(self.queue.source(job) or Ad())
 
     def turn(self) -> bool:
         """Say whether there may be more to do at once. Raises UnavailableError, after which it can go on."""
@@ -101,7 +108,7 @@ class Daemon:
         admissions = self._considering(self._candidates(), self._admit, now)
         admitted = self._apply(islice(admissions, self.queue.batch_size), now)
         judged = self._apply(self._considering(self._sweep(now), self._judge, now), now)
-        return tended or admitted or judged
+        return tended or admitted or judged or bool(self._admitting)
 
     def _considering(
         self, jobs: Iterable[JobId], consider: Callable[[JobId, float], Change | None], now: float
@@ -122,8 +129,11 @@ class Daemon:
         pair = lifecycle.pair_up(job, source, copies, self.settings.name)
         if pair is None:
             self.limits.vacate(job)
-        elif route := pair.route:
-            self.limits.place(job, route, status(pair.copy) in ACTIVE)
+        elif pair.copy_id:
+            # A copy that has lost its RouteName still counts for the router, and for policy.
+            self.limits.place(job, pair.route or "", status(pair.copy) in ACTIVE)
+        if has_stuck_stray := self._setbacks.in_force(job, Step.DISCARD, now) is not None:
+            copies = lifecycle.without_harmless_strays(source, pair, copies)
         change = lifecycle.decide(job, pair, copies, self.settings, int(now))
         last = self._mirrored.pop(job, {})
         if change and change.step is Step.MIRROR and change.edits.items() <= last.items():
@@ -134,12 +144,23 @@ class Daemon:
             return None
         self._stop_waiting(job)
         if change is None:
-            self._setbacks.by_job.pop(job, None)
+            self._stale_delays.pop(job, None)
+            if not has_stuck_stray:
+                self._setbacks.by_job.pop(job, None)
             return None
         return None if self._setbacks.in_force(job, change.step, now) else change
 
     def _candidates(self) -> Iterator[JobId]:
-        """Those that have been waiting for room, then those that are new or have changed."""
+        """Those that have been waiting for room, then those that are new or have changed, each once."""
+        seen = set()
+        for job in chain(self._first_in_line(), self._admitting.round(_draining(self._arrivals))):
+            if job in seen:
+                self._changed[job] = None
+            else:
+                seen.add(job)
+                yield job
+
+    def _first_in_line(self) -> Iterator[JobId]:
         routes = {route.name: route for route in self.router.routes}
         for name in (ROUTER_LINE, *routes):
             while (job := self._lines.first(name)) and not self._dispatcher.router_is_full():
@@ -148,8 +169,6 @@ class Daemon:
                 self._lines.leave(job, name)
                 self._arrivals.pop(job, None)
                 yield job
-        while self._arrivals:
-            yield self._arrivals.popitem(last=False)[0]
 
     def _admit(self, job: JobId, now: float) -> Change | None:
         source = self.queue.source(job)
@@ -209,17 +228,15 @@ class Daemon:
         period = self.settings.policy_period
         if now < self._next_sweep or period <= 0:
             return
-        if not self._unswept:
-            if now < self._sweep_began + period:
-                self._next_sweep = now + 1
-                return
+        if not self._unswept and now >= self._sweep_began + period:
             self._sweep_began, self._unswept = now, list(self.limits.placed)
         share = max(len(self.limits.placed) // period + 1, _LEAST_SWEPT)
         jobs, self._unswept[-share:] = self._unswept[-share:], []
         started = time.process_time()
-        yield from jobs
-        spent = time.process_time() - started
-        self._next_sweep = now + max(1, spent / (self.settings.policy_timeslice or 1))
+        yield from self._judging.round(jobs)
+        pause = (time.process_time() - started) / (self.settings.policy_timeslice or 1)
+        shares = len(self.limits.placed) // share + 1
+        self._next_sweep = now + max(1, min(pause, self.settings.longest_policy_period / shares))
 
     def _judge(self, job: JobId, now: float) -> Change | None:
         source = self.queue.source(job)
@@ -234,7 +251,10 @@ class Daemon:
             try:
                 results = self.queue.apply(batch)
             except UnavailableError:
-                self._changed.update(dict.fromkeys(change.job for change in changes[start:]))
+                for change in changes[start:]:
+                    self._changed[change.job] = None
+                    # If it leaves a bare claim, that is the outage's doing, and no failure of the route.
+                    self._take_back(change)
                 raise
             for change, result in zip(batch, results, strict=True):
                 self._settle(change, result, now)
@@ -247,7 +267,13 @@ class Daemon:
         if result.outcome is Outcome.REJECTED:
             self._note_rejection(change, result.detail, now)
         elif result.outcome is Outcome.STALE:
-            self._alarms.set(change.job, now + _STALE_DELAY)
+            # The change that made it stale is usually seen at once, but a queue and its log can disagree.
+            delay = self._stale_delays.get(change.job, _STALE_DELAY)
+            self._stale_delays[change.job] = min(2 * delay, LONGEST_BACKOFF)
+            self._alarms.set(change.job, now + delay)
+        self._take_back(change)
+
+    def _take_back(self, change: Change) -> None:
         if change.submit:
             self.limits.vacate(change.job)
             self.limits.load(change.submit.route).started -= 1
@@ -265,8 +291,11 @@ class Daemon:
     def _record(self, change: Change, result: Result, now: float) -> None:
         job, step = change.job, change.step
         self.steps[step] += 1
+        self._stale_delays.pop(job, None)
         if change.note:
             log.info("job %s: %s%s", job, change.note, result.detail and f" to {result.detail}")
+        if log.isEnabledFor(logging.DEBUG):
+            _log_details(change)
         if step is Step.MIRROR:
             self._mirrored[job] = change.edits
         elif step is Step.EDIT:
@@ -285,3 +314,17 @@ class Daemon:
             load.failed += 1
             reason = "its copy was removed" if step is Step.GIVE_BACK else "its input files could not be sent"
             self._setbacks.back_off(job, Step.ROUTE, reason, self.settings.retry_period, now)
+
+
+def _draining(jobs: OrderedDict[JobId, None]) -> Iterator[JobId]:
+    while jobs:
+        yield jobs.popitem(last=False)[0]
+
+
+def _log_details(change: Change) -> None:
+    """Only names: the log is readable by all, and a job's values can be secret."""
+    log.debug("job %s: %s: edited %s", change.job, change.step, " ".join(change.edits) or "nothing")
+    if change.submit and change.seen:
+        old, new = change.seen.lines, change.submit.ad.lines
+        differing = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        log.debug("job %s: its copy differs in %s", change.job, " ".join(differing))

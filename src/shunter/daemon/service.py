@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Protocol
 
+from shunter.daemon.log import set_detail
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import Finding, RefusedError, ShunterError
@@ -25,6 +26,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGINT)
 class Worker(Protocol):
     """The daemon, or its shadow."""
 
+    router: Router
     settings: Settings
 
     def turn(self) -> bool: ...
@@ -53,6 +55,7 @@ class Service:
 
     def run(self, worker: Worker, until: Callable[[], bool] = lambda: False) -> None:
         """Serve until a signal says to stop, or until `until` holds with nothing left to do."""
+        set_detail(worker.router.config)
         loaded, ready = time.monotonic(), False
         while not self._stopping:
             if self._reloading or 0 < worker.settings.reload_period <= time.monotonic() - loaded:
@@ -81,6 +84,7 @@ class Service:
     def _reload(self, worker: Worker) -> None:
         try:
             router = self._load()
+            set_detail(router.config)
             worker.reconfigure(router)
         except (ShunterError, OSError) as error:
             self.config_is_current = False

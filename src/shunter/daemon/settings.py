@@ -6,7 +6,11 @@ from typing import NamedTuple
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
 
-_HOOK = re.compile(r".+_HOOK_(TRANSLATE_JOB|UPDATE_JOB_INFO|JOB_FINALIZE|JOB_CLEANUP)", re.IGNORECASE)
+# CONDORC_ATTRS_TO_COPY is the gridmanager's.
+_HOOK = re.compile(
+    r".+_HOOK_(TRANSLATE_JOB|UPDATE_JOB_INFO|JOB_FINALIZE|JOB_CLEANUP)|(?!CONDORC_).+_ATTRS_TO_COPY",
+    re.IGNORECASE,
+)
 
 
 class Settings(NamedTuple):
@@ -17,6 +21,7 @@ class Settings(NamedTuple):
     retry_period: int = 10
     reload_period: int = 0
     policy_period: int = 60
+    longest_policy_period: int = 1200
     policy_timeslice: float = 0.01
     longest_lag: int = 600
     chirped: re.Pattern[str] = re.compile("chirp.*")
@@ -34,6 +39,7 @@ class Settings(NamedTuple):
             retry_period=max(config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1),
             reload_period=config.integer("JOB_ROUTER_ENTRIES_REFRESH", 0),
             policy_period=config.integer("PERIODIC_EXPR_INTERVAL", 60),
+            longest_policy_period=config.integer("MAX_PERIODIC_EXPR_INTERVAL", 1200),
             policy_timeslice=_fraction(config, "PERIODIC_EXPR_TIMESLICE", 0.01),
             longest_lag=config.integer("MAX_JOB_MIRROR_UPDATE_LAG", 600),
             chirped=re.compile("|".join(re.escape(prefix).replace(r"\*", ".*") for prefix in prefixes)),

@@ -21,6 +21,7 @@ _NOT_COMPARED = frozenset(
     """
     ClusterId ProcId JobStatus LastJobStatus QDate EnteredCurrentStatus User OsUser GlobalJobId
     TotalSubmitProcs LeaveJobInQueue Managed ManagedManager RoutedToJobId MyType TargetType RouteWaitReason
+    NumHolds NumHoldsByReason
     """.lower().split()
 )
 _SET_FOR_SANDBOX = frozenset(("holdreason", "holdreasoncode", "x509userproxy", "transferinput"))
@@ -54,7 +55,7 @@ class Shadow:
 
     def reconfigure(self, router: Router) -> None:
         self.settings = Settings.read(router.config, router.name)
-        self._router = router
+        self.router = router
         self._dispatcher = Dispatcher(router, self.settings, self._limits)
 
     def turn(self) -> bool:
@@ -72,7 +73,7 @@ class Shadow:
         if source is None or pair is None:
             self._limits.vacate(job)
             self._copies.pop(job, None)
-            if source is None or self._router.why_ineligible(source):
+            if source is None or self.router.why_ineligible(source):
                 self._unclaimed.pop(job, None)
                 self._overdue.discard(job)
             else:
@@ -115,9 +116,9 @@ class Shadow:
     def _differences(self, source: Ad, their_route: str, submitted: Ad) -> list[str]:
         """`submitted` is the copy's cluster ad, which later changes to the copy leave alone."""
         prefix = f"HTCondor routed it by {their_route}, but"
-        if reason := self._router.why_ineligible(source):
+        if reason := self.router.why_ineligible(source):
             return [f"{prefix} it would be left alone: {reason}"]
-        matches = list(self._router.matches(source))
+        matches = list(self.router.matches(source))
         route = next((route for route in matches if route.name.lower() == their_route.lower()), None)
         if route is None or not self._may_choose(route, matches):
             ours = self._dispatcher.choose(source)
@@ -125,16 +126,16 @@ class Shadow:
                 f"{prefix} it would "
                 + (f"wait: {ours.reason}" if isinstance(ours, Wait) else f"go by {ours.name}")
             ]
-        readings = self._router.context.unrepeatable
-        outcome = self._router.send(source, route)
+        readings = self.router.context.unrepeatable
+        outcome = self.router.send(source, route)
         if outcome.ad is None:
             return [f"{prefix} it would wait: {outcome.reason}"]
         remark = (
-            "" if readings == self._router.context.unrepeatable else " (the route uses the time or chance)"
+            "" if readings == self.router.context.unrepeatable else " (the route uses the time or chance)"
         )
         ignored = _NOT_COMPARED
         if (
-            route.is_sandboxed(source, self._router.context)
+            route.is_sandboxed(source, self.router.context)
             or route.send_idtokens
             or self.settings.default_tokens
         ):
@@ -143,7 +144,7 @@ class Shadow:
 
     def _may_choose(self, route: Route, matches: list[Route]) -> bool:
         """Whose turn it is in round robin cannot be known from outside."""
-        return self._router.table.round_robin or all(
+        return self.router.table.round_robin or all(
             map(self._limits.why_full, matches[: matches.index(route)])
         )
 

@@ -47,6 +47,9 @@ class Child:
         self._unread = b""
         self.replies: deque[Message] = deque()
 
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def send(self, request: Message) -> None:
         self._unsent += json.dumps(request).encode() + b"\n"
 

@@ -1,14 +1,12 @@
 """The daemon's end of the client process."""
 
-import os
-from collections.abc import Mapping
 from importlib import metadata
 
-from shunter.config.loader import CE_ROOT
 from shunter.daemon.accounts import Account
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.schedd.child import Child, ChildError, Message
 from shunter.daemon.schedd.site import Location
+from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.diagnostics import ShunterError
 
 TESTED_WHEELS = ("25.14.1",)
@@ -29,11 +27,6 @@ def require_tested_wheel() -> None:
         raise ShunterError(f"version {version} of the `htcondor` package has not been tested", help=help)
 
 
-def child_environment() -> dict[str, str]:
-    """The library must find the configuration that the daemon found."""
-    return {"CONDOR_CONFIG": CE_ROOT} | dict(os.environ)
-
-
 def address_of(schedd: Location) -> list[str]:
     return [schedd.address_file, schedd.name, schedd.pool]
 
@@ -41,9 +34,9 @@ def address_of(schedd: Location) -> list[str]:
 class Connection:
     """Starts the client when it is needed. It holds `lock` too, so no new router starts while it lives."""
 
-    def __init__(self, environment: Mapping[str, str], lock: int, condor: Account) -> None:
-        self._environment = environment
-        self._lock = lock
+    def __init__(self, snapshot: Snapshot, lock: int, condor: Account) -> None:
+        self._environment = snapshot.environment
+        self._kept = lock, snapshot.descriptor
         self._ids = str(condor.uid), str(condor.gid)
         self._client: Child | None = None
 
@@ -51,9 +44,11 @@ class Connection:
         request: Message = {"operation": operation, **arguments}
         if schedd:
             request["schedd"] = address_of(schedd)
+        if self._client and self._client.has_ended():
+            self.close()
         try:
             self._client = self._client or Child(
-                "shunter.daemon.schedd.client", *self._ids, environment=self._environment, keep=(self._lock,)
+                "shunter.daemon.schedd.client", *self._ids, environment=self._environment, keep=self._kept
             )
             reply = self._client.ask(request, _LONGEST_ANSWER)
         except (ChildError, OSError) as error:

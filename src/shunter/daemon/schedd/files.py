@@ -4,12 +4,12 @@ import logging
 import os
 from collections.abc import Hashable, Iterator
 from functools import partial
-from time import monotonic
+from time import monotonic, time
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT
 from shunter.daemon.accounts import Account
-from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, owner
+from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, integer, owner
 from shunter.daemon.queue import Change, Step, Submission
 from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.connection import address_of
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 # A schedd notes the arrival of input a little after the sender has finished.
 _ARRIVAL_GRACE = 60
-# A workflow waits for these steps' events, so a crash had better repeat one than lose it.
+# A workflow waits for these steps' events, so they are written before the job is let go.
 _LOGGED_BEFOREHAND = (Step.FINISH, Step.WITHDRAW)
 _SPOOLING = assignments(
     {"JobStatus": HELD, "HoldReason": "Spooling input data files", "HoldReasonCode": SPOOLING_INPUT}
@@ -44,6 +44,7 @@ class Files:
         self._replies: dict[JobId, dict[Hashable, Message | None]] = {}
         self._uploads: dict[JobId, float] = {}
         self._alarms = Alarms()
+        self._started = time()
 
     def advance(self) -> Iterator[JobId]:
         """The jobs whose errands have ended."""
@@ -66,9 +67,13 @@ class Files:
             download = {"operation": "download", "schedd": self._target, "copy": change.copy}
             self._require(change.job, source, change.copy, download, "cannot fetch its output")
         if change.step in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
-            _warn_of_log_failure(
-                change.job, self._reply(change.job, source, (change.step, change.destroy), request)
-            )
+            if self._ended_before_start(change, source, copy):
+                request["ended"] = change.job
+            key = change.step, change.destroy
+            reply = self._reply(change.job, source, key, request)
+            if "cut_off" in reply and (change.step is Step.FINISH or change.destroy):
+                reply = self._reply(change.job, source, (key, "again"), request | {"ended": change.job})
+            _warn_of_log_failure(change.job, reply)
 
     def after(self, change: Change, source: Ad) -> None:
         self.forget(change.job)
@@ -126,6 +131,12 @@ class Files:
                 return file.read().decode("utf-8", "surrogateescape")
         except OSError as error:
             raise ShunterError(f"cannot read the shared proxy {path}: {error.strerror}") from None
+
+    def _ended_before_start(self, change: Change, source: Ad, copy: Ad | None) -> bool:
+        """If so, an earlier router may have logged the end, and been stopped before it let the job go."""
+        if change.step is Step.FINISH:
+            return (integer(copy or Ad(), "JobFinishedHookDone") or 0) <= self._started
+        return change.destroy and (integer(source, "EnteredCurrentStatus") or 0) <= self._started
 
     def _log_request(self, change: Change, source: Ad) -> Message | None:
         return log_request(edited(source, change.edits), change.events) if change.events else None

@@ -7,6 +7,8 @@ private, so only tested versions of the wheel are accepted, and only child proce
 import ctypes
 import errno
 import os
+import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import byref, c_bool, c_char_p, c_int, c_void_p
@@ -20,6 +22,7 @@ _OBJECT_SIZE = 1 << 14
 _NO_ACKNOWLEDGEMENT = 2
 _TIMEOUT = 120
 _JOB_EXITED = 100
+_NO_DEFAULTS = 1
 # From linux/capability.h. Containers often lack CAP_DAC_READ_SEARCH, and have only CAP_DAC_OVERRIDE.
 _CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED = 0x20080522, 0, 1
 _USE_ANY_FILE, _READ_ANY_FILE = 1 << 1, 1 << 2
@@ -76,6 +79,9 @@ _new_event = _bind("_Z16instantiateEventPN7classad7ClassAdE", c_void_p)
 _new_mail = _bind("_ZN5EmailC1Ev", None)
 _drop_mail = _bind("_ZN5EmailD1Ev", None)
 _send_exit_mail = _bind("_ZN5Email8sendExitEPN7classad7ClassAdEi", None)
+_each_setting = _bind("_Z13foreach_paramiPFbPvR8HASHITERES_", None)
+_setting_name = _bind("_Z13hash_iter_keyR8HASHITER", c_char_p)
+_setting_text = _bind("_Z15hash_iter_valueR8HASHITER", c_char_p)
 _free = _bind("free", None)
 
 _JobKey = c_int * 2
@@ -85,6 +91,30 @@ def configure() -> None:
     """Read the settings, those for security among them, as HTCondor's own router would."""
     htcondor2.set_subsystem("JOB_ROUTER", htcondor2.SubsystemType.Daemon)
     htcondor2.reload_config()
+
+
+def settings_file() -> bytes:
+    """Every definition in force, unexpanded."""
+    definitions = []
+
+    def add(_: int | None, position: int) -> bool:
+        name, text = _setting_name(c_void_p(position)), _setting_text(c_void_p(position)) or b""
+        # Templates have been applied already, and only the environment can hold a name with odd characters.
+        if re.fullmatch(rb"(?i)(?!AUTO_USE_)[\w.]+", name):
+            definitions.append(_definition(name, text))
+        return True
+
+    _each_setting(_NO_DEFAULTS, ctypes.CFUNCTYPE(c_bool, c_void_p, c_void_p)(add), None)
+    return b"".join(definitions)
+
+
+def _definition(name: bytes, text: bytes) -> bytes:
+    if b"\n" not in text and not text.rstrip().endswith(b"\\"):
+        return b"%s = %s\n" % (name, text)
+    tag = b"end"
+    while b"@" + tag in text:
+        tag += b"x"
+    return b"%s @=%s\n%s\n@%s\n" % (name, tag, text, tag)
 
 
 def act_as_condor(uid: int, gid: int) -> None:
@@ -273,3 +303,8 @@ def mail_exit_notice(long_form: str) -> None:
     """Only if the job's JobNotification asks for it."""
     with _ad(long_form) as job, _object(_new_mail, _drop_mail) as mail:
         _send_exit_mail(mail, job, _JOB_EXITED)
+
+
+if __name__ == "__main__":
+    configure()
+    sys.stdout.buffer.write(settings_file())

@@ -15,17 +15,13 @@ from shunter.daemon.job import REMOVED, JobId, edited, status, string
 from shunter.daemon.queue import Change, Outcome, Result, Step, UnavailableError
 from shunter.daemon.schedd import records
 from shunter.daemon.schedd.child import Message
-from shunter.daemon.schedd.connection import (
-    Connection,
-    HandshakeError,
-    child_environment,
-    require_tested_wheel,
-)
+from shunter.daemon.schedd.connection import Connection, HandshakeError, require_tested_wheel
 from shunter.daemon.schedd.errands import Errands
 from shunter.daemon.schedd.files import Files, NotYet
 from shunter.daemon.schedd.lock import take_lock
 from shunter.daemon.schedd.presence import Presence
 from shunter.daemon.schedd.site import Location, Site
+from shunter.daemon.schedd.snapshot import Snapshot, read_installed
 from shunter.daemon.schedd.tokens import Tokens
 from shunter.daemon.schedd.view import View, is_job_id
 from shunter.diagnostics import ShunterError
@@ -63,12 +59,12 @@ class ScheddQueue:
         self._name = router.name
         self._site = Site.read(config)
         self._has_two = self._site.source != self._site.target
-        self._environment = child_environment()
-        self._tokens = Tokens(config, self._environment)
-        self._connection = Connection(self._environment, take_lock(self._site.lock, condor), condor)
+        self._snapshot = Snapshot(read_installed())
+        self._tokens = Tokens(config, self._snapshot)
+        self._connection = Connection(self._snapshot, take_lock(self._site.lock, condor), condor)
         self._presence = Presence(config, router.name, self._connection)
         self._view = View(self._site, router.name)
-        self._errands = Errands(self._environment, condor)
+        self._errands = Errands(self._snapshot, condor)
         self._files = Files(self._errands, self._site.target, condor)
         self._is_settled = self._has_connected = self._wants_reschedule = False
         self._has_event_log = bool(config.get("EVENT_LOG"))
@@ -100,7 +96,8 @@ class ScheddQueue:
                 "the schedds, `UID_DOMAIN` or the lock file have changed, which takes a restart"
             )
         presence = Presence(router.config, router.name, self._connection)
-        tokens = Tokens(router.config, self._environment)
+        tokens = Tokens(router.config, self._snapshot)
+        self._snapshot.replace(read_installed())
         self._tokens.hand_over(tokens)
         self._presence, self._tokens = presence, tokens
         self._has_event_log = bool(router.config.get("EVENT_LOG"))
@@ -117,9 +114,10 @@ class ScheddQueue:
         tasks = list(map(self._prepare, changes))
         source, target = self._site.source, self._site.target
         self._is_settled = False
+        if self._has_two:
+            self._confirm_absences(_live(tasks))
         # A user's log that hangs must not keep a held or removed job running.
         self._remove_copies([t for t in tasks if t.result is _DONE or t.change.step is Step.WITHDRAW])
-        self._confirm_missing_copies(_live(tasks))
         if self._has_two:
             self._write(source, [(task, task.edit) for task in _live(tasks) if task.edit])
             self._write(target, [(task, task.creation) for task in _live(tasks) if task.creation])
@@ -195,20 +193,23 @@ class ScheddQueue:
                 if (ad := self._view.target_log.ad(copy)) and status(ad) != REMOVED:
                     task.result = Result(Outcome.REJECTED, f"cannot remove {copy}: {problem}")
 
-    def _confirm_missing_copies(self, tasks: list[_Task]) -> None:
-        """A log that lags, or belongs to another schedd, must not make a job run twice."""
-        probes = []
+    def _confirm_absences(self, tasks: list[_Task]) -> None:
+        """A log that lags, was emptied or is another schedd's must not kill a job, nor make it run twice."""
+        sources, copies = [], []
         for task in tasks:
             change = task.change
             link = change.step is Step.GIVE_BACK and change.seen and string(change.seen, "RoutedToJobId")
-            if self._has_two and link and is_job_id(link):
-                marks = {"RoutedFromJobId": change.job, "RoutedBy": self._name}
-                expected = {name: line_text(value_line(name, value)) for name, value in marks.items()}
-                probes.append((task, {"job": link, "user": "", "expect": expected}))
-        self._write(self._site.target, probes)
-        for task, probe in probes:
-            problem = f"its copy {probe['job']} exists, but is not in {self._site.target.log}"
-            task.result = _DONE if task.result.outcome is Outcome.STALE else Result(Outcome.REJECTED, problem)
+            if link and is_job_id(link):
+                copies.append((task, _probe(link, RoutedFromJobId=change.job, RoutedBy=self._name)))
+            elif change.step is Step.DISCARD and change.job not in self._view.source_log:
+                sources.append((task, _probe(change.job, Managed="External", ManagedManager=self._name)))
+        for schedd, probes in (self._site.source, sources), (self._site.target, copies):
+            self._write(schedd, probes)
+            for task, probe in probes:
+                if task.result.outcome is Outcome.STALE:
+                    task.result = _DONE
+                elif task.result.outcome is Outcome.DONE:
+                    task.result = Result(Outcome.REJECTED, f"{probe['job']} exists, but not in {schedd.log}")
 
     def _release_record(self, copy: JobId) -> Message:
         user = records.queue_user(self._view.target_log.ad(copy) or Ad(), self._site.uid_domain)
@@ -267,6 +268,12 @@ class ScheddQueue:
 
 def _live(tasks: list[_Task]) -> list[_Task]:
     return [task for task in tasks if task.result.outcome is Outcome.DONE]
+
+
+def _probe(job: JobId, **marks: str) -> Message:
+    """A record that changes nothing, and is stale unless the job has these marks."""
+    expected = {name: line_text(value_line(name, value)) for name, value in marks.items()}
+    return {"job": job, "user": "", "expect": expected}
 
 
 def _link_record(task: _Task) -> Message:

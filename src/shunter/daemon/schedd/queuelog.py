@@ -45,7 +45,7 @@ class QueueLog:
         self._inode = self._offset = 0
         self._ads: dict[str, dict[str, str]] = {}
         self._members: defaultdict[str, set[JobId]] = defaultdict(set)
-        self._partial_line = b""
+        self._partial_line = bytearray()
         self._transaction: list[str] | None = None
         self._touched: set[str] = set()
 
@@ -96,12 +96,13 @@ class QueueLog:
         self._touched.update(self._ads)
         self._ads.clear()
         self._members.clear()
-        self._partial_line, self._transaction = b"", None
+        self._partial_line, self._transaction = bytearray(), None
 
     def _read(self, block: bytes) -> None:
-        whole, newline, self._partial_line = (self._partial_line + block).rpartition(b"\n")
-        if not newline:
+        self._partial_line += block
+        if b"\n" not in block:
             return
+        whole, _, self._partial_line = self._partial_line.rpartition(b"\n")
         first, *marked = re.split(r"\n(10[56])\b[^\n]*", "\n" + whole.decode("utf-8", "surrogateescape"))
         self._take(first)
         for marker, text in zip(marked[::2], marked[1::2], strict=True):

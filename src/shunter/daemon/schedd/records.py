@@ -1,9 +1,11 @@
 """Changes and events as text for HTCondor's library."""
 
+import os
 import re
 from collections.abc import Iterable
 
 from shunter.classad.ad import Ad, ExactLine, line_text
+from shunter.classad.context import DEFAULT
 from shunter.classad.nodes import Literal, Node, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import Value
@@ -13,6 +15,7 @@ from shunter.daemon.queue import GUARDED, Change, Event
 from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.queuelog import UNREADABLE
 from shunter.diagnostics import ShunterError
+from shunter.routing.derive import string_attribute
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LOG_FILES = ("userlog", "dagmannodeslog")
@@ -101,7 +104,15 @@ def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
     mail = Event.TERMINATED in events and bool(integer(source, "JobNotification"))
     if not (events and (mail or any(key in source for key in _LOG_FILES))):
         return None
-    return {"operation": "log", "ad": _readable(source), "events": _event_ads(source, events), "mail": mail}
+    folder = string_attribute(source, "Iwd", DEFAULT) or "/"
+    named = {key: string_attribute(source, key, DEFAULT) for key in _LOG_FILES}
+    return {
+        "operation": "log",
+        "ad": _readable(source),
+        "files": {key: os.path.join(folder, name) for key, name in named.items() if name},
+        "events": _event_ads(source, events),
+        "mail": mail,
+    }
 
 
 def global_entry(source: Ad, events: tuple[Event, ...]) -> tuple[str, list[str]]:

@@ -4,7 +4,7 @@ import logging
 import os
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from shunter.classad.lines import parse_line
 from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.daemon.accounts import Account, condor_account
+from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.settings import setting_error
 from shunter.diagnostics import ShunterError
 
@@ -48,22 +49,29 @@ class Recipe(NamedTuple):
             command += ["-authz", scope]
         return cls(command, os.path.join(folder, text.get("filename", name)), account)
 
-    def make(self, environment: Mapping[str, str]) -> None:
-        run = subprocess.run(self.command, env=environment, capture_output=True, timeout=_LONGEST_RUN)
+    def make(self, snapshot: Snapshot) -> None:
+        run = subprocess.run(
+            self.command,
+            env=snapshot.environment,
+            pass_fds=[snapshot.descriptor],
+            capture_output=True,
+            timeout=_LONGEST_RUN,
+        )
         if run.returncode:
             raise OSError(run.stderr.decode(errors="replace").strip())
-        # In place, since the owner need not be able to write the folder.
-        with self.account.acting(), open(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        # In place, since the owner need not be able to write the folder. An owner who can might leave a FIFO.
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK
+        with self.account.acting(), open(os.open(self.path, flags, 0o600), "wb") as file:
             file.write(run.stdout)
             file.truncate()
 
 
 class Tokens:
-    def __init__(self, config: Config, environment: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, snapshot: Snapshot) -> None:
         names = [name for name in config.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES") if name.upper() != "NAMES"]
         self._recipes = {name.lower(): Recipe.read(config, name) for name in names}
         self._period = config.integer("JOB_ROUTER_IDTOKEN_REFRESH", 0)
-        self._environment = environment
+        self._snapshot = snapshot
         self._made: set[str] = set()
         self._next_refresh = 0.0
 
@@ -73,7 +81,7 @@ class Tokens:
         self._next_refresh = now + self._period if self._period > 0 else float("inf")
         for name, recipe in self._recipes.items():
             try:
-                recipe.make(self._environment)
+                recipe.make(self._snapshot)
             except (OSError, subprocess.TimeoutExpired) as error:
                 log.error("cannot make the IDTOKEN %s: %s", name, error)
                 self._next_refresh = min(self._next_refresh, now + _RETRY_DELAY)

@@ -6,23 +6,31 @@ import pwd
 import sys
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
 import htcondor2
 
+from shunter.daemon.job import JobId, id_order
 from shunter.daemon.schedd import library
 from shunter.daemon.schedd.child import Message, answer
 from shunter.daemon.schedd.library import LostError, RefusalError
+from shunter.daemon.schedd.logtail import has_ended
 
 _PR_SET_DUMPABLE = 4
 
 
-def log(ad: str, events: list[str], mail: bool) -> Message:
+def log(ad: str, files: dict[str, str], events: list[str], mail: bool, ended: JobId = "") -> Message:
+    """`files` has the path that each attribute names. `ended` is a job whose end may be in them already."""
+    told = [name for name, path in files.items() if ended and has_ended(path, id_order(ended))]
+    # Each event would hang until it timed out, and the owner's other jobs with it.
+    pipes = [name for name, path in files.items() if os.path.exists(path) and Path(path).is_fifo()]
     try:
-        library.write_user_log(ad, events)
+        if files.keys() - {*told, *pipes}:
+            library.write_user_log(ad + "".join(f"\n{name} = undefined" for name in told + pipes), events)
     finally:
-        if mail:
+        if mail and not told:
             library.mail_exit_notice(ad)
-    return {}
+    return {"error": f"{files[pipes[0]]} is a FIFO"} if pipes else {}
 
 
 def list_input(folder: str, entries: list[str]) -> Message:

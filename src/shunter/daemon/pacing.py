@@ -1,0 +1,40 @@
+"""Keep one owner's costly jobs from holding up everyone else's."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from time import thread_time
+
+from shunter.daemon.job import JobId
+
+# Processor time, enough for a few hundred ordinary jobs.
+_SLICE_SECONDS = 0.05
+
+
+class Pacer:
+    """Once an owner has used up a slice of time, that owner's further jobs stand aside, in order."""
+
+    def __init__(self, owner_of: Callable[[JobId], str | None]) -> None:
+        self._owner_of = owner_of
+        self._aside: OrderedDict[str | None, OrderedDict[JobId, None]] = OrderedDict()
+
+    def __bool__(self) -> bool:
+        return bool(self._aside)
+
+    def round(self, jobs: Iterable[JobId]) -> Iterator[JobId]:
+        """These jobs, then a slice for those aside. A job's cost is the time until the next is asked for."""
+        spent: defaultdict[str | None, float] = defaultdict(float)
+        for job in jobs:
+            name = self._owner_of(job)
+            if name in self._aside or spent[name] > _SLICE_SECONDS:
+                self._aside.setdefault(name, OrderedDict())[job] = None
+            else:
+                started = thread_time()
+                yield job
+                spent[name] += thread_time() - started
+        deadline = thread_time() + _SLICE_SECONDS
+        while self._aside and thread_time() < deadline:
+            name, line = self._aside.popitem(last=False)
+            job, _ = line.popitem(last=False)
+            if line:
+                self._aside[name] = line
+            yield job

@@ -1,0 +1,138 @@
+"""One job's trouble, or one owner's, stays its own."""
+
+import pytest
+
+from shunter.daemon import pacing
+from shunter.daemon.job import HELD, IDLE, REMOVED, RUNNING
+from shunter.daemon.limits import THROTTLE_WINDOW
+from shunter.daemon.queue import Outcome, Result, Step, UnavailableError
+from tests.daemon.world import NAME, World, ad
+
+
+def refuse_discarding(world):
+    world.queue.refuses = lambda change: change.step is Step.DISCARD
+
+
+def stray(world, job, user):
+    return world.submit(Owner=user, RoutedBy=NAME, RoutedFromJobId=job, RouteName="Cpu")
+
+
+@pytest.mark.parametrize("user", ["alice", "bob"])
+def test_a_stray_that_cannot_be_discarded_does_not_strand_a_routed_job(user):
+    world = World()
+    job, copy = world.routed()
+    refuse_discarding(world)
+    extra = stray(world, job, user)
+    world.set(copy, JobStatus=RUNNING)
+    assert world.status(job) == RUNNING
+    world.set(job, JobStatus=HELD)
+    assert world.status(copy) == REMOVED
+    world.queue.refuses = lambda change: False
+    world.settle(300)
+    assert world.status(extra) == REMOVED
+
+
+@pytest.mark.parametrize(("user", "is_routed"), [("alice", False), ("bob", True)])
+def test_only_its_owners_stray_keeps_a_job_from_being_routed(user, is_routed):
+    world = World()
+    refuse_discarding(world)
+    job = world.submit()
+    stray(world, job, user)
+    world.settle()
+    assert bool(world.link(job)) == is_routed
+
+
+def test_an_outage_between_claim_and_copy_is_no_failure_of_the_route():
+    world = World(Cpu="FailureRateThreshold = 0.0001")
+    job, world.queue.fuse = world.submit(), 1
+    with pytest.raises(UnavailableError):
+        world.settle()
+    assert world.has(job, Managed="External") and not world.queue.made
+    world.settle()
+    assert world.link(job)
+    world.settle(THROTTLE_WINDOW)
+    assert world.daemon.limits.load("Cpu").allowance == 0
+
+
+def test_a_change_that_stays_stale_is_tried_less_and_less_often():
+    world, attempts = World(), []
+    world.queue.apply = lambda changes: [attempts.append(c) or Result(Outcome.STALE) for c in changes]
+    world.submit()
+    for _ in range(600):
+        world.settle(1)
+    assert 5 < len(attempts) < 15
+
+
+def test_a_copy_without_a_route_name_escapes_neither_policy_nor_the_routers_limit():
+    world = World("JOB_ROUTER_MAX_JOBS = 1\nSYSTEM_PERIODIC_HOLD = Overdue")
+    job, copy = world.routed()
+    world.queue.edit(copy, {"routename": None})
+    world.restart()
+    other, _ = world.routed()
+    assert world.reason(other) == "the router is at JOB_ROUTER_MAX_JOBS"
+    world.set(job, Overdue=True)
+    world.settle(60)
+    assert world.status(job) == HELD
+
+
+def test_invented_route_names_are_forgotten():
+    world = World()
+    _, copy = world.routed()
+    for number in range(5):
+        world.set(copy, RouteName=f"n{number}")
+    world.settle(THROTTLE_WINDOW)
+    assert set(world.daemon.limits.loads) == {"cpu", "n4"}
+
+
+@pytest.fixture
+def make_costly(monkeypatch):
+    """Make a method seem to take a second of processor time for each of alice's ads."""
+    spent = [0]
+    monkeypatch.setattr(pacing, "thread_time", lambda: spent[0])
+
+    def slow_down(target, name):
+        method = getattr(target, name)
+
+        def slow(job, source, now):
+            spent[0] += source.text("Owner") == '"alice"'
+            return method(job, source, now)
+
+        monkeypatch.setattr(target, name, slow)
+
+    return slow_down
+
+
+def test_costly_jobs_are_routed_in_order_but_let_other_owners_pass(make_costly):
+    world = World()
+    make_costly(world.daemon._dispatcher, "dispatch")
+    costly, cheap = [world.submit() for _ in range(20)], world.submit(Owner="bob")
+    world.daemon.turn()
+    assert world.link(cheap)
+    assert len(world.queue.made) == 3
+    world.settle()
+    assert [job for job, _ in world.queue.made if job != cheap] == costly
+
+
+def test_costly_policy_does_not_put_off_other_owners_policy(make_costly):
+    world = World("SYSTEM_PERIODIC_HOLD = Overdue")
+    costly, cheap = [world.routed()[0] for _ in range(20)], world.routed(Owner="bob")[0]
+    make_costly(world.daemon._policy, "verdict")
+    for job in *costly, cheap:
+        world.queue.edit(job, ad(Overdue=True).lines)
+    world.settle(60)
+    assert world.status(cheap) == HELD
+    assert world.status(costly[-1]) == IDLE
+    for _ in costly:
+        world.settle(60)
+    assert {world.status(job) for job in costly} == {HELD}
+
+
+def test_the_longest_policy_interval_overrides_the_timeslice():
+    world = World(
+        "SYSTEM_PERIODIC_HOLD = Overdue\nPERIODIC_EXPR_TIMESLICE = 1e-12\nMAX_PERIODIC_EXPR_INTERVAL = 100"
+    )
+    job, _ = world.routed()
+    world.settle(100)
+    world.set(job, Overdue=True)
+    world.settle(100)
+    assert world.status(job) == HELD

@@ -170,6 +170,13 @@ else
   SET (
 endif
 --
+REQUIREMENTS RoutedJob =!= true && project == "sky"
+project = sky
+SET BatchProject "$(project)"
+EVALSET SiteName SiteNames[0]
+EVALSET AskedGroup AcctGroup
+SET AcctGroup "astro"
+--
 if version >= 9.0
   EVALSET Site [ name = "a"; tier = 2 ].name
 endif

@@ -290,6 +290,7 @@ MISTAKES = [
     setting("old-syntax", "JOB_ROUTER_ENTRIES_FILE = /etc/routes"),
     setting("old-syntax", "JOB_ROUTER_DEFAULTS = [ MaxJobs = 5 ]"),
     Mistake("old-syntax", ">>" + site("[\nRequirements = true;\nTargetUniverse = 5;\n]")),
+    setting("old-syntax", transform("[\nRequirements = Big;\nset_Site = 1;\n]", "POST")),
     head("no-destination", "UNIVERSE grid"),
     in_route("no-destination", 'Universe = "vanilla"', "TargetUniverse = 5"),
     in_route("no-destination", 'GridResource = "bach slurm"'),

@@ -1,5 +1,6 @@
 import pytest
 
+from shunter.lint import check
 from tests.lint.mistakes import MISTAKES
 from tests.lint.sites import findings, job_text, site, transform, write
 
@@ -81,3 +82,20 @@ def test_an_included_file_is_part_of_the_flow(tmp_path):
         ("submit-keyword", (str(rules), 1)),
         ("statement-dropped", (str(rules), 3)),
     ]
+
+
+def test_a_fault_of_the_stock_transforms_is_reported_once(tmp_path):
+    jobs = write(
+        tmp_path, job_text("RequestCpus = 8") + "\n" + job_text("RequestCpus = 8\nBig = true"), "jobs.ads"
+    )
+    (found,) = check([write(tmp_path, site("REQUIREMENTS Big", ""))], jobs=[jobs])
+    assert (found.rule, found.span.line, found.notes) == (
+        "cores-not-forwarded",
+        1,
+        ("the same happens on Route2",),
+    )
+
+
+def test_an_unusual_space_in_an_indent_costs_the_route(tmp_path):
+    (found,) = findings(tmp_path, site("REQUIREMENTS Big\n\u00a0 SET Site 1", ""))
+    assert found.notes == ("HTCondor would drop route Main: its jobs go to route Route2",)

@@ -1,12 +1,14 @@
 """`check` on collected mistakes and public configurations, with its repairs run by HTCondor's router."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from shunter.lint import check
+from shunter.routing.loading import load_router
 from tests.lint.correct import CORRECT
 from tests.lint.mistakes import MISTAKES
 from tests.lint.sites import site, write
@@ -206,3 +208,21 @@ def test_other_spellings_on_a_real_ce(tmp_path):
 def test_correct_configurations_are_clean_on_a_real_ce(tmp_path):
     for text in CORRECT:
         assert on_a_real_ce(write(tmp_path, text)) == [], text
+
+
+def routes_loaded_by_reference(scratch, text):
+    config = tools.stock_ce_config(scratch, ROUTES / "ce-condor-defaults.conf", write(scratch, text))
+    report = tools.run("condor_job_router_info", "-config", config=config).stdout
+    return len(re.findall(r"(?m)^Route \d+$", report))
+
+
+def test_htcondor_loads_every_route_that_is_called_correct(scratch):
+    for text in CORRECT:
+        listed = len(load_router([write(scratch, text)]).routes)
+        assert routes_loaded_by_reference(scratch, text) == listed > 0, text
+
+
+def test_htcondor_drops_every_route_that_is_called_dropped(scratch):
+    for mistake in MISTAKES:
+        if mistake.rule == "route-dropped":
+            assert routes_loaded_by_reference(scratch, mistake.text) == 0, mistake.text

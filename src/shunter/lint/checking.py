@@ -123,9 +123,12 @@ class Checker:
         except ConfigError as error:
             if error.rule == "missing-file" and error.span is None:
                 raise
-            return [error.finding()]
+            named = [word for word in error.message.split("`")[1::2] if os.path.isfile(word)]
+            return [_placed(error.finding(), named)]
         files = {file: position for position, file in enumerate(dict.fromkeys(router.config.files))}
-        shown = [each for each in unsilenced(findings) if self._notes or each.severity != "note"]
+        own_files = [file for file in files if Span(file, 1) not in site.stock]
+        placed = unsilenced(_placed(finding, own_files) for finding in findings)
+        shown = [each for each in placed if self._notes or each.severity != "note"]
         return sorted(
             shown, key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,)
         )
@@ -136,6 +139,11 @@ class Checker:
         if self._piped_jobs is None:
             self._piped_jobs = list(_read_jobs(self._job_files, router.name))
         return self._piped_jobs
+
+
+def _placed(finding: Finding, files: list[str]) -> Finding:
+    """An editor or a pull request can show a finding only at some line."""
+    return finding._replace(span=Span(files[-1], 1)) if files and finding.span is None else finding
 
 
 def _read_jobs(paths: list[str], router_name: str) -> Iterator[tuple[str, Ad]]:

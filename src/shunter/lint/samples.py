@@ -1,6 +1,6 @@
 """Sample jobs, routed, and sample slots."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad, line_text
@@ -17,32 +17,29 @@ class Sample(NamedTuple):
 class Samples:
     """Of jobs that agree on all the `relevant` attributes, only the first is kept.
 
-    `job_kinds` and `slot_kinds` have every attribute seen, with None where its kind varies or is unknown.
+    `job_kinds` and `slot_kinds` have those that were seen, with None where the kind varies or is unknown.
     """
 
     def __init__(
-        self, router: Router, relevant: Iterable[str], jobs: Iterable[tuple[str, Ad]], slots: Iterable[Ad]
+        self, router: Router, relevant: Collection[str], jobs: Iterable[tuple[str, Ad]], slots: Iterable[Ad]
     ) -> None:
-        self.jobs: list[Sample] = []
-        self.slots = list(slots)
-        self.job_kinds: dict[str, Kind | None] = {}
-        self.slot_kinds: dict[str, Kind | None] = {}
-        keys = list(relevant)
-        seen = set()
+        distinct: dict[tuple[str | None, ...], Sample] = {}
         for label, job in jobs:
-            signature = tuple(map(job.lines.get, keys))
-            if signature not in seen:
-                seen.add(signature)
-                self.jobs.append(Sample(label, job, router.route(job)))
-                _note_kinds(self.job_kinds, job)
-        for slot in self.slots:
-            _note_kinds(self.slot_kinds, slot)
+            signature = tuple(map(job.lines.get, relevant))
+            # A job that the router passes over must not stand in for one that it would route.
+            if signature not in distinct or distinct[signature].outcome.route is None:
+                distinct[signature] = Sample(label, job, router.route(job))
+        self.jobs = list(distinct.values())
+        self.job_kinds = _kinds(relevant, distinct)
+        self.slot_kinds = _kinds(relevant, {tuple(map(slot.lines.get, relevant)) for slot in slots})
 
 
-def _note_kinds(kinds: dict[str, Kind | None], ad: Ad) -> None:
-    for key, line in ad.lines.items():
-        kind = _kind(line_text(line))
-        kinds[key] = kind if kinds.get(key, kind) == kind else None
+def _kinds(names: Collection[str], signatures: Iterable[tuple[str | None, ...]]) -> dict[str, Kind | None]:
+    found = {}
+    for name, lines in zip(names, zip(*signatures, strict=True), strict=False):
+        if kinds := {_kind(line_text(line)) for line in set(lines) if line}:
+            found[name] = kinds.pop() if len(kinds) == 1 else None
+    return found
 
 
 def _kind(text: str) -> Kind | None:

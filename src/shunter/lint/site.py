@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from shunter.classad.ad import Ad
+from shunter.classad.nodes import references
 from shunter.config.table import Definition
+from shunter.diagnostics import Span
 from shunter.lint import vocabulary
 from shunter.lint.flow import Binding, Flow
 from shunter.lint.samples import Samples
-from shunter.lint.steps import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
+from shunter.lint.steps import POST, PRE, ROUTE, Stage, Step, attribute
 from shunter.lint.stock import Stock
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
@@ -30,7 +32,17 @@ PLAIN_JOB = Ad.of(
         "RequestMemory": 1,
     }
 )
-_ALWAYS_RELEVANT = (*vocabulary.SIZES, "requirements", "jobuniverse", "jobstatus", "authtokenissuer")
+_ALWAYS_RELEVANT = (
+    *vocabulary.SIZES,
+    *(
+        "requirements",
+        "jobuniverse",
+        "jobstatus",
+        "authtokenissuer",
+        "wantwholenode",
+        "default_cerequirements",
+    ),
+)
 
 
 class Site:
@@ -43,10 +55,9 @@ class Site:
         self.routes = router.routes
         table = router.table
         lost = {each.span[:2] for each in router.findings if each.span and each.rule == "requirements-equals"}
-        dropped = [each for each in table.dropped if not any(f.rule == "old-syntax" for f in each.findings)]
         phases = {
             PRE: table.pre,
-            ROUTE: [route.transform for route in self.routes] + dropped,
+            ROUTE: [route.transform for route in self.routes] + table.dropped,
             POST: table.post,
         }
         self.stages = {
@@ -60,9 +71,24 @@ class Site:
         self._route_of = {route.transform: route for route in self.routes}
         self._probes: dict[Route, Outcome] = {}
         self._traces: dict[Route, list[Event]] = {}
-        mentioned = (key for key in (*self.flow.read(), *self.flow.written()) if key.startswith(ATTRIBUTE))
-        relevant = {key.removeprefix(ATTRIBUTE) for key in mentioned}.union(_ALWAYS_RELEVANT)
-        self.samples = Samples(router, relevant, jobs, slots)
+        self.samples = Samples(router, self._relevant_attributes(), jobs, slots)
+
+    def _relevant_attributes(self) -> set[str]:
+        names = set(_ALWAYS_RELEVANT)
+        if constraint := self.router.table.source_constraint:
+            names.update(reference.name.lower() for reference in references(constraint.node))
+        for step in self.steps:
+            names.update(reference.name.lower() for reference in step.value.references)
+            names.update(use.name.text.lower() for use in step.uses if use.is_attribute)
+        return names
+
+    def step_at(self, span: Span) -> Step | None:
+        """The site's step that starts on that line."""
+        return self._steps_by_line.get(span[:2])
+
+    @cached_property
+    def _steps_by_line(self) -> dict[tuple[str, int], Step]:
+        return {step.span[:2]: step for step in self.steps}
 
     def is_own(self, step: Step) -> bool:
         return step in self._own
@@ -118,7 +144,8 @@ class Site:
         writers = (
             each for each in self.flow.writers(attribute(key)) if self.is_own(each) or not each.pattern
         )
-        return key.startswith(("match_", "machineattr")) or any(writers)
+        is_stock_input = not all(map(self.is_own, self.flow.readers(attribute(key))))
+        return key.startswith(("match_", "machineattr")) or is_stock_input or any(writers)
 
     def is_supplied(self, name: str) -> bool:
         """Whether jobs may well arrive with this attribute."""

@@ -179,6 +179,8 @@ class Stage:
         self.findings: list[Finding] = []
         self._included: set[str] = set()
         self._lost = lost
+        if any(finding.rule == "old-syntax" for finding in transform.findings):
+            return
         path: Path = ()
         if transform.requirements:
             self._condition(transform.requirements, transform.requirements.source)

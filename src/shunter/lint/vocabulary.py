@@ -101,6 +101,6 @@ KNOWN = frozenset(
 )
 # A job seldom brings these: the site works them out.
 SITE_ASSIGNED = _names(
-    "AcctGroup AcctGroupUser AccountingGroup BatchProject RoutedJob CERequirements JobMemory"
+    "AcctGroup AcctGroupUser AccountingGroup BatchProject CERequirements JobMemory"
     " remote_NodeNumber remote_SMPGranularity"
 )

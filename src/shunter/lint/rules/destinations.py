@@ -13,6 +13,7 @@ from shunter.lint.samples import Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
 from shunter.lint.steps import attribute
+from shunter.lint.wording import likewise
 from shunter.routing.route import Route
 from shunter.transform.universes import GRID, UNIVERSES, VANILLA
 
@@ -145,10 +146,9 @@ def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
         route, ad = sample.outcome.route, sample.outcome.ad
         if route and ad and route.universe == VANILLA and route not in harmed and _is_harmed(site, ad):
             harmed[route] = sample
-    for route, sample in harmed.items():
-        yield _reversed_test(site, route)._replace(
-            severity="warning", notes=(f"job {sample.label} asks for a GPU, and has this test",)
-        )
+    if routes := [route for route in site.routes if route in harmed]:
+        notes = f"job {harmed[routes[0]].label} asks for a GPU, and has this test", *likewise(routes[1:])
+        yield _reversed_test(site, routes[0])._replace(severity="warning", notes=notes)
     for route in () if harmed else site.routes:
         if route.universe == VANILLA and (ad := site.probe(route).ad) and _reversed_clause(site, ad):
             yield _reversed_test(site, route)

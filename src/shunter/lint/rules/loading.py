@@ -45,6 +45,8 @@ def loader_findings(site: Site) -> Iterator[Finding]:
             faults.setdefault(owner, []).append(finding)
         elif owner and finding.rule == "requirements-equals":
             yield finding._replace(notes=_never_reached(site, owner))
+        elif finding.rule == "pasted-characters" and (route := _spoilt_route(site, finding)):
+            yield finding._replace(notes=_consequence(site, route))
         elif finding.rule == "listed-undefined" or (finding.rule == "old-syntax" and finding.span in old):
             continue
         elif finding.span in site.stock and finding.severity == "warning":
@@ -62,6 +64,14 @@ def loader_findings(site: Site) -> Iterator[Finding]:
     # The loader leaves these to each job, so they don't make it refuse the configuration.
     for stage in site.stages.values():
         yield from (finding._replace(severity="warning") for finding in stage.findings)
+
+
+def _spoilt_route(site: Site, finding: Finding) -> Transform | None:
+    """An unusual space costs the whole route if it is in an indent or a condition."""
+    at = finding.span
+    step = site.step_at(at) if at and "white space" in finding.message else None
+    is_fatal = at and step and (at.column < step.span.column or step.keyword == "REQUIREMENTS")
+    return step.route if step and is_fatal else None
 
 
 def _never_reached(site: Site, transform: Transform) -> tuple[str, ...]:
@@ -212,4 +222,5 @@ def sample_failures(site: Site) -> Iterator[Finding]:
 
 
 def _is_deliberate(site: Site, span: Span | None) -> bool:
-    return any(step.keyword == "MESSAGE" and step.span == span for step in site.steps)
+    step = site.step_at(span) if span else None
+    return step is not None and step.keyword == "MESSAGE"

@@ -7,7 +7,7 @@ from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import quoted, replaced
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
-from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, attribute
+from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, Use, attribute
 from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands import attribute_for
@@ -203,6 +203,16 @@ def unset_names(site: Site) -> Iterator[Finding]:
                 continue
             else:
                 meant = attributes.meant(name)
+                if meant and meant.lower() not in COMMON and not _is_set_for(site, step, use, meant):
+                    continue
             if meant:
                 help = f"did you mean {meant}?"
                 yield Finding("near-miss-name", "warning", f"nothing sets {name}", use.name.span(), help=help)
+
+
+def _is_set_for(site: Site, step: Step, use: Use, name: str) -> bool:
+    """Otherwise the like name is more probably made from a job's own, as in `EVALSET Site Sites[0]`."""
+    writers = site.flow.writers(attribute(name), step.route)
+    return any(
+        (each.order < step.order or step.is_deferred(use)) and not each.reads(use.key) for each in writers
+    )

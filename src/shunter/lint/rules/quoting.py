@@ -48,7 +48,7 @@ def bare_words(site: Site) -> Iterator[Finding]:
     tested = _tested_attributes(site)
     for step in site.steps:
         if step.has_expression:
-            yield from _variables_without_dollar(site, step)
+            yield from _variables_without_dollar(site, step, tested)
             for node in _string_places(step):
                 if finding := _bare_macro(site, step, node) or _bare_word(site, step, node, tested):
                     yield finding
@@ -126,7 +126,7 @@ def _unquoted(source: SourceText, severity: Severity, message: str) -> Finding:
     return Finding("bare-word", severity, message, source.span(), help=help, fix=wrapped(source, '"', '"'))
 
 
-def _variables_without_dollar(site: Site, step: Step) -> Iterator[Finding]:
+def _variables_without_dollar(site: Site, step: Step, tested: set[str]) -> Iterator[Finding]:
     for use in step.uses:
         name = use.name.text
         if use.reference is None or use.reference.prefix or site.is_known(name):
@@ -138,6 +138,8 @@ def _variables_without_dollar(site: Site, step: Step) -> Iterator[Finding]:
         )
         is_setting = site.config.definition(name) is not None and name.isupper() and "_" in name
         if not (is_assigned or is_setting) or step.value.has_fallback(use.reference):
+            continue
+        if use.key in tested and site.flow.readers(name.lower(), step.route):
             continue
         if step.keyword == "REQUIREMENTS":
             help, fix = "macros are not expanded in REQUIREMENTS; write the value out", None
@@ -153,7 +155,12 @@ def type_mismatches(site: Site) -> Iterator[Finding]:
             continue
         value, kinds = step.value, Kinds(site, step.value, step)
         wanted = _wanted_kind(step)
-        if kinds.whole == "string" and wanted in ("number", "boolean") and value.tree:
+        if (
+            kinds.whole == "string"
+            and wanted in ("number", "boolean")
+            and value.tree
+            and "$$" not in value.masked
+        ):
             message = f"{step.name.text} must be a {wanted}, and this is a string"
             yield _mismatch(message, value.source, _without_quotes(value, value.tree))
         for node in value.nodes:

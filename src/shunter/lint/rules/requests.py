@@ -16,6 +16,7 @@ from shunter.lint.samples import Sample
 from shunter.lint.site import Site
 from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, attribute
 from shunter.lint.vocabulary import SIZES
+from shunter.lint.wording import likewise
 from shunter.routing.route import Route
 
 # What each input of the stock transforms ends up as.
@@ -29,6 +30,7 @@ _ENDS_AS = {
     "default_xcount": "my.remote_nodenumber",
 }
 _CORES = ("my.xcount", "default_xcount", "my.remote_nodenumber", "my.remote_smpgranularity", "my.nodenumber")
+_FORWARD = "add `EVALSET xcount xcount ?: RequestCpus` to the route, or to a pre-route transform"
 _MINUTES = ("my.maxwalltime", "default_maxwalltime", "routed_job_max_time")
 _MINUTES_A_DAY = 24 * 60
 _LONGEST_DAYS = 42
@@ -142,15 +144,16 @@ def lost_cores(site: Site) -> Iterator[Finding]:
                 yield Finding("cores-not-forwarded", "warning", message, step.name.span(), help=help)
                 break
     harmed = _sample_losses(site, "never-passed")
-    for route, (sample, loss) in harmed.items():
-        if route not in explained:
-            message = f"on route {route.name}, job {sample.label} loses its cores: {_about(route, loss)}"
-            yield Finding("cores-not-forwarded", "warning", message, route.span, help=loss.help)
+    if routes := [route for route in site.routes if route in harmed and route not in explained]:
+        route, (sample, loss) = routes[0], harmed[routes[0]]
+        message = f"on route {route.name}, job {sample.label} loses its cores: {_about(route, loss)}"
+        yield Finding(
+            "cores-not-forwarded", "warning", message, route.span, notes=likewise(routes[1:]), help=_FORWARD
+        )
     for route in () if harmed or explained else filter(site.is_batch, site.routes):
         if not any(site.is_own(step) for key in _CORES for step in site.flow.writers(key, route.transform)):
             message = f"on route {route.name}, the batch system is asked for xcount cores, never RequestCpus"
-            help = "if jobs come without xcount, add `EVALSET xcount xcount ?: RequestCpus`"
-            yield Finding("cores-not-forwarded", "note", message, route.span, help=help)
+            yield Finding("cores-not-forwarded", "note", message, route.span, help=_FORWARD)
             break
 
 

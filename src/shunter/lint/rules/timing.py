@@ -8,7 +8,7 @@ from shunter.lint.edits import moved_below, replaced
 from shunter.lint.flow import always_precedes, precedes
 from shunter.lint.site import Site
 from shunter.lint.steps import ATTRIBUTE, CHOICE, PRE, SETTERS, Step, Use
-from shunter.lint.vocabulary import CHANGING, MATCHING, POLICIES, POLICY_DETAILS, SLOT_KINDS
+from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS, SLOT_KINDS
 
 _SAVED = ("orig", "old", "prev", "saved")
 
@@ -210,6 +210,9 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
     tests = (each for each in flow.readers(use.key, step.route) if each.keyword in ("IF", "REQUIREMENTS"))
     is_guarded = any(each.transform is step.transform for each in tests)
     is_near = writer.transform is step.transform
-    if is_guarded or (site.is_supplied(name) and not (is_near and writer.keyword == "DEFAULT")):
+    is_saved = (
+        step.value.tree is use.reference and name.lower() in KNOWN and step.name.text.lower() not in KNOWN
+    )
+    if is_guarded or is_saved or (site.is_supplied(name) and not (is_near and writer.keyword == "DEFAULT")):
         return None
     return writer if is_near or not site.is_own(writer) or not writer.path else None

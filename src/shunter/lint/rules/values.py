@@ -156,7 +156,10 @@ def statement_values(site: Site) -> Iterator[Finding]:
             yield bad_value(slip, subject)
         elif isinstance(move := step.subject, Move) and move.keyword == "DELETE" and move.target.size:
             extra = Slip(
-                move.target, f"`{move.target.text}` is ignored", "write one DELETE for each name", None
+                move.target,
+                f"`{move.target.text}` is one argument too many",
+                "write one DELETE for each name",
+                None,
             )
             yield bad_value(extra, subject, "note" if move.target.text.startswith("#") else "warning")
         elif value.evaluates and value.tree and _ignored_text(value):

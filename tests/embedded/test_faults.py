@@ -29,6 +29,12 @@ main(command)
 """
 
 
+def serve_until_killed(site, moment):
+    serve = ["serve", "--state", site.state, "-c", "site.conf", "--until-empty"]
+    command = [sys.executable, "-c", DYING, *moment.split(), *serve]
+    assert subprocess.run(command, cwd=site.folder, timeout=120).returncode == -signal.SIGKILL
+
+
 def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
@@ -58,13 +64,16 @@ def test_kills_at_random_moments(site):
 def test_a_kill_at_each_delicate_moment(site, moment):
     site.write("finish", "3")
     (job,) = site.submit_pilots()
-    serve = ["serve", "--state", site.state, "-c", "site.conf", "--until-empty"]
-    dying = subprocess.run(
-        [sys.executable, "-c", DYING, *moment.split(), *serve], cwd=site.folder, timeout=120
-    )
-    assert dying.returncode == -signal.SIGKILL
+    serve_until_killed(site, moment)
     site.drain()
     assert (len(site.starts()), site.jobs()[job]["exit_code"], site.events(job)) == (1, 3, [0, 1, 5])
+
+
+def test_a_job_whose_end_is_on_disk_cannot_be_held_and_so_run_again(site):
+    site.write("finish", "0")
+    (job,) = site.submit_pilots()
+    serve_until_killed(site, "shunter.daemon.embedded.states without_copy before")
+    assert "is completed, so it cannot be held" in site.run("hold", job, status=1).stderr
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

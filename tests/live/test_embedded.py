@@ -140,6 +140,19 @@ def test_hold_release_and_rm_reach_slurm_and_scancel_holds(site):
     wait_for(lambda: site.events(held) == [0, 1, 4, 12, 13, 1, 5], "the user log")
 
 
+def test_policy_does_not_judge_a_job_that_ended_while_no_daemon_ran(start_site):
+    site = start_site(f"{SLURM}PERIODIC_EXPR_INTERVAL = 0\n")
+    (job,) = site.submit_pilots("periodic_hold = JobStatus == 2")
+    daemon = site.serve()
+    site.wait_for_job(job, "running")
+    daemon.kill()
+    site.write("finish", "0")
+    wait_for(lambda: slurm_jobs(site, "State") == [["COMPLETED"]], "the job to end")
+    site.configure("PERIODIC_EXPR_INTERVAL = 60")
+    site.drain()
+    assert site.jobs()[job]["status"] == "completed"
+
+
 def test_a_job_whose_files_the_node_cannot_reach_is_held(site):
     site.submit("executable = /not/on/the/node\ntransfer_executable = false\nqueue\n")
     site.drain()
@@ -173,7 +186,7 @@ def test_a_kill_around_sbatch(site, first_call, kill_sbatch):
     if kill_sbatch:
         os.killpg(sbatch, signal.SIGKILL)
     successor = site.serve("--until-empty")
-    site.wait_for_log("ready")
+    site.wait_for_log("ready", 2)
     site.write("resume", "")
     assert successor.wait(120) == 0
     assert (len(site.starts()), site.jobs()[job]["exit_code"]) == (1, 3)
@@ -247,6 +260,11 @@ def test_accounting_says_how_a_forgotten_job_ended(start_site):
         assert slurm.run("sacct", *question).stderr.strip() == "Slurm accounting storage is disabled"
 
 
+def fill(folder):
+    with pytest.raises(OSError, match="No space"):
+        (folder / "filler").write_bytes(bytes(2 << 20))
+
+
 @pytest.mark.parametrize("settings", [LOCAL, SLURM], ids=["local", "slurm"])
 def test_a_full_disk_loses_no_accepted_job(start_site, settings):
     site = start_site(settings)
@@ -257,10 +275,11 @@ def test_a_full_disk_loses_no_accepted_job(start_site, settings):
     ids = site.submit_pilots("+xcount = 2", 3)
     daemon = site.serve("--until-empty")
     site.wait_for_log(": running", 2 if settings == LOCAL else 3)
-    with pytest.raises(OSError, match="No space"):
-        (site.state / "filler").write_bytes(bytes(2 << 20))
+    fill(site.state)
     refused = site.run("submit", "-", input="executable = pilot.sh\nqueue 500\n", status=2)
     assert "disk is full" in refused.stderr
+    # Again, in case the daemon's journal had some of the room the first time.
+    fill(site.state)
     site.write("finish", "3")
     site.wait_for_log("disk is full")
     assert list(site.jobs()) == ids

@@ -17,7 +17,7 @@ from shunter.cli.terminal import counted
 from shunter.daemon.embedded.actions import Action, act
 from shunter.daemon.embedded.lock import is_served
 from shunter.daemon.embedded.store import Selector, Store, default_folder
-from shunter.daemon.job import JobId, id_order, status
+from shunter.daemon.job import JobId, id_order
 from shunter.diagnostics import Finding, ShunterError
 
 STATUS_NAMES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
@@ -110,7 +110,7 @@ def run_action(action: Action, arguments: Namespace) -> int:
         if any(job.has_run for job in changed):
             note_if_unserved(store, "jobs that have started go on until it does")
     done = {selector for job in changed for selector in _selectors_of(job.id)}
-    states = {selector: status(job.ad) or 0 for job in passed for selector in _selectors_of(job.id)}
+    states = {selector: job.status or 0 for job in passed for selector in _selectors_of(job.id)}
     problems = [
         _problem(selector, states.get(selector), action)
         for selector in arguments.jobs

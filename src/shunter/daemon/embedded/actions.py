@@ -9,7 +9,7 @@ from shunter.daemon.embedded import states, userlog
 from shunter.daemon.embedded.record import Job
 from shunter.daemon.embedded.store import Selector, Store
 from shunter.daemon.embedded.transaction import Transaction
-from shunter.daemon.job import HELD, IDLE, RUNNING, status
+from shunter.daemon.job import HELD, IDLE, RUNNING
 from shunter.daemon.queue import UnavailableError
 
 
@@ -37,7 +37,7 @@ def act(
         for job in store.jobs(selectors, finished=bool(selectors)):
             if not wanted(job.ad):
                 continue
-            if status(job.ad) in action.statuses:
+            if job.status in action.statuses:
                 transaction.replace(job, action.change(job, reason, transaction.now))
             else:
                 passed.append(job)

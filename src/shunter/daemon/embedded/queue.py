@@ -26,7 +26,7 @@ from shunter.daemon.job import (
     string,
 )
 from shunter.daemon.policy import Policy
-from shunter.daemon.queue import GUARDED, Change, Outcome, Result, Submission
+from shunter.daemon.queue import GUARDED, Change, Outcome, Result, Step, Submission
 from shunter.daemon.runners.local import LocalRunner
 from shunter.daemon.runners.runner import Exited, Failed, Report, Run, Runner, Running, Waiting
 from shunter.daemon.runners.slurm import SlurmRunner
@@ -163,7 +163,7 @@ class EmbeddedQueue:
         ):
             return Result(Outcome.STALE)
         job, detail = old._replace(ad=edited(old.ad, change.edits)), ""
-        if change.remove or change.release:
+        if change.remove or change.release or change.step is Step.POLICY:
             job = states.without_copy(job, transaction.now)
         if change.submit:
             if old.copy is not None:

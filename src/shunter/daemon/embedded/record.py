@@ -28,6 +28,11 @@ class Job(NamedTuple):
     batch_id: str = ""
 
     @property
+    def status(self) -> int | None:
+        """A job has completed once its copy has, even if the daemon has yet to say so."""
+        return COMPLETED if self.copy is not None and status(self.copy) == COMPLETED else status(self.ad)
+
+    @property
     def stopping(self) -> bool:
         return self.copy is not None and status(self.copy) == REMOVED
 

@@ -23,7 +23,7 @@ class Transaction:
             new = new._replace(ad=edited(new.ad, assignments({"NumHolds": holds})))
         self.jobs[new.id] = new
         if "userlog" in new.ad.lines:
-            for event in userlog.transition(old.ad, new.ad):
+            for event in userlog.transition(old, new):
                 self.outbox.add(new.id, new.ad, event)
 
     def save(self) -> int:

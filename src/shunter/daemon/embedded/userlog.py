@@ -15,9 +15,9 @@ from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT
 from shunter.classad.strings import to_bytes
 from shunter.daemon.details import cpu_usage, phrase
+from shunter.daemon.embedded.record import Job
 from shunter.daemon.embedded.store import Store
 from shunter.daemon.job import COMPLETED, HELD, REMOVED, RUNNING, JobId, constant, id_order, integer, status
-from shunter.daemon.mirror import hold_is_mirrored
 from shunter.routing.derive import string_attribute
 
 log = logging.getLogger(__name__)
@@ -39,13 +39,14 @@ def requeued(ad: Ad, reason: str) -> LogEvent:
     return 4, f"Job was evicted.\n\t(0) Job terminated and was requeued\n{details}"
 
 
-def transition(old: Ad, new: Ad) -> Iterator[LogEvent]:
+def transition(old: Job, job: Job) -> Iterator[LogEvent]:
     """The events for a change of status, other than a start."""
-    before, after = status(old), status(new)
+    new = job.ad
+    if job.stopping and old.copy is not None and status(old.copy) == RUNNING:
+        yield 4, f"Job was evicted.\n\t(0) CPU times\n{_usage(new, 'Run')}{_bytes('Run')}"
+    before, after = status(old.ad), status(new)
     if before == after:
         return
-    if before == RUNNING and after in (HELD, REMOVED) and not hold_is_mirrored(new):
-        yield 4, f"Job was evicted.\n\t(0) CPU times\n{_usage(new, 'Run')}{_bytes('Run')}"
     if before == HELD and after != REMOVED:
         yield 13, f"Job was released.\n{_reason(new, 'ReleaseReason')}"
     if after == HELD:
@@ -117,7 +118,7 @@ def deliver(store: Store) -> bool:
             try:
                 _append(path, size, text)
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                     full.add(path)
                     continue
                 log.warning("the user log %s lacks an event: %s", os.fsdecode(path), error.strerror)

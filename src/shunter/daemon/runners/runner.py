@@ -85,4 +85,4 @@ class Runner(Protocol):
         """The end of the job's run has been committed."""
 
     def poll(self) -> list[Report]:
-        """Never blocks, and is cheap when idle. The reports are committed before the next call."""
+        """Cheap, after the first call. The reports are committed before the next call."""

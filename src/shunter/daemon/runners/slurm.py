@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from itertools import islice
 from time import monotonic
 from typing import NamedTuple
@@ -41,6 +41,7 @@ _SUBMISSIONS_A_ROUND = 100
 _IDS_A_COMMAND = 1000
 _SHORTEST_PAUSE = 0.5
 _COMMAND_TIMEOUT = 300
+_FIRST_ROUND_WAIT = 20
 _ACCOUNTING_LAG = 600
 # Anything more, such as SBATCH_PARTITION or SQUEUE_STATES, would sway the commands or reach the job.
 _PASSED_ON = "HOME KRB5CCNAME LD_LIBRARY_PATH LOGNAME PATH SLURM_CONF SLURM_CONF_SERVER USER"
@@ -93,6 +94,10 @@ class SlurmRunner:
         pause = _SHORTEST_PAUSE if self._is_urgent and not self._cluster.trouble else self._pause
         if not self._runs or monotonic() < self._last_round + pause:
             return []
+        if not self._last_round and any(run.is_running for run in self._runs.values()):
+            # Or policy would judge, as still running, jobs that ended while no daemon ran.
+            self._round = self._begin_round([])
+            return self._end_round(self._round) if wait([self._round], _FIRST_ROUND_WAIT).done else []
         submissions, refusals = [], list[Report]()
         unsent = (run for run in self._runs.values() if not (run.batch_id or run.stopping))
         for run in islice(unsent, _SUBMISSIONS_A_ROUND):
@@ -101,7 +106,7 @@ class SlurmRunner:
             except UnrunnableError as error:
                 refusals.append((run.job, error.report))
         if not refusals:
-            self._begin_round(submissions)
+            self._round = self._begin_round(submissions)
         return refusals
 
     def _submission(self, run: Run) -> _Submission:
@@ -111,9 +116,9 @@ class SlurmRunner:
         command = commands.sbatch_command(self._cluster.name(run), request)
         return _Submission(run.job, command, commands.batch_script(launch), launch.folder)
 
-    def _begin_round(self, submissions: list[_Submission]) -> None:
+    def _begin_round(self, submissions: list[_Submission]) -> Future[list[Report]]:
         runs, future = list(self._runs.values()), Future[list[Report]]()
-        self._round, self._is_urgent = future, False
+        self._is_urgent = False
 
         def work() -> None:
             try:
@@ -123,6 +128,7 @@ class SlurmRunner:
 
         # Not an executor's thread, which the daemon would have to wait for when it stops.
         threading.Thread(target=work, daemon=True).start()
+        return future
 
     def _end_round(self, future: Future[list[Report]]) -> list[Report]:
         reports, self._round, self._last_round = future.result(), None, monotonic()

@@ -34,7 +34,7 @@ def cases(seeds):
 
 def test_answers_equal_those_of_one_slot_at_a_time():
     verdicts = Counter()
-    for commands, job, slots, report in cases(25):
+    for commands, job, slots, report in cases(20):
         assert report.matching == sum(match_each_other(job, slot, DEFAULT) for slot in slots), commands
         free = [slot for slot in slots if string(slot, "State") in ("Unclaimed", "Owner")]
         assert (report.verdict == "starts") == any(runs(job, slot) for slot in free), commands

@@ -19,7 +19,9 @@ Version = tuple[int, ...]
 
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk")
 RESOURCE_LIMITS = "withinresourcelimits"
-_MAX_MEMO_KEYS = 200
+# A GPU's properties are looked up in the job first, under a name that is that GPU's alone.
+_MAX_MEMO_KEYS = 100_000
+_MAX_MEMO_LINES = 1 << 20
 
 
 def result(expression: Expression, my: Ad, target: Ad | None, context: Context) -> Value:
@@ -145,7 +147,7 @@ class Memo(Generic[T]):
         computed = compute(Ad(watch.as_dict()))
         unseen = sorted(watch.reads.keys() - self._keys)
         if not watch.read_everything and len(self._keys) + len(unseen) <= _MAX_MEMO_KEYS:
-            if unseen or len(self._results) >= self._size:
+            if unseen or len(self._results) >= min(self._size, _MAX_MEMO_LINES / (len(self._keys) + 1)):
                 self._keys += unseen
                 self._results.clear()
             self._results[tuple(map(job.lines.get, self._keys))] = computed

@@ -1,11 +1,12 @@
 """What the startd does with a match to a partitionable slot: carve out a dynamic slot, and test it twice."""
 
+import re
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, make_line, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
-from shunter.classad.nodes import Call, ListNode, Node, Reference
+from shunter.classad.nodes import Call, ListNode, Node
 from shunter.classad.parser import parse
 from shunter.classad.printer import unparse
 from shunter.match.ads import (
@@ -21,8 +22,8 @@ from shunter.match.ads import (
     string,
     whole,
 )
-from shunter.match.slots import Mask
-from shunter.match.survey import Survey
+from shunter.match.slots import Mask, Slots
+from shunter.match.survey import Survey, Tally
 
 # The defaults of MODIFY_REQUEST_EXPR_*. A site's own do not show in the ads.
 _QUANTA = {"RequestCpus": "{1}", "RequestMemory": "{128}", "RequestDisk": "{TARGET.DiskQuantum ?: 1024}"}
@@ -32,6 +33,7 @@ _UNSET_IDLE_TIMES = {"keyboardidle": "KeyboardIdle = -1", "consoleidle": None}
 _DISK_SLOP = 1024
 _DYNAMIC = Ad.of({"DynamicSlot": True, "SlotType": "Dynamic", "VirtualMemory": 0}).lines
 _OF_THE_PARENT = ("partitionableslot", "numdynamicslots", "pslotrollupinformation", "child")
+_ENDS_WITH_LIMITS = re.compile(r"(?i)(?:^|^[^|?]* && )\(?WithinResourceLimits\)?$")
 
 # `request`: no slot can be cut to it. `job`: an old startd tests the job's own Requirements again.
 Stage = Literal["request", "claim", "job", "activation"]
@@ -43,7 +45,6 @@ class Claim(NamedTuple):
     slot: Ad
     asked: Ad
     amounts: dict[str, float]
-    devices: dict[str, list[Node]]
     refused: Stage | None = None
     lacking: str = ""
 
@@ -71,12 +72,47 @@ def refusals(survey: Survey, job: Ad, among: Mask) -> Mask:
     if not among:
         return 0
     slots, context, larger = survey.slots, survey.context, rounded(job)
-    roomy = among & survey.passing(survey.slot_side(larger))
+    retested = survey.slot_side(larger)
+    roomy = survey.passing(retested)
+    settled = _settled(slots, [*survey.slot_side(job), *retested])
 
     def refusing(sized: Ad, group: Mask) -> Mask:
-        return slots.where(lambda slot: _claim(job, sized, slot, context).refused is not None, group)
+        def refuses(slot: Ad) -> bool:
+            return _claim(job, sized, slot, context).refused is not None
 
-    return refusing(larger, roomy) | refusing(job, among & ~roomy)
+        return slots.where(refuses, group & ~settled) | slots.where(
+            lambda slot: refuses(_limits_only(slot)), group & settled
+        )
+
+    return refusing(larger, among & roomy) | refusing(job, among & ~roomy)
+
+
+def _settled(slots: Slots, tallies: list[Tally]) -> Mask:
+    """Slots whose START reads nothing that differs on a dynamic slot, and so need not be tested again."""
+    kinds = {key for slot in slots.distinct("machineresources") for key in resources(slot)}
+    changing = {*kinds, *_DYNAMIC, "name", "dslotid", "parentslotid"}
+    if any(map(forgets_the_keyboard, slots.distinct("condorversion"))):
+        changing.update(_UNSET_IDLE_TIMES)
+    settled = slots.everyone
+    for clause, among, _, outcome in tallies:
+        if clause.within.lower() != RESOURCE_LIMITS and any(
+            _resource_of(key) in changing or key.startswith(_OF_THE_PARENT) for key in outcome.slot_keys
+        ):
+            settled &= ~among
+    return settled
+
+
+def _limits_only(slot: Ad) -> Ad:
+    line = "Requirements = WithinResourceLimits" if _tests_limits(slot) else "Requirements = true"
+    return edited(slot, {"requirements": line})
+
+
+def _tests_limits(slot: Ad) -> bool:
+    return _ENDS_WITH_LIMITS.search(slot.text("requirements") or "") is not None
+
+
+def _resource_of(key: str) -> str:
+    return key.removeprefix("totalslot").removeprefix("available")
 
 
 def claim(job: Ad, larger: Ad, slot: Ad, context: Context) -> Claim:
@@ -86,11 +122,13 @@ def claim(job: Ad, larger: Ad, slot: Ad, context: Context) -> Claim:
 
 def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
     amounts: dict[str, float] = {}
-    devices: dict[str, list[Node]] = {}
     fixed: dict[str, str] = {}
     by_policy = has_consumption_policy(parent)
-    # Otherwise the match has shown that there is enough, and reading how much would keep slots from sharing.
-    is_unguarded = by_policy or RESOURCE_LIMITS not in (parent.text("requirements") or "").lower()
+    # Where the match has shown that there is enough, reading how much would keep slots from sharing a result.
+    is_enough = _tests_limits(parent) and (
+        not by_policy or "Consumption" in (parent.text(RESOURCE_LIMITS) or "")
+    )
+    slot = _Dynamic(parent, job, amounts, context).as_ad()
     for key, name in resources(parent).items():
         amount = number(sized, f"Request{name}", parent, context)
         if amount is not None and sized is not job and name in STANDARD_RESOURCES:
@@ -98,25 +136,20 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
         if by_policy:
             asking = sized if amount is not None else edited(sized, Ad.of({f"Request{name}": 0}).lines)
             amount = number(parent, f"Consumption{name}", asking, context)
-        if amount is None and name in ("Memory", "Disk"):
-            return Claim(parent, job, amounts, devices, "request", name)
         amounts[key] = _granted(name, amount, parent)
-        if is_unguarded and (free := number(parent, key)) is not None and free < (amount or name == "Cpus"):
-            return Claim(parent, job, amounts, devices, "request", name)
-        if amounts[key] > 0 and f"Require{name}" in job and f"Available{name}" in parent:
-            devices[key] = _suitable_devices(job, parent, name, context)[: int(amounts[key])]
-            if len(devices[key]) < int(amounts[key]):
-                return Claim(parent, job, amounts, devices, "request", name)
-    made = Claim(_Dynamic(parent, amounts, devices).as_ad(), edited(job, fixed), amounts, devices)
-    if amounts["cpus"] <= 0:
-        return made._replace(refused="request", lacking="Cpus")
-    if not accepts(made.slot, made.asked, context):
-        return made._replace(refused="claim")
-    if is_older(parent, _TRUSTS_THE_MATCH) and not accepts(made.asked, made.slot, context):
-        return made._replace(refused="job")
-    if fixed and not accepts(made.slot, job, context):
-        return made._replace(asked=job, refused="activation")
-    return made
+        if (
+            (amount is None and name in ("Memory", "Disk"))
+            or (name == "Cpus" and amounts[key] <= 0)
+            or (not is_enough and _has_less(parent, key, amount or int(name == "Cpus")))
+            or (amounts[key] and _lacks_devices(job, slot, name, amounts[key]))
+        ):
+            return Claim(slot, job, amounts, "request", name)
+    asked = edited(job, fixed)
+    if not accepts(slot, asked, context):
+        return Claim(slot, asked, amounts, "claim")
+    if is_older(parent, _TRUSTS_THE_MATCH) and not accepts(asked, slot, context):
+        return Claim(slot, asked, amounts, "job")
+    return Claim(slot, job, amounts, "activation" if fixed and not accepts(slot, job, context) else None)
 
 
 def _granted(resource: str, request: float | None, parent: Ad) -> float:
@@ -129,20 +162,23 @@ def _granted(resource: str, request: float | None, parent: Ad) -> float:
     return int(request) if resource == "Cpus" else whole(max(request, 0))
 
 
+def _has_less(parent: Ad, key: str, amount: float) -> bool:
+    free = number(parent, key)
+    return free is not None and free < amount
+
+
+def _lacks_devices(job: Ad, slot: Ad, resource: str, amount: float) -> bool:
+    if f"Require{resource}" not in job:
+        return False
+    tested = f"&& (countMatches(MY.Require{resource},TARGET.Available{resource}) >= Request{resource})"
+    if tested.lower() in (job.text("requirements") or "").lower():
+        return False
+    return f"Available{resource}" in slot and len(listed_devices(slot, resource)) < int(amount)
+
+
 def listed_devices(slot: Ad, resource: str) -> list[Node]:
     listed = slot.node(f"Available{resource}")
     return list(listed.items) if type(listed) is ListNode else []
-
-
-def _suitable_devices(job: Ad, parent: Ad, resource: str, context: Context) -> list[Node]:
-    demand = Reference(f"Require{resource}", Reference("MY"))
-    test = compile_expression(Call("countMatches", [demand, parse(f"TARGET.Available{resource}")]))
-
-    def suits(device: Node) -> bool:
-        alone = edited(parent, {f"available{resource.lower()}": device_line(resource, [device])})
-        return result(test, job, alone, context) == 1
-
-    return list(filter(suits, listed_devices(parent, resource)))
 
 
 def device_line(resource: str, devices: list[Node]) -> str:
@@ -150,23 +186,21 @@ def device_line(resource: str, devices: list[Node]) -> str:
 
 
 class _Dynamic(Derived):
-    """A new dynamic slot, before any job runs on it."""
+    """A new dynamic slot, before the job runs on it."""
 
-    __slots__ = ("_amounts", "_devices")
+    __slots__ = ("_amounts", "_context", "_job")
 
-    def __init__(self, parent: Ad, amounts: dict[str, float], devices: dict[str, list[Node]]) -> None:
-        self.base, self._amounts, self._devices = parent, amounts, devices
+    def __init__(self, parent: Ad, job: Ad, amounts: dict[str, float], context: Context) -> None:
+        self.base, self._job, self._amounts, self._context = parent, job, amounts, context
 
     def line(self, key: str) -> str | None:
-        parent, resource = self.base, key.removeprefix("totalslot").removeprefix("available")
+        parent, resource = self.base, _resource_of(key)
         if resource in self._amounts:
             name, amount = resources(parent)[resource], self._amounts[resource]
             if not key.startswith("available"):
                 return value_line(name if key == resource else f"TotalSlot{name}", amount)
             if key in parent:
-                return device_line(
-                    name, self._devices.get(resource) or listed_devices(parent, name)[: int(amount)]
-                )
+                return device_line(name, self._suitable_devices(name)[: int(amount)])
         if key.startswith(_OF_THE_PARENT):
             return None
         if key in _UNSET_IDLE_TIMES and forgets_the_keyboard(parent):
@@ -182,3 +216,17 @@ class _Dynamic(Derived):
 
     def _number(self) -> int:
         return int(number(self.base, "numdynamicslots") or 0) + 1
+
+    def _suitable_devices(self, resource: str) -> list[Node]:
+        devices = listed_devices(self.base, resource)
+        if f"Require{resource}" not in self._job:
+            return devices
+        test = compile_expression(parse(f"countMatches(MY.Require{resource},TARGET.Available{resource})"))
+        # This runs in the middle of another evaluation, which has the context's allowance in use.
+        context = Context(clock=self._context.clock)
+
+        def suits(device: Node) -> bool:
+            alone = edited(self.base, {f"available{resource.lower()}": device_line(resource, [device])})
+            return result(test, self._job, alone, context) == 1
+
+        return list(filter(suits, devices))

@@ -107,7 +107,7 @@ def _plan(survey: Survey, job: Ad, tallies: list[Tally], near: Mask, gentle: boo
 
 def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) -> Iterator[Edit]:
     clause, outcome = tally.clause, tally.outcome
-    offered = [found for key in outcome.slot_keys for found in _offered(survey, key, near)]
+    offered = [found for key in outcome.slot_keys[:_MAX_GUESSES] for found in _offered(survey, key, near)]
     written = {reference.name.lower(): reference.name for reference in references(clause.node)}
     is_own = clause.side == "job" and not clause.appended
     if is_own and not gentle:

@@ -47,9 +47,13 @@ class Slots:
     def first(self, among: Mask) -> Ad:
         return self.ads[(among & -among).bit_length() // 8]
 
+    def distinct(self, key: str) -> list[Ad]:
+        """One slot for each line that the attribute has."""
+        return [self.ads[leader] for leader in set(self._leaders((key,)))]
+
     def where(self, test: Callable[[Ad], bool], among: Mask | None = None) -> Mask:
         among = self.everyone if among is None else among
-        return mask_of(map(bool, self.apply(test, among).each)) & among
+        return among and mask_of(map(bool, self.apply(test, among).each)) & among
 
     def apply(self, compute: Callable[[Ad], T], among: Mask) -> Results[T]:
         """Start with all slots in one group, and regroup whenever a run reads a line that may split one."""
@@ -67,7 +71,10 @@ class Slots:
                 known = len(watch.reads)
             else:
                 return Results(list(map(results.get, leaders)), tuple(watch.reads))
-        results = {index: compute(ad) for index, ad in self.pick(enumerate(self.ads), among)}
+        results = {}
+        for index, ad in self.pick(enumerate(self.ads), among):
+            watch.base = ad.lines
+            results[index] = compute(watched)
         return Results(list(map(results.get, range(len(self.ads)))), tuple(watch.reads))
 
     def _varying(self, watch: Watch) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
 _MIRRORED = {">=": "<=", ">": "<", "<=": ">=", "<": ">"}
 _CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
 _MAX_OPENING_DEPTH = 8
-# Slots with a rarer policy than these are tested on their whole Requirements.
+# Slots with a rarer policy than these are tested on their START as a whole.
 _MAX_POLICIES = 32
 _JOBS_REMEMBERED = 64
 
@@ -92,14 +92,19 @@ def names_slot(reference: Reference, side: Side, job: Ad) -> bool:
     return reference.prefix == ("target" if side == "job" else "my")
 
 
-def split(ad: Ad, name: str, side: Side) -> list[Clause]:
-    """The clauses of an attribute. One that only names another of the ad's expressions is opened."""
+def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Clause]:
+    """The clauses of an attribute. Expressions that it names are opened; with `only`, just that one."""
     opened = {name.lower()}
 
     def clauses(node: Node, within: str, depth: int) -> Iterator[Clause]:
         appended = set(map(id, map(unwrap, appended_clauses(node)))) if side == "job" else set()
         for part in operands(node, "&&"):
-            if depth and type(part) is Reference and part.prefix in ("", "my"):
+            if (
+                depth
+                and type(part) is Reference
+                and part.prefix in ("", "my")
+                and only in ("", part.name.lower())
+            ):
                 held = ad.node(part.name)
                 if held is not None and type(held) is not Literal and part.name.lower() not in opened:
                     opened.add(part.name.lower())
@@ -156,33 +161,33 @@ class Survey:
 
 def _policies(slots: Slots, policy: str) -> list[tuple[Clause, Mask]]:
     """Each clause of the slots' policies, with the slots that have it."""
-    policies: dict[tuple[str, ...], list[Clause]] = {}
-
-    def texts_of(slot: Ad) -> tuple[str, ...]:
-        clauses = split(slot, policy, "slot")
-        texts = tuple(clause.text for clause in clauses)
-        policies.setdefault(texts, clauses)
-        return texts
-
-    each = slots.apply(texts_of, slots.everyone).each
-    common = [texts for texts, _ in Counter(each).most_common(_MAX_POLICIES) if texts]
     found: dict[str, tuple[Clause, Mask]] = {}
     rest = slots.everyone
-
-    def add(clause: Clause, among: Mask) -> None:
-        clause, others = found.get(clause.text, (clause, 0))
-        found[clause.text] = clause, others | among
-
-    for texts in common:
-        among = mask_of(map(texts.__eq__, each))
-        rest &= ~among
-        for clause in policies[texts]:
-            add(clause, among)
-    if rest:
-        add(_whole(policy, "slot"), rest)
+    for splitter in (
+        lambda slot: split(slot, policy, "slot"),
+        lambda slot: split(slot, policy, "slot", only=RESOURCE_LIMITS),
+        lambda _: [_whole(policy, "slot")],
+    ):
+        for clauses, among in _commonest(slots, splitter, rest):
+            rest &= ~among
+            for clause in clauses:
+                first, others = found.get(clause.text, (clause, 0))
+                found[clause.text] = first, others | among
     places = list(dict.fromkeys(clause.within for clause, _ in found.values()))
     places.sort(key=lambda within: within.lower() == RESOURCE_LIMITS)
     return sorted(found.values(), key=lambda pair: places.index(pair[0].within))
+
+
+def _commonest(
+    slots: Slots, splitter: Callable[[Ad], list[Clause]], among: Mask
+) -> Iterator[tuple[list[Clause], Mask]]:
+    def texts_of(slot: Ad) -> tuple[str, ...]:
+        return tuple(clause.text for clause in splitter(slot))
+
+    each = slots.apply(texts_of, among).each
+    for texts, _ in Counter(slots.pick(each, among)).most_common(_MAX_POLICIES):
+        alike = mask_of(other == texts for other in each) & among
+        yield splitter(slots.first(alike)), alike
 
 
 class _Test:
@@ -202,7 +207,8 @@ class _Test:
         watch = Watch(job.lines)
         watched, among = Ad(watch.as_dict()), self._among
         codes, keys = self._compare(watched) or self._evaluate(watched)
-        job_keys = tuple(key for key, line in watch.reads.items() if line or key not in keys)
+        slot_keys = set(keys)
+        job_keys = tuple(key for key, line in watch.reads.items() if line or key not in slot_keys)
         return Outcome(codes & among, codes >> 1 & among, codes >> 2 & among, keys, job_keys)
 
     def _evaluator(self, expression: Expression, job: Ad) -> Callable[[Ad], Value]:

@@ -99,8 +99,11 @@ class Narrator:
         """What the attributes that the clause read hold, in the job and on these slots."""
         clause, outcome = tally.clause, tally.outcome
         written = {reference.name.lower(): reference for reference in references(clause.node)}
-        shape, facts = threshold(clause, job), []
+        shape = threshold(clause, job)
+        facts: list[str] = []
         for key in dict.fromkeys((*written, *outcome.job_keys, *outcome.slot_keys)):
+            if len(facts) >= _NAMES_SHOWN:
+                break
             if is_private(key) or key in BUILT_IN_NAMES or key.startswith(("_condor_", "_cp_")):
                 continue
             reference = written.get(key)
@@ -117,7 +120,7 @@ class Narrator:
                 elif reference and not (is_bare and key in job):
                     lacking = f"neither the job nor any {self._noun}" if is_bare else f"no {self._noun}"
                     facts.append(f"{lacking} has {name}")
-        return tuple(facts[:_NAMES_SHOWN])
+        return tuple(facts)
 
     def _job_value(self, job: Ad, key: str, among: Mask) -> str:
         name, found = job.spelling(key), value(job, key, self._slots.first(among), self._survey.context)

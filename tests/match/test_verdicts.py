@@ -34,6 +34,7 @@ CASES = {
     "closed": ("", static(State='"Owner"', Start="false"), "never", 0),
     "loaded": ("", partitionable(Start="TotalLoadAvg < 8", TotalLoadAvg=9.5), "busy", 0),
     "draining": ("", partitionable(**DRAINING), "busy", 0),
+    "draining with a START": ("", partitionable(Start="false", Draining="true"), "busy", 0),
     "draining and too small": ("request_cpus = 9", partitionable(**DRAINING), "never", 0),
     "refuses all": ("", partitionable(Requirements="false"), "never", 0),
     "no requirements": ("", static(Requirements=None), "never", 0),

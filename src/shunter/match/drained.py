@@ -43,6 +43,9 @@ class Drained(Derived):
             # While it drains, a slot publishes `false` in place of what the startd always builds.
             parts = [name for name in ("START", "WithinResourceLimits") if name in slot]
             return f"Requirements = {' && '.join(parts) or 'true'}"
+        if key == "start" and line.endswith(" = false") and is_draining(slot):
+            # `condor_drain -start` hides the slot's own.
+            return "START = true"
         if key.startswith("child") and line.endswith("}"):
             return f"{line_name(line)} = {{  }}"
         name = resources(slot).get(key.removeprefix("available"))

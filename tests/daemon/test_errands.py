@@ -11,13 +11,15 @@ import pytest
 from shunter.daemon.accounts import current_account
 from shunter.daemon.queue import Change, Event, Step
 from shunter.daemon.schedd import errands as errands_module
+from shunter.daemon.schedd import tokens as tokens_module
 from shunter.daemon.schedd.errands import Errands
 from shunter.daemon.schedd.files import Files, NotYet
 from shunter.daemon.schedd.logtail import has_ended
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.schedd.snapshot import Snapshot
-from shunter.daemon.schedd.tokens import Recipe
-from tests.daemon.world import ad
+from shunter.daemon.schedd.tokens import Recipe, Tokens
+from shunter.diagnostics import ShunterError
+from tests.daemon.world import ad, config_of
 
 WORKER = """
 import os, time
@@ -107,6 +109,24 @@ def test_a_fifo_in_place_of_a_token_is_an_error_and_no_hang(tmp_path, snapshot):
     os.mkfifo(tmp_path / "token", 0o600)
     with pytest.raises(OSError, match="No such device"):
         Recipe(["echo"], str(tmp_path / "token"), current_account()).make(snapshot)
+
+
+def test_a_token_for_a_missing_account_fails_alone(tmp_path, snapshot, monkeypatch, caplog):
+    caplog.set_level("INFO", "shunter")
+    (tmp_path / "condor_token_create").symlink_to("/bin/echo")
+    config = config_of(
+        f"BIN = {tmp_path}\nSEC_TOKEN_DIRECTORY = {tmp_path}\nCONDOR_IDS = 0.0\n"
+        'JOB_ROUTER_CREATE_IDTOKEN_NAMES = bad good\nJOB_ROUTER_CREATE_IDTOKEN_good = sub = "a"\n'
+        'JOB_ROUTER_CREATE_IDTOKEN_bad = owner = "no-such-account"'
+    )
+    tokens = Tokens(config, snapshot)
+    for now in 0, 30, 60:
+        monkeypatch.setattr(tokens_module, "time", SimpleNamespace(monotonic=lambda now=now: now))
+        tokens.maintain()
+    assert (caplog.text.count("there is no account"), caplog.text.count("wrote the IDTOKEN")) == (2, 1)
+    assert tokens.paths(["good"]) == [str(tmp_path / "good")]
+    with pytest.raises(ShunterError, match="no IDTOKEN bad"):
+        tokens.paths(["bad"])
 
 
 FORMATS = {

@@ -136,3 +136,16 @@ def test_the_longest_policy_interval_overrides_the_timeslice():
     world.set(job, Overdue=True)
     world.settle(100)
     assert world.status(job) == HELD
+
+
+def test_jobs_that_the_queue_refuses_let_other_owners_pass():
+    world = World()
+    world.queue.batch_size = 20
+    world.queue.refuses = lambda change: change.submit and change.seen.text("Owner") == '"alice"'
+    refused, other = [world.submit() for _ in range(200)], world.submit(Owner="bob")
+    for _ in range(2):
+        world.daemon.turn()
+    assert world.link(other)
+    assert world.daemon.rejections < 25
+    world.settle()
+    assert {world.reason(job) for job in refused} == {"route Cpu failed: not allowed"}

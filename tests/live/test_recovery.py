@@ -117,3 +117,13 @@ def test_the_shadow_finds_nothing_amiss_with_spooled_jobs(start_ce, pilot):
         shadow.terminate()
         assert shadow.wait(120) == 0
     assert "2 jobs compared" in ce.log("serve.out")
+
+
+def test_an_owner_at_the_schedds_limit_gets_the_copies_that_fit(start_ce):
+    ce = start_ce(PARKED + "MAX_JOBS_PER_OWNER = 50\nJOB_ROUTER_POLLING_PERIOD = 300\n")
+    ids = burst(ce, 40)
+    wait_for(lambda: len(ce.queue('regexp("refused", RouteWaitReason)')) == 30, "30 refusals")
+    assert audit(ce, ids[:10]) == {}
+    assert not ce.queue('Managed == "External" && RoutedToJobId is undefined')
+    # A refused transaction uses up cluster ids, so they count the attempts.
+    assert int(float(burst(ce, 1, user="bob")[0])) < 30

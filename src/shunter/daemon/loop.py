@@ -281,6 +281,7 @@ class Daemon:
     def _note_rejection(self, change: Change, problem: str, now: float) -> None:
         job, step = change.job, Step.ROUTE if change.step is Step.EDIT else change.step
         self.rejections += 1
+        self._admitting.surcharge(job)
         log.error("job %s: %s failed: %s", job, change.step, problem)
         if change.submit and not self._setbacks.last(job, step):
             self.limits.load(change.submit.route).failed += 1

@@ -11,7 +11,7 @@ import htcondor2
 
 from shunter.daemon.schedd import library
 from shunter.daemon.schedd.child import Message, answer
-from shunter.daemon.schedd.library import LostError, RefusalError, Transaction
+from shunter.daemon.schedd.library import FullError, LostError, RefusalError, Transaction
 
 
 def write(schedd: list[str], records: list[Message]) -> Message:
@@ -29,6 +29,12 @@ def _write_all(location: Any, records: list[Message]) -> None:
     try:
         with library.transaction(location) as transaction:
             _write(transaction, records)
+    except FullError as refusal:
+        fitting = [record for record in records if "created" in record["result"]]
+        for record in records:
+            record["result"] = record["result"] or {"refused": str(refusal)}
+        if fitting:
+            _write_all(location, fitting)
     except RefusalError as refusal:
         # The schedd does not say which job it objects to, so halve until it is alone.
         if half := len(records) // 2:

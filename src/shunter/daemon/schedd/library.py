@@ -36,6 +36,10 @@ class RefusalError(Exception):
     """The schedd said no."""
 
 
+class FullError(RefusalError):
+    """The schedd takes no more jobs from this user, whatever they hold."""
+
+
 def _loaded_library() -> ctypes.CDLL:
     with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
         path = next(line[line.index("/") :].rstrip("\n") for line in maps if "/libcondor_utils" in line)
@@ -234,8 +238,11 @@ class Transaction:
         self._check(_delete(_JobKey(*job), encode(name)), f"cannot delete {name}")
 
     def create(self) -> tuple[int, int]:
-        cluster = self._check(_new_cluster(self._errors.memory), "cannot make a cluster")
-        return cluster, self._check(_new_proc(cluster), "cannot add a job, perhaps for a MAX_JOBS limit")
+        try:
+            cluster = self._check(_new_cluster(self._errors.memory), "cannot make a cluster")
+            return cluster, self._check(_new_proc(cluster), "cannot add a job, perhaps for a MAX_JOBS limit")
+        except RefusalError as refusal:
+            raise FullError(str(refusal)) from None
 
     def destroy(self, job: tuple[int, int]) -> None:
         # If it declines, the schedd drops the job by itself later.

@@ -27,7 +27,12 @@ _LONGEST_RUN = 30
 class Recipe(NamedTuple):
     command: list[str]
     path: str
-    account: Account
+    # A name is looked up only when needed: one missing account must not keep the router from starting.
+    owner: str | Account
+
+    @property
+    def account(self) -> Account:
+        return Account.named(self.owner) if isinstance(self.owner, str) else self.owner
 
     @classmethod
     def read(cls, config: Config, name: str) -> "Recipe":
@@ -36,7 +41,6 @@ class Recipe(NamedTuple):
             ad = Ad(dict(parse_line(line) for line in config.get(setting).split("\n") if line.strip()))
             values = {key: evaluate_attribute(ad, key) for key in ad.lines}
             text = {key: str(value) for key, value in values.items() if type(value) in (str, int)}
-            account = Account.named(text["owner"]) if "owner" in text else condor_account(config)
         except ShunterError as error:
             raise setting_error(config, setting, f"cannot be used: {error.message}") from None
         folder = text.get("dir") or config.get("SEC_TOKEN_DIRECTORY")
@@ -47,7 +51,8 @@ class Recipe(NamedTuple):
             command += [flag, text[key]] if key in text else []
         for scope in list_items(text.get("scope", "")):
             command += ["-authz", scope]
-        return cls(command, os.path.join(folder, text.get("filename", name)), account)
+        path = os.path.join(folder, text.get("filename", name))
+        return cls(command, path, text.get("owner") or condor_account(config))
 
     def make(self, snapshot: Snapshot) -> None:
         run = subprocess.run(
@@ -73,21 +78,26 @@ class Tokens:
         self._period = config.integer("JOB_ROUTER_IDTOKEN_REFRESH", 0)
         self._snapshot = snapshot
         self._made: set[str] = set()
-        self._next_refresh = 0.0
+        self._due: dict[str, Recipe] = {}
+        self._next_renewal = self._next_refresh = 0.0
 
     def maintain(self) -> None:
         if (now := time.monotonic()) < self._next_refresh:
             return
-        self._next_refresh = now + self._period if self._period > 0 else float("inf")
-        for name, recipe in self._recipes.items():
+        if now >= self._next_renewal:
+            self._next_renewal = now + self._period if self._period > 0 else float("inf")
+            self._due = dict(self._recipes)
+        self._next_refresh = self._next_renewal
+        for name, recipe in list(self._due.items()):
             try:
                 recipe.make(self._snapshot)
-            except (OSError, subprocess.TimeoutExpired) as error:
+            except (OSError, ShunterError, subprocess.TimeoutExpired) as error:
                 log.error("cannot make the IDTOKEN %s: %s", name, error)
                 self._next_refresh = min(self._next_refresh, now + _RETRY_DELAY)
             else:
                 log.info("wrote the IDTOKEN %s to %s", name, recipe.path)
                 self._made.add(name)
+                del self._due[name]
 
     def paths(self, names: Iterable[str]) -> list[str]:
         if missing := [name for name in names if name.lower() not in self._made]:
@@ -99,5 +109,5 @@ class Tokens:
         kept = {recipe.path for recipe in successor._recipes.values()}
         for recipe in map(self._recipes.__getitem__, self._made):
             if recipe.path not in kept:
-                with recipe.account.acting(), suppress(OSError):
+                with suppress(OSError, ShunterError), recipe.account.acting():
                     os.unlink(recipe.path)

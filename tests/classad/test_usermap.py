@@ -1,4 +1,9 @@
 from shunter.classad.usermap import UserMap
+from shunter.config.files import read_source
+
+
+def text_of(path):
+    return read_source(path, []).text
 
 
 def test_the_first_fitting_line_wins():
@@ -19,7 +24,9 @@ def test_a_prefix_map_takes_the_longest_prefix():
 
 
 def test_skipped_lines_are_reported():
-    user_map = UserMap.parse("alice cms\n* /(/ x\n@include /no/such/file\n* bob atlas", "map")
+    user_map = UserMap.parse(
+        "alice cms\n* /(/ x\n@include /no/such/file\n* bob atlas", "map", read_file=text_of
+    )
     assert [finding.span.line for finding in user_map.findings] == [1, 2, 3]
     assert user_map.look_up("bob") == "atlas"
 
@@ -28,6 +35,6 @@ def test_includes_are_relative_and_do_not_nest(tmp_path):
     (tmp_path / "more").mkdir()
     (tmp_path / "more/b").write_text("* alice second\n* bob atlas\n@include .")
     (tmp_path / "more/a").write_text("* alice first")
-    user_map = UserMap.parse("@include more", str(tmp_path / "map"))
+    user_map = UserMap.parse("@include more", str(tmp_path / "map"), read_file=text_of)
     assert (user_map.look_up("alice"), user_map.look_up("bob")) == ("first", "atlas")
     assert [str(finding.span) for finding in user_map.findings] == [f"{tmp_path}/more/b:3"]

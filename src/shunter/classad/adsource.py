@@ -14,6 +14,8 @@ from shunter.diagnostics import ShunterError, Span
 MAX_LINE_SIZE = 1 << 20
 MAX_AD_SIZE = 4 << 20
 MAX_ATTRIBUTES = 50_000
+# An oversized ad is passed over, but not for ever.
+MAX_TEXT_WITHOUT_AD = 4 * MAX_AD_SIZE
 TOO_MANY_ATTRIBUTES = f"the ad has more than the limit of {MAX_ATTRIBUTES:,} attributes"
 
 BLOCK_SIZE = 1 << 17
@@ -47,7 +49,7 @@ class Source:
     def __init__(self, name: str, blocks: Iterator[str]) -> None:
         self.name = name
         self.head = next(blocks, "")
-        self.blocks = chain([self.head], blocks)
+        self.blocks: Iterator[str] = chain([self.head], blocks)
 
     @classmethod
     def open(cls, path: str) -> "Source":

@@ -14,6 +14,7 @@ from shunter.classad.adsource import (
     Source,
     oversized_ad,
 )
+from shunter.classad.damage import likely_remedy
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import BLANKS, Pair, merge
 from shunter.classad.parser import ParseError
@@ -112,7 +113,8 @@ class _Window:
         return Span(self.source.name, self.line + self.text.count("\n", self.start, offset), column, length)
 
     def locate(self, error: ParseError) -> ShunterError:
-        return ShunterError(error.message, self.span(error.offset, error.length), error.help)
+        help = error.help or likely_remedy(self.text, error.offset)
+        return ShunterError(error.message, self.span(error.offset, error.length), help)
 
     def skip_ad(self, opening: str) -> bool:
         """Move to the next line that opens an ad, indented no more than this one. False if there is none."""

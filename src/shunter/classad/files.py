@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TextIO
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import Entry, Source
+from shunter.classad.adsource import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Source
 from shunter.classad.lines import BLANKS
 from shunter.classad.ordering import Orders, is_private
 
@@ -36,8 +36,21 @@ def read_ads(path: str) -> Iterator[Entry]:
 
 def read_source(source: Source) -> Iterator[Entry]:
     module = import_module(f"shunter.classad.{_FORMATS[detect_format(source.head)][0]}")
-    entries: Iterator[Entry] = module.read(source)
-    return entries
+    unused = 0
+
+    def bounded(blocks: Iterator[str]) -> Iterator[str]:
+        nonlocal unused
+        for block in blocks:
+            if unused > MAX_TEXT_WITHOUT_AD:
+                message = f"no ad ends within the limit of {MAX_TEXT_WITHOUT_AD:,} characters"
+                raise BrokenStreamError(message, help="reading stops here; is this a file of ads?")
+            unused += len(block)
+            yield block
+
+    source.blocks = bounded(source.blocks)
+    for entry in module.read(source):
+        unused = 0
+        yield entry
 
 
 def detect_format(head: str) -> str:

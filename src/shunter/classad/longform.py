@@ -14,6 +14,7 @@ from shunter.classad.adsource import (
     Source,
     oversized_ad,
 )
+from shunter.classad.damage import likely_remedy
 from shunter.classad.layouts import Layouts
 from shunter.classad.lines import BLANKS, PLAIN_VALUE, Pair, merge, parse_line
 from shunter.classad.parser import ParseError
@@ -147,10 +148,8 @@ def _read_group(numbered: list[tuple[int, str]], file: str) -> Iterator[Entry]:
 
 
 def _located(error: ParseError, line: str, span: Span) -> ShunterError:
-    help = error.help
-    if any(quote in line for quote in "\u201c\u201d"):
-        help = 'replace the curly quotes with `"`'
-    elif "\r" in line.rstrip():
+    help = likely_remedy(line, error.offset) or error.help
+    if "\r" in line.rstrip():
         help = "end each line with a line feed, not with a carriage return alone"
     return ShunterError(error.message, span, help)
 

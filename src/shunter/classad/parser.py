@@ -46,6 +46,7 @@ _WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 _CURLY = "is a curly quote", 'use the straight quote `"`'
 _STRAY_CHARACTERS = {
     **dict.fromkeys("\u2018\u2019\u201c\u201d\u201e", _CURLY),
+    **dict.fromkeys("\udc91\udc92\udc93\udc94", ("is a curly quote in a Windows encoding", _CURLY[1])),
     **dict.fromkeys("\u00a0\u2007\u202f", ("is a non-breaking space", "use an ordinary space")),
     **dict.fromkeys("\u2013\u2014\u2212", ("is a typographic dash", "use `-`")),
     **dict.fromkeys("\u200b\ufeff", ("is an invisible character", "remove it")),

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from shunter.classad.regex import Pattern, PatternError
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, ShunterError, Span
 
 _QUOTED = r'"(?P<quoted>(?:[^"\\]|\\.?)*+)"?'
 _PLAIN_FIELD = rf"[ \t]*(?:{_QUOTED}|(?P<word>[^ \t]*))"
 _KEY_FIELD = rf"[ \t]*(?:{_QUOTED}|/(?P<pattern>(?:[^/\\]|\\.?)*+)/?(?P<options>[iU]*)|(?P<word>[^ \t]*))"
 
 
-def _list_folder(folder: str) -> list[str]:
-    return sorted(entry.path for entry in os.scandir(folder) if entry.is_file())
+def _files_at(path: str) -> list[str]:
+    return (
+        sorted(entry.path for entry in os.scandir(path) if entry.is_file()) if os.path.isdir(path) else [path]
+    )
 
 
 class UserMap:
@@ -35,11 +37,11 @@ class UserMap:
         file: str,
         *,
         prefix: bool = False,
-        list_folder: Callable[[str], Iterable[str]] = _list_folder,
+        read_file: Callable[[str], str] | None = None,
     ) -> UserMap:
-        """`prefix` is CLASSAD_USER_MAP_PREFIX_name; `list_folder` gives the files of an included folder."""
+        """`prefix` is CLASSAD_USER_MAP_PREFIX_name; `read_file` gives the text of an included file."""
         user_map = cls(prefix=prefix)
-        user_map._read(text, file, list_folder)
+        user_map._read(text, file, read_file)
         return user_map
 
     def look_up(self, key: str, method: str = "*") -> str | None:
@@ -54,26 +56,29 @@ class UserMap:
                 return _fill(rule[key], (key,))
         return None
 
-    def _read(self, text: str, file: str, list_folder: Callable[[str], Iterable[str]] | None) -> None:
+    def _read(self, text: str, file: str, read_file: Callable[[str], str] | None) -> None:
         for number, line in enumerate(text.split("\n"), 1):
             line = line.removesuffix("\r")
             span = Span(file, number)
             method, _, end = _field(_PLAIN_FIELD, line, 0)
             if method == "@include":
-                self._include(_field(_PLAIN_FIELD, line, end)[0], span, list_folder)
+                self._include(_field(_PLAIN_FIELD, line, end)[0], span, read_file)
+            elif method.startswith(">"):
+                self._skip("the line starts with `>`, as if quoted in a mail", span)
             elif method and not method.startswith("#"):
                 key, options, end = _field(_PLAIN_FIELD if self._prefix else _KEY_FIELD, line, end)
                 self._add(method, key, options, _field(_PLAIN_FIELD, line, end)[0], span)
 
-    def _include(self, name: str, span: Span, list_folder: Callable[[str], Iterable[str]] | None) -> None:
-        if list_folder is None or not name:
+    def _include(self, name: str, span: Span, read_file: Callable[[str], str] | None) -> None:
+        if read_file is None or not name:
             self._skip("`@include` needs a file name, and does not work in an included file", span)
             return
         path = os.path.join(os.path.dirname(span.file), name)
         try:
-            for file in list_folder(path) if os.path.isdir(path) else [path]:
-                with open(file, encoding="utf-8-sig", errors="surrogateescape") as stream:
-                    self._read(stream.read(), file, None)
+            for file in _files_at(path):
+                self._read(read_file(file), file, None)
+        except ShunterError as error:
+            self._skip(error.message, span)
         except OSError as error:
             self._skip(f"cannot read {error.filename}: {error.strerror}", span)
 

@@ -2,10 +2,10 @@
 
 import os
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from shunter.cli.terminal import Paint, painter, printable
 from shunter.diagnostics import Finding, Span
@@ -15,11 +15,12 @@ _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _GUTTER = "bold blue"
 _WIDTH = 120
 _CONTEXT = 40
+_BLOCK = 1 << 14
+_LONGEST_LINE = 4 << 20
 
 
 def print_findings(findings: Iterable[Finding], stream: TextIO) -> None:
     paint = painter(stream)
-    _source_line.cache_clear()
     for count, finding in enumerate(findings):
         stream.write("\n" * bool(count) + "\n".join(_render(finding, paint)) + "\n")
 
@@ -45,17 +46,36 @@ def _render(finding: Finding, paint: Paint) -> list[str]:
     return lines + [f"{margin} = {paint(word, 'bold')}: {printable(text)}" for word, text in remarks if text]
 
 
-@lru_cache(maxsize=64)
 def _source_line(file: str, number: int) -> str:
-    """Empty where the line can't be shown: a pipe, a compressed file, a built-in text."""
+    """Empty where the line can't be shown: a pipe, a compressed file, a built-in text, a huge line."""
     if number < 1 or not os.path.isfile(file) or not os.access(file, os.R_OK):
         return ""
-    with open(file, encoding="utf-8-sig", errors="replace", newline="\n") as stream:
-        if stream.read(2) == "\x1f\ufffd":
+    with open(file, "rb") as stream:
+        if stream.read(2) == b"\x1f\x8b":
             return ""
-        stream.seek(0)
-        line = next(islice(stream, number - 1, None), "").rstrip("\r\n")
-    return "" if "\0" in line else line
+        _seek_line(stream, number)
+        line = stream.readline(_LONGEST_LINE)
+    if b"\0" in line or len(line) == _LONGEST_LINE:
+        return ""
+    return line.decode("utf-8-sig" if number == 1 else "utf-8", "replace").rstrip("\r\n")
+
+
+@lru_cache(maxsize=64)
+def _lines_at_blocks(*version: int) -> list[int]:
+    """The line on which each block of a file starts, as far as known. It spares reading a file many times."""
+    return [1]
+
+
+def _seek_line(stream: BinaryIO, number: int) -> None:
+    state = os.fstat(stream.fileno())
+    lines = _lines_at_blocks(state.st_ino, state.st_size, state.st_mtime_ns)
+    stream.seek((len(lines) - 1) * _BLOCK)
+    while lines[-1] < number and len(block := stream.read(_BLOCK)) == _BLOCK:
+        lines.append(lines[-1] + block.count(b"\n"))
+    at = max(0, bisect_left(lines, number) - 1)
+    stream.seek(at * _BLOCK)
+    for _ in range(number - lines[at]):
+        stream.readline(_BLOCK)
 
 
 def _excerpt(text: str, span: Span) -> tuple[str, int, int]:

@@ -10,8 +10,9 @@ from shunter.diagnostics import Edit, Finding, Fix, Span
 RULE = "pasted-characters"
 _BOM = "\ufeff"
 # The last is a Latin-1 non-breaking space, as decoding leaves it.
-_SPACES = "\u00a0\u2002-\u200a\u202f\udca0"
-_DOUBLE_QUOTES = "\u201c\u201d\u201e"
+_SPACES = "\u00a0\u2002-\u200b\u202f\udca0"
+# The last two are those of Windows-1252.
+_DOUBLE_QUOTES = "\u201c\u201d\u201e\udc93\udc94"
 _SINGLE_QUOTES = "\u2018\u2019"
 _SUSPECT = re.compile(
     rf"""
@@ -38,11 +39,16 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
         findings.append(_byte_order_mark(file))
     source = SourceText.of(text, file)
     found: list[Finding] = []
+    kept: list[Finding] = []
 
     def replace(match: re.Match[str]) -> str:
-        if match["comment"] or match["string"] or match[0].isascii():
+        if match["comment"] or match[0].isascii():
             return match[0]
         start = match.start()
+        if match["string"]:
+            if (space := _HIDDEN_SPACE.search(match[0])) and len(kept) < _MOST_FINDINGS:
+                kept.append(_kept_space(space[0], source.span(start + space.start(), start + space.end())))
+            return match[0]
         if match["quoted"]:
             ends = [end for end in {start, match.end() - 1} if _CURLY_QUOTE.match(text, end)]
             if ends and len(found) < _MOST_FINDINGS:
@@ -55,12 +61,15 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
         return " " * len(blank) + match[0][len(blank) :]
 
     tidied = _SUSPECT.sub(replace, text)
-    findings += found
+    # In a string such a space may be meant, but hardly in a file that has them elsewhere too.
+    findings += found + kept if tidied != text else found
     return tidied
 
 
 def describe(character: str) -> str:
-    return f"{unicodedata.name(character, 'character').lower()} (U+{ord(character):04X})"
+    if "\udc80" <= character <= "\udcff":
+        character = character.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+    return f"{unicodedata.name(character, 'with no name').lower()} (U+{ord(character):04X})"
 
 
 def _not_text(text: str, file: str) -> ConfigError:
@@ -68,6 +77,8 @@ def _not_text(text: str, file: str) -> ConfigError:
     if text.startswith(("\udcff\udcfe", "\udcfe\udcff")) or "\0\0" in (text[0:4:2], text[1:4:2]):
         help = "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
         return ConfigError(f"`{file}` is saved as UTF-16", None, help, rule=RULE)
+    if text.startswith("\x1f\udc8b"):
+        return ConfigError(f"`{file}` is a gzip file", None, "unpack it first", rule=RULE)
     line = text.count("\n", 0, text.index("\0")) + 1
     return ConfigError(f"`{file}` is not a text file: line {line} holds a NUL byte", rule=RULE)
 
@@ -87,14 +98,29 @@ def _byte_order_mark(file: str) -> Finding:
 
 def _hidden_space(run: str, span: Span) -> Finding:
     is_mark = run == _BOM
-    name = "byte order mark (U+FEFF)" if is_mark else describe(run[0].replace("\udca0", "\xa0"))
+    name = "byte order mark (U+FEFF)" if is_mark else describe(run[0])
     return Finding(
         RULE,
         "warning",
         f"HTCondor does not take this {name} for white space",
         span,
         help="remove it" if is_mark else "replace it with a plain space",
-        fix=Fix((Edit(span, "" if is_mark else " " * len(run)),), safe=is_mark),
+        fix=Fix((Edit(span, "" if is_mark else _plain(run)),), safe=is_mark),
+    )
+
+
+def _plain(spaces: str) -> str:
+    return " " * len(spaces.replace("\u200b", ""))
+
+
+def _kept_space(run: str, span: Span) -> Finding:
+    return Finding(
+        RULE,
+        "warning",
+        f"this {describe(run[0])} is part of the string",
+        span,
+        help="replace it with a plain space, unless it is meant",
+        fix=Fix((Edit(span, _plain(run)),)),
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from shunter.classad.damage import likely_remedy, statement_help
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.pasted import RULE as PASTED
 from shunter.config.pasted import describe
@@ -89,8 +90,7 @@ def not_an_assignment(bad: Line, source: SourceText) -> ConfigError:
         help = "a name has only letters, digits, `_`, `.` and `/`"
         return ConfigError(f"a name cannot hold `{odd[1]}`", bad.name.span(*odd.span(1)), help)
     help = "write `NAME = value`"
-    if span.line > 1:
-        help += "; if this is the rest of a wrapped line, join the two or end the first with `\\`"
+    help = statement_help(text, help) if span.line > 1 else likely_remedy(text, 0) or help
     return ConfigError(f"{excerpt(text)} is not an assignment", span, help)
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import Source
+from shunter.classad.damage import likely_remedy
 from shunter.classad.lines import expression_pair, node_pair, require_name, require_string
 from shunter.classad.nodes import ListNode, Literal, Node
 from shunter.classad.parser import ParseError
@@ -78,8 +79,9 @@ def _document(text: str, file: str) -> dict[str, Any]:
     except ValueError as error:
         problem, _, place = str(error).partition(" (at ")
         line, column = map(int, re.findall(r"\d+", place)[-2:] or (text.rstrip().count("\n") + 1, 1))
+        help = likely_remedy(text.split("\n")[line - 1], column - 1)
         raise ShunterError(
-            f"invalid TOML: {problem[:1].lower()}{problem[1:]}", Span(file, line, column, 1)
+            f"invalid TOML: {problem[:1].lower()}{problem[1:]}", Span(file, line, column, 1), help
         ) from None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from shunter.classad.ad import Ad, line_name, line_node, line_text
 from shunter.classad.files import is_private
+from shunter.classad.newform import format_ad
 from shunter.classad.nodes import Literal, references
 from shunter.classad.values import UNDEFINED
 from shunter.jobs import Job
@@ -86,7 +87,7 @@ def _smallest(
     conditions = [route.requirements.node for route in routes if route.requirements]
     kept = {reference.name.lower() for node in conditions for reference in references(node)}
     lines = Ad.of(dict.fromkeys(BARE_JOB, UNDEFINED)).lines
-    lines |= {key: line for key, line in job.lines.items() if _is_text(line) and not is_private(key)}
+    lines |= {key: line for key, line in job.lines.items() if not is_private(key)}
 
     def can_drop(keys: list[str]) -> bool:
         trial = Ad(BARE_JOB.lines | {key: line for key, line in lines.items() if key not in keys})
@@ -115,7 +116,10 @@ def _case_text(name: str, job: Ad, expectation: Expectation) -> str:
     routes = expectation.routes or []
     route = "false" if not routes else _quoted(routes[0]) if len(routes) == 1 else _listed(routes)
     lines = ["", "[[case]]", f"name = {_quoted(name.encode(errors='replace').decode())}"]
-    lines += _assignments("job", job.lines.values())
+    if raw := {key: line for key, line in job.lines.items() if not _is_text(line)}:
+        # New syntax has escapes for any byte.
+        lines.append(f"text = {_quoted(format_ad(list((BARE_JOB.lines | raw).values())).rstrip())}")
+    lines += _assignments("job", filter(_is_text, job.lines.values()))
     lines.append(f"route = {route}")
     lines += _assignments("attributes", (expectation.values.lines | expectation.expressions.lines).values())
     lists = {"absent": expectation.absent, "sbatch": expectation.sbatch}

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shunter.classad.context import Context
+from shunter.config.errors import ConfigError
+from shunter.config.files import read_source
 from shunter.config.table import Config
 from shunter.diagnostics import Finding
 from shunter.routing.stock import is_stock
@@ -20,23 +22,29 @@ def context_for(config: Config, findings: list[Finding], clock: Callable[[], flo
 
 
 def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | None":
-    """As in HTCondor, a map that can't be read maps nothing."""
+    """As in HTCondor, a map file that can't be opened maps nothing."""
     file_setting, data_setting = f"CLASSAD_USER_MAPFILE_{name}", f"CLASSAD_USER_MAPDATA_{name}"
+
+    def read_file(file: str) -> str:
+        return read_source(file, findings).text
+
     if path := config.get(file_setting):
         try:
-            with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
-                text = stream.read()
-        except OSError as error:
-            span = config.value_span(file_setting)
+            text = read_file(path)
+        except ConfigError as error:
+            error.span = span = config.value_span(file_setting)
+            if error.rule != "missing-file":
+                raise
             if not is_stock(span):
                 message = f"map {name} can't be read, so it maps nothing"
-                findings.append(Finding("unreadable-map", "warning", message, span, str(error.strerror)))
+                reason = error.message.rpartition(": ")[2]
+                findings.append(Finding("unreadable-map", "warning", message, span, reason))
             return None
     elif not (text := config.get(data_setting)):
         return None
     from shunter.classad.usermap import UserMap
 
     is_prefix_map = config.boolean(f"CLASSAD_USER_MAP_PREFIX_{name}", False)
-    user_map = UserMap.parse(text, path or data_setting, prefix=is_prefix_map)
+    user_map = UserMap.parse(text, path or data_setting, prefix=is_prefix_map, read_file=read_file)
     findings += user_map.findings
     return user_map

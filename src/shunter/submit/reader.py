@@ -5,6 +5,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
+from shunter.classad.damage import statement_help
 from shunter.config.conditions import Branches
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.files import clean_source, read_include
@@ -156,7 +157,8 @@ class _Reader:
         variables, span = self._variables, line.text.span()
         if line.name.text.lower() not in ("queue", "iterate") or line.value.text.startswith("="):
             help = "a line is `command = value`, `+Attribute = expression` or `queue ...`"
-            raise SubmitError(f"cannot understand {excerpt(line.text.text)}", span, help)
+            text = line.text.text
+            raise SubmitError(f"cannot understand {excerpt(text)}", span, statement_help(text, help))
         variables.queue_span, self._after_last_queue = span, None
         self._in_items = True
         items = (item.text.text for item in following)

@@ -3,6 +3,7 @@
 import re
 from typing import cast
 
+from shunter.classad.damage import statement_help
 from shunter.classad.parser import ParseError
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
@@ -108,7 +109,8 @@ class _Parser:
         if "$" in name or name.startswith(("+", "-")) or is_macro_name(name):
             self._add(Assignment(line.text, line.name, line.value))
         else:
-            self._invalid(line.name, f"{excerpt(name)} is not a variable name")
+            help = statement_help(line.text.text, "a name has only letters, digits, `_` and `.`")
+            self._invalid(line.name, f"{excerpt(name or line.text.text)} is not a variable name", help)
 
     def _conditional(self, line: Line) -> None:
         arm = Arm(line.text, None if line.kind == "else" else line.value)
@@ -185,7 +187,8 @@ def _keyword_help(line: Line) -> str:
         return "a macro cannot supply a statement; write it out, or `include` a file"
     if line.name.text.lower() == "queue":
         return "no variable may be called `queue`; write `default_queue = ...`"
-    return f"a statement is `name = value` or starts with one of {', '.join(KEYWORDS)}"
+    usual = f"a statement is `name = value` or starts with one of {', '.join(KEYWORDS)}"
+    return statement_help(line.text.text, usual)
 
 
 def _is_whole_word(line: Line) -> bool:

@@ -1,0 +1,40 @@
+"""What is likely to have happened to a line that does not parse, on its way through a terminal or a mail."""
+
+import re
+
+_SAMPLE = 200
+# How the line starts, and the remedy.
+_OPENINGS = {
+    r">": "the line is quoted as in a mail: remove each `> `",
+    r"```": "remove the lines of backticks, which are Markdown",
+    r"(?:\[\S+@[^\]]*\]|\S+@\S+)[$#] |\$ ": "this is a shell prompt: remove the line",
+    r"OWNER +BATCH_NAME |ID +OWNER |Total for |Name +OpSys ": (
+        "this line belongs to a table for people to read: give the HTCondor command `-long`"
+    ),
+    r"[A-Z_]+:[0-9]{4}:|Error: |ERROR: ": "the command that wrote this file has failed: run it again",
+    r"\{\\rtf": "this is rich text: save it as plain text",
+}
+# What stands where the parser stopped, and the remedy.
+_STRAYS = {
+    "[\u201c\u201d\u201e\u2018\u2019]": 'replace the curly quotes with `"`',
+    "[\udc91-\udc94]": 'this is a curly quote in a Windows encoding: replace it with `"`',
+    "[\u2000-\u200d\u2060\u3000\udca0]": "this is an unusual or invisible space: retype it",
+    "&(?:amp|quot|lt|gt|nbsp);": "the text is escaped as in a web page: copy it from the page as it is shown",
+    "(?<==3)D": "`=3D` is how a mail encodes `=`: copy the text from the mail as it is shown",
+}
+
+
+def statement_help(line: str, usual: str) -> str:
+    """For a line that is no statement, in a language whose lines go on after a backslash."""
+    wrapped = "if this is the rest of a wrapped line, join the two or end the first with `\\`"
+    return likely_remedy(line, 0) or f"{usual}; {wrapped}"
+
+
+def likely_remedy(text: str, offset: int) -> str:
+    """For a parser that stopped at `offset`. Empty if nothing there is familiar."""
+    start = text.rfind("\n", 0, offset) + 1
+    line = text[start : start + _SAMPLE].lstrip()
+    for opening, remedy in _OPENINGS.items():
+        if re.match(opening, line):
+            return remedy
+    return next((remedy for stray, remedy in _STRAYS.items() if re.compile(stray).match(text, offset)), "")

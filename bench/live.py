@@ -12,6 +12,7 @@ import re
 import statistics
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from tests.live.bed.observer import Observer
@@ -80,10 +81,8 @@ def measure_latency(ce, samples):
     }
 
 
-def measure_burst(ce, count):
+def measure_burst(ce, router, count):
     """The clock runs from the start of the router, with the jobs waiting, to the last link."""
-    router = ce.router
-    ce.switch_router(None)
     ids = submit(ce, count)
     observer = Observer(ce, ["RoutedToJobId"]).update()
     ce.switch_router(router)
@@ -112,27 +111,40 @@ def measure_holding(ce, count):
     }
 
 
-def measure(router, arguments):
-    print(f"measuring {router}", file=sys.stderr)
-    with Ce(SETTINGS, router) as ce:
-        figures = measure_latency(ce, arguments.samples) | measure_burst(ce, arguments.burst)
-        for count in arguments.holding:
-            figures |= measure_holding(ce, count)
-    return figures
+def measure(arguments):
+    """Each router's readings by name. They take turns, so that a change in load falls on both."""
+    readings = {router: defaultdict(list) for router in ("reference", "shunter")}
+
+    def record(router, figures):
+        for name, figure in figures.items():
+            print(f"{router}: {name}: {figure:.1f}", file=sys.stderr)
+            readings[router][name].append(figure)
+
+    for _ in range(arguments.rounds):
+        for router in readings:
+            with Ce(SETTINGS, router=None) as ce:
+                record(router, measure_burst(ce, router, arguments.burst))
+    for router in readings:
+        with Ce(SETTINGS, router) as ce:
+            record(router, measure_latency(ce, arguments.samples))
+            for count in arguments.holding:
+                record(router, measure_holding(ce, count))
+    return readings.values()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=20, help="single jobs to time")
     parser.add_argument("--burst", type=int, default=3000, help="jobs in the burst")
+    parser.add_argument("--rounds", type=int, default=3, help="bursts for each router; the median counts")
     parser.add_argument("--holding", type=int, nargs="*", default=[10000, 30000], help="queue sizes, rising")
     arguments = parser.parse_args()
     load = os.getloadavg()[0]
-    reference, shunter = measure("reference", arguments), measure("shunter", arguments)
+    reference, shunter = measure(arguments)
     print("| Measure | HTCondor's router | Shunter | Ratio |\n|---|--:|--:|--:|")
-    for name, theirs in reference.items():
-        ratio = f"{theirs / shunter[name]:.1f}" if shunter[name] else "-"
-        print(f"| {name} | {theirs:.1f} | {shunter[name]:.1f} | {ratio} |")
+    for name in reference:
+        theirs, ours = statistics.median(reference[name]), statistics.median(shunter[name])
+        print(f"| {name} | {theirs:.1f} | {ours:.1f} | {f'{theirs / ours:.1f}' if ours else '-'} |")
     print(f"\n{os.cpu_count()} cores; load {load:.1f} before the run and {os.getloadavg()[0]:.1f} after it.")
 
 

@@ -177,6 +177,10 @@ EVALSET SiteName SiteNames[0]
 EVALSET AskedGroup AcctGroup
 SET AcctGroup "astro"
 --
+REQUIREMENTS Release >= "7" && (RequestGPUs =!= undefined ? RequestGPUs : 0)
+SET NodeNumber 8
+SET xcount 8
+--
 if version >= 9.0
   EVALSET Site [ name = "a"; tier = 2 ].name
 endif

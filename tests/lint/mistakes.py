@@ -291,6 +291,24 @@ MISTAKES = [
     setting("old-syntax", "JOB_ROUTER_DEFAULTS = [ MaxJobs = 5 ]"),
     Mistake("old-syntax", ">>" + site("[\nRequirements = true;\nTargetUniverse = 5;\n]")),
     setting("old-syntax", transform("[\nRequirements = Big;\nset_Site = 1;\n]", "POST")),
+    setting(
+        "bad-value", "JOB_ROUTER_ROUTE_NAMES = Main # the only one", "one\nJOB_ROUTER_ROUTE_NAMES = Main\n"
+    ),
+    setting("bad-value", "JOB_ROUTER_ROUTE_NAMES = Main;", "Main\nJOB_ROUTER_ROUTE_NAMES = Main\n"),
+    setting(
+        "bad-value",
+        "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = $( JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES ) UidAcctGroup",
+        "$(JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES) Uid",
+    ),
+    setting(
+        "misspelt-setting", "JOB_ROUTER_TRANSFORM_NAMES = A\nJOB_ROUTER_TRANSFORM_A = SET B 1", "NAMES) A"
+    ),
+    setting("compare-undefined", "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = TARGET.Ready != undefined", "=!="),
+    in_route("bare-word", "SET BatchQueue Production", '"Production"'),
+    in_route("submit-keyword", "SET MY.Site 1", "SET Site 1"),
+    in_route("near-miss-name", 'SET BatchQueue "$(default_queu)"'),
+    in_route("dead-write", "SET NodeNumber 8"),
+    in_route("ternary-precedence", 'REQUIREMENTS Owner == "a" && xcount ? xcount : 1'),
     head("no-destination", "UNIVERSE grid"),
     in_route("no-destination", 'Universe = "vanilla"', "TargetUniverse = 5"),
     in_route("no-destination", 'GridResource = "bach slurm"'),

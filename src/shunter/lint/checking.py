@@ -61,6 +61,7 @@ _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
     requests.fractional_requests,
     requests.implausible_walltimes,
     requests.lost_cores,
+    requests.overridden_requests,
     shadowing.shadowed_routes,
     destinations.missing_destinations,
     destinations.missing_target_universes,

@@ -19,22 +19,25 @@ from shunter.classad.nodes import (
 )
 from shunter.diagnostics import Finding
 from shunter.lint.edits import replaced
-from shunter.lint.expressions import COMPARISONS, IDENTITIES, is_undefined
+from shunter.lint.expressions import COMPARISONS, IDENTITIES, Template, is_undefined
 from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.samples import Sample
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.steps import CHOICE, Step
+from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.route import Route
 
 _IDENTITY = {"==": "=?=", "!=": "=!="}
 
 
 def undefined_comparisons(site: Site) -> Iterator[Finding]:
-    for step in site.steps:
-        for node in step.value.nodes if step.has_expression or _is_pasted(site, step) else ():
+    values = [step.value for step in site.steps if step.has_expression or _is_pasted(site, step)]
+    values += [Template(each.value) for each in site.definitions if each.name.upper() == SOURCE_CONSTRAINT]
+    for value in values:
+        for node in value.nodes:
             if type(node) is Binary and node.op in _IDENTITY and any(map(is_undefined, node.children())):
-                operator, meant = step.value.operator_of(node), _IDENTITY[node.op]
+                operator, meant = value.operator_of(node), _IDENTITY[node.op]
                 yield Finding(
                     "compare-undefined",
                     "warning",
@@ -128,6 +131,9 @@ def _stray_number(clause: Node, kinds: Kinds) -> Node | None:
             return None
     is_split = type(second) is Binary and second.op in (*COMPARISONS, *IDENTITIES)
     if is_split and not any(references(second)):
+        return first
+    is_zero = [type(arm) is Literal and arm.value == 0 for arm in (first, second)]
+    if kinds.of(first) in NUMERIC and kinds.of(second) in NUMERIC and not any(is_zero):
         return first
     for arm in (first, second):
         is_truth = type(arm) is Literal and (arm.value == 0 or (arm.value == 1 and not is_split))

@@ -11,7 +11,9 @@ from shunter.diagnostics import Finding, Severity
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import heirs
 from shunter.lint.rules.names import STOCK_VARIABLES
+from shunter.lint.rules.values import bad_value
 from shunter.lint.site import Site
+from shunter.lint.slips import find_macro_slip, find_trailer
 from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
 from shunter.lint.wording import listing
@@ -102,7 +104,24 @@ class _Inventory:
         }
         self._excused: set[str] = set()
 
+    def _garbled_lists(self) -> Iterator[Finding]:
+        """A comment or a broken macro in a list turns into names, none of which is defined."""
+        for setting in _LISTS:
+            newest = self._site.config.definition(setting)
+            for definition in newest.history() if newest else ():
+                line = SourceText.placed("", definition.span)
+                slip = find_macro_slip(definition.written) or find_trailer(definition.written, line)
+                names = [
+                    key
+                    for key, (_, finding) in self._missing.items()
+                    if slip and finding.span and finding.span[:2] == slip.source.span()[:2]
+                ]
+                if slip and names:
+                    self._excused.update(self._missing.pop(key)[0].lower().rstrip(";") for key in names)
+                    yield bad_value(slip, setting, "error")
+
     def findings(self) -> Iterator[Finding]:
+        yield from self._garbled_lists()
         unread = [each for each in self._site.definitions if self._is_unread(each)]
         misspelt = {each: finding for each in unread if (finding := self._misspelt(each))}
         yield from misspelt.values()
@@ -203,6 +222,8 @@ def _meant_setting(name: str) -> str | None:
     rest = name[head.end() :]
     if rest.upper() in ("ROUTES", "NAMES", "ROUTE_LIST", "ROUTE_ORDER"):
         return ROUTE_NAMES
+    if rest.upper() == "TRANSFORM_NAMES":
+        return POST_NAMES
     # The shared prefix would make any two names look alike.
     meant = closest(rest, (each.removeprefix(_PREFIX) for each in _ROUTER_SETTINGS), 0.78)
     longer = [

@@ -30,13 +30,18 @@ def _command_attribute(name: str) -> str | None:
     return found if found and found.lower() != key else None
 
 
+def _without_submit_prefix(name: str) -> str | None:
+    found = re.fullmatch(r"(?i)(?:\+|MY\.)(\w+)", name)
+    return found[1] if found else None
+
+
 def unread_attributes(site: Site) -> Iterator[Finding]:
     speller = Speller(COMMON.values())
     for step in site.steps:
         name = step.name.text
         if not step.key.startswith(ATTRIBUTE) or site.flow.is_read(step.key, step.route):
             continue
-        if meant := _command_attribute(name):
+        if meant := _command_attribute(name) or _without_submit_prefix(name):
             yield _submit_keyword(step, meant, replaced(step.name, meant))
         elif finding := _default_as_attribute(site, step):
             yield finding
@@ -182,7 +187,7 @@ def unset_names(site: Site) -> Iterator[Finding]:
     attributes = Speller([*COMMON.values(), *(s.name.text for s in own if s.key.startswith(ATTRIBUTE))])
     variables = Speller(
         [step.name.text for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")]
-        + [each.name for each in site.definitions]
+        + [*STOCK_VARIABLES, *(each.name for each in site.definitions)]
     )
     for step in site.steps:
         for use in step.uses:

@@ -81,7 +81,8 @@ def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding 
         return None
     # Attributes are usually spelt LikeThis, so such a word may be one that only this site's jobs have.
     is_word = text.islower() or (text.isupper() and ("_" not in text or text[-1].isdigit())) or "-" in text
-    severity: Severity = "warning" if is_word or (site.samples.jobs and text.istitle()) else "note"
+    is_word |= text.istitle() and (bool(site.samples.jobs) or step.key.endswith("queue"))
+    severity: Severity = "warning" if is_word else "note"
     return _unquoted(step.value.part(node), severity, f"{text} is read as an attribute, which nothing sets")
 
 
@@ -181,6 +182,8 @@ def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | No
         result = {"=?=": "false", "=!=": "true"}.get(node.op, "an error")
         kind = "boolean" if kinds.of(other) == "boolean" else "number"
         problem = f"comparing a string with a {kind} is always {result}"
+    elif node.op[0] in "<>" and kinds.of(other) is None and type(other) is Reference:
+        return _perhaps_a_number(value, string, kinds)
     else:
         return None
     writer = kinds.constant_writer(string) if type(string) is Reference else None
@@ -194,6 +197,17 @@ def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | No
         return _mismatch(problem, value.part(node), wrapped(value.part(other), '"', '"'))._replace(help=help)
     finding = _mismatch(problem, value.part(node), fix)
     return finding._replace(help="join strings with `strcat()`") if node.op == "+" and not fix else finding
+
+
+def _perhaps_a_number(template: Template, string: Node, kinds: Kinds) -> Finding | None:
+    """The other side's type is unknown, and strings can be ordered too."""
+    writer = kinds.constant_writer(string) if type(string) is Reference else None
+    if writer and writer.value.tree:
+        template, string = writer.value, writer.value.tree
+    if fix := _without_quotes(template, string):
+        message = f"{template.text(string)} is a string, and comparing it with a number would be an error"
+        return _mismatch(message, template.part(string), fix)._replace(severity="note")
+    return None
 
 
 def _without_quotes(template: Template, node: Node) -> Fix | None:

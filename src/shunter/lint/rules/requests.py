@@ -157,6 +157,23 @@ def lost_cores(site: Site) -> Iterator[Finding]:
             break
 
 
+def overridden_requests(site: Site) -> Iterator[Finding]:
+    """`remote_X` replaces X on the way to the batch system, and the stock transforms always set two."""
+    for step in site.steps:
+        name = step.name.text
+        winners = site.flow.writers(attribute("remote_" + name), step.route) if _is_request(step) else []
+        if not winners or site.flow.later_readers(step) or site.flow.is_read_unseen(step.key, step.route):
+            continue
+        for route in site.batch_routes_of(step):
+            routed = site.probe(route).ad
+            losses = slurm_request(routed, site.router.context).losses if routed else ()
+            if any(each.kind == "overridden" and each.attribute.lower() == name.lower() for each in losses):
+                message = f"remote_{name}, which {site.describe(winners[-1])} sets, replaces this value"
+                help = f"set remote_{name}" if site.is_own(winners[-1]) else "set xcount instead"
+                yield Finding("dead-write", "warning", message, step.name.span(), help=help)
+                break
+
+
 def _about(route: Route, loss: Loss) -> str:
     """The adaptors of the other batch systems are handed the same attributes."""
     return (

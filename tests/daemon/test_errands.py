@@ -101,7 +101,7 @@ def test_workers_read_the_snapshot_and_cannot_change_it(errands, snapshot):
     assert reply_to(errands, "alice")["config"] == "A = 1\n"
     snapshot.replace(b"A = 2\n")
     assert reply_to(errands, "bob")["config"] == "A = 2\n"
-    with pytest.raises(PermissionError):
+    with pytest.raises(OSError, match="Bad file descriptor"):
         os.pwrite(snapshot.descriptor, b"B", 0)
 
 

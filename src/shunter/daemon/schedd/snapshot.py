@@ -1,19 +1,18 @@
-"""The configuration that the child processes see: a copy in memory of the last one that was accepted.
+"""The configuration that the child processes see: a private copy of the last one that was accepted.
 
 They start at any time, and the installed files may be broken or half edited by then. The copy is HTCondor's
 own reading of the files, so that every security setting and template means what it means to HTCondor.
 """
 
-import fcntl
 import os
 import subprocess
 import sys
+import tempfile
 
 from shunter.config.loader import CE_ROOT
 from shunter.diagnostics import ShunterError
 
 _LONGEST_READING = 120
-_SEALS = fcntl.F_SEAL_SEAL | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_WRITE
 # What these name has been read, and must not be read again.
 _FURTHER_SOURCES = b"""
 LOCAL_CONFIG_DIR =
@@ -46,19 +45,18 @@ class Snapshot:
     """A child needs `environment`, and must inherit `descriptor`. Neither changes at a reload."""
 
     def __init__(self, text: bytes) -> None:
-        self.descriptor = _sealed_file(text)
+        self.descriptor = _nameless_file(text)
         self.environment = dict(os.environ, CONDOR_CONFIG=f"/proc/self/fd/{self.descriptor}")
 
     def replace(self, text: bytes) -> None:
-        new = _sealed_file(text)
+        new = _nameless_file(text)
         os.dup2(new, self.descriptor, inheritable=False)
         os.close(new)
 
 
-def _sealed_file(text: bytes) -> int:
-    """Sealed, because processes that have become a job's owner hold it too."""
-    descriptor = os.memfd_create("condor_config", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    with open(descriptor, "wb", closefd=False) as file:
+def _nameless_file(text: bytes) -> int:
+    """Open for reading only, because processes that have become a job's owner hold it too."""
+    with tempfile.NamedTemporaryFile() as file:
         file.write(text)
-    fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, _SEALS)
-    return descriptor
+        file.flush()
+        return os.open(file.name, os.O_RDONLY)

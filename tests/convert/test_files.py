@@ -193,3 +193,25 @@ def test_random_routes_all_load(convert, tmp_path, seed):
     )
     router = load_router(["new.conf"]).refuse_if_broken()
     assert [route.name for route in router.table.order] == converted.names
+
+
+def test_every_bad_route_is_named_at_once(shunter, tmp_path):
+    (tmp_path / "old.conf").write_text(
+        """JOB_ROUTER_DEFAULTS = $(JOB_ROUTER_DEFAULTS) [ a = ] [ b = 1 ]
+        JOB_ROUTER_ENTRIES @=jre
+        [ name = "A" set_x = 1; ]
+        [ name = "B"; set_y = list[1][2]; ] /* fine */
+        [ name = "C"; set_y = (1; ]
+        [ name = "D"; Requirements = $(UNKNOWN); ]
+        [ name = "E"; set_y = "open; ]
+        [ name = "F"; set_y = 1; ]
+        @jre
+        JOB_ROUTER_ROUTE_G = [ set_a = * ]
+        JOB_TRANSFORM_H = [ set_a = ; ]
+        """
+    )
+    result = shunter("convert", tmp_path / "old.conf")
+    assert (result.status, result.out) == (2, "")
+    lines = [line.split(":")[-2] for line in result.err.split("\n") if "-->" in line]
+    assert lines == ["1", "3", "5", "6", "7", "10", "11"]
+    assert "this string is not closed" in result.err

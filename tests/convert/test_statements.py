@@ -87,6 +87,8 @@ def test_statements(convert, old, new):
             "overwritten",
         ),
         ('copy_Environment = "Mine"', ["COPY Environment Mine"], "changed-value"),
+        ('copy_Requirements = "Mine"', ["COPY Requirements Mine"], "changed-value"),
+        ("set_maxMemory = RequestMemory", ["SET maxMemory RequestMemory"], "changed-value"),
         ("RequestMemory = 9", [], "no-effect"),
         ("copy_a = b", [], "no-effect"),
         ("set_a = $(ELSEWHERE)", ["SET a $(ELSEWHERE)"], "undefined-macro"),
@@ -98,6 +100,57 @@ def test_warnings(convert, old, new, rule):
     converted = convert(route(old))
     assert statements(converted) == new
     assert [each["rule"] for each in converted.findings if each["severity"] == "warning"] == [rule]
+
+
+SLURM = 'TargetUniverse = 9; GridResource = "batch slurm"; '
+
+
+@pytest.mark.parametrize(
+    ("old", "job", "present", "absent"),
+    [
+        ("eval_set_WantWholeNode = xcount > 4", "", ["RequestCpus = 1"], []),
+        ("set_WantWholeNode = xcount > 4 || Big", "Big = true", ["OriginalCpus = 1"], []),
+        (SLURM + "set_WantWholeNode = Big || Huge", "Big = true", ["RequestCpus = 1"], []),
+        ("set_xcount = Cores; set_default_xcount = 2", "", ["RequestCpus = 2"], []),
+        ("set_xcount = Cores; set_default_xcount = 2", "Cores = 3", ["RequestCpus = 3"], []),
+        ("set_maxWallTime = Hours * 60", "", ["BatchRuntime = 259200"], []),
+        ("set_default_CERequirements = Wanted", "", ['CERequirements = "CondorCE"'], []),
+        (SLURM + 'set_queue = Part; set_default_queue = "d"', "", ['BatchQueue = "d"'], []),
+        (
+            SLURM + 'set_queue = "q"',
+            'BatchQueue = "a"\nremote_queue = "b"',
+            ['BatchQueue = "q"'],
+            ["remote_q"],
+        ),
+        ("eval_set_OriginalCpus = 3", "WantWholeNode = true", ["OriginalCpus = 3"], ["kept_"]),
+    ],
+)
+def test_the_stock_transforms_give_what_the_old_defaults_gave(
+    convert, shunter, tmp_path, old, job, present, absent
+):
+    (tmp_path / "new.conf").write_text(convert(route(old)).text)
+    (tmp_path / "jobs").write_text(f'Owner = "a"\nJobUniverse = 5\n{job}\n')
+    result = shunter("route", "-c", "new.conf", "jobs")
+    assert set(present) <= set(result.out.split("\n")), result.err
+    assert not [text for text in absent if text in result.out]
+
+
+@pytest.mark.parametrize(
+    ("old", "topics"),
+    [
+        ("", ["`Requirements`"]),
+        ("set_Requirements = true", []),
+        (SLURM, ["`BatchQueue`"]),
+        (SLURM + 'eval_set_remote_queue = "q"', []),
+    ],
+)
+def test_changes_in_the_stock_configuration_are_named_where_they_matter(convert, old, topics):
+    notes = convert(route(old)).reported("stock-change")
+    assert all(topic in note for topic, note in zip(topics, notes, strict=True))
+
+
+def test_a_batch_queue_that_never_counted(convert):
+    assert convert(route(SLURM + 'set_BatchQueue = "q"')).reported("changed-value")
 
 
 def test_a_plain_router_keeps_its_attributes(convert):

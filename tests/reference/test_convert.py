@@ -93,13 +93,13 @@ def line_of(name, text):
     return make_line(name, parse(text, old=True))
 
 
-def value(ad, name, is_old):
+def value(ad, name, is_old, slot=None):
     """`? :` is today's spelling of the old `?:`."""
     parsed = Ad(
-        {key: line_of(key, text.replace("?:", "? :") if is_old else text) for key, text in ad.items()}
+        {key.lower(): line_of(key, text.replace("?:", "? :") if is_old else text) for key, text in ad.items()}
     )
     try:
-        return format_value(evaluate_attribute(parsed, name), old=True)
+        return format_value(evaluate_attribute(parsed, name, slot), old=True)
     except EvaluationError:
         return "circular"
 
@@ -122,6 +122,8 @@ def compare(old, new, text, data, is_ce):
             if is_ce and name.startswith("default_") and name not in after and name in body:
                 continue  # It is a variable now, and OUTCOMES has its effect.
             is_own = re.search(rf"\b(set {name}|delete {name}|copy \w+ {name})\b", body)
+            if is_own and is_own[0] == "delete remote_queue" and "delete_remote_queue" not in text.lower():
+                is_own = None  # The conversion's own, which clears the way for BatchQueue.
             if is_own:
                 new_name = name
             elif is_ce and name not in OUTCOMES:
@@ -245,3 +247,36 @@ def test_random_routes(is_ce, scratch):
         excused += len(differing)
     assert compared >= SEEDS * 8
     assert excused <= SEEDS // 10
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        "set_default_xcount = 2; set_default_maxMemory = 3000",
+        "set_WantWholeNode = true",
+        "eval_set_WantWholeNode = xcount > 4",
+        "eval_set_OriginalMemory = 4000; eval_set_OriginalCpus = 3",
+        "set_xcount = Cores; set_maxWallTime = Hours * 60; set_default_CERequirements = Wanted",
+    ],
+)
+def test_whole_nodes_and_undefined_inputs(attributes, scratch):
+    """A whole-node job's requests have a value only in a slot."""
+    (site := scratch / "site.conf").write_text(
+        f'JOB_ROUTER_ENTRIES = [ name = "R"; TargetUniverse = 5; {attributes} ]\n'
+    )
+    kinds = [
+        {},
+        {"xcount": 8, "maxMemory": 9000},
+        {"RequestGPUs": 1, "RequestCpus": 4},
+        {"Cores": 6, "Hours": 2},
+    ]
+    jobs = write_jobs(
+        scratch / "jobs.ads", [job | extra for job in kinds for extra in ({}, {"WantWholeNode": "true"})]
+    )
+    old = routed_by_old(old_config(scratch, site, True), jobs)
+    new = routed_by_new(scratch, [site, converted(scratch, site, True)[0]], jobs, True)
+    slot = Ad.of({"TotalCpus": 64, "TotalMemory": 100_000, "TotalGPUs": 4})
+    assert len(old) == len(new) == 2 * len(kinds)
+    for job in old:
+        for name in "RequestCpus", "RequestMemory", "RequestGPUs", "BatchRuntime", "CERequirements":
+            assert value(old[job], name, True, slot) == value(new[job], name, False, slot), (job, name)

@@ -55,7 +55,7 @@ def read_old_config(paths: Iterable[str], is_ce: bool = True, allow_commands: bo
 
 
 def convert(config: Config, is_ce: bool = True, destination: str = "") -> Conversion:
-    """`destination` is where the text will be saved, if known. Raises ShunterError for a bad route."""
+    """`destination` is where the text will be saved, if known. Raises RefusedError for bad routes."""
     if any(finding.severity == "error" for finding in config.findings):
         raise RefusedError(config.findings)
     return _Converter(config, is_ce).run(destination)
@@ -76,7 +76,8 @@ class _Converter:
     def run(self, destination: str) -> Conversion:
         config = self._config
         table = OldTable(config, self._reader, self._macros, self._report, self._is_ce)
-        routes, transforms = list(self._routes(table)), list(self._job_transforms())
+        routes, transforms = list(self._routes(table)), self._job_transforms()
+        self._report.refuse_if_failed()
         if not self._converted:
             help = f"it reads {', '.join(OLD_SETTINGS)}, and routes and job transforms written as `[ ... ]`"
             if config.definition(DEFAULTS):
@@ -133,15 +134,20 @@ class _Converter:
             self._report.note("route-order", message, None)
         yield [*comment_lines(why * table.is_hashed), *wrapped_list(ROUTE_NAMES, table.names)]
 
-    def _job_transforms(self) -> Iterator[list[str]]:
+    def _job_transforms(self) -> list[list[str]]:
+        blocks = []
         for definition in self._config.definitions():
             prefix, found, name = definition.name.upper().partition(_JOB_TRANSFORM)
-            if found and prefix[-1:] in ("", ".") and (entry := self._reader.single(definition)):
-                name = definition.name[-len(name) :]
-                listed = name.lower() in map(str.lower, self._config.names(f"{prefix}{_JOB_TRANSFORM}NAMES"))
-                self._converted.append(Converted("job transform", name, name, listed, definition.span))
-                lines = JobTransformBody(entry, self._macros, self._report).lines()
-                yield self._block(definition.name, entry.comments[HEAD], lines)
+            if not found or prefix[-1:] not in ("", "."):
+                continue
+            with self._report.surviving_errors():
+                if entry := self._reader.single(definition):
+                    listed = name in map(str.upper, self._config.names(f"{prefix}{_JOB_TRANSFORM}NAMES"))
+                    name = definition.name[-len(name) :]
+                    self._converted.append(Converted("job transform", name, name, listed, definition.span))
+                    lines = JobTransformBody(entry, self._macros, self._report).lines()
+                    blocks.append(self._block(definition.name, entry.comments[HEAD], lines))
+        return blocks
 
     def _carried(
         self, sections: list[list[str]], table: OldTable, old_files: set[str]

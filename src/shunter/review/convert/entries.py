@@ -11,6 +11,7 @@ from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.review.convert.comments import HEAD, TAIL, Comments
+from shunter.review.convert.dialect import TOKEN
 from shunter.review.convert.macros import Macros
 from shunter.review.convert.report import Report
 from shunter.transform.oldads import OldAd, OldSyntaxError, read_old_ad
@@ -22,6 +23,7 @@ DEFAULTS = "JOB_ROUTER_DEFAULTS"
 MERGE = "MERGE_JOB_ROUTER_DEFAULT_ADS"
 _COMMENTS = r"(?:\s++|/\*(?s:.*?)\*/|//[^\n]*+)*+"
 _GAP = re.compile(rf"(?:{_COMMENTS}(?:[,;\]]|#[^\n]*+))*+{_COMMENTS}")
+_BETWEEN_ADS = re.compile(rf"\]{_COMMENTS}\[{_COMMENTS}\w++\s*+=")
 _FOLLOWED_GAP = re.compile(rf"\s*+(?:(?=/\*){_COMMENTS})?")
 
 
@@ -80,8 +82,10 @@ class EntryReader:
             masked = SourceText.join([opening, masked, closing])
         entries, offset = [], 0
         while (start := _gap_end(masked.text, offset)) < masked.size:
-            entry, offset = self._ad(masked, offset, start)
-            entries.append(entry._replace(comments=entry.comments | {HEAD: [], TAIL: []}))
+            after, offset = offset, _next_ad(masked.text, start)
+            with self._report.surviving_errors():
+                entry, offset = self._ad(masked, after, start)
+                entries.append(entry._replace(comments=entry.comments | {HEAD: [], TAIL: []}))
         return entries
 
     def single(self, definition: Definition) -> Entry | None:
@@ -101,13 +105,16 @@ class EntryReader:
         while (start := _gap_end(text, offset)) < len(text):
             followed = _FOLLOWED_GAP.match(text, offset)
             assert followed
-            if text[start] != "[":
-                entry, offset = self._transform(masked, start)
-            else:
-                if (stop := followed.end()) < start:
-                    unused = unused or f"it stopped reading at {excerpt(text[stop:start].split()[0])}"
-                entry, offset = self._ad(masked, offset, start)
-            yield entry._replace(label=f"{kind}:{number}", unused=unused)
+            after, offset, entry = offset, _next_ad(text, start), None
+            with self._report.surviving_errors():
+                if text[start] != "[":
+                    entry, offset = self._transform(masked, start)
+                else:
+                    if (stop := followed.end()) < start:
+                        unused = unused or f"it stopped reading at {excerpt(text[stop:start].split()[0])}"
+                    entry, offset = self._ad(masked, after, start)
+            if entry:
+                yield entry._replace(label=f"{kind}:{number}", unused=unused)
             number += 1
 
     def _ad(self, source: SourceText, after: int, start: int) -> tuple[Entry, int]:
@@ -115,7 +122,10 @@ class EntryReader:
             ad, end = read_old_ad(source, start)
         except OldSyntaxError as error:
             error.message = self._macros.restored(error.message)
-            if error.message.endswith("the expression ends"):
+            if (quote := _open_quote(source, start, error.span)) is not None:
+                error.message, error.help = "this string is not closed", 'add the missing `"`'
+                error.span = source.span(quote, quote + 1)
+            elif error.message.endswith("the expression ends"):
                 error.help = "the value ends here: add the missing `\\` or `]`"
             elif not error.help and "expected `;`" in error.message:
                 error.help = "end the attribute before it with `;`"
@@ -152,6 +162,26 @@ def extends(definition: Definition) -> bool:
 
 def builds_on_unseen(definition: Definition) -> bool:
     return all(map(extends, definition.history()))
+
+
+def _next_ad(text: str, start: int) -> int:
+    """Where to read on if the entry at `start` does not parse. After an odd quote, nothing can be trusted."""
+    found = _BETWEEN_ADS.search(text, start)
+    if found is None or any(token["open"] for token in TOKEN.finditer(text, start, found.start())):
+        return len(text)
+    return found.start() + 1
+
+
+def _open_quote(source: SourceText, start: int, fault: Span | None) -> int | None:
+    """The start of a string that runs on from an earlier line to that of the fault, and so caused it."""
+    for token in TOKEN.finditer(source.text, start):
+        if token[0].startswith('"'):
+            first, last = (source.span(at).line for at in (token.start(), token.end() - 1))
+            if fault is None or first >= fault.line:
+                break
+            if last == fault.line:
+                return token.start()
+    return None
 
 
 def _gap_end(text: str, offset: int) -> int:

@@ -1,10 +1,15 @@
 """What a conversion has to tell its user."""
 
-from shunter.diagnostics import Finding, Severity, Span
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from shunter.diagnostics import Finding, RefusedError, Severity, Span
+from shunter.transform.oldads import OldSyntaxError
 
 
 class Report:
-    """A warning is behaviour that changes or may surprise; a note is a rewrite that changes nothing.
+    """A warning is behaviour that changes or may surprise; a note is a rewrite that changes nothing,
+    or a remark on the stock configuration.
 
     A default is converted once for each route, but reported once.
     """
@@ -16,8 +21,17 @@ class Report:
     def findings(self) -> list[Finding]:
         return sorted(self._findings, key=lambda each: (each.span is None, each.span))
 
-    def add(self, finding: Finding) -> None:
-        self._findings[finding] = None
+    @contextmanager
+    def surviving_errors(self) -> Iterator[None]:
+        """An error ends only this block, so that one run can name every bad route."""
+        try:
+            yield
+        except OldSyntaxError as error:
+            self._findings[error.finding()] = None
+
+    def refuse_if_failed(self) -> None:
+        if errors := [finding for finding in self.findings if finding.severity == "error"]:
+            raise RefusedError(errors)
 
     def warn(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
         self._add(rule, "warning", message, span, help)
@@ -26,4 +40,4 @@ class Report:
         self._add(rule, "note", message, span, help)
 
     def _add(self, rule: str, severity: Severity, message: str, span: Span | None, help: str) -> None:
-        self.add(Finding(rule, severity, message, span, help=help))
+        self._findings[Finding(rule, severity, message, span, help=help)] = None

@@ -18,6 +18,7 @@ KEEPER = "KeepRouteValues"
 # HTCondor took these as written. It wrote the route's own attributes into the other settings.
 _AS_WRITTEN = ("GridResource", "MaxJobs", "MaxIdleJobs", "SendIDTokens")
 _DEFINED_CPUS = "EVALSET RequestCpus RequestCpus ?: 1"
+_OLD_REQUIREMENTS = "(RequestGpus ?: 0) >= (TARGET.Gpus ?: 0)"
 _PLAIN_WORD = re.compile(r"[\w@.\ue000\ue001-]+")
 
 
@@ -79,8 +80,10 @@ class CeRouteBody(RouteBody):
         if had_defaults:
             self._bring_in_defaults()
             self._report_order()
+            self._report_premature_reads()
+            self._report_stock_changes()
         if not had_transforms:
-            self._follow_tokens()
+            self._follow_earlier_transforms()
 
     def lines(self) -> list[str]:
         for name in stock.VARIABLES:
@@ -132,12 +135,45 @@ class CeRouteBody(RouteBody):
                 message = f"`{attribute.name}` ran too late to change `{stock.INPUTS[name]}`; now it counts"
                 self._report.warn("changed-value", message, attribute.span)
 
+    def _report_premature_reads(self) -> None:
+        for name in stock.READ_BEFORE_MEMORY:
+            own = self._own.get(f"set_{name}")
+            if own and "requestmemory" in stock.names_read(self._macros.opened(own)) - self._written.keys():
+                message = f"`{own.name}` found `RequestMemory` undefined; now it reads the job's"
+                self._report.warn("changed-value", message, own.span)
+
+    def _report_stock_changes(self) -> None:
+        """What a job can now decide for itself. Each note is given once, however many routes it concerns."""
+        if self.universe != GRID:
+            if "requirements" not in self._written:
+                message = "a job's own `Requirements` now reaches the pool; the CE's old defaults replaced it"
+                help = f"to replace it as before, add `SET Requirements {_OLD_REQUIREMENTS}` to the route"
+                self._report.note("stock-change", message, None, help)
+            return
+        if "eval_set_remote_queue" in self._own:
+            return
+        if own := self._written.get("batchqueue"):
+            message = f"`{own.name}` lost to the `remote_queue` of the CE's old defaults; now it counts"
+            self._report.warn("changed-value", message, own.span)
+        elif not self._picks_queue():
+            message = "the queue is now `BatchQueue`, not `remote_queue`, and a job that sets either keeps it"
+            help = "a job's `batch_queue` no longer counts; update whatever reads `remote_queue`"
+            self._report.note("stock-change", message, None, help)
+
+    def _given(self, name: str) -> OldAttribute | None:
+        """What gave the old defaults this input: the route's own attribute, or else an edit of the job's."""
+        keys = (f"{prefix}{name.lower()}" for prefix in ("", "eval_set_", "set_"))
+        return next((self.ad[key] for key in keys if key in self.ad), self._written.get(name.lower()))
+
+    def _picks_queue(self) -> bool:
+        return bool(self._given("queue") or self._given("batch_queue"))
+
     def _was_beaten(self, attribute: OldAttribute) -> bool:
         name = stock.written_by(attribute)
         return self._had_defaults and name in stock.EVALUATED and f"eval_set_{name}" not in self._own
 
-    def _follow_tokens(self) -> None:
-        """The transforms before the route rename the token's attributes, and delete PeriodicRemove."""
+    def _follow_earlier_transforms(self) -> None:
+        """The transforms before the route rename the token's attributes, and edit two others."""
         for key, attribute in self._own.items():
             keyword, name = attribute.edit
             if keyword == "COPY":
@@ -155,6 +191,11 @@ class CeRouteBody(RouteBody):
                     f"`{attribute.name}` finds nothing: the stock transform Cleanup now deletes it first"
                 )
                 self._report.warn("changed-value", message, attribute.span)
+            elif key == "copy_requirements":
+                message = f"`{attribute.name}` now finds `{_OLD_REQUIREMENTS}` where the job has `true`"
+                self._report.warn(
+                    "changed-value", message, attribute.span, "the stock transform Base sets it"
+                )
 
     def _make_variable(self, name: str) -> None:
         """Of the three ways to give a default, the route's own attribute won, and `set_` lost."""
@@ -213,7 +254,7 @@ class CeRouteBody(RouteBody):
     def _tail(self) -> list[str]:
         lines = [*self._late]
         if self._had_defaults:
-            lines += self._inputs()
+            lines += [*self._inputs(), *self._queue(), *self._undefined_inputs()]
         if not self._had_transforms:
             lines += [*self._environment(), *self._keeping()]
         return lines
@@ -227,13 +268,40 @@ class CeRouteBody(RouteBody):
                 lines += [*self._remarks(key), f"EVALSET {name} {self._evaluated_text(self._on_job(key))}"]
                 message = f"`{name}` is now set in the job, where the stock transforms look for it"
                 self._report.warn("changed-value", message, self.ad[key].span)
-        if "batch_queue" in self.ad or "batch_queue" in self._written:
-            lines.append("EVALSET BatchQueue batch_queue")
         wanted = self.ad.get("set_default_cerequirements")
         if wanted and not isinstance(wanted.node, Literal):
             # The stock transform pastes the attribute's text.
             lines.append("EVALSET default_CERequirements default_CERequirements")
         return lines
+
+    def _queue(self) -> list[str]:
+        lines = []
+        if self.universe == GRID and self._picks_queue():
+            written = set(map(stock.written_by, self.ad.values()))
+            rivals = [name for name in ("BatchQueue", "remote_queue") if name.lower() not in written]
+            lines = [f"DELETE {name}" for name in rivals]
+            lines = lines and ["# As before, the job cannot override the route's queue with these.", *lines]
+        return lines + ["EVALSET BatchQueue batch_queue"] * bool(self._given("batch_queue"))
+
+    def _undefined_inputs(self) -> list[str]:
+        def may_be_undefined(name: str) -> bool:
+            given = self._given(name)
+            return given is not None and not is_constant(self._macros.opened(given).node)
+
+        lines = []
+        for name in filter(may_be_undefined, stock.TESTED_FOR_PRESENCE):
+            lines += [
+                f"EVALMACRO no_{name} {name} =?= undefined",
+                f"if $(no_{name})",
+                f"  DELETE {name}",
+                "endif",
+            ]
+        if may_be_undefined("WantWholeNode"):
+            lines.append("EVALSET WantWholeNode WantWholeNode =?= true")
+        return lines and [
+            "# Unlike the old defaults, the stock transforms trip over an undefined value.",
+            *lines,
+        ]
 
     def _environment(self) -> list[str]:
         if own := self._written.get("osg_environment"):
@@ -264,11 +332,16 @@ class CeRouteBody(RouteBody):
             self.kept.append(spelling := spellings.get(name, name))
             message = f"a stock transform now overwrites `{spelling}`; transform {KEEPER} puts it back"
             self._report.note("overwritten", message, own.span, _instead(name))
-            lines.append(f"COPY {spelling} kept_{spelling}")
+            copy, switch = f"COPY {spelling} kept_{spelling}", f"keep_{spelling}"
             if name not in written and self.universe == VANILLA:
-                lines.append(f"EVALMACRO keep_{spelling} WantWholeNode =!= true")
+                lines += [
+                    f"EVALMACRO {switch} WantWholeNode =!= true",
+                    f"if $({switch})",
+                    f"  {copy}",
+                    "endif",
+                ]
             else:
-                lines.append(f"keep_{spelling} = true")
+                lines += [copy, f"{switch} = true"]
             if name == "requestcpus" and not is_constant(own.node):
                 lines += ["# The stock transform Cpus fails on an undefined value.", _DEFINED_CPUS]
         return lines and [*comment_lines(f"For {KEEPER}, which runs after the stock transforms."), *lines]

@@ -75,6 +75,10 @@ INPUTS = {
     "default_queue": "remote_queue",
     "default_pilot_job_env": "environment",
 }
+# The old defaults passed over these if their value was undefined; the stock transforms, only if absent.
+TESTED_FOR_PRESENCE = ("xcount", "maxWallTime", "queue", "default_CERequirements")
+# The old defaults read these at a time when they had made RequestMemory undefined.
+READ_BEFORE_MEMORY = ("maxmemory", "default_maxmemory", "xcount", "default_xcount")
 # The old defaults copied these, unless a route took that copy for a name of its own.
 COPIED = frozenset(list_items("environment requestcpus requestgpus batchruntime onexithold wantwholenode"))
 # Setting the first was the way to change the second.

@@ -97,14 +97,18 @@ class OldTable:
                 continue
             for base in defaults:
                 entry = entry.over(base)
-            body = self._body(entry, is_setting=False)
-            name = body.fixed_value("name", "it names a setting") if "name" in entry.ad else None
-            route = self._route(name.strip() if isinstance(name, str) else entry.label, entry, body)
-            key = "overrideroutingentry"
-            self._add(route, key not in entry.ad or is_true(body.fixed_value(key, "it picks the route")))
+            with self._report.surviving_errors():
+                self._read_entry(entry)
         if is_off and self._used:
             message = f"{_SWITCH} is false, so no route was in use; the output lists them all"
             self._report.warn("changed-value", message, self._config.value_span(_SWITCH))
+
+    def _read_entry(self, entry: Entry) -> None:
+        body = self._body(entry, is_setting=False)
+        name = body.fixed_value("name", "it names a setting") if "name" in entry.ad else None
+        route = self._route(name.strip() if isinstance(name, str) else entry.label, entry, body)
+        key = "overrideroutingentry"
+        self._add(route, key not in entry.ad or is_true(body.fixed_value(key, "it picks the route")))
 
     def _report_surroundings(self) -> None:
         config = self._config
@@ -174,9 +178,10 @@ class OldTable:
         listed = {name.lower(): name for name in self._listed}
         for key, (name, definition) in self._settings.items():
             route = None
-            if entry := self._reader.single(definition):
-                route = self._route(listed.get(key, name), entry, self._body(entry, is_setting=True))
-                self.routes.append(route)
+            with self._report.surviving_errors():
+                if entry := self._reader.single(definition):
+                    route = self._route(listed.get(key, name), entry, self._body(entry, is_setting=True))
+                    self.routes.append(route)
             if key not in listed or (route and route.unused):
                 if route:
                     route.unused = route.unused or "it is not listed"

@@ -1,5 +1,10 @@
+import itertools
+import random
+
 import pytest
 
+from shunter.transform.condition import Condition
+from shunter.transform.trace import Trace
 from tests.transform.harness import job, router_of
 
 
@@ -152,3 +157,35 @@ def test_a_shared_proxy_that_the_daemon_would_refuse_fails_offline_too(settings,
         problem and f"`UseSharedX509UserProxy` is true, but {problem}"
     )
     assert router.route(job()).ad
+
+
+def mixed_site():
+    bodies = {f"Kind{n}": f"REQUIREMENTS kind == {n}" for n in range(20)}
+    unique = "REQUIREMENTS kind % 2 == 0 && ClusterId % 3 == 0"
+    return site(Unique=unique, **bodies, Late="REQUIREMENTS ClusterId % 2 == 0", Rest="SET a 1")
+
+
+def test_remembered_choices_equal_fresh_ones():
+    router, dice = mixed_site(), random.Random(1)
+    for number in range(1500):
+        ad = job(f"ClusterId = {number}\nkind = {dice.randrange(25)}")
+        met = [r for r in router.routes if not r.requirements or r.requirements.holds(ad, router.context)]
+        assert list(router.matches(ad)) == met
+        assert router.route(ad).route is router.route(ad, Trace()).route is met[0]
+
+
+def test_only_conditions_on_unique_values_are_tested_for_every_job(monkeypatch):
+    router = mixed_site()
+    for number in range(1000):
+        taken(router, f"ClusterId = {number}\nkind = 18")
+    tested, value = [], Condition.value
+    monkeypatch.setattr(Condition, "value", lambda self, *given: tested.append(self) or value(self, *given))
+    assert taken(router, "ClusterId = 5000\nkind = 18") == "Kind18"
+    assert tested == [router.routes[0].requirements]
+
+
+def test_a_condition_on_the_clock_is_tested_for_every_job():
+    router = site(Early="REQUIREMENTS time() < 5", Late="SET a 1")
+    router.context.clock = itertools.count().__next__
+    names = [taken(router) for _ in range(10)]
+    assert (names[0], names[-1]) == ("Early", "Late")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
-from shunter.classad.values import is_true
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
+from shunter.routing.choice import Choice
 from shunter.routing.derive import Derivation
 from shunter.routing.eligibility import IS_A_JOB, eligibility_rules
 from shunter.routing.route import Route
@@ -74,8 +74,7 @@ class Router:
         self._pre, self._post = Program(table.pre), Program(table.post)
         self._programs = Cache[Route, Program](_compile_route, lambda _: 0)
         self._broken_rule = Recall(self._find_broken_rule)
-        self._first_match = Recall(lambda run: next(self._positions(run, 0), -1))
-        self._all_matches = Recall(lambda run: [table.order[at] for at in self._positions(run, 0)])
+        self._choice = Choice(table.order, wants_all=table.round_robin)
 
     def refuse_if_broken(self) -> Router:
         if errors := [finding for finding in self.findings if finding.severity == "error"]:
@@ -87,11 +86,7 @@ class Router:
         run = Run(job, self.config, self.context, trace)
         if reason := self._why_ineligible(run):
             return Outcome(None, None, reason)
-        if self.table.round_robin:
-            route = self.choose(self._all_matches.result(run))
-        else:
-            at = self._first_match.result(run)
-            route = self.table.order[at] if at >= 0 else None
+        route = self.choose(self._choice.matches(run)) if self.table.round_robin else self._choice.first(run)
         return Outcome(None, None, "no route matches") if route is None else self._outcome(run, route)
 
     def why_ineligible(self, job: Ad) -> str | None:
@@ -99,12 +94,7 @@ class Router:
 
     def matches(self, job: Ad) -> Iterator[Route]:
         """The routes whose conditions hold, in order. Later ones are tried only when asked for."""
-        run = Run(job, self.config, self.context)
-        if self.table.round_robin:
-            yield from self._all_matches.result(run)
-        elif (first := self._first_match.result(run)) >= 0:
-            yield self.table.order[first]
-            yield from (self.table.order[at] for at in self._positions(run, first + 1))
+        return self._choice.matches(Run(job, self.config, self.context))
 
     def choose(self, candidates: Iterable[Route]) -> Route | None:
         """The first or, with round robin, the one whose turn it is."""
@@ -138,16 +128,6 @@ class Router:
     def _find_broken_rule(self, run: Run) -> str:
         broken = (rule for rule in self.rules if not rule.condition.holds(run.ad, self.context, run.ad))
         return next((rule.failure for rule in broken), "")
-
-    def _positions(self, run: Run, start: int) -> Iterator[int]:
-        order = self.table.order
-        for at in range(start, len(order)):
-            condition = order[at].requirements
-            value = condition is None or condition.value(run.ad, self.context)
-            if run.trace is not None:
-                run.trace.attempted(order[at].name, value)
-            if is_true(value):
-                yield at
 
     def _outcome(self, run: Run, route: Route) -> Outcome:
         job, context = run.ad, self.context

@@ -75,7 +75,7 @@ class _Stretch(Table[_Effect]):
         patience = 1 if len(steps) > 1 else _HITS_PER_MISS // 4
         is_failing = self._misses > patience * (patience * _FREE_MISSES + self._calls // _HITS_PER_MISS)
         if is_failing or self._misses == _FREE_MISSES:
-            unique = self._unique_attributes()
+            unique = self.unique_attributes()
             stable = [_runs_without(step, whole, unique) for step in steps]
         else:
             stable = [_runs_repeatably(step, whole) for step in steps]
@@ -94,12 +94,6 @@ class _Stretch(Table[_Effect]):
         else:
             self.store(run, whole, effect)
         return effect
-
-    def _unique_attributes(self) -> set[str]:
-        """Those that have been different on nearly every miss."""
-        columns = zip(self.attributes, zip(*self.results, strict=True), strict=False)
-        threshold = max(_FREE_MISSES // 4, len(self.results) * 7 // 8)
-        return {key for key, lines in columns if len(set(lines)) >= threshold}
 
     def _cut_out(self, stable: list[bool]) -> None:
         parts: list[Part] = []

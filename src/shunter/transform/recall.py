@@ -18,6 +18,7 @@ _MAX_ENTRY_BYTES = 4 << 20
 _MAX_BYTES_IN_ALL = 16 << 20
 _ENTRY_OVERHEAD = 400
 _SLOT_BYTES = 8
+_LEAST_EVIDENCE = 16
 _TRIAL_MISSES = 256
 _RESTING_CALLS = 8192
 
@@ -84,6 +85,12 @@ class Table(Generic[T]):
             _LEDGER.make_room(self, size)
             self.results[key] = result
 
+    def unique_attributes(self) -> set[str]:
+        """Those that have been different on nearly every miss."""
+        columns = zip(self.attributes, zip(*self.results, strict=True), strict=False)
+        threshold = max(_LEAST_EVIDENCE, len(self.results) * 7 // 8)
+        return {key for key, lines in columns if len(set(lines)) >= threshold}
+
     def clear(self) -> None:
         self.results = {}
         self.size = 0
@@ -119,6 +126,10 @@ class Recall(Table[T]):
             self.store(run, watched, result, self._weigh(result))
         self._credit -= 1
         if not self._credit:
-            # Watching costs more than it saves while most jobs differ.
-            self._credit, self._resting = _TRIAL_MISSES, _RESTING_CALLS
+            self._credit = _TRIAL_MISSES
+            self._retreat()
         return result
+
+    def _retreat(self) -> None:
+        """Watching costs more than it saves while most jobs differ."""
+        self._resting = _RESTING_CALLS

@@ -166,6 +166,14 @@ class WatchedRun(Run):
         self.attribute_watch.read_everything = False
         return repeatable
 
+    def disregard(self, attributes: set[str]) -> bool:
+        """Strike these from the record of what was read, and say whether there were any."""
+        reads = self.attribute_watch.reads
+        found = reads.keys() & attributes
+        for key in found:
+            del reads[key]
+        return bool(found)
+
     def assigned(self) -> dict[str, str]:
         return {name: value for name, value in self.variable_watch.changes.items() if value is not None}
 

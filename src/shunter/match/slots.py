@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.scope import line_code
+from shunter.classad.scope import Code, line_code
 from shunter.transform.watch import Watch
 
 T = TypeVar("T")
@@ -37,6 +37,7 @@ class Slots:
         weight = 8 * len(ads)
         self.column = Cache(self._column, lambda _: weight, _CACHE_BYTES).__getitem__
         self.numbers = Cache(self._numbers, lambda _: weight, _CACHE_BYTES).__getitem__
+        self._code = Cache(self._compile, lambda _: weight, _CACHE_BYTES // 32).__getitem__
         self._varies = Cache[str, bool](lambda key: len(set(self.column(key))) > 1, len).__getitem__
         self._leaders = Cache(self._find_leaders, lambda _: weight, _CACHE_BYTES).__getitem__
 
@@ -62,6 +63,9 @@ class Slots:
         for _ in range(_MAX_REGROUPINGS):
             varying = self._varying(watch)
             leaders, known = self._leaders(varying), len(watch.reads)
+            for key in varying:
+                # The evaluator's own cache is too small to keep the code of a large pool between jobs.
+                line_code.update(self._code(key))
             results: dict[int, T] = {}
             for leader in dict.fromkeys(self.pick(leaders, among)):
                 watch.base = self.ads[leader].lines
@@ -82,6 +86,9 @@ class Slots:
 
     def _column(self, key: str) -> Column:
         return [ad.lines.get(key) for ad in self.ads]
+
+    def _compile(self, key: str) -> dict[str, Code]:
+        return {line: line_code[line] for line in filter(None, set(self.column(key)))}
 
     def _numbers(self, key: str) -> list[float] | None:
         """The attribute's values, if it is a plain number on every slot."""

@@ -274,3 +274,40 @@ def test_a_shortened_pair_still_differs(shared, one, other):
     assert (old == new) == (one == other)
     assert max(len(old), len(new)) <= 30
     assert "".join(split_at_difference(old, new)) == old
+
+
+def test_a_setting_alone_is_a_difference(diff, report, tmp_path):
+    old = slurm_routes(A="MaxJobs = 5\nJobFailureTest = a>1", B="MaxIdleJobs = 7", C="")
+    new = slurm_routes(A="MaxJobs = 2 + 4\nJobFailureTest = a > 1", B="", C="")
+    new += "JOB_ROUTER_SCHEDD2_NAME = other\n"
+    result = diff(old, new, job(1), "--html", "page.html")
+    assert (result.status, result.out.split("\n")[0]) == (1, "3 settings changed, but none of 1 job")
+    assert "MaxIdleJobs" in (tmp_path / "page.html").read_text()
+    found = [
+        (each["name"], each["old"], each["new"], each["routes"], each["span"]["file"])
+        for each in report(old, new, job(1))["settings"]
+    ]
+    assert found == [
+        ("JOB_ROUTER_SCHEDD2_NAME", None, "other", [], "new.conf"),
+        ("MaxJobs", "5", "6", ["A"], "new.conf"),
+        ("MaxIdleJobs", "7", "2000", ["B"], "old.conf"),
+    ]
+    assert diff(old, new, job(1), "--ignore", "maxjobs,MaxIdleJobs,JOB_ROUTER_SCHEDD2_NAME").status == 0
+
+
+def test_a_default_limit_is_one_change(report):
+    old = slurm_routes(A="", B="MaxJobs = 1", C="")
+    (setting,) = report(old, old + "CONDORCE_MAX_JOBS = 3\n", job(1))["settings"]
+    assert (setting["new"], setting["routes"]) == ("3", ["A", "C"])
+
+
+def test_an_edit_that_no_job_tries_is_named(diff):
+    result = diff(slurm_routes(A="", B="SET a 1", C=""), slurm_routes(A="", B="SET a 2", C="", D=""), job(1))
+    assert result.status == 0
+    assert result.out.endswith("taken by no job\n  B\n  D\n")
+
+
+def test_a_respelt_name_is_blamed_on_the_list(report):
+    old = slurm_routes(Grid="")
+    (move,) = report(old, old + "JOB_ROUTER_ROUTE_NAMES = GRID\n", job(1))["routes"]
+    assert "spells the name differently" in cause(move)

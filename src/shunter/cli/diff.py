@@ -1,4 +1,4 @@
-"""Replay jobs through two configurations, and show what changes: routes, attributes and Slurm directives.
+"""Replay jobs through two configurations, and show what changes: routes, attributes, directives, limits.
 
 A configuration that `route` refuses is replayed as HTCondor would run it.
 
@@ -28,7 +28,13 @@ def configure(parser: ArgumentParser) -> None:
         add(f"--{side}", action="append", required=True, metavar="PATH", help=help)
     add_reading_options(parser)
     add_jobs_argument(parser)
-    add("--ignore", action="append", default=[], metavar="ATTR", help="leave this attribute out; repeatable")
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ATTR",
+        help="leave this attribute or setting out; repeatable",
+    )
     add("--all", action="store_true", help="list every group of jobs, however small")
     add("--html", metavar="FILE", help="also write the report as one page, with a flow diagram")
     add("--format", choices=("text", "json"), default="text")
@@ -58,7 +64,7 @@ def run(arguments: Namespace) -> int:
     if not comparison.jobs and not comparison.unreadable:
         # Else a failed condor_ce_history in a pipe would pass for a harmless change.
         raise ShunterError("the input has no job to replay")
-    return 2 if comparison.unreadable else 1 if comparison.changed else 0
+    return 2 if comparison.unreadable else 1 if comparison.changed or comparison.settings else 0
 
 
 def _refusal(side: str) -> Finding:

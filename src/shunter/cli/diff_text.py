@@ -6,7 +6,7 @@ from itertools import groupby
 from shunter.cli.layout import PLACE, Cell, arrow, columns
 from shunter.cli.terminal import Paint, counted, printable
 from shunter.review.blame import Cause
-from shunter.review.differences import Comparison, Difference, Example
+from shunter.review.differences import Comparison, Difference, Example, Setting
 from shunter.review.excerpts import clipped
 
 UNROUTED = "(not routed)"
@@ -38,13 +38,19 @@ def fates(comparison: Comparison) -> list[tuple[int, str, str]]:
 
 def headline(comparison: Comparison) -> str:
     jobs = counted(comparison.jobs, "job")
-    return f"{comparison.changed:,} of {jobs} changed" if comparison.changed else f"no difference in {jobs}"
+    settings = counted(len(comparison.settings), "setting")
+    if comparison.changed:
+        return f"{comparison.changed:,} of {jobs}{f' and {settings}' * bool(comparison.settings)} changed"
+    return f"{settings} changed, but none of {jobs}" if comparison.settings else f"no difference in {jobs}"
 
 
 def routes_of(difference: Difference) -> str:
-    names = [old if old == new else f"{old} -> {new}" for old, new in difference.routes]
-    more = f" and {len(names) - _MOST_ROUTES} more" if len(names) > _MOST_ROUTES else ""
-    return ", ".join(map(str, names[:_MOST_ROUTES])) + more
+    return some_of([str(old) if old == new else f"{old} -> {new}" for old, new in difference.routes])
+
+
+def some_of(routes: list[str]) -> str:
+    more = f" and {len(routes) - _MOST_ROUTES} more" if len(routes) > _MOST_ROUTES else ""
+    return ", ".join(routes[:_MOST_ROUTES]) + more
 
 
 def shown_examples(difference: Difference) -> list[Example]:
@@ -77,6 +83,20 @@ def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Ite
             yield from ("", paint(title, "bold"), *lines)
     if comparison.unlisted:
         yield f"\nnot listed: {counted(comparison.unlisted, 'more change')} to other attributes"
+    if comparison.settings:
+        yield from ("", paint("Settings", "bold"), *columns(map(_setting, comparison.settings), paint))
+    if comparison.untried:
+        yield from ("", paint("New or edited, but taken by no job", "bold"))
+        yield from (f"  {printable(name)}" for name in comparison.untried)
+
+
+def _setting(setting: Setting) -> list[Cell]:
+    return [
+        (setting.name, "bold"),
+        (arrow(setting.old, setting.new, _VALUE_WIDTH), ""),
+        (f"on {some_of(setting.routes)}" * bool(setting.routes), ""),
+        (str(setting.span or ""), PLACE),
+    ]
 
 
 def _by_name(differences: list[Difference]) -> list[list[Difference]]:

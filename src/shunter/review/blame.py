@@ -105,6 +105,8 @@ def _reasons(old: Side, new: Side) -> Iterator[Cause]:
     left, joined = old.outcome.route, new.outcome.route
     names = new.router.config.names(ROUTE_NAMES)
     order = new.router.config.value_span(ROUTE_NAMES)
+    if left and joined and left.name.lower() == joined.name.lower():
+        yield new.cause(order, "the list spells the name differently, which changes `RouteName`")
     if left:
         if (route := new.route_named(left.name)) and not new.accepts(route):
             yield _tried(new, attempt_at(new.router, new.job, route, "missed"))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
+from shunter.diagnostics import Span
 from shunter.review.blame import Cause
 
 Kind = Literal["route", "attribute", "directive"]
@@ -46,8 +47,21 @@ class Difference(NamedTuple):
         return self.jobs - sum(example.jobs for example in self.examples)
 
 
+class Setting(NamedTuple):
+    """A changed setting of these `routes` or, with none, of the router. None is unset."""
+
+    name: str
+    old: str | None
+    new: str | None
+    span: Span | None
+    routes: list[str]
+
+
 class Comparison(NamedTuple):
-    """`jobs` were routed both ways. `unlisted` counts the differences past the limit on those kept."""
+    """`jobs` were routed both ways. `unlisted` counts the differences past the limit on those kept.
+
+    `untried` are the new or edited routes that no job took.
+    """
 
     jobs: int
     changed: int
@@ -58,6 +72,8 @@ class Comparison(NamedTuple):
     attributes: list[Difference]
     directives: list[Difference]
     unlisted: int
+    settings: list[Setting]
+    untried: list[str]
 
     @property
     def moves(self) -> list[Flow]:

@@ -16,6 +16,7 @@ from shunter.review.differences import Comparison, Difference, Example, Flow, Ki
 from shunter.review.directives import DESTINATION, Directives, directives_of
 from shunter.review.excerpts import clipped, contrast
 from shunter.review.explanation import route_name
+from shunter.review.settings import changed_settings, untried_routes
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Outcome, Router
 
@@ -182,6 +183,8 @@ class _Replay:
             merged(differences("attribute")),
             merged(differences("directive")),
             self._unlisted,
+            changed_settings(self._old, self._new, self._ignored),
+            list(untried_routes(self._old, self._new, {flow.new for flow in flows})),
         )
 
 

@@ -57,7 +57,7 @@ def test_submit_command_as_attribute(example):
 def test_memory_overwritten_by_stock_transform(example):
     assert "overwrites 6600.000000000001 memory.conf:4" in example("memory.conf", "cpu.ad")
     writes = example("memory.conf", "cpu.ad", "--attr", "requestmemory")
-    assert re.search(r"overwritten 6600.0+1 memory.conf:4 .*\n final 6000 \S+ \(Memory\)", writes)
+    assert re.search(r"overwritten 6600.0+1 memory.conf:4 .*\s+EVALSET .*\n final 6000 \S+ \(Memory\)", writes)
     assert "#SBATCH --mem=6600 " in example("memory-fixed.conf", "cpu.ad")
 
 
@@ -143,7 +143,7 @@ def test_a_dropped_route_is_shown_in_its_place(explain):
 
 def test_a_missing_transform_stops_all_routing(explain):
     result = explain(slurm_routes(Only="") + "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = Gone\n", job())
-    assert "site.conf:7 all routing is off: transform Gone is listed" in result.out
+    assert "site.conf:7\n all routing is off: transform Gone is listed" in result.out
 
 
 def test_skipped_statements_and_failed_transforms(explain):
@@ -246,3 +246,17 @@ def test_explain_agrees_with_route(shunter, write, seed):
             if change["new"] is not None:
                 replayed[change["attribute"].lower()] = change["new"]
         assert replayed == {name.lower(): ad.text(name) for name in ad}
+
+
+@pytest.mark.parametrize("flags", [[], ["--attr", "RequestMemory"]])
+def test_long_reasons_move_below_their_lines(shunter, write, flags):
+    issuer = '"https://tokens.example.org/a/long/path/to/an/issuer"'
+    config = slurm_routes(Tokens=f"REQUIREMENTS AuthTokenIssuer == {issuer} && Owner != Cmd", Rest="")
+    ads = write("jobs.ads", job(1, AuthTokenIssuer=issuer.upper().replace("LONG", "OTHER")))
+    lines = shunter("explain", "-c", write("config.d/02-ce-slurm.conf", config), ads, *flags).out.split("\n")
+    assert max(map(len, lines)) <= 100
+    assert any("/A/OTHER/PATH/TO/AN/ISSUER" in line or "default_maxMemory:2000" in line for line in lines)
+
+
+def test_an_attribute_that_never_existed(explain):
+    assert "nothing wrote it" in explain(slurm_routes(A=""), job(1), "--attr", "Nope").out

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from shunter.batch.request import SlurmRequest
-from shunter.cli.layout import ABSENT, PLACE, Cell, columns
+from shunter.cli.layout import ABSENT, GAP, LINE_WIDTH, PLACE, Cell, annotated, columns
 from shunter.cli.terminal import Paint, counted, printable
 from shunter.diagnostics import Span
 from shunter.review.choice import Attempt, Test
@@ -17,7 +17,6 @@ _VERDICTS: dict[str, Cell] = {
     "missed": ("no", "red"),
     "dropped": ("dropped", "bold red"),
 }
-_GAP: Cell = ("", "")
 _WARNING = "yellow"
 # What fits on a screen.
 _VALUE_WIDTH = 30
@@ -25,6 +24,10 @@ _CLAUSE_WIDTH = 70
 _MOST_ROUTES = 8
 _MOST_OTHER_MATCHES = 2
 _MOST_TESTS = 4
+_TEST_WIDTH = LINE_WIDTH - 8
+
+# The cells that say what and where, and the lines that say why.
+_Entry = tuple[list[Cell], list[Cell]]
 
 
 class ExplanationText:
@@ -49,8 +52,8 @@ class ExplanationText:
         return self._paint(printable(f"{job} {result}"), "bold")
 
     def choice(self) -> Iterator[str]:
-        yield from self._section("Before any route is tried", self._obstacles())
-        yield from self._section("Routes", self._routes())
+        yield from self._section("Before any route is tried", annotated(self._obstacles()))
+        yield from self._section("Routes", annotated(self._routes()))
 
     def overview(self) -> Iterator[str]:
         explanation = self._explanation
@@ -62,18 +65,17 @@ class ExplanationText:
 
     def mishaps(self) -> Iterator[str]:
         outcome = self._explanation.outcome
-        skipped = [[(str(span), PLACE), (message, _WARNING)] for span, message in outcome.skipped]
-        yield from self._section("Skipped statements and warnings", skipped)
+        skipped = [([(str(span), PLACE)], [(message, _WARNING)]) for span, message in outcome.skipped]
+        yield from self._section("Skipped statements and warnings", annotated(skipped))
         if error := outcome.error:
-            rows = [[(str(error.span), PLACE), (error.message, "red")]]
-            rows += [[_GAP, (f"help: {error.help}", "")]] * bool(error.help)
-            rows.append([_GAP, ("no later route is tried; the daemon retries the job at every poll", "")])
-            yield from self._section("Failure", rows)
+            remarks = [(error.message, "red"), *[(f"help: {error.help}", "")] * bool(error.help)]
+            remarks.append(("no later route is tried; the daemon retries the job at every poll", ""))
+            yield from self._section("Failure", annotated([([(str(error.span), PLACE)], remarks)]))
 
     def story(self, story: Story) -> Iterator[str]:
         final = ABSENT if story.final is None else story.final
         evaluated = f", which evaluates to {story.value}" if story.value not in (None, story.final) else ""
-        yield from self._section(f"{story.attribute} = {final}{evaluated}", self._writes(story))
+        yield from self._section(f"{story.attribute} = {final}{evaluated}", annotated(self._writes(story)))
         yield from self._section("Made from", self._inputs(story.inputs))
         yield from self._section("Passed over", self._misses(story))
         if request := self._explanation.slurm:
@@ -83,12 +85,11 @@ class ExplanationText:
         if lines := list(columns(rows, self._paint)):
             yield from ("", self._paint(printable(title), "bold"), *lines)
 
-    def _obstacles(self) -> Iterator[list[Cell]]:
+    def _obstacles(self) -> Iterator[_Entry]:
         for obstacle in self._explanation.obstacles:
-            head: list[Cell] = [_place(obstacle.span, "router")]
-            yield from _stacked(head, [(obstacle.reason, "red"), *self._tests(obstacle.tests)])
+            yield [_place(obstacle.span, "router")], [(obstacle.reason, "red"), *self._tests(obstacle.tests)]
 
-    def _routes(self) -> Iterator[list[Cell]]:
+    def _routes(self) -> Iterator[_Entry]:
         room = {"missed": _MOST_ROUTES, "matches": _MOST_OTHER_MATCHES}
         for attempt in self._explanation.attempts:
             if attempt.verdict in room and not self._in_full and not attempt.faults:
@@ -96,10 +97,10 @@ class ExplanationText:
                 if room[attempt.verdict] < 0:
                     continue
             head = [_VERDICTS[attempt.verdict], (attempt.route, "bold"), (str(attempt.span or ""), PLACE)]
-            yield from _stacked(head, list(self._reasons(attempt)))
+            yield head, list(self._reasons(attempt))
         for verdict, fate in ("missed", "missed"), ("matches", "would match too"):
             if room[verdict] < 0:
-                yield [(f"... {counted(-room[verdict], 'more route')} {fate} (--all lists them)", "dim")]
+                yield [(f"... {counted(-room[verdict], 'more route')} {fate} (--all lists them)", "dim")], []
 
     def _reasons(self, attempt: Attempt) -> Iterator[Cell]:
         if attempt.verdict == "dropped":
@@ -117,7 +118,11 @@ class ExplanationText:
     def _tests(self, tests: Sequence[Test]) -> Iterator[Cell]:
         shown = tests if self._in_full else tests[:_MOST_TESTS]
         for test in shown:
-            yield test.describe(self._clause_width), ""
+            if len(line := test.describe(self._clause_width)) <= _TEST_WIDTH:
+                yield line, ""
+            else:
+                verdict, *readings = test.phrases(self._clause_width)
+                yield from [(verdict, ""), *((f"  {reading}", "") for reading in readings)]
             if test.remark:
                 yield test.remark, _WARNING
         if len(tests) > len(shown):
@@ -138,16 +143,16 @@ class ExplanationText:
         place = _place(change.span, change.origin, change.transform)
         if len(value) > _VALUE_WIDTH + 4 and old is not None:
             yield [(change.attribute, "bold"), (old, "")]
-            yield [_GAP, (f"-> {new}", ""), place]
+            yield [GAP, (f"-> {new}", ""), place]
         else:
             yield [(change.attribute, "bold"), (value, ""), place]
         for each in change.site_inputs:
-            yield [_GAP, (f"from {each.name}", "dim"), (str(each.span), PLACE)]
+            yield [GAP, (f"from {each.name}", "dim"), (str(each.span), PLACE)]
         for write in change.overwritten:
             lost = "a deletion" if write.new is None else clipped(write.new, self._width)
-            yield [_GAP, (f"overwrites {lost}", _WARNING), _place(write.span, write.origin, write.transform)]
+            yield [GAP, (f"overwrites {lost}", _WARNING), _place(write.span, write.origin, write.transform)]
         if change.remark:
-            yield [_GAP, (change.remark, _WARNING)]
+            yield [GAP, (change.remark, _WARNING)]
 
     def _slurm(self, request: SlurmRequest, only: str = "") -> Iterator[list[Cell]]:
         for directive in request.directives + request.extra:
@@ -160,16 +165,22 @@ class ExplanationText:
             if not only or only.lower() == loss.attribute.lower():
                 yield from ([(f"lost: {loss.reason}", _WARNING)], [(f"help: {loss.help}", "")])
 
-    def _writes(self, story: Story) -> Iterator[list[Cell]]:
+    def _writes(self, story: Story) -> Iterator[_Entry]:
+        if story.original is None and not story.writes:
+            yield [("the job does not have it, and nothing wrote it", "")], []
+            return
         values = [story.original, *(write.new for write in story.writes)]
         places = [("the job", PLACE), *(_place(w.span, w.origin, w.transform) for w in story.writes)]
         statements = ["", *(write.statement for write in story.writes)]
         for at, (value, place, statement) in enumerate(zip(values, places, statements, strict=True)):
             is_last = at == len(story.writes)
             mark = ("final", "bold green") if is_last else ("overwritten", _WARNING)
-            shown = ("(deleted)" if at else ABSENT) if value is None else clipped(value, self._width)
-            if at or value is not None or is_last:
-                yield [mark, (shown, ""), place, (clipped(statement, self._clause_width), "")]
+            shown = "(deleted)" if value is None else clipped(value, self._width)
+            if at or value is not None:
+                yield (
+                    [mark, (shown, ""), place],
+                    [(clipped(statement, self._clause_width), "")] * bool(statement),
+                )
 
     def _inputs(self, inputs: Iterable[Input], indent: str = "") -> Iterator[list[Cell]]:
         for each in inputs:
@@ -198,8 +209,3 @@ def _place(span: Span | None, origin: Origin, transform: str = "") -> Cell:
     if span is None:
         return {"job": "the job", "router": "the router"}.get(origin, ""), PLACE
     return f"{span} ({transform})" if transform else str(span), PLACE
-
-
-def _stacked(head: list[Cell], lines: list[Cell]) -> Iterator[list[Cell]]:
-    for at, line in enumerate(lines):
-        yield [*([_GAP] * len(head) if at else head), line]

@@ -1,6 +1,7 @@
 """What the reports of `explain`, `diff` and `test` share: columns and JSON."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from shunter.cli.terminal import Paint, printable
 from shunter.diagnostics import Finding, Span
@@ -11,6 +12,9 @@ Cell = tuple[str, str]
 
 PLACE = "cyan"
 ABSENT = "(unset)"
+GAP: Cell = ("", "")
+LINE_WIDTH = 100
+_HANGING = "      "
 
 
 def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") -> Iterator[str]:
@@ -29,6 +33,20 @@ def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") ->
             if widths.get(at) or at == len(row) - 1
         ]
         yield (indent + "  ".join(cells)).rstrip()
+
+
+def annotated(entries: Iterable[tuple[list[Cell], list[Cell]]]) -> Iterator[list[Cell]]:
+    """Rows for `columns`: each head, with its remarks beside it or, if they don't fit there, below it."""
+    entries = list(entries)
+    heads = zip_longest(*(head for head, remarks in entries if remarks), fillvalue=GAP)
+    room = LINE_WIDTH - sum(2 + max(len(text) for text, _ in column) for column in heads) - 2
+    for head, remarks in entries:
+        if remarks and all(len(text) <= room for text, _ in remarks):
+            yield [*head, remarks[0]]
+            yield from ([*[GAP] * len(head), remark] for remark in remarks[1:])
+        else:
+            yield head
+            yield from ([(_HANGING + text, style)] for text, style in remarks)
 
 
 def arrow(old: str | None, new: str | None, width: int | None) -> str:

@@ -34,9 +34,13 @@ class Test(NamedTuple):
 
     def describe(self, width: int | None) -> str:
         """Such as: `RequestGPUs >= 1` is undefined: RequestGPUs is undefined."""
-        readings = [f"{name} is {clipped(value, width)}" for name, value in self.readings.items()]
-        verdict = f"`{clipped(self.clause, width)}` is {clipped(self.value, width)}"
+        verdict, *readings = self.phrases(width)
         return f"{verdict}: {', '.join(readings)}" if readings else verdict
+
+    def phrases(self, width: int | None) -> list[str]:
+        """The verdict, and then each reading."""
+        readings = [f"{name} is {clipped(value, width)}" for name, value in self.readings.items()]
+        return [f"`{clipped(self.clause, width)}` is {clipped(self.value, width)}", *readings]
 
 
 class Attempt(NamedTuple):

@@ -3,50 +3,78 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from math import isfinite
 
 from shunter.cache import Cache
-from shunter.classad.nodes import Node
+from shunter.classad.nodes import Literal, Node
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import literal, unparse
+from shunter.classad.printer import format_real, literal, unparse
 from shunter.classad.values import Value
 
 _TREE_BYTES_PER_PART = 250
 
 
 class ExactLine(str):
-    """A line that would not read back as the tree it was printed from, and so carries the tree.
+    """A line that would not read back as the tree it was printed from, and so carries a way to that tree.
 
-    Long form prints 16 digits of a real, and cannot spell every string.
+    Long form prints 16 digits of a real, and cannot spell every string. Caches weigh a line by its length,
+    so where the far larger tree can be built again, it is not kept.
     """
 
     name: str
-    node: Node
-    _exact: str
+    build: Callable[[], Node]
 
-    def __new__(cls, name: str, text: str, node: Node) -> ExactLine:
+    def __new__(cls, name: str, text: str, build: Callable[[], Node]) -> ExactLine:
         line = super().__new__(cls, f"{name} = {text}")
-        line.name, line.node, line._exact = name, node, f"{name} = {node!r}"
+        line.name, line.build = name, build
         return line
 
+    @property
+    def node(self) -> Node:
+        return self.build()
+
+    @cached_property
+    def _digest(self) -> bytes:
+        from hashlib import blake2b
+
+        return blake2b(f"{self.name} = {self.node!r}".encode(errors="surrogatepass")).digest()
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ExactLine) and self._exact == other._exact
+        return isinstance(other, ExactLine) and self._digest == other._digest
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     def __hash__(self) -> int:
-        return hash(self._exact)
+        return hash(self._digest)
 
 
-def make_line(name: str, node: Node) -> str:
-    """The line `name = expression`, as HTCondor prints it in long form."""
-    text = unparse(node, old=True)
+def make_line(name: str, node: Node, build: Callable[[], Node] | None = None) -> str:
+    """The line `name = expression`, as HTCondor prints it in long form. `build` gives `node` again."""
+    return _checked_line(name, unparse(node, old=True), node, build or partial(_itself, node))
+
+
+def parsed_line(name: str, text: str, *, old: bool) -> str:
+    """The line for an expression's text. Raises ParseError."""
+    build = partial(parse, text, old=old)
+    printed = unparse(node := build(), old=True)
+    if printed == text and name.isidentifier() and (old or "\\" not in text):
+        return f"{name} = {text}"
+    return _checked_line(name, printed, node, build)
+
+
+def _checked_line(name: str, text: str, node: Node, build: Callable[[], Node]) -> str:
     try:
         faithful = name.isidentifier() and parse(text, old=True) == node
     except ParseError:
         faithful = False
-    return f"{name} = {text}" if faithful else ExactLine(name, text, node)
+    return f"{name} = {text}" if faithful else ExactLine(name, text, build)
+
+
+def _itself(node: Node) -> Node:
+    return node
 
 
 def value_line(name: str, value: Value) -> str:
@@ -55,6 +83,10 @@ def value_line(name: str, value: Value) -> str:
             return f'{name} = "{value}"'
         if type(value) is int and value >= 0:
             return f"{name} = {value}"
+        if type(value) is float and isfinite(value):
+            text = format_real(value, old=True)
+            is_faithful = float(text) == value
+            return f"{name} = {text}" if is_faithful else ExactLine(name, text, partial(Literal, value))
     return make_line(name, literal(value))
 
 
@@ -68,7 +100,7 @@ def line_text(line: str) -> str:
 
 def renamed(line: str, name: str) -> str:
     if type(line) is ExactLine:
-        return ExactLine(name, line_text(line), line.node)
+        return ExactLine(name, line_text(line), line.build)
     return name + line[line.index(" ") :]
 
 

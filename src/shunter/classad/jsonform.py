@@ -177,7 +177,7 @@ def _read_member(member: Member) -> Pair:
     elif (value is None or type(value) is bool) and name.isidentifier():
         return key_of(name), f"{name} = {_CONSTANTS[value]}"
     require_size(repr(value))
-    return node_pair(name, _node(value, 0))
+    return node_pair(name, _node(value, 0), partial(_node, value, 0))
 
 
 def _node(value: Any, depth: int) -> Node:

@@ -1,14 +1,23 @@
 """One line `Name = expression`, from any spelling to the canonical one that an Ad holds."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from shunter.cache import Cache
-from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line, renamed
+from shunter.classad.ad import (
+    ExactLine,
+    line_name,
+    line_node,
+    line_text,
+    make_line,
+    parsed_line,
+    renamed,
+    value_line,
+)
 from shunter.classad.adsource import MAX_LINE_SIZE
 from shunter.classad.nodes import Node
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import format_real, unparse
+from shunter.classad.parser import ParseError
+from shunter.classad.printer import unparse
 from shunter.classad.respelling import respell
 from shunter.classad.strings import rejoined
 
@@ -63,8 +72,8 @@ def require_string(text: str) -> str:
     return text
 
 
-def node_pair(name: str, node: Node) -> Pair:
-    return key_of(name), make_line(name, node)
+def node_pair(name: str, node: Node, build: Callable[[], Node] | None = None) -> Pair:
+    return key_of(name), make_line(name, node, build)
 
 
 def ordinary_spaces(text: str, string: str) -> str:
@@ -76,14 +85,11 @@ def ordinary_spaces(text: str, string: str) -> str:
 
 def expression_pair(name: str, text: str, *, old: bool) -> Pair:
     """The attribute with this expression. Raises ParseError, with an offset in `text`."""
-    if name.isidentifier():
-        if re.fullmatch(_REAL, text):
-            printed = format_real(float(text), old=True)
-            if float(printed) == float(text):
-                return key_of(name), f"{name} = {printed}"
-        elif respelt := respell(text, from_old=old, to_old=True):
-            return key_of(name), f"{name} = {respelt}"
-    return node_pair(name, parse(ordinary_spaces(text, _STRING if old else NEW_STRING), old=old))
+    if text[-1:].isdigit() and re.fullmatch(_REAL, text):
+        return key_of(name), value_line(name, float(text))
+    if name.isidentifier() and (respelt := respell(text, from_old=old, to_old=True)):
+        return key_of(name), f"{name} = {respelt}"
+    return key_of(name), parsed_line(name, ordinary_spaces(text, _STRING if old else NEW_STRING), old=old)
 
 
 def new_syntax(line: str) -> str:

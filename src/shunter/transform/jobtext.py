@@ -11,12 +11,14 @@ from shunter.classad.compiler import compile_expression
 from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
+from shunter.classad.respelling import respell
 from shunter.classad.scope import CODE_BYTES_PER_PART
 from shunter.config.errors import ConfigError, excerpt
 
 # Unicode reserves these two for a program's own use.
 MARK, _END = "\ufdd0", "\ufdd1"
-_CONCEALED = f"{MARK}((?:[0-9a-f]{{2}})*){_END}"
+_CONCEALED = f"{MARK}((?:[0-9a-f][0-9a-f])*+){_END}"
+_substitute_concealed = re.compile(_CONCEALED).sub
 _NAME_OR_NUMBER = re.compile(
     r"(?!is(?:nt)?\b)[a-z_]\w*(?:\.[a-z_]\w*)*|-?(?:0|[1-9]\d*)(?:\.\d+)?", re.A | re.I
 )
@@ -57,15 +59,11 @@ def is_harmless(text: str) -> bool:
 
 
 def reveal(text: str) -> str:
-    return re.sub(_CONCEALED, _revealed, text) if MARK in text else text
+    return _substitute_concealed(_revealed, text) if MARK in text else text
 
 
 def reveal_harmless(text: str) -> str:
-    if MARK not in text:
-        return text
-    return re.sub(
-        _CONCEALED, lambda found: shown if is_harmless(shown := _revealed(found)) else found[0], text
-    )
+    return _substitute_concealed(_revealed_if_harmless, text) if MARK in text else text
 
 
 def parse_statement_value(text: str, evaluates: bool) -> Node:
@@ -87,8 +85,24 @@ def parse_statement_value(text: str, evaluates: bool) -> Node:
     return _change_quoted(node, reveal) if '"' in pasted or "'" in pasted else node
 
 
+def printed_set_value(text: str) -> str | None:
+    """What SET would parse and then print, if that can be told without parsing."""
+    if MARK not in text:
+        return respell(text, from_old=True, to_old=True)
+    pieces = text.split('"')
+    if MARK in "".join(pieces[::2]):
+        return None
+    # Job text with no quote in it cannot leave its string, and `respell` declines all but plain strings.
+    shown = reveal(text)
+    return respell(shown, from_old=True, to_old=True) if shown.count('"') == len(pieces) - 1 else None
+
+
 def _revealed(found: re.Match[str]) -> str:
     return bytes.fromhex(found[1]).decode(errors="surrogatepass")
+
+
+def _revealed_if_harmless(found: re.Match[str]) -> str:
+    return shown if is_harmless(shown := _revealed(found)) else found[0]
 
 
 def _whole_expression(text: str, old: bool) -> str:

@@ -8,7 +8,7 @@ from shunter.classad.printer import format_value
 from shunter.config.errors import excerpt
 from shunter.config.syntax import is_macro_name
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import Formula, JobTextError, parse_statement_value, reveal
+from shunter.transform.jobtext import Formula, JobTextError, parse_statement_value, printed_set_value, reveal
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import Assignment, Write
@@ -57,12 +57,14 @@ class _WriteStep(Step):
             if error.rule == "macro-cycle":
                 raise
 
-    def _parse(self, run: Run) -> tuple[Node, str] | Skipped:
+    def _text(self, run: Run) -> str:
+        return expanded(self.statement.value, run) if self._name else ""
+
+    def _parse(self, text: str) -> Node | Skipped:
         if not self._name:
             return self._skip("it names no attribute")
-        text = expanded(self.statement.value, run)
         try:
-            return parse_statement_value(text, self.statement.evaluates), text
+            return parse_statement_value(text, self.statement.evaluates)
         except ParseError as error:
             return self._skip(f"{excerpt(reveal(text))} does not parse: {error.message}")
         except JobTextError as error:
@@ -81,10 +83,12 @@ class Set(_WriteStep):
         self._only_if_absent = statement.keyword == "DEFAULT"
 
     def _line(self, run: Run) -> str | Skipped:
-        parsed = self._parse(run)
-        if isinstance(parsed, Skipped):
-            return parsed
-        node = parsed[0]
+        text = self._text(run)
+        if self._name.isidentifier() and (printed := printed_set_value(text)):
+            return f"{self._name} = {printed}"
+        node = self._parse(text)
+        if isinstance(node, Skipped):
+            return node
         return value_line(self._name, node.value) if type(node) is Literal else make_line(self._name, node)
 
     def run(self, run: Run) -> None:
@@ -109,8 +113,8 @@ class _Evaluating(_WriteStep):
         self._formulas = Recall(self._compile, lambda made: made.weight if isinstance(made, Formula) else 0)
 
     def _compile(self, run: Run) -> Formula | Skipped:
-        parsed = self._parse(run)
-        return parsed if isinstance(parsed, Skipped) else Formula(*parsed, detached=True)
+        node = self._parse(text := self._text(run))
+        return node if isinstance(node, Skipped) else Formula(node, text, detached=True)
 
     def run(self, run: Run) -> None:
         formula = self._formulas.result(run)

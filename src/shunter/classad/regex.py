@@ -35,6 +35,8 @@ _SETTINGS = rb"(?:\(\*(?:UTF|UCP|CR|LF|CRLF|ANY|ANYCRLF|NUL|(?:BSR|NO|LIMIT|CASE
 _SCANS = rb"\(\?(?:[=!>*&(\d+]|P[=>]|-\d)|\(\*|[*+?}](?:\s|\\[QE])*\+|\\[1-9gkX]|\{\s*\d{3}|#"
 # Verbs and recursion into the whole pattern mean something else once the pattern is enclosed.
 _UNENCLOSABLE = rb"\(\*[A-Z:]|\(\?(?:R|0+)\)|\\g[<']0"
+# Ordinary characters that open a pattern, and that no quantifier can follow.
+_OPENING = rb"(\^?)((?:(?:[\w/=:@, -]|\\[/.=-])(?![*+?{]|\\[QE]|\(\?#))*+)"
 
 
 class PatternError(ShunterError):
@@ -65,6 +67,14 @@ class Pattern:
         if self._encloses and not self._settings and self._starts_only_lines():
             self._skip = b"" if "s" in options else rb"(?-U:(?:[^\n]*+\n)*?)\K"
         self._codes: dict[tuple[int, bool], Any] = {}
+        # Most searches fail, and most of those for lack of this text.
+        is_literal = "i" not in options and "x" not in options and b"|" not in source
+        opening = re.match(_OPENING, source if is_literal else b"")
+        assert opening
+        self._opening = opening[2].replace(b"\\", b"")
+        self._opening_ends_by = len(self._opening) if opening[1] and "m" not in options else None
+        # The last search that outran an allowance, and the largest that it outran. Each route may repeat it.
+        self._hard_search, self._outran = 0, 0
 
     def search(self, text: str, context: "Context | None" = None) -> tuple[str, ...] | None:
         """Group 0, then the groups up to the last that took part. Raises EvaluationError past the limit."""
@@ -76,6 +86,8 @@ class Pattern:
         self, subject: bytes, start: int, context: "Context | None", *, advance: bool = False
     ) -> Spans | None:
         """The first match from `start` on. With `advance`, only one that starts there and is not empty."""
+        if self._opening and subject.find(self._opening, start, self._opening_ends_by) < 0:
+            return None
         engine = self._engine
         cost = 1 + (len(self._body) + self._scans * len(subject)) // _BYTES_SCANNED_PER_WORK
         anchored = advance or self._encloses
@@ -88,6 +100,8 @@ class Pattern:
                 continue
             if context is not None:
                 context.spend(allowance // _WORK_PER_STEP)
+            if allowance <= self._outran and self._hard_search == hash((subject, start, advance)):
+                continue
             code = self._codes.get((limit, advance)) or self._limited(limit, advance)
             try:
                 found = engine.match(
@@ -95,6 +109,7 @@ class Pattern:
                 )[0]
             except engine.LibraryError as error:
                 if error.code in _LIMIT_ERRORS:
+                    self._hard_search, self._outran = hash((subject, start, advance)), allowance
                     continue
                 raise PatternError(f"the regular expression cannot be applied: {error}") from None
             if found is None:

@@ -67,3 +67,12 @@ def test_reals_that_print_alike_are_told_apart():
         "true",
         "false",
     ]
+
+
+def test_a_guarded_transform_that_reads_a_unique_value_still_obeys_its_guard():
+    router = transform_router("REQUIREMENTS kind > 0\nEVALSET a 2 * kind\nEVALSET b ClusterId\nSET c $(MY.a)")
+    for number in range(400):
+        ad = job(f"ClusterId = {number}\nkind = {number % 3}")
+        routed = router.route(ad).ad
+        assert routed == router.route(ad, Trace()).ad
+        assert routed.text("b") == (str(number) if number % 3 else None)

@@ -1,6 +1,6 @@
 """Compile statements to steps; and the steps that hold others: branches, REQUIREMENTS and includes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from shunter.config.conditions import condition_holds
@@ -12,6 +12,7 @@ from shunter.transform.condition import Condition
 from shunter.transform.jobtext import reveal
 from shunter.transform.moves import MoveMatching, MoveOne
 from shunter.transform.parser import parse_transform
+from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import (
     Arm,
@@ -24,7 +25,7 @@ from shunter.transform.statements import (
     Transform,
     Write,
 )
-from shunter.transform.step import Step, expanded, failure, observe, run_steps
+from shunter.transform.step import Part, Step, expanded, failure, observe, run_steps
 from shunter.transform.writes import Assign, EvalMacro, EvalSet, Set
 
 _WRITES = {"SET": Set, "DEFAULT": Set, "EVALSET": EvalSet, "EVALMACRO": EvalMacro}
@@ -73,6 +74,10 @@ class _Guard(Step):
             run_steps(self._steps, run)
 
     trace = run
+
+    def for_each_job(self, remember: Callable[[list[Step]], Part]) -> Part:
+        holds, body = Recall(self._holds).result, remember(self._steps)
+        return lambda run: body(run) if holds(run) else None
 
     def _holds(self, run: Run) -> bool:
         return self._condition.holds(run.ad, run.context)

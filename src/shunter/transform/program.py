@@ -5,16 +5,15 @@ read the clock, or something unique to each job, are cut out and run for every j
 inputs come in too many combinations is halved.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import groupby
 
 from shunter.transform.flow import compile_transform
 from shunter.transform.recall import Table
 from shunter.transform.run import Run, Skipped, WatchedRun
 from shunter.transform.statements import Transform
-from shunter.transform.step import Step, run_steps
+from shunter.transform.step import Part, Step, run_steps
 
-Part = Callable[[Run], None]
 # Lines written, keys deleted, variables assigned, statements skipped.
 _Effect = tuple[dict[str, str], list[str], dict[str, str], list[Skipped]]
 
@@ -23,37 +22,47 @@ _FREE_MISSES = 64
 _HITS_PER_MISS = 16
 
 
-class Program:
-    def __init__(self, transforms: Iterable[Transform], *, guarded: bool = True) -> None:
-        """If `guarded`, each transform applies only where its REQUIREMENTS hold."""
-        self._compiled = [(transform, compile_transform(transform, guarded)) for transform in transforms]
-        self._plan = self.remembered([step for _, steps in self._compiled for step in steps])
+class _Plan:
+    """Steps, as the parts into which they have been cut so far."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self._parts = self.remembered(steps)
 
     def run(self, run: Run) -> None:
-        if run.trace is None:
-            for part in self._plan:
-                part(run)
-            return
-        for run.trace.transform, steps in self._compiled:
-            run_steps(steps, run)
-        run.trace.transform = None
+        for part in self._parts:
+            part(run)
 
     def remembered(self, steps: list[Step]) -> list[Part]:
         return [_Stretch(steps, self).run] if steps else []
 
     def replace(self, old: Part, new: list[Part]) -> None:
         # A new list, since a job is part of the way through the old one.
-        at = self._plan.index(old)
-        self._plan = self._plan[:at] + new + self._plan[at + 1 :]
+        at = self._parts.index(old)
+        self._parts = self._parts[:at] + new + self._parts[at + 1 :]
+
+
+class Program:
+    def __init__(self, transforms: Iterable[Transform], *, guarded: bool = True) -> None:
+        """If `guarded`, each transform applies only where its REQUIREMENTS hold."""
+        self._compiled = [(transform, compile_transform(transform, guarded)) for transform in transforms]
+        self._plan = _Plan([step for _, steps in self._compiled for step in steps])
+
+    def run(self, run: Run) -> None:
+        if run.trace is None:
+            self._plan.run(run)
+            return
+        for run.trace.transform, steps in self._compiled:
+            run_steps(steps, run)
+        run.trace.transform = None
 
 
 class _Stretch(Table[_Effect]):
-    __slots__ = ("_calls", "_misses", "_program", "_steps")
+    __slots__ = ("_calls", "_misses", "_plan", "_steps")
 
-    def __init__(self, steps: list[Step], program: Program) -> None:
+    def __init__(self, steps: list[Step], plan: _Plan) -> None:
         super().__init__()
         self._steps = steps
-        self._program = program
+        self._plan = plan
         self._calls = self._misses = 0
 
     def run(self, run: Run) -> None:
@@ -86,9 +95,7 @@ class _Stretch(Table[_Effect]):
             self._cut_out(stable)
         elif is_failing and len(steps) > 1:
             halves = steps[: len(steps) // 2], steps[len(steps) // 2 :]
-            self._program.replace(
-                self.run, [part for half in halves for part in self._program.remembered(half)]
-            )
+            self._plan.replace(self.run, [part for half in halves for part in self._plan.remembered(half)])
         elif is_failing:
             self._cut_out([False])
         else:
@@ -99,8 +106,11 @@ class _Stretch(Table[_Effect]):
         parts: list[Part] = []
         for is_stable, group in groupby(zip(stable, self._steps, strict=True), key=lambda pair: pair[0]):
             steps = [step for _, step in group]
-            parts += self._program.remembered(steps) if is_stable else [step.run for step in steps]
-        self._program.replace(self.run, parts)
+            if is_stable:
+                parts += self._plan.remembered(steps)
+            else:
+                parts += [step.for_each_job(lambda inner: _Plan(inner).run) for step in steps]
+        self._plan.replace(self.run, parts)
 
 
 def _runs_repeatably(step: Step, run: WatchedRun) -> bool:

@@ -8,9 +8,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.config.table import Config
 from shunter.diagnostics import ShunterError
-from shunter.transform.condition import Condition
 from shunter.transform.program import Program
-from shunter.transform.recall import Recall
 from shunter.transform.rules import is_loop
 from shunter.transform.run import Run
 from shunter.transform.statements import Transform
@@ -29,9 +27,7 @@ class Repeater:
     def __init__(
         self, transforms: list[Transform], variables: dict[str, str], config: Config, context: Context
     ) -> None:
-        self._whole = Program(transforms)
-        # Behind its REQUIREMENTS a transform is one step, of which no part could be remembered alone.
-        self._stages = [(_guard(each.requirements), Program([each], guarded=False)) for each in transforms]
+        self._program = Program(transforms)
         self._variables = variables
         self._config = config
         self._context = context
@@ -42,7 +38,7 @@ class Repeater:
         if self._turns is None:
             run = Run(ad, self._config, self._context, new_trace())
             run.variables |= self._variables
-            self._apply(run)
+            self._program.run(run)
             yield run
             return
         variables: dict[str, str] = {}
@@ -52,17 +48,9 @@ class Repeater:
                 variables = self._variables | items | {"row": str(row), "itemindex": str(row)}
             run = Run(ad.copy(), self._config, self._context, new_trace())
             run.variables = variables | {"step": str(step), "xformid": str(number)}
-            self._apply(run)
+            self._program.run(run)
             variables = run.variables
             yield run
-
-    def _apply(self, run: Run) -> None:
-        if run.trace is not None:
-            self._whole.run(run)
-            return
-        for guard, program in self._stages:
-            if guard is None or guard.result(run):
-                program.run(run)
 
     def _loop(self, transform: Transform) -> list[tuple[int, int, dict[str, str]]]:
         from shunter.config.iteration import Iteration
@@ -80,7 +68,3 @@ class Repeater:
             self._variables["iterating"] = "1"
         # With no items, HTCondor still transforms each ad.
         return turns or [(0, step, {}) for step in range(min(max(loop.count, 1), MAX_TURNS))]
-
-
-def _guard(condition: Condition | None) -> Recall[bool] | None:
-    return Recall(lambda run: condition.holds(run.ad, run.context)) if condition else None

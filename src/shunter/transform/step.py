@@ -12,6 +12,7 @@ from shunter.transform.run import Run, TransformError, WatchedRun
 from shunter.transform.statements import Arm, Statement
 
 T = TypeVar("T")
+Part = Callable[[Run], None]
 
 
 class Step:
@@ -24,6 +25,10 @@ class Step:
 
     def trace(self, run: Run) -> None:
         observe(run, self.statement, self.run)
+
+    def for_each_job(self, remember: "Callable[[list[Step]], Part]") -> Part:
+        """What to run once the step's effect has turned out not worth remembering as a whole."""
+        return self.run
 
     def rehearse(self, run: Run) -> None:
         """HTCondor's dry run at load: there is no job, and only variables and branches take effect."""

@@ -1,7 +1,10 @@
 """Choose a command, run it, and turn failures into messages and exit statuses."""
 
+import atexit
+import gc
 import os
 import sys
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -38,9 +41,13 @@ STAND_INS = {
 UNUSABLE_INPUT = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: list[str] | None = None) -> int:
+    # Searching for cycles, as modules load and again at exit, would take an eighth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         # Python leaves None for a stream that the caller has closed.
         if getattr(sys, name) is None:
@@ -102,11 +109,16 @@ def _dispatch(argv: list[str]) -> int:
         prog=f"shunter {command}",
         description=module.__doc__,
         epilog=f"example:\n  {module.EXAMPLE}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # Left to find the width itself, argparse loads `shutil` and with it every compression library.
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_width()),
     )
     module.configure(parser)
     status: int = module.run(parser.parse_intermixed_args(argv[1:]))
     return status
+
+
+def _help_width() -> int:
+    return ((sys.stdout.isatty() and os.get_terminal_size().columns) or 80) - 2
 
 
 def _overview() -> "tuple[ArgumentParser, dict[str, ArgumentParser]]":

@@ -125,7 +125,8 @@ def _canonical_name(node: str) -> str:
     import socket
 
     try:
-        return socket.getaddrinfo(node, None, flags=socket.AI_CANONNAME)[0][3] or node
+        # Given text, this would load the tables for international names.
+        return socket.getaddrinfo(os.fsencode(node), None, flags=socket.AI_CANONNAME)[0][3] or node
     except OSError:
         return node
 

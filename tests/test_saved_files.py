@@ -187,3 +187,10 @@ def test_each_bad_line_of_a_long_file_is_shown(run):
     assert re.findall(r"(\d+) \| Bad(\d+) = = 1\n", result.err) == [
         (str(3 * n + 2), str(n)) for n in range(200)
     ]
+
+
+@pytest.mark.parametrize("blank", "\x1c\x1f\x85\u2028\u3000")
+def test_a_line_that_only_python_takes_for_blank(run, blank):
+    result = run("site.conf", SITE.replace("  COPY", f"{blank}\n  COPY"))
+    assert result.status == 2
+    assert "is not a transform keyword" in result.err

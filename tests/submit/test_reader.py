@@ -196,7 +196,7 @@ def test_includes(tmp_path):
     (part := tmp_path / "part").write_text("request_cpus = 4\n")
     assert jobs(f"{START}include : {part}\nqueue")[0].ad.text("RequestCpus") == "4"
     part.write_text(f"include : {part}\n")
-    with pytest.raises(ShunterError, match="too many files"):
+    with pytest.raises(ShunterError, match="nested over 20 deep"):
         jobs(f"{START}include : {part}\nqueue")
 
 

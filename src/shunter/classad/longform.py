@@ -26,6 +26,8 @@ _BANNERS = ("***", "-- ", "...")
 # Separators become blank lines. Searching takes time, so it is done only in blocks that seem to need it.
 _HISTORY_BANNER = r"\*(?<=\n\*)\*\*[^\n]*+(?=\n)"
 _OTHER_SEPARATOR = rf"\n(?:-- [^\n]*+|\.\.\.[^\n]*+|[{BLANKS}]++)(?=\n)"
+# Some lines may be comments.
+_MAX_LINES = 2 * MAX_ATTRIBUTES
 _USUAL_AD_SIZE = 1 << 14
 _IDENTITY = ("clusterid", "procid", "globaljobid")
 # An ad with this many attributes was printed by a program, which would have ended the last line.
@@ -74,9 +76,9 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
         for block in source.blocks:
             text = _with_blank_separators(rest + block)
             end = text.find("\n\n")
-            if not skipping and (end if end >= 0 else len(text)) > MAX_AD_SIZE:
+            if not skipping and (excess := _excess(text, end, Span(source.name, number))):
                 skipping = True
-                yield number, [], oversized_ad(Span(source.name, number))
+                yield number, [], excess
             if skipping:
                 skipping = end < 0
                 start = text.rfind("\n") if skipping else end
@@ -86,7 +88,8 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
             cut = text.rfind("\n\n") + 1
             rest = text[cut:]
             if cut:
-                lines = text[1:cut].split("\n")
+                text = text[1:cut]
+                lines, text = text.split("\n"), ""
                 yield number, lines, None
                 number += len(lines)
     except BrokenStreamError as error:
@@ -95,6 +98,16 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
         return
     if not skipping:
         yield number, rest[1:].split("\n"), None
+
+
+def _excess(text: str, end: int, span: Span) -> ShunterError | None:
+    """Why the first ad, which ends at `end` if anywhere, is not even cut into lines."""
+    size = end if end >= 0 else len(text)
+    if size > MAX_AD_SIZE:
+        return oversized_ad(span)
+    if text.count("\n", 0, size) > _MAX_LINES:
+        return ShunterError(f"the ad has more than the limit of {_MAX_LINES:,} lines", span)
+    return None
 
 
 def _with_blank_separators(text: str) -> str:

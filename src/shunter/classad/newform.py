@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_text
-from shunter.classad.adsource import MAX_LINE_SIZE, Entry, Source
+from shunter.classad.adsource import MAX_ATTRIBUTES, MAX_LINE_SIZE, Entry, Source
 from shunter.classad.bracketed import (
     Reading,
     Syntax,
@@ -75,7 +75,7 @@ def _split_ad(text: str, start: int) -> tuple[list[str], int]:
         if delimiter in "\"'":
             line_end = text.find("\n", at)
             raise ParseError("the quote is not closed on its line", len(text) if line_end < 0 else at)
-        if depth == 1 and delimiter != "[":
+        if depth == 1 and delimiter != "[" and len(parts) <= MAX_ATTRIBUTES:
             parts.append(text[part_start:at])
             part_start = at + 1
         depth += (delimiter == "[") - (delimiter == "]")

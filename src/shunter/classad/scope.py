@@ -42,7 +42,7 @@ class TooDeepError(EvaluationError):
                 cycle = " -> ".join([*path[path.index(name) :], name])
                 return EvaluationError(f"attribute `{name}` is circular: {cycle}")
             path.append(name)
-        return EvaluationError("the expression is nested too deeply to evaluate")
+        return EvaluationError(f"the expression is nested too deeply to evaluate: the limit is {MAX_DEPTH}")
 
 
 class Scope(AdValue):

@@ -4,13 +4,14 @@ This is not a general XML reader. HTCondor's output need not be well-formed or e
 that a file declares is ever expanded.
 """
 
+import io
 import math
 import re
 from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node
-from shunter.classad.adsource import Entry, Source
+from shunter.classad.adsource import MAX_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import (
     Reading,
     Syntax,
@@ -77,21 +78,21 @@ def _read_ad(text: str, start: int) -> Reading:
         if body.endswith("</a>") and (lines := _cutter.read(body[:-4], _SEPARATOR)):
             return lines, end + len("\n</c>")
     depth, at = 1, start + 3
-    stretches: list[str] = []
+    content = io.StringIO()
     while depth:
         tag = _search_ad_tag(text, at)
         if not tag or (tag[0] == "<c>" and starts_next_ad(text, tag.start(), start)):
             raise unclosed("</c>", tag.start() if tag else len(text))
         stretch = text[at : tag.start()]
-        stretches += stretch.replace("</a>", _INNER_CLOSING) if depth > 1 else stretch, tag[0]
-        if tag[0].startswith("<!--"):
-            stretches[-1] = " " * len(tag[0])
+        content.write(stretch.replace("</a>", _INNER_CLOSING) if depth > 1 else stretch)
         depth += (tag[0] == "<c>") - (tag[0] == "</c>")
+        if depth:
+            content.write(" " * len(tag[0]) if tag[0].startswith("<!--") else tag[0])
         at = tag.end()
         require_depth(depth, tag.start())
-    parts = "".join(stretches[:-1]).split("</a>")
+    parts = content.getvalue().split("</a>", MAX_ATTRIBUTES + 1)
     rest = parts.pop()
-    if rest.strip("\n" + BLANKS):
+    if len(parts) <= MAX_ATTRIBUTES and rest.strip("\n" + BLANKS):
         return ParseError("expected `</a>`", at - 4, 4), at
     return read_parts(parts, start + 3, 4, _attributes.__getitem__), at
 

@@ -130,7 +130,8 @@ class _Reader:
     def _included(self, line: Line, depth: int) -> SourceText | None:
         self._includes += 1
         if depth >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
-            raise SubmitError("too many files are included", line.text.span(), "does a file include itself?")
+            message = f"includes are nested over {MAX_INCLUDE_DEPTH} deep, or number over {MAX_INCLUDES:,}"
+            raise SubmitError(message, line.text.span(), "does a file include itself?")
         findings: list[Finding] = []
         try:
             source = read_include(line, self._variables, findings)

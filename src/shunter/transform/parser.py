@@ -94,7 +94,7 @@ class _Parser:
                     )
                 )
         elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
-            word = line.text.slice(0, len(line.text.text.split()[0]))
+            word = line.text.slice(0, len(line.text.text.replace("\t", " ").partition(" ")[0]))
             self._invalid(word, f"{excerpt(word.text)} is not a transform keyword", _keyword_help(line))
         elif not line.value.text:
             if keyword != "TRANSFORM":

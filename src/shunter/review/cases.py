@@ -194,6 +194,8 @@ def _expectation(table: _Table) -> Expectation:
     lists = [table.strings(key) for key in ("absent", "sbatch", "no_sbatch")]
     if routes == [] and (len(attributes) or any(lists)):
         raise table.error("route", "a job that is not routed has no attributes or directives to expect")
+    if odd := [name for name in table.strings("absent") if re.search(r"[\s,*]", name)]:
+        raise table.error("absent", f"`{odd[0]}` is not one name", 'write them as in `["Rank", "Nice"]`')
     for key in "sbatch", "no_sbatch":
         if odd := [line for line in table.strings(key) if not bare_directive(line).startswith("-")]:
             raise table.error(

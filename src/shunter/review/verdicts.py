@@ -110,27 +110,28 @@ def _attribute_problems(expectation: Expectation, ad: Ad, context: Context) -> I
 def _slurm_problems(expectation: Expectation, ad: Ad, context: Context) -> Iterator[Problem]:
     directives = directives_of(ad, context)
     if directives is None:
-        yield Problem("expected #SBATCH lines, but the job does not go to Slurm", "GridResource")
+        yield Problem("expected a job for Slurm, but this one does not go to Slurm", "GridResource")
         return
+    given = [(*pair, each) for each in directives for pair in _options(str(each))]
+
+    def holders(option: str, value: str) -> list[Directive]:
+        """An option alone stands for it with any value."""
+        return [each for other, its_value, each in given if other == option and value in ("", its_value)]
+
     for line in map(bare_directive, expectation.sbatch):
-        if not any(_is(line, directive) for directive in directives):
-            rivals = [each for each in directives if _is(_words(line)[0], each)]
+        if missing := [option for option, value in _options(line) if not holders(option, value)]:
+            rivals = holders(missing[0], "")
             found = f"`{rivals[0]}`" if rivals else "no such line"
             yield Problem(
                 f"expected `#SBATCH {line}`, but there is {found}", rivals[0].attributes[0] if rivals else ""
             )
     for line in map(bare_directive, expectation.no_sbatch):
-        for each in directives:
-            if _is(line, each):
-                yield Problem(f"expected no `#SBATCH {line}`, but there is `{each}`", each.attributes[0])
+        for each in dict.fromkeys(each for pair in _options(line) for each in holders(*pair)):
+            yield Problem(f"expected no `#SBATCH {line}`, but there is `{each}`", each.attributes[0])
 
 
-def _is(line: str, directive: Directive) -> bool:
-    """`-p gpu` is `--partition=gpu`, and an option alone stands for it with any value."""
-    wanted = _words(line)
-    spellings = _words(bare_directive(str(directive))), _words(directive.argument)
-    return any(wanted in (spelling, spelling[:1]) for spelling in spellings)
-
-
-def _words(line: str) -> list[str]:
-    return re.split("[ =]", line, maxsplit=1)
+def _options(line: str) -> Iterator[tuple[str, str]]:
+    """Each option on the line, with its value. `-p gpu` and `-pgpu` are `--partition=gpu`."""
+    for words in re.split(" (?=--?[A-Za-z])", bare_directive(line)):
+        if found := re.match("(--[^ =]*|-.?)[ =]?(.*)", words):
+            yield Directive(found[1], "", ()).argument, found[2]

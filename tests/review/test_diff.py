@@ -311,3 +311,24 @@ def test_a_respelt_name_is_blamed_on_the_list(report):
     old = slurm_routes(Grid="")
     (move,) = report(old, old + "JOB_ROUTER_ROUTE_NAMES = GRID\n", job(1))["routes"]
     assert "spells the name differently" in cause(move)
+
+
+@pytest.mark.parametrize(
+    ("setting", "kind", "text"),
+    [
+        (f"{POST} = Cpus Queue BatchRuntime CERequirements", "attributes", f"{POST} no longer lists Memory"),
+        ("JOB_ROUTER_NAME = other", "attributes", None),
+        ("JOB_ROUTER_ROUND_ROBIN_SELECTION = true", "routes", None),
+    ],
+)
+def test_a_setting_is_blamed_for_what_it_does(report, setting, kind, text):
+    old, jobs = slurm_routes(A="", B=""), job(1) + job(2)
+    new, line = f"{old}{setting}\n", old.count("\n") + 1
+    assert cause(report(old, new, jobs)[kind][0]) == f"new.conf:{line} {text or setting}"
+    assert cause(report(new, old, jobs)[kind][0]) == f"old.conf:{line} {setting}"
+
+
+@pytest.mark.parametrize("name", ["jobs.ads", "old.conf"])
+def test_the_page_replaces_no_input(diff, tmp_path, name):
+    assert diff(slurm_routes(A=""), slurm_routes(A=""), job(1), "--html", name).status == 2
+    assert "doctype" not in (tmp_path / name).read_text()

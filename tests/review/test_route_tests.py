@@ -226,3 +226,34 @@ def test_a_recorded_suite_passes_and_covers_what_the_jobs_reach(record, run_case
             every_job.reached |= every_job.goals_of(each.ad, route)
     found, wanted = json.loads(result.out)["coverage"], every_job.summary()
     assert seed == 11 or [gap["message"] for gap in found["gaps"]] == [gap.message for gap in wanted.gaps]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_there"),
+    [
+        ("--qos=grid", True),
+        ("--nice", True),
+        ("--nice=-5 --qos grid", True),
+        ("--account=lab", True),
+        ("--requeue", True),
+        ("-pgpu", True),
+        ("--qos=low", False),
+        ("--no-requeue", False),
+    ],
+)
+def test_each_option_counts_by_itself(run_cases, line, is_there):
+    site = slurm_routes(
+        A='default_queue = gpu\nSET BatchExtraSubmitArgs "--qos=grid --nice=-5 --requeue -A lab"'
+    )
+    statuses = [run_cases(f'[[case]]\n{key} = "{line}"', site=site).status for key in ("sbatch", "no_sbatch")]
+    assert statuses == [not is_there, is_there]
+
+
+def test_names_in_one_string_cannot_pass_for_absent(run_cases):
+    assert run_cases('[[case]]\nabsent = "Owner, Cmd"').status == 2
+
+
+def test_a_report_replaces_no_cases(run_cases, write):
+    other = write("other.toml", "# mine")
+    assert run_cases('[[case]]\nroute = "Cpu"', "--junit", other).status == 2
+    assert Path(other).read_text() == "# mine"

@@ -105,6 +105,7 @@ def test_job_text_is_not_expanded(transform):
         ("SET x 1\nTRANSFORM 2\n", ["-rules", "rules"], "follows a TRANSFORM loop"),
         ("JOB_TRANSFORM_T @=e\n[ a = 1;\n b = ; ]\n@e\n", ["-jobt", "T"], "rules:3"),
         ("SET x 1\n", ["-out", "ads"], "both input and output"),
+        ("SET x 1\n", ["-out", "rules"], "both input and output"),
         ("SET x 1\n", ["-out:yaml", "-"], "not a format"),
         ("SET x 1\n", ["a b=1"], "neither a file nor"),
         ("SET x 1\n", ["-rules", "missing"], "cannot read"),

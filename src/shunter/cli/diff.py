@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from shunter.cli.diff_text import comparison_lines
 from shunter.cli.layout import plain
 from shunter.cli.options import add_jobs_argument, add_reading_options, given_jobs, report
+from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.terminal import painter
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
@@ -42,6 +43,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     old, new = load_both(arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands)
+    if arguments.html:
+        refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
     faults = {
         side: [finding for finding in router.findings if finding.severity == "error"]
         for side, router in (("old", old), ("new", new))

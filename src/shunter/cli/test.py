@@ -44,6 +44,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if not arguments.files and not arguments.record:
         raise ShunterError("no file of cases was given", help=f"for example: `{EXAMPLE}`")
+    if arguments.junit and arguments.junit.endswith(".toml"):
+        # As in `--junit *.toml`, which would replace the first file of cases.
+        raise ShunterError(f"`{arguments.junit}` is no name for a report", help="write `--junit report.xml`")
     router = configured_router(arguments).refuse_if_broken()
     report(*router.findings)
     if arguments.record:

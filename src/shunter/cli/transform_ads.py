@@ -15,6 +15,7 @@ from shunter.classad.adsource import Entry
 from shunter.classad.files import FORMATS, AdWriter, Source, detect_format, read_ads, read_source
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import report
+from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.terminal import printable, with_progress
 from shunter.config.loader import ConfigReader, htcondor_root, load_installed
 from shunter.config.syntax import is_macro_name
@@ -68,7 +69,8 @@ def run(flags: Flags) -> int:
     with ExitStack() as stack:
         stream = sys.stdout
         if output and output.argument != "-":
-            _refuse_to_overwrite(output.argument, paths)
+            rules = [flag.argument for flag in flags.given if flag.name == "rules"]
+            refuse_to_overwrite(output.argument, [*paths, *rules])
             stream = stack.enter_context(
                 open(output.argument, "w", encoding="utf-8", errors="surrogateescape")
             )
@@ -124,11 +126,6 @@ def _format(options: str, first: Source) -> str:
         if option != "nosort":
             format = detect_format(first.head) if option == "auto" else option
     return format
-
-
-def _refuse_to_overwrite(output: str, inputs: list[str]) -> None:
-    if os.path.isfile(output) and any(os.path.isfile(p) and os.path.samefile(p, output) for p in inputs):
-        raise ShunterError(f"`{output}` is both input and output", help="write to another file")
 
 
 class _Session:

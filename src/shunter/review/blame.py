@@ -10,10 +10,10 @@ from shunter.classad.ad import Ad
 from shunter.diagnostics import Span
 from shunter.review.choice import Attempt, attempt_at, dropped, obstacles
 from shunter.review.excerpts import clipped
-from shunter.review.history import History, Input, flattened
+from shunter.review.history import History, Input, flattened, origin_of
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
-from shunter.routing.table import ROUTE_NAMES, listed_at
+from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, listed_at
 from shunter.transform.trace import Trace
 
 SideName = Literal["old", "new"]
@@ -85,9 +85,37 @@ def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
     )
     best = min(ranked, key=lambda entry: entry[0], default=None)
     if best is None:
-        return new.cause(None, "the router's own edit")
-    _, side, line = best
+        is_renamed = keys == ["routedby"]
+        return (
+            _setting(old, new, "JOB_ROUTER_NAME") if is_renamed else new.cause(None, "the router's own edit")
+        )
+    (is_shared, _, _), side, line = best
+    if not is_shared and line.origin == "stock":
+        # Sites don't edit a stock line; they list or unlist its transform.
+        name = _transform_of(side, line)
+        for setting in PRE_NAMES, POST_NAMES:
+            was, now = (
+                name.lower() in map(str.lower, each.router.config.names(setting)) for each in (old, new)
+            )
+            if was != now:
+                text = f"{setting} {'now lists' if now else 'no longer lists'} {name}"
+                return _setting(old, new, setting, text)
     return side.cause(line.span, line.statement or "the route's default")
+
+
+def _setting(old: Side, new: Side, name: str, text: str = "") -> Cause:
+    """The site's last line for a changed setting: on the old side if the new has none."""
+    for side in new, old:
+        last = side.router.config.definition(name)
+        for each in last.history() if last else ():
+            if origin_of(each.span) == "site":
+                return side.cause(each.span, text * (side is new) or f"{name} = {each.written.text}")
+    return new.cause(None, text or f"{name} has changed")
+
+
+def _transform_of(side: Side, line: Input) -> str:
+    events = (each for each in side.history.events if each.subject and each.subject.span == line.span)
+    return next((each.transform.name for each in events if each.transform), "")
 
 
 def cause_of_move(old: Side, new: Side) -> Cause:
@@ -121,6 +149,8 @@ def _reasons(old: Side, new: Side) -> Iterator[Cause]:
         if before is None or not old.accepts(before):
             yield _tried(new, attempt_at(new.router, new.job, joined, "taken"))
         order = listed_at(new.router.config, ROUTE_NAMES, joined.name)
+    if old.router.table.round_robin != new.router.table.round_robin:
+        yield _setting(old, new, "JOB_ROUTER_ROUND_ROBIN_SELECTION")
     yield new.cause(order, "both routes match, and the choice between them has changed")
 
 

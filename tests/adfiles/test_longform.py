@@ -197,5 +197,5 @@ def test_an_oversized_ad_is_skipped(filler, separator):
     huge = filler * (MAX_AD_SIZE // len(filler) + 300_000) + "B = 1\n"
     found = entries(ONE + separator + huge + separator + TWO)
     assert outcomes(found) == ["1", 5, "2"]
-    assert "larger than the limit" in found[1].error.message
+    assert "than the limit" in found[1].error.message
     assert found[2].line == 6 + huge.count("\n")

@@ -91,6 +91,7 @@ def test_statements(convert, old, new):
         ("set_maxMemory = RequestMemory", ["SET maxMemory RequestMemory"], "changed-value"),
         ("RequestMemory = 9", [], "no-effect"),
         ("copy_a = b", [], "no-effect"),
+        ("delete_BatchRuntime = true", [], "no-effect"),
         ("set_a = $(ELSEWHERE)", ["SET a $(ELSEWHERE)"], "undefined-macro"),
         ("$(ELSEWHERE)", [], "undefined-macro"),
         ("Requirements = a > $(N)", ["REQUIREMENTS a > 4"], "macro-written-out"),

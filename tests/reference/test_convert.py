@@ -254,6 +254,7 @@ def test_random_routes(is_ce, scratch):
     [
         "set_default_xcount = 2; set_default_maxMemory = 3000",
         "set_WantWholeNode = true",
+        "delete_RequestCpus = true; delete_RequestGPUs = true",
         "eval_set_WantWholeNode = xcount > 4",
         "eval_set_OriginalMemory = 4000; eval_set_OriginalCpus = 3",
         "set_xcount = Cores; set_maxWallTime = Hours * 60; set_default_CERequirements = Wanted",

@@ -78,6 +78,7 @@ class CeRouteBody(RouteBody):
         self._variable_lines: list[str] = []
         self._late: list[str] = []
         if had_defaults:
+            self._drop_idle_deletions()
             self._bring_in_defaults()
             self._report_order()
             self._report_premature_reads()
@@ -89,6 +90,13 @@ class CeRouteBody(RouteBody):
         for name in stock.VARIABLES:
             self._make_variable(name)
         return super().lines()
+
+    def _drop_idle_deletions(self) -> None:
+        for name in stock.RESTORED:
+            if f"copy_{name}" not in self._own and (own := self._own.pop(f"delete_{name}", None)):
+                del self.ad[f"delete_{name}"]
+                message = f"`{own.name}` had no effect, since the CE's old defaults put the value back"
+                self._report.warn("no-effect", message, own.span, "it is left out")
 
     def _bring_in_defaults(self) -> None:
         opened = {key: self._macros.opened(attribute) for key, attribute in self.ad.items()}

@@ -81,6 +81,8 @@ TESTED_FOR_PRESENCE = ("xcount", "maxWallTime", "queue", "default_CERequirements
 READ_BEFORE_MEMORY = ("maxmemory", "default_maxmemory", "xcount", "default_xcount")
 # The old defaults copied these, unless a route took that copy for a name of its own.
 COPIED = frozenset(list_items("environment requestcpus requestgpus batchruntime onexithold wantwholenode"))
+# They made these anew from their copies, after any `delete_`.
+RESTORED = ("requestcpus", "requestgpus", "batchruntime", "onexithold")
 # Setting the first was the way to change the second.
 REQUESTS = {"originalmemory": "requestmemory", "originalcpus": "requestcpus", "originalgpus": "requestgpus"}
 _STILL_SET = OVERWRITTEN | {"requestgpus", "osg_environment"}

@@ -9,15 +9,15 @@ from typing import Any
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node, value_line
-from shunter.classad.adsource import MAX_ATTRIBUTES, MAX_LINE_SIZE, TOO_MANY_ATTRIBUTES, Entry, Source
+from shunter.classad.adsource import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import Reading, Syntax, read_bracketed, require_depth
 from shunter.classad.layouts import Layouts
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
     NEW_STRING,
     PLAIN_INTEGER,
-    PLAIN_NAME,
     PLAIN_STRING,
+    Conversion,
     Pair,
     expression_pair,
     is_operation,
@@ -56,7 +56,6 @@ Member = tuple[str, Any]
 
 _PLAIN_VALUE = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true"
 _PLAIN_INPUT = rf'(?!"/Expr\()(?:{_PLAIN_VALUE})'
-_match_plain_member = re.compile(f'{PLAIN_NAME}": {_PLAIN_INPUT}').fullmatch
 _match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
 _search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search
 _FIRST_MEMBER_SIZE = 200
@@ -121,8 +120,6 @@ def _closing_line(margin: str) -> Callable[[str, int, int], re.Match[str] | None
 
 def _read_piece(marks_expressions: bool, piece: str) -> Pair:
     """A member without its first quote."""
-    if plain := len(piece) <= MAX_LINE_SIZE and _match_plain_member(piece):
-        return key_of(plain[1]), piece.replace('": ', " = ", 1)
     text = _disguised(f'{{"{piece}}}') if marks_expressions else f'{{"{piece}}}'
     members, end = _decode_ad(text, 0)
     if len(members) != 1 or end < len(text):
@@ -200,8 +197,7 @@ def _weigh(member: Member) -> int:
 
 
 def _cutter(marks_expressions: bool) -> Cutter:
-    read_piece = Cache[str, Pair](partial(_read_piece, marks_expressions), len).__getitem__
-    layouts = Layouts(read_piece, _PLAIN_INPUT, separator='": ')
+    layouts = Layouts(Conversion(partial(_read_piece, marks_expressions), _PLAIN_INPUT, separator='": '))
     return Cutter(layouts, '[^"]*+"' + balanced_text(","))
 
 
@@ -242,20 +238,15 @@ def _format_node(node: Node, margin: str) -> str:
 def _format_member(margin: str, line: str) -> Pair:
     """The member without its first quote."""
     name = line_name(line)
-    if type(line) is str and _match_plain_line(line):
-        value = line[len(name) + 3 :]
-    elif is_operation(line):
+    if is_operation(line):
         value = _format_expression(new_syntax(line))
     else:
         value = _format_node(line_node(line), margin)
     return key_of(name), f'{_escaped(name)}": {value}'
 
 
-_match_plain_line = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 _indented, _unindented = (
-    Layouts(
-        Cache[str, Pair](partial(_format_member, margin), len).__getitem__, _PLAIN_VALUE, new_separator='": '
-    )
+    Layouts(Conversion(partial(_format_member, margin), _PLAIN_VALUE, new_separator='": '))
     for margin in ("\n  ", "")
 )
 

@@ -10,7 +10,7 @@ from itertools import compress
 from operator import add, itemgetter, ne
 
 from shunter.classad.adsource import MAX_LINE_SIZE
-from shunter.classad.lines import Pair
+from shunter.classad.lines import Conversion
 
 # In bytes, roughly.
 _BUDGET = 16 << 20
@@ -37,22 +37,10 @@ def _first_difference(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 class Layouts:
-    """Converts the pieces of an ad, one for each attribute: its name, `separator` and its value.
+    """Converts the pieces of an ad, one for each attribute."""
 
-    `convert` takes any piece. `plain` is a regex for the easy values. Converted, a piece with one of those
-    has `new_separator` and the same value, or what `rewrite` makes of it.
-    """
-
-    def __init__(
-        self,
-        convert: Callable[[str], Pair],
-        plain: str,
-        separator: str = " = ",
-        new_separator: str = " = ",
-        rewrite: Callable[[list[str]], list[str]] | None = None,
-    ) -> None:
-        self.convert_piece, self.separator, self.new_separator = convert, separator, new_separator
-        self._plain, self._rewrite = plain, rewrite
+    def __init__(self, conversion: Conversion) -> None:
+        self.conversion, self.convert_piece = conversion, conversion.__getitem__
         self._match_plain: Callable[[str], object] | None = None
         self._credit = _FIRST_CREDIT
         self._forget()
@@ -75,22 +63,24 @@ class Layouts:
 
     def convert_plain(self, pieces: Sequence[str], layout: "_Layout") -> Iterable[str] | None:
         """None unless each piece is a head of the layout and a plain value."""
+        conversion = self.conversion
         if not self._match_plain:
-            self._match_plain = re.compile(f"(?:(?:{self._plain}){_END})*+").fullmatch
+            self._match_plain = re.compile(f"(?:(?:{conversion.plain}){_END})*+").fullmatch
         values = list(map(str.removeprefix, pieces, layout.heads))
         whole, text = "".join(pieces), _END.join(values) + _END
         if len(text) - len(_END) * len(values) != len(whole) - layout.heads_size:
             return None
         if "\0" in whole or len(whole) > MAX_LINE_SIZE or not self._match_plain(text):
             return None
-        if self.separator == self.new_separator:
+        if conversion.separator == conversion.new_separator:
             return pieces
-        return map(add, layout.new_heads, self._rewrite(values) if self._rewrite else values)
+        return map(add, layout.new_heads, conversion.rewrite(values) if conversion.rewrite else values)
 
     def _forget(self) -> None:
         self._by_length: _Branches = {}
-        # A new layout starts with what the others have found to change.
+        # A new layout starts with what the others have found to change, and to be irregular.
         self._changing: set[str] = set()
+        self._irregular: set[str] = set()
         self._room = _BUDGET
 
     def _learn(
@@ -100,18 +90,20 @@ class Layouts:
         if size > _MAX_LAYOUT_SIZE:
             return
         keys, earlier = list(converted), branches.get(label)
-        irregular: set[int] = set()
         if type(earlier) is _Layout and earlier.keys == keys:
             self._changing.update(compress(keys, map(ne, pieces, earlier.sample)))
             self._room += earlier.size
-            irregular = earlier.irregular
         elif type(earlier) is _Layout:
             place = _first_difference(keys, earlier.keys)
             branches[label] = fork = _Fork(place, _first_difference(pieces[place], earlier.sample[place]) + 1)
             branches, label = fork.branches, pieces[place][: fork.size]
             branches[earlier.sample[place][: fork.size]] = earlier
-        changing = set(compress(range(len(keys)), map(self._changing.__contains__, keys)))
-        branches[label] = _Layout(self, pieces, converted, changing, irregular, size)
+        changing, irregular = (
+            set(compress(range(len(keys)), map(known.__contains__, keys)))
+            for known in (self._changing, self._irregular)
+        )
+        branches[label] = layout = _Layout(self, pieces, converted, changing, irregular, size)
+        self._irregular.update(layout.irregular_keys)
         self._room -= size
         if self._room < 0:
             self._forget()
@@ -147,20 +139,19 @@ class _Layout:
         if not self._adopt_plain(plain):
             plain = [place for place in plain if self._adopt_plain([place])]
             self._adopt_plain(plain)
-        self.irregular = changing.difference(plain)
-        self.pick_irregular = picker(sorted(self.irregular))
+        self.pick_irregular = picker(sorted(changing.difference(plain)))
         self.irregular_keys = self.pick_irregular(self.keys)
 
     def _adopt_plain(self, places: list[int]) -> bool:
         """Take these places for the plain ones, and say whether the sample then converts rightly."""
         self.pick_plain = pick = picker(places)
         self.plain_keys = pick(self.keys)
-        owner, pieces = self.owner, pick(self.sample)
-        names = [piece.partition(owner.separator)[0] for piece in pieces]
-        self.heads = [name + owner.separator for name in names]
-        self.new_heads = [name + owner.new_separator for name in names]
+        conversion, pieces = self.owner.conversion, pick(self.sample)
+        names = [piece.partition(conversion.separator)[0] for piece in pieces]
+        self.heads = [name + conversion.separator for name in names]
+        self.new_heads = [name + conversion.new_separator for name in names]
         self.heads_size = sum(map(len, self.heads))
-        result = owner.convert_plain(pieces, self) if places else ()
+        result = self.owner.convert_plain(pieces, self) if places else ()
         return result is not None and list(result) == list(map(self.converted.get, self.plain_keys))
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:

@@ -131,25 +131,48 @@ def _parse(line: str) -> Pair:
         raise
 
 
-class _Lines(dict[str, Pair]):
-    """Recent lines. Those that took parsing are also kept apart, safe from one-off values."""
+class Conversion(dict[str, Pair]):
+    """`conversion[piece]` is the key and the new text of a piece: a name, `separator` and a value.
 
-    __slots__ = ()
-    _parsed = Cache(_parse, lambda line: 2 * len(line))
+    `convert` takes any piece. `plain` is a regex for the easy values, and `name` one for the easy names.
+    Converted, such a piece has `new_separator` and the same value, or what `rewrite` makes of it.
+    Recent pieces are kept. Those that took `convert` are also kept apart, safe from one-off values.
+    """
 
-    def __missing__(self, line: str) -> Pair:
-        size = len(line)
-        plain = match_plain(line)
-        if plain and size <= MAX_LINE_SIZE and "\0" not in line and "\n" not in line:
-            pair = key_of(plain[1]), line
+    __slots__ = ("_converted", "_match", "new_separator", "plain", "rewrite", "separator")
+
+    def __init__(
+        self,
+        convert: Callable[[str], Pair],
+        plain: str,
+        separator: str = " = ",
+        new_separator: str = " = ",
+        rewrite: Callable[[list[str]], list[str]] | None = None,
+        name: str = PLAIN_NAME,
+    ) -> None:
+        self.plain, self.rewrite = plain, rewrite
+        self.separator, self.new_separator = separator, new_separator
+        self._match = re.compile(f"{name}{separator}(?:{plain})").fullmatch
+        self._converted = Cache(convert, lambda piece: 2 * len(piece))
+
+    def __missing__(self, piece: str) -> Pair:
+        size = len(piece)
+        plain = type(piece) is str and size <= MAX_LINE_SIZE and self._match(piece)
+        if not plain or "\0" in piece or "\n" in piece:
+            pair = self._converted[piece]
+        elif self.separator == self.new_separator:
+            pair = key_of(plain[1]), piece
         else:
-            pair = self._parsed[line]
+            name, _, value = piece.partition(self.separator)
+            new_value = self.rewrite([value])[0] if self.rewrite else value
+            pair = key_of(name), name + self.new_separator + new_value
         if size <= _MAX_CACHED_LINE_SIZE:
             if len(self) >= _MAX_CACHED_LINES:
                 self.clear()
-            self[line] = pair
+            self[piece] = pair
         return pair
 
 
+LONG_FORM = Conversion(_parse, PLAIN_VALUE)
 # The key and the canonical form of a line. Raises ParseError.
-parse_line = _Lines().__getitem__
+parse_line = LONG_FORM.__getitem__

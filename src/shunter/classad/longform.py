@@ -16,7 +16,7 @@ from shunter.classad.adsource import (
 )
 from shunter.classad.damage import likely_remedy
 from shunter.classad.layouts import Layouts
-from shunter.classad.lines import BLANKS, PLAIN_VALUE, Pair, merge, parse_line
+from shunter.classad.lines import BLANKS, LONG_FORM, Pair, merge, parse_line
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 
@@ -35,7 +35,7 @@ _PRINTED_AD_LENGTH = 30
 
 
 def read(source: Source) -> Iterator[Entry]:
-    file, read_alike, new = source.name, Layouts(parse_line, PLAIN_VALUE).convert, tuple.__new__
+    file, read_alike, new = source.name, Layouts(LONG_FORM).convert, tuple.__new__
     previous: list[str] = []
     for first, lines, problem in _stretches(source):
         if problem:

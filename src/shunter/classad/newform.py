@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_name, line_text
-from shunter.classad.adsource import MAX_ATTRIBUTES, MAX_LINE_SIZE, Entry, Source
+from shunter.classad.ad import line_name
+from shunter.classad.adsource import MAX_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import (
     Reading,
     Syntax,
@@ -23,6 +23,7 @@ from shunter.classad.lines import (
     PLAIN_INTEGER,
     PLAIN_NAME,
     PLAIN_STRING,
+    Conversion,
     Pair,
     expression_pair,
     key_of,
@@ -32,7 +33,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.parser import ParseError
 from shunter.classad.pieces import REACH, Cutter, balanced_text
-from shunter.classad.printer import format_name
+from shunter.classad.printer import RESERVED_WORDS, format_name
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED_NAME = r"'(?:[^'\\\n]++|\\.)*+'"
@@ -103,8 +104,6 @@ def _read_attribute(text: str) -> Pair:
 
 
 def _read_piece(text: str) -> Pair:
-    if shared := len(text) <= MAX_LINE_SIZE and _match_shared(text):
-        return key_of(shared[1]), text
     # A comment would swallow the closing bracket.
     if _split_ad(f"[{text}]", 0)[0] != [text] or (pair := _read_attribute(text)) == _NOTHING:
         raise ParseError("expected one attribute")
@@ -112,16 +111,16 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_cutter = Cutter(Layouts(Cache(_read_piece, len).__getitem__, _SHARED), balanced_text(";"))
+_cutter = Cutter(Layouts(Conversion(_read_piece, _SHARED)), balanced_text(";"))
 
 
 def _format_attribute(line: str) -> Pair:
     name = line_name(line)
-    text = line_text(line) if type(line) is str and _match_shared(line) else new_syntax(line)
-    return key_of(name), f"{format_name(name)} = {text}"
+    return key_of(name), f"{format_name(name)} = {new_syntax(line)}"
 
 
-_formatted = Layouts(Cache(_format_attribute, len).__getitem__, _SHARED).convert
+_UNQUOTED_NAME = f"(?!(?i:{'|'.join(RESERVED_WORDS)}) ){PLAIN_NAME}"
+_formatted = Layouts(Conversion(_format_attribute, _SHARED, name=_UNQUOTED_NAME)).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ _ESCAPES = [chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}" for byte in range
 _ESCAPES[7:14] = "\\a", "\\b", "\\t", "\\n", "\\v", "\\f", "\\r"
 # Opener, separator, closer and indentation.
 _BRACKETS: dict[type, tuple[str, str, str, int]] = {ListNode: ("{", ",", "}", 3), Record: ("[", "; ", "]", 4)}
-_RESERVED = frozenset(("error", "false", "is", "isnt", "parent", "true", "undefined"))
+RESERVED_WORDS = frozenset(("error", "false", "is", "isnt", "parent", "true", "undefined"))
 _NOT_FINITE = {"INF": 'real("INF")', "-INF": 'real("-INF")', "NAN": 'real("NaN")'}
 
 
@@ -120,7 +120,7 @@ def _bracketed(node: Node, old: bool, margin: int | None) -> list[Node | str | i
 
 def format_name(name: str, *, old: bool = False) -> str:
     """An attribute's name, in single quotes if it needs them."""
-    if name.isidentifier() and name.isascii() and name.lower() not in _RESERVED:
+    if name.isidentifier() and name.isascii() and name.lower() not in RESERVED_WORDS:
         return name
     return _quoted(name, "'", old)
 

@@ -26,7 +26,7 @@ from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
     BLANKS,
     PLAIN_INTEGER,
-    PLAIN_NAME,
+    Conversion,
     Pair,
     expression_pair,
     is_operation,
@@ -219,9 +219,12 @@ def _read_plain(elements: list[str]) -> list[str]:
 
 
 _attributes = Cache(_read_attribute, len)
-_read_piece = Cache[str, Pair](lambda piece: _read_attribute('<a n="' + piece), len).__getitem__
 _PLAIN_ELEMENT = f"<i>(?:{PLAIN_INTEGER})</i>|<s>{_PLAIN_TEXT}</s>"
-_cutter = Cutter(Layouts(_read_piece, _PLAIN_ELEMENT, separator='">', rewrite=_read_plain))
+_cutter = Cutter(
+    Layouts(
+        Conversion(lambda piece: _read_attribute('<a n="' + piece), _PLAIN_ELEMENT, '">', rewrite=_read_plain)
+    )
+)
 
 
 def _escaped(text: str) -> str:
@@ -258,9 +261,7 @@ def _format_node(node: Node, margin: str) -> str:
 def _format_attribute(line: str) -> Pair:
     """The element from its name to the end of its value."""
     name = line_name(line)
-    if type(line) is str and _match_plain_line(line):
-        [value] = _format_plain([line[len(name) + 3 :]])
-    elif is_operation(line):
+    if is_operation(line):
         value = f"<e>{_escaped(new_syntax(line))}</e>"
     else:
         value = _format_node(line_node(line), "    ")
@@ -272,9 +273,8 @@ def _format_plain(values: list[str]) -> list[str]:
 
 
 _PLAIN_VALUE = f'{PLAIN_INTEGER}|"{_PLAIN_TEXT}"'
-_match_plain_line = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 _formatted = Layouts(
-    Cache(_format_attribute, len).__getitem__, _PLAIN_VALUE, new_separator='">', rewrite=_format_plain
+    Conversion(_format_attribute, _PLAIN_VALUE, new_separator='">', rewrite=_format_plain)
 ).convert
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import DEFAULT, Context
@@ -12,12 +13,17 @@ from shunter.classad.evaluation import EvaluationError, evaluate
 from shunter.classad.limits import MAX_STEPS
 from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, references, unwrap
 from shunter.classad.printer import format_value, unparse
+from shunter.classad.scope import Expression, weigh_code
 from shunter.classad.values import ERROR, Value, is_true
 
 # Deeper chains stay whole: each level evaluates all that is under it again.
 _MAX_DEPTH = 12
 # Once all the evaluations together have taken this many steps, further clauses and readings are left out.
 _ALLOWANCE = 20 * MAX_STEPS
+
+_compiled = Cache[tuple[Node, bool], Expression](
+    lambda key: compile_expression(key[0], detached=key[1]), lambda key: weigh_code(unparse(key[0]))
+)
 
 
 class Reading(NamedTuple):
@@ -135,7 +141,7 @@ class _Examiner:
     def _evaluate(self, node: Node, side: str, detached: bool = False) -> tuple[Value, str]:
         my, target = self._ads[side], self._ads[_other(side)]
         try:
-            return evaluate(compile_expression(node, detached=detached), my, target, self._context), ""
+            return evaluate(_compiled[node, detached], my, target, self._context), ""
         except EvaluationError as error:
             return ERROR, error.message
         finally:

@@ -7,12 +7,14 @@ marks, so that it holds no `$`, quote or bracket. It is revealed only in the par
 import re
 from collections.abc import Callable
 
+from shunter.cache import Cache
+from shunter.classad.ad import make_line, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
 from shunter.classad.respelling import respell
-from shunter.classad.scope import CODE_BYTES_PER_PART
+from shunter.classad.scope import CODE_BYTES_PER_PART, weigh_code
 from shunter.config.errors import ConfigError, excerpt
 
 # Unicode reserves these two for a program's own use.
@@ -85,8 +87,27 @@ def parse_statement_value(text: str, evaluates: bool) -> Node:
     return _change_quoted(node, reveal) if '"' in pasted or "'" in pasted else node
 
 
-def printed_set_value(text: str) -> str | None:
-    """What SET would parse and then print, if that can be told without parsing."""
+def formula_of(text: str) -> Formula:
+    """For EVALSET and EVALMACRO. Concealed text hides its weight, so a formula with any is not kept."""
+    return _new_formula(text) if MARK in text else _formulas[text]
+
+
+def _new_formula(text: str) -> Formula:
+    return Formula(parse_statement_value(text, evaluates=True), text, detached=True)
+
+
+_formulas = Cache(_new_formula, weigh_code)
+
+
+def set_line(name: str, text: str) -> str:
+    """For SET and DEFAULT."""
+    if name.isidentifier() and (printed := _printed_unparsed(text)):
+        return f"{name} = {printed}"
+    node = parse_statement_value(text, evaluates=False)
+    return value_line(name, node.value) if type(node) is Literal else make_line(name, node)
+
+
+def _printed_unparsed(text: str) -> str | None:
     if MARK not in text:
         return respell(text, from_old=True, to_old=True)
     pieces = text.split('"')

@@ -1,18 +1,23 @@
 """Variables, SET, DEFAULT, EVALSET and EVALMACRO."""
 
-from shunter.classad.ad import line_name, make_line, renamed, value_line
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from shunter.classad.ad import line_name, renamed, value_line
 from shunter.classad.evaluation import EvaluationError, evaluate
-from shunter.classad.nodes import Literal, Node
 from shunter.classad.parser import ParseError
 from shunter.classad.printer import format_value
 from shunter.config.errors import excerpt
 from shunter.config.syntax import is_macro_name
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import Formula, JobTextError, parse_statement_value, printed_set_value, reveal
+from shunter.transform.jobtext import Formula, JobTextError, formula_of, reveal, set_line
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import Assignment, Write
 from shunter.transform.step import Step, expanded, failure
+
+T = TypeVar("T")
 
 
 class Assign(Step):
@@ -57,14 +62,13 @@ class _WriteStep(Step):
             if error.rule == "macro-cycle":
                 raise
 
-    def _text(self, run: Run) -> str:
-        return expanded(self.statement.value, run) if self._name else ""
-
-    def _parse(self, text: str) -> Node | Skipped:
+    def _make(self, make: Callable[[str], T], run: Run) -> T | Skipped:
+        """What `make` makes of the expanded value."""
         if not self._name:
             return self._skip("it names no attribute")
+        text = expanded(self.statement.value, run)
         try:
-            return parse_statement_value(text, self.statement.evaluates)
+            return make(text)
         except ParseError as error:
             return self._skip(f"{excerpt(reveal(text))} does not parse: {error.message}")
         except JobTextError as error:
@@ -79,17 +83,8 @@ class Set(_WriteStep):
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._lines = Recall(self._line, len)
+        self._lines = Recall(partial(self._make, partial(set_line, self._name)), len)
         self._only_if_absent = statement.keyword == "DEFAULT"
-
-    def _line(self, run: Run) -> str | Skipped:
-        text = self._text(run)
-        if self._name.isidentifier() and (printed := printed_set_value(text)):
-            return f"{self._name} = {printed}"
-        node = self._parse(text)
-        if isinstance(node, Skipped):
-            return node
-        return value_line(self._name, node.value) if type(node) is Literal else make_line(self._name, node)
 
     def run(self, run: Run) -> None:
         lines = run.ad.lines
@@ -110,11 +105,9 @@ class _Evaluating(_WriteStep):
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._formulas = Recall(self._compile, lambda made: made.weight if isinstance(made, Formula) else 0)
-
-    def _compile(self, run: Run) -> Formula | Skipped:
-        node = self._parse(text := self._text(run))
-        return node if isinstance(node, Skipped) else Formula(node, text, detached=True)
+        self._formulas = Recall(
+            partial(self._make, formula_of), lambda made: made.weight if isinstance(made, Formula) else 0
+        )
 
     def run(self, run: Run) -> None:
         formula = self._formulas.result(run)

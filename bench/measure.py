@@ -13,10 +13,13 @@ SHUNTER = Path(sys.executable).with_name("shunter")
 
 # Linux counts a parent's memory in its child's peak, so a small process does the starting.
 _LAUNCHER = """
-import os, sys, time
-out = [(os.POSIX_SPAWN_OPEN, 1, sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)]
+import os, resource, sys, time
+output, uid, gid, *argv = sys.argv[1:]
+os.setgid(int(gid))
+os.setuid(int(uid))
+out = [(os.POSIX_SPAWN_OPEN, 1, output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)]
 start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ, file_actions=out), 0)
+_, status, usage = os.wait4(os.posix_spawn(argv[0], argv, os.environ, file_actions=out), 0)
 wall = time.perf_counter() - start
 print(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
 """
@@ -35,16 +38,17 @@ def measure(
     runs: int = 3,
     output: object = os.devnull,
     statuses: Sequence[int] = (0,),
+    user: tuple[int, int] = (os.getuid(), os.getgid()),
 ) -> Cost:
-    """The run that took the least CPU time. Its stdout goes to `output`."""
+    """The run that took the least CPU time. Its stdout goes to `output`. `user` is a user and a group id."""
     environment = {"PATH": os.defpath, **{name: str(value) for name, value in (env or {}).items()}}
-    command = [sys.executable, "-S", "-c", _LAUNCHER, str(output), *map(str, argv)]
+    command = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, [output, *user, *argv])]
     costs = []
     for _ in range(runs):
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
         *figures, status = done.stdout.split()
         if int(status) not in statuses:
-            raise SystemExit(f"{' '.join(command[5:])} exited with {status}:\n{done.stderr[-2000:]}")
+            raise SystemExit(f"{' '.join(map(str, argv))} exited with {status}:\n{done.stderr[-2000:]}")
         costs.append(Cost(*map(float, figures)))
     return min(costs)
 

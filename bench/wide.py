@@ -1,0 +1,247 @@
+"""Every command, ad format and the library at growing sizes, and inputs on which little repeats.
+
+CPU time, with HTCondor's time over Shunter's in brackets where it has a tool for the job.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+
+from bench import awkward, match, workload
+from bench.measure import SHUNTER, Cost, measure, print_table, scratch_folder
+from bench.route import cell, reference_cost, route_cost, stand_in_cost
+from bench.transform_ads import RULES
+from tests.reference import dry_run, tools
+
+SIZES = (1, 1000, 100_000)
+# What is read one by one, by a person or for each of many slots, is timed on no more than this.
+FEW = 1000
+SLOTS = 500
+FORMAT_FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}
+
+LIBRARY = """
+import sys, shunter
+router = shunter.load_router(*sys.argv[2:])
+shunter.write_ads((router.route(job.ad).ad for job in shunter.read_jobs([sys.argv[1]])), sys.stdout)
+"""
+COPY = "import sys, shunter; shunter.write_ads(shunter.read_ads(sys.argv[1]), sys.stdout, sys.argv[2])"
+EVALUATE = """
+import sys, shunter
+for ad in shunter.read_ads(sys.argv[1]):
+    print(shunter.evaluate(sys.argv[2], ad))
+"""
+EXPRESSION = 'strcat(Owner, "-", ClusterId + RequestMemory)'
+SUBMIT_FILE = """\
+executable = /bin/true
+initialdir = {folder}
+arguments = --seed $(Process)
+output = out.$(Process)
+request_memory = 2000
++Sample = "run$(Process)"
+queue {count}
+"""
+CASE = '[[case]]\njob = {{ x509UserProxyVOName = "vo00", maxMemory = {0} }}\nattributes.RequestMemory = {0}\n'
+OLD_ROUTE = """\
+[ name = "r{0}"; GridResource = "batch slurm"; Requirements = TARGET.Owner == "u{0}";
+  set_default_queue = "q{0}"; eval_set_Share = RequestCpus * {0}; ]
+"""
+
+# Shunter's cost, and HTCondor's.
+Costs = tuple[Cost, Cost | None]
+
+
+class Trial:
+    """One file of `count` jobs and one site. Each public method times one interface on them."""
+
+    def __init__(self, scratch: Path, count: int, jobs: awkward.Jobs, site: str) -> None:
+        self.scratch, self.count, self._make_jobs = scratch, count, jobs
+        self.runs = 5 if count == 1 else 2 if count <= FEW else 1
+        self.out = scratch / "out"
+        self.paths = [self._write("host.conf", tools.HOST_SETTINGS), self._write("site.conf", site)]
+        self.config = [word for path in self.paths for word in ("-c", path)]
+
+    @cached_property
+    def jobs(self) -> Path:
+        with (path := self.scratch / "jobs.ads").open("w", errors="surrogateescape") as stream:
+            stream.writelines(self._make_jobs(self.count))
+        return path
+
+    @cached_property
+    def _routing(self) -> Cost:
+        return reference_cost(self.scratch, self.jobs, self.count, self.runs)
+
+    def route(self) -> Costs:
+        return route_cost(self.scratch, self.jobs, self.count, self.runs), self._routing
+
+    def job_router_info(self) -> Costs:
+        program = [SHUNTER, "job-router-info"]
+        return stand_in_cost(program, self.scratch, self.jobs, self.count, self.runs), self._routing
+
+    def library_route(self) -> Costs:
+        return self._run([sys.executable, "-c", LIBRARY, self.jobs, *self.paths]), self._routing
+
+    def library_evaluate(self) -> Costs:
+        ours = self._run([sys.executable, "-c", EVALUATE, self.jobs, EXPRESSION])
+        return ours, self._status(self.jobs, "long", "-af", EXPRESSION)
+
+    def transform_ads(self) -> Costs:
+        flags = ["-rules", self._write("rules", RULES["eight statements"]), self.jobs]
+        return self._beside(["transform-ads", *flags], ["condor_transform_ads", *flags])
+
+    def config_val(self) -> Costs:
+        """As many settings as jobs."""
+        text = "".join(f"SETTING_{n} = $(LOCAL_DIR)/{n}\n" for n in range(self.count))
+        return self._beside(["config-val", "SETTING_0"], ["condor_config_val", "SETTING_0"], text)
+
+    def eval(self) -> Costs:
+        ad = self._write("one.ad", next(self._make_jobs(1)))
+        return self._run([SHUNTER, "eval", "--ad", ad, EXPRESSION]), None
+
+    def explain(self) -> Costs:
+        return self._run([SHUNTER, "explain", *self.config, self.jobs]), None
+
+    def explain_last(self) -> Costs:
+        return self._run([SHUNTER, "explain", *self.config, self.jobs, "--job", self.count]), None
+
+    def check(self) -> Costs:
+        return self._run([SHUNTER, "check", *self.config, "--jobs", self.jobs]), None
+
+    def diff(self) -> Costs:
+        """HTCondor would route the jobs twice."""
+        edit = self._write("edit.conf", "ROUTED_JOB_MAX_TIME = 2880\n")
+        sides = [word for side in ("--old", "--new") for path in self.paths for word in (side, path)]
+        twice = Cost(2 * self._routing.cpu, 2 * self._routing.wall, self._routing.megabytes)
+        return self._run([SHUNTER, "diff", *sides, "--new", edit, self.jobs]), twice
+
+    def test(self) -> Costs:
+        cases = self._write("cases.toml", "".join(map(CASE.format, range(1, self.count + 1))))
+        return self._run([SHUNTER, "test", *self.config, cases]), None
+
+    def convert(self) -> Costs:
+        """As many routes as jobs."""
+        entries = "".join(map(OLD_ROUTE.format, range(self.count)))
+        old = self._write("old.conf", f"JOB_ROUTER_ENTRIES @=end\n{entries}@end\n")
+        return self._run([SHUNTER, "convert", old]), None
+
+    def match(self) -> Costs:
+        slots = match.write(self.scratch / "slots.ads", islice(match.machines(4), SLOTS))
+        jobs = match.write(self.scratch / "queue.ads", match.jobs(self.count))
+        analyze = ["condor_q", "-better-analyze", "-jobads", jobs, "-slotads", slots]
+        return self._beside(["match", jobs, "--slots", slots], analyze)
+
+    def submit(self) -> Costs:
+        file = self._write("jobs.sub", SUBMIT_FILE.format(count=self.count, folder=self.scratch))
+        ours = self._run([SHUNTER, "submit", "--dry-run", file])
+        program = tools.program("condor_submit")
+        user = dry_run.USER.pw_uid, dry_run.USER.pw_gid
+        return ours, self._run([program, "-dry-run", "-", file], user=user)
+
+    def copy(self, given: str, wanted: str) -> Costs:
+        """Read the jobs in one format and print them in another."""
+        path = self.jobs
+        if given != "long":
+            path = self.scratch / "converted.ads"
+            measure([sys.executable, "-c", COPY, self.jobs, given], runs=1, output=path)
+        ours = self._run([sys.executable, "-c", COPY, path, wanted])
+        return ours, self._status(path, given, FORMAT_FLAGS[wanted]) if given in FORMAT_FLAGS else None
+
+    def _status(self, path: Path, format: str, *flags: str) -> Cost:
+        return self._run([tools.program("condor_status"), f"-ads:{format}", path, "-any", *flags])
+
+    def _beside(self, ours: list[object], theirs: list[object], settings: str = "") -> Costs:
+        reference = self._run([tools.program(theirs[0]), *theirs[1:]], settings)
+        return self._run([SHUNTER, *ours], settings), reference
+
+    def _run(self, argv: list[object], settings: str = "", **options: object) -> Cost:
+        # Given a collector, even a dry run of condor_submit would ask it for the schedd.
+        environment = {"CONDOR_CONFIG": tools.root_config(self.scratch, "COLLECTOR_HOST =\n" + settings)}
+        self.out.touch()
+        self.out.chmod(0o666)
+        cost = measure(argv, environment, runs=self.runs, output=self.out, statuses=(0, 1), **options)
+        assert self.out.stat().st_size, f"{argv} printed nothing"
+        return cost
+
+    def _write(self, name: str, text: str) -> Path:
+        (path := self.scratch / name).write_text(text)
+        return path
+
+
+Method = Callable[[Trial], Costs]
+# A row's name, what it times, and the most jobs that it is given.
+Row = tuple[str, Method, int]
+ANY = sys.maxsize
+
+COMMANDS: list[Row] = [
+    ("`route`", Trial.route, ANY),
+    ("`job-router-info`", Trial.job_router_info, ANY),
+    ("`diff`", Trial.diff, ANY),
+    ("`transform-ads`", Trial.transform_ads, ANY),
+    ("`submit --dry-run`", Trial.submit, ANY),
+    ("`check --jobs`", Trial.check, ANY),
+    ("`explain --job`", Trial.explain_last, ANY),
+    ("`explain`", Trial.explain, FEW),
+    (f"`match`, {SLOTS} slots", Trial.match, FEW),
+    ("`test`, cases", Trial.test, FEW),
+    ("`convert`, routes", Trial.convert, FEW),
+    ("`config-val`, settings", Trial.config_val, ANY),
+    ("`eval`", Trial.eval, 1),
+    ("library: route", Trial.library_route, ANY),
+    ("library: evaluate", Trial.library_evaluate, ANY),
+]
+
+
+def _copying(given: str, wanted: str) -> Row:
+    return f"{given} to {wanted}", partial(Trial.copy, given=given, wanted=wanted), ANY
+
+
+FORMATS = [_copying(format, format) for format in FORMAT_FLAGS]
+ROUTING = COMMANDS[:1]
+SITE = workload.site(50)
+
+# The jobs, the site, what is timed on them, and what divides the largest size.
+AWKWARD: dict[str, tuple[awkward.Jobs, str, list[Row], int]] = {
+    "every attribute unique": (awkward.unique, SITE, ROUTING + FORMATS, 20),
+    "attribute sets that rarely repeat": (awkward.ragged, SITE, ROUTING + FORMATS, 20),
+    "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, 20),
+    "a history file": (awkward.history, SITE, ROUTING, 10),
+    "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, 100),
+    "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, 20),
+    "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, 10),
+    "a route that pastes unique values": (workload.pilots, awkward.pasting_site(), ROUTING, 10),
+    "a route that evaluates unique values": (workload.pilots, awkward.evaluating_site(), ROUTING, 10),
+}
+
+
+def _cells(jobs: awkward.Jobs, site: str, rows: list[Row], sizes: Sequence[int]) -> list[list[str]]:
+    table = [[name] for name, _, _ in rows]
+    for count in sizes:
+        with scratch_folder() as scratch:
+            trial = Trial(scratch, count, jobs, site)
+            for cells, (_, method, most) in zip(table, rows, strict=True):
+                cells.append(cell(*method(trial)) if count <= most else "")
+    return table
+
+
+def _awkward_rows(largest: int, only: str) -> Iterator[list[str]]:
+    for title, (jobs, site, rows, divisor) in AWKWARD.items():
+        count = max(10, largest // divisor)
+        wanted = [row for row in rows if only in f"{title}: {row[0]}"]
+        for name, *cells in _cells(jobs, site, wanted, (count // 10, count)):
+            yield [title, name, f"{count:,}", *cells]
+
+
+def main(sizes: Sequence[int] = SIZES, only: str = "") -> None:
+    rows = [row for row in COMMANDS + FORMATS if only in f"pilots: {row[0]}"]
+    header = ["Pilot jobs, 50 routes", *(f"{count:,}" for count in sizes)]
+    print_table(header, _cells(workload.pilots, SITE, rows, sizes))
+    print_table(["Input", "Interface", "Jobs", "A tenth of them", "All"], _awkward_rows(max(sizes), only))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, metavar="JOBS")
+    parser.add_argument("--only", default="", metavar="TEXT", help="the rows whose `INPUT: NAME` holds this")
+    main(**vars(parser.parse_args()))

@@ -303,3 +303,7 @@ def test_endless_input_is_refused(run, bomb, command, file, monkeypatch):
 def test_an_ad_of_countless_tiny_attributes_takes_little_memory(run, opening, piece, closing):
     result = run(ROUTE, {"jobs": opening + piece * (3 * MI // len(piece)) + closing}, megabytes=100)
     assert "the ad has more than the limit of" in result.err
+
+
+def test_a_statement_of_countless_macros_is_checked_in_one_pass(run):
+    assert "X = 1\n" in run(ROUTE, {"site.conf": SITE.format("SET X 1" + "$(Absent)" * 90_000)}).out

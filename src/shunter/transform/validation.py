@@ -72,13 +72,17 @@ def _flaw_of_write(write: Write) -> Finding | None:
 
 def _masked(text: str) -> tuple[str, int]:
     """The text with a name in place of each macro, and how much of it no macro can change."""
-    first_unknown = len(text) + 1
+    pieces, done, quotes, first_bare = [], 0, 0, len(text) + 1
     for macro in find_macros(text):
-        if len(re.findall(r'(?<!\\)"', text[: macro.start])) % 2 == 0:
-            # Through a nested macro, this one may start at an earlier `$`.
-            first_unknown = min(first_unknown, text.index("$") if "$" in text[: macro.start] else macro.start)
-        text = text[: macro.start] + "x" * (macro.end - macro.start) + text[macro.end :]
-    return text, first_unknown
+        pieces += [before := text[done : macro.start], "x" * (macro.end - macro.start)]
+        quotes += before.count('"') - before.count('\\"')
+        if quotes % 2 == 0:
+            first_bare = min(first_bare, macro.start)
+        done = macro.end
+    masked = "".join(pieces) + text[done:]
+    # Through a nested macro, the first one outside quotes may start at an earlier `$`.
+    is_nested = first_bare < len(text) and "$" in masked[:first_bare]
+    return masked, masked.index("$") if is_nested else first_bare
 
 
 def _flaw_of_move(move: Move) -> Finding | None:

@@ -19,7 +19,7 @@ cp /etc/hosts "$image/etc/hosts"
 chroot "$image" sh -eu <<'INSIDE'
 apt-get install -qq -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
     condor slurmctld slurmd slurm-client munge tini iproute2 procps openssl \
-    slurmdbd mariadb-server libffi8 libsqlite3-0 libreadline8t64 </dev/null
+    libffi8 libsqlite3-0 libreadline8t64 </dev/null
 apt-get clean
 useradd --create-home --uid 2001 alice
 useradd --create-home --uid 2002 bob

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from shunter.cli.main import COMMANDS, STAND_INS
+from shunter.cli.terminal import printable
 
 SHUNTER = [sys.executable, "-m", "shunter"]
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -77,3 +78,7 @@ def test_a_long_run_shows_progress(terminal):
                 break
     assert b" jobs" in shown
     assert process.returncode == 0
+
+
+def test_job_text_cannot_steer_the_terminal():
+    assert printable("\x1b[2J\n\udc9b\u202e é\udce9") == "\\x1b[2J\\x0a\\x9b\\u202e é\udce9"

@@ -10,7 +10,12 @@ T = TypeVar("T")
 Paint = Callable[[str, str], str]
 
 _QUIET_SECONDS = 0.5
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(10, 32), *range(127, 160))}
+_CONTROLS = {
+    **{code: f"\\x{code:02x}" for code in (*range(9), *range(10, 32), *range(127, 160))},
+    # The same controls as bytes that are not UTF-8, and the marks that reorder text.
+    **{0xDC00 + code: f"\\x{code:02x}" for code in range(128, 160)},
+    **{code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))},
+}
 
 
 def painter(stream: TextIO) -> Paint:

@@ -14,7 +14,7 @@ from shunter.classad.files import AdWriter, Entry, read_ads
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import report
 from shunter.cli.steps import print_steps
-from shunter.cli.terminal import printable, with_progress
+from shunter.cli.terminal import OUTPUT_BUFFER, buffer_stdout, printable, with_progress
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.jobs import forget_routing
 from shunter.routing.derive import string_attribute
@@ -52,6 +52,7 @@ def run(flags: Flags) -> int:
     if not (output or flags.last("match-jobs")):
         return 0
     print("\nMatching jobs against routes to find candidate jobs.")
+    buffer_stdout()
     simulation = _Simulation(router, flags)
     for path in flags.arguments("jobads"):
         for entry in with_progress(read_ads(path)):
@@ -61,7 +62,7 @@ def run(flags: Flags) -> int:
     elif output:
         with ExitStack() as stack:
             stream = {"-": sys.stdout, "-2": sys.stderr}.get(output.argument) or stack.enter_context(
-                open(output.argument, "w", encoding="utf-8", errors="surrogateescape")
+                open(output.argument, "w", OUTPUT_BUFFER, encoding="utf-8", errors="surrogateescape")
             )
             for _, (announcement, ad) in sorted(simulation.submitted.items()):
                 sys.stdout.write(announcement)

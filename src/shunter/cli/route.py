@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from shunter.classad.files import FORMATS, AdWriter
 from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, given_jobs, report
-from shunter.cli.terminal import counted, printable
+from shunter.cli.terminal import buffer_stdout, counted, printable
 from shunter.diagnostics import Finding, Span
 from shunter.jobs import Job
 from shunter.routing.router import Outcome
@@ -26,6 +26,7 @@ def run(arguments: Namespace) -> int:
     router = configured_router(arguments).refuse_if_broken()
     report(*router.findings)
     account = _Account()
+    buffer_stdout()
     with AdWriter(sys.stdout, arguments.format) as writer:
         for job in given_jobs(arguments.jobs, router.name):
             if job.ad is None:

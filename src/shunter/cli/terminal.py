@@ -9,6 +9,7 @@ from typing import TextIO, TypeVar
 T = TypeVar("T")
 Paint = Callable[[str, str], str]
 
+OUTPUT_BUFFER = 1 << 16
 _QUIET_SECONDS = 0.5
 _CONTROLS = {
     **{code: f"\\x{code:02x}" for code in (*range(9), *range(10, 32), *range(127, 160))},
@@ -25,6 +26,13 @@ def painter(stream: TextIO) -> Paint:
     from rich.style import Style
 
     return lambda text, style: Style.parse(style).render(text)
+
+
+def buffer_stdout() -> None:
+    """For printing many ads. Python's own buffer holds two of them, and with PYTHONUNBUFFERED none."""
+    if sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+        sys.stdout.flush()
+        sys.stdout = open(1, "w", OUTPUT_BUFFER, "utf-8", "surrogateescape", closefd=False)  # noqa: SIM115
 
 
 def printable(text: str) -> str:

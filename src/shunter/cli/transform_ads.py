@@ -16,7 +16,7 @@ from shunter.classad.files import FORMATS, AdWriter, Source, detect_format, read
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import report
 from shunter.cli.outputs import refuse_to_overwrite
-from shunter.cli.terminal import printable, with_progress
+from shunter.cli.terminal import OUTPUT_BUFFER, buffer_stdout, printable, with_progress
 from shunter.config.loader import ConfigReader, htcondor_root, load_installed
 from shunter.config.syntax import is_macro_name
 from shunter.config.table import Config
@@ -66,13 +66,14 @@ def run(flags: Flags) -> int:
     output = flags.last("out")
     format = _format(output.options if output else "", first)
     loudness = [flag.name for flag in flags.given if flag.name in ("verbose", "terse")]
+    buffer_stdout()
     with ExitStack() as stack:
         stream = sys.stdout
         if output and output.argument != "-":
             rules = [flag.argument for flag in flags.given if flag.name == "rules"]
             refuse_to_overwrite(output.argument, [*paths, *rules])
             stream = stack.enter_context(
-                open(output.argument, "w", encoding="utf-8", errors="surrogateescape")
+                open(output.argument, "w", OUTPUT_BUFFER, encoding="utf-8", errors="surrogateescape")
             )
         session = _Session(
             repeater, stack.enter_context(AdWriter(stream, format)), loudness[-1:] == ["verbose"]

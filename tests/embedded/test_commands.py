@@ -98,7 +98,7 @@ def test_ads_from_a_history_file_arrive_as_new_jobs(run, submit):
     ("lines", "problem"),
     [
         ("executable = missing", "missing: No such file"),
-        ("executable = /etc/passwd", "Permission denied"),
+        ("executable = /etc/passwd", "`chmod +x` it"),
         ("initialdir = missing", "cannot enter"),
         ("input = missing", "cannot read"),
         ("output = missing/out", "cannot write"),
@@ -109,11 +109,11 @@ def test_ads_from_a_history_file_arrive_as_new_jobs(run, submit):
         ("cron_minute = 5", "deferred starts"),
         ("log_xml = true", "XML"),
         ("transfer_input_files = osdf:///data", "cannot transfer `osdf:///data`"),
-        (
-            "should_transfer_files = yes\ntransfer_input_files = pilot.sh, /etc/passwd",
-            "transfer `/etc/passwd`",
-        ),
-        ('should_transfer_files = yes\ntransfer_output_remaps = "a = b"', "transfer_output_remaps"),
+        ("should_transfer_files = yes\ntransfer_input_files = pilot.sh, missing", "missing: No such file"),
+        ("should_transfer_files = yes\ntransfer_input_files = .", "scratch folder lies within it"),
+        ('transfer_output_remaps = "a = osdf:///b"', "cannot transfer `osdf:///b`"),
+        ('+SingularityImage = "debian.sif"', "containers"),
+        ("noop_job = true", "noop_job"),
         ("this is no command", "cannot understand"),
     ],
 )
@@ -122,6 +122,22 @@ def test_one_unusable_job_refuses_the_whole_file(run, submit, lines, problem):
     assert (result.status, result.out, run("q").out) == (2, "", "0 jobs\n")
     assert problem in result.err
     assert "job.sub:" in result.err
+
+
+def test_submit_says_what_will_go_unheeded(submit):
+    assert submit(f"{JOB}priority = 0\ntransfer_input_files = pilot.sh\nqueue\n").err == ""
+    lines = 'priority = 5\ntransfer_input_files = /etc/passwd\ntransfer_output_remaps = "a = b"\n'
+    notes = submit(f"{JOB}{lines}queue 2\n").err
+    assert [notes.count(text) for text in ("ignores `priority`", "stay where they are", "no effect")] == [
+        1
+    ] * 3
+
+
+def test_q_shows_finished_jobs_that_are_named(run, submit):
+    submit(f"{JOB}queue 2\n")
+    run("rm", "1.0")
+    assert [run("q", *ids, "-af", "ProcId").out for ids in ([], ["1"], ["1.0"])] == ["1\n", "0\n1\n", "0\n"]
+    assert run("q", "--routed").status == 2
 
 
 def test_a_submission_is_limited(submit, monkeypatch):
@@ -141,8 +157,15 @@ def test_submit_says_what_the_routes_will_change(site, submit):
     ]
 
 
+def test_the_daemon_says_it_too_since_the_first_submit_cannot(site):
+    site.submit(f"{JOB}request_memory = 512\nqueue 2\n")
+    site.drain()
+    assert site.read("serve.log").count("route Here changes RequestMemory from 512 to 2000") == 1
+
+
 def test_submit_tries_jobs_on_the_routes_last_served(site, submit):
     site.drain()
+    assert submit(f"{JOB}queue\n").err == ""
     assert "from 512 to 2000" in submit(f"{JOB}request_memory = 512\nqueue\n").err
     (site.folder / "site.conf").unlink()
     result = submit(f"{JOB}queue\n")
@@ -169,8 +192,12 @@ def test_jobs_that_cannot_run_do_not_keep_until_empty_waiting(site):
         "JOB_ROUTER_ROUTE_Here @=end\nREQUIREMENTS ProcId\nUNIVERSE vanilla\nSET JobUniverse 7\n@end"
     )
     site.submit_pilots(count=2)
+    site.submit_pilots("universe = local")
     site.drain()
-    assert [(job["status"], job["reason"]) for job in site.jobs().values()] == [
+    *jobs, not_for_routers = site.jobs().values()
+    assert "JOB_ROUTER_SOURCE_JOB_CONSTRAINT" in not_for_routers["reason"]
+    assert "3 jobs held or waiting" in site.read("serve.log")
+    assert [(job["status"], job["reason"]) for job in jobs] == [
         ("idle", "no route matches"),
         ("held", "the embedded queue cannot reach the scheduler universe"),
     ]

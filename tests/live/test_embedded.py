@@ -17,6 +17,7 @@ from tests.embedded.site import (
     is_alive,
     wait_for,
 )
+from tests.embedded.transfers import check_transfers, prepare_transfers
 from tests.live.bed.pools import COMPLETED, HELD, as_user, user_folder
 from tests.live.private_slurm import PrivateSlurm
 from tests.live.sites import routes
@@ -96,6 +97,42 @@ def test_a_gpu_job_runs_in_its_partition_and_its_exit_code_comes_back(site):
 
 def test_awkward_text_stays_text(site):
     assert check_awkward_text_stays_text(site)["SLURM_JOB_PARTITION"] == "cpu"
+
+
+@pytest.mark.parametrize("runner", ["slurm", "htcondor"])
+def test_files_are_transferred_as_by_htcondor(site, runner, request):
+    texts = prepare_transfers(site)
+    subprocess.run(["chown", "-R", "alice", site.folder], check=True)
+    if runner == "slurm":
+        for text in texts:
+            site.submit(text)
+        site.drain()
+    else:
+        batch = request.getfixturevalue("batch")
+        for job in [batch.submit(text, folder=site.folder)[0] for text in texts]:
+            batch.wait_for_job(job, JobStatus=COMPLETED)
+    check_transfers(site)
+
+
+def test_a_limit_on_queued_jobs_shows_in_q_and_hides_no_ending(start_site):
+    with PrivateSlurm() as slurm:
+        site = start_site(slurm=slurm)
+        (first,) = site.submit_pilots()
+        daemon = site.serve()
+        site.wait_for_job(first, "running")
+        daemon.kill()
+        site.write("finish", "0")
+        slurm.wait_until_forgotten()
+        site.write("sbatch", "#!/bin/sh\necho 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2\nexit 1\n")
+        site.write("sacct", "#!/bin/sh\necho 'accounting is down' >&2\nexit 1\n")
+        site.environment["PATH"] = f"{site.folder}:{site.environment['PATH']}"
+        (second,) = site.submit_pilots()
+        site.serve()
+        wait_for(lambda: "QOSMaxSubmitJob" in site.jobs()[second]["reason"], "the limit to be shown")
+        (site.folder / "sacct").unlink()
+        assert "has forgotten" in site.wait_for_job(first, "held")["reason"]
+        (site.folder / "sbatch").unlink()
+        site.wait_for_job(second, "completed")
 
 
 def test_what_slurm_refuses_is_held_and_no_name_adds_a_directive(site):

@@ -24,6 +24,7 @@ from shunter.cli.embedded import (
 from shunter.cli.terminal import counted, painter, printable
 from shunter.daemon.embedded.store import FILE, Store, Summary
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING
+from shunter.diagnostics import ShunterError
 
 EXAMPLE = "shunter q --all -constraint 'ExitCode != 0' -af ClusterId ProcId ExitCode"
 
@@ -50,6 +51,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.routed and not (arguments.long or arguments.columns):
+        raise ShunterError("`--routed` chooses the ads to print", help="add `-l` or `-af`")
     wanted = meeting(arguments.constraint)
     ads: Iterable[Ad] = ()
     summaries: list[Summary] = []
@@ -57,8 +60,8 @@ def run(arguments: Namespace) -> int:
         _print(arguments, ads, summaries)
         return 0
     with closing(Store(arguments.state)) as store:
-        # A job asked for by its id is shown even if it has finished.
-        finished = arguments.all or any(proc is not None for _, proc in arguments.jobs)
+        # Jobs asked for by id are shown even if they have finished.
+        finished = arguments.all or bool(arguments.jobs)
         if arguments.long or arguments.columns:
             jobs = (job for job in store.jobs(arguments.jobs, finished=finished) if wanted(job.ad))
             ads = filter(None, (job.copy if arguments.routed else job.ad for job in jobs))

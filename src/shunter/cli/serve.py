@@ -13,16 +13,15 @@ from contextlib import closing
 
 from shunter import __version__
 from shunter.cli.options import add_config_options, configured_router
+from shunter.cli.terminal import counted
 from shunter.daemon.accounts import condor_account
 from shunter.daemon.job import JobId
 from shunter.daemon.log import log_to_file, log_to_stderr, log_without_stderr, one_line
 from shunter.daemon.loop import Daemon
-from shunter.daemon.queue import Queue
 from shunter.daemon.service import Service, log_refusal, log_routes
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
 from shunter.routing.loading import read_config, router_from
-from shunter.routing.router import Router
 
 EXAMPLE = "shunter serve --shadow"
 
@@ -75,7 +74,7 @@ def _on_schedd(arguments: Namespace, service: Service) -> int:
         router = router_from(config).refuse_if_broken()
         Settings.read(config, router.name)
         with closing(ScheddQueue(router)) as queue:
-            _serve(arguments, service, router, queue)
+            _serve(arguments, service, Daemon(router, queue))
     except (ShunterError, OSError) as error:
         # condor_master discards standard error.
         log_without_stderr()
@@ -88,7 +87,7 @@ def _embedded(arguments: Namespace, service: Service) -> int:
     from shunter.daemon.embedded.queue import EmbeddedQueue
     from shunter.daemon.embedded.store import Store, default_folder
 
-    def is_done(daemon: Daemon) -> bool:
+    def is_done() -> bool:
         # A job that is held with its copy still counts as being on its route.
         return arguments.until_empty and not queue.has_runs and (daemon.is_empty or queue.has_held_copies)
 
@@ -106,18 +105,17 @@ def _embedded(arguments: Namespace, service: Service) -> int:
         paths = [os.path.abspath(path) for path in arguments.config]
         options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
         store.set_fact("configuration", json.dumps({"paths": paths, **options}))
-        _serve(arguments, service, router, queue, is_done)
+        daemon = Daemon(router, queue, alone=True)
+        _serve(arguments, service, daemon, is_done)
+        if arguments.until_empty and not queue.has_runs and (left := len(store.summaries())):
+            log.warning("%s held or waiting; `shunter q` says why", counted(left, "job"))
     return 0
 
 
 def _serve(
-    arguments: Namespace,
-    service: Service,
-    router: Router,
-    queue: Queue,
-    until: Callable[[Daemon], bool] = lambda daemon: False,
+    arguments: Namespace, service: Service, daemon: Daemon, until: Callable[[], bool] = lambda: False
 ) -> None:
-    daemon = Daemon(router, queue)
+    router = daemon.router
     log.info("Shunter %s is starting", __version__)
     log_routes(router)
     host, port = router.config.get("SHUNTER_METRICS_ADDRESS"), router.config.get("SHUNTER_METRICS_PORT")
@@ -127,7 +125,7 @@ def _serve(
         from shunter.daemon.metrics import serve_metrics
 
         serve_metrics(daemon, service, host.strip("[]") or "127.0.0.1", port)
-    service.run(daemon, lambda: until(daemon))
+    service.run(daemon, until)
 
 
 def _shadow(arguments: Namespace, service: Service) -> int:

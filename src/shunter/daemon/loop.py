@@ -47,8 +47,12 @@ _LONGEST_REASON = 400
 class Daemon:
     """Remembers nothing that it could not work out again from the queue, except throttles and back-offs."""
 
-    def __init__(self, router: Router, queue: Queue, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, router: Router, queue: Queue, clock: Callable[[], float] = time.time, *, alone: bool = False
+    ) -> None:
+        """`alone`: nothing else runs the queue's jobs, so those not meant for the router are told so."""
         self.queue = queue
+        self._alone = alone
         self.clock = clock
         self.limits = Limits(clock())
         self.steps: Counter[Step] = Counter()
@@ -172,7 +176,10 @@ class Daemon:
 
     def _admit(self, job: JobId, now: float) -> Change | None:
         source = self.queue.source(job)
-        if source is None or self.router.why_ineligible(source):
+        reason = None if source is None else self.router.why_ineligible(source)
+        if source is not None and reason and self._alone and status(source) == IDLE:
+            return self._wait(job, source, Wait(reason), now)
+        if source is None or reason:
             self._stop_waiting(job)
             return None
         if setback := self._setbacks.in_force(job, Step.ROUTE, now):

@@ -9,11 +9,15 @@ _RULE = re.compile(r"((?:\\=|[^=;])*+)(?:=((?:\\;|[^;])*+))?;?")
 
 
 def remap(rules: str, path: str) -> str:
+    return _remapped(remap_table(rules), path, 0)
+
+
+def remap_table(rules: str) -> dict[str, str]:
     table: dict[str, str] = {}
     for rule in _RULE.finditer(re.sub("[\t\n]", "", rules)):
         if rule[2] is not None:
             table.setdefault(rule[1].replace("\\=", "=").strip(), rule[2].replace("\\;", ";").strip())
-    return _remapped(table, path, 0)
+    return table
 
 
 def _remapped(table: dict[str, str], path: str, depth: int) -> str:

@@ -10,15 +10,16 @@ from shunter.submit.draft import Draft, comma_list
 
 _QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?:([kmgt])b?)?\s*"
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+DEFAULT_MEMORY = 128
 _DEFAULTS = {
     "request_cpus": "1",
-    "request_memory": "128",
+    "request_memory": str(DEFAULT_MEMORY),
     "request_disk": "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024",
 }
 # What a job says when the slot evicts it for using too much.
 _OUTGROWN = "REQUIREMENTS (VacateReasonCode==21 || VacateReasonCode == 34) && VacateReasonSubCode == "
 _SUBCODES = {"RequestMemory": 102, "RequestDisk": 104}
-_GPU_LIMITS = (
+GPU_LIMITS = (
     ("Capability", ">=", "GPUsMinCapability"),
     ("Capability", "<=", "GPUsMaxCapability"),
     ("GlobalMemoryMb", ">=", "GPUsMinMemory"),
@@ -158,7 +159,7 @@ def gpu_limits(draft: Draft) -> None:
     tested = {name.name.lower() for name in references(line_node(line))} if line else set()
     clauses = [
         f"{name} {relation} {limit}"
-        for name, relation, limit in _GPU_LIMITS
+        for name, relation, limit in GPU_LIMITS
         if draft.has(limit) and name.lower() not in tested
     ]
     if clauses:

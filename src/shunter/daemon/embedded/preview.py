@@ -10,9 +10,11 @@ from shunter.classad.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, Value
 from shunter.daemon.job import IDLE, constant
 from shunter.routing.router import Router
+from shunter.submit.resources import DEFAULT_MEMORY
 
 _REQUESTS = ("RequestCpus", "RequestMemory", "RequestGPUs", "BatchQueue", "BatchRuntime", "BatchProject")
 _KEYS = [name.lower() for name in _REQUESTS]
+_MOST_KNOWN = 10_000
 # The attributes by which a stock CE is asked for these.
 _STOCK_NAMES = {"RequestCpus": "xcount", "RequestMemory": "maxMemory", "BatchRuntime": "maxWallTime"}
 
@@ -31,18 +33,26 @@ class Preview:
         if outcome.ad is None or outcome.route is None:
             self.remarks[f"no route will take the job: {outcome.reason}", "`shunter explain` says more"] += 1
             return
-        key = outcome.route.name, *map(job.lines.get, _KEYS), *map(outcome.ad.lines.get, _KEYS)
+        self.compare(job, outcome.ad, outcome.route.name)
+
+    def compare(self, job: Ad, routed: Ad, route: str) -> list[Remark]:
+        """Counts the job's remarks, and gives those not made before."""
+        key = route, *map(job.lines.get, _KEYS), *map(routed.lines.get, _KEYS)
         if key not in self._known:
-            self._known[key] = list(self._changes(job, outcome.ad, outcome.route.name))
+            if len(self._known) == _MOST_KNOWN:
+                self._known.clear()
+            self._known[key] = list(self._changes(job, routed, route))
         for remark in self._known[key]:
             self.remarks[remark] += 1
+        return [remark for remark in self._known[key] if self.remarks[remark] == 1]
 
     def _changes(self, job: Ad, routed: Ad, route: str) -> Iterator[Remark]:
         context = self._router.context
         for name in _REQUESTS:
-            # An expression is the default that submit supplies, not a request.
             asked, given = constant(job, name), self._value(routed, name)
-            if asked is not None and asked is not UNDEFINED and asked != given:
+            # What submit supplies unasked is no request.
+            is_default = asked is UNDEFINED or (name, asked) == ("RequestMemory", DEFAULT_MEMORY)
+            if asked is not None and not is_default and asked != given:
                 change = f"from {format_value(asked)} to {format_value(given)}"
                 stock = _STOCK_NAMES.get(name)
                 help = f"the CE's stock transforms go by `+{stock}`" if stock and stock not in job else ""

@@ -11,6 +11,7 @@ from shunter.classad.ad import Ad
 from shunter.daemon import mirror
 from shunter.daemon.embedded import destinations, states, userlog
 from shunter.daemon.embedded.lock import take_lock
+from shunter.daemon.embedded.preview import Preview
 from shunter.daemon.embedded.record import Job
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Store
 from shunter.daemon.embedded.transaction import Transaction
@@ -29,6 +30,7 @@ from shunter.daemon.policy import Policy
 from shunter.daemon.queue import GUARDED, Change, Outcome, Result, Step, Submission
 from shunter.daemon.runners.local import LocalRunner
 from shunter.daemon.runners.runner import Exited, Failed, Report, Run, Runner, Running, Waiting
+from shunter.daemon.runners.sandbox import Sandbox, remaps_of, sandbox_of
 from shunter.daemon.runners.slurm import SlurmRunner
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
@@ -51,14 +53,16 @@ class EmbeddedQueue:
     def __init__(self, store: Store, router: Router) -> None:
         self._store = store
         self._lock = take_lock(store.folder)
+        self._suffix = f"-{store.fact('id')}"
         self._runners: dict[str, Runner] = {
             destinations.LOCAL: LocalRunner(os.path.join(store.folder, "runs")),
-            destinations.SLURM: SlurmRunner(os.path.join(store.folder, "sbatch.lock"), store.fact("id")),
+            destinations.SLURM: SlurmRunner(os.path.join(store.folder, "sbatch.lock"), self._suffix),
         }
         self._jobs: dict[JobId, Job] = {}
         self._revision: int | None = None
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._reports: list[Report] = []
+        self._spent: list[Sandbox] = []
         self._active: set[JobId] = set()
         self._held: set[JobId] = set()
         self._unjudged: list[JobId] = []
@@ -80,6 +84,7 @@ class EmbeddedQueue:
         for runner in self._runners.values():
             runner.configure(router)
         self._context, self._policy, self._policy_period = router.context, policy, period
+        self._preview = Preview(router)
 
     @property
     def has_held_copies(self) -> bool:
@@ -99,12 +104,16 @@ class EmbeddedQueue:
     def changes(self) -> Iterable[JobId]:
         self._catch_up()
         # Reports that a full disk kept from being committed are still here, and come first.
-        self._reports = self._reports or [news for runner in self._runners.values() for news in runner.poll()]
+        self._reports = self._reports or [
+            self._with_outputs(report) for runner in self._runners.values() for report in runner.poll()
+        ]
         if self._reports:
             with self._transaction() as transaction:
                 for report in self._reports:
                     self._hear(transaction, report)
             self._reports = []
+        while self._spent:
+            self._spent.pop().remove()
         self._judge_some()
         if time.monotonic() >= self._next_delivery:
             userlog.deliver(self._store)
@@ -115,6 +124,24 @@ class EmbeddedQueue:
     def apply(self, changes: Sequence[Change]) -> list[Result]:
         with self._transaction() as transaction:
             return [self._apply(transaction, change) for change in changes]
+
+    def _run_name(self, job: Job) -> str:
+        return f"shunter-{job.id}-{job.attempt}{self._suffix}"
+
+    def _with_outputs(self, report: Report) -> Report:
+        """A scratch folder stays if its job is held for a failure, since it may have the only results."""
+        id, news = report
+        job = self._jobs.get(id)
+        if job is None or job.copy is None or not isinstance(news, Exited | Failed):
+            return report
+        if sandbox := sandbox_of(job.copy, self._context, self._run_name(job)):
+            if isinstance(news, Exited) and not job.stopping:
+                # The router takes the remaps out of a copy for a batch system.
+                remaps = sandbox.remaps or remaps_of(job.ad, self._context)
+                news = sandbox._replace(remaps=remaps).deliver(news)
+            if isinstance(news, Exited) or job.stopping:
+                self._spent.append(sandbox)
+        return id, news
 
     def _catch_up(self) -> None:
         # Read first: a job that changes in between is then only read twice.
@@ -152,7 +179,7 @@ class EmbeddedQueue:
         if job.has_run:
             is_running, stopping = status(job.copy) == RUNNING, job.stopping
             self._runners[job.runner].tend(
-                Run(job.id, job.attempt, job.copy, job.batch_id, is_running, stopping)
+                Run(job.id, job.attempt, self._run_name(job), job.copy, job.batch_id, is_running, stopping)
             )
 
     def _apply(self, transaction: Transaction, change: Change) -> Result:
@@ -180,6 +207,9 @@ class EmbeddedQueue:
         links = {"RoutedToJobId": job.id, ROUTE: submission.route}
         links[WAIT_REASON] = self._runners[name].first_wait if name else ""
         source = edited(job.ad, assignments(links) | {BATCH_ID.lower(): None})
+        # `submit` cannot have said so if it ran before the first `serve`.
+        for message, help in self._preview.compare(job.ad, copy, submission.route):
+            log.warning("job %s: %s%s", job.id, message, help and f" ({help})")
         job = job._replace(ad=source, copy=copy, runner=name)
         if name:
             return job

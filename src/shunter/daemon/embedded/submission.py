@@ -1,5 +1,6 @@
 """New jobs: from a file to the queue, all of them or none."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -10,11 +11,13 @@ from shunter.classad.files import Source, read_source
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog
+from shunter.daemon.embedded.preview import Remark
 from shunter.daemon.embedded.record import Job
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Row, Store, row_of
 from shunter.daemon.job import HELD, IDLE, WAIT_REASON, JobId, status
 from shunter.daemon.queue import UnavailableError
-from shunter.daemon.runners.launch import check_files, check_writable, launch_of, refuse_unsupported
+from shunter.daemon.runners.launch import check_writable, launch_of, refuse_unsupported
+from shunter.daemon.runners.sandbox import inputs_of, remaps_of, wants_transfer
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.submit.detection import looks_like_submit_file
 from shunter.submit.host import Submitter
@@ -30,6 +33,13 @@ _RESERVED = frozenset(
 )
 # What an ad from `condor_q` or `condor_history` says of an earlier life.
 _PAST = (mirror.USAGE - {"imagesize", "diskusage"}) | {"holdreason", "holdreasoncode", "holdreasonsubcode"}
+_READ = ("iwd", "cmd", "in", "transferinput", "shouldtransferfiles", "transferoutputremaps")
+_IGNORED = {
+    "concurrencylimits": "concurrency_limits",
+    "jobmaterializemaxidle": "max_idle",
+    "jobprio": "priority",
+    "notifyuser": "notify_user",
+}
 _EXTRA_OPTIONS = ("batchextrasubmitargs", "remote_batchextrasubmitargs")
 
 
@@ -45,6 +55,7 @@ def submit(
     rows: list[Row] = []
     ids: list[JobId] = []
     checked: set[tuple[str, ...]] = set()
+    notes: dict[Remark, Span] = {}
     outbox = userlog.Outbox()
     for cluster, proc, ad, span in read(source, submitter, partial(_new_cluster, store), report):
         if len(ids) == MAX_JOBS:
@@ -66,6 +77,7 @@ def submit(
             if is_submit_file and (places := _places(ad)) not in checked:
                 _check_paths(ad)
                 checked.add(places)
+                notes = dict.fromkeys(_unheeded(ad), span) | notes
         except ShunterError as error:
             raise ShunterError(error.message, span, error.help) from None
         inspect(ad)
@@ -76,6 +88,8 @@ def submit(
             store.add_base(cluster, base)
         outbox.save(store)
         store.put(rows)
+    for (message, help), span in notes.items():
+        report(Finding("", "note", message, span, help=help))
     # The jobs are accepted now, whatever follows. Events that stay behind go with the next delivery.
     with suppress(UnavailableError):
         userlog.deliver(store)
@@ -99,13 +113,26 @@ def _places(ad: Ad) -> tuple[str, ...]:
     """The files that the job reads, and the folders that it writes in."""
     line = ad.lines.get
     folders = [line(key, "").rpartition("/")[0] for key in ("out", "err", "userlog")]
-    return line("iwd", ""), line("cmd", ""), line("in", ""), *folders
+    return *(line(key, "") for key in _READ), *folders
 
 
 def _check_paths(ad: Ad) -> None:
-    check_files(launch_of(ad, DEFAULT), ad)
+    launch_of(ad, DEFAULT, "")
     if path := userlog.log_path(ad):
         check_writable(path)
+
+
+def _unheeded(ad: Ad) -> Iterator[Remark]:
+    for key, command in _IGNORED.items():
+        if key in ad.lines and ad.text(key) != "0":
+            yield f"the embedded queue ignores `{command}`", ""
+    if wants_transfer(ad, DEFAULT):
+        return
+    help = "`should_transfer_files = YES` runs it in a scratch folder, and copies its files"
+    if any(os.path.dirname(entry) not in ("", ".") for entry in inputs_of(ad, DEFAULT)):
+        yield "the job runs in its `initialdir`, and its `transfer_input_files` stay where they are", help
+    if remaps_of(ad, DEFAULT):
+        yield "the job runs in its `initialdir`, so `transfer_output_remaps` has no effect", help
 
 
 _Arrival = tuple[int, int, Ad, Span]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shunter.classad import environment as syntax
@@ -13,15 +14,23 @@ from shunter.daemon.runners.runner import (
     CANNOT_EXECUTE,
     CANNOT_OPEN_INPUT,
     CANNOT_OPEN_OUTPUT,
+    CANNOT_STAGE,
     UnrunnableError,
 )
+from shunter.daemon.runners.sandbox import inputs_of, remaps_of, sandbox_of
+from shunter.diagnostics import ShunterError
 from shunter.routing.derive import string_attribute
+from shunter.routing.remaps import remap, remap_table
 from shunter.submit.host import url_scheme
 
 # Ignoring these would run some other job than the one asked for.
 _UNSUPPORTED = {
     "containerimage": "containers",
     "dockerimage": "containers",
+    "singularityimage": "containers",
+    "isnoopjob": "`noop_job`",
+    "precmd": "`PreCmd`",
+    "postcmd": "`PostCmd`",
     "outputdestination": "`output_destination`",
     "outputdirectory": "`output_directory`",
     "userlogusexml": "XML or JSON user logs",
@@ -31,11 +40,13 @@ _UNSUPPORTED = {
         "deferred starts",
     ),
 }
-_IN_PLACE = "jobs run in their `initialdir`, and no file is copied"
 
 
 class Launch(NamedTuple):
-    """Every path is absolute. `command[0]` is the program."""
+    """Every path is absolute. `command[0]` is the program.
+
+    It runs in `folder`, or else in `scratch`, which the `staging` commands fill.
+    """
 
     command: list[str]
     environment: dict[str, str]
@@ -43,10 +54,12 @@ class Launch(NamedTuple):
     input: str
     output: str
     error: str
+    scratch: str = ""
+    staging: Sequence[list[str]] = ()
 
 
-def launch_of(ad: Ad, context: Context) -> Launch:
-    """Raises UnrunnableError."""
+def launch_of(ad: Ad, context: Context, run_name: str) -> Launch:
+    """Raises UnrunnableError, also for files that would fail at the start. Nothing is created."""
 
     def text(name: str) -> str:
         return string_attribute(ad, name, context) or ""
@@ -68,11 +81,38 @@ def launch_of(ad: Ad, context: Context) -> Launch:
         variables |= syntax.parse_environment_v2(text("Environment"))
     except syntax.QuotingError as error:
         raise UnrunnableError(f"cannot split its arguments or environment: {error.message}") from None
-    return Launch(
-        [os.path.join(folder, text("Cmd")), *arguments],
-        {name: value for name, value in variables.items() if value is not None},
-        folder,
-        *(os.path.join(folder, text(stream) or os.devnull) for stream in ("In", "Out", "Err")),
+    program = os.path.join(folder, text("Cmd"))
+    sandbox = sandbox_of(ad, context, run_name)
+    try:
+        written = [remap(sandbox.remaps, text(name)) if sandbox else text(name) for name in ("Out", "Err")]
+    except ShunterError as error:
+        raise UnrunnableError(error.message, CANNOT_OPEN_OUTPUT) from None
+    stdin, stdout, stderr = (os.path.join(folder, path or os.devnull) for path in (text("In"), *written))
+    environment = {name: value for name, value in variables.items() if value is not None}
+    launch = Launch([program, *arguments], environment, folder, stdin, stdout, stderr)
+    _require(folder + "/.", os.X_OK, f"cannot enter {folder}", BAD_FOLDER)
+    # A program that is not to be transferred may exist only where the job runs.
+    if is_here := constant(ad, "TransferExecutable") is not False:
+        mode = os.R_OK if sandbox else os.X_OK
+        _require(program, mode, f"cannot execute {program}", CANNOT_EXECUTE, is_file=True)
+    _require(launch.input, os.R_OK, f"cannot read {launch.input}", CANNOT_OPEN_INPUT, is_file=True)
+    for path in (launch.output, launch.error):
+        check_writable(path)
+    if sandbox is None:
+        return launch
+    _require(folder, os.W_OK, f"cannot make a scratch folder in {folder}", BAD_FOLDER)
+    for path in (os.path.join(folder, entry) for entry in sandbox.inputs):
+        _require(path, os.R_OK, f"cannot read {path}", CANNOT_STAGE)
+        if os.path.isdir(path) and f"{os.path.realpath(folder)}/".startswith(os.path.realpath(path) + "/"):
+            problem = f"cannot transfer {path}, since the job's scratch folder lies within it"
+            raise UnrunnableError(
+                problem, CANNOT_STAGE, help="list the files, or use `should_transfer_files = NO`"
+            )
+    return launch._replace(
+        command=[sandbox.copy_of(program) if is_here else program, *arguments],
+        environment={"_CONDOR_SCRATCH_DIR": sandbox.folder} | launch.environment,
+        scratch=sandbox.folder,
+        staging=sandbox.staging(program if is_here else None),
     )
 
 
@@ -80,31 +120,11 @@ def refuse_unsupported(ad: Ad, context: Context) -> None:
     for key in filter(ad.lines.__contains__, _UNSUPPORTED):
         if ad.text(key) not in ("undefined", "false", '""'):
             raise UnrunnableError(f"the embedded queue does not support {_UNSUPPORTED[key]}")
-    # Unless told to transfer, HTCondor too leaves the files alone on a shared file system.
-    insists = 'YES"' in ad.lines.get("shouldtransferfiles", "")
-    if insists and string_attribute(ad, "TransferOutputRemaps", context):
-        raise UnrunnableError("the embedded queue cannot follow `transfer_output_remaps`", help=_IN_PLACE)
-    if "transferinput" not in ad.lines:
-        return
-    folder = string_attribute(ad, "Iwd", context) or "/"
-    for entry in filter(
-        None, map(str.strip, (string_attribute(ad, "TransferInput", context) or "").split(","))
-    ):
-        home = os.path.dirname(os.path.join(folder, entry))
-        if url_scheme(entry) or (insists and os.path.normpath(home) != os.path.normpath(folder)):
-            raise UnrunnableError(f"the embedded queue cannot transfer `{entry}`", help=_IN_PLACE)
-
-
-def check_files(launch: Launch, ad: Ad) -> None:
-    """Raises UnrunnableError for what would fail at the start. Nothing is created."""
-    _require(launch.folder + "/.", os.X_OK, f"cannot enter {launch.folder}", BAD_FOLDER)
-    # A program that is not to be transferred may exist only where the job runs.
-    if constant(ad, "TransferExecutable") is not False:
-        program = launch.command[0]
-        _require(program, os.X_OK, f"cannot execute {program}", CANNOT_EXECUTE, is_file=True)
-    _require(launch.input, os.R_OK, f"cannot read {launch.input}", CANNOT_OPEN_INPUT, is_file=True)
-    for path in (launch.output, launch.error):
-        check_writable(path)
+    if "://" in ad.lines.get("transferinput", "") + ad.lines.get("transferoutputremaps", ""):
+        for url in filter(
+            url_scheme, [*inputs_of(ad, context), *remap_table(remaps_of(ad, context)).values()]
+        ):
+            raise UnrunnableError(f"the embedded queue cannot transfer `{url}`", help="it copies only files")
 
 
 def check_writable(path: str) -> None:
@@ -120,4 +140,5 @@ def _require(path: str, mode: int, problem: str, code: int, *, is_file: bool = F
         cause = errno.EISDIR
     else:
         return
-    raise UnrunnableError(f"{problem}: {os.strerror(cause)}", code, cause)
+    help = "`chmod +x` it" if is_file and (mode, cause) == (os.X_OK, errno.EACCES) else ""
+    raise UnrunnableError(f"{problem}: {os.strerror(cause)}", code, cause, help)

@@ -23,6 +23,7 @@ from shunter.daemon.runners.runner import (
     CANNOT_EXECUTE,
     CANNOT_OPEN_INPUT,
     CANNOT_OPEN_OUTPUT,
+    CANNOT_STAGE,
     STOPPED,
     Exited,
     Failed,
@@ -44,6 +45,7 @@ _STEPS = {
     "input": ("read", CANNOT_OPEN_INPUT),
     "output": ("write", CANNOT_OPEN_OUTPUT),
     "error": ("write", CANNOT_OPEN_OUTPUT),
+    "scratch": ("copy the input files to", CANNOT_STAGE),
     "command": ("execute", CANNOT_EXECUTE),
 }
 # As under HTCondor, these tell common libraries how many cores the job has.
@@ -160,9 +162,9 @@ class LocalRunner:
     def _start(self, run: Run, cores: int) -> None:
         if cores > self._cores:
             raise UnrunnableError(f"it asks for {cores} cores, and this machine offers {self._cores}")
-        launch = launch_of(run.ad, self._context)
+        launch = launch_of(run.ad, self._context, run.name)
         given = dict.fromkeys(_THREAD_COUNTS.split(), str(cores))
-        given |= {"HOME": os.path.expanduser("~"), "_CONDOR_JOB_IWD": launch.folder}
+        given |= {"HOME": os.path.expanduser("~"), "_CONDOR_JOB_IWD": launch.scratch or launch.folder}
         grace = integer(run.ad, "JobMaxVacateTime")
         job = launch._replace(environment=given | launch.environment)._asdict() | {
             "signal": signal.Signals.__members__.get(string(run.ad, "KillSig") or "", signal.SIGTERM),

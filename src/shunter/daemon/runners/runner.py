@@ -13,13 +13,15 @@ from shunter.routing.router import Router
 
 # HTCondor's hold codes.
 BATCH_SYSTEM, CANNOT_EXECUTE, CANNOT_OPEN_OUTPUT, CANNOT_OPEN_INPUT, BAD_FOLDER = 0, 6, 7, 8, 14
+CANNOT_DELIVER, CANNOT_STAGE = 12, 13
 
 
 class Run(NamedTuple):
-    """One attempt at a routed job. Its program starts at most once."""
+    """One attempt at a routed job. Its program starts at most once, and no other has its `name`."""
 
     job: JobId
     attempt: int
+    name: str
     ad: Ad
     batch_id: str
     is_running: bool

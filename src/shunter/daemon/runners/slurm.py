@@ -13,6 +13,7 @@ import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from itertools import islice
 from time import monotonic
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from typing import NamedTuple
 from shunter.batch.slurm import slurm_request
 from shunter.daemon.job import JobId
 from shunter.daemon.runners import slurm_commands as commands
-from shunter.daemon.runners.launch import check_files, launch_of
+from shunter.daemon.runners.launch import launch_of
 from shunter.daemon.runners.runner import (
     STOPPED,
     Failed,
@@ -68,8 +69,9 @@ class SlurmRunner:
     destination = "Slurm"
     first_wait = "waiting to be submitted to Slurm"
 
-    def __init__(self, lock_path: str, queue_id: str) -> None:
-        self._cluster = _Cluster(lock_path, queue_id)
+    def __init__(self, lock_path: str, suffix: str) -> None:
+        """The names of this queue's runs end with `suffix`."""
+        self._cluster = _Cluster(lock_path, suffix)
         self._runs: dict[JobId, Run] = {}
         self._round: Future[list[Report]] | None = None
         self._last_round, self._pause = 0.0, _SHORTEST_PAUSE
@@ -110,10 +112,9 @@ class SlurmRunner:
         return refusals
 
     def _submission(self, run: Run) -> _Submission:
-        launch = launch_of(run.ad, self._context)
-        check_files(launch, run.ad)
+        launch = launch_of(run.ad, self._context, run.name)
         request = slurm_request(run.ad, self._context, round_up=True)
-        command = commands.sbatch_command(self._cluster.name(run), request)
+        command = commands.sbatch_command(run.name, request)
         return _Submission(run.job, command, commands.batch_script(launch), launch.folder)
 
     def _begin_round(self, submissions: list[_Submission]) -> Future[list[Report]]:
@@ -137,40 +138,39 @@ class SlurmRunner:
 
 
 class _Cluster:
-    def __init__(self, lock_path: str, queue_id: str) -> None:
+    def __init__(self, lock_path: str, suffix: str) -> None:
         self.trouble = ""
         self._lock_path = lock_path
-        self._suffix = f"-{queue_id}"
+        self._suffix = suffix
         self._environment = {name: os.environ[name] for name in _PASSED_ON.split() if name in os.environ}
         self._released: set[str] = set()
         self._missing_since: dict[str, float] = {}
         self._reasons: dict[str, str] = {}
 
-    def name(self, run: Run) -> str:
-        return f"shunter-{run.job}-{run.attempt}{self._suffix}"
-
     def round(self, runs: list[Run], submissions: list[_Submission]) -> list[Report]:
-        """One look at all jobs, and then whatever has to be done. A failure cuts the round short."""
+        """One look at all jobs, and then whatever has to be done."""
         reports: list[Report] = []
-        trouble = ""
-        try:
-            with open(self._lock_path, "ab") as lock:
-                # Each sbatch inherits the lock, so one that a killed daemon left in flight is waited for.
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                listed = self._own(self._run(commands.SQUEUE))
-                reports += self._survey(runs, listed)
+        troubles: list[str] = []
+        with _noting(troubles), open(self._lock_path, "ab") as lock:
+            # Each sbatch inherits the lock, so one that a killed daemon left in flight is waited for.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            listed = self._own(self._run(commands.SQUEUE))
+            reports += self._survey(runs, listed)
+            with _noting(troubles):
                 self._steer(runs, listed)
                 settled = {job for job, _ in reports}
                 for submission in submissions:
                     if submission.job not in settled:
                         reports.append(self._submit(submission, lock.fileno()))
+            # Even so: a limit on queued jobs may last for days, and must not hide the ends of others.
             reports += self._account_for(
-                [run for run in runs if run.batch_id and (run.batch_id, self.name(run)) not in listed]
+                [run for run in runs if run.batch_id and (run.batch_id, run.name) not in listed]
             )
-        except (_CommandError, OSError) as error:
-            trouble = str(error)
+        trouble = troubles[0] if troubles else ""
         if trouble and trouble != self.trouble:
             log.warning("%s; trying again later", trouble)
+            settled, delay = {job for job, _ in reports}, Waiting("", f"not yet in Slurm: {trouble}")
+            reports += [(sent.job, delay) for sent in submissions if sent.job not in settled]
         self.trouble = trouble
         return reports
 
@@ -184,11 +184,11 @@ class _Cluster:
         ids = {job.name: job.id for job in listed.values()}
         self._reasons = {id: self._reasons[id] for id, _ in listed if id in self._reasons}
         for run in runs:
-            if job := listed.get((run.batch_id, self.name(run))):
+            if job := listed.get((run.batch_id, run.name)):
                 yield from self._news(run, job)
             elif not run.batch_id and run.stopping:
                 yield run.job, STOPPED
-            elif not run.batch_id and (found := ids.get(self.name(run))):
+            elif not run.batch_id and (found := ids.get(run.name)):
                 yield run.job, Waiting(found, "submitted to Slurm")
 
     def _news(self, run: Run, job: SlurmJob) -> Iterator[Report]:
@@ -201,7 +201,7 @@ class _Cluster:
             yield run.job, Waiting(job.id, "pending in Slurm" + f": {job.reason}" * (job.reason != "None"))
 
     def _steer(self, runs: list[Run], listed: dict[tuple[str, str], SlurmJob]) -> None:
-        by_name = {self.name(run): run for run in runs}
+        by_name = {run.name: run for run in runs}
         self._released &= {id for id, _ in listed}
         release, cancel = [], []
         for job in listed.values():
@@ -249,7 +249,7 @@ class _Cluster:
         missing = [run for run in missing if not run.stopping]
         recorded = self._accounting([run.batch_id for run in missing])
         for run in missing:
-            job = None if recorded is None else recorded.get((run.batch_id, self.name(run)))
+            job = None if recorded is None else recorded.get((run.batch_id, run.name))
             if job and job.ending():
                 reports += self._news(run, job)
             elif recorded is None or now > self._missing_since[run.batch_id] + _ACCOUNTING_LAG:
@@ -293,6 +293,14 @@ class _Cluster:
             complaint = "; ".join(done.stderr.strip().splitlines())
             raise _CommandError(complaint or f"{command[0]} failed", is_verdict=done.returncode > 0)
         return done.stdout
+
+
+@contextmanager
+def _noting(troubles: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (_CommandError, OSError) as error:
+        troubles.append(str(error))
 
 
 def _in_batches(ids: list[str]) -> Iterator[list[str]]:

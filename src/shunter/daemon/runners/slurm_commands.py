@@ -161,11 +161,15 @@ def batch_script(launch: Launch) -> str:
     # env would take a program with `=` in its name for one more variable.
     words += ["/usr/bin/nice", "-n0"] if "=" in program else []
     output, error = _quoted(launch.output), _quoted(launch.error)
+    steps = [f"cd {_quoted(launch.folder)}", f"true >{output} 2>{error}"]
+    steps.append(f"command exec <{_quoted(launch.input)} >>{output} 2>>{error}")
+    if launch.scratch:
+        steps += [" ".join(map(_quoted, command)) for command in [*launch.staging, ["cd", launch.scratch]]]
     return f"""#!/bin/sh
 newline='
 '
-cd {_quoted(launch.folder)} && test -x {_quoted(program)} && true >{output} 2>{error} &&
-    command exec <{_quoted(launch.input)} >>{output} 2>>{error} || {{ kill -{_CANNOT_START} $$; exit 1; }}
+{" && ".join(steps)} &&
+    test -x {_quoted(program)} || {{ kill -{_CANNOT_START} $$; exit 1; }}
 exec /usr/bin/env -- {" ".join(map(_quoted, words + launch.command))}
 """
 

@@ -55,6 +55,11 @@ def _become(job: "dict[str, Any]", complaints: int) -> None:
         os.dup2(os.open(job["output"], writing, 0o666), 1)
         step = "error"
         os.dup2(os.open(job["error"], writing, 0o666), 2)
+        step = "scratch"
+        os.environ["PATH"] = os.defpath
+        if any(os.spawnvp(os.P_WAIT, words[0], words) for words in job["staging"]):
+            raise OSError(errno.EIO, "")
+        os.chdir(job["scratch"] or ".")
         step = "command"
         os.execve(job["command"][0], job["command"], job["environment"])
     except (OSError, ValueError) as error:

@@ -1,0 +1,150 @@
+"""The scratch folder of a job with `should_transfer_files = YES`.
+
+Such a job expects its inputs under their base names, and may change or delete them. The folder lies within
+the job's `initialdir`, which the daemon and the nodes both see. It is filled where the job runs, just before
+the start. The daemon brings back the outputs, and deletes the folder once the job's end has been committed.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.context import Context
+from shunter.daemon.job import constant, integer
+from shunter.daemon.runners.runner import CANNOT_DELIVER, Exited, Failed
+from shunter.diagnostics import ShunterError
+from shunter.routing.derive import string_attribute
+from shunter.routing.remaps import remap
+from shunter.submit.draft import comma_list
+
+# An empty twin keeps each file's modification time, by which a changed input is told from the others.
+_MAKE_TWINS = (
+    'for file in "$1"/* "$1"/.*; do test ! -f "$file" || touch -r "$file" "$2/${file##*/}" || exit; done'
+)
+
+
+class Sandbox(NamedTuple):
+    """`home` is the `initialdir`. With `outputs` None, every new or changed top-level file comes back."""
+
+    root: str
+    home: str
+    inputs: list[str]
+    outputs: list[str] | None
+    remaps: str
+    keeps_paths: bool
+    required_exit_code: int | None
+
+    @property
+    def folder(self) -> str:
+        return f"{self.root}/work"
+
+    def staging(self, program: str | None) -> list[list[str]]:
+        """The commands that fill the folder."""
+        twins = f"{self.root}/given"
+        commands = [["mkdir", "-p", "-m", "700", self.root], ["mkdir", "-p", self.folder, twins]]
+        for entry in self.inputs:
+            source = os.path.join(self.home, entry) + "." * entry.endswith("/")
+            if parent := os.path.dirname(entry) if self._keeps_path(entry) else "":
+                commands.append(["mkdir", "-p", f"{self.folder}/{parent}"])
+            commands.append(["cp", "-RLpf", source, f"{self.folder}/{parent}"])
+        if program:
+            commands += [["cp", "-Lpf", program, self.folder], ["chmod", "u+x", self.copy_of(program)]]
+        return [
+            *commands,
+            ["chmod", "-R", "u+w", self.root],
+            ["sh", "-c", _MAKE_TWINS, "sh", self.folder, twins],
+        ]
+
+    def copy_of(self, program: str) -> str:
+        return f"{self.folder}/{os.path.basename(program)}"
+
+    def _keeps_path(self, entry: str) -> bool:
+        return self.keeps_paths and not os.path.isabs(entry) and ".." not in entry.split("/")
+
+    def deliver(self, ending: Exited) -> Exited | Failed:
+        """Leaves the folder as it is, so that it can be done again after a crash."""
+        if self.required_exit_code not in (None, ending.code):
+            return ending
+        problems = []
+        try:
+            for source, name in list(self._results()):
+                try:
+                    self._bring_back(source, name)
+                except OSError as error:
+                    problems.append(f"`{name}` ({error.strerror})")
+                except ShunterError as error:
+                    problems.append(f"`{name}` ({error.message})")
+        except OSError as error:
+            problems.append(f"its outputs ({error.strerror})")
+        if not problems:
+            return ending
+        how = f"exit code {ending.code}" if ending.code >= 0 else f"signal {-ending.code}"
+        problem = f"the job ended with {how}, but {problems[0]} could not be brought back from {self.folder}"
+        return Failed(problem, CANNOT_DELIVER)
+
+    def _results(self) -> Iterator[tuple[str, str]]:
+        """Each output's path, and the name under which it comes back."""
+        if self.outputs is None:
+            with os.scandir(f"{self.root}/given") as twins:
+                given = {twin.name: twin.stat().st_mtime_ns for twin in twins}
+            with os.scandir(self.folder) as files:
+                for file in files:
+                    if file.is_file() and file.stat().st_mtime_ns != given.get(file.name):
+                        yield file.path, file.name
+            return
+        for entry in self.outputs:
+            yield (
+                os.path.join(self.folder, entry),
+                entry if self._keeps_path(entry) else os.path.basename(entry),
+            )
+
+    def _bring_back(self, source: str, name: str) -> None:
+        target = os.path.join(self.home, remap(self.remaps, name))
+        if os.path.isdir(source):
+            os.makedirs(target, exist_ok=True)
+            for member in os.listdir(source):
+                self._bring_back(f"{source}/{member}", os.path.join(name, member))
+            return
+        if target.endswith("/") or os.path.isdir(target):
+            target = os.path.join(target, os.path.basename(source))
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        try:
+            os.link(os.path.realpath(source), target)
+        except OSError:
+            if not (os.path.exists(target) and os.path.samefile(source, target)):
+                shutil.copyfile(source, target)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+
+
+def wants_transfer(ad: Ad, context: Context) -> bool:
+    """Unless told to transfer, HTCondor too leaves the files alone on a shared file system."""
+    return (string_attribute(ad, "ShouldTransferFiles", context) or "").upper() == "YES"
+
+
+def inputs_of(ad: Ad, context: Context) -> list[str]:
+    return comma_list(string_attribute(ad, "TransferInput", context) or "")
+
+
+def remaps_of(ad: Ad, context: Context) -> str:
+    return string_attribute(ad, "TransferOutputRemaps", context) or ""
+
+
+def sandbox_of(ad: Ad, context: Context, run_name: str) -> Sandbox | None:
+    if not wants_transfer(ad, context):
+        return None
+    home = string_attribute(ad, "Iwd", context) or "/"
+    outputs = string_attribute(ad, "TransferOutput", context)
+    on_success = (string_attribute(ad, "WhenToTransferOutput", context) or "").upper() == "ON_SUCCESS"
+    return Sandbox(
+        os.path.join(home, f".{run_name}"),
+        home,
+        inputs_of(ad, context),
+        None if outputs is None else comma_list(outputs),
+        remaps_of(ad, context),
+        constant(ad, "PreserveRelativePaths") is True,
+        (integer(ad, "JobSuccessExitCode") or 0) if on_success else None,
+    )

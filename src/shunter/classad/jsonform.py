@@ -54,7 +54,7 @@ _decode = json.JSONDecoder(
 ).raw_decode
 Member = tuple[str, Any]
 
-_PLAIN_VALUE = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true"
+_PLAIN_VALUE = rf"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|(?:[1-9][0-9]{{0,14}}+|0)\.0"
 _PLAIN_INPUT = rf'(?!"/Expr\()(?:{_PLAIN_VALUE})'
 _match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
 _search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search

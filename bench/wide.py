@@ -19,7 +19,7 @@ from tests.reference import dry_run, tools
 SIZES = (1, 1000, 100_000)
 # What is read one by one, by a person or for each of many slots, is timed on no more than this.
 FEW = 1000
-SLOTS = 500
+SLOTS = 50
 FORMAT_FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}
 
 LIBRARY = """

@@ -194,3 +194,10 @@ def test_a_line_that_only_python_takes_for_blank(run, blank):
     result = run("site.conf", SITE.replace("  COPY", f"{blank}\n  COPY"))
     assert result.status == 2
     assert "is not a transform keyword" in result.err
+
+
+def test_such_a_character_beside_a_number(run):
+    result = run("job.sub", 'executable = x\n+Item = "$(x)"\npriority = \x1e2\nqueue x in [\x1e1:] (a b)\n')
+    assert [ad.text("JobPrio") for ad in ads(result.out)] == ["2"]
+    for element in ("<i>\x1e2</i>", "<r>\x1e2</r>", "<r>\u0131nf</r>"):
+        assert "does not hold a value of its type" in run("jobs", f'<c><a n="A">{element}</a></c>').err

@@ -170,10 +170,10 @@ def _scalar(tag: str | None, label: str, text: str) -> Node:
             return Literal(require_string(_string(text)))
         case "e":
             return parse(text)
-        case "i" if re.fullmatch(r"\s*-?[0-9]{1,19}\s*", text):
+        case "i" if re.fullmatch(r"(?a)\s*-?[0-9]{1,19}\s*", text):
             return parse(str(int(text)))
         case "r" if re.fullmatch(
-            r"(?i)\s*[-+]?(?:inf|nan|(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?)\s*", text
+            r"(?ai)\s*[-+]?(?:inf|nan|(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?)\s*", text
         ):
             return Literal(float(text))
         case "b" if label.lower() in ("t", "f"):

@@ -192,7 +192,9 @@ class Iteration:
     def _read_slice(self, bounds: str) -> None:
         parts = bounds.split(":")
         if len(parts) <= 3 and all(re.fullmatch(r"\s*+(?:[-+]?[0-9]{1,10})?\s*", part) for part in parts):
-            start, stop, step = [int(part) if part.strip() else None for part in [*parts, "", ""][:3]]
+            start, stop, step = [
+                whole_number(part) if part.strip() else None for part in [*parts, "", ""][:3]
+            ]
             if step is None or step > 0:
                 self._slice = slice(start, stop, step)
                 return
@@ -255,7 +257,7 @@ class Iteration:
 def whole_number(text: str) -> int | None:
     """A number, or an expression that gives one, without its fraction."""
     if re.fullmatch(r"\s*[-+]?[0-9]{1,18}\s*", text):
-        return int(text)
+        return int(text.strip())
     from shunter.config.functions import to_real
 
     try:

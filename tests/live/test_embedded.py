@@ -135,6 +135,32 @@ def test_a_limit_on_queued_jobs_shows_in_q_and_hides_no_ending(start_site):
         site.wait_for_job(second, "completed")
 
 
+def test_a_job_that_no_node_fits_is_held_and_holds_up_no_other(site):
+    site.write("finish", "0")
+    requests = "request_gpus = 9", "+maxMemory = 999999999", "+xcount = 400"
+    impossible = [site.submit_pilots(request)[0] for request in requests]
+    site.serve()
+    for job in impossible:
+        assert "Slurm refused the job" in site.wait_for_job(job, "held")["reason"]
+    site.wait_for_job(site.submit_pilots()[0], "completed")
+    assert slurm_jobs(site, "State") == [["CANCELLED"]] * 3 + [["COMPLETED"]]
+
+
+def test_a_job_that_cannot_be_released_holds_up_no_other(site):
+    site.write("scontrol", "#!/bin/sh\necho 'Access/permission denied' >&2\nexit 1\n")
+    site.environment["PATH"] = f"{site.folder}:{site.environment['PATH']}"
+    _, removed = site.submit_pilots(count=2)
+    site.serve()
+    site.wait_for_log("permission denied")
+    site.run("rm", removed)
+    site.submit_pilots()
+    expected = [["CANCELLED"], ["PENDING"], ["PENDING"]]
+    wait_for(lambda: slurm_jobs(site, "State") == expected, "a removal and a submission")
+    site.write("finish", "0")
+    (site.folder / "scontrol").unlink()
+    site.wait_for_job("2.0", "completed")
+
+
 def test_what_slurm_refuses_is_held_and_no_name_adds_a_directive(site):
     site.write("finish", "0")
     queues = [

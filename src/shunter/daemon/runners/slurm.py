@@ -47,6 +47,9 @@ _ACCOUNTING_LAG = 600
 # Anything more, such as SBATCH_PARTITION or SQUEUE_STATES, would sway the commands or reach the job.
 _PASSED_ON = "HOME KRB5CCNAME LD_LIBRARY_PATH LOGNAME PATH SLURM_CONF SLURM_CONF_SERVER USER"
 
+# By id and name, since Slurm reuses ids.
+_Listing = dict[tuple[str, str], SlurmJob]
+
 
 class _Submission(NamedTuple):
     job: JobId
@@ -156,17 +159,20 @@ class _Cluster:
             fcntl.flock(lock, fcntl.LOCK_EX)
             listed = self._own(self._run(commands.SQUEUE))
             reports += self._survey(runs, listed)
+            # Each part is tried, since one job's lasting trouble must not hold up the others.
             with _noting(troubles):
-                self._steer(runs, listed)
+                reports += self._cancel(runs, listed)
+            with _noting(troubles):
+                self._release(runs, listed)
+            with _noting(troubles):
                 settled = {job for job, _ in reports}
                 for submission in submissions:
                     if submission.job not in settled:
                         reports.append(self._submit(submission, lock.fileno()))
-            # Even so: a limit on queued jobs may last for days, and must not hide the ends of others.
             reports += self._account_for(
                 [run for run in runs if run.batch_id and (run.batch_id, run.name) not in listed]
             )
-        trouble = troubles[0] if troubles else ""
+        trouble = "; ".join(troubles)
         if trouble and trouble != self.trouble:
             log.warning("%s; trying again later", trouble)
             settled, delay = {job for job, _ in reports}, Waiting("", f"not yet in Slurm: {trouble}")
@@ -174,13 +180,12 @@ class _Cluster:
         self.trouble = trouble
         return reports
 
-    def _own(self, output: str) -> dict[tuple[str, str], SlurmJob]:
-        """By id and name, since Slurm reuses ids."""
+    def _own(self, output: str) -> _Listing:
         return {
             (job.id, job.name): job for job in commands.parse_jobs(output) if job.name.endswith(self._suffix)
         }
 
-    def _survey(self, runs: list[Run], listed: dict[tuple[str, str], SlurmJob]) -> Iterator[Report]:
+    def _survey(self, runs: list[Run], listed: _Listing) -> Iterator[Report]:
         ids = {job.name: job.id for job in listed.values()}
         self._reasons = {id: self._reasons[id] for id, _ in listed if id in self._reasons}
         for run in runs:
@@ -196,14 +201,15 @@ class _Cluster:
             yield run.job, Running(job.id, job.start, job.nodes)
         if ending := job.ending():
             yield run.job, ending
-        elif job.state == "PENDING" and job.id in self._released and job.reason != self._reasons.get(job.id):
+        elif job.state == "PENDING" and job.reason != self._reasons.get(job.id):
+            if job.reason == "JobHeldUser" and job.id not in self._released:
+                return
             self._reasons[job.id] = job.reason
             yield run.job, Waiting(job.id, "pending in Slurm" + f": {job.reason}" * (job.reason != "None"))
 
-    def _steer(self, runs: list[Run], listed: dict[tuple[str, str], SlurmJob]) -> None:
+    def _cancel(self, runs: list[Run], listed: _Listing) -> list[Report]:
         by_name = {run.name: run for run in runs}
-        self._released &= {id for id, _ in listed}
-        release, cancel = [], []
+        cancel, refusals = [], list[Report]()
         for job in listed.values():
             run = by_name.get(job.name)
             if job.ending() or job.state == "COMPLETING":
@@ -213,16 +219,22 @@ class _Cluster:
                 cancel += [job.id] * job.is_held
             elif run.stopping:
                 cancel.append(job.id)
-            elif run.batch_id and job.id not in self._released:
-                if job.is_held:
-                    release.append(job.id)
-                else:
-                    self._released.add(job.id)
-        for ids in _in_batches(release):
-            self._run(["scontrol", "release", ",".join(ids)])
-            self._released.update(ids)
+            elif run.batch_id and job.is_impossible and (job.is_held or job.id not in self._released):
+                cancel.append(job.id)
+                problem = f"Slurm refused the job: its partition cannot meet its requests ({job.reason})"
+                refusals.append((run.job, Failed(problem)))
         for ids in _in_batches(cancel):
             self._run(["scancel", "--quiet", *ids])
+        return refusals
+
+    def _release(self, runs: list[Run], listed: _Listing) -> None:
+        self._released &= {id for id, _ in listed}
+        wanted = [job for run in runs if not run.stopping and (job := listed.get((run.batch_id, run.name)))]
+        self._released.update(job.id for job in wanted if not (job.is_held or job.is_impossible))
+        held = [job.id for job in wanted if job.id not in self._released and not job.is_impossible]
+        for ids in _in_batches(held):
+            self._run(["scontrol", "release", ",".join(ids)])
+            self._released.update(ids)
 
     def _submit(self, submission: _Submission, lock: int) -> Report:
         # Through a pipe, sbatch could get half a script from a daemon that is being killed.
@@ -257,7 +269,7 @@ class _Cluster:
                 reports.append((run.job, outcome_unknown(cause)))
         return reports
 
-    def _accounting(self, ids: list[str]) -> dict[tuple[str, str], SlurmJob] | None:
+    def _accounting(self, ids: list[str]) -> _Listing | None:
         """None if the cluster keeps no accounts."""
         if not shutil.which("sacct"):
             return None

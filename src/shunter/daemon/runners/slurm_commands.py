@@ -79,6 +79,11 @@ class SlurmJob(NamedTuple):
         return self.state == "PENDING" and self.priority == "0" and self.reason != "JobHeldAdmin"
 
     @property
+    def is_impossible(self) -> bool:
+        """Slurm lets a job in on hold without looking for nodes that fit. It finds out at the release."""
+        return self.state == "PENDING" and self.reason in ("BadConstraints", "PartitionConfig")
+
+    @property
     def has_started(self) -> bool:
         if self.state in _ENDED:
             return self.code not in (-_CANNOT_START, -_LAUNCH_FAILURE)

@@ -166,6 +166,7 @@ def test_skipping_unchanged_steps_changes_no_job(tmp_path, monkeypatch):
         ("executable =", 2, "no `executable`"),
         ("if true", 2, "no `endif`"),
         ("error : stop here", 2, "stop here"),
+        ("kill_sig = SIGPWR", 2, "unknown signal"),
         ("use template : Big", 2, "does not support"),
         ("include : /no/such/file", 2, "cannot read"),
         ("queue 5 # five", 2, "a comment needs a line of its own"),

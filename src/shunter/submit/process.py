@@ -15,6 +15,7 @@ _INHERITED = "inherited environment"
 # The reference's numbers are Linux's, whatever this machine uses.
 _SIGNALS = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP"
 _SIGNALS += " TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+_REFUSED_SIGNALS = ("SIGSTKFLT", "SIGVTALRM", "SIGPWR")
 
 
 def working_directory(draft: Draft) -> None:
@@ -200,7 +201,7 @@ def signals(draft: Draft) -> None:
             text = "SIGTERM"
         if text:
             name = {str(number): name for number, name in enumerate(known, 1)}.get(text, text.upper())
-            if name not in known:
+            if name not in known or name in _REFUSED_SIGNALS:
                 raise draft.error(
                     command, f"unknown signal `{text}`", "give a number, or a name like SIGTERM"
                 )

@@ -38,15 +38,17 @@ def read_jobs(
     *,
     as_arrivals: bool = True,
     report: Report = lambda finding: None,
+    domain: str = "",
 ) -> Iterator[Job]:
     """The jobs in ad files and submit files, in order. `report` gets the warnings about submit files.
 
     Without `as_arrivals`, jobs keep their state and routed copies are not skipped.
+    `domain` is that of a submit file's `User`; by default, this host's name.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
     own_name, new = format_value(router_name, old=True), tuple.__new__
     clusters = count(1)
-    entries = chain.from_iterable(_entries(path, report, clusters) for path in paths)
+    entries = chain.from_iterable(_entries(path, report, clusters, domain) for path in paths)
     for position, (ad, file, line, error) in enumerate(entries, 1):
         if ad is None:
             yield Job(None, f"{file}:{line}", file, line, error)
@@ -76,20 +78,29 @@ def forget_routing(ad: Ad) -> None:
     lines["jobstatus"] = lines.get("jobstatus", "JobStatus")[: len("JobStatus")] + " = 1"
 
 
-def _entries(path: str | Source, report: Report, clusters: Iterator[int]) -> Iterator[Entry]:
+def _entries(path: str | Source, report: Report, clusters: Iterator[int], domain: str) -> Iterator[Entry]:
     source = Source.open(path) if isinstance(path, str) else path
     return (
-        _submitted(source, report, clusters) if looks_like_submit_file(source.head) else read_source(source)
+        _submitted(source, report, clusters, domain)
+        if looks_like_submit_file(source.head)
+        else read_source(source)
     )
 
 
-def _submitted(source: Source, report: Report, clusters: Iterator[int]) -> Iterator[Entry]:
+def _submitted(source: Source, report: Report, clusters: Iterator[int], domain: str) -> Iterator[Entry]:
+    from shunter.submit.host import Submitter
     from shunter.submit.reader import read_submit
 
     try:
         text = source.text(MAX_SUBMIT_FILE_SIZE)
+        submitter = Submitter.here()._replace(domain=domain)
         for job in read_submit(
-            text, source.name, complete=True, report=report, next_cluster=clusters.__next__
+            text,
+            source.name,
+            complete=True,
+            report=report,
+            submitter=submitter,
+            next_cluster=clusters.__next__,
         ):
             yield Entry(job.ad, source.name, job.span.line)
     except ShunterError as error:

@@ -1,9 +1,13 @@
 """Slots and jobs for the tests, written out or drawn at random. Values are expressions, as text."""
 
 import json
+import re
 
 from shunter.classad.ad import Ad
 from shunter.classad.lines import parse_line
+from shunter.classad.nodes import operands
+from shunter.classad.parser import parse
+from shunter.classad.printer import unparse
 from shunter.match.analysis import Matcher
 from shunter.match.pool import Pool
 from shunter.submit.host import Submitter, this_host
@@ -93,6 +97,28 @@ def pool_of(*ads):
 
 def judge(commands, *ads, version=None):
     return Matcher(pool_of(*ads), version).report(submitted(commands))
+
+
+def retyped(commands, changes):
+    """The commands after a user has followed this advice."""
+    lines = dict(line.split(" = ", 1) for line in commands.splitlines())
+    own = [
+        unparse(node, old=True).strip() for node in operands(parse(lines.pop("requirements", "true")), "&&")
+    ]
+    for change in changes:
+        verb, (first, *rest) = change.split()[0], re.findall("`(.*?)`", change)
+        if verb == "set":
+            lines.update([first.split(" = ", 1)])
+        elif verb == "add":
+            own.append(first)
+        elif verb == "write":
+            own = [re.sub(rf"\b{rest[0]}\b", first, clause) for clause in own]
+        elif first in own:
+            own = [clause for clause in own if clause != first] + rest
+        else:
+            del lines[first]
+    lines["requirements"] = " && ".join(f"({clause})" for clause in own)
+    return "\n".join(f"{name} = {text}" for name, text in lines.items())
 
 
 def save(path, *ads):

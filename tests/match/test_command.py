@@ -131,3 +131,28 @@ def test_unusable_input(shunter, job, slots, tmp_path, monkeypatch):
         result = shunter("match", *arguments)
         assert (result.status, result.out) == (2, "")
         assert message in result.err
+
+
+ONE_EACH = "requirements = !member(MY.User, TARGET.ChildRemoteUser)"
+
+
+def test_a_dry_run_is_matched_as_the_schedd_would_complete_it(shunter, job, slots, tmp_path):
+    (ads := tmp_path / "job.ads").write_text(shunter("submit", "--dry-run", job(ONE_EACH)).out)
+    assert answers(shunter, ads, "--slots", slots)[1][0]["verdict"] == "starts"
+
+
+@pytest.mark.parametrize(("commands", "options"), [('+Owner = "alice"', ()), ("", ("--user", "alice"))])
+def test_the_user_is_in_the_domain_of_the_slots(shunter, job, tmp_path, commands, options):
+    slots = save(tmp_path / "slots.ads", partitionable(users=["alice"], UidDomain='"example.org"'))
+    _, (found,) = answers(shunter, job(f"{ONE_EACH}\n{commands}"), "--slots", slots, *options)
+    assert found["verdict"] == "busy"
+
+
+def test_a_long_run_of_like_jobs_is_printed_as_it_goes(shunter, job, slots, monkeypatch):
+    monkeypatch.setattr("shunter.cli.match_text._LONGEST_RUN", 2)
+    out = shunter("match", job(queue="queue 6"), "--slots", slots).out
+    assert [line.partition(": ")[2] for line in out.splitlines() if line.startswith("The same")] == [
+        "1.1 to 1.2",
+        "1.3 to 1.4",
+        "1.5",
+    ]

@@ -12,7 +12,7 @@ from shunter.match.ads import is_partitionable, match_each_other, result, string
 from shunter.match.analysis import Matcher
 from shunter.match.claiming import claim, rounded
 from shunter.match.drained import Drained
-from tests.match.pools import pool_of, random_commands, random_slot, submitted
+from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
 
 
 def runs(job, slot):
@@ -66,12 +66,11 @@ def test_no_clause_of_a_conflict_can_be_spared():
     assert checked > 50
 
 
-def test_a_suggested_setting_works_when_typed_into_the_submit_file():
+def test_a_suggestion_works_when_typed_into_the_submit_file():
     checked = 0
-    for commands, _, slots, report in cases(20):
+    for commands, _, slots, report in cases(10):
         for suggestion in report.suggestions:
-            if all(change.startswith("set `") for change in suggestion.changes):
-                typed = "\n".join([commands, *(change[5:-1] for change in suggestion.changes)])
-                assert Matcher(pool_of(*slots)).report(submitted(typed)).verdict == suggestion.verdict, typed
-                checked += 1
+            typed = retyped(commands, suggestion.changes)
+            assert judge(typed, *slots).verdict == suggestion.verdict, typed
+            checked += 1
     assert checked > 20

@@ -38,6 +38,7 @@ def test_each_fix_works_in_the_submit_file(fix):
         ((24, 0, 23), "never"),
         ((24, 11, 2), "never"),
         ((24, 12, 4), "starts"),
+        ((24, 12), "starts"),
         ((25, 0, 1), "starts"),
     ],
 )
@@ -59,7 +60,9 @@ def test_an_unknown_version_gives_both_answers_only_if_it_matters():
     [
         ("request_cpus = 17", [schedd("25.0.1")], "never"),
         ("request_memory = 9000000", [schedd("25.0.1")], "never"),
-        ("request_memory = 9000000", [], "depends"),
+        ("request_memory = 500G", [], "depends"),
+        ("request_memory = 9000000", [], "never"),
+        ("cron_minute = 5\nMY.Requirements = true", [], "depends"),
         ("requirements = TARGET.HasFileTransfer", [], "never"),
         ("requirements = TARGET.DetectedCpus > 0", [schedd("25.0.1")], "never"),
         ('requirements = TARGET.OpSysAndVer == "AlmaLinux9"', [], "depends"),

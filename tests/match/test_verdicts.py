@@ -1,7 +1,7 @@
 import pytest
 
 from shunter.match.analysis import Matcher
-from tests.match.pools import judge, make_ad, partitionable, pool_of, static, submitted, with_gpus
+from tests.match.pools import judge, make_ad, partitionable, pool_of, retyped, static, submitted, with_gpus
 
 FULL = partitionable(cpus=2, users=["bob", "bob"])
 BIG_ONLY = "TARGET.Big =!= true || MY.Cpus >= 4"
@@ -66,12 +66,17 @@ CASES = {
         "claim-refused",
         1,
     ),
-    "no memory request": (
-        "request_memory = undefined",
+    "no memory request": ("request_memory = undefined", partitionable(), "never", 0),
+    "written by hand": ("request_memory = undefined", partitionable(Requirements="true"), "starts", 1),
+    "memory request is no number": (
+        "request_memory = Size\nMY.Requirements = true",
         partitionable(Requirements="true"),
         "claim-refused",
         1,
     ),
+    "cron": ("cron_minute = 5", static(HasJobDeferral="true"), "depends", 1),
+    "cron and too small": ("cron_minute = 5\nrequest_cpus = 2", static(HasJobDeferral="true"), "never", 0),
+    "part of a consumption policy": ("", partitionable(ConsumptionCpus="TARGET.RequestCpus"), "depends", 1),
     "gpu": (NEW_GPU, with_gpus("a", [7.0, 8.0]), "starts", 1),
     "gpu in use": (NEW_GPU, with_gpus("a", [8.0, 7.0], taken=1), "busy", 0),
     "gpu too old": (NEW_GPU, with_gpus("a", [7.0]), "never", 0),
@@ -91,7 +96,7 @@ CASES = {
     "parallel": ("universe = parallel\nmachine_count = 2", static(), "never", 1),
     "dedicated": ("universe = parallel\nmachine_count = 2", static(DedicatedScheduler='"x"'), "depends", 1),
     "grid": ("universe = grid\ngrid_resource = batch slurm", static(Start="false"), "depends", 0),
-    "dynamic only": ("", static(DynamicSlot="true"), "depends", 0),
+    "dynamic only": ("", static(DynamicSlot="true"), "never", 0),
 }
 
 
@@ -123,6 +128,26 @@ def test_appended_clauses_are_marked_and_start_is_opened():
     assert not rows["TARGET.Cpus >= RequestCpus"].appended
     assert rows["TARGET.Memory >= RequestMemory"].appended
     assert (rows["Memory > 9"].side, rows["Memory > 9"].within) == ("slot", "START")
+
+
+def test_the_parts_of_an_appended_clause_are_marked():
+    report = judge("transfer_input_files = osdf://a/b\nshould_transfer_files = YES", static())
+    assert all(row.appended for row in report.clauses if row.side == "job")
+
+
+def test_the_reason_shows_what_the_gpus_have():
+    slots = with_gpus("a", [7.0, 8.0]), with_gpus("b", [7.5]), partitionable()
+    report = judge("request_gpus = 3\ngpus_minimum_capability = 9", *slots)
+    assert len(report.conflicts) == 1
+    assert "the GPUs have Capability 7.0, 7.5, 8.0" in report.reasons[1]
+    assert report.reasons[1].endswith("a slot has at most 2 available")
+
+
+def test_clauses_past_the_limit_count_as_one():
+    demand = f"requirements = {' && '.join(f'Number != {number}' for number in range(300))}"
+    report = judge(demand, *(static(Number=number) for number in (5, 150, 299, 300)))
+    own = [row for row in report.clauses if row.side == "job" and not row.appended]
+    assert (report.matching, len(own), own[5].false, own[-1].false) == (1, 101, 1, 2)
 
 
 def test_the_reason_shows_the_values_that_matter():
@@ -166,6 +191,18 @@ SUGGESTIONS = [
     ("", [static(Start='TARGET.Project == "lhc"')], ['set `+Project = "lhc"`']),
     ("should_transfer_files = NO", [static(FileSystemDomain='"x"')], ["set `should_transfer_files = YES`"]),
     ("+Big = true", [partitionable(Start=BIG_ONLY)], ["set `request_cpus = 4`"]),
+    ("", [static(Start="WantGpuNode")], ["set `+WantGpuNode = true`"]),
+    ("", [static(Start='AcctGroup == "g"')], ["set `accounting_group = g`"]),
+    ("", [static(Start='AccountingGroup == "g.bob"')], ['set `+AccountingGroup = "g.bob"`']),
+    ("requirements = Distro == Alma", [static(Distro='"Alma"')], ['write `"Alma"` for `Alma`']),
+    ('+RequestedChroot = "x"', [static()], ["remove `+RequestedChroot`"]),
+    (NEW_GPU, [with_gpus("a", [7.0])], ["remove `require_gpus`"]),
+    (f"{NEW_GPU}\nrequest_gpus = 4", [with_gpus("a", [8.0, 8.0])], ["set `request_gpus = 2`"]),
+    (
+        "request_gpus = 1\ngpus_minimum_capability = 9",
+        [with_gpus("a", [7.0, 8.0])],
+        ["set `gpus_minimum_capability = 8.0`"],
+    ),
 ]
 
 
@@ -173,6 +210,20 @@ SUGGESTIONS = [
 def test_suggestion(commands, slots, changes):
     first = judge(commands, *slots).suggestions[0]
     assert (list(first.changes), first.verdict) == (changes, "starts")
+    assert judge(retyped(commands, changes), *slots).verdict == "starts"
+
+
+@pytest.mark.parametrize(
+    ("commands", "slot"),
+    [
+        ("transfer_input_files = osdf://a/b", static()),
+        ("transfer_input_files = osdf://a/b\nshould_transfer_files = YES", static()),
+        ('requirements = Arch == "a" || Arch == "b"', static(Arch='"c"')),
+        ('requirements = regexp("Alma", OpSysAndVer)', static(OpSys='"WINDOWS"', OpSysAndVer='"WIN10"')),
+    ],
+)
+def test_nothing_is_suggested_that_submit_would_undo(commands, slot):
+    assert judge(commands, slot).suggestions == ()
 
 
 @pytest.mark.parametrize("start", ['Owner == "bob"', "false", 'x509UserProxyVOName == "cms"'])

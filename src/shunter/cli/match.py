@@ -17,6 +17,7 @@ from shunter.match.ads import Version, parse_version, string
 from shunter.match.analysis import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
 from shunter.match.report import Report
+from shunter.submit.host import Submitter
 
 EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads"
 
@@ -36,8 +37,8 @@ def configure(parser: ArgumentParser) -> None:
     )
     add(
         "--user",
-        metavar="NAME@DOMAIN",
-        help="match as this user (default for a submit file: you, on this host)",
+        metavar="NAME[@DOMAIN]",
+        help="match as this user (default for a submit file: you, in the slots' UidDomain)",
     )
     add("-c", "--config", action="append", default=[], metavar="PATH", help="route the jobs with this first")
     add_reading_options(parser)
@@ -73,13 +74,16 @@ class _Session:
         findings: list[Finding] = [*(self._router.findings if self._router else ())]
         report(*findings, *(error.finding() for error in pool.errors))
         self._matcher = Matcher(pool, arguments.schedd_version, everywhere=arguments.all)
+        self._domain = pool.domain()
         self.status = 2 if pool.errors else 0
 
     def judged(self) -> Iterator[Judged]:
         router, seen, copies = self._router, 0, 0
         name = router.name if router else ""
         for job in with_progress(
-            read_jobs(self._arguments.jobs, name, as_arrivals=bool(router), report=report)
+            read_jobs(
+                self._arguments.jobs, name, as_arrivals=bool(router), report=report, domain=self._domain
+            )
         ):
             seen += 1
             if job.ad is not None:
@@ -100,9 +104,12 @@ class _Session:
         if string(ad, "MyType") in ("Machine", "Scheduler"):
             help = "name the jobs first, and the pool's ads after `--slots`"
             raise ShunterError("this ad is not a job", Span(job.file, job.line), help)
-        if user := self._arguments.user:
-            ad.set("Owner", user.partition("@")[0])
-            ad.set("User", user)
+        # A dry run leaves the owner for the schedd to fill in.
+        if self._arguments.user or ad.text("Owner") == "undefined":
+            me = Submitter.here()
+            owner, _, domain = (self._arguments.user or me.user).partition("@")
+            ad.set("Owner", owner)
+            ad.set("User", f"{owner}@{domain or self._domain or me.host}")
         route = None
         if self._router:
             outcome = self._router.route(ad)

@@ -13,6 +13,8 @@ from shunter.match.wording import shortened
 
 _STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
 _CLAUSE_WIDTH = 140
+# An endless queue must still print, or a closed pipe would go unnoticed.
+_LONGEST_RUN = 10_000
 
 
 class Judged(NamedTuple):
@@ -30,10 +32,13 @@ def print_text(judged: Iterable[Judged], *, whole: bool) -> None:
     def close_run() -> None:
         if alike:
             labels = first if alike == 1 else f"{first} to {final}"
-            print("\n" + printable(f"The same holds for {counted(alike, 'more job')}: {labels}"))
+            print("\n" + printable(f"The same holds for {counted(alike, 'more job')}: {labels}"), flush=True)
 
     for current in judged:
         if last and current[1:] == last[1:]:
+            if alike == _LONGEST_RUN:
+                close_run()
+                alike = 0
             first, final = first if alike else current.job.label, current.job.label
             alike += 1
             continue
@@ -49,7 +54,10 @@ def _lines(judged: Judged, paint: Paint, whole: bool) -> Iterator[str]:
     yield f"{paint(title, 'bold')}: {paint(report.verdict, _STYLES.get(report.verdict, 'bold red'))}"
     yield from (f"  - {printable(reason)}" for reason in report.reasons)
     sections = [
-        ("Changes that help (checked)", [printable(f"  {_advice(each)}") for each in report.suggestions]),
+        (
+            f"Changes {'to the routed job ' * bool(route)}that help (checked)",
+            [printable(f"  {_advice(each)}") for each in report.suggestions],
+        ),
         ("Copies of the job that start, by machine", list(_landings(report.copies, paint))),
         (
             f"Both sides' Requirements hold now on {report.matching:,} of {counted(report.slots, 'slot')}",

@@ -11,7 +11,7 @@ from shunter.classad.clauses import Clause as Examined
 from shunter.classad.clauses import examine
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
-from shunter.match.ads import Memo, Version, number, parse_version, resources, string
+from shunter.match.ads import Memo, Version, edited, number, parse_version, resources, string
 from shunter.match.claiming import Claim, claim, forgets_the_keyboard, rounded
 from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import Packer
@@ -31,6 +31,9 @@ _SCHEDD_POLICIES: dict[float | None, str] = {
     UNIVERSES["local"]: "StartLocalUniverse",
 }
 _NOT_IDLE: dict[float | None, str] = {2: "running", 3: "removed", 4: "completed", 5: "held", 7: "suspended"}
+_CRON = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
+# The schedd sets this from a job's schedule.
+_WHEN_DUE = {"deferraltime": "DeferralTime = time() + 1"}
 _REFUSALS = {
     "claim": "the dynamic slot refuses the claim",
     "job": "a startd before 9.8.0 tests the job's Requirements on the dynamic slot, and refuses the claim",
@@ -72,11 +75,19 @@ class Matcher:
         return self._reports.result(job, self._report)
 
     def _report(self, job: Ad) -> Report:
+        is_periodic = "DeferralTime" not in job and any(name in job for name in _CRON)
+        if is_periodic:
+            job = edited(job, _WHEN_DUE)
         if needs_slots(job) and self._pool.slots:
             report = self._on_slots(job)
         else:
             report = self._elsewhere(job)._replace(matching=self._market.matching(job).bit_count())
         reasons = report.reasons
+        if is_periodic:
+            reasons += (
+                "it waits for the next time in its `cron_*` schedule, and is matched as if that were now",
+            )
+            report = report._replace(verdict="depends") if report.verdict == "starts" else report
         if status := _NOT_IDLE.get(number(job, "jobstatus")):
             reasons += (f"the job is {status}; the verdict is for when it is idle",)
         return report._replace(reasons=reasons, slots=len(self._pool.slots))
@@ -91,9 +102,7 @@ class Matcher:
                 return Report("never", ("it is a grid job without a GridResource",))
             return Report("depends", (f"a grid job takes no slot here: `{resource}` decides when it starts",))
         if self._pool.dynamic:
-            return Report(
-                "depends", ("only dynamic slots are given; new jobs match their partitionable parents",)
-            )
+            return Report("never", ("only dynamic slots are given; new jobs match their parents",))
         return Report("never", ("the pool has no slots",))
 
     def _on_slots(self, job: Ad) -> Report:

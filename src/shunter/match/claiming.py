@@ -27,6 +27,8 @@ from shunter.match.survey import Survey, Tally
 
 # The defaults of MODIFY_REQUEST_EXPR_*. A site's own do not show in the ads.
 _QUANTA = {"RequestCpus": "{1}", "RequestMemory": "{128}", "RequestDisk": "{TARGET.DiskQuantum ?: 1024}"}
+# Only a job ad that was written by hand lacks a request. No real slot matches one, so none refuses it.
+_LEAST = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 _TRUSTS_THE_MATCH = (9, 8)
 _GIVES_EXACT_DISK = (25, 4)
 _UNSET_IDLE_TIMES = {"keyboardidle": "KeyboardIdle = -1", "consoleidle": None}
@@ -50,7 +52,8 @@ class Claim(NamedTuple):
 
 
 def has_consumption_policy(slot: Ad) -> bool:
-    return all(f"Consumption{name}" in slot for name in resources(slot).values())
+    """A startd publishes these for every resource or for none, so a trimmed ad shows it too."""
+    return any(f"Consumption{name}" in slot for name in ("Policy", *STANDARD_RESOURCES))
 
 
 def forgets_the_keyboard(parent: Ad) -> bool:
@@ -133,12 +136,12 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
         amount = number(sized, f"Request{name}", parent, context)
         if amount is not None and sized is not job and name in STANDARD_RESOURCES:
             fixed[f"request{key}"] = value_line(f"Request{name}", int(amount))
-        if by_policy:
+        if by_policy and f"Consumption{name}" in parent:
             asking = sized if amount is not None else edited(sized, Ad.of({f"Request{name}": 0}).lines)
             amount = number(parent, f"Consumption{name}", asking, context)
         amounts[key] = _granted(name, amount, parent)
         if (
-            (amount is None and name in ("Memory", "Disk"))
+            (amount is None and name in ("Memory", "Disk") and f"Request{name}" in job)
             or (name == "Cpus" and amounts[key] <= 0)
             or (not is_enough and _has_less(parent, key, amount or int(name == "Cpus")))
             or (amounts[key] and _lacks_devices(job, slot, name, amounts[key]))
@@ -154,7 +157,7 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
 
 def _granted(resource: str, request: float | None, parent: Ad) -> float:
     if request is None:
-        return int(resource == "Cpus")
+        return _LEAST.get(resource, 0)
     if resource == "Disk":
         return int(request) + _DISK_SLOP * is_older(parent, _GIVES_EXACT_DISK)
     if resource == "Memory":

@@ -27,7 +27,7 @@ def _repeats_the_job(tally: Tally, tallies: Sequence[Tally]) -> bool:
     return tally.clause.within.lower() == RESOURCE_LIMITS and any(
         other.clause.side == "job"
         and not tally.blocks & ~other.blocks
-        and not set(tally.outcome.slot_keys).isdisjoint(other.outcome.slot_keys)
+        and any(key.removeprefix("available") in tally.outcome.slot_keys for key in other.outcome.slot_keys)
         for other in tallies
     )
 

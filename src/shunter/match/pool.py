@@ -34,6 +34,13 @@ class Pool:
         else:
             self.slots.append(ad)
 
+    def domain(self) -> str:
+        """The UidDomain that all the slots share. One that is a machine's own name says nothing of users."""
+        if len({slot.lines.get("uiddomain") for slot in self.slots}) != 1:
+            return ""
+        domain = string(self.slots[0], "uiddomain")
+        return domain if domain != string(self.slots[0], "machine") else ""
+
 
 def _guess_kind(ad: Ad) -> str:
     if "StartSchedulerUniverse" in ad or "StartLocalUniverse" in ad:

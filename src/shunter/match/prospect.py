@@ -59,7 +59,7 @@ class Market:
 
     @cached_property
     def drained(self) -> Survey:
-        return Survey(Slots([Drained(ad).as_ad() for ad in self.slots.ads]), self.context)
+        return Survey(Slots([Drained(ad).as_ad() for ad in self.slots.ads]), self.context, earlier=self.now)
 
     def matching(self, job: Ad) -> Mask:
         return self.now.passing(self.now.tallies(job))

@@ -14,9 +14,14 @@ from shunter.classad.printer import format_value, unparse
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.classad.values import Value
 from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, value, whole
+from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.slots import Mask
 from shunter.match.survey import Clause, Survey, Tally, names_slot
 from shunter.match.wording import shortened
+from shunter.submit.commands import COMMANDS
+from shunter.submit.host import this_host
+from shunter.submit.requirements import OPSYS_NAMES
+from shunter.submit.resources import GPU_LIMITS
 
 _MAX_EDITS = 4
 _MAX_GUESSES = 16
@@ -26,8 +31,12 @@ _REQUESTS = tuple(f"request{name.lower()}" for name in STANDARD_RESOURCES)
 _FIXED = (
     *("owner", "user", "osuser", "x509", "authtoken", "requirements", "clusterid", "procid", "globaljobid"),
     *("qdate", "jobuniverse", "jobstatus", "filesystemdomain", "num", "last", "_"),
+    *("cmd", "iwd", "imagesize", "diskusage"),
 )
-_COMMANDS = {"accountinggroup": "accounting_group", "acctgroup": "accounting_group"}
+# `accounting_group` adds the user to AccountingGroup, so that attribute is set with a `+` line.
+_SET_BY = {"acctgroup": "accounting_group"} | {
+    known.attribute.lower(): command for command, known in COMMANDS.items() if command.startswith("gpus_m")
+}
 
 
 class Edit(NamedTuple):
@@ -45,11 +54,14 @@ class Plan(NamedTuple):
 
 def set_attribute(name: str, new: Value) -> Edit:
     key, text = name.lower(), format_value(new, old=True)
-    if key.startswith("request"):
-        advice = f"request_{key.removeprefix('request')} = {text}"
-    else:
-        advice = f"{_COMMANDS[key]} = {new}" if key in _COMMANDS else f"+{name} = {text}"
-    return Edit(f"set `{advice}`", {key: value_line(name, new)})
+    return Edit(f"set `{_command(name)} = {new if key in _SET_BY else text}`", {key: value_line(name, new)})
+
+
+def _command(attribute: str) -> str:
+    key = attribute.lower()
+    if key.startswith("request") and not key.startswith("requested"):
+        return f"request_{key.removeprefix('request')}"
+    return _SET_BY.get(key, f"+{attribute}")
 
 
 def replace_clause(job: Ad, clause: Clause, new: Node, advice: str) -> Edit:
@@ -112,7 +124,11 @@ def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) ->
     is_own = clause.side == "job" and not clause.appended
     if is_own and not gentle:
         yield from _respellings(survey, job, clause, near)
-    for key in outcome.job_keys:
+    if resource := tested_devices(clause, job):
+        offered += [*device_counts(survey, resource, near), 1]
+        if not gentle:
+            yield from _device_changes(survey, job, clause, resource, near)
+    for key in outcome.job_keys[:_MAX_GUESSES]:
         is_free = not gentle and (key in job or not is_own) and key in written
         if key.startswith("request") or (is_free and not key.startswith((*_FIXED, "require"))):
             name = job.spelling(written.get(key, key))
@@ -121,6 +137,19 @@ def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) ->
                     yield set_attribute(name, new)
     if clause.side == "job" and not gentle:
         yield from _rewordings(job, clause, offered)
+
+
+def _device_changes(survey: Survey, job: Ad, clause: Clause, resource: str, near: Mask) -> Iterator[Edit]:
+    demand = f"Require{resource}"
+    names = {reference.name.lower() for reference in references(job.node(demand) or Literal(True))}
+    limits = [(name, limit) for name, _, limit in GPU_LIMITS if limit.lower() in names]
+    for name, limit in limits:
+        for new in _nearest(value(job, limit), device_values(survey, resource, name, near))[:_MAX_EDITS]:
+            yield set_attribute(limit, new)
+    if not limits:
+        counted = parse(f"TARGET.{resource} >= Request{resource}")
+        edit = replace_clause(job, clause, counted, f"remove `require_{resource.lower()}`")
+        yield edit._replace(lines={**edit.lines, demand.lower(): None})
 
 
 def _offered(survey: Survey, key: str, near: Mask) -> list[Value]:
@@ -153,7 +182,7 @@ def _nearest(old: Value, candidates: Iterable[Value]) -> list[Value]:
 
 def _respellings(survey: Survey, job: Ad, clause: Clause, near: Mask) -> Iterator[Edit]:
     slot = survey.slots.first(near)
-    for reference in references(clause.node):
+    for reference in islice(references(clause.node), _MAX_GUESSES):
         key = reference.name.lower()
         if (
             names_slot(reference, "job", job)
@@ -164,17 +193,15 @@ def _respellings(survey: Survey, job: Ad, clause: Clause, near: Mask) -> Iterato
 
             for close in get_close_matches(key, slot.lines, 2, 0.8):
                 name = line_name(slot.lines[close])
-                new = _renamed(clause.node, key, name)
+                new = _replaced(clause.node, reference, Reference(name, reference.scope))
                 yield replace_clause(job, clause, new, f"write `{name}` for `{reference.name}`")
+            if not reference.prefix and "==" in clause.text:
+                new = _replaced(clause.node, reference, Literal(reference.name))
+                yield replace_clause(job, clause, new, f'write `"{reference.name}"` for `{reference.name}`')
 
 
-def _renamed(node: Node, key: str, name: str) -> Node:
-    return rewrite(
-        node,
-        lambda part: (
-            Reference(name, part.scope) if type(part) is Reference and part.name.lower() == key else part
-        ),
-    )
+def _replaced(node: Node, old: Reference, new: Node) -> Node:
+    return rewrite(node, lambda part: new if type(part) is Reference and part == old else part)
 
 
 def _rewordings(job: Ad, clause: Clause, offered: list[Value]) -> Iterator[Edit]:
@@ -189,8 +216,8 @@ def _rewordings(job: Ad, clause: Clause, offered: list[Value]) -> Iterator[Edit]
             if not clause.appended or "TARGET.Arch" in old or "TARGET.OpSys" in old:
                 yield replace_clause(job, clause, new, advice)
     if not clause.appended:
-        yield replace_clause(job, clause, Literal(True), f"remove `{old}`")
-    elif "FileSystemDomain" in old:
+        yield replace_clause(job, clause, _appended_without(job, node), f"remove `{old}`")
+    elif clause.text == "TARGET.FileSystemDomain == MY.FileSystemDomain":
         yield replace_clause(
             job, clause, parse("TARGET.HasFileTransfer"), "set `should_transfer_files = YES`"
         )
@@ -198,10 +225,23 @@ def _rewordings(job: Ad, clause: Clause, offered: list[Value]) -> Iterator[Edit]
         for reference in references(node):
             key = reference.name.lower()
             if key.startswith("request") and key not in _REQUESTS:
-                edit = replace_clause(
-                    job, clause, Literal(True), f"remove `request_{key.removeprefix('request')}`"
-                )
+                edit = replace_clause(job, clause, Literal(True), f"remove `{_command(reference.name)}`")
                 yield edit._replace(lines={**edit.lines, key: None})
+
+
+def _appended_without(job: Ad, clause: Node) -> Node:
+    """The tests that submit leaves out because this clause mentions their attributes."""
+    names, host = {reference.name.lower() for reference in references(clause)}, this_host()
+    tests = [
+        f"TARGET.{name} >= Request{name}"
+        for name in sorted(names)
+        if (number(job, f"Request{name}") or 0) > 0
+    ]
+    if "arch" in names:
+        tests.append(f'TARGET.Arch == "{host.arch}"')
+    if names & OPSYS_NAMES:
+        tests.append(f'TARGET.OpSys == "{host.opsys}"')
+    return parse(" && ".join(tests) or "true")
 
 
 def resizings(job: Ad, slot: Ad, refusal: Examined) -> Iterator[Plan]:

@@ -29,9 +29,9 @@ _DEFAULTS = {
     "TotalSchedulerJobsRunning": "0",
 }
 _NONE_RUNNING = Ad.of({"TotalLocalJobsRunning": 0, "TotalSchedulerJobsRunning": 0}).lines
-# What the host is taken to have where no ad says. A job that needs more gets `depends`.
+# Where no ad gives the host's size, a job starts if it fits the first, and `depends` if it fits the second.
 _MODEST_HOST = {"Cpus": 8, "Memory": 16 << 10, "Disk": 16 << 20}
-_BOUNDLESS = 1 << 50
+_VAST_HOST = {"Cpus": 1024, "Memory": 4 << 20, "Disk": 1 << 40}
 # The real ad has these too, with values that cannot be known from outside.
 _UNKNOWN = frozenset(
     ("opsysver", "opsysandver", "uiddomain", "accountingdomain", "scheddipaddr", "jobsidle", "jobsrunning")
@@ -70,7 +70,8 @@ def _candidates(job: Ad, ads: Sequence[Ad], given: Version | None) -> Iterator[_
         if "Cpus" in public and "MyType" not in public:
             yield _Schedd("the schedd", public)
         elif version := given or parse_version(string(public, "condorversion")):
-            yield _private_ad(public, f"{name} {'.'.join(map(str, version))}", version >= _COUNTS_CPUS)
+            counts_cpus = version >= _COUNTS_CPUS[: len(version)]
+            yield _private_ad(public, f"{name} {'.'.join(map(str, version))}", counts_cpus)
         else:
             yield _private_ad(public, f"a {name} before 24.12.4", counts_cpus=False)
             yield _private_ad(public, f"a {name} from 24.12.4", counts_cpus=True)
@@ -108,9 +109,9 @@ class _Trial:
             return "starts"
         if not obstacles(self._survey(_NONE_RUNNING)):
             return "busy"
-        boundless = Ad.of(dict.fromkeys(self.schedd.assumed, _BOUNDLESS)).lines
+        vast = Ad.of({name: _VAST_HOST[name] for name in self.schedd.assumed}).lines
         unknown = _UNKNOWN - self.schedd.ad.lines.keys()
-        left = obstacles(self._survey(_NONE_RUNNING | boundless))
+        left = obstacles(self._survey(_NONE_RUNNING | vast))
         return "never" if any(unknown.isdisjoint(tally.outcome.slot_keys) for tally in left) else "depends"
 
 
@@ -157,6 +158,9 @@ def _remarks(schedd: _Schedd, title: str, verdict: Verdict, tallies: list[Tally]
     guessed = [schedd.ad.lines[name.lower()] for name in schedd.assumed if name.lower() in read]
     if guessed and verdict != "never":
         yield f"no ad gives the size of the schedd's host, so this assumes {', '.join(guessed)}"
+    vast = [f"{name} = {_VAST_HOST[name]}" for name in schedd.assumed if name.lower() in failed]
+    if vast and verdict == "never":
+        yield f"no ad gives the size of the schedd's host, but even {', '.join(vast)} would not do"
     if verdict == "depends" and failed & _UNKNOWN:
         yield "the real ad has attributes that this one lacks, and the job tests them"
 

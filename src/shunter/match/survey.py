@@ -2,8 +2,8 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from shunter.cache import Cache
@@ -29,6 +29,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
 _MIRRORED = {">=": "<=", ">": "<", "<=": ">=", "<": ">"}
 _CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
 _MAX_OPENING_DEPTH = 8
+_MAX_CLAUSES = 100
 # Slots with a rarer policy than these are tested on their START as a whole.
 _MAX_POLICIES = 32
 _JOBS_REMEMBERED = 64
@@ -97,7 +98,8 @@ def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Clause]:
     opened = {name.lower()}
 
     def clauses(node: Node, within: str, depth: int) -> Iterator[Clause]:
-        appended = set(map(id, map(unwrap, appended_clauses(node)))) if side == "job" else set()
+        added = appended_clauses(node) if side == "job" else ()
+        appended = {id(part) for clause in added for part in operands(clause, "&&")}
         for part in operands(node, "&&"):
             if (
                 depth
@@ -115,7 +117,18 @@ def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Clause]:
     root = ad.node(name)
     if root is None or type(root) is Literal:
         return [_whole(name, side)]
-    return list({clause.text: clause for clause in clauses(root, name, _MAX_OPENING_DEPTH)}.values())
+    return _bounded({clause.text: clause for clause in clauses(root, name, _MAX_OPENING_DEPTH)}.values())
+
+
+def _bounded(clauses: Collection[Clause]) -> list[Clause]:
+    """Each clause costs a pass over the slots, so those past the limit become one."""
+    rest = {clause.text: clause for clause in [each for each in clauses if not each.appended][_MAX_CLAUSES:]}
+    kept = [clause for clause in clauses if clause.text not in rest]
+    if rest:
+        node = reduce(partial(Binary, "&&"), (clause.node for clause in rest.values()))
+        text = " && ".join(f"({text})" for text in rest)
+        kept.insert(_MAX_CLAUSES, next(iter(rest.values()))._replace(text=text, node=node))
+    return kept
 
 
 def _whole(name: str, side: Side) -> Clause:
@@ -123,10 +136,19 @@ def _whole(name: str, side: Side) -> Clause:
 
 
 class Survey:
-    """`policy` is the slots' attribute that must accept the job."""
+    """`policy` is the slots' attribute that must accept the job.
 
-    def __init__(self, slots: Slots, context: Context, policy: str = "Requirements") -> None:
+    `earlier` surveyed the same slots in another state. It answers for clauses that read nothing new.
+    """
+
+    def __init__(
+        self, slots: Slots, context: Context, policy: str = "Requirements", earlier: "Survey | None" = None
+    ) -> None:
         self.slots = slots
+        self._earlier = earlier
+        self._is_unchanged = Cache[str, bool](
+            lambda key: earlier is not None and earlier.slots.column(key) == slots.column(key), len
+        )
         self.context = context
         self._splits: Memo[list[Clause]] = Memo(_JOBS_REMEMBERED)
         weight = _JOBS_REMEMBERED * len(slots.ads)
@@ -150,6 +172,10 @@ class Survey:
     def tally(self, clause: Clause, job: Ad) -> Tally:
         if clause.side == "slot":
             return self._slot_tests[clause.text][1].tally(clause, job)
+        if self._earlier:
+            known = self._earlier.tally(clause, job)
+            if all(self._is_unchanged[key] for key in known.outcome.slot_keys):
+                return known
         held = self._job_tests[clause.text]
         if not held:
             held.append(_Test(self, clause, self.slots.everyone))
@@ -208,6 +234,9 @@ class _Test:
         watched, among = Ad(watch.as_dict()), self._among
         codes, keys = self._compare(watched) or self._evaluate(watched)
         slot_keys = set(keys)
+        if self._clause.side == "slot":
+            # A bare name that no slot has can only be meant for the job.
+            slot_keys -= {key for key in slot_keys & watch.reads.keys() if not any(self._slots.column(key))}
         job_keys = tuple(key for key, line in watch.reads.items() if line or key not in slot_keys)
         return Outcome(codes & among, codes >> 1 & among, codes >> 2 & among, keys, job_keys)
 

@@ -2,22 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.clauses import Clause as Examined
 from shunter.classad.clauses import examine
 from shunter.classad.files import is_private
-from shunter.classad.nodes import references
+from shunter.classad.nodes import Literal, references
 from shunter.classad.printer import format_value
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.match.ads import as_number, string, value
+from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.report import Row
 from shunter.match.slots import Mask
 from shunter.match.survey import Clause, Survey, Tally, blocked, names_slot, threshold
 
 _VALUES_SHOWN = 3
 _NAMES_SHOWN = 6
+_MEMBERS_SHOWN = 8
 _VALUE_WIDTH = 80
 _CLAUSE_WIDTH = 200
 
@@ -98,6 +101,8 @@ class Narrator:
     def values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
         """What the attributes that the clause read hold, in the job and on these slots."""
         clause, outcome = tally.clause, tally.outcome
+        if resource := tested_devices(clause, job):
+            return self._device_values(job, resource, among)
         written = {reference.name.lower(): reference for reference in references(clause.node)}
         shape = threshold(clause, job)
         facts: list[str] = []
@@ -121,6 +126,25 @@ class Narrator:
                     lacking = f"neither the job nor any {self._noun}" if is_bare else f"no {self._noun}"
                     facts.append(f"{lacking} has {name}")
         return tuple(facts)
+
+    def _device_values(self, job: Ad, resource: str, among: Mask) -> tuple[str, ...]:
+        """Each device has an attribute of its own, so its properties say more than the attributes do."""
+        demand = f"Require{resource}"
+        keys = [key.lower() for key in (f"Request{resource}", demand) if key in job]
+        names = dict.fromkeys(reference.name for reference in references(job.node(demand) or Literal(True)))
+        facts = [self._job_value(job, key, among) for key in keys]
+        for name in islice(names, _NAMES_SHOWN):
+            if name in job:
+                facts.append(self._job_value(job, name.lower(), among))
+            elif found := device_values(self._survey, resource, name, among):
+                texts = [shortened(format_value(each, old=True), _VALUE_WIDTH) for each in found]
+                if len(texts) > _VALUES_SHOWN:
+                    texts[1:-1] = ["..."]
+                facts.append(f"the {resource} have {name} {', '.join(texts)}")
+            else:
+                facts.append(f"none of the {resource} has {name}")
+        most = max(device_counts(self._survey, resource, among), default=0)
+        return (*facts, f"a {self._noun} has at most {most} available")
 
     def _job_value(self, job: Ad, key: str, among: Mask) -> str:
         name, found = job.spelling(key), value(job, key, self._slots.first(among), self._survey.context)
@@ -163,9 +187,11 @@ class Narrator:
             where = "every slot" if among == self._slots.everyone else "each of those that is unclaimed"
             yield self.failing(job, tally, among, f" on {where}")
         else:
-            members = "; ".join(cited(tally.clause._replace(appended=False)) for tally in conflict)
-            yield f"no slot meets these together: {members}"
-            for tally in conflict:
+            shown = conflict[:_MEMBERS_SHOWN]
+            members = "; ".join(cited(tally.clause._replace(appended=False)) for tally in shown)
+            rest = f"; and {len(conflict) - len(shown):,} more" * (len(conflict) > len(shown))
+            yield f"no slot meets these together: {members}{rest}"
+            for tally in shown:
                 others = among & ~blocked(other for other in conflict if other is not tally)
                 yield self.failing(
                     job, tally, others, f" on the {count_of(others.bit_count(), 'slot')} that the rest allow"

@@ -145,7 +145,7 @@ class JobBuilder:
             lines["owner"] = value_line("Owner", submitter.user)
         if "user" not in lines:
             user = self._draft.string("Owner") or submitter.user
-            lines["user"] = value_line("User", f"{user}@{submitter.host}")
+            lines["user"] = value_line("User", f"{user}@{submitter.domain or submitter.host}")
         lines["globaljobid"] = value_line(
             "GlobalJobId", f"{submitter.host}#{cluster}.{proc}#{submitter.time}"
         )

@@ -10,7 +10,10 @@ from shunter.config.table import Config
 
 
 class Submitter(NamedTuple):
-    """Who submits, where and when. `folder` is the directory that relative names start from."""
+    """Who submits, where and when. `folder` is the directory that relative names start from.
+
+    `domain` is the schedd's UID_DOMAIN, if that is not the host's name.
+    """
 
     user: str
     host: str
@@ -18,6 +21,7 @@ class Submitter(NamedTuple):
     time: int
     arch: str = "X86_64"
     opsys: str = "LINUX"
+    domain: str = ""
 
     @classmethod
     def here(cls) -> "Submitter":

@@ -20,7 +20,7 @@ Part = Callable[[Draft, set[str]], Iterator[str]]
 # Notes that the steps leave for each other.
 APPENDED, _OWN, _MENTIONED, _SCHEMES = "appended clauses", "own clause", "mentioned names", "url schemes"
 
-_OPSYS_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
+OPSYS_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
 _IMAGE_SUPPORT = {IMAGE_DOCKER: "HasDockerURL", IMAGE_SIF: "HasSIF", IMAGE_SANDBOX: "HasSandboxImage"}
 _ENCRYPTING = ("EncryptInputFiles", "EncryptOutputFiles", "DontEncryptInputFiles", "DontEncryptOutputFiles")
 _SAME_FILE_SYSTEM = "(TARGET.FileSystemDomain == MY.FileSystemDomain)"
@@ -102,7 +102,7 @@ def _platform(draft: Draft, mentioned: set[str]) -> Iterator[str]:
         yield "TARGET.HasContainer"
         kind = IMAGE_DOCKER if draft.has("DockerImage") else image_kind(draft.string("ContainerImage"))
         yield f"TARGET.{_IMAGE_SUPPORT[kind]}"
-    elif mentioned.isdisjoint(_OPSYS_NAMES):
+    elif mentioned.isdisjoint(OPSYS_NAMES):
         yield f'(TARGET.OpSys == "{draft.submitter.opsys}")'
 
 

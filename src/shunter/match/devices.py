@@ -1,0 +1,43 @@
+"""GPUs and the like: a slot lists them in `AvailableX`, and a job picks among them with `RequireX`."""
+
+import re
+from collections.abc import Iterator
+
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import compile_expression
+from shunter.classad.parser import parse
+from shunter.classad.printer import format_value
+from shunter.classad.values import Value
+from shunter.match.ads import result
+from shunter.match.slots import Mask
+from shunter.match.survey import Clause, Survey
+
+_MAX_DEVICES = 16
+
+
+def tested_devices(clause: Clause, job: Ad) -> str:
+    """`GPUs` if this is the clause that submit appends for `require_gpus`; empty for any other clause."""
+    found = clause.appended and re.match(r"countMatches\(MY\.Require(\w+),", clause.text)
+    return found[1] if found and f"Require{found[1]}" in job else ""
+
+
+def device_counts(survey: Survey, resource: str, among: Mask) -> set[int]:
+    counts = _on_slots(survey, f"size(Available{resource})", among)
+    return {count for count in counts if type(count) is int}
+
+
+def device_values(survey: Survey, resource: str, name: str, among: Mask) -> list[Value]:
+    """The values that a property has on these slots' devices: numbers, then text, each in order."""
+    found = [
+        each
+        for index in range(min(max(device_counts(survey, resource, among), default=0), _MAX_DEVICES))
+        for each in _on_slots(survey, f"Available{resource}[{index}][{format_value(name)}]", among)
+    ]
+    numbers = {each for each in found if isinstance(each, int | float)}
+    return [*sorted(numbers), *sorted({each for each in found if isinstance(each, str)})]
+
+
+def _on_slots(survey: Survey, text: str, among: Mask) -> Iterator[Value | None]:
+    expression = compile_expression(parse(text))
+    values = survey.slots.apply(lambda slot: result(expression, slot, None, survey.context), among).each
+    return survey.slots.pick(values, among)

@@ -14,6 +14,7 @@ from shunter.routing.route import Route
 from shunter.routing.router import RouteTable
 from shunter.transform.condition import Condition
 from shunter.transform.flow import rehearse
+from shunter.transform.included import included_faults
 from shunter.transform.parser import parse_transform
 from shunter.transform.run import Run, TransformError
 from shunter.transform.statements import Assignment, Transform
@@ -48,6 +49,7 @@ class _Builder:
         self._context = context
         self._findings = findings
         self._dropped: list[Transform] = []
+        self._included: list[Finding] = []
         self._is_enabled = True
 
     def build(self) -> RouteTable:
@@ -65,6 +67,11 @@ class _Builder:
             self._findings += _lost_conditions("route", transform, post)
         for transform in post:
             self._findings += _lost_conditions("transform", transform, post)
+        # A route's dry run has met some of these already.
+        reported = {finding.span[:2] for finding in self._findings if finding.span}
+        self._findings += (
+            each for each in dict.fromkeys(self._included) if each.span and each.span[:2] not in reported
+        )
         self._report_old_routes(bool(names), bool(order))
         round_robin = config.boolean("JOB_ROUTER_ROUND_ROBIN_SELECTION", False)
         name = config.get("JOB_ROUTER_NAME", "jobrouter")
@@ -90,6 +97,8 @@ class _Builder:
         if definition is None or not definition.value.text.strip():
             return None
         transform = parse_transform(name, definition.span, definition.value)
+        if "include" in definition.value.text.lower():
+            self._included += included_faults(transform)
         if definition.value.text.startswith(("[", "/*")):
             message = f"{name} is in the old ClassAd syntax, which HTCondor no longer reads"
             transform.findings = [Finding("old-syntax", "error", message, definition.span, help=_CONVERT)]

@@ -1,0 +1,43 @@
+"""Look into the files that a transform includes, before any job makes it read them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from shunter.config.errors import ConfigError
+from shunter.config.files import read_include
+from shunter.config.macros import MacroScope
+from shunter.diagnostics import Finding
+from shunter.transform.parser import parse_transform
+from shunter.transform.statements import Directive, Transform
+from shunter.transform.validation import reachable
+
+
+def names_plain_file(directive: Directive) -> bool:
+    """Otherwise it is no include, runs a command, or names a file that is not known until a job comes."""
+    line = directive.line
+    is_file = line.kind == "include" and line.name.text in ("", "ifexist")
+    return is_file and not re.search(r"[$|]", line.value.text)
+
+
+def parse_included(directive: Directive, findings: list[Finding]) -> Transform | None:
+    """For one that names a plain file. Raises ConfigError if that can't be read."""
+    source = read_include(directive.line, MacroScope(), findings)
+    return None if source is None else parse_transform("", source.span(), source, included=True)
+
+
+def included_faults(transform: Transform) -> Iterator[Finding]:
+    """A file that can't be read now may be there by the time a job needs it."""
+    pending, seen = [transform], set()
+    while pending:
+        for statement in reachable(pending.pop().statements):
+            if isinstance(statement, Directive) and names_plain_file(statement):
+                # A pipe could be read only once.
+                if (name := statement.line.value.text) in seen or not os.path.isfile(name):
+                    continue
+                seen.add(name)
+                with suppress(ConfigError):
+                    if included := parse_included(statement, []):
+                        pending.append(included)
+                        yield from included.findings

@@ -3,6 +3,13 @@
 from tests.lint.sites import site, transform
 
 _BODIES = r"""
+EVALSET BatchQueue partition
+EVALSET BatchProject VO
+SET AcctGroup WantedGroup
+EVALSET GPUModel PreferredAccelerator
+default_maxMemory = PilotMemory
+SET RouteName "Main"
+--
 UNIVERSE VANILLA
 --
 NAME Main

@@ -1,6 +1,7 @@
 import pytest
 
 from shunter.lint import check
+from shunter.routing.loading import load_router
 from tests.lint.mistakes import MISTAKES
 from tests.lint.sites import findings, job_text, site, transform, write
 
@@ -82,6 +83,13 @@ def test_an_included_file_is_part_of_the_flow(tmp_path):
         ("submit-keyword", (str(rules), 1)),
         ("statement-dropped", (str(rules), 3)),
     ]
+
+
+def test_junk_in_an_included_file_is_refused_at_load(tmp_path):
+    rules = write(tmp_path, "SET Site 1\njunk here\n", "common.rules")
+    path = write(tmp_path, site("") + transform(f"include : {rules}", "POST"))
+    for found in (load_router([path]).findings, check([path])):
+        assert [(each.severity, each.span[:2]) for each in found] == [("error", (str(rules), 2))]
 
 
 def test_a_fault_of_the_stock_transforms_is_reported_once(tmp_path):

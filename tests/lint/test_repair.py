@@ -111,3 +111,12 @@ def test_a_failed_write_leaves_the_file_whole(tmp_path, shunter, monkeypatch):
     result = shunter("check", "-c", path, "--fix")
     assert (result.status, path.read_bytes(), os.listdir(tmp_path)) == (2, text.encode(), ["site.conf"])
     assert "No space left" in result.err
+
+
+def test_a_new_line_keeps_the_indent_and_parts_no_comment_from_its_statement(tmp_path, shunter):
+    body = (
+        '\t# shunter: ignore[submit-keyword]\n\tSET batch_queue "a"\n\tGridResource = "batch slurm"\n@jrt\n'
+    )
+    path = write(tmp_path, f"JOB_ROUTER_ROUTE_NAMES = A\nJOB_ROUTER_ROUTE_A @=jrt\n{body}")
+    assert shunter("check", "-c", path, "--fix", "--notes").status == 0
+    assert path.read_text().endswith(f"@=jrt\n\tTargetUniverse = 9\n{body}")

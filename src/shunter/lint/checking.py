@@ -15,6 +15,7 @@ from shunter.lint.rules import (
     lists,
     loading,
     names,
+    old_syntax,
     overwrites,
     quoting,
     requests,
@@ -30,6 +31,7 @@ from shunter.routing.router import Router
 # Causes come before what may be their effects: on one line, the first finding hides most later ones.
 _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
     loading.loader_findings,
+    old_syntax.old_settings,
     lists.disagreements,
     lists.stock_list_replaced,
     lists.defined_twice,
@@ -44,6 +46,7 @@ _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
     timing.frozen_policies,
     requests.slots_on_grid_routes,
     overwrites.dead_writes,
+    overwrites.replaced_conditions,
     timing.self_references,
     timing.conditions_on_results,
     quoting.single_quotes,
@@ -120,7 +123,9 @@ class Checker:
         try:
             router = load_router(paths, self._defaults, self._allow_commands)
             site = Site(router, self._jobs(router), self._slots)
-            findings = _one_for_each_cause(finding for rule in _RULES for finding in rule(site))
+            findings = _merged_blocks(router) or _one_for_each_cause(
+                finding for rule in _RULES for finding in rule(site)
+            )
         except ConfigError as error:
             if error.rule == "missing-file" and error.span is None:
                 raise
@@ -129,7 +134,7 @@ class Checker:
         files = {file: position for position, file in enumerate(dict.fromkeys(router.config.files))}
         own_files = [file for file in files if Span(file, 1) not in site.stock]
         placed = unsilenced(_placed(finding, own_files) for finding in findings)
-        shown = [each for each in placed if self._notes or each.severity != "note"]
+        shown = [each for each in placed if self._notes or _is_always_shown(each)]
         return sorted(
             shown, key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,)
         )
@@ -140,6 +145,18 @@ class Checker:
         if self._piped_jobs is None:
             self._piped_jobs = list(_read_jobs(self._job_files, router.name))
         return self._piped_jobs
+
+
+def _merged_blocks(router: Router) -> list[Finding]:
+    """Once a block has run on into the next, all else that seems wrong may be an effect of that."""
+    return [
+        each for each in router.config.findings if (each.rule, each.severity) == ("block-marker", "error")
+    ]
+
+
+def _is_always_shown(finding: Finding) -> bool:
+    """Discarding a job's conditions may be meant, so it stays a note even when samples show the effect."""
+    return finding.severity != "note" or (finding.rule == "requirements-discarded" and bool(finding.notes))
 
 
 def _placed(finding: Finding, files: list[str]) -> Finding:

@@ -1,7 +1,10 @@
 """Make fixes. Each gives None where the text is split over lines or was not typed as it reads."""
 
+from itertools import takewhile
+
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Fix, Span
+from shunter.lint.files import lines_of, text_of
 
 
 def _is_one_piece(source: SourceText) -> bool:
@@ -31,10 +34,19 @@ def together(*fixes: Fix | None) -> Fix | None:
 
 
 def inserted_above(source: SourceText, *lines: str, safe: bool = False) -> Fix:
-    """New lines, indented as the statement `source` is."""
+    """New lines, indented as the statement `source` is. A comment that may silence it stays next to it."""
     start = source.span()
-    text = "".join(" " * (start.column - 1) + line + "\n" for line in lines)
-    return Fix((Edit(Span(start.file, start.line), text),), safe)
+    above, indent = _surroundings(start)
+    comments = sum(1 for _ in takewhile(lambda line: line.lstrip().startswith("#"), reversed(above)))
+    number = start.line if lines[0].startswith("#") else start.line - comments
+    return Fix((Edit(Span(start.file, number), "".join(f"{indent}{line}\n" for line in lines)),), safe)
+
+
+def _surroundings(start: Span) -> tuple[tuple[str, ...], str]:
+    """The lines above that of `start`, and its indent."""
+    lines = lines_of(text_of(start.file))
+    own = "".join(lines[start.line - 1 : start.line])
+    return lines[: start.line - 1], own[: len(own) - len(own.lstrip(" \t"))]
 
 
 def moved_below(source: SourceText, other: SourceText) -> Fix | None:
@@ -42,4 +54,4 @@ def moved_below(source: SourceText, other: SourceText) -> Fix | None:
     if not _is_one_piece(source):
         return None
     removal = Edit(Span(start.file, start.line, 1, start.column + source.size), "")
-    return Fix((removal, Edit(end_of(other), "\n" + " " * (start.column - 1) + source.text)))
+    return Fix((removal, Edit(end_of(other), "\n" + _surroundings(start)[1] + source.text)))

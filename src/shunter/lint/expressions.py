@@ -76,6 +76,11 @@ class Template:
         macro = self._macros_by_start.get(node.start) if type(node) is Reference else None
         return macro if macro and macro.end == node.end and not macro.function else None
 
+    @property
+    def whole_macro(self) -> Macro | None:
+        """The plain `$(NAME)` that is all of the text."""
+        return self.macro_at(self.tree) if self.macros and self.tree else None
+
     def is_quoted(self, macro: Macro) -> bool:
         return any(node.start < macro.start < node.end for node in self.strings())
 

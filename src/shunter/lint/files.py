@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 
 from shunter.config.files import DRAFTS
 
@@ -19,6 +20,7 @@ def text_of(file: str) -> str:
         return stream.read()
 
 
-def lines_of(text: str) -> list[str]:
+@lru_cache(maxsize=1)
+def lines_of(text: str) -> tuple[str, ...]:
     """As the loader counts them, each with its end."""
-    return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+    return tuple(re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from shunter.config.table import Config
@@ -20,6 +21,10 @@ class Binding(NamedTuple):
     name: str
     value: Template
     step: Step | None
+
+    @property
+    def key(self) -> str:
+        return self.name.lower().rpartition("job_router.")[2]
 
 
 class Fate(NamedTuple):
@@ -140,6 +145,25 @@ class Flow:
     def bindings(self) -> Iterator[Binding]:
         yield from self.settings.values()
         yield from (Binding(step.name.text, step.value, step) for step in self.steps if step.keyword == "=")
+
+    def aliases(self, binding: Binding) -> list[Binding]:
+        """The binding, and those whose whole text stands for it, as in `default_maxMemory = $(MEMORY)`."""
+        found, seen = [binding], {binding}
+        for each in found:
+            for alias in self._aliases.get(each.key, ()):
+                routes = {one.step.route for one in (binding, alias) if one.step} - {None}
+                if len(routes) < 2 and alias not in seen:
+                    seen.add(alias)
+                    found.append(alias)
+        return found
+
+    @cached_property
+    def _aliases(self) -> dict[str, list[Binding]]:
+        found = defaultdict(list)
+        for binding in self.bindings():
+            if macro := binding.value.whole_macro:
+                found[macro.body.lower()].append(binding)
+        return found
 
     def values(self, key: str, step: Step) -> list[Template] | None:
         """Every text that the variable can have at `step`; None if one is worked out from the job."""

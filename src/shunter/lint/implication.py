@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from itertools import chain, product
 from typing import Generic, NamedTuple, TypeVar
 
+from shunter.classad.ad import Ad
+from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.context import DEFAULT
 from shunter.classad.functions.registry import find_function
 from shunter.classad.nodes import (
     ELVIS,
@@ -15,6 +18,7 @@ from shunter.classad.nodes import (
     Reference,
     Unary,
     operands,
+    references,
     rewrite,
     unwrap,
     walk,
@@ -22,23 +26,27 @@ from shunter.classad.nodes import (
 from shunter.classad.operators import BINARY
 from shunter.classad.values import UNDEFINED, Value, is_true
 from shunter.lint.expressions import COMPARISONS, IDENTITIES
+from shunter.match.ads import result
 
 T = TypeVar("T")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _MOST_TERMS = 256
 _DEEPEST = 8
+_TEXT_TESTS = ("regexp", "member", "stringlistmember", "stringlistimember")
 
 
 class Atom(NamedTuple):
     """`subject op value`. Any other test is its own subject, with no `op`.
 
     A subject `x ?: d` has `inner`, the subject `x`, which it equals whenever a comparison of `x` holds.
+    A call that reads only the attribute `x` has that for `inner`, and can be tried on a value as `call`.
     """
 
     subject: str
     op: str = ""
     value: Value = True
     inner: str = ""
+    call: Expression | None = None
 
 
 # All of its atoms hold.
@@ -79,6 +87,9 @@ def _atom(node: Node) -> Atom:
         ):
             if len(call.arguments) == 1:
                 return Atom(_subject(call.arguments[0]), "=!=", UNDEFINED)
+        case Call(name) if name.lower() in _TEXT_TESTS and _is_pure(node):
+            if len(names := set(map(_subject, references(node)))) == 1:
+                return Atom(_subject(node), inner=names.pop(), call=compile_expression(node))
     return Atom(_subject(node))
 
 
@@ -86,11 +97,15 @@ def _subject(node: Node) -> str:
     """Equal for expressions that always have equal values."""
     if type(node) is Reference and node.prefix in ("", "my"):
         return node.name.lower()
-    calls = (find_function(each.name) for each in walk(node) if type(each) is Call)
-    if not all(function and function.pure for function in calls):
+    if not _is_pure(node):
         return str(id(node))
     plain = rewrite(node, _plain)
     return plain.name if type(plain) is Reference and plain.scope is None else repr(plain)
+
+
+def _is_pure(node: Node) -> bool:
+    calls = (find_function(each.name) for each in walk(node) if type(each) is Call)
+    return all(function and function.pure for function in calls)
 
 
 def _plain(node: Node) -> Node:
@@ -103,6 +118,10 @@ def _plain(node: Node) -> Node:
 
 
 def _implies(known: Atom, wanted: Atom) -> bool:
+    if wanted.call and known.subject == wanted.inner:
+        # `==` lets other spellings through as well, but the route was written for this one.
+        word = known.value if _word(known) else None
+        return word is not None and is_true(result(wanted.call, Ad.of({known.subject: word}), None, DEFAULT))
     is_defined = (
         known.op in COMPARISONS or not known.op or (known.op == "=?=" and known.value is not UNDEFINED)
     )

@@ -1,12 +1,12 @@
 """Work out what kind of value each part of an expression has, where that is certain."""
 
-from shunter.classad.nodes import Binary, Call, Literal, Node, Parenthesized, Reference, Unary, fold
+from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Parenthesized, Reference, Unary, fold
 from shunter.classad.values import Value
 from shunter.lint.expressions import ARITHMETIC, COMPARISONS, IDENTITIES, Template, alternatives
 from shunter.lint.flow import always_precedes
 from shunter.lint.site import Site
 from shunter.lint.steps import SETTERS, Step, attribute
-from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS, Kind
+from shunter.lint.vocabulary import JOB_KINDS, SIZES, SLOT_KINDS, Kind
 
 NUMERIC = ("number", "real")
 _OF_TYPE: dict[type, Kind] = {str: "string", int: "number", float: "real", bool: "boolean"}
@@ -25,9 +25,10 @@ def kind_of_value(value: Value | None) -> Kind | None:
 class Kinds:
     """For an expression that stands at `step`, or in the configuration. "real" means: for some jobs."""
 
-    def __init__(self, site: Site, template: Template, step: Step | None) -> None:
-        self._site, self._template, self._step = site, template, step
+    def __init__(self, site: Site, template: Template, step: Step | None, looks_back: bool = True) -> None:
+        self._site, self._template, self._step, self._looks_back = site, template, step, looks_back
         self._kinds: dict[int, Kind | None] = {}
+        self._reals: dict[str, bool] = {}
         self.whole = fold(template.tree, self._note) if template.tree else None
 
     def of(self, node: Node) -> Kind | None:
@@ -64,6 +65,8 @@ class Kinds:
                 return "boolean"
             case Parenthesized() | Unary():
                 return children[0]
+            case Call(name, (ListNode(items),)) if name.lower() in ("min", "max", "sum"):
+                return "real" if "real" in map(self.of, items) else None
             case Call(name):
                 return _RESULTS.get(name.lower())
         return None
@@ -72,9 +75,20 @@ class Kinds:
         macro = self._template.macro_at(node)
         if macro is None or self._step is None or macro.body.lower().startswith("my."):
             return None
+        if self._was_made_real(macro.body.lower()):
+            return "real"
         values = self._site.flow.values(macro.body.lower(), self._step) or []
         kinds = {kind_of_value(value.constant) for value in values}
         return kinds.pop() if len(kinds) == 1 else None
+
+    def _was_made_real(self, key: str) -> bool:
+        """By the statement that wrote it last."""
+        writers = self._site.flow.earlier_writers(key, self._step) if self._step and self._looks_back else []
+        if not writers or not self._site.is_own(writer := writers[-1]):
+            return False
+        if key not in self._reals:
+            self._reals[key] = Kinds(self._site, writer.value, writer, looks_back=False).whole == "real"
+        return self._reals[key]
 
     def _of_attribute(self, reference: Reference) -> Kind | None:
         key, samples = reference.name.lower(), self._site.samples
@@ -82,6 +96,8 @@ class Kinds:
             return None
         if writer := self.constant_writer(reference):
             return kind_of_value(writer.value.constant)
+        if reference.prefix != "target" and key not in SIZES and self._was_made_real(attribute(key)):
+            return "real"
         of_job = samples.job_kinds[key] if key in samples.job_kinds else JOB_KINDS.get(key)
         of_slot = samples.slot_kinds[key] if key in samples.slot_kinds else SLOT_KINDS.get(key)
         if reference.prefix == "target":

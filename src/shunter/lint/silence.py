@@ -23,7 +23,7 @@ def _silenced(text: str) -> dict[int, set[str]]:
     """By line. A comment reaches past other comments, to every line of the statement that follows."""
     silenced: dict[int, set[str]] = {}
     rules: set[str] = set()
-    lines = lines_of(text.removeprefix(BOM)) if _COMMENT.search(text) else []
+    lines = lines_of(text.removeprefix(BOM)) if _COMMENT.search(text) else ()
     for number, line in enumerate(map(str.strip, lines), 1):
         if found := _COMMENT.match(line):
             rules = rules | {name.strip() for name in found[1].lower().split(",")}

@@ -1,6 +1,6 @@
 """All that the rules may ask about a configuration."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from shunter.classad.ad import Ad
@@ -39,6 +39,7 @@ _ALWAYS_RELEVANT = (
         "jobuniverse",
         "jobstatus",
         "authtokenissuer",
+        "authtokensubject",
         "wantwholenode",
         "default_cerequirements",
     ),
@@ -48,7 +49,7 @@ _ALWAYS_RELEVANT = (
 class Site:
     """`steps` and `bindings` are the site's own; `flow` has the stock ones as well."""
 
-    def __init__(self, router: Router, jobs: Iterable[tuple[str, Ad]] = (), slots: Iterable[Ad] = ()) -> None:
+    def __init__(self, router: Router, jobs: Iterable[tuple[str, Ad]] = (), slots: Sequence[Ad] = ()) -> None:
         self.router = router
         self.config = router.config
         self.stock = Stock(router.config)
@@ -144,7 +145,9 @@ class Site:
         writers = (
             each for each in self.flow.writers(attribute(key)) if self.is_own(each) or not each.pattern
         )
-        is_stock_input = not all(map(self.is_own, self.flow.readers(attribute(key))))
+        is_stock_input = any(
+            not (self.is_own(each) or each.pattern) for each in self.flow.readers(attribute(key))
+        )
         return key.startswith(("match_", "machineattr")) or is_stock_input or any(writers)
 
     def is_supplied(self, name: str) -> bool:

@@ -28,6 +28,12 @@ class Slip(NamedTuple):
     help: str
     fix: Fix | None
     is_trailer: bool = False
+    is_unit: bool = False
+
+    @property
+    def is_in_value(self) -> bool:
+        """As opposed to the expression's brackets and operators."""
+        return self.is_trailer or self.is_unit
 
 
 def find_slip(name: str, value: SourceText, statement: SourceText | None) -> Slip | None:
@@ -103,9 +109,9 @@ def _unit(name: str, value: SourceText, code: str) -> Slip | None:
     source = value.slice(*found.span())
     problem = f"`{source.text}` is no number: units are not understood here"
     if not (amount and unit) or amount > 1e15:
-        return Slip(source, problem, "write a plain number", None)
+        return Slip(source, problem, "write a plain number", None, is_unit=True)
     number = round(amount * {"minutes": 1 / 60, "kilobytes": 1024}.get(unit, 1))
-    return Slip(source, problem, f"write {number}, in {unit}", replaced(source, str(number)))
+    return Slip(source, problem, f"write {number}, in {unit}", replaced(source, str(number)), is_unit=True)
 
 
 def unclosed(value: SourceText) -> list[int]:

@@ -11,12 +11,11 @@ from typing import NamedTuple
 from shunter.classad.nodes import Reference
 from shunter.classad.regex import compile_pattern
 from shunter.config.errors import ConfigError
-from shunter.config.files import read_include
-from shunter.config.macros import Macro, MacroScope
+from shunter.config.macros import Macro
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.lint.expressions import Template
-from shunter.transform.parser import parse_transform
+from shunter.transform.included import names_plain_file, parse_included
 from shunter.transform.statements import (
     Arm,
     Assignment,
@@ -30,6 +29,7 @@ from shunter.transform.statements import (
 from shunter.transform.validation import reachable_arms
 
 ATTRIBUTE = "my."
+REQUIREMENTS = ATTRIBUTE + "requirements"
 # In the order that a job meets them.
 CHOICE, PRE, ROUTE, POST = range(4)
 SETTERS = ("SET", "DEFAULT", "EVALSET")
@@ -166,7 +166,7 @@ def _named(name: SourceText, macro: Macro | None = None) -> Use:
 
 
 class Stage:
-    """The steps of one route or transform, and the `findings` in the files that it includes.
+    """The steps of one route or transform, and the `findings` from reading the files that it includes.
 
     `lost` are the lines where `REQUIREMENTS =` was meant as a condition.
     """
@@ -218,20 +218,16 @@ class Stage:
 
     def _include(self, directive: Directive, path: Path) -> None:
         """A file that is not known until a job comes may read and write anything."""
-        line = directive.line
-        is_plain_file = line.name.text in ("", "ifexist") and not re.search(r"[$|]", line.value.text)
-        if not is_plain_file or directive.span.file in self._included:
+        if not names_plain_file(directive) or directive.span.file in self._included:
             self._add(path, directive, "INCLUDE", directive.source)
             return
         try:
-            source = read_include(line, MacroScope(), self.findings)
+            included = parse_included(directive, self.findings)
         except ConfigError as error:
             self.findings.append(error.finding())
             return
-        if source is not None:
-            self._included.add(source.file)
-            included = parse_transform("", source.span(), source, included=True)
-            self.findings += included.findings
+        if included is not None:
+            self._included.add(included.source.file)
             self._read(included.statements, path)
 
     def _assignment(self, statement: Assignment, path: Path) -> None:

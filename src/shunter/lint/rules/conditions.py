@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from shunter.classad.functions.registry import FUNCTION_NAMES, find_function
 from shunter.classad.nodes import (
@@ -29,6 +30,7 @@ from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.route import Route
 
 _IDENTITY = {"==": "=?=", "!=": "=!="}
+_LETTERS = re.compile("[A-Za-z]+")
 
 
 def undefined_comparisons(site: Site) -> Iterator[Finding]:
@@ -162,35 +164,43 @@ def case_only_misses(site: Site) -> Iterator[Finding]:
         words = {
             word.lower(): (word, node)
             for node in step.value.strings()
-            for word in (str(node.value), *re.split(r"[\s,]+", str(node.value)))
+            for word in (
+                str(node.value),
+                *re.split(r"[\s,]+", str(node.value)),
+                *_LETTERS.findall(str(node.value)),
+            )
         }
-        keys = dict.fromkeys(use.name.text for use in step.uses)
-        for sample in _passed_over(site, route) if words else ():
-            if finding := next(
-                filter(None, (_case_miss(site, step, route, sample, k, words) for k in keys)), None
-            ):
-                yield finding
-                break
+        names = dict.fromkeys(use.name.text for use in step.uses)
+        samples = _passed_over(site, route) if words else ()
+        misses = (_case_miss(site, step, route, sample, name, words) for sample in samples for name in names)
+        yield from islice(filter(None, misses), 1)
 
 
 def _case_miss(
     site: Site, step: Step, route: Route, sample: Sample, name: str, words: dict[str, tuple[str, Literal]]
 ) -> Finding | None:
     actual = (sample.job.text(name) or "")[1:-1]
-    wanted, node = words.get(actual.lower(), (actual, None))
-    if node is None or wanted == actual or route.requirements is None:
+    # A pattern spells out only a part of the value.
+    parts = (part for part in (actual, *_LETTERS.findall(actual)) if part.lower() in words)
+    if (part := next(parts, None)) is None or route.requirements is None:
         return None
-    respelt = sample.job.copy()
+    word, node = words[part.lower()]
+    if word == part:
+        return None
+    respelt, wanted = sample.job.copy(), actual.replace(part, word)
     respelt.set(name, wanted)
     if not route.requirements.holds(respelt, site.router.context):
         return None
+    call = step.value.parents.get(id(node))
     return Finding(
         "case-only-miss",
         "warning",
         f'job {sample.label} misses route {route.name} only because its {name} is "{actual}", not "{wanted}"',
         step.value.part(node).span(),
         "compared with regard to case",
-        help=f'`({name} == "{wanted}") =?= true` ignores case, as `stringListIMember` does',
+        help='a third argument of `"i"` makes `regexp` ignore case'
+        if type(call) is Call and call.name.lower() == "regexp"
+        else f'`({name} == "{wanted}") =?= true` ignores case, as `stringListIMember` does',
     )
 
 
@@ -205,7 +215,7 @@ def proxy_only_conditions(site: Site) -> Iterator[Finding]:
         harmed = (
             sample
             for sample in _passed_over(site, route)
-            if "AuthTokenIssuer" in sample.job
+            if ("AuthTokenIssuer" in sample.job or "AuthTokenSubject" in sample.job)
             and proxy.name.text not in sample.job
             and not minds_tokens
             and not (sample.outcome.route and sample.outcome.route.requirements)

@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.evaluation import EvaluationError, evaluate
 from shunter.classad.nodes import Node, operands, references
-from shunter.classad.values import is_true
 from shunter.diagnostics import Finding, Fix
+from shunter.lint import harm
 from shunter.lint.edits import inserted_above, replaced
 from shunter.lint.samples import Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
-from shunter.lint.steps import attribute
+from shunter.lint.steps import REQUIREMENTS, attribute
 from shunter.lint.wording import likewise
 from shunter.routing.route import Route
 from shunter.transform.universes import GRID, UNIVERSES, VANILLA
 
 _GRID_TYPES = (*BATCH_SYSTEMS, "condor", "arc", "ec2", "gce", "azure", "nqs", "naregi")
-_REQUIREMENTS = attribute("Requirements")
 _FIXED_AT_LOAD = "GridResource is expanded when the route is loaded, with no job and no pre-route transform"
 _GPU_TEST = "(TARGET.Gpus ?: 0) >= (RequestGpus ?: 0)"
 
@@ -124,11 +121,11 @@ def _prepended(site: Site, route: Route, *lines: str, safe: bool = False) -> Fix
 
 def discarded_requirements(site: Site) -> Iterator[Finding]:
     for step in site.steps:
-        if step.key != _REQUIREMENTS or step.keyword != "SET" or step.path:
+        if step.key != REQUIREMENTS or step.keyword != "SET" or step.path:
             continue
         is_kept = any(
             each.order <= step.order and site.is_own(each)
-            for each in site.flow.readers(_REQUIREMENTS, step.route)
+            for each in site.flow.readers(REQUIREMENTS, step.route)
         )
         if not is_kept and any(route.universe == VANILLA for route in site.routes_of(step)):
             yield Finding(
@@ -136,6 +133,7 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
                 "note",
                 "this discards the job's own Requirements",
                 step.name.span(),
+                notes=harm.lost_condition(site, step),
                 help="to keep them, start with `($(MY.Requirements)) &&`",
             )
 
@@ -147,7 +145,9 @@ def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
         if route and ad and route.universe == VANILLA and route not in harmed and _is_harmed(site, ad):
             harmed[route] = sample
     if routes := [route for route in site.routes if route in harmed]:
-        notes = f"job {harmed[routes[0]].label} asks for a GPU, and has this test", *likewise(routes[1:])
+        example = harm.missing_gpu(site, routes[0])
+        notes = example or (f"job {harmed[routes[0]].label} asks for a GPU, and has this test",)
+        notes += likewise(routes[1:])
         yield _reversed_test(site, routes[0])._replace(severity="warning", notes=notes)
     for route in () if harmed else site.routes:
         if route.universe == VANILLA and (ad := site.probe(route).ad) and _reversed_clause(site, ad):
@@ -156,7 +156,7 @@ def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
 
 
 def _reversed_test(site: Site, route: Route) -> Finding:
-    writers = [step for step in site.flow.writers(_REQUIREMENTS, route.transform) if not site.is_own(step)]
+    writers = [step for step in site.flow.writers(REQUIREMENTS, route.transform) if not site.is_own(step)]
     line = f"SET Requirements {_GPU_TEST}"
     is_fixable = site.flow.writers("test_requirements_true", route.transform)
     return Finding(
@@ -172,20 +172,13 @@ def _reversed_test(site: Site, route: Route) -> Finding:
     )
 
 
-def _holds(site: Site, clause: Node, job: Ad, slot: Ad) -> bool:
-    try:
-        return is_true(evaluate(compile_expression(clause), job, slot, site.router.context))
-    except EvaluationError:
-        return False
-
-
 def _reversed_clause(site: Site, job: Ad) -> Node | None:
     """The part of the job's Requirements by which a request for one GPU accepts none and refuses four."""
     requirements = job.node("Requirements")
     one = Ad.of({"RequestGpus": 1})
     for clause in operands(requirements, "&&") if requirements else ():
         if {each.name.lower() for each in references(clause)} == {"requestgpus", "gpus"}:
-            verdicts = [_holds(site, clause, one, Ad.of({"Gpus": count})) for count in (0, 4)]
+            verdicts = [harm.holds(site, clause, one, Ad.of({"Gpus": count})) for count in (0, 4)]
             if verdicts == [True, False]:
                 return clause
     return None

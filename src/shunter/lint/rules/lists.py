@@ -11,6 +11,7 @@ from shunter.diagnostics import Finding, Severity
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import heirs
 from shunter.lint.rules.names import STOCK_VARIABLES
+from shunter.lint.rules.old_syntax import stranded_routes
 from shunter.lint.rules.values import bad_value
 from shunter.lint.site import Site
 from shunter.lint.slips import find_macro_slip, find_trailer
@@ -81,6 +82,11 @@ def _short_name(definition: Definition) -> str:
     return _bare(definition).split("_", 3)[3]
 
 
+def _calls_itself(definition: Definition, name: str) -> bool:
+    """The router ignores a NAME statement, and goes by the name of the setting."""
+    return re.search(rf'(?im)^name[\s=]+"?{re.escape(name)}"?$', definition.value.text) is not None
+
+
 class _Inventory:
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -102,6 +108,8 @@ class _Inventory:
             if not config.is_defined(prefix + name)
             and (finding := self._undefined.get(listed_at(config, setting, name)))
         }
+        for name in stranded_routes(site):
+            self._missing.pop((ROUTE_PREFIX + name).upper(), None)
         self._excused: set[str] = set()
 
     def _garbled_lists(self) -> Iterator[Finding]:
@@ -171,7 +179,8 @@ class _Inventory:
         name = _bare(definition)
         for setting, (short, _) in self._missing.items():
             is_other_kind = _kind(definition) and _short_name(definition).lower() == short.lower()
-            if is_other_kind or (not _kind(definition) and f"_{name}".lower().endswith(f"_{short.lower()}")):
+            is_named = f"_{name}".lower().endswith(f"_{short.lower()}") or _calls_itself(definition, short)
+            if is_other_kind or (is_named and not _kind(definition)):
                 return setting[: -len(short)] + short
         if _kind(definition):
             return None
@@ -192,7 +201,8 @@ class _Inventory:
         ]
         spare = [each for each in unlisted + stock if _bare(each).upper() not in self._listed]
         names = [_short_name(each) for each in spare if _bare(each).upper().startswith(prefix)]
-        meant = closest(name, names, 0.7)
+        meant = next((_short_name(each) for each in unlisted if _calls_itself(each, name)), None)
+        meant = meant or closest(name.strip("\"'").upper().removeprefix(prefix), names, 0.7)
         if meant is None or finding.span is None:
             return finding
         self._excused.add(meant.lower())

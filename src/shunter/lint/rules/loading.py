@@ -8,12 +8,13 @@ from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
 from shunter.lint.edits import end_of, replaced, wrapped
+from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
 from shunter.lint.slips import find_slip, unclosed
 from shunter.lint.spelling import closest
 from shunter.lint.wording import listing
 from shunter.routing.route import SETTINGS, Route
-from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES
+from shunter.routing.table import ROUTE_NAMES
 from shunter.transform.parser import KEYWORDS
 from shunter.transform.statements import Transform
 
@@ -24,11 +25,10 @@ _STARTS_A_STATEMENT = re.compile(
 _STATEMENT = re.compile(
     r"(?i)(?:requirements\s+|(?:set|default|evalset|evalmacro)\s+([^\s=,]+)\s*[=,]?\s*)(?=\S)"
 )
-_OLD_RELATIVES = (*OLD_SETTINGS, "JOB_ROUTER_DEFAULTS")
 
 
 def loader_findings(site: Site) -> Iterator[Finding]:
-    """`listed-undefined` is left to the rules about lists."""
+    """`listed-undefined` and the old settings are left to their own rules."""
     table = site.router.table
     owners = {
         (line.span().file, number): transform
@@ -37,7 +37,7 @@ def loader_findings(site: Site) -> Iterator[Finding]:
         for line in logical_lines(transform.source)
         for number in range(line.span().line, end_of(line).line + 1)
     }
-    old = _old_spans(site)
+    old = old_spans(site)
     faults: dict[Transform, list[Finding]] = {}
     for finding in site.router.findings:
         owner = owners.get(finding.span[:2]) if finding.span else None
@@ -54,13 +54,7 @@ def loader_findings(site: Site) -> Iterator[Finding]:
         else:
             yield finding
     for transform, findings in faults.items():
-        for finding in _explained(transform, findings):
-            yield (
-                finding._replace(notes=_consequence(site, transform))
-                if finding.rule == "route-dropped"
-                else finding
-            )
-    yield from _old_settings(site)
+        yield from _explained(site, transform, findings)
     # The loader leaves these to each job, so they don't make it refuse the configuration.
     for stage in site.stages.values():
         yield from (finding._replace(severity="warning") for finding in stage.findings)
@@ -109,7 +103,11 @@ def _consequence(site: Site, transform: Transform) -> tuple[str, ...]:
     return (f"HTCondor would drop route {transform.name}: {heirs(site, transform.name)}",)
 
 
-def _explained(transform: Transform, findings: list[Finding]) -> Iterator[Finding]:
+def _explained(site: Site, transform: Transform, findings: list[Finding]) -> Iterator[Finding]:
+    findings = [
+        each._replace(notes=_consequence(site, transform)) if each.rule == "route-dropped" else each
+        for each in findings
+    ]
     for run in _wrapped_runs(list(logical_lines(transform.source))):
         first, last = run[0].span(), end_of(run[-1])
         found = [
@@ -153,10 +151,9 @@ def _diagnosed(line: SourceText, finding: Finding) -> Finding:
         slip = find_slip(found[1] or "", line.slice(found.end()), line)
         if slip is None or (not found[1] and "$" in line.text):
             return finding
-        rule = "bad-value" if finding.rule == "statement-dropped" else finding.rule
-        return finding._replace(
-            rule=rule, span=slip.source.span(), label=slip.problem, help=slip.help, fix=slip.fix
-        )
+        rule = "bad-value" if finding.rule == "statement-dropped" or slip.is_in_value else finding.rule
+        message, span = f"{finding.message}: {slip.problem}", slip.source.span()
+        return finding._replace(rule=rule, message=message, span=span, label="", help=slip.help, fix=slip.fix)
     word = re.match(r"\w+(?=\s+[^\s=])", line.text)
     if word is None or "keyword" not in finding.message:
         return finding
@@ -169,36 +166,6 @@ def _diagnosed(line: SourceText, finding: Finding) -> Finding:
         meant = closest(word[0], KEYWORDS, 0.75)
     return (
         finding._replace(help=f"did you mean `{meant}`?", fix=replaced(source, meant)) if meant else finding
-    )
-
-
-def _old_spans(site: Site) -> dict[Span, str]:
-    found = filter(None, map(site.config.definition, _OLD_RELATIVES))
-    return {each.span: each.name for each in found if each.value.size}
-
-
-def _old_settings(site: Site) -> Iterator[Finding]:
-    """One finding, however many of the old settings are left."""
-    spans = _old_spans(site)
-    own = [span for span in spans if span not in site.stock]
-    loaded = [each for each in site.router.findings if each.rule == "old-syntax" and each.span in spans]
-    if loaded:
-        finding = next((each for each in loaded if each.span in own), loaded[0])
-        fate = (
-            f"jobs go to {listing([route.name for route in site.routes])}"
-            if site.routes
-            else "no job is routed"
-        )
-        finding = finding._replace(notes=(f"its routes are not used: {fate}",))
-        if not own and site.routes:
-            finding = finding._replace(severity="note")
-    elif own:
-        help = "move its rules into a pre-route or post-route transform"
-        finding = Finding("old-syntax", "warning", f"HTCondor ignores {spans[own[0]]}", own[0], help=help)
-    else:
-        return
-    yield finding._replace(
-        related=tuple((span, "this is ignored too") for span in own if span != finding.span)
     )
 
 

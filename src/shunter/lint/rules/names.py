@@ -100,7 +100,17 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
 
 
 def unread_variables(site: Site) -> Iterator[Finding]:
-    speller = Speller(key for key in site.flow.read() if not key.startswith(ATTRIBUTE))
+    # A name that the site reads and never sets is reported where it is read.
+    speller = Speller(
+        key
+        for key in site.flow.read()
+        if not key.startswith(ATTRIBUTE)
+        and (
+            site.flow.writers(key)
+            or key in site.flow.settings
+            or not any(map(site.is_own, site.flow.readers(key)))
+        )
+    )
     for step in site.steps:
         name = step.name.text
         if step.keyword not in ("=", "EVALMACRO") or step.key in _SETTINGS or "$" in name:

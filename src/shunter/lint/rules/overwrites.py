@@ -1,10 +1,12 @@
 """Values that are replaced before anything reads them, or that come too late."""
 
+import re
 from collections.abc import Iterator
 
 from shunter.classad.nodes import ELVIS, Binary, Reference, unwrap
+from shunter.config.syntax import logical_lines
 from shunter.diagnostics import Finding, Fix
-from shunter.lint.edits import replaced, together, wrapped
+from shunter.lint.edits import end_of, replaced, together, wrapped
 from shunter.lint.flow import precedes
 from shunter.lint.kinds import Kinds
 from shunter.lint.rules.names import STOCK_VARIABLES
@@ -13,6 +15,8 @@ from shunter.lint.steps import ATTRIBUTE, POST, PRE, SETTERS, Step, attribute
 from shunter.routing.route import SETTINGS, Route
 
 _ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
+_CONDITION = re.compile(r"requirements\s+[^\s=@:]", re.IGNORECASE)
+_STAMPED = ("my.routename", "my.routedby", "my.routedfromjobid")
 
 
 def dead_writes(site: Site) -> Iterator[Finding]:
@@ -27,8 +31,26 @@ def dead_writes(site: Site) -> Iterator[Finding]:
             replacers.append(replacer)
         if routes and len(replacers) == len(routes):
             yield _dead_write(site, step, replacers[0])
-        elif finding := _too_late(site, step):
+        elif finding := _too_late(site, step) or _stamped_over(site, step):
             yield finding
+
+
+def replaced_conditions(site: Site) -> Iterator[Finding]:
+    for step in site.steps:
+        if step.subject is not step.transform.requirements:
+            continue
+        for line in logical_lines(step.transform.source):
+            span = line.span(0, len(step.keyword))
+            is_above = span.file == step.span.file and step.transform.span.line < span.line < step.span.line
+            if is_above and _CONDITION.match(line.text) and end_of(line).line < step.span.line:
+                yield Finding(
+                    "dead-write",
+                    "warning",
+                    f"only the last REQUIREMENTS of {step.owner} counts, even under an `if`",
+                    span,
+                    help="join the conditions with `&&` or `||`",
+                    related=((step.span, "this replaces it"),),
+                )
 
 
 def _replacer(site: Site, step: Step, route: Route) -> Step | None:
@@ -138,3 +160,13 @@ def _too_late(site: Site, step: Step) -> Finding | None:
     help = "set it in the route, or in a pre-route transform"
     related = ((readers[-1].span, "it is read here"),)
     return Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
+
+
+def _stamped_over(site: Site, step: Step) -> Finding | None:
+    """The router has the last word on the attributes that tie a routed job to its source."""
+    if step.key not in _STAMPED or site.flow.is_read(step.key, step.route):
+        return None
+    if step.value.constant == step.transform.name or any(each.edit_in_place for each in site.routes_of(step)):
+        return None
+    message = f"the router replaces this value of {step.name.text} after the last transform"
+    return Finding("dead-write", "warning", message, step.name.span(), help="use another attribute")

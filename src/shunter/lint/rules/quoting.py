@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from shunter.classad.nodes import Binary, Call, Literal, Node, Reference, references, unwrap
+from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity
+from shunter.lint import harm
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.expressions import ARITHMETIC, COMPARISONS, IDENTITIES, Template
 from shunter.lint.kinds import NUMERIC, Kinds
@@ -15,6 +16,13 @@ from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS
 
 _WORDS = re.compile(r"[A-Za-z][\w.-]*")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
+_ROLE = re.compile(
+    r"^(?:desired|want|request|orig|local|last|job|submit)\w|(?:^|_|[a-z](?-i:(?=[A-Z])))(?:vo|id|os)$"
+    r"|(?:queue|partition|project|group|account|acct|allocation|experiment|name|user|owner|site|model|type"
+    r"|image|class|issuer|subject|arch|opsys|machine|host|args|env|pattern|regex|list|map|domain"
+    r"|flag|option|limit|resource|tag|dir|path|container)s?\d*$",
+    re.IGNORECASE,
+)
 # The arguments in which a site spells out text of its own.
 _TEXT_ARGUMENT = {"regexp": 0, "usermap": 0, "stringlistmember": 1, "stringlistimember": 1}
 
@@ -61,6 +69,8 @@ def _string_places(step: Step) -> Iterator[Node]:
         match node:
             case Binary(op, left, right) if op in ("==", "!=", *IDENTITIES):
                 yield from (unwrap(one) for one, other in ((left, right), (right, left)) if _is_text(other))
+            case Call(name, (sought, ListNode(items))) if name.lower() == "member" and _is_text(sought):
+                yield from map(unwrap, items)
             case Call(name, arguments) if len(arguments) > _TEXT_ARGUMENT.get(name.lower(), len(arguments)):
                 yield unwrap(arguments[_TEXT_ARGUMENT[name.lower()]])
 
@@ -79,11 +89,21 @@ def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding 
         return None
     if all(map(site.is_known, names)) or ATTRIBUTE + names[0].lower() in tested:
         return None
-    # Attributes are usually spelt LikeThis, so such a word may be one that only this site's jobs have.
-    is_word = text.islower() or (text.isupper() and ("_" not in text or text[-1].isdigit())) or "-" in text
-    is_word |= text.istitle() and (bool(site.samples.jobs) or step.key.endswith("queue"))
-    severity: Severity = "warning" if is_word else "note"
+    severity: Severity = "note" if _may_be_an_attribute(site, step, text) else "warning"
     return _unquoted(step.value.part(node), severity, f"{text} is read as an attribute, which nothing sets")
+
+
+def _may_be_an_attribute(site: Site, step: Step, word: str) -> bool:
+    """One that only this site's jobs have. Its name would say what it holds, and be spelt LikeThis."""
+    if "-" in word or "." in word:
+        return False
+    is_plain = word.islower() or (word.isupper() and ("_" not in word or word[-1].isdigit()))
+    if _ROLE.search(word):
+        return step.value.evaluates or not is_plain
+    if is_plain or (word.istitle() and (site.samples.jobs or step.key.endswith("queue"))):
+        return False
+    # To evaluate a word is pointless unless it is an attribute, and few values are three words long.
+    return step.value.evaluates or len(re.findall("[A-Z][a-z]", word)) > 2
 
 
 def _tested_attributes(site: Site) -> set[str]:
@@ -166,7 +186,7 @@ def type_mismatches(site: Site) -> Iterator[Finding]:
             yield _mismatch(message, value.source, _without_quotes(value, value.tree))
         for node in value.nodes:
             if type(node) is Binary and (finding := _mismatched_operands(step, node, kinds)):
-                yield finding
+                yield finding._replace(notes=harm.failing_match(site, step))
 
 
 def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | None:

@@ -33,11 +33,15 @@ _CORES = ("my.xcount", "default_xcount", "my.remote_nodenumber", "my.remote_smpg
 _FORWARD = "add `EVALSET xcount xcount ?: RequestCpus` to the route, or to a pre-route transform"
 _MINUTES = ("my.maxwalltime", "default_maxwalltime", "routed_job_max_time")
 _MINUTES_A_DAY = 24 * 60
-_LONGEST_DAYS = 42
+_LONGEST_DAYS = 31
 
 
 def _is_request(step: Step) -> bool:
     return step.keyword in SETTERS and step.key.removeprefix(ATTRIBUTE) in SIZES
+
+
+def _is_input(step: Step) -> bool:
+    return step.keyword in ("=", "EVALMACRO") and step.key in _ENDS_AS
 
 
 def _is_reworked(site: Site, step: Step) -> bool:
@@ -49,7 +53,7 @@ def _is_reworked(site: Site, step: Step) -> bool:
 def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
     for step in site.steps:
         value = step.value
-        if not _is_request(step):
+        if not (_is_request(step) or _is_input(step)):
             continue
         slot = next((each for each in value.references if each.prefix == "target"), None)
         if slot is None or all(
@@ -58,7 +62,9 @@ def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
             continue
         if route := next(site.batch_routes_of(step), None):
             source, name = value.part(slot), step.name.text
-            has_old_value = step.key == "my.requestmemory" or site.flow.earlier_writers(step.key, step)
+            has_old_value = step.key == "my.requestmemory" or (
+                _is_request(step) and site.flow.earlier_writers(step.key, step)
+            )
             fallback = f"$(MY.{name})" if has_old_value else "..."
             yield Finding(
                 "slot-on-grid-route",
@@ -72,8 +78,11 @@ def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
 
 def fractional_requests(site: Site) -> Iterator[Finding]:
     for step in site.steps:
-        is_input = step.keyword in ("=", "EVALMACRO") and step.key in _ENDS_AS
-        if (is_input or _is_request(step)) and step.key != "my.requestcpus" and not _is_reworked(site, step):
+        if (
+            (_is_input(step) or _is_request(step))
+            and step.key != "my.requestcpus"
+            and not _is_reworked(site, step)
+        ):
             is_real = Kinds(site, step.value, step).whole == "real" and step.key != "my.requestgpus"
             if is_real and any(site.batch_routes_of(step)):
                 yield _fraction(step.name.text, step.value.source)
@@ -185,7 +194,11 @@ def _about(route: Route, loss: Loss) -> str:
 
 def implausible_walltimes(site: Site) -> Iterator[Finding]:
     values: list[tuple[str, Template]] = [
-        *((each.name, each.value) for each in site.bindings if each.name.lower() in _MINUTES),
+        *(
+            (each.name, each.value)
+            for each in site.bindings
+            if any(alias.key in _MINUTES for alias in site.flow.aliases(each))
+        ),
         *(
             (step.name.text, step.value)
             for step in site.steps

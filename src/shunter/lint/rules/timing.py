@@ -168,7 +168,8 @@ def _seems_earlier(site: Site, writer: Step, condition: Step) -> bool:
     """A writer that keeps or reworks the job's own value shows that jobs do bring one."""
     if writer.keyword in ("DEFAULT", "INCLUDE") or (site.is_own(writer) and writer.reads(writer.key)):
         return False
-    is_above = writer.route and writer.keyword == "EVALSET" and writer.span.line < condition.span.line
+    is_worked_out = writer.keyword == "EVALSET" or bool(writer.uses)
+    is_above = writer.route and is_worked_out and writer.span.line < condition.span.line
     return writer.phase == PRE or bool(is_above)
 
 
@@ -213,6 +214,8 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
     is_saved = (
         step.value.tree is use.reference and name.lower() in KNOWN and step.name.text.lower() not in KNOWN
     )
-    if is_guarded or is_saved or (site.is_supplied(name) and not (is_near and writer.keyword == "DEFAULT")):
+    # Jobs often bring the attribute, but here a DEFAULT or the samples show that some don't.
+    may_be_absent = is_near and (writer.keyword == "DEFAULT" or bool(site.samples.jobs))
+    if is_guarded or is_saved or (site.is_supplied(name) and not may_be_absent):
         return None
     return writer if is_near or not site.is_own(writer) or not writer.path else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from shunter.classad.nodes import Binary, Conditional, Node, Reference, Unary
 from shunter.classad.parser import PRECEDENCE
@@ -10,6 +11,7 @@ from shunter.config.functions import to_real
 from shunter.config.macros import Macro, MacroScope
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, ShunterError
+from shunter.lint import harm
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.expressions import Template, parse_whole
 from shunter.lint.flow import Binding
@@ -33,10 +35,6 @@ def bad_value(slip: Slip, subject: str, severity: Severity = "warning") -> Findi
     return Finding("bad-value", severity, message, slip.source.span(), help=slip.help, fix=slip.fix)
 
 
-def _slip_in(binding: Binding) -> Slip | None:
-    return find_slip(binding.name, binding.value.source, _line_of(binding))
-
-
 def _line_of(binding: Binding) -> SourceText:
     if binding.step:
         return binding.step.source
@@ -45,7 +43,7 @@ def _line_of(binding: Binding) -> SourceText:
 
 def _pastes(site: Site, binding: Binding) -> Iterator[tuple[Step, Macro]]:
     """Where the text becomes part of an expression."""
-    key = binding.name.lower().rpartition("job_router.")[2]
+    key = binding.key
     for reader in site.flow.later_readers(binding.step) if binding.step else site.flow.readers(key):
         for use in reader.uses if reader.has_expression and reader.value.tree else ():
             if use.key == key and use.macro and not use.macro.function:
@@ -57,11 +55,14 @@ def pasted_values(site: Site) -> Iterator[Finding]:
         if slip := find_macro_slip(binding.value.source):
             yield bad_value(slip, binding.name)
         elif binding.value.source.size:
-            for reader, macro in _pastes(site, binding):
-                judge = _within_quotes if reader.value.is_quoted(macro) else _as_expression
-                if finding := judge(site, binding, reader, macro):
-                    yield finding
-                    break
+            yield from islice(filter(None, _verdicts(site, binding)), 1)
+
+
+def _verdicts(site: Site, binding: Binding) -> Iterator[Finding | None]:
+    for alias in site.flow.aliases(binding):
+        for reader, macro in _pastes(site, alias):
+            judge = _within_quotes if reader.value.is_quoted(macro) else _as_expression
+            yield judge(site, binding, alias.key, reader, macro)
 
 
 def _setting_quotes(binding: Binding, message: str, meant: str) -> Finding:
@@ -79,9 +80,9 @@ def _pasted(binding: Binding, reader: Step, macro: Macro) -> Node | None:
     return parse_whole(text, old=not reader.value.evaluates)
 
 
-def _within_quotes(site: Site, binding: Binding, reader: Step, macro: Macro) -> Finding | None:
+def _within_quotes(site: Site, binding: Binding, key: str, reader: Step, macro: Macro) -> Finding | None:
     text = binding.value.source.text
-    is_queue = binding.name.lower() == "default_queue"
+    is_queue = key == "default_queue"
     if is_queue and (slip := find_trailer(binding.value.source, _line_of(binding))):
         return bad_value(slip, binding.name)
     if len(text) > 1 and text[0] == text[-1] and (text[0] == '"' or (text[0] == "'" and is_queue)):
@@ -90,25 +91,42 @@ def _within_quotes(site: Site, binding: Binding, reader: Step, macro: Macro) -> 
     return None
 
 
-def _as_expression(site: Site, binding: Binding, reader: Step, macro: Macro) -> Finding | None:
-    value, key = binding.value, binding.name.lower()
+def _as_expression(site: Site, binding: Binding, key: str, reader: Step, macro: Macro) -> Finding | None:
+    value = binding.value
     text = value.source.text
     is_stock_setting = key in _ENVIRONMENTS or key in _NUMBERS
     if key in _NUMBERS and isinstance(value.constant, str):
         return _setting_quotes(binding, f"{binding.name} is a number, and takes no quotes", text[1:-1])
     if is_stock_setting and type(value.tree) is Reference and text.startswith("'"):
         return in_single_quotes(value.source)
+    if key in _NUMBERS and (slip := _word_for_number(site, binding)):
+        return bad_value(slip, binding.name)
     if _pasted(binding, reader, macro) or (value.macros and not is_stock_setting):
         return None
     if key in _ENVIRONMENTS and not text.startswith('"') and not re.match(r"\w+\s*\(", text):
         message = f"{binding.name} must be a quoted string or an expression"
         note = f"as it stands, {site.describe(reader)} does not set {reader.name.text}"
         return _setting_quotes(binding, message, quoted(text))._replace(notes=(note,))
-    slip = _slip_in(binding)
+    slip = find_slip(key, value.source, _line_of(binding))
     if slip is None and sum(not each.function for each in reader.value.macros) > 1 and not is_stock_setting:
         return None
     slip = slip or Slip(value.source, "the value is not an expression", "put text in double quotes", None)
     return bad_value(slip, binding.name)._replace(related=((reader.span, "it is pasted here"),))
+
+
+def _word_for_number(site: Site, binding: Binding) -> Slip | None:
+    """Any other word may name an attribute that only this site's jobs have."""
+    source = binding.value.source
+    word = source.text
+    if type(binding.value.tree) is not Reference or not word.isidentifier() or site.is_known(word):
+        return None
+    if site.config.is_defined(word) or any(each.key for each in site.flow.writers(word.lower())):
+        problem = f"{word} is a variable, but is read as an attribute, which nothing sets"
+        return Slip(source, problem, f"write `$({word})`", wrapped(source, "$(", ")"))
+    if word.isalpha() and (word.islower() or word.isupper() or word.istitle()):
+        problem = f"`{word}` is no number, and is read as an attribute, which nothing sets"
+        return Slip(source, problem, "write a plain number", None)
+    return None
 
 
 def route_settings(site: Site) -> Iterator[Finding]:
@@ -213,21 +231,31 @@ def bad_conditions(site: Site) -> Iterator[Finding]:
 def pasted_expressions(site: Site) -> Iterator[Finding]:
     for step in site.steps:
         for node, macro, parent in _macro_operands(step):
-            name = macro.body.lower().removeprefix(ATTRIBUTE).removeprefix("orig_")
-            if macro.body.lower().startswith(ATTRIBUTE) and (name in MATCHING or name in POLICIES):
+            if _is_job_expression(site, step, macro):
                 source = step.value.part(node)
                 yield Finding(
                     "pasted-expression",
                     "note" if type(parent) is Binary and parent.op == "||" else "warning",
                     f"{source.text} is pasted as text, so the operator beside it takes only a part of it",
                     source.span(),
-                    notes=("`a || b` followed by `&& c` means `a || (b && c)`",),
+                    notes=(
+                        "`a || b` followed by `&& c` means `a || (b && c)`",
+                        *harm.bypassed_clause(site, step),
+                    ),
                     help="put it in parentheses",
                     fix=wrapped(source, "(", ")"),
                 )
     for binding in site.bindings:
         if type(binding.value.tree) in (Binary, Conditional):
             yield from _split_value(site, binding)
+
+
+def _is_job_expression(site: Site, step: Step, macro: Macro) -> bool:
+    """Whether it pastes the job's own Requirements or the like, perhaps by way of a variable."""
+    values = site.flow.values(macro.body.lower(), step) or ()
+    keys = [each.body.lower() for each in (macro, *(value.whole_macro for value in values)) if each]
+    names = [key.removeprefix(ATTRIBUTE).removeprefix("orig_") for key in keys if key.startswith(ATTRIBUTE)]
+    return any(name in MATCHING or name in POLICIES for name in names)
 
 
 def _macro_operands(step: Step) -> Iterator[tuple[Node, Macro, Node]]:

@@ -1,0 +1,87 @@
+"""JOB_ROUTER_ENTRIES and its relatives, which HTCondor no longer reads."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from shunter.config.files import read_source
+from shunter.config.syntax import scan
+from shunter.config.table import Definition
+from shunter.diagnostics import Edit, Finding, Fix, ShunterError, Span
+from shunter.lint.edits import end_of
+from shunter.lint.files import lines_of, text_of
+from shunter.lint.site import Site
+from shunter.lint.wording import listing
+from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES, ROUTE_PREFIX
+
+_ENTRIES = "JOB_ROUTER_ENTRIES"
+_RELATIVES = (*OLD_SETTINGS, "JOB_ROUTER_DEFAULTS")
+_NAME = re.compile(r'\bname\s*=\s*"([^"]*)"', re.IGNORECASE)
+
+
+def old_spans(site: Site) -> dict[Span, str]:
+    found = filter(None, map(site.config.definition, _RELATIVES))
+    return {each.span: each.name for each in found if each.value.size}
+
+
+def stranded_routes(site: Site) -> list[str]:
+    """The listed routes that only the old entries define."""
+    old = {name.lower() for name in _NAME.findall(site.config.raw(_ENTRIES) or "")}
+    listed = site.config.names(ROUTE_NAMES) if old else []
+    return [
+        name for name in listed if name.lower() in old and not site.config.is_defined(ROUTE_PREFIX + name)
+    ]
+
+
+def old_settings(site: Site) -> Iterator[Finding]:
+    """One finding, however many of the old settings are left."""
+    spans = old_spans(site)
+    own = [span for span in spans if span not in site.stock]
+    loaded = [each for each in site.router.findings if each.rule == "old-syntax" and each.span in spans]
+    if loaded:
+        finding = next((each for each in loaded if each.span in own), loaded[0])
+        names = [route.name for route in site.routes]
+        fate = f"jobs go to {listing(names)}" if names else "no job is routed"
+        finding = finding._replace(notes=(f"its routes are not used: {fate}",))
+        if stranded := stranded_routes(site):
+            note = f"{ROUTE_NAMES} lists {listing(stranded)}, which nothing else defines"
+            finding = finding._replace(severity="error", notes=(*finding.notes, note))
+        elif not own and site.routes:
+            finding = finding._replace(severity="note")
+    elif own:
+        help = "move its rules into a pre-route or post-route transform"
+        finding = Finding("old-syntax", "warning", f"HTCondor ignores {spans[own[0]]}", own[0], help=help)
+    else:
+        return
+    entries = site.config.definition(_ENTRIES)
+    yield finding._replace(
+        related=tuple((span, "this is ignored too") for span in own if span != finding.span),
+        fix=_converted_in_place(site, entries) if entries and own == [entries.span] else None,
+    )
+
+
+def _converted_in_place(site: Site, entries: Definition) -> Fix | None:
+    """Only where the entries are all of the site's routes, and convert with nothing for a person to weigh."""
+    from shunter.review.convert.conversion import convert, read_old_config
+
+    file, first = entries.span[:2]
+    own = {each.name.upper() for each in site.definitions}
+    has_new_routes = any(name.startswith(ROUTE_PREFIX) for name in own - {ROUTE_NAMES})
+    if has_new_routes or (entries.previous and entries.previous.value.size) or not os.path.isfile(file):
+        return None
+    try:
+        conversion = convert(read_old_config([file]))
+    except ShunterError:
+        return None
+    if any(each.severity != "note" for each in conversion.findings):
+        return None
+    if ROUTE_NAMES in own and site.config.names(ROUTE_NAMES) != conversion.names:
+        return None
+    line = next(each for each in scan(read_source(file, [])) if each.text.span().line == first)
+    last = end_of(line.last if entries.is_block else line.text).line
+    old = enumerate(lines_of(text_of(file))[first - 1 : last], first)
+    # The first paragraph tells how to install the text as a file of its own.
+    new = conversion.text.partition("\n\n")[2]
+    return Fix(
+        tuple(Edit(Span(file, number, 1, len(text) + 1), new * (number == first)) for number, text in old)
+    )

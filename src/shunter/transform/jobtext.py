@@ -108,14 +108,19 @@ def set_line(name: str, text: str) -> str:
 
 
 def _printed_unparsed(text: str) -> str | None:
-    if MARK not in text:
-        return respell(text, from_old=True, to_old=True)
-    pieces = text.split('"')
-    if MARK in "".join(pieces[::2]):
-        return None
-    # Job text with no quote in it cannot leave its string, and `respell` declines all but plain strings.
-    shown = reveal(text)
-    return respell(shown, from_old=True, to_old=True) if shown.count('"') == len(pieces) - 1 else None
+    """`respell` declines comments and escapes, so where it answers, every quote opens or closes a string."""
+    if MARK in text:
+        pieces = text.split('"')
+        pieces[1::2] = map(reveal, pieces[1::2])
+        if '"' in "".join(pieces):
+            return None
+        pieces[::2] = [_substitute_concealed(_respelt_if_whole, piece) for piece in pieces[::2]]
+        text = '"'.join(pieces)
+    return None if MARK in text else respell(text, from_old=True, to_old=True)
+
+
+def _respelt_if_whole(found: re.Match[str]) -> str:
+    return respell(_revealed(found), from_old=True, to_old=True) or found[0]
 
 
 def _revealed(found: re.Match[str]) -> str:

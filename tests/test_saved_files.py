@@ -201,3 +201,9 @@ def test_such_a_character_beside_a_number(run):
     assert [ad.text("JobPrio") for ad in ads(result.out)] == ["2"]
     for element in ("<i>\x1e2</i>", "<r>\x1e2</r>", "<r>\u0131nf</r>"):
         assert "does not hold a value of its type" in run("jobs", f'<c><a n="A">{element}</a></c>').err
+
+
+def test_the_kelvin_sign_is_no_unit(run):
+    result = run("job.sub", "executable = x\nrequest_disk = 1\u212a\nqueue\n")
+    assert result.status == 2
+    assert "\u212a" in result.err

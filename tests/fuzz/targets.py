@@ -60,8 +60,8 @@ def _classad(text, expression):
         except ShunterError:
             continue
         spelt = unparse(node)
-        # As in HTCondor, an early year is printed too short to read, and `? :` as the tighter `?:`.
-        if "absTime" not in spelt and "'? :'" not in repr(node):
+        # As in HTCondor, an extreme time is printed unreadably, and `? :` as the tighter `?:`.
+        if "Time(" not in spelt and "'? :'" not in repr(node):
             assert unparse(parse(spelt)) == spelt, spelt
         assert respell(expression, from_old=old, to_old=False) in (None, spelt), spelt
         assert line_node(make_line("X", node)) == node, spelt

@@ -8,7 +8,7 @@ from shunter.classad.parser import PRECEDENCE
 from shunter.submit.commands import COMMANDS
 from shunter.submit.draft import Draft, comma_list
 
-_QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?:([kmgt])b?)?\s*"
+_QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?a:([kmgt])b?)?\s*"
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 DEFAULT_MEMORY = 128
 _DEFAULTS = {

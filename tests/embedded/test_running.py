@@ -123,15 +123,15 @@ def test_hold_stops_a_job_release_restarts_it_and_rm_ends_it(site):
 
 
 def test_removal_sends_the_kill_signal_then_kills_the_job_and_its_children(site):
-    script = (
-        "trap 'echo asked >asked' USR1\nsleep 300 &\necho $! $$ >starts\nwhile [ -e stubborn ]; do wait; done"
-    )
-    site.write("stubborn", f"#!/bin/sh\n{script}\n")
-    site.submit("executable = stubborn\nkill_sig = SIGUSR1\njob_max_vacate_time = 2\nqueue\n")
+    waiting = "sleep 300 &\necho $! $$ >>starts\nwhile [ -e $0 ]; do sleep 0.1; done"
+    # Two jobs, so that no outcome depends on how soon a signal is handled.
+    for name, trap, grace in ("willing", "echo asked >asked; exit", 600), ("stubborn", "", 1):
+        site.write(name, f"#!/bin/sh\ntrap '{trap}' USR1\n{waiting}\n")
+        site.submit(f"executable = {name}\nkill_sig = SIGUSR1\njob_max_vacate_time = {grace}\nqueue\n")
     site.serve()
-    (pids,) = site.starts(1)
+    pids = [pid for pair in site.starts(2) for pid in pair]
     site.run("rm", "--all")
-    wait_for(lambda: not any(map(is_alive, pids)), "the job and its child to end")
+    wait_for(lambda: not any(map(is_alive, pids)), "the jobs and their children to end")
     assert site.read("asked") == "asked\n"
 
 

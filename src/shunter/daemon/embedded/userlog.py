@@ -106,10 +106,10 @@ class Outbox:
             )
 
 
-def deliver(store: Store) -> bool:
-    """Copy committed events to their logs. Says whether all have gone: some may wait for disk space."""
+def deliver(store: Store) -> None:
+    """Copy committed events to their logs. Some may have to wait for disk space."""
     if not store.query("SELECT 1 FROM events LIMIT 1"):
-        return True
+        return
     full = set()
     with store.writing():
         for number, path, size, text in store.query("SELECT * FROM events ORDER BY id"):
@@ -123,7 +123,6 @@ def deliver(store: Store) -> bool:
                     continue
                 log.warning("the user log %s lacks an event: %s", os.fsdecode(path), error.strerror)
             store.query("DELETE FROM events WHERE id = ?", number)
-    return not full
 
 
 def _append(path: bytes, size: int, text: bytes) -> None:

@@ -156,3 +156,10 @@ def test_a_long_run_of_like_jobs_is_printed_as_it_goes(shunter, job, slots, monk
         "1.3 to 1.4",
         "1.5",
     ]
+
+
+def test_passing_over_dynamic_slots_loses_no_other(shunter, job, tmp_path):
+    dynamic = make_ad(DynamicSlot="true", **{f"A{number}": 1 for number in range(6)})
+    short = [make_ad(DynamicSlot="true", A=1, B=1), make_ad(Name='"a"', Cpus=1, Requirements="true")]
+    slots = save(tmp_path / "slots.ads", dynamic, dynamic, *short, dynamic, static())
+    assert answers(shunter, job(), "--slots", slots)[1][0]["slots"] == 2

@@ -42,12 +42,16 @@ def oversized_ad(span: Span) -> ShunterError:
 
 
 class Source:
-    """`blocks` is the whole text, once. `head` is its first block, for telling the format."""
+    """`blocks` is the whole text, once. `head` is its first block, for telling the format.
 
-    __slots__ = ("blocks", "head", "name")
+    An ad that holds the line `unwanted` may be given as that line alone, to save reading the rest.
+    """
+
+    __slots__ = ("blocks", "head", "name", "unwanted")
 
     def __init__(self, name: str, blocks: Iterator[str]) -> None:
         self.name = name
+        self.unwanted = ""
         self.head = next(blocks, "")
         self.blocks: Iterator[str] = chain([self.head], blocks)
 

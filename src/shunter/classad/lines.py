@@ -35,6 +35,7 @@ PLAIN_STRING = r'"[ !#-\[\]-~]*+"'
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
+_PLAIN_LIST = rf"\{{ (?:(?:{PLAIN_INTEGER}|{PLAIN_STRING})(?:,(?! )|(?= )))++ \}}"
 _REAL = r"-?(?:0|[1-9][0-9]{0,15})\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?"
 NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
@@ -122,7 +123,7 @@ def _parse(line: str) -> Pair:
     if not equals or not name:
         raise ParseError("expected `Name = value`", indent)
     tidy = f"{require_name(name, indent)} = {text}"
-    if match_plain(tidy) and "\n" not in tidy:
+    if (match_plain(tidy) or (text[-1:] == "}" and re.fullmatch(_PLAIN_LIST, text))) and "\n" not in tidy:
         return key_of(name), tidy
     try:
         return expression_pair(name, text, old=True)

@@ -37,6 +37,8 @@ _PRINTED_AD_LENGTH = 30
 def read(source: Source) -> Iterator[Entry]:
     file, read_alike, new = source.name, Layouts(LONG_FORM).convert, tuple.__new__
     previous: list[str] = []
+    # The lengths of unwanted ads that were read whole. Any other stretch may be several ads run together.
+    unwanted, lengths = source.unwanted, set[int]()
     for first, lines, problem in _stretches(source):
         if problem:
             yield Entry(None, file, first, problem)
@@ -54,11 +56,18 @@ def read(source: Source) -> Iterator[Entry]:
             if end >= total or lines[end] or not lines[end - 1]:
                 end = lines.index("", start)
             previous = lines[start:end]
+            is_unwanted = unwanted and unwanted in previous
+            if is_unwanted and end - start in lengths and all(previous):
+                yield new(Entry, (Ad(dict([parse_line(unwanted)])), file, first + start, None))
+                start = end + 1
+                continue
             try:
                 ad = read_alike(previous) if end - start <= MAX_ATTRIBUTES else {}
             except ParseError:
                 ad = {}
             if len(ad) == end - start:
+                if is_unwanted:
+                    lengths.add(end - start)
                 yield new(Entry, (Ad(ad), file, first + start, None))
             else:
                 yield from _read_slowly(previous, file, first + start)

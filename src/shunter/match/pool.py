@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.files import Entry, Source, read_ads, read_source
+from shunter.classad.files import Entry, Source, read_source
 from shunter.classad.values import is_true
 from shunter.diagnostics import ShunterError
 from shunter.match.ads import string, value
+
+_DYNAMIC = "DynamicSlot = true"
 
 
 class Pool:
@@ -24,8 +26,9 @@ class Pool:
                 self.errors.append(error)
 
     def add(self, ad: Ad) -> None:
-        kind = string(ad, "mytype").lower() or _guess_kind(ad)
-        if kind == "scheduler":
+        if ad.lines.get("dynamicslot") == _DYNAMIC:
+            self.dynamic += 1
+        elif (kind := string(ad, "mytype").lower() or _guess_kind(ad)) == "scheduler":
             self.schedds.append(ad)
         elif kind not in ("machine", "slot"):
             self.others += 1
@@ -48,9 +51,14 @@ def _guess_kind(ad: Ad) -> str:
     return "job" if "ClusterId" in ad else "machine"
 
 
+def _entries(source: Source) -> Iterator[Entry]:
+    source.unwanted = _DYNAMIC
+    return read_source(source)
+
+
 def read_pool(paths: list[str]) -> Pool:
     """An empty file is an empty pool, since that is what `condor_status -l` prints for one."""
-    pool = Pool(entry for path in paths for entry in read_ads(path))
+    pool = Pool(entry for path in paths for entry in _entries(Source.open(path)))
     if not (pool.slots or pool.schedds or pool.dynamic):
         if pool.errors:
             raise pool.errors[0]
@@ -75,4 +83,4 @@ def query_pool(host: str = "") -> Pool:
         help = "name it as `--pool HOST[:PORT]`, and check that `condor_status` reaches it"
         raise ShunterError(f"cannot query {place}: {str(error).strip()}", help=help) from None
     texts: Iterator[str] = (ad.printOld() + "\n" for ad in ads)
-    return Pool(read_source(Source(host or "<collector>", texts)))
+    return Pool(_entries(Source(host or "<collector>", texts)))

@@ -143,6 +143,17 @@ def test_the_reason_shows_what_the_gpus_have():
     assert report.reasons[1].endswith("a slot has at most 2 available")
 
 
+def test_a_slot_that_does_not_describe_its_gpus():
+    report = judge(f"{NEW_GPU}\nrequest_gpus = 9", partitionable(GPUs=4, TotalSlotGPUs=4))
+    assert "no slot has AvailableGPUs" in report.reasons[1]
+    assert [suggestion.changes for suggestion in report.suggestions] == [
+        ("remove `request_gpus`",),
+        ("set `request_gpus = 4`", "remove `require_gpus`"),
+    ]
+    report = judge("request_gpus = 9\ngpus_minimum_memory = 1", partitionable(GPUs=4, TotalSlotGPUs=4))
+    assert [suggestion.changes for suggestion in report.suggestions] == [("remove `request_gpus`",)]
+
+
 def test_clauses_past_the_limit_count_as_one():
     demand = f"requirements = {' && '.join(f'Number != {number}' for number in range(300))}"
     report = judge(demand, *(static(Number=number) for number in (5, 150, 299, 300)))

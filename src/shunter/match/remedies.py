@@ -99,7 +99,7 @@ def _plan(survey: Survey, job: Ad, tallies: list[Tally], near: Mask, gentle: boo
             near &= ~tally.blocks
         else:
             unmet.append(tally.clause)
-    changes: list[str] = []
+    changes: list[Edit] = []
     for clause in unmet:
         tally = survey.tally(clause, job)
         if not near & ~tally.blocks:
@@ -108,13 +108,17 @@ def _plan(survey: Survey, job: Ad, tallies: list[Tally], near: Mask, gentle: boo
             for edit in islice(_guesses(survey, job, tally, near, gentle), _MAX_GUESSES):
                 tally = survey.tally(edit.clause or clause, edited(job, edit.lines))
                 if near & ~tally.blocks:
-                    changes.append(edit.advice)
+                    changes = [*(old for old in changes if not _undoes(edit, old)), edit]
                     job = edited(job, edit.lines)
                     break
             else:
                 return None
         near &= ~tally.blocks
-    return Plan(tuple(changes), job) if changes else None
+    return Plan(tuple(edit.advice for edit in changes), job) if changes else None
+
+
+def _undoes(edit: Edit, earlier: Edit) -> bool:
+    return earlier.clause is None and earlier.lines.keys() <= edit.lines.keys()
 
 
 def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) -> Iterator[Edit]:

@@ -101,7 +101,7 @@ class Narrator:
     def values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
         """What the attributes that the clause read hold, in the job and on these slots."""
         clause, outcome = tally.clause, tally.outcome
-        if resource := tested_devices(clause, job):
+        if (resource := tested_devices(clause, job)) and device_counts(self._survey, resource, among):
             return self._device_values(job, resource, among)
         written = {reference.name.lower(): reference for reference in references(clause.node)}
         shape = threshold(clause, job)
@@ -143,7 +143,7 @@ class Narrator:
                 facts.append(f"the {resource} have {name} {', '.join(texts)}")
             else:
                 facts.append(f"none of the {resource} has {name}")
-        most = max(device_counts(self._survey, resource, among), default=0)
+        most = max(device_counts(self._survey, resource, among))
         return (*facts, f"a {self._noun} has at most {most} available")
 
     def _job_value(self, job: Ad, key: str, among: Mask) -> str:

@@ -203,10 +203,10 @@ SITE = workload.site(50)
 
 # The jobs, the site, what is timed on them, and what divides the largest size.
 AWKWARD: dict[str, tuple[awkward.Jobs, str, list[Row], int]] = {
-    "every attribute unique": (awkward.unique, SITE, ROUTING + FORMATS, 20),
+    "every attribute unique": (awkward.unique, SITE, COMMANDS[:4] + FORMATS, 20),
     "attribute sets that rarely repeat": (awkward.ragged, SITE, ROUTING + FORMATS, 20),
     "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, 20),
-    "a history file": (awkward.history, SITE, ROUTING, 10),
+    "a history file": (awkward.history, SITE, COMMANDS[:4], 10),
     "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, 100),
     "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, 20),
     "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, 10),
@@ -234,7 +234,7 @@ def _awkward_rows(largest: int, only: str) -> Iterator[list[str]]:
 
 
 def main(sizes: Sequence[int] = SIZES, only: str = "") -> None:
-    rows = [row for row in COMMANDS + FORMATS if only in f"pilots: {row[0]}"]
+    rows = [row for row in [*COMMANDS, *FORMATS, _copying("jsonl", "jsonl")] if only in f"pilots: {row[0]}"]
     header = ["Pilot jobs, 50 routes", *(f"{count:,}" for count in sizes)]
     print_table(header, _cells(workload.pilots, SITE, rows, sizes))
     print_table(["Input", "Interface", "Jobs", "A tenth of them", "All"], _awkward_rows(max(sizes), only))

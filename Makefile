@@ -7,7 +7,7 @@ export SHUNTER_TOOLS ?= /var/tmp/shunter-tools-$(shell id -u)
 # Without cached bytecode, every command that a test starts compiles Shunter again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-reference test-live test-browser test-install test-newest bench bench-live
+.PHONY: demo test lint test-reference test-live test-browser test-install test-newest fuzz bench bench-live
 
 demo: $(VENV)/product
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -35,6 +35,10 @@ test-install: $(VENV)/dev
 
 test-newest: $(SHUNTER_TOOLS)/python-$(NEWEST_PYTHON)/bin/python
 	$(MAKE) test PYTHON=$< VENV=build/python-$(NEWEST_PYTHON)
+
+FUZZ_SECONDS ?= 600
+fuzz: $(VENV)/fuzz
+	for target in classad config transform submit queuelog; do $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; done
 
 # `make bench ONLY=route` runs one.
 bench: $(VENV)/htcondor reference-tools
@@ -66,4 +70,8 @@ $(VENV)/dev: $(VENV)/product
 
 $(VENV)/htcondor: $(VENV)/dev
 	$(BIN)/pip install -q --disable-pip-version-check -e '.[htcondor]'
+	@touch $@
+
+$(VENV)/fuzz: $(VENV)/dev
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[fuzz]'
 	@touch $@

@@ -10,6 +10,12 @@ EVALSET GPUModel PreferredAccelerator
 default_maxMemory = PilotMemory
 SET RouteName "Main"
 --
+REQUIREMENTS stringListMember("gpu", features) && stringListMember(Owner, AllowedPeople)
+SET BatchProject Charge_To
+default_xcount = Cores
+EVALSET Asked strcat("queue ", queue)
+SET queue "grid"
+--
 UNIVERSE VANILLA
 --
 NAME Main

@@ -51,6 +51,7 @@ def test_a_write_is_dead_only_if_every_arm_replaces_it(tmp_path):
     [
         ("UNIVERSE vanilla", "needs-targetuniverse", "WantWholeNode = true"),
         ("TargetUniverse = 5", "stock-gpu-test", "RequestGPUs = 1"),
+        ("TargetUniverse = 5", "stock-gpu-test", "RequestGPUs = 1\nWantWholeNode = true"),
         ("", "cores-not-forwarded", "RequestCpus = 8"),
         (
             'REQUIREMENTS x509UserProxyVOName == "cms"',

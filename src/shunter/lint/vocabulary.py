@@ -1,8 +1,9 @@
-"""The attributes that HTCondor, a CE and the usual pilots give a meaning to. Keys are lower case."""
+"""The names that HTCondor, a CE and the usual pilots give a meaning to. Keys are lower case."""
 
 from typing import Literal
 
 from shunter.classad.scope import BUILT_IN_NAMES
+from shunter.routing.route import SETTINGS
 from shunter.submit.commands import COMMANDS
 
 # A "number" may be whole or real.
@@ -103,4 +104,9 @@ KNOWN = frozenset(
 SITE_ASSIGNED = _names(
     "AcctGroup AcctGroupUser AccountingGroup BatchProject CERequirements JobMemory"
     " remote_NodeNumber remote_SMPGranularity"
+)
+# The variables that the router reads from a route, and those that the stock transforms read.
+ROUTE_SETTINGS = _names(" ".join(SETTINGS))
+STOCK_VARIABLES = _names(
+    "default_queue default_xcount default_maxMemory default_maxWallTime default_pilot_job_env"
 )

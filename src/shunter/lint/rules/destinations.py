@@ -12,6 +12,7 @@ from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
 from shunter.lint.steps import REQUIREMENTS, attribute
 from shunter.lint.wording import likewise
+from shunter.match.ads import number
 from shunter.routing.route import Route
 from shunter.transform.universes import GRID, UNIVERSES, VANILLA
 
@@ -69,8 +70,8 @@ def _no_destination(site: Site, route: Route) -> Finding:
         help='add `TargetUniverse = 5` for an HTCondor pool, or one like `GridResource = "batch slurm"`',
     )
     for step in site.flow.writers("universe", route.transform):
-        if number := UNIVERSES.get(step.value.source.text.strip('"').lower()) or step.value.constant:
-            line = f"TargetUniverse = {number}"
+        if universe := UNIVERSES.get(step.value.source.text.strip('"').lower()) or step.value.constant:
+            line = f"TargetUniverse = {universe}"
             label = "with `=` this line only sets a variable"
             fix = replaced(step.source, line)
             return finding._replace(span=step.span, label=label, help=f"write `{line}`", fix=fix)
@@ -142,7 +143,13 @@ def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
     harmed: dict[Route, Sample] = {}
     for sample in site.samples.jobs:
         route, ad = sample.outcome.route, sample.outcome.ad
-        if route and ad and route.universe == VANILLA and route not in harmed and _is_harmed(site, ad):
+        if (
+            route
+            and ad
+            and route.universe == VANILLA
+            and route not in harmed
+            and _is_harmed(site, sample.job, ad)
+        ):
             harmed[route] = sample
     if routes := [route for route in site.routes if route in harmed]:
         example = harm.missing_gpu(site, routes[0])
@@ -184,6 +191,7 @@ def _reversed_clause(site: Site, job: Ad) -> Node | None:
     return None
 
 
-def _is_harmed(site: Site, job: Ad) -> bool:
-    wanted = job.text("RequestGpus") or ""
-    return wanted.isdigit() and int(wanted) > 0 and _reversed_clause(site, job) is not None
+def _is_harmed(site: Site, job: Ad, routed: Ad) -> bool:
+    """A whole-node job's request has no value without a slot, so its original one counts."""
+    wanted = number(routed, "RequestGpus") or ("OriginalGPUs" in routed and number(job, "RequestGpus"))
+    return bool(wanted) and _reversed_clause(site, routed) is not None

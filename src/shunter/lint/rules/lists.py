@@ -10,13 +10,13 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Severity
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import heirs
-from shunter.lint.rules.names import STOCK_VARIABLES
 from shunter.lint.rules.old_syntax import stranded_routes
 from shunter.lint.rules.values import bad_value
 from shunter.lint.site import Site
 from shunter.lint.slips import find_macro_slip, find_trailer
 from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
+from shunter.lint.vocabulary import STOCK_VARIABLES
 from shunter.lint.wording import listing
 from shunter.routing.table import (
     OLD_SETTINGS,
@@ -55,7 +55,7 @@ _CE_SETTINGS = (
     "ROUTED_JOB_MAX_TIME",
     "DISABLE_PILOT_ADS",
     "USE_CE_HOME_DIR",
-    *STOCK_VARIABLES,
+    *STOCK_VARIABLES.values(),
 )
 _KNOWN = {name.upper() for name in (*_ROUTER_SETTINGS, *_CE_SETTINGS)}
 _ROUTE_TEXT = re.compile(r"(?im)^(?:gridresource\s*=|targetuniverse\s*=|universe\s+\w)")

@@ -8,18 +8,10 @@ from shunter.lint.edits import quoted, replaced
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
 from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, Use, attribute
-from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN
+from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands import attribute_for
 
-STOCK_VARIABLES = (
-    "default_queue",
-    "default_xcount",
-    "default_maxMemory",
-    "default_maxWallTime",
-    "default_pilot_job_env",
-)
-_SETTINGS = {name.lower(): name for name in SETTINGS}
 _OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)
 
 
@@ -69,11 +61,11 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
     name = step.name.text
     variable = name.lower()
     readers = [each for each in site.flow.readers(variable, step.route) if each.order > step.order]
-    is_default = variable in map(str.lower, STOCK_VARIABLES)
+    is_default = variable in STOCK_VARIABLES
     is_unset = not site.flow.writers(variable, step.route) and not site.config.is_defined(variable)
     if step.keyword not in SETTERS:
         return None
-    if variable in _SETTINGS and variable != "gridresource" and step.route:
+    if variable in ROUTE_SETTINGS and variable != "gridresource" and step.route:
         reader = "the router"
     elif readers and (is_default or is_unset):
         reader = site.describe(readers[0])
@@ -113,9 +105,9 @@ def unread_variables(site: Site) -> Iterator[Finding]:
     )
     for step in site.steps:
         name = step.name.text
-        if step.keyword not in ("=", "EVALMACRO") or step.key in _SETTINGS or "$" in name:
+        if step.keyword not in ("=", "EVALMACRO") or step.key in ROUTE_SETTINGS or "$" in name:
             continue
-        if site.flow.is_read(step.key, step.route) or step.key in map(str.lower, STOCK_VARIABLES):
+        if site.flow.is_read(step.key, step.route) or step.key in STOCK_VARIABLES:
             continue
         if step.key.startswith("+"):
             if not any(each.value.macros for each in site.flow.readers(attribute(step.key[1:]), step.route)):
@@ -126,7 +118,7 @@ def unread_variables(site: Site) -> Iterator[Finding]:
             yield _submit_keyword(step, meant, replaced(step.source, _as_statement(step, meant)))
         elif step.key in COMMON or _is_wanted_as_attribute(site, step):
             yield _default_as_variable(site, step)
-        elif meant := closest(name, (*SETTINGS, *STOCK_VARIABLES), 0.82) or speller.meant(name):
+        elif meant := closest(name, (*SETTINGS, *STOCK_VARIABLES.values()), 0.82) or speller.meant(name):
             yield _near_miss(f"nothing reads the variable {name}", step, meant)
 
 
@@ -197,7 +189,7 @@ def unset_names(site: Site) -> Iterator[Finding]:
     attributes = Speller([*COMMON.values(), *(s.name.text for s in own if s.key.startswith(ATTRIBUTE))])
     variables = Speller(
         [step.name.text for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")]
-        + [*STOCK_VARIABLES, *(each.name for each in site.definitions)]
+        + [*STOCK_VARIABLES.values(), *(each.name for each in site.definitions)]
     )
     for step in site.steps:
         for use in step.uses:

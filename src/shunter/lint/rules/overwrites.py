@@ -9,12 +9,11 @@ from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import end_of, replaced, together, wrapped
 from shunter.lint.flow import precedes
 from shunter.lint.kinds import Kinds
-from shunter.lint.rules.names import STOCK_VARIABLES
 from shunter.lint.site import Site
 from shunter.lint.steps import ATTRIBUTE, POST, PRE, SETTERS, Step, attribute
-from shunter.routing.route import SETTINGS, Route
+from shunter.lint.vocabulary import ROUTE_SETTINGS, STOCK_VARIABLES
+from shunter.routing.route import Route
 
-_ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
 _CONDITION = re.compile(r"requirements\s+[^\s=@:]", re.IGNORECASE)
 _STAMPED = ("my.routename", "my.routedby", "my.routedfromjobid")
 
@@ -147,14 +146,14 @@ def _too_late(site: Site, step: Step) -> Finding | None:
     name = step.name.text
     if step.key.startswith(ATTRIBUTE) or site.flow.later_readers(step) or site.flow.is_read_unseen(step.key):
         return None
-    if step.key in _ROUTE_SETTINGS and (step.route is None or step.keyword == "EVALMACRO"):
+    if step.key in ROUTE_SETTINGS and (step.route is None or step.keyword == "EVALMACRO"):
         message = f"{name} is fixed when a route is loaded, so this line does not change it"
         help = f"write `{name} = ...` in the route" + ", or `SET GridResource ...`" * (
             step.key == "gridresource"
         )
         return Finding("dead-write", "warning", message, step.name.span(), help=help)
     readers = site.flow.readers(step.key, step.route)
-    if not readers or step.key not in map(str.lower, STOCK_VARIABLES):
+    if not readers or step.key not in STOCK_VARIABLES:
         return None
     message = f"{site.describe(readers[-1])} has already read {name}"
     help = "set it in the route, or in a pre-route transform"

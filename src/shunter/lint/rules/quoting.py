@@ -72,7 +72,9 @@ def _string_places(step: Step) -> Iterator[Node]:
             case Call(name, (sought, ListNode(items))) if name.lower() == "member" and _is_text(sought):
                 yield from map(unwrap, items)
             case Call(name, arguments) if len(arguments) > _TEXT_ARGUMENT.get(name.lower(), len(arguments)):
-                yield unwrap(arguments[_TEXT_ARGUMENT[name.lower()]])
+                # With text in another argument, this one must be an attribute or the call is pointless.
+                if not any(type(each) is Literal for each in arguments[:2]):
+                    yield unwrap(arguments[_TEXT_ARGUMENT[name.lower()]])
 
 
 def _is_text(node: Node) -> bool:
@@ -89,21 +91,26 @@ def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding 
         return None
     if all(map(site.is_known, names)) or ATTRIBUTE + names[0].lower() in tested:
         return None
-    severity: Severity = "note" if _may_be_an_attribute(site, step, text) else "warning"
+    severity: Severity = "note" if _may_be_an_attribute(site, step, node) else "warning"
     return _unquoted(step.value.part(node), severity, f"{text} is read as an attribute, which nothing sets")
 
 
-def _may_be_an_attribute(site: Site, step: Step, word: str) -> bool:
+def _may_be_an_attribute(site: Site, step: Step, node: Node) -> bool:
     """One that only this site's jobs have. Its name would say what it holds, and be spelt LikeThis."""
+    word = step.value.text(node)
     if "-" in word or "." in word:
         return False
     is_plain = word.islower() or (word.isupper() and ("_" not in word or word[-1].isdigit()))
     if _ROLE.search(word):
         return step.value.evaluates or not is_plain
-    if is_plain or (word.istitle() and (site.samples.jobs or step.key.endswith("queue"))):
+    is_one_word = word == word.capitalize()
+    if is_plain or (is_one_word and (site.samples.jobs or step.key.endswith("queue"))):
         return False
     # To evaluate a word is pointless unless it is an attribute, and few values are three words long.
-    return step.value.evaluates or len(re.findall("[A-Z][a-z]", word)) > 2
+    is_long = "_" in word or len(re.findall("[A-Z][a-z]", word)) > 2
+    parent = step.value.parents.get(id(node))
+    is_list_or_pattern = type(parent) is Call and parent.name.lower() in _TEXT_ARGUMENT
+    return step.value.evaluates or is_long or is_list_or_pattern
 
 
 def _tested_attributes(site: Site) -> set[str]:

@@ -19,15 +19,13 @@ from shunter.lint.rules.quoting import in_single_quotes
 from shunter.lint.site import Site
 from shunter.lint.slips import Slip, find_macro_slip, find_slip, find_trailer
 from shunter.lint.steps import ATTRIBUTE, Step
-from shunter.lint.vocabulary import MATCHING, POLICIES
-from shunter.routing.route import SETTINGS
+from shunter.lint.vocabulary import MATCHING, POLICIES, ROUTE_SETTINGS
 from shunter.transform.statements import Move
 from shunter.transform.universes import UNIVERSES
 
 _ENVIRONMENTS = ("default_pilot_job_env", "condorce_pilot_job_env")
 _NUMBERS = ("default_xcount", "default_maxmemory", "default_maxwalltime", "routed_job_max_time")
 _ROUTE_NUMBERS = ("targetuniverse", "maxjobs", "maxidlejobs", "failureratethreshold")
-_ROUTE_SETTINGS = [name.lower() for name in SETTINGS]
 
 
 def bad_value(slip: Slip, subject: str, severity: Severity = "warning") -> Finding:
@@ -123,7 +121,7 @@ def _word_for_number(site: Site, binding: Binding) -> Slip | None:
     if site.config.is_defined(word) or any(each.key for each in site.flow.writers(word.lower())):
         problem = f"{word} is a variable, but is read as an attribute, which nothing sets"
         return Slip(source, problem, f"write `$({word})`", wrapped(source, "$(", ")"))
-    if word.isalpha() and (word.islower() or word.isupper() or word.istitle()):
+    if word.isalpha() and (word.islower() or word.isupper()):
         problem = f"`{word}` is no number, and is read as an attribute, which nothing sets"
         return Slip(source, problem, "write a plain number", None)
     return None
@@ -132,7 +130,7 @@ def _word_for_number(site: Site, binding: Binding) -> Slip | None:
 def route_settings(site: Site) -> Iterator[Finding]:
     """The router gives a setting that makes no sense its default, and says nothing."""
     for step in site.steps:
-        if step.route and step.keyword == "=" and step.key in _ROUTE_SETTINGS and step.value.source.size:
+        if step.route and step.keyword == "=" and step.key in ROUTE_SETTINGS and step.value.source.size:
             yield from filter(None, [_route_setting(step)])
     for route in site.routes:
         universe = route.transform.universe

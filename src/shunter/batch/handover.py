@@ -12,6 +12,7 @@ from shunter.classad.limits import EvaluationError
 from shunter.classad.nodes import Node
 from shunter.classad.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Special, Value, type_name
+from shunter.phrases import clipped
 
 REMOTE = "remote_"
 # Evaluated in the job and passed on under the same name.
@@ -33,7 +34,7 @@ _MAX_SHOWN = 60
 
 def shown(value: Value) -> str:
     text = format_value(value, old=True)
-    return text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."
+    return clipped(text, _MAX_SHOWN)
 
 
 class Handover:

@@ -11,12 +11,13 @@ from collections import Counter
 
 from shunter.cli.check_formats import FORMATS
 from shunter.cli.options import add_config_options
-from shunter.cli.terminal import counted, painter
+from shunter.cli.terminal import painter
 from shunter.diagnostics import Finding, ShunterError
 from shunter.lint.checking import Checker
 from shunter.lint.files import lines_of
 from shunter.lint.repair import Change, is_applicable, plan_repair, write
 from shunter.lint.spelling import closest
+from shunter.phrases import counted
 
 EXAMPLE = "shunter check -c /etc/condor-ce/config.d --jobs last-week.ads"
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}

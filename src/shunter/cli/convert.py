@@ -9,10 +9,10 @@ from argparse import ArgumentParser, Namespace
 
 from shunter.cli.layout import plain
 from shunter.cli.options import report
-from shunter.cli.terminal import counted
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.config.table import Config
 from shunter.diagnostics import ShunterError
+from shunter.phrases import counted
 from shunter.review.convert.conversion import Conversion, convert, read_old_config
 from shunter.routing.loading import SUBSYSTEM
 from shunter.routing.table import POST_NAMES

@@ -4,10 +4,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shunter import __version__
 from shunter.cli import diff_diagram, diff_text
-from shunter.cli.terminal import counted, printable
+from shunter.cli.terminal import printable
 from shunter.diagnostics import Finding
+from shunter.phrases import clipped, counted
 from shunter.review.differences import Comparison
-from shunter.review.excerpts import clipped, split_at_difference
+from shunter.review.excerpts import split_at_difference
 
 
 def write_page(

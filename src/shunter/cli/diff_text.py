@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from shunter.cli.layout import PLACE, Cell, arrow, columns
-from shunter.cli.terminal import Paint, counted, printable
+from shunter.cli.terminal import Paint, printable
+from shunter.phrases import clipped, counted
 from shunter.review.blame import Cause
 from shunter.review.differences import Comparison, Difference, Example, Setting
-from shunter.review.excerpts import clipped
 
 UNROUTED = "(not routed)"
 _STYLES = {"lost": "red", "gained": "green", "moved": "yellow", "edited": "blue"}

@@ -13,12 +13,12 @@ from shunter.classad.evaluation import EvaluationError, evaluate
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import ERROR, Value, is_true
 from shunter.cli.findings import print_findings
-from shunter.cli.terminal import counted
 from shunter.daemon.embedded.actions import Action, act
 from shunter.daemon.embedded.lock import is_served
 from shunter.daemon.embedded.store import Selector, Store, default_folder
 from shunter.daemon.job import JobId, id_order
 from shunter.diagnostics import Finding, ShunterError
+from shunter.phrases import counted
 
 STATUS_NAMES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
 

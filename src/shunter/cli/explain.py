@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from shunter.cli.explain_text import ExplanationText
 from shunter.cli.layout import plain
 from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, report
-from shunter.cli.terminal import counted, painter, printable
+from shunter.cli.terminal import painter, printable
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job, read_jobs
+from shunter.phrases import counted
 from shunter.review.explanation import Explanation, explain
 from shunter.routing.router import Router
 

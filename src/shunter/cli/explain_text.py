@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from shunter.batch.request import SlurmRequest
 from shunter.cli.layout import ABSENT, GAP, LINE_WIDTH, PLACE, Cell, annotated, columns
-from shunter.cli.terminal import Paint, counted, printable
+from shunter.cli.terminal import Paint, printable
 from shunter.diagnostics import Span
+from shunter.phrases import clipped, counted
 from shunter.review.choice import Attempt, Test
-from shunter.review.excerpts import clipped, contrast
+from shunter.review.excerpts import contrast
 from shunter.review.explanation import Change, Explanation, Story
 from shunter.review.history import Input, Origin
 

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from shunter.classad.ad import Ad
 from shunter.cli.match_text import Judged, print_text
 from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
-from shunter.cli.terminal import counted, with_progress
+from shunter.cli.terminal import with_progress
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.jobs import Job, read_jobs
 from shunter.match.ads import Version, parse_version, string
 from shunter.match.analysis import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
 from shunter.match.report import Report
+from shunter.phrases import counted
 from shunter.submit.host import Submitter
 
 EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads"

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from shunter.cli.layout import Cell, columns
-from shunter.cli.terminal import Paint, counted, painter, printable
+from shunter.cli.terminal import Paint, painter, printable
 from shunter.jobs import Job
 from shunter.match.copies import MAX_COPIES
 from shunter.match.report import Copies, Report, Row, Suggestion
 from shunter.match.wording import shortened
+from shunter.phrases import counted
 
 _STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
 _CLAUSE_WIDTH = 140

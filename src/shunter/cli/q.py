@@ -21,10 +21,11 @@ from shunter.cli.embedded import (
     note_if_unserved,
     value_of,
 )
-from shunter.cli.terminal import counted, painter, printable
+from shunter.cli.terminal import painter, printable
 from shunter.daemon.embedded.store import FILE, Store, Summary
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from shunter.diagnostics import ShunterError
+from shunter.phrases import counted
 
 EXAMPLE = "shunter q --all -constraint 'ExitCode != 0' -af ClusterId ProcId ExitCode"
 

@@ -8,9 +8,10 @@ from argparse import ArgumentParser, Namespace
 
 from shunter.classad.files import FORMATS, AdWriter
 from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, given_jobs, report
-from shunter.cli.terminal import buffer_stdout, counted, printable
+from shunter.cli.terminal import buffer_stdout, printable
 from shunter.diagnostics import Finding, Span
 from shunter.jobs import Job
+from shunter.phrases import counted
 from shunter.routing.router import Outcome
 
 EXAMPLE = "shunter route -c site.conf jobs.ads"

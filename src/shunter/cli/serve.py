@@ -13,7 +13,6 @@ from contextlib import closing
 
 from shunter import __version__
 from shunter.cli.options import add_config_options, configured_router
-from shunter.cli.terminal import counted
 from shunter.daemon.accounts import condor_account
 from shunter.daemon.job import JobId
 from shunter.daemon.log import log_to_file, log_to_stderr, log_without_stderr, one_line
@@ -21,6 +20,7 @@ from shunter.daemon.loop import Daemon
 from shunter.daemon.service import Service, log_refusal, log_routes
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
+from shunter.phrases import counted
 from shunter.routing.loading import read_config, router_from
 
 EXAMPLE = "shunter serve --shadow"

@@ -12,12 +12,12 @@ from shunter.classad.files import FORMATS, AdWriter, Source
 from shunter.cli.embedded import add_state_option, id_ranges
 from shunter.cli.findings import print_findings
 from shunter.cli.options import add_reading_options, configured_router
-from shunter.cli.terminal import counted
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon.embedded.preview import Preview
 from shunter.daemon.embedded.store import Store
 from shunter.daemon.embedded.submission import submit
 from shunter.diagnostics import Finding, ShunterError
+from shunter.phrases import counted
 from shunter.routing.loading import load_router
 from shunter.submit.reader import read_submit
 

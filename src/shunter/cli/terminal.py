@@ -40,10 +40,6 @@ def printable(text: str) -> str:
     return text if text.isprintable() else text.translate(_CONTROLS)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def with_progress(items: Iterable[T], noun: str = "jobs") -> Iterator[T]:
     """Count the items on stderr once a run turns out long."""
     if not sys.stderr.isatty():

@@ -11,9 +11,10 @@ from functools import partial
 from shunter.cli.explain_text import ExplanationText
 from shunter.cli.layout import PLACE, columns, plain
 from shunter.cli.options import add_config_options, configured_router, given_jobs, report
-from shunter.cli.terminal import Paint, counted, painter, printable
+from shunter.cli.terminal import Paint, painter, printable
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
+from shunter.phrases import counted
 from shunter.review.cases import Case, parse_cases, read_cases
 from shunter.review.coverage import Coverage, Summary
 from shunter.review.explanation import route_name

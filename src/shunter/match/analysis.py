@@ -23,7 +23,8 @@ from shunter.match.report import Report, Suggestion, Verdict
 from shunter.match.schedd import judge_on_schedd, own_schedds
 from shunter.match.slots import Mask
 from shunter.match.survey import Tally
-from shunter.match.wording import Narrator, count_of, failures, shortened, slot_name
+from shunter.match.wording import Narrator, failures, shortened, slot_name
+from shunter.phrases import counted
 from shunter.transform.universes import GRID, UNIVERSES
 
 _SCHEDD_POLICIES: dict[float | None, str] = {
@@ -176,10 +177,10 @@ class Matcher:
             now = self._context.clock()
             hours = int(now - (number(self._pool.slots[0], "mycurrenttime") or now)) // 3600
             if hours > 0:
-                yield f"the time is taken as now, but the slots' ads are {count_of(hours, 'hour')} old"
+                yield f"the time is taken as now, but the slots' ads are {counted(hours, 'hour')} old"
 
     def _share(self, slots: Mask) -> str:
-        return f"{slots.bit_count():,} of {count_of(len(self._pool.slots), 'slot')}"
+        return f"{slots.bit_count():,} of {counted(len(self._pool.slots), 'slot')}"
 
     def _sample_claim(self, job: Ad, prospect: Prospect) -> tuple[Ad, Claim]:
         market = self._market

@@ -17,6 +17,7 @@ from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.report import Row
 from shunter.match.slots import Mask
 from shunter.match.survey import Clause, Survey, Tally, blocked, names_slot, threshold
+from shunter.phrases import clipped, counted
 
 _VALUES_SHOWN = 3
 _NAMES_SHOWN = 6
@@ -25,12 +26,8 @@ _VALUE_WIDTH = 80
 _CLAUSE_WIDTH = 200
 
 
-def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def shortened(text: str, width: int = _CLAUSE_WIDTH) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    return clipped(text, width)
 
 
 def slot_name(slot: Ad) -> str:
@@ -177,7 +174,7 @@ class Narrator:
             for line, count in counts.most_common(_VALUES_SHOWN)
             if line
         ]
-        others = f" and {count_of(len(lines) - len(common), 'other value')}" * (len(lines) > len(common))
+        others = f" and {counted(len(lines) - len(common), 'other value')}" * (len(lines) > len(common))
         return f"{name} is {', '.join(common)}{others}{rest}"
 
     def conflict(self, job: Ad, conflict: Sequence[Tally], among: Mask) -> Iterator[str]:
@@ -194,7 +191,7 @@ class Narrator:
             for tally in shown:
                 others = among & ~blocked(other for other in conflict if other is not tally)
                 yield self.failing(
-                    job, tally, others, f" on the {count_of(others.bit_count(), 'slot')} that the rest allow"
+                    job, tally, others, f" on the {counted(others.bit_count(), 'slot')} that the rest allow"
                 )
 
     def failing(self, job: Ad, tally: Tally, among: Mask, where: str) -> str:

@@ -12,7 +12,7 @@ from shunter.classad.nodes import Literal as Constant
 from shunter.classad.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, is_true
 from shunter.diagnostics import Finding, Span
-from shunter.review.excerpts import clipped
+from shunter.phrases import clipped
 from shunter.routing.eligibility import IS_A_JOB
 from shunter.routing.route import Route
 from shunter.routing.router import Router

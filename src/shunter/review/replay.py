@@ -11,10 +11,11 @@ from shunter.batch.request import Directive
 from shunter.classad.ad import Ad
 from shunter.classad.files import is_private
 from shunter.jobs import Job
+from shunter.phrases import clipped
 from shunter.review.blame import Cause, Side, cause_of_move, cause_of_value
 from shunter.review.differences import Comparison, Difference, Example, Flow, Kind, Tally, merged
 from shunter.review.directives import DESTINATION, Directives, directives_of
-from shunter.review.excerpts import clipped, contrast
+from shunter.review.excerpts import contrast
 from shunter.review.explanation import route_name
 from shunter.review.settings import changed_settings, untried_routes
 from shunter.routing.loading import Paths, load_router

@@ -30,8 +30,8 @@ def painter(stream: TextIO) -> Paint:
 
 def buffer_stdout() -> None:
     """For printing many ads. Python's own buffer holds two of them, and with PYTHONUNBUFFERED none."""
-    if sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
-        sys.stdout.flush()
+    sys.stdout.flush()
+    if not sys.stdout.isatty() and sys.stdout is sys.__stdout__:
         sys.stdout = open(1, "w", OUTPUT_BUFFER, "utf-8", "surrogateescape", closefd=False)  # noqa: SIM115
 
 

@@ -107,7 +107,7 @@ class Trial:
         return self._run([SHUNTER, "explain", *self.config, self.jobs, "--job", self.count]), None
 
     def check(self) -> Costs:
-        return self._run([SHUNTER, "check", *self.config, "--jobs", self.jobs]), None
+        return self._run([SHUNTER, "check", *self.config, "--format", "json", "--jobs", self.jobs]), None
 
     def diff(self) -> Costs:
         """HTCondor would route the jobs twice."""

@@ -65,7 +65,8 @@ def _read_ad(text: str, start: int) -> Reading:
 
 
 def _split_ad(text: str, start: int) -> tuple[list[str], int]:
-    parts, depth, part_start, at = [], 1, start + 1, start
+    parts: list[str] = []
+    depth, part_start, at = 1, start + 1, start
     while depth:
         found = _match_to_delimiter(text, at + 1)
         assert found

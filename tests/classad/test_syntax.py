@@ -128,3 +128,9 @@ def test_any_text_parses_or_is_refused(text, old):
         assert 0 <= error.offset <= len(text)
     else:
         assert 0 <= node.start < node.end <= len(text)
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize("text", ["'1) || (isError'(error)", "MY.'a) || (true'"])
+def test_a_quoted_name_never_prints_as_syntax(text, old):
+    assert unparse(parse(text), old=old) == text

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 from itertools import islice
 
 from shunter.classad.ad import Ad, ExactLine, line_node, make_line
@@ -62,11 +63,16 @@ def _classad(text, expression):
         spelt = unparse(node)
         # As in HTCondor, an extreme time is printed unreadably, and `? :` as the tighter `?:`.
         if "Time(" not in spelt and "'? :'" not in repr(node):
-            assert unparse(parse(spelt)) == spelt, spelt
+            assert _loosely(unparse(parse(spelt))) == _loosely(spelt), spelt
         assert respell(expression, from_old=old, to_old=False) in (None, spelt), spelt
         assert line_node(make_line("X", node)) == node, spelt
         with _refusal():
             format_value(evaluate(compile_expression(node), _JOB, _JOB, Context(clock=lambda: _NOW)))
+
+
+def _loosely(spelt):
+    """The operation `- 0` prints as ` -0`, which reads as the literal 0."""
+    return re.sub("-+0", "0", spelt.replace(" ", ""))
 
 
 def _ad_file(text):

@@ -72,7 +72,7 @@ def _pieces(node: Node, old: bool, *, indented: bool) -> list[str]:
             if item.scope is None:
                 parts.append(format_name(item.name, old=old))
             else:
-                pending += "." + item.name, item.scope
+                pending += "." + _word(item.name, old), item.scope
         elif type(item) is Literal:
             parts.append(_scalar(item.value, old))
         elif type(item) is Binary:
@@ -80,7 +80,7 @@ def _pieces(node: Node, old: bool, *, indented: bool) -> list[str]:
         elif type(item) is Parenthesized:
             pending += ")", item.inner, "("
         elif type(item) is Call:
-            pending += ")", *_separated(item.arguments), item.name + "("
+            pending += ")", *_separated(item.arguments), _word(item.name, old) + "("
         elif type(item) is Conditional:
             pending += item.otherwise, " : ", item.then, " ? ", item.condition
         elif type(item) is Unary:
@@ -123,6 +123,11 @@ def format_name(name: str, *, old: bool = False) -> str:
     if name.isidentifier() and name.isascii() and name.lower() not in RESERVED_WORDS:
         return name
     return _quoted(name, "'", old)
+
+
+def _word(name: str, old: bool) -> str:
+    """A name after `.` or before `(`. HTCondor never quotes one, which lets it spell any expression."""
+    return name if name.lower() == "parent" else format_name(name, old=old)
 
 
 def format_real(number: float, *, old: bool = False) -> str:

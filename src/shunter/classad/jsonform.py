@@ -15,8 +15,6 @@ from shunter.classad.layouts import Layouts
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
     NEW_STRING,
-    PLAIN_INTEGER,
-    PLAIN_STRING,
     Conversion,
     Pair,
     expression_pair,
@@ -34,6 +32,7 @@ from shunter.classad.lines import (
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.pieces import REACH, Cutter, balanced_text
+from shunter.classad.printed import PLAIN_INTEGER, PLAIN_STRING
 from shunter.classad.printer import format_real, unparse
 from shunter.classad.values import UNDEFINED, RelTime
 

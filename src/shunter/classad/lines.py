@@ -17,6 +17,7 @@ from shunter.classad.ad import (
 from shunter.classad.adsource import MAX_LINE_SIZE
 from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError
+from shunter.classad.printed import PLAIN_INTEGER, PLAIN_STRING, PRINTED_EXPRESSION
 from shunter.classad.printer import unparse
 from shunter.classad.respelling import respell
 from shunter.classad.strings import rejoined
@@ -29,9 +30,6 @@ _STRING = r'"[^"]*+(?:(?<=\\)"(?!\n|\Z)[^"]*+)*+"'
 PLAIN_VALUE = rf"{_STRING}|-?[1-9][0-9]{{0,14}}+(?:\.0)?|0(?:\.0)?|false|true|undefined"
 PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
 match_plain = re.compile(f"{PLAIN_NAME} = (?:{PLAIN_VALUE})").fullmatch
-# Spelt the same in every format.
-PLAIN_INTEGER = "-?[1-9][0-9]{0,17}+|0"
-PLAIN_STRING = r'"[ !#-\[\]-~]*+"'
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
@@ -150,8 +148,11 @@ class Conversion(dict[str, Pair]):
         new_separator: str = " = ",
         rewrite: Callable[[list[str]], list[str]] | None = None,
         name: str = PLAIN_NAME,
+        keeps_expressions: bool = False,
     ) -> None:
-        self.plain, self.rewrite = plain, rewrite
+        # Expressions count as plain only in layouts, which one job never needs: the regex is slow to compile.
+        self.plain = f"{plain}|{PRINTED_EXPRESSION}" if keeps_expressions else plain
+        self.rewrite = rewrite
         self.separator, self.new_separator = separator, new_separator
         self._match = re.compile(f"{name}{separator}(?:{plain})").fullmatch
         self._converted = Cache(convert, lambda piece: 2 * len(piece))
@@ -174,6 +175,6 @@ class Conversion(dict[str, Pair]):
         return pair
 
 
-LONG_FORM = Conversion(_parse, PLAIN_VALUE)
+LONG_FORM = Conversion(_parse, PLAIN_VALUE, keeps_expressions=True)
 # The key and the canonical form of a line. Raises ParseError.
 parse_line = LONG_FORM.__getitem__

@@ -20,9 +20,7 @@ from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
     BLANKS,
     NEW_STRING,
-    PLAIN_INTEGER,
     PLAIN_NAME,
-    PLAIN_STRING,
     Conversion,
     Pair,
     expression_pair,
@@ -33,6 +31,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.parser import ParseError
 from shunter.classad.pieces import REACH, Cutter, balanced_text
+from shunter.classad.printed import PLAIN_INTEGER, PLAIN_STRING
 from shunter.classad.printer import RESERVED_WORDS, format_name
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -112,7 +111,7 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_cutter = Cutter(Layouts(Conversion(_read_piece, _SHARED)), balanced_text(";"))
+_cutter = Cutter(Layouts(Conversion(_read_piece, _SHARED, keeps_expressions=True)), balanced_text(";"))
 
 
 def _format_attribute(line: str) -> Pair:

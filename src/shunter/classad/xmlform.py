@@ -25,7 +25,6 @@ from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
     BLANKS,
-    PLAIN_INTEGER,
     Conversion,
     Pair,
     expression_pair,
@@ -40,6 +39,7 @@ from shunter.classad.lines import (
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.pieces import REACH, Cutter
+from shunter.classad.printed import PLAIN_INTEGER
 from shunter.classad.printer import format_real, format_value, unparse
 from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
 

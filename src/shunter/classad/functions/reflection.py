@@ -9,6 +9,7 @@ from shunter.classad.compiler import compile_metered
 from shunter.classad.functions.conversion import to_text
 from shunter.classad.functions.registry import form, function
 from shunter.classad.limits import MAX_DEPTH, EvaluationError, check_length
+from shunter.classad.lines import new_syntax
 from shunter.classad.nodes import Call, Node, Reference
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import indented_pieces, unparse
@@ -29,7 +30,10 @@ def _printed(node: Node) -> str:
 
 
 # Only short lines are kept, since indentation makes a text's size hard to foresee.
-_printed_line = lru_cache(maxsize=256)(lambda line: _printed(line_node(line)))
+@lru_cache(maxsize=256)
+def _printed_line(line: str) -> str:
+    is_indented = "{" in line or "[" in line
+    return _printed(line_node(line)) if is_indented else new_syntax(line)
 
 
 @form("unparse", 1, 1)

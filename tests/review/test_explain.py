@@ -57,7 +57,8 @@ def test_submit_command_as_attribute(example):
 def test_memory_overwritten_by_stock_transform(example):
     assert "overwrites 6600.000000000001 memory.conf:4" in example("memory.conf", "cpu.ad")
     writes = example("memory.conf", "cpu.ad", "--attr", "requestmemory")
-    assert re.search(r"overwritten 6600.0+1 memory.conf:4 .*\s+EVALSET .*\n final 6000 \S+ \(Memory\)", writes)
+    in_order = r"overwritten 6600.0+1 memory.conf:4 .*\s+EVALSET .*\n final 6000 \S+ \(Memory\)"
+    assert re.search(in_order, writes)
     assert "#SBATCH --mem=6600 " in example("memory-fixed.conf", "cpu.ad")
 
 

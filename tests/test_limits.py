@@ -287,7 +287,7 @@ def bomb():
 def test_endless_input_is_refused(run, bomb, command, file, monkeypatch):
     monkeypatch.setenv("CONDOR_CONFIG", "site.conf")
     maps = f"JOB_ROUTER_CLASSAD_USER_MAP_NAMES = M\nCLASSAD_USER_MAPFILE_M = {file}"
-    files = {"bomb.gz": bomb, "map.conf": site(maps)["site.conf"]}
+    files = {"bomb.gz": bomb * (file == "bomb.gz"), "map.conf": site(maps)["site.conf"]}
     with open("/dev/zero") as zero, subprocess.Popen(["tr", "\\0", "a"], stdin=zero, stdout=-1) as line:
         result = run(command.format(file), files, stdin=line.stdout)
     assert result.status in (1, 2)

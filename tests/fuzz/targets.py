@@ -61,8 +61,8 @@ def _classad(text, expression):
         except ShunterError:
             continue
         spelt = unparse(node)
-        # As in HTCondor, an extreme time is printed unreadably, and `? :` as the tighter `?:`.
-        if "Time(" not in spelt and "'? :'" not in repr(node):
+        # As in HTCondor, an extreme time and `4 .a` are printed unreadably, and `? :` as the tighter `?:`.
+        if not re.search(r"Time\(|[0-9]\.[A-Za-z_']", spelt) and "'? :'" not in repr(node):
             assert _loosely(unparse(parse(spelt))) == _loosely(spelt), spelt
         assert respell(expression, from_old=old, to_old=False) in (None, spelt), spelt
         assert line_node(make_line("X", node)) == node, spelt

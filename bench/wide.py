@@ -206,7 +206,8 @@ AWKWARD: dict[str, tuple[awkward.Jobs, str, list[Row], int]] = {
     "every attribute unique": (awkward.unique, SITE, COMMANDS[:4] + FORMATS, 20),
     "attribute sets that rarely repeat": (awkward.ragged, SITE, ROUTING + FORMATS, 20),
     "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, 20),
-    "a history file": (awkward.history, SITE, COMMANDS[:4], 10),
+    # condor_transform_ads would read the whole file as one ad.
+    "a history file": (awkward.history, SITE, COMMANDS[:3], 10),
     "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, 100),
     "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, 20),
     "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, 10),

@@ -107,14 +107,6 @@ class Router:
         """Route the job by a route already chosen."""
         return self._outcome(Run(job, self.config, self.context, trace), route)
 
-    def apply(self, job: Ad, route: Route, trace: Trace | None = None) -> Ad:
-        """As `send`, but raises TransformError."""
-        outcome = self.send(job, route, trace)
-        if outcome.ad is None:
-            assert outcome.error
-            raise outcome.error
-        return outcome.ad
-
     def _why_ineligible(self, run: Run) -> str:
         if not self.table.is_enabled:
             return "the configuration disables all routing"

@@ -6,9 +6,10 @@ from itertools import combinations
 
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import DEFAULT
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.values import is_true
-from shunter.match.ads import is_partitionable, match_each_other, result, string
+from shunter.match.ads import is_partitionable, match_each_other, string
 from shunter.match.analysis import Matcher
 from shunter.match.claiming import claim, rounded
 from shunter.match.drained import Drained
@@ -42,7 +43,9 @@ def test_answers_equal_those_of_one_slot_at_a_time():
             assert not any(runs(job, Drained(slot).as_ad()) for slot in slots), commands
         for row in (row for row in report.clauses if row.side == "job"):
             clause = compile_expression(parse(row.text, old=True))
-            assert row.true == sum(is_true(result(clause, job, slot, DEFAULT)) for slot in slots), row
+            assert row.true == sum(
+                is_true(evaluate_or_error(clause, job, slot, DEFAULT)) for slot in slots
+            ), row
         verdicts[report.verdict] += 1
     assert all(verdicts[verdict] >= 3 for verdict in ("starts", "busy", "claim-refused", "never")), verdicts
 
@@ -58,7 +61,10 @@ def test_no_clause_of_a_conflict_can_be_spared():
                     whole = compile_expression(
                         parse(" && ".join(["true", *map("({})".format, texts)]), old=True)
                     )
-                    return any(is_true(result(whole, job, Drained(slot).as_ad(), DEFAULT)) for slot in slots)
+                    return any(
+                        is_true(evaluate_or_error(whole, job, Drained(slot).as_ad(), DEFAULT))
+                        for slot in slots
+                    )
 
                 assert not is_met(conflict)
                 assert all(map(is_met, combinations(conflict, len(conflict) - 1)))

@@ -7,11 +7,10 @@ from shunter.batch.request import Loss, LossKind
 from shunter.classad.ad import Ad, line_name, renamed
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate, evaluate_attribute
-from shunter.classad.limits import EvaluationError
+from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.nodes import Node
 from shunter.classad.printer import format_value
-from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Special, Value, type_name
+from shunter.classad.values import AdValue, ListValue, Special, Value, type_name
 from shunter.phrases import clipped
 
 REMOTE = "remote_"
@@ -61,10 +60,7 @@ class Handover:
         return self._evaluate(self.job, name)
 
     def job_expression(self, node: Node) -> Value:
-        try:
-            return evaluate(compile_expression(node), self.job, None, self._context)
-        except EvaluationError:
-            return ERROR
+        return evaluate_or_error(compile_expression(node), self.job, None, self._context)
 
     def source(self, name: str) -> str:
         """The job attribute behind a passed one."""
@@ -111,10 +107,7 @@ class Handover:
         return value is True
 
     def _evaluate(self, ad: Ad, name: str) -> Value:
-        try:
-            return evaluate_attribute(ad, name, None, self._context) if name in ad else UNDEFINED
-        except EvaluationError:
-            return ERROR
+        return attribute_or_error(ad, name, None, self._context)
 
     def _pass(self, name: str, source: str, value: Value) -> None:
         if isinstance(value, ListValue | AdValue):

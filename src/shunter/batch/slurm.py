@@ -9,8 +9,7 @@ from shunter.batch.request import Directive, Loss, SlurmRequest
 from shunter.batch.variables import script_variables
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import evaluate_attribute
-from shunter.classad.limits import EvaluationError
+from shunter.classad.evaluation import attribute_or_error
 
 __all__ = [
     "Destination",
@@ -48,11 +47,8 @@ def parse_destination(grid_resource: str) -> Destination | None:
 
 def slurm_destination(job: Ad, context: Context = DEFAULT) -> Destination | None:
     """None unless this routed job goes to Slurm."""
-    try:
-        universe = evaluate_attribute(job, "JobUniverse", None, context)
-        resource = evaluate_attribute(job, "GridResource", None, context)
-    except EvaluationError:
-        return None
+    universe = attribute_or_error(job, "JobUniverse", None, context)
+    resource = attribute_or_error(job, "GridResource", None, context)
     return parse_destination(resource) if universe == _GRID_UNIVERSE and type(resource) is str else None
 
 

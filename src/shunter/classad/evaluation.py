@@ -4,9 +4,17 @@ from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT, Context
 from shunter.classad.limits import MAX_STEPS, EvaluationError
 from shunter.classad.scope import NO_LINES, Expression, List, Scope, TooDeepError, line_code
-from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
+from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
 
-__all__ = ["EvaluationError", "attributes", "evaluate", "evaluate_attribute", "members"]
+__all__ = [
+    "EvaluationError",
+    "attribute_or_error",
+    "attributes",
+    "evaluate",
+    "evaluate_attribute",
+    "evaluate_or_error",
+    "members",
+]
 
 
 def evaluate(
@@ -35,6 +43,24 @@ def evaluate_attribute(ad: Ad, name: str, target: Ad | None = None, context: Con
         return UNDEFINED
     code = line_code[line]
     return evaluate(code, ad, target, context) if callable(code) else code
+
+
+def evaluate_or_error(
+    expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT
+) -> Value:
+    """As `evaluate`, but a circular or runaway expression has the value `error`."""
+    try:
+        return evaluate(expression, my, target, context)
+    except EvaluationError:
+        return ERROR
+
+
+def attribute_or_error(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
+    """As `evaluate_attribute`, but a circular or runaway attribute has the value `error`."""
+    try:
+        return evaluate_attribute(ad, name, target, context)
+    except EvaluationError:
+        return ERROR
 
 
 def members(value: ListValue) -> list[Value]:

@@ -9,9 +9,9 @@ from contextlib import closing
 
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import Expression, compile_expression
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.values import ERROR, Value, is_true
+from shunter.classad.values import is_true
 from shunter.cli.findings import print_findings
 from shunter.daemon.embedded.actions import Action, act
 from shunter.daemon.embedded.lock import is_served
@@ -62,16 +62,9 @@ def compiled(text: str) -> Expression:
         raise ShunterError(message, help=error.help) from None
 
 
-def value_of(expression: Expression, ad: Ad) -> Value:
-    try:
-        return evaluate(expression, ad)
-    except EvaluationError:
-        return ERROR
-
-
 def meeting(constraints: list[str]) -> Callable[[Ad], bool]:
     tests = [compiled(text) for text in constraints]
-    return lambda ad: all(is_true(value_of(test, ad)) for test in tests)
+    return lambda ad: all(is_true(evaluate_or_error(test, ad)) for test in tests)
 
 
 def id_ranges(ids: Iterable[JobId]) -> str:

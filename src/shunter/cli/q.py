@@ -10,6 +10,7 @@ from contextlib import closing
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.files import AdWriter
 from shunter.classad.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
@@ -19,7 +20,6 @@ from shunter.cli.embedded import (
     compiled,
     meeting,
     note_if_unserved,
-    value_of,
 )
 from shunter.cli.terminal import painter, printable
 from shunter.daemon.embedded.store import FILE, Store, Summary
@@ -98,7 +98,7 @@ def _print_json(objects: Iterable[dict[str, object]]) -> None:
 
 def _print_values(texts: list[str], ads: Iterable[Ad], as_json: bool) -> None:
     columns = [compiled(text) for text in texts]
-    rows = ([value_of(column, ad) for column in columns] for ad in ads)
+    rows = ([evaluate_or_error(column, ad) for column in columns] for ad in ads)
     if as_json:
         _print_json(dict(zip(texts, map(_json_value, row), strict=True)) for row in rows)
         return

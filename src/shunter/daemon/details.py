@@ -2,7 +2,7 @@
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.evaluation import attribute_or_error
 from shunter.daemon.job import string
 
 
@@ -11,10 +11,7 @@ def phrase(job: Ad, name: str) -> str:
 
 
 def amount(job: Ad, name: str, context: Context = DEFAULT) -> int | float | None:
-    try:
-        value = evaluate_attribute(job, name, None, context)
-    except EvaluationError:
-        return None
+    value = attribute_or_error(job, name, None, context)
     return value if (type(value) is int or type(value) is float) and 0 <= value < 1e15 else None
 
 

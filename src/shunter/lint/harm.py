@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
+from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.nodes import Node, operands
 from shunter.classad.values import ERROR, is_true
 from shunter.lint.samples import Sample
 from shunter.lint.site import Site
 from shunter.lint.steps import REQUIREMENTS, Step
-from shunter.match.ads import accepts, number, result, value
+from shunter.match.ads import accepts, number
 from shunter.match.wording import slot_name
 from shunter.routing.route import Route
 
@@ -17,7 +18,7 @@ Notes = tuple[str, ...]
 
 
 def holds(site: Site, clause: Node, job: Ad, slot: Ad) -> bool:
-    return is_true(result(compile_expression(clause), job, slot, site.router.context))
+    return is_true(evaluate_or_error(compile_expression(clause), job, slot, site.router.context))
 
 
 def _example(site: Site, routes: list[Route], wording: str, test: Callable[[Sample, Ad, Ad], bool]) -> Notes:
@@ -52,7 +53,7 @@ def bypassed_clause(site: Site, step: Step) -> Notes:
 
 def failing_match(site: Site, step: Step) -> Notes:
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
-        return value(routed, "Requirements", slot, site.router.context) is ERROR
+        return attribute_or_error(routed, "Requirements", slot, site.router.context) is ERROR
 
     routes = site.routes_of(step) if step.key == REQUIREMENTS else []
     return _example(

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import DEFAULT
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.functions.registry import find_function
 from shunter.classad.nodes import (
     ELVIS,
@@ -26,7 +27,6 @@ from shunter.classad.nodes import (
 from shunter.classad.operators import BINARY
 from shunter.classad.values import UNDEFINED, Value, is_true
 from shunter.lint.expressions import COMPARISONS, IDENTITIES
-from shunter.match.ads import result
 
 T = TypeVar("T")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -121,7 +121,9 @@ def _implies(known: Atom, wanted: Atom) -> bool:
     if wanted.call and known.subject == wanted.inner:
         # `==` lets other spellings through as well, but the route was written for this one.
         word = known.value if _word(known) else None
-        return word is not None and is_true(result(wanted.call, Ad.of({known.subject: word}), None, DEFAULT))
+        return word is not None and is_true(
+            evaluate_or_error(wanted.call, Ad.of({known.subject: word}), None, DEFAULT)
+        )
     is_defined = (
         known.op in COMPARISONS or not known.op or (known.op == "=?=" and known.value is not UNDEFINED)
     )

@@ -6,12 +6,10 @@ from typing import Any, Generic, TypeVar, cast
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import Expression
 from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import EvaluationError, evaluate
-from shunter.classad.scope import line_code
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.strings import split_items
-from shunter.classad.values import ERROR, UNDEFINED, Value, is_true
+from shunter.classad.values import Value, is_true
 from shunter.transform.watch import Watch
 
 T = TypeVar("T")
@@ -24,31 +22,17 @@ _MAX_MEMO_KEYS = 100_000
 _MAX_MEMO_LINES = 1 << 20
 
 
-def result(expression: Expression, my: Ad, target: Ad | None, context: Context) -> Value:
-    """A circular or runaway expression is an error, and so matches nothing."""
-    try:
-        return evaluate(expression, my, target, context)
-    except EvaluationError:
-        return ERROR
-
-
-def value(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
-    line = ad.lines.get(name.lower())
-    code = UNDEFINED if line is None else line_code[line]
-    return result(code, ad, target, context) if callable(code) else code
-
-
 def as_number(found: Value) -> float | None:
     """Infinity and NaN are no amounts."""
     return found if (type(found) is int or type(found) is float) and found - found == 0 else None
 
 
 def number(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> float | None:
-    return as_number(value(ad, name, target, context))
+    return as_number(attribute_or_error(ad, name, target, context))
 
 
 def string(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> str:
-    found = value(ad, name, target, context)
+    found = attribute_or_error(ad, name, target, context)
     return found if type(found) is str else ""
 
 
@@ -58,7 +42,7 @@ def whole(amount: float) -> float:
 
 
 def accepts(ad: Ad, other: Ad, context: Context) -> bool:
-    return is_true(value(ad, "requirements", other, context))
+    return is_true(attribute_or_error(ad, "requirements", other, context))
 
 
 def match_each_other(job: Ad, slot: Ad, context: Context) -> bool:
@@ -77,7 +61,9 @@ def is_older(ad: Ad, version: Version) -> bool:
 
 
 def is_partitionable(slot: Ad) -> bool:
-    return is_true(value(slot, "partitionableslot")) or string(slot, "slottype") == "Partitionable"
+    return (
+        is_true(attribute_or_error(slot, "partitionableslot")) or string(slot, "slottype") == "Partitionable"
+    )
 
 
 def _resources(listed: str) -> dict[str, str]:

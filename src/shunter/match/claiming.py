@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from shunter.classad.ad import Ad, make_line, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.nodes import Call, ListNode, Node
 from shunter.classad.parser import parse
 from shunter.classad.printer import unparse
@@ -18,7 +19,6 @@ from shunter.match.ads import (
     is_older,
     number,
     resources,
-    result,
     string,
     whole,
 )
@@ -230,6 +230,6 @@ class _Dynamic(Derived):
 
         def suits(device: Node) -> bool:
             alone = edited(self.base, {f"available{resource.lower()}": device_line(resource, [device])})
-            return result(test, self._job, alone, context) == 1
+            return evaluate_or_error(test, self._job, alone, context) == 1
 
         return list(filter(suits, devices))

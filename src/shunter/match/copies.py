@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import Ad, line_name, value_line
 from shunter.classad.context import Context
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.printer import format_value
 from shunter.classad.strings import split_items
 from shunter.classad.values import UNDEFINED, Value
@@ -16,7 +17,6 @@ from shunter.match.ads import (
     number,
     resources,
     string,
-    value,
     whole,
 )
 from shunter.match.claiming import Claim, claim, device_line, has_consumption_policy, listed_devices, rounded
@@ -85,7 +85,7 @@ class Packer:
         return True
 
     def _add_child(self, left: Ad, made: Claim) -> None:
-        user = value(self._job, "user")
+        user = attribute_or_error(self._job, "user")
         group = string(self._job, "accountinggroup")
         child: dict[str, Value] = {
             **made.amounts,
@@ -97,7 +97,7 @@ class Packer:
             "state": "Claimed",
             "activity": "Busy",
             "currentrank": 0.0,
-            "name": value(made.slot, "name"),
+            "name": attribute_or_error(made.slot, "name"),
         }
         for key, member in child.items():
             line = left.lines.get(f"child{key}")
@@ -140,7 +140,7 @@ class Packer:
             return None
         parent = slots.first(parents)
         name = parent.spelling(lists[0])
-        user = value(self._job, "user")
+        user = attribute_or_error(self._job, "user")
         claimed = Ad.of({"State": "Claimed", "RemoteUser": user, "RemoteOwner": user}).lines
         reused = edited(claim(self._job, self._larger, parent, self._context).slot, claimed)
         leaks = match_each_other(self._job, reused, self._context)

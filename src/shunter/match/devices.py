@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value
 from shunter.classad.values import Value
-from shunter.match.ads import result
 from shunter.match.slots import Mask
 from shunter.match.survey import Clause, Survey
 
@@ -39,5 +39,7 @@ def device_values(survey: Survey, resource: str, name: str, among: Mask) -> list
 
 def _on_slots(survey: Survey, text: str, among: Mask) -> Iterator[Value | None]:
     expression = compile_expression(parse(text))
-    values = survey.slots.apply(lambda slot: result(expression, slot, None, survey.context), among).each
+    values = survey.slots.apply(
+        lambda slot: evaluate_or_error(expression, slot, None, survey.context), among
+    ).each
     return survey.slots.pick(values, among)

@@ -3,9 +3,10 @@
 import re
 
 from shunter.classad.ad import Ad, line_name, value_line
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.strings import split_items
 from shunter.classad.values import is_true
-from shunter.match.ads import Derived, is_partitionable, number, resources, string, value, whole
+from shunter.match.ads import Derived, is_partitionable, number, resources, string, whole
 
 _LOADS = ("LoadAvg", "CondorLoadAvg", "TotalLoadAvg", "TotalCondorLoadAvg")
 _YEAR = 365 * 24 * 3600
@@ -26,7 +27,7 @@ _OF_A_CLAIM = frozenset(
 
 
 def is_draining(slot: Ad) -> bool:
-    return is_true(value(slot, "draining")) or string(slot, "state") == "Drained"
+    return is_true(attribute_or_error(slot, "draining")) or string(slot, "state") == "Drained"
 
 
 class Drained(Derived):

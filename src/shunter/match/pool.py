@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.classad.ad import Ad
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.files import Entry, Source, read_source
 from shunter.classad.values import is_true
 from shunter.diagnostics import ShunterError
-from shunter.match.ads import string, value
+from shunter.match.ads import string
 
 _DYNAMIC = "DynamicSlot = true"
 
@@ -32,7 +33,7 @@ class Pool:
             self.schedds.append(ad)
         elif kind not in ("machine", "slot"):
             self.others += 1
-        elif is_true(value(ad, "dynamicslot")) or string(ad, "slottype") == "Dynamic":
+        elif is_true(attribute_or_error(ad, "dynamicslot")) or string(ad, "slottype") == "Dynamic":
             self.dynamic += 1
         else:
             self.slots.append(ad)

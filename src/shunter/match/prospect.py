@@ -7,10 +7,11 @@ from typing import NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
+from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.nodes import Call, walk
 from shunter.classad.parser import parse
 from shunter.classad.values import is_true
-from shunter.match.ads import is_partitionable, number, result, string, value
+from shunter.match.ads import is_partitionable, number, string
 from shunter.match.claiming import has_consumption_policy, refusals
 from shunter.match.drained import Drained
 from shunter.match.report import Verdict
@@ -42,7 +43,7 @@ class Prospect(NamedTuple):
 
 
 def _is_free(slot: Ad) -> bool:
-    is_away = is_true(value(slot, "offline")) or is_true(value(slot, "absent"))
+    is_away = is_true(attribute_or_error(slot, "offline")) or is_true(attribute_or_error(slot, "absent"))
     return string(slot, "state") in _FREE_STATES and not is_away
 
 
@@ -106,7 +107,7 @@ class Market:
 
     def _preemption(self, job: Ad, taken: Mask) -> list[str]:
         def prefers(slot: Ad) -> bool:
-            rank = value(slot, "rank", job, self.context)
+            rank = attribute_or_error(slot, "rank", job, self.context)
             is_higher = isinstance(rank, int | float) and rank > (number(slot, "currentrank") or 0)
             return is_higher and string(slot, "state") == "Claimed"
 
@@ -126,7 +127,9 @@ class Market:
         slot, future = self.drained.slots.first(tally.blocks), self.context.clock() + _FAR_FUTURE
         my, target = (job, slot) if tally.clause.side == "job" else (slot, job)
         return is_true(
-            result(compile_expression(tally.clause.node), my, target, Context(clock=lambda: future))
+            evaluate_or_error(
+                compile_expression(tally.clause.node), my, target, Context(clock=lambda: future)
+            )
         )
 
 

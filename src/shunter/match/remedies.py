@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad, line_name, make_line, value_line
 from shunter.classad.clauses import Clause as Examined
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.files import is_private
 from shunter.classad.nodes import Binary, Literal, Node, Reference, references, rewrite, unwrap, walk
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value, unparse
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.classad.values import Value
-from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, value, whole
+from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, whole
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.slots import Mask
 from shunter.match.survey import Clause, Survey, Tally, names_slot
@@ -136,7 +137,9 @@ def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) ->
         is_free = not gentle and (key in job or not is_own) and key in written
         if key.startswith("request") or (is_free and not key.startswith((*_FIXED, "require"))):
             name = job.spelling(written.get(key, key))
-            for new in _nearest(value(job, key), [*offered, *_literals(clause.node), True, False]):
+            for new in _nearest(
+                attribute_or_error(job, key), [*offered, *_literals(clause.node), True, False]
+            ):
                 if not key.startswith("request") or (as_number(new) or 0) > 0:
                     yield set_attribute(name, new)
     if clause.side == "job" and not gentle:
@@ -148,7 +151,8 @@ def _device_changes(survey: Survey, job: Ad, clause: Clause, resource: str, near
     names = {reference.name.lower() for reference in references(job.node(demand) or Literal(True))}
     limits = [(name, limit) for name, _, limit in GPU_LIMITS if limit.lower() in names]
     for name, limit in limits:
-        for new in _nearest(value(job, limit), device_values(survey, resource, name, near))[:_MAX_EDITS]:
+        offered = device_values(survey, resource, name, near)
+        for new in _nearest(attribute_or_error(job, limit), offered)[:_MAX_EDITS]:
             yield set_attribute(limit, new)
     if not limits:
         counted = parse(f"TARGET.{resource} >= Request{resource}")

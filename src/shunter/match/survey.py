@@ -10,11 +10,12 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import Context
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, unwrap
 from shunter.classad.operators import truth
 from shunter.classad.printer import unparse
 from shunter.classad.values import ERROR, UNDEFINED, Value
-from shunter.match.ads import RESOURCE_LIMITS, Memo, result
+from shunter.match.ads import RESOURCE_LIMITS, Memo
 from shunter.match.report import Side
 from shunter.match.slots import Mask, Slots, mask_of
 from shunter.submit.appended import appended_clauses
@@ -243,8 +244,8 @@ class _Test:
     def _evaluator(self, expression: Expression, job: Ad) -> Callable[[Ad], Value]:
         context = self._context
         if self._clause.side == "job":
-            return lambda slot: result(expression, job, slot, context)
-        return lambda slot: result(expression, slot, job, context)
+            return lambda slot: evaluate_or_error(expression, job, slot, context)
+        return lambda slot: evaluate_or_error(expression, slot, job, context)
 
     def _evaluate(self, job: Ad) -> tuple[int, tuple[str, ...]]:
         value_on = self._evaluator(self._expression, job)

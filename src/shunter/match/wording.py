@@ -8,11 +8,12 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.clauses import Clause as Examined
 from shunter.classad.clauses import examine
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.files import is_private
 from shunter.classad.nodes import Literal, references
 from shunter.classad.printer import format_value
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
-from shunter.match.ads import as_number, string, value
+from shunter.match.ads import as_number, string
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.report import Row
 from shunter.match.slots import Mask
@@ -144,8 +145,9 @@ class Narrator:
         return (*facts, f"a {self._noun} has at most {most} available")
 
     def _job_value(self, job: Ad, key: str, among: Mask) -> str:
-        name, found = job.spelling(key), value(job, key, self._slots.first(among), self._survey.context)
-        is_plain = found == value(job, key, None, self._survey.context) and as_number(found) is not None
+        name, context = job.spelling(key), self._survey.context
+        found = attribute_or_error(job, key, self._slots.first(among), context)
+        is_plain = found == attribute_or_error(job, key, None, context) and as_number(found) is not None
         shown = format_value(found, old=True) if is_plain else job.text(key) or ""
         owner = "" if key.startswith("request") else "the job's "
         return f"{owner}{name} is {shortened(shown, _VALUE_WIDTH)}"

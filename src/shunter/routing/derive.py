@@ -2,7 +2,7 @@
 
 from shunter.classad.ad import Ad, line_name, renamed, value_line
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.values import Value
 from shunter.routing.remaps import remap
 from shunter.routing.route import Route
@@ -86,8 +86,5 @@ def _fold_remaps(ad: Ad, context: Context) -> None:
 
 
 def string_attribute(ad: Ad, name: str, context: Context) -> str | None:
-    try:
-        value = evaluate_attribute(ad, name, None, context)
-    except EvaluationError:
-        return None
+    value = attribute_or_error(ad, name, None, context)
     return value if isinstance(value, str) else None

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, renamed, value_line
 from shunter.classad.compiler import compile_expression
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.longform import parse_line
 from shunter.classad.nodes import Literal, unwrap
 from shunter.classad.parser import ParseError
-from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.classad.values import UNDEFINED, Value
 from shunter.config.errors import excerpt
 from shunter.config.iteration import whole_number
 from shunter.config.syntax import list_items
@@ -166,10 +166,7 @@ class Draft:
         node = line_node(line)
         if isinstance(node, Literal):
             return node.value
-        try:
-            return evaluate(compile_expression(node), Ad(self.lines))
-        except EvaluationError:
-            return ERROR
+        return evaluate_or_error(compile_expression(node), Ad(self.lines))
 
     def literal_number(self, attribute: str) -> float | None:
         line = self.lines.get(attribute.lower())

@@ -3,9 +3,9 @@
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
-from shunter.classad.values import ERROR, Value, is_true
+from shunter.classad.values import Value, is_true
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 
@@ -28,10 +28,7 @@ class Condition:
         """A circular or runaway evaluation is an error, so that no job can match by breaking the test."""
         if self._expression is None:
             self._expression = compile_expression(self.node, detached=True)
-        try:
-            return evaluate(self._expression, job, target, context)
-        except EvaluationError:
-            return ERROR
+        return evaluate_or_error(self._expression, job, target, context)
 
     def holds(self, job: Ad, context: Context, target: Ad | None = None) -> bool:
         return is_true(self.value(job, context, target))

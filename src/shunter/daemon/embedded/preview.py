@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.printer import format_value
-from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.classad.values import UNDEFINED, Value
 from shunter.daemon.job import IDLE, constant
 from shunter.routing.router import Router
 from shunter.submit.resources import DEFAULT_MEMORY
@@ -62,7 +62,4 @@ class Preview:
                 yield f"on route {route}, {loss.reason}", loss.help
 
     def _value(self, ad: Ad, name: str) -> Value:
-        try:
-            return evaluate_attribute(ad, name, None, self._router.context)
-        except EvaluationError:
-            return ERROR
+        return attribute_or_error(ad, name, None, self._router.context)

@@ -14,6 +14,7 @@ __all__ = [
     "evaluate_attribute",
     "evaluate_or_error",
     "members",
+    "string_attribute",
 ]
 
 
@@ -61,6 +62,12 @@ def attribute_or_error(ad: Ad, name: str, target: Ad | None = None, context: Con
         return evaluate_attribute(ad, name, target, context)
     except EvaluationError:
         return ERROR
+
+
+def string_attribute(ad: Ad, name: str, context: Context = DEFAULT) -> str | None:
+    """None unless the attribute's value is a string."""
+    value = attribute_or_error(ad, name, None, context)
+    return value if isinstance(value, str) else None
 
 
 def members(value: ListValue) -> list[Value]:

@@ -10,6 +10,7 @@ from typing import TextIO, cast
 
 from shunter import __version__
 from shunter.classad.ad import Ad
+from shunter.classad.evaluation import string_attribute
 from shunter.classad.files import AdWriter, Entry, read_ads
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import report
@@ -17,7 +18,6 @@ from shunter.cli.steps import print_steps
 from shunter.cli.terminal import OUTPUT_BUFFER, buffer_stdout, printable, with_progress
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.jobs import forget_routing
-from shunter.routing.derive import string_attribute
 from shunter.routing.loading import router_from
 from shunter.routing.route import Route
 from shunter.routing.router import Router, job_id

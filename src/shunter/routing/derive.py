@@ -2,7 +2,7 @@
 
 from shunter.classad.ad import Ad, line_name, renamed, value_line
 from shunter.classad.context import Context
-from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.evaluation import string_attribute
 from shunter.classad.values import Value
 from shunter.routing.remaps import remap
 from shunter.routing.route import Route
@@ -83,8 +83,3 @@ def _fold_remaps(ad: Ad, context: Context) -> None:
             path = string_attribute(ad, stream, context)
             if path is not None and (final := remap(rules, path)) != path:
                 ad.set(stream, final)
-
-
-def string_attribute(ad: Ad, name: str, context: Context) -> str | None:
-    value = attribute_or_error(ad, name, None, context)
-    return value if isinstance(value, str) else None

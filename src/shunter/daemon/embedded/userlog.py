@@ -13,12 +13,12 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT
+from shunter.classad.evaluation import string_attribute
 from shunter.classad.strings import to_bytes
 from shunter.daemon.details import cpu_usage, phrase
 from shunter.daemon.embedded.record import Job
 from shunter.daemon.embedded.store import Store
 from shunter.daemon.job import COMPLETED, HELD, REMOVED, RUNNING, JobId, constant, id_order, integer, status
-from shunter.routing.derive import string_attribute
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shunter.classad import environment as syntax
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
+from shunter.classad.evaluation import string_attribute
 from shunter.daemon.job import constant
 from shunter.daemon.runners.runner import (
     BAD_FOLDER,
@@ -19,7 +20,6 @@ from shunter.daemon.runners.runner import (
 )
 from shunter.daemon.runners.sandbox import inputs_of, remaps_of, sandbox_of
 from shunter.diagnostics import ShunterError
-from shunter.routing.derive import string_attribute
 from shunter.routing.remaps import remap, remap_table
 from shunter.submit.host import url_scheme
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
+from shunter.classad.evaluation import string_attribute
 from shunter.daemon.job import constant, integer
 from shunter.daemon.runners.runner import CANNOT_DELIVER, Exited, Failed
 from shunter.diagnostics import ShunterError
-from shunter.routing.derive import string_attribute
 from shunter.routing.remaps import remap
 from shunter.submit.draft import comma_list
 

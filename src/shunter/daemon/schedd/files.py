@@ -8,6 +8,7 @@ from time import monotonic, time
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT
+from shunter.classad.evaluation import string_attribute
 from shunter.daemon.accounts import Account
 from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, integer, owner
 from shunter.daemon.queue import Change, Step, Submission
@@ -18,7 +19,6 @@ from shunter.daemon.schedd.records import log_request, long_form
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.waiting import Alarms
 from shunter.diagnostics import ShunterError
-from shunter.routing.derive import string_attribute
 
 log = logging.getLogger(__name__)
 

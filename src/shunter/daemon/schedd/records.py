@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from shunter.classad.ad import Ad, ExactLine, line_text
 from shunter.classad.context import DEFAULT
+from shunter.classad.evaluation import string_attribute
 from shunter.classad.nodes import Literal, Node, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import Value
@@ -15,7 +16,6 @@ from shunter.daemon.queue import GUARDED, Change, Event
 from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.queuelog import UNREADABLE
 from shunter.diagnostics import ShunterError
-from shunter.routing.derive import string_attribute
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LOG_FILES = ("userlog", "dagmannodeslog")

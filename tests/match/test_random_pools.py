@@ -9,10 +9,12 @@ from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.values import is_true
-from shunter.match.ads import is_partitionable, match_each_other, string
+from shunter.match import copies, startds
+from shunter.match.ads import is_partitionable, match_each_other, number, string
 from shunter.match.analysis import Matcher
 from shunter.match.claiming import claim, rounded
 from shunter.match.drained import Drained
+from shunter.match.portions import portions
 from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
 
 
@@ -48,6 +50,34 @@ def test_answers_equal_those_of_one_slot_at_a_time():
             ), row
         verdicts[report.verdict] += 1
     assert all(verdicts[verdict] >= 3 for verdict in ("starts", "busy", "claim-refused", "never")), verdicts
+
+
+def test_counting_copies_by_arithmetic_equals_claiming_them_one_by_one(monkeypatch):
+    def answers():
+        for seed in range(40):
+            rng = random.Random(seed)
+            slots = [random_slot(rng, number) for number in range(12)]
+            for slot in rng.sample(slots, 6):
+                slot.set("Start", True)
+                slot.set("DiskQuantum", rng.choice((1, 4096, 10**6)))
+                slot.set("CondorVersion", rng.choice(("24.0.7", "25.7.2")))
+            matcher = Matcher(pool_of(*slots), everywhere=True)
+            for _ in range(4):
+                # Sizes that nearly divide a slot's, so that rounding decides the last copy.
+                memory, disk = (
+                    max(1, number(rng.choice(slots), name) // rng.randint(1, 5) - rng.choice((0, 1, 200)))
+                    for name in ("Memory", "Disk")
+                )
+                sizes = f"request_memory = {memory}\nrequest_disk = {disk}"
+                yield matcher.report(submitted(sizes))
+                yield matcher.report(submitted(f"{random_commands(rng)}\n{sizes}"))
+
+    counted = []
+    monkeypatch.setattr(copies, "portions", lambda *given: counted.append(given) or portions(*given))
+    quick = list(answers())
+    assert len(counted) > 300
+    monkeypatch.setattr(startds, "has_usual_limits", lambda slot: False)
+    assert list(answers()) == quick
 
 
 def test_no_clause_of_a_conflict_can_be_spared():

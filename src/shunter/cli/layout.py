@@ -1,12 +1,15 @@
-"""What the reports of `explain`, `diff` and `test` share: columns and JSON."""
+"""What the reports of `explain`, `diff`, `test` and `match` share: columns and JSON."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
+from typing import TypeVar
 
 from shunter.cli.terminal import Paint, printable
 from shunter.diagnostics import Finding, Span
 from shunter.review.excerpts import contrast
 
+T = TypeVar("T")
 # A text and its style.
 Cell = tuple[str, str]
 
@@ -14,25 +17,34 @@ PLACE = "cyan"
 ABSENT = "(unset)"
 GAP: Cell = ("", "")
 LINE_WIDTH = 100
+_MOST_REMEMBERED = 256
+_SCALARS = frozenset((str, int, bool, type(None)))
 _HANGING = "      "
 
 
 def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") -> Iterator[str]:
     """Aligned lines. A row's last cell may be as long as it likes without widening its column."""
-    table = [[(printable(text), style) for text, style in row] for row in rows]
-    widths: dict[int, int] = {}
-    for row in table:
-        while len(row) > 1 and not row[-1][0]:
-            row.pop()
-        for at, (text, _) in enumerate(row[:-1]):
-            widths[at] = max(widths.get(at, 0), len(text))
-    for row in table:
-        cells = [
-            (paint(text, style) if style and text else text) + " " * (widths.get(at, 0) - len(text))
-            for at, (text, style) in enumerate(row)
-            if widths.get(at) or at == len(row) - 1
-        ]
-        yield (indent + "  ".join(cells)).rstrip()
+    table = []
+    widths: list[int] = []
+    for row in rows:
+        texts = [text for text, _ in row]
+        while len(texts) > 1 and not texts[-1]:
+            texts.pop()
+        if not "".join(texts).isprintable():
+            texts = [*map(printable, texts)]
+        table.append((row, texts))
+        for at in range(len(texts) - 1):
+            if at == len(widths):
+                widths.append(0)
+            if len(texts[at]) > widths[at]:
+                widths[at] = len(texts[at])
+    for row, texts in table:
+        line = indent
+        for at, text in enumerate(texts):
+            line += paint(text, style) if text and (style := row[at][1]) else text
+            if at < len(widths) and widths[at]:
+                line += " " * (widths[at] - len(text) + 2)
+        yield line.rstrip()
 
 
 def annotated(entries: Iterable[tuple[list[Cell], list[Cell]]]) -> Iterator[list[Cell]]:
@@ -53,14 +65,43 @@ def arrow(old: str | None, new: str | None, width: int | None) -> str:
     return " -> ".join(ABSENT if value is None else value for value in contrast(old, new, width))
 
 
+def remembering(render: Callable[[T], str]) -> Callable[[T], str]:
+    """For the results that jobs share. They are known by identity: a hash costs as much as the text."""
+    known: dict[int, tuple[T, str]] = {}
+
+    def remembered(result: T) -> str:
+        if id(result) not in known:
+            if len(known) == _MOST_REMEMBERED:
+                known.clear()
+            known[id(result)] = result, render(result)
+        return known[id(result)][1]
+
+    return remembered
+
+
+def print_json_list(members: Iterable[str]) -> None:
+    """One member to a line, as each comes. The list is closed even if the input breaks off."""
+    sys.stdout.write("[")
+    try:
+        for count, member in enumerate(members):
+            sys.stdout.write(f"{',' * bool(count)}\n{member}")
+    finally:
+        sys.stdout.write("\n]\n")
+
+
 def plain(value: object) -> object:
     """Named tuples as dicts, ready for `json.dumps`."""
     if isinstance(value, Span):
         return {"file": value.file, "line": value.line, "column": value.column}
     if isinstance(value, Finding):
-        value = {field: getattr(value, field) for field in ("rule", "message", "span", "label", "help")}
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        value = value._asdict()
+        return plain({field: getattr(value, field) for field in ("rule", "message", "span", "label", "help")})
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return dict(zip(value, _plain_items(value.values()), strict=True))
+    if not isinstance(value, list | tuple):
+        return value
+    fields, items = getattr(value, "_fields", None), _plain_items(value)
+    return dict(zip(fields, items, strict=True)) if fields else items
+
+
+def _plain_items(items: Iterable[object]) -> list[object]:
+    return [item if type(item) in _SCALARS else plain(item) for item in items]

@@ -5,9 +5,10 @@ Exit status: 0 if every job starts or may (`depends`), 1 if one does not, 2 if a
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from shunter.classad.ad import Ad
+from shunter.cli.layout import plain, print_json_list, remembering
 from shunter.cli.match_text import Judged, print_text
 from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
 from shunter.cli.terminal import with_progress
@@ -60,7 +61,7 @@ def run(arguments: Namespace) -> int:
     if arguments.format == "json":
         _print_json(session.judged())
     else:
-        print_text(session.judged(), whole=arguments.all)
+        print_text(session.judged(), whole=arguments.all, is_routed=bool(arguments.config))
     return session.status
 
 
@@ -127,24 +128,18 @@ class _Session:
 
 
 def _print_json(judged: Iterator[Judged]) -> None:
-    """A list, one job to a line."""
     import json
 
-    last, members = None, ""
-    sys.stdout.write("[")
-    try:
-        for count, (job, route, found) in enumerate(judged):
-            if found is not last:
-                last, members = found, json.dumps(_as_data(found))[1:]
-            head = json.dumps({"job": job.label, "file": job.file, "line": job.line, "route": route})[:-1]
-            sys.stdout.write(f"{',' * bool(count)}\n{head}, {members}")
-    finally:
-        sys.stdout.write("\n]\n")
+    members: Callable[[Report], str] = remembering(lambda found: json.dumps(_as_data(found))[1:])
+    print_json_list(
+        json.dumps({"job": job.label, "file": job.file, "line": job.line, "route": route})[:-1]
+        + ", "
+        + members(found)
+        for job, route, found in judged
+    )
 
 
 def _as_data(found: Report) -> object:
-    from shunter.cli.layout import plain
-
     schedds = [
         answer._asdict() | {"ad": {name: answer.ad.text(name) for name in answer.ad}}
         for answer in found.schedds

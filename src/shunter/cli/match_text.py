@@ -1,10 +1,12 @@
 """The text that `match` prints."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
-from shunter.cli.layout import Cell, columns
+from shunter.cli.layout import Cell, columns, remembering
 from shunter.cli.terminal import Paint, painter, printable
 from shunter.jobs import Job
 from shunter.match.copies import MAX_COPIES
@@ -24,9 +26,12 @@ class Judged(NamedTuple):
     report: Report
 
 
-def print_text(judged: Iterable[Judged], *, whole: bool) -> None:
+def print_text(judged: Iterable[Judged], *, whole: bool, is_routed: bool) -> None:
     """A run of jobs with the same answer is printed once."""
     paint = painter(sys.stdout)
+    body: Callable[[Report], str] = remembering(
+        lambda report: "".join(f"\n{line}" for line in _lines(report, is_routed, paint, whole))
+    )
     last: Judged | None = None
     alike, first, final = 0, "", ""
 
@@ -44,19 +49,22 @@ def print_text(judged: Iterable[Judged], *, whole: bool) -> None:
             alike += 1
             continue
         close_run()
-        print("\n" * bool(last) + "\n".join(_lines(current, paint, whole)))
+        print("\n" * bool(last) + _headline(current, paint) + body(current.report))
         last, alike = current, 0
     close_run()
 
 
-def _lines(judged: Judged, paint: Paint, whole: bool) -> Iterator[str]:
+def _headline(judged: Judged, paint: Paint) -> str:
     job, route, report = judged
     title = printable(f"job {job.label} ({job.file}:{job.line})" + f", routed by {route}" * bool(route))
-    yield f"{paint(title, 'bold')}: {paint(report.verdict, _STYLES.get(report.verdict, 'bold red'))}"
+    return f"{paint(title, 'bold')}: {paint(report.verdict, _STYLES.get(report.verdict, 'bold red'))}"
+
+
+def _lines(report: Report, is_routed: bool, paint: Paint, whole: bool) -> Iterator[str]:
     yield from (f"  - {printable(reason)}" for reason in report.reasons)
     sections = [
         (
-            f"Changes {'to the routed job ' * bool(route)}that help (checked)",
+            f"Changes {'to the routed job ' * is_routed}that help (checked)",
             [printable(f"  {_advice(each)}") for each in report.suggestions],
         ),
         ("Copies of the job that start, by machine", list(_landings(report.copies, paint))),
@@ -111,22 +119,25 @@ def _table(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:
     fields += ["error"] * any(row.error for row in rows)
     fields += ["drained"] * any(row.drained not in (None, row.true) for row in rows)
     width = len(f"{max((row.true + row.false + row.undefined + row.error for row in rows), default=0):,}")
-    blank: list[Cell] = [("", "")] * len(fields)
-    table: list[list[Cell]] = []
+    names = [field.rjust(width) for field in fields]
+    widths, counts_of = tuple(map(len, names)), attrgetter(*fields)
+    margin = "  " + "  ".join(paint(name, "dim") for name in names)
+    blank = " " * (sum(widths) + 2 * len(widths))
     heading = ""
     for row in rows:
         if heading != (heading := f"{row.side}: {row.within}"):
-            names = [(field.rjust(width), "dim") for field in fields]
-            table.append([*(blank if table else names), (heading, "bold")])
-        counts = [getattr(row, field) for field in fields]
-        cells: list[Cell] = [
-            (("-" if count is None else f"{count:,}").rjust(max(width, len(field))), "")
-            for field, count in zip(fields, counts, strict=True)
-        ]
-        table.append([*cells, (f"  {_described(row, whole)}", "" if row.true else "red")])
+            yield f"{margin}  {paint(printable(heading), 'bold')}"
+            margin = blank
+        text = printable(_described(row, whole))
+        yield f"  {_counts(counts_of(row), widths)}    {text if row.true else paint(text, 'red')}"
         if row.values:
-            table.append([*blank, (f"    {'; '.join(row.values)}", "cyan")])
-    return columns(table, paint)
+            yield f"{blank}      {paint(printable('; '.join(row.values)), 'cyan')}"
+
+
+@lru_cache(maxsize=1024)
+def _counts(counts: tuple[int | None, ...], widths: tuple[int, ...]) -> str:
+    texts = ("-" if count is None else f"{count:,}" for count in counts)
+    return "  ".join(map(str.rjust, texts, widths))
 
 
 def _checklist(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Read values from ads, and see an ad with changes while the original stays as it is."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, cast
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
@@ -12,14 +13,10 @@ from shunter.classad.strings import split_items
 from shunter.classad.values import Value, is_true
 from shunter.transform.watch import Watch
 
-T = TypeVar("T")
 Version = tuple[int, ...]
 
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk")
 RESOURCE_LIMITS = "withinresourcelimits"
-# A GPU's properties are looked up in the job first, under a name that is that GPU's alone.
-_MAX_MEMO_KEYS = 100_000
-_MAX_MEMO_LINES = 1 << 20
 
 
 def as_number(found: Value) -> float | None:
@@ -55,9 +52,18 @@ def parse_version(text: str) -> Version | None:
     return tuple(map(int, found[1].split("."))) if found else None
 
 
+@lru_cache(maxsize=64)
+def _version_in(line: str | None) -> Version | None:
+    return parse_version(string(Ad({"condorversion": line} if line else {}), "condorversion"))
+
+
+def version_of(ad: Ad) -> Version | None:
+    return _version_in(ad.lines.get("condorversion"))
+
+
 def is_older(ad: Ad, version: Version) -> bool:
     """An ad that names no version counts as current."""
-    return (parse_version(string(ad, "condorversion")) or version) < version
+    return (version_of(ad) or version) < version
 
 
 def is_partitionable(slot: Ad) -> bool:
@@ -113,28 +119,3 @@ class Derived(Mapping[str, str]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
-
-
-class Memo(Generic[T]):
-    """One computation's results, shared between jobs that agree on every line that it has read."""
-
-    __slots__ = ("_keys", "_results", "_size")
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._keys: list[str] = []
-        self._results: dict[tuple[str | None, ...], T] = {}
-
-    def result(self, job: Ad, compute: Callable[[Ad], T]) -> T:
-        known = self._results.get(tuple(map(job.lines.get, self._keys)))
-        if known is not None:
-            return known
-        watch = Watch(job.lines)
-        computed = compute(Ad(watch.as_dict()))
-        unseen = sorted(watch.reads.keys() - self._keys)
-        if not watch.read_everything and len(self._keys) + len(unseen) <= _MAX_MEMO_KEYS:
-            if unseen or len(self._results) >= min(self._size, _MAX_MEMO_LINES / (len(self._keys) + 1)):
-                self._keys += unseen
-                self._results.clear()
-            self._results[tuple(map(job.lines.get, self._keys))] = computed
-        return computed

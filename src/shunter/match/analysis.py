@@ -11,11 +11,12 @@ from shunter.classad.clauses import Clause as Examined
 from shunter.classad.clauses import examine
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
-from shunter.match.ads import Memo, Version, edited, number, parse_version, resources, string
+from shunter.match.ads import Version, edited, number, resources, string, version_of
 from shunter.match.claiming import Claim, claim, forgets_the_keyboard, rounded
 from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import Packer
 from shunter.match.drained import is_draining
+from shunter.match.memo import Memo
 from shunter.match.pool import Pool
 from shunter.match.prospect import Market, Prospect
 from shunter.match.remedies import Plan, plans, resizings
@@ -73,7 +74,7 @@ class Matcher:
 
     def report(self, job: Ad) -> Report:
         """Jobs that differ in nothing that matters get the same object."""
-        return self._reports.result(job, self._report)
+        return self._reports.result(job, lambda seen: self._report(Ad(seen.as_dict())))
 
     def _report(self, job: Ad) -> Report:
         is_periodic = "DeferralTime" not in job and any(name in job for name in _CRON)
@@ -124,9 +125,11 @@ class Matcher:
         )
 
     def _starting(self, job: Ad, prospect: Prospect, report: Report) -> Report:
-        versions = {parse_version(string(ad, "condorversion")) for ad in own_schedds(job, self._pool.schedds)}
-        packer = Packer(job, self._context, self._version or min(filter(None, versions), default=None))
-        copies = packer.copies(self._market.slots, prospect, everywhere=self._everywhere)
+        versions = map(version_of, own_schedds(job, self._pool.schedds))
+        packer = Packer(
+            self._market, job, prospect, self._version or min(filter(None, versions), default=None)
+        )
+        copies = packer.copies(everywhere=self._everywhere)
         reasons = [f"{self._share(prospect.accepting)} can run it now", *report.reasons]
         if prospect.refusing:
             reasons += self._refusal(job, prospect, *self._sample_claim(job, prospect))

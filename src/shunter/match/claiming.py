@@ -1,13 +1,14 @@
 """What the startd does with a match to a partitionable slot: carve out a dynamic slot, and test it twice."""
 
 import re
+from collections.abc import Container
 from typing import Literal, NamedTuple
 
-from shunter.classad.ad import Ad, make_line, value_line
+from shunter.classad.ad import Ad, renamed, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.nodes import Call, ListNode, Node
+from shunter.classad.nodes import ListNode, Node
 from shunter.classad.parser import parse
 from shunter.classad.printer import unparse
 from shunter.match.ads import (
@@ -22,14 +23,17 @@ from shunter.match.ads import (
     string,
     whole,
 )
-from shunter.match.slots import Mask, Slots
-from shunter.match.survey import Survey, Tally
 
 # The defaults of MODIFY_REQUEST_EXPR_*. A site's own do not show in the ads.
-_QUANTA = {"RequestCpus": "{1}", "RequestMemory": "{128}", "RequestDisk": "{TARGET.DiskQuantum ?: 1024}"}
+MEMORY_QUANTUM, DISK_QUANTUM = 128, 1024
+_QUANTA = {
+    "RequestCpus": 1,
+    "RequestMemory": MEMORY_QUANTUM,
+    "RequestDisk": f"TARGET.DiskQuantum ?: {DISK_QUANTUM}",
+}
 # Only a job ad that was written by hand lacks a request. No real slot matches one, so none refuses it.
 _LEAST = {"Cpus": 1, "Memory": 128, "Disk": 1024}
-_TRUSTS_THE_MATCH = (9, 8)
+TRUSTS_THE_MATCH = (9, 8)
 _GIVES_EXACT_DISK = (25, 4)
 _UNSET_IDLE_TIMES = {"keyboardidle": "KeyboardIdle = -1", "consoleidle": None}
 _DISK_SLOP = 1024
@@ -65,52 +69,23 @@ def rounded(job: Ad) -> Ad:
     """The job with its requests rounded up, as the startd first tries them."""
     lines = {}
     for name, quantum in _QUANTA.items():
-        if (request := job.node(name)) is not None:
-            lines[name.lower()] = make_line(name, Call("quantize", [request, parse(quantum)]))
+        if request := job.lines.get(name.lower()):
+            # So that the expression is the same for every job, and is parsed once.
+            lines[f"_unrounded{name.lower()}"] = renamed(request, f"_unrounded{name}")
+            lines[name.lower()] = f"{name} = quantize(_unrounded{name},{{ {quantum} }})"
     return edited(job, lines)
 
 
-def refusals(survey: Survey, job: Ad, among: Mask) -> Mask:
-    """Of these partitionable slots that match the job, those that will not run it."""
-    if not among:
-        return 0
-    slots, context, larger = survey.slots, survey.context, rounded(job)
-    retested = survey.slot_side(larger)
-    roomy = survey.passing(retested)
-    settled = _settled(slots, [*survey.slot_side(job), *retested])
-
-    def refusing(sized: Ad, group: Mask) -> Mask:
-        def refuses(slot: Ad) -> bool:
-            return _claim(job, sized, slot, context).refused is not None
-
-        return slots.where(refuses, group & ~settled) | slots.where(
-            lambda slot: refuses(_limits_only(slot)), group & settled
-        )
-
-    return refusing(larger, among & roomy) | refusing(job, among & ~roomy)
+def differs_on_dynamic_slots(key: str, resources: Container[str], forgets_keyboard: bool) -> bool:
+    return (
+        _resource_of(key) in resources
+        or key in (*_DYNAMIC, "name", "dslotid", "parentslotid")
+        or key.startswith(_OF_THE_PARENT)
+        or (forgets_keyboard and key in _UNSET_IDLE_TIMES)
+    )
 
 
-def _settled(slots: Slots, tallies: list[Tally]) -> Mask:
-    """Slots whose START reads nothing that differs on a dynamic slot, and so need not be tested again."""
-    kinds = {key for slot in slots.distinct("machineresources") for key in resources(slot)}
-    changing = {*kinds, *_DYNAMIC, "name", "dslotid", "parentslotid"}
-    if any(map(forgets_the_keyboard, slots.distinct("condorversion"))):
-        changing.update(_UNSET_IDLE_TIMES)
-    settled = slots.everyone
-    for clause, among, _, outcome in tallies:
-        if clause.within.lower() != RESOURCE_LIMITS and any(
-            _resource_of(key) in changing or key.startswith(_OF_THE_PARENT) for key in outcome.slot_keys
-        ):
-            settled &= ~among
-    return settled
-
-
-def _limits_only(slot: Ad) -> Ad:
-    line = "Requirements = WithinResourceLimits" if _tests_limits(slot) else "Requirements = true"
-    return edited(slot, {"requirements": line})
-
-
-def _tests_limits(slot: Ad) -> bool:
+def tests_limits(slot: Ad) -> bool:
     return _ENDS_WITH_LIMITS.search(slot.text("requirements") or "") is not None
 
 
@@ -120,18 +95,18 @@ def _resource_of(key: str) -> str:
 
 def claim(job: Ad, larger: Ad, slot: Ad, context: Context) -> Claim:
     """`larger` is `rounded(job)`. If that does not fit, all the rounding is dropped."""
-    return _claim(job, larger if accepts(slot, larger, context) else job, slot, context)
+    return claim_as_sized(job, larger if accepts(slot, larger, context) else job, slot, context)
 
 
-def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
+def claim_as_sized(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
     amounts: dict[str, float] = {}
     fixed: dict[str, str] = {}
     by_policy = has_consumption_policy(parent)
     # Where the match has shown that there is enough, reading how much would keep slots from sharing a result.
-    is_enough = _tests_limits(parent) and (
+    is_enough = tests_limits(parent) and (
         not by_policy or "Consumption" in (parent.text(RESOURCE_LIMITS) or "")
     )
-    slot = _Dynamic(parent, job, amounts, context).as_ad()
+    slot = DynamicSlot(parent, job, amounts, context).as_ad()
     for key, name in resources(parent).items():
         amount = number(sized, f"Request{name}", parent, context)
         if amount is not None and sized is not job and name in STANDARD_RESOURCES:
@@ -139,7 +114,7 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
         if by_policy and f"Consumption{name}" in parent:
             asking = sized if amount is not None else edited(sized, Ad.of({f"Request{name}": 0}).lines)
             amount = number(parent, f"Consumption{name}", asking, context)
-        amounts[key] = _granted(name, amount, parent)
+        amounts[key] = granted(name, amount, parent)
         if (
             (amount is None and name in ("Memory", "Disk") and f"Request{name}" in job)
             or (name == "Cpus" and amounts[key] <= 0)
@@ -150,12 +125,12 @@ def _claim(job: Ad, sized: Ad, parent: Ad, context: Context) -> Claim:
     asked = edited(job, fixed)
     if not accepts(slot, asked, context):
         return Claim(slot, asked, amounts, "claim")
-    if is_older(parent, _TRUSTS_THE_MATCH) and not accepts(asked, slot, context):
+    if is_older(parent, TRUSTS_THE_MATCH) and not accepts(asked, slot, context):
         return Claim(slot, asked, amounts, "job")
     return Claim(slot, job, amounts, "activation" if fixed and not accepts(slot, job, context) else None)
 
 
-def _granted(resource: str, request: float | None, parent: Ad) -> float:
+def granted(resource: str, request: float | None, parent: Ad) -> float:
     if request is None:
         return _LEAST.get(resource, 0)
     if resource == "Disk":
@@ -188,7 +163,7 @@ def device_line(resource: str, devices: list[Node]) -> str:
     return f"Available{resource} = {unparse(ListNode(devices), old=True)}"
 
 
-class _Dynamic(Derived):
+class DynamicSlot(Derived):
     """A new dynamic slot, before the job runs on it."""
 
     __slots__ = ("_amounts", "_context", "_job")

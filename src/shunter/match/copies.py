@@ -1,9 +1,10 @@
 """How many copies of a job land on a machine: claim its slots, then what is left, until refused."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import repeat
 
 from shunter.classad.ad import Ad, line_name, value_line
-from shunter.classad.context import Context
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.printer import format_value
 from shunter.classad.strings import split_items
@@ -19,10 +20,19 @@ from shunter.match.ads import (
     string,
     whole,
 )
-from shunter.match.claiming import Claim, claim, device_line, has_consumption_policy, listed_devices, rounded
-from shunter.match.prospect import Prospect
+from shunter.match.claiming import (
+    Claim,
+    DynamicSlot,
+    claim,
+    device_line,
+    has_consumption_policy,
+    listed_devices,
+    rounded,
+)
+from shunter.match.portions import minds_claims, portions
+from shunter.match.prospect import Market, Prospect
 from shunter.match.report import Copies, Landing
-from shunter.match.slots import Slots
+from shunter.match.slots import Mask, includes
 
 MAX_COPIES = 4096
 # Further machines are left out after this many of them, or this many claims.
@@ -35,34 +45,53 @@ _LEFTOVERS_OBEY_LIMITS = (24, 7, 3)
 class Packer:
     """`cautions` gathers the ways in which a limit that the job sets would not hold."""
 
-    def __init__(self, job: Ad, context: Context, schedd_version: Version | None) -> None:
-        self._job, self._larger, self._context = job, rounded(job), context
-        self._version = schedd_version
+    def __init__(self, market: Market, job: Ad, prospect: Prospect, schedd_version: Version | None) -> None:
+        self._market, self._job, self._prospect = market, job, prospect
+        self._context, self._version = market.context, schedd_version
+        self._requests = market.startds.fixed_requests(job)
+        self._usual = market.startds.usual(job, prospect.now)
+        self._minds_claims = minds_claims(self._requests, prospect.now)
         self.cautions: dict[str, None] = {}
 
-    def copies(self, slots: Slots, prospect: Prospect, *, everywhere: bool) -> Copies:
-        machines = _by_machine(slots, prospect)
+    def copies(self, *, everywhere: bool) -> Copies:
+        machines = _by_machine(self._market, self._prospect.accepting)
         landings: list[Landing] = []
         claims = 0
-        for name, members in machines:
+        for members in machines:
             if not everywhere and (len(landings) >= _MACHINES_SHOWN or claims >= _CLAIMS_SHOWN):
                 break
             room = sum(map(self._fill, members))
             claims += room
-            landings.append(Landing(name, self._within_concurrency_limits(room, members[0])))
-        count = len(set(slots.pick(_machine_lines(slots), prospect.accepting)))
-        return Copies(tuple(landings), count, self._leaks(slots, prospect))
+            first = self._market.slots.ads[members[0]]
+            name = string(first, "machine") or string(first, "name") or "(unnamed)"
+            landings.append(Landing(name, self._within_concurrency_limits(room, first)))
+        return Copies(tuple(landings), len(machines), self._leaks())
 
-    def _fill(self, slot: Ad) -> int:
-        if not is_partitionable(slot):
+    def _fill(self, index: int) -> int:
+        slot = self._market.slots.ads[index]
+        if not includes(self._market.partitionable, index):
             return 1
-        left, copies = Ad(dict(slot.lines)), 0
-        while copies < MAX_COPIES and match_each_other(self._job, left, self._context):
-            made = claim(self._job, self._larger, left, self._context)
-            if made.refused or not self._subtract(left, made):
+        is_usual = includes(self._usual, index)
+        if is_usual and not self._minds_claims:
+            return min(MAX_COPIES, sum(count for count, _ in portions(self._requests, slot)))
+        left, copies = slot.copy(), 0
+        for made in self._usual_claims(slot, left) if is_usual else self._tested_claims(left):
+            if copies == MAX_COPIES or made.refused or not self._subtract(left, made):
                 break
             copies += 1
+            if not accepts(self._job, left, self._context):
+                break
         return copies
+
+    def _usual_claims(self, slot: Ad, left: Ad) -> Iterator[Claim]:
+        for count, amounts in portions(self._requests, slot):
+            made = DynamicSlot(left, self._job, amounts, self._context).as_ad()
+            yield from repeat(Claim(made, self._job, amounts), count)
+
+    def _tested_claims(self, left: Ad) -> Iterator[Claim]:
+        larger = rounded(self._job)
+        while accepts(left, self._job, self._context):
+            yield claim(self._job, larger, left, self._context)
 
     def _subtract(self, left: Ad, made: Claim) -> bool:
         """False if the slot has too little, which its own Requirements should have said."""
@@ -85,30 +114,33 @@ class Packer:
         return True
 
     def _add_child(self, left: Ad, made: Claim) -> None:
-        user = attribute_or_error(self._job, "user")
-        group = string(self._job, "accountinggroup")
-        child: dict[str, Value] = {
-            **made.amounts,
-            "remoteuser": user,
-            "remoteowner": user,
-            "accountinggroup": f"{group}@{string(self._job, 'user').partition('@')[2]}"
-            if group
-            else UNDEFINED,
-            "state": "Claimed",
-            "activity": "Busy",
-            "currentrank": 0.0,
-            "name": attribute_or_error(made.slot, "name"),
-        }
-        for key, member in child.items():
+        own = {key: format_value(amount, old=True) for key, amount in made.amounts.items()}
+        for key, member in (own | self._child_values | {"name": made.slot.text("name")}).items():
             line = left.lines.get(f"child{key}")
             if line and line.endswith(" }"):
                 head = f"{line_name(line)} = {{ " if line.endswith("= {  }") else line[:-2] + ","
-                left.lines[f"child{key}"] = f"{head}{format_value(member, old=True)} }}"
+                left.lines[f"child{key}"] = f"{head}{member} }}"
         if (children := number(left, "numdynamicslots")) is not None:
             left.set("NumDynamicSlots", children + 1)
 
+    @cached_property
+    def _child_values(self) -> dict[str, str]:
+        """What each copy adds to the parent's `Child*` lists, whatever its size."""
+        user, group = attribute_or_error(self._job, "user"), string(self._job, "accountinggroup")
+        domain = string(self._job, "user").partition("@")[2]
+        values: dict[str, Value] = {
+            "remoteuser": user,
+            "remoteowner": user,
+            "accountinggroup": f"{group}@{domain}" if group else UNDEFINED,
+            "state": "Claimed",
+            "activity": "Busy",
+            "currentrank": 0.0,
+        }
+        return {key: format_value(value, old=True) for key, value in values.items()}
+
     def _within_concurrency_limits(self, room: int, slot: Ad) -> int:
-        limits = string(self._job, "concurrencylimits", slot, self._context)
+        if not (limits := string(self._job, "concurrencylimits", slot, self._context)):
+            return room
         most = min(map(_allowance, split_items(limits, " ,")), default=room)
         if most >= room:
             return room
@@ -129,32 +161,33 @@ class Packer:
         self.cautions[f"the count of {most} assumes that CONCURRENCY_LIMIT_DEFAULT is unchanged"] = None
         return most
 
-    def _leaks(self, slots: Slots, prospect: Prospect) -> bool | None:
+    def _leaks(self) -> bool | None:
         """The schedd gives a dynamic slot whose job has ended to any waiting job that matches it."""
+        market, prospect = self._market, self._prospect
         read = (
             key for tally in prospect.now if tally.clause.side == "job" for key in tally.outcome.slot_keys
         )
         lists = [key for key in read if key.startswith("child")]
-        parents = prospect.accepting & slots.where(is_partitionable)
+        parents = prospect.accepting & market.partitionable
         if not parents or not lists:
             return None
-        parent = slots.first(parents)
+        parent = market.slots.first(parents)
         name = parent.spelling(lists[0])
         user = attribute_or_error(self._job, "user")
         claimed = Ad.of({"State": "Claimed", "RemoteUser": user, "RemoteOwner": user}).lines
-        reused = edited(claim(self._job, self._larger, parent, self._context).slot, claimed)
+        reused = edited(claim(self._job, rounded(self._job), parent, self._context).slot, claimed)
         leaks = match_each_other(self._job, reused, self._context)
         if leaks:
             self.cautions[
                 f"the limit on {name} leaks: the job also matches dynamic slots, "
                 "so it takes over any that the same user's other jobs leave"
             ] = None
-        if slots.where(has_consumption_policy, parents):
+        if parents & market.by_policy:
             self.cautions[
                 f"the limit on {name} does not hold under a consumption policy: "
                 "the negotiator matches a slot many times before the list is updated"
             ] = None
-        if len(set(slots.pick(_machine_lines(slots), parents))) < parents.bit_count():
+        if len(set(market.slots.pick(market.machines, parents))) < parents.bit_count():
             self.cautions[
                 f"the limit on {name} is for each partitionable slot, and a machine has several"
             ] = None
@@ -170,21 +203,14 @@ def _allowance(limit: str) -> int:
     return int(_DEFAULT_CONCURRENCY_LIMIT / (weight if weight > 1 else 1))
 
 
-def _machine_lines(slots: Slots) -> list[object]:
-    """A slot that names no machine is one by itself."""
-    return [line or index for index, line in enumerate(slots.column("machine"))]
-
-
-def _by_machine(slots: Slots, prospect: Prospect) -> Iterator[tuple[str, list[Ad]]]:
-    """Machines with the slots that take the job, those with the most free CPUs first."""
-    members: dict[object, list[Ad]] = {}
+def _by_machine(market: Market, among: Mask) -> list[list[int]]:
+    """The places of these slots on each machine, that with the most free CPUs first."""
+    members: dict[object, list[int]] = {}
     free: dict[object, float] = {}
-    cpus = slots.numbers("cpus") or [1] * len(slots.ads)
-    for machine, slot, count in slots.pick(
-        zip(_machine_lines(slots), slots.ads, cpus, strict=True), prospect.accepting
+    cpus = market.slots.numbers("cpus") or repeat(1)
+    for index, (machine, amount) in market.slots.pick(
+        enumerate(zip(market.machines, cpus, strict=False)), among
     ):
-        members.setdefault(machine, []).append(slot)
-        free[machine] = free.get(machine, 0) + count
-    for machine in sorted(free, key=free.__getitem__, reverse=True):
-        first = members[machine][0]
-        yield string(first, "machine") or string(first, "name") or "(unnamed)", members[machine]
+        members.setdefault(machine, []).append(index)
+        free[machine] = free.get(machine, 0) + amount
+    return [members[machine] for machine in sorted(free, key=free.__getitem__, reverse=True)]

@@ -9,8 +9,9 @@ from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value
 from shunter.classad.values import Value
+from shunter.match.clauses import Clause
 from shunter.match.slots import Mask
-from shunter.match.survey import Clause, Survey
+from shunter.match.survey import Survey
 
 _MAX_DEVICES = 16
 

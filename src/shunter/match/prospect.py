@@ -12,11 +12,13 @@ from shunter.classad.nodes import Call, walk
 from shunter.classad.parser import parse
 from shunter.classad.values import is_true
 from shunter.match.ads import is_partitionable, number, string
-from shunter.match.claiming import has_consumption_policy, refusals
+from shunter.match.claiming import has_consumption_policy
+from shunter.match.clauses import Clause
 from shunter.match.drained import Drained
 from shunter.match.report import Verdict
 from shunter.match.slots import Mask, Slots
-from shunter.match.survey import Clause, Survey, Tally, blocked
+from shunter.match.startds import Startds
+from shunter.match.survey import Survey, Tally, blocked
 from shunter.transform.universes import UNIVERSES
 
 # The negotiator matches a slot in the Owner state like any other: its START decides.
@@ -54,13 +56,20 @@ class Market:
         self.slots = Slots(ads)
         self.context = context
         self.now = Survey(self.slots, context)
+        self.startds = Startds(self.now)
         self.free = self.slots.where(_is_free)
         self.partitionable = self.slots.where(is_partitionable)
-        self._by_policy = self.slots.where(has_consumption_policy, self.partitionable)
+        self.by_policy = self.slots.where(has_consumption_policy, self.partitionable)
+        # A slot that names no machine is one by itself.
+        self.machines = [line or index for index, line in enumerate(self.slots.column("machine"))]
 
     @cached_property
     def drained(self) -> Survey:
         return Survey(Slots([Drained(ad).as_ad() for ad in self.slots.ads]), self.context, earlier=self.now)
+
+    @cached_property
+    def _drained_startds(self) -> Startds:
+        return Startds(self.drained)
 
     def matching(self, job: Ad) -> Mask:
         return self.now.passing(self.now.tallies(job))
@@ -71,7 +80,7 @@ class Market:
         now += _implied(self.now, job)
         eligible = self.now.passing(now)
         offered = eligible & self.free
-        refusing = refusals(self.now, job, offered & self.partitionable)
+        refusing = self.startds.refusing(job, now, offered & self.partitionable)
         if accepting := offered & ~refusing:
             doubts = self._doubts(job, accepting) + _chance(now)
             return Prospect(
@@ -79,7 +88,7 @@ class Market:
             )
         drained = self.drained.tallies(job) + _implied(self.drained, job)
         fitting = self.drained.passing(drained)
-        later = fitting & ~refusals(self.drained, job, fitting & self.partitionable)
+        later = fitting & ~self._drained_startds.refusing(job, drained, fitting & self.partitionable)
         later |= eligible & ~self.free & ~self.partitionable
         refusing &= ~later
         doubts = self._preemption(job, later & eligible) + _chance(now)
@@ -97,7 +106,7 @@ class Market:
             doubts.append(
                 f"it needs room in the concurrency limit `{limits}`, which only the negotiator knows"
             )
-        if not accepting & ~self._by_policy:
+        if not accepting & ~self.by_policy:
             doubts.append(
                 "the slots have a consumption policy, so the negotiator decides how they are divided"
             )
@@ -124,6 +133,8 @@ class Market:
     def _may_come_true(self, job: Ad, tally: Tally) -> bool:
         if not _TIME_OF_DAY.isdisjoint(tally.outcome.slot_keys):
             return True
+        if not tally.outcome.is_unrepeatable:
+            return False
         slot, future = self.drained.slots.first(tally.blocks), self.context.clock() + _FAR_FUTURE
         my, target = (job, slot) if tally.clause.side == "job" else (slot, job)
         return is_true(

@@ -5,19 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad, line_name, make_line, value_line
+from shunter.cache import Cache
+from shunter.classad.ad import Ad, line_name, line_node, make_line, value_line
 from shunter.classad.clauses import Clause as Examined
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.files import is_private
 from shunter.classad.nodes import Binary, Literal, Node, Reference, references, rewrite, unwrap, walk
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value, unparse
-from shunter.classad.scope import BUILT_IN_NAMES, line_code
+from shunter.classad.scope import BUILT_IN_NAMES, line_code, weigh_code
 from shunter.classad.values import Value
 from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, whole
+from shunter.match.clauses import Clause, names_slot
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.slots import Mask
-from shunter.match.survey import Clause, Survey, Tally, names_slot
+from shunter.match.survey import Survey, Tally
 from shunter.match.wording import shortened
 from shunter.submit.commands import COMMANDS
 from shunter.submit.host import this_host
@@ -66,12 +68,20 @@ def _command(attribute: str) -> str:
 
 
 def replace_clause(job: Ad, clause: Clause, new: Node, advice: str) -> Edit:
-    root = job.node(clause.within)
-    lines: dict[str, str | None] = {}
-    if root is not None:
-        changed = rewrite(root, lambda node: new if _is_same(node, clause.node) else node)
-        lines[clause.within.lower()] = make_line(job.spelling(clause.within), changed)
-    return Edit(advice, lines, clause._replace(text=unparse(new, old=True), node=new))
+    key, text = clause.within.lower(), unparse(new, old=True)
+    line = job.lines.get(key)
+    lines: dict[str, str | None] = {key: _rewritten[line, clause.node, new]} if line else {}
+    return Edit(advice, lines, clause._replace(text=text, node=new))
+
+
+def _rewrite_line(change: tuple[str, Node, Node]) -> str:
+    line, old, new = change
+    return make_line(
+        line_name(line), rewrite(line_node(line), lambda node: new if _is_same(node, old) else node)
+    )
+
+
+_rewritten = Cache(_rewrite_line, lambda change: weigh_code(change[0]))
 
 
 def _is_same(one: Node, other: Node) -> bool:
@@ -192,11 +202,7 @@ def _respellings(survey: Survey, job: Ad, clause: Clause, near: Mask) -> Iterato
     slot = survey.slots.first(near)
     for reference in islice(references(clause.node), _MAX_GUESSES):
         key = reference.name.lower()
-        if (
-            names_slot(reference, "job", job)
-            and key not in BUILT_IN_NAMES
-            and not any(survey.slots.column(key))
-        ):
+        if names_slot(reference, "job", job) and key not in BUILT_IN_NAMES and not survey.slots.has(key):
             from difflib import get_close_matches
 
             for close in get_close_matches(key, slot.lines, 2, 0.8):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
-from shunter.match.ads import Version, edited, number, parse_version, string
+from shunter.match.ads import Version, edited, number, string, version_of
 from shunter.match.remedies import Plan, plans, replace_clause
 from shunter.match.report import Report, ScheddAnswer, Suggestion, Verdict
 from shunter.match.slots import Slots
@@ -69,7 +69,7 @@ def _candidates(job: Ad, ads: Sequence[Ad], given: Version | None) -> Iterator[_
         name = f"schedd {string(public, 'name')}".strip()
         if "Cpus" in public and "MyType" not in public:
             yield _Schedd("the schedd", public)
-        elif version := given or parse_version(string(public, "condorversion")):
+        elif version := given or version_of(public):
             counts_cpus = version >= _COUNTS_CPUS[: len(version)]
             yield _private_ad(public, f"{name} {'.'.join(map(str, version))}", counts_cpus)
         else:

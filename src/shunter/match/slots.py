@@ -30,6 +30,10 @@ def mask_of(flags: Iterable[bool]) -> Mask:
     return int.from_bytes(bytes(flags), "little")
 
 
+def includes(mask: Mask, index: int) -> bool:
+    return bool(mask >> 8 * index & 1)
+
+
 class Slots:
     def __init__(self, ads: Sequence[Ad]) -> None:
         self.ads = ads
@@ -37,6 +41,7 @@ class Slots:
         weight = 8 * len(ads)
         self.column = Cache(self._column, lambda _: weight, _CACHE_BYTES).__getitem__
         self.numbers = Cache(self._numbers, lambda _: weight, _CACHE_BYTES).__getitem__
+        self.has = Cache[str, bool](lambda key: any(self.column(key)), len).__getitem__
         self._code = Cache(self._compile, lambda _: weight, _CACHE_BYTES // 32).__getitem__
         self._varies = Cache[str, bool](lambda key: len(set(self.column(key))) > 1, len).__getitem__
         self._leaders = Cache(self._find_leaders, lambda _: weight, _CACHE_BYTES).__getitem__

@@ -14,10 +14,11 @@ from shunter.classad.nodes import Literal, references
 from shunter.classad.printer import format_value
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.match.ads import as_number, string
+from shunter.match.clauses import Clause, names_slot, threshold
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.report import Row
 from shunter.match.slots import Mask
-from shunter.match.survey import Clause, Survey, Tally, blocked, names_slot, threshold
+from shunter.match.survey import Survey, Tally, blocked
 from shunter.phrases import clipped, counted
 
 _VALUES_SHOWN = 3
@@ -76,24 +77,11 @@ class Narrator:
         later = {tally.clause[:2]: tally.outcome.true.bit_count() for tally in drained}
         rows = []
         for tally in tallies:
-            side, text, _, within, appended = tally.clause
-            true, undefined, error = (mask.bit_count() for mask in tally.outcome[:3])
-            false = tally.blocks.bit_count() - undefined - error
-            values = self.values(job, tally, tally.among) if tally.blocks else ()
-            rows.append(
-                Row(
-                    side,
-                    text,
-                    within,
-                    appended,
-                    true,
-                    false,
-                    undefined,
-                    error,
-                    later.get((side, text)),
-                    values,
-                )
-            )
+            (side, text, _, within, appended), _, blocks, outcome = tally
+            undefined, error = outcome.undefined.bit_count(), outcome.error.bit_count()
+            counts = outcome.true.bit_count(), blocks.bit_count() - undefined - error, undefined, error
+            values = self.values(job, tally, tally.among) if blocks else ()
+            rows.append(Row(side, text, within, appended, *counts, later.get((side, text)), values))
         return tuple(rows)
 
     def values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:

@@ -1,0 +1,109 @@
+"""What the startds of many partitionable slots do with a job that matches them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad
+from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.values import UNDEFINED
+from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, edited, resources
+from shunter.match.claiming import (
+    claim_as_sized,
+    differs_on_dynamic_slots,
+    forgets_the_keyboard,
+    rounded,
+    tests_limits,
+)
+from shunter.match.memo import Memo
+from shunter.match.portions import Amounts, has_usual_limits
+from shunter.match.slots import Mask
+from shunter.match.survey import Survey, Tally
+from shunter.transform.watch import Watch
+
+_ROUNDED = frozenset(("requestmemory", "requestdisk"))
+_LARGEST_REQUEST = 1 << 53
+
+
+class Startds:
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._slots = survey, survey.slots
+        self._resources = {
+            key: name
+            for slot in self._slots.distinct("machineresources")
+            for key, name in resources(slot).items()
+        }
+        self._forget_the_keyboard = any(map(forgets_the_keyboard, self._slots.distinct("condorversion")))
+        self._changes_with_claims = Cache[str, bool](
+            lambda key: differs_on_dynamic_slots(key, self._resources, self._forget_the_keyboard), len
+        ).__getitem__
+        self._requests: Memo[Amounts] = Memo(1)
+
+    @cached_property
+    def _with_usual_limits(self) -> Mask:
+        return self._slots.where(has_usual_limits)
+
+    def refusing(self, job: Ad, tallies: list[Tally], among: Mask) -> Mask:
+        """Of these partitionable slots that match the job, those that will not run it."""
+        if not (among := among and among & ~self.usual(job, tallies)):
+            return 0
+        slots, context, larger = self._slots, self._survey.context, rounded(job)
+        retested = self._survey.slot_side(larger)
+        roomy = self._survey.passing(retested)
+        settled = self._settled([*tallies, *retested])
+
+        def refusing(sized: Ad, group: Mask) -> Mask:
+            def refuses(slot: Ad) -> bool:
+                return claim_as_sized(job, sized, slot, context).refused is not None
+
+            return slots.where(refuses, group & ~settled) | slots.where(
+                lambda slot: refuses(_limits_only(slot)), group & settled
+            )
+
+        return refusing(larger, among & roomy) | refusing(job, among & ~roomy)
+
+    def usual(self, job: Ad, tallies: list[Tally]) -> Mask:
+        """Where nothing but the amounts decides a claim, so that none is refused and `portions` applies."""
+        if not self.fixed_requests(job):
+            return 0
+        usual = self._with_usual_limits & self._settled(tallies)
+        for tally in _of_policies(tallies):
+            if not _ROUNDED.isdisjoint(tally.outcome.job_keys):
+                usual &= ~tally.among
+        return usual
+
+    def fixed_requests(self, job: Ad) -> Amounts:
+        """Those above zero. Empty unless they are whole numbers, and the same on every slot."""
+        return self._requests.result(job, self._find_fixed_requests)
+
+    def _find_fixed_requests(self, lines: Watch) -> Amounts:
+        job, slot, requests = Ad(lines.as_dict()), Watch({}), Amounts()
+        for key, name in self._resources.items():
+            amount = attribute_or_error(job, f"request{key}", Ad(slot.as_dict()), self._survey.context)
+            if type(amount) is int and 0 < amount < _LARGEST_REQUEST and f"require{key}" not in job:
+                requests[key] = amount
+            elif name in STANDARD_RESOURCES or amount not in (UNDEFINED, 0):
+                return {}
+        varies = any(self._changes_with_claims(key) or self._slots.has(key) for key in slot.reads)
+        return {} if varies or slot.read_everything else requests
+
+    def _settled(self, tallies: list[Tally]) -> Mask:
+        """Slots whose START reads nothing that differs on a dynamic slot, and so need not be tested again."""
+        settled = self._slots.everyone
+        for tally in _of_policies(tallies):
+            if any(map(self._changes_with_claims, tally.outcome.slot_keys)):
+                settled &= ~tally.among
+        return settled
+
+
+def _of_policies(tallies: list[Tally]) -> Iterable[Tally]:
+    return [
+        tally
+        for tally in tallies
+        if tally.clause.side == "slot" and tally.clause.within.lower() != RESOURCE_LIMITS
+    ]
+
+
+def _limits_only(slot: Ad) -> Ad:
+    line = "Requirements = WithinResourceLimits" if tests_limits(slot) else "Requirements = true"
+    return edited(slot, {"requirements": line})

@@ -12,6 +12,7 @@ Jobs = Callable[[int], Iterator[str]]
 
 # These decide whether a job is routed at all, or how the stock transforms treat it.
 _KEPT = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Managed", "MyType", "Environment", "RequestGPUs")
+_TRANSFER_STATS = "[ CedarFilesCountTotal = {0}; CedarFilesCountLastRun = {0}; CedarSizeBytesTotal = {1} ]"
 
 
 def _unique(line: str, number: int) -> str:
@@ -53,6 +54,9 @@ def history(count: int) -> Iterator[str]:
             "LastRemoteHost": f'"slot1_{dice.randrange(64)}@node{dice.randrange(900)}.example.org"',
             "MemoryUsage": "((ResidentSetSize + 1023) / 1024)",
             "ResidentSetSize": dice.randrange(10**7),
+            "ToE": f'[ How = "OF_ITS_OWN_ACCORD"; Who = "itself"; When = {ended}; HowCode = 0 ]',
+            "TransferInputStats": _TRANSFER_STATS.format(dice.randrange(9), dice.randrange(10**9)),
+            "TransferOutputStats": _TRANSFER_STATS.format(dice.randrange(9), dice.randrange(10**9)),
         }
         values = dict(line.split(" = ", 1) for line in job.strip().split("\n")) | usage
         names = sorted(values, key=lambda name: name[::-1])

@@ -5,8 +5,12 @@ import random
 import pytest
 
 from shunter.classad.ad import Ad
+from shunter.classad.columns import Column
+from shunter.classad.conversion import Conversion
 from shunter.classad.files import FORMATS
+from shunter.classad.layouts import Layouts
 from shunter.classad.longform import parse_line
+from shunter.classad.stencils import Stencils
 from tests.adfiles.reading import ads, entries, printed
 
 NAMES = ["Al", "Alpha", "Alps", "beta", "Gamma", "true", "z_1", "z_2", "z_22"]
@@ -68,6 +72,64 @@ def test_every_ad_is_printed_in_order():
     assert [list(ad.lines) for ad in ads(printed(originals, "long"))] == [
         sorted(ad.lines) for ad in originals
     ]
+
+
+# Each is the value of one attribute in ads that otherwise differ by `#`.
+VARYING = r"""
+#  -#  #.0  0.#  #.5e-7  #.12345678901234567  1e#  -0.0  "#"  "a\"#\""  "<#> & is"  "é#"  "/Expr(#)/"  "c:\#\"
+a#  (#)  a =?= #  a is #  f("# =?= ",b) =!= true  f(" is ","<#>")  a < # && "x\"" == b  a ? # : -#
+!a#  a + #.0  [ a = #.5; b = {#} ]
+{ #,"#" }  {#, { 2 }}  [ b = #; a = "# #"; B = 1# ]  [ a# = 1; a5 = 2 ]  [ '#' = 1; '5' = 2 ]
+relTime("#")  { relTime("#+01:00:00") }  { "\t#", "€#" }  9#0000000000000000  undefined  error
+"""
+TEMPLATES = [value for row in VARYING.strip().split("\n") for value in row.split("  ")]
+
+
+def varying_ads(seed):
+    """Each attribute mostly keeps to one template, so that columns and stencils form."""
+    dice = random.Random(seed)
+    usual = {f"A{number}": template for number, template in enumerate(TEMPLATES)}
+    for _ in range(60):
+        templates = (
+            usual | {dice.choice(list(usual)): dice.choice(TEMPLATES)} if dice.random() < 0.3 else usual
+        )
+        texts = {name: text.replace("#", str(dice.randint(1, 99))) for name, text in templates.items()}
+        yield [f"{name} = {text}" for name, text in sorted(texts.items())]
+
+
+def outcome(entry):
+    return entry.ad or (entry.error.message, entry.error.span.column)
+
+
+@pytest.fixture
+def without_short_cuts(monkeypatch):
+    def switch_off():
+        monkeypatch.setattr(Column, "convert", lambda *_: None)
+        monkeypatch.setattr(Stencils, "fill", lambda *_: None)
+        monkeypatch.setattr(Conversion, "__getitem__", lambda self, piece: self._convert(piece))
+        monkeypatch.setattr(Layouts, "convert", lambda self, pieces: dict(self.conversion[p] for p in pieces))
+
+    return switch_off
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_short_cuts_change_nothing_even_in_damaged_files(format, without_short_cuts):
+    def results():
+        dice, found = random.Random(1), []
+        for seed in range(3):
+            originals = ads("".join("\n".join(lines) + "\n\n" for lines in varying_ads(seed)))
+            text = damaged = printed(originals, format)
+            for _ in range(30):
+                at = dice.randrange(len(text) // 4, len(text) - 100)
+                damaged = (
+                    damaged[:at] + dice.choice(['"', "\\", "&", "<", " ", "0", ".", "="]) + damaged[at + 1 :]
+                )
+            found += [originals, text, ads(text), list(map(outcome, entries(damaged)))]
+        return found
+
+    quick = results()
+    without_short_cuts()
+    assert results() == quick
 
 
 @pytest.mark.parametrize(

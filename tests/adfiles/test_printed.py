@@ -1,8 +1,9 @@
 import random
-import re
 
+from shunter.classad.columns import Column, Kind
+from shunter.classad.nodes import ListNode, Literal
 from shunter.classad.parser import parse
-from shunter.classad.printed import PRINTED_EXPRESSION
+from shunter.classad.printed import EXPRESSION, OPERATION
 from shunter.classad.printer import unparse
 
 OPERANDS = [
@@ -21,16 +22,48 @@ OPERANDS = [
     '"q\\""',
     "a.b.c",
 ]
-OPERANDS += ["parent.a", "truer", "1e3", "9" * 19, "a.true", '"(,"', "é"]
-JOINS = [" || ", " && ", " =?= ", " - ", " / ", " % ", " <= ", " is ", "+", " ? ", " = ", ",", ", ", " ", ""]
-OPENINGS = ["(", "f(", "absTime(", "is(", "!(", "a.f("]
+OPERANDS += [
+    "parent.a",
+    "truer",
+    "1e3",
+    "9" * 19,
+    "a.true",
+    '"(,"',
+    "é",
+    " !a",
+    " !-1",
+    "!a",
+    "-0",
+    '" =?= "',
+    '" is "',
+]
+JOINS = [
+    " || ",
+    " && ",
+    " =?= ",
+    " - ",
+    " / ",
+    " % ",
+    " <= ",
+    " is ",
+    "+",
+    " ? ",
+    " ? a : ",
+    " : ",
+    " = ",
+    ",",
+    ", ",
+    " ",
+    "",
+]
+OPENINGS = ["(", "f(", "absTime(", "is(", "!(", "a.f(", " !(", "{ ", "{"]
 
 
 def random_text(dice, depth=3):
     parts = []
     for _ in range(dice.choice((0, 1, 1, 1, 2, 2, 3))):
         nested = depth and dice.random() < 0.35
-        closing = dice.choice([")"] * 20 + ["", "))"])
+        closing = dice.choice([")"] * 16 + [" }"] * 5 + ["", "))"])
         parts += [
             dice.choice(OPENINGS) + random_text(dice, depth - 1) + closing
             if nested
@@ -40,10 +73,26 @@ def random_text(dice, depth=3):
     return "".join(parts if dice.random() < 0.05 else parts[:-1])
 
 
+def recognises(pattern, text):
+    return Column(Kind(pattern), ["A"], " = ", " = ").convert([f"A = {text}"]) is not None
+
+
 def test_what_is_recognised_parses_and_prints_as_itself():
-    dice, recognise = random.Random(1), re.compile(f"(?:{PRINTED_EXPRESSION})\n").fullmatch
-    recognised = {text for _ in range(60_000) if recognise((text := random_text(dice)) + "\n")}
+    dice = random.Random(1)
+    recognised = {text for _ in range(60_000) if recognises(EXPRESSION, text := random_text(dice))}
     assert len(recognised) > 500
     for text in recognised:
-        assert unparse(parse(text, old=True), old=True) == unparse(parse(text), old=True) == text
-    assert recognise('((a > 0) =!= true && time() > QDate + 28800) || f("x",TARGET.y)\n')
+        assert unparse(parse(text, old=True), old=True) == unparse(node := parse(text), old=True) == text
+        assert unparse(node) == text.replace(" =?= ", " is ")
+        if recognises(OPERATION, text):
+            assert not isinstance(node, Literal | ListNode)
+
+
+def test_usual_expressions_are_recognised():
+    assert recognises(OPERATION, '((a > 0) =!= true && time() > QDate + 28800) || f("x",TARGET.y)')
+    assert recognises(OPERATION, 'member(a,{ 1,-2 }) ? "x" :  !b')
+
+
+def test_nothing_past_a_limit_of_the_parser_is_recognised():
+    assert not recognises(EXPRESSION, "(" * 201 + "a" + ")" * 201)
+    assert not recognises(EXPRESSION, "f(" + ",".join("a" * 50_001) + ")")

@@ -26,8 +26,10 @@ def test_random_tokens(old):
             with pytest.raises(ParseError):
                 expression_pair("A", text, old=old)
             continue
-        _, line = expression_pair("A", text, old=old)
-        assert (line, line_node(line)) == (make_line("A", node), node), text
+        # The short cut is taken from the second time on.
+        for _ in range(2):
+            _, line = expression_pair("A", text, old=old)
+            assert (line, line_node(line)) == (make_line("A", node), node), text
         valid += 1
     assert valid > 2000
 

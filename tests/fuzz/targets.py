@@ -64,7 +64,8 @@ def _classad(text, expression):
         # As in HTCondor, an extreme time and `4 .a` are printed unreadably, and `? :` as the tighter `?:`.
         if not re.search(r"Time\(|[0-9]\.[A-Za-z_']", spelt) and "'? :'" not in repr(node):
             assert _loosely(unparse(parse(spelt))) == _loosely(spelt), spelt
-        assert respell(expression, from_old=old, to_old=False) in (None, spelt), spelt
+        # It answers only from the second time on.
+        assert {respell(expression, from_old=old, to_old=False) for _ in range(2)} <= {None, spelt}, spelt
         assert line_node(make_line("X", node)) == node, spelt
         with _refusal():
             format_value(evaluate(compile_expression(node), _JOB, _JOB, Context(clock=lambda: _NOW)))

@@ -13,7 +13,13 @@ from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import format_real, literal, unparse
 from shunter.classad.values import Value
 
+# An attribute's lower-case name, and its line.
+Pair = tuple[str, str]
+
 _TREE_BYTES_PER_PART = 250
+
+# Ads that share their key objects hash and compare them for free.
+key_of = Cache[str, str](str.lower, len, budget=1 << 20).__getitem__
 
 
 class ExactLine(str):
@@ -84,10 +90,14 @@ def value_line(name: str, value: Value) -> str:
         if type(value) is int and value >= 0:
             return f"{name} = {value}"
         if type(value) is float and isfinite(value):
-            text = format_real(value, old=True)
-            is_faithful = float(text) == value
-            return f"{name} = {text}" if is_faithful else ExactLine(name, text, partial(Literal, value))
+            return real_line(name, value)
     return make_line(name, literal(value))
+
+
+def real_line(name: str, number: float) -> str:
+    """The line for a finite real and an ordinary name."""
+    text = format_real(number, old=True)
+    return f"{name} = {text}" if float(text) == number else ExactLine(name, text, partial(Literal, number))
 
 
 def line_name(line: str) -> str:

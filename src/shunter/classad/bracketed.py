@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, Pair
 from shunter.classad.adsource import (
     MAX_AD_SIZE,
     MAX_ATTRIBUTES,
@@ -16,7 +16,7 @@ from shunter.classad.adsource import (
 )
 from shunter.classad.damage import likely_remedy
 from shunter.classad.limits import MAX_NESTING
-from shunter.classad.lines import BLANKS, Pair, merge
+from shunter.classad.lines import BLANKS, merge
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 

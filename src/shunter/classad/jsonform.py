@@ -8,18 +8,18 @@ from functools import lru_cache, partial
 from typing import Any
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_name, line_node, value_line
+from shunter.classad.ad import Pair, key_of, line_name, line_node, value_line
 from shunter.classad.adsource import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import Reading, Syntax, read_bracketed, require_depth
+from shunter.classad.columns import Kind
+from shunter.classad.conversion import Conversion
 from shunter.classad.layouts import Layouts
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
     NEW_STRING,
-    Conversion,
-    Pair,
+    REALS,
     expression_pair,
     is_operation,
-    key_of,
     match_plain,
     merge,
     new_syntax,
@@ -32,7 +32,15 @@ from shunter.classad.lines import (
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.pieces import REACH, Cutter, balanced_text
-from shunter.classad.printed import PLAIN_INTEGER, PLAIN_STRING
+from shunter.classad.printed import (
+    DECIMAL,
+    OPERATION,
+    PLAIN_INTEGER,
+    PLAIN_STRING,
+    QUOTING_TEXT,
+    WHOLE_REAL,
+    WORD_OPERATORS,
+)
 from shunter.classad.printer import format_real, unparse
 from shunter.classad.values import UNDEFINED, RelTime
 
@@ -53,8 +61,11 @@ _decode = json.JSONDecoder(
 ).raw_decode
 Member = tuple[str, Any]
 
-_PLAIN_VALUE = rf"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|(?:[1-9][0-9]{{0,14}}+|0)\.0"
-_PLAIN_INPUT = rf'(?!"/Expr\()(?:{_PLAIN_VALUE})'
+_NO_EXPRESSION = r'(?!"/Expr\()'
+_PLAIN = Kind(f"{_NO_EXPRESSION}{PLAIN_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true")
+_STRINGS = Kind(f'{_NO_EXPRESSION}"{QUOTING_TEXT}"')
+_OPERATIONS = Kind(OPERATION, wanted=(_EXPRESSION_MARK, ')\\/"'), escapes=(*WORD_OPERATORS, ('"', '\\"')))
+
 _match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
 _search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search
 _FIRST_MEMBER_SIZE = 200
@@ -196,8 +207,9 @@ def _weigh(member: Member) -> int:
 
 
 def _cutter(marks_expressions: bool) -> Cutter:
-    layouts = Layouts(Conversion(partial(_read_piece, marks_expressions), _PLAIN_INPUT, separator='": '))
-    return Cutter(layouts, '[^"]*+"' + balanced_text(","))
+    others = [_STRINGS, _OPERATIONS.inverse(), REALS]
+    conversion = Conversion(partial(_read_piece, marks_expressions), [_PLAIN], others, separator='": ')
+    return Cutter(Layouts(conversion), '[^"]*+"' + balanced_text(","))
 
 
 _pair_of = Cache(_read_member, _weigh).__getitem__
@@ -209,7 +221,7 @@ def _escaped(text: str) -> str:
 
 
 def _format_expression(text: str) -> str:
-    return f'"\\/Expr({_escaped(text)})\\/"'
+    return _escaped(text).join(_OPERATIONS.wanted)
 
 
 def _format_node(node: Node, margin: str) -> str:
@@ -244,8 +256,9 @@ def _format_member(margin: str, line: str) -> Pair:
     return key_of(name), f'{_escaped(name)}": {value}'
 
 
+_PRINTED = [_STRINGS, _OPERATIONS, Kind(DECIMAL)]
 _indented, _unindented = (
-    Layouts(Conversion(partial(_format_member, margin), _PLAIN_VALUE, new_separator='": '))
+    Layouts(Conversion(partial(_format_member, margin), [_PLAIN], _PRINTED, new_separator='": '))
     for margin in ("\n  ", "")
 )
 

@@ -4,13 +4,12 @@ Jobs from one source have the same attributes in the same order, and most values
 attributes change. The others need only be compared, and the changing ones are checked and converted together.
 """
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
-from operator import add, itemgetter, ne
+from operator import itemgetter, ne
 
-from shunter.classad.adsource import MAX_LINE_SIZE
-from shunter.classad.lines import Conversion
+from shunter.classad.columns import Column
+from shunter.classad.conversion import Conversion
 
 # In bytes, roughly.
 _BUDGET = 16 << 20
@@ -21,11 +20,11 @@ _PIECE_OVERHEAD = 250
 _LEARNING_COST = 32
 _HIT_CREDIT = 16
 _FIRST_CREDIT = 256 * _LEARNING_COST
-# Ends each value while they are checked together. No string can run on past it.
-_END = '\n"\0'
+
+_Picker = Callable[..., tuple[str, ...]]
 
 
-def picker(places: Sequence[object]) -> Callable[..., tuple[str, ...]]:
+def picker(places: Sequence[object]) -> _Picker:
     """`itemgetter`, giving a tuple however few places there are."""
     if len(places) > 1:
         return itemgetter(*places)
@@ -41,7 +40,6 @@ class Layouts:
 
     def __init__(self, conversion: Conversion) -> None:
         self.conversion, self.convert_piece = conversion, conversion.__getitem__
-        self._match_plain: Callable[[str], object] | None = None
         self._credit = _FIRST_CREDIT
         self._forget()
 
@@ -61,26 +59,10 @@ class Layouts:
             self._learn(pieces, converted, branches, label)
         return converted
 
-    def convert_plain(self, pieces: Sequence[str], layout: "_Layout") -> Iterable[str] | None:
-        """None unless each piece is a head of the layout and a plain value."""
-        conversion = self.conversion
-        if not self._match_plain:
-            self._match_plain = re.compile(f"(?:(?:{conversion.plain}){_END})*+").fullmatch
-        values = list(map(str.removeprefix, pieces, layout.heads))
-        whole, text = "".join(pieces), _END.join(values) + _END
-        if len(text) - len(_END) * len(values) != len(whole) - layout.heads_size:
-            return None
-        if "\0" in whole or len(whole) > MAX_LINE_SIZE or not self._match_plain(text):
-            return None
-        if conversion.separator == conversion.new_separator:
-            return pieces
-        return map(add, layout.new_heads, conversion.rewrite(values) if conversion.rewrite else values)
-
     def _forget(self) -> None:
         self._by_length: _Branches = {}
-        # A new layout starts with what the others have found to change, and to be irregular.
-        self._changing: set[str] = set()
-        self._irregular: set[str] = set()
+        # The keys that are known to change, each with the rank of the kind that it was last seen to have.
+        self.changing: dict[str, int] = {}
         self._room = _BUDGET
 
     def _learn(
@@ -90,20 +72,17 @@ class Layouts:
         if size > _MAX_LAYOUT_SIZE:
             return
         keys, earlier = list(converted), branches.get(label)
+        least: dict[str, int] = {}
         if type(earlier) is _Layout and earlier.keys == keys:
-            self._changing.update(compress(keys, map(ne, pieces, earlier.sample)))
+            self.changing = dict.fromkeys(compress(keys, map(ne, pieces, earlier.sample)), 0) | self.changing
+            least = earlier.ranks
             self._room += earlier.size
         elif type(earlier) is _Layout:
             place = _first_difference(keys, earlier.keys)
             branches[label] = fork = _Fork(place, _first_difference(pieces[place], earlier.sample[place]) + 1)
             branches, label = fork.branches, pieces[place][: fork.size]
             branches[earlier.sample[place][: fork.size]] = earlier
-        changing, irregular = (
-            set(compress(range(len(keys)), map(known.__contains__, keys)))
-            for known in (self._changing, self._irregular)
-        )
-        branches[label] = layout = _Layout(self, pieces, converted, changing, irregular, size)
-        self._irregular.update(layout.irregular_keys)
+        branches[label] = _Layout(self, pieces, converted, least, size)
         self._room -= size
         if self._room < 0:
             self._forget()
@@ -120,52 +99,70 @@ class _Fork:
 
 
 class _Layout:
-    """Each piece is fixed, or changes and is plain, or changes and is irregular: converted by itself."""
+    """Each piece is fixed, or changes within a column, or changes and is irregular: converted by itself.
+
+    `ranks` has for each changing key the index of its kind, or one past the last if it is irregular. A layout
+    that replaces another never goes back to an earlier kind, so relearning comes to an end.
+    """
 
     def __init__(
         self,
         owner: Layouts,
         pieces: Sequence[str],
         converted: dict[str, str],
-        changing: set[int],
-        irregular: set[int],
+        least: dict[str, int],
         size: int,
     ) -> None:
-        self.owner, self.sample, self.size = owner, pieces, size
-        self.keys, self.converted = list(converted), converted.copy()
-        self.pick_fixed = picker(sorted(set(range(len(pieces))) - changing))
-        self.fixed = self.pick_fixed(pieces)
-        plain = sorted(changing - irregular)
-        if not self._adopt_plain(plain):
-            plain = [place for place in plain if self._adopt_plain([place])]
-            self._adopt_plain(plain)
-        self.pick_irregular = picker(sorted(changing.difference(plain)))
-        self.irregular_keys = self.pick_irregular(self.keys)
+        self.sample, self.size = pieces, size
+        self.keys, self._converted = list(converted), converted.copy()
+        self._conversion, self._convert_piece = owner.conversion, owner.convert_piece
+        self._places = {key: place for place, key in enumerate(self.keys)}
+        self._pick_fixed = self._picker([key for key in self.keys if key not in owner.changing])
+        self._fixed = self._pick_fixed(pieces)
+        self.ranks = {key: least.get(key, owner.changing[key]) for key in self.keys if key in owner.changing}
+        last = len(self._conversion.kinds)
+        for rank, keys in self._by_rank().items():
+            if rank == last or not self._fits(rank, keys):
+                for key in keys:
+                    fitting = (other for other in range(least.get(key, 0), last) if self._fits(other, [key]))
+                    owner.changing[key] = self.ranks[key] = next(fitting, last)
+        groups = self._by_rank()
+        self._irregular_keys = tuple(groups.pop(last, ()))
+        self._pick_irregular = self._picker(self._irregular_keys)
+        self._columns = [
+            (keys, self._picker(keys), self._column(rank, keys)) for rank, keys in groups.items()
+        ]
 
-    def _adopt_plain(self, places: list[int]) -> bool:
-        """Take these places for the plain ones, and say whether the sample then converts rightly."""
-        self.pick_plain = pick = picker(places)
-        self.plain_keys = pick(self.keys)
-        conversion, pieces = self.owner.conversion, pick(self.sample)
-        names = [piece.partition(conversion.separator)[0] for piece in pieces]
-        self.heads = [name + conversion.separator for name in names]
-        self.new_heads = [name + conversion.new_separator for name in names]
-        self.heads_size = sum(map(len, self.heads))
-        result = self.owner.convert_plain(pieces, self) if places else ()
-        return result is not None and list(result) == list(map(self.converted.get, self.plain_keys))
+    def _by_rank(self) -> dict[int, list[str]]:
+        groups: dict[int, list[str]] = {}
+        for key, rank in self.ranks.items():
+            groups.setdefault(rank, []).append(key)
+        return groups
+
+    def _picker(self, keys: Sequence[str]) -> _Picker:
+        return picker([self._places[key] for key in keys])
+
+    def _column(self, rank: int, keys: list[str]) -> Column:
+        conversion = self._conversion
+        names = [piece.partition(conversion.separator)[0] for piece in self._picker(keys)(self.sample)]
+        return Column(conversion.kinds[rank], names, conversion.separator, conversion.new_separator)
+
+    def _fits(self, rank: int, keys: list[str]) -> bool:
+        """Whether a column of this kind converts the sample rightly."""
+        lines = self._column(rank, keys).convert(self._picker(keys)(self.sample))
+        return lines is not None and list(lines) == [self._converted[key] for key in keys]
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:
-        if self.pick_fixed(pieces) != self.fixed:
+        if self._pick_fixed(pieces) != self._fixed:
             return None
-        converted = self.converted.copy()
-        if self.plain_keys:
-            plain = self.owner.convert_plain(self.pick_plain(pieces), self)
-            if plain is None:
+        converted = self._converted.copy()
+        for keys, pick, column in self._columns:
+            if (lines := column.convert(pick(pieces))) is None:
                 return None
-            converted.update(zip(self.plain_keys, plain))  # noqa: B905 (the keyword costs time)
-        if self.irregular_keys:
-            others = dict(map(self.owner.convert_piece, self.pick_irregular(pieces)))
-            if tuple(others) != self.irregular_keys:
+            converted.update(zip(keys, lines))  # noqa: B905 (the keyword costs time)
+        if self._irregular_keys:
+            others = dict(map(self._convert_piece, self._pick_irregular(pieces)))
+            if tuple(others) != self._irregular_keys:
                 return None
             converted.update(others)
         return converted

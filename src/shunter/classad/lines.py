@@ -3,33 +3,34 @@
 import re
 from collections.abc import Callable, Iterable
 
-from shunter.cache import Cache
 from shunter.classad.ad import (
     ExactLine,
+    Pair,
+    key_of,
     line_name,
     line_node,
     line_text,
     make_line,
     parsed_line,
+    real_line,
     renamed,
     value_line,
 )
 from shunter.classad.adsource import MAX_LINE_SIZE
+from shunter.classad.columns import Kind
+from shunter.classad.conversion import PLAIN_NAME, Conversion
 from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError
-from shunter.classad.printed import PLAIN_INTEGER, PLAIN_STRING, PRINTED_EXPRESSION
+from shunter.classad.printed import EXPRESSION, PLAIN_INTEGER, PLAIN_STRING, WHOLE_REAL
 from shunter.classad.printer import unparse
 from shunter.classad.respelling import respell
 from shunter.classad.strings import rejoined
 
-Pair = tuple[str, str]
-
-# Values that HTCondor prints just as they are written. Only whole reals qualify: 9.3 prints as
-# 9.300000000000001. In a string, a backslash matters only before a quote that doesn't end the line.
-_STRING = r'"[^"]*+(?:(?<=\\)"(?!\n|\Z)[^"]*+)*+"'
-PLAIN_VALUE = rf"{_STRING}|-?[1-9][0-9]{{0,14}}+(?:\.0)?|0(?:\.0)?|false|true|undefined"
-PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
-match_plain = re.compile(f"{PLAIN_NAME} = (?:{PLAIN_VALUE})").fullmatch
+# Values that HTCondor prints just as they are written. In a string, a backslash matters only before a quote
+# that doesn't end the line.
+_STRING = r'"[^"\n\0]*+(?:(?<=\\)"(?!\n|$)[^"\n\0]*+)*+"'
+_PLAIN_VALUE = rf"{_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true|undefined"
+match_plain = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
@@ -39,11 +40,8 @@ NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
 BLANKS = " \t\r\f\v" + _ODD_SPACES
 
-_MAX_CACHED_LINES = 16_384
-_MAX_CACHED_LINE_SIZE = 400
-
-# Ads that share their key objects hash and compare them for free.
-key_of = Cache[str, str](str.lower, len, budget=1 << 20).__getitem__
+# Reals in any format, on their way to long form.
+REALS = Kind(_REAL, build=lambda head, text: real_line(head.removesuffix(" = "), float(text)))
 
 
 def require_name(name: str, offset: int = 0) -> str:
@@ -121,7 +119,7 @@ def _parse(line: str) -> Pair:
     if not equals or not name:
         raise ParseError("expected `Name = value`", indent)
     tidy = f"{require_name(name, indent)} = {text}"
-    if (match_plain(tidy) or (text[-1:] == "}" and re.fullmatch(_PLAIN_LIST, text))) and "\n" not in tidy:
+    if match_plain(tidy) or (text[-1:] == "}" and re.fullmatch(_PLAIN_LIST, text)):
         return key_of(name), tidy
     try:
         return expression_pair(name, text, old=True)
@@ -130,51 +128,6 @@ def _parse(line: str) -> Pair:
         raise
 
 
-class Conversion(dict[str, Pair]):
-    """`conversion[piece]` is the key and the new text of a piece: a name, `separator` and a value.
-
-    `convert` takes any piece. `plain` is a regex for the easy values, and `name` one for the easy names.
-    Converted, such a piece has `new_separator` and the same value, or what `rewrite` makes of it.
-    Recent pieces are kept. Those that took `convert` are also kept apart, safe from one-off values.
-    """
-
-    __slots__ = ("_converted", "_match", "new_separator", "plain", "rewrite", "separator")
-
-    def __init__(
-        self,
-        convert: Callable[[str], Pair],
-        plain: str,
-        separator: str = " = ",
-        new_separator: str = " = ",
-        rewrite: Callable[[list[str]], list[str]] | None = None,
-        name: str = PLAIN_NAME,
-        keeps_expressions: bool = False,
-    ) -> None:
-        # Expressions count as plain only in layouts, which one job never needs: the regex is slow to compile.
-        self.plain = f"{plain}|{PRINTED_EXPRESSION}" if keeps_expressions else plain
-        self.rewrite = rewrite
-        self.separator, self.new_separator = separator, new_separator
-        self._match = re.compile(f"{name}{separator}(?:{plain})").fullmatch
-        self._converted = Cache(convert, lambda piece: 2 * len(piece))
-
-    def __missing__(self, piece: str) -> Pair:
-        size = len(piece)
-        plain = type(piece) is str and size <= MAX_LINE_SIZE and self._match(piece)
-        if not plain or "\0" in piece or "\n" in piece:
-            pair = self._converted[piece]
-        elif self.separator == self.new_separator:
-            pair = key_of(plain[1]), piece
-        else:
-            name, _, value = piece.partition(self.separator)
-            new_value = self.rewrite([value])[0] if self.rewrite else value
-            pair = key_of(name), name + self.new_separator + new_value
-        if size <= _MAX_CACHED_LINE_SIZE:
-            if len(self) >= _MAX_CACHED_LINES:
-                self.clear()
-            self[piece] = pair
-        return pair
-
-
-LONG_FORM = Conversion(_parse, PLAIN_VALUE, keeps_expressions=True)
+LONG_FORM = Conversion(_parse, [Kind(_PLAIN_VALUE)], [Kind(f"{_PLAIN_VALUE}|{EXPRESSION}"), REALS])
 # The key and the canonical form of a line. Raises ParseError.
 parse_line = LONG_FORM.__getitem__

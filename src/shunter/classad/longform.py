@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from shunter.classad.ad import Ad, line_name
+from shunter.classad.ad import Ad, Pair, line_name
 from shunter.classad.adsource import (
     MAX_AD_SIZE,
     MAX_ATTRIBUTES,
@@ -16,7 +16,7 @@ from shunter.classad.adsource import (
 )
 from shunter.classad.damage import likely_remedy
 from shunter.classad.layouts import Layouts
-from shunter.classad.lines import BLANKS, LONG_FORM, Pair, merge, parse_line
+from shunter.classad.lines import BLANKS, LONG_FORM, merge, parse_line
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_name
+from shunter.classad.ad import Pair, key_of, line_name
 from shunter.classad.adsource import MAX_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import (
     Reading,
@@ -15,24 +15,30 @@ from shunter.classad.bracketed import (
     starts_next_ad,
     unclosed,
 )
+from shunter.classad.columns import Kind
+from shunter.classad.conversion import PLAIN_NAME, Conversion
 from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
     BLANKS,
     NEW_STRING,
-    PLAIN_NAME,
-    Conversion,
-    Pair,
+    REALS,
     expression_pair,
-    key_of,
     new_syntax,
     require_name,
     require_size,
 )
 from shunter.classad.parser import ParseError
 from shunter.classad.pieces import REACH, Cutter, balanced_text
-from shunter.classad.printed import PLAIN_INTEGER, PLAIN_STRING
-from shunter.classad.printer import RESERVED_WORDS, format_name
+from shunter.classad.printed import (
+    DECIMAL,
+    EXPRESSION,
+    PLAIN_INTEGER,
+    PLAIN_STRING,
+    QUOTING_TEXT,
+    WORD_OPERATORS,
+)
+from shunter.classad.printer import RESERVED_WORDS, format_name, format_real
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED_NAME = r"'(?:[^'\\\n]++|\\.)*+'"
@@ -42,6 +48,9 @@ _match_name = re.compile(rf"{_SPACE}(?:(\w++|{_QUOTED_NAME}){_SPACE}(=)?[\n{BLAN
 # Values that read the same in both syntaxes.
 _SHARED = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined"
 _match_shared = re.compile(f"{PLAIN_NAME} = (?:{_SHARED})").fullmatch
+_PLAIN = Kind(_SHARED)
+_STRINGS = Kind(f'"{QUOTING_TEXT}"')
+_EXPRESSIONS = Kind(EXPRESSION, escapes=WORD_OPERATORS)
 
 _NOTHING = ("", "")
 
@@ -111,7 +120,9 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_cutter = Cutter(Layouts(Conversion(_read_piece, _SHARED, keeps_expressions=True)), balanced_text(";"))
+_cutter = Cutter(
+    Layouts(Conversion(_read_piece, [_PLAIN], [_STRINGS, _EXPRESSIONS.inverse(), REALS])), balanced_text(";")
+)
 
 
 def _format_attribute(line: str) -> Pair:
@@ -120,7 +131,10 @@ def _format_attribute(line: str) -> Pair:
 
 
 _UNQUOTED_NAME = f"(?!(?i:{'|'.join(RESERVED_WORDS)}) ){PLAIN_NAME}"
-_formatted = Layouts(Conversion(_format_attribute, _SHARED, name=_UNQUOTED_NAME)).convert
+_REALS = Kind(DECIMAL, build=lambda head, text: head + format_real(float(text)))
+_formatted = Layouts(
+    Conversion(_format_attribute, [_PLAIN], [_STRINGS, _EXPRESSIONS, _REALS], name=_UNQUOTED_NAME)
+).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_name, line_node
+from shunter.classad.ad import Pair, key_of, line_name, line_node
 from shunter.classad.adsource import MAX_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import (
     Reading,
@@ -21,15 +21,15 @@ from shunter.classad.bracketed import (
     starts_next_ad,
     unclosed,
 )
+from shunter.classad.columns import QUOTED, Kind, escaped
+from shunter.classad.conversion import Conversion
 from shunter.classad.layouts import Layouts
 from shunter.classad.lexer import read_quoted
 from shunter.classad.lines import (
     BLANKS,
-    Conversion,
-    Pair,
+    REALS,
     expression_pair,
     is_operation,
-    key_of,
     new_syntax,
     node_pair,
     require_name,
@@ -39,7 +39,7 @@ from shunter.classad.lines import (
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.pieces import REACH, Cutter
-from shunter.classad.printed import PLAIN_INTEGER
+from shunter.classad.printed import DECIMAL, OPERATION, PLAIN_INTEGER, QUOTING_TEXT, WORD_OPERATORS
 from shunter.classad.printer import format_real, format_value, unparse
 from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
 
@@ -53,8 +53,17 @@ _EMPTY_ELEMENTS = {"true": '<b v="t"/>', "false": '<b v="f"/>', "undefined": "<u
 
 _OPENING = '<c>\n    <a n="'
 _SEPARATOR = '</a>\n    <a n="'
-# Printable ASCII, but for the characters `"&<>\`.
-_PLAIN_TEXT = r"[ !#-%'-;=?-\[\]-~]*+"
+
+_ESCAPES = (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"))
+# The strings are of printable ASCII, but for the characters `"&<>\`.
+_PLAIN = [
+    Kind(PLAIN_INTEGER, wanted=("<i>", "</i>")),
+    Kind(r"[ !#-%'-;=?-\[\]-~]*+", QUOTED, ("<s>", "</s>")),
+]
+_ESCAPED = [
+    Kind(QUOTING_TEXT, QUOTED, ("<s>", "</s>"), (*_ESCAPES, ('\\"', '"'))),
+    Kind(OPERATION, wanted=("<e>", "</e>"), escapes=(*WORD_OPERATORS, *_ESCAPES)),
+]
 
 _search_ad_tag = re.compile(r"<(?:/c>|c>|!--(?s:.*?)(?:-->|\Z))").search
 _match_tag = re.compile(rf"""{_SPACE}(<(/?\w+)(?:\s+\w+\s*=\s*(?:"([^"]*)"|'([^']*)'))?\s*(/?)>)?""").match
@@ -214,25 +223,27 @@ def _real(text: str | None) -> str:
     return text if text and re.fullmatch(r"-?[0-9]\.[0-9]+E[-+][0-9]+", text) else ""
 
 
-def _read_plain(elements: list[str]) -> list[str]:
-    return [element[3:-4] if element[1] == "i" else f'"{element[3:-4]}"' for element in elements]
-
-
 _attributes = Cache(_read_attribute, len)
-_PLAIN_ELEMENT = f"<i>(?:{PLAIN_INTEGER})</i>|<s>{_PLAIN_TEXT}</s>"
-_cutter = Cutter(
-    Layouts(
-        Conversion(lambda piece: _read_attribute('<a n="' + piece), _PLAIN_ELEMENT, '">', rewrite=_read_plain)
-    )
+_reading = Conversion(
+    lambda piece: _read_attribute('<a n="' + piece),
+    [kind.inverse() for kind in _PLAIN],
+    [*(kind.inverse() for kind in _ESCAPED), REALS._replace(given=("<r>", "</r>"))],
+    separator='">',
 )
+_cutter = Cutter(Layouts(_reading))
 
 
 def _escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return escaped(text, _ESCAPES)
 
 
 def _format_string(text: str) -> str:
     return _escaped(format_value(text)[1:-1].replace('\\"', '"'))
+
+
+def _format_number(number: float) -> str:
+    text = format_real(number or 0.0)
+    return f"<r>{text if math.isfinite(number) else text[6:-2]}</r>"
 
 
 def _format_node(node: Node, margin: str) -> str:
@@ -249,8 +260,7 @@ def _format_node(node: Node, margin: str) -> str:
         case Literal(str(text)):
             return f"<s>{_format_string(text)}</s>"
         case Literal(float(number)) | Literal(RelTime(seconds=number)):
-            text = format_real(number or 0.0)
-            return f"<r>{text if math.isfinite(number) else text[6:-2]}</r>"
+            return _format_number(number)
         case Literal(AbsTime()):
             return f"<at>{unparse(node)[9:-2]}</at>"
         case Literal():
@@ -268,14 +278,8 @@ def _format_attribute(line: str) -> Pair:
     return key_of(name), f'{_escaped(name)}">{value}'
 
 
-def _format_plain(values: list[str]) -> list[str]:
-    return [f"<s>{value[1:-1]}</s>" if value[0] == '"' else f"<i>{value}</i>" for value in values]
-
-
-_PLAIN_VALUE = f'{PLAIN_INTEGER}|"{_PLAIN_TEXT}"'
-_formatted = Layouts(
-    Conversion(_format_attribute, _PLAIN_VALUE, new_separator='">', rewrite=_format_plain)
-).convert
+_REALS = Kind(DECIMAL, build=lambda head, text: head + _format_number(float(text)))
+_formatted = Layouts(Conversion(_format_attribute, _PLAIN, [*_ESCAPED, _REALS], new_separator='">')).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -8,15 +8,16 @@ Exit status: 0 if every job was routed, 1 if one was not or the configuration ha
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from itertools import starmap
 
 from shunter.cli.explain_text import ExplanationText
-from shunter.cli.layout import plain
+from shunter.cli.layout import plain, print_json_list
 from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, report
-from shunter.cli.terminal import painter, printable
+from shunter.cli.terminal import painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job, read_jobs
 from shunter.phrases import counted
-from shunter.review.explanation import Explanation, explain
+from shunter.review.explanation import Explanation, explainer
 from shunter.routing.router import Router
 
 EXAMPLE = "shunter explain -c site.conf jobs.ads --job 12.0 --attr RequestMemory"
@@ -43,7 +44,9 @@ def run(arguments: Namespace) -> int:
     report(*router.findings, *[_BROKEN] * is_broken)
     selection = _Selection(router, arguments.job)
     explained = selection.explained(
-        read_jobs(arguments.jobs, router.name, report=report, as_arrivals=not arguments.as_queued)
+        with_progress(
+            read_jobs(arguments.jobs, router.name, report=report, as_arrivals=not arguments.as_queued)
+        )
     )
     (_print_json if arguments.format == "json" else _print_text)(explained, arguments)
     sys.stdout.flush()
@@ -55,6 +58,7 @@ class _Selection:
 
     def __init__(self, router: Router, ids: list[str]) -> None:
         self._router = router
+        self._explain = explainer(router)
         self._ids = set(ids)
         self._missing = dict.fromkeys(ids)
         self._status = self._explained = self._copies = 0
@@ -73,7 +77,7 @@ class _Selection:
                 if self._ids:
                     print(printable(f"job {job.label} is skipped: {job.skipped}"), file=sys.stderr)
             else:
-                explanation = explain(self._router, job.ad)
+                explanation = self._explain(job.ad)
                 self._explained += 1
                 self._status = max(self._status, int(explanation.route is None))
                 yield job, explanation
@@ -109,18 +113,15 @@ def _print_text(explained: Iterator[tuple[Job, Explanation]], arguments: Namespa
 
 
 def _print_json(explained: Iterator[tuple[Job, Explanation]], arguments: Namespace) -> None:
-    """A list, one job to a line."""
     import json
 
-    sys.stdout.write("[")
-    try:
-        for count, (job, explanation) in enumerate(explained):
-            record = {"job": job.label, "file": job.file, "line": job.line, **_as_data(explanation)}
-            if arguments.attr:
-                record["attributes"] = [explanation.story(name) for name in arguments.attr]
-            sys.stdout.write("," * bool(count) + "\n" + json.dumps(plain(record)))
-    finally:
-        sys.stdout.write("\n]\n")
+    def text_of(job: Job, explanation: Explanation) -> str:
+        record = {"job": job.label, "file": job.file, "line": job.line, **_as_data(explanation)}
+        if arguments.attr:
+            record["attributes"] = [explanation.story(name) for name in arguments.attr]
+        return json.dumps(plain(record))
+
+    print_json_list(starmap(text_of, explained))
 
 
 def _as_data(explanation: Explanation) -> dict[str, object]:

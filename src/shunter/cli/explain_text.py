@@ -7,7 +7,7 @@ from shunter.cli.layout import ABSENT, GAP, LINE_WIDTH, PLACE, Cell, annotated, 
 from shunter.cli.terminal import Paint, printable
 from shunter.diagnostics import Span
 from shunter.phrases import clipped, counted
-from shunter.review.choice import Attempt, Test
+from shunter.review.attempts import Attempt, Test
 from shunter.review.excerpts import contrast
 from shunter.review.explanation import Change, Explanation, Story
 from shunter.review.history import Input, Origin
@@ -92,16 +92,18 @@ class ExplanationText:
 
     def _routes(self) -> Iterator[_Entry]:
         room = {"missed": _MOST_ROUTES, "matches": _MOST_OTHER_MATCHES}
-        for attempt in self._explanation.attempts:
-            if attempt.verdict in room and not self._in_full and not attempt.faults:
-                room[attempt.verdict] -= 1
-                if room[attempt.verdict] < 0:
+        explanation = self._explanation
+        for route, verdict in explanation.verdicts.items():
+            if verdict in room and not self._in_full and route not in explanation.faulty_routes:
+                room[verdict] -= 1
+                if room[verdict] < 0:
                     continue
+            attempt = explanation.attempt(route)
             head = [_VERDICTS[attempt.verdict], (attempt.route, "bold"), (str(attempt.span or ""), PLACE)]
             yield head, list(self._reasons(attempt))
-        for verdict, fate in ("missed", "missed"), ("matches", "would match too"):
-            if room[verdict] < 0:
-                yield [(f"... {counted(-room[verdict], 'more route')} {fate} (--all lists them)", "dim")], []
+        for kind, fate in ("missed", "missed"), ("matches", "would match too"):
+            if room[kind] < 0:
+                yield [(f"... {counted(-room[kind], 'more route')} {fate} (--all lists them)", "dim")], []
 
     def _reasons(self, attempt: Attempt) -> Iterator[Cell]:
         if attempt.verdict == "dropped":

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from shunter.classad.ad import Ad
 from shunter.diagnostics import Span
 from shunter.phrases import clipped
-from shunter.review.choice import Attempt, attempt_at, dropped, obstacles
+from shunter.review.attempts import Attempt, attempt_at, dropped, obstacles
 from shunter.review.history import History, Input, flattened, origin_of
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from shunter.batch.slurm import SlurmRequest, slurm_destination, slurm_request
@@ -12,7 +13,7 @@ from shunter.classad.context import Context
 from shunter.classad.evaluation import EvaluationError, evaluate_attribute
 from shunter.classad.printer import format_value
 from shunter.diagnostics import Span
-from shunter.review.choice import Attempt, Obstacle, attempts, obstacles
+from shunter.review.attempts import Attempt, Attempts, Obstacle, obstacles
 from shunter.review.history import History, Input, Miss, Origin, Write, flattened
 from shunter.routing.router import Outcome, Router
 from shunter.submit.commands import attribute_for
@@ -58,17 +59,33 @@ class Story(NamedTuple):
 
 
 class Explanation:
-    """`outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to none."""
+    """`outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to none.
 
-    def __init__(self, router: Router, job: Ad, outcome: Outcome, trace: Trace) -> None:
+    `verdicts` has the names of the routes in `attempts`, which cost far more to work out.
+    """
+
+    def __init__(self, attempts: Attempts, job: Ad, outcome: Outcome, trace: Trace) -> None:
+        router, job = attempts.router, job.copy()
         self.outcome = outcome
         self.route = route_name(outcome)
         self.history = History(router, job, outcome.route, trace)
         self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
-        self.attempts: list[Attempt] = [] if self.obstacles else attempts(router, job, outcome.route, trace)
-        self.changes: list[Change] = [] if outcome.ad is None else list(self._changes())
+        self.verdicts = {} if self.obstacles else attempts.verdicts(job, outcome.route, trace)
+        self.faulty_routes = attempts.faulty
         self.slurm = _request_of(router, outcome)
-        self._context = router.context
+        self._attempts, self._context = attempts, router.context
+
+    def attempt(self, route: str) -> Attempt:
+        return self._attempts.explained(self.history.job, route, self.verdicts[route])
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        return [*map(self.attempt, self.verdicts)]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        keys = () if self.outcome.ad is None else self.history.written()
+        return [*filter(None, map(self._change, keys))]
 
     def story(self, attribute: str) -> Story:
         """Where a transform failed, the story ends there."""
@@ -81,31 +98,20 @@ class Explanation:
         misses = list(history.misses(key, inputs))
         return Story(name, history.job.text(key), final, value, writes, inputs, misses)
 
-    def _changes(self) -> Iterator[Change]:
+    def _change(self, key: str) -> Change | None:
         history = self.history
-        for key in history.written():
-            writes = history.writes(key)
-            last, old = writes[-1], writes[0].old
-            overwritten = tuple(self._overwritten(key, writes))
-            if old == last.new and not overwritten:
-                continue
-            site_inputs = _site_inputs(history.inputs(key)) if last.origin == "stock" else ()
-            is_bookkeeping = not site_inputs if key == "cerequirements" else bool(_BOOKKEEPING.fullmatch(key))
-            is_by_site = any(write.origin == "site" for write in writes)
-            is_routine = not is_by_site and (last.origin == "router" or is_bookkeeping)
-            remark = self._remark(key, last)
-            yield Change(
-                last.attribute,
-                old,
-                last.new,
-                last.origin,
-                last.span,
-                last.transform,
-                site_inputs,
-                overwritten,
-                is_routine,
-                remark,
-            )
+        writes = history.writes(key)
+        name, _, new, origin, span, _, transform, _ = last = writes[-1]
+        old, is_by_site = writes[0].old, "site" in [write.origin for write in writes]
+        overwritten = tuple(self._overwritten(key, writes)) if is_by_site else ()
+        if old == new and not overwritten:
+            return None
+        is_fed = origin == "stock" and history.may_rest_on_site(key)
+        site_inputs = _site_inputs(history.inputs(key)) if is_fed else ()
+        is_bookkeeping = not site_inputs if key == "cerequirements" else bool(_BOOKKEEPING.fullmatch(key))
+        is_routine = not is_by_site and (origin == "router" or is_bookkeeping)
+        remark = self._remark(key, last) if origin == "site" else ""
+        return Change(name, old, new, origin, span, transform, site_inputs, overwritten, is_routine, remark)
 
     def _overwritten(self, key: str, writes: list[Write]) -> Iterator[Write]:
         kept = len(writes) - 1
@@ -116,7 +122,7 @@ class Explanation:
         return (write for write in earlier if write.span not in used)
 
     def _remark(self, key: str, write: Write) -> str:
-        meant = attribute_for(key) if write.origin == "site" and write.new is not None else None
+        meant = attribute_for(key) if write.new is not None else None
         if not meant or meant.lower() == key:
             return ""
         is_read = any(key in event.read for event in self.history.events[write.step + 1 :])
@@ -125,8 +131,18 @@ class Explanation:
 
 def explain(router: Router, job: Ad) -> Explanation:
     """Route the job as `router.route` does, which with round robin takes a turn."""
-    trace = Trace()
-    return Explanation(router, job, router.route(job, trace), trace)
+    return explainer(router)(job)
+
+
+def explainer(router: Router) -> Callable[[Ad], Explanation]:
+    """`explain`, for many jobs."""
+    attempts = Attempts(router)
+
+    def explained(job: Ad) -> Explanation:
+        trace = Trace()
+        return Explanation(attempts, job, router.route(job, trace), trace)
+
+    return explained
 
 
 def route_name(outcome: Outcome) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -23,6 +23,7 @@ Origin = Literal["job", "site", "stock", "router", "unset"]
 Guard = Arm | Condition
 
 _MAX_DEPTH = 8
+_BY_THE_ROUTER: tuple[Origin, Span | None, str] = "router", None, ""
 _WORD = re.compile(r"\w+")
 # The attributes that the router writes from a route's settings.
 _SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
@@ -78,6 +79,11 @@ def text_of(subject: Statement | Guard) -> str:
     return "REQUIREMENTS " * isinstance(subject, Condition) + subject.source.text
 
 
+@lru_cache(maxsize=4096)
+def _described(subject: Statement | Guard) -> tuple[Origin, Span, str]:
+    return origin_of(subject.span), subject.span, text_of(subject)
+
+
 def flattened(inputs: Iterable[Input]) -> Iterator[Input]:
     for each in inputs:
         yield each
@@ -122,6 +128,32 @@ class History:
         shown = {each[:5] for each in found}
         return found + [each for each in late if each[:5] not in shown]
 
+    def may_rest_on_site(self, key: str) -> bool:
+        """False if no `inputs` are the site's, tests aside. That is quicker to tell than to list them."""
+        line, fed = self.line_before(key), self._fed_by_site
+        return key in fed or bool(
+            line and any(each.name.lower() in fed for each in references(line_node(line)))
+        )
+
+    @cached_property
+    def _fed_by_site(self) -> set[str]:
+        attributes, variables = set[str](), set[str]()
+        for event in self.events:
+            if event.subject is None:
+                attributes.update(_SETTINGS)
+            elif (
+                _described(event.subject)[0] == "site"
+                or not attributes.isdisjoint(event.read)
+                or any(name in variables or self._is_site_macro(name) for name in event.variables_read)
+            ):
+                attributes.update(event.changes)
+                variables.update(event.variable_changes)
+        return attributes
+
+    def _is_site_macro(self, name: str) -> bool:
+        definition = self.config.definition(name)
+        return definition is not None and not is_stock(definition.span)
+
     def builds_on_old_value(self, key: str, write: Write) -> bool:
         return (
             self.events[write.step].subject is not None and key in self._attributes_used(write.step, key)[0]
@@ -158,13 +190,13 @@ class History:
         event = self.events[step]
         old, new = event.changes[key]
         subject, transform = event.subject, event.transform.name if event.transform else ""
-        span, text = (subject.span, text_of(subject)) if subject else (None, "")
+        origin, span, text = _described(subject) if subject else _BY_THE_ROUTER
         if subject is None and key in _SETTINGS and self._route:
             span, text = self._setting(self._route, _SETTINGS[key])
-            transform = self._route.name
+            origin, transform = origin_of(span), self._route.name
         name = line_name(new or old or "")
         return Write(
-            name, old and line_text(old), new and line_text(new), origin_of(span), span, text, transform, step
+            name, old and line_text(old), new and line_text(new), origin, span, text, transform, step
         )
 
     def _setting(self, route: Route, name: str) -> tuple[Span, str]:
@@ -253,9 +285,10 @@ class History:
         for step in range(before - 1, -1, -1):
             event = self.events[step]
             if key in event.variable_changes and event.subject:
-                value, span = event.variable_changes[key], event.subject.span
                 inputs = tuple(self._inputs(step, "", seen, depth))
-                return Input("variable", name, value, origin_of(span), span, text_of(event.subject), inputs)
+                return Input(
+                    "variable", name, event.variable_changes[key], *_described(event.subject), inputs
+                )
         if definition := self.config.definition(key):
             value, span = definition.value.text, definition.span
             return Input("macro", name, value, origin_of(span), span, f"{definition.name} = {value}")
@@ -273,26 +306,28 @@ class History:
             step = self._step_of(guard, before)
             if step is not None and (isinstance(guard, Condition) or guard.condition):
                 held, inputs = str(self.events[step].held).lower(), tuple(self._inputs(step, "", seen, depth))
-                text, span = text_of(guard), guard.span
-                tests.append(Input("test", text, held, origin_of(span), span, text, inputs))
+                origin, span, text = _described(guard)
+                tests.append(Input("test", text, held, origin, span, text, inputs))
         return tests
 
     @cached_property
     def _guards(self) -> dict[Statement, tuple[Guard, ...]]:
-        return dict(pair for transform in self.transforms for pair in _guarded(transform))
+        return dict(chain.from_iterable(map(_guarded, self.transforms)))
 
 
-def _guarded(transform: Transform) -> Iterator[tuple[Statement, tuple[Guard, ...]]]:
+@lru_cache(maxsize=256)
+def _guarded(transform: Transform) -> list[tuple[Statement, tuple[Guard, ...]]]:
     """Each statement, with the tests that decide whether it runs. An `else` rests on the arms before it."""
     outermost: tuple[Guard, ...] = (transform.requirements,) if transform.requirements else ()
-    pending = [(transform.statements, outermost)]
+    found, pending = [], [(transform.statements, outermost)]
     while pending:
         body, guards = pending.pop()
         for statement in body:
-            yield statement, guards
+            found.append((statement, guards))
             if isinstance(statement, Branch):
                 arms = statement.arms
                 pending += [(arm.body, (*guards, *arms[: at + 1])) for at, arm in enumerate(arms)]
+    return found
 
 
 def _targets(statement: Statement) -> tuple[str | None, str | None]:

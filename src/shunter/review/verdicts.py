@@ -11,6 +11,7 @@ from typing import NamedTuple
 from shunter.batch.request import Directive
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
+from shunter.review.attempts import Attempts
 from shunter.review.cases import Case, Expectation, bare_directive
 from shunter.review.coverage import Coverage
 from shunter.review.directives import directives_of
@@ -57,7 +58,7 @@ def explain_alike(router: Router, job: Ad, outcome: Outcome) -> Explanation:
     trace, matching = Trace(), set(router.matches(job))
     for route in router.routes:
         trace.attempted(route.name, route in matching)
-    return Explanation(router, job, router.send(job, outcome.route, trace), trace)
+    return Explanation(Attempts(router), job, router.send(job, outcome.route, trace), trace)
 
 
 def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iterator[Verdict]:

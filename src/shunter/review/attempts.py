@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.clauses import Clause, examine
 from shunter.classad.nodes import Binary, unwrap
@@ -17,10 +18,13 @@ from shunter.routing.eligibility import IS_A_JOB
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at
+from shunter.transform.recall import Recall
+from shunter.transform.run import Run
 from shunter.transform.trace import Trace
 
 Verdict = Literal["taken", "matches", "missed", "dropped"]
 
+_TEST_OVERHEAD = 400
 _IDENTITY_TESTS = {"==": "=?=", "!=": "=!="}
 
 
@@ -65,23 +69,47 @@ class Obstacle(NamedTuple):
     tests: tuple[Test, ...] = ()
 
 
-def attempts(router: Router, job: Ad, taken: Route | None, trace: Trace) -> list[Attempt]:
-    """The routes that the engine tried and those dropped among them, then later ones that match too."""
-    held = {attempt.route.lower(): is_true(attempt.value) for attempt in trace.attempts}
-    if taken and not router.table.round_robin:
-        held |= {route.name.lower(): True for route in router.matches(job) if route.name.lower() not in held}
-    routes = {route.name.lower(): route for route in router.routes}
-    found = []
-    is_decided = False
-    for key, name in {name.lower(): name for name in router.config.names(ROUTE_NAMES)}.items():
-        if key in held:
-            route = routes[key]
-            verdict: Verdict = "taken" if route is taken else "matches" if held[key] else "missed"
-            found.append(attempt_at(router, job, route, verdict))
-            is_decided |= route is taken and not router.table.round_robin
-        elif key not in routes and not is_decided:
-            found.append(dropped(router, name))
-    return found
+class Attempts:
+    """Explains a router's choices. Jobs that agree on all that a condition reads share its explanation."""
+
+    def __init__(self, router: Router) -> None:
+        self.router = router
+        routes = {route.name.lower(): route for route in router.routes}
+        listed = {name.lower(): name for name in router.config.names(ROUTE_NAMES)}
+        self._listed = [(routes[key].name if key in routes else name) for key, name in listed.items()]
+        self._routes = {route.name: route for route in router.routes}
+        self._recalls = Cache(self._recall, lambda _: 0)
+        self.faulty = {name for name in self._listed if _faults(router, name)}
+
+    def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, Verdict]:
+        """The routes that the engine tried and those dropped among them, then later ones that match too."""
+        held = {name: is_true(value) for name, value in trace.attempts}
+        is_first = taken and not self.router.table.round_robin
+        if is_first:
+            held = {route.name: True for route in self.router.matches(job)} | held
+        found: dict[str, Verdict] = {}
+        for name in self._listed:
+            if name in held:
+                found[name] = (
+                    "taken" if self._routes[name] is taken else "matches" if held[name] else "missed"
+                )
+            elif name not in self._routes and not (taken and is_first and taken.name in found):
+                found[name] = "dropped"
+        return found
+
+    def explained(self, job: Ad, name: str, verdict: Verdict) -> Attempt:
+        router = self.router
+        return self._recalls[name, verdict].result(Run(job, router.config, router.context))
+
+    def _recall(self, question: tuple[str, Verdict]) -> Recall[Attempt]:
+        router, (name, verdict) = self.router, question
+        if verdict == "dropped":
+            return Recall(lambda _: dropped(router, name))
+        return Recall(lambda run: attempt_at(router, run.ad, self._routes[name], verdict), _weight)
+
+
+def _weight(attempt: Attempt) -> int:
+    return sum(len(test.describe(None)) + _TEST_OVERHEAD for test in attempt.tests)
 
 
 def attempt_at(router: Router, job: Ad, route: Route, verdict: Verdict) -> Attempt:

@@ -227,3 +227,40 @@ def submit_file(random):
         lines += [random.choice(["queue", "queue 3"]), command_line(random)]
         lines += ["executable = ./run.sh"] * (random.random() < 0.3)
     return "\n".join([*lines, random.choice(QUEUES), ""])
+
+
+# Mostly harmless items, among which are some that a step must treat differently.
+WORDS = [["a", "b7", "in/c", "x-1.5"], ["/d/e", "/f"], ["osdf:///g", "osdf:///h/i"], ["1", "20", "0"]]
+ODD_WORDS = ["null", "/dev/null", "d//e", "f/", "07", "-1", "1.50", "1e3", "true", "é", "{0}", "a=b", "a;b"]
+ODD_WORDS += ["a\\b", "$(y)", "$$(z)", "a:b", "./run.sh", "b"]
+ODD_NUMBERS = ["0", "010", "1.0", "1+1", "9" * 16]
+CARRYING = [
+    *("output = $(x)", "error = /dev/$(x)", "input = in/$(x)", "log = $(x)", "log = in/$(x).log"),
+    *("+A = -$(y)", "+B = 0.$(y)", "+C = $(y)5", '+D = "$(x)" + $(y)', "+E = Name$(y)"),
+    *('+F = {"$(x)", $(y)}', '+G = "a\\"$(x)"', '+H = relTime("$(y)")', "+I = 3 - $(y)"),
+    *('+J = 1 /* " */ + $(y) /* " */', '+K = "$Fn(x).$INT(y,%03d)"', '+L = "$(v$(y):none)"\nv1 = one'),
+    *('+M = "$Ff(x)"', "+N = 739100000846205 + $(y)", "+O = $(y) + 0.1234567890123456789"),
+    *("+RequestCpus = $(y)", "+StreamOut = size(Out) > 5", '+AcctGroup = "$(x)"', "priority = $(y)"),
+    *('environment = "A=$(x) B$(y)=1 B1=2"', "environment = -A=$(x)", "env = A=$(x)"),
+    *("initialdir = $(x)", "batch_name = $(x)", "email_attributes = $(x),$(y)", "request_foo = $(y)"),
+    *("requirements = Cpus > $(y)", 'requirements = Name == "$(x)"', "requirements = Disk$(y)"),
+    *('transfer_output_remaps = "a = $(x)"', "deferral_time = $(y)", "cuda_version = $(y)"),
+    *("arguments = $(w) $(JobId)", "request_memory = $(y)", "transfer_input_files = b.dat, $(x)"),
+]
+
+
+def long_submit_file(random):
+    """Enough jobs from each `queue` line for later ones to be made by filling in an earlier one."""
+    lines = ["x = b", "y = 2", "w = -i $(x)", "executable = run.sh", random.choice(UNIVERSES)]
+    for _ in range(random.randint(1, 3)):
+        lines += [command_line(random) for _ in range(random.randint(0, 3))]
+        lines += random.sample(CARRYING, random.randint(0, 4))
+        words, odds = random.choice(WORDS), random.choice([0, 0.05, 0.2])
+        rows = [
+            f"{random.choice(ODD_WORDS if n > 11 and random.random() < odds else words)}"
+            f" {random.choice(ODD_NUMBERS) if n > 11 and random.random() < odds else random.randint(1, 30)}"
+            for n in range(random.choice([1, 2, 30]))
+        ]
+        lines += [f"queue {random.choice([1, 1, 2])} x, y from (", *rows, ")"]
+        lines += [f"executable = {random.choice(['./', './/'])}run.sh"] * (random.random() < 0.5)
+    return "\n".join([*lines, ""])

@@ -42,7 +42,7 @@ def test_forms(text, expected):
 def test_an_open_list_takes_lines_up_to_its_end():
     following = iter([" a 1", "# no", "", "b 2", ")", "next"])
     iteration = Iteration("Name, n from (", following, SPAN)
-    assert [turn.variables for turn in iteration] == [{"name": "a", "n": "1"}, {"name": "b", "n": "2"}]
+    assert [variables for _, _, variables in iteration] == [{"name": "a", "n": "1"}, {"name": "b", "n": "2"}]
     assert list(following) == ["next"]
 
 
@@ -55,7 +55,7 @@ def test_items_as_people_save_them(saved, tmp_path):
 def test_a_table_names_its_variables(tmp_path):
     (tmp_path / "t.csv").write_text("Sample,size\nx y, 2\n")
     iteration = Iteration("from table t.csv", iter(()), SPAN, str(tmp_path))
-    assert [turn.variables for turn in iteration] == [{"sample": "x y", "size": "2"}]
+    assert [variables for _, _, variables in iteration] == [{"sample": "x y", "size": "2"}]
 
 
 def test_matching(tmp_path):
@@ -70,7 +70,7 @@ def test_matching(tmp_path):
 
 
 def test_a_huge_count_streams():
-    assert [turn.step for turn in islice(Iteration("1000000000", iter(()), SPAN), 2)] == [0, 1]
+    assert [step for _, step, _ in islice(Iteration("1000000000", iter(()), SPAN), 2)] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -122,24 +122,6 @@ def test_changing_a_job_leaves_the_next_alone():
     assert "Cmd" in next(stream).ad
 
 
-def test_skipping_unchanged_steps_changes_no_job(tmp_path, monkeypatch):
-    def results():
-        random = Random(0)
-        for _ in range(300):
-            try:
-                yield jobs(random_files.submit_file(random), ANN._replace(folder=str(tmp_path)))
-            except ShunterError as error:
-                yield str(error)
-
-    random_files.write_named_files(tmp_path)
-    for name, value in random_files.ENVIRONMENT.items():
-        monkeypatch.setenv(name, value)
-    quick = list(results())
-    monkeypatch.setattr("shunter.submit.builder._Run.is_stale", lambda run, changed: True)
-    assert quick == list(results())
-    assert sum(isinstance(result, list) and len(result) > 2 for result in quick) > 100
-
-
 @pytest.mark.parametrize(
     ("lines", "line", "message"),
     [

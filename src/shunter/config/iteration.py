@@ -27,12 +27,8 @@ class IterationError(ShunterError):
     """A loop that cannot be understood, or whose items cannot be read."""
 
 
-class Turn(NamedTuple):
-    """One pass: `row` numbers the items before slicing, and `step` the repeats of one item."""
-
-    row: int
-    step: int
-    variables: dict[str, str]
+# One pass: the item's number before slicing, the repeat of that item, and the variables.
+Turn = tuple[int, int, dict[str, str]]
 
 
 class _Table(NamedTuple):
@@ -42,6 +38,9 @@ class _Table(NamedTuple):
     header: int = -1
     skip: int = 0
     trim: bool = True
+
+
+_LOOSE_COLUMNS = _Table()
 
 
 class Iteration:
@@ -61,12 +60,12 @@ class Iteration:
         self._file = ""
         self._only = "any"
         self._slice = slice(None)
-        self._table = _Table()
-        if keyword := re.search(_KEYWORD, text):
+        self._table = _LOOSE_COLUMNS
+        if keyword := text and re.search(_KEYWORD, text):
             self.keyword = keyword[1].lower()
             self._read_head(text[: keyword.start()])
             self._read_items(self._read_qualifiers(text[keyword.end() :]), following)
-        else:
+        elif text:
             self._read_head(text)
 
     def __iter__(self) -> Iterator[Turn]:
@@ -77,7 +76,7 @@ class Iteration:
         for row, item in self._sliced(enumerate(rows)):
             variables = dict(zip(names, self._split(item, len(names)), strict=False))
             for step in range(self.count):
-                yield Turn(row, step, variables)
+                yield row, step, variables
 
     def _error(self, message: str, help: str = _FORMS) -> IterationError:
         return IterationError(message, self.span, help)
@@ -207,7 +206,7 @@ class Iteration:
             number = -1 if value.lower() == "none" else whole_number(value)
             match name.lower():
                 case "standard":
-                    table = _Table()
+                    table = _LOOSE_COLUMNS
                 case "csv":
                     table = _Table(",")
                 case "sep" if value:

@@ -140,7 +140,7 @@ def _split(text: str) -> tuple[list[tuple[str, Macro]], str] | None:
     return parts, text[position:]
 
 
-_SPLITS = Cache(_split, lambda text: 2 * len(text) + 200 * text.count("$"))
+split_macros = Cache(_split, lambda text: 2 * len(text) + 200 * text.count("$")).__getitem__
 
 
 def _too_large() -> MacroError:
@@ -159,7 +159,7 @@ class Expansion:
 
     def partly(self, text: str) -> str:
         """Expand all but `$(DOLLAR)`."""
-        split = _SPLITS[text]
+        split = split_macros(text)
         if split is None:
             return self._rewrite(text)
         result = ""

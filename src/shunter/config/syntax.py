@@ -127,7 +127,8 @@ def _classify(text: SourceText, statements: bool) -> Line:
         return Line(cast(Kind, directive), text, text.slice(*head.span(2)).strip(), text.slice(head.end()))
     if not operator or (statements and (words or operator == ":" or keyword == "queue")):
         return Line("other", text, name, text.slice(head.start(2)))
-    return Line("block" if operator == "@=" else "assignment", text, name, text.slice(head.end()))
+    value = SourceText(text.text[(start := head.end()) :], text, start)
+    return Line("block" if operator == "@=" else "assignment", text, name, value)
 
 
 def _block_body(opening: Line, lines: Iterator[SourceText]) -> tuple[SourceText, SourceText]:

@@ -16,10 +16,10 @@ BLANKS = " \t\n\r\v\f"
 class SourceText:
     """`text`, which stands at `offset` in `parent`."""
 
-    __slots__ = ("_offset", "_parent", "_text")
+    __slots__ = ("_offset", "_parent", "text")
 
     def __init__(self, text: str, parent: "SourceText", offset: int) -> None:
-        self._text = text
+        self.text = text
         self._parent = parent
         self._offset = offset
 
@@ -40,12 +40,8 @@ class SourceText:
         return given[0] if len(given) == 1 else _Joined(given)
 
     @property
-    def text(self) -> str:
-        return self._text
-
-    @property
     def size(self) -> int:
-        return len(self._text)
+        return len(self.text)
 
     @property
     def file(self) -> str:
@@ -71,14 +67,14 @@ class _File(SourceText):
     __slots__ = ("_file", "_line_starts")
 
     def __init__(self, text: str, file: str) -> None:
-        self._text = text
+        self.text = text
         self._file = file
         self._line_starts: list[int] = []
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
         starts = self._line_starts
         if not starts:
-            starts += accumulate([len(line) + 1 for line in self._text.split("\n")], initial=0)
+            starts += accumulate([len(line) + 1 for line in self.text.split("\n")], initial=0)
         line = bisect_right(starts, start, hi=len(starts) - 1)
         line_end = starts[line] - 1
         end = line_end if end is None else min(end, line_end)
@@ -89,7 +85,7 @@ class _Placed(SourceText):
     __slots__ = ("_span",)
 
     def __init__(self, text: str, span: Span) -> None:
-        self._text = text
+        self.text = text
         self._span = span
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
@@ -99,20 +95,20 @@ class _Placed(SourceText):
 class _Joined(SourceText):
     """A list extended a thousand times is a chain of these, in which each value shares the one before."""
 
-    __slots__ = ("_leaves", "_parts", "_size", "_starts")
+    __slots__ = ("_joined", "_leaves", "_parts", "_size", "_starts")
 
     def __init__(self, parts: list[SourceText]) -> None:
         self._parts = parts
         self._size = sum([part.size for part in parts])
-        self._text = ""
+        self._joined = ""
         self._leaves: list[SourceText] = []
         self._starts: list[int] = []
 
     @property
-    def text(self) -> str:
-        if not self._text:
-            self._text = "".join([piece._text for piece in self._pieces(until_text=True)])
-        return self._text
+    def text(self) -> str:  # type: ignore[override]
+        if not self._joined:
+            self._joined = "".join([piece.text for piece in self._pieces(until_text=True)])
+        return self._joined
 
     @property
     def size(self) -> int:
@@ -130,7 +126,7 @@ class _Joined(SourceText):
         pending = self._parts[::-1]
         while pending:
             part = pending.pop()
-            if isinstance(part, _Joined) and not (until_text and part._text):
+            if isinstance(part, _Joined) and not (until_text and part._joined):
                 pending += reversed(part._parts)
             else:
                 yield part

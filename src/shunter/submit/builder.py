@@ -1,12 +1,13 @@
-"""Make one job ad after another, running again only the steps whose inputs have changed."""
+"""Make one job ad after another: the steps of `condor_submit`, in its order."""
 
 from functools import partial
 
 from shunter.classad.ad import Ad, value_line
 from shunter.submit import policy, process, requirements, resources, transfer, universe
 from shunter.submit.commands import PLAIN
-from shunter.submit.draft import ATTRIBUTE_NAMES, Draft, Step
-from shunter.submit.variables import ATTRIBUTE_PREFIX, UNREPEATABLE, Variables
+from shunter.submit.draft import Draft, Step
+from shunter.submit.sheet import Sheet
+from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES, Variables
 
 # The release whose rules are followed.
 _VERSION = "$CondorVersion: 25.7.2 2026-03-16 $"
@@ -53,34 +54,24 @@ _AFTER_PLAIN: tuple[Step, ...] = (
     transfer.image_size,
     transfer.mode,
     transfer.inputs,
+    transfer.fixed_usage,
+    transfer.disk_usage,
     transfer.outputs,
     policy.defaults,
 )
 
 
-class _Run:
-    """A step, with the names it read and the lines it wrote when it last ran."""
-
-    __slots__ = ("reads", "step", "writes")
-
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self.reads = {UNREPEATABLE}
-        self.writes: dict[str, str] = {}
-
-    def is_stale(self, changed: set[str]) -> bool:
-        return not self.reads.isdisjoint(changed)
-
-
 class JobBuilder:
-    """As in a schedd, the first job of a cluster is the ad that the later ones start from."""
+    """As in HTCondor, the first job of a cluster is what later ones start from, even the next first."""
 
     def __init__(self, draft: Draft, complete: bool) -> None:
         self._draft = draft
         self._complete = complete
-        self._runs: list[_Run] = []
         self._steps: list[Step] = []
         self._known_names: set[str] = set()
+        # One sheet makes the first job of each cluster, and the other the later ones.
+        self._first: Sheet | None = None
+        self._later: Sheet | None = None
         submitter = draft.submitter
         base = Ad.of(
             dict.fromkeys(_COUNTERS, 0)
@@ -96,59 +87,57 @@ class JobBuilder:
             }
         )
         self._base = base.lines | {"owner": _NO_OWNER}
+        self._owner = value_line("Owner", submitter.user)
 
     def build(self, cluster: int, proc: int) -> Ad:
-        draft = self._draft
-        draft.is_first = proc == 0
-        changed = draft.changed = draft.variables.take_changes()
-        new_names = changed - self._known_names
-        self._known_names |= new_names
-        has_new_steps = not self._steps or any(map(_needs_step, new_names))
-        if has_new_steps:
-            self._steps = _steps_for(draft.variables)
-        # The first two jobs of a cluster each start from a new ad, so nothing can be reused.
-        if has_new_steps or proc <= 1:
-            self._runs = [_Run(step) for step in self._steps]
-        lines = draft.lines
-        lines.clear()
-        lines.update(self._base)
-        for run in self._runs:
-            if run.is_stale(changed):
-                self._repeat(run, changed)
-            elif run.writes:
-                lines.update(run.writes)
-        result = dict(lines)
-        result["clusterid"], result["procid"] = f"ClusterId = {cluster}", f"ProcId = {proc}"
+        self._draft.is_first = proc == 0
+        self._pass_on_changes()
+        sheet = self._later_sheet(proc) if proc else self._first_sheet()
+        sheet.update()
+        lines = sheet.lines.copy()
+        lines["clusterid"], lines["procid"] = f"ClusterId = {cluster}", f"ProcId = {proc}"
         if proc == 0:
-            self._base = result.copy()
-        ad = Ad(result)
+            self._base = lines.copy()
         if self._complete:
-            self._add_identity(ad, cluster, proc)
-        return ad
+            self._add_identity(lines, f"{cluster}.{proc}")
+        return Ad(lines)
 
-    def _repeat(self, run: _Run, changed: set[str]) -> None:
-        draft = self._draft
-        run.reads = draft.begin_step()
-        run.step(draft)
-        before, after = run.writes, draft.writes
-        if before != after:
-            changed.update([key for key, _ in before.items() ^ after.items()])
-            if before.keys() != after.keys():
-                changed.add(ATTRIBUTE_NAMES)
-        run.writes = after
+    def _pass_on_changes(self) -> None:
+        variables = self._draft.variables
+        changed = variables.take_changes()
+        if VARIABLE_NAMES in changed or not self._steps:
+            if not self._steps or any(map(_needs_step, changed - self._known_names)):
+                self._steps, self._first, self._later = _steps_for(variables), None, None
+            self._known_names |= changed
+        if self._first:
+            self._first.changed |= changed
+        if self._later:
+            self._later.changed |= changed
 
-    def _add_identity(self, ad: Ad, cluster: int, proc: int) -> None:
+    def _first_sheet(self) -> Sheet:
+        # Any step may depend on the universe, which the first one settles.
+        if not self._first or self._first.is_stale(0):
+            self._first, self._later = Sheet(self._draft, self._steps), None
+        self._first.start_from(self._base)
+        return self._first
+
+    def _later_sheet(self, proc: int) -> Sheet:
+        if not self._later or proc == 1:
+            self._later = self._later or Sheet(self._draft, self._steps)
+            self._later.start_from(self._base)
+        return self._later
+
+    def _add_identity(self, lines: dict[str, str], job_id: str) -> None:
         """What a schedd adds. A file may name another `Owner` or `User`, to try a route as that user."""
         submitter = self._draft.submitter
-        lines = ad.lines
+        user = submitter.user
         if lines["owner"] == _NO_OWNER:
-            lines["owner"] = value_line("Owner", submitter.user)
+            lines["owner"] = self._owner
+        else:
+            user = self._draft.string("Owner") or user
         if "user" not in lines:
-            user = self._draft.string("Owner") or submitter.user
             lines["user"] = value_line("User", f"{user}@{submitter.domain or submitter.host}")
-        lines["globaljobid"] = value_line(
-            "GlobalJobId", f"{submitter.host}#{cluster}.{proc}#{submitter.time}"
-        )
+        lines["globaljobid"] = value_line("GlobalJobId", f"{submitter.host}#{job_id}#{submitter.time}")
 
 
 def _needs_step(name: str) -> bool:
@@ -177,4 +166,4 @@ def _own_attribute(name: str, draft: Draft) -> None:
     attribute = draft.variables.written(name)[len(ATTRIBUTE_PREFIX) :]
     if not (attribute.isidentifier() and attribute.isascii()):
         raise draft.error(name, f"`{attribute}` cannot be the name of an attribute")
-    draft.set_expression(attribute, draft.text(name) or "undefined", name)
+    draft.set_expression(attribute, draft.carried(name) or "undefined", name)

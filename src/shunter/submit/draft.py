@@ -6,7 +6,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, renamed, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.longform import parse_line
+from shunter.classad.lines import parse_line
 from shunter.classad.nodes import Literal, unwrap
 from shunter.classad.parser import ParseError
 from shunter.classad.values import UNDEFINED, Value
@@ -16,27 +16,18 @@ from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
 from shunter.submit.commands import COMMANDS
 from shunter.submit.host import Submitter, absolute, size_in_kib
+from shunter.submit.layers import PRESENCE, Layers
+from shunter.submit.marks import Marks
 from shunter.submit.variables import Variables
 
 CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
-# Stands among a step's reads for "which attributes there are".
-ATTRIBUTE_NAMES = "*"
+_SPELLINGS = {name: command.spellings for name, command in COMMANDS.items()}
 _BOOLEANS = ("false", "true")
 
 
 class SubmitError(ShunterError):
     """A submit file that makes no job."""
-
-
-class _WatchedLines(dict[str, str]):
-    """An ad's lines that note each name asked for."""
-
-    reads: set[str]
-
-    def get(self, key: str, /) -> str | None:  # type: ignore[override]
-        self.reads.add(key)
-        return super().get(key)
 
 
 class Draft:
@@ -50,52 +41,55 @@ class Draft:
     ) -> None:
         self.variables = variables
         self.submitter = submitter
-        self.lines = _WatchedLines()
-        self.writes: dict[str, str] = {}
+        self.lines = Layers()
+        self.notes: dict[str, tuple[str, ...]] = {}
+        self.new_notes: dict[str, tuple[str, ...]] = {}
+        self.marks: Marks | None = None
         self.is_first = True
         self.universe = "vanilla"
         self.wrapper = ""
-        self.changed: set[str] = set()
-        self._notes: dict[str, tuple[str, ...]] = {}
         self.sizes = Cache(size_in_kib, len)
         self._report = report
         self._reported: set[object] = set()
-        self.begin_step()
 
-    def begin_step(self) -> set[str]:
-        reads = self.lines.reads = self.variables.reads = set()
-        self.writes = {}
-        return reads
+    def begin_step(self, position: int) -> None:
+        self.lines.begin(position)
+        self.variables.reads = set()
+        self.new_notes = {}
 
     def note(self, name: str, texts: Iterable[str]) -> None:
         """Leave a result for later steps, which then run again only if it differs from the last job's."""
-        if self._notes.get(name) != (texts := tuple(texts)):
-            self._notes[name] = texts
-            self.changed.add(name)
+        if self.notes.get(name) != (texts := tuple(texts)):
+            self.new_notes[name] = texts
 
     def noted(self, name: str) -> tuple[str, ...]:
         self.lines.reads.add(name)
-        return self._notes[name]
+        return self.notes[name]
 
     def spelling(self, command: str) -> str:
         """The name under which the file gives a command, or a variable that is no command."""
-        if known := COMMANDS.get(command):
-            for name in known.spellings:
-                if name in self.variables:
-                    return name
-        return command
+        return self.variables.first_defined(_SPELLINGS.get(command) or (command,))
 
     def text(self, command: str) -> str:
         """The command's value with its macros expanded; empty if there is none."""
-        return self.variables.expanded(self.spelling(command))
+        return self.variables.expanded(_SPELLINGS.get(command) or (command,))
+
+    def carried(self, command: str) -> str:
+        """As `text`, for a step that treats all harmless words alike. It may get marks in their place."""
+        return (self.marks or self.variables).expanded(_SPELLINGS.get(command) or (command,))
+
+    def depends_on(self, text: str) -> None:
+        """Say that the step treats the words in this carried text by their spelling after all."""
+        if self.marks:
+            self.marks.require_none(text)
 
     def unquoted(self, command: str) -> str:
         text = self.straight(command)
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
 
     def straight(self, command: str) -> str:
-        """The value of a command to which enclosing quotes mean something."""
-        text = self.text(command)
+        """The value of a command to which enclosing quotes mean something. It is `carried`."""
+        text = self.carried(command)
         if text and (text[0] in CURLY_QUOTES or (text[0] == '"' and text[-1] in CURLY_QUOTES)):
             raise self.error(command, f"the quotes around `{command}` are not quotes to HTCondor", STRAIGHTEN)
         return text
@@ -121,7 +115,7 @@ class Draft:
 
     def apply(self, command: str) -> bool:
         """Set the command's attribute, if the command has a value."""
-        if not (text := self.text(command)):
+        if not (text := self.carried(command)):
             return False
         attribute, kind, _ = COMMANDS[command]
         match kind:
@@ -144,15 +138,16 @@ class Draft:
         return True
 
     def has(self, attribute: str) -> bool:
-        return self.lines.get(attribute.lower()) is not None
+        return self.lines.get(attribute.lower(), PRESENCE) is not None
 
-    def names(self) -> list[str]:
-        """The lower-case names of all attributes."""
-        self.lines.reads.add(ATTRIBUTE_NAMES)
-        return list(self.lines)
+    def line(self, attribute: str) -> str | None:
+        line = self.lines.get(attribute.lower())
+        if line and self.marks:
+            self.marks.require_none(line)
+        return line
 
     def value(self, attribute: str) -> Value:
-        line = self.lines.get(attribute.lower())
+        line = self.line(attribute)
         if line is None:
             return UNDEFINED
         if line[-1] == '"' and line.count('"') == 2 and "\\" not in line:
@@ -166,10 +161,13 @@ class Draft:
         node = line_node(line)
         if isinstance(node, Literal):
             return node.value
+        self.depends_on("".join(self.lines.writes.values()))
         return evaluate_or_error(compile_expression(node), Ad(self.lines))
 
     def literal_number(self, attribute: str) -> float | None:
-        line = self.lines.get(attribute.lower())
+        line = self.line(attribute)
+        if line and (digits := line[len(attribute) + len(" = ") :]).isdigit():
+            return int(digits)
         node = unwrap(line_node(line)) if line else None
         return node.value if isinstance(node, Literal) and isinstance(node.value, int | float) else None
 
@@ -190,12 +188,14 @@ class Draft:
 
     def set_line(self, key: str, line: str) -> None:
         # An attribute keeps the spelling it was first given.
-        if (old := self.lines.get(key)) and not old.startswith(line[: len(key)]):
+        if (old := self.lines.get(key, PRESENCE)) and not old.startswith(line[: len(key)]):
             line = renamed(line, line_name(old))
-        self.lines[key] = self.writes[key] = line
+        self.lines.writes[key] = line
 
     def parsed(self, attribute: str, text: str, command: str) -> str:
         """The canonical line `attribute = text`."""
+        if self.marks:
+            self.marks.require_operands(text)
         try:
             return parse_line(f"{attribute} = {text}")[1]
         except ParseError as error:

@@ -112,7 +112,7 @@ def deferral(draft: Draft) -> None:
 def _apply_seconds(draft: Draft, command: str) -> bool:
     if not draft.apply(command):
         return False
-    node = line_node(draft.lines[COMMANDS[command].attribute.lower()])
+    node = line_node(draft.line(COMMANDS[command].attribute) or "")
     if isinstance(node, Literal) and not (type(node.value) is int and node.value >= 0):
         raise draft.error(command, f"`{command}` must be a whole number of seconds, or an expression")
     return True

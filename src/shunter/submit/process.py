@@ -9,6 +9,7 @@ from shunter.config.syntax import list_items
 from shunter.submit.commands import COMMANDS
 from shunter.submit.draft import CURLY_QUOTES, STRAIGHTEN, Draft
 from shunter.submit.host import absolute
+from shunter.submit.marks import MARK
 
 NULL_FILE = "/dev/null"
 _INHERITED = "inherited environment"
@@ -19,13 +20,14 @@ _REFUSED_SIGNALS = ("SIGSTKFLT", "SIGVTALRM", "SIGPWR")
 
 
 def working_directory(draft: Draft) -> None:
-    folder = draft.variables.folder = draft.submitter.folder
-    draft.variables.folder = absolute(folder, draft.text("initialdir") or folder)
-    draft.set("Iwd", draft.variables.folder)
+    start = draft.submitter.folder
+    draft.variables.set_directory(start)
+    draft.variables.set_directory(folder := absolute(start, draft.text("initialdir") or start))
+    draft.set("Iwd", folder)
 
 
 def executable(draft: Draft) -> None:
-    if draft.text("shell"):
+    if draft.carried("shell"):
         draft.set("Cmd", "/bin/sh")
         draft.set("TransferExecutable", False)
         return
@@ -43,11 +45,11 @@ def executable(draft: Draft) -> None:
 
 
 def arguments(draft: Draft) -> None:
-    if script := draft.text("shell"):
+    if script := draft.carried("shell"):
         draft.set("Arguments", syntax.format_arguments_v2(["-c", script]))
         return
     is_new_syntax, text = _argument_list(draft, "arguments")
-    if draft.text("arguments") or not (draft.has("Args") or draft.has("Arguments")):
+    if draft.carried("arguments") or not (draft.has("Args") or draft.has("Arguments")):
         if draft.universe == "java" and not text:
             raise draft.error("universe", "a Java job needs its class as the first of its `arguments`")
         draft.set("Arguments" if is_new_syntax else "Args", text)
@@ -100,7 +102,9 @@ def environment(draft: Draft) -> None:
             variables |= syntax.parse_environment_v1(text)
     except syntax.QuotingError as error:
         raise draft.error("environment", f"cannot split `environment`: {error.message}", error.help) from None
-    wants_old = draft.variables.expanded("env")[:1] not in ("", '"')
+    # Names decide the order, and a leading punctuation mark is the old syntax's delimiter.
+    draft.depends_on(" ".join(variables) if text[:1] == '"' or text[:1].isalpha() else text)
+    wants_old = draft.variables.expanded(("env",))[:1] not in ("", '"')
     if wants_old or draft.has("Env"):
         entries = [name if value is None else f"{name}={value}" for name, value in sorted(variables.items())]
         draft.set("Env", ";".join(entries))
@@ -142,7 +146,9 @@ def standard_file(command: str, draft: Draft) -> None:
     transfers = draft.boolean(f"transfer_{command}")
     transfers = transfers_now if transfers is None else transfers
     streams = draft.boolean(f"stream_{command}")
-    name = draft.text(command)
+    name = draft.carried(command)
+    if draft.marks and all(part in NULL_FILE for part in re.split(MARK, name)[::2]):
+        draft.depends_on(name)
     if name or not draft.has(attribute):
         if name in ("", NULL_FILE):
             transfers = False

@@ -178,7 +178,7 @@ class _Reader:
             variables.set_built_in("process", self._proc)
             ad = self._builder.build(self._cluster, self._proc)
             self._proc += 1
-            yield SubmittedJob(ad, span, self._draft.noted(APPENDED))
+            yield SubmittedJob(ad, span, self._draft.notes[APPENDED])
         if bound is None:
             help = "patterns are relative to the working directory" if iteration.keyword == "matching" else ""
             self._report(Finding("no-jobs", "warning", "this line queues no job", span, help=help))

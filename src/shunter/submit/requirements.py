@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line
-from shunter.classad.longform import parse_line
+from shunter.classad.lines import parse_line
 from shunter.classad.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
 from shunter.submit.draft import Draft, Step, SubmitError, comma_list
 from shunter.submit.host import url_scheme
+from shunter.submit.layers import PRESENCE
 from shunter.submit.policy import is_deferred
 from shunter.submit.universe import IMAGE_DOCKER, IMAGE_SANDBOX, IMAGE_SIF, grid_type, image_kind
 
@@ -18,7 +19,7 @@ from shunter.submit.universe import IMAGE_DOCKER, IMAGE_SANDBOX, IMAGE_SIF, grid
 Part = Callable[[Draft, set[str]], Iterator[str]]
 
 # Notes that the steps leave for each other.
-APPENDED, _OWN, _MENTIONED, _SCHEMES = "appended clauses", "own clause", "mentioned names", "url schemes"
+APPENDED, _MENTIONED, _SCHEMES = "appended clauses", "mentioned names", "url schemes"
 
 OPSYS_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
 _IMAGE_SUPPORT = {IMAGE_DOCKER: "HasDockerURL", IMAGE_SIF: "HasSIF", IMAGE_SANDBOX: "HasSandboxImage"}
@@ -38,23 +39,22 @@ def _appends(draft: Draft) -> bool:
     return not draft.text("my.requirements") and (draft.universe != "grid" or grid_type(draft) == "condor")
 
 
-def _own_expression(draft: Draft) -> None:
-    own, lines, mentioned = draft.text("requirements"), [], set()
-    if own and draft.text("my.requirements"):
+def _mentioned_names(draft: Draft) -> None:
+    if draft.text("my.requirements") and draft.text("requirements"):
         draft.warn("no-effect", "requirements", "`+Requirements` replaces `requirements`", "keep only one")
-    elif own:
-        lines = [_parenthesized(draft, own)]
-        mentioned = {name.name.lower() for name in references(line_node(lines[0]))}
+    mentioned = {name.name.lower() for own in _own_clause(draft) for name in references(line_node(own))}
     if "requirements" in mentioned and _appends(draft):
         help = "to build on an earlier line, write `$(requirements)`"
         raise draft.error("requirements", "`requirements` refers to itself", help)
-    draft.note(_OWN, lines)
     draft.note(_MENTIONED, sorted(mentioned))
 
 
-def _parenthesized(draft: Draft, text: str) -> str:
+def _own_clause(draft: Draft) -> list[str]:
+    """The line of the job's own expression in parentheses, if it has one that counts."""
+    if draft.text("my.requirements") or not (text := draft.carried("requirements")):
+        return []
     try:
-        return draft.parsed("Requirements", f"({text})", "requirements")
+        return [draft.parsed("Requirements", f"({text})", "requirements")]
     except SubmitError:
         # Without the added parentheses, an error speaks only of what the user wrote.
         draft.parsed("Requirements", text, "requirements")
@@ -70,7 +70,7 @@ def _whole_expression(draft: Draft) -> None:
     clauses = [clause for part in _PARTS for clause in draft.noted(part.__name__)]
     draft.note(APPENDED, map(line_text, clauses))
     if not draft.text("my.requirements"):
-        draft.set_line("requirements", _joined([*draft.noted(_OWN), *clauses]))
+        draft.set_line("requirements", _joined([*_own_clause(draft), *clauses]))
 
 
 def _joined(lines: list[str]) -> str:
@@ -111,7 +111,7 @@ def _may_exceed(draft: Draft, request: str, least: int) -> bool:
     return draft.has(request) and (number is None or number > least)
 
 
-def _resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
+def _disk(draft: Draft, mentioned: set[str]) -> Iterator[str]:
     is_vm = draft.universe == "vm"
     if "disk" in mentioned:
         if draft.has("RequestDisk") and not is_vm:
@@ -120,7 +120,10 @@ def _resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
         yield f"(TARGET.{'TotalDisk' if is_vm else 'Disk'} >= DiskUsage)"
     elif _may_exceed(draft, "RequestDisk", 0):
         yield "(TARGET.Disk >= RequestDisk)"
-    if is_vm:
+
+
+def _memory(draft: Draft, mentioned: set[str]) -> Iterator[str]:
+    if draft.universe == "vm":
         yield "(TARGET.TotalMemory >= MY.JobVMMemory)"
         if "vm_memory" not in mentioned:
             yield "(TARGET.VM_Memory >= MY.JobVMMemory)"
@@ -131,6 +134,9 @@ def _resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
                 yield 'stringListIMember(JobVMNetworkingType, TARGET.VM_Networking_Types, ",")'
     elif _may_exceed(draft, "RequestMemory", 1):
         yield "(TARGET.Memory >= RequestMemory)"
+
+
+def _cpus(draft: Draft, mentioned: set[str]) -> Iterator[str]:
     if draft.universe != "grid" and "cpus" not in mentioned and _may_exceed(draft, "RequestCpus", 1):
         yield "(TARGET.Cpus >= RequestCpus)"
 
@@ -138,8 +144,8 @@ def _resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
 def _custom_resources(draft: Draft, mentioned: set[str]) -> Iterator[str]:
     """Every attribute whose name begins with `Request` counts, even `RequestedChroot`."""
     settled = mentioned | {"cpus", "disk", "memory"}
-    for key in sorted(key for key in draft.names() if key.startswith("request")):
-        request = line_name(draft.lines[key])
+    for key in sorted(draft.lines.keys_starting("request")):
+        request = line_name(draft.lines.get(key, PRESENCE) or "")
         name = request[len("Request") :]
         if len(name) < 2 or name[0] == "_" or name.lower() in settled:
             continue
@@ -224,15 +230,18 @@ def _url_schemes(draft: Draft) -> None:
     if destination and not url_scheme(destination):
         help = "for a folder, use `output_directory`"
         draft.warn("no-effect", "output_destination", "`output_destination` is not a URL", help)
-    remaps = [remap.partition("=")[2].strip() for remap in draft.string("TransferOutputRemaps").split(";")]
-    names = [*comma_list(draft.string("TransferInput")), destination, *remaps]
-    schemes = {scheme.lower(): scheme for scheme in map(url_scheme, reversed(names)) if scheme}
+    inputs, remaps = draft.string("TransferInput"), draft.string("TransferOutputRemaps")
+    schemes = {}
+    if "://" in inputs + destination + remaps:
+        targets = [remap.partition("=")[2].strip() for remap in remaps.split(";")]
+        names = [*comma_list(inputs), destination, *targets]
+        schemes = {scheme.lower(): scheme for scheme in map(url_scheme, reversed(names)) if scheme}
     draft.note(_SCHEMES, [schemes[key] for key in sorted(schemes)])
 
 
-_PARTS = (_platform, _resources, _custom_resources, _features)
+_PARTS = (_platform, _disk, _memory, _cpus, _custom_resources, _features)
 STEPS: tuple[Step, ...] = (
-    _own_expression,
+    _mentioned_names,
     _url_schemes,
     *(partial(_note_clauses, part) for part in _PARTS),
     _whole_expression,

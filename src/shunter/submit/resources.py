@@ -30,6 +30,8 @@ _NOT_RESOURCES = ("request_cpu", "request_gpu", "request_gpu_memory", "request_g
 
 def quantity(text: str, unit: str) -> int | None:
     """A size such as `1.5G` or `200 MB` in `unit`s, rounded up. A bare number is in that unit already."""
+    if len(text) < 9 and text.isascii() and text.isdigit():
+        return int(text)
     found = re.fullmatch(_QUANTITY, text)
     if not found or not (found[1] or found[2]):
         return None
@@ -155,7 +157,7 @@ def gpu_limits(draft: Draft) -> None:
     """Add the limits to `RequireGPUs`, unless it tests the same property itself."""
     if not draft.has("RequestGPUs"):
         return
-    line = draft.lines.get("requiregpus")
+    line = draft.line("RequireGPUs")
     tested = {name.name.lower() for name in references(line_node(line))} if line else set()
     clauses = [
         f"{name} {relation} {limit}"
@@ -184,5 +186,5 @@ def is_custom_request(name: str) -> bool:
 
 
 def custom_request(command: str, draft: Draft) -> None:
-    if text := draft.text(command):
+    if text := draft.carried(command):
         draft.set_expression("Request" + draft.variables.written(command)[len("request_") :], text, command)

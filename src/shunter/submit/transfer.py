@@ -3,15 +3,18 @@
 import os
 
 from shunter.submit.draft import Draft, comma_list
-from shunter.submit.host import url_scheme
+from shunter.submit.host import absolute, url_scheme
 from shunter.submit.resources import quantity
 
 _WHETHER = {"YES": "YES", "TRUE": "YES", "NO": "NO", "FALSE": "NO", "IF_NEEDED": "IF_NEEDED"}
 _WHEN = ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", "NEVER")
+# Notes that the steps leave for each other.
+_ADDED_INPUTS, _FIXED_USAGE = "added inputs", "fixed usage"
 
 
-def _size(draft: Draft, name: str) -> int:
-    return 0 if not name or url_scheme(name) else draft.sizes[draft.path(name)]
+def _size(draft: Draft, names: list[str]) -> int:
+    folder = draft.string("Iwd")
+    return sum([draft.sizes[absolute(folder, name)] for name in names if name and not url_scheme(name)])
 
 
 def _given_size(draft: Draft, command: str) -> int | None:
@@ -25,7 +28,7 @@ def _given_size(draft: Draft, command: str) -> int | None:
 
 def image_size(draft: Draft) -> None:
     if draft.is_first and draft.universe != "vm":
-        draft.set("ExecutableSize", _size(draft, draft.string("Cmd")))
+        draft.set("ExecutableSize", _size(draft, [draft.string("Cmd")]))
     if size := _given_size(draft, "image_size"):
         draft.set("ImageSize", size)
     else:
@@ -69,28 +72,40 @@ def _contradiction(draft: Draft, command: str) -> Exception:
 def inputs(draft: Draft) -> None:
     files = comma_list(draft.unquoted("transfer_input_files"))
     image = _container_files(draft) if draft.wrapper == "container" else None
-    files += image or []
-    transfers, listed = draft.string("ShouldTransferFiles") != "NO", bool(files) or image is not None
-    if listed and not transfers:
-        raise _contradiction(
-            draft, "transfer_input_files" if draft.text("transfer_input_files") else "container_image"
-        )
+    transfers = draft.string("ShouldTransferFiles") != "NO"
+    if not transfers and (files or image is not None):
+        raise _contradiction(draft, "transfer_input_files" if files else "container_image")
+    added = image or []
     if transfers and draft.universe == "java":
+        draft.depends_on(",".join(files))
         if (program := draft.string("Cmd")) not in ("java", *files):
-            files.append(program)
-        files += comma_list(draft.string("JarFiles"))
+            added.append(program)
+        added += comma_list(draft.string("JarFiles"))
         draft.set("Cmd", "java")
         draft.set("TransferExecutable", False)
-    if listed:
-        draft.set("TransferInput", ",".join(files))
+    if files or image is not None:
+        draft.set("TransferInput", ",".join(files + added))
     if transfers and (public := comma_list(draft.text("public_input_files"))):
         draft.set("PublicInputFiles", ",".join(public))
+    draft.note(_ADDED_INPUTS, added)
+
+
+def fixed_usage(draft: Draft) -> None:
+    """The room that is taken besides that of `transfer_input_files`, which more often changes."""
+    names = [
+        *draft.noted(_ADDED_INPUTS),
+        draft.string("In") if draft.value("TransferIn") is not False else "",
+    ]
+    draft.note(_FIXED_USAGE, [str(int(draft.literal_number("ExecutableSize") or 0) + _size(draft, names))])
+
+
+def disk_usage(draft: Draft) -> None:
     if usage := _given_size(draft, "disk_usage"):
         draft.set("DiskUsage", usage)
         return
-    if draft.value("TransferIn") is not False:
-        files.append(draft.string("In"))
-    usage = int(draft.literal_number("ExecutableSize") or 0) + sum([_size(draft, name) for name in files])
+    listing = draft.unquoted("transfer_input_files")
+    draft.depends_on(listing)
+    usage = int(draft.noted(_FIXED_USAGE)[0]) + _size(draft, comma_list(listing))
     draft.set("TransferInputSizeMB", (usage + 1023) // 1024)
     draft.set("DiskUsage", usage)
 
@@ -115,7 +130,7 @@ def _container_files(draft: Draft) -> list[str] | None:
 
 
 def outputs(draft: Draft) -> None:
-    if draft.text("transfer_output_files"):
+    if draft.carried("transfer_output_files"):
         if draft.string("ShouldTransferFiles") == "NO":
             raise _contradiction(draft, "transfer_output_files")
         draft.set("TransferOutput", ",".join(comma_list(draft.unquoted("transfer_output_files"))))

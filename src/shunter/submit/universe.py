@@ -65,6 +65,7 @@ def container(draft: Draft) -> None:
         return
     draft.apply("docker_image")
     if draft.wrapper == "container" and (image := draft.unquoted("container_image")):
+        draft.depends_on(image)
         if image.startswith(("instance://", "library://", "shub://")):
             raise draft.error("container_image", f"HTCondor cannot fetch the image `{image}`")
         draft.set("ContainerImage", image)

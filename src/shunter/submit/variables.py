@@ -1,7 +1,8 @@
 """The macros of a submit file: its commands, the loop's variables and the built-in ones."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, expand, substitute_self
@@ -15,6 +16,8 @@ ATTRIBUTE_PREFIX = "my."
 UNREPEATABLE = "?"
 # Stands among a step's reads for "which variables there are".
 VARIABLE_NAMES = "$"
+# Stands among them for the job's working directory, which `$Ff` reads.
+FOLDER = "/"
 # What HTCondor leaves in a loop's variables when the loop is over.
 SPENT = "<Queue_item>"
 
@@ -30,7 +33,7 @@ class Variables(MacroScope):
         self.used: set[str] = set()
         self.used_when_spent: set[str] = set()
         self.queue_span: Span | None = None
-        self.folder = submitter.folder
+        self._folder, self._folder_reads = submitter.folder, {FOLDER}
         self._values: dict[str, str] = {}
         self._origins: dict[str, tuple[str, SourceText]] = {}
         self._changed: set[str] = set()
@@ -56,9 +59,13 @@ class Variables(MacroScope):
             "vm_vcpus": "$(request_cpus)",
         }
 
-    def __contains__(self, name: str) -> bool:
-        self.reads.add(name)
-        return name in self._values
+    def first_defined(self, names: tuple[str, ...]) -> str:
+        """Or else the first of the names."""
+        self.reads.update(names)
+        for name in names:
+            if name in self._values:
+                return name
+        return names[0]
 
     def __iter__(self) -> Iterator[str]:
         self.reads.add(VARIABLE_NAMES)
@@ -72,7 +79,8 @@ class Variables(MacroScope):
         if name not in self._values:
             self._changed.add(VARIABLE_NAMES)
         self._origins[name] = self._origins.get(name, (written,))[0], line
-        self.bind({name: substitute_self(name, value, self._values.get(name))})
+        self._values[name] = substitute_self(name, value, self._values.get(name))
+        self._changed.add(name)
 
     def bind(self, values: dict[str, str]) -> None:
         self._values.update(values)
@@ -85,8 +93,7 @@ class Variables(MacroScope):
 
     def take_changes(self) -> set[str]:
         """The names that were given a value since the last call."""
-        changed, self._changed = self._changed, set()
-        changed.add(UNREPEATABLE)
+        changed, self._changed = self._changed, {UNREPEATABLE}
         return changed
 
     def written(self, name: str) -> str:
@@ -97,7 +104,16 @@ class Variables(MacroScope):
         """The line that last defined the name, or else the current `queue` line."""
         return self._origins[name][1].span() if name in self._origins else self.queue_span
 
-    def expanded(self, name: str) -> str:
+    def expanded(self, names: tuple[str, ...]) -> str:
+        """The value of the first of the names that is defined, with its macros expanded."""
+        self.reads.update(names)
+        for name in names:
+            if name in self._values:
+                break
+        else:
+            name = names[0]
+            if name not in self.built_in:
+                return ""
         text = self.lookup(name) or ""
         if "$" not in text:
             return text
@@ -106,6 +122,21 @@ class Variables(MacroScope):
         except ConfigError as error:
             error.span = error.span or self.span(name)
             raise
+
+    def expand_aside(self, text: str) -> tuple[str, set[str]]:
+        """The expanded text and the names that it reads, which are not added to `reads`."""
+        outer, self.reads = self.reads, set()
+        try:
+            return expand(text, self), self.reads
+        finally:
+            self.reads = outer
+
+    def getter(self, name: str) -> Callable[[], str] | None:
+        """A quick way to the name's unexpanded value, good until a new variable is defined."""
+        name = name.lower()
+        values = self._values if name in self._values else self.built_in
+        name = name if name in values else _ALIASES.get(name, name)
+        return partial(values.__getitem__, name) if name in values else None
 
     def lookup(self, name: str) -> str | None:
         name = name.lower()
@@ -124,5 +155,9 @@ class Variables(MacroScope):
         self.reads.add(UNREPEATABLE)
 
     def directory(self) -> str:
-        self.reads.add("iwd")
-        return self.folder
+        self.reads |= self._folder_reads
+        return self._folder
+
+    def set_directory(self, folder: str) -> None:
+        """What the current step has read so far decided this folder, and so all that is made of it."""
+        self._folder, self._folder_reads = folder, {FOLDER, *self.reads}

@@ -1,0 +1,71 @@
+"""Jobs made from earlier ones are those that running every step afresh would make."""
+
+from random import Random
+
+import pytest
+
+from shunter.diagnostics import ShunterError
+from shunter.submit import sheet
+from shunter.submit.host import Submitter
+from shunter.submit.reader import read_submit
+from shunter.submit.stencil import Stencil
+from tests.submit import random_files
+
+
+def outcome(text, folder):
+    """The jobs and warnings in order, and then the error if there is one."""
+    found = []
+    submitter = Submitter("ann", "submit.example.org", str(folder), 1_800_000_000)
+    try:
+        for job in read_submit(text, "job.sub", submitter=submitter, complete=True, report=found.append):
+            found.append(job)
+    except ShunterError as error:
+        found.append(str(error))
+    return found
+
+
+@pytest.fixture
+def fillings(monkeypatch):
+    """Whether each attempt to fill a stencil succeeded."""
+    results, fill = [], Stencil.fill
+    monkeypatch.setattr(Stencil, "fill", lambda stencil: results.append(fill(stencil)) or results[-1])
+    return results
+
+
+@pytest.mark.parametrize(
+    ("make", "files", "least_filled"),
+    [(random_files.submit_file, 200, 0), (random_files.long_submit_file, 150, 1000)],
+)
+def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, monkeypatch):
+    random_files.write_named_files(tmp_path)
+    for name, value in random_files.ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    random = Random(0)
+    texts = [make(random) for _ in range(files)]
+    quick = [outcome(text, tmp_path) for text in texts]
+    assert sum(len(found) > 2 for found in quick) > files / 3
+    assert sum(fillings) >= least_filled
+    monkeypatch.setattr(sheet, "FIRST_WAIT", 10**9)
+    monkeypatch.setattr(sheet._Readers, "of", lambda readers, names: set(range(len(readers.by_position))))
+    for text, found in zip(texts, quick, strict=True):
+        assert found == outcome(text, tmp_path), text
+
+
+@pytest.mark.parametrize(
+    ("line", "usual", "odd", "expected"),
+    [
+        ("output = /dev/$(x)", "a", "null", "TransferOut = false"),
+        ("log = /d/$(x)", "a", "/b", 'UserLog = "/d/b"'),
+        ("+A = $(x)", "1", "1.50", "A = 1.5"),
+        ("+A = 0.$(x)", "1", "50", "A = 0.5"),
+        ('+A = "$(x)"', "a", "$(Step)", 'A = "0"'),
+        ('+A = "$(x){}"', "a", "b", 'A = "b{}"'),
+        ("arguments = $(x)", "a", "b   c", 'Args = "b c"'),
+        ('environment = "M=1 $(x)=2"', "A", "Z", 'Environment = "A=2 M=1 Z=2"'),
+        ("requirements = $(x) > 1", "Disk", "Arch", "Requirements = (Arch > 1) && (TARGET.OpSys"),
+    ],
+)
+def test_an_odd_item_after_many_usual_ones(line, usual, odd, expected, tmp_path):
+    rows = f"{usual}\n" * 30
+    *_, job = outcome(f"executable = a\n{line}\nqueue x from (\n{rows}{odd}\n)", tmp_path)
+    assert f"\n{expected}" in f"\n{job.ad}"

@@ -51,7 +51,60 @@ def test_an_outage_between_claim_and_copy_is_no_failure_of_the_route():
     world.settle()
     assert world.link(job)
     world.settle(THROTTLE_WINDOW)
-    assert world.daemon.limits.load("Cpu").allowance == 0
+    assert world.daemon.limits.throttle("Cpu", "alice").allowance == 0
+
+
+FAILING = "JobFailureTest = ExitCode != 0\nFailureRateThreshold = 0.005\n"
+THROTTLED = "route Cpu is throttled after failures"
+
+
+def end_a_window(world, **failures):
+    for user, count in failures.items():
+        for _ in range(count):
+            world.complete(world.routed(Owner=user)[1], ExitCode=1)
+    world.settle(THROTTLE_WINDOW)
+
+
+def admitted(world, user):
+    return sum(bool(world.routed(Owner=user)[1]) for _ in range(8))
+
+
+@pytest.mark.parametrize(
+    ("failures", "expected"),
+    [
+        # Three failures in a window are tolerated.
+        ({"alice": 6}, [3, 8, 8]),
+        ({"alice": 2, "bob": 1}, [8, 8, 8]),
+        ({"alice": 6, "bob": 1}, [2, 8, 8]),
+        ({"alice": 2, "bob": 2, "carol": 2}, [1, 1, 1]),
+    ],
+)
+def test_a_throttle_holds_only_the_owners_whose_jobs_fail(failures, expected):
+    world = World(Cpu=FAILING)
+    end_a_window(world, **failures)
+    assert [admitted(world, user) for user in ("alice", "bob", "carol")] == expected
+
+
+def test_jobs_whose_transform_fails_throttle_no_other_owner():
+    world = World(Cpu=FAILING + "if defined MY.Bad\nerror : no\nendif")
+    for _ in range(30):
+        world.routed(Bad=1)
+    world.settle(THROTTLE_WINDOW)
+    assert admitted(world, "bob") == 8
+
+
+def test_throttled_jobs_keep_their_order_and_block_no_line_for_room():
+    world = World(Cpu=FAILING + "MaxJobs = 4")
+    end_a_window(world, alice=6)
+    hers = [world.routed()[0] for _ in range(12)]
+    his = [world.routed(Owner="bob")[0] for _ in range(2)]
+    assert [world.reason(job) for job in (hers[3], *his)] == [THROTTLED, None, "route Cpu is at MaxJobs"]
+    world.complete(world.link(his[0]), ExitCode=0)
+    assert world.link(his[1]) and not world.link(hers[3])
+    for job in *hers[:3], his[1]:
+        world.complete(world.link(job), ExitCode=0)
+    world.settle(THROTTLE_WINDOW)
+    assert [job for job in hers if world.link(job)] == hers[:7]
 
 
 def test_a_change_that_stays_stale_is_tried_less_and_less_often():

@@ -1,7 +1,7 @@
 import pytest
 
 from shunter.daemon.job import HELD, RUNNING
-from shunter.daemon.limits import THROTTLE_WINDOW, Load
+from shunter.daemon.limits import THROTTLE_WINDOW, Throttle
 from shunter.daemon.queue import Step
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import START, World, make_router
@@ -80,7 +80,7 @@ def test_a_failed_transform_names_its_line_and_counts_once():
     job, _ = world.routed(Bad=1)
     assert world.reason(job).startswith("transform failed at site.conf:4")
     world.settle(400)
-    assert (world.daemon.limits.load("Cpu").failed, steps(world)) == (1, [Step.WAIT])
+    assert (world.daemon.limits.throttle("Cpu", "alice").failed, steps(world)) == (1, [Step.WAIT])
 
 
 def test_a_route_cannot_change_the_owner():
@@ -99,7 +99,8 @@ def test_a_rejected_job_backs_off_and_holds_up_no_other():
     assert world.reason(bad) == "route Cpu failed: not allowed"
     # After 0, 10, 30 and 70 seconds.
     assert sum(change.job == bad and change.step is Step.ROUTE for change in world.queue.applied) == 4
-    assert (world.daemon.limits.load("Cpu").jobs, world.daemon.limits.load("Cpu").failed) == (1, 1)
+    limits = world.daemon.limits
+    assert (limits.load("Cpu").jobs, limits.throttle("Cpu", "alice").failed) == (1, 1)
 
 
 def test_an_edit_in_place_leads_on_to_the_next_route():
@@ -156,19 +157,19 @@ def test_failures_throttle_a_route_and_success_lifts_that():
 
 
 @pytest.mark.parametrize(
-    ("load", "allowance"),
+    ("throttle", "allowance"),
     [
-        (Load(failed=30, succeeded=20, jobs=10), 36),
-        (Load(failed=18), 0),
-        (Load(allowance=10), 20),
-        (Load(allowance=10, succeeded=4), 50),
-        (Load(allowance=10, succeeded=4, failed=4), 25),
-        (Load(allowance=10, failed=4), 10),
-        (Load(allowance=100_000), 0),
+        (Throttle(failed=30, succeeded=20, jobs=10), 36),
+        (Throttle(failed=18), 0),
+        (Throttle(allowance=10), 20),
+        (Throttle(allowance=10, succeeded=4), 50),
+        (Throttle(allowance=10, succeeded=4, failed=4), 25),
+        (Throttle(allowance=10, failed=4), 10),
+        (Throttle(allowance=100_000), 0),
     ],
 )
-def test_the_throttle_follows_htcondors_formula(load, allowance):
-    assert load.next_allowance(0.03, 600) == pytest.approx(allowance)
+def test_the_throttle_follows_htcondors_formula(throttle, allowance):
+    assert throttle.next_allowance(0.03, 600) == pytest.approx(allowance)
 
 
 def test_a_reload_gives_waiting_jobs_another_chance():

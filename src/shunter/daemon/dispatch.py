@@ -11,6 +11,7 @@ from shunter.daemon.job import WAIT_REASON, Edits, JobId, assignments, edited, o
 from shunter.daemon.limits import Limits
 from shunter.daemon.queue import Change, Step, Submission
 from shunter.daemon.settings import Settings
+from shunter.daemon.waiting import ROUTER_LINE, Line
 from shunter.diagnostics import ShunterError, Span
 from shunter.routing.route import Route
 from shunter.routing.router import Router
@@ -18,8 +19,6 @@ from shunter.transform.run import Skipped
 
 log = logging.getLogger(__name__)
 
-# The line for jobs that wait for JOB_ROUTER_MAX_JOBS. No route has this name.
-ROUTER_LINE = ""
 _WAIT_KEY = WAIT_REASON.lower()
 # A schedd sets these itself, most of them from credentials that it has verified.
 _SCHEDDS_OWN = """
@@ -34,10 +33,10 @@ _LEAVE_IN_QUEUE = "LeaveJobInQueue = JobStatus == 4"
 
 
 class Wait(NamedTuple):
-    """`lines` names the limits that the job waits for, and `failed` the route that could not take it."""
+    """`lines` are the limits that the job waits for, and `failed` the route that could not take it."""
 
     reason: str
-    lines: tuple[str, ...] = ()
+    lines: tuple[Line, ...] = ()
     failed: str | None = None
 
 
@@ -53,11 +52,14 @@ class Dispatcher:
         return 0 <= self.settings.max_jobs <= len(self.limits.placed)
 
     def choose(self, source: Ad) -> Route | Wait:
-        full: dict[str, str] = {}
+        full: dict[Line, str] = {}
+        user = owner(source) or ""
 
         def has_room(route: Route) -> bool:
             if reason := self.limits.why_full(route):
-                full[route.name] = reason
+                full[Line(route.name)] = reason
+            elif self.limits.throttle(route.name, user).is_shut:
+                full[Line(route.name, user)] = reason = f"route {route.name} is throttled after failures"
             return not reason
 
         matches = self.router.matches(source)

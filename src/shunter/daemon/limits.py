@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.daemon.job import JobId
 
@@ -21,15 +21,21 @@ _LIFTING_FACTOR = 10_000
 
 
 @dataclass(slots=True)
-class Load:
-    """One route's jobs, and its record in the current window. `allowance` 0 means no throttle."""
+class Throttle:
+    """One owner's jobs on one route, and their record in the current window. `allowance` 0 means no limit.
+
+    HTCondor keeps one for the whole route, so that one owner's failures hold up everyone.
+    """
 
     jobs: int = 0
-    running: int = 0
     started: int = 0
     succeeded: int = 0
     failed: int = 0
     allowance: float = 0
+
+    @property
+    def is_shut(self) -> bool:
+        return 0 < self.allowance <= self.started
 
     def next_allowance(self, threshold: float, seconds: float) -> float:
         """How many jobs the next window may start, if `threshold` failures a second are tolerable."""
@@ -42,37 +48,55 @@ class Load:
         return 0 if allowance > THROTTLE_WINDOW * threshold * _LIFTING_FACTOR else allowance
 
 
+@dataclass(slots=True)
+class Load:
+    """One route's jobs, and its throttles by owner."""
+
+    jobs: int = 0
+    running: int = 0
+    throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
+
+
+class Place(NamedTuple):
+    """Where a job is counted."""
+
+    load: Load
+    throttle: Throttle
+    is_running: bool
+
+
 class Limits:
     def __init__(self, now: float) -> None:
         self.loads: defaultdict[str, Load] = defaultdict(Load)
-        self.placed: dict[JobId, tuple[Load, bool]] = {}
+        self.placed: dict[JobId, Place] = {}
         self._window_start = now
 
     def load(self, route: str) -> Load:
         return self.loads[route.lower()]
 
-    def place(self, job: JobId, route: str, running: bool) -> None:
-        self.vacate(job)
-        load = self.load(route)
-        load.jobs += 1
-        load.running += running
-        self.placed[job] = load, running
+    def throttle(self, route: str, owner: str | None) -> Throttle:
+        return self.load(route).throttles[owner or ""]
 
-    def vacate(self, job: JobId) -> Load | None:
-        if (place := self.placed.pop(job, None)) is None:
-            return None
-        load, running = place
-        load.jobs -= 1
-        load.running -= running
-        return load
+    def place(self, job: JobId, route: str, owner: str | None, running: bool) -> Place:
+        self.vacate(job)
+        self.placed[job] = place = Place(self.load(route), self.throttle(route, owner), running)
+        place.load.jobs += 1
+        place.load.running += running
+        place.throttle.jobs += 1
+        return place
+
+    def vacate(self, job: JobId) -> Place | None:
+        if place := self.placed.pop(job, None):
+            place.load.jobs -= 1
+            place.load.running -= place.is_running
+            place.throttle.jobs -= 1
+        return place
 
     def why_full(self, route: Route) -> str | None:
         load = self.load(route.name)
-        if not route.has_room(load.jobs, load.jobs - load.running):
-            return f"route {route.name} is at {'MaxJobs' if load.jobs >= route.max_jobs else 'MaxIdleJobs'}"
-        if 0 < load.allowance <= load.started:
-            return f"route {route.name} is throttled after failures"
-        return None
+        if route.has_room(load.jobs, load.jobs - load.running):
+            return None
+        return f"route {route.name} is at {'MaxJobs' if load.jobs >= route.max_jobs else 'MaxIdleJobs'}"
 
     def adjust_throttles(self, routes: Sequence[Route], now: float) -> None:
         seconds = now - self._window_start
@@ -85,10 +109,23 @@ class Limits:
             if not load.jobs and name not in names:
                 del self.loads[name]
         for route in routes:
-            load = self.load(route.name)
-            allowance = load.next_allowance(route.failure_rate_threshold, seconds)
-            if allowance != load.allowance:
-                limit = f"{allowance:.1f} jobs in {THROTTLE_WINDOW} s" if allowance else "lifted"
-                log.warning("route %s: %d recent failures; throttle: %s", route.name, load.failed, limit)
-            load.allowance = allowance
-            load.started = load.succeeded = load.failed = 0
+            _adjust(route, self.load(route.name).throttles, seconds)
+
+
+def _adjust(route: Route, throttles: dict[str, Throttle], seconds: float) -> None:
+    """Once a route is past its threshold, the owners with failures share that threshold equally."""
+    threshold = route.failure_rate_threshold
+    failures = [throttle.failed for throttle in throttles.values() if throttle.failed]
+    if failures and sum(failures) / seconds > threshold:
+        threshold /= len(failures)
+    for owner, throttle in list(throttles.items()):
+        allowance = throttle.next_allowance(threshold, seconds)
+        if allowance != throttle.allowance:
+            limit = f"{allowance:.1f} jobs in {THROTTLE_WINDOW} s" if allowance else "lifted"
+            log.warning(
+                "route %s: %d recent failures; throttle for %s: %s", route.name, throttle.failed, owner, limit
+            )
+        throttle.allowance = allowance
+        throttle.started = throttle.succeeded = throttle.failed = 0
+        if not (throttle.jobs or allowance):
+            del throttles[owner]

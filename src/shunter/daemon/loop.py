@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
-from shunter.daemon.dispatch import ROUTER_LINE, Dispatcher, Wait
+from shunter.daemon.dispatch import Dispatcher, Wait
 from shunter.daemon.job import (
     ACTIVE,
     IDLE,
@@ -31,8 +31,9 @@ from shunter.daemon.pacing import Pacer
 from shunter.daemon.policy import Policy
 from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
 from shunter.daemon.settings import Settings
-from shunter.daemon.waiting import LONGEST_BACKOFF, Alarms, Lines, Setbacks
+from shunter.daemon.waiting import LONGEST_BACKOFF, ROUTER_LINE, Alarms, Line, Lines, Setbacks
 from shunter.diagnostics import ShunterError
+from shunter.routing.route import Route
 from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
@@ -135,7 +136,7 @@ class Daemon:
             self.limits.vacate(job)
         elif pair.copy_id:
             # A copy that has lost its RouteName still counts for the router, and for policy.
-            self.limits.place(job, pair.route or "", status(pair.copy) in ACTIVE)
+            self.limits.place(job, pair.route or "", owner(pair.source), status(pair.copy) in ACTIVE)
         if has_stuck_stray := self._setbacks.in_force(job, Step.DISCARD, now) is not None:
             copies = lifecycle.without_harmless_strays(source, pair, copies)
         change = lifecycle.decide(job, pair, copies, self.settings, int(now))
@@ -166,13 +167,19 @@ class Daemon:
 
     def _first_in_line(self) -> Iterator[JobId]:
         routes = {route.name: route for route in self.router.routes}
-        for name in (ROUTER_LINE, *routes):
-            while (job := self._lines.first(name)) and not self._dispatcher.router_is_full():
-                if name in routes and self.limits.why_full(routes[name]):
-                    break
-                self._lines.leave(job, name)
+        ranks = {name: rank for rank, name in enumerate((ROUTER_LINE.route, *routes))}
+        # A throttle lets few jobs through, and they have waited for it, so they come first on their route.
+        lines = [line for line in self._lines if line.route in ranks]
+        for line in sorted(lines, key=lambda line: (ranks[line.route], line.owner is None)):
+            while (job := self._lines.first(line)) and self._is_open(line, routes.get(line.route)):
+                self._lines.leave(job, line)
                 self._arrivals.pop(job, None)
                 yield job
+
+    def _is_open(self, line: Line, route: Route | None) -> bool:
+        if self._dispatcher.router_is_full() or (route and self.limits.why_full(route)):
+            return False
+        return line.owner is None or not self.limits.throttle(line.route, line.owner).is_shut
 
     def _admit(self, job: JobId, now: float) -> Change | None:
         source = self.queue.source(job)
@@ -197,8 +204,7 @@ class Daemon:
             return self._wait(job, source, plan, now)
         self._stop_waiting(job)
         if plan.submit:
-            self.limits.place(job, plan.submit.route, running=False)
-            self.limits.load(plan.submit.route).started += 1
+            self.limits.place(job, plan.submit.route, owner(source), running=False).throttle.started += 1
             return plan
         # An edit that a job does not outgrow would otherwise be made again as fast as the queue allows.
         self.waiting.add(job)
@@ -221,8 +227,8 @@ class Daemon:
         if string(source, WAIT_REASON) == reason or self._setbacks.in_force(job, Step.WAIT, now):
             return None
         if wait.failed:
-            # Once, not at each attempt: one bad job must not throttle a route for everyone.
-            self.limits.load(wait.failed).failed += 1
+            # Once, not at each attempt: one bad job must not throttle its owner's others.
+            self.limits.throttle(wait.failed, owner(source)).failed += 1
         return Change(Step.WAIT, job, f"waits: {reason}", source, assignments({WAIT_REASON: reason}))
 
     def _stop_waiting(self, job: JobId) -> None:
@@ -281,9 +287,8 @@ class Daemon:
         self._take_back(change)
 
     def _take_back(self, change: Change) -> None:
-        if change.submit:
-            self.limits.vacate(change.job)
-            self.limits.load(change.submit.route).started -= 1
+        if change.submit and (place := self.limits.vacate(change.job)):
+            place.throttle.started -= 1
 
     def _note_rejection(self, change: Change, problem: str, now: float) -> None:
         job, step = change.job, Step.ROUTE if change.step is Step.EDIT else change.step
@@ -291,7 +296,7 @@ class Daemon:
         self._admitting.surcharge(job)
         log.error("job %s: %s failed: %s", job, change.step, problem)
         if change.submit and not self._setbacks.last(job, step):
-            self.limits.load(change.submit.route).failed += 1
+            self.limits.throttle(change.submit.route, owner(change.submit.ad)).failed += 1
         attempt = f"route {change.submit.route}" if change.submit else change.step
         self._setbacks.back_off(job, step, f"{attempt} failed: {problem}", self.settings.retry_period, now)
         self._changed[job] = None
@@ -310,16 +315,16 @@ class Daemon:
             recent = self._setbacks.in_force(job, step, now)
             made = f"{recent.reason if recent else ''}{change.note}\n"
             self._setbacks.postpone(job, step, made, self.settings.retry_period, now)
-        elif step is Step.FINISH and change.seen and (load := self.limits.vacate(job)):
-            route = next((r for r in self.router.routes if self.limits.load(r.name) is load), None)
+        elif step is Step.FINISH and change.seen and (place := self.limits.vacate(job)):
+            route = next((r for r in self.router.routes if self.limits.load(r.name) is place.load), None)
             test = route.failure_test if route else None
             if route and test and test.holds(edited(change.seen, change.edits), self.router.context):
                 log.info("job %s: counts as a failure of route %s: JobFailureTest is true", job, route.name)
-                load.failed += 1
+                place.throttle.failed += 1
             else:
-                load.succeeded += 1
-        elif step in (Step.GIVE_BACK, Step.RESPOOL) and (load := self.limits.vacate(job)):
-            load.failed += 1
+                place.throttle.succeeded += 1
+        elif step in (Step.GIVE_BACK, Step.RESPOOL) and (place := self.limits.vacate(job)):
+            place.throttle.failed += 1
             reason = "its copy was removed" if step is Step.GIVE_BACK else "its input files could not be sent"
             self._setbacks.back_off(job, Step.ROUTE, reason, self.settings.retry_period, now)
 

@@ -22,14 +22,17 @@ class Readings(Collector):
         jobs = GaugeMetricFamily("shunter_route_jobs", "Jobs on a route", labels=["route", "state"])
         full = GaugeMetricFamily("shunter_route_full", "Whether a route is at a limit", labels=["route"])
         throttle = GaugeMetricFamily(
-            "shunter_route_throttle", "Jobs a route may start in ten minutes; 0 is no limit", labels=["route"]
+            "shunter_route_throttle", "Jobs that throttled owners may start in ten minutes", labels=["route"]
         )
         for route in daemon.router.routes:
             load = daemon.limits.load(route.name)
             jobs.add_metric([route.name, "idle"], load.jobs - load.running)
             jobs.add_metric([route.name, "running"], load.running)
-            full.add_metric([route.name], daemon.limits.why_full(route) is not None)
-            throttle.add_metric([route.name], load.allowance)
+            # A copy, since the daemon's thread goes on changing them.
+            throttles = list(load.throttles.values())
+            is_shut = any(each.is_shut for each in throttles)
+            full.add_metric([route.name], is_shut or daemon.limits.why_full(route) is not None)
+            throttle.add_metric([route.name], sum(each.allowance for each in throttles))
         steps = CounterMetricFamily("shunter_changes", "Changes made to jobs", labels=["step"])
         for step in Step:
             steps.add_metric([step], daemon.steps[step])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
 from shunter.daemon.dispatch import Dispatcher, Wait
-from shunter.daemon.job import ACTIVE, JobId, is_claimed, status
+from shunter.daemon.job import ACTIVE, JobId, is_claimed, owner, status
 from shunter.daemon.limits import Limits
 from shunter.daemon.schedd.view import View
 from shunter.daemon.settings import Settings
@@ -89,7 +89,7 @@ class Shadow:
                 )
             self._unclaimed.pop(job, None)
             self._copies[job] = pair.copy_id
-            self._limits.place(job, pair.route, status(pair.copy) in ACTIVE)
+            self._limits.place(job, pair.route, owner(source), status(pair.copy) in ACTIVE)
 
     def _check_waiting(self, job: JobId, now: float) -> None:
         """Room may only just have come, so a job is reported if it could have gone at two looks in a row."""

@@ -1,8 +1,8 @@
 """Where jobs wait, so that the daemon looks at one only when there is a reason to."""
 
 import heapq
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shunter.daemon.job import JobId
@@ -65,23 +65,38 @@ class Setbacks:
         self.postpone(job, step, reason, max(doubled, first_delay), now)
 
 
+class Line(NamedTuple):
+    """What jobs wait for: room on a route or, with an `owner`, that owner's throttle there."""
+
+    route: str
+    owner: str | None = None
+
+
+# For jobs that wait for JOB_ROUTER_MAX_JOBS. No route has this name.
+ROUTER_LINE = Line("")
+
+
 class Lines:
-    """First-come queues of jobs, by name. A job may stand in several, and keeps its place while it stays."""
+    """First-come queues of jobs. A job may stand in several, and keeps its place while it stays."""
 
     def __init__(self) -> None:
-        self._lines: defaultdict[str, OrderedDict[JobId, None]] = defaultdict(OrderedDict)
+        self._jobs: dict[Line, OrderedDict[JobId, None]] = {}
 
-    def stand(self, job: JobId, names: Iterable[str] = ()) -> None:
+    def __iter__(self) -> Iterator[Line]:
+        """Those that are not empty."""
+        return iter(self._jobs)
+
+    def stand(self, job: JobId, lines: Sequence[Line] = ()) -> None:
         """Be in these lines and no others."""
-        wanted = [self._lines[name] for name in names]
-        for line in self._lines.values():
-            if any(line is other for other in wanted):
-                line[job] = None
-            else:
-                line.pop(job, None)
+        for line in self._jobs.keys() - lines:
+            self.leave(job, line)
+        for line in lines:
+            self._jobs.setdefault(line, OrderedDict())[job] = None
 
-    def first(self, name: str) -> JobId | None:
-        return next(iter(self._lines[name]), None)
+    def first(self, line: Line) -> JobId | None:
+        return next(iter(self._jobs.get(line, ())), None)
 
-    def leave(self, job: JobId, name: str) -> None:
-        self._lines[name].pop(job, None)
+    def leave(self, job: JobId, line: Line) -> None:
+        self._jobs[line].pop(job, None)
+        if not self._jobs[line]:
+            del self._jobs[line]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from shunter.classad.ad import Ad
 from shunter.daemon.embedded.record import pack, unpack
+from shunter.daemon.embedded.store import Store
 
 TEXT = st.text(st.sampled_from('a "\\\n\r[:null\u00e9\udcff'), max_size=6)
 ADS = st.dictionaries(
@@ -74,3 +75,37 @@ def test_another_file_is_refused_untouched(site):
     assert contents(site.state) == before
     site.write("state/queue.db", "plain text, and long enough to be looked at" * 20)
     assert "not a database" in site.run("q", status=2).stderr
+
+
+HELD_JOBS = "executable = /bin/true\nhold = true\nqueue 2\n"
+
+
+@pytest.mark.parametrize(
+    ("kept", "left"), [(3, "1.1 2.1 3.0 3.1"), (0, "2.1"), (-1, "1.0 1.1 2.0 2.1 3.0 3.1")]
+)
+def test_the_jobs_that_finished_first_are_pruned_and_their_ids_stay_used(site, kept, left):
+    for _ in range(3):
+        site.submit(HELD_JOBS)
+    for jobs in ("1.0", "2.0", "3", "1.1"):
+        site.run("rm", jobs)
+    site.configure(f"SHUNTER_MAX_FINISHED_JOBS = {kept}")
+    site.drain()
+    assert list(site.jobs()) == left.split()
+    with closing(Store(site.state)) as store:
+        assert [job.id for job in store.jobs(finished=True)] == left.split()
+        assert {number for (number,) in store.query("SELECT id FROM bases")} == {
+            int(id[0]) for id in left.split()
+        }
+    assert site.submit(HELD_JOBS) == ["4.0", "4.1"]
+
+
+def test_pruning_spares_an_end_that_the_daemon_has_not_read_and_upsets_no_reader(site):
+    for _ in range(2):
+        site.submit(HELD_JOBS)
+    site.run("rm", "1")
+    with closing(Store(site.state)) as daemon, closing(Store(site.state)) as reader:
+        seen = daemon.fact("revision")
+        site.run("rm", "2")
+        listing = reader.jobs(finished=True)
+        assert daemon.prune(0, seen) == 2
+        assert [job.id for job in listing] == ["2.0", "2.1"]

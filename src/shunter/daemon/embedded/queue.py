@@ -35,6 +35,7 @@ from shunter.daemon.runners.sandbox import Sandbox, remaps_of, sandbox_of
 from shunter.daemon.runners.slurm import SlurmRunner
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
+from shunter.phrases import counted
 from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,8 @@ _GUARDED_KEYS = [name.lower() for name in GUARDED]
 _HOLD_COUNTS = ("numholds", "numsystemholds")
 _JUDGED_A_TURN = 2000
 _DELIVERY_PAUSE = 5
+_PRUNING_PAUSE = 3600
+_FINISHED_JOBS_KEPT = 250_000
 
 
 class EmbeddedQueue:
@@ -66,7 +69,7 @@ class EmbeddedQueue:
         self._active: set[JobId] = set()
         self._held: set[JobId] = set()
         self._unjudged: list[JobId] = []
-        self._next_judging = self._next_delivery = 0.0
+        self._next_judging = self._next_delivery = self._next_pruning = 0.0
         self.reconfigure(router)
         self._catch_up()
         managers = {string(job.ad, "ManagedManager") for job in self._jobs.values() if job.is_claimed}
@@ -81,10 +84,11 @@ class EmbeddedQueue:
         destinations.refuse_other_destinations(router)
         period = Settings.read(router.config, router.name).policy_period
         policy = Policy(router.config, router.context)
+        kept = router.config.integer("SHUNTER_MAX_FINISHED_JOBS", _FINISHED_JOBS_KEPT)
         for runner in self._runners.values():
             runner.configure(router)
         self._context, self._policy, self._policy_period = router.context, policy, period
-        self._preview = Preview(router)
+        self._preview, self._finished_kept = Preview(router), kept
 
     @property
     def has_held_copies(self) -> bool:
@@ -118,12 +122,20 @@ class EmbeddedQueue:
         if time.monotonic() >= self._next_delivery:
             userlog.deliver(self._store)
             self._next_delivery = time.monotonic() + _DELIVERY_PAUSE
+        self._prune()
         changed, self._changed = self._changed, OrderedDict()
         return changed
 
     def apply(self, changes: Sequence[Change]) -> list[Result]:
         with self._transaction() as transaction:
             return [self._apply(transaction, change) for change in changes]
+
+    def _prune(self) -> None:
+        """Only jobs whose end this daemon has read, or it would keep them in memory as unfinished."""
+        if self._finished_kept >= 0 and (now := time.monotonic()) >= self._next_pruning:
+            self._next_pruning = now + _PRUNING_PAUSE
+            if pruned := self._store.prune(self._finished_kept, self._revision or 0):
+                log.info("deleted %s, over SHUNTER_MAX_FINISHED_JOBS", counted(pruned, "finished job"))
 
     def _run_name(self, job: Job) -> str:
         return f"shunter-{job.id}-{job.attempt}{self._suffix}"

@@ -15,7 +15,7 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 class Job(NamedTuple):
     """A source job and its routed copy, which has the same id. The ads are never altered.
 
-    `base` numbers the stored ad that both are kept as differences from.
+    `base`, its cluster, numbers the stored ad that both are kept as differences from.
     `attempt` names the copy's present or next run.
     """
 

@@ -21,6 +21,7 @@ ROUTE, BATCH_ID = "RouteName", "BatchJobId"
 _APPLICATION = 0x53686E74
 _LONGEST_WAIT = 60
 _TYPICAL_AD = 10_000
+_PRUNED_AT_ONCE = 2000
 # The columns from `status` to `exit_signal` repeat what the ad says, so that a listing need not read it.
 _SCHEMA = f"""
     CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
@@ -62,6 +63,10 @@ class Summary(NamedTuple):
 def default_folder() -> str:
     home = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "shunter")
+
+
+class _PrunedError(Exception):
+    """The last job of a cluster went after its row had been read."""
 
 
 class Store:
@@ -155,7 +160,9 @@ class Store:
         return number
 
     def _read_base(self, number: int) -> Ad:
-        return unpack(self.query("SELECT ad FROM bases WHERE id = ?", number)[0][0], Ad())
+        if not (rows := self.query("SELECT ad FROM bases WHERE id = ?", number)):
+            raise _PrunedError
+        return unpack(rows[0][0], Ad())
 
     def add_base(self, number: int, ad: Ad) -> None:
         self.query("INSERT INTO bases VALUES (?, ?)", number, pack(ad, Ad()))
@@ -166,6 +173,25 @@ class Store:
         self._db.executemany(f"REPLACE INTO jobs VALUES (?, ?, {revision}{', ?' * 14})", rows)
         return revision
 
+    def prune(self, kept: int, revision: int) -> int:
+        """Delete the finished jobs but the last `kept`, sparing any that changed after `revision`."""
+        old = self.query(
+            "SELECT cluster, proc FROM jobs WHERE finished AND revision <= ?"
+            " ORDER BY revision DESC, cluster DESC, proc DESC LIMIT -1 OFFSET ?",
+            revision,
+            kept,
+        )
+        # In parts, so that the journal stays small and other writers get their turn.
+        for start in range(0, len(old), _PRUNED_AT_ONCE):
+            part = old[start : start + _PRUNED_AT_ONCE]
+            with self.writing():
+                self._db.executemany("DELETE FROM jobs WHERE cluster = ? AND proc = ?", part)
+                self._db.executemany(
+                    "DELETE FROM bases WHERE id = :n AND NOT EXISTS (SELECT 1 FROM jobs WHERE cluster = :n)",
+                    [{"n": cluster} for cluster in dict(part)],
+                )
+        return len(old)
+
     def changed_since(self, revision: int | None) -> Iterator[Job]:
         """With None, all that are unfinished."""
         if revision is None:
@@ -173,10 +199,10 @@ class Store:
         query = (
             f"SELECT {_JOB} FROM jobs INDEXED BY jobs_by_revision WHERE revision > ? ORDER BY cluster, proc"
         )
-        return map(self._job, self.query(query, revision))
+        return self._unpacked(self.query(query, revision))
 
     def jobs(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> Iterator[Job]:
-        return map(self._job, self._select(_JOB, selectors, finished))
+        return self._unpacked(self._select(_JOB, selectors, finished))
 
     def summaries(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> list[Summary]:
         text = Cache[bytes, str](from_bytes, len)
@@ -200,11 +226,14 @@ class Store:
             rows.update({row[0]: row for row in found})
         return [rows[id] for id in sorted(rows, key=id_order)]
 
-    def _job(self, row: tuple[JobId, int, str, str | None, str, int, str]) -> Job:
-        id, number, ad, copy, runner, attempt, batch_id = row
-        base = self.bases[number]
-        routed = None if copy is None else unpack(copy, base)
-        return Job(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
+    def _unpacked(self, rows: list[tuple[JobId, int, str, str | None, str, int, str]]) -> Iterator[Job]:
+        for id, number, ad, copy, runner, attempt, batch_id in rows:
+            try:
+                base = self.bases[number]
+            except _PrunedError:
+                continue
+            routed = None if copy is None else unpack(copy, base)
+            yield Job(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
 
 
 def row_of(job: Job, base: Ad) -> Row:

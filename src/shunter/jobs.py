@@ -5,15 +5,15 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad, line_text
-from shunter.classad.adsource import MAX_AD_SIZE, Entry, Source
+from shunter.classad.adsource import Entry, Source
 from shunter.classad.files import read_source
 from shunter.classad.printer import format_value
+from shunter.config.limits import MAX_FILE_SIZE
 from shunter.diagnostics import Finding, ShunterError
 from shunter.submit.detection import looks_like_submit_file
 
 Report = Callable[[Finding], object]
 
-MAX_SUBMIT_FILE_SIZE = 8 * MAX_AD_SIZE
 _CLUSTER_START = len("ClusterId = ")
 _PROC_START = len("ProcId = ")
 
@@ -92,7 +92,7 @@ def _submitted(source: Source, report: Report, clusters: Iterator[int], domain: 
     from shunter.submit.reader import read_submit
 
     try:
-        text = source.text(MAX_SUBMIT_FILE_SIZE)
+        text = source.text(MAX_FILE_SIZE)
         submitter = Submitter.here()._replace(domain=domain)
         for job in read_submit(
             text,

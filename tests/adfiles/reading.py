@@ -1,6 +1,7 @@
 import io
 
-from shunter.classad.files import AdWriter, Source, read_source
+from shunter.classad.adsource import Source
+from shunter.classad.files import AdWriter, read_source
 
 
 def entries(text, block=1 << 17):
@@ -25,9 +26,9 @@ def outcomes(found):
     return [entry.ad.text("ClusterId") if entry.ad else entry.error.span.line for entry in found]
 
 
-def printed(ads, format, **options):
+def printed(ads, format):
     stream = io.StringIO()
-    with AdWriter(stream, format, **options) as writer:
+    with AdWriter(stream, format) as writer:
         for ad in ads:
             writer.write(ad)
     return stream.getvalue()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import MAX_AD_SIZE, MAX_ATTRIBUTES
-from shunter.classad.files import FORMATS, detect_format
+from shunter.classad.files import FORMATS, ad_printer, detect_format
 from tests.adfiles.reading import ads, entries, lines, outcomes, printed
 
 BRACKETED = ["new", "json", "jsonl", "xml"]
@@ -87,7 +87,13 @@ def test_private_attributes_are_not_printed(format):
 
 def test_order_by_spelling():
     both = [Ad.of({"a": 1, "B": 1}), Ad.of({"A": 1, "b": 1})]
-    assert printed(both, "long", by_spelling=True) == "B = 1\na = 1\n\nA = 1\nb = 1\n\n"
+    assert list(map(ad_printer(by_spelling=True), both)) == ["B = 1\na = 1\n\n", "A = 1\nb = 1\n\n"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_attribute_of_a_number_reads_back(format):
+    originals = ads("A = 4 .r\nB = 1\n")
+    assert ads(printed(originals, format)) == originals
 
 
 @pytest.mark.parametrize(

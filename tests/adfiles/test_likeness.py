@@ -9,7 +9,7 @@ from shunter.classad.columns import Column
 from shunter.classad.conversion import Conversion
 from shunter.classad.files import FORMATS
 from shunter.classad.layouts import Layouts
-from shunter.classad.longform import parse_line
+from shunter.classad.lines import parse_line
 from shunter.classad.stencils import Stencils
 from tests.adfiles.reading import ads, entries, printed
 

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from shunter.classad.ad import make_line
 from shunter.classad.adsource import MAX_AD_SIZE, MAX_LINE_SIZE
-from shunter.classad.lines import expression_pair, new_syntax
-from shunter.classad.longform import parse_line
+from shunter.classad.lines import expression_pair, new_syntax, parse_line
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
 from tests.adfiles.reading import ads, entries, lines, outcomes

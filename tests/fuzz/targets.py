@@ -61,8 +61,8 @@ def _classad(text, expression):
         except ShunterError:
             continue
         spelt = unparse(node)
-        # As in HTCondor, an extreme time and `4 .a` are printed unreadably, and `? :` as the tighter `?:`.
-        if not re.search(r"Time\(|[0-9]\.[A-Za-z_']", spelt) and "'? :'" not in repr(node):
+        # As in HTCondor, an extreme time is printed unreadably, and `? :` as the tighter `?:`.
+        if "Time(" not in spelt and "'? :'" not in repr(node):
             assert _loosely(unparse(parse(spelt))) == _loosely(spelt), spelt
         # It answers only from the second time on.
         assert {respell(expression, from_old=old, to_old=False) for _ in range(2)} <= {None, spelt}, spelt

@@ -150,6 +150,16 @@ def test_the_stand_in_applies_limits_and_orders_by_id_as_text(shunter, folder, m
     assert shunter("job-router-info", "-nonsense").status == 2
 
 
+@pytest.mark.parametrize("output", ["jobs.ads", "site.conf"])
+def test_the_stand_in_does_not_write_over_what_it_reads(shunter, folder, monkeypatch, output):
+    monkeypatch.setenv("CONDOR_CONFIG", "site.conf")
+    (folder / "jobs.ads").write_text(ads(""))
+    before = (folder / output).read_text()
+    result = shunter("job-router-info", "-jobads", "jobs.ads", "-route-jobs", output)
+    assert (result.status, (folder / output).read_text()) == (2, before)
+    assert "both input and output" in result.err
+
+
 def test_a_missing_file_is_one_line(shunter):
     result = shunter("route", "-c", "site.conf", "gone.ads")
     assert (result.status, result.err.count("\n")) == (2, 1)

@@ -1,16 +1,14 @@
 """Files of ads, in and out, in every format that HTCondor's tools print."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import TextIO
 
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Source
 from shunter.classad.lines import BLANKS
-from shunter.classad.ordering import Orders, is_private
-
-__all__ = ["FORMATS", "AdWriter", "Entry", "Source", "detect_format", "is_private", "read_ads", "read_source"]
+from shunter.classad.ordering import Orders
 
 _XML_OPENING = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 # The module, its function that prints an ad, and the text before, between and after the ads.
@@ -61,18 +59,25 @@ def detect_format(head: str) -> str:
     return ("xml", "json", "new")[found.lastindex - 1] if found and found.lastindex else "long"
 
 
-class AdWriter:
-    """Prints ads as `condor_q` does: in order of name, and without private attributes such as ClaimId.
+def ad_printer(format: str = "long", *, by_spelling: bool = False) -> Callable[[Ad], str]:
+    """Gives an ad as `condor_q` prints it: in order of name, and without private attributes such as ClaimId.
 
-    With `by_spelling`, capitals sort first, as they do for `condor_job_router_info`.
+    With `by_spelling`, capitals sort first, as they do for `condor_job_router_info`. An empty ad has no text.
     """
+    module, function = _FORMATS[format][:2]
+    format_ad: Callable[[Sequence[str]], str] = getattr(import_module(f"shunter.classad.{module}"), function)
+    public_lines = Orders(by_spelling).public_lines
+    return lambda ad: format_ad(ordered) if (ordered := public_lines(ad.lines)) else ""
 
-    def __init__(self, stream: TextIO, format: str = "long", *, by_spelling: bool = False) -> None:
-        module, function, self._opening, self._between, self._closing = _FORMATS[format]
-        self._format_ad = getattr(import_module(f"shunter.classad.{module}"), function)
+
+class AdWriter:
+    """Prints a list of ads."""
+
+    def __init__(self, stream: TextIO, format: str = "long") -> None:
+        self._opening, self._between, self._closing = _FORMATS[format][2:]
+        self._printed = ad_printer(format)
         self._write = stream.write
         self._lead = self._opening
-        self._orders = Orders(by_spelling)
 
     def __enter__(self) -> "AdWriter":
         return self
@@ -82,8 +87,8 @@ class AdWriter:
             self.close()
 
     def write(self, ad: Ad) -> None:
-        if ordered := self._orders.public_lines(ad.lines):
-            self._write(self._lead + self._format_ad(ordered))
+        if text := self._printed(ad):
+            self._write(self._lead + text)
             self._lead = self._between
 
     def close(self) -> None:

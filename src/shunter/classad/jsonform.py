@@ -11,6 +11,15 @@ from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node, value_line
 from shunter.classad.adsource import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import Reading, Syntax, read_bracketed, require_depth
+from shunter.classad.canonical import (
+    DECIMAL,
+    OPERATION,
+    PLAIN_INTEGER,
+    PLAIN_STRING,
+    QUOTING_TEXT,
+    WHOLE_REAL,
+    WORD_OPERATORS,
+)
 from shunter.classad.columns import Kind
 from shunter.classad.conversion import Conversion
 from shunter.classad.layouts import Layouts
@@ -32,15 +41,6 @@ from shunter.classad.lines import (
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.pieces import REACH, Cutter, balanced_text
-from shunter.classad.printed import (
-    DECIMAL,
-    OPERATION,
-    PLAIN_INTEGER,
-    PLAIN_STRING,
-    QUOTING_TEXT,
-    WHOLE_REAL,
-    WORD_OPERATORS,
-)
 from shunter.classad.printer import format_real, unparse
 from shunter.classad.values import UNDEFINED, RelTime
 

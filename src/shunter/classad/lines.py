@@ -17,11 +17,11 @@ from shunter.classad.ad import (
     value_line,
 )
 from shunter.classad.adsource import MAX_LINE_SIZE
+from shunter.classad.canonical import EXPRESSION, PLAIN_INTEGER, PLAIN_STRING, WHOLE_REAL
 from shunter.classad.columns import Kind
 from shunter.classad.conversion import PLAIN_NAME, Conversion
 from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError
-from shunter.classad.printed import EXPRESSION, PLAIN_INTEGER, PLAIN_STRING, WHOLE_REAL
 from shunter.classad.printer import unparse
 from shunter.classad.respelling import respell
 from shunter.classad.strings import rejoined

@@ -20,8 +20,6 @@ from shunter.classad.lines import BLANKS, LONG_FORM, merge, parse_line
 from shunter.classad.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 
-__all__ = ["format_ad", "parse_line", "read"]
-
 _BANNERS = ("***", "-- ", "...")
 # Separators become blank lines. Searching takes time, so it is done only in blocks that seem to need it.
 _HISTORY_BANNER = r"\*(?<=\n\*)\*\*[^\n]*+(?=\n)"

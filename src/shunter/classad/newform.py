@@ -15,6 +15,14 @@ from shunter.classad.bracketed import (
     starts_next_ad,
     unclosed,
 )
+from shunter.classad.canonical import (
+    DECIMAL,
+    EXPRESSION,
+    PLAIN_INTEGER,
+    PLAIN_STRING,
+    QUOTING_TEXT,
+    WORD_OPERATORS,
+)
 from shunter.classad.columns import Kind
 from shunter.classad.conversion import PLAIN_NAME, Conversion
 from shunter.classad.layouts import Layouts
@@ -30,14 +38,6 @@ from shunter.classad.lines import (
 )
 from shunter.classad.parser import ParseError
 from shunter.classad.pieces import REACH, Cutter, balanced_text
-from shunter.classad.printed import (
-    DECIMAL,
-    EXPRESSION,
-    PLAIN_INTEGER,
-    PLAIN_STRING,
-    QUOTING_TEXT,
-    WORD_OPERATORS,
-)
 from shunter.classad.printer import RESERVED_WORDS, format_name, format_real
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"

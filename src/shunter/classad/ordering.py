@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from itertools import filterfalse
 
 from shunter.classad.layouts import picker
-
-# Secrets that give control of a slot or a sandbox. HTCondor's tools never print them.
-_PRIVATE = frozenset(["capability", "childclaimids", "claimid", "claimidlist", "claimids", "transferkey"])
-_PRIVATE_PREFIX = "_condor_priv"
+from shunter.classad.private import is_private, may_hold_private
 
 _MAX_KEYS = 100_000
 _MAX_DEPTH = 16
-
-
-def is_private(key: str) -> bool:
-    return key in _PRIVATE or key.startswith(_PRIVATE_PREFIX)
 
 
 class _Order:
@@ -53,7 +46,7 @@ class Orders:
 
     def _sort(self, lines: dict[str, str], nearest: _Order | None, missing: str) -> Sequence[str]:
         keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
-        if not lines.keys().isdisjoint(_PRIVATE) or _PRIVATE_PREFIX in "".join(keys):
+        if may_hold_private(keys):
             return [lines[key] for key in keys if not is_private(key)]
         order = _Order(keys)
         self._room -= len(keys)

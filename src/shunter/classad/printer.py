@@ -72,7 +72,9 @@ def _pieces(node: Node, old: bool, *, indented: bool) -> list[str]:
             if item.scope is None:
                 parts.append(format_name(item.name, old=old))
             else:
-                pending += "." + _word(item.name, old), item.scope
+                # HTCondor prints `4 .a` as `4.a`, which does not read back.
+                dot = " ." if type(item.scope) is Literal and type(item.scope.value) in (int, float) else "."
+                pending += dot + _word(item.name, old), item.scope
         elif type(item) is Literal:
             parts.append(_scalar(item.value, old))
         elif type(item) is Binary:

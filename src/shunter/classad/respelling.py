@@ -8,8 +8,8 @@ import re
 from functools import partial
 
 from shunter.classad.ad import ExactLine, line_text, parsed_line
+from shunter.classad.canonical import PLAIN_STRING
 from shunter.classad.parser import parse
-from shunter.classad.printed import PLAIN_STRING
 from shunter.classad.printer import unparse
 from shunter.classad.stencils import INTEGER, Stencils
 

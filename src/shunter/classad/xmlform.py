@@ -21,6 +21,7 @@ from shunter.classad.bracketed import (
     starts_next_ad,
     unclosed,
 )
+from shunter.classad.canonical import DECIMAL, OPERATION, PLAIN_INTEGER, QUOTING_TEXT, WORD_OPERATORS
 from shunter.classad.columns import QUOTED, Kind, escaped
 from shunter.classad.conversion import Conversion
 from shunter.classad.layouts import Layouts
@@ -39,7 +40,6 @@ from shunter.classad.lines import (
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.pieces import REACH, Cutter
-from shunter.classad.printed import DECIMAL, OPERATION, PLAIN_INTEGER, QUOTING_TEXT, WORD_OPERATORS
 from shunter.classad.printer import format_real, format_value, unparse
 from shunter.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
 

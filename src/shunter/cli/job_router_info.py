@@ -5,17 +5,17 @@ The configuration comes from CONDOR_CONFIG.
 
 import sys
 from contextlib import ExitStack
-from types import SimpleNamespace
-from typing import TextIO, cast
 
 from shunter import __version__
 from shunter.classad.ad import Ad
+from shunter.classad.adsource import Entry
 from shunter.classad.evaluation import string_attribute
-from shunter.classad.files import AdWriter, Entry, read_ads
+from shunter.classad.files import ad_printer, read_ads
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import report
+from shunter.cli.outputs import open_output
 from shunter.cli.steps import print_steps
-from shunter.cli.terminal import OUTPUT_BUFFER, buffer_stdout, printable, with_progress
+from shunter.cli.terminal import buffer_stdout, printable, with_progress
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.jobs import forget_routing
 from shunter.routing.loading import router_from
@@ -62,7 +62,7 @@ def run(flags: Flags) -> int:
     elif output:
         with ExitStack() as stack:
             stream = {"-": sys.stdout, "-2": sys.stderr}.get(output.argument) or stack.enter_context(
-                open(output.argument, "w", OUTPUT_BUFFER, encoding="utf-8", errors="surrogateescape")
+                open_output(output.argument, [*flags.arguments("jobads"), *router.config.files])
             )
             for _, (announcement, ad) in sorted(simulation.submitted.items()):
                 sys.stdout.write(announcement)
@@ -86,8 +86,7 @@ class _Simulation:
         self._room = router.config.integer("JOB_ROUTER_MAX_JOBS", -1)
         second = router.config.get("JOB_ROUTER_SCHEDD2_NAME")
         self._destination = f"schedd {second}" if second else "local schedd"
-        self._printed: list[str] = []
-        self._writer = AdWriter(cast(TextIO, SimpleNamespace(write=self._printed.append)), by_spelling=True)
+        self._printed = ad_printer(by_spelling=True)
 
     def take(self, entry: Entry) -> None:
         job = entry.ad
@@ -141,8 +140,7 @@ class _Simulation:
             announcement = printable(
                 f"submit_job as {owner}@{domain or ''} to {self._destination}{sandboxed}:"
             )
-            self._writer.write(outcome.ad)
-            self.submitted[job_id(job)] = announcement + "\n", self._printed.pop()
+            self.submitted[job_id(job)] = announcement + "\n", self._printed(outcome.ad)
 
 
 def _print_table(router: Router) -> None:

@@ -1,11 +1,11 @@
-"""Options that several commands share."""
+"""What the commands that load a configuration share: options, and messages beside the result."""
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from shunter.cli.terminal import with_progress
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, Span
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
 from shunter.routing.router import Router
@@ -47,3 +47,16 @@ def report(*findings: Finding) -> None:
         from shunter.cli.findings import print_findings
 
         print_findings(findings, sys.stderr)
+
+
+class SkippedStatements:
+    """Warns of each statement once, however many ads it is skipped for."""
+
+    def __init__(self) -> None:
+        self._reported: set[Span] = set()
+
+    def report(self, skipped: Iterable[tuple[Span, str]], subject: str) -> None:
+        for span, message in skipped:
+            if span not in self._reported:
+                self._reported.add(span)
+                report(Finding("", "warning", message, span, notes=(f"first seen for {subject}",)))

@@ -1,11 +1,18 @@
-"""A guard for the files that a command writes."""
+"""The files that a command writes, none of which may be one that it reads."""
 
 import os
 from collections.abc import Iterable
+from typing import TextIO
 
+from shunter.cli.terminal import OUTPUT_BUFFER
 from shunter.diagnostics import ShunterError
 
 
 def refuse_to_overwrite(output: str, inputs: Iterable[str]) -> None:
     if os.path.isfile(output) and any(os.path.isfile(p) and os.path.samefile(p, output) for p in inputs):
         raise ShunterError(f"`{output}` is both input and output", help="write to another file")
+
+
+def open_output(output: str, inputs: Iterable[str]) -> TextIO:
+    refuse_to_overwrite(output, inputs)
+    return open(output, "w", OUTPUT_BUFFER, encoding="utf-8", errors="surrogateescape")

@@ -7,9 +7,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from shunter.classad.files import FORMATS, AdWriter
-from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, given_jobs, report
+from shunter.cli.options import (
+    SkippedStatements,
+    add_config_options,
+    add_jobs_argument,
+    configured_router,
+    given_jobs,
+    report,
+)
 from shunter.cli.terminal import buffer_stdout, printable
-from shunter.diagnostics import Finding, Span
 from shunter.jobs import Job
 from shunter.phrases import counted
 from shunter.routing.router import Outcome
@@ -26,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     router = configured_router(arguments).refuse_if_broken()
     report(*router.findings)
-    account = _Account()
+    account, skipped = _Account(), SkippedStatements()
     buffer_stdout()
     with AdWriter(sys.stdout, arguments.format) as writer:
         for job in given_jobs(arguments.jobs, router.name):
@@ -35,7 +41,7 @@ def run(arguments: Namespace) -> int:
                 continue
             outcome = router.route(job.ad)
             if outcome.skipped:
-                account.warn(job, outcome)
+                skipped.report(outcome.skipped, f"job {job.label}")
             if outcome.ad is None:
                 account.not_routed(job, outcome)
             else:
@@ -50,7 +56,6 @@ class _Account:
 
     def __init__(self) -> None:
         self.routed = self._unrouted = self._unreadable = self._copies = 0
-        self._warned: set[Span] = set()
 
     def not_tried(self, job: Job) -> None:
         if job.error:
@@ -64,12 +69,6 @@ class _Account:
         route = f"route {outcome.route.name}: " if outcome.route else ""
         place = f"{job.file}:{job.line}"
         sys.stderr.write(printable(f"{place}: job {job.label} is not routed: {route}{outcome.reason}") + "\n")
-
-    def warn(self, job: Job, outcome: Outcome) -> None:
-        for span, message in outcome.skipped:
-            if span not in self._warned:
-                self._warned.add(span)
-                report(Finding("", "warning", message, span, notes=(f"first seen for job {job.label}",)))
 
     def close(self) -> int:
         others = [

@@ -11,16 +11,16 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from shunter.classad.adsource import Entry
-from shunter.classad.files import FORMATS, AdWriter, Source, detect_format, read_ads, read_source
+from shunter.classad.adsource import Entry, Source
+from shunter.classad.files import FORMATS, AdWriter, detect_format, read_ads, read_source
 from shunter.cli.flags import Flag, Flags
-from shunter.cli.options import report
-from shunter.cli.outputs import refuse_to_overwrite
-from shunter.cli.terminal import OUTPUT_BUFFER, buffer_stdout, printable, with_progress
+from shunter.cli.options import SkippedStatements, report
+from shunter.cli.outputs import open_output
+from shunter.cli.terminal import buffer_stdout, printable, with_progress
 from shunter.config.loader import ConfigReader, htcondor_root, load_installed
 from shunter.config.syntax import is_macro_name
 from shunter.config.table import Config
-from shunter.diagnostics import Finding, RefusedError, ShunterError, Span
+from shunter.diagnostics import RefusedError, ShunterError
 from shunter.routing.maps import context_for
 from shunter.transform.repeat import Repeater
 from shunter.transform.rules import CONFIG_SCHEME, Rules
@@ -71,10 +71,7 @@ def run(flags: Flags) -> int:
         stream = sys.stdout
         if output and output.argument != "-":
             rules = [flag.argument for flag in flags.given if flag.name == "rules"]
-            refuse_to_overwrite(output.argument, [*paths, *rules])
-            stream = stack.enter_context(
-                open(output.argument, "w", OUTPUT_BUFFER, encoding="utf-8", errors="surrogateescape")
-            )
+            stream = stack.enter_context(open_output(output.argument, [*paths, *rules]))
         session = _Session(
             repeater, stack.enter_context(AdWriter(stream, format)), loudness[-1:] == ["verbose"]
         )
@@ -136,7 +133,7 @@ class _Session:
         self.status = 0
         self._repeater = repeater
         self._writer = writer
-        self._reported: set[Span] = set()
+        self._skipped = SkippedStatements()
         self._new_trace: Callable[[], Trace | None] = lambda: None
         if verbose:
             from shunter.transform import trace
@@ -166,7 +163,4 @@ class _Session:
 
             print(printable(f"# {place}"), file=sys.stderr)
             print_steps(run.trace, sys.stderr)
-        for span, message in run.skipped:
-            if span not in self._reported:
-                self._reported.add(span)
-                report(Finding("", "warning", message, span, notes=(f"first for {place}",)))
+        self._skipped.report(run.skipped, place)

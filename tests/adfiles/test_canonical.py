@@ -1,9 +1,9 @@
 import random
 
+from shunter.classad.canonical import EXPRESSION, OPERATION
 from shunter.classad.columns import Column, Kind
 from shunter.classad.nodes import ListNode, Literal
 from shunter.classad.parser import parse
-from shunter.classad.printed import EXPRESSION, OPERATION
 from shunter.classad.printer import unparse
 
 OPERANDS = [

@@ -1,0 +1,15 @@
+"""Secrets that give control of a slot or a sandbox. HTCondor's tools never print them."""
+
+from collections.abc import Collection
+
+_KEYS = frozenset(["capability", "childclaimids", "claimid", "claimidlist", "claimids", "transferkey"])
+_PREFIX = "_condor_priv"
+
+
+def is_private(key: str) -> bool:
+    return key in _KEYS or key.startswith(_PREFIX)
+
+
+def may_hold_private(keys: Collection[str]) -> bool:
+    """Quicker than asking of each key."""
+    return not _KEYS.isdisjoint(keys) or _PREFIX in "".join(keys)

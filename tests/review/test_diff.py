@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shunter.batch.directives import directives_of
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT
 from shunter.classad.lines import parse_line
 from shunter.jobs import Job, read_jobs
 from shunter.review import replay
-from shunter.review.directives import directives_of
 from shunter.review.excerpts import contrast, split_at_difference
 from shunter.routing.loading import load_router
 from tests.review.sites import Site, job, random_jobs, slurm_routes

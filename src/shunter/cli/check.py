@@ -16,6 +16,7 @@ from shunter.diagnostics import Finding, ShunterError
 from shunter.lint.checking import Checker
 from shunter.lint.files import lines_of
 from shunter.lint.repair import Change, is_applicable, plan_repair, write
+from shunter.lint.sample_files import SampleFiles
 from shunter.lint.spelling import closest
 from shunter.phrases import counted
 
@@ -46,10 +47,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.rule:
         return _print_page(arguments.rule)
-    checker = Checker(
-        not arguments.no_defaults, arguments.allow_commands, arguments.jobs, arguments.slots, arguments.notes
-    )
     configurations = [[*arguments.config, path] for path in _subjects(arguments.files)] or [arguments.config]
+    repeatedly = len(configurations) > 1 or arguments.fix or arguments.diff
+    samples = SampleFiles(arguments.jobs, arguments.slots, repeatedly)
+    checker = Checker(not arguments.no_defaults, arguments.allow_commands, samples, arguments.notes)
 
     def check() -> list[Finding]:
         return list(dict.fromkeys(finding for paths in configurations for finding in checker.check(paths)))

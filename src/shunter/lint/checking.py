@@ -2,18 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from shunter.classad.ad import Ad
-from shunter.classad.files import read_ads
 from shunter.config.errors import ConfigError
 from shunter.diagnostics import Finding, Span
-from shunter.jobs import read_jobs
 from shunter.lint.rules import (
     conditions,
     destinations,
+    failures,
     lists,
     loading,
+    missed_jobs,
     names,
     old_syntax,
     overwrites,
@@ -23,8 +23,9 @@ from shunter.lint.rules import (
     timing,
     values,
 )
+from shunter.lint.sample_files import SampleFiles
 from shunter.lint.silence import unsilenced
-from shunter.lint.site import Site
+from shunter.lint.site import Search, Site
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Router
 
@@ -58,8 +59,8 @@ _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
     conditions.unknown_functions,
     conditions.targets_without_slot,
     conditions.numeric_conditions,
-    conditions.case_only_misses,
-    conditions.proxy_only_conditions,
+    missed_jobs.case_only_misses,
+    missed_jobs.proxy_only_conditions,
     values.pasted_expressions,
     requests.fractional_requests,
     requests.implausible_walltimes,
@@ -70,7 +71,16 @@ _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
     destinations.missing_target_universes,
     destinations.discarded_requirements,
     destinations.reversed_gpu_tests,
-    loading.sample_failures,
+    failures.sample_failures,
+)
+# What the rules ask of the sample jobs.
+_SEARCHES: tuple[Search[Any], ...] = (
+    missed_jobs.case_sensitive_tests,
+    missed_jobs.routes_closed_to_tokens,
+    requests.lossy_routes,
+    destinations.whole_node_routes,
+    destinations.gpu_routes,
+    failures.failing_lines,
 )
 # These may be mere effects of anything else that is wrong on their line.
 _EFFECTS = frozenset(
@@ -105,24 +115,23 @@ def check(
     `jobs` and `slots` name files of samples. A configuration that can't be read gives one finding;
     a path that doesn't exist, or an unreadable sample, raises ShunterError.
     """
-    return Checker(defaults, allow_commands, jobs, slots, notes).check(paths)
+    return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes).check(paths)
 
 
 class Checker:
-    """Checks configurations against one set of samples, which may come from a pipe and so are read once."""
+    """Checks configurations against one set of samples."""
 
-    def __init__(self, defaults: bool, allow_commands: bool, jobs: Paths, slots: Paths, notes: bool) -> None:
+    def __init__(self, defaults: bool, allow_commands: bool, samples: SampleFiles, notes: bool) -> None:
         self._defaults = defaults
         self._allow_commands = allow_commands
-        self._job_files = [os.fspath(path) for path in jobs]
-        self._piped_jobs: list[tuple[str, Ad]] | None = None
-        self._slots = list(_read_slots(slots))
+        self._samples = samples
         self._notes = notes
 
     def check(self, paths: Paths) -> list[Finding]:
         try:
             router = load_router(paths, self._defaults, self._allow_commands)
-            site = Site(router, self._jobs(router), self._slots)
+            site = Site(router, self._samples.slots)
+            site.read_jobs(self._samples.jobs(router.name), _SEARCHES)
             findings = _merged_blocks(router) or _one_for_each_cause(
                 finding for rule in _RULES for finding in rule(site)
             )
@@ -138,13 +147,6 @@ class Checker:
         return sorted(
             shown, key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,)
         )
-
-    def _jobs(self, router: Router) -> Iterable[tuple[str, Ad]]:
-        if all(map(os.path.isfile, self._job_files)):
-            return _read_jobs(self._job_files, router.name)
-        if self._piped_jobs is None:
-            self._piped_jobs = list(_read_jobs(self._job_files, router.name))
-        return self._piped_jobs
 
 
 def _merged_blocks(router: Router) -> list[Finding]:
@@ -162,23 +164,6 @@ def _is_always_shown(finding: Finding) -> bool:
 def _placed(finding: Finding, files: list[str]) -> Finding:
     """An editor or a pull request can show a finding only at some line."""
     return finding._replace(span=Span(files[-1], 1)) if files and finding.span is None else finding
-
-
-def _read_jobs(paths: list[str], router_name: str) -> Iterator[tuple[str, Ad]]:
-    for job in read_jobs(paths, router_name):
-        if job.error:
-            raise job.error
-        if job.ad is not None:
-            yield job.label, job.ad
-
-
-def _read_slots(paths: Paths) -> Iterator[Ad]:
-    for path in paths:
-        for entry in read_ads(os.fspath(path)):
-            if entry.error:
-                raise entry.error
-            if entry.ad is not None:
-                yield entry.ad
 
 
 def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:

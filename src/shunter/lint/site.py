@@ -1,7 +1,8 @@
 """All that the rules may ask about a configuration."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from shunter.classad.ad import Ad
 from shunter.classad.nodes import references
@@ -9,7 +10,7 @@ from shunter.config.table import Definition
 from shunter.diagnostics import Span
 from shunter.lint import vocabulary
 from shunter.lint.flow import Binding, Flow
-from shunter.lint.samples import Samples
+from shunter.lint.samples import K, Probe, Sample, Samples
 from shunter.lint.steps import POST, PRE, ROUTE, Stage, Step, attribute
 from shunter.lint.stock import Stock
 from shunter.routing.route import Route
@@ -49,7 +50,7 @@ _ALWAYS_RELEVANT = (
 class Site:
     """`steps` and `bindings` are the site's own; `flow` has the stock ones as well."""
 
-    def __init__(self, router: Router, jobs: Iterable[tuple[str, Ad]] = (), slots: Sequence[Ad] = ()) -> None:
+    def __init__(self, router: Router, slots: Sequence[Ad] = ()) -> None:
         self.router = router
         self.config = router.config
         self.stock = Stock(router.config)
@@ -70,9 +71,18 @@ class Site:
         self.steps = [step for step in self.flow.steps if step.span not in self.stock]
         self._own = set(self.steps)
         self._route_of = {route.transform: route for route in self.routes}
-        self._probes: dict[Route, Outcome] = {}
+        self._plain_outcomes: dict[Route, Outcome] = {}
         self._traces: dict[Route, list[Event]] = {}
-        self.samples = Samples(router, self._relevant_attributes(), jobs, slots)
+        self.samples = Samples(self._relevant_attributes(), slots)
+        self._witnesses: dict[Search[Any], dict[Any, Sample]] = {}
+
+    def read_jobs(self, jobs: Iterable[tuple[str, Ad]], searches: "Iterable[Search[Any]]") -> None:
+        """Jobs are read once and not kept, so all that the rules will ask of them is asked here."""
+        self._witnesses = self.samples.search(self.router, jobs, {each: each(self) for each in searches})
+
+    def witnesses(self, search: "Search[K]") -> dict[K, Sample]:
+        """All that the search found, each with the first job that showed it."""
+        return self._witnesses[search]
 
     def _relevant_attributes(self) -> set[str]:
         names = set(_ALWAYS_RELEVANT)
@@ -132,7 +142,9 @@ class Site:
     def grid_type(self, route: Route) -> str:
         """The first word of the GridResource that its jobs end with."""
         resource = route.grid_resource
-        if self.flow.writers(attribute("GridResource"), route.transform) and (ad := self.probe(route).ad):
+        if self.flow.writers(attribute("GridResource"), route.transform) and (
+            ad := self.plain_outcome(route).ad
+        ):
             resource = (ad.text("GridResource") or "").strip('"')
         return "".join(resource.lower().split()[:1])
 
@@ -156,11 +168,11 @@ class Site:
         is_usual = key in vocabulary.KNOWN and key not in vocabulary.SITE_ASSIGNED
         return (is_usual and not key.startswith("orig_")) or key in self.samples.job_kinds
 
-    def probe(self, route: Route) -> Outcome:
+    def plain_outcome(self, route: Route) -> Outcome:
         """What the route makes of the plainest of jobs."""
-        if route not in self._probes:
-            self._probes[route] = self.router.send(PLAIN_JOB, route)
-        return self._probes[route]
+        if route not in self._plain_outcomes:
+            self._plain_outcomes[route] = self.router.send(PLAIN_JOB, route)
+        return self._plain_outcomes[route]
 
     def events(self, route: Route, job: Ad = PLAIN_JOB) -> list[Event]:
         if job is PLAIN_JOB and route in self._traces:
@@ -179,3 +191,6 @@ class Site:
                 or any(each.subject is step.subject for each in self.events(route))
             ):
                 yield route
+
+
+Search = Callable[[Site], Probe[K]]

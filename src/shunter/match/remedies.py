@@ -9,10 +9,10 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, make_line, value_line
 from shunter.classad.clauses import Clause as Examined
 from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.files import is_private
 from shunter.classad.nodes import Binary, Literal, Node, Reference, references, rewrite, unwrap, walk
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value, unparse
+from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code, weigh_code
 from shunter.classad.values import Value
 from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, whole

@@ -9,9 +9,9 @@ from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.clauses import Clause as Examined
 from shunter.classad.clauses import examine
 from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.files import is_private
 from shunter.classad.nodes import Literal, references
 from shunter.classad.printer import format_value
+from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.match.ads import as_number, string
 from shunter.match.clauses import Clause, names_slot, threshold

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from shunter.batch.slurm import SlurmRequest, slurm_destination, slurm_request
+from shunter.batch.request import SlurmRequest
+from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.context import Context
 from shunter.classad.evaluation import EvaluationError, evaluate_attribute

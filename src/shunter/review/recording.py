@@ -6,15 +6,15 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 
+from shunter.batch.directives import directives_of
 from shunter.classad.ad import Ad, line_name, line_node, line_text
-from shunter.classad.files import is_private
 from shunter.classad.newform import format_ad
 from shunter.classad.nodes import Literal, references
+from shunter.classad.private import is_private
 from shunter.classad.values import UNDEFINED
 from shunter.jobs import Job
 from shunter.review.cases import BARE_JOB, EXPECTATIONS, Expectation, bare_directive
 from shunter.review.coverage import Coverage, Goal, describe
-from shunter.review.directives import directives_of
 from shunter.review.verdicts import explain_alike, problems, route_alike
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router

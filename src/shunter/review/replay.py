@@ -7,14 +7,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from shunter.batch.directives import DESTINATION, Directives, directives_of
 from shunter.batch.request import Directive
 from shunter.classad.ad import Ad
-from shunter.classad.files import is_private
+from shunter.classad.private import is_private
 from shunter.jobs import Job
 from shunter.phrases import clipped
 from shunter.review.blame import Cause, Side, cause_of_move, cause_of_value
 from shunter.review.differences import Comparison, Difference, Example, Flow, Kind, Tally, merged
-from shunter.review.directives import DESTINATION, Directives, directives_of
 from shunter.review.excerpts import contrast
 from shunter.review.explanation import route_name
 from shunter.review.settings import changed_settings, untried_routes

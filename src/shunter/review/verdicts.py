@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from shunter.batch.directives import directives_of
 from shunter.batch.request import Directive
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.review.attempts import Attempts
 from shunter.review.cases import Case, Expectation, bare_directive
 from shunter.review.coverage import Coverage
-from shunter.review.directives import directives_of
 from shunter.review.excerpts import contrast
 from shunter.review.explanation import Explanation, explain, route_name, shown_value
 from shunter.routing.router import Outcome, Router

@@ -1,8 +1,6 @@
 """Conditions that hold for other jobs than they seem to."""
 
-import re
 from collections.abc import Iterator
-from itertools import islice
 
 from shunter.classad.functions.registry import FUNCTION_NAMES, find_function
 from shunter.classad.nodes import (
@@ -14,7 +12,6 @@ from shunter.classad.nodes import (
     Literal,
     Node,
     Unary,
-    operands,
     references,
     unwrap,
 )
@@ -22,15 +19,12 @@ from shunter.diagnostics import Finding
 from shunter.lint.edits import replaced
 from shunter.lint.expressions import COMPARISONS, IDENTITIES, Template, is_undefined
 from shunter.lint.kinds import NUMERIC, Kinds
-from shunter.lint.samples import Sample
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
-from shunter.lint.steps import CHOICE, Step
+from shunter.lint.steps import Step
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
-from shunter.routing.route import Route
 
 _IDENTITY = {"==": "=?=", "!=": "=!="}
-_LETTERS = re.compile("[A-Za-z]+")
 
 
 def undefined_comparisons(site: Site) -> Iterator[Finding]:
@@ -142,111 +136,3 @@ def _stray_number(clause: Node, kinds: Kinds) -> Node | None:
         if kinds.of(arm) in NUMERIC and not is_truth and (is_split or type(arm) is Literal):
             return arm
     return None
-
-
-def _route_conditions(site: Site) -> Iterator[tuple[Step, Route]]:
-    for step in site.steps:
-        if step.phase == CHOICE:
-            yield from ((step, route) for route in site.routes_of(step) if step.subject is route.requirements)
-
-
-def _passed_over(site: Site, route: Route) -> Iterator[Sample]:
-    """The samples that were tried against the route and went on."""
-    position = {each: at for at, each in enumerate(site.routes)} if site.samples.jobs else {}
-    for sample in site.samples.jobs:
-        taken = sample.outcome.route
-        if position[taken] > position[route] if taken else site.router.why_ineligible(sample.job) is None:
-            yield sample
-
-
-def case_only_misses(site: Site) -> Iterator[Finding]:
-    for step, route in _route_conditions(site) if site.samples.jobs else ():
-        words = {
-            word.lower(): (word, node)
-            for node in step.value.strings()
-            for word in (
-                str(node.value),
-                *re.split(r"[\s,]+", str(node.value)),
-                *_LETTERS.findall(str(node.value)),
-            )
-        }
-        names = dict.fromkeys(use.name.text for use in step.uses)
-        samples = _passed_over(site, route) if words else ()
-        misses = (_case_miss(site, step, route, sample, name, words) for sample in samples for name in names)
-        yield from islice(filter(None, misses), 1)
-
-
-def _case_miss(
-    site: Site, step: Step, route: Route, sample: Sample, name: str, words: dict[str, tuple[str, Literal]]
-) -> Finding | None:
-    actual = (sample.job.text(name) or "")[1:-1]
-    # A pattern spells out only a part of the value.
-    parts = (part for part in (actual, *_LETTERS.findall(actual)) if part.lower() in words)
-    if (part := next(parts, None)) is None or route.requirements is None:
-        return None
-    word, node = words[part.lower()]
-    if word == part:
-        return None
-    respelt, wanted = sample.job.copy(), actual.replace(part, word)
-    respelt.set(name, wanted)
-    if not route.requirements.holds(respelt, site.router.context):
-        return None
-    call = step.value.parents.get(id(node))
-    return Finding(
-        "case-only-miss",
-        "warning",
-        f'job {sample.label} misses route {route.name} only because its {name} is "{actual}", not "{wanted}"',
-        step.value.part(node).span(),
-        "compared with regard to case",
-        help='a third argument of `"i"` makes `regexp` ignore case'
-        if type(call) is Call and call.name.lower() == "regexp"
-        else f'`({name} == "{wanted}") =?= true` ignores case, as `stringListIMember` does',
-    )
-
-
-def proxy_only_conditions(site: Site) -> Iterator[Finding]:
-    conditions = list(_route_conditions(site))
-    minds_tokens = any("authtoken" in use.key for step, _ in conditions for use in step.uses)
-    for step, route in conditions:
-        proxy = next((use for use in step.uses if use.key.startswith("my.x509")), None)
-        if proxy is None or step.value.tree is None or not _needs_proxy(step.value.tree):
-            continue
-        # Once some route tests tokens, the site has plainly decided where those jobs go.
-        harmed = (
-            sample
-            for sample in _passed_over(site, route)
-            if ("AuthTokenIssuer" in sample.job or "AuthTokenSubject" in sample.job)
-            and proxy.name.text not in sample.job
-            and not minds_tokens
-            and not (sample.outcome.route and sample.outcome.route.requirements)
-        )
-        sample = next(harmed, None)
-        yield Finding(
-            "proxy-only",
-            "warning" if sample else "note",
-            f"a job that comes with a token and no proxy cannot match route {route.name}",
-            proxy.name.span(),
-            "only a proxy gives this attribute",
-            notes=(f"job {sample.label} has only a token, and {_fate(sample)}",) if sample else (),
-            help="accept its AuthTokenIssuer or AuthTokenSubject as well",
-        )
-
-
-def _fate(sample: Sample) -> str:
-    return f"goes to route {sample.outcome.route.name}" if sample.outcome.route else "is not routed"
-
-
-def _needs_proxy(tree: Node) -> bool:
-    def is_proxy_test(node: Node) -> bool:
-        names = [each.name.lower() for each in references(node)]
-        is_negative = type(node) is Unary or (type(node) is Binary and node.op == "=!=") != _tests_absence(
-            node
-        )
-        return bool(names) and all(name.startswith("x509") for name in names) and not is_negative
-
-    return all(any(map(is_proxy_test, operands(option, "&&"))) for option in operands(tree, "||"))
-
-
-def _tests_absence(node: Node) -> bool:
-    is_call = type(node) is Call and node.name.lower() == "isundefined"
-    return is_call or (type(node) is Binary and any(map(is_undefined, node.children())))

@@ -7,13 +7,14 @@ from shunter.classad.nodes import Node, operands, references
 from shunter.diagnostics import Finding, Fix
 from shunter.lint import harm
 from shunter.lint.edits import inserted_above, replaced
-from shunter.lint.samples import Sample
+from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
 from shunter.lint.steps import REQUIREMENTS, attribute
 from shunter.lint.wording import likewise
 from shunter.match.ads import number
 from shunter.routing.route import Route
+from shunter.routing.table import ROUTE_PREFIX
 from shunter.transform.universes import GRID, UNIVERSES, VANILLA
 
 _GRID_TYPES = (*BATCH_SYSTEMS, "condor", "arc", "ec2", "gce", "azure", "nqs", "naregi")
@@ -78,13 +79,15 @@ def _no_destination(site: Site, route: Route) -> Finding:
     return finding
 
 
+def whole_node_routes(site: Site) -> Probe[Route | None]:
+    return lambda sample: [sample.outcome.route] * (sample.job.text("WantWholeNode") == "true")
+
+
 def missing_target_universes(site: Site) -> Iterator[Finding]:
     readers = [step for step in site.flow.readers("targetuniverse") if not site.is_own(step)]
     if not readers or site.config.is_defined("TargetUniverse"):
         return
-    wanting = {
-        each.outcome.route: each for each in site.samples.jobs if each.job.text("WantWholeNode") == "true"
-    }
+    wanting = site.witnesses(whole_node_routes)
     for route in site.routes:
         if site.flow.writers("targetuniverse", route.transform) or not (
             route.grid_resource or route.universe != GRID
@@ -114,7 +117,7 @@ def missing_target_universes(site: Site) -> Iterator[Finding]:
 
 
 def _prepended(site: Site, route: Route, *lines: str, safe: bool = False) -> Fix | None:
-    definition = site.config.definition("JOB_ROUTER_ROUTE_" + route.name)
+    definition = site.config.definition(ROUTE_PREFIX + route.name)
     if definition is None or not definition.is_block or definition.value is not definition.written:
         return None
     return inserted_above(definition.value, *lines, safe=safe)
@@ -139,25 +142,26 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
             )
 
 
-def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
-    harmed: dict[Route, Sample] = {}
-    for sample in site.samples.jobs:
+def gpu_routes(site: Site) -> Probe[Route]:
+    """Those on which a job that asks for a GPU gets the reversed test."""
+
+    def probe(sample: Sample) -> Iterator[Route]:
         route, ad = sample.outcome.route, sample.outcome.ad
-        if (
-            route
-            and ad
-            and route.universe == VANILLA
-            and route not in harmed
-            and _is_harmed(site, sample.job, ad)
-        ):
-            harmed[route] = sample
+        if route and ad and route.universe == VANILLA and _is_harmed(site, sample.job, ad):
+            yield route
+
+    return probe
+
+
+def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
+    harmed = site.witnesses(gpu_routes)
     if routes := [route for route in site.routes if route in harmed]:
         example = harm.missing_gpu(site, routes[0])
         notes = example or (f"job {harmed[routes[0]].label} asks for a GPU, and has this test",)
         notes += likewise(routes[1:])
         yield _reversed_test(site, routes[0])._replace(severity="warning", notes=notes)
     for route in () if harmed else site.routes:
-        if route.universe == VANILLA and (ad := site.probe(route).ad) and _reversed_clause(site, ad):
+        if route.universe == VANILLA and (ad := site.plain_outcome(route).ad) and _reversed_clause(site, ad):
             yield _reversed_test(site, route)
             break
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
-from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.diagnostics import Edit, Finding, Fix
 from shunter.lint.edits import end_of, replaced, wrapped
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
@@ -167,27 +167,3 @@ def _diagnosed(line: SourceText, finding: Finding) -> Finding:
     return (
         finding._replace(help=f"did you mean `{meant}`?", fix=replaced(source, meant)) if meant else finding
     )
-
-
-def sample_failures(site: Site) -> Iterator[Finding]:
-    """What went wrong as the engine ran the samples. Other rules come first, since they know the cause."""
-    for label, _, outcome in site.samples.jobs:
-        error = outcome.error
-        if error and outcome.route and not _is_deliberate(site, error.span):
-            is_own = error.span is not None and error.span not in site.stock
-            yield Finding(
-                error.rule if error.rule == "job-text" else "transform-fails",
-                "warning",
-                f"job {label} is not routed: {error.message}",
-                error.span if is_own else outcome.route.span,
-                help=error.help,
-                related=((error.span, "it fails here"),) if error.span and not is_own else (),
-            )
-        for span, message in outcome.skipped:
-            if span not in site.stock and not _is_deliberate(site, span):
-                yield Finding("transform-fails", "warning", f"for job {label}, {message}", span)
-
-
-def _is_deliberate(site: Site, span: Span | None) -> bool:
-    step = site.step_at(span) if span else None
-    return step is not None and step.keyword == "MESSAGE"

@@ -104,7 +104,7 @@ def _may_be_an_attribute(site: Site, step: Step, node: Node) -> bool:
     if _ROLE.search(word):
         return step.value.evaluates or not is_plain
     is_one_word = word == word.capitalize()
-    if is_plain or (is_one_word and (site.samples.jobs or step.key.endswith("queue"))):
+    if is_plain or (is_one_word and (site.samples.has_jobs or step.key.endswith("queue"))):
         return False
     # To evaluate a word is pointless unless it is an attribute, and few values are three words long.
     is_long = "_" in word or len(re.findall("[A-Z][a-z]", word)) > 2

@@ -12,7 +12,7 @@ from shunter.diagnostics import Finding
 from shunter.lint.edits import wrapped
 from shunter.lint.expressions import Template
 from shunter.lint.kinds import Kinds
-from shunter.lint.samples import Sample
+from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, attribute
 from shunter.lint.vocabulary import SIZES
@@ -117,27 +117,34 @@ def _first_real(site: Site, route: Route, job: Ad) -> Step | None:
     return None
 
 
-def _loss(site: Site, routed: Ad, kind: str) -> Loss | None:
-    losses = slurm_request(routed, site.router.context).losses
-    found = (each for each in losses if each.kind == kind)
-    return next(
-        (each for each in found if kind == "fraction" or each.attribute.lower() == "requestcpus"), None
-    )
+def _losses(site: Site, routed: Ad) -> dict[str, Loss]:
+    """By kind, the first fraction and the first loss of cores."""
+    losses = reversed(slurm_request(routed, site.router.context).losses)
+    return {
+        each.kind: each
+        for each in losses
+        if each.kind == "fraction" or each.attribute.lower() == "requestcpus"
+    }
 
 
-def _sample_losses(site: Site, kind: str) -> dict[Route, tuple[Sample, Loss]]:
-    found: dict[Route, tuple[Sample, Loss]] = {}
-    for sample in site.samples.jobs:
+def lossy_routes(site: Site) -> Probe[tuple[Route, str]]:
+    def probe(sample: Sample) -> list[tuple[Route, str]]:
         route, routed = sample.outcome.route, sample.outcome.ad
-        if (
-            route
-            and routed
-            and route not in found
-            and site.is_batch(route)
-            and (loss := _loss(site, routed, kind))
-        ):
-            found[route] = sample, loss
-    return found
+        return (
+            [(route, kind) for kind in _losses(site, routed)]
+            if route and routed and site.is_batch(route)
+            else []
+        )
+
+    return probe
+
+
+def _sample_losses(site: Site, wanted: str) -> dict[Route, tuple[Sample, Loss]]:
+    return {
+        route: (sample, loss)
+        for (route, kind), sample in site.witnesses(lossy_routes).items()
+        if kind == wanted and sample.outcome.ad and (loss := _losses(site, sample.outcome.ad).get(kind))
+    }
 
 
 def lost_cores(site: Site) -> Iterator[Finding]:
@@ -146,7 +153,9 @@ def lost_cores(site: Site) -> Iterator[Finding]:
         if step.key != attribute("RequestCpus") or step.keyword not in SETTERS:
             continue
         for route in site.batch_routes_of(step):
-            if (routed := site.probe(route).ad) and (loss := _loss(site, routed, "never-passed")):
+            if (routed := site.plain_outcome(route).ad) and (
+                loss := _losses(site, routed).get("never-passed")
+            ):
                 explained.add(route)
                 help = "set xcount, or the variable default_xcount"
                 message = _about(route, loss)
@@ -174,7 +183,7 @@ def overridden_requests(site: Site) -> Iterator[Finding]:
         if not winners or site.flow.later_readers(step) or site.flow.is_read_unseen(step.key, step.route):
             continue
         for route in site.batch_routes_of(step):
-            routed = site.probe(route).ad
+            routed = site.plain_outcome(route).ad
             losses = slurm_request(routed, site.router.context).losses if routed else ()
             if any(each.kind == "overridden" and each.attribute.lower() == name.lower() for each in losses):
                 message = f"remote_{name}, which {site.describe(winners[-1])} sets, replaces this value"

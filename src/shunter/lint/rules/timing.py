@@ -214,7 +214,7 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
     is_meaningful = step.name.text.lower() in KNOWN
     is_saved = step.value.tree is use.reference and name.lower() in KNOWN and not is_meaningful
     # Jobs often bring the attribute, but here a DEFAULT or the samples show that some don't.
-    may_be_absent = is_near and (writer.keyword == "DEFAULT" or (site.samples.jobs and is_meaningful))
+    may_be_absent = is_near and (writer.keyword == "DEFAULT" or (site.samples.has_jobs and is_meaningful))
     if is_guarded or is_saved or (site.is_supplied(name) and not may_be_absent):
         return None
     return writer if is_near or not site.is_own(writer) or not writer.path else None

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from shunter.classad.limits import EvaluationError
 from shunter.classad.nodes import LOOSE_ELVIS, Binary, Call, Literal, Node, references, rewrite, walk
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.values import Value
 from shunter.config.errors import excerpt
 from shunter.review.convert.comments import TAIL
@@ -24,7 +25,6 @@ from shunter.transform.oldads import (
     on_job,
     value_in,
 )
-from shunter.transform.validation import is_attribute_name
 
 T = TypeVar("T")
 

@@ -1,0 +1,52 @@
+"""The files of sample jobs and slots. An unreadable sample raises ShunterError."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from tempfile import TemporaryFile
+from weakref import finalize
+
+from shunter.classad.ad import Ad
+from shunter.classad.adsource import BLOCK_SIZE, Source
+from shunter.classad.files import read_ads
+from shunter.jobs import read_jobs
+from shunter.routing.loading import Paths
+
+
+class SampleFiles:
+    """Jobs are streamed. If they will be read `repeatedly`, those from a pipe are saved first."""
+
+    def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False) -> None:
+        self.slots = [ad for path in slots for ad in _ads_in(os.fspath(path))]
+        paths = [os.fspath(path) for path in jobs]
+        self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
+
+    def jobs(self, router_name: str) -> Iterator[tuple[str, Ad]]:
+        """Each with its label."""
+        sources = (each if isinstance(each, str) else each.reopened() for each in self._jobs)
+        for job in read_jobs(sources, router_name):
+            if job.error:
+                raise job.error
+            if job.ad is not None:
+                yield job.label, job.ad
+
+
+class _SavedPipe:
+    def __init__(self, path: str) -> None:
+        source = Source.open(path)
+        self._name = source.name
+        self._file = TemporaryFile("w+", encoding="utf-8", errors="surrogateescape", newline="")  # noqa: SIM115
+        finalize(self, self._file.close)
+        self._file.writelines(source.blocks)
+
+    def reopened(self) -> Source:
+        self._file.seek(0)
+        return Source(self._name, iter(partial(self._file.read, BLOCK_SIZE), ""))
+
+
+def _ads_in(path: str) -> Iterator[Ad]:
+    for entry in read_ads(path):
+        if entry.error:
+            raise entry.error
+        if entry.ad is not None:
+            yield entry.ad

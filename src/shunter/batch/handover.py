@@ -10,7 +10,7 @@ from shunter.classad.context import Context
 from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.nodes import Node
 from shunter.classad.printer import format_value
-from shunter.classad.values import AdValue, ListValue, Special, Value, type_name
+from shunter.classad.values import AdValue, ListValue, Special, Value, type_name, wrap32
 from shunter.phrases import clipped
 
 REMOTE = "remote_"
@@ -32,8 +32,7 @@ _MAX_SHOWN = 60
 
 
 def shown(value: Value) -> str:
-    text = format_value(value, old=True)
-    return clipped(text, _MAX_SHOWN)
+    return clipped(format_value(value, old=True), _MAX_SHOWN)
 
 
 class Handover:
@@ -157,7 +156,7 @@ class Handover:
             self.lose(loser, "overridden", reason, f"set {winner}, or whatever it is made from")
 
     def _wrapped(self, source: str, number: int) -> int:
-        wrapped = number if self.round_up else (number + 2**31) % 2**32 - 2**31
+        wrapped = number if self.round_up else wrap32(number)
         if wrapped != number:
             reason = f"{source} is {number}, which wraps at 32 bits to {wrapped}"
             self.lose(

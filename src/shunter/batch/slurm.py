@@ -5,23 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shunter.batch.handover import Handover, shown
-from shunter.batch.request import Directive, Loss, SlurmRequest
+from shunter.batch.request import Directive, SlurmRequest
 from shunter.batch.variables import script_variables
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT, Context
 from shunter.classad.evaluation import attribute_or_error
+from shunter.transform.universes import GRID
 
-__all__ = [
-    "Destination",
-    "Directive",
-    "Loss",
-    "SlurmRequest",
-    "parse_destination",
-    "slurm_destination",
-    "slurm_request",
-]
-
-_GRID_UNIVERSE = 9
 _CORE_OPTION = r"(?:^|\s)(?:-[cnN]|--(?:cpus-per|ntasks|nodes|mincpus|exclusive))"
 # Attributes that look like requests, with the one that works.
 _LOOK_ALIKES = {
@@ -49,7 +39,7 @@ def slurm_destination(job: Ad, context: Context = DEFAULT) -> Destination | None
     """None unless this routed job goes to Slurm."""
     universe = attribute_or_error(job, "JobUniverse", None, context)
     resource = attribute_or_error(job, "GridResource", None, context)
-    return parse_destination(resource) if universe == _GRID_UNIVERSE and type(resource) is str else None
+    return parse_destination(resource) if universe == GRID and type(resource) is str else None
 
 
 def slurm_request(job: Ad, context: Context = DEFAULT, *, round_up: bool = False) -> SlurmRequest:

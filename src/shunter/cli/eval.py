@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
+from shunter.classad.adsource import Entry
 from shunter.classad.evaluation import EvaluationError, evaluate
-from shunter.classad.files import Entry, read_ads
-from shunter.classad.nodes import Node
-from shunter.classad.parser import ParseError, parse
+from shunter.classad.files import read_ads
 from shunter.classad.printer import format_value
 from shunter.classad.values import Value, type_name
+from shunter.cli.expressions import compiled, fits_json
 from shunter.cli.findings import print_findings
 from shunter.cli.terminal import printable
 from shunter.diagnostics import ShunterError, Span
@@ -30,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    expression = compile_expression(_parsed(arguments.expression))
+    expression = compiled(arguments.expression, old=False)
     target = _only_ad(arguments.target) if arguments.target else None
     status = 0
     for entry in _entries(arguments.ad) if arguments.ad else [Entry(Ad(), "", 0)]:
@@ -44,13 +43,6 @@ def run(arguments: Namespace) -> int:
         print_findings([error.finding()], sys.stderr)
         status = 2
     return status
-
-
-def _parsed(text: str) -> Node:
-    try:
-        return parse(text)
-    except ParseError as error:
-        raise ShunterError(f"at character {error.offset + 1}: {error.message}", help=error.help) from None
 
 
 def _entries(path: str) -> Iterator[Entry]:
@@ -77,7 +69,5 @@ def _render(value: Value, output_format: str) -> str:
     if output_format == "text":
         return printable(text)
     import json
-    import math
 
-    is_plain = isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
-    return json.dumps({"type": type_name(value), "value": value if is_plain else None, "text": text})
+    return json.dumps({"type": type_name(value), "value": value if fits_json(value) else None, "text": text})

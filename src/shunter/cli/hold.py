@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shunter.cli.embedded import configure_action, run_action
+from shunter.cli.actions import configure_action, run_action
 from shunter.daemon.embedded.actions import HOLD
 
 EXAMPLE = "shunter hold 12.0 --reason 'wrong input'"

@@ -17,10 +17,11 @@ from shunter.classad.values import UNDEFINED, Value
 from shunter.cli.embedded import (
     STATUS_NAMES,
     add_selection_options,
-    compiled,
     meeting,
     note_if_unserved,
+    query_expression,
 )
+from shunter.cli.expressions import fits_json
 from shunter.cli.terminal import painter, printable
 from shunter.daemon.embedded.store import FILE, Store, Summary
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING
@@ -97,7 +98,7 @@ def _print_json(objects: Iterable[dict[str, object]]) -> None:
 
 
 def _print_values(texts: list[str], ads: Iterable[Ad], as_json: bool) -> None:
-    columns = [compiled(text) for text in texts]
+    columns = [query_expression(text) for text in texts]
     rows = ([evaluate_or_error(column, ad) for column in columns] for ad in ads)
     if as_json:
         _print_json(dict(zip(texts, map(_json_value, row), strict=True)) for row in rows)
@@ -110,7 +111,7 @@ def _print_values(texts: list[str], ads: Iterable[Ad], as_json: bool) -> None:
 
 
 def _json_value(value: Value) -> object:
-    if isinstance(value, str | int) or (isinstance(value, float) and abs(value) < float("inf")):
+    if fits_json(value):
         return value
     return None if value is UNDEFINED else format_value(value)
 

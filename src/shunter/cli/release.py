@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shunter.cli.embedded import configure_action, run_action
+from shunter.cli.actions import configure_action, run_action
 from shunter.daemon.embedded.actions import RELEASE
 
 EXAMPLE = "shunter release 12"

@@ -1,4 +1,4 @@
-"""The edits that make a source job show what its copy is doing."""
+"""The edits that change a job's status, and that make a source job show what its copy is doing."""
 
 from shunter.classad.ad import Ad, renamed
 from shunter.daemon.job import (
@@ -6,6 +6,7 @@ from shunter.daemon.job import (
     COMPLETED,
     HELD,
     IDLE,
+    REMOVED,
     RUNNING,
     SPOOLING_INPUT,
     SUSPENDED,
@@ -67,6 +68,10 @@ def holding(source: Ad, reason: str, code: int, subcode: int, now: int) -> Edits
         edits["lastreleasereason"] = renamed(source.lines["releasereason"], "LastReleaseReason")
         edits["releasereason"] = None
     return edits
+
+
+def removing(source: Ad, reason: str, now: int) -> Edits:
+    return entering(source, REMOVED, now) | assignments({"RemoveReason": reason})
 
 
 def follow_status(source: Ad, copy: Ad, now: int) -> tuple[Edits, tuple[Event, ...], str]:

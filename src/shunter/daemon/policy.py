@@ -11,7 +11,7 @@ from typing import NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
@@ -26,7 +26,6 @@ from shunter.daemon.job import (
     SUSPENDED,
     Edits,
     JobId,
-    assignments,
     integer,
     status,
 )
@@ -36,25 +35,12 @@ from shunter.daemon.settings import setting_error
 log = logging.getLogger(__name__)
 
 # HTCondor's hold codes.
-USER_REQUEST, JOB_POLICY, JOB_POLICY_UNDEFINED, SYSTEM_POLICY, JOB_DURATION, EXECUTE_DURATION = (
-    1,
-    3,
-    5,
-    26,
-    46,
-    47,
-)
+USER_REQUEST, JOB_POLICY, JOB_POLICY_UNDEFINED = 1, 3, 5
+SYSTEM_POLICY, JOB_DURATION, EXECUTE_DURATION = 26, 46, 47
 
 
 def _compiled(text: str) -> Expression:
     return compile_expression(parse(text, old=True))
-
-
-def _value(expression: Expression | None, ad: Ad, context: Context) -> Value:
-    try:
-        return UNDEFINED if expression is None else evaluate(expression, ad, None, context)
-    except EvaluationError:
-        return UNDEFINED
 
 
 class Rule(NamedTuple):
@@ -139,42 +125,41 @@ class Policy:
         if current in (REMOVED, COMPLETED):
             return None
         for new_status, rule in self._rules:
-            if (
-                new_status != current
-                and rule.key in source.lines
-                and is_true(_value(rule.test, source, self._context))
-            ):
-                return self._fire(job, source, new_status, rule, now)
+            if new_status != current and rule.key in source.lines and self._fires(rule, source):
+                return self._change(job, source, new_status, rule, now)
         return None
 
     def why_release(self, ad: Ad) -> str | None:
         """Only its user releases a job that the user held."""
         if status(ad) != HELD or integer(ad, "HoldReasonCode") == USER_REQUEST:
             return None
-        firing = (rule for rule in self._releases if is_true(_value(rule.test, ad, self._context)))
+        firing = (rule for rule in self._releases if self._fires(rule, ad))
         return next((rule.describe(ad) for rule in firing), None)
 
     def hold_on_exit(self, job: JobId, ad: Ad, now: int) -> Edits | None:
-        if not is_true(_value(self._exit_hold.test, ad, self._context)):
+        if not self._fires(self._exit_hold, ad):
             return None
-        return self._fire(job, ad, HELD, self._exit_hold, now).edits
+        return self._change(job, ad, HELD, self._exit_hold, now).edits
 
     def why_run_again(self, ad: Ad) -> str | None:
         """A job leaves unless OnExitRemove is false: undefined will not keep it."""
-        value = _value(self._exit_remove.test, ad, self._context)
+        value = self._value(self._exit_remove.test, ad)
         stays = isinstance(value, int | float) and not value
         return _describing("OnExitRemove", "FALSE")(ad) if stays else None
 
-    def _fire(self, job: JobId, source: Ad, new_status: int, rule: Rule, now: int) -> Change:
-        reason, subcode = (
-            _value(rule.reason, source, self._context),
-            _value(rule.subcode, source, self._context),
-        )
+    def _value(self, expression: Expression | None, ad: Ad) -> Value:
+        return UNDEFINED if expression is None else evaluate_or_error(expression, ad, None, self._context)
+
+    def _fires(self, rule: Rule, ad: Ad) -> bool:
+        return is_true(self._value(rule.test, ad))
+
+    def _change(self, job: JobId, source: Ad, new_status: int, rule: Rule, now: int) -> Change:
+        reason, subcode = self._value(rule.reason, source), self._value(rule.subcode, source)
         reason = (
             " ".join(reason.splitlines()) if reason and isinstance(reason, str) else rule.describe(source)
         )
         if new_status == REMOVED:
-            edits = mirror.entering(source, REMOVED, now) | assignments({"RemoveReason": reason})
+            edits = mirror.removing(source, reason, now)
             return Change(Step.POLICY, job, f"removed by policy: {reason}", source, edits)
         edits = mirror.holding(source, reason, rule.code, subcode if type(subcode) is int else 0, now)
         return Change(Step.POLICY, job, f"held by policy: {reason}", source, edits, events=(Event.HELD,))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.daemon.embedded import states, userlog
-from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import Selector, Store
 from shunter.daemon.embedded.transaction import Transaction
 from shunter.daemon.job import HELD, IDLE, RUNNING
@@ -19,7 +19,7 @@ class Action(NamedTuple):
     command: str
     participle: str
     statuses: tuple[int, ...]
-    change: Callable[[Job, str, int], Job]
+    change: Callable[[StoredJob, str, int], StoredJob]
 
 
 HOLD = Action("hold", "held", (IDLE, RUNNING), states.held)
@@ -29,7 +29,7 @@ REMOVE = Action("rm", "removed", (IDLE, RUNNING, HELD), states.removed)
 
 def act(
     store: Store, action: Action, selectors: Sequence[Selector], wanted: Callable[[Ad], bool], reason: str
-) -> tuple[list[Job], list[Job]]:
+) -> tuple[list[StoredJob], list[StoredJob]]:
     """The jobs that were changed, and those chosen that the action does not apply to."""
     passed = []
     with store.writing():

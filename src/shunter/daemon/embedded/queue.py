@@ -13,7 +13,7 @@ from shunter.daemon import mirror
 from shunter.daemon.embedded import destinations, states, userlog
 from shunter.daemon.embedded.lock import take_lock
 from shunter.daemon.embedded.preview import Preview
-from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Store
 from shunter.daemon.embedded.transaction import Transaction
 from shunter.daemon.job import (
@@ -61,7 +61,7 @@ class EmbeddedQueue:
             destinations.LOCAL: LocalRunner(os.path.join(store.folder, "runs")),
             destinations.SLURM: SlurmRunner(os.path.join(store.folder, "sbatch.lock"), self._suffix),
         }
-        self._jobs: dict[JobId, Job] = {}
+        self._jobs: dict[JobId, StoredJob] = {}
         self._revision: int | None = None
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._reports: list[Report] = []
@@ -137,7 +137,7 @@ class EmbeddedQueue:
             if pruned := self._store.prune(self._finished_kept, self._revision or 0):
                 log.info("deleted %s, over SHUNTER_MAX_FINISHED_JOBS", counted(pruned, "finished job"))
 
-    def _run_name(self, job: Job) -> str:
+    def _run_name(self, job: StoredJob) -> str:
         return f"shunter-{job.id}-{job.attempt}{self._suffix}"
 
     def _with_outputs(self, report: Report) -> Report:
@@ -175,7 +175,7 @@ class EmbeddedQueue:
         if transaction.outbox:
             self._next_delivery = 0
 
-    def _adopt(self, job: Job) -> None:
+    def _adopt(self, job: StoredJob) -> None:
         """Take up a committed record. Only from here do the runners learn of anything."""
         old = self._jobs.pop(job.id, None)
         self._changed[job.id] = None
@@ -212,7 +212,7 @@ class EmbeddedQueue:
         transaction.replace(old, job)
         return Result(Outcome.DONE, detail)
 
-    def _with_copy(self, job: Job, submission: Submission, now: int) -> Job:
+    def _with_copy(self, job: StoredJob, submission: Submission, now: int) -> StoredJob:
         copy = edited(submission.ad, {key: job.ad.lines[key] for key in ("clusterid", "procid")})
         place = integer(copy, "JobUniverse"), string_attribute(copy, "GridResource", self._context) or ""
         name = destinations.runner_name(*place) or ""
@@ -249,7 +249,7 @@ class EmbeddedQueue:
         if job is not old:
             transaction.replace(old, job)
 
-    def _after_exit(self, transaction: Transaction, job: Job, when: int) -> Job:
+    def _after_exit(self, transaction: Transaction, job: StoredJob, when: int) -> StoredJob:
         assert job.copy is not None
         if edits := self._policy.hold_on_exit(job.id, job.copy, transaction.now):
             return states.with_copy_edits(job, edits)
@@ -271,7 +271,7 @@ class EmbeddedQueue:
                         transaction.replace(old, new)
                         log.info("job %s: %s", old.id, note)
 
-    def _verdict(self, job: Job, now: int) -> tuple[Job, str] | None:
+    def _verdict(self, job: StoredJob, now: int) -> tuple[StoredJob, str] | None:
         """The daemon holds and removes claimed jobs by their own policy. All the rest is decided here.
 
         A copy's policy acts on its source, since a removed copy would only be routed and run again.

@@ -12,7 +12,7 @@ from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, JobId, status,
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class Job(NamedTuple):
+class StoredJob(NamedTuple):
     """A source job and its routed copy, which has the same id. The ads are never altered.
 
     `base`, its cluster, numbers the stored ad that both are kept as differences from.

@@ -3,7 +3,7 @@
 from shunter.classad.ad import Ad, renamed
 from shunter.classad.values import Value
 from shunter.daemon import mirror
-from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID
 from shunter.daemon.job import (
     COMPLETED,
@@ -24,23 +24,22 @@ _HOLD_DETAILS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _NOT_WAITING: Edits = {WAIT_REASON.lower(): None}
 
 
-def held(job: Job, reason: str, now: int) -> Job:
+def held(job: StoredJob, reason: str, now: int) -> StoredJob:
     edits = mirror.holding(job.ad, reason, USER_REQUEST, 0, now)
     del edits["numsystemholds"]
     return halted(job, edits, now)
 
 
-def removed(job: Job, reason: str, now: int) -> Job:
-    edits = mirror.entering(job.ad, REMOVED, now) | assignments({"RemoveReason": reason})
-    return halted(job, edits, now)
+def removed(job: StoredJob, reason: str, now: int) -> StoredJob:
+    return halted(job, mirror.removing(job.ad, reason, now), now)
 
 
-def halted(job: Job, edits: Edits, now: int) -> Job:
+def halted(job: StoredJob, edits: Edits, now: int) -> StoredJob:
     """The copy goes at once, or a daemon that starts later could run it before it saw the hold or removal."""
     return without_copy(job._replace(ad=edited(job.ad, edits)), now)
 
 
-def released(job: Job, reason: str, now: int) -> Job:
+def released(job: StoredJob, reason: str, now: int) -> StoredJob:
     """A job that was held with its copy is routed afresh, so that a repaired route takes effect."""
     job = job._replace(ad=edited(job.ad, _releasing(job.ad, reason, now)))
     if not job.is_claimed:
@@ -57,29 +56,29 @@ def _releasing(ad: Ad, reason: str, now: int) -> Edits:
     return edits
 
 
-def without_copy(job: Job, now: int) -> Job:
+def without_copy(job: StoredJob, now: int) -> StoredJob:
     """A copy that may be running stays, as removed, until its runner has stopped it."""
     if job.copy is None or not job.has_run:
         return job._replace(copy=None)
     return job._replace(copy=edited(job.copy, mirror.entering(job.copy, REMOVED, now)))
 
 
-def with_copy_edits(job: Job, edits: Edits) -> Job:
+def with_copy_edits(job: StoredJob, edits: Edits) -> StoredJob:
     assert job.copy is not None
     return job._replace(copy=edited(job.copy, edits))
 
 
-def _with_shared_edits(job: Job, edits: Edits) -> Job:
+def _with_shared_edits(job: StoredJob, edits: Edits) -> StoredJob:
     """For what the daemon does not mirror."""
     return with_copy_edits(job._replace(ad=edited(job.ad, edits)), edits)
 
 
-def waiting(job: Job, news: Waiting) -> Job:
+def waiting(job: StoredJob, news: Waiting) -> StoredJob:
     shown = assignments({BATCH_ID: news.batch_id, WAIT_REASON: news.reason})
     return job._replace(batch_id=news.batch_id, ad=edited(job.ad, shown))
 
 
-def started(job: Job, news: Running) -> Job:
+def started(job: StoredJob, news: Running) -> StoredJob:
     assert job.copy is not None
     since, starts = news.since, (integer(job.copy, "NumJobStarts") or 0) + 1
     values: dict[str, Value] = {
@@ -96,7 +95,7 @@ def started(job: Job, news: Running) -> Job:
     return with_copy_edits(job, mirror.entering(Ad(), RUNNING, since))
 
 
-def exited(job: Job, news: Exited) -> Job:
+def exited(job: StoredJob, news: Exited) -> StoredJob:
     """The exit status and usage, on which the on-exit policy then decides."""
     assert job.copy is not None
     seconds = max(news.when - (integer(job.copy, "JobCurrentStartDate") or news.when), 0)
@@ -114,25 +113,25 @@ def exited(job: Job, news: Exited) -> Job:
     return _with_shared_edits(_run_over(job), {"exitcode": None, "exitsignal": None} | assignments(values))
 
 
-def completed(job: Job, when: int) -> Job:
+def completed(job: StoredJob, when: int) -> StoredJob:
     done = assignments({"CompletionDate": when, "JobFinishedHookDone": when})
     return with_copy_edits(job, mirror.entering(Ad(), COMPLETED, when) | done)
 
 
-def requeued(job: Job, now: int) -> Job:
+def requeued(job: StoredJob, now: int) -> StoredJob:
     return with_copy_edits(job, mirror.entering(Ad(), IDLE, now))
 
 
-def failed(job: Job, news: Failed, now: int) -> Job:
+def failed(job: StoredJob, news: Failed, now: int) -> StoredJob:
     assert job.copy is not None
     return with_copy_edits(
         _run_over(job), mirror.holding(job.copy, news.reason, news.code, news.subcode, now)
     )
 
 
-def stopped(job: Job) -> Job:
+def stopped(job: StoredJob) -> StoredJob:
     return _run_over(job)._replace(copy=None)
 
 
-def _run_over(job: Job) -> Job:
+def _run_over(job: StoredJob) -> StoredJob:
     return job._replace(attempt=job.attempt + 1, batch_id="")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.strings import from_bytes, to_bytes
-from shunter.daemon.embedded.record import Job, pack, unpack
+from shunter.daemon.embedded.record import StoredJob, pack, unpack
 from shunter.daemon.job import HELD, IDLE, REMOVED, WAIT_REASON, JobId, id_order, integer, status, string
 from shunter.daemon.queue import UnavailableError
 from shunter.diagnostics import ShunterError
@@ -192,7 +192,7 @@ class Store:
                 )
         return len(old)
 
-    def changed_since(self, revision: int | None) -> Iterator[Job]:
+    def changed_since(self, revision: int | None) -> Iterator[StoredJob]:
         """With None, all that are unfinished."""
         if revision is None:
             return self.jobs()
@@ -201,7 +201,7 @@ class Store:
         )
         return self._unpacked(self.query(query, revision))
 
-    def jobs(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> Iterator[Job]:
+    def jobs(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> Iterator[StoredJob]:
         return self._unpacked(self._select(_JOB, selectors, finished))
 
     def summaries(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> list[Summary]:
@@ -226,17 +226,17 @@ class Store:
             rows.update({row[0]: row for row in found})
         return [rows[id] for id in sorted(rows, key=id_order)]
 
-    def _unpacked(self, rows: list[tuple[JobId, int, str, str | None, str, int, str]]) -> Iterator[Job]:
+    def _unpacked(self, rows: list[tuple[JobId, int, str, str | None, str, int, str]]) -> Iterator[StoredJob]:
         for id, number, ad, copy, runner, attempt, batch_id in rows:
             try:
                 base = self.bases[number]
             except _PrunedError:
                 continue
             routed = None if copy is None else unpack(copy, base)
-            yield Job(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
+            yield StoredJob(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
 
 
-def row_of(job: Job, base: Ad) -> Row:
+def row_of(job: StoredJob, base: Ad) -> Row:
     ad, state = job.ad, status(job.ad) or IDLE
     return (
         *id_order(job.id),

@@ -6,13 +6,14 @@ from contextlib import suppress
 from functools import partial
 
 from shunter.classad.ad import Ad
+from shunter.classad.adsource import Source
 from shunter.classad.context import DEFAULT
-from shunter.classad.files import Source, read_source
+from shunter.classad.files import read_source
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.preview import Remark
-from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Row, Store, row_of
 from shunter.daemon.job import HELD, IDLE, WAIT_REASON, JobId, status
 from shunter.daemon.queue import UnavailableError
@@ -81,7 +82,7 @@ def submit(
         except ShunterError as error:
             raise ShunterError(error.message, span, error.help) from None
         inspect(ad)
-        rows.append(row_of(Job(id, cluster, ad), bases.setdefault(cluster, ad)))
+        rows.append(row_of(StoredJob(id, cluster, ad), bases.setdefault(cluster, ad)))
         outbox.add(id, ad, userlog.submitted(submitter.host), submitter.time)
     with store.writing():
         for cluster, base in bases.items():

@@ -3,7 +3,7 @@
 import time
 
 from shunter.daemon.embedded import userlog
-from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import Store, row_of
 from shunter.daemon.job import HELD, JobId, assignments, edited, integer, status
 
@@ -14,10 +14,10 @@ class Transaction:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.now = int(time.time())
-        self.jobs: dict[JobId, Job] = {}
+        self.jobs: dict[JobId, StoredJob] = {}
         self.outbox = userlog.Outbox()
 
-    def replace(self, old: Job, new: Job) -> None:
+    def replace(self, old: StoredJob, new: StoredJob) -> None:
         if status(new.ad) == HELD != status(old.ad):
             holds = (integer(new.ad, "NumHolds") or 0) + 1
             new = new._replace(ad=edited(new.ad, assignments({"NumHolds": holds})))

@@ -12,11 +12,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import string_attribute
 from shunter.classad.strings import to_bytes
 from shunter.daemon.details import cpu_usage, phrase
-from shunter.daemon.embedded.record import Job
+from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import Store
 from shunter.daemon.job import COMPLETED, HELD, REMOVED, RUNNING, JobId, constant, id_order, integer, status
 
@@ -39,7 +38,7 @@ def requeued(ad: Ad, reason: str) -> LogEvent:
     return 4, f"Job was evicted.\n\t(0) Job terminated and was requeued\n{details}"
 
 
-def transition(old: Job, job: Job) -> Iterator[LogEvent]:
+def transition(old: StoredJob, job: StoredJob) -> Iterator[LogEvent]:
     """The events for a change of status, other than a start."""
     new = job.ad
     if job.stopping and old.copy is not None and status(old.copy) == RUNNING:
@@ -78,8 +77,8 @@ def _bytes(span: str) -> str:
 
 
 def log_path(ad: Ad) -> str | None:
-    name = "userlog" in ad.lines and string_attribute(ad, "UserLog", DEFAULT)
-    return os.path.join(string_attribute(ad, "Iwd", DEFAULT) or "/", name) if name else None
+    name = "userlog" in ad.lines and string_attribute(ad, "UserLog")
+    return os.path.join(string_attribute(ad, "Iwd") or "/", name) if name else None
 
 
 class Outbox:

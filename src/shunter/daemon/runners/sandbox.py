@@ -13,11 +13,11 @@ from typing import NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.classad.evaluation import string_attribute
+from shunter.classad.strings import split_items
 from shunter.daemon.job import constant, integer
 from shunter.daemon.runners.runner import CANNOT_DELIVER, Exited, Failed
 from shunter.diagnostics import ShunterError
 from shunter.routing.remaps import remap
-from shunter.submit.draft import comma_list
 
 # An empty twin keeps each file's modification time, by which a changed input is told from the others.
 _MAKE_TWINS = (
@@ -126,7 +126,7 @@ def wants_transfer(ad: Ad, context: Context) -> bool:
 
 
 def inputs_of(ad: Ad, context: Context) -> list[str]:
-    return comma_list(string_attribute(ad, "TransferInput", context) or "")
+    return split_items(string_attribute(ad, "TransferInput", context) or "", ",")
 
 
 def remaps_of(ad: Ad, context: Context) -> str:
@@ -143,7 +143,7 @@ def sandbox_of(ad: Ad, context: Context, run_name: str) -> Sandbox | None:
         os.path.join(home, f".{run_name}"),
         home,
         inputs_of(ad, context),
-        None if outputs is None else comma_list(outputs),
+        None if outputs is None else split_items(outputs, ","),
         remaps_of(ad, context),
         constant(ad, "PreserveRelativePaths") is True,
         (integer(ad, "JobSuccessExitCode") or 0) if on_success else None,

@@ -1,69 +1,26 @@
-"""Jobs in Slurm.
+"""Jobs in Slurm: when to talk to the cluster, and what to submit to it."""
 
-A job is submitted on hold, and released only once its Slurm id has been committed. So a Slurm job whose id
-the queue never learned has never run, whatever became of sbatch or of the daemon.
-"""
-
-import errno
-import fcntl
-import logging
-import os
-import shutil
-import subprocess
 import threading
-from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from itertools import islice
 from time import monotonic
-from typing import NamedTuple
 
 from shunter.batch.slurm import slurm_request
 from shunter.daemon.job import JobId
 from shunter.daemon.runners import slurm_commands as commands
 from shunter.daemon.runners.launch import launch_of
 from shunter.daemon.runners.runner import (
-    STOPPED,
-    Failed,
     Report,
     Run,
-    Running,
     UnrunnableError,
-    Waiting,
-    outcome_unknown,
 )
-from shunter.daemon.runners.slurm_commands import SlurmJob
+from shunter.daemon.runners.slurm_cluster import Cluster, Sbatch
 from shunter.routing.router import Router
-
-log = logging.getLogger(__name__)
 
 PROGRAMS = ("sbatch", "squeue", "scancel", "scontrol")
 _SUBMISSIONS_A_ROUND = 100
-_IDS_A_COMMAND = 1000
 _SHORTEST_PAUSE = 0.5
-_COMMAND_TIMEOUT = 300
 _FIRST_ROUND_WAIT = 20
-_ACCOUNTING_LAG = 600
-# Anything more, such as SBATCH_PARTITION or SQUEUE_STATES, would sway the commands or reach the job.
-_PASSED_ON = "HOME KRB5CCNAME LD_LIBRARY_PATH LOGNAME PATH SLURM_CONF SLURM_CONF_SERVER USER"
-
-# By id and name, since Slurm reuses ids.
-_Listing = dict[tuple[str, str], SlurmJob]
-
-
-class _Submission(NamedTuple):
-    job: JobId
-    command: list[str]
-    script: str
-    folder: str
-
-
-class _CommandError(Exception):
-    """`is_verdict` says that the command ran its course and refused."""
-
-    def __init__(self, message: str, is_verdict: bool = False) -> None:
-        super().__init__(message)
-        self.is_verdict = is_verdict
 
 
 class SlurmRunner:
@@ -74,7 +31,7 @@ class SlurmRunner:
 
     def __init__(self, lock_path: str, suffix: str) -> None:
         """The names of this queue's runs end with `suffix`."""
-        self._cluster = _Cluster(lock_path, suffix)
+        self._cluster = Cluster(lock_path, suffix)
         self._runs: dict[JobId, Run] = {}
         self._round: Future[list[Report]] | None = None
         self._last_round, self._pause = 0.0, _SHORTEST_PAUSE
@@ -114,13 +71,13 @@ class SlurmRunner:
             self._round = self._begin_round(submissions)
         return refusals
 
-    def _submission(self, run: Run) -> _Submission:
+    def _submission(self, run: Run) -> Sbatch:
         launch = launch_of(run.ad, self._context, run.name)
         request = slurm_request(run.ad, self._context, round_up=True)
         command = commands.sbatch_command(run.name, request)
-        return _Submission(run.job, command, commands.batch_script(launch), launch.folder)
+        return Sbatch(run.job, command, commands.batch_script(launch), launch.folder)
 
-    def _begin_round(self, submissions: list[_Submission]) -> Future[list[Report]]:
+    def _begin_round(self, submissions: list[Sbatch]) -> Future[list[Report]]:
         runs, future = list(self._runs.values()), Future[list[Report]]()
         self._is_urgent = False
 
@@ -138,182 +95,3 @@ class SlurmRunner:
         reports, self._round, self._last_round = future.result(), None, monotonic()
         self._pause = _SHORTEST_PAUSE if reports else min(1.5 * self._pause, self._longest_pause)
         return reports
-
-
-class _Cluster:
-    def __init__(self, lock_path: str, suffix: str) -> None:
-        self.trouble = ""
-        self._lock_path = lock_path
-        self._suffix = suffix
-        self._environment = {name: os.environ[name] for name in _PASSED_ON.split() if name in os.environ}
-        self._released: set[str] = set()
-        self._missing_since: dict[str, float] = {}
-        self._reasons: dict[str, str] = {}
-
-    def round(self, runs: list[Run], submissions: list[_Submission]) -> list[Report]:
-        """One look at all jobs, and then whatever has to be done."""
-        reports: list[Report] = []
-        troubles: list[str] = []
-        with _noting(troubles), open(self._lock_path, "ab") as lock:
-            # Each sbatch inherits the lock, so one that a killed daemon left in flight is waited for.
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            listed = self._own(self._run(commands.SQUEUE))
-            reports += self._survey(runs, listed)
-            # Each part is tried, since one job's lasting trouble must not hold up the others.
-            with _noting(troubles):
-                reports += self._cancel(runs, listed)
-            with _noting(troubles):
-                self._release(runs, listed)
-            with _noting(troubles):
-                settled = {job for job, _ in reports}
-                for submission in submissions:
-                    if submission.job not in settled:
-                        reports.append(self._submit(submission, lock.fileno()))
-            reports += self._account_for(
-                [run for run in runs if run.batch_id and (run.batch_id, run.name) not in listed]
-            )
-        trouble = "; ".join(troubles)
-        if trouble and trouble != self.trouble:
-            log.warning("%s; trying again later", trouble)
-            settled, delay = {job for job, _ in reports}, Waiting("", f"not yet in Slurm: {trouble}")
-            reports += [(sent.job, delay) for sent in submissions if sent.job not in settled]
-        self.trouble = trouble
-        return reports
-
-    def _own(self, output: str) -> _Listing:
-        return {
-            (job.id, job.name): job for job in commands.parse_jobs(output) if job.name.endswith(self._suffix)
-        }
-
-    def _survey(self, runs: list[Run], listed: _Listing) -> Iterator[Report]:
-        ids = {job.name: job.id for job in listed.values()}
-        self._reasons = {id: self._reasons[id] for id, _ in listed if id in self._reasons}
-        for run in runs:
-            if job := listed.get((run.batch_id, run.name)):
-                yield from self._news(run, job)
-            elif not run.batch_id and run.stopping:
-                yield run.job, STOPPED
-            elif not run.batch_id and (found := ids.get(run.name)):
-                yield run.job, Waiting(found, "submitted to Slurm")
-
-    def _news(self, run: Run, job: SlurmJob) -> Iterator[Report]:
-        if job.has_started and not (run.is_running or run.stopping):
-            yield run.job, Running(job.id, job.start, job.nodes)
-        if ending := job.ending():
-            yield run.job, ending
-        elif job.state == "PENDING" and job.reason != self._reasons.get(job.id):
-            if job.reason == "JobHeldUser" and job.id not in self._released:
-                return
-            self._reasons[job.id] = job.reason
-            yield run.job, Waiting(job.id, "pending in Slurm" + f": {job.reason}" * (job.reason != "None"))
-
-    def _cancel(self, runs: list[Run], listed: _Listing) -> list[Report]:
-        by_name = {run.name: run for run in runs}
-        cancel, refusals = [], list[Report]()
-        for job in listed.values():
-            run = by_name.get(job.name)
-            if job.ending() or job.state == "COMPLETING":
-                continue
-            if run is None or run.batch_id not in ("", job.id):
-                # Left by an sbatch that seemed to have failed.
-                cancel += [job.id] * job.is_held
-            elif run.stopping:
-                cancel.append(job.id)
-            elif run.batch_id and job.is_impossible and (job.is_held or job.id not in self._released):
-                cancel.append(job.id)
-                problem = f"Slurm refused the job: its partition cannot meet its requests ({job.reason})"
-                refusals.append((run.job, Failed(problem)))
-        for ids in _in_batches(cancel):
-            self._run(["scancel", "--quiet", *ids])
-        return refusals
-
-    def _release(self, runs: list[Run], listed: _Listing) -> None:
-        self._released &= {id for id, _ in listed}
-        wanted = [job for run in runs if not run.stopping and (job := listed.get((run.batch_id, run.name)))]
-        self._released.update(job.id for job in wanted if not (job.is_held or job.is_impossible))
-        held = [job.id for job in wanted if job.id not in self._released and not job.is_impossible]
-        for ids in _in_batches(held):
-            self._run(["scontrol", "release", ",".join(ids)])
-            self._released.update(ids)
-
-    def _submit(self, submission: _Submission, lock: int) -> Report:
-        # Through a pipe, sbatch could get half a script from a daemon that is being killed.
-        with open(os.memfd_create("script"), "w+", encoding="utf-8", errors="surrogateescape") as script:
-            script.write(submission.script)
-            script.seek(0)
-            try:
-                answer = self._run(submission.command, script.fileno(), submission.folder, (lock,))
-            except _CommandError as error:
-                if not error.is_verdict or commands.is_passing(str(error)):
-                    raise
-                return submission.job, Failed(f"Slurm refused the job: {error}")
-        # A site's wrapper may print more than the id.
-        ids = [id for line in answer.splitlines() if (id := line.partition(";")[0].strip()).isdecimal()]
-        if not ids:
-            return submission.job, Failed(f"sbatch gave no job id: {answer.strip()}")
-        return submission.job, Waiting(ids[-1], "submitted to Slurm")
-
-    def _account_for(self, missing: list[Run]) -> list[Report]:
-        """Jobs that squeue no longer lists. Only accounting can say how they ended."""
-        now = monotonic()
-        self._missing_since = {run.batch_id: self._missing_since.get(run.batch_id, now) for run in missing}
-        reports: list[Report] = [(run.job, STOPPED) for run in missing if run.stopping]
-        missing = [run for run in missing if not run.stopping]
-        recorded = self._accounting([run.batch_id for run in missing])
-        for run in missing:
-            job = None if recorded is None else recorded.get((run.batch_id, run.name))
-            if job and job.ending():
-                reports += self._news(run, job)
-            elif recorded is None or now > self._missing_since[run.batch_id] + _ACCOUNTING_LAG:
-                cause = f"Slurm has forgotten job {run.batch_id}, and has no accounting record of its end"
-                reports.append((run.job, outcome_unknown(cause)))
-        return reports
-
-    def _accounting(self, ids: list[str]) -> _Listing | None:
-        """None if the cluster keeps no accounts."""
-        if not shutil.which("sacct"):
-            return None
-        try:
-            answers = [self._run([*commands.SACCT, f"--jobs={','.join(part)}"]) for part in _in_batches(ids)]
-        except _CommandError as error:
-            if commands.NO_ACCOUNTING in str(error):
-                return None
-            raise
-        return self._own("\n".join(answers))
-
-    def _run(
-        self, command: list[str], stdin: int = subprocess.DEVNULL, folder: str = "/", keep: Sequence[int] = ()
-    ) -> str:
-        try:
-            done = subprocess.run(
-                [os.path.abspath(shutil.which(command[0]) or f"/usr/bin/{command[0]}"), *command[1:]],
-                stdin=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                cwd=folder,
-                env=self._environment | ({} if keep else {"SLURM_TIME_FORMAT": "%s"}),
-                timeout=_COMMAND_TIMEOUT,
-                pass_fds=keep,
-                start_new_session=True,
-            )
-        except subprocess.TimeoutExpired:
-            raise _CommandError(f"{command[0]} did not answer in {_COMMAND_TIMEOUT} s") from None
-        except OSError as error:
-            raise _CommandError(f"cannot run {command[0]}: {error}", error.errno == errno.E2BIG) from None
-        if done.returncode:
-            complaint = "; ".join(done.stderr.strip().splitlines())
-            raise _CommandError(complaint or f"{command[0]} failed", is_verdict=done.returncode > 0)
-        return done.stdout
-
-
-@contextmanager
-def _noting(troubles: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except (_CommandError, OSError) as error:
-        troubles.append(str(error))
-
-
-def _in_batches(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[at : at + _IDS_A_COMMAND] for at in range(0, len(ids), _IDS_A_COMMAND))

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -84,6 +84,21 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         return self._process.returncode
+
+
+def dispatching(
+    operations: Iterable[Callable[..., Message]], expected: tuple[type[Exception], ...]
+) -> Callable[[Message], Message]:
+    """For `answer`: a request names one of the operations, and an expected failure becomes the reply."""
+    by_name = {operation.__name__: operation for operation in operations}
+
+    def handle(request: Message) -> Message:
+        try:
+            return by_name[request.pop("operation")](**request)
+        except expected as error:
+            return {"error": str(error)}
+
+    return handle
 
 
 def answer(handle: Callable[[Message], Message], *, greet: bool = False) -> None:

@@ -3,14 +3,14 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import classad2
 import htcondor2
 
+from shunter.daemon.job import id_order
 from shunter.daemon.schedd import library
-from shunter.daemon.schedd.child import Message, answer
+from shunter.daemon.schedd.child import Message, answer, dispatching
 from shunter.daemon.schedd.library import FullError, LostError, RefusalError, Transaction
 
 
@@ -64,15 +64,10 @@ def _write(transaction: Transaction, records: list[Message]) -> None:
     transaction.commit()
 
 
-def _key(job: str) -> tuple[int, int]:
-    cluster, _, proc = job.partition(".")
-    return int(cluster), int(proc)
-
-
 def _is_as_expected(transaction: Transaction, record: Message) -> bool:
     expected = record.get("expect", {})
     return all(
-        (transaction.get(_key(record["job"]), name) or "undefined") == expected[name] for name in expected
+        (transaction.get(id_order(record["job"]), name) or "undefined") == expected[name] for name in expected
     )
 
 
@@ -84,7 +79,7 @@ def _create(transaction: Transaction, record: Message) -> str:
 
 
 def _edit(transaction: Transaction, record: Message) -> None:
-    job = _key(record["job"])
+    job = id_order(record["job"])
     for name in record.get("delete", ()):
         transaction.delete(job, name)
     if record.get("set"):
@@ -128,26 +123,8 @@ def log_globally(entries: list[tuple[str, list[str]]]) -> Message:
     return {}
 
 
-_OPERATIONS: tuple[Callable[..., Message], ...] = (
-    write,
-    drain,
-    remove,
-    reschedule,
-    keep_alive,
-    advertise,
-    log_globally,
-)
-
-
-def handle(request: Message) -> Message:
-    operation = {function.__name__: function for function in _OPERATIONS}[request.pop("operation")]
-    try:
-        return operation(**request)
-    except (LostError, RefusalError, htcondor2.HTCondorException) as error:
-        return {"error": str(error)}
-
-
 if __name__ == "__main__":
     library.configure()
     library.act_as_condor(*map(int, sys.argv[2:]))
-    answer(handle)
+    operations = write, drain, remove, reschedule, keep_alive, advertise, log_globally
+    answer(dispatching(operations, (LostError, RefusalError, htcondor2.HTCondorException)))

@@ -7,8 +7,8 @@ from functools import partial
 from time import monotonic, time
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import string_attribute
+from shunter.classad.strings import from_bytes, split_items
 from shunter.daemon.accounts import Account
 from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, integer, owner
 from shunter.daemon.queue import Change, Step, Submission
@@ -85,11 +85,11 @@ class Files:
         ad = submission.ad
         if not (tokens or submission.sandboxed):
             return ad
-        given = string_attribute(ad, "TransferInput", DEFAULT) or ""
-        entries = [*tokens, *filter(None, map(str.strip, given.split(",")))]
+        given = string_attribute(ad, "TransferInput") or ""
+        entries = [*tokens, *split_items(given, ",")]
         ad = edited(ad, _SPOOLING if submission.sandboxed else {})
         if submission.sandboxed and any(entry.endswith("/") for entry in entries):
-            folder = string_attribute(ad, "Iwd", DEFAULT) or "/"
+            folder = string_attribute(ad, "Iwd") or "/"
             request = {"operation": "list_input", "folder": folder, "entries": entries}
             listed = self._require(job, ad, (folder, *entries), request, "cannot list its input")
             ad.set("TransferInput", ",".join(listed["entries"]))
@@ -128,7 +128,7 @@ class Files:
             raise ShunterError("the shared proxy's path has `..` or an odd character in it")
         try:
             with self._condor.acting(), open(path, "rb") as file:
-                return file.read().decode("utf-8", "surrogateescape")
+                return from_bytes(file.read())
         except OSError as error:
             raise ShunterError(f"cannot read the shared proxy {path}: {error.strerror}") from None
 

@@ -17,6 +17,8 @@ from typing import Any
 import classad2
 import htcondor2
 
+from shunter.classad.strings import from_bytes, to_bytes
+
 # Larger than any object that is constructed here.
 _OBJECT_SIZE = 1 << 14
 _NO_ACKNOWLEDGEMENT = 2
@@ -139,10 +141,6 @@ def act_as_condor(uid: int, gid: int) -> None:
     libc.capset(header, sets)
 
 
-def encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
 @contextmanager
 def _object(construct: Any, destroy: Any, *arguments: object) -> Iterator[Any]:
     memory = ctypes.create_string_buffer(_OBJECT_SIZE)
@@ -159,7 +157,7 @@ def _ad(long_form: str) -> Iterator[Any]:
     ad = c_void_p()
     _parse(b"[]", byref(ad))
     try:
-        if not _fill_ad(encode(long_form), ad):
+        if not _fill_ad(to_bytes(long_form), ad):
             raise RefusalError("HTCondor cannot parse the ad")
         yield ad
     finally:
@@ -214,28 +212,28 @@ class Transaction:
 
     def act_as(self, user: str) -> None:
         if user != self._user:
-            self._check(_act_as(encode(user)), f"may not act as {user}")
+            self._check(_act_as(to_bytes(user)), f"may not act as {user}")
             self._user = user
 
     def get(self, job: tuple[int, int], name: str) -> str | None:
         text = c_char_p()
-        if _get(_JobKey(*job), encode(name), byref(text)) < 0:
+        if _get(_JobKey(*job), to_bytes(name), byref(text)) < 0:
             self._check_connection()
             return None
-        value = (text.value or b"").decode("utf-8", "surrogateescape")
+        value = from_bytes(text.value or b"")
         _free(text)
         return value
 
     def set(self, job: tuple[int, int], long_form: str) -> None:
         """Nothing is acknowledged: a refusal comes with the commit."""
         key = _JobKey(*job)
-        for line in encode(long_form).split(b"\n"):
+        for line in to_bytes(long_form).split(b"\n"):
             name, _, text = line.partition(b" = ")
             if _set(key, name, text, _NO_ACKNOWLEDGEMENT, None) < 0:
                 raise LostError("the connection was lost")
 
     def delete(self, job: tuple[int, int], name: str) -> None:
-        self._check(_delete(_JobKey(*job), encode(name)), f"cannot delete {name}")
+        self._check(_delete(_JobKey(*job), to_bytes(name)), f"cannot delete {name}")
 
     def create(self) -> tuple[int, int]:
         try:

@@ -9,6 +9,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.lines import parse_line
 from shunter.classad.parser import ParseError
+from shunter.classad.strings import from_bytes
 from shunter.daemon.job import JobId
 from shunter.daemon.queue import UnavailableError
 
@@ -103,7 +104,7 @@ class QueueLog:
         if b"\n" not in block:
             return
         whole, _, self._partial_line = self._partial_line.rpartition(b"\n")
-        first, *marked = re.split(r"\n(10[56])\b[^\n]*", "\n" + whole.decode("utf-8", "surrogateescape"))
+        first, *marked = re.split(r"\n(10[56])\b[^\n]*", "\n" + from_bytes(bytes(whole)))
         self._take(first)
         for marker, text in zip(marked[::2], marked[1::2], strict=True):
             if marker == _END and self._transaction:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 
 from shunter.classad.ad import Ad, ExactLine, line_text
-from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import string_attribute
 from shunter.classad.nodes import Literal, Node, walk
 from shunter.classad.parser import ParseError, parse
@@ -104,8 +103,8 @@ def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
     mail = Event.TERMINATED in events and bool(integer(source, "JobNotification"))
     if not (events and (mail or any(key in source for key in _LOG_FILES))):
         return None
-    folder = string_attribute(source, "Iwd", DEFAULT) or "/"
-    named = {key: string_attribute(source, key, DEFAULT) for key in _LOG_FILES}
+    folder = string_attribute(source, "Iwd") or "/"
+    named = {key: string_attribute(source, key) for key in _LOG_FILES}
     return {
         "operation": "log",
         "ad": _readable(source),

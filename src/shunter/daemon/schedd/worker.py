@@ -5,14 +5,14 @@ import os
 import pwd
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import htcondor2
 
+from shunter.classad.strings import to_bytes
 from shunter.daemon.job import JobId, id_order
 from shunter.daemon.schedd import library
-from shunter.daemon.schedd.child import Message, answer
+from shunter.daemon.schedd.child import Message, answer, dispatching
 from shunter.daemon.schedd.library import LostError, RefusalError
 from shunter.daemon.schedd.logtail import has_ended
 
@@ -51,7 +51,7 @@ def upload(schedd: list[str], ad: str, proxy_name: str, proxy: str) -> Message:
         if proxy_name:
             path = os.path.join(folder, proxy_name)
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                file.write(library.encode(proxy))
+                file.write(to_bytes(proxy))
             ad += f'\nx509userproxy = "{path}"'
         library.upload_input(library.locate(*schedd), ad)
     return {}
@@ -60,17 +60,6 @@ def upload(schedd: list[str], ad: str, proxy_name: str, proxy: str) -> Message:
 def download(schedd: list[str], copy: str) -> Message:
     htcondor2.Schedd(library.locate(*schedd)).retrieve([copy])
     return {}
-
-
-_OPERATIONS: tuple[Callable[..., Message], ...] = (log, list_input, upload, download)
-
-
-def handle(request: Message) -> Message:
-    operation = {function.__name__: function for function in _OPERATIONS}[request.pop("operation")]
-    try:
-        return operation(**request)
-    except (LostError, RefusalError, OSError, ValueError, htcondor2.HTCondorException) as error:
-        return {"error": str(error)}
 
 
 def become(name: str) -> None:
@@ -102,7 +91,8 @@ def main(user: str, uid: str, gid: str, *schedd: str) -> None:
         refusal = {"error": f"cannot act as {user}: {error}"}
         answer(lambda request: refusal, greet=True)
     else:
-        answer(handle, greet=True)
+        expected = LostError, RefusalError, OSError, ValueError, htcondor2.HTCondorException
+        answer(dispatching((log, list_input, upload, download), expected), greet=True)
 
 
 if __name__ == "__main__":

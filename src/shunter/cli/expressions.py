@@ -1,0 +1,22 @@
+"""Expressions given on the command line, and their values in JSON."""
+
+from math import isfinite
+
+from shunter.classad.compiler import compile_expression
+from shunter.classad.parser import ParseError, parse
+from shunter.classad.scope import Expression
+from shunter.classad.values import Value
+from shunter.diagnostics import ShunterError
+
+
+def compiled(text: str, *, old: bool, subject: str = "") -> Expression:
+    """`subject` opens the message, where the command takes several expressions."""
+    try:
+        return compile_expression(parse(text, old=old))
+    except ParseError as error:
+        message = f"{subject}at character {error.offset + 1}: {error.message}"
+        raise ShunterError(message, help=error.help) from None
+
+
+def fits_json(value: Value) -> bool:
+    return isinstance(value, int | str) or (isinstance(value, float) and isfinite(value))

@@ -3,21 +3,26 @@
 import sys
 
 from shunter import __version__
+from shunter.cli.config_val_text import print_condition, print_dump, print_files, print_summary, print_values
 from shunter.cli.findings import print_findings
 from shunter.cli.flags import Flag, Flags
-from shunter.config.builtins import UNCHANGEABLE
-from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import ConfigError
-from shunter.config.loader import DETECTED_FILE, ENVIRONMENT_FILE, ConfigReader, htcondor_root, load_installed
+from shunter.config.loader import ConfigReader, htcondor_root, load_installed
 from shunter.config.macros import expand
-from shunter.config.table import DEFAULT_FILE, Config, Definition
-from shunter.config.text import BLANKS
+from shunter.config.table import Config
 from shunter.diagnostics import ShunterError
 
 EXAMPLE = "shunter config-val -subsystem JOB_ROUTER -verbose JOB_ROUTER_ROUTE_NAMES"
 
-_REMOTE = "refused: it needs a running daemon"
-_UNSUPPORTED = "refused: not supported"
+# By reason, the flags that are refused, each with the length of its shortest form.
+_REFUSED = {
+    "needs a running daemon": {
+        "name": 1, "address": 1, "pool": 1,
+        "master": 2, "schedd": 2, "startd": 2, "collector": 3, "negotiator": 3,
+        "set": 2, "unset": 3, "rset": 3, "runset": 5, "used": 2, "unused": 4,
+    },
+    "is not supported": {"writeconfig": 3, "reconfig": 5, "stats": 4, "info": 3, "owner": 1},
+}
 FLAGS = [
     Flag("verbose", 1, "also print where each value was set, and its raw text"),
     Flag("raw", 3, "print values unexpanded"),
@@ -38,76 +43,31 @@ FLAGS = [
         for name, shortest in {"evaluate": 2, "mixedcase": 2, "default": 3, "debug": 2}.items()
     ),
     *(
-        Flag(name, shortest, _REMOTE)
-        for name, shortest in {
-            "name": 1,
-            "address": 1,
-            "pool": 1,
-            "master": 2,
-            "schedd": 2,
-            "startd": 2,
-            "collector": 3,
-            "negotiator": 3,
-            "set": 2,
-            "unset": 3,
-            "rset": 3,
-            "runset": 5,
-            "used": 2,
-            "unused": 4,
-        }.items()
-    ),
-    *(
-        Flag(name, shortest, _UNSUPPORTED)
-        for name, shortest in {"writeconfig": 3, "reconfig": 5, "stats": 4, "info": 3, "owner": 1}.items()
+        Flag(name, shortest, f"refused: it {reason}")
+        for reason, names in _REFUSED.items()
+        for name, shortest in names.items()
     ),
 ]
 
 
-class _Entry:
-    """A name as the reference reports it: the spelling in force, its raw value and where that was set."""
-
-    def __init__(self, config: Config, name: str, raw: str, definition: Definition | None) -> None:
-        self.name = name
-        self.raw = raw
-        self.line = 0
-        self.template = ""
-        self.default = config.builtins.default(name.rpartition(".")[2])
-        self.file = DETECTED_FILE if self.default is None else DEFAULT_FILE
-        if definition is None:
-            return
-        history = list(definition.history())
-        # An assignment that only repeats the default is not stored.
-        if "." in definition.name or not all(self.is_default(d.value.text) for d in history):
-            self.name = history[-1].name
-            self.file, self.line, *_ = definition.last.span(definition.last.size)
-            self.template = definition.template
-
-    def is_default(self, text: str) -> bool:
-        is_boolean = text.lower() in ("true", "false")
-        return text.lower() == (self.default or "").lower() if is_boolean else text == self.default
-
-    @property
-    def location(self) -> str:
-        if self.file in (DEFAULT_FILE, DETECTED_FILE, ENVIRONMENT_FILE):
-            return self.file
-        return f"{self.file}, line {self.line}" + (f", use {self.template}" if self.template else "")
-
-
 def run(flags: Flags) -> int:
-    for flag in FLAGS:
-        if flag.help in (_REMOTE, _UNSUPPORTED) and flags.last(flag.name):
-            reason = "needs a running daemon" if flag.help == _REMOTE else "is not supported"
-            raise ShunterError(f"`-{flag.name}` {reason}", help="use condor_config_val for that")
+    for reason, names in _REFUSED.items():
+        for name in filter(flags.last, names):
+            raise ShunterError(f"`-{name}` {reason}", help="use condor_config_val for that")
     if flags.last("version"):
         print(f"shunter {__version__}")
         return 0
     try:
         if flags.last("tilde"):
-            return _print_values(Config("TOOL"), ["TILDE"], flags)
+            return print_values(Config("TOOL"), ["TILDE"], **_detail(flags))
         return _report(_load(flags), flags)
     except ConfigError as error:
         print_findings([error.finding()], sys.stderr)
         return 1
+
+
+def _detail(flags: Flags) -> dict[str, bool]:
+    return {name: bool(flags.last(name)) for name in ("verbose", "raw")}
 
 
 def _load(flags: Flags) -> Config:
@@ -124,142 +84,21 @@ def _report(config: Config, flags: Flags) -> int:
     if config.findings:
         print_findings(config.findings, sys.stderr)
     if flags.last("config"):
-        _print_files(config)
+        print_files(config)
     if check := flags.last("check-if"):
-        _print_condition(config, check.argument)
+        print_condition(config, check.argument)
         return 0
     if summary := flags.last("summary"):
-        _print_summary(config, with_detected=summary.options.startswith("det"))
+        print_summary(config, with_detected=summary.options.startswith("det"))
     if flags.last("dump"):
-        _print_dump(config, flags)
+        print_dump(
+            config, flags.words, verbose=bool(flags.last("verbose")), expanded=bool(flags.last("expanded"))
+        )
     elif flags.last("macro"):
         for word in flags.words:
             print(expand(word, config))
     elif flags.words or summary or flags.last("config"):
-        return _print_values(config, flags.words, flags)
+        return print_values(config, flags.words, **_detail(flags))
     else:
         raise ConfigError("nothing was asked for", help=f"name a setting, as in `{EXAMPLE}`", rule="")
     return 0
-
-
-def _indented(text: str, indent: str) -> str:
-    return "".join(f"\n{indent}{line}" for part in text.split("\n") if (line := part.strip(BLANKS)))
-
-
-def _assignment(name: str, value: str, as_block: bool) -> str:
-    return f"{name} @=end{_indented(value, '   ')}\n@end" if as_block else f"{name} = {value}"
-
-
-def _entry(config: Config, name: str) -> _Entry | None:
-    raw = config.raw(name)
-    return None if raw is None else _Entry(config, name, raw, config.definition(name))
-
-
-def _all_names(config: Config) -> list[str]:
-    names = [*(definition.name for definition in config.definitions()), *config.builtins.names()]
-    return sorted({name.lower(): name for name in names}.values(), key=str.lower)
-
-
-def _print_values(config: Config, words: list[str], flags: Flags) -> int:
-    verbose, raw = flags.last("verbose"), flags.last("raw")
-    spellings = {name.lower(): name for name in config.builtins.names()}
-    status = 0
-    remaining = iter(words)
-    for word in remaining:
-        if word.lower() == "use":
-            _print_template(config, next(remaining, ""))
-            continue
-        entry = _entry(config, spellings.get(word.lower(), word))
-        value = None if entry is None else entry.raw if raw else config.get(word) or None
-        if entry is None or value is None:
-            print(f"Not defined: {entry.name if entry else word.upper()}", file=sys.stderr)
-            status = 1
-        else:
-            print(_assignment(entry.name, value, "\n" in value) if verbose else value)
-        if verbose and entry:
-            print(f" # at: {entry.location}")
-            if not raw:
-                text = f"{entry.name} = {entry.raw}"
-                print(" # raw:", _indented(text, " #   ") if "\n" in text else text)
-        if verbose:
-            print()
-    return status
-
-
-def _print_dump(config: Config, flags: Flags) -> None:
-    from shunter.classad.regex import compile_pattern
-
-    verbose, expanded = flags.last("verbose"), flags.last("expanded")
-    print(f"# Configuration from machine: {config.get('FULL_HOSTNAME')}")
-    for pattern in flags.words or [""]:
-        if pattern:
-            print(f"\n# Parameters with names that match {pattern}:")
-        for name in filter(compile_pattern(pattern, "i").search, _all_names(config)):
-            if (entry := _entry(config, name)) is None:
-                continue
-            is_block = "\n" in entry.raw
-            if expanded:
-                spelling = entry.name if entry.name.lower() == name.lower() else name
-                print(_assignment(spelling, config.get(name), is_block))
-            else:
-                print(_assignment(entry.name, entry.raw, is_block))
-            if verbose:
-                label, other = ("raw", entry.raw) if expanded else ("expanded", config.get(name))
-                print(f" # at: {entry.location}")
-                print(f" # {label}:", _indented(other, " #     ") if is_block else other)
-                if entry.default:
-                    print(f" # default: {entry.default}")
-    if not verbose:
-        print("# Contributing configuration file(s):", *config.files, sep="\n#\t")
-
-
-def _print_summary(config: Config, with_detected: bool) -> None:
-    files: dict[str, list[_Entry]] = {file: [] for file in (DETECTED_FILE, *config.files, ENVIRONMENT_FILE)}
-    entries = [
-        _Entry(config, definition.name, definition.value.text, definition)
-        for definition in config.definitions()
-        if definition.name.lower() not in UNCHANGEABLE
-    ]
-    if with_detected:
-        unset = [name for name in config.builtins.names() if not config.definition(name)]
-        entries += filter(None, (_entry(config, name) for name in unset))
-    else:
-        del files[DETECTED_FILE]
-    for entry in sorted(entries, key=lambda entry: entry.name.lower()):
-        if entry.file in files and not entry.is_default(entry.raw):
-            files[entry.file].append(entry)
-    if any(files.values()):
-        print(f"# shunter config-val {__version__}")
-    for file, entries in files.items():
-        if entries:
-            print(f"\n#\n# from {file}\n#")
-        for entry in sorted(entries, key=lambda entry: entry.line):
-            print(_assignment(entry.name, entry.raw, "\n" in entry.raw))
-
-
-def _print_files(config: Config) -> None:
-    root, *others = config.files or [""]
-    print("Configuration source:", file=sys.stderr)
-    print(f"\t{root}", flush=True)
-    if others:
-        print(f"Local configuration source{'s' * (len(others) > 1)}:", file=sys.stderr)
-        print(*(f"\t{file}" for file in others), sep="\n", flush=True)
-        print(file=sys.stderr)
-
-
-def _print_condition(config: Config, text: str) -> None:
-    try:
-        print(f'# ok: "{text}" \n{str(condition_holds(text, config)).lower()}')
-    except ConditionError as error:
-        print(f'# not supported: "{text}" {error.help}')
-
-
-def _print_template(config: Config, text: str) -> None:
-    from shunter.config.use import template_names, uses
-
-    category, _, name = text.partition(":")
-    if name or not template_names(category):
-        settings = [f"\t{key} = {value}" for _, key, value in uses(category, name or "?", config)]
-        print(f"use {category.upper()}:{name} is", *settings, sep="\n")
-    else:
-        print(f"use {category.upper()} accepts", *template_names(category), sep="\n  ")

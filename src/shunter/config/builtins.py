@@ -6,7 +6,7 @@ The defaults are those that a router reads, or that a site's files refer to or e
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shunter.config.conditions import HTCONDOR_VERSION
+from shunter.config import release
 
 if TYPE_CHECKING:
     from shunter.config.host import Host
@@ -82,10 +82,10 @@ _DEFAULTS = {
     "SEC_TOKEN_POOL_SIGNING_KEY_FILE": "$(SEC_PASSWORD_FILE)",
     "SEC_TOKEN_SYSTEM_DIRECTORY": "$(ETC)/tokens.d",
     # Jobs and their policy
-    "JOB_DEFAULT_LEASE_DURATION": "2400",
-    "JOB_DEFAULT_REQUESTCPUS": "1",
-    "JOB_DEFAULT_REQUESTDISK": "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024",
-    "JOB_DEFAULT_REQUESTMEMORY": "128",
+    "JOB_DEFAULT_LEASE_DURATION": str(release.DEFAULT_LEASE),
+    "JOB_DEFAULT_REQUESTCPUS": str(release.DEFAULT_CPUS),
+    "JOB_DEFAULT_REQUESTDISK": release.DEFAULT_DISK,
+    "JOB_DEFAULT_REQUESTMEMORY": str(release.DEFAULT_MEMORY),
     "SYSTEM_JOB_MACHINE_ATTRS": "Cpus,SlotWeight",
     "MAX_JOBS_PER_OWNER": "100000",
     "MAX_JOBS_RUNNING": "MIN({$(DETECTED_MEMORY), 10000})",
@@ -97,7 +97,7 @@ _DEFAULTS = {
     "NUM_CPUS": "$(DETECTED_CPUS_LIMIT)",
     "DETECTED_CPUS_LIMIT": "$(DETECTED_CPUS)",
     # Constants
-    "CONDOR_VERSION": ".".join(map(str, HTCONDOR_VERSION)),
+    "CONDOR_VERSION": release.HTCONDOR_VERSION_TEXT,
     "MINUTE": "60",
     "HOUR": "3600",
     "STANDARD": "1",

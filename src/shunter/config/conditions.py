@@ -2,14 +2,12 @@
 
 import re
 
+from shunter.classad.strings import C_SPACE
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
 from shunter.config.macros import MacroScope, expand
+from shunter.config.release import HTCONDOR_VERSION
 from shunter.config.syntax import Line, is_macro_name
-from shunter.config.text import BLANKS
-
-# The release whose language this is, and which `if version` compares.
-HTCONDOR_VERSION = (25, 7, 2)
 
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 # These are compiled on first use: most conditions are a word or `defined NAME`.
@@ -31,8 +29,8 @@ class ConditionError(ConfigError):
 
 
 def condition_holds(text: str, scope: MacroScope) -> bool:
-    expanded = expand(text, scope).strip(BLANKS)
-    test = expanded.removeprefix("!").lstrip(BLANKS)
+    expanded = expand(text, scope).strip(C_SPACE)
+    test = expanded.removeprefix("!").lstrip(C_SPACE)
     result = False if not test and "$" in text else _test(test, scope)
     if result is None:
         raise ConditionError(scope.reveal(expanded), text)
@@ -43,8 +41,8 @@ def _test(text: str, scope: MacroScope) -> bool | None:
     lower = text.lower()
     if lower in _WORDS:
         return _WORDS[lower]
-    if lower.startswith("defined") and lower[7:8] in BLANKS:
-        return _is_defined(text[7:].lstrip(BLANKS), scope)
+    if lower.startswith("defined") and lower[7:8] in C_SPACE:
+        return _is_defined(text[7:].lstrip(C_SPACE), scope)
     if re.fullmatch(_NUMBER, lower):
         return float(text) != 0
     # Without any white space HTCondor does not take it for a version test.
@@ -64,7 +62,7 @@ def _is_defined(name: str, scope: MacroScope) -> bool | None:
     if name[:4].lower() == "use ":
         from shunter.config.use import is_template
 
-        template = name[4:].lstrip(BLANKS)
+        template = name[4:].lstrip(C_SPACE)
         return is_template(template) if len(template.split()) == 1 else None
     if not is_macro_name(name):
         return None

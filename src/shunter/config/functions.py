@@ -1,51 +1,19 @@
 """The macro functions, such as `$INT(name)`. An argument is a macro's name, or else stands for itself."""
 
-import math
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from shunter.classad.strings import C_SPACE, from_bytes, to_bytes
 from shunter.config.errors import MacroError, excerpt
 from shunter.config.limits import MAX_VALUE_SIZE
 from shunter.config.macros import Expansion, MacroScope
-from shunter.config.syntax import list_items
-from shunter.config.text import BLANKS
+from shunter.config.numbers import INTEGER, to_integer, to_real, try_evaluate
+from shunter.config.syntax import comma_list, list_items
 
-if TYPE_CHECKING:
-    from shunter.classad.values import Value
-
-_INTEGER = re.compile(r"\s*[-+]?\d{1,18}", re.ASCII)
-_REAL = re.compile(r"\s*[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*", re.ASCII)
 _FORMAT = re.compile(
     r"((?:[^%]|%%)*+)%([-+ #0]*+)(\d{0,9})(\.\d{0,9})?([hlLqjzt]*+)(\w)((?:[^%]|%%)*+)", re.ASCII
 )
 # HTCondor prints a number into a buffer of this size.
 _NUMBER_SIZE = 55
-
-
-def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None":
-    """None if `text` is not an expression."""
-    from shunter.classad.parser import ParseError
-
-    try:
-        return evaluate(text)
-    except ParseError:
-        return None
-
-
-def to_integer(text: str, scope: MacroScope) -> int | None:
-    """A whole number, or an expression for a number or a boolean."""
-    if _INTEGER.fullmatch(text.rstrip(BLANKS)):
-        return int(text)
-    value = try_evaluate(scope.evaluate, text)
-    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
-
-
-def to_real(text: str, scope: MacroScope) -> float | None:
-    if _REAL.fullmatch(text):
-        return float(text)
-    value = try_evaluate(scope.evaluate, text)
-    return float(value) if isinstance(value, int | float) else None
 
 
 class _Call:
@@ -99,14 +67,6 @@ def call(function: str, body: str, expansion: Expansion) -> str:
     return _FUNCTIONS.get(function, _file)(_Call(function, body, expansion))
 
 
-def _bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
-def _text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogateescape")
-
-
 def _printf(use: _Call, template: str, conversions: str, value: bytes | float) -> str:
     match = _FORMAT.fullmatch(template)
     if not match or match[6] not in conversions:
@@ -120,7 +80,7 @@ def _printf(use: _Call, template: str, conversions: str, value: bytes | float) -
         value %= 1 << bits
         if conversion in "di" and value >> bits - 1:
             value -= 1 << bits
-    shown = _text(_bytes(f"%{flags}{width}{precision}{conversion}") % value)
+    shown = from_bytes(to_bytes(f"%{flags}{width}{precision}{conversion}") % value)
     return before.replace("%%", "%") + use.result(shown) + after.replace("%%", "%")
 
 
@@ -144,7 +104,7 @@ def _string(use: _Call) -> str:
     text = use.expression(name)
     value = try_evaluate(use.scope.evaluate, text)
     text = use.revealed(value if isinstance(value, str) else text)
-    return _printf(use, template, "s", _bytes(text)) if comma else use.result(text)
+    return _printf(use, template, "s", to_bytes(text)) if comma else use.result(text)
 
 
 def _eval(use: _Call) -> str:
@@ -163,16 +123,12 @@ def _substr(use: _Call) -> str:
     if not bounds:
         raise use.error("it needs a start")
     start, *length = map(use.integer, bounds)
-    rest = _bytes(use.named(name) or "")[start:]
-    return use.result(_text(rest[: length[0]] if length else rest))
-
-
-def _fields(text: str) -> list[str]:
-    return [field for item in text.split(",") if (field := item.strip(BLANKS))]
+    rest = to_bytes(use.named(name) or "")[start:]
+    return use.result(from_bytes(rest[: length[0]] if length else rest))
 
 
 def _choice(use: _Call) -> str:
-    position, *items = [item.strip(BLANKS) for item in use.body.split(",") if item] or [""]
+    position, *items = [item.strip(C_SPACE) for item in use.body.split(",") if item] or [""]
     if not items:
         raise use.error("it needs an index and a list")
     index = use.integer(position)
@@ -180,7 +136,7 @@ def _choice(use: _Call) -> str:
         listed = use.named(items[0])
         if listed is None:
             raise use.error(f"no list is named {excerpt(items[0])}")
-        items = _fields(listed)
+        items = comma_list(listed)
     if not 0 <= index < len(items):
         raise use.error(f"the list has no item {index}")
     return use.result(items[index])
@@ -189,7 +145,7 @@ def _choice(use: _Call) -> str:
 def _random_choice(use: _Call) -> str:
     import random
 
-    items = _fields(use.body)
+    items = comma_list(use.body)
     if len(items) == 1 and (listed := use.named(items[0])) is not None:
         items = list_items(listed)
     if not items:
@@ -201,7 +157,7 @@ def _random_choice(use: _Call) -> str:
 def _random_integer(use: _Call) -> str:
     import random
 
-    matches = [_INTEGER.match(field) for field in [*_fields(use.body), "1"][:3]]
+    matches = [re.match(INTEGER, field) for field in [*comma_list(use.body), "1"][:3]]
     numbers = [int(match[0]) for match in matches if match]
     if len(numbers) < 3 or numbers[0] > numbers[1] or numbers[2] < 1:
         raise use.error("it takes a minimum, a maximum and an optional step above 0, written as numbers")
@@ -213,7 +169,7 @@ def _basename(use: _Call) -> str:
     if "," not in use.body:
         return use.result(_file_parts("nx", use.operand(use.body)))
     name, _, suffix = use.body.rpartition(",")
-    base, suffix = _file_parts("nx", use.operand(name)), suffix.lstrip(BLANKS)
+    base, suffix = _file_parts("nx", use.operand(name)), suffix.lstrip(C_SPACE)
     return use.result(base[: len(base) - len(suffix)] if base.lower().endswith(suffix.lower()) else base)
 
 

@@ -88,7 +88,12 @@ class Host:
 
     @cached_property
     def _release(self) -> dict[str, str]:
-        return dict(re.findall(r'(?m)^(\w+)="?([^"\n]*)', _text_of("/etc/os-release")))
+        import platform
+
+        try:
+            return platform.freedesktop_os_release()
+        except OSError:
+            return {}
 
     @property
     def opsysname(self) -> str:

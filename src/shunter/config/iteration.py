@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from shunter.config.errors import excerpt
-from shunter.config.macros import MacroScope
+from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.diagnostics import ShunterError, Span
 
@@ -251,16 +251,3 @@ class Iteration:
             self._items = list(filter(None, lines))
         else:
             self._items = list_items(" ".join(lines))
-
-
-def whole_number(text: str) -> int | None:
-    """A number, or an expression that gives one, without its fraction."""
-    if re.fullmatch(r"\s*[-+]?[0-9]{1,18}\s*", text):
-        return int(text.strip())
-    from shunter.config.functions import to_real
-
-    try:
-        number = to_real(text, MacroScope())
-    except ShunterError:
-        return None
-    return int(number) if number is not None and abs(number) < 2**63 else None

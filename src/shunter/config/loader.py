@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
+from shunter.classad.strings import C_SPACE
 from shunter.config.conditions import Branches, condition_holds
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.files import (
@@ -18,7 +19,7 @@ from shunter.config.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, list_items, scan
 from shunter.config.table import Config
-from shunter.config.text import BLANKS, SourceText
+from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 
 CE_ROOT = "/etc/condor-ce/condor_config"
@@ -67,11 +68,11 @@ class ConfigReader:
         for variable, text in os.environ.items():
             name = variable[len(_ENVIRONMENT_PREFIX) :]
             if name and variable.lower().startswith(_ENVIRONMENT_PREFIX):
-                self._define_text(name, text.lstrip(BLANKS), ENVIRONMENT_FILE)
+                self._define_text(name, text.lstrip(C_SPACE), ENVIRONMENT_FILE)
 
     def _define_text(self, name: str, text: str, origin: str) -> None:
         value = SourceText.of(text, origin)
-        self.config.define(name, value, value.span())
+        self.config.define(name, value, value)
 
     def folder_files(self, folder: str) -> list[str]:
         is_excluded = self._exclusion()
@@ -182,7 +183,7 @@ class ConfigReader:
                 raise
         branches.close()
         last = source.text.rpartition("\n")[2]
-        if last.strip(BLANKS) and (last[0] in BLANKS or (last[0] == "@" and last[-1] in BLANKS)):
+        if last.strip(C_SPACE) and (last[0] in C_SPACE or (last[0] == "@" and last[-1] in C_SPACE)):
             from shunter.config.slips import unfinished_last_line
 
             self.config.findings.append(unfinished_last_line(source))
@@ -209,7 +210,7 @@ class ConfigReader:
                 raise not_an_assignment(line, source)
 
     def _assign(self, name: str, line: Line) -> None:
-        definition = self.config.define(name, line.value, line.name.span())
+        definition = self.config.define(name, line.value, line.name)
         definition.last = line.last
         definition.is_block = line.kind == "block"
         value = line.value.text
@@ -219,7 +220,8 @@ class ConfigReader:
 
                 self.config.findings += filter(None, [swallowed_block(line)])
             return
-        operator = line.text.text[line.name.size : line.text.size - len(value)].strip(BLANKS)
+        text = line.text.text
+        operator = text[len(line.name.text) : len(text) - len(value)].strip(C_SPACE)
         if operator != "=" or value.startswith("="):
             from shunter.config.slips import odd_assignment
 
@@ -232,7 +234,7 @@ class ConfigReader:
         for template, name, text in uses(category, names, self.config):
             if not is_macro_name(name):
                 raise ConfigError(f"`use {template}` would define {excerpt(name)}, which is not a name")
-            definition = self.config.define(name, SourceText.placed(text.strip(BLANKS), span), span)
+            definition = self.config.define(name, SourceText.placed(text.strip(C_SPACE), span), where)
             definition.template = template
             definition.last = where
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Literal, cast
 
+from shunter.classad.strings import C_SPACE
 from shunter.config.errors import ConfigError
 from shunter.config.limits import MAX_LINE_SIZE
-from shunter.config.text import BLANKS, SourceText
+from shunter.config.text import SourceText
 
 Kind = Literal[
     "assignment", "block", "if", "elif", "else", "endif", "include", "use", "error", "warning", "other"
@@ -50,6 +51,11 @@ def list_items(text: str) -> list[str]:
     return _ITEM.findall(text)
 
 
+def comma_list(text: str) -> list[str]:
+    """The items of a list that only commas separate."""
+    return [item for part in text.split(",") if (item := part.strip(C_SPACE))]
+
+
 def logical_lines(source: SourceText) -> Iterator[SourceText]:
     """Trimmed lines with continuations joined, without blank lines and comments."""
     continued: list[SourceText] = []
@@ -57,7 +63,7 @@ def logical_lines(source: SourceText) -> Iterator[SourceText]:
     for physical in source.text.split("\n"):
         start = offset
         offset += len(physical) + 1
-        text = physical.strip(BLANKS)
+        text = physical.strip(C_SPACE)
         if not text or text[0] == "#":
             # Within a continued line, a comment that ends in a backslash is passed over.
             if continued and not text.endswith("\\"):
@@ -121,7 +127,7 @@ def _classify(text: SourceText, statements: bool) -> Line:
     first, words, operator = head.groups()
     keyword = first.lower()
     name = SourceText(first, text, 0)
-    if keyword in CONDITIONALS and text.text[len(first) : len(first) + 1] in BLANKS:
+    if keyword in CONDITIONALS and text.text[len(first) : len(first) + 1] in C_SPACE:
         return Line(cast(Kind, keyword), text, name, text.slice(head.start(2)))
     if operator == ":" and (directive := keyword.removeprefix("@")) in _DIRECTIVES:
         return Line(cast(Kind, directive), text, text.slice(*head.span(2)).strip(), text.slice(head.end()))

@@ -1,12 +1,15 @@
 """A configuration once read: every definition, and the values that follow from them."""
 
 from collections.abc import Iterator
+from math import isfinite
 
+from shunter.classad.strings import C_SPACE
 from shunter.config.builtins import UNCHANGEABLE, Builtins
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.macros import MacroScope, expand, splice_self
+from shunter.config.numbers import to_real
 from shunter.config.syntax import list_items
-from shunter.config.text import BLANKS, SourceText
+from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 
 DEFAULT_FILE = "<Default>"
@@ -21,17 +24,21 @@ class Definition:
     of its `use` line, and `template` names it. `last` is the logical line on which the assignment ends.
     """
 
-    __slots__ = ("is_block", "last", "name", "previous", "span", "template", "value", "written")
+    __slots__ = ("_place", "is_block", "last", "name", "previous", "template", "value", "written")
 
     def __init__(
-        self, name: str, value: SourceText, span: Span, previous: "Definition | None" = None
+        self, name: str, value: SourceText, place: SourceText, previous: "Definition | None" = None
     ) -> None:
         self.name = name
         self.value = self.written = self.last = value
-        self.span = span
+        self._place = place
         self.previous = previous
         self.is_block = False
         self.template = ""
+
+    @property
+    def span(self) -> Span:
+        return self._place.span()
 
     def history(self) -> "Iterator[Definition]":
         """This definition and all that it replaced, newest first."""
@@ -56,22 +63,27 @@ class Config(MacroScope):
         # The table with this reader's prefixes resolved, so that a look-up is one step.
         self._visible: dict[str, Definition] = {}
 
-    @property
-    def scope(self) -> MacroScope:
-        return self
-
-    def define(self, name: str, value: SourceText, span: Span) -> Definition:
-        key = name.lower()
-        bare = next((key[len(prefix) :] for prefix in self._prefixes if key.startswith(prefix)), key)
-        definition = Definition(name, value, span, self._table.get(key))
-        definition.value = splice_self((key, bare), value, self.source)
+    def define(self, name: str, value: SourceText, place: SourceText) -> Definition:
+        """`place` is where the name was written."""
+        key = bare = name.lower()
+        if "." in key:
+            bare = next((key[len(prefix) :] for prefix in self._prefixes if key.startswith(prefix)), key)
+        definition = Definition(name, value, place, self._table.get(key))
+        if "$" in value.text and bare in value.text.lower():
+            definition.value = splice_self((key, bare), value, self.source)
         self._table[key] = definition
-        for changed in {key, bare} - UNCHANGEABLE:
-            for prefix in (*self._prefixes, ""):
-                if winner := self._table.get(prefix + changed):
-                    self._visible[changed] = winner
-                    break
+        self._resolve(key)
+        if bare != key:
+            self._resolve(bare)
         return definition
+
+    def _resolve(self, key: str) -> None:
+        if key not in UNCHANGEABLE:
+            for prefix in self._prefixes:
+                if winner := self._table.get(prefix + key):
+                    self._visible[key] = winner
+                    return
+            self._visible[key] = self._table[key]
 
     def definition(self, name: str) -> Definition | None:
         """The assignment in force. A built-in value has none."""
@@ -110,24 +122,20 @@ class Config(MacroScope):
         return list_items(self.get(name))
 
     def boolean(self, name: str, default: bool) -> bool:
-        text = self.get(name).strip(BLANKS)
+        text = self.get(name).strip(C_SPACE)
         if not text:
             return default
         known = _BOOLEANS.get(text.lower())
         return self._number(name, text, "true or false") != 0 if known is None else known
 
     def integer(self, name: str, default: int) -> int:
-        text = self.get(name).strip(BLANKS)
+        text = self.get(name).strip(C_SPACE)
         if not text:
             return default
         is_plain = text.isascii() and text.isdigit() and len(text) < 19
         return int(text if is_plain else self._number(name, text, "an integer"))
 
     def _number(self, name: str, text: str, wanted: str) -> float:
-        from math import isfinite
-
-        from shunter.config.functions import to_real
-
         number = to_real(text, self)
         if number is None or not isfinite(number):
             help = "a comment needs a line of its own" if "#" in text else ""

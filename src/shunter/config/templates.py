@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
+from shunter.classad.strings import C_SPACE
 from shunter.config.conditions import condition_holds
 from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope
-from shunter.config.text import BLANKS
 
 Settings = Iterator[tuple[str, str]]
 
@@ -16,13 +16,13 @@ class Use:
     def __init__(self, template: str, arguments: str, scope: MacroScope) -> None:
         self.template = template
         self.scope = scope
-        self._arguments = [argument for argument in arguments.split(",") if argument.strip(BLANKS)]
+        self._arguments = [argument for argument in arguments.split(",") if argument.strip(C_SPACE)]
 
     def optional(self, number: int, default: str = "") -> str:
-        return "".join(self._arguments[number - 1 : number]).strip(BLANKS) or default
+        return "".join(self._arguments[number - 1 : number]).strip(C_SPACE) or default
 
     def onwards(self, number: int, default: str = "") -> str:
-        return ",".join(self._arguments[number - 1 :]).strip(BLANKS) or default
+        return ",".join(self._arguments[number - 1 :]).strip(C_SPACE) or default
 
     def required(self, *meanings: str) -> list[str]:
         if len(self._arguments) < len(meanings):

@@ -7,10 +7,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
+from shunter.classad.strings import C_SPACE
 from shunter.diagnostics import Span
-
-# What C's isspace() accepts. Python's own idea of white space is wider.
-BLANKS = " \t\n\r\v\f"
 
 
 class SourceText:
@@ -56,8 +54,8 @@ class SourceText:
         return SourceText(self.text[start:end], self, start)
 
     def strip(self) -> "SourceText":
-        rest = self.text.lstrip(BLANKS)
-        return SourceText(rest.rstrip(BLANKS), self, self.size - len(rest))
+        rest = self.text.lstrip(C_SPACE)
+        return SourceText(rest.rstrip(C_SPACE), self, self.size - len(rest))
 
     def __repr__(self) -> str:
         return f"<{self.text!r} at {self.span()}>"

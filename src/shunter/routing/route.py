@@ -7,8 +7,9 @@ import re
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.classad.parser import ParseError
-from shunter.config.functions import to_real
-from shunter.config.text import BLANKS, SourceText
+from shunter.classad.strings import C_SPACE
+from shunter.config.numbers import to_real
+from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError
 from shunter.transform.condition import Condition
 from shunter.transform.run import Run
@@ -92,7 +93,7 @@ class Route:
     def _text(self, setting: str) -> str:
         raw = self._rehearsal.raw(setting)
         return (
-            expanded(SourceText(raw, self.transform.source, 0), self._rehearsal).strip(BLANKS) if raw else ""
+            expanded(SourceText(raw, self.transform.source, 0), self._rehearsal).strip(C_SPACE) if raw else ""
         )
 
     def _number(self, setting: str, default: float) -> float:

@@ -3,14 +3,15 @@
 from functools import partial
 
 from shunter.classad.ad import Ad, value_line
+from shunter.classad.plain import is_attribute_name
+from shunter.config.release import HTCONDOR_RELEASE_DATE, HTCONDOR_VERSION_TEXT
 from shunter.submit import policy, process, requirements, resources, transfer, universe
 from shunter.submit.commands import PLAIN
 from shunter.submit.draft import Draft, Step
 from shunter.submit.sheet import Sheet
 from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES, Variables
 
-# The release whose rules are followed.
-_VERSION = "$CondorVersion: 25.7.2 2026-03-16 $"
+_VERSION = f"$CondorVersion: {HTCONDOR_VERSION_TEXT} {HTCONDOR_RELEASE_DATE} $"
 _NO_OWNER = "Owner = undefined"
 _PLAIN_SPELLINGS = {name for command in PLAIN.values() for name in command.spellings}
 _COUNTERS = (
@@ -164,6 +165,6 @@ def _apply(command: str, draft: Draft) -> None:
 
 def _own_attribute(name: str, draft: Draft) -> None:
     attribute = draft.variables.written(name)[len(ATTRIBUTE_PREFIX) :]
-    if not (attribute.isidentifier() and attribute.isascii()):
+    if not is_attribute_name(attribute):
         raise draft.error(name, f"`{attribute}` cannot be the name of an attribute")
     draft.set_expression(attribute, draft.carried(name) or "undefined", name)

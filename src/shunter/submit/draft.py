@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad, line_name, line_node, renamed, value_line
+from shunter.classad.ad import Ad, line_name, line_node, line_text, renamed, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.lines import parse_line
-from shunter.classad.nodes import Literal, unwrap
-from shunter.classad.parser import ParseError
+from shunter.classad.nodes import ELVIS, Binary, Conditional, Literal, unwrap
+from shunter.classad.parser import PRECEDENCE, ParseError
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.errors import excerpt
-from shunter.config.iteration import whole_number
+from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
 from shunter.submit.commands import COMMANDS
@@ -225,5 +225,11 @@ def _slip(text: str) -> str:
     return "a comment needs a line of its own" if " #" in text else ""
 
 
-def comma_list(text: str) -> list[str]:
-    return list(filter(None, map(str.strip, text.split(","))))
+def operand_of(operator: str, line: str) -> str:
+    """The line's expression, in parentheses if `operator` would otherwise split it."""
+    node = line_node(line)
+    # Written without a space, `?:` binds tightest of all.
+    looser = (
+        isinstance(node, Binary) and node.op != ELVIS and PRECEDENCE.get(node.op, 0) < PRECEDENCE[operator]
+    )
+    return f"({line_text(line)})" if looser or isinstance(node, Conditional) else line_text(line)

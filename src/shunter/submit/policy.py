@@ -4,17 +4,17 @@ import re
 
 from shunter.classad.ad import line_node
 from shunter.classad.nodes import Literal
-from shunter.config.iteration import whole_number
+from shunter.config.numbers import whole_number
+from shunter.config.release import DEFAULT_LEASE
 from shunter.config.syntax import list_items
 from shunter.submit.commands import COMMANDS
-from shunter.submit.draft import Draft
-from shunter.submit.resources import operand_of
+from shunter.submit.draft import Draft, operand_of
 
 IDLE, HELD = 1, 5
 _SUBMITTED_ON_HOLD = 15
 _NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3, "start": 4}
 _DEFAULT_RETRIES = 2
-_DEFAULT_LEASE, _SHORTEST_LEASE = 2400, 20
+_SHORTEST_LEASE = 20
 _DEFERRING = ("DeferralTime", "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
 
 
@@ -130,7 +130,7 @@ def defaults(draft: Draft) -> None:
     if draft.has("JobStarterLog"):
         draft.default("JobStarterDebug", True)
     if draft.universe in ("vanilla", "java", "parallel", "vm"):
-        draft.default("JobLeaseDuration", _DEFAULT_LEASE)
+        draft.default("JobLeaseDuration", DEFAULT_LEASE)
     lease = draft.literal_number("JobLeaseDuration")
     if lease and 0 < lease < _SHORTEST_LEASE:
         draft.warn("no-effect", "job_lease_duration", f"the lease is raised to {_SHORTEST_LEASE} seconds")

@@ -4,7 +4,7 @@ import os
 import re
 
 from shunter.classad import environment as syntax
-from shunter.config.iteration import whole_number
+from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.submit.commands import COMMANDS
 from shunter.submit.draft import CURLY_QUOTES, STRAIGHTEN, Draft

@@ -8,8 +8,8 @@ from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_
 from shunter.classad.lines import parse_line
 from shunter.classad.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
-from shunter.config.syntax import list_items
-from shunter.submit.draft import Draft, Step, SubmitError, comma_list
+from shunter.config.syntax import comma_list, list_items
+from shunter.submit.draft import Draft, Step, SubmitError
 from shunter.submit.host import url_scheme
 from shunter.submit.layers import PRESENCE
 from shunter.submit.policy import is_deferred

@@ -3,18 +3,18 @@
 import re
 
 from shunter.classad.ad import line_node, line_text
-from shunter.classad.nodes import Binary, Conditional, references
-from shunter.classad.parser import PRECEDENCE
+from shunter.classad.nodes import references
+from shunter.config.release import DEFAULT_CPUS, DEFAULT_DISK, DEFAULT_MEMORY
+from shunter.config.syntax import comma_list
 from shunter.submit.commands import COMMANDS
-from shunter.submit.draft import Draft, comma_list
+from shunter.submit.draft import Draft, operand_of
 
 _QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?a:([kmgt])b?)?\s*"
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
-DEFAULT_MEMORY = 128
 _DEFAULTS = {
-    "request_cpus": "1",
+    "request_cpus": str(DEFAULT_CPUS),
     "request_memory": str(DEFAULT_MEMORY),
-    "request_disk": "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024",
+    "request_disk": DEFAULT_DISK,
 }
 # What a job says when the slot evicts it for using too much.
 _OUTGROWN = "REQUIREMENTS (VacateReasonCode==21 || VacateReasonCode == 34) && VacateReasonSubCode == "
@@ -167,16 +167,6 @@ def gpu_limits(draft: Draft) -> None:
     if clauses:
         own = [operand_of("&&", line)] if line else []
         draft.set_expression("RequireGPUs", " && ".join(own + clauses), "require_gpus")
-
-
-def operand_of(operator: str, line: str) -> str:
-    """The line's expression, in parentheses if `operator` would otherwise split it."""
-    node = line_node(line)
-    # Written without a space, `?:` binds tightest of all.
-    looser = (
-        isinstance(node, Binary) and node.op != "?:" and PRECEDENCE.get(node.op, 0) < PRECEDENCE[operator]
-    )
-    return f"({line_text(line)})" if looser or isinstance(node, Conditional) else line_text(line)
 
 
 def is_custom_request(name: str) -> bool:

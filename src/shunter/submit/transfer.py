@@ -2,7 +2,8 @@
 
 import os
 
-from shunter.submit.draft import Draft, comma_list
+from shunter.config.syntax import comma_list
+from shunter.submit.draft import Draft
 from shunter.submit.host import absolute, url_scheme
 from shunter.submit.resources import quantity
 

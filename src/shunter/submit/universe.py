@@ -1,6 +1,6 @@
 """What kind of job it is: the universe, its container, and the commands that only one universe has."""
 
-from shunter.config.iteration import whole_number
+from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.submit import commands
 from shunter.submit.draft import Draft

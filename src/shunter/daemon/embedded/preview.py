@@ -8,9 +8,9 @@ from shunter.classad.ad import Ad
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
+from shunter.config.release import DEFAULT_MEMORY
 from shunter.daemon.job import IDLE, constant
 from shunter.routing.router import Router
-from shunter.submit.resources import DEFAULT_MEMORY
 
 _REQUESTS = ("RequestCpus", "RequestMemory", "RequestGPUs", "BatchQueue", "BatchRuntime", "BatchProject")
 _KEYS = [name.lower() for name in _REQUESTS]

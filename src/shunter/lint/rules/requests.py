@@ -6,7 +6,7 @@ from shunter.batch.request import Loss
 from shunter.batch.slurm import slurm_request
 from shunter.classad.ad import Ad, line_text
 from shunter.classad.nodes import ELVIS, LOOSE_ELVIS, Binary, unwrap
-from shunter.config.functions import to_real
+from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.lint.edits import wrapped

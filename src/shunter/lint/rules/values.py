@@ -7,8 +7,8 @@ from itertools import islice
 from shunter.classad.nodes import Binary, Conditional, Node, Reference, Unary
 from shunter.classad.parser import PRECEDENCE
 from shunter.config.conditions import condition_holds
-from shunter.config.functions import to_real
 from shunter.config.macros import Macro, MacroScope
+from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, ShunterError
 from shunter.lint import harm

@@ -1,0 +1,56 @@
+"""Numbers in settings, commands and macro functions, any of which may also be written as an expression."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from shunter.classad.strings import C_SPACE
+from shunter.config.macros import MacroScope
+from shunter.diagnostics import ShunterError
+
+if TYPE_CHECKING:
+    from shunter.classad.values import Value
+
+INTEGER = r"(?a)\s*[-+]?\d{1,18}"
+_REAL = r"(?a)\s*[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*"
+
+
+def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None":
+    """None if `text` is not an expression."""
+    from shunter.classad.parser import ParseError
+
+    try:
+        return evaluate(text)
+    except ParseError:
+        return None
+
+
+def to_integer(text: str, scope: MacroScope) -> int | None:
+    """A whole number, or an expression for a number or a boolean."""
+    if _is_integer(text):
+        return int(text)
+    value = try_evaluate(scope.evaluate, text)
+    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def to_real(text: str, scope: MacroScope) -> float | None:
+    if re.fullmatch(_REAL, text):
+        return float(text)
+    value = try_evaluate(scope.evaluate, text)
+    return float(value) if isinstance(value, int | float) else None
+
+
+def whole_number(text: str) -> int | None:
+    """As `to_real`, without the fraction. None also for what fails to evaluate, or does not fit 64 bits."""
+    if _is_integer(text):
+        return int(text)
+    try:
+        number = to_real(text, MacroScope())
+    except ShunterError:
+        return None
+    return int(number) if number is not None and abs(number) < 2**63 else None
+
+
+def _is_integer(text: str) -> bool:
+    return re.fullmatch(INTEGER, text.rstrip(C_SPACE)) is not None

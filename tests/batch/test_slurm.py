@@ -2,7 +2,7 @@ import pytest
 
 from shunter.batch.slurm import Destination, slurm_destination, slurm_request
 from shunter.classad.ad import Ad
-from shunter.classad.longform import parse_line
+from shunter.classad.lines import parse_line
 from tests.batch.cases import CASES
 
 
@@ -13,7 +13,7 @@ def job(attributes):
 @pytest.mark.parametrize(("attributes", "directives", "losses"), CASES)
 def test_directives_and_losses(attributes, directives, losses):
     request = slurm_request(job(attributes))
-    assert request.lines() == [f"#SBATCH {directive}" for directive in directives]
+    assert list(map(str, request.all_directives)) == [f"#SBATCH {directive}" for directive in directives]
     assert [(loss.attribute, loss.kind) for loss in request.losses] == list(losses.items())
 
 
@@ -47,7 +47,7 @@ def test_rounding_up(attributes, argument):
 
 def test_job_text_stays_one_value():
     request = slurm_request(Ad.of({"BatchQueue": "a --uid=0\n#SBATCH -x"}))
-    assert request.lines() == ["#SBATCH -p a --uid=0\\n#SBATCH -x"]
+    assert list(map(str, request.all_directives)) == ["#SBATCH -p a --uid=0\\n#SBATCH -x"]
     assert [directive.argument for directive in request.directives] == ["--partition=a --uid=0\n#SBATCH -x"]
     assert [loss.kind for loss in request.losses] == ["unquoted"]
 

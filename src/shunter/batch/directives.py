@@ -51,7 +51,7 @@ def directives_of(job: Ad, context: Context) -> Directives | None:
 
 def _all_of(job: Ad, context: Context = DEFAULT) -> Directives:
     request = slurm_request(job, context)
-    return request.directives + request.extra
+    return request.all_directives
 
 
 def _alone(lines: _Lines) -> Ad | None:

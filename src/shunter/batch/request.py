@@ -57,8 +57,9 @@ class SlurmRequest(NamedTuple):
     losses: tuple[Loss, ...]
     variables: dict[str, str]
 
-    def lines(self) -> list[str]:
-        return [str(directive) for directive in self.directives + self.extra]
+    @property
+    def all_directives(self) -> tuple[Directive, ...]:
+        return self.directives + self.extra
 
     def value(self, option: str) -> str | None:
         """The value of an option such as `-p` or `--mem`."""

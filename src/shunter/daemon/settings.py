@@ -36,7 +36,7 @@ class Settings(NamedTuple):
             name=name,
             max_jobs=config.integer("JOB_ROUTER_MAX_JOBS", -1),
             release_on_hold=config.boolean("JOB_ROUTER_RELEASE_ON_HOLD", True),
-            retry_period=max(config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1),
+            retry_period=polling_period(config),
             reload_period=config.integer("JOB_ROUTER_ENTRIES_REFRESH", 0),
             policy_period=config.integer("PERIODIC_EXPR_INTERVAL", 60),
             longest_policy_period=config.integer("MAX_PERIODIC_EXPR_INTERVAL", 1200),
@@ -45,6 +45,10 @@ class Settings(NamedTuple):
             chirped=re.compile("|".join(re.escape(prefix).replace(r"\*", ".*") for prefix in prefixes)),
             default_tokens=config.get("JOB_ROUTER_SEND_ROUTE_IDTOKENS"),
         )
+
+
+def polling_period(config: Config) -> int:
+    return max(config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1)
 
 
 def setting_error(config: Config, name: str, problem: str, help: str = "") -> ShunterError:

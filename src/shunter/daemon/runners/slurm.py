@@ -9,12 +9,9 @@ from shunter.batch.slurm import slurm_request
 from shunter.daemon.job import JobId
 from shunter.daemon.runners import slurm_commands as commands
 from shunter.daemon.runners.launch import launch_of
-from shunter.daemon.runners.runner import (
-    Report,
-    Run,
-    UnrunnableError,
-)
+from shunter.daemon.runners.runner import Report, Run, UnrunnableError
 from shunter.daemon.runners.slurm_cluster import Cluster, Sbatch
+from shunter.daemon.settings import polling_period
 from shunter.routing.router import Router
 
 PROGRAMS = ("sbatch", "squeue", "scancel", "scontrol")
@@ -39,7 +36,7 @@ class SlurmRunner:
 
     def configure(self, router: Router) -> None:
         self._context = router.context
-        self._longest_pause = max(router.config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1)
+        self._longest_pause = polling_period(router.config)
 
     def tend(self, run: Run) -> None:
         known = self._runs.get(run.job)

@@ -1,5 +1,8 @@
+import pytest
+
 from shunter.classad.usermap import UserMap
 from shunter.config.files import read_source
+from shunter.diagnostics import ShunterError
 
 
 def text_of(path):
@@ -38,3 +41,20 @@ def test_includes_are_relative_and_do_not_nest(tmp_path):
     user_map = UserMap.parse("@include more", str(tmp_path / "map"), read_file=text_of)
     assert (user_map.look_up("alice"), user_map.look_up("bob")) == ("first", "atlas")
     assert [str(finding.span) for finding in user_map.findings] == [f"{tmp_path}/more/b:3"]
+
+
+def test_a_fourth_field_is_reported():
+    user_map = UserMap.parse("* alice cms, atlas\n* bob cms # a comment", "map")
+    assert user_map.look_up("alice") == "cms,"
+    assert [finding.span.line for finding in user_map.findings] == [1]
+
+
+def test_a_map_from_a_web_page_or_a_word_processor(tmp_path):
+    findings = []
+    (path := tmp_path / "map").write_text("* a b\n* &quot;Bob Smith&quot; cms\n")
+    read_source(str(path), findings)
+    assert [(finding.span.line, "web page" in finding.message) for finding in findings] == [(2, True)]
+    assert [edit.text for edit in findings[0].fix.edits] == ['"', '"']
+    path.write_text("{\\rtf1\\ansi\n* alice cms\\\n}")
+    with pytest.raises(ShunterError, match="rich text"):
+        text_of(str(path))

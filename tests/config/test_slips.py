@@ -4,6 +4,7 @@ import pytest
 
 from shunter.config.errors import ConfigError
 from shunter.config.loader import ConfigReader
+from shunter.config.slips import listed_name_help
 
 CLEAN = """\
 # A route
@@ -142,3 +143,17 @@ def test_plus_equals_does_not_append(read):
     config = read("X = a\nX += b\n")
     assert config.get("X") == "b"
     assert "replaces" in config.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("listing", "name", "cause"),
+    [
+        ("Gpu # the main one", "main", "no comment"),
+        ("Gpu #main", "#main", "no comment"),
+        ('"Gpu, Cpu"', '"Gpu', "quotes"),
+        ("Gpu; Cpu", "Gpu;", "`;`"),
+        ("Gpu # Gpu", "Gpu", "usual"),
+    ],
+)
+def test_why_a_listed_name_stands_for_nothing(listing, name, cause):
+    assert cause in listed_name_help(listing, name, "usual")

@@ -2,6 +2,13 @@
 
 import re
 
+DOUBLE_QUOTES, SINGLE_QUOTES = "\u201c\u201d\u201e", "\u2018\u2019"
+# Those of Windows-1252, as reading it as UTF-8 leaves them.
+WINDOWS_DOUBLE_QUOTES, WINDOWS_SINGLE_QUOTES = "\udc93\udc94", "\udc91\udc92"
+CURLY_QUOTES = DOUBLE_QUOTES + SINGLE_QUOTES
+WINDOWS_QUOTES = WINDOWS_DOUBLE_QUOTES + WINDOWS_SINGLE_QUOTES
+RICH_TEXT = "{\\rtf"
+
 _SAMPLE = 200
 # How the line starts, and the remedy.
 _OPENINGS = {
@@ -12,12 +19,13 @@ _OPENINGS = {
         "this line belongs to a table for people to read: give the HTCondor command `-long`"
     ),
     r"[A-Z_]+:[0-9]{4}:|Error: |ERROR: ": "the command that wrote this file has failed: run it again",
-    r"\{\\rtf": "this is rich text: save it as plain text",
+    r"\x1b\[": "these are a terminal's colour codes: save the text without colours",
+    re.escape(RICH_TEXT): "this is rich text: save it as plain text",
 }
 # What stands where the parser stopped, and the remedy.
 _STRAYS = {
-    "[\u201c\u201d\u201e\u2018\u2019]": 'replace the curly quotes with `"`',
-    "[\udc91-\udc94]": 'this is a curly quote in a Windows encoding: replace it with `"`',
+    f"[{CURLY_QUOTES}]": 'replace the curly quotes with `"`',
+    f"[{WINDOWS_QUOTES}]": 'this is a curly quote in a Windows encoding: replace it with `"`',
     "[\u2000-\u200d\u2060\u3000\udca0]": "this is an unusual or invisible space: retype it",
     "&(?:amp|quot|lt|gt|nbsp);": "the text is escaped as in a web page: copy it from the page as it is shown",
     "(?<==3)D": "`=3D` is how a mail encodes `=`: copy the text from the mail as it is shown",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from shunter.classad.damage import CURLY_QUOTES, WINDOWS_QUOTES
 from shunter.classad.lexer import (
     END,
     NAME,
@@ -45,8 +46,8 @@ _WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 
 _CURLY = "is a curly quote", 'use the straight quote `"`'
 _STRAY_CHARACTERS = {
-    **dict.fromkeys("\u2018\u2019\u201c\u201d\u201e", _CURLY),
-    **dict.fromkeys("\udc91\udc92\udc93\udc94", ("is a curly quote in a Windows encoding", _CURLY[1])),
+    **dict.fromkeys(CURLY_QUOTES, _CURLY),
+    **dict.fromkeys(WINDOWS_QUOTES, ("is a curly quote in a Windows encoding", _CURLY[1])),
     **dict.fromkeys("\u00a0\u2007\u202f", ("is a non-breaking space", "use an ordinary space")),
     **dict.fromkeys("\u2013\u2014\u2212", ("is a typographic dash", "use `-`")),
     **dict.fromkeys("\u200b\ufeff", ("is an invisible character", "remove it")),

@@ -21,12 +21,13 @@ def _files_at(path: str) -> list[str]:
 
 
 class UserMap:
-    """The first line that fits a key wins. `findings` lists the lines that HTCondor would skip."""
+    """The first line that fits a key wins. `findings` lists what HTCondor would skip."""
 
     def __init__(self, *, prefix: bool = False) -> None:
         self.findings: list[Finding] = []
         self.patterns = 0
         self._prefix = prefix
+        self._longest_key = 0
         # For each method, runs of literal keys and the patterns between them.
         self._methods: dict[str, list[dict[str, str] | tuple[Pattern, str]]] = {}
 
@@ -50,7 +51,8 @@ class UserMap:
                 if groups := rule[0].search(key):
                     return _fill(rule[1], groups)
             elif self._prefix:
-                if fitting := max(filter(key.startswith, rule), default=None):
+                starts = (key[:size] for size in range(min(len(key), self._longest_key), 0, -1))
+                if fitting := next(filter(rule.__contains__, starts), None):
                     return _fill(rule[fitting], (fitting,))
             elif key in rule:
                 return _fill(rule[key], (key,))
@@ -67,7 +69,11 @@ class UserMap:
                 self._skip("the line starts with `>`, as if quoted in a mail", span)
             elif method and not method.startswith("#"):
                 key, options, end = _field(_PLAIN_FIELD if self._prefix else _KEY_FIELD, line, end)
-                self._add(method, key, options, _field(_PLAIN_FIELD, line, end)[0], span)
+                result, _, end = _field(_PLAIN_FIELD, line, end)
+                self._add(method, key, options, result, span)
+                if line[end:].strip()[:1] not in ("", "#"):
+                    message = "what follows the third field is skipped: put a field with spaces in quotes"
+                    self._skip(message, Span(file, number, end + 1, len(line) - end))
 
     def _include(self, name: str, span: Span, read_file: Callable[[str], str] | None) -> None:
         if read_file is None or not name:
@@ -86,6 +92,7 @@ class UserMap:
         if not key or not result:
             self._skip("a map line needs three fields, as in `* key result`", span)
             return
+        self._longest_key = max(self._longest_key, len(key))
         rules = self._methods.setdefault(method.lower(), [])
         if options is not None:
             try:

@@ -17,9 +17,20 @@ EXAMPLE = "shunter config-val -subsystem JOB_ROUTER -verbose JOB_ROUTER_ROUTE_NA
 # By reason, the flags that are refused, each with the length of its shortest form.
 _REFUSED = {
     "needs a running daemon": {
-        "name": 1, "address": 1, "pool": 1,
-        "master": 2, "schedd": 2, "startd": 2, "collector": 3, "negotiator": 3,
-        "set": 2, "unset": 3, "rset": 3, "runset": 5, "used": 2, "unused": 4,
+        "name": 1,
+        "address": 1,
+        "pool": 1,
+        "master": 2,
+        "schedd": 2,
+        "startd": 2,
+        "collector": 3,
+        "negotiator": 3,
+        "set": 2,
+        "unset": 3,
+        "rset": 3,
+        "runset": 5,
+        "used": 2,
+        "unused": 4,
     },
     "is not supported": {"writeconfig": 3, "reconfig": 5, "stats": 4, "info": 3, "owner": 1},
 }

@@ -2,6 +2,8 @@
 
 from shunter.diagnostics import Finding, Fix, ShunterError, Span
 
+OWN_LINE = "a comment needs a line of its own"
+
 
 class ConfigError(ShunterError):
     """A fault that stops a file from being read. `rule` names its kind."""

@@ -2,9 +2,11 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 
+from shunter.classad.damage import RICH_TEXT
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_COMMAND_SECONDS, MAX_FILE_SIZE
 from shunter.config.macros import MacroScope, expand
@@ -20,11 +22,20 @@ def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
     """`text` as a clean file would read. Characters that HTCondor would trip over go to `findings`."""
     if len(text) > MAX_FILE_SIZE:
         raise ConfigError(f"`{file}` is over {MAX_FILE_SIZE:,} characters long", rule="limit")
+    if text.startswith(RICH_TEXT):
+        raise ConfigError(
+            f"`{file}` is saved as rich text", None, "save it as plain text", rule="pasted-characters"
+        )
     if not text.isascii() or "\0" in text:
         from shunter.config.pasted import tidy
 
         text = tidy(text, file, findings)
-    return SourceText.of(text, file)
+    source = SourceText.of(text, file)
+    if "&" in text and re.search(r"&#?\w{2,4};", text):
+        from shunter.config.pasted import web_escapes
+
+        findings += filter(None, [web_escapes(source)])
+    return source
 
 
 def read_source(path: str, findings: list[Finding], named_at: Span | None = None) -> SourceText:

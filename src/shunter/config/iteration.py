@@ -5,14 +5,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from shunter.config.errors import excerpt
+from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
+from shunter.config.rows import first_row_slip, heading_help, row_slip
 from shunter.config.syntax import list_items
-from shunter.diagnostics import ShunterError, Span
+from shunter.diagnostics import Finding, ShunterError, Span
 
 MAX_COUNT = 2**31 - 2
 MAX_ITEM_LENGTH = 1 << 20
@@ -21,6 +22,7 @@ _KEYWORD = r"(?i)(?<![^\s(])(in|from|matching)(?=[\s(]|$)"
 _QUALIFIER = r"(?i)\s*(?:(files|dirs|any)(?=[\s(])|table(?=[\s(])(?:\(([^)]*)\))?|\[([^\]]*)\]?)"
 _FORMS = "the forms are `5`, `x in (a b)`, `x,y from list.txt` and `x matching *.dat`"
 _UNIT_SEPARATOR = "\x1f"
+_split_loosely = re.compile(r"[,\s]\s*").split
 
 
 class IterationError(ShunterError):
@@ -48,10 +50,19 @@ class Iteration:
 
     A list left open by `(` takes its items from `following`, the file's next lines, up to the closing one.
     File names are relative to `folder`. `variables` holds the names as written; a turn's are in lower case.
+    `report` hears of the first row that looks like a slip.
     """
 
-    def __init__(self, text: str, following: Iterator[str], span: Span | None, folder: str = "") -> None:
+    def __init__(
+        self,
+        text: str,
+        following: Iterator[str],
+        span: Span | None,
+        folder: str = "",
+        report: Callable[[Finding], object] = lambda finding: None,
+    ) -> None:
         self.span = span
+        self._report = report
         self.count = 1
         self.keyword = ""
         self.variables: list[str] = []
@@ -73,10 +84,21 @@ class Iteration:
         if self._table.header >= 0:
             rows = self._take_header(rows)
         names = [name.lower() for name in self.variables]
+        is_unremarked = self.keyword == "from"
         for row, item in self._sliced(enumerate(rows)):
-            variables = dict(zip(names, self._split(item, len(names)), strict=False))
+            fields = self._split(item, len(names))
+            if is_unremarked and (row == 0 or len(fields) < len(names) or not any(fields)):
+                is_unremarked = not self._remark_on(row, item, fields)
+            variables = dict(zip_longest(names, fields[: len(names)], fillvalue=""))
             for step in range(self.count):
                 yield row, step, variables
+
+    def _remark_on(self, row: int, item: str, fields: list[str]) -> bool:
+        """Warn if the row looks like a slip, and say whether it did."""
+        slip = (row == 0 and first_row_slip(item, self.variables)) or row_slip(item, fields, self.variables)
+        if slip:
+            self._report(Finding("odd-item", "warning", slip[0], self.span, help=slip[1]))
+        return bool(slip)
 
     def _error(self, message: str, help: str = _FORMS) -> IterationError:
         return IterationError(message, self.span, help)
@@ -128,10 +150,14 @@ class Iteration:
     def _take_header(self, rows: Iterator[str]) -> Iterator[str]:
         header, skip = self._table.header, self._table.skip
         before = list(islice(rows, header))
-        heading = next(rows, "")
+        if (heading := next(rows, None)) is None:
+            return rows
         self.variables = self._split(heading, len(heading) + 1)
         if not all(re.fullmatch(r"[\w.]+", name) for name in self.variables):
-            raise self._error(f"the table's heading `{heading}` is not a list of variable names", "")
+            raise self._error(
+                f"the table's heading {excerpt(heading)} is not a list of variable names",
+                heading_help(heading),
+            )
         if header:
             return islice(chain(before, rows), header - 1 + skip, None)
         return rows
@@ -143,17 +169,12 @@ class Iteration:
         return islice(rows, start, stop, step)
 
     def _split(self, item: str, columns: int) -> list[str]:
-        """The fields of a row; the last takes the rest. Missing ones are empty."""
+        """The fields of a row; the last takes the rest."""
         if columns <= 1:
             return [item]
         separator = self._table.separator or (_UNIT_SEPARATOR if _UNIT_SEPARATOR in item else "")
-        if separator:
-            fields = item.split(separator, columns - 1)
-        else:
-            fields = re.split(r"[,\s]\s*", item, maxsplit=columns - 1)
-        if self._table.trim:
-            fields = [field.strip() for field in fields]
-        return fields + [""] * (len(self.variables) - len(fields))
+        fields = item.split(separator, columns - 1) if separator else _split_loosely(item, columns - 1)
+        return list(map(str.strip, fields)) if self._table.trim else fields
 
     def _read_head(self, head: str) -> None:
         """What precedes the keyword: the variables are the names at its end, and the rest is the count."""
@@ -167,7 +188,7 @@ class Iteration:
         if count := "".join(words):
             number = whole_number(count)
             if number is None:
-                help = "a comment needs a line of its own" if "#" in count else _FORMS
+                help = OWN_LINE if "#" in count else _FORMS
                 raise self._error(f"{excerpt(count)} is not a count", help)
             if not 0 <= number <= MAX_COUNT:
                 raise self._error(f"the count {number} is out of range", f"it can be 0 to {MAX_COUNT:,}")

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from itertools import islice
 
+from shunter.classad.damage import DOUBLE_QUOTES, SINGLE_QUOTES, WINDOWS_DOUBLE_QUOTES
 from shunter.config.errors import ConfigError
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
@@ -11,22 +13,23 @@ RULE = "pasted-characters"
 _BOM = "\ufeff"
 # The last is a Latin-1 non-breaking space, as decoding leaves it.
 _SPACES = "\u00a0\u2002-\u200b\u202f\udca0"
-# The last two are those of Windows-1252.
-_DOUBLE_QUOTES = "\u201c\u201d\u201e\udc93\udc94"
-_SINGLE_QUOTES = "\u2018\u2019"
+_DOUBLE_QUOTES = DOUBLE_QUOTES + WINDOWS_DOUBLE_QUOTES
 _SUSPECT = re.compile(
     rf"""
       (?P<comment> ^[ \t]*+ \# .* )
     | (?P<indent> ^[ \t{_SPACES}{_BOM}]++ ) (?: \# .* )?
     | (?P<string> " (?: [^"\\\n] | \\\r?\n | \\. )*+ " )
     | (?P<quoted> ["{_DOUBLE_QUOTES}] (?: [^"{_DOUBLE_QUOTES}\\\n] | \\. )*+ ["{_DOUBLE_QUOTES}]?
-                | \u2018 [^{_SINGLE_QUOTES}\n]*+ \u2019 )
+                | \u2018 [^{SINGLE_QUOTES}\n]*+ \u2019 )
     | [{_SPACES}]++
     """,
     re.MULTILINE | re.VERBOSE,
 )
 _HIDDEN_SPACE = re.compile(f"[{_SPACES}]+|{_BOM}")
-_CURLY_QUOTE = re.compile(f"[{_DOUBLE_QUOTES}{_SINGLE_QUOTES}]")
+_CURLY_QUOTE = re.compile(f"[{_DOUBLE_QUOTES}{SINGLE_QUOTES}]")
+_ESCAPED = {"quot": '"', "#34": '"', "#39": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " "}
+# Comments are matched only to pass over them.
+_WEB_ESCAPE = rf"(?m)^[ \t]*+#.*|(?<!&)&({'|'.join(_ESCAPED)});"
 _MOST_FINDINGS = 1000
 
 
@@ -64,6 +67,24 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
     # In a string such a space may be meant, but hardly in a file that has them elsewhere too.
     findings += found + kept if tidied != text else found
     return tidied
+
+
+def web_escapes(source: SourceText) -> Finding | None:
+    """For a file that was copied from the source of a web page, or through a program that escapes text."""
+    escapes = list(
+        islice((found for found in re.finditer(_WEB_ESCAPE, source.text) if found[1]), _MOST_FINDINGS)
+    )
+    if not escapes:
+        return None
+    edits = tuple(Edit(source.span(*found.span()), _ESCAPED[found[1]]) for found in escapes)
+    return Finding(
+        RULE,
+        "warning",
+        f"`{escapes[0][0]}` is how a web page writes `{edits[0].text}`, and HTCondor reads it as it stands",
+        edits[0].span,
+        help="copy the text from the page as it is shown",
+        fix=Fix(edits),
+    )
 
 
 def describe(character: str) -> str:

@@ -2,11 +2,11 @@
 
 import re
 
-from shunter.classad.damage import likely_remedy, statement_help
+from shunter.classad.damage import CURLY_QUOTES, likely_remedy, statement_help
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.pasted import RULE as PASTED
 from shunter.config.pasted import describe
-from shunter.config.syntax import Line, logical_lines
+from shunter.config.syntax import Line, list_items, logical_lines
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
 
@@ -147,3 +147,14 @@ def unfinished_last_line(source: SourceText) -> Finding:
         help="end the file with a line break",
         fix=_replace(source.span(source.size), "\n"),
     )
+
+
+def listed_name_help(listing: str, name: str, usual: str) -> str:
+    """For a `name` in a setting's list that stands for nothing."""
+    if name not in list_items(listing.partition("#")[0]):
+        return "`#` starts no comment after a value, so its words are listed too: give it a line of its own"
+    if any(quote in name for quote in f"\"'{CURLY_QUOTES}"):
+        return "quotes in a list are part of the names: remove them"
+    if stray := re.search(r"[;\[\]{}]", name):
+        return f"only commas and spaces separate the names: remove the `{stray[0]}`"
+    return usual

@@ -5,7 +5,7 @@ from math import isfinite
 
 from shunter.classad.strings import C_SPACE
 from shunter.config.builtins import UNCHANGEABLE, Builtins
-from shunter.config.errors import ConfigError, excerpt
+from shunter.config.errors import OWN_LINE, ConfigError, excerpt
 from shunter.config.macros import MacroScope, expand, splice_self
 from shunter.config.numbers import to_real
 from shunter.config.syntax import list_items
@@ -138,7 +138,7 @@ class Config(MacroScope):
     def _number(self, name: str, text: str, wanted: str) -> float:
         number = to_real(text, self)
         if number is None or not isfinite(number):
-            help = "a comment needs a line of its own" if "#" in text else ""
+            help = OWN_LINE if "#" in text else ""
             message = f"`{name}` must be {wanted}, but is {excerpt(text)}"
             raise ConfigError(message, self.value_span(name), help, rule="bad-value")
         return number

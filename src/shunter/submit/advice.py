@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.diagnostics import Finding
+from shunter.phrases import counted
 from shunter.submit import commands
 from shunter.submit.variables import Variables
 
-# Suggestions are slow, and a file with more strays than this is not helped by them.
-_MOST_SUGGESTIONS = 50
+# A file with more strays than this is not helped by a warning for each.
+_MOST_WARNINGS = 50
 # DAGMan defines the first four for every node; the rest tune the warnings of `condor_submit`.
 _EXPECTED = ("dag_status", "failed_count", "job", "retry")
 _EXPECTED_PREFIXES = ("submitwarn", "submitfail", "submit_warn", "submit_fail")
@@ -24,14 +25,17 @@ def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding
         and not name.startswith(_EXPECTED_PREFIXES)
         and ("." not in name or name.startswith(commands.UNSUPPORTED_PREFIXES))
     ]
-    for count, name in enumerate(unused):
-        rule, message, help = _explain(name, variables, suggest=count < _MOST_SUGGESTIONS)
+    for name in unused[:_MOST_WARNINGS]:
+        rule, message, help = _explain(name, variables)
         yield Finding(
             rule, "warning", f"`{variables.written(name)}` {message}", variables.span(name), help=help
         )
+    if rest := unused[_MOST_WARNINGS:]:
+        message = f"{counted(len(rest), 'more line')} without effect, from this one on"
+        yield Finding("unused-line", "warning", message, variables.span(rest[0]))
 
 
-def _explain(name: str, variables: Variables, suggest: bool) -> tuple[str, str, str]:
+def _explain(name: str, variables: Variables) -> tuple[str, str, str]:
     if name.startswith(commands.UNSUPPORTED_PREFIXES):
         return "unsupported-command", "is not supported by Shunter, so the ad lacks what it sets", ""
     for command, (attribute, kind, spellings) in commands.COMMANDS.items():
@@ -50,7 +54,7 @@ def _explain(name: str, variables: Variables, suggest: bool) -> tuple[str, str, 
             return "no-effect", "has no effect outside the vm universe, or without `vm_networking`", ""
         return "no-effect", "has no effect on this job", ""
     help = f"to set an attribute, write `+{variables.written(name)}`"
-    if suggest and len(name) < 100:
+    if len(name) < 100:
         from difflib import get_close_matches
 
         for close in get_close_matches(_MISNAMED.get(name, name), commands.COMMANDS, n=1, cutoff=0.8):

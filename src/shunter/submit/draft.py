@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, line_text, renamed, value_line
 from shunter.classad.compiler import compile_expression
+from shunter.classad.damage import CURLY_QUOTES, WINDOWS_QUOTES
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.lines import parse_line
 from shunter.classad.nodes import ELVIS, Binary, Conditional, Literal, unwrap
 from shunter.classad.parser import PRECEDENCE, ParseError
+from shunter.classad.plain import plain_string
 from shunter.classad.values import UNDEFINED, Value
-from shunter.config.errors import excerpt
+from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
@@ -20,7 +22,7 @@ from shunter.submit.layers import PRESENCE, Layers
 from shunter.submit.marks import Marks
 from shunter.submit.variables import Variables
 
-CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+ANY_CURLY_QUOTE = CURLY_QUOTES + WINDOWS_QUOTES
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
 _SPELLINGS = {name: command.spellings for name, command in COMMANDS.items()}
 _BOOLEANS = ("false", "true")
@@ -90,7 +92,7 @@ class Draft:
     def straight(self, command: str) -> str:
         """The value of a command to which enclosing quotes mean something. It is `carried`."""
         text = self.carried(command)
-        if text and (text[0] in CURLY_QUOTES or (text[0] == '"' and text[-1] in CURLY_QUOTES)):
+        if text and (text[0] in ANY_CURLY_QUOTE or (text[0] == '"' and text[-1] in ANY_CURLY_QUOTE)):
             raise self.error(command, f"the quotes around `{command}` are not quotes to HTCondor", STRAIGHTEN)
         return text
 
@@ -150,10 +152,8 @@ class Draft:
         line = self.line(attribute)
         if line is None:
             return UNDEFINED
-        if line[-1] == '"' and line.count('"') == 2 and "\\" not in line:
-            before, text, _ = line.split('"')
-            if len(before) == len(attribute) + len(" = "):
-                return text
+        if line[-1] == '"' and (text := plain_string(line[len(attribute) + len(" = ") :])) is not None:
+            return text
         return self.evaluate(line)
 
     def evaluate(self, line: str) -> Value:
@@ -220,9 +220,9 @@ Step = Callable[[Draft], object]
 
 def _slip(text: str) -> str:
     """A likely reason why a value was not understood."""
-    if any(quote in text for quote in CURLY_QUOTES):
+    if any(quote in text for quote in ANY_CURLY_QUOTE):
         return STRAIGHTEN
-    return "a comment needs a line of its own" if " #" in text else ""
+    return OWN_LINE if " #" in text else ""
 
 
 def operand_of(operator: str, line: str) -> str:

@@ -7,7 +7,7 @@ from shunter.classad import environment as syntax
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.submit.commands import COMMANDS
-from shunter.submit.draft import CURLY_QUOTES, STRAIGHTEN, Draft
+from shunter.submit.draft import ANY_CURLY_QUOTE, STRAIGHTEN, Draft
 from shunter.submit.host import absolute
 from shunter.submit.marks import MARK
 
@@ -75,7 +75,7 @@ def _argument_list(draft: Draft, command: str) -> tuple[bool, str]:
 
 
 def _unquote(draft: Draft, command: str, text: str) -> str:
-    if not text.isascii() and any(quote in text for quote in CURLY_QUOTES):
+    if not text.isascii() and any(quote in text for quote in ANY_CURLY_QUOTE):
         draft.warn("curly-quote", command, f"curly quotes group no words in `{command}`", STRAIGHTEN)
     return syntax.unquote_v2(text)
 

@@ -1,5 +1,6 @@
 """Read a submit file, and make its jobs one at a time."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.damage import statement_help
 from shunter.config.conditions import Branches
-from shunter.config.errors import ConfigError, excerpt
+from shunter.config.errors import OWN_LINE, ConfigError, excerpt
 from shunter.config.files import clean_source, read_include
 from shunter.config.iteration import Iteration
 from shunter.config.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
@@ -20,6 +21,10 @@ from shunter.submit.draft import Draft, SubmitError
 from shunter.submit.host import Submitter
 from shunter.submit.requirements import APPENDED
 from shunter.submit.variables import SPENT, Variables
+
+# All that precedes a `# ` that starts a word outside quotes.
+_BEFORE_COMMENT = r"""(?:[^"'#]++|"[^"]*+"|'[^']*+'|(?<=\S)#)*+(?=#\s)"""
+_MOST_COMMENTS = 50
 
 
 class SubmittedJob(NamedTuple):
@@ -65,7 +70,7 @@ class _Reader:
         self._draft = Draft(self._variables, submitter, report)
         self._builder = JobBuilder(self._draft, complete)
         self._executable: str | None = None
-        self._cluster = self._proc = self._includes = 0
+        self._cluster = self._proc = self._includes = self._comments = 0
         self._in_items = False
         self._defined_in_time = 0
         self._after_last_queue: Line | None = None
@@ -124,8 +129,23 @@ class _Reader:
             name, value = f"MY.{name[1:]}", value if name[0] == "+" else ""
         if not is_macro_name(name):
             raise SubmitError(f"{excerpt(line.name.text)} is not a valid name", line.name.span())
+        if (
+            "#" in value
+            and line.kind == "assignment"
+            and name.lower() != "shell"
+            and self._comments < _MOST_COMMENTS
+        ):
+            self._report_comment(line)
         self._variables.define(name, value, line.text)
         self._after_last_queue = self._after_last_queue or line
+
+    def _report_comment(self, line: Line) -> None:
+        if comment := re.match(_BEFORE_COMMENT, line.value.text):
+            self._comments += 1
+            message = f"this is no comment to HTCondor, but part of {excerpt(line.name.text)}"
+            self._report(
+                Finding("odd-value", "warning", message, line.value.span(comment.end()), help=OWN_LINE)
+            )
 
     def _included(self, line: Line, depth: int) -> SourceText | None:
         self._includes += 1
@@ -159,11 +179,16 @@ class _Reader:
         if line.name.text.lower() not in ("queue", "iterate") or line.value.text.startswith("="):
             help = "a line is `command = value`, `+Attribute = expression` or `queue ...`"
             text = line.text.text
+            if re.match(r"(?i)(?:JOB|SUBDAG EXTERNAL) +\S+ +\S", text):
+                raise SubmitError(
+                    "this is a DAG, not a submit file", span, "name the submit file of one node"
+                )
             raise SubmitError(f"cannot understand {excerpt(text)}", span, statement_help(text, help))
         variables.queue_span, self._after_last_queue = span, None
         self._in_items = True
         items = (item.text.text for item in following)
-        iteration = Iteration(expand(line.value.text, variables), items, span, self._draft.submitter.folder)
+        loop = expand(line.value.text, variables)
+        iteration = Iteration(loop, items, span, self._draft.submitter.folder, self._report)
         self._in_items = False
         bound: dict[str, str] | None = None
         for row, step, values in iteration:

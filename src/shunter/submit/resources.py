@@ -4,6 +4,7 @@ import re
 
 from shunter.classad.ad import line_node, line_text
 from shunter.classad.nodes import references
+from shunter.config.errors import excerpt
 from shunter.config.release import DEFAULT_CPUS, DEFAULT_DISK, DEFAULT_MEMORY
 from shunter.config.syntax import comma_list
 from shunter.submit.commands import COMMANDS
@@ -53,6 +54,11 @@ def _request(draft: Draft, command: str, unit: str = "") -> str | None:
         elif draft.universe != "grid" or draft.string("GridResource").lower().split()[0] != "batch":
             text = _DEFAULTS.get(command, "")
     first, _, rest = text.partition(",")
+    if unit and rest[:1].isdigit() and len(first) <= 2 and first.isdigit():
+        message = f"the comma in {excerpt(text)} separates sizes, so the job first asks for {first} {unit}B"
+        draft.warn("odd-value", command, message, "write a number without commas, as in `2000` or `2.5GB`")
+    if text[:1] == '"':
+        draft.warn("odd-value", command, f"`{command}` is a string, which fits no slot", "remove the quotes")
     if unit and (size := quantity(first, unit)) is not None:
         draft.set(attribute, size)
         return rest

@@ -2,6 +2,9 @@
 
 import pytest
 
+from shunter import load_router, read_ads
+from tests.lint.sites import job_text, site, write
+
 MACROS = r"""N = 4
 SUM = 1 + 2
 WORD = cms
@@ -103,6 +106,9 @@ def test_warnings(convert, old, new, rule):
     assert [each["rule"] for each in converted.findings if each["severity"] == "warning"] == [rule]
 
 
+EVERY_DEFAULT = "".join(
+    f"set_default_{name} = 1; " for name in ("xcount", "maxMemory", "maxWallTime", "queue", "pilot_job_env")
+)
 SLURM = 'TargetUniverse = 9; GridResource = "batch slurm"; '
 
 
@@ -139,15 +145,27 @@ def test_the_stock_transforms_give_what_the_old_defaults_gave(
 @pytest.mark.parametrize(
     ("old", "topics"),
     [
-        ("", ["`Requirements`"]),
-        ("set_Requirements = true", []),
-        (SLURM, ["`BatchQueue`"]),
-        (SLURM + 'eval_set_remote_queue = "q"', []),
+        ("", ["`default_*`", "`WantWholeNode", "`Requirements`"]),
+        ("set_Requirements = true; set_WantWholeNode = false", ["`default_*`"]),
+        (SLURM, ["`default_*`", "`BatchQueue`"]),
+        (SLURM + EVERY_DEFAULT + 'eval_set_remote_queue = "q"', []),
     ],
 )
 def test_changes_in_the_stock_configuration_are_named_where_they_matter(convert, old, topics):
     notes = convert(route(old)).reported("stock-change")
     assert all(topic in note for topic, note in zip(topics, notes, strict=True))
+
+
+def test_the_remedies_for_changes_in_the_stock_configuration_work(tmp_path):
+    remedies = (
+        "default_maxMemory = $(MY.default_maxMemory:2000)\nEVALSET WantWholeNode WantWholeNode =?= true"
+    )
+    job = write(tmp_path, job_text("default_maxMemory = 3000\nWantWholeNode = undefined"), "job.ad")
+    routed = [
+        load_router(write(tmp_path, site(f"TargetUniverse = 5\n{lines}"))).route(next(read_ads(job))).ad
+        for lines in ("", remedies.split("\n")[1], remedies)
+    ]
+    assert [ad and ad.text("RequestMemory") for ad in routed] == [None, "2000", "3000"]
 
 
 def test_a_batch_queue_that_never_counted(convert):

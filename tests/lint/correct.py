@@ -16,6 +16,26 @@ default_xcount = Cores
 EVALSET Asked strcat("queue ", queue)
 SET queue "grid"
 --
+SET Walltime 600
+SET default_CERequirements Walltime
+--
+if defined SITE_QUEUE
+  SET BatchQueue "$(SITE_QUEUE)"
+endif
+SET Cost $(COST:1)
+SET Price "$(DOLLAR)"
+SET OnLinux $(IsLinux)
+SET Label "pilot$(SUFFIX)"
+--
+if ! defined share
+  share = 1
+endif
+SET Share $(share)
+--
+REQUIREMENTS Counted =!= true && Seen is undefined
+EVALSET Seen xcount > 0
+DEFAULT Counted true
+--
 UNIVERSE VANILLA
 --
 NAME Main
@@ -219,6 +239,9 @@ CORRECT = [
     site("UNIVERSE grid") + transform('SET GridResource "batch slurm $(MY.Owner)@login"', "PRE"),
     site("REQUIREMENTS Big", "TargetUniverse = 5")
     + transform("REQUIREMENTS JobUniverse == 5\nSET RequestMemory TARGET.Memory", "POST"),
+    site('REQUIREMENTS Owners == "a"') + 'SUBMIT_ATTRS = Owners\nOwners = "a"\n',
+    site("EVALSET BatchProject Owners") + 'JOB_TRANSFORM_NAMES = A\nJOB_TRANSFORM_A = SET Owners "a"\n',
+    site('SET Owners "a"') + 'SYSTEM_PERIODIC_HOLD = Owners == "b"\n',
     site("SET RequestMemory 4000")
     + "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = WholeNode Cpus Gpus Queue BatchRuntime CERequirements\n",
     site('SET BatchQueue "$(SITE_QUEUE)"\nEVALSET Cost $(COST)')

@@ -371,6 +371,18 @@ MISTAKES = [
     in_route(
         "used-before-set", "EVALSET maxMemory xcount * 2000\nSET xcount 8", "8\nEVALSET", job="Big = true"
     ),
+    in_route("unset-variable", "SET Cost $(COST)"),
+    in_route("unset-variable", "EVALSET Cost 2 * $(FACTOR)"),
+    in_route("unset-variable", 'SET BatchQueue "$(SITE_QUEUE)"'),
+    in_route("unset-variable", "default_queue = $(SITE_QUEUE)"),
+    in_post("unset-variable", 'SET Pilot "$(Owner)"'),
+    in_route("bare-word", "SET Walltime 60\n>>EVALSET default_CERequirements Walltime", 'ts "Walltime"'),
+    in_post("bare-word", "SET Scratch 20\n>>SET CERequirements Scratch", 'ts "Scratch"'),
+    in_route("condition-sees-original", "REQUIREMENTS Big\nEVALSET Big xcount > 4"),
+    in_pre("used-before-set", "REQUIREMENTS Big\nEVALSET Big xcount > 4"),
+    in_post("used-before-set", "EVALSET Big xcount > 4\n>>REQUIREMENTS Big\nSET Wide true"),
+    in_route("used-before-set", "if defined big\nSET Wide true\nendif\nbig = 1"),
+    in_route("used-before-set", "if $(big:false)\nSET Wide true\nendif\nEVALMACRO big xcount > 4"),
     in_route("dead-write", 'REQUIREMENTS xcount > 1\nRequirements Owner == "cms"'),
     Mistake("listed-undefined", site("NAME Wide").replace("S = Main", "S = >>Wide"), "NAMES = Main"),
     Mistake("misspelt-setting", MARK + site("NAME Main").replace("ROUTE_Main", "ROUTE"), "ROUTE_Main @="),

@@ -108,3 +108,18 @@ def test_a_fault_of_the_stock_transforms_is_reported_once(tmp_path):
 def test_an_unusual_space_in_an_indent_costs_the_route(tmp_path):
     (found,) = findings(tmp_path, site("REQUIREMENTS Big\n\u00a0 SET Site 1", ""))
     assert found.notes == ("HTCondor would drop route Main: its jobs go to route Route2",)
+
+
+@pytest.mark.parametrize("body", ['SET Owners "b"', "COPY Owner Owners", 'REQUIREMENTS Owners == "b"'])
+def test_a_sample_job_vouches_for_a_name_like_a_known_one(tmp_path, body):
+    assert [each.rule for each in findings(tmp_path, site(body), "")] == ["near-miss-name"]
+    assert findings(tmp_path, site(body), 'Owners = "a"') == []
+
+
+def test_a_sample_job_shows_that_a_condition_reads_the_jobs_own_attribute(tmp_path):
+    assert findings(tmp_path, site("REQUIREMENTS Big\nEVALSET Big xcount > 4"), "Big = true") == []
+
+
+def test_a_wrong_end_tag_points_at_its_opener_too(tmp_path):
+    (found,) = findings(tmp_path, site("SET Big true").replace("\n@jrt", "\n@end"))
+    assert (found.span.line, [span.line for span, _ in found.related]) == (5, [1])

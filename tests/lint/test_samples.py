@@ -1,8 +1,15 @@
 """With jobs and slots, a finding shows what the mistake does to them."""
 
+import gc
+import re
+import subprocess
+import sys
+
 import pytest
 
 from shunter.lint import check
+from shunter.lint.rules import failures
+from shunter.lint.samples import Sample
 from tests.lint.sites import job_text, site, write
 
 SLOTS = """\
@@ -53,3 +60,28 @@ def test_a_finding_names_a_job_and_a_slot(tmp_path, body, job, severity, note):
 
 def test_conditions_that_lose_nothing_may_be_discarded(tmp_path):
     assert checked(tmp_path, "SET Requirements TARGET.Healthy", 'Requirements = TARGET.Rack == "a"') == []
+
+
+def test_only_the_jobs_that_show_something_are_kept(tmp_path, monkeypatch):
+    jobs = [job_text(f"ClusterId = {number}\nmaxMemory = {number}") for number in range(1, 500)]
+    jobs[300] += "RequestCpus = 8\n"
+    kept = []
+    monkeypatch.setattr(
+        failures,
+        "_is_deliberate",
+        lambda *_: kept.append(sum(type(each) is Sample for each in gc.get_objects())),
+    )
+    jobs[400] += "WantWholeNode = undefined\nBig = true\n"
+    text = site("REQUIREMENTS Big\nTargetUniverse = 5", "")
+    found = check([write(tmp_path, text)], jobs=[write(tmp_path, "\n".join(jobs), "jobs.ads")])
+    assert [re.search(r"job \S+", each.message)[0] for each in found] == ["job 401.0", "job 301.0"]
+    assert 0 < max(kept) < 10
+
+
+def test_piped_jobs_serve_every_configuration(tmp_path):
+    paths = [write(tmp_path, site(""), name) for name in ("a.conf", "b.conf")]
+    command = [sys.executable, "-m", "shunter", "check", *paths, "--jobs", "-"]
+    done = subprocess.run(
+        command, input=job_text("RequestCpus = 8"), capture_output=True, text=True, check=False
+    )
+    assert done.stdout.count("job 7.0 loses its cores") == 2

@@ -45,10 +45,7 @@ def run(arguments: Namespace) -> int:
     old, new = load_both(arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands)
     if arguments.html:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
-    faults = {
-        side: [finding for finding in router.findings if finding.severity == "error"]
-        for side, router in (("old", old), ("new", new))
-    }
+    faults = {side: router.errors for side, router in (("old", old), ("new", new))}
     refusals = [_refusal(side) for side, errors in faults.items() if errors]
     report(*dict.fromkeys(old.findings + new.findings), *refusals)
     ignored = [name for names in arguments.ignore for name in names.replace(",", " ").split()]

@@ -40,7 +40,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     router = configured_router(arguments)
-    is_broken = any(finding.severity == "error" for finding in router.findings)
+    is_broken = bool(router.errors)
     report(*router.findings, *[_BROKEN] * is_broken)
     selection = _Selection(router, arguments.job)
     explained = selection.explained(

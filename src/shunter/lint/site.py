@@ -1,5 +1,6 @@
 """All that the rules may ask about a configuration."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,11 @@ from shunter.diagnostics import Span
 from shunter.lint import vocabulary
 from shunter.lint.flow import Binding, Flow
 from shunter.lint.samples import K, Probe, Sample, Samples
-from shunter.lint.steps import POST, PRE, ROUTE, Stage, Step, attribute
+from shunter.lint.steps import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
 from shunter.lint.stock import Stock
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
+from shunter.routing.table import ROUTE_PREFIX, TRANSFORM_PREFIX
 from shunter.transform.trace import Event, Trace
 
 BATCH_SYSTEMS = ("batch", "blah", "lsf", "pbs", "sge", "slurm")
@@ -91,6 +93,8 @@ class Site:
         for step in self.steps:
             names.update(reference.name.lower() for reference in step.value.references)
             names.update(use.name.text.lower() for use in step.uses if use.is_attribute)
+            if step.key.startswith(ATTRIBUTE) and step.name.text.lower() not in vocabulary.KNOWN:
+                names.add(step.name.text.lower())
         return names
 
     def step_at(self, span: Span) -> Step | None:
@@ -161,6 +165,21 @@ class Site:
             not (self.is_own(each) or each.pattern) for each in self.flow.readers(attribute(key))
         )
         return key.startswith(("match_", "machineattr")) or is_stock_input or any(writers)
+
+    def is_vouched_for(self, name: str) -> bool:
+        """Whether a sample has it, or a setting apart from the routes does, such as SUBMIT_ATTRS."""
+        key = name.lower()
+        return key in self.samples.job_kinds or key in self._words_elsewhere
+
+    @cached_property
+    def _words_elsewhere(self) -> set[str]:
+        return {
+            word
+            for each in self.config.definitions()
+            if not re.search(f"(?i){ROUTE_PREFIX}|{TRANSFORM_PREFIX}", each.name)
+            and each.name.lower() not in self.flow.settings
+            for word in re.findall(r"\w+", each.value.text.lower())
+        }
 
     def is_supplied(self, name: str) -> bool:
         """Whether jobs may well arrive with this attribute."""

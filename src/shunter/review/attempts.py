@@ -14,7 +14,6 @@ from shunter.classad.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, is_true
 from shunter.diagnostics import Finding, Span
 from shunter.phrases import clipped
-from shunter.routing.eligibility import IS_A_JOB
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at
@@ -129,24 +128,23 @@ def dropped(router: Router, name: str) -> Attempt:
 
 def obstacles(router: Router, job: Ad) -> list[Obstacle]:
     if not router.table.is_enabled:
-        errors = [finding for finding in router.findings if finding.severity == "error"]
+        errors = router.errors
         causes = [error for error in errors if any("no job" in note for note in error.notes)] or errors
         return [Obstacle(f"all routing is off: {cause.message}", cause.span) for cause in causes]
     found = []
-    for rule in IS_A_JOB, *router.rules:
+    for rule in router.eligibility.rules:
         condition = rule.condition
         if not condition.holds(job, router.context, job):
             tests = tuple(
                 map(_test, examine(condition.node, job, job, router.context, detached=True).culprits())
             )
-            span = condition.span if condition is router.table.source_constraint else None
-            found.append(Obstacle(rule.failure.removesuffix(f" ({span})"), span, tests))
+            found.append(Obstacle(rule.failure, rule.span, tests))
     return found
 
 
 def _faults(router: Router, name: str) -> tuple[Finding, ...]:
     """The errors that lie in the route's definition or, if it has none, at its name in the list."""
-    errors = [finding for finding in router.findings if finding.severity == "error"]
+    errors = router.errors
     if not errors:
         return ()
     definition = router.config.definition(ROUTE_PREFIX + name)

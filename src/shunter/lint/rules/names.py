@@ -3,14 +3,19 @@
 import re
 from collections.abc import Iterator
 
+from shunter.classad.ad import Ad
+from shunter.config.macros import Macro
+from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import quoted, replaced
+from shunter.lint.expressions import parse_whole
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
 from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, Use, attribute
 from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands import attribute_for
+from shunter.transform.run import Run
 
 _OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)
 
@@ -37,8 +42,8 @@ def unread_attributes(site: Site) -> Iterator[Finding]:
             yield _submit_keyword(step, meant, replaced(step.name, meant))
         elif finding := _default_as_attribute(site, step):
             yield finding
-        elif name.lower() not in KNOWN and (meant := speller.meant(name)):
-            yield _near_miss(f"nothing reads the attribute {name}", step, meant)
+        elif name.lower() not in KNOWN and (meant := speller.meant(name)) and not site.is_vouched_for(name):
+            yield _near_miss(f"nothing reads the attribute {name}", step.name, meant)
 
 
 def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
@@ -53,8 +58,8 @@ def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
     )
 
 
-def _near_miss(message: str, step: Step, meant: str) -> Finding:
-    return Finding("near-miss-name", "warning", message, step.name.span(), help=f"did you mean {meant}?")
+def _near_miss(message: str, name: SourceText, meant: str) -> Finding:
+    return Finding("near-miss-name", "warning", message, name.span(), help=f"did you mean {meant}?")
 
 
 def _default_as_attribute(site: Site, step: Step) -> Finding | None:
@@ -119,7 +124,7 @@ def unread_variables(site: Site) -> Iterator[Finding]:
         elif step.key in COMMON or _is_wanted_as_attribute(site, step):
             yield _default_as_variable(site, step)
         elif meant := closest(name, (*SETTINGS, *STOCK_VARIABLES.values()), 0.82) or speller.meant(name):
-            yield _near_miss(f"nothing reads the variable {name}", step, meant)
+            yield _near_miss(f"nothing reads the variable {name}", step.name, meant)
 
 
 def _is_wanted_as_attribute(site: Site, step: Step) -> bool:
@@ -184,37 +189,83 @@ def attribute_as_setting(site: Site) -> Iterator[Finding]:
         yield Finding("default-as-variable", "warning", message, definition.span, help=help)
 
 
-def unset_names(site: Site) -> Iterator[Finding]:
-    own = [step for step in site.steps if step.key]
-    attributes = Speller([*COMMON.values(), *(s.name.text for s in own if s.key.startswith(ATTRIBUTE))])
-    variables = Speller(
+def unset_attributes(site: Site) -> Iterator[Finding]:
+    own = (step.name.text for step in site.steps if step.key.startswith(ATTRIBUTE))
+    speller = Speller([*COMMON.values(), *own])
+    for step, use in _plain_uses(site):
+        name = use.name.text
+        if (
+            not use.is_attribute
+            or site.is_known(name)
+            or (step.keyword in ("COPY", "RENAME") and "_" in name)
+        ):
+            continue
+        if meant := _command_attribute(name):
+            message = f"{name} is a submit command; the attribute is {meant}"
+            label, fix = "no job has this name", replaced(use.name, meant)
+            yield Finding(
+                "submit-keyword", "warning", message, use.name.span(), label, help=f"read {meant}", fix=fix
+            )
+        elif (
+            (meant := speller.meant(name))
+            and (meant.lower() in COMMON or _is_set_for(site, step, use, meant))
+            and not site.is_vouched_for(name)
+        ):
+            yield _near_miss(f"nothing sets {name}", use.name, meant)
+
+
+def unset_variables(site: Site) -> Iterator[Finding]:
+    speller = Speller(
         [step.name.text for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")]
         + [*STOCK_VARIABLES.values(), *(each.name for each in site.definitions)]
     )
-    for step in site.steps:
-        for use in step.uses:
-            name = use.name.text
-            if use.macro and use.macro.function:
-                continue
-            if not use.is_attribute:
-                is_set = site.flow.writers(use.key) or site.config.raw(name) is not None
-                meant = None if is_set or "$" in name else variables.meant(name)
-            elif site.is_known(name) or (step.keyword in ("COPY", "RENAME") and "_" in name):
-                continue
-            elif meant := _command_attribute(name):
-                message = f"{name} is a submit command; the attribute is {meant}"
-                label, fix = "no job has this name", replaced(use.name, meant)
-                yield Finding(
-                    "submit-keyword", "warning", message, use.name.span(), label, (), f"read {meant}", (), fix
-                )
-                continue
-            else:
-                meant = attributes.meant(name)
-                if meant and meant.lower() not in COMMON and not _is_set_for(site, step, use, meant):
-                    continue
-            if meant:
-                help = f"did you mean {meant}?"
-                yield Finding("near-miss-name", "warning", f"nothing sets {name}", use.name.span(), help=help)
+    # It has no job and no variables, so it knows just what every transform starts with.
+    start = Run(Ad(), site.config, site.router.context)
+    for step, use in _plain_uses(site):
+        name = use.name.text
+        if use.is_attribute or "$" in name or site.flow.writers(use.key) or start.raw(name) is not None:
+            continue
+        if meant := speller.meant(name):
+            yield _near_miss(f"nothing sets {name}", use.name, meant)
+        elif _is_taken_for_variable(site, step, name):
+            continue
+        elif use.macro and not use.macro.is_dollar and not _allows_for_unset(site, step, use, use.macro):
+            yield _unset_variable(step, name, use.macro)
+
+
+def _plain_uses(site: Site) -> Iterator[tuple[Step, Use]]:
+    """A function's argument need not be a name."""
+    return ((step, use) for step in site.steps for use in step.uses if not (use.macro and use.macro.function))
+
+
+def _is_taken_for_variable(site: Site, step: Step, name: str) -> bool:
+    """An attribute of that name is reported where it is set."""
+    writers = site.flow.writers(attribute(name), step.route)
+    return any(site.is_own(each) and _default_as_attribute(site, each) for each in writers)
+
+
+def _allows_for_unset(site: Site, step: Step, use: Use, macro: Macro) -> bool:
+    """By a default or an `if defined`. A condition expands no macros, and `$(A_$(B))` has no fixed name."""
+    is_optional = macro.default is not None or use.key in STOCK_VARIABLES
+    if is_optional or step.keyword == "REQUIREMENTS" or "____" in use.key:
+        return True
+    uses = (each for reader in site.flow.readers(use.key, step.route) for each in reader.uses)
+    return any(each.key == use.key and each.macro is None for each in uses)
+
+
+def _unset_variable(step: Step, name: str, macro: Macro) -> Finding:
+    """An empty part of a value, or a switch that is off, may be left for another file to fill in."""
+    value = step.value
+    rest = value.masked[: macro.start] + value.masked[macro.end :]
+    is_emptied = rest.strip() in ("", '""') and step.keyword not in ("IF", "MESSAGE")
+    is_broken = step.has_expression and value.tree and not parse_whole(rest, old=not value.evaluates)
+    return Finding(
+        "unset-variable",
+        "warning" if is_emptied or is_broken else "note",
+        f"nothing sets {name}, so this is always empty",
+        value.source.span(macro.start, macro.end),
+        help=f"define it, or give a default as in `$({name}:VALUE)`; a job's attribute is `$(MY.{name})`",
+    )
 
 
 def _is_set_for(site: Site, step: Step, use: Use, name: str) -> bool:

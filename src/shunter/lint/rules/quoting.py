@@ -62,6 +62,21 @@ def bare_words(site: Site) -> Iterator[Finding]:
                     yield finding
 
 
+def unquoted_name_lists(site: Site) -> Iterator[Finding]:
+    """CERequirements lists attributes by name. A bare name that SET stores is pasted in, and so works."""
+    for step in site.steps:
+        is_listed = step.key == "my.cerequirements" or (
+            step.key == "my.default_cerequirements" and step.value.evaluates
+        )
+        if is_listed and step.keyword in SETTERS and type(name := step.value.tree) is Reference:
+            is_number = name.name.lower() == "walltime" or Kinds(site, step.value, step).whole in NUMERIC
+            if is_number and not step.value.macros:
+                message = (
+                    f"{step.name.text} lists attributes by name, and this gives it the value of {name.name}"
+                )
+                yield _unquoted(step.value.part(name), "warning", message)
+
+
 def _string_places(step: Step) -> Iterator[Node]:
     if _wanted_kind(step) == "string":
         yield from step.value.outcomes()

@@ -218,3 +218,62 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
     if is_guarded or is_saved or (site.is_supplied(name) and not may_be_absent):
         return None
     return writer if is_near or not site.is_own(writer) or not writer.path else None
+
+
+def early_conditions(site: Site) -> Iterator[Finding]:
+    """A REQUIREMENTS is tested before its own statements run, wherever it stands among them."""
+    for step in site.steps:
+        for use in step.uses if step.keyword == "REQUIREMENTS" else ():
+            if not use.reference or site.is_supplied(use.name.text) or site.is_vouched_for(use.name.text):
+                continue
+            writers = site.flow.writers(use.key, step.route)
+            if (
+                not writers
+                or step.value.has_fallback(use.reference)
+                or not all(_sets_afresh(site, each, step) for each in writers)
+            ):
+                continue
+            yield Finding(
+                "condition-sees-original" if step.phase == CHOICE else "used-before-set",
+                "warning",
+                f"{use.name.text} is set by {site.describe(writers[0])}, after this condition is tested",
+                use.name.span(),
+                "no value yet, unless the job brings one",
+                help="test what it is made from",
+                related=((writers[0].span, "it is set here"),),
+            )
+
+
+def _sets_afresh(site: Site, writer: Step, condition: Step) -> bool:
+    """Jobs may well bring an attribute that the site then reworks, or replaces with a constant."""
+    is_later = precedes(condition, writer) and site.is_own(writer)
+    return (
+        is_later
+        and writer.keyword in ("SET", "EVALSET")
+        and bool(writer.uses)
+        and not writer.reads(writer.key)
+    )
+
+
+def early_switches(site: Site) -> Iterator[Finding]:
+    """`if defined x` and `if $(x:false)`, where x is set only further down, and not by that branch itself."""
+    for step in site.steps:
+        for use in step.uses if step.keyword == "IF" else ():
+            writers = site.flow.writers(use.key, step.route)
+            if use.is_attribute or not writers or site.config.raw(use.name.text) is not None:
+                continue
+            if all(each.transform is step.transform and _follows_branch(each, step) for each in writers):
+                yield Finding(
+                    "used-before-set",
+                    "warning",
+                    f"{use.name.text} is tested before it is set",
+                    use.name.span(),
+                    "no value yet",
+                    help=f"move this branch below line {writers[0].span.line}",
+                    related=((writers[0].span, "it is first set here"),),
+                )
+
+
+def _follows_branch(writer: Step, test: Step) -> bool:
+    is_within = any(branch and test.subject in branch.arms for branch, _ in writer.path)
+    return writer.key != "" and precedes(test, writer) and not is_within

@@ -152,6 +152,14 @@ class CeRouteBody(RouteBody):
 
     def _report_stock_changes(self) -> None:
         """What a job can now decide for itself. Each note is given once, however many routes it concerns."""
+        if not all(map(self._given, stock.VARIABLES)):
+            message = "a job's own `default_*` attributes, such as `default_maxMemory`, no longer count"
+            help = "to honour one, write `default_maxMemory = $(MY.default_maxMemory:2000)`"
+            self._report.note("stock-change", message, None, help)
+        if self.universe == VANILLA and not self._given("WantWholeNode"):
+            message = "a job that has `WantWholeNode = undefined` now fails in the stock transforms"
+            help = "if such jobs come, add `EVALSET WantWholeNode WantWholeNode =?= true` to the route"
+            self._report.note("stock-change", message, None, help)
         if self.universe != GRID:
             if "requirements" not in self._written:
                 message = "a job's own `Requirements` now reaches the pool; the CE's old defaults replaced it"

@@ -7,24 +7,59 @@ import pytest
 
 from shunter.classad.context import Context
 from shunter.classad.limits import EvaluationError
+from shunter.classad.needles import LINE_START, needles_of
 from shunter.classad.regex import Pattern, PatternError
 
 PIECES = r"a a b b B / \/ \. . ^ $ ? * {0} | (?i) (?#) \E \Q (b) [ab] \K \n"
+MORE_PIECES = r"a b ab ( ( ) ) (?: (?! + {1,2} [^a] []a] \b \w \x61 \1 { }"
 
 
-def test_the_opening_text_rules_out_no_match():
+def test_a_needle_rules_out_no_match():
     dice, found = random.Random(1), 0
     for _ in range(4000):
         source = dice.choice(("", "^")) + "".join(dice.choices([*PIECES.split(), " "], k=dice.randint(1, 4)))
         options = dice.choice(("", "", "i", "m", "x"))
         with suppress(PatternError):
-            quick, plain = Pattern(source, options), Pattern("(?:)" + source, options)
+            quick, plain = Pattern(source, options), Pattern("(?=)" + source, options)
             for _ in range(8):
                 subject, start = bytes(dice.choices(b"aabbB/. \n", k=4)), dice.choice((0, 0, 1))
                 spans = quick.find(subject, start, None)
                 assert spans == plain.find(subject, start, None), (source, options, subject, start)
                 found += spans is not None
     assert found > 3000
+
+
+def test_every_subject_that_matches_holds_a_needle():
+    pieces = [*PIECES.split(), *MORE_PIECES.split()]
+    dice, found = random.Random(2), 0
+    for _ in range(20_000):
+        source, options = (
+            "".join(dice.choices(pieces, k=dice.randint(1, 6))),
+            dice.choice(("", "i", "m", "x")),
+        )
+        if needles := needles_of(source, options):
+            with suppress(PatternError):
+                pattern = Pattern("(?=)" + source, options)
+                for subject in ("".join(dice.choices("aabbB/.\n", k=5)) for _ in range(10)):
+                    if pattern.search(subject):
+                        found += 1
+                        held = LINE_START + subject.lower()
+                        assert any(needle.lower() in held for needle in needles), (source, options, subject)
+    assert found > 3000
+
+
+@pytest.mark.parametrize(
+    ("pattern", "needles"),
+    [
+        (r"^\/cms\/Role=pilot", ["\n/cms/Role=pilot"]),
+        (r"(?i)cn=\w+ pilots?", [" pilot"]),
+        ("^(atlas|cms)[0-9]+$", ["atlas", "cms"]),
+        ("atlas|.*", []),
+        ("(?<=a)bc", []),
+    ],
+)
+def test_needles_of_usual_patterns(pattern, needles):
+    assert needles_of(pattern) == needles
 
 
 def test_a_runaway_search_is_not_run_again_but_costs_as_many_steps(monkeypatch):

@@ -184,6 +184,55 @@ def test_only_conditions_on_unique_values_are_tested_for_every_job(monkeypatch):
     assert tested == [router.routes[0].requirements]
 
 
+TEXTS = ["ab", "AB", "b", "", "a,b", "é", "É", "b\\nab", "7"]
+CLAUSES = [
+    '{0} == "{1}"',
+    '"{1}" =?= MY.{0}',
+    '{0} != "{1}"',
+    "{0} =?= undefined",
+    '!({0} == "{1}")',
+    'regexp("^{1}", {0})',
+    'regexp("{1}$|^a", {0}, "im")',
+    'regexp({0}, "{1}")',
+    'member({0}, {{"{1}", "b"}})',
+    'member({0}, {{"{1}", 7}})',
+    'stringListMember({0}, "{1}, ab")',
+    'stringListIMember("{1}", {0})',
+    'TARGET.{0} == "{1}"',
+]
+
+
+def random_condition(dice, depth=2):
+    if not depth or dice.random() < 0.4:
+        return dice.choice(CLAUSES).format(dice.choice("xy"), dice.choice(TEXTS))
+    left, right = random_condition(dice, depth - 1), random_condition(dice, depth - 1)
+    return f"({left} {dice.choice(('&&', '||'))} {right})"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_route_that_matches_is_sieved_out(seed):
+    dice = random.Random(seed)
+    settings = f"JOB_ROUTER_ROUND_ROBIN_SELECTION = {seed % 2}"
+    router = site(settings, **{f"R{n}": f"REQUIREMENTS {random_condition(dice)}" for n in range(40)})
+    values = [*(f'"{text}"' for text in TEXTS), "7", "undefined", 'strcat("a", "b")', "Owner", 'y ?: "b"']
+    for number in range(700):
+        x = dice.choice(values) if number % 8 == 0 else f'"{dice.choice(TEXTS)},{number}"'
+        ad = job(f"x = {x}\n{dice.choice('yyyz')} = {dice.choice(values)}")
+        met = [route for route in router.routes if route.requirements.holds(ad, router.context)]
+        assert list(router.matches(ad)) == met
+        assert router.route(ad).route in (met if seed % 2 and met else met[:1] or [None])
+
+
+def test_only_conditions_that_ask_for_the_jobs_text_are_tested(monkeypatch):
+    tests = ['Owner == "u{0}"', 'regexp("^u{0}$", Owner)', 'Cpus > 0 && stringListMember(Owner, "a, u{0}")']
+    router = site(**{f"R{n}": f"REQUIREMENTS {tests[n % 3].format(n)}" for n in range(10, 70)})
+    tested, value = [], Condition.value
+    monkeypatch.setattr(Condition, "value", lambda self, *given: tested.append(self) or value(self, *given))
+    for n in (60, 61, 62):
+        assert taken(router, f'Cpus = 1\nOwner = "u{n}"') == f"R{n}"
+    assert [route.name for route in router.routes if route.requirements in tested] == ["R60", "R61", "R62"]
+
+
 def test_a_condition_on_the_clock_is_tested_for_every_job():
     router = site(Early="REQUIREMENTS time() < 5", Late="SET a 1")
     router.context.clock = itertools.count().__next__

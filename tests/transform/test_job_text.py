@@ -9,6 +9,7 @@ from tests.transform.harness import job, own_lines, transform_router
 
 PIECES = ['"', "\\", "'", "$(", ")", "$(SECRET)", "$(MY.s)", "$INT(x)", "$ENV(PATH)", "$(DOLLAR)", "$", "\n"]
 PIECES += ["SET x 1", " ", "+", "//", "/*", "a", "é", "\udcff", "\ufdd0", "\ufdd1", "41", "SECRET", "@end"]
+PIECES += ["{0}", "{", "161803398874900"]
 TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 SETTINGS = "SECRET = hunter2\nWRAPPED = <$(MY.s)>"
 PASTES = [
@@ -37,9 +38,19 @@ def job_with(text):
     return ad
 
 
+def used_to_unique_text(router):
+    """By then it has given up remembering results, and fills in forms."""
+    for number in range(200):
+        router.route(job_with(f"text {number}"))
+    return router
+
+
+ROUTERS += [used_to_unique_text(transform_router(statements, SETTINGS)) for statements in PASTES]
+
+
 @given(TEXTS)
 def test_within_quotes_it_arrives_unchanged(text):
-    for statements, router in zip(PASTES, ROUTERS, strict=True):
+    for statements, router in zip(PASTES * 2, ROUTERS, strict=True):
         routed = router.route(job_with(text)).ad
         assert evaluate_attribute(routed, "r") == f"<{text}>", statements
         assert len(own_lines(routed)) == 2

@@ -69,6 +69,18 @@ def test_reals_that_print_alike_are_told_apart():
     ]
 
 
+def test_joined_stretches_give_what_they_gave_apart(tmp_path):
+    (site := tmp_path / "site.conf").write_text("JOB_ROUTER_ROUTE_NAMES = A\nJOB_ROUTER_ROUTE_A = UNIVERSE 5")
+    router, dice = load_router([site]), random.Random(1)
+    for number in range(1700):
+        ad = job(
+            f"xcount = {dice.choice((1, 8))}\nmaxWallTime = {dice.randrange(3 if number < 1600 else 99)}"
+        )
+        routed = router.route(ad).ad
+        assert routed
+        assert number < 1490 or routed == router.route(ad, Trace()).ad
+
+
 def test_a_guarded_transform_that_reads_a_unique_value_still_obeys_its_guard():
     router = transform_router("REQUIREMENTS kind > 0\nEVALSET a 2 * kind\nEVALSET b ClusterId\nSET c $(MY.a)")
     for number in range(400):

@@ -114,6 +114,12 @@ def renamed(line: str, name: str) -> str:
     return name + line[line.index(" ") :]
 
 
+def store_line(lines: dict[str, str], key: str, line: str) -> None:
+    """An attribute keeps the spelling that it was first given."""
+    old = lines.get(key)
+    lines[key] = line if old is None or old[: len(key)] == line[: len(key)] else renamed(line, line_name(old))
+
+
 def count_parts(text: str) -> int:
     """Roughly how many operands an expression has. They, and not its length, decide its size once parsed."""
     return re.subn(r"""\w+|["'({[!~]|[-+] ?(?=[-+])""", "", text)[1]

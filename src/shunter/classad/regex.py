@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shunter.classad.limits import MAX_MATCH_KILOBYTES, MAX_MATCH_WORK, MAX_PATTERN_LENGTH, EvaluationError
+from shunter.classad.needles import LINE_START, needles_of
 from shunter.classad.strings import from_bytes, to_bytes
 from shunter.diagnostics import ShunterError
 
@@ -35,8 +36,6 @@ _SETTINGS = rb"(?:\(\*(?:UTF|UCP|CR|LF|CRLF|ANY|ANYCRLF|NUL|(?:BSR|NO|LIMIT|CASE
 _SCANS = rb"\(\?(?:[=!>*&(\d+]|P[=>]|-\d)|\(\*|[*+?}](?:\s|\\[QE])*\+|\\[1-9gkX]|\{\s*\d{3}|#"
 # Verbs and recursion into the whole pattern mean something else once the pattern is enclosed.
 _UNENCLOSABLE = rb"\(\*[A-Z:]|\(\?(?:R|0+)\)|\\g[<']0"
-# Ordinary characters that open a pattern, and that no quantifier can follow.
-_OPENING = rb"(\^?)((?:(?:[\w/=:@, -]|\\[/.=-])(?![*+?{]|\\[QE]|\(\?#))*+)"
 
 
 class PatternError(ShunterError):
@@ -68,16 +67,16 @@ class Pattern:
             self._skip = b"" if "s" in options else rb"(?-U:(?:[^\n]*+\n)*?)\K"
         self._codes: dict[tuple[int, bool], Any] = {}
         # Most searches fail, and most of those for lack of this text.
-        is_literal = "i" not in options and "x" not in options and b"|" not in source
-        opening = re.match(_OPENING, source if is_literal else b"")
-        assert opening
-        self._opening = opening[2].replace(b"\\", b"")
-        self._opening_ends_by = len(self._opening) if opening[1] and "m" not in options else None
+        needles = [] if "i" in options or pattern.startswith("(?i)") else needles_of(pattern, options)
+        self._needle = needles[0].removeprefix(LINE_START) if len(needles) == 1 else ""
+        self._needle_bytes = to_bytes(self._needle)
         # The last search that outran an allowance, and the largest that it outran. Each route may repeat it.
         self._hard_search, self._outran = 0, 0
 
     def search(self, text: str, context: "Context | None" = None) -> tuple[str, ...] | None:
         """Group 0, then the groups up to the last that took part. Raises EvaluationError past the limit."""
+        if self._needle not in text:
+            return None
         subject = to_bytes(text)
         spans = self.find(subject, 0, context)
         return None if spans is None else tuple([from_bytes(subject[start:end]) for start, end in spans])
@@ -86,7 +85,7 @@ class Pattern:
         self, subject: bytes, start: int, context: "Context | None", *, advance: bool = False
     ) -> Spans | None:
         """The first match from `start` on. With `advance`, only one that starts there and is not empty."""
-        if self._opening and subject.find(self._opening, start, self._opening_ends_by) < 0:
+        if subject.find(self._needle_bytes, start) < 0:
             return None
         engine = self._engine
         cost = 1 + (len(self._body) + self._scans * len(subject)) // _BYTES_SCANNED_PER_WORK

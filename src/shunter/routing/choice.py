@@ -4,71 +4,88 @@ from collections.abc import Iterator
 
 from shunter.classad.values import is_true
 from shunter.routing.route import Route
+from shunter.routing.sieve import Sieve
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, WatchedRun
 
-# A place in the order, and whether the job is known to meet that route's condition.
-_Candidate = tuple[int, bool]
+# Two sets of routes, as in `sieve`: those that a job is known to meet, and those that it may meet.
+_Shortlist = tuple[int, int]
 
 
-class Choice(Recall[list[_Candidate]]):
-    """Remembers a shortlist for each kind of job: the routes that it meets, and those that it may meet.
+class Choice(Recall[_Shortlist]):
+    """Remembers a shortlist for each kind of job.
 
-    The latter read the clock, or something unique to each job, and are tested every time. Unless `wants_all`,
-    the list ends with the first route that is met.
+    Conditions that read the clock, or something unique to each job, stay undecided and are tested every time.
+    So do, unless `wants_all`, those after the first that is met.
     """
 
-    __slots__ = ("_order", "_undecided", "_unique", "_wants_all")
+    __slots__ = ("_all", "_order", "_sieve", "_unique", "_wants_all")
 
     def __init__(self, order: list[Route], wants_all: bool) -> None:
-        super().__init__(self._shortlist, lambda candidates: 32 * len(candidates))
+        super().__init__(self._shortlist, lambda _: len(order) // 4)
         self._order = order
         self._wants_all = wants_all
-        self._undecided = [(at, False) for at in range(len(order))]
+        self._all = (1 << len(order)) - 1
+        self._sieve = Sieve(order)
         self._unique: set[str] = set()
 
     def first(self, run: Run) -> Route | None:
-        for at, is_met in self.result(run):
-            if is_met or self._meets(run, at):
-                return self._order[at]
-        return None
+        met, undecided = shortlist = self.result(run)
+        if met and not undecided % _lowest(met):
+            return self._order[_lowest(met).bit_length() - 1]
+        return next(self._met(run, shortlist), None)
 
     def matches(self, run: Run) -> Iterator[Route]:
         """In order. Later ones are tried only when asked for."""
-        for at, is_met in self.result(run):
-            if is_met or self._meets(run, at):
-                yield self._order[at]
-            if is_met and not self._wants_all:
-                rest = range(at + 1, len(self._order))
-                yield from (self._order[later] for later in rest if self._meets(run, later))
+        return self._met(run, self.result(run))
 
-    def _meets(self, run: Run, at: int) -> bool:
-        route = self._order[at]
-        value = route.requirements is None or route.requirements.value(run.ad, run.context)
-        if run.trace is not None:
-            run.trace.attempted(route.name, value)
-        return value is not False and is_true(value)
+    def _met(self, run: Run, shortlist: _Shortlist) -> Iterator[Route]:
+        met, undecided = shortlist
+        if undecided and run.trace is None:
+            undecided &= self._sieve.passing(run.ad)
+        for bit, route in self._each(met | undecided):
+            if bit & met or _meets(run, route):
+                yield route
 
-    def _shortlist(self, run: Run) -> list[_Candidate]:
+    def _each(self, routes: int) -> Iterator[tuple[int, Route]]:
+        while routes:
+            bit = _lowest(routes)
+            routes -= bit
+            yield bit, self._order[bit.bit_length() - 1]
+
+    def _shortlist(self, run: Run) -> _Shortlist:
         if not isinstance(run, WatchedRun):
             # Nothing will be remembered.
-            return self._undecided
-        candidates = []
-        for at in range(len(self._order)):
-            is_met = self._meets(run, at)
+            return 0, self._all
+        passing = self._sieve.passing(run.ad, unread=self._unique)
+        met, undecided = 0, self._sieve.looking_at(self._unique)
+        for bit, route in self._each(passing & ~undecided):
+            is_met = _meets(run, route)
             read_unique = run.disregard(self._unique)
             if not run.is_repeatable() or read_unique:
-                candidates.append(self._undecided[at])
+                undecided |= bit
             elif is_met:
-                candidates.append((at, True))
+                met |= bit
                 if not self._wants_all:
-                    break
-        return candidates
+                    later = ~(2 * bit - 1)
+                    return met, undecided | (passing & later)
+        return met, undecided
 
     def _retreat(self) -> None:
-        if unique := self.unique_attributes():
+        if unique := self.unique_inputs()[0]:
             self._unique |= unique
             self.attributes = [key for key in self.attributes if key not in unique]
             self.clear()
         else:
             super()._retreat()
+
+
+def _lowest(routes: int) -> int:
+    return routes & -routes
+
+
+def _meets(run: Run, route: Route) -> bool:
+    value = route.requirements is None or route.requirements.value(run.ad, run.context)
+    if run.trace is not None:
+        run.trace.attempted(route.name, value)
+    return is_true(value)

@@ -1,6 +1,6 @@
 """The router's own edits: those that make a new job of a copy, and those that link it to its source."""
 
-from shunter.classad.ad import Ad, line_name, renamed, value_line
+from shunter.classad.ad import Ad, renamed, store_line, value_line
 from shunter.classad.context import Context
 from shunter.classad.evaluation import string_attribute
 from shunter.classad.values import Value
@@ -9,7 +9,7 @@ from shunter.routing.route import Route
 from shunter.transform.universes import GRID
 
 # The source job's identity, logs and history in its own queue.
-DROPPED = tuple(
+_DROPPED = tuple(
     """
     ClusterId ProcId GlobalJobId User OsUser QDate ServerTime AutoClusterId AutoClusterAttrs TotalSubmitProcs
     CondorVersion CondorPlatform BufferSize BufferBlockSize CoreSize
@@ -21,14 +21,14 @@ _COUNTERS = """
     ExitStatus CompletionDate NumCkpts NumRestarts NumSystemHolds CommittedTime CommittedSlotTime
     CumulativeSlotTime TotalSuspensions LastSuspensionTime CumulativeSuspensionTime CommittedSuspensionTime
 """
-RESET: dict[str, Value] = {
+_RESET: dict[str, Value] = {
     "JobStatus": 1,
     "ExitBySignal": False,
     "RemoteUserCpu": 0.0,
     "RemoteSysCpu": 0.0,
     **dict.fromkeys(_COUNTERS.split(), 0),
 }
-_RESET_LINES = Ad.of(RESET).lines
+_RESET_LINES = Ad.of(_RESET).lines
 # What `condor_submit -remote` leaves in every job.
 _NO_REMAPS = "TransferOutputRemaps = undefined"
 
@@ -43,7 +43,7 @@ class Derivation:
         values: dict[str, Value] = {"JobUniverse": route.universe}
         if self._is_grid:
             values["GridResource"] = route.grid_resource
-        self._dropped = (*DROPPED, "currenthosts") if self._is_grid else DROPPED
+        self._dropped = (*_DROPPED, "currenthosts") if self._is_grid else _DROPPED
         self._destination = Ad.of(values).lines
         self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).lines
 
@@ -67,12 +67,8 @@ class Derivation:
 
 
 def _overwrite(lines: dict[str, str], new_lines: dict[str, str]) -> None:
-    """An attribute keeps its spelling."""
-    for key, new in new_lines.items():
-        old = lines.get(key)
-        lines[key] = (
-            new if old is None or old[: len(key)] == new[: len(key)] else renamed(new, line_name(old))
-        )
+    for key, line in new_lines.items():
+        store_line(lines, key, line)
 
 
 def _fold_remaps(ad: Ad, context: Context) -> None:

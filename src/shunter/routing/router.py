@@ -14,11 +14,10 @@ from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
 from shunter.routing.choice import Choice
 from shunter.routing.derive import Derivation
-from shunter.routing.eligibility import IS_A_JOB, eligibility_rules
+from shunter.routing.eligibility import Eligibility
 from shunter.routing.route import Route
 from shunter.transform.condition import Condition
 from shunter.transform.program import Program
-from shunter.transform.recall import Recall
 from shunter.transform.run import Run, Skipped, TransformError
 from shunter.transform.statements import Transform
 from shunter.transform.step import failure, observe
@@ -63,7 +62,6 @@ class Router:
         self.findings = findings
         self.name = table.name
         self.routes = list(dict.fromkeys(table.order))
-        self.rules = eligibility_rules(table.name, table.source_constraint)
         self._turns = count()
         self._derivations = Cache[Route, Derivation](partial(Derivation, table.name), lambda _: 0)
         self.forget()
@@ -73,11 +71,15 @@ class Router:
         table = self.table
         self._pre, self._post = Program(table.pre), Program(table.post)
         self._programs = Cache[Route, Program](_compile_route, lambda _: 0)
-        self._broken_rule = Recall(self._find_broken_rule)
+        self.eligibility = Eligibility(table.name, table.source_constraint)
         self._choice = Choice(table.order, wants_all=table.round_robin)
 
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
     def refuse_if_broken(self) -> Router:
-        if errors := [finding for finding in self.findings if finding.severity == "error"]:
+        if errors := self.errors:
             raise RefusedError(errors)
         return self
 
@@ -108,18 +110,11 @@ class Router:
         return self._outcome(Run(job, self.config, self.context, trace), route)
 
     def _why_ineligible(self, run: Run) -> str:
-        if not self.table.is_enabled:
-            return "the configuration disables all routing"
-        job = run.ad
-        if not job.lines.get("procid", "")[len("ProcId = ") :].isdigit() and not IS_A_JOB.condition.holds(
-            job, self.context
-        ):
-            return IS_A_JOB.failure
-        return self._broken_rule.result(run)
-
-    def _find_broken_rule(self, run: Run) -> str:
-        broken = (rule for rule in self.rules if not rule.condition.holds(run.ad, self.context, run.ad))
-        return next((rule.failure for rule in broken), "")
+        return (
+            self.eligibility.failure(run)
+            if self.table.is_enabled
+            else "the configuration disables all routing"
+        )
 
     def _outcome(self, run: Run, route: Route) -> Outcome:
         job, context = run.ad, self.context

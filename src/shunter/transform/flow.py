@@ -1,5 +1,6 @@
 """Compile statements to steps; and the steps that hold others: branches, REQUIREMENTS and includes."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -25,7 +26,7 @@ from shunter.transform.statements import (
     Transform,
     Write,
 )
-from shunter.transform.step import Part, Step, expanded, failure, observe, run_steps
+from shunter.transform.step import Part, Remember, Step, expanded, failure, observe, run_steps
 from shunter.transform.writes import Assign, EvalMacro, EvalSet, Set
 
 _WRITES = {"SET": Set, "DEFAULT": Set, "EVALSET": EvalSet, "EVALMACRO": EvalMacro}
@@ -75,9 +76,8 @@ class _Guard(Step):
 
     trace = run
 
-    def for_each_job(self, remember: Callable[[list[Step]], Part]) -> Part:
-        holds, body = Recall(self._holds).result, remember(self._steps)
-        return lambda run: body(run) if holds(run) else None
+    def for_each_job(self, remember: Remember) -> Part:
+        return _Switch([(Recall(self._holds).result, remember(self._steps))])
 
     def _holds(self, run: Run) -> bool:
         return self._condition.holds(run.ad, run.context)
@@ -112,6 +112,32 @@ class _Choose(_Nesting):
             if observe(run, arm, partial(_is_taken, arm)):
                 return steps
         return []
+
+    def for_each_job(self, remember: Remember) -> Part:
+        return _Switch([(_test_for_each_job(arm), remember(steps)) for arm, steps in self._arms])
+
+
+class _Switch:
+    """Runs the first part whose test holds."""
+
+    __slots__ = ("_cases",)
+
+    def __init__(self, cases: list[tuple[Callable[[Run], bool], Part]]) -> None:
+        self._cases = cases
+
+    def run(self, run: Run) -> None:
+        for holds, part in self._cases:
+            if holds(run):
+                part.run(run)
+                return
+
+
+def _test_for_each_job(arm: Arm) -> Callable[[Run], bool]:
+    """Whether an attribute is there is quicker to see than to remember for each of its values."""
+    if arm.condition and (found := re.fullmatch(r"(?ai)(!?) *defined +(my\.\w+)", arm.condition.text)):
+        negated, name = bool(found[1]), found[2]
+        return lambda run: run.is_defined(name) != negated
+    return Recall(partial(_is_taken, arm)).result
 
 
 def _is_taken(arm: Arm, run: Run) -> bool:

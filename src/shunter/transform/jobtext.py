@@ -12,6 +12,7 @@ from shunter.classad.ad import make_line, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
+from shunter.classad.plain import plain_string
 from shunter.classad.printer import unparse
 from shunter.classad.respelling import respell
 from shunter.classad.scope import CODE_BYTES_PER_PART, weigh_code
@@ -19,8 +20,8 @@ from shunter.config.errors import ConfigError, excerpt
 
 # Unicode reserves these two for a program's own use.
 MARK, _END = "\ufdd0", "\ufdd1"
-_CONCEALED = f"{MARK}((?:[0-9a-f][0-9a-f])*+){_END}"
-_substitute_concealed = re.compile(_CONCEALED).sub
+_CONCEALED = f"{MARK}((?:[0-9a-f]{{64}})*+(?:[0-9a-f][0-9a-f])*+){_END}"
+_CONCEALED_PATTERN = re.compile(_CONCEALED)
 _NAME_OR_NUMBER = re.compile(
     r"(?!is(?:nt)?\b)[a-z_]\w*(?:\.[a-z_]\w*)*|-?(?:0|[1-9]\d*)(?:\.\d+)?", re.A | re.I
 )
@@ -61,11 +62,17 @@ def is_harmless(text: str) -> bool:
 
 
 def reveal(text: str) -> str:
-    return _substitute_concealed(_revealed, text) if MARK in text else text
+    return _CONCEALED_PATTERN.sub(_revealed, text) if MARK in text else text
+
+
+def revealed_whole(text: str) -> str | None:
+    """None unless it is one piece of concealed text."""
+    found = _CONCEALED_PATTERN.fullmatch(text)
+    return _revealed(found) if found else None
 
 
 def reveal_harmless(text: str) -> str:
-    return _substitute_concealed(_revealed_if_harmless, text) if MARK in text else text
+    return _CONCEALED_PATTERN.sub(_revealed_if_harmless, text) if MARK in text else text
 
 
 def parse_statement_value(text: str, evaluates: bool) -> Node:
@@ -76,8 +83,8 @@ def parse_statement_value(text: str, evaluates: bool) -> Node:
     old = not evaluates
     if MARK not in text:
         return parse(text, old=old, prefix=evaluates, lenient=True)
-    if text[0] == text[-1] == '"' and text.count('"') == 2 and "\\" not in text:
-        return Literal(reveal(text[1:-1]))
+    if string := plain_string(text):
+        return Literal(reveal(string))
 
     def paste(found: re.Match[str]) -> str:
         return found[0] if found[1] is None else _whole_expression(_revealed(found), old)
@@ -101,6 +108,8 @@ _formulas = Cache(_new_formula, weigh_code)
 
 def set_line(name: str, text: str) -> str:
     """For SET and DEFAULT."""
+    if string := plain_string(text):
+        return value_line(name, reveal(string))
     if name.isidentifier() and (printed := _printed_unparsed(text)):
         return f"{name} = {printed}"
     node = parse_statement_value(text, evaluates=False)
@@ -114,7 +123,7 @@ def _printed_unparsed(text: str) -> str | None:
         pieces[1::2] = map(reveal, pieces[1::2])
         if '"' in "".join(pieces):
             return None
-        pieces[::2] = [_substitute_concealed(_respelt_if_whole, piece) for piece in pieces[::2]]
+        pieces[::2] = [_CONCEALED_PATTERN.sub(_respelt_if_whole, piece) for piece in pieces[::2]]
         text = '"'.join(pieces)
     return None if MARK in text else respell(text, from_old=True, to_old=True)
 

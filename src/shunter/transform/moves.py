@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from functools import partial
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_name, renamed
+from shunter.classad.ad import line_name, renamed, store_line
 from shunter.classad.limits import EvaluationError
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.regex import PatternError, compile_pattern
 from shunter.config.errors import excerpt
 from shunter.transform.jobtext import reveal
 from shunter.transform.run import Run, Skipped
 from shunter.transform.statements import Move
 from shunter.transform.step import Step, expanded, failure, observe
-from shunter.transform.validation import is_attribute_name
 
 # The key to move, its new key (empty if the new name is invalid) and its new name.
 _Plan = tuple[str, str, str]
@@ -47,7 +47,7 @@ class _MoveStep(Step):
             elif line := lines.get(key):
                 if self._deletes:
                     del lines[key]
-                lines[new_key] = renamed(line, line_name(lines[new_key]) if new_key in lines else new_name)
+                store_line(lines, new_key, renamed(line, new_name))
 
     def _skip(self, run: Run, reason: str) -> None:
         what = f"{self.statement.keyword} {self.statement.name.text}"
@@ -119,14 +119,15 @@ class MoveMatching(_MoveStep):
     def _plan(self, template_and_names: tuple[str, ...]) -> list[_Plan]:
         template, *names = template_and_names
         matches = ((name, self._search(name)) for name in sorted(names))
-        return [_planned(name, _filled(template, groups)) for name, groups in matches if groups]
+        return [_planned(name, fill_groups(template, groups)) for name, groups in matches if groups]
 
 
 def _planned(name: str, new_name: str) -> _Plan:
     return name.lower(), new_name.lower() if is_attribute_name(new_name) else "", new_name
 
 
-def _filled(template: str, groups: tuple[str, ...]) -> str:
+def fill_groups(template: str, groups: tuple[str, ...]) -> str:
+    """A group that the match lacks stays as written."""
     return re.sub(r"\\([0-9])", lambda at: groups[n] if (n := int(at[1])) < len(groups) else at[0], template)
 
 

@@ -1,6 +1,7 @@
 """Jobs that agree on all that a computation reads get the same result, so compute it once."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
@@ -31,7 +32,7 @@ class _Ledger:
         self._size = 0
 
     def make_room(self, table: "Table[Any]", size: int) -> None:
-        if table.size + size > _MAX_BYTES and len(table.results) >= _MIN_ENTRIES:
+        if table.is_full():
             self._size -= table.size
             table.clear()
         if self._size + size > _MAX_BYTES_IN_ALL:
@@ -85,11 +86,15 @@ class Table(Generic[T]):
             _LEDGER.make_room(self, size)
             self.results[key] = result
 
-    def unique_attributes(self) -> set[str]:
-        """Those that have been different on nearly every miss."""
-        columns = zip(self.attributes, zip(*self.results, strict=True), strict=False)
+    def unique_inputs(self) -> tuple[set[str], set[str]]:
+        """The attributes and the variables that have been different on nearly every miss."""
         threshold = max(_LEAST_EVIDENCE, len(self.results) * 7 // 8)
-        return {key for key, lines in columns if len(set(lines)) >= threshold}
+        is_unique = [len(set(column)) >= threshold for column in zip(*self.results, strict=True)]
+        attributes = set(compress(self.attributes, is_unique))
+        return attributes, set(compress(self.variables, is_unique[len(self.attributes) :]))
+
+    def is_full(self) -> bool:
+        return self.size > _MAX_BYTES and len(self.results) >= _MIN_ENTRIES
 
     def clear(self) -> None:
         self.results = {}

@@ -9,6 +9,7 @@ from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate
 from shunter.classad.nodes import Literal, unwrap
 from shunter.classad.parser import ParseError
+from shunter.classad.plain import plain_string
 from shunter.classad.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
 from shunter.config.errors import ConfigError
@@ -59,9 +60,14 @@ class Run(MacroScope):
         value = self.variables.get(key)
         if value is not None:
             return value
-        if key.startswith("my.") and (line := self.ad.lines.get(key[3:])):
-            return jobtext.conceal(_as_macro(line))
+        if (text := self._job_text(key)) is not None:
+            return jobtext.conceal(text)
         return _BUILT_IN.get(key) or self.config.raw(name)
+
+    def _job_text(self, key: str) -> str | None:
+        """What `$(MY.x)` stands for, unless a variable hides the attribute."""
+        line = key.startswith("my.") and key not in self.variables and self.ad.lines.get(key[len("my.") :])
+        return _as_macro(line) if line else None
 
     def assign(self, name: str, text: str) -> None:
         key = name.lower()
@@ -69,8 +75,13 @@ class Run(MacroScope):
         self.variables[key] = substitute_self(name, text, self.raw(name), self) if refers_to_itself else text
 
     def lookup(self, name: str) -> str | None:
+        if (text := self._job_text(name.lower())) is not None:
+            return self.conceal(text)
         value = self.raw(name)
         return value and jobtext.reveal_harmless(value)
+
+    def is_defined(self, name: str) -> bool:
+        return bool(self._job_text(name.lower()) or self.raw(name))
 
     def value_span(self, name: str) -> Span | None:
         return None if name.lower() in self.variables else self.config.value_span(name)
@@ -107,7 +118,7 @@ class Run(MacroScope):
         return jobtext.reveal(text)
 
     def conceal(self, text: str) -> str:
-        return jobtext.reveal_harmless(jobtext.conceal(text))
+        return text if jobtext.is_harmless(text) else jobtext.conceal(text)
 
     def note_unrepeatable(self) -> None:
         self.context.unrepeatable += 1
@@ -117,8 +128,8 @@ def _as_macro(line: str) -> str:
     text = line_text(line)
     if '"' not in text:
         return text
-    if text[0] == text[-1] == '"' and text.count('"') == 2 and "\\" not in text:
-        return text[1:-1]
+    if (string := plain_string(text)) is not None:
+        return string
     node = unwrap(line_node(line))
     return node.value if isinstance(node, Literal) and isinstance(node.value, str) else text
 

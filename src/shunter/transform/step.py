@@ -1,18 +1,24 @@
 """A compiled statement, and running one under a trace."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from shunter.config.macros import MacroScope, expand
 from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError, Span
 from shunter.transform.condition import Condition
-from shunter.transform.jobtext import reveal
 from shunter.transform.run import Run, TransformError, WatchedRun
 from shunter.transform.statements import Arm, Statement
 
 T = TypeVar("T")
-Part = Callable[[Run], None]
+
+
+class Part(Protocol):
+    def run(self, run: Run) -> None: ...
+
+
+# Makes a part of steps, which remembers what it can of their effects.
+Remember = Callable[[list["Step"]], Part]
 
 
 class Step:
@@ -26,9 +32,9 @@ class Step:
     def trace(self, run: Run) -> None:
         observe(run, self.statement, self.run)
 
-    def for_each_job(self, remember: "Callable[[list[Step]], Part]") -> Part:
+    def for_each_job(self, remember: Remember) -> Part:
         """What to run once the step's effect has turned out not worth remembering as a whole."""
-        return self.run
+        return self
 
     def rehearse(self, run: Run) -> None:
         """HTCondor's dry run at load: there is no job, and only variables and branches take effect."""
@@ -45,26 +51,11 @@ def run_steps(steps: Iterable[Step], run: Run) -> None:
 
 def observe(run: Run, subject: Statement | Arm | Condition | None, action: Callable[[Run], T]) -> T:
     """Do the action and, if the run is traced, record what it read and changed."""
-    trace = run.trace
-    if trace is None:
+    if run.trace is None:
         return action(run)
-    from shunter.transform.trace import Event
-
     watched = WatchedRun(run)
     result = action(watched)
-    attributes, lines = watched.attribute_watch, run.ad.lines
-    changes = {key: (lines.get(key), new) for key, new in attributes.changes.items() if new or key in lines}
-    event = Event(
-        subject,
-        trace.transform,
-        attributes.reads,
-        {name: text and reveal(text) for name, text in watched.variable_watch.reads.items()},
-        changes,
-        {name: reveal(text) for name, text in watched.assigned().items()},
-        result if isinstance(result, bool) else None,
-        "; ".join(skipped.message for skipped in watched.skipped),
-    )
-    trace.events.append(event)
+    run.trace.record(subject, watched, result if isinstance(result, bool) else None)
     watched.commit()
     return result
 

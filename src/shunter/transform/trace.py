@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from shunter.transform.jobtext import reveal
+
 if TYPE_CHECKING:
     from shunter.classad.values import Value
     from shunter.transform.condition import Condition
+    from shunter.transform.run import WatchedRun
     from shunter.transform.statements import Arm, Statement, Transform
 
 
@@ -45,6 +48,22 @@ class Trace:
         self.attempts: list[Attempt] = []
         self.events: list[Event] = []
         self.transform: Transform | None = None
+
+    def record(self, subject: Statement | Arm | Condition | None, run: WatchedRun, held: bool | None) -> None:
+        """Before the run's changes are committed."""
+        attributes, variables = run.attribute_watch, run.variable_watch
+        lines = attributes.base
+        event = Event(
+            subject,
+            self.transform,
+            attributes.reads,
+            {name: text and reveal(text) for name, text in variables.reads.items()},
+            {key: (lines.get(key), new) for key, new in attributes.changes.items() if new or key in lines},
+            {name: reveal(text) for name, text in run.assigned().items()} if variables.changes else {},
+            held,
+            "; ".join(skipped.message for skipped in run.skipped) if run.skipped else "",
+        )
+        self.events.append(event)
 
     def attempted(self, route: str, value: Value) -> None:
         self.attempts.append(Attempt(route, value))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from shunter.classad.parser import ParseError
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.regex import PatternError, compile_pattern
 from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import excerpt
@@ -15,10 +16,6 @@ from shunter.transform.statements import Arm, Branch, Move, Statement, Write
 
 _RULE = "statement-dropped"
 _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
-
-
-def is_attribute_name(name: str) -> bool:
-    return name.isascii() and name.isidentifier()
 
 
 def reachable_arms(branch: Branch) -> Iterator[Arm]:

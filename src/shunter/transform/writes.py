@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from shunter.classad.ad import line_name, renamed, value_line
+from shunter.classad.ad import store_line, value_line
 from shunter.classad.evaluation import EvaluationError, evaluate
 from shunter.classad.parser import ParseError
 from shunter.classad.printer import format_value
@@ -15,7 +15,7 @@ from shunter.transform.jobtext import Formula, JobTextError, formula_of, reveal,
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import Assignment, Write
-from shunter.transform.step import Step, expanded, failure
+from shunter.transform.step import Part, Remember, Step, expanded, failure
 
 T = TypeVar("T")
 
@@ -83,21 +83,25 @@ class Set(_WriteStep):
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._lines = Recall(partial(self._make, partial(set_line, self._name)), len)
+        self._lines = Recall(partial(self._make, partial(set_line, self._name)), len).result
         self._only_if_absent = statement.keyword == "DEFAULT"
 
     def run(self, run: Run) -> None:
         lines = run.ad.lines
-        old = lines.get(self._key)
-        if old and self._only_if_absent:
+        if self._only_if_absent and self._key in lines:
             return
-        line = self._lines.result(run)
+        line = self._lines(run)
         if isinstance(line, str):
-            lines[self._key] = (
-                renamed(line, line_name(old)) if old and not old.startswith(self._name) else line
-            )
+            store_line(lines, self._key, line)
         else:
             run.skipped.append(line)
+
+    def for_each_job(self, remember: Remember) -> Part:
+        from shunter.transform.forms import Forms, line_filler
+
+        step = Set(self.statement)
+        step._lines = Forms(self.statement, line_filler, self._lines).result
+        return step
 
 
 class _Evaluating(_WriteStep):
@@ -105,12 +109,10 @@ class _Evaluating(_WriteStep):
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._formulas = Recall(
-            partial(self._make, formula_of), lambda made: made.weight if isinstance(made, Formula) else 0
-        )
+        self._formulas = Recall(partial(self._make, formula_of), _weigh_formula).result
 
     def run(self, run: Run) -> None:
-        formula = self._formulas.result(run)
+        formula = self._formulas(run)
         if isinstance(formula, Skipped):
             run.skipped.append(formula)
             return
@@ -119,8 +121,19 @@ class _Evaluating(_WriteStep):
         except EvaluationError as error:
             run.skipped.append(self._skip(error.message))
 
+    def for_each_job(self, remember: Remember) -> Part:
+        from shunter.transform.forms import Forms, formula_filler
+
+        step = type(self)(self.statement)
+        step._formulas = Forms(self.statement, formula_filler, self._formulas).result
+        return step
+
     def _store(self, run: Run, formula: Formula) -> None:
         raise NotImplementedError
+
+
+def _weigh_formula(made: Formula | Skipped) -> int:
+    return made.weight if isinstance(made, Formula) else 0
 
 
 class EvalSet(_Evaluating):
@@ -128,9 +141,7 @@ class EvalSet(_Evaluating):
 
     def _store(self, run: Run, formula: Formula) -> None:
         value = evaluate(formula.expression, run.ad, None, run.context)
-        lines = run.ad.lines
-        old = lines.get(self._key)
-        lines[self._key] = value_line(line_name(old) if old else self._name, value)
+        store_line(run.ad.lines, self._key, value_line(self._name, value))
 
 
 class EvalMacro(_Evaluating):

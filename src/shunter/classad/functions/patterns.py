@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
+from shunter.cache import Cache
 from shunter.classad.functions.registry import function, unusable
 from shunter.classad.functions.string_lists import items_of
 from shunter.classad.regex import Pattern, PatternError, compile_pattern
@@ -16,7 +17,7 @@ _STEPS_PER_PATTERN = 32
 def _compiled(scope: Scope, pattern: str, options: str) -> Pattern:
     # Paid even when it is cached, so that a result never depends on what ran before.
     scope.context.spend(_STEPS_PER_PATTERN + len(pattern) // 4)
-    return compile_pattern(pattern, "".join(filter(options.__contains__, "imsx")) if options else "")
+    return compile_pattern(pattern, options and "".join(filter(options.__contains__, "imsx")))
 
 
 def any_match(scope: Scope, pattern: str, options: str, texts: Iterable[str]) -> Value:
@@ -71,20 +72,28 @@ def _substituter(implied: str) -> Callable[..., Value]:
             return unusable(pattern, text, template, options)
         try:
             compiled = _compiled(scope, pattern, options)
-            return _substitute(scope, compiled, to_bytes(text), to_bytes(template), options + implied)
+            return _substitute(scope, compiled, to_bytes(text), template, options + implied)
         except PatternError:
             return ERROR
 
     return substitute
 
 
-def _substitute(scope: Scope, pattern: Pattern, subject: bytes, template: bytes, options: str) -> Value:
+def _parse_template(template: str) -> tuple[list[bytes], list[int]]:
+    """Text alternating with the places of groups, and the number of each group."""
+    pieces = re.split(rb"\\([0-9])", to_bytes(template))
+    return pieces, [int(digit) for digit in pieces[1::2]]
+
+
+_templates = Cache(_parse_template, lambda template: 40 * len(template), 1 << 20)
+
+
+def _substitute(scope: Scope, pattern: Pattern, subject: bytes, template: str, options: str) -> Value:
     """Option `f` keeps the text around matches, and `g` replaces every match."""
     context = scope.context
     keep, repeat = "f" in options, "g" in options
-    context.spend(template.count(b"\\"))
-    pieces = re.split(rb"\\([0-9])", template)
-    numbers = [int(digit) for digit in pieces[1::2]]
+    context.spend(template.count("\\"))
+    pieces, numbers = _templates[template]
     output: list[bytes] = []
     position = 0
     after_empty = False
@@ -101,15 +110,18 @@ def _substitute(scope: Scope, pattern: Pattern, subject: bytes, template: bytes,
             position += 1
             after_empty = False
             continue
-        if max(numbers, default=0) >= len(spans):
-            return ERROR
         context.spend(len(pieces))
-        context.spend_on_text(len(template) + sum(spans[number][1] - spans[number][0] for number in numbers))
+        context.spend_on_text(len(template))
         start, end = spans[0]
         if keep:
             output.append(subject[position:start])
-        pieces[1::2] = [subject[slice(*spans[number])] for number in numbers]
-        output += pieces
+        output.append(pieces[0])
+        for number, following in zip(numbers, pieces[2::2], strict=True):
+            if number >= len(spans):
+                return ERROR
+            first, last = spans[number]
+            context.spend_on_text(last - first)
+            output += subject[first:last], following
         position = end
         after_empty = start == end
         if not repeat:

@@ -9,7 +9,6 @@ from shunter.classad.compiler import compile_metered
 from shunter.classad.functions.conversion import to_text
 from shunter.classad.functions.registry import form, function
 from shunter.classad.limits import MAX_DEPTH, EvaluationError, check_length
-from shunter.classad.lines import new_syntax
 from shunter.classad.nodes import Call, Node, Reference
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import indented_pieces, unparse
@@ -33,7 +32,7 @@ def _printed(node: Node) -> str:
 @lru_cache(maxsize=256)
 def _printed_line(line: str) -> str:
     is_indented = "{" in line or "[" in line
-    return _printed(line_node(line)) if is_indented else new_syntax(line)
+    return _printed(line_node(line)) if is_indented else unparse(line_node(line))
 
 
 @form("unparse", 1, 1)

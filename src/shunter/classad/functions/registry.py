@@ -92,6 +92,9 @@ def call(implementation: Callable[..., Value], codes: list[Code]) -> Code:
     if len(arguments) == 2:
         first, second = arguments
         return lambda scope: implementation(scope, first(scope), second(scope))
+    if len(arguments) == 3:
+        first, second, third = arguments
+        return lambda scope: implementation(scope, first(scope), second(scope), third(scope))
 
     def run(scope: Scope) -> Value:
         return implementation(scope, *[argument(scope) for argument in arguments])

@@ -1,0 +1,19 @@
+"""Recognise the simplest texts, which need no parser."""
+
+_MAX_DIGITS = 18
+
+
+def is_attribute_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier()
+
+
+def is_whole_number(text: str) -> bool:
+    """Whether it is an integer, not negative, that prints as it is written."""
+    return text.isdigit() and text.isascii() and len(text) <= _MAX_DIGITS and (text[0] != "0" or text == "0")
+
+
+def plain_string(text: str) -> str | None:
+    """What is between the quotes, if `text` is one string that reads the same in old and new syntax."""
+    inner = text[1:-1]
+    is_plain = '"' not in inner and "\\" not in inner and "\n" not in inner
+    return inner if is_plain and len(text) > 1 and text[0] == text[-1] == '"' else None

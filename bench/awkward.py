@@ -40,6 +40,20 @@ def ragged(count: int) -> Iterator[str]:
         yield "\n".join(sorted(job.strip().split("\n") + extras, key=str.lower)) + "\n\n"
 
 
+def exotic(count: int) -> Iterator[str]:
+    """Unique values of the kinds that each format spells in its own way."""
+    for number, job in enumerate(workload.pilots(count), 1):
+        extras = {
+            "FullName": f'"Zoë Müller {number}"',
+            "Command": f'"-x \\"a {number}\\" c"',
+            "WindowsPath": f'"C:\\temp\\run{number}.txt"',
+            "Inputs": f'{{ "a{number}","b{number}x" }}',
+            "Preference": f"Memory * {number}.25 + 0.5",
+            "Usage": f'[ Id = "k{number}f"; Seconds = {number / 7:.16G} ]',
+        }
+        yield job.strip() + "".join(f"\n{name} = {value}" for name, value in extras.items()) + "\n\n"
+
+
 def history(count: int) -> Iterator[str]:
     """Finished jobs as the schedd appends them: in the order of a hash table, each with a banner."""
     dice = random.Random(1)

@@ -17,8 +17,10 @@ from bench.transform_ads import RULES
 from tests.reference import dry_run, tools
 
 SIZES = (1, 1000, 100_000)
-# What is read one by one, by a person or for each of many slots, is timed on no more than this.
-FEW = 1000
+AWKWARD_SIZES = (1000, 10_000, 100_000)
+# Where HTCondor would need a quarter of an hour or over 10 GB, it is given no more jobs than this.
+TENTH = 10_000
+ANY = sys.maxsize
 SLOTS = 50
 FORMAT_FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}
 
@@ -56,9 +58,9 @@ Costs = tuple[Cost, Cost | None]
 class Trial:
     """One file of `count` jobs and one site. Each public method times one interface on them."""
 
-    def __init__(self, scratch: Path, count: int, jobs: awkward.Jobs, site: str) -> None:
-        self.scratch, self.count, self._make_jobs = scratch, count, jobs
-        self.runs = 5 if count == 1 else 2 if count <= FEW else 1
+    def __init__(self, scratch: Path, count: int, jobs: awkward.Jobs, site: str, is_alone: bool) -> None:
+        self.scratch, self.count, self._make_jobs, self._is_alone = scratch, count, jobs, is_alone
+        self.runs = 5 if count == 1 else 2 if count <= 1000 else 1
         self.out = scratch / "out"
         self.paths = [self._write("host.conf", tools.HOST_SETTINGS), self._write("site.conf", site)]
         self.config = [word for path in self.paths for word in ("-c", path)]
@@ -70,8 +72,12 @@ class Trial:
         return path
 
     @cached_property
-    def _routing(self) -> Cost:
-        return reference_cost(self.scratch, self.jobs, self.count, self.runs)
+    def _routing(self) -> Cost | None:
+        return None if self._is_alone else reference_cost(self.scratch, self.jobs, self.count, self.runs)
+
+    @cached_property
+    def _evaluating(self) -> Cost:
+        return self._status(self.jobs, "long", "-af", EXPRESSION)
 
     def route(self) -> Costs:
         return route_cost(self.scratch, self.jobs, self.count, self.runs), self._routing
@@ -85,7 +91,7 @@ class Trial:
 
     def library_evaluate(self) -> Costs:
         ours = self._run([sys.executable, "-c", EVALUATE, self.jobs, EXPRESSION])
-        return ours, self._status(self.jobs, "long", "-af", EXPRESSION)
+        return ours, self._evaluating
 
     def transform_ads(self) -> Costs:
         flags = ["-rules", self._write("rules", RULES["eight statements"]), self.jobs]
@@ -97,8 +103,7 @@ class Trial:
         return self._beside(["config-val", "SETTING_0"], ["condor_config_val", "SETTING_0"], text)
 
     def eval(self) -> Costs:
-        ad = self._write("one.ad", next(self._make_jobs(1)))
-        return self._run([SHUNTER, "eval", "--ad", ad, EXPRESSION]), None
+        return self._run([SHUNTER, "eval", "--ad", self.jobs, EXPRESSION]), self._evaluating
 
     def explain(self) -> Costs:
         return self._run([SHUNTER, "explain", *self.config, self.jobs]), None
@@ -113,7 +118,7 @@ class Trial:
         """HTCondor would route the jobs twice."""
         edit = self._write("edit.conf", "ROUTED_JOB_MAX_TIME = 2880\n")
         sides = [word for side in ("--old", "--new") for path in self.paths for word in (side, path)]
-        twice = Cost(2 * self._routing.cpu, 2 * self._routing.wall, self._routing.megabytes)
+        twice = self._routing and self._routing._replace(cpu=2 * self._routing.cpu)
         return self._run([SHUNTER, "diff", *sides, "--new", edit, self.jobs]), twice
 
     def test(self) -> Costs:
@@ -121,14 +126,16 @@ class Trial:
         return self._run([SHUNTER, "test", *self.config, cases]), None
 
     def convert(self) -> Costs:
-        """As many routes as jobs."""
-        entries = "".join(map(OLD_ROUTE.format, range(self.count)))
+        """As many routes as jobs, up to a tenth of the most: one setting holds no more."""
+        entries = "".join(map(OLD_ROUTE.format, range(min(self.count, TENTH))))
         old = self._write("old.conf", f"JOB_ROUTER_ENTRIES @=end\n{entries}@end\n")
         return self._run([SHUNTER, "convert", old]), None
 
     def match(self) -> Costs:
         slots = match.write(self.scratch / "slots.ads", islice(match.machines(4), SLOTS))
         jobs = match.write(self.scratch / "queue.ads", match.jobs(self.count))
+        if self.count > TENTH:
+            return self._run([SHUNTER, "match", jobs, "--slots", slots]), None
         analyze = ["condor_q", "-better-analyze", "-jobads", jobs, "-slotads", slots]
         return self._beside(["match", jobs, "--slots", slots], analyze)
 
@@ -146,7 +153,9 @@ class Trial:
             path = self.scratch / "converted.ads"
             measure([sys.executable, "-c", COPY, self.jobs, given], runs=1, output=path)
         ours = self._run([sys.executable, "-c", COPY, path, wanted])
-        return ours, self._status(path, given, FORMAT_FLAGS[wanted]) if given in FORMAT_FLAGS else None
+        if self._is_alone or given not in FORMAT_FLAGS:
+            return ours, None
+        return ours, self._status(path, given, FORMAT_FLAGS[wanted])
 
     def _status(self, path: Path, format: str, *flags: str) -> Cost:
         return self._run([tools.program("condor_status"), f"-ads:{format}", path, "-any", *flags])
@@ -170,79 +179,80 @@ class Trial:
 
 
 Method = Callable[[Trial], Costs]
-# A row's name, what it times, and the most jobs that it is given.
-Row = tuple[str, Method, int]
-ANY = sys.maxsize
+# A row's name, and what it times.
+Row = tuple[str, Method]
 
 COMMANDS: list[Row] = [
-    ("`route`", Trial.route, ANY),
-    ("`job-router-info`", Trial.job_router_info, ANY),
-    ("`diff`", Trial.diff, ANY),
-    ("`transform-ads`", Trial.transform_ads, ANY),
-    ("`submit --dry-run`", Trial.submit, ANY),
-    ("`check --jobs`", Trial.check, ANY),
-    ("`explain --job`", Trial.explain_last, ANY),
-    ("`explain`", Trial.explain, FEW),
-    (f"`match`, {SLOTS} slots", Trial.match, FEW),
-    ("`test`, cases", Trial.test, FEW),
-    ("`convert`, routes", Trial.convert, FEW),
-    ("`config-val`, settings", Trial.config_val, ANY),
-    ("`eval`", Trial.eval, 1),
-    ("library: route", Trial.library_route, ANY),
-    ("library: evaluate", Trial.library_evaluate, ANY),
+    ("`route`", Trial.route),
+    ("`job-router-info`", Trial.job_router_info),
+    ("`diff`", Trial.diff),
+    ("`transform-ads`", Trial.transform_ads),
+    ("`submit --dry-run`", Trial.submit),
+    ("`check --jobs`", Trial.check),
+    ("`explain --job`", Trial.explain_last),
+    ("`explain`", Trial.explain),
+    (f"`match`, {SLOTS} slots", Trial.match),
+    ("`test`, cases", Trial.test),
+    ("`convert`, routes (10,000 at most)", Trial.convert),
+    ("`config-val`, settings", Trial.config_val),
+    ("`eval`", Trial.eval),
+    ("library: route", Trial.library_route),
+    ("library: evaluate", Trial.library_evaluate),
 ]
 
 
 def _copying(given: str, wanted: str) -> Row:
-    return f"{given} to {wanted}", partial(Trial.copy, given=given, wanted=wanted), ANY
+    return f"{given} to {wanted}", partial(Trial.copy, given=given, wanted=wanted)
 
 
 FORMATS = [_copying(format, format) for format in FORMAT_FLAGS]
 ROUTING = COMMANDS[:1]
 SITE = workload.site(50)
 
-# The jobs, the site, what is timed on them, and what divides the largest size.
+# The jobs, the site, what is timed on them, and the most jobs that HTCondor is given.
 AWKWARD: dict[str, tuple[awkward.Jobs, str, list[Row], int]] = {
-    "every attribute unique": (awkward.unique, SITE, COMMANDS[:4] + FORMATS, 20),
-    "attribute sets that rarely repeat": (awkward.ragged, SITE, ROUTING + FORMATS, 20),
-    "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, 20),
-    # condor_transform_ads would read the whole file as one ad.
-    "a history file": (awkward.history, SITE, COMMANDS[:3], 10),
-    "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, 100),
-    "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, 20),
-    "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, 10),
-    "a route that pastes unique values": (workload.pilots, awkward.pasting_site(), ROUTING, 10),
-    "a route that evaluates unique values": (workload.pilots, awkward.evaluating_site(), ROUTING, 10),
+    "every attribute unique": (awkward.unique, SITE, COMMANDS[:4] + FORMATS, ANY),
+    "attribute sets that rarely repeat": (awkward.ragged, SITE, ROUTING + FORMATS, ANY),
+    "unique escapes, lists and nested ads": (awkward.exotic, SITE, ROUTING + FORMATS, ANY),
+    "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, ANY),
+    # condor_transform_ads and condor_status would read the whole file as one ad.
+    "a history file": (awkward.history, SITE, COMMANDS[:3] + FORMATS[1:], ANY),
+    "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, TENTH),
+    "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, ANY),
+    "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, ANY),
+    "a route that pastes unique values": (workload.pilots, awkward.pasting_site(), ROUTING, ANY),
+    "a route that evaluates unique values": (workload.pilots, awkward.evaluating_site(), ROUTING, ANY),
 }
 
 
-def _cells(jobs: awkward.Jobs, site: str, rows: list[Row], sizes: Sequence[int]) -> list[list[str]]:
-    table = [[name] for name, _, _ in rows]
+def _cells(
+    jobs: awkward.Jobs, site: str, rows: list[Row], sizes: Sequence[int], most: int
+) -> list[list[str]]:
+    table = [[name] for name, _ in rows]
     for count in sizes:
         with scratch_folder() as scratch:
-            trial = Trial(scratch, count, jobs, site)
-            for cells, (_, method, most) in zip(table, rows, strict=True):
-                cells.append(cell(*method(trial)) if count <= most else "")
+            trial = Trial(scratch, count, jobs, site, is_alone=count > most)
+            for cells, (_, method) in zip(table, rows, strict=True):
+                cells.append(cell(*method(trial)))
     return table
 
 
-def _awkward_rows(largest: int, only: str) -> Iterator[list[str]]:
-    for title, (jobs, site, rows, divisor) in AWKWARD.items():
-        count = max(10, largest // divisor)
+def _awkward_rows(sizes: Sequence[int], only: str) -> Iterator[list[str]]:
+    for title, (jobs, site, rows, most) in AWKWARD.items():
         wanted = [row for row in rows if only in f"{title}: {row[0]}"]
-        for name, *cells in _cells(jobs, site, wanted, (count // 10, count)):
-            yield [title, name, f"{count:,}", *cells]
+        yield from ([title, *cells] for cells in _cells(jobs, site, wanted, sizes, most))
 
 
-def main(sizes: Sequence[int] = SIZES, only: str = "") -> None:
+def main(sizes: Sequence[int] = (), only: str = "") -> None:
     rows = [row for row in [*COMMANDS, *FORMATS, _copying("jsonl", "jsonl")] if only in f"pilots: {row[0]}"]
-    header = ["Pilot jobs, 50 routes", *(f"{count:,}" for count in sizes)]
-    print_table(header, _cells(workload.pilots, SITE, rows, sizes))
-    print_table(["Input", "Interface", "Jobs", "A tenth of them", "All"], _awkward_rows(max(sizes), only))
+    usual, others = sizes or SIZES, sizes or AWKWARD_SIZES
+    header = ["Pilot jobs, 50 routes", *(f"{count:,}" for count in usual)]
+    print_table(header, _cells(workload.pilots, SITE, rows, usual, ANY))
+    print_table(["Input", "Interface", *(f"{count:,}" for count in others)], _awkward_rows(others, only))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, metavar="JOBS")
+    parser.add_argument("--sizes", nargs="+", type=int, default=(), metavar="JOBS")
     parser.add_argument("--only", default="", metavar="TEXT", help="the rows whose `INPUT: NAME` holds this")
     main(**vars(parser.parse_args()))

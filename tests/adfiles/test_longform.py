@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from shunter.classad.ad import make_line
 from shunter.classad.adsource import MAX_AD_SIZE, MAX_LINE_SIZE
-from shunter.classad.lines import expression_pair, new_syntax, parse_line
+from shunter.classad.lines import expression_pair, parse_line
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import unparse
 from tests.adfiles.reading import ads, entries, lines, outcomes
 
 ONE = 'ClusterId = 1\nOwner = "ann"\nRank = a + 1\n'
@@ -108,7 +107,6 @@ def test_shortcuts_agree_with_the_parser(old):
             continue
         assert node is not None, text
         assert line == make_line("A", node), text
-        assert new_syntax(line) == unparse(node), text
         valid += 1
     assert valid > 2000
 

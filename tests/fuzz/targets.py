@@ -13,7 +13,6 @@ from shunter.classad.files import FORMATS, read_ads
 from shunter.classad.lines import parse_line
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value, unparse
-from shunter.classad.respelling import respell
 from shunter.config.loader import ConfigReader
 from shunter.daemon.schedd.queuelog import QueueLog
 from shunter.diagnostics import ShunterError
@@ -21,6 +20,7 @@ from shunter.routing.loading import router_from
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
 from shunter.transform.trace import Trace
+from tests.adfiles.conversions import CONVERSIONS, check
 from tests.adfiles.reading import entries, printed
 from tests.fuzz import sandbox
 from tests.fuzz.seeds import JOB, SECOND_PART
@@ -55,6 +55,7 @@ def _check_lines(ad):
 
 def _classad(text, expression):
     _ad_file(text)
+    _similar_attributes(expression)
     for old in (False, True):
         try:
             node = parse(expression, old=old)
@@ -64,11 +65,16 @@ def _classad(text, expression):
         # As in HTCondor, an extreme time is printed unreadably, and `? :` as the tighter `?:`.
         if "Time(" not in spelt and "'? :'" not in repr(node):
             assert _loosely(unparse(parse(spelt))) == _loosely(spelt), spelt
-        # It answers only from the second time on.
-        assert {respell(expression, from_old=old, to_old=False) for _ in range(2)} <= {None, spelt}, spelt
         assert line_node(make_line("X", node)) == node, spelt
         with _refusal():
             format_value(evaluate(compile_expression(node), _JOB, _JOB, Context(clock=lambda: _NOW)))
+
+
+def _similar_attributes(text):
+    """From the second on, these are converted by their shape."""
+    for reading, _ in CONVERSIONS.values():
+        for digit in "123":
+            check(reading, "A" + reading.separator + re.sub("[1-9]", digit, text))
 
 
 def _loosely(spelt):

@@ -7,12 +7,10 @@ from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of
 from shunter.classad.adsource import MAX_LINE_SIZE
 from shunter.classad.columns import Kind
-from shunter.classad.stencils import INTEGER, Stencils
+from shunter.classad.stencils import Stencils
 
 PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
 
-# How a list or a nested ad starts, in any format.
-_NESTED = ("[", "{", "<c>", "<l>")
 _MAX_CACHED_PIECES = 16_384
 _MAX_CACHED_PIECE_SIZE = 400
 
@@ -42,7 +40,7 @@ class Conversion(dict[str, Pair]):
         self._match = re.compile(f"{name}{separator}(?:{values})").fullmatch
         self._convert = convert
         self._converted = Cache(self._convert_irregular, lambda piece: 2 * len(piece))
-        self._stencils = Stencils(INTEGER, lambda shape: convert(shape)[1])
+        self._stencils = Stencils(lambda shape: convert(shape)[1])
 
     def __missing__(self, piece: str) -> Pair:
         size = len(piece)
@@ -62,7 +60,6 @@ class Conversion(dict[str, Pair]):
         return pair
 
     def _convert_irregular(self, piece: str) -> Pair:
-        name, _, value = piece.partition(self.separator)
-        is_nested = value.startswith(_NESTED) and name.isidentifier() and type(piece) is str
-        filled = is_nested and self._stencils.fill(piece)
+        name = piece.partition(self.separator)[0]
+        filled = name.isidentifier() and type(piece) is str and self._stencils.fill(name, piece)
         return (key_of(name), filled) if filled else self._convert(piece)

@@ -3,8 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 from shunter.cache import Cache
@@ -28,10 +28,8 @@ from shunter.classad.lines import (
     NEW_STRING,
     REALS,
     expression_pair,
-    is_operation,
     match_plain,
     merge,
-    new_syntax,
     node_pair,
     ordinary_spaces,
     require_name,
@@ -40,7 +38,7 @@ from shunter.classad.lines import (
 )
 from shunter.classad.nodes import ListNode, Literal, Node, Record
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.pieces import REACH, Cutter, balanced_text
+from shunter.classad.pieces import MARGIN, REACH, Cutter, balanced_text, search_closing_line
 from shunter.classad.printer import format_real, unparse
 from shunter.classad.values import UNDEFINED, RelTime
 
@@ -66,10 +64,9 @@ _PLAIN = Kind(f"{_NO_EXPRESSION}{PLAIN_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|fals
 _STRINGS = Kind(f'{_NO_EXPRESSION}"{QUOTING_TEXT}"')
 _OPERATIONS = Kind(OPERATION, wanted=(_EXPRESSION_MARK, ')\\/"'), escapes=(*WORD_OPERATORS, ('"', '\\"')))
 
-_match_opening = re.compile(r'\{(\r?\n[ \t]{1,100}|)"').match
+_match_opening = re.compile(rf'\{{({MARGIN}|)"(?:\w*+(": ?))?').match
 _search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search
 _FIRST_MEMBER_SIZE = 200
-_NEWLINE = "\r\n"
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -111,21 +108,15 @@ def _read_quickly(marks_expressions: bool, text: str, start: int) -> Reading | N
         return None
     if margin := opening[1]:
         separator = f',{margin}"'
-        closing = _closing_line(margin)(text, start, start + REACH)
+        closing = search_closing_line(margin, "}")(text, start, start + REACH)
     else:
         separator = ', "' if text.find(', "', start, start + _FIRST_MEMBER_SIZE) > 0 else ',"'
         closing = _search_closing(text, start, start + REACH)
     if not closing:
         return None
-    body = text[opening.end() : closing.start()].removesuffix("\r")
-    lines = _cutters[marks_expressions].read(body, separator)
+    body = text[opening.end(1) + 1 : closing.start()].removesuffix("\r")
+    lines = _cutter(marks_expressions, opening[2] or '": ').read(body, separator)
     return (lines, closing.end()) if lines else None
-
-
-@lru_cache(maxsize=16)
-def _closing_line(margin: str) -> Callable[[str, int, int], re.Match[str] | None]:
-    """Finds the next closing brace that starts a line and is indented less than the members."""
-    return re.compile(rf"\n[ \t]{{0,{len(margin.lstrip(_NEWLINE)) - 1}}}\}}").search
 
 
 def _read_piece(marks_expressions: bool, piece: str) -> Pair:
@@ -206,22 +197,21 @@ def _weigh(member: Member) -> int:
     return len(name) + 2 * len(value if type(value) is str or type(value) is bytes else repr(value))
 
 
-def _cutter(marks_expressions: bool) -> Cutter:
+def _reading(marks_expressions: bool, colon: str) -> Conversion:
     others = [_STRINGS, _OPERATIONS.inverse(), REALS]
-    conversion = Conversion(partial(_read_piece, marks_expressions), [_PLAIN], others, separator='": ')
-    return Cutter(Layouts(conversion), '[^"]*+"' + balanced_text(","))
+    return Conversion(partial(_read_piece, marks_expressions), [_PLAIN], others, separator=colon)
+
+
+@cache
+def _cutter(marks_expressions: bool, colon: str) -> Cutter:
+    return Cutter(Layouts(_reading(marks_expressions, colon)), '[^"]*+"' + balanced_text(","))
 
 
 _pair_of = Cache(_read_member, _weigh).__getitem__
-_cutters = _cutter(False), _cutter(True)
 
 
 def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"') if text.isprintable() else text.translate(_ESCAPES)
-
-
-def _format_expression(text: str) -> str:
-    return _escaped(text).join(_OPERATIONS.wanted)
 
 
 def _format_node(node: Node, margin: str) -> str:
@@ -243,24 +233,21 @@ def _format_node(node: Node, margin: str) -> str:
             return format_real(number, old=True)
         case Literal(value) if value is UNDEFINED:
             return "null"
-    return _format_expression(unparse(node))
+    return _escaped(unparse(node)).join(_OPERATIONS.wanted)
 
 
 def _format_member(margin: str, line: str) -> Pair:
     """The member without its first quote."""
     name = line_name(line)
-    if is_operation(line):
-        value = _format_expression(new_syntax(line))
-    else:
-        value = _format_node(line_node(line), margin)
-    return key_of(name), f'{_escaped(name)}": {value}'
+    return key_of(name), f'{_escaped(name)}": {_format_node(line_node(line), margin)}'
 
 
-_PRINTED = [_STRINGS, _OPERATIONS, Kind(DECIMAL)]
-_indented, _unindented = (
-    Layouts(Conversion(partial(_format_member, margin), [_PLAIN], _PRINTED, new_separator='": '))
-    for margin in ("\n  ", "")
-)
+def _writing(margin: str) -> Conversion:
+    others = [_STRINGS, _OPERATIONS, Kind(DECIMAL)]
+    return Conversion(partial(_format_member, margin), [_PLAIN], others, new_separator='": ')
+
+
+_indented, _unindented = Layouts(_writing("\n  ")), Layouts(_writing(""))
 
 
 def format_ad(lines: Sequence[str]) -> str:

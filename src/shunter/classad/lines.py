@@ -4,26 +4,21 @@ import re
 from collections.abc import Callable, Iterable
 
 from shunter.classad.ad import (
-    ExactLine,
     Pair,
     key_of,
-    line_name,
-    line_node,
-    line_text,
     make_line,
     parsed_line,
     real_line,
-    renamed,
+    store_line,
     value_line,
 )
 from shunter.classad.adsource import MAX_LINE_SIZE
-from shunter.classad.canonical import EXPRESSION, PLAIN_INTEGER, PLAIN_STRING, WHOLE_REAL
+from shunter.classad.canonical import EXPRESSION, PLAIN_INTEGER, WHOLE_REAL
 from shunter.classad.columns import Kind
 from shunter.classad.conversion import PLAIN_NAME, Conversion
 from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError
-from shunter.classad.printer import unparse
-from shunter.classad.respelling import respell
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.strings import rejoined
 
 # Values that HTCondor prints just as they are written. In a string, a backslash matters only before a quote
@@ -34,7 +29,6 @@ match_plain = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
-_PLAIN_LIST = rf"\{{ (?:(?:{PLAIN_INTEGER}|{PLAIN_STRING})(?:,(?! )|(?= )))++ \}}"
 _REAL = r"-?(?:0|[1-9][0-9]{0,15})\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?"
 NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
@@ -46,7 +40,7 @@ REALS = Kind(_REAL, build=lambda head, text: real_line(head.removesuffix(" = "),
 
 def require_name(name: str, offset: int = 0) -> str:
     """Refuse a name that would not read back from long form as the same single attribute."""
-    if not (name.isascii() and name.isidentifier()) and not re.fullmatch(_NAME, name):
+    if not is_attribute_name(name) and not re.fullmatch(_NAME, name):
         shown = repr(name[:60])[1:-1]
         raise ParseError(f"`{shown}` is not an attribute name", offset)
     return name
@@ -84,28 +78,14 @@ def expression_pair(name: str, text: str, *, old: bool) -> Pair:
     """The attribute with this expression. Raises ParseError, with an offset in `text`."""
     if text[-1:].isdigit() and re.fullmatch(_REAL, text):
         return key_of(name), value_line(name, float(text))
-    if name.isidentifier() and (respelt := respell(text, from_old=old, to_old=True)):
-        return key_of(name), f"{name} = {respelt}"
     return key_of(name), parsed_line(name, ordinary_spaces(text, _STRING if old else NEW_STRING), old=old)
-
-
-def new_syntax(line: str) -> str:
-    """The line's expression in new syntax."""
-    respelt = type(line) is not ExactLine and respell(line_text(line), from_old=True, to_old=False)
-    return respelt or unparse(line_node(line))
-
-
-def is_operation(line: str) -> bool:
-    """Whether one can tell without parsing that the value is no literal, list or nested ad."""
-    text = line_text(line)
-    return (text[0] == "(" or (text[0].isalpha() and " " in text)) and type(line) is str
 
 
 def merge(pairs: Iterable[Pair]) -> dict[str, str]:
     """As in HTCondor, a repeated attribute has its last value and its first spelling."""
     lines: dict[str, str] = {}
     for key, line in pairs:
-        lines[key] = renamed(line, line_name(lines[key])) if key in lines else line
+        store_line(lines, key, line)
     return lines
 
 
@@ -119,7 +99,7 @@ def _parse(line: str) -> Pair:
     if not equals or not name:
         raise ParseError("expected `Name = value`", indent)
     tidy = f"{require_name(name, indent)} = {text}"
-    if match_plain(tidy) or (text[-1:] == "}" and re.fullmatch(_PLAIN_LIST, text)):
+    if match_plain(tidy):
         return key_of(name), tidy
     try:
         return expression_pair(name, text, old=True)

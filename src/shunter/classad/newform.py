@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shunter.cache import Cache
-from shunter.classad.ad import Pair, key_of, line_name
+from shunter.classad.ad import Pair, key_of, line_name, line_node
 from shunter.classad.adsource import MAX_ATTRIBUTES, Entry, Source
 from shunter.classad.bracketed import (
     Reading,
@@ -32,18 +32,18 @@ from shunter.classad.lines import (
     NEW_STRING,
     REALS,
     expression_pair,
-    new_syntax,
     require_name,
     require_size,
 )
 from shunter.classad.parser import ParseError
-from shunter.classad.pieces import REACH, Cutter, balanced_text
-from shunter.classad.printer import RESERVED_WORDS, format_name, format_real
+from shunter.classad.pieces import MARGIN, REACH, Cutter, balanced_text, search_closing_line
+from shunter.classad.printer import RESERVED_WORDS, format_name, format_real, unparse
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED_NAME = r"'(?:[^'\\\n]++|\\.)*+'"
 _SPACE = rf"(?:[\n{BLANKS}]++|{_COMMENT})*+"
 _match_to_delimiter = re.compile(rf"""(?:[^"'/;\[\]]++|{NEW_STRING}|{_QUOTED_NAME}|{_COMMENT}|/)*+""").match
+_match_opening = re.compile(rf"\[({MARGIN}| )").match
 _match_name = re.compile(rf"{_SPACE}(?:(\w++|{_QUOTED_NAME}){_SPACE}(=)?[\n{BLANKS}]*+)?").match
 # Values that read the same in both syntaxes.
 _SHARED = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined"
@@ -62,14 +62,24 @@ def read(source: Source) -> Iterator[Entry]:
 def _read_ad(text: str, start: int) -> Reading:
     if text[start] != "[":
         raise ParseError("expected `[`, the start of an ad", start)
-    # HTCondor prints an ad on one line.
-    end = text.find("\n", start, start + REACH)
-    if end > 0 and text.startswith("\n[ ", start - 1) and text.startswith(" ]", end - 2):
-        lines = _cutter.read(text[start + 2 : end - 2], "; ")
-        if lines:
-            return lines, end
+    if quick := _read_quickly(text, start):
+        return quick
     parts, end = _split_ad(text, start)
     return read_parts(parts, start + 1, 1, _attributes.__getitem__), end
+
+
+def _read_quickly(text: str, start: int) -> Reading | None:
+    """An ad that is all on one line, as HTCondor prints it, or has an attribute on each."""
+    opening = _match_opening(text, start)
+    if not opening:
+        return None
+    margin = opening[1]
+    closing = search_closing_line(margin, "]")(text, start, start + REACH) if margin != " " else None
+    end = closing.end() if closing else text.find("\n", start, start + REACH)
+    if end < 0 or text[end - 1] != "]":
+        return None
+    lines = _cutter.read(text[opening.end() : end - 1].rstrip().removesuffix(";"), ";" + margin)
+    return (lines, end) if lines else None
 
 
 def _split_ad(text: str, start: int) -> tuple[list[str], int]:
@@ -120,21 +130,19 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_cutter = Cutter(
-    Layouts(Conversion(_read_piece, [_PLAIN], [_STRINGS, _EXPRESSIONS.inverse(), REALS])), balanced_text(";")
-)
+_reading = Conversion(_read_piece, [_PLAIN], [_STRINGS, _EXPRESSIONS.inverse(), REALS])
+_cutter = Cutter(Layouts(_reading), balanced_text(";"))
 
 
 def _format_attribute(line: str) -> Pair:
     name = line_name(line)
-    return key_of(name), f"{format_name(name)} = {new_syntax(line)}"
+    return key_of(name), f"{format_name(name)} = {unparse(line_node(line))}"
 
 
 _UNQUOTED_NAME = f"(?!(?i:{'|'.join(RESERVED_WORDS)}) ){PLAIN_NAME}"
 _REALS = Kind(DECIMAL, build=lambda head, text: head + format_real(float(text)))
-_formatted = Layouts(
-    Conversion(_format_attribute, [_PLAIN], [_STRINGS, _EXPRESSIONS, _REALS], name=_UNQUOTED_NAME)
-).convert
+_writing = Conversion(_format_attribute, [_PLAIN], [_STRINGS, _EXPRESSIONS, _REALS], name=_UNQUOTED_NAME)
+_formatted = Layouts(_writing).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -1,6 +1,8 @@
 """The quick way through a bracketed ad: cut it at the text that HTCondor puts between attributes."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 
 from shunter.classad.layouts import Layouts
 from shunter.classad.lines import NEW_STRING
@@ -8,6 +10,8 @@ from shunter.classad.parser import ParseError
 
 # How far to look for the end of an ad. In a file laid out another way, every ad searches in vain.
 REACH = 1 << 17
+# What precedes an attribute that has a line to itself.
+MARGIN = r"\r?\n[ \t]{1,100}+"
 _MAX_AWKWARD_NAMES = 16
 _FLAT = rf'[^"\[\]{{}}]++|{NEW_STRING}'
 _NESTED = rf"[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT})*+[\]}}])*+[\]}}])*+[\]}}]"
@@ -16,6 +20,13 @@ _NESTED = rf"[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT})*+[\]}}])*+[\]}}
 def balanced_text(delimiter: str) -> str:
     """A regex for text up to a delimiter that is outside strings and brackets."""
     return rf'(?:[^"\[\]{{}}{delimiter}]++|{NEW_STRING}|{_NESTED})*+'
+
+
+@lru_cache(maxsize=16)
+def search_closing_line(margin: str, bracket: str) -> Callable[[str, int, int], re.Match[str] | None]:
+    """Finds the next closing bracket that starts a line and is indented less than the attributes."""
+    indent = len(margin.lstrip("\r\n"))
+    return re.compile(rf"\n[ \t]{{0,{indent - 1}}}{re.escape(bracket)}").search
 
 
 class Cutter:

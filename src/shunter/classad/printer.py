@@ -15,6 +15,7 @@ from shunter.classad.nodes import (
     Subscript,
     Unary,
 )
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.strings import to_bytes
 from shunter.classad.values import AdValue, ListValue, RelTime, Scalar, Special, Value
 
@@ -122,7 +123,7 @@ def _bracketed(node: Node, old: bool, margin: int | None) -> list[Node | str | i
 
 def format_name(name: str, *, old: bool = False) -> str:
     """An attribute's name, in single quotes if it needs them."""
-    if name.isidentifier() and name.isascii() and name.lower() not in RESERVED_WORDS:
+    if is_attribute_name(name) and name.lower() not in RESERVED_WORDS:
         return name
     return _quoted(name, "'", old)
 

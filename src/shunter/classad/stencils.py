@@ -1,73 +1,125 @@
-"""Convert texts that differ only in parts which the conversion leaves as they are, such as whole numbers.
+"""Convert attributes that differ only in their numbers, numbered names and the insides of their strings.
 
-The shape around those parts is converted once, and they are put back into the result.
+Such variants come through a conversion as they are, or else are reals. So the shape around them is converted
+once, with marks in their places, and each attribute's own variants are put where the marks came out.
 """
 
 import re
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from operator import add
 
 from shunter.cache import Cache
 from shunter.classad.parser import ParseError
+from shunter.classad.printer import format_real
 
-# No part of a real, a name or an escape.
-INTEGER = r"[1-9](?<![\w.\\#].)(?<![0-9.][eE][-+].)[0-9]{0,17}+(?![\w.])"
+_TEXT = r"[\w /@#:.,+=-]"
+# The regex of each sort of variant, and its mark. A mark comes through only where any such variant would:
+# `@` parses only in a string, `\n` and `\2` are escapes, and 18 digits are too many for a part of a real.
+_SORTS = (
+    (rf'(?:(?<=")|(?<="/)|(?<=<s>)|(?<=<s>/))(?={_TEXT}*?\d){_TEXT}++(?=\\?"(?![:>])|</s>)', "n@{}@"),
+    (r"(?!0\.0++\b)(?:0|[1-9]\d{0,15})\.\d{1,20}+(?:[eE][-+]?\d\d?)?\b", "{}.250"),
+    (r"(?!(?<=\\)[23][0-7]{2}\b)[1-9]\d{0,17}+\b", "{}0101"),
+    (r'[A-Za-z_]++\d\w*+(?! = |":|">)', "n{}n"),
+)
+_STRIDE = len(_SORTS) + 1
+_FIRST_MARK = 27_182_818_280_000
+# The names in a nested ad decide its order, and times are folded.
+_HAZARD = r"(?i)'|abstime|reltime|\d{14}n = "
 
-# A variant is an integer, a string or a name, and a stand-in is of the same sort.
-_STAND_INS = {'"': '"1"', **dict.fromkeys("123456789", "1")}
-_NAME_STAND_IN = "x1"
-# Too long to survive as a real.
-_FIRST_MARK = 123_456_789_012_345_601
-# Quoted names decide the order within a nested ad, and times are folded.
-_HAZARDS = ("'", "abstime", "reltime")
-_MAX_SIZE = 1 << 16
+_MAX_SIZE = 4096
+_MAX_VARIANTS = 200
+_MAX_NAMES = 256
+# By then a regex for one shape has paid for its compiling.
+_USES_BEFORE_COMPILING = 256
 
-# Converted text with gaps at its odd places, and for each gap the place of its variant in the original.
-_Stencil = tuple[list[str], list[int]]
+# The text between the variants, then whether each place of the split text is filled.
+_Shape = tuple[str | bool, ...]
+
+
+@cache
+def _splitter() -> Callable[[str], list[str]]:
+    return re.compile(r"\b(?:{})".format("|".join(f"({pattern})" for pattern, _ in _SORTS)), re.ASCII).split
+
+
+class _Stencil:
+    """`places` are those of the variants in the split text."""
+
+    def __init__(self, shape: _Shape) -> None:
+        self._between = [part for part in shape if isinstance(part, str)]
+        self.places = [at for at, filled in enumerate(shape[len(self._between) :]) if filled and at % _STRIDE]
+        self._sorts = [_SORTS[place % _STRIDE - 1] for place in self.places]
+        self._layout = ""
+        # Which variants are reals, and whether each is printed in old syntax.
+        self._reals: list[tuple[int, bool]] = []
+        self.uses = 0
+
+    def cut(self, convert: Callable[[str], str]) -> bool:
+        """Whether each mark comes through, once."""
+        marks = [mark.format(_FIRST_MARK + number) for number, (_, mark) in enumerate(self._sorts)]
+        marked = "".join(map(add, self._between, [*marks, ""]))
+        try:
+            converted = convert(marked)
+        except ParseError:
+            return False
+        if type(converted) is not str or re.search(_HAZARD, marked + converted):
+            return False
+        self._layout = converted.replace("{", "{{").replace("}", "}}")
+        for number, mark in enumerate(marks):
+            if mark not in converted and "." in mark:
+                old = format_real(float(mark)) not in converted
+                self._reals.append((number, old))
+                mark = format_real(float(mark), old=old)
+            if converted.count(mark) != 1:
+                return False
+            self._layout = self._layout.replace(mark, f"{{{number}}}")
+        return True
+
+    @cached_property
+    def match(self) -> Callable[[str], re.Match[str] | None]:
+        groups = [f"({pattern})" for pattern, _ in self._sorts]
+        return re.compile("".join(map(add, map(re.escape, self._between), [*groups, ""])), re.ASCII).fullmatch
+
+    def fill(self, variants: Sequence[str]) -> str | None:
+        """None if a real would lose digits."""
+        if self._reals:
+            variants = list(variants)
+            for at, old in self._reals:
+                number = float(variants[at])
+                variants[at] = format_real(number, old=old)
+                if float(variants[at]) != number:
+                    return None
+        return self._layout.format(*variants)
 
 
 class Stencils:
-    """`variant` is a regex. `convert` gives None, or raises ParseError, for a shape that must not be used."""
+    """`convert` may raise ParseError, and gives a subclass of `str` where the text is not the whole value."""
 
-    def __init__(self, variant: str, convert: Callable[[str], str | None]) -> None:
-        self._variant, self._convert = f"({variant})", convert
-        self._stencils = Cache(self._cut, lambda shape: 4 * len(shape))
-        self._seen = Cache[str, list[bool]](lambda shape: [], len)
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+        self._by_shape = Cache(self._cut, lambda shape: 4 * len(repr(shape)))
+        self._by_name: dict[str, _Stencil] = {}
+        self._sightings = Cache[int, list[None]](lambda digest: [], lambda digest: 0, budget=1 << 20)
 
-    def fill(self, text: str) -> str | None:
-        """None if the text has to be converted by itself after all."""
-        if len(text) > _MAX_SIZE:
+    def fill(self, name: str, piece: str) -> str | None:
+        """None if the attribute has to be converted by itself after all."""
+        if len(piece) > _MAX_SIZE:
             return None
-        parts = self._split(text)
-        blank = parts.copy()
-        blank[1::2] = [_STAND_INS.get(variant[0], _NAME_STAND_IN) for variant in parts[1::2]]
-        shape = "".join(blank)
+        if (stencil := self._by_name.get(name)) and (found := stencil.match(piece)):
+            return stencil.fill(found.groups())
+        parts = _splitter()(piece)
+        shape = (*parts[::_STRIDE], *map(bool, parts))
         # A shape that never comes again would be converted in vain.
-        if shape not in self._stencils and not (seen := self._seen[shape]):
-            seen.append(True)
+        if shape not in self._by_shape and not (sightings := self._sightings[hash(shape)]):
+            sightings.append(None)
             return None
-        stencil = self._stencils[shape]
-        if stencil is None or len(stencil[0]) != len(parts):
+        if not (stencil := self._by_shape[shape]):
             return None
-        filled = stencil[0].copy()
-        filled[1::2] = map(parts.__getitem__, stencil[1])
-        return "".join(filled)
+        stencil.uses += 1
+        if stencil.uses % _USES_BEFORE_COMPILING == 0 and len(self._by_name) < _MAX_NAMES:
+            self._by_name[name] = stencil
+        return stencil.fill([parts[place] for place in stencil.places])
 
-    @cached_property
-    def _split(self) -> Callable[[str], list[str]]:
-        return re.compile(self._variant).split
-
-    def _cut(self, shape: str) -> _Stencil | None:
-        parts = self._split(shape)
-        places = {parts[at].replace("1", str(_FIRST_MARK + at)): at for at in range(1, len(parts), 2)}
-        parts[1::2] = places
-        try:
-            converted = self._convert("".join(parts))
-        except ParseError:
-            return None
-        if type(converted) is not str or any(hazard in (shape + converted).lower() for hazard in _HAZARDS):
-            return None
-        gapped = self._split(converted)
-        if sorted(gapped[1::2]) != sorted(places):
-            return None
-        return gapped, [places[mark] for mark in gapped[1::2]]
+    def _cut(self, shape: _Shape) -> _Stencil | None:
+        stencil = _Stencil(shape)
+        return stencil if len(stencil.places) <= _MAX_VARIANTS and stencil.cut(self._convert) else None

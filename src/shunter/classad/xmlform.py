@@ -30,8 +30,6 @@ from shunter.classad.lines import (
     BLANKS,
     REALS,
     expression_pair,
-    is_operation,
-    new_syntax,
     node_pair,
     require_name,
     require_size,
@@ -271,15 +269,12 @@ def _format_node(node: Node, margin: str) -> str:
 def _format_attribute(line: str) -> Pair:
     """The element from its name to the end of its value."""
     name = line_name(line)
-    if is_operation(line):
-        value = f"<e>{_escaped(new_syntax(line))}</e>"
-    else:
-        value = _format_node(line_node(line), "    ")
-    return key_of(name), f'{_escaped(name)}">{value}'
+    return key_of(name), f'{_escaped(name)}">' + _format_node(line_node(line), "    ")
 
 
 _REALS = Kind(DECIMAL, build=lambda head, text: head + _format_number(float(text)))
-_formatted = Layouts(Conversion(_format_attribute, _PLAIN, [*_ESCAPED, _REALS], new_separator='">')).convert
+_writing = Conversion(_format_attribute, _PLAIN, [*_ESCAPED, _REALS], new_separator='">')
+_formatted = Layouts(_writing).convert
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -371,6 +371,7 @@ MISTAKES = [
     in_route(
         "used-before-set", "EVALSET maxMemory xcount * 2000\nSET xcount 8", "8\nEVALSET", job="Big = true"
     ),
+    in_route("pasted-characters", "REQUIREMENTS Owner == &quot;cms&quot;", '== "cms"'),
     in_route("unset-variable", "SET Cost $(COST)"),
     in_route("unset-variable", "EVALSET Cost 2 * $(FACTOR)"),
     in_route("unset-variable", 'SET BatchQueue "$(SITE_QUEUE)"'),

@@ -31,10 +31,10 @@ def test_an_error_spoils_a_later_alternative():
 
 def test_readings_name_their_ad():
     clause = examine(parse("TARGET.Memory >= Wanted + Spare"), ad("Wanted = 2 * 4"), ad("Memory = 4"))
-    assert [(str(each), each.owner, each.expression) for each in clause.readings] == [
-        ("TARGET.Memory is 4", "target", ""),
-        ("Wanted is 8", "my", "2 * 4"),
-        ("Spare is undefined", "", ""),
+    assert [(str(each), each.owner) for each in clause.readings] == [
+        ("TARGET.Memory is 4", "target"),
+        ("Wanted is 8", "my"),
+        ("Spare is undefined", ""),
     ]
 
 

@@ -257,3 +257,11 @@ def test_a_report_replaces_no_cases(run_cases, write):
     other = write("other.toml", "# mine")
     assert run_cases('[[case]]\nroute = "Cpu"', "--junit", other).status == 2
     assert Path(other).read_text() == "# mine"
+
+
+def test_a_junit_report_does_not_replace_the_configuration(shunter, tmp_path):
+    (config := tmp_path / "site.conf").write_text(text := slurm_routes(All=""))
+    (cases := tmp_path / "cases.toml").write_text('[[case]]\nroute = "All"\n')
+    result = shunter("test", "-c", config, cases, "--junit", config)
+    assert (result.status, config.read_text()) == (2, text)
+    assert "is both input and output" in result.err

@@ -42,10 +42,7 @@ def run(arguments: Namespace) -> int:
         config = load_installed(SUBSYSTEM)
     conversion = convert(config, is_ce, arguments.output)
     if arguments.output:
-        if os.path.isfile(arguments.output):
-            raise ShunterError(f"`{arguments.output}` exists already", help="remove it, or pick another name")
-        with open(arguments.output, "w", encoding="utf-8", errors="surrogateescape") as stream:
-            stream.write(conversion.text)
+        _write_new(arguments.output, conversion.text)
     if arguments.format == "json":
         import json
 
@@ -68,6 +65,16 @@ def run_for_stand_in(options: str, words: list[str]) -> int:
         conversion = convert(config, is_ce=bool(config.get(POST_NAMES)))
     _print(conversion, with_text=True)
     return 0
+
+
+def _write_new(path: str, text: str) -> None:
+    """A device or a pipe, such as /dev/stdout, loses nothing."""
+    mode = "w" if os.path.exists(path) and not os.path.isfile(path) else "x"
+    try:
+        with open(path, mode, encoding="utf-8", errors="surrogateescape") as stream:
+            stream.write(text)
+    except FileExistsError:
+        raise ShunterError(f"`{path}` exists already", help="remove it, or pick another name") from None
 
 
 def _read(files: list[str], is_ce: bool, allow_commands: bool) -> Config:

@@ -14,6 +14,7 @@ from shunter.cli.layout import plain
 from shunter.cli.options import add_jobs_argument, add_reading_options, given_jobs, report
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.terminal import painter
+from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
 from shunter.review.differences import Comparison
@@ -48,7 +49,7 @@ def run(arguments: Namespace) -> int:
     faults = {side: router.errors for side, router in (("old", old), ("new", new))}
     refusals = [_refusal(side) for side, errors in faults.items() if errors]
     report(*dict.fromkeys(old.findings + new.findings), *refusals)
-    ignored = [name for names in arguments.ignore for name in names.replace(",", " ").split()]
+    ignored = [name for names in arguments.ignore for name in list_items(names)]
     comparison = compare(old, new, _reporting(given_jobs(arguments.jobs, old.name)), ignored)
     if arguments.format == "json":
         import json

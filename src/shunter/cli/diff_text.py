@@ -7,7 +7,8 @@ from shunter.cli.layout import PLACE, Cell, arrow, columns
 from shunter.cli.terminal import Paint, printable
 from shunter.phrases import clipped, counted
 from shunter.review.blame import Cause
-from shunter.review.differences import Comparison, Difference, Example, Setting
+from shunter.review.differences import Comparison, Difference, Example
+from shunter.review.settings import Setting
 
 UNROUTED = "(not routed)"
 _STYLES = {"lost": "red", "gained": "green", "moved": "yellow", "edited": "blue"}

@@ -70,7 +70,7 @@ class ExplanationText:
         yield from self._section("Skipped statements and warnings", annotated(skipped))
         if error := outcome.error:
             remarks = [(error.message, "red"), *[(f"help: {error.help}", "")] * bool(error.help)]
-            remarks.append(("no later route is tried; the daemon retries the job at every poll", ""))
+            remarks.append(("no later route is tried; the job waits", ""))
             yield from self._section("Failure", annotated([([(str(error.span), PLACE)], remarks)]))
 
     def story(self, story: Story) -> Iterator[str]:

@@ -11,8 +11,7 @@ from shunter.cli.terminal import Paint, painter, printable
 from shunter.jobs import Job
 from shunter.match.copies import MAX_COPIES
 from shunter.match.report import Copies, Report, Row, Suggestion
-from shunter.match.wording import shortened
-from shunter.phrases import counted
+from shunter.phrases import clipped, counted
 
 _STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
 _CLAUSE_WIDTH = 140
@@ -109,7 +108,7 @@ def _landings(copies: Copies | None, paint: Paint) -> Iterator[str]:
 
 
 def _described(row: Row, whole: bool) -> str:
-    text = row.text if whole else shortened(row.text, _CLAUSE_WIDTH)
+    text = row.text if whole else clipped(row.text, _CLAUSE_WIDTH)
     return text + "  [submit]" * row.appended
 
 

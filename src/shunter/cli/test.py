@@ -11,6 +11,7 @@ from functools import partial
 from shunter.cli.explain_text import ExplanationText
 from shunter.cli.layout import PLACE, columns, plain
 from shunter.cli.options import add_config_options, configured_router, given_jobs, report
+from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.terminal import Paint, painter, printable
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
@@ -52,6 +53,8 @@ def run(arguments: Namespace) -> int:
     report(*router.findings)
     if arguments.record:
         return _record(router, arguments)
+    if arguments.junit:
+        refuse_to_overwrite(arguments.junit, [*arguments.files, *router.config.files])
     cases = [case for path in arguments.files for case in read_cases(path, report)]
     verdicts, summary = _results(router, cases)
     failures = [verdict for verdict in verdicts if verdict.problems]

@@ -191,8 +191,9 @@ def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _is_stray_character(finding: Finding) -> bool:
-    """Shunter reads past hidden spaces and marks, so only a curly quote keeps a line from parsing."""
-    return finding.rule == "pasted-characters" and "quote" in finding.message
+    """Shunter reads past hidden spaces and marks, but not past what stands in for a quote or an operator."""
+    edits = finding.fix.edits if finding.rule == "pasted-characters" and finding.fix else ()
+    return any(edit.text.strip() for edit in edits)
 
 
 def _hides(earlier: Finding, later: Finding) -> bool:

@@ -20,9 +20,8 @@ from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.macros import Macro, find_macros
 from shunter.config.text import SourceText
+from shunter.match.comparisons import IDENTITIES
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-IDENTITIES = ("=?=", "=!=")
 ARITHMETIC = ("+", "-", "*", "/", "%")
 
 

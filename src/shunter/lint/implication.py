@@ -26,10 +26,9 @@ from shunter.classad.nodes import (
 )
 from shunter.classad.operators import BINARY
 from shunter.classad.values import UNDEFINED, Value, is_true
-from shunter.lint.expressions import COMPARISONS, IDENTITIES
+from shunter.match.comparisons import COMPARISONS, IDENTITIES, MIRRORED
 
 T = TypeVar("T")
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _MOST_TERMS = 256
 _DEEPEST = 8
 _TEXT_TESTS = ("regexp", "member", "stringlistmember", "stringlistimember")
@@ -78,7 +77,7 @@ def _atom(node: Node) -> Atom:
         case Binary(op, left, right) if op in COMPARISONS or op in IDENTITIES:
             left, right = unwrap(left), unwrap(right)
             if type(left) is Literal:
-                left, right, op = right, left, _MIRRORED.get(op, op)
+                left, right, op = right, left, MIRRORED.get(op, op)
             if type(right) is Literal:
                 inner = _subject(left.left) if type(left) is Binary and left.op == ELVIS else ""
                 return Atom(_subject(left), op, right.value, inner)
@@ -139,7 +138,7 @@ def _implies(known: Atom, wanted: Atom) -> bool:
         return BINARY[wanted.op](known.value, wanted.value) is True
     if known.op == "==":
         return wanted.op == "=!=" and BINARY["!="](known.value, wanted.value) is True
-    if known.op not in _MIRRORED or wanted.op[0] != known.op[0]:
+    if known.op not in MIRRORED or wanted.op[0] != known.op[0]:
         return False
     # The known bound must lie within the wanted one, or on it if it is itself left out.
     op = wanted.op if known.op.endswith("=") else wanted.op[0] + "="

@@ -2,11 +2,12 @@
 
 from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Parenthesized, Reference, Unary, fold
 from shunter.classad.values import Value
-from shunter.lint.expressions import ARITHMETIC, COMPARISONS, IDENTITIES, Template, alternatives
+from shunter.lint.expressions import ARITHMETIC, Template, alternatives
 from shunter.lint.flow import always_precedes
 from shunter.lint.site import Site
 from shunter.lint.steps import SETTERS, Step, attribute
 from shunter.lint.vocabulary import JOB_KINDS, SIZES, SLOT_KINDS, Kind
+from shunter.match.comparisons import COMPARISONS, IDENTITIES
 
 NUMERIC = ("number", "real")
 _OF_TYPE: dict[type, Kind] = {str: "string", int: "number", float: "real", bool: "boolean"}

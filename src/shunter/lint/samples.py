@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from shunter.classad.ad import Ad, line_text
+from shunter.classad.plain import plain_string
 from shunter.lint.vocabulary import Kind
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
@@ -95,6 +96,6 @@ class Samples:
 
 
 def _kind(text: str) -> Kind | None:
-    if text.startswith('"') and text.count('"') == 2 and text.endswith('"'):
+    if plain_string(text) is not None:
         return "string"
     return "number" if text.lstrip("-").replace(".", "", 1).isdigit() else None

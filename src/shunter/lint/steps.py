@@ -16,6 +16,7 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.lint.expressions import Template
 from shunter.transform.included import names_plain_file, parse_included
+from shunter.transform.moves import fill_groups
 from shunter.transform.statements import (
     Arm,
     Assignment,
@@ -125,8 +126,7 @@ class Step:
         """What this COPY or RENAME calls the attribute `name`."""
         if not self.pattern:
             return self.name.text
-        groups = (*(self._groups(ATTRIBUTE + name) or ()), *[""] * 10)
-        return re.sub(r"\\(\d)", lambda found: groups[int(found[1])], self.pattern.target.text)
+        return fill_groups(self.pattern.target.text, self._groups(ATTRIBUTE + name) or ())
 
     def _groups(self, key: str) -> tuple[str, ...] | None:
         assert self.pattern

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from shunter.classad.ad import Ad
-from shunter.classad.clauses import Clause as Examined
-from shunter.classad.clauses import examine
+from shunter.classad.clauses import Clause, examine
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
-from shunter.match.ads import Version, edited, number, resources, string, version_of
+from shunter.match.ads import Version, number, resources, string, version_of
 from shunter.match.claiming import Claim, claim, forgets_the_keyboard, rounded
 from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import Packer
 from shunter.match.drained import is_draining
 from shunter.match.memo import Memo
+from shunter.match.overlays import edited
 from shunter.match.pool import Pool
 from shunter.match.prospect import Market, Prospect
 from shunter.match.remedies import Plan, plans, resizings
@@ -191,7 +191,7 @@ class Matcher:
         parent = market.slots.first(offered) if offered else market.drained.slots.first(prospect.refusing)
         return parent, claim(job, rounded(job), parent, self._context)
 
-    def _examine(self, made: Claim) -> Examined:
+    def _examine(self, made: Claim) -> Clause:
         my, target = (made.asked, made.slot) if made.refused == "job" else (made.slot, made.asked)
         return examine(parse("MY.Requirements"), my, target, self._context)
 

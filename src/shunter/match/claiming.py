@@ -14,15 +14,14 @@ from shunter.classad.printer import unparse
 from shunter.match.ads import (
     RESOURCE_LIMITS,
     STANDARD_RESOURCES,
-    Derived,
     accepts,
-    edited,
     is_older,
     number,
     resources,
     string,
     whole,
 )
+from shunter.match.overlays import Derived, edited
 
 # The defaults of MODIFY_REQUEST_EXPR_*. A site's own do not show in the ads.
 MEMORY_QUANTUM, DISK_QUANTUM = 128, 1024

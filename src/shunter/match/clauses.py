@@ -10,6 +10,7 @@ from shunter.classad.ad import Ad, line_node
 from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, unwrap
 from shunter.classad.printer import unparse
 from shunter.classad.scope import weigh_code
+from shunter.match.comparisons import MIRRORED
 from shunter.match.report import Side
 from shunter.submit.appended import appended_clauses
 
@@ -19,12 +20,11 @@ ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
     "<": operator.lt,
 }
-_MIRRORED = {">=": "<=", ">": "<", "<=": ">=", "<": ">"}
 _MAX_OPENING_DEPTH = 8
 _MAX_CLAUSES = 100
 
 
-class Clause(NamedTuple):
+class Conjunct(NamedTuple):
     """An operand of `&&`. `within` is the attribute where it stands; `appended`, that submit added it."""
 
     side: Side
@@ -46,15 +46,15 @@ class Threshold(NamedTuple):
         return self.attribute.name.lower()
 
 
-def threshold(clause: Clause, job: Ad) -> Threshold | None:
+def threshold(clause: Conjunct, job: Ad) -> Threshold | None:
     return next((each for each in thresholds(clause) if names_slot(each.attribute, clause.side, job)), None)
 
 
-def thresholds(clause: Clause) -> Iterator[Threshold]:
+def thresholds(clause: Conjunct) -> Iterator[Threshold]:
     """The ways to read it as one. Whose attribute a bare name is depends on the job."""
     node = clause.node
     if type(node) is Binary and node.op in ORDERINGS:
-        for near, op, far in ((node.left, node.op, node.right), (node.right, _MIRRORED[node.op], node.left)):
+        for near, op, far in ((node.left, node.op, node.right), (node.right, MIRRORED[node.op], node.left)):
             if type(near := unwrap(near)) is Reference:
                 yield Threshold(near, op, far)
 
@@ -66,11 +66,11 @@ def names_slot(reference: Reference, side: Side, job: Ad) -> bool:
     return reference.prefix == ("target" if side == "job" else "my")
 
 
-def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Clause]:
+def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Conjunct]:
     """The clauses of an attribute. Expressions that it names are opened; with `only`, just that one."""
     opened = {name.lower()}
 
-    def clauses(within: str, depth: int) -> Iterator[Clause]:
+    def clauses(within: str, depth: int) -> Iterator[Conjunct]:
         for part, text, appended in _operands[ad.lines[within.lower()], side]:
             named = part.name if type(part) is Reference and part.prefix in ("", "my") else ""
             key = named.lower()
@@ -78,7 +78,7 @@ def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Clause]:
                 opened.add(key)
                 yield from clauses(named, depth - 1)
             else:
-                yield Clause(side, text, part, within, appended)
+                yield Conjunct(side, text, part, within, appended)
 
     if not _is_expression(ad, name):
         return [unsplit(name, side)]
@@ -102,7 +102,7 @@ def _find_operands(attribute: tuple[str, Side]) -> list[tuple[Node, str, bool]]:
 _operands = Cache(_find_operands, lambda attribute: weigh_code(attribute[0]))
 
 
-def _bounded(clauses: Collection[Clause]) -> list[Clause]:
+def _bounded(clauses: Collection[Conjunct]) -> list[Conjunct]:
     """Each clause costs a pass over the slots, so those past the limit become one."""
     rest = {clause.text: clause for clause in [each for each in clauses if not each.appended][_MAX_CLAUSES:]}
     kept = [clause for clause in clauses if clause.text not in rest]
@@ -113,5 +113,5 @@ def _bounded(clauses: Collection[Clause]) -> list[Clause]:
     return kept
 
 
-def unsplit(name: str, side: Side) -> Clause:
-    return Clause(side, f"MY.{name}", Reference(name, Reference("MY")), name)
+def unsplit(name: str, side: Side) -> Conjunct:
+    return Conjunct(side, f"MY.{name}", Reference(name, Reference("MY")), name)

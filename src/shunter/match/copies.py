@@ -12,7 +12,6 @@ from shunter.classad.values import UNDEFINED, Value
 from shunter.match.ads import (
     Version,
     accepts,
-    edited,
     is_partitionable,
     match_each_other,
     number,
@@ -29,6 +28,7 @@ from shunter.match.claiming import (
     listed_devices,
     rounded,
 )
+from shunter.match.overlays import edited
 from shunter.match.portions import minds_claims, portions
 from shunter.match.prospect import Market, Prospect
 from shunter.match.report import Copies, Landing

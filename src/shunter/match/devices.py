@@ -9,14 +9,14 @@ from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value
 from shunter.classad.values import Value
-from shunter.match.clauses import Clause
+from shunter.match.clauses import Conjunct
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey
 
 _MAX_DEVICES = 16
 
 
-def tested_devices(clause: Clause, job: Ad) -> str:
+def tested_devices(clause: Conjunct, job: Ad) -> str:
     """`GPUs` if this is the clause that submit appends for `require_gpus`; empty for any other clause."""
     found = clause.appended and re.match(r"countMatches\(MY\.Require(\w+),", clause.text)
     return found[1] if found and f"Require{found[1]}" in job else ""

@@ -6,7 +6,8 @@ from shunter.classad.ad import Ad, line_name, value_line
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.strings import split_items
 from shunter.classad.values import is_true
-from shunter.match.ads import Derived, is_partitionable, number, resources, string, whole
+from shunter.match.ads import is_partitionable, number, resources, string, whole
+from shunter.match.overlays import Derived
 
 _LOADS = ("LoadAvg", "CondorLoadAvg", "TotalLoadAvg", "TotalCondorLoadAvg")
 _YEAR = 365 * 24 * 3600

@@ -13,7 +13,7 @@ from shunter.classad.parser import parse
 from shunter.classad.values import is_true
 from shunter.match.ads import is_partitionable, number, string
 from shunter.match.claiming import has_consumption_policy
-from shunter.match.clauses import Clause
+from shunter.match.clauses import Conjunct
 from shunter.match.drained import Drained
 from shunter.match.report import Verdict
 from shunter.match.slots import Mask, Slots
@@ -152,7 +152,7 @@ def _implied(survey: Survey, job: Ad) -> list[Tally]:
     """The schedd offers a parallel job only the slots that are dedicated to it."""
     if not _is_parallel(job):
         return []
-    return [survey.tally(Clause("job", _DEDICATED, parse(_DEDICATED), "the parallel universe"), job)]
+    return [survey.tally(Conjunct("job", _DEDICATED, parse(_DEDICATED), "the parallel universe"), job)]
 
 
 def _chance(tallies: list[Tally]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, make_line, value_line
-from shunter.classad.clauses import Clause as Examined
+from shunter.classad.clauses import Clause
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.nodes import Binary, Literal, Node, Reference, references, rewrite, unwrap, walk
 from shunter.classad.parser import parse
@@ -15,9 +15,10 @@ from shunter.classad.printer import format_value, unparse
 from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code, weigh_code
 from shunter.classad.values import Value
-from shunter.match.ads import STANDARD_RESOURCES, as_number, edited, number, whole
-from shunter.match.clauses import Clause, names_slot
+from shunter.match.ads import STANDARD_RESOURCES, as_number, number, whole
+from shunter.match.clauses import Conjunct, names_slot
 from shunter.match.devices import device_counts, device_values, tested_devices
+from shunter.match.overlays import edited
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey, Tally
 from shunter.match.wording import shortened
@@ -47,7 +48,7 @@ class Edit(NamedTuple):
 
     advice: str
     lines: dict[str, str | None]
-    clause: Clause | None = None
+    clause: Conjunct | None = None
 
 
 class Plan(NamedTuple):
@@ -67,7 +68,7 @@ def _command(attribute: str) -> str:
     return _SET_BY.get(key, f"+{attribute}")
 
 
-def replace_clause(job: Ad, clause: Clause, new: Node, advice: str) -> Edit:
+def replace_clause(job: Ad, clause: Conjunct, new: Node, advice: str) -> Edit:
     key, text = clause.within.lower(), unparse(new, old=True)
     line = job.lines.get(key)
     lines: dict[str, str | None] = {key: _rewritten[line, clause.node, new]} if line else {}
@@ -156,7 +157,7 @@ def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) ->
         yield from _rewordings(job, clause, offered)
 
 
-def _device_changes(survey: Survey, job: Ad, clause: Clause, resource: str, near: Mask) -> Iterator[Edit]:
+def _device_changes(survey: Survey, job: Ad, clause: Conjunct, resource: str, near: Mask) -> Iterator[Edit]:
     demand = f"Require{resource}"
     names = {reference.name.lower() for reference in references(job.node(demand) or Literal(True))}
     limits = [(name, limit) for name, _, limit in GPU_LIMITS if limit.lower() in names]
@@ -198,7 +199,7 @@ def _nearest(old: Value, candidates: Iterable[Value]) -> list[Value]:
     return [new for new in distinct if type(new) is type(old)] or distinct
 
 
-def _respellings(survey: Survey, job: Ad, clause: Clause, near: Mask) -> Iterator[Edit]:
+def _respellings(survey: Survey, job: Ad, clause: Conjunct, near: Mask) -> Iterator[Edit]:
     slot = survey.slots.first(near)
     for reference in islice(references(clause.node), _MAX_GUESSES):
         key = reference.name.lower()
@@ -218,7 +219,7 @@ def _replaced(node: Node, old: Reference, new: Node) -> Node:
     return rewrite(node, lambda part: new if type(part) is Reference and part == old else part)
 
 
-def _rewordings(job: Ad, clause: Clause, offered: list[Value]) -> Iterator[Edit]:
+def _rewordings(job: Ad, clause: Conjunct, offered: list[Value]) -> Iterator[Edit]:
     node, old = clause.node, shortened(clause.text)
     if type(node) is Binary and node.op in _COMPARISONS and type(bound := unwrap(node.right)) is Literal:
         op = node.op + "=" if node.op in "<>" else node.op
@@ -258,7 +259,7 @@ def _appended_without(job: Ad, clause: Node) -> Node:
     return parse(" && ".join(tests) or "true")
 
 
-def resizings(job: Ad, slot: Ad, refusal: Examined) -> Iterator[Plan]:
+def resizings(job: Ad, slot: Ad, refusal: Clause) -> Iterator[Plan]:
     """For a dynamic slot that refuses the job: requests that would make a different slot."""
     for culprit in refusal.culprits():
         names = {reference.name.lower() for reference in references(culprit.node)}

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
-from shunter.match.ads import Version, edited, number, string, version_of
+from shunter.match.ads import Version, number, string, version_of
+from shunter.match.overlays import edited
 from shunter.match.remedies import Plan, plans, replace_clause
 from shunter.match.report import Report, ScheddAnswer, Suggestion, Verdict
 from shunter.match.slots import Slots

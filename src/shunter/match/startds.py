@@ -7,7 +7,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.values import UNDEFINED
-from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, edited, resources
+from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, resources
 from shunter.match.claiming import (
     claim_as_sized,
     differs_on_dynamic_slots,
@@ -16,6 +16,7 @@ from shunter.match.claiming import (
     tests_limits,
 )
 from shunter.match.memo import Memo
+from shunter.match.overlays import edited
 from shunter.match.portions import Amounts, has_usual_limits
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey, Tally

@@ -14,7 +14,7 @@ from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.operators import truth
 from shunter.classad.values import ERROR, UNDEFINED, Value
 from shunter.match.ads import RESOURCE_LIMITS
-from shunter.match.clauses import ORDERINGS, Clause, split, threshold, thresholds, unsplit
+from shunter.match.clauses import ORDERINGS, Conjunct, split, threshold, thresholds, unsplit
 from shunter.match.memo import Memo
 from shunter.match.slots import Mask, Slots, mask_of
 from shunter.transform.watch import Watch
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 class Tally(NamedTuple):
     """`among` are the slots that the clause applies to, and `blocks` those where it does not hold."""
 
-    clause: Clause
+    clause: Conjunct
     among: Mask
     blocks: Mask
     outcome: Outcome
@@ -64,7 +64,7 @@ class Survey:
             lambda key: earlier is not None and earlier.slots.column(key) == slots.column(key), len
         )
         self.context = context
-        self._splits: Memo[list[Clause]] = Memo(_JOBS_REMEMBERED)
+        self._splits: Memo[list[Conjunct]] = Memo(_JOBS_REMEMBERED)
         weight = _JOBS_REMEMBERED * len(slots.ads)
         self._job_tests = Cache[str, list[_Test]](
             lambda _: [], lambda text: weight + 40 * len(text), 64 << 20
@@ -83,7 +83,7 @@ class Survey:
     def slot_side(self, job: Ad) -> list[Tally]:
         return [test.tally(clause, job) for clause, test in self._slot_tests.values()]
 
-    def tally(self, clause: Clause, job: Ad) -> Tally:
+    def tally(self, clause: Conjunct, job: Ad) -> Tally:
         if clause.side == "slot":
             return self._slot_tests[clause.text][1].tally(clause, job)
         if self._earlier:
@@ -99,9 +99,9 @@ class Survey:
         return self.slots.everyone & ~blocked(tallies)
 
 
-def _policies(slots: Slots, policy: str) -> list[tuple[Clause, Mask]]:
+def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
     """Each clause of the slots' policies, with the slots that have it."""
-    found: dict[str, tuple[Clause, Mask]] = {}
+    found: dict[str, tuple[Conjunct, Mask]] = {}
     rest = slots.everyone
     for splitter in (
         lambda slot: split(slot, policy, "slot"),
@@ -119,8 +119,8 @@ def _policies(slots: Slots, policy: str) -> list[tuple[Clause, Mask]]:
 
 
 def _commonest(
-    slots: Slots, splitter: Callable[[Ad], list[Clause]], among: Mask
-) -> Iterator[tuple[list[Clause], Mask]]:
+    slots: Slots, splitter: Callable[[Ad], list[Conjunct]], among: Mask
+) -> Iterator[tuple[list[Conjunct], Mask]]:
     def texts_of(slot: Ad) -> tuple[str, ...]:
         return tuple(clause.text for clause in splitter(slot))
 
@@ -133,14 +133,14 @@ def _commonest(
 class _Test:
     """One clause on a set of slots, for any job."""
 
-    def __init__(self, survey: Survey, clause: Clause, among: Mask) -> None:
+    def __init__(self, survey: Survey, clause: Conjunct, among: Mask) -> None:
         self._slots, self._context = survey.slots, survey.context
         self._clause, self._among = clause, among
         self._expression = compile_expression(clause.node)
         self._bounds = {each.op: compile_expression(each.bound) for each in thresholds(clause)}
         self._outcomes: Memo[Outcome] = Memo(_JOBS_REMEMBERED)
 
-    def tally(self, clause: Clause, job: Ad) -> Tally:
+    def tally(self, clause: Conjunct, job: Ad) -> Tally:
         outcome = self._outcomes.result(job, self._run)
         return Tally(clause, self._among, self._among & ~outcome.true, outcome)
 

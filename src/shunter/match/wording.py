@@ -6,15 +6,14 @@ from itertools import islice
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_text
-from shunter.classad.clauses import Clause as Examined
-from shunter.classad.clauses import examine
+from shunter.classad.clauses import Clause, examine
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.nodes import Literal, references
 from shunter.classad.printer import format_value
 from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.match.ads import as_number, string
-from shunter.match.clauses import Clause, names_slot, threshold
+from shunter.match.clauses import Conjunct, names_slot, threshold
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.report import Row
 from shunter.match.slots import Mask
@@ -28,15 +27,15 @@ _VALUE_WIDTH = 80
 _CLAUSE_WIDTH = 200
 
 
-def shortened(text: str, width: int = _CLAUSE_WIDTH) -> str:
-    return clipped(text, width)
+def shortened(clause: str) -> str:
+    return clipped(clause, _CLAUSE_WIDTH)
 
 
 def slot_name(slot: Ad) -> str:
     return string(slot, "name") or string(slot, "machine") or "an unnamed slot"
 
 
-def cited(clause: Clause, owner: str = "the slot's") -> str:
+def cited(clause: Conjunct, owner: str = "the slot's") -> str:
     text = f"`{shortened(clause.text)}`"
     if clause.appended:
         return f"{text}, which submit appended,"
@@ -47,17 +46,17 @@ def cited(clause: Clause, owner: str = "the slot's") -> str:
     return text if clause.within == "Requirements" else f"{text} (from {clause.within})"
 
 
-def failures(examined: Examined) -> str:
+def failures(examined: Clause) -> str:
     """The simplest clauses that fail on one slot, each with what it read."""
     parts = []
     for culprit in list(examined.culprits())[:_VALUES_SHOWN]:
         readings = [
-            shortened(str(reading), _VALUE_WIDTH)
+            clipped(str(reading), _VALUE_WIDTH)
             for reading in culprit.readings[:_NAMES_SHOWN]
             if not is_private(reading.name.lower().rpartition(".")[2])
         ]
         said = (
-            f"`{shortened(culprit.text)}` is {shortened(format_value(culprit.value, old=True), _VALUE_WIDTH)}"
+            f"`{shortened(culprit.text)}` is {clipped(format_value(culprit.value, old=True), _VALUE_WIDTH)}"
         )
         details = culprit.failure or ", ".join(
             reading for reading in readings if reading != said.replace("`", "")
@@ -123,7 +122,7 @@ class Narrator:
             if name in job:
                 facts.append(self._job_value(job, name.lower(), among))
             elif found := device_values(self._survey, resource, name, among):
-                texts = [shortened(format_value(each, old=True), _VALUE_WIDTH) for each in found]
+                texts = [clipped(format_value(each, old=True), _VALUE_WIDTH) for each in found]
                 if len(texts) > _VALUES_SHOWN:
                     texts[1:-1] = ["..."]
                 facts.append(f"the {resource} have {name} {', '.join(texts)}")
@@ -138,7 +137,7 @@ class Narrator:
         is_plain = found == attribute_or_error(job, key, None, context) and as_number(found) is not None
         shown = format_value(found, old=True) if is_plain else job.text(key) or ""
         owner = "" if key.startswith("request") else "the job's "
-        return f"{owner}{name} is {shortened(shown, _VALUE_WIDTH)}"
+        return f"{owner}{name} is {clipped(shown, _VALUE_WIDTH)}"
 
     def _summarise(self, question: tuple[str, Mask, str]) -> str:
         """`direction` is `>` if the clause wants a large value, and `<` if a small one."""
@@ -158,9 +157,9 @@ class Narrator:
         if len(numbers) == len(lines) > _VALUES_SHOWN:
             return f"{name} is from {min(numbers)} to {max(numbers)}{rest}"
         if len(lines) == 1:
-            return f"{name} is {shortened(line_text(lines[0]), _VALUE_WIDTH)}{rest}"
+            return f"{name} is {clipped(line_text(lines[0]), _VALUE_WIDTH)}{rest}"
         common = [
-            f"{shortened(line_text(line), _VALUE_WIDTH)} on {count:,}"
+            f"{clipped(line_text(line), _VALUE_WIDTH)} on {count:,}"
             for line, count in counts.most_common(_VALUES_SHOWN)
             if line
         ]

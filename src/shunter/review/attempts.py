@@ -13,10 +13,11 @@ from shunter.classad.nodes import Literal as Constant
 from shunter.classad.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, is_true
 from shunter.diagnostics import Finding, Span
+from shunter.match.comparisons import IDENTITY_FOR
 from shunter.phrases import clipped
 from shunter.routing.route import Route
 from shunter.routing.router import Router
-from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at
+from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run
 from shunter.transform.trace import Trace
@@ -24,7 +25,6 @@ from shunter.transform.trace import Trace
 Verdict = Literal["taken", "matches", "missed", "dropped"]
 
 _TEST_OVERHEAD = 400
-_IDENTITY_TESTS = {"==": "=?=", "!=": "=!="}
 
 
 class Test(NamedTuple):
@@ -74,7 +74,7 @@ class Attempts:
     def __init__(self, router: Router) -> None:
         self.router = router
         routes = {route.name.lower(): route for route in router.routes}
-        listed = {name.lower(): name for name in router.config.names(ROUTE_NAMES)}
+        listed = {name.lower(): name for name in listed_routes(router.config)}
         self._listed = [(routes[key].name if key in routes else name) for key, name in listed.items()]
         self._routes = {route.name: route for route in router.routes}
         self._recalls = Cache(self._recall, lambda _: 0)
@@ -180,10 +180,10 @@ def _remark(clause: Clause) -> str:
         return clause.failure
     if (
         type(node) is Binary
-        and node.op in _IDENTITY_TESTS
+        and node.op in IDENTITY_FOR
         and Constant(UNDEFINED) in map(unwrap, node.children())
     ):
-        return f"`{node.op} undefined` is never true; write `{_IDENTITY_TESTS[node.op]}`"
+        return f"`{node.op} undefined` is never true; write `{IDENTITY_FOR[node.op]}`"
     if any(each.name.lower().startswith("target.") and not each.owner for each in clause.readings):
         return "" if clause.value is ERROR else "nothing is in `TARGET.` here"
     return ""

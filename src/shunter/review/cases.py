@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, key_of, make_line, value_line
 from shunter.classad.adsource import Source
 from shunter.classad.damage import likely_remedy
-from shunter.classad.lines import expression_pair, node_pair, require_name, require_string
+from shunter.classad.lines import expression_pair, require_name, require_string
 from shunter.classad.nodes import ListNode, Literal, Node
 from shunter.classad.parser import ParseError
 from shunter.config.files import read_source
@@ -151,7 +151,10 @@ class _Table:
                     expressions.add(name.lower())
                     ad.lines.update([expression_pair(require_name(name), value["expr"], old=True)])
                 else:
-                    ad.lines.update([node_pair(require_name(name), _constant(value))])
+                    name, node = require_name(name), _constant(value)
+                    ad.lines[key_of(name)] = (
+                        value_line(name, node.value) if type(node) is Literal else make_line(name, node)
+                    )
             except ParseError as error:
                 raise self.error(name, f"attribute `{name}`: {error.message}", error.help) from None
         return ad, expressions

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
-from shunter.diagnostics import Span
 from shunter.review.blame import Cause
+from shunter.review.settings import Setting
 
 Kind = Literal["route", "attribute", "directive"]
 
@@ -45,16 +45,6 @@ class Difference(NamedTuple):
     def others(self) -> int:
         """The jobs with other values than the examples'."""
         return self.jobs - sum(example.jobs for example in self.examples)
-
-
-class Setting(NamedTuple):
-    """A changed setting of these `routes` or, with none, of the router. None is unset."""
-
-    name: str
-    old: str | None
-    new: str | None
-    span: Span | None
-    routes: list[str]
 
 
 class Comparison(NamedTuple):

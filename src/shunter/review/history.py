@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, line_name, line_node, line_text
 from shunter.classad.nodes import references
+from shunter.classad.plain import is_whole_number, plain_string
 from shunter.diagnostics import Span
 from shunter.routing.route import Route
 from shunter.routing.router import Router
@@ -24,6 +25,7 @@ Guard = Arm | Condition
 
 _MAX_DEPTH = 8
 _BY_THE_ROUTER: tuple[Origin, Span | None, str] = "router", None, ""
+_LONGEST_WORDY_STRING = 200
 _WORD = re.compile(r"\w+")
 # The attributes that the router writes from a route's settings.
 _SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
@@ -122,18 +124,14 @@ class History:
         end, seen = len(self.events), set[int]()
         step = self._last_write(key, end)
         found = [] if step is None else self._inputs(step, key, seen, _MAX_DEPTH)
-        line = self.line_before(key)
-        names = {each.name.lower(): each.name for each in references(line_node(line))} if line else {}
+        names = _named_in(self.line_before(key))
         late = [self._attribute(other, name, end, seen, _MAX_DEPTH) for other, name in names.items()]
         shown = {each[:5] for each in found}
         return found + [each for each in late if each[:5] not in shown]
 
     def may_rest_on_site(self, key: str) -> bool:
         """False if no `inputs` are the site's, tests aside. That is quicker to tell than to list them."""
-        line, fed = self.line_before(key), self._fed_by_site
-        return key in fed or bool(
-            line and any(each.name.lower() in fed for each in references(line_node(line)))
-        )
+        return not self._fed_by_site.isdisjoint([key, *_named_in(self.line_before(key))])
 
     @cached_property
     def _fed_by_site(self) -> set[str]:
@@ -268,8 +266,10 @@ class History:
         subject = event.subject
         assert subject
         yield subject.value.text if isinstance(subject, statements.Write) else subject.source.text
-        yield from (value or self.config.raw(name) or "" for name, value in event.variables_read.items())
-        yield from (line_text(line) for other, line in event.read.items() if line and other != key)
+        texts = [value or self.config.raw(name) or "" for name, value in event.variables_read.items()]
+        texts += [line_text(line) for other, line in event.read.items() if line and other != key]
+        # Such as a job's environment.
+        yield from (text for text in texts if len(text) < _LONGEST_WORDY_STRING or plain_string(text) is None)
 
     def _attribute(self, key: str, name: str, before: int, seen: set[int], depth: int) -> Input:
         step = self._last_write(key, before)
@@ -328,6 +328,13 @@ def _guarded(transform: Transform) -> list[tuple[Statement, tuple[Guard, ...]]]:
                 arms = statement.arms
                 pending += [(arm.body, (*guards, *arms[: at + 1])) for at, arm in enumerate(arms)]
     return found
+
+
+def _named_in(line: str | None) -> dict[str, str]:
+    """The spellings of the attributes that the line refers to, by key."""
+    if line is None or is_whole_number(text := line_text(line)) or plain_string(text) is not None:
+        return {}
+    return {each.name.lower(): each.name for each in references(line_node(line))}
 
 
 def _targets(statement: Statement) -> tuple[str | None, str | None]:

@@ -10,6 +10,7 @@ from shunter.batch.directives import directives_of
 from shunter.classad.ad import Ad, line_name, line_node, line_text
 from shunter.classad.newform import format_ad
 from shunter.classad.nodes import Literal, references
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.private import is_private
 from shunter.classad.values import UNDEFINED
 from shunter.jobs import Job
@@ -62,9 +63,11 @@ def _expectation(router: Router, job: Ad, outcome: Outcome) -> Expectation:
     lines = [bare_directive(str(each)) for each in directives_of(ad, context) or ()]
     clock = context.clock
     context.clock = lambda: clock() + _LATER
-    later = route_alike(router, job).ad or Ad()
-    later_lines = {bare_directive(str(each)) for each in directives_of(later, context) or ()}
-    context.clock = clock
+    try:
+        later = route_alike(router, job).ad or Ad()
+        later_lines = {bare_directive(str(each)) for each in directives_of(later, context) or ()}
+    finally:
+        context.clock = clock
     values, expressions, absent = Ad(), Ad(), []
     for change in explain_alike(router, job, outcome).changes:
         key = change.attribute.lower()
@@ -133,7 +136,7 @@ def _assignments(table: str, lines: Iterable[str]) -> Iterator[str]:
         # In lower case it would be taken for a misplaced key of the case.
         name = name.capitalize() if name in EXPECTATIONS else name
         value = _constant(line) or f"{{ expr = {_quoted(line_text(line))} }}"
-        yield f"{table}.{name if name.isascii() and name.isidentifier() else _quoted(name)} = {value}"
+        yield f"{table}.{name if is_attribute_name(name) else _quoted(name)} = {value}"
 
 
 def _constant(line: str) -> str | None:

@@ -7,29 +7,39 @@ from typing import NamedTuple
 
 from shunter.classad.printer import unparse
 from shunter.diagnostics import Span
-from shunter.review.differences import Setting
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.stock import is_stock
 from shunter.transform.statements import Assignment, walk
 
 # What a route's limits fall back on.
-_DEFAULTS = {
+DEFAULT_LIMITS = {
     "MaxJobs": "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE",
     "MaxIdleJobs": "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE",
 }
+SCHEDD_SETTINGS = [
+    f"JOB_ROUTER_SCHEDD{number}_{part}"
+    for number in (1, 2)
+    for part in ("NAME", "POOL", "SPOOL", "JOB_QUEUE_LOG", "ADDRESS_FILE")
+]
 _OF_THE_ROUTER = (
     "JOB_ROUTER_MAX_JOBS",
     "JOB_ROUTER_POLLING_PERIOD",
     "JOB_ROUTER_RELEASE_ON_HOLD",
     "JOB_ROUTER_SEND_ROUTE_IDTOKENS",
     "JOB_ROUTER_CREATE_IDTOKEN_NAMES",
-    *(
-        f"JOB_ROUTER_SCHEDD{number}_{part}"
-        for number in (1, 2)
-        for part in ("NAME", "POOL", "SPOOL", "JOB_QUEUE_LOG", "ADDRESS_FILE")
-    ),
+    *SCHEDD_SETTINGS,
 )
+
+
+class Setting(NamedTuple):
+    """A changed setting of these `routes` or, with none, of the router. None is unset."""
+
+    name: str
+    old: str | None
+    new: str | None
+    span: Span | None
+    routes: list[str]
 
 
 class _Value(NamedTuple):
@@ -92,5 +102,5 @@ def _place(router: Router, route: Route, name: str) -> Span | None:
     statements = walk(route.transform.statements)
     own = [s.span for s in statements if isinstance(s, Assignment) and s.name.text.lower() == name.lower()]
     config = router.config
-    span = own[-1] if own else config.value_span(name) or config.value_span(_DEFAULTS.get(name, name))
+    span = own[-1] if own else config.value_span(name) or config.value_span(DEFAULT_LIMITS.get(name, name))
     return None if span is None or is_stock(span) else span

@@ -17,14 +17,13 @@ from shunter.classad.nodes import (
 )
 from shunter.diagnostics import Finding
 from shunter.lint.edits import replaced
-from shunter.lint.expressions import COMPARISONS, IDENTITIES, Template, is_undefined
+from shunter.lint.expressions import Template, is_undefined
 from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.steps import Step
+from shunter.match.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
-
-_IDENTITY = {"==": "=?=", "!=": "=!="}
 
 
 def undefined_comparisons(site: Site) -> Iterator[Finding]:
@@ -32,8 +31,8 @@ def undefined_comparisons(site: Site) -> Iterator[Finding]:
     values += [Template(each.value) for each in site.definitions if each.name.upper() == SOURCE_CONSTRAINT]
     for value in values:
         for node in value.nodes:
-            if type(node) is Binary and node.op in _IDENTITY and any(map(is_undefined, node.children())):
-                operator, meant = value.operator_of(node), _IDENTITY[node.op]
+            if type(node) is Binary and node.op in IDENTITY_FOR and any(map(is_undefined, node.children())):
+                operator, meant = value.operator_of(node), IDENTITY_FOR[node.op]
                 yield Finding(
                     "compare-undefined",
                     "warning",

@@ -18,6 +18,7 @@ from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
 from shunter.lint.vocabulary import STOCK_VARIABLES
 from shunter.lint.wording import listing
+from shunter.review.settings import SCHEDD_SETTINGS
 from shunter.routing.table import (
     OLD_SETTINGS,
     POST_NAMES,
@@ -43,11 +44,7 @@ _ROUTER_SETTINGS = (
     *_LISTS,
     *OLD_SETTINGS,
     *(_PREFIX + name for name in _SUFFIXES.split()),
-    *(
-        f"{_PREFIX}SCHEDD{number}_{name}"
-        for number in (1, 2)
-        for name in ("NAME", "POOL", "SPOOL", "ADDRESS_FILE", "JOB_QUEUE_LOG")
-    ),
+    *SCHEDD_SETTINGS,
 )
 _CE_SETTINGS = (
     "CONDORCE_MAX_JOBS",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
+from shunter.classad.plain import plain_string
 from shunter.config.macros import Macro
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix
@@ -79,8 +80,8 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
     value, text = step.value.constant, step.value.source.text
     pastes = [(each.value, use.macro) for each in readers for use in each.uses if use.key == variable]
     is_quoted = any(macro and template.is_quoted(macro) for template, macro in pastes)
-    if is_quoted and text.startswith('"') and text.count('"') == 2 and text.endswith('"'):
-        line = f"{name} = {text[1:-1]}"
+    if is_quoted and (word := plain_string(text)) is not None:
+        line = f"{name} = {word}"
     elif value is not None or not readers or variable == "default_pilot_job_env":
         line = f"{name} = {text}"
     else:

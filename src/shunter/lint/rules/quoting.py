@@ -8,11 +8,12 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity
 from shunter.lint import harm
 from shunter.lint.edits import quoted, replaced, wrapped
-from shunter.lint.expressions import ARITHMETIC, COMPARISONS, IDENTITIES, Template
+from shunter.lint.expressions import ARITHMETIC, Template
 from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
 from shunter.lint.steps import ATTRIBUTE, SETTERS, Step
 from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS
+from shunter.match.comparisons import COMPARISONS, IDENTITIES
 
 _WORDS = re.compile(r"[A-Za-z][\w.-]*")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)

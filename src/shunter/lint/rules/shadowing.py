@@ -7,9 +7,8 @@ from shunter.lint.implication import Cover, Term, term_implies, terms_of
 from shunter.lint.site import Site
 from shunter.lint.steps import CHOICE
 from shunter.lint.wording import listing
+from shunter.review.settings import DEFAULT_LIMITS
 from shunter.routing.route import Route
-
-_LIMITS = ("JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE", "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE")
 
 
 def _terms(route: Route) -> list[Term]:
@@ -65,6 +64,9 @@ def _shadowed(site: Site, route: Route, terms: list[Term], owners: list[Route]) 
 
 def _has_own_limit(site: Site, route: Route) -> bool:
     """A site that chose a limit expects the route to fill up."""
-    if any(site.flow.writers(key, route.transform) for key in ("maxjobs", "maxidlejobs")):
+    if any(site.flow.writers(key, route.transform) for key in map(str.lower, DEFAULT_LIMITS)):
         return True
-    return any((found := site.config.definition(name)) and found.span not in site.stock for name in _LIMITS)
+    return any(
+        (found := site.config.definition(name)) and found.span not in site.stock
+        for name in DEFAULT_LIMITS.values()
+    )

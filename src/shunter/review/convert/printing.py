@@ -14,6 +14,7 @@ WIDTH = 100
 INDENT = "  "
 _STRING = r'"(?:\\"(?=.)|[^"])*+"'
 _ESCAPED_STRING = r'"(?:\\.|[^"\\])*+"'
+_NEEDS_NO_ESCAPE = re.compile(r"[ !#-\[\]-~]*")
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
 _DEEPEST_INDENT = 8
 # Where a line may end, best first.
@@ -60,6 +61,9 @@ def read_back(node: Node, *, old: bool) -> list[str] | None:
             return Binary("||", part.left, Parenthesized(part.right))
         return part
 
+    strings = strings_of(node)
+    if all(map(_NEEDS_NO_ESCAPE.fullmatch, strings)):
+        return strings
     try:
         return strings_of(parse(unparse(rewrite(node, without_elvis), old=True), old=old))
     except ParseError:

@@ -25,7 +25,7 @@ from shunter.review.convert.printing import strings_of
 from shunter.review.convert.report import Report
 from shunter.review.convert.routes import CeRouteBody, RouteBody
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
-from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, ROUTE_PREFIX, listed_at
+from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.transform.statements import Assignment, Transform
 from shunter.transform.universes import GRID
 
@@ -67,7 +67,7 @@ class OldTable:
         self._had_defaults = False
         self._used: dict[str, OldRoute] = {}
         self._hashed = HashOrder()
-        self._listed = [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
+        self._listed = listed_routes(config)
         self._settings = {name.lower(): (name, each) for name, each in _route_settings(config)}
         self._read_entries()
         self._read_settings()

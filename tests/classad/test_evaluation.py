@@ -141,3 +141,10 @@ def test_folding_constants_changes_no_value():
         ), text
         compared += 1
     assert compared > 1500
+
+
+def test_unparse_of_expressions_that_differ_only_in_their_values():
+    for number in range(1, 300):
+        ad = read_ad(f'x = Disk_{number} =?= "run {number}" && Load < {number}.5')
+        expected = f'Disk_{number} is "run {number}" && Load < {number + 0.5:.15E}'
+        assert value_of("unparse(x)", ad) == expected

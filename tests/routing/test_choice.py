@@ -130,6 +130,18 @@ def test_a_broken_configuration_loads_as_in_htcondor_with_an_error(bodies, setti
     assert taken(router) == route
 
 
+@pytest.mark.parametrize(
+    ("setting", "help"),
+    [
+        ("JOB_ROUTER_ROUTE_NAMES = A # main", "starts no comment"),
+        ("JOB_ROUTER_ROUTE_NAMES = A; A", "remove the `;`"),
+        ('JOB_ROUTER_CLASSAD_USER_MAP_NAMES = "groups"', "quotes in a list"),
+    ],
+)
+def test_a_slip_in_a_list_of_names_is_named(setting, help):
+    assert help in site(setting, A="x = 1").findings[0].help
+
+
 def test_leftover_entries_beside_a_working_route_are_only_a_warning():
     router = site('JOB_ROUTER_ENTRIES = [ name = "Old" ]', A="x = 1").refuse_if_broken()
     assert [(finding.rule, finding.severity) for finding in router.findings] == [("old-syntax", "warning")]

@@ -12,7 +12,8 @@ SETTINGS = 'WRAPPED = <$(MY.s)>\nQ_7 = 70\nQ_ab = 80\nQUOTE = "'
 PRELUDE = "EVALMACRO v s\nEVALMACRO w n\nlate = $(MY.n)"
 MACROS = """
     $(MY.s) $(MY.n) $(my.N:3) $(v) $(w) $(late) $(WRAPPED) $(Q_$(MY.n)) $(Q_$(v):1) $(QUOTE)
-    $INT(w) $INT(MY.n,%x) $Fn(MY.s) $EVAL(n) $(DOLLAR)
+    $INT(w) $INT(MY.n,%x) $Fn(MY.s) $EVAL(n) $EVAL(s) $Fq(v) $SUBSTR(MY.s,1) $(unset:$INT(w))
+    $(DOLLAR) $(MY.e)
 """
 PLACES = r"""
     @ | "@" | "a@b@" | "{@}" | "\@" | "\1@" | "@\" | '@' | -@ | 1 -@ | 1@ | 0@ | @0 | @.5 | @x1 | 1e@ | 1e-@
@@ -38,7 +39,7 @@ def test_filled_forms_equal_traced_statements(monkeypatch, keyword):
             n, s = number, f'"t {number}"' if number < 45 else f'"{number}"'
             if number > 47:
                 n, s = dice.choice([n, *odd]), dice.choice([s, *odd])
-            ad = job(f"{dice.choice('nnnm') if number > 47 else 'n'} = {n}\ns = {s}")
+            ad = job(f'{dice.choice("nnnm") if number > 47 else "n"} = {n}\ns = {s}\ne = (n ?: "0")')
             fast = router.route(ad)
             if number > 40:
                 slow = router.route(ad, Trace())
@@ -53,6 +54,7 @@ def test_filled_forms_equal_traced_statements(monkeypatch, keyword):
     ("statement", "expected"),
     [
         ('SET r strcat("/$(MY.s)/",  $(MY.n))', 'strcat("/a b/",500)'),
+        ('SET r $(MY.e) || "$Fn(MY.s)" > $INT(w)', '(n) || "a b" > 500'),
         ('SET r "$(WRAPPED)"', '"<a b>"'),
         ('EVALSET r size("$(v)") + $(w)', "503"),
         ("EVALMACRO x $(MY.n) > $(Q_7)\nif $(x)\nSET r $(late)\nendif", "500"),
@@ -61,14 +63,14 @@ def test_filled_forms_equal_traced_statements(monkeypatch, keyword):
 def test_a_paste_of_unique_values_is_not_expanded_for_every_job(monkeypatch, statement, expected):
     router = transform_router(f"{PRELUDE}\n{statement}", SETTINGS)
     for number in range(100, 400):
-        router.route(job(f'n = {number}\ns = "t {number}"'))
+        router.route(job(f'e = (n)\nn = {number}\ns = "t {number}"'))
     monkeypatch.setattr(writes, "expanded", None)
-    assert router.route(job('n = 500\ns = "a b"')).ad.text("r") == expected
+    assert router.route(job('e = (n)\nn = 500\ns = "a b"')).ad.text("r") == expected
 
 
 def test_large_unique_values_are_soon_found_to_be_so(monkeypatch):
     router = transform_router('SET r "<$(MY.s)>"')
-    for number in range(20):
+    for number in range(40):
         router.route(job(f's = "{number}{" x" * 30_000}"'))
     monkeypatch.setattr(writes, "expanded", None)
     assert router.route(job('s = "a b"')).ad.text("r") == '"<a b>"'

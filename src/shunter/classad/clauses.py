@@ -11,7 +11,7 @@ from shunter.classad.compiler import compile_expression
 from shunter.classad.context import DEFAULT, Context
 from shunter.classad.evaluation import EvaluationError, evaluate
 from shunter.classad.limits import MAX_STEPS
-from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, references, unwrap
+from shunter.classad.nodes import Binary, Node, Reference, operands, references, unwrap
 from shunter.classad.printer import format_value, unparse
 from shunter.classad.scope import Expression, weigh_code
 from shunter.classad.values import ERROR, Value, is_true
@@ -21,8 +21,24 @@ _MAX_DEPTH = 12
 # Once all the evaluations together have taken this many steps, further clauses and readings are left out.
 _ALLOWANCE = 20 * MAX_STEPS
 
-_compiled = Cache[tuple[Node, bool], Expression](
-    lambda key: compile_expression(key[0], detached=key[1]), lambda key: weigh_code(unparse(key[0]))
+
+class _Compilation:
+    """A cache key. Nodes compare by printing their trees, so it goes by which node it holds."""
+
+    __slots__ = ("detached", "node")
+
+    def __init__(self, node: Node, detached: bool) -> None:
+        self.node, self.detached = node, detached
+
+    def __hash__(self) -> int:
+        return id(self.node)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Compilation and self.node is other.node and self.detached == other.detached
+
+
+_compiled = Cache[_Compilation, Expression](
+    lambda key: compile_expression(key.node, detached=key.detached), lambda key: weigh_code(unparse(key.node))
 )
 
 
@@ -30,13 +46,11 @@ class Reading(NamedTuple):
     """An attribute that a clause names. `name` is as written, such as `TARGET.Memory`.
 
     `owner` is "my" or "target", for the ad given to `examine` that has it, or empty if neither has.
-    `expression` is its text in that ad, unless that is just the value.
     """
 
     name: str
     owner: str
     value: Value
-    expression: str
 
     def __str__(self) -> str:
         return f"{self.name} is {format_value(self.value, old=True)}"
@@ -125,9 +139,8 @@ class _Examiner:
     def _read(self, reference: Reference, side: str) -> Reading:
         name = unparse(reference, old=True)
         if (side, name) not in self._readings:
-            owner, held = self._find(reference, side)
-            expression = "" if held is None or type(held) is Literal else unparse(held, old=True)
-            self._readings[side, name] = Reading(name, owner, self._evaluate(reference, side)[0], expression)
+            owner, value = self._find(reference, side)[0], self._evaluate(reference, side)[0]
+            self._readings[side, name] = Reading(name, owner, value)
         return self._readings[side, name]
 
     def _find(self, reference: Reference, side: str) -> tuple[str, Node | None]:
@@ -141,7 +154,7 @@ class _Examiner:
     def _evaluate(self, node: Node, side: str, detached: bool = False) -> tuple[Value, str]:
         my, target = self._ads[side], self._ads[_other(side)]
         try:
-            return evaluate(_compiled[node, detached], my, target, self._context), ""
+            return evaluate(_compiled[_Compilation(node, detached)], my, target, self._context), ""
         except EvaluationError as error:
             return ERROR, error.message
         finally:

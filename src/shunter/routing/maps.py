@@ -1,7 +1,8 @@
 """The settings that ClassAd functions depend on: above all, the map files that `userMap()` reads."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from shunter.classad.context import Context
@@ -16,9 +17,22 @@ if TYPE_CHECKING:
 
 
 def context_for(config: Config, findings: list[Finding], clock: Callable[[], float] = time.time) -> Context:
-    names = config.names(f"{config.subsystem}_CLASSAD_USER_MAP_NAMES")
+    setting = f"{config.subsystem}_CLASSAD_USER_MAP_NAMES"
+    names = config.names(setting)
     maps = {name: found for name in names if (found := _load_map(name, config, findings))}
+    findings += islice(_slips(config, setting, [name for name in names if name not in maps]), 1)
     return Context(maps, clock, user_home=config.boolean("CLASSAD_ENABLE_USER_HOME", True))
+
+
+def _slips(config: Config, setting: str, unloaded: list[str]) -> Iterator[Finding]:
+    """Names that stand for no map because of how the list is written."""
+    for name in unloaded:
+        if not name.isidentifier():
+            from shunter.config.slips import listed_name_help
+
+            if help := listed_name_help(config.get(setting), name, ""):
+                message = f"map {name} is listed, but not defined"
+                yield Finding("unreadable-map", "warning", message, config.value_span(setting), help=help)
 
 
 def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | None":

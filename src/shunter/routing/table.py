@@ -34,6 +34,11 @@ def build_table(config: Config, context: Context, findings: list[Finding]) -> Ro
     return _Builder(config, context, findings).build()
 
 
+def listed_routes(config: Config) -> list[str]:
+    """HTCondor passes over `NAMES`, whose definition would be the list itself."""
+    return [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
+
+
 def listed_at(config: Config, setting: str, name: str) -> Span | None:
     """Where `name` stands in the list `setting`."""
     source = config.source(setting)
@@ -56,7 +61,7 @@ class _Builder:
         config = self._config
         constraint = self._source_constraint()
         pre, post = list(self._transforms(PRE_NAMES)), list(self._transforms(POST_NAMES))
-        names = [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
+        names = listed_routes(config)
         spellings = {name.lower(): name for name in names}
         routes = {key: self._route(name) for key, name in spellings.items()}
         order = [route for name in names if (route := routes[name.lower()])]
@@ -105,13 +110,15 @@ class _Builder:
         return transform
 
     def _undefined(self, kind: str, setting: str, prefix: str, name: str) -> Finding:
+        from shunter.config.slips import listed_name_help
+
         state = "empty" if self._config.definition(prefix + name) else "not defined"
         return Finding(
             "listed-undefined",
             "error",
             f"{kind} {name} is listed, but {prefix}{name} is {state}",
             listed_at(self._config, setting, name),
-            help="define it, or take it off the list",
+            help=listed_name_help(self._config.get(setting), name, "define it, or take it off the list"),
         )
 
     def _transforms(self, setting: str) -> Iterator[Transform]:
@@ -137,7 +144,7 @@ class _Builder:
             rehearse(transform, self._rehearsal())
         except TransformError as error:
             if error.rule == "macro-cycle":
-                self._findings.append(error.finding(error.rule))
+                self._findings.append(error.finding())
 
     def _rehearsal(self) -> Run:
         return Run(Ad(), self._config, self._context)

@@ -8,11 +8,11 @@ from shunter.config.conditions import condition_holds
 from shunter.config.files import read_include
 from shunter.config.limits import MAX_INCLUDE_DEPTH
 from shunter.config.text import SourceText
-from shunter.diagnostics import ShunterError
+from shunter.diagnostics import Finding, ShunterError
 from shunter.transform.condition import Condition
 from shunter.transform.jobtext import reveal
 from shunter.transform.moves import MoveMatching, MoveOne
-from shunter.transform.parser import parse_transform
+from shunter.transform.parser import parse_transform, use_refused
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import (
@@ -197,7 +197,7 @@ class _Message(Step):
     def run(self, run: Run) -> None:
         line = self.statement.line
         if line.kind == "use":
-            raise TransformError("`use` does not work in a transform", line.text.span(), "move it outside")
+            raise _as_error(use_refused(line))
         text = reveal(expanded(line.value, run))
         if line.kind == "error":
             raise TransformError(text or "`error` was reached", self.statement.span)
@@ -215,9 +215,12 @@ class _Fail(Step):
         self.statement = statement
 
     def run(self, run: Run) -> None:
-        finding = self.statement.finding
-        raise TransformError(finding.message, finding.span, finding.help)
+        raise _as_error(self.statement.finding)
 
     def rehearse(self, run: Run) -> None:
         if self.statement.fails_rehearsal:
             self.run(run)
+
+
+def _as_error(finding: Finding) -> TransformError:
+    return TransformError(finding.message, finding.span, finding.help)

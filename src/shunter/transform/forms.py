@@ -6,29 +6,40 @@ A blank is a whole number or part of a string, so what fills it is data. Other p
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Generic, NoReturn, TypeVar
 
 from shunter.classad.ad import ExactLine, line_text, make_line
 from shunter.classad.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
 from shunter.classad.plain import is_whole_number, plain_string
-from shunter.config.macros import MacroScope, expand
+from shunter.config.macros import MacroScope, expand, find_macros
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import MARK, Formula, conceal, parse_statement_value, revealed_whole
+from shunter.transform.jobtext import (
+    MARK,
+    Formula,
+    is_harmless,
+    parse_statement_value,
+    reveal,
+    revealed_whole,
+)
 from shunter.transform.run import Run
 from shunter.transform.statements import Write
 
 T = TypeVar("T")
+# Gives a job's text for one blank, or None if it has none that fits.
+_Reader = Callable[[Run], str | None]
 # From the texts for the blanks to what the statement needs.
 _Filler = Callable[[list[str]], T]
 
-# Followed by a blank's number, this parses both inside and outside quotes.
+# A blank is a mark and two digits. The first mark can be no part of a macro's name; the second parses.
+_UNPARSED = "\ufdd2"
 _STAND_IN = "1618033988749"
 _STAND_INS = re.compile(_STAND_IN + "([0-9]{2})")
 _MAX_BLANKS = 32
 _MAX_FORM_SIZE = 4096
 # Keeps a filled form well within the limits on macros and strings.
 _MAX_FILLING_SIZE = 1 << 18
-_ATTEMPTS = 6
+_ATTEMPTS = 16
 
 
 class _NoFormError(ShunterError):
@@ -39,31 +50,28 @@ class _NoFormError(ShunterError):
 class _Draft(MacroScope):
     """A statement's value, as expanded for one job. Raises ShunterError if no form can be made of it.
 
-    A macro is known by its variable's name and its attribute's key, which is empty without `MY.`.
+    `fixed` has the other macros that were read: a variable's name and value, and an attribute's key and line.
     """
 
     __slots__ = ("_run", "blanks", "fixed", "node", "numbers", "text")
 
     def __init__(self, statement: Write, run: Run) -> None:
         self._run = run
-        self.blanks: list[tuple[str, str]] = []
-        self.fixed: list[tuple[str, str, str | None, str | None]] = []
-        self.text = self._expanded(statement.value.text)
+        self.blanks: list[_Reader] = []
+        self.fixed: list[tuple[str, str | None, str, str | None]] = []
+        self.text = self._expanded(self._without_functions(statement.value.text))
         self.node = parse_statement_value(self.text, statement.evaluates)
         self.numbers = self._blanks_outside_quotes()
 
     def lookup(self, name: str) -> str | None:
         run, name = self._run, name.lower()
-        key = name[len("my.") :] if name.startswith("my.") else ""
-        if _filling(run, name, key):
-            self.blanks.append((name, key))
-            return conceal("?") + str(len(self.blanks) - 1).zfill(2)
-        self.fixed.append((name, key, run.variables.get(name), run.ad.lines.get(key)))
-        if (value := run.lookup(name)) and MARK in value:
-            raise _NoFormError
-        return value
+        key = name.removeprefix("my.") if name.startswith("my.") else ""
+        if _macro_text(name, key, run):
+            return self._blank(partial(_macro_text, name, key))
+        self.fixed.append((name, run.variables.get(name), key, run.ad.lines.get(key)))
+        return run.lookup(name)
 
-    # Macro functions call these, and need their operands' real text.
+    # A function within another macro calls these, and needs its operand's real text.
     def evaluate(self, text: str) -> NoReturn:
         raise _NoFormError
 
@@ -73,36 +81,41 @@ class _Draft(MacroScope):
     def note_unrepeatable(self) -> NoReturn:
         raise _NoFormError
 
+    def _blank(self, read: _Reader) -> str:
+        self.blanks.append(read)
+        return f"{_UNPARSED}{len(self.blanks) - 1:02}"
+
+    def _without_functions(self, source: str) -> str:
+        for macro in reversed([macro for macro in find_macros(source) if macro.function]):
+            blank = self._blank(partial(_function_text, source[macro.start : macro.end]))
+            source = source[: macro.start] + blank + source[macro.end :]
+        return source
+
     def _expanded(self, source: str) -> str:
         text = expand(source, self)
         is_too_large = len(text) > _MAX_FORM_SIZE or len(self.blanks) > _MAX_BLANKS
         # A blank may have kept a macro from expanding; and the parser reads the string in a time.
-        if is_too_large or _STAND_IN in text or re.search(r"(?i)\$|(?:abs|rel)time", text):
+        if is_too_large or "$" in text or re.search(f"(?i){_STAND_IN}|abstime|reltime", reveal(text)):
             raise _NoFormError
-        return text.replace(conceal("?"), _STAND_IN)
+        return text.replace(_UNPARSED, _STAND_IN)
 
     def _blanks_outside_quotes(self) -> set[int]:
         """Each blank must have reached the tree whole: not in a name, a comment or a longer number."""
-        found: list[int] = []
-        numbers = set()
-        for part in walk(self.node):
-            if type(part) is Literal and type(part.value) is str:
-                found += map(int, _STAND_INS.findall(part.value))
-            elif type(part) is Literal and (whole := _STAND_INS.fullmatch(self.text, part.start, part.end)):
-                if re.match(r"[\w.]", self.text[part.end :]):
-                    raise _NoFormError
-                numbers.add(int(whole[1]))
-        if sorted([*found, *numbers]) != list(range(len(self.blanks))):
+        values = [part.value for part in walk(self.node) if type(part) is Literal]
+        quoted = _STAND_INS.findall(" ".join(value for value in values if type(value) is str))
+        words = re.findall(r"[\w.]+", reveal(self.text))
+        numbers = [str(value) for value in values if type(value) is int and str(value) in words]
+        bare = [found[1] for found in map(_STAND_INS.fullmatch, numbers) if found]
+        if sorted(map(int, quoted + bare)) != list(range(len(self.blanks))):
             raise _NoFormError
-        return numbers
+        return set(map(int, bare))
 
 
-def _filling(run: Run, name: str, key: str) -> str | None:
-    """The macro's text, if that is a whole number or a job's string that needs no escapes."""
+def _macro_text(name: str, key: str, run: Run) -> str | None:
+    """A whole number, or a job's string that needs no escapes. `key` is empty unless `name` has `MY.`."""
     value = run.variables.get(name)
     if value is not None:
-        text = revealed_whole(value)
-        return value if is_whole_number(value) else text and plain_string(f'"{text}"')
+        return value if is_whole_number(value) else _if_plain(revealed_whole(value))
     line = run.ad.lines.get(key)
     if not key or type(line) is not str:
         return None
@@ -110,23 +123,35 @@ def _filling(run: Run, name: str, key: str) -> str | None:
     return text if text.isdigit() else plain_string(text)
 
 
+def _function_text(call: str, run: Run) -> str | None:
+    try:
+        value = expand(call, run)
+    except ShunterError:
+        return None
+    return value if is_harmless(value) else _if_plain(revealed_whole(value))
+
+
+def _if_plain(text: str | None) -> str | None:
+    return text and plain_string(f'"{text}"')
+
+
 class _Form(Generic[T]):
     __slots__ = ("_blanks", "_fill", "_fixed", "_longest")
 
     def __init__(self, draft: _Draft, fill: _Filler[T]) -> None:
         self._fixed = draft.fixed
-        self._blanks = [(name, key, at in draft.numbers) for at, (name, key) in enumerate(draft.blanks)]
+        self._blanks = [(read, at in draft.numbers) for at, read in enumerate(draft.blanks)]
         self._longest = _MAX_FILLING_SIZE // max(len(draft.blanks), 1)
         self._fill = fill
 
     def filled(self, run: Run) -> T | None:
         """None if the job's macros do not fit."""
-        for name, key, value, line in self._fixed:
+        for name, value, key, line in self._fixed:
             if run.variables.get(name) != value or run.ad.lines.get(key) != line:
                 return None
         texts = []
-        for name, key, is_number in self._blanks:
-            text = _filling(run, name, key)
+        for read, is_number in self._blanks:
+            text = read(run)
             if not text or len(text) > self._longest or (is_number and not is_whole_number(text)):
                 return None
             texts.append(text)
@@ -173,6 +198,9 @@ def formula_filler(statement: Write, draft: _Draft) -> _Filler[Formula]:
     """For EVALSET and EVALMACRO. The formula is good until it is filled again."""
     # Whether EVALMACRO's result counts as job text depends on what was pasted into its strings.
     if statement.keyword == "EVALMACRO" and len(draft.numbers) < len(draft.blanks):
+        raise _NoFormError
+    # Forms are never dropped, and a job's own expression could be large once compiled.
+    if MARK in draft.text:
         raise _NoFormError
     fillings: list[str] = []
 

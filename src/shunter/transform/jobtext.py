@@ -14,7 +14,6 @@ from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.plain import plain_string
 from shunter.classad.printer import unparse
-from shunter.classad.respelling import respell
 from shunter.classad.scope import CODE_BYTES_PER_PART, weigh_code
 from shunter.config.errors import ConfigError, excerpt
 
@@ -108,28 +107,8 @@ _formulas = Cache(_new_formula, weigh_code)
 
 def set_line(name: str, text: str) -> str:
     """For SET and DEFAULT."""
-    if string := plain_string(text):
-        return value_line(name, reveal(string))
-    if name.isidentifier() and (printed := _printed_unparsed(text)):
-        return f"{name} = {printed}"
     node = parse_statement_value(text, evaluates=False)
     return value_line(name, node.value) if type(node) is Literal else make_line(name, node)
-
-
-def _printed_unparsed(text: str) -> str | None:
-    """`respell` declines comments and escapes, so where it answers, every quote opens or closes a string."""
-    if MARK in text:
-        pieces = text.split('"')
-        pieces[1::2] = map(reveal, pieces[1::2])
-        if '"' in "".join(pieces):
-            return None
-        pieces[::2] = [_CONCEALED_PATTERN.sub(_respelt_if_whole, piece) for piece in pieces[::2]]
-        text = '"'.join(pieces)
-    return None if MARK in text else respell(text, from_old=True, to_old=True)
-
-
-def _respelt_if_whole(found: re.Match[str]) -> str:
-    return respell(_revealed(found), from_old=True, to_old=True) or found[0]
 
 
 def _revealed(found: re.Match[str]) -> str:

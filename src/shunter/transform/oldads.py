@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shunter.classad.compiler import compile_expression
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate_or_error
+from shunter.classad.limits import EvaluationError
 from shunter.classad.nodes import Literal, Node
 from shunter.classad.parser import ParseError, parse_record
 from shunter.classad.printer import unparse
@@ -18,7 +19,7 @@ PREFIXES = {"copy_": "COPY", "delete_": "DELETE", "set_": "SET", "eval_set_": "E
 
 
 class OldSyntaxError(ShunterError):
-    rule = "old-syntax"
+    """An old ad that does not parse, or cannot be written as statements."""
 
 
 class OldAttribute(NamedTuple):
@@ -73,9 +74,10 @@ def edits_of(ad: OldAd) -> list[OldAttribute]:
 def value_in(ad: OldAd, name: str) -> Value:
     """The value of one of the ad's own attributes, with no job in sight."""
     try:
-        return evaluate(compile_expression(inlined(ad[name.lower()].node, nodes_of(ad))))
+        node = inlined(ad[name.lower()].node, nodes_of(ad))
     except EvaluationError:
         return ERROR
+    return evaluate_or_error(compile_expression(node))
 
 
 def condition_of(ad: OldAd) -> Node:

@@ -56,7 +56,7 @@ class _Parser:
                 if transform.iteration:
                     break
         except ConfigError as error:
-            transform.findings.append(finding := error.finding(error.rule))
+            transform.findings.append(finding := error.finding())
             self._add(Invalid(transform.source, finding, fails_rehearsal=True))
         if self._open:
             opening = self._open[-1].source
@@ -84,15 +84,7 @@ class _Parser:
         elif line.kind != "other":
             self._add(Directive(line))
             if line.kind == "use":
-                self._report(
-                    Finding(
-                        "bad-statement",
-                        "error",
-                        "`use` does not work in a transform",
-                        line.text.span(),
-                        help="move it outside",
-                    )
-                )
+                self._report(use_refused(line))
         elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
             word = line.text.slice(0, len(line.text.text.replace("\t", " ").partition(" ")[0]))
             self._invalid(word, f"{excerpt(word.text)} is not a transform keyword", _keyword_help(line))
@@ -180,6 +172,11 @@ class _Parser:
         if flaw := flaw_of(statement):
             self._report(flaw)
         return self._add(statement)
+
+
+def use_refused(line: Line) -> Finding:
+    message = "`use` does not work in a transform"
+    return Finding("bad-statement", "error", message, line.text.span(), help="move it outside")
 
 
 def _keyword_help(line: Line) -> str:

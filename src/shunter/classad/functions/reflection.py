@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from shunter.cache import Cache
-from shunter.classad.ad import line_node
+from shunter.classad.ad import line_name, line_node, line_text
 from shunter.classad.compiler import compile_metered
 from shunter.classad.functions.conversion import to_text
 from shunter.classad.functions.registry import form, function
@@ -14,6 +14,7 @@ from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import indented_pieces, unparse
 from shunter.classad.references import select
 from shunter.classad.scope import Code, List, MadeList, Nowhere, RecordScope, Scope, weigh_code
+from shunter.classad.stencils import Stencils
 from shunter.classad.strings import lower
 from shunter.classad.values import ERROR, UNDEFINED, Value, is_true
 
@@ -28,11 +29,15 @@ def _printed(node: Node) -> str:
     return "".join(pieces)
 
 
+_stencils = Stencils(lambda line: unparse(line_node(line)))
+
+
 # Only short lines are kept, since indentation makes a text's size hard to foresee.
 @lru_cache(maxsize=256)
 def _printed_line(line: str) -> str:
-    is_indented = "{" in line or "[" in line
-    return _printed(line_node(line)) if is_indented else unparse(line_node(line))
+    """A stock CE asks this of each job's `Requirements`."""
+    is_flat_expression = type(line) is str and "{" not in line and "[" not in line and " " in line_text(line)
+    return (is_flat_expression and _stencils.fill(line_name(line), line)) or _printed(line_node(line))
 
 
 @form("unparse", 1, 1)

@@ -8,6 +8,7 @@ from shunter.classad.ad import Ad, ExactLine, line_text
 from shunter.classad.evaluation import string_attribute
 from shunter.classad.nodes import Literal, Node, walk
 from shunter.classad.parser import ParseError, parse
+from shunter.classad.plain import is_attribute_name
 from shunter.classad.values import Value
 from shunter.daemon.details import amount, cpu_usage, phrase
 from shunter.daemon.job import constant, edited, integer, owner, string
@@ -16,7 +17,6 @@ from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.queuelog import UNREADABLE
 from shunter.diagnostics import ShunterError
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LOG_FILES = ("userlog", "dagmannodeslog")
 _RESOURCES = ("Cpus", "Disk", "Memory")
 
@@ -43,8 +43,7 @@ def _is_faithful(line: str) -> bool:
     try:
         # A real may lose its last digit, as it does in HTCondor. A string must come through whole.
         return type(line) is not ExactLine or (
-            bool(_NAME.fullmatch(line.name))
-            and _strings(parse(line_text(line), old=True)) == _strings(line.node)
+            is_attribute_name(line.name) and _strings(parse(line_text(line), old=True)) == _strings(line.node)
         )
     except ParseError:
         return False

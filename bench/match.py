@@ -1,8 +1,9 @@
-"""`match` beside `condor_q -better-analyze`, on 10,000 slots whose free resources and loads all differ."""
+"""`match` beside `condor_q -better-analyze`, on slots whose free resources and loads all differ."""
 
 import json
 import random
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from bench.measure import SHUNTER, measure, print_table, scratch_folder
@@ -112,22 +113,49 @@ def write(path: Path, ads: Iterator[dict[str, object]]) -> Path:
     return path
 
 
+def own_policies() -> Iterator[dict[str, object]]:
+    for number, slot in enumerate(machines(0)):
+        yield slot | {"Start": f'TARGET.Owner != "user{number}" && TARGET.RequestCpus <= 100 + {number}'}
+
+
+def own_requirements(count: int) -> Iterator[dict[str, object]]:
+    for number, job in enumerate(jobs(count)):
+        own = f'(TARGET.Machine != "down{number}.example.org" && '
+        yield job | {"Requirements": str(job["Requirements"]).replace("(", own, 1)}
+
+
+def clusters(count: int, size: int) -> Iterator[dict[str, object]]:
+    return (job | {"ProcId": proc} for job in jobs(count) for proc in range(size))
+
+
+def _inputs() -> Iterator[tuple[str, Iterator[dict[str, object]], str, Iterator[dict[str, object]]]]:
+    for count in 1, 100:
+        yield "2,000 partitionable, 8,000 dynamic", machines(4), f"{count}", jobs(count)
+    yield "10,000 partitionable", machines(0), "1", jobs(1)
+    for count in 1, 10:
+        yield "10,000, each with its own START", own_policies(), f"{count}", jobs(count)
+    for size in 1, 50, 500:
+        yield f"{size} partitionable", islice(machines(0), size), "2,000", jobs(2000)
+    title = "2,000, each with its own Requirements"
+    yield "50 partitionable", islice(machines(0), 50), title, own_requirements(2000)
+    for size in 1, 50:
+        yield f"{size} partitionable", islice(machines(0), size), "100 clusters of 100", clusters(100, 100)
+
+
 def _rows(scratch: Path) -> Iterator[tuple[object, ...]]:
     environment, out = {"CONDOR_CONFIG": tools.root_config(scratch)}, scratch / "out"
-    for children, count in ((4, 1), (4, 100), (0, 1)):
-        slots, queue = (
-            write(scratch / "slots.ads", machines(children)),
-            write(scratch / "jobs.ads", jobs(count)),
-        )
+    for pool, slot_ads, title, job_ads in _inputs():
+        slots, queue = write(scratch / "slots.ads", slot_ads), write(scratch / "jobs.ads", job_ads)
+        count = queue.read_text().count("\n\n")
+        runs = 3 if count == 1 else 1
         analyze = [tools.program("condor_q"), "-better-analyze", "-jobads", queue, "-slotads", slots]
-        reference = measure(analyze, environment, runs=3 if count == 1 else 1, output=out)
+        reference = measure(analyze, environment, runs=runs, output=out)
         assert out.read_text().count("Run analysis summary") == count
         match = [SHUNTER, "match", queue, "--slots", slots]
-        text = measure(match, statuses=(0, 1))
-        data = measure([*match, "--format", "json"], statuses=(0, 1), output=out)
+        text = measure(match, runs=runs, statuses=(0, 1))
+        data = measure([*match, "--format", "json"], runs=runs, statuses=(0, 1), output=out)
         assert len(json.loads(out.read_text())) == count
-        pool = f"{SLOTS // (children + 1):,} partitionable, {SLOTS - SLOTS // (children + 1):,} dynamic"
-        yield pool, count, cell(reference), cell(text, reference), cell(data, reference)
+        yield pool, title, cell(reference), cell(text, reference), cell(data, reference)
 
 
 def main() -> None:

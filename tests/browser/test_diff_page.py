@@ -80,3 +80,26 @@ def test_no_difference(show):
         1,
         0,
     ]
+
+
+def test_a_small_change_to_a_long_value_stands_out(show):
+    old, new = (slurm_routes(A=f'SET Text "{"a " * 90}{word}{" z" * 90}"') for word in ("old", "new"))
+    page = show(old, new, job())
+    shown = page('all("#attributes ins")[0].parentNode.innerText')
+    assert (shown[:3], shown[-3:], page('all("ins")[0].innerText')) == ("...", "...", "new")
+    assert len(shown) < 110
+
+
+def test_the_name_of_a_setting_is_not_broken(show):
+    page = show(slurm_routes(A=""), slurm_routes(A="") + "JOB_ROUTER_SCHEDD2_JOB_QUEUE_LOG = /q\n", job())
+    assert page("""all("#settings tbody th").map(cell => {
+        const range = document.createRange();
+        range.selectNodeContents(cell);
+        return range.getClientRects().length;
+    })""") == [1]
+
+
+def test_every_table_fits_a_narrow_screen(show):
+    new = slurm_routes(A="REQUIREMENTS ClusterId == 1\nMaxJobs = 5\ndefault_queue = q")
+    page = show(slurm_routes(A=""), new, job(1) + job(2), width=500)
+    assert page('all("section").map(each => each.scrollWidth <= each.clientWidth)') == [True] * 4

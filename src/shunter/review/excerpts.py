@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from shunter.phrases import ELLIPSIS, clipped
 
 _CONTEXT = 12
+_SHARED_WIDTH = 48
 
 
 def contrast(old: str | None, new: str | None, width: int | None) -> tuple[str | None, str | None]:
@@ -18,11 +19,19 @@ def contrast(old: str | None, new: str | None, width: int | None) -> tuple[str |
 
 
 def split_at_difference(text: str, other: str) -> tuple[str, str, str]:
-    """The words of `text` before it departs from `other`, those of its own, and those after it returns."""
+    """The words of `text` before it departs from `other`, those of its own, and those after it returns.
+
+    Only so much of what they share is kept as places the difference.
+    """
     words, others = (re.findall(r"[\w.]+|.", each, re.DOTALL) for each in (text, other))
     start = _shared(words, others)
     end = len(words) - _shared(words[start:][::-1], others[start:][::-1])
-    return "".join(words[:start]), "".join(words[start:end]), "".join(words[end:])
+    before, after = "".join(words[:start]), "".join(words[end:])
+    return (
+        clipped(before[::-1], _SHARED_WIDTH)[::-1],
+        "".join(words[start:end]),
+        clipped(after, _SHARED_WIDTH),
+    )
 
 
 def _shared(one: Sequence[str], other: Sequence[str]) -> int:

@@ -38,6 +38,11 @@ def _unique_rows(count: int, random: Random) -> str:
     return _FROM_ROWS + "".join(rows) + ")\n"
 
 
+def _argument_rows(count: int, random: Random) -> str:
+    rows = (f"-i data/{random.getrandbits(48):x}.root --seed {n}\n" for n in range(count))
+    return "output = out.$(Process)\nqueue arguments from (\n" + "".join(rows) + ")\n"
+
+
 def _many_attributes(count: int, random: Random) -> str:
     values = ('"text {}"', "{}", "RequestCpus * {}", '"job $(Process) of {}"', "$(Process) + {}")
     lines = (f"+Attribute{n} = {values[n % len(values)].format(n)}\n" for n in range(50))
@@ -72,6 +77,7 @@ SUBMIT_FILES: dict[str, Callable[[int, Random], str]] = {
     "an environment of 100, one unique": _long_environment,
     "a `queue` line for each job": _many_statements,
     "a cluster for each job": _many_clusters,
+    "`queue arguments from`": _argument_rows,
     "one job, N variables": _many_variables,
 }
 QUESTIONS: dict[str, Callable[[int], list[str]]] = {

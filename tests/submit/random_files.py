@@ -231,6 +231,7 @@ def submit_file(random):
 
 # Mostly harmless items, among which are some that a step must treat differently.
 WORDS = [["a", "b7", "in/c", "x-1.5"], ["/d/e", "/f"], ["osdf:///g", "osdf:///h/i"], ["1", "20", "0"]]
+WORDS += [["a:b", "c:1"], ["A=1;B=x", "A=2;C=y"], ["'a'", "'b'"], ['"a"', '"7"']]
 ODD_WORDS = ["null", "/dev/null", "d//e", "f/", "07", "-1", "1.50", "1e3", "true", "é", "{0}", "a=b", "a;b"]
 ODD_WORDS += ["a\\b", "$(y)", "$$(z)", "a:b", "./run.sh", "b"]
 ODD_NUMBERS = ["0", "010", "1.0", "1+1", "9" * 16]
@@ -245,6 +246,7 @@ CARRYING = [
     *("initialdir = $(x)", "batch_name = $(x)", "email_attributes = $(x),$(y)", "request_foo = $(y)"),
     *("requirements = Cpus > $(y)", 'requirements = Name == "$(x)"', "requirements = Disk$(y)"),
     *('transfer_output_remaps = "a = $(x)"', "deferral_time = $(y)", "cuda_version = $(y)"),
+    *("environment = $(x)", "+P = $(x)", "shell = $(x)"),
     *("arguments = $(w) $(JobId)", "request_memory = $(y)", "transfer_input_files = b.dat, $(x)"),
 ]
 
@@ -263,4 +265,26 @@ def long_submit_file(random):
         ]
         lines += [f"queue {random.choice([1, 1, 2])} x, y from (", *rows, ")"]
         lines += [f"executable = {random.choice(['./', './/'])}run.sh"] * (random.random() < 0.5)
+    return "\n".join([*lines, ""])
+
+
+REDEFINED = [
+    *("arguments = -i {x} --seed {y}", "arguments = \"'{x} z' {y}\"", "output = {x}", "output = out.{x}"),
+    *("log = in/{x}.log", "+A = {y}", "+B = -{y}", "+C = 0.{y}", '+D = "{x}" + {y}', "+E = N{y}", "x = {x}"),
+    *('environment = "A={x} B{y}=1"', "environment = A={x}", "request_memory = {y}", "executable = {x}"),
+    *("requirements = Cpus > {y}", "transfer_input_files = b.dat, {x}", "priority = {y}", "input = $(x)"),
+]
+
+
+def repetitive_submit_file(random):
+    """The same few commands, with other words, before each of many `queue` lines."""
+    lines = ["x = b", "y = 2", "executable = run.sh", random.choice(UNIVERSES), command_line(random)]
+    repeated, words = (
+        random.sample(REDEFINED, random.randint(1, 4)),
+        random.choice([*WORDS, ["a", "b", "c1"]]),
+    )
+    for n in range(30):
+        x = random.choice(ODD_WORDS if n > 11 and random.random() < 0.1 else words)
+        y = random.choice(ODD_NUMBERS) if n > 11 and random.random() < 0.1 else random.randint(1, 30)
+        lines += [*(line.format(x=x, y=y) for line in repeated), "queue"]
     return "\n".join([*lines, ""])

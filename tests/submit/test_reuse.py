@@ -34,7 +34,11 @@ def fillings(monkeypatch):
 
 @pytest.mark.parametrize(
     ("make", "files", "least_filled"),
-    [(random_files.submit_file, 200, 0), (random_files.long_submit_file, 150, 1000)],
+    [
+        (random_files.submit_file, 200, 0),
+        (random_files.long_submit_file, 150, 500),
+        (random_files.repetitive_submit_file, 100, 200),
+    ],
 )
 def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, monkeypatch):
     random_files.write_named_files(tmp_path)
@@ -57,6 +61,7 @@ def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, mon
         ("output = /dev/$(x)", "a", "null", "TransferOut = false"),
         ("log = /d/$(x)", "a", "/b", 'UserLog = "/d/b"'),
         ("+A = $(x)", "1", "1.50", "A = 1.5"),
+        ("+A = 1e+$(x)", "400", "2", "A = 100.0"),
         ("+A = 0.$(x)", "1", "50", "A = 0.5"),
         ('+A = "$(x)"', "a", "$(Step)", 'A = "0"'),
         ('+A = "$(x){}"', "a", "b", 'A = "b{}"'),

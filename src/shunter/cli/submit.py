@@ -7,19 +7,22 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
+from typing import TYPE_CHECKING
 
-from shunter.classad.files import FORMATS, AdWriter, Source
+from shunter.classad.adsource import Source
+from shunter.classad.files import FORMATS, AdWriter
 from shunter.cli.embedded import add_state_option, id_ranges
 from shunter.cli.findings import print_findings
 from shunter.cli.options import add_reading_options, configured_router
 from shunter.config.limits import MAX_FILE_SIZE
-from shunter.daemon.embedded.preview import Preview
 from shunter.daemon.embedded.store import Store
-from shunter.daemon.embedded.submission import submit
 from shunter.diagnostics import Finding, ShunterError
 from shunter.phrases import counted
 from shunter.routing.loading import load_router
 from shunter.submit.reader import read_submit
+
+if TYPE_CHECKING:
+    from shunter.daemon.embedded.preview import Preview
 
 EXAMPLE = "shunter submit job.sub"
 
@@ -63,6 +66,9 @@ def _dry_run(arguments: Namespace, findings: list[Finding]) -> None:
 
 
 def _submit(arguments: Namespace, findings: list[Finding]) -> None:
+    # A dry run starts a fifth sooner without the daemon's modules.
+    from shunter.daemon.embedded.submission import submit
+
     if arguments.format not in ("text", "json"):
         raise ShunterError(f"`--format {arguments.format}` is for the ads that `--dry-run` prints")
     with closing(Store(arguments.state, create=True)) as store:
@@ -83,7 +89,9 @@ def _submit(arguments: Namespace, findings: list[Finding]) -> None:
         findings.append(Finding("", "note", f"and {counted(more, 'more note')} like these", None))
 
 
-def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> Preview | None:
+def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> "Preview | None":
+    from shunter.daemon.embedded.preview import Preview
+
     if arguments.config:
         return Preview(configured_router(arguments).refuse_if_broken())
     if (served := store.fact("configuration")) is None:

@@ -182,7 +182,7 @@ class ConfigReader:
                 error.span = error.span or line.text.span()
                 raise
         branches.close()
-        last = source.text.rpartition("\n")[2]
+        last = source.text[source.text.rfind("\n") + 1 :]
         if last.strip(C_SPACE) and (last[0] in C_SPACE or (last[0] == "@" and last[-1] in C_SPACE)):
             from shunter.config.slips import unfinished_last_line
 

@@ -7,7 +7,7 @@ from typing import Literal, cast
 from shunter.classad.strings import C_SPACE
 from shunter.config.errors import ConfigError
 from shunter.config.limits import MAX_LINE_SIZE
-from shunter.config.text import SourceText
+from shunter.config.text import SourceText, physical_lines
 
 Kind = Literal[
     "assignment", "block", "if", "elif", "else", "endif", "include", "use", "error", "warning", "other"
@@ -60,7 +60,7 @@ def logical_lines(source: SourceText) -> Iterator[SourceText]:
     """Trimmed lines with continuations joined, without blank lines and comments."""
     continued: list[SourceText] = []
     offset = 0
-    for physical in source.text.split("\n"):
+    for physical in physical_lines(source.text):
         start = offset
         offset += len(physical) + 1
         text = physical.strip(C_SPACE)

@@ -3,12 +3,24 @@
 Positions are worked out only when asked for, so reading a file costs little more than splitting it.
 """
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from shunter.classad.strings import C_SPACE
 from shunter.diagnostics import Span
+
+_STRETCH = 1 << 16
+
+
+def physical_lines(text: str) -> Iterator[str]:
+    """As `text.split("\\n")`, without holding all the lines of a large file at once."""
+    start = 0
+    while (end := text.find("\n", start + _STRETCH)) >= 0:
+        yield from text[start:end].split("\n")
+        start = end + 1
+    yield from text[start:].split("\n")
 
 
 class SourceText:
@@ -67,12 +79,12 @@ class _File(SourceText):
     def __init__(self, text: str, file: str) -> None:
         self.text = text
         self._file = file
-        self._line_starts: list[int] = []
+        self._line_starts = array("q")
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
         starts = self._line_starts
         if not starts:
-            starts += accumulate([len(line) + 1 for line in self.text.split("\n")], initial=0)
+            starts.extend(accumulate((len(line) + 1 for line in physical_lines(self.text)), initial=0))
         line = bisect_right(starts, start, hi=len(starts) - 1)
         line_end = starts[line] - 1
         end = line_end if end is None else min(end, line_end)

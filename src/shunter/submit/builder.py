@@ -69,7 +69,7 @@ class JobBuilder:
         self._draft = draft
         self._complete = complete
         self._steps: list[Step] = []
-        self._known_names: set[str] = set()
+        self._names_with_steps: set[str] = set()
         # One sheet makes the first job of each cluster, and the other the later ones.
         self._first: Sheet | None = None
         self._later: Sheet | None = None
@@ -107,9 +107,10 @@ class JobBuilder:
         variables = self._draft.variables
         changed = variables.take_changes()
         if VARIABLE_NAMES in changed or not self._steps:
-            if not self._steps or any(map(_needs_step, changed - self._known_names)):
+            new_names = set(filter(_needs_step, changed)) - self._names_with_steps
+            if new_names or not self._steps:
                 self._steps, self._first, self._later = _steps_for(variables), None, None
-            self._known_names |= changed
+                self._names_with_steps |= new_names
         if self._first:
             self._first.changed |= changed
         if self._later:
@@ -146,7 +147,7 @@ def _needs_step(name: str) -> bool:
 
 
 def _steps_for(variables: Variables) -> list[Step]:
-    names = dict.fromkeys(variables)
+    names = dict.fromkeys(filter(_needs_step, variables))
     plain = [command for command, known in PLAIN.items() if not names.keys().isdisjoint(known.spellings)]
     return [
         *_BEFORE_PLAIN,

@@ -10,7 +10,7 @@ from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.lines import parse_line
 from shunter.classad.nodes import ELVIS, Binary, Conditional, Literal, unwrap
 from shunter.classad.parser import PRECEDENCE, ParseError
-from shunter.classad.plain import plain_string
+from shunter.classad.plain import is_whole_number, plain_string
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
@@ -166,7 +166,7 @@ class Draft:
 
     def literal_number(self, attribute: str) -> float | None:
         line = self.line(attribute)
-        if line and (digits := line[len(attribute) + len(" = ") :]).isdigit():
+        if line and is_whole_number(digits := line[len(attribute) + len(" = ") :]):
             return int(digits)
         node = unwrap(line_node(line)) if line else None
         return node.value if isinstance(node, Literal) and isinstance(node.value, int | float) else None

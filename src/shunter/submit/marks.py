@@ -15,13 +15,15 @@ from shunter.submit.variables import FOLDER, Variables
 
 # A mark is a number, so that it can stand in an expression as well as in a string.
 MARK = r"7391([0-9]{5})846205"
-_MOST_HOLES = 10_000
+_MOST_PARTS = 10_000
+_LONGEST_PHRASE = 1000
 # Together these keep a filled line below the limit on an attribute.
 _LONGEST_TEXT = 1 << 16
 _LONGEST_PART = 200
 
 _NUMBER = r"(0|[1-9][0-9]{0,14})"
-_WORDS = rf"(?=[^\0]{{1,{_LONGEST_PART}}}(?:\0|\Z))([\w.+-]++(?:/[\w.+-]++)*+)"
+_WORD = rf"(\w{{1,{_LONGEST_PART}}}+)"
+_PATH = rf"(?=[^\0]{{1,{_LONGEST_PART}}}(?:\0|\Z))([\w.+-]++(?:/[\w.+-]++)*+)"
 # What makes a path absolute, or a URL, matters to the steps. It stays in the text, before the mark.
 _ROOT = r"(?:[a-z]{1,20}:(?=/))?/{0,3}"
 
@@ -31,33 +33,41 @@ class UnmarkableError(Exception):
 
 
 class Hole(NamedTuple):
-    """`value` gives a macro's present value. If that fits `shape`, its one group takes the mark's place."""
+    """`value` gives a macro's or a variable's present text. If that fits `shape`, each group is a part."""
 
     value: Callable[[], str]
     shape: str
 
 
 class Marks:
-    """Marks the macros that read one of the `varying` names. A mark holds the index of its hole."""
+    """Marks what comes from the `varying` names, of which `changed` are the latest. A mark indexes a part."""
 
-    def __init__(self, variables: Variables, varying: Set[str]) -> None:
+    def __init__(self, variables: Variables, varying: Set[str], changed: Set[str]) -> None:
         self.holes: list[Hole] = []
         self._variables = variables
         self._varying = varying
+        self._changed = changed
         self._parts: list[str] = []
-        self._by_source: dict[str, str] = {}
+        # By a macro's source or a variable's name.
+        self._stand_ins: dict[str, str] = {}
 
     def expanded(self, names: tuple[str, ...]) -> str:
-        name = self._variables.first_defined(names)
-        marked = self._marked(self._variables.lookup(name) or "")
-        text = expand(marked, self._variables, name)
+        variables = self._variables
+        reads = variables.reads.copy()
+        name = variables.first_defined(names)
+        written = variables.lookup(name) or ""
+        if marked := self._word_by_word(name):
+            variables.reads = reads
+        else:
+            marked = self._marked(written)
+        text = expand(marked, variables, name)
         if len(text) > _LONGEST_TEXT or re.findall(MARK, text) != re.findall(MARK, marked):
             raise UnmarkableError
         return text
 
     def filled(self, line: str) -> str:
         """The line with the present job's parts for the marks."""
-        return re.sub(MARK, lambda mark: self._parts[self._index(mark[1])], line)
+        return re.sub(MARK, lambda mark: self._part(mark[1]), line)
 
     def require_none(self, text: str) -> None:
         if re.search(MARK, text):
@@ -71,15 +81,47 @@ class Marks:
         # Escapes, quoted names and comments would hide where the strings are. A time's string is parsed.
         if "\\" in expression or re.search(r"(?i)['#]|/[/*]|(?:abs|rel)time", code):
             raise UnmarkableError
-        for mark in re.finditer(rf"([\w.]|-\s*+)?{MARK}([\w.])?", code):
-            if mark[1] or mark[3] or self.holes[self._index(mark[2])].shape != _NUMBER:
+        for mark in re.finditer(rf"([\w.]|-\s*+|[eE]\+)?{MARK}([\w.])?", code):
+            if mark[1] or mark[3] or not re.fullmatch(_NUMBER, self._part(mark[2])):
                 raise UnmarkableError
 
-    def _index(self, digits: str) -> int:
+    def _part(self, digits: str) -> str:
         """The file's own text may happen to look like a mark."""
-        if int(digits) >= len(self.holes):
+        if int(digits) >= len(self._parts):
             raise UnmarkableError
-        return int(digits)
+        return self._parts[int(digits)]
+
+    def _mark(self, part: str, shape: str) -> tuple[str, str]:
+        """A new mark, and what later parts must fit: `shape`, unless this one is a number."""
+        self._parts.append(part)
+        return f"7391{len(self._parts) - 1:05}846205", _NUMBER if re.fullmatch(_NUMBER, part) else shape
+
+    def _word_by_word(self, name: str) -> str:
+        """For a variable that has just got a value with the same spaces and punctuation as the last."""
+        if name in self._stand_ins:
+            return self._stand_ins[name]
+        getter = self._variables.getter(name)
+        if not getter or name not in self._changed:
+            return ""
+        text = getter()
+        if not text or "$" in text or not text.isascii() or len(text) > _LONGEST_PHRASE:
+            return ""
+        before, is_item = self._variables.earlier(name)
+        pieces, earlier = re.split(_WORD, text), re.split(_WORD, before)
+        if pieces[::2] != earlier[::2] or len(self._parts) + len(pieces) > _MOST_PARTS:
+            return ""
+        if is_item:
+            # Any word of a row may be the next to differ.
+            earlier[1::2] = [""] * (len(earlier) // 2)
+        marked, shapes = zip(
+            *(
+                self._mark(piece, _WORD) if piece != old or piece.isdigit() else (piece, re.escape(piece))
+                for piece, old in zip(pieces, earlier, strict=True)
+            ),
+            strict=True,
+        )
+        self.holes.append(Hole(getter, "".join(shapes)))
+        return self._stand_ins.setdefault(name, "".join(marked))
 
     def _marked(self, text: str) -> str:
         split = split_macros(text)
@@ -90,25 +132,25 @@ class Marks:
         return "".join(pieces) + rest
 
     def _stand_in(self, macro: Macro, source: str) -> str:
-        if source in self._by_source:
-            return self._by_source[source]
+        if source in self._stand_ins:
+            return self._stand_ins[source]
         variables = self._variables
         value, reads = variables.expand_aside(source)
         # The folder is settled by a step, and holes are filled before any step runs.
-        if reads.isdisjoint(self._varying) or FOLDER in reads or len(self.holes) >= _MOST_HOLES:
+        if reads.isdisjoint(self._varying) or FOLDER in reads or len(self._parts) >= _MOST_PARTS:
             return source
         getter = None if macro.function else variables.getter(macro.body)
         if getter and "$" in getter():
             return self._marked(variables.lookup(macro.body) or "")
-        found = re.fullmatch(f"({_ROOT}){_WORDS}", value, re.ASCII)
+        found = re.fullmatch(f"({_ROOT}){_PATH}", value, re.ASCII)
         if not found:
-            return source
-        root = found[1]
-        self._parts.append(found[2])
-        shape = _NUMBER if re.fullmatch(_NUMBER, value) else root + _WORDS
-        self._by_source[source] = mark = f"{root}7391{len(self.holes):05}846205"
-        self.holes.append(Hole(getter if getter and getter() else partial(self._value_of, source), shape))
-        return mark
+            return (getter and self._word_by_word(macro.body.lower())) or source
+        root, part = found.groups()
+        mark, shape = self._mark(part, _PATH)
+        self.holes.append(
+            Hole(getter if getter and getter() else partial(self._value_of, source), root + shape)
+        )
+        return self._stand_ins.setdefault(source, root + mark)
 
     def _value_of(self, source: str) -> str:
         return self._variables.expand_aside(source)[0]

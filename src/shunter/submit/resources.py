@@ -4,6 +4,7 @@ import re
 
 from shunter.classad.ad import line_node, line_text
 from shunter.classad.nodes import references
+from shunter.classad.plain import is_whole_number
 from shunter.config.errors import excerpt
 from shunter.config.release import DEFAULT_CPUS, DEFAULT_DISK, DEFAULT_MEMORY
 from shunter.config.syntax import comma_list
@@ -31,7 +32,7 @@ _NOT_RESOURCES = ("request_cpu", "request_gpu", "request_gpu_memory", "request_g
 
 def quantity(text: str, unit: str) -> int | None:
     """A size such as `1.5G` or `200 MB` in `unit`s, rounded up. A bare number is in that unit already."""
-    if len(text) < 9 and text.isascii() and text.isdigit():
+    if len(text) < 9 and is_whole_number(text):
         return int(text)
     found = re.fullmatch(_QUANTITY, text)
     if not found or not (found[1] or found[2]):

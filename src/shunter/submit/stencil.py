@@ -17,7 +17,7 @@ class Stencil:
         self.positions: set[int] = set()
         self.fixed = {VARIABLE_NAMES}
         self._lines = lines = draft.lines
-        marks = Marks(draft.variables, varying)
+        marks = Marks(draft.variables, varying, changed)
         # By position and key, the lines to fill.
         self.patterns: dict[tuple[int, str], str] = {}
         for position, step in steps.items():

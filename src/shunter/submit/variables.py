@@ -35,7 +35,11 @@ class Variables(MacroScope):
         self.queue_span: Span | None = None
         self._folder, self._folder_reads = submitter.folder, {FOLDER}
         self._values: dict[str, str] = {}
-        self._origins: dict[str, tuple[str, SourceText]] = {}
+        self._replaced: dict[str, str] = {}
+        self._row: dict[str, str] = {}
+        self._row_before: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
+        self._lines: dict[str, SourceText] = {}
         self._changed: set[str] = set()
         year, month, day = time.strftime("%Y %m %d", time.localtime(submitter.time)).split()
         self.built_in = {
@@ -76,13 +80,22 @@ class Variables(MacroScope):
 
     def define(self, written: str, value: str, line: SourceText) -> None:
         name = written.lower()
-        if name not in self._values:
+        old = self._values.get(name)
+        if "$" in value:
+            value = substitute_self(name, value, old)
+        if old is None:
             self._changed.add(VARIABLE_NAMES)
-        self._origins[name] = self._origins.get(name, (written,))[0], line
-        self._values[name] = substitute_self(name, value, self._values.get(name))
-        self._changed.add(name)
+            if written != name:
+                self._spellings[name] = written
+        else:
+            self._replaced[name] = old
+        self._lines[name] = line
+        if value != old:
+            self._values[name] = value
+            self._changed.add(name)
 
     def bind(self, values: dict[str, str]) -> None:
+        self._row_before, self._row = self._row, values
         self._values.update(values)
         self._changed.update(values)
 
@@ -96,24 +109,24 @@ class Variables(MacroScope):
         changed, self._changed = self._changed, {UNREPEATABLE}
         return changed
 
+    def earlier(self, name: str) -> tuple[str, bool]:
+        """The name's value before the present one, and whether it is a loop's."""
+        is_item = self._row.get(name, SPENT) is not SPENT
+        return (self._row_before if is_item else self._replaced).get(name, ""), is_item
+
     def written(self, name: str) -> str:
         """The name as the file first spelt it."""
-        return self._origins[name][0]
+        return self._spellings.get(name, name)
 
     def span(self, name: str) -> Span | None:
         """The line that last defined the name, or else the current `queue` line."""
-        return self._origins[name][1].span() if name in self._origins else self.queue_span
+        return self._lines[name].span() if name in self._lines else self.queue_span
 
     def expanded(self, names: tuple[str, ...]) -> str:
         """The value of the first of the names that is defined, with its macros expanded."""
-        self.reads.update(names)
-        for name in names:
-            if name in self._values:
-                break
-        else:
-            name = names[0]
-            if name not in self.built_in:
-                return ""
+        name = self.first_defined(names)
+        if name not in self._values and name not in self.built_in:
+            return ""
         text = self.lookup(name) or ""
         if "$" not in text:
             return text

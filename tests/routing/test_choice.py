@@ -210,6 +210,9 @@ CLAUSES = [
     'member({0}, {{"{1}", 7}})',
     'stringListMember({0}, "{1}, ab")',
     'stringListIMember("{1}", {0})',
+    'toUpper({0}) =?= "{1}"',
+    'regexp("{1}", toLower({0} ?: y))',
+    '({0} ?: "b") == "{1}"',
     'TARGET.{0} == "{1}"',
 ]
 

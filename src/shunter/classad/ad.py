@@ -10,8 +10,8 @@ from math import isfinite
 from shunter.cache import Cache
 from shunter.classad.nodes import Literal, Node
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import format_real, literal, unparse
-from shunter.classad.values import Value
+from shunter.classad.printer import format_real, format_value, literal, unparse
+from shunter.classad.values import ListValue, Special, Value
 
 # An attribute's lower-case name, and its line.
 Pair = tuple[str, str]
@@ -85,13 +85,26 @@ def _itself(node: Node) -> Node:
 
 def value_line(name: str, value: Value) -> str:
     if name.isidentifier():
-        if type(value) is str and "\\" not in value and '"' not in value and "\n" not in value:
-            return f'{name} = "{value}"'
-        if type(value) is int and value >= 0:
-            return f"{name} = {value}"
+        if text := _sure_text(value):
+            return f"{name} = {text}"
         if type(value) is float and isfinite(value):
             return real_line(name, value)
+        if isinstance(value, ListValue) and (items := value.node().items):
+            texts = [_sure_text(item.value) if type(item) is Literal else "" for item in items]
+            if all(texts):
+                return f"{name} = {{ {','.join(texts)} }}"
     return make_line(name, literal(value))
+
+
+def _sure_text(value: Value) -> str:
+    """Its text in long form, if that is known to read back as the same value; else empty."""
+    if type(value) is str:
+        if "\n" in value or ("\\" in value and (value.endswith("\\") or '\\"' in value)):
+            return ""
+        return '"' + value.replace('"', '\\"') + '"' if '"' in value else f'"{value}"'
+    if type(value) is int:
+        return str(value)
+    return format_value(value) if type(value) in (bool, Special) else ""
 
 
 def real_line(name: str, number: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
-from shunter.classad import control, references
+from shunter.classad import control, lookups
 from shunter.classad.context import Context
 from shunter.classad.functions.registry import find_function
 from shunter.classad.limits import CHARACTERS_PER_STEP, EvaluationError
@@ -138,13 +138,13 @@ def _plan(node: Node) -> _Plan:
 def _plan_reference(node: Reference) -> _Plan:
     key, prefix = node.name.lower(), node.prefix
     if prefix == "target":
-        return (), lambda _: references.target_attribute(key)
+        return (), lambda _: lookups.target_attribute(key)
     if prefix is not None:
-        return (), lambda _: references.attribute(key, bare=not prefix)
+        return (), lambda _: lookups.attribute(key, bare=not prefix)
 
     def build(codes: list[Code]) -> Code:
         container = as_expression(codes[0])
-        return lambda scope: references.select(container(scope), key, scope)
+        return lambda scope: lookups.select(container(scope), key, scope)
 
     return node.children(), build
 
@@ -181,7 +181,7 @@ def _ladder(node: Node) -> list[Node]:
 
 def _subscript(codes: list[Code]) -> Code:
     container, index = map(as_expression, codes)
-    return lambda scope: references.subscript(container(scope), index(scope))
+    return lambda scope: lookups.subscript(container(scope), index(scope))
 
 
 def _record(node: Record, codes: list[Code]) -> Code:

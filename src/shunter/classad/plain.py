@@ -12,6 +12,16 @@ def is_whole_number(text: str) -> bool:
     return text.isdigit() and text.isascii() and len(text) <= _MAX_DIGITS and (text[0] != "0" or text == "0")
 
 
+def old_string(text: str) -> str | None:
+    """The value of `text`, if that is one string in old syntax, where only a quote is escaped."""
+    inner = text[1:-1]
+    if len(text) < 2 or text[0] != '"' or text[-1] != '"' or inner.endswith("\\"):
+        return None
+    if '"' not in inner:
+        return inner
+    return inner.replace('\\"', '"') if inner.count('"') == inner.count('\\"') else None
+
+
 def plain_string(text: str) -> str | None:
     """What is between the quotes, if `text` is one string that reads the same in old and new syntax."""
     inner = text[1:-1]

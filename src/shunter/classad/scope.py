@@ -10,6 +10,7 @@ from shunter.classad.ad import ExactLine, count_parts, line_name, line_node
 from shunter.classad.context import Context
 from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
 from shunter.classad.nodes import ListNode, Node, Record, walk
+from shunter.classad.plain import old_string
 from shunter.classad.printer import literal
 from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
 
@@ -243,29 +244,27 @@ def weigh_code(text: str) -> int:
     return 2 * len(text) + CODE_BYTES_PER_PART * count_parts(text)
 
 
-def _weigh_line(line: str) -> int:
-    start = line.find(" ") + len(" = ")
-    is_string = line[start] == '"' and line.find('"', start + 1) == len(line) - 1
-    return 2 * len(line) if is_string or line[start:].isdigit() else weigh_code(line)
-
-
 def _read_line(line: str) -> Code:
-    """Plain strings and integers are often unique to a job, and need no parser."""
+    """Strings and numbers are often unique to a job, and need no parser."""
     if type(line) is not ExactLine:
         name, _, text = line.partition(" = ")
         if text[0] == '"':
-            if text.find('"', 1) == len(text) - 1:
-                if len(text) <= _FREE_STRING_LENGTH:
-                    return text[1:-1]
-                return metered(text[1:-1], len(text) // CHARACTERS_PER_STEP, name)
-        elif len(text) < 19 and text.isdigit():
+            if (string := old_string(text)) is not None:
+                is_free = len(text) <= _FREE_STRING_LENGTH
+                return string if is_free else metered(string, len(text) // CHARACTERS_PER_STEP, name)
+        elif text.isdigit():
             return int(text)
+        elif text.replace(".", "", 1).isdigit():
+            return float(text)
     return _compiled_lines[line]
 
 
 def _compile_line(line: str) -> Code:
     from shunter.classad.compiler import compile_metered
 
+    if not _compiled_lines:
+        # It has just been emptied, and its code is to go with it.
+        line_code.clear()
     return compile_metered(line_node(line), line_name(line))
 
 
@@ -285,4 +284,4 @@ def _weigh_compiled(line: str) -> int:
 _seen_lines: set[int] = set()
 # Two caches, so that a stream of unique strings does not push out what was costly to compile.
 _compiled_lines = Cache(_compile_line, _weigh_compiled, 16 << 20)
-line_code = Cache(_read_line, _weigh_line, 8 << 20)
+line_code = Cache(_read_line, len, 4 << 20)

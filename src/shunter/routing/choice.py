@@ -1,7 +1,9 @@
 """Which routes' conditions a job meets, testing as few of them as earlier jobs allow."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from shunter.cache import Cache
 from shunter.classad.values import is_true
 from shunter.routing.route import Route
 from shunter.routing.sieve import Sieve
@@ -19,7 +21,7 @@ class Choice(Recall[_Shortlist]):
     So do, unless `wants_all`, those after the first that is met.
     """
 
-    __slots__ = ("_all", "_order", "_sieve", "_unique", "_wants_all")
+    __slots__ = ("_all", "_members", "_order", "_sieve", "_unique", "_wants_all")
 
     def __init__(self, order: list[Route], wants_all: bool) -> None:
         super().__init__(self._shortlist, lambda _: len(order) // 4)
@@ -27,6 +29,7 @@ class Choice(Recall[_Shortlist]):
         self._wants_all = wants_all
         self._all = (1 << len(order)) - 1
         self._sieve = Sieve(order)
+        self._members = Cache(partial(_members, order), lambda routes: 100 * routes.bit_count(), 1 << 20)
         self._unique: set[str] = set()
 
     def first(self, run: Run) -> Route | None:
@@ -43,15 +46,9 @@ class Choice(Recall[_Shortlist]):
         met, undecided = shortlist
         if undecided and run.trace is None:
             undecided &= self._sieve.passing(run.ad)
-        for bit, route in self._each(met | undecided):
+        for bit, route in self._members[met | undecided]:
             if bit & met or _meets(run, route):
                 yield route
-
-    def _each(self, routes: int) -> Iterator[tuple[int, Route]]:
-        while routes:
-            bit = _lowest(routes)
-            routes -= bit
-            yield bit, self._order[bit.bit_length() - 1]
 
     def _shortlist(self, run: Run) -> _Shortlist:
         if not isinstance(run, WatchedRun):
@@ -59,7 +56,7 @@ class Choice(Recall[_Shortlist]):
             return 0, self._all
         passing = self._sieve.passing(run.ad, unread=self._unique)
         met, undecided = 0, self._sieve.looking_at(self._unique)
-        for bit, route in self._each(passing & ~undecided):
+        for bit, route in self._members[passing & ~undecided]:
             is_met = _meets(run, route)
             read_unique = run.disregard(self._unique)
             if not run.is_repeatable() or read_unique:
@@ -84,8 +81,12 @@ def _lowest(routes: int) -> int:
     return routes & -routes
 
 
+def _members(order: list[Route], routes: int) -> list[tuple[int, Route]]:
+    return [(1 << at, order[at]) for at, digit in enumerate(reversed(f"{routes:b}")) if digit == "1"]
+
+
 def _meets(run: Run, route: Route) -> bool:
     value = route.requirements is None or route.requirements.value(run.ad, run.context)
     if run.trace is not None:
         run.trace.attempted(route.name, value)
-    return is_true(value)
+    return value is not False and is_true(value)

@@ -8,9 +8,21 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.needles import LINE_START, needles_of
-from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Reference, operands, unwrap
+from shunter.classad.nodes import (
+    ELVIS,
+    LOOSE_ELVIS,
+    Binary,
+    Call,
+    ListNode,
+    Literal,
+    Node,
+    Reference,
+    operands,
+    unwrap,
+)
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.classad.strings import lower, split_items
+from shunter.classad.values import UNDEFINED
 from shunter.routing.route import Route
 
 
@@ -61,7 +73,7 @@ class Sieve:
                     if mesh.parts:
                         for part in filter((LINE_START + text).__contains__, mesh.parts):
                             routes |= mesh.parts[part]
-                elif callable(value):
+                elif value is not UNDEFINED:
                     routes |= mesh.routes
         return routes
 
@@ -105,17 +117,21 @@ def _clues_of_call(function: str, arguments: tuple[Node, ...]) -> list[_Clue]:
 def _one_of(subject: Node, choices: Iterable[Node]) -> list[_Clue]:
     values = [choice.value if type(choice) is Literal else None for choice in choices]
     texts = [value for value in values if type(value) is str]
-    return (
-        [_Clue(key, text) for text in texts] if len(texts) == len(values) and (key := _key(subject)) else []
-    )
+    return [_Clue(key, text) for key in _keys(subject) for text in texts] if len(texts) == len(values) else []
 
 
 def _holding(subject: Node, texts: list[str]) -> list[_Clue]:
-    return [_Clue(key, text, is_whole=False) for text in texts] if (key := _key(subject)) else []
+    return [_Clue(key, text, is_whole=False) for key in _keys(subject) for text in texts]
 
 
-def _key(node: Node) -> str:
-    """Empty unless the node is an attribute of the job."""
-    if type(node) is Reference and node.prefix in ("", "my") and node.name.lower() not in BUILT_IN_NAMES:
-        return node.name.lower()
-    return ""
+def _keys(subject: Node) -> list[str]:
+    """If there are any, the subject has the value of one of these attributes, case aside."""
+    match subject := unwrap(subject):
+        case Reference(name) if subject.prefix in ("", "my") and name.lower() not in BUILT_IN_NAMES:
+            return [name.lower()]
+        case Call(name, (argument,)) if name.lower() in ("tolower", "toupper"):
+            return _keys(argument)
+        case Binary(op) if op in (ELVIS, LOOSE_ELVIS):
+            choices = list(map(_keys, operands(subject, op)))
+            return [key for keys in choices for key in keys] if all(choices) else []
+    return []

@@ -12,8 +12,8 @@ from shunter.diagnostics import Edit, Finding, Fix, Span
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.route import Route
 from shunter.routing.router import RouteTable
+from shunter.transform.compiler import rehearse
 from shunter.transform.condition import Condition
-from shunter.transform.flow import rehearse
 from shunter.transform.included import included_faults
 from shunter.transform.parser import parse_transform
 from shunter.transform.run import Run, TransformError

@@ -69,9 +69,10 @@ class _Draft(MacroScope):
         if _macro_text(name, key, run):
             return self._blank(partial(_macro_text, name, key))
         self.fixed.append((name, run.variables.get(name), key, run.ad.lines.get(key)))
-        return run.lookup(name)
+        value = run.lookup(name)
+        return value and self._without_functions(value)
 
-    # A function within another macro calls these, and needs its operand's real text.
+    # A function in another macro's default calls these, and needs its operand's real text.
     def evaluate(self, text: str) -> NoReturn:
         raise _NoFormError
 

@@ -6,9 +6,10 @@ marks, so that it holds no `$`, quote or bracket. It is revealed only in the par
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from shunter.cache import Cache
-from shunter.classad.ad import make_line, value_line
+from shunter.classad.ad import make_line, parsed_line, value_line
 from shunter.classad.compiler import compile_expression
 from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
@@ -107,6 +108,9 @@ _formulas = Cache(_new_formula, weigh_code)
 
 def set_line(name: str, text: str) -> str:
     """For SET and DEFAULT."""
+    if MARK not in text:
+        with suppress(ParseError):
+            return parsed_line(name, text, old=True)
     node = parse_statement_value(text, evaluates=False)
     return value_line(name, node.value) if type(node) is Literal else make_line(name, node)
 

@@ -8,7 +8,7 @@ come in too many combinations is halved, and neighbours whose inputs come in few
 from collections.abc import Iterable
 from itertools import groupby
 
-from shunter.transform.flow import compile_transform
+from shunter.transform.compiler import compile_transform
 from shunter.transform.recall import Table
 from shunter.transform.run import Run, Skipped, WatchedRun
 from shunter.transform.statements import Transform

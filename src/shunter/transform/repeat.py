@@ -9,7 +9,7 @@ from shunter.classad.context import Context
 from shunter.config.table import Config
 from shunter.diagnostics import ShunterError
 from shunter.transform.program import Program
-from shunter.transform.rules import is_loop
+from shunter.transform.rulefiles import is_loop
 from shunter.transform.run import Run
 from shunter.transform.statements import Transform
 from shunter.transform.step import expanded

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from shunter.classad.ad import Ad, line_node, line_text
+from shunter.classad.ad import Ad, ExactLine, line_node, line_text
 from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate
 from shunter.classad.nodes import Literal, unwrap
 from shunter.classad.parser import ParseError
-from shunter.classad.plain import plain_string
+from shunter.classad.plain import old_string
 from shunter.classad.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
 from shunter.config.errors import ConfigError
@@ -128,7 +128,7 @@ def _as_macro(line: str) -> str:
     text = line_text(line)
     if '"' not in text:
         return text
-    if (string := plain_string(text)) is not None:
+    if type(line) is not ExactLine and (string := old_string(text)) is not None:
         return string
     node = unwrap(line_node(line))
     return node.value if isinstance(node, Literal) and isinstance(node.value, str) else text

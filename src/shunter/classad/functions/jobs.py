@@ -103,7 +103,7 @@ def list_to_arguments(scope: Scope, items: Value, version: Value = 2) -> Value:
     return text
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def _home(user: str, period: int) -> str | None:
     """Asking the system can mean asking a directory server, so an answer is kept for its `period`."""
     import pwd

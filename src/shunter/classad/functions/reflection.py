@@ -9,10 +9,10 @@ from shunter.classad.compiler import compile_metered
 from shunter.classad.functions.conversion import to_text
 from shunter.classad.functions.registry import form, function
 from shunter.classad.limits import MAX_DEPTH, EvaluationError, check_length
+from shunter.classad.lookups import select
 from shunter.classad.nodes import Call, Node, Reference
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import indented_pieces, unparse
-from shunter.classad.references import select
 from shunter.classad.scope import Code, List, MadeList, Nowhere, RecordScope, Scope, weigh_code
 from shunter.classad.stencils import Stencils
 from shunter.classad.strings import lower

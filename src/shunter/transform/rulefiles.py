@@ -9,7 +9,7 @@ from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
-from shunter.transform.flow import rehearse
+from shunter.transform.compiler import rehearse
 from shunter.transform.parser import parse_transform
 from shunter.transform.run import Run, TransformError
 from shunter.transform.statements import Assignment, Directive, Move, Transform, Write, walk

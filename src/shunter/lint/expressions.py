@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from shunter.classad.comparisons import IDENTITIES
 from shunter.classad.nodes import (
     ELVIS,
     LOOSE_ELVIS,
@@ -20,7 +21,6 @@ from shunter.classad.parser import ParseError, parse
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.macros import Macro, find_macros
 from shunter.config.text import SourceText
-from shunter.match.comparisons import IDENTITIES
 
 ARITHMETIC = ("+", "-", "*", "/", "%")
 

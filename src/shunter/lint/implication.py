@@ -6,6 +6,7 @@ from itertools import chain, product
 from typing import Generic, NamedTuple, TypeVar
 
 from shunter.classad.ad import Ad
+from shunter.classad.comparisons import COMPARISONS, IDENTITIES, MIRRORED
 from shunter.classad.compiler import Expression, compile_expression
 from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import evaluate_or_error
@@ -26,7 +27,6 @@ from shunter.classad.nodes import (
 )
 from shunter.classad.operators import BINARY
 from shunter.classad.values import UNDEFINED, Value, is_true
-from shunter.match.comparisons import COMPARISONS, IDENTITIES, MIRRORED
 
 T = TypeVar("T")
 _MOST_TERMS = 256

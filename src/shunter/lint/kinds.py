@@ -1,5 +1,6 @@
 """Work out what kind of value each part of an expression has, where that is certain."""
 
+from shunter.classad.comparisons import COMPARISONS, IDENTITIES
 from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Parenthesized, Reference, Unary, fold
 from shunter.classad.values import Value
 from shunter.lint.expressions import ARITHMETIC, Template, alternatives
@@ -7,7 +8,6 @@ from shunter.lint.flow import always_precedes
 from shunter.lint.site import Site
 from shunter.lint.steps import SETTERS, Step, attribute
 from shunter.lint.vocabulary import JOB_KINDS, SIZES, SLOT_KINDS, Kind
-from shunter.match.comparisons import COMPARISONS, IDENTITIES
 
 NUMERIC = ("number", "real")
 _OF_TYPE: dict[type, Kind] = {str: "string", int: "number", float: "real", bool: "boolean"}

@@ -9,7 +9,7 @@ from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value
 from shunter.classad.values import Value
-from shunter.match.clauses import Conjunct
+from shunter.match.conjuncts import Conjunct
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey
 

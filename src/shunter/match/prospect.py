@@ -13,7 +13,7 @@ from shunter.classad.parser import parse
 from shunter.classad.values import is_true
 from shunter.match.ads import is_partitionable, number, string
 from shunter.match.claiming import has_consumption_policy
-from shunter.match.clauses import Conjunct
+from shunter.match.conjuncts import Conjunct
 from shunter.match.drained import Drained
 from shunter.match.report import Verdict
 from shunter.match.slots import Mask, Slots

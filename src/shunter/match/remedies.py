@@ -16,7 +16,7 @@ from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code, weigh_code
 from shunter.classad.values import Value
 from shunter.match.ads import STANDARD_RESOURCES, as_number, number, whole
-from shunter.match.clauses import Conjunct, names_slot
+from shunter.match.conjuncts import Conjunct, names_slot
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.overlays import edited
 from shunter.match.slots import Mask

@@ -14,7 +14,7 @@ from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.operators import truth
 from shunter.classad.values import ERROR, UNDEFINED, Value
 from shunter.match.ads import RESOURCE_LIMITS
-from shunter.match.clauses import ORDERINGS, Conjunct, split, threshold, thresholds, unsplit
+from shunter.match.conjuncts import ORDERINGS, Conjunct, split, threshold, thresholds, unsplit
 from shunter.match.memo import Memo
 from shunter.match.slots import Mask, Slots, mask_of
 from shunter.transform.watch import Watch
@@ -103,12 +103,15 @@ def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
     """Each clause of the slots' policies, with the slots that have it."""
     found: dict[str, tuple[Conjunct, Mask]] = {}
     rest = slots.everyone
-    for splitter in (
-        lambda slot: split(slot, policy, "slot"),
-        lambda slot: split(slot, policy, "slot", only=RESOURCE_LIMITS),
-        lambda _: [unsplit(policy, "slot")],
-    ):
-        for clauses, among in _commonest(slots, splitter, rest):
+    # Splitting a START is slow, and is wasted on one that is too rare to be shown.
+    starts = {line for line, _ in Counter(slots.column("start")).most_common(_MAX_POLICIES)}
+    attempts: list[tuple[Callable[[Ad], list[Conjunct]], Mask]] = [
+        (lambda slot: split(slot, policy, "slot"), mask_of(map(starts.__contains__, slots.column("start")))),
+        (lambda slot: split(slot, policy, "slot", only=RESOURCE_LIMITS), rest),
+        (lambda _: [unsplit(policy, "slot")], rest),
+    ]
+    for splitter, worthwhile in attempts:
+        for clauses, among in _commonest(slots, splitter, rest & worthwhile):
             rest &= ~among
             for clause in clauses:
                 first, others = found.get(clause.text, (clause, 0))

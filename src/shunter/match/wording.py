@@ -13,7 +13,7 @@ from shunter.classad.printer import format_value
 from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.match.ads import as_number, string
-from shunter.match.clauses import Conjunct, names_slot, threshold
+from shunter.match.conjuncts import Conjunct, names_slot, threshold
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.report import Row
 from shunter.match.slots import Mask

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.clauses import Clause, examine
+from shunter.classad.comparisons import IDENTITY_FOR
 from shunter.classad.nodes import Binary, unwrap
 from shunter.classad.nodes import Literal as Constant
 from shunter.classad.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, is_true
 from shunter.diagnostics import Finding, Span
-from shunter.match.comparisons import IDENTITY_FOR
 from shunter.phrases import clipped
 from shunter.routing.route import Route
 from shunter.routing.router import Router

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from shunter.classad.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR
 from shunter.classad.functions.registry import FUNCTION_NAMES, find_function
 from shunter.classad.nodes import (
     ELVIS,
@@ -22,7 +23,6 @@ from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.steps import Step
-from shunter.match.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 
 

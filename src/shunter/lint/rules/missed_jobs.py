@@ -137,10 +137,9 @@ def _fate(sample: Sample) -> str:
 def _needs_proxy(tree: Node) -> bool:
     def is_proxy_test(node: Node) -> bool:
         names = [each.name.lower() for each in references(node)]
-        is_negative = type(node) is Unary or (type(node) is Binary and node.op == "=!=") != _tests_absence(
-            node
-        )
-        return bool(names) and all(name.startswith("x509") for name in names) and not is_negative
+        is_inverted = type(node) is Binary and node.op == "=!="
+        holds_without = type(node) is Unary or is_inverted != _tests_absence(node)
+        return bool(names) and all(name.startswith("x509") for name in names) and not holds_without
 
     return all(any(map(is_proxy_test, operands(option, "&&"))) for option in operands(tree, "||"))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from shunter.classad.comparisons import COMPARISONS, IDENTITIES
 from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity
@@ -13,7 +14,6 @@ from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
 from shunter.lint.steps import ATTRIBUTE, SETTERS, Step
 from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS
-from shunter.match.comparisons import COMPARISONS, IDENTITIES
 
 _WORDS = re.compile(r"[A-Za-z][\w.-]*")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)

@@ -196,7 +196,8 @@ class OldTable:
     def _order(self) -> list[OldRoute | str]:
         if not self._listed:
             return [self._used[name.lower()] for name in self._hashed.names()]
-        others = {key for key, (_, definition) in self._settings.items() if definition in self.others}
+        in_use = set(self.others)
+        others = {key for key, (_, definition) in self._settings.items() if definition in in_use}
         old_names = {route.old_name.lower() for route in self.routes}
         order: list[OldRoute | str] = []
         for name in self._listed:
@@ -218,10 +219,14 @@ class OldTable:
         taken = written & {name.lower() for name in self._listed}
         numbered = list(enumerate(self.routes, 1))
         numbered.sort(key=lambda pair: (bool(pair[1].unused), not _USABLE_NAME.fullmatch(pair[1].old_name)))
+        candidates: dict[str, Iterator[str]] = {}
         for number, route in numbered:
-            if route.unused:
-                taken |= written
-            route.name = next(name for name in self._candidates(route, number) if name.lower() not in taken)
+            base = self._base_name(route, number)
+            route.name = next(
+                name
+                for name in candidates.setdefault(base, _numbered(base))
+                if name.lower() not in taken and not (route.unused and name.lower() in written)
+            )
             taken.add(route.name.lower())
             if route.name != route.old_name and not route.unused:
                 message = (
@@ -229,7 +234,7 @@ class OldTable:
                 )
                 self._report.warn("renamed-route", message, route.span, "update whatever reads `RouteName`")
 
-    def _candidates(self, route: OldRoute, number: int) -> Iterator[str]:
+    def _base_name(self, route: OldRoute, number: int) -> str:
         base = route.old_name
         if base == route.entry.label:
             resource = route.entry.ad.get("gridresource")
@@ -241,10 +246,12 @@ class OldTable:
             base = self._macros.text_of(SourceText.of(base, ""))
         if not _USABLE_NAME.fullmatch(base):
             base = re.sub(r"(?a)\W+", "_", base).strip("_")
-        if not _USABLE_NAME.fullmatch(base):
-            base = f"Route{number}"
-        yield base
-        yield from (f"{base}_{copy}" for copy in count(2))
+        return base if _USABLE_NAME.fullmatch(base) else f"Route{number}"
+
+
+def _numbered(base: str) -> Iterator[str]:
+    yield base
+    yield from (f"{base}_{copy}" for copy in count(2))
 
 
 def _route_settings(config: Config) -> Iterator[tuple[str, Definition]]:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_node
+from shunter.classad.comparisons import MIRRORED
 from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, unwrap
 from shunter.classad.printer import unparse
 from shunter.classad.scope import weigh_code
-from shunter.match.comparisons import MIRRORED
 from shunter.match.report import Side
 from shunter.submit.appended import appended_clauses
 

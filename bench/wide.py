@@ -18,8 +18,9 @@ from tests.reference import dry_run, tools
 
 SIZES = (1, 1000, 100_000)
 AWKWARD_SIZES = (1000, 10_000, 100_000)
-# Where HTCondor would need a quarter of an hour or over 10 GB, it is given no more jobs than this.
 TENTH = 10_000
+# condor_q takes minutes to analyse five times as many.
+MATCHED = 1000
 ANY = sys.maxsize
 SLOTS = 50
 FORMAT_FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}
@@ -134,7 +135,7 @@ class Trial:
     def match(self) -> Costs:
         slots = match.write(self.scratch / "slots.ads", islice(match.machines(4), SLOTS))
         jobs = match.write(self.scratch / "queue.ads", match.jobs(self.count))
-        if self.count > TENTH:
+        if self.count > MATCHED:
             return self._run([SHUNTER, "match", jobs, "--slots", slots]), None
         analyze = ["condor_q", "-better-analyze", "-jobads", jobs, "-slotads", slots]
         return self._beside(["match", jobs, "--slots", slots], analyze)
@@ -217,6 +218,7 @@ AWKWARD: dict[str, tuple[awkward.Jobs, str, list[Row], int]] = {
     "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, ANY),
     # condor_transform_ads and condor_status would read the whole file as one ad.
     "a history file": (awkward.history, SITE, COMMANDS[:3] + FORMATS[1:], ANY),
+    # HTCondor's tools hold all jobs in memory.
     "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, TENTH),
     "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, ANY),
     "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, ANY),

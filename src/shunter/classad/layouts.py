@@ -15,11 +15,11 @@ from shunter.classad.conversion import Conversion
 _BUDGET = 16 << 20
 _MAX_LAYOUT_SIZE = 1 << 18
 _PIECE_OVERHEAD = 250
-# Learning a layout costs about as much as converting two ads. It is paid from credit that a hit earns quickly
-# and a miss slowly, so that a file with no two ads alike wastes little.
+# Learning is paid from credit that a hit earns quickly and a miss slowly, so that a file with no two ads
+# alike wastes little.
 _LEARNING_COST = 32
 _HIT_CREDIT = 16
-_FIRST_CREDIT = 256 * _LEARNING_COST
+_FIRST_CREDIT = 512 * _LEARNING_COST
 
 _Picker = Callable[..., tuple[str, ...]]
 
@@ -71,18 +71,18 @@ class Layouts:
         size = sum(map(len, pieces)) + _PIECE_OVERHEAD * len(pieces)
         if size > _MAX_LAYOUT_SIZE:
             return
-        keys, earlier = list(converted), branches.get(label)
-        least: dict[str, int] = {}
-        if type(earlier) is _Layout and earlier.keys == keys:
-            self.changing = dict.fromkeys(compress(keys, map(ne, pieces, earlier.sample)), 0) | self.changing
-            least = earlier.ranks
+        sample, earlier = _Sample(pieces, list(converted), size), branches.get(label)
+        if isinstance(earlier, _Sample) and earlier.keys == sample.keys:
+            differing = compress(sample.keys, map(ne, pieces, earlier.pieces))
+            self.changing = dict.fromkeys(differing, 0) | self.changing
+            sample = _Layout(self, pieces, converted, earlier.ranks, size)
             self._room += earlier.size
-        elif type(earlier) is _Layout:
-            place = _first_difference(keys, earlier.keys)
-            branches[label] = fork = _Fork(place, _first_difference(pieces[place], earlier.sample[place]) + 1)
+        elif isinstance(earlier, _Sample):
+            place = _first_difference(sample.keys, earlier.keys)
+            branches[label] = fork = _Fork(place, _first_difference(pieces[place], earlier.pieces[place]) + 1)
             branches, label = fork.branches, pieces[place][: fork.size]
-            branches[earlier.sample[place][: fork.size]] = earlier
-        branches[label] = _Layout(self, pieces, converted, least, size)
+            branches[earlier.pieces[place][: fork.size]] = earlier
+        branches[label] = sample
         self._room -= size
         if self._room < 0:
             self._forget()
@@ -98,7 +98,15 @@ class _Fork:
         self.branches: _Branches = {}
 
 
-class _Layout:
+class _Sample:
+    """An ad's pieces. A layout costs as much as converting several ads, so it waits for a second such ad."""
+
+    def __init__(self, pieces: Sequence[str], keys: list[str], size: int) -> None:
+        self.pieces, self.keys, self.size = pieces, keys, size
+        self.ranks: dict[str, int] = {}
+
+
+class _Layout(_Sample):
     """Each piece is fixed, or changes within a column, or changes and is irregular: converted by itself.
 
     `ranks` has for each changing key the index of its kind, or one past the last if it is irregular. A layout
@@ -113,8 +121,8 @@ class _Layout:
         least: dict[str, int],
         size: int,
     ) -> None:
-        self.sample, self.size = pieces, size
-        self.keys, self._converted = list(converted), converted.copy()
+        super().__init__(pieces, list(converted), size)
+        self._converted = converted.copy()
         self._conversion, self._convert_piece = owner.conversion, owner.convert_piece
         self._places = {key: place for place, key in enumerate(self.keys)}
         self._pick_fixed = self._picker([key for key in self.keys if key not in owner.changing])
@@ -144,12 +152,12 @@ class _Layout:
 
     def _column(self, rank: int, keys: list[str]) -> Column:
         conversion = self._conversion
-        names = [piece.partition(conversion.separator)[0] for piece in self._picker(keys)(self.sample)]
+        names = [piece.partition(conversion.separator)[0] for piece in self._picker(keys)(self.pieces)]
         return Column(conversion.kinds[rank], names, conversion.separator, conversion.new_separator)
 
     def _fits(self, rank: int, keys: list[str]) -> bool:
         """Whether a column of this kind converts the sample rightly."""
-        lines = self._column(rank, keys).convert(self._picker(keys)(self.sample))
+        lines = self._column(rank, keys).convert(self._picker(keys)(self.pieces))
         return lines is not None and list(lines) == [self._converted[key] for key in keys]
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:
@@ -168,4 +176,4 @@ class _Layout:
         return converted
 
 
-_Branches = dict[str, _Fork | _Layout]
+_Branches = dict[str, _Fork | _Sample]

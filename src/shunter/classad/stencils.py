@@ -49,7 +49,7 @@ class _Stencil:
         self._between = [part for part in shape if isinstance(part, str)]
         self.places = [at for at, filled in enumerate(shape[len(self._between) :]) if filled and at % _STRIDE]
         self._sorts = [_SORTS[place % _STRIDE - 1] for place in self.places]
-        self._layout = ""
+        self._template = ""
         # Which variants are reals, and whether each is printed in old syntax.
         self._reals: list[tuple[int, bool]] = []
         self.uses = 0
@@ -64,7 +64,7 @@ class _Stencil:
             return False
         if type(converted) is not str or re.search(_HAZARD, marked + converted):
             return False
-        self._layout = converted.replace("{", "{{").replace("}", "}}")
+        self._template = converted.replace("{", "{{").replace("}", "}}")
         for number, mark in enumerate(marks):
             if mark not in converted and "." in mark:
                 old = format_real(float(mark)) not in converted
@@ -72,7 +72,7 @@ class _Stencil:
                 mark = format_real(float(mark), old=old)
             if converted.count(mark) != 1:
                 return False
-            self._layout = self._layout.replace(mark, f"{{{number}}}")
+            self._template = self._template.replace(mark, f"{{{number}}}")
         return True
 
     @cached_property
@@ -89,7 +89,7 @@ class _Stencil:
                 variants[at] = format_real(number, old=old)
                 if float(variants[at]) != number:
                     return None
-        return self._layout.format(*variants)
+        return self._template.format(*variants)
 
 
 class Stencils:
@@ -108,7 +108,7 @@ class Stencils:
         if (stencil := self._by_name.get(name)) and (found := stencil.match(piece)):
             return stencil.fill(found.groups())
         parts = _splitter()(piece)
-        shape = (*parts[::_STRIDE], *map(bool, parts))
+        shape: _Shape = (*parts[::_STRIDE], *map(bool, parts))
         # A shape that never comes again would be converted in vain.
         if shape not in self._by_shape and not (sightings := self._sightings[hash(shape)]):
             sightings.append(None)

@@ -13,7 +13,7 @@ from shunter.classad.printer import format_value
 from shunter.classad.values import Value, type_name
 from shunter.cli.expressions import compiled, fits_json
 from shunter.cli.findings import print_findings
-from shunter.cli.terminal import printable
+from shunter.cli.terminal import buffer_stdout, printable, with_progress
 from shunter.diagnostics import ShunterError, Span
 
 EXAMPLE = "shunter eval 'RequestMemory / RequestCpus' --ad jobs.ads"
@@ -32,7 +32,8 @@ def run(arguments: Namespace) -> int:
     expression = compiled(arguments.expression, old=False)
     target = _only_ad(arguments.target) if arguments.target else None
     status = 0
-    for entry in _entries(arguments.ad) if arguments.ad else [Entry(Ad(), "", 0)]:
+    buffer_stdout()
+    for entry in with_progress(_entries(arguments.ad), "ads") if arguments.ad else [Entry(Ad(), "", 0)]:
         error = entry.error
         try:
             if error is None:

@@ -50,7 +50,7 @@ def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, mon
     assert sum(len(found) > 2 for found in quick) > files / 3
     assert sum(fillings) >= least_filled
     monkeypatch.setattr(sheet, "FIRST_WAIT", 10**9)
-    monkeypatch.setattr(sheet._Readers, "of", lambda readers, names: set(range(len(readers.by_position))))
+    monkeypatch.setattr(sheet._Readers, "of", lambda readers, names: set(readers.by_position))
     for text, found in zip(texts, quick, strict=True):
         assert found == outcome(text, tmp_path), text
 
@@ -74,3 +74,11 @@ def test_an_odd_item_after_many_usual_ones(line, usual, odd, expected, tmp_path)
     rows = f"{usual}\n" * 30
     *_, job = outcome(f"executable = a\n{line}\nqueue x from (\n{rows}{odd}\n)", tmp_path)
     assert f"\n{expected}" in f"\n{job.ad}"
+
+
+def test_all_steps_see_the_same_random_draw(tmp_path):
+    (tmp_path / "big").write_text("x" * 10_240)
+    text = "executable = a\ntransfer_input_files = $RANDOM_CHOICE(big, none)\nqueue 30"
+    jobs = [job for _ in range(20) for job in outcome(text, tmp_path)]
+    sizes = {(job.ad.text("TransferInput"), job.ad.text("DiskUsage")) for job in jobs}
+    assert sizes == {('"big"', "10"), ('"none"', "0")}

@@ -184,7 +184,7 @@ def _file(use: _Call) -> str:
 def file_macro(letters: str, operand: str, scope: MacroScope) -> str:
     """`$F` of an operand that may be concealed. The quotes that it adds never are."""
     path = scope.reveal(operand)
-    parts = _file_parts(letters, path, scope.directory())
+    parts = _file_parts(letters, path, scope.directory() if "f" in letters.lower() else "")
     if path == operand:
         return parts
     return (
@@ -198,7 +198,7 @@ def _file_parts(letters: str, path: str, directory: str = "") -> str:
     if len(path) > 1 and path[0] == path[-1] and path[0] in "\"'":
         path = path[1:-1]
     path = path.removeprefix('"')
-    if "f" in letters and directory and not path.startswith("/"):
+    if directory and not path.startswith("/"):
         path = f"{directory.removesuffix('/')}/{path.removeprefix('./')}"
     if slashes := [letter for letter in letters if letter in "uw"]:
         path = path.replace("\\", "/") if slashes[-1] == "u" else path.replace("/", "\\")

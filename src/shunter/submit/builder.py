@@ -1,5 +1,6 @@
 """Make one job ad after another: the steps of `condor_submit`, in its order."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from shunter.classad.ad import Ad, value_line
@@ -9,7 +10,7 @@ from shunter.submit import policy, process, requirements, resources, transfer, u
 from shunter.submit.commands import PLAIN
 from shunter.submit.draft import Draft, Step
 from shunter.submit.sheet import Sheet
-from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES, Variables
+from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES
 
 _VERSION = f"$CondorVersion: {HTCONDOR_VERSION_TEXT} {HTCONDOR_RELEASE_DATE} $"
 _NO_OWNER = "Owner = undefined"
@@ -62,14 +63,19 @@ _AFTER_PLAIN: tuple[Step, ...] = (
 )
 
 
+class _Stage:
+    """Where each group of steps starts. The gaps leave room for those that a file's lines add."""
+
+    OPENING, CUSTOM_REQUESTS, PLAIN, AFTER_PLAIN, OWN_ATTRIBUTES, CLOSING = range(0, 6 << 27, 1 << 27)
+
+
 class JobBuilder:
     """As in HTCondor, the first job of a cluster is what later ones start from, even the next first."""
 
     def __init__(self, draft: Draft, complete: bool) -> None:
         self._draft = draft
         self._complete = complete
-        self._steps: list[Step] = []
-        self._names_with_steps: set[str] = set()
+        self._steps = _fixed_steps()
         # One sheet makes the first job of each cluster, and the other the later ones.
         self._first: Sheet | None = None
         self._later: Sheet | None = None
@@ -106,19 +112,23 @@ class JobBuilder:
     def _pass_on_changes(self) -> None:
         variables = self._draft.variables
         changed = variables.take_changes()
-        if VARIABLE_NAMES in changed or not self._steps:
-            new_names = set(filter(_needs_step, changed)) - self._names_with_steps
-            if new_names or not self._steps:
-                self._steps, self._first, self._later = _steps_for(variables), None, None
-                self._names_with_steps |= new_names
-        if self._first:
-            self._first.changed |= changed
-        if self._later:
-            self._later.changed |= changed
+        for sheet in self._first, self._later:
+            if sheet:
+                sheet.changed |= changed
+        if VARIABLE_NAMES in changed:
+            for place, name in variables.take_new_names():
+                for position, step in _steps_for(name, place):
+                    self._add_step(position, step)
+
+    def _add_step(self, position: int, step: Step) -> None:
+        self._steps[position] = step
+        for sheet in self._first, self._later:
+            if sheet:
+                sheet.require(position)
 
     def _first_sheet(self) -> Sheet:
         # Any step may depend on the universe, which the first one settles.
-        if not self._first or self._first.is_stale(0):
+        if not self._first or self._first.is_stale(_Stage.OPENING):
             self._first, self._later = Sheet(self._draft, self._steps), None
         self._first.start_from(self._base)
         return self._first
@@ -142,22 +152,25 @@ class JobBuilder:
         lines["globaljobid"] = value_line("GlobalJobId", f"{submitter.host}#{job_id}#{submitter.time}")
 
 
-def _needs_step(name: str) -> bool:
-    return name in _PLAIN_SPELLINGS or name.startswith(("request_", ATTRIBUTE_PREFIX))
+def _fixed_steps() -> dict[int, Step]:
+    stages = {
+        _Stage.OPENING: _BEFORE_PLAIN,
+        _Stage.AFTER_PLAIN: _AFTER_PLAIN,
+        _Stage.CLOSING: (resources.gpu_limits, *requirements.STEPS),
+    }
+    return {stage + place: step for stage, steps in stages.items() for place, step in enumerate(steps)}
 
 
-def _steps_for(variables: Variables) -> list[Step]:
-    names = dict.fromkeys(filter(_needs_step, variables))
-    plain = [command for command, known in PLAIN.items() if not names.keys().isdisjoint(known.spellings)]
-    return [
-        *_BEFORE_PLAIN,
-        *(partial(resources.custom_request, name) for name in filter(resources.is_custom_request, names)),
-        *(partial(_apply, command) for command in plain),
-        *_AFTER_PLAIN,
-        *(partial(_own_attribute, name) for name in names if name.startswith(ATTRIBUTE_PREFIX)),
-        resources.gpu_limits,
-        *requirements.STEPS,
-    ]
+def _steps_for(name: str, place: int) -> Iterator[tuple[int, Step]]:
+    """The steps, with their positions, that a new variable calls for. `place` orders it among its like."""
+    if name.startswith(ATTRIBUTE_PREFIX):
+        yield _Stage.OWN_ATTRIBUTES + place, partial(_own_attribute, name)
+    elif name.startswith("request_") and resources.is_custom_request(name):
+        yield _Stage.CUSTOM_REQUESTS + place, partial(resources.custom_request, name)
+    elif name in _PLAIN_SPELLINGS:
+        for row, (command, known) in enumerate(PLAIN.items()):
+            if name in known.spellings:
+                yield _Stage.PLAIN + row, partial(_apply, command)
 
 
 def _apply(command: str, draft: Draft) -> None:

@@ -1,7 +1,7 @@
 """A job's lines, kept apart by the step that wrote them, so that any step can run again by itself."""
 
-# The position of the ad that the first step starts from.
-BASE = -1
+# The position of the ad that the first step starts from, and one past the last step.
+BASE, END = -1, 1 << 40
 # Among a step's reads, these stand for "which attributes there are", and after a key for "is it there,
 # and how is it spelt".
 ATTRIBUTE_NAMES, PRESENCE = "*", "?"

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shunter.config.macros import Macro, expand, split_macros
-from shunter.submit.variables import FOLDER, Variables
+from shunter.submit.variables import FOLDER, UNREPEATABLE, Variables
 
 # A mark is a number, so that it can stand in an expression as well as in a string.
 MARK = r"7391([0-9]{5})846205"
@@ -48,7 +48,8 @@ class Marks:
         self._varying = varying
         self._changed = changed
         self._parts: list[str] = []
-        # By a macro's source or a variable's name.
+        self._kept = 0, 0
+        # For each hole, by a macro's source or a variable's name.
         self._stand_ins: dict[str, str] = {}
 
     def expanded(self, names: tuple[str, ...]) -> str:
@@ -64,6 +65,16 @@ class Marks:
         if len(text) > _LONGEST_TEXT or re.findall(MARK, text) != re.findall(MARK, marked):
             raise UnmarkableError
         return text
+
+    def keep(self) -> None:
+        self._kept = len(self.holes), len(self._parts)
+
+    def discard(self) -> None:
+        """Forget the marks made since the last `keep`, so that no job has to fill them."""
+        holes, parts = self._kept
+        del self.holes[holes:], self._parts[parts:]
+        while len(self._stand_ins) > holes:
+            self._stand_ins.popitem()
 
     def filled(self, line: str) -> str:
         """The line with the present job's parts for the marks."""
@@ -136,9 +147,11 @@ class Marks:
             return self._stand_ins[source]
         variables = self._variables
         value, reads = variables.expand_aside(source)
-        # The folder is settled by a step, and holes are filled before any step runs.
-        if reads.isdisjoint(self._varying) or FOLDER in reads or len(self._parts) >= _MOST_PARTS:
+        if reads.isdisjoint(self._varying) or len(self._parts) >= _MOST_PARTS:
             return source
+        # Steps settle the folder and share random draws, and holes are filled before any step runs.
+        if FOLDER in reads or UNREPEATABLE in reads:
+            raise UnmarkableError
         getter = None if macro.function else variables.getter(macro.body)
         if getter and "$" in getter():
             return self._marked(variables.lookup(macro.body) or "")

@@ -1,23 +1,23 @@
 """Keep a job ad up to date with the variables, running again only the steps whose inputs have changed."""
 
 from bisect import insort
-from collections.abc import Iterable, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
 
 from shunter.submit.draft import Draft, Step
-from shunter.submit.layers import ATTRIBUTE_NAMES, BASE, Layers
+from shunter.submit.layers import ATTRIBUTE_NAMES, BASE, END, Layers
 from shunter.submit.stencil import Stencil
 
 # How many jobs are made step by step before a stencil is cut. The wait doubles while stencils don't last.
 FIRST_WAIT = 8
 _LONGEST_WAIT = 1024
-_NOTHING: frozenset[str] = frozenset()
 
 
 class _Readers:
     """Which steps, by position, read which names when they last ran."""
 
-    def __init__(self, steps: int) -> None:
-        self.by_position: list[Set[str]] = [_NOTHING] * steps
+    def __init__(self) -> None:
+        self.by_position: defaultdict[int, Set[str]] = defaultdict(frozenset)
         self._by_name: dict[str, set[int]] = {}
 
     def of(self, names: Iterable[str]) -> set[int]:
@@ -38,17 +38,20 @@ class _Readers:
 
 
 class Sheet:
-    """`lines` is what `steps` make of a base ad. Tell it of every variable that changes, in `changed`."""
+    """`lines` is what `steps`, in order of position, make of a base ad.
 
-    def __init__(self, draft: Draft, steps: Sequence[Step]) -> None:
+    The caller adds to `changed` the name of each variable that gets another value.
+    """
+
+    def __init__(self, draft: Draft, steps: Mapping[int, Step]) -> None:
         self.lines = Layers()
         self.notes: dict[str, tuple[str, ...]] = {}
         self.changed: set[str] = set()
         self._draft = draft
         self._steps = steps
-        self._variable_readers = _Readers(len(steps))
-        self._line_readers = _Readers(len(steps))
-        self._pending = set(range(len(steps)))
+        self._variable_readers = _Readers()
+        self._line_readers = _Readers()
+        self._pending = set(steps)
         self._varying: set[str] = set()
         self._stencil: Stencil | None = None
         self._stencil_readers: set[int] = set()
@@ -57,6 +60,11 @@ class Sheet:
     def start_from(self, base: dict[str, str]) -> None:
         self._drop_stencil()
         self._pending |= self._line_readers.of(self.lines.publish(BASE, base))
+
+    def require(self, position: int) -> None:
+        """A step has been added to `steps`."""
+        self._drop_stencil()
+        self._pending.add(position)
 
     def is_stale(self, position: int) -> bool:
         return not self.changed.isdisjoint(self._variable_readers.by_position[position])
@@ -102,14 +110,14 @@ class Sheet:
                     disturbed.add(reader)
                     if reader not in stale:
                         insort(queue, reader)
-        draft.begin_step(len(self._steps))
+        draft.begin_step(END)
         return disturbed
 
     def _cut_stencil(self, positions: list[int], changed: set[str]) -> None:
         self._wait, self._jobs = min(2 * self._wait, _LONGEST_WAIT), 0
         steps = {position: self._steps[position] for position in positions}
         stencil = Stencil(self._draft, steps, self._varying, changed)
-        self._draft.begin_step(len(self._steps))
+        self._draft.begin_step(END)
         if stencil.positions:
             self._stencil = stencil
             self._stencil_readers = {

@@ -22,11 +22,14 @@ class Stencil:
         self.patterns: dict[tuple[int, str], str] = {}
         for position, step in steps.items():
             if _carries(draft, position, step, marks) and draft.variables.reads.isdisjoint(changed):
+                marks.keep()
                 self.positions.add(position)
                 self.fixed |= draft.variables.reads
                 for key, line in lines.writes.items():
                     if re.search(MARK, line):
                         self.patterns[position, key] = _pattern(line)
+            else:
+                marks.discard()
         self._holes = [hole.value for hole in marks.holes]
         self._match = re.compile("\0".join(hole.shape for hole in marks.holes), re.ASCII).fullmatch
         self._format = "\0".join(self.patterns.values()).format

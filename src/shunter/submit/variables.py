@@ -36,6 +36,8 @@ class Variables(MacroScope):
         self._folder, self._folder_reads = submitter.folder, {FOLDER}
         self._values: dict[str, str] = {}
         self._replaced: dict[str, str] = {}
+        self._new_names: list[str] = []
+        self._drawn: dict[str, str] = {}
         self._row: dict[str, str] = {}
         self._row_before: dict[str, str] = {}
         self._spellings: dict[str, str] = {}
@@ -85,6 +87,7 @@ class Variables(MacroScope):
             value = substitute_self(name, value, old)
         if old is None:
             self._changed.add(VARIABLE_NAMES)
+            self._new_names.append(name)
             if written != name:
                 self._spellings[name] = written
         else:
@@ -107,7 +110,13 @@ class Variables(MacroScope):
     def take_changes(self) -> set[str]:
         """The names that were given a value since the last call."""
         changed, self._changed = self._changed, {UNREPEATABLE}
+        self._drawn.clear()
         return changed
+
+    def take_new_names(self) -> Iterator[tuple[int, str]]:
+        """Those first defined since the last call, each with its place among all."""
+        names, self._new_names = self._new_names, []
+        return enumerate(names, len(self._values) - len(names))
 
     def earlier(self, name: str) -> tuple[str, bool]:
         """The name's value before the present one, and whether it is a loop's."""
@@ -130,11 +139,18 @@ class Variables(MacroScope):
         text = self.lookup(name) or ""
         if "$" not in text:
             return text
+        # Several steps may read a command, and all must see the same random draw for one job.
+        if name in self._drawn:
+            self.note_unrepeatable()
+            return self._drawn[name]
         try:
-            return expand(text, self, name)
+            text = expand(text, self, name)
         except ConfigError as error:
             error.span = error.span or self.span(name)
             raise
+        if UNREPEATABLE in self.reads:
+            self._drawn[name] = text
+        return text
 
     def expand_aside(self, text: str) -> tuple[str, set[str]]:
         """The expanded text and the names that it reads, which are not added to `reads`."""

@@ -1,10 +1,15 @@
 """Text from a job is data, wherever a transform pastes it."""
 
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shunter.classad.ad import make_line
 from shunter.classad.evaluation import evaluate_attribute
+from shunter.diagnostics import ShunterError
+from shunter.transform.jobtext import conceal, parse_statement_value, set_line
 from tests.transform.harness import job, own_lines, transform_router
 
 PIECES = ['"', "\\", "'", "$(", ")", "$(SECRET)", "$(MY.s)", "$INT(x)", "$ENV(PATH)", "$(DOLLAR)", "$", "\n"]
@@ -66,6 +71,30 @@ def test_outside_quotes_it_cannot_reach_the_rest_of_the_statement(text):
         assert len(outcome.ad.node("r").items) == 2
         assert outcome.ad.node("r").items[1].value == "kept"
         assert "hunter2" not in str(outcome.ad)
+
+
+TOKENS = r"""
+a a1 e5 MY is true 0 17 007 .5 9.3 0.12345678901234567 . + - / * ! ( ) ( ) { } [ ] , ? : ?: =?= &&
+= "" "s1" "\" "\"" "\d" " " \ ' 'q1' '"' // /* */ f1( é"""
+
+
+def test_pasting_as_text_gives_what_pasting_into_a_tree_gives():
+    dice, tokens, valid = random.Random(1), [*TOKENS.split(), "a || b", "\u00a0", "\n", " "], 0
+    for _ in range(20_000):
+        parts = dice.choices(tokens, k=dice.randint(0, 3))
+        for _ in range(dice.choice((0, 1, 1, 2))):
+            pasted = conceal("".join(dice.choices(tokens, k=dice.randint(1, 2))))
+            parts.insert(dice.randint(0, len(parts)), pasted)
+        text = dice.choice(("{}", '"{}"', "({})", 'f("{}")')).format("".join(parts))
+        try:
+            node = parse_statement_value(text, evaluates=False)
+        except ShunterError:
+            with pytest.raises(ShunterError):
+                set_line("A", text)
+            continue
+        assert set_line("A", text) == make_line("A", node), text
+        valid += 1
+    assert valid > 5000
 
 
 @pytest.mark.parametrize("text", ["true) || (true", "1 +", "a b", '"open'])

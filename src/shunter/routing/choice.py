@@ -34,8 +34,9 @@ class Choice(Recall[_Shortlist]):
 
     def first(self, run: Run) -> Route | None:
         met, undecided = shortlist = self.result(run)
-        if met and not undecided % _lowest(met):
-            return self._order[_lowest(met).bit_length() - 1]
+        earliest = met & -met
+        if met and not undecided & (earliest - 1):
+            return self._order[earliest.bit_length() - 1]
         return next(self._met(run, shortlist), None)
 
     def matches(self, run: Run) -> Iterator[Route]:
@@ -75,10 +76,6 @@ class Choice(Recall[_Shortlist]):
             self.clear()
         else:
             super()._retreat()
-
-
-def _lowest(routes: int) -> int:
-    return routes & -routes
 
 
 def _members(order: list[Route], routes: int) -> list[tuple[int, Route]]:

@@ -39,7 +39,7 @@ _MAX_BLANKS = 32
 _MAX_FORM_SIZE = 4096
 # Keeps a filled form well within the limits on macros and strings.
 _MAX_FILLING_SIZE = 1 << 18
-_ATTEMPTS = 16
+_ATTEMPTS = 8
 
 
 class _NoFormError(ShunterError):

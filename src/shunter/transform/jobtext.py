@@ -9,11 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from shunter.cache import Cache
-from shunter.classad.ad import make_line, parsed_line, value_line
+from shunter.classad.ad import line_text, make_line, value_line
 from shunter.classad.compiler import compile_expression
-from shunter.classad.nodes import Literal, Node, Reference, rewrite, walk
+from shunter.classad.lines import parse_line
+from shunter.classad.nodes import Call, Literal, Node, Reference, rewrite, walk
 from shunter.classad.parser import ParseError, parse
-from shunter.classad.plain import plain_string
+from shunter.classad.plain import is_attribute_name, plain_string
 from shunter.classad.printer import unparse
 from shunter.classad.scope import CODE_BYTES_PER_PART, weigh_code
 from shunter.config.errors import ConfigError, excerpt
@@ -26,6 +27,7 @@ _NAME_OR_NUMBER = re.compile(
     r"(?!is(?:nt)?\b)[a-z_]\w*(?:\.[a-z_]\w*)*|-?(?:0|[1-9]\d*)(?:\.\d+)?", re.A | re.I
 )
 _COMMENT_OR_QUOTED_NAME = r"""//.*|/\*[\s\S]*?\*/|'(?:\\.|[^'\\])*'"""
+_hides_quotes = re.compile(r"'|//|/\*").search
 _STRING = {True: r'"(?:\\"|[^"])*"', False: r'"(?:\\.|[^"\\])*"'}
 
 
@@ -108,11 +110,37 @@ _formulas = Cache(_new_formula, weigh_code)
 
 def set_line(name: str, text: str) -> str:
     """For SET and DEFAULT."""
-    if MARK not in text:
+    if is_attribute_name(name):
         with suppress(ParseError):
-            return parsed_line(name, text, old=True)
+            if pasted := _pasted_as_text(text):
+                return parse_line(f"{name} = {pasted}")[1]
     node = parse_statement_value(text, evaluates=False)
     return value_line(name, node.value) if type(node) is Literal else make_line(name, node)
+
+
+def _pasted_as_text(text: str) -> str | None:
+    """None unless every quote opens or closes a string, before and after. Raises ParseError."""
+    pieces = text.split('"')
+    if _hides_quotes(" ".join(pieces[::2])):
+        return None
+    pieces[1::2] = strings = list(map(reveal, pieces[1::2]))
+    if '"' in "".join(strings):
+        return None
+    pieces[::2] = [_CONCEALED_PATTERN.sub(_printed_whole, piece) for piece in pieces[::2]]
+    pasted = '"'.join(pieces)
+    return pasted if _is_ordinary(pasted) else None
+
+
+def _printed_whole(found: re.Match[str]) -> str:
+    """`_whole_expression` without a tree. What that alone can do stays concealed."""
+    text = _revealed(found)
+    line = _is_ordinary(text) and parse_line(f"x = {text}")[1]
+    return line_text(line) if type(line) is str else found[0]
+
+
+def _is_ordinary(text: str) -> bool:
+    """Whether it reads the same in a file of ads as in a statement."""
+    return text.isascii() and text.isprintable() and '\\"' not in text
 
 
 def _revealed(found: re.Match[str]) -> str:
@@ -141,6 +169,8 @@ def _change_quoted(tree: Node, change: Callable[[str], str]) -> Node:
             return Literal(change(node.value))
         if isinstance(node, Reference) and not is_harmless(node.name):
             return Reference(change(node.name), node.scope)
+        if isinstance(node, Call) and not is_harmless(node.name):
+            return Call(change(node.name), node.arguments)
         return node
 
     return rewrite(tree, visit)

@@ -5,8 +5,9 @@ import pytest
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError, attributes, evaluate, evaluate_attribute, members
+from shunter.classad.evaluation import attributes, evaluate, evaluate_attribute, members
 from shunter.classad.functions.registry import FUNCTION_NAMES, find_function
+from shunter.classad.limits import EvaluationError
 from shunter.classad.nodes import Literal, Reference, rewrite
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import format_value

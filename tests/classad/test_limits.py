@@ -4,8 +4,7 @@ import pytest
 
 from shunter.classad.ad import Ad
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError
-from shunter.classad.limits import MAX_DEPTH, MAX_EXPRESSION_TOKENS, MAX_NESTING
+from shunter.classad.limits import MAX_DEPTH, MAX_EXPRESSION_TOKENS, MAX_NESTING, EvaluationError
 from shunter.classad.nodes import rewrite
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse

@@ -8,7 +8,8 @@ from functools import cache
 import pytest
 
 from shunter.classad.ad import Ad, make_line
-from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.evaluation import evaluate_attribute
+from shunter.classad.limits import EvaluationError
 from shunter.classad.parser import parse
 from shunter.classad.printer import format_value
 from tests.conftest import run_shunter

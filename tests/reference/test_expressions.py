@@ -10,8 +10,9 @@ import pytest
 
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate
 from shunter.classad.functions.registry import FUNCTION_NAMES
+from shunter.classad.limits import EvaluationError
 from shunter.classad.nodes import ELVIS, LOOSE_ELVIS, Binary, Call, Unary, walk
 from shunter.classad.parser import PRECEDENCE, ParseError, parse
 from shunter.classad.printer import format_value

@@ -10,7 +10,7 @@ from shunter.batch.variables import script_variables
 from shunter.classad.ad import Ad
 from shunter.classad.context import DEFAULT, Context
 from shunter.classad.evaluation import attribute_or_error
-from shunter.transform.universes import GRID
+from shunter.classad.universes import GRID
 
 _CORE_OPTION = r"(?:^|\s)(?:-[cnN]|--(?:cpus-per|ntasks|nodes|mincpus|exclusive))"
 # Attributes that look like requests, with the one that works.

@@ -9,8 +9,8 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import EvaluationError, evaluate
-from shunter.classad.limits import MAX_STEPS
+from shunter.classad.evaluation import evaluate
+from shunter.classad.limits import MAX_STEPS, EvaluationError
 from shunter.classad.nodes import Binary, Node, Reference, operands, references, unwrap
 from shunter.classad.printer import format_value, unparse
 from shunter.classad.scope import Expression, weigh_code

@@ -29,8 +29,6 @@ from shunter.classad.operators import BINARY
 from shunter.classad.scope import Code, Expression, List, Nowhere, RecordScope, Scope, as_expression, metered
 from shunter.classad.values import ERROR, AdValue, ListValue, RelTime
 
-__all__ = ["Expression", "compile_expression", "compile_metered"]
-
 _Builder: TypeAlias = Callable[[list[Code]], Code]
 # The parts of a node that need code, and how to make the node's code from theirs.
 _Plan: TypeAlias = tuple[Sequence[Node], _Builder]

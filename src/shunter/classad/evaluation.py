@@ -6,17 +6,6 @@ from shunter.classad.limits import MAX_STEPS, EvaluationError
 from shunter.classad.scope import NO_LINES, Expression, List, Scope, TooDeepError, line_code
 from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
 
-__all__ = [
-    "EvaluationError",
-    "attribute_or_error",
-    "attributes",
-    "evaluate",
-    "evaluate_attribute",
-    "evaluate_or_error",
-    "members",
-    "string_attribute",
-]
-
 
 def evaluate(
     expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT

@@ -6,8 +6,8 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Iterable
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import Expression
 from shunter.classad.evaluation import evaluate_or_error
+from shunter.classad.scope import Expression
 from shunter.classad.values import is_true
 from shunter.cli.expressions import compiled
 from shunter.cli.findings import print_findings

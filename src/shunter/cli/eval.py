@@ -7,8 +7,9 @@ from itertools import islice
 
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import Entry
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate
 from shunter.classad.files import read_ads
+from shunter.classad.limits import EvaluationError
 from shunter.classad.printer import format_value
 from shunter.classad.values import Value, type_name
 from shunter.cli.expressions import compiled, fits_json

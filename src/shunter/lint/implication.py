@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from shunter.classad.ad import Ad
 from shunter.classad.comparisons import COMPARISONS, IDENTITIES, MIRRORED
-from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.compiler import compile_expression
 from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.functions.registry import find_function
@@ -26,6 +26,7 @@ from shunter.classad.nodes import (
     walk,
 )
 from shunter.classad.operators import BINARY
+from shunter.classad.scope import Expression
 from shunter.classad.values import UNDEFINED, Value, is_true
 
 T = TypeVar("T")

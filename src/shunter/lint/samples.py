@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from shunter.classad.ad import Ad, line_text
 from shunter.classad.plain import plain_string
+from shunter.classad.universes import VANILLA
 from shunter.lint.vocabulary import Kind
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
-from shunter.transform.universes import VANILLA
 
 K = TypeVar("K", bound=Hashable)
 

@@ -10,6 +10,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.clauses import Clause, examine
 from shunter.classad.context import Context
 from shunter.classad.parser import parse
+from shunter.classad.universes import GRID, UNIVERSES
 from shunter.match.ads import Version, number, resources, string, version_of
 from shunter.match.claiming import Claim, claim, forgets_the_keyboard, rounded
 from shunter.match.conflicts import find_conflicts
@@ -26,7 +27,6 @@ from shunter.match.slots import Mask
 from shunter.match.survey import Tally
 from shunter.match.wording import Narrator, failures, shortened, slot_name
 from shunter.phrases import counted
-from shunter.transform.universes import GRID, UNIVERSES
 
 _SCHEDD_POLICIES: dict[float | None, str] = {
     UNIVERSES["scheduler"]: "StartSchedulerUniverse",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from shunter.classad.ad import Ad
-from shunter.transform.watch import Watch
+from shunter.classad.watch import Watch
 
 T = TypeVar("T")
 

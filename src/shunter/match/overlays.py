@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from shunter.classad.ad import Ad
-from shunter.transform.watch import Watch
+from shunter.classad.watch import Watch
 
 
 def edited(ad: Ad, changes: Mapping[str, str | None]) -> Ad:

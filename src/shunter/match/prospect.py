@@ -10,6 +10,7 @@ from shunter.classad.context import Context
 from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.nodes import Call, walk
 from shunter.classad.parser import parse
+from shunter.classad.universes import UNIVERSES
 from shunter.classad.values import is_true
 from shunter.match.ads import is_partitionable, number, string
 from shunter.match.claiming import has_consumption_policy
@@ -19,7 +20,6 @@ from shunter.match.report import Verdict
 from shunter.match.slots import Mask, Slots
 from shunter.match.startds import Startds
 from shunter.match.survey import Survey, Tally, blocked
-from shunter.transform.universes import UNIVERSES
 
 # The negotiator matches a slot in the Owner state like any other: its START decides.
 _FREE_STATES = ("", "Unclaimed", "Owner", "Backfill")

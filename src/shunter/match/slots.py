@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.scope import Code, line_code
-from shunter.transform.watch import Watch
+from shunter.classad.watch import Watch
 
 T = TypeVar("T")
 # A set of slots, with one byte for each: that converts to and from lists at the speed of C.

@@ -7,6 +7,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.evaluation import attribute_or_error
 from shunter.classad.values import UNDEFINED
+from shunter.classad.watch import Watch
 from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, resources
 from shunter.match.claiming import (
     claim_as_sized,
@@ -20,7 +21,6 @@ from shunter.match.overlays import edited
 from shunter.match.portions import Amounts, has_usual_limits
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey, Tally
-from shunter.transform.watch import Watch
 
 _ROUNDED = frozenset(("requestmemory", "requestdisk"))
 _LARGEST_REQUEST = 1 << 53

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import Expression, compile_expression
+from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.operators import truth
+from shunter.classad.scope import Expression
 from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.classad.watch import Watch
 from shunter.match.ads import RESOURCE_LIMITS
 from shunter.match.conjuncts import ORDERINGS, Conjunct, split, threshold, thresholds, unsplit
 from shunter.match.memo import Memo
 from shunter.match.slots import Mask, Slots, mask_of
-from shunter.transform.watch import Watch
 
 _CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
 # Slots with a rarer policy than these are tested on their START as a whole.

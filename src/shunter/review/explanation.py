@@ -11,7 +11,8 @@ from shunter.batch.request import SlurmRequest
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.context import Context
-from shunter.classad.evaluation import EvaluationError, evaluate_attribute
+from shunter.classad.evaluation import evaluate_attribute
+from shunter.classad.limits import EvaluationError
 from shunter.classad.printer import format_value
 from shunter.diagnostics import Span
 from shunter.review.attempts import Attempt, Attempts, Obstacle, obstacles

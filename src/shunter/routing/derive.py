@@ -3,10 +3,10 @@
 from shunter.classad.ad import Ad, renamed, store_line, value_line
 from shunter.classad.context import Context
 from shunter.classad.evaluation import string_attribute
+from shunter.classad.universes import GRID
 from shunter.classad.values import Value
 from shunter.routing.remaps import remap
 from shunter.routing.route import Route
-from shunter.transform.universes import GRID
 
 # The source job's identity, logs and history in its own queue.
 _DROPPED = tuple(

@@ -8,6 +8,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.context import Context
 from shunter.classad.parser import ParseError
 from shunter.classad.strings import C_SPACE
+from shunter.classad.universes import GRID, UNIVERSES
 from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError
@@ -15,7 +16,6 @@ from shunter.transform.condition import Condition
 from shunter.transform.run import Run
 from shunter.transform.statements import Transform
 from shunter.transform.step import expanded
-from shunter.transform.universes import GRID, UNIVERSES
 
 # Variables of a route that the router itself reads.
 SETTINGS = (

@@ -1,11 +1,11 @@
 """What kind of job it is: the universe, its container, and the commands that only one universe has."""
 
+from shunter.classad.universes import UNIVERSES
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.submit import commands
 from shunter.submit.draft import Draft
 from shunter.submit.resources import quantity
-from shunter.transform.universes import UNIVERSES
 
 _WRAPPERS = ("docker", "container")
 _UNIVERSES = ("vanilla", "grid", "scheduler", "local", "parallel", "java", "vm", "mpi")

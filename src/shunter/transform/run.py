@@ -12,12 +12,12 @@ from shunter.classad.parser import ParseError
 from shunter.classad.plain import old_string
 from shunter.classad.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
+from shunter.classad.watch import Watch
 from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, substitute_self
 from shunter.config.table import Config
 from shunter.diagnostics import Span
 from shunter.transform import jobtext
-from shunter.transform.watch import Watch
 
 if TYPE_CHECKING:
     from shunter.transform.trace import Trace

@@ -5,7 +5,8 @@ from functools import partial
 from typing import TypeVar
 
 from shunter.classad.ad import store_line, value_line
-from shunter.classad.evaluation import EvaluationError, evaluate
+from shunter.classad.evaluation import evaluate
+from shunter.classad.limits import EvaluationError
 from shunter.classad.parser import ParseError
 from shunter.classad.printer import format_value
 from shunter.config.errors import excerpt

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Iterator
 
 from shunter.batch.slurm import parse_destination
+from shunter.classad.universes import GRID, UNIVERSES
 from shunter.daemon.runners.slurm import PROGRAMS
 from shunter.diagnostics import Finding, RefusedError
 from shunter.routing.router import Router
-from shunter.transform.universes import GRID, UNIVERSES
 
 LOCAL, SLURM = "local", "slurm"
 _CHOICES = 'use `GridResource = "batch slurm"`, or `UNIVERSE vanilla` for processes on this machine'

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
 from shunter.classad.nodes import Node, operands, references
+from shunter.classad.universes import GRID, UNIVERSES, VANILLA
 from shunter.diagnostics import Finding, Fix
 from shunter.lint import harm
 from shunter.lint.edits import inserted_above, replaced
@@ -15,7 +16,6 @@ from shunter.lint.wording import likewise
 from shunter.match.ads import number
 from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_PREFIX
-from shunter.transform.universes import GRID, UNIVERSES, VANILLA
 
 _GRID_TYPES = (*BATCH_SYSTEMS, "condor", "arc", "ec2", "gce", "azure", "nqs", "naregi")
 _FIXED_AT_LOAD = "GridResource is expanded when the route is loaded, with no job and no pre-route transform"

@@ -6,6 +6,7 @@ from itertools import islice
 
 from shunter.classad.nodes import Binary, Conditional, Node, Reference, Unary
 from shunter.classad.parser import PRECEDENCE
+from shunter.classad.universes import UNIVERSES
 from shunter.config.conditions import condition_holds
 from shunter.config.macros import Macro, MacroScope
 from shunter.config.numbers import to_real
@@ -21,7 +22,6 @@ from shunter.lint.slips import Slip, find_macro_slip, find_slip, find_trailer
 from shunter.lint.steps import ATTRIBUTE, Step
 from shunter.lint.vocabulary import MATCHING, POLICIES, ROUTE_SETTINGS
 from shunter.transform.statements import Move
-from shunter.transform.universes import UNIVERSES
 
 _ENVIRONMENTS = ("default_pilot_job_env", "condorce_pilot_job_env")
 _NUMBERS = ("default_xcount", "default_maxmemory", "default_maxwalltime", "routed_job_max_time")

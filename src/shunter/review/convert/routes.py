@@ -3,6 +3,7 @@
 import re
 
 from shunter.classad.nodes import Literal, Node, Reference, rewrite
+from shunter.classad.universes import GRID, VANILLA
 from shunter.review.convert import stock
 from shunter.review.convert.body import Body
 from shunter.review.convert.entries import Entry
@@ -12,7 +13,6 @@ from shunter.review.convert.report import Report
 from shunter.routing.route import SETTINGS
 from shunter.transform.inlining import is_constant
 from shunter.transform.oldads import OldAttribute
-from shunter.transform.universes import GRID, VANILLA
 
 KEEPER = "KeepRouteValues"
 # HTCondor took these as written. It wrote the route's own attributes into the other settings.

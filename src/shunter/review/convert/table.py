@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
+from shunter.classad.universes import GRID
 from shunter.classad.values import is_true
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
@@ -27,7 +28,6 @@ from shunter.review.convert.routes import CeRouteBody, RouteBody
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.transform.statements import Assignment, Transform
-from shunter.transform.universes import GRID
 
 _SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
 _WHOLE_INPUT = "if other files define routes, convert the whole folder or its `-summary`"

@@ -38,6 +38,12 @@ def _unique_rows(count: int, random: Random) -> str:
     return _FROM_ROWS + "".join(rows) + ")\n"
 
 
+def _file_rows(count: int, random: Random) -> str:
+    rows = (f"data/{random.getrandbits(48):x}.root\n" for _ in range(count))
+    commands = "arguments = $(file)\noutput = $Fn(file).out\ntransfer_input_files = $(file)\n"
+    return commands + "queue file from (\n" + "".join(rows) + ")\n"
+
+
 def _argument_rows(count: int, random: Random) -> str:
     rows = (f"-i data/{random.getrandbits(48):x}.root --seed {n}\n" for n in range(count))
     return "output = out.$(Process)\nqueue arguments from (\n" + "".join(rows) + ")\n"
@@ -77,6 +83,7 @@ SUBMIT_FILES: dict[str, Callable[[int, Random], str]] = {
     "an environment of 100, one unique": _long_environment,
     "a `queue` line for each job": _many_statements,
     "a cluster for each job": _many_clusters,
+    "`queue file from`, with `$Fn` and input files": _file_rows,
     "`queue arguments from`": _argument_rows,
     "one job, N variables": _many_variables,
 }

@@ -43,8 +43,8 @@ def to_real(text: str, scope: MacroScope) -> float | None:
 
 def whole_number(text: str) -> int | None:
     """As `to_real`, without the fraction. None also for what fails to evaluate, or does not fit 64 bits."""
-    if _is_integer(text):
-        return int(text)
+    if _is_integer(digits := text.strip()):
+        return int(digits)
     try:
         number = to_real(text, MacroScope())
     except ShunterError:

@@ -25,7 +25,6 @@ from shunter.submit.variables import Variables
 ANY_CURLY_QUOTE = CURLY_QUOTES + WINDOWS_QUOTES
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
 _SPELLINGS = {name: command.spellings for name, command in COMMANDS.items()}
-_BOOLEANS = ("false", "true")
 
 
 class SubmitError(ShunterError):
@@ -176,8 +175,7 @@ class Draft:
         return value if isinstance(value, str) else ""
 
     def set(self, attribute: str, value: Value) -> None:
-        line = f"{attribute} = {_BOOLEANS[value]}" if type(value) is bool else value_line(attribute, value)
-        self.set_line(attribute.lower(), line)
+        self.set_line(attribute.lower(), value_line(attribute, value))
 
     def default(self, attribute: str, value: Value) -> None:
         if not self.has(attribute):

@@ -126,7 +126,7 @@ def _print_json(explained: Iterator[tuple[Job, Explanation]], arguments: Namespa
 
 def _as_data(explanation: Explanation) -> dict[str, object]:
     outcome, request = explanation.outcome, explanation.slurm
-    directives = request.directives + request.extra if request else ()
+    directives = request.all_directives if request else ()
     return {
         "route": explanation.route,
         "reason": outcome.reason or None,

@@ -158,7 +158,7 @@ class ExplanationText:
             yield [GAP, (change.remark, _WARNING)]
 
     def _slurm(self, request: SlurmRequest, only: str = "") -> Iterator[list[Cell]]:
-        for directive in request.directives + request.extra:
+        for directive in request.all_directives:
             if not only or only.lower() in map(str.lower, directive.attributes):
                 yield [
                     (clipped(str(directive), self._clause_width), ""),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad, line_text
 from shunter.classad.adsource import Entry, Source
-from shunter.classad.files import read_source
+from shunter.classad.files import read_entries
 from shunter.classad.printer import format_value
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.diagnostics import Finding, ShunterError
@@ -83,7 +83,7 @@ def _entries(path: str | Source, report: Report, clusters: Iterator[int], domain
     return (
         _submitted(source, report, clusters, domain)
         if looks_like_submit_file(source.head)
-        else read_source(source)
+        else read_entries(source)
     )
 
 

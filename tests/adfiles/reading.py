@@ -1,14 +1,14 @@
 import io
 
 from shunter.classad.adsource import Source
-from shunter.classad.files import AdWriter, read_source
+from shunter.classad.files import AdWriter, read_entries
 
 
 def entries(text, block=1 << 17):
     """Read text that arrives in blocks of this size, after a first one that shows the format."""
     head = max(block, 64)
     blocks = [text[:head], *(text[start : start + block] for start in range(head, len(text), block))]
-    return list(read_source(Source("f", iter(blocks))))
+    return list(read_entries(Source("f", iter(blocks))))
 
 
 def ads(text, block=1 << 17):

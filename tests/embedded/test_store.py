@@ -81,7 +81,7 @@ HELD_JOBS = "executable = /bin/true\nhold = true\nqueue 2\n"
 
 
 @pytest.mark.parametrize(
-    ("kept", "left"), [(3, "1.1 2.1 3.0 3.1"), (0, "2.1"), (-1, "1.0 1.1 2.0 2.1 3.0 3.1")]
+    ("kept", "left"), [(3, "1.1 2.1 3.0 3.1"), (0, "2.1"), ("", "1.0 1.1 2.0 2.1 3.0 3.1")]
 )
 def test_the_jobs_that_finished_first_are_pruned_and_their_ids_stay_used(site, kept, left):
     for _ in range(3):

@@ -29,10 +29,10 @@ def read_ads(path: str) -> Iterator[Entry]:
 
     Raises ShunterError if the file cannot be opened or is not text.
     """
-    return read_source(Source.open(path))
+    return read_entries(Source.open(path))
 
 
-def read_source(source: Source) -> Iterator[Entry]:
+def read_entries(source: Source) -> Iterator[Entry]:
     module = import_module(f"shunter.classad.{_FORMATS[detect_format(source.head)][0]}")
     unused = 0
 

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from shunter.classad.adsource import Entry, Source
-from shunter.classad.files import FORMATS, AdWriter, detect_format, read_ads, read_source
+from shunter.classad.files import FORMATS, AdWriter, detect_format, read_ads, read_entries
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.options import SkippedStatements, report
 from shunter.cli.outputs import open_output
@@ -62,7 +62,7 @@ def run(flags: Flags) -> int:
     if not paths:
         raise ShunterError("no file of ads is named", help="name one, or - for stdin")
     first = Source.open(paths[0])
-    entries = chain(read_source(first), chain.from_iterable(map(read_ads, paths[1:])))
+    entries = chain(read_entries(first), chain.from_iterable(map(read_ads, paths[1:])))
     output = flags.last("out")
     format = _format(output.options if output else "", first)
     loudness = [flag.name for flag in flags.given if flag.name in ("verbose", "terse")]

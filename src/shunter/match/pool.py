@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import Entry, Source
 from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.files import read_source
+from shunter.classad.files import read_entries
 from shunter.classad.values import is_true
 from shunter.diagnostics import ShunterError
 from shunter.match.ads import string
@@ -55,7 +55,7 @@ def _guess_kind(ad: Ad) -> str:
 
 def _entries(source: Source) -> Iterator[Entry]:
     source.unwanted = _DYNAMIC
-    return read_source(source)
+    return read_entries(source)
 
 
 def read_pool(paths: list[str]) -> Pool:

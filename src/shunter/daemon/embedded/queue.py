@@ -45,7 +45,6 @@ _HOLD_COUNTS = ("numholds", "numsystemholds")
 _JUDGED_A_TURN = 2000
 _DELIVERY_PAUSE = 5
 _PRUNING_PAUSE = 3600
-_FINISHED_JOBS_KEPT = 250_000
 
 
 class EmbeddedQueue:
@@ -84,7 +83,7 @@ class EmbeddedQueue:
         destinations.refuse_other_destinations(router)
         period = Settings.read(router.config, router.name).policy_period
         policy = Policy(router.config, router.context)
-        kept = router.config.integer("SHUNTER_MAX_FINISHED_JOBS", _FINISHED_JOBS_KEPT)
+        kept = router.config.integer("SHUNTER_MAX_FINISHED_JOBS", -1)
         for runner in self._runners.values():
             runner.configure(router)
         self._context, self._policy, self._policy_period = router.context, policy, period

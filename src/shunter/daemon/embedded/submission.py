@@ -8,7 +8,7 @@ from functools import partial
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import Source
 from shunter.classad.context import DEFAULT
-from shunter.classad.files import read_source
+from shunter.classad.files import read_entries
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog
@@ -165,7 +165,7 @@ def _from_ads(
     fresh = Ad.of(
         {"JobStatus": IDLE, "QDate": submitter.time, "EnteredCurrentStatus": submitter.time, **counters}
     )
-    for ad, file, line, error in read_source(source):
+    for ad, file, line, error in read_entries(source):
         if ad is None:
             raise error or ShunterError("cannot read this ad", Span(file, line))
         if "routedfromjobid" in ad.lines and "routedby" in ad.lines:

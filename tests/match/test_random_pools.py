@@ -9,12 +9,12 @@ from shunter.classad.context import DEFAULT
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.parser import parse
 from shunter.classad.values import is_true
-from shunter.match import copies, startds
+from shunter.match import startds
 from shunter.match.ads import is_partitionable, match_each_other, number, string
 from shunter.match.analysis import Matcher
 from shunter.match.claiming import claim, rounded
 from shunter.match.drained import Drained
-from shunter.match.portions import portions
+from shunter.match.portions import Stock
 from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
 
 
@@ -72,8 +72,8 @@ def test_counting_copies_by_arithmetic_equals_claiming_them_one_by_one(monkeypat
                 yield matcher.report(submitted(sizes))
                 yield matcher.report(submitted(f"{random_commands(rng)}\n{sizes}"))
 
-    counted = []
-    monkeypatch.setattr(copies, "portions", lambda *given: counted.append(given) or portions(*given))
+    counted, portions = [], Stock.portions
+    monkeypatch.setattr(Stock, "portions", lambda *given: counted.append(given) or portions(*given))
     quick = list(answers())
     assert len(counted) > 300
     monkeypatch.setattr(startds, "has_usual_limits", lambda slot: False)

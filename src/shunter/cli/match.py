@@ -5,11 +5,12 @@ Exit status: 0 if every job starts or may (`depends`), 1 if one does not, 2 if a
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.cli.layout import plain, print_json_list, remembering
-from shunter.cli.match_text import Judged, print_text
+from shunter.cli.match_text import Judged, print_text, weigh_row
 from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
 from shunter.cli.terminal import with_progress
 from shunter.diagnostics import Finding, ShunterError, Span
@@ -17,11 +18,13 @@ from shunter.jobs import Job, read_jobs
 from shunter.match.ads import Version, parse_version, string
 from shunter.match.analysis import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
-from shunter.match.report import Report
+from shunter.match.report import Report, Row
 from shunter.phrases import counted
 from shunter.submit.host import Submitter
 
 EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads"
+# No JSON string can hold this, for its bare quotes.
+_NO_CLAUSES = ', "clauses": []'
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -130,7 +133,14 @@ class _Session:
 def _print_json(judged: Iterator[Judged]) -> None:
     import json
 
-    members: Callable[[Report], str] = remembering(lambda found: json.dumps(_as_data(found))[1:])
+    # Most of a job's rows were in an earlier job's answer too.
+    rows = Cache[Row, str](lambda row: json.dumps(row._asdict()), weigh_row)
+
+    def encode(found: Report) -> str:
+        before, _, after = json.dumps(_as_data(found)).partition(_NO_CLAUSES)
+        return f'{before[1:]}, "clauses": [{", ".join(map(rows.__getitem__, found.clauses))}]{after}'
+
+    members = remembering(encode)
     print_json_list(
         json.dumps({"job": job.label, "file": job.file, "line": job.line, "route": route})[:-1]
         + ", "
@@ -140,8 +150,16 @@ def _print_json(judged: Iterator[Judged]) -> None:
 
 
 def _as_data(found: Report) -> object:
-    schedds = [
-        answer._asdict() | {"ad": {name: answer.ad.text(name) for name in answer.ad}}
-        for answer in found.schedds
-    ]
-    return plain(found._asdict() | {"schedds": schedds})
+    """All but the clauses."""
+    copies = found.copies
+    return found._asdict() | {
+        "clauses": (),
+        "suggestions": [each._asdict() for each in found.suggestions],
+        "copies": copies
+        and copies._asdict()
+        | {"landings": [{"machine": machine, "copies": count} for machine, count in copies.landings]},
+        "schedds": [
+            plain(answer._asdict() | {"ad": {name: answer.ad.text(name) for name in answer.ad}})
+            for answer in found.schedds
+        ],
+    }

@@ -6,6 +6,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from shunter.cache import Cache
 from shunter.cli.layout import Cell, columns, remembering
 from shunter.cli.terminal import Paint, painter, printable
 from shunter.jobs import Job
@@ -29,7 +30,7 @@ def print_text(judged: Iterable[Judged], *, whole: bool, is_routed: bool) -> Non
     """A run of jobs with the same answer is printed once."""
     paint = painter(sys.stdout)
     body: Callable[[Report], str] = remembering(
-        lambda report: "".join(f"\n{line}" for line in _lines(report, is_routed, paint, whole))
+        lambda report: "\n".join(["", *_lines(report, is_routed, paint, whole)])
     )
     last: Judged | None = None
     alike, first, final = 0, "", ""
@@ -66,7 +67,7 @@ def _lines(report: Report, is_routed: bool, paint: Paint, whole: bool) -> Iterat
             f"Changes {'to the routed job ' * is_routed}that help (checked)",
             [printable(f"  {_advice(each)}") for each in report.suggestions],
         ),
-        ("Copies of the job that start, by machine", list(_landings(report.copies, paint))),
+        ("Copies of the job that start, by machine", list(_landings(report.copies))),
         (
             f"Both sides' Requirements hold now on {report.matching:,} of {counted(report.slots, 'slot')}",
             list(_table(report.clauses, paint, whole)),
@@ -92,15 +93,12 @@ def _advice(suggestion: Suggestion) -> str:
     return f"{' and '.join(suggestion.changes)}: {result}{where}"
 
 
-def _landings(copies: Copies | None, paint: Paint) -> Iterator[str]:
+def _landings(copies: Copies | None) -> Iterator[str]:
     if copies:
-        yield from columns(
-            (
-                [(machine, ""), (f"{count:,}" + " or more" * (count >= MAX_COPIES), "")]
-                for machine, count in copies.landings
-            ),
-            paint,
-        )
+        names = [printable(machine) for machine, _ in copies.landings]
+        width = max(map(len, names), default=0)
+        for name, (_, count) in zip(names, copies.landings, strict=True):
+            yield f"  {name.ljust(width)}  {count:,}{' or more' * (count >= MAX_COPIES)}"
         if others := copies.machines - len(copies.landings):
             yield f"  and {counted(others, 'more machine')} (see --all)"
         if copies.leaks is False:
@@ -114,23 +112,48 @@ def _described(row: Row, whole: bool) -> str:
 
 def _table(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:
     """Under each clause that fails somewhere stand the values that it read."""
-    fields = ["true", "false", "undefined"]
-    fields += ["error"] * any(row.error for row in rows)
-    fields += ["drained"] * any(row.drained not in (None, row.true) for row in rows)
-    width = len(f"{max((row.true + row.false + row.undefined + row.error for row in rows), default=0):,}")
-    names = [field.rjust(width) for field in fields]
-    widths, counts_of = tuple(map(len, names)), attrgetter(*fields)
-    margin = "  " + "  ".join(paint(name, "dim") for name in names)
-    blank = " " * (sum(widths) + 2 * len(widths))
-    heading = ""
+    if not rows:
+        return
+    *_, true, false, undefined, error, drained, _ = zip(*rows, strict=True)
+    fields = ("true", "false", "undefined") + ("error",) * any(error)
+    fields += ("drained",) * any(count not in (None, now) for count, now in zip(drained, true, strict=True))
+    layout = _layout(
+        fields, len(f"{max(map(sum, zip(true, false, undefined, error, strict=True))):,}"), paint, whole
+    )
+    margin, place = layout.header, None
     for row in rows:
-        if heading != (heading := f"{row.side}: {row.within}"):
-            yield f"{margin}  {paint(printable(heading), 'bold')}"
-            margin = blank
-        text = printable(_described(row, whole))
-        yield f"  {_counts(counts_of(row), widths)}    {text if row.true else paint(text, 'red')}"
+        if place != (place := (row.side, row.within)):
+            yield f"{margin}  {paint(printable(': '.join(place)), 'bold')}"
+            margin = layout.blank
+        yield layout.lines[row]
+
+
+class _Layout:
+    """A table's columns. Most of a job's rows were in an earlier job's table too."""
+
+    def __init__(self, fields: tuple[str, ...], width: int, paint: Paint, whole: bool) -> None:
+        names = [field.rjust(width) for field in fields]
+        self._widths, self._counts_of = tuple(map(len, names)), attrgetter(*fields)
+        self._paint, self._whole = paint, whole
+        self.header = "  " + "  ".join(paint(name, "dim") for name in names)
+        self.blank = " " * (sum(self._widths) + 2 * len(names))
+        self.lines = Cache(self._render, weigh_row, 1 << 20)
+
+    def _render(self, row: Row) -> str:
+        paint, text = self._paint, printable(_described(row, self._whole))
+        line = (
+            f"  {_counts(self._counts_of(row), self._widths)}    {text if row.true else paint(text, 'red')}"
+        )
         if row.values:
-            yield f"{blank}      {paint(printable('; '.join(row.values)), 'cyan')}"
+            line += f"\n{self.blank}      {paint(printable('; '.join(row.values)), 'cyan')}"
+        return line
+
+
+_layout = lru_cache(maxsize=16)(_Layout)
+
+
+def weigh_row(row: Row) -> int:
+    return 2 * (len(row.text) + sum(map(len, row.values)))
 
 
 @lru_cache(maxsize=1024)

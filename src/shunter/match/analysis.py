@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.clauses import Clause, examine
 from shunter.classad.context import Context
@@ -20,11 +21,11 @@ from shunter.match.memo import Memo
 from shunter.match.overlays import edited
 from shunter.match.pool import Pool
 from shunter.match.prospect import Market, Prospect
-from shunter.match.remedies import Plan, plans, resizings
+from shunter.match.remedies import Plan, Planner, resizings
 from shunter.match.report import Report, Suggestion, Verdict
 from shunter.match.schedd import judge_on_schedd, own_schedds
 from shunter.match.slots import Mask
-from shunter.match.survey import Tally
+from shunter.match.survey import Tally, weigh_tallies
 from shunter.match.wording import Narrator, failures, shortened, slot_name
 from shunter.phrases import counted
 
@@ -33,7 +34,7 @@ _SCHEDD_POLICIES: dict[float | None, str] = {
     UNIVERSES["local"]: "StartLocalUniverse",
 }
 _NOT_IDLE: dict[float | None, str] = {2: "running", 3: "removed", 4: "completed", 5: "held", 7: "suspended"}
-_CRON = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
+_CRON = ("cronminute", "cronhour", "crondayofmonth", "cronmonth", "crondayofweek")
 # The schedd sets this from a job's schedule.
 _WHEN_DUE = {"deferraltime": "DeferralTime = time() + 1"}
 _REFUSALS = {
@@ -42,7 +43,8 @@ _REFUSALS = {
     "activation": "the dynamic slot refuses the activation, which tests the requests as the job wrote them",
 }
 _PROMISE: dict[Verdict, int] = {"never": 0, "claim-refused": 0, "busy": 1, "depends": 2, "starts": 2}
-_REPORTS_REMEMBERED = 256
+_READS_THE_CLOCK = re.compile(r"(?i)\btime\(\)|\bCurrentTime\b")
+_REPORT_BYTES = 10_000
 _MAX_SUGGESTIONS = 2
 
 
@@ -66,18 +68,26 @@ class Matcher:
         self._pool, self._version, self._everywhere = pool, schedd_version, everywhere
         self._market = Market(pool.slots, self._context)
         self._now = Narrator(self._market.now)
-        self._reports: Memo[Report] = Memo(_REPORTS_REMEMBERED)
+        self._reports: Memo[Report] = Memo(_REPORT_BYTES)
+        self._gentle = Planner(self._market.now, gentle=True)
+        self._conflicts = Cache(
+            lambda question: find_conflicts(*question), lambda question: weigh_tallies(question[0])
+        )
 
     @cached_property
     def _drained(self) -> Narrator:
         return Narrator(self._market.drained)
 
+    @cached_property
+    def _drastic(self) -> Planner:
+        return Planner(self._market.drained, gentle=False)
+
     def report(self, job: Ad) -> Report:
         """Jobs that differ in nothing that matters get the same object."""
-        return self._reports.result(job, lambda seen: self._report(Ad(seen.as_dict())))
+        return self._reports.result(job, self._report)
 
     def _report(self, job: Ad) -> Report:
-        is_periodic = "DeferralTime" not in job and any(name in job for name in _CRON)
+        is_periodic = "DeferralTime" not in job and any(map(job.lines.get, _CRON))
         if is_periodic:
             job = edited(job, _WHEN_DUE)
         if needs_slots(job) and self._pool.slots:
@@ -92,7 +102,7 @@ class Matcher:
             report = report._replace(verdict="depends") if report.verdict == "starts" else report
         if status := _NOT_IDLE.get(number(job, "jobstatus")):
             reasons += (f"the job is {status}; the verdict is for when it is idle",)
-        return report._replace(reasons=reasons, slots=len(self._pool.slots))
+        return Report(report.verdict, reasons, len(self._pool.slots), *report[3:])
 
     def _elsewhere(self, job: Ad) -> Report:
         universe = number(job, "jobuniverse")
@@ -141,7 +151,7 @@ class Matcher:
         if prospect.later:
             reasons.append(f"{self._share(prospect.later)} could run it once drained")
         guesses = resizings(job, parent, self._examine(made)) if made.refused in _REFUSALS else ()
-        return report._replace(reasons=tuple(reasons), suggestions=self._checked(guesses, prospect, 1))
+        return report._replace(reasons=tuple(reasons), suggestions=self._checked(job, guesses, prospect, 1))
 
     def _waiting(self, job: Ad, prospect: Prospect, report: Report) -> Report:
         market, later = self._market, prospect.later
@@ -151,32 +161,32 @@ class Matcher:
             reasons.append(
                 f"of those, {', '.join(f'{count:,} {state}' for state, count in states.most_common())}"
             )
-        conflicts = find_conflicts(prospect.now, later & market.free)
+        conflicts = self._conflicts[_failing(prospect.now), later & market.free]
         for conflict in conflicts:
             reasons += self._now.conflict(job, conflict, later & market.free)
-        guesses = plans(market.now, job, prospect.now, later & market.free, gentle=True)
+        guesses = self._gentle.plans(job, prospect.now, later & market.free)
         return report._replace(
             reasons=tuple(reasons),
             conflicts=tuple(tuple(tally.clause.text for tally in conflict) for conflict in conflicts),
-            suggestions=self._checked(guesses, prospect),
+            suggestions=self._checked(job, guesses, prospect),
         )
 
     def _unmatched(self, job: Ad, prospect: Prospect, report: Report) -> Report:
-        survey, everyone = self._market.drained, self._market.slots.everyone
+        everyone = self._market.slots.everyone
         reasons = list(report.reasons) or ["no slot would run it, even with nothing else running"]
-        conflicts = find_conflicts(prospect.drained, everyone)
+        conflicts = self._conflicts[_failing(prospect.drained), everyone]
         for conflict in conflicts:
             reasons += self._drained.conflict(job, conflict, everyone)
         reasons += self._staleness(tally for conflict in conflicts for tally in conflict)
-        guesses = plans(survey, job, prospect.drained, everyone, gentle=False)
+        guesses = self._drastic.plans(job, prospect.drained, everyone)
         return report._replace(
             reasons=tuple(reasons),
             conflicts=tuple(tuple(tally.clause.text for tally in conflict) for conflict in conflicts),
-            suggestions=self._checked(guesses, prospect),
+            suggestions=self._checked(job, guesses, prospect),
         )
 
     def _staleness(self, tallies: Iterable[Tally]) -> Iterator[str]:
-        if any(re.search(r"(?i)\btime\(\)|\bCurrentTime\b", tally.clause.text) for tally in tallies):
+        if any(_READS_THE_CLOCK.search(tally.clause.text) for tally in tallies):
             now = self._context.clock()
             hours = int(now - (number(self._pool.slots[0], "mycurrenttime") or now)) // 3600
             if hours > 0:
@@ -213,17 +223,21 @@ class Matcher:
             yield f"{start} the claim is refused: {slot_name(parent)} cannot make a slot for {asked}{demand}"
 
     def _checked(
-        self, guesses: Iterable[Plan], old: Prospect, most: int = _MAX_SUGGESTIONS
+        self, job: Ad, guesses: Iterable[Plan], old: Prospect, most: int = _MAX_SUGGESTIONS
     ) -> tuple[Suggestion, ...]:
         """The guesses that do better when the changed job is matched."""
         found: dict[frozenset[str], Suggestion] = {}
-        for changes, job in guesses:
+        for changes, lines in guesses:
             if len(found) == most:
                 break
-            new = self._market.prospect(job)
+            new = self._market.prospect(edited(job, lines))
             if _PROMISE[new.verdict] > _PROMISE[old.verdict] and (slots := new.accepting or new.later):
                 found.setdefault(frozenset(changes), Suggestion(changes, new.verdict, slots.bit_count()))
         return tuple(found.values())
+
+
+def _failing(tallies: Iterable[Tally]) -> tuple[Tally, ...]:
+    return tuple([tally for tally in tallies if tally.blocks])
 
 
 def _state(slot: Ad) -> str:

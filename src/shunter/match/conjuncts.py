@@ -1,14 +1,16 @@
 """Split one side's requirements into clauses, and recognise those that compare an amount."""
 
 import operator
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Container, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_node
 from shunter.classad.comparisons import MIRRORED
-from shunter.classad.nodes import Binary, Literal, Node, Reference, operands, unwrap
+from shunter.classad.nodes import Binary, Call, Literal, Node, Reference, operands, unwrap, walk
+from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
 from shunter.classad.scope import weigh_code
 from shunter.match.report import Side
@@ -22,6 +24,10 @@ ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
 }
 _MAX_OPENING_DEPTH = 8
 _MAX_CLAUSES = 100
+_SUBMITTED = r"\w+ = \((?!TARGET\.Arch == )([^\\]+?)\)( && \(TARGET\.Arch == .*)"
+
+# A clause, its text, and whether submit appended it.
+_Operand = tuple[Node, str, bool]
 
 
 class Conjunct(NamedTuple):
@@ -59,6 +65,22 @@ def thresholds(clause: Conjunct) -> Iterator[Threshold]:
                 yield Threshold(near, op, far)
 
 
+def compared_keys(clause: Conjunct) -> tuple[str, str] | None:
+    """The slot's key and the job's, if it only compares two attributes, as `TARGET.Cpus >= RequestCpus`."""
+    slot_prefix, job_prefixes = ("target", ("", "my")) if clause.side == "job" else ("my", ("target",))
+    for each in thresholds(clause):
+        bound = unwrap(each.bound)
+        if each.attribute.prefix == slot_prefix and type(bound) is Reference and bound.prefix in job_prefixes:
+            return each.key, bound.name.lower()
+    return None
+
+
+def calls_random(clause: Conjunct) -> bool:
+    return "random(" in clause.text.lower() and any(
+        type(node) is Call and node.name.lower() == "random" for node in walk(clause.node)
+    )
+
+
 def names_slot(reference: Reference, side: Side, job: Ad) -> bool:
     """A bare name that the job lacks can only be the slot's."""
     if reference.prefix == "":
@@ -86,20 +108,41 @@ def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Conjunct]:
 
 
 def _is_expression(ad: Ad, name: str) -> bool:
-    node = ad.node(name)
-    return node is not None and type(node) is not Literal
+    line = ad.lines.get(name.lower())
+    if line is None:
+        return False
+    return (" && " in line and line[-1] == ")") or type(line_node(line)) is not Literal
 
 
-def _find_operands(attribute: tuple[str, Side]) -> list[tuple[Node, str, bool]]:
-    """Each with its text, and whether submit appended it."""
+def _find_operands(attribute: tuple[str, Side]) -> list[_Operand]:
     line, side = attribute
+    if side == "job" and (known := _with_known_ending(line)):
+        return known
     node = line_node(line)
     added = appended_clauses(node) if side == "job" else ()
-    appended = {id(part) for clause in added for part in operands(clause, "&&")}
+    return _described(node, {id(part) for clause in added for part in operands(clause, "&&")})
+
+
+def _described(node: Node, appended: Container[int] = ()) -> list[_Operand]:
     return [(part, unparse(part, old=True).strip(), id(part) in appended) for part in operands(node, "&&")]
 
 
-_operands = Cache(_find_operands, lambda attribute: weigh_code(attribute[0]))
+def _with_known_ending(line: str) -> list[_Operand]:
+    """Jobs differ in what their users wrote far more than in what submit appended, which is parsed once."""
+    found = type(line) is str and re.fullmatch(_SUBMITTED, line)
+    if not found or found[1] == "true":
+        return []
+    try:
+        own = parse(found[1], old=True)
+    except ParseError:
+        return []
+    first, *rest = _operands[f"Requirements = (true){found[2]}", "job"]
+    return _described(own) + rest if first[1] == "true" else []
+
+
+_operands: Cache[tuple[str, Side], list[_Operand]] = Cache(
+    _find_operands, lambda attribute: weigh_code(attribute[0])
+)
 
 
 def _bounded(clauses: Collection[Conjunct]) -> list[Conjunct]:

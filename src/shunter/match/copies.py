@@ -29,10 +29,10 @@ from shunter.match.claiming import (
     rounded,
 )
 from shunter.match.overlays import edited
-from shunter.match.portions import minds_claims, portions
+from shunter.match.portions import Stock, minds_claims
 from shunter.match.prospect import Market, Prospect
 from shunter.match.report import Copies, Landing
-from shunter.match.slots import Mask, includes
+from shunter.match.slots import includes
 
 MAX_COPIES = 4096
 # Further machines are left out after this many of them, or this many claims.
@@ -54,28 +54,28 @@ class Packer:
         self.cautions: dict[str, None] = {}
 
     def copies(self, *, everywhere: bool) -> Copies:
-        machines = _by_machine(self._market, self._prospect.accepting)
+        machines = self._market.by_machine[self._prospect.accepting]
         landings: list[Landing] = []
         claims = 0
+        is_limited = "ConcurrencyLimits" in self._job
         for members in machines:
             if not everywhere and (len(landings) >= _MACHINES_SHOWN or claims >= _CLAIMS_SHOWN):
                 break
             room = sum(map(self._fill, members))
             claims += room
-            first = self._market.slots.ads[members[0]]
-            name = string(first, "machine") or string(first, "name") or "(unnamed)"
-            landings.append(Landing(name, self._within_concurrency_limits(room, first)))
+            if is_limited:
+                room = self._within_concurrency_limits(room, self._market.slots.ads[members[0]])
+            landings.append(Landing(self._market.names[members[0]], room))
         return Copies(tuple(landings), len(machines), self._leaks())
 
     def _fill(self, index: int) -> int:
-        slot = self._market.slots.ads[index]
         if not includes(self._market.partitionable, index):
             return 1
-        is_usual = includes(self._usual, index)
-        if is_usual and not self._minds_claims:
-            return min(MAX_COPIES, sum(count for count, _ in portions(self._requests, slot)))
-        left, copies = slot.copy(), 0
-        for made in self._usual_claims(slot, left) if is_usual else self._tested_claims(left):
+        stock = self._market.stocks[index] if includes(self._usual, index) else None
+        if stock and not self._minds_claims:
+            return min(MAX_COPIES, sum([count for count, _ in stock.portions(self._requests)]))
+        left, copies = self._market.slots.ads[index].copy(), 0
+        for made in self._usual_claims(stock, left) if stock else self._tested_claims(left):
             if copies == MAX_COPIES or made.refused or not self._subtract(left, made):
                 break
             copies += 1
@@ -83,8 +83,9 @@ class Packer:
                 break
         return copies
 
-    def _usual_claims(self, slot: Ad, left: Ad) -> Iterator[Claim]:
-        for count, amounts in portions(self._requests, slot):
+    def _usual_claims(self, stock: Stock, left: Ad) -> Iterator[Claim]:
+        for count, sized in stock.portions(self._requests):
+            amounts = stock.amounts(sized)
             made = DynamicSlot(left, self._job, amounts, self._context).as_ad()
             yield from repeat(Claim(made, self._job, amounts), count)
 
@@ -201,16 +202,3 @@ def _allowance(limit: str) -> int:
     except ValueError:
         weight = 1
     return int(_DEFAULT_CONCURRENCY_LIMIT / (weight if weight > 1 else 1))
-
-
-def _by_machine(market: Market, among: Mask) -> list[list[int]]:
-    """The places of these slots on each machine, that with the most free CPUs first."""
-    members: dict[object, list[int]] = {}
-    free: dict[object, float] = {}
-    cpus = market.slots.numbers("cpus") or repeat(1)
-    for index, (machine, amount) in market.slots.pick(
-        enumerate(zip(market.machines, cpus, strict=False)), among
-    ):
-        members.setdefault(machine, []).append(index)
-        free[machine] = free.get(machine, 0) + amount
-    return [members[machine] for machine in sorted(free, key=free.__getitem__, reverse=True)]

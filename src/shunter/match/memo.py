@@ -1,6 +1,6 @@
 """Share a result between jobs that agree on every line that its computation has read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 from shunter.classad.ad import Ad
@@ -10,37 +10,41 @@ T = TypeVar("T")
 
 # A GPU's properties are looked up in the job first, under a name that is that GPU's alone.
 _MAX_KEYS = 100_000
-_MAX_LINES = 1 << 20
+_ENTRY_BYTES = 400
+_KEY_BYTES = 8
 
 
 class Memo(Generic[T]):
-    """Holds up to `size` results. The clock must stand still.
+    """Holds about `budget` bytes, where a result takes `weight`. The clock must stand still.
 
     The router's `Recall` forgoes all that reads the clock or more than a few names, as most matches do.
     """
 
-    __slots__ = ("_keys", "_results", "_size")
+    __slots__ = ("_budget", "_room", "_tables", "_weight")
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._keys: dict[str, None] = {}
-        self._results: dict[tuple[str | None, ...], T] = {}
+    def __init__(self, weight: int = 0, budget: int = 4 << 20) -> None:
+        self._weight = weight + _ENTRY_BYTES
+        self._budget = self._room = budget
+        self._tables: dict[Hashable, tuple[dict[str, None], dict[tuple[str | None, ...], T]]] = {}
 
-    def result(self, job: Ad, compute: Callable[[Watch], T]) -> T:
-        """`compute` is given the job's lines."""
-        keys, results = self._keys, self._results
+    def result(self, job: Ad, compute: Callable[[Ad], T], question: Hashable = None, weight: int = 0) -> T:
+        """`compute(job)`. `question` is all else that the result depends on, and takes `weight` bytes."""
+        keys, results = self._tables.get(question) or ({}, {})
         signature = (*map(job.lines.get, keys),)
         if (known := results.get(signature)) is not None:
             return known
-        computed = compute(watch := Watch(job.lines))
+        watch = Watch(job.lines)
+        computed = compute(Ad(watch.as_dict()))
         if watch.read_everything:
             return computed
-        if unseen := watch.reads.keys() - keys.keys():
-            if len(keys) + len(unseen) > _MAX_KEYS:
+        if not keys.keys() >= watch.reads.keys():
+            keys, results = keys | dict.fromkeys(watch.reads), {}
+            if len(keys) > _MAX_KEYS:
                 return computed
-            keys |= dict.fromkeys(unseen)
             signature = (*map(job.lines.get, keys),)
-        if unseen or len(results) >= self._size or len(results) * len(keys) > _MAX_LINES:
-            results.clear()
+        if self._room < 0:
+            self._tables, self._room, results = {}, self._budget, {}
+        self._room -= self._weight + weight + _KEY_BYTES * len(keys) + sum(map(len, filter(None, signature)))
         results[signature] = computed
+        self._tables[question] = keys, results
         return computed

@@ -1,6 +1,7 @@
 """The usual claim, worked out by arithmetic: fixed requests on a slot that only checks that they fit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from math import inf
 
 from shunter.classad.ad import Ad
 from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, is_older, number, resources
@@ -40,22 +41,42 @@ def minds_claims(requests: Amounts, tallies: Iterable[Tally]) -> bool:
     sizes = [f"target.{key} >= request{key}" for key in requests]
     return any(
         key.removeprefix("available") in requests or key.startswith(("child", "numdynamicslots"))
-        for clause, _, _, outcome in tallies
-        if clause.side == "job" and clause.text.lower() not in sizes
-        for key in outcome.slot_keys
+        for tally in tallies
+        if tally.clause.side == "job" and tally.clause.text.lower() not in sizes
+        for key in tally.outcome.slot_keys
     )
 
 
-def portions(requests: Amounts, slot: Ad) -> Iterator[tuple[int, Amounts]]:
-    """How many dynamic slots of which size are cut, one after another: rounded up, then just as asked."""
-    names = resources(slot)
-    free = {key: number(slot, key) or 0 for key in names if key in requests}
-    quanta = {"memory": MEMORY_QUANTUM, "disk": number(slot, "diskquantum") or DISK_QUANTUM}
-    larger = requests | {key: requests[key] + -requests[key] % quantum for key, quantum in quanta.items()}
-    for sized in larger, requests:
-        if all(sized[key] <= amount for key, amount in free.items()):
-            amounts = {key: granted(name, sized.get(key), slot) for key, name in names.items()}
-            # The last one need not have the disk that an old startd adds unasked.
-            count = 1 + int(min((amount - sized[key]) // amounts[key] for key, amount in free.items()))
-            free = {key: amount - count * amounts[key] for key, amount in free.items()}
-            yield count, amounts
+class Stock:
+    """What a slot has left to hand out."""
+
+    def __init__(self, slot: Ad) -> None:
+        self._slot = slot
+        self._free = {key: number(slot, key) or 0 for key in resources(slot)}
+        self._disk_quantum = number(slot, "diskquantum") or DISK_QUANTUM
+        self._slop = granted("Disk", 0, slot)
+
+    def portions(self, requests: Amounts) -> list[tuple[int, Amounts]]:
+        """How many dynamic slots of which size are cut, one after another: rounded up, then just as asked."""
+        larger = requests.copy()
+        larger["memory"] += -larger["memory"] % MEMORY_QUANTUM
+        larger["disk"] += -larger["disk"] % self._disk_quantum
+        free, cut = self._free.copy(), []
+        for sized in larger, requests:
+            count = inf
+            for key, size in sized.items():
+                if key in free:
+                    # The last one need not have the disk that an old startd adds unasked.
+                    further = (free[key] - size) // (size + self._slop if key == "disk" else size)
+                    if further < count:
+                        count = further
+            if (count := int(count) + 1) > 0:
+                cut.append((count, sized))
+                for key, size in sized.items():
+                    if key in free:
+                        free[key] -= count * (size + self._slop if key == "disk" else size)
+        return cut
+
+    def amounts(self, sized: Amounts) -> Amounts:
+        """Those of a dynamic slot that is cut to this size."""
+        return {key: granted(name, sized.get(key), self._slot) for key, name in resources(self._slot).items()}

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
 from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
-from shunter.classad.nodes import Call, walk
 from shunter.classad.parser import parse
 from shunter.classad.universes import UNIVERSES
 from shunter.classad.values import is_true
@@ -16,6 +17,7 @@ from shunter.match.ads import is_partitionable, number, string
 from shunter.match.claiming import has_consumption_policy
 from shunter.match.conjuncts import Conjunct
 from shunter.match.drained import Drained
+from shunter.match.portions import Stock
 from shunter.match.report import Verdict
 from shunter.match.slots import Mask, Slots
 from shunter.match.startds import Startds
@@ -49,6 +51,10 @@ def _is_free(slot: Ad) -> bool:
     return string(slot, "state") in _FREE_STATES and not is_away
 
 
+def _machine_name(slot: Ad) -> str:
+    return string(slot, "machine") or string(slot, "name") or "(unnamed)"
+
+
 class Market:
     """A pool's slots, as they are and as they would be once drained."""
 
@@ -62,6 +68,21 @@ class Market:
         self.by_policy = self.slots.where(has_consumption_policy, self.partitionable)
         # A slot that names no machine is one by itself.
         self.machines = [line or index for index, line in enumerate(self.slots.column("machine"))]
+        self.names = Cache[int, str](lambda index: _machine_name(ads[index]), lambda _: 0)
+        self.stocks = Cache[int, Stock](lambda index: Stock(ads[index]), lambda _: 500)
+        self.by_machine = Cache(self._by_machine, lambda among: len(ads) + 100 * among.bit_count())
+
+    def _by_machine(self, among: Mask) -> list[list[int]]:
+        """The places of these slots on each machine, that with the most free CPUs first."""
+        members: dict[object, list[int]] = {}
+        free: dict[object, float] = {}
+        cpus = self.slots.numbers("cpus") or repeat(1)
+        for index, (machine, amount) in self.slots.pick(
+            enumerate(zip(self.machines, cpus, strict=False)), among
+        ):
+            members.setdefault(machine, []).append(index)
+            free[machine] = free.get(machine, 0) + amount
+        return [members[machine] for machine in sorted(free, key=free.__getitem__, reverse=True)]
 
     @cached_property
     def drained(self) -> Survey:
@@ -77,16 +98,17 @@ class Market:
     def prospect(self, job: Ad) -> Prospect:
         now = self.now.tallies(job)
         matching = self.now.passing(now)
-        now += _implied(self.now, job)
-        eligible = self.now.passing(now)
+        is_parallel = number(job, "jobuniverse") == UNIVERSES["parallel"]
+        now += (implied := _dedicated(self.now, job) if is_parallel else [])
+        eligible = matching & ~blocked(implied)
         offered = eligible & self.free
         refusing = self.startds.refusing(job, now, offered & self.partitionable)
         if accepting := offered & ~refusing:
-            doubts = self._doubts(job, accepting) + _chance(now)
+            doubts = self._doubts(job, accepting, is_parallel) + _chance(now)
             return Prospect(
                 "depends" if doubts else "starts", now, matching, accepting, refusing, doubts=doubts
             )
-        drained = self.drained.tallies(job) + _implied(self.drained, job)
+        drained = self.drained.tallies(job) + (_dedicated(self.drained, job) if is_parallel else [])
         fitting = self.drained.passing(drained)
         later = fitting & ~self._drained_startds.refusing(job, drained, fitting & self.partitionable)
         later |= eligible & ~self.free & ~self.partitionable
@@ -100,7 +122,7 @@ class Market:
         )
         return Prospect(verdict, now, matching, 0, refusing, drained, later, doubts)
 
-    def _doubts(self, job: Ad, accepting: Mask) -> list[str]:
+    def _doubts(self, job: Ad, accepting: Mask, is_parallel: bool) -> list[str]:
         doubts = []
         if limits := string(job, "concurrencylimits", self.slots.first(accepting), self.context):
             doubts.append(
@@ -110,7 +132,7 @@ class Market:
             doubts.append(
                 "the slots have a consumption policy, so the negotiator decides how they are divided"
             )
-        if _is_parallel(job) and (hosts := number(job, "minhosts") or 1) > 1:
+        if is_parallel and (hosts := number(job, "minhosts") or 1) > 1:
             doubts.append(f"the dedicated scheduler must hold {hosts} slots at once")
         return doubts
 
@@ -126,7 +148,7 @@ class Market:
 
     def _waiting(self, job: Ad, drained: list[Tally]) -> list[str]:
         timed = [tally for tally in drained if tally.blocks and self._may_come_true(job, tally)]
-        if not self.drained.passing(tally for tally in drained if tally not in timed):
+        if not timed or not self.drained.passing(tally for tally in drained if tally not in timed):
             return []
         return [f"`{tally.clause.text}` does not hold now, but changes with the time" for tally in timed]
 
@@ -144,24 +166,15 @@ class Market:
         )
 
 
-def _is_parallel(job: Ad) -> bool:
-    return number(job, "jobuniverse") == UNIVERSES["parallel"]
-
-
-def _implied(survey: Survey, job: Ad) -> list[Tally]:
+def _dedicated(survey: Survey, job: Ad) -> list[Tally]:
     """The schedd offers a parallel job only the slots that are dedicated to it."""
-    if not _is_parallel(job):
-        return []
     return [survey.tally(Conjunct("job", _DEDICATED, parse(_DEDICATED), "the parallel universe"), job)]
 
 
 def _chance(tallies: list[Tally]) -> list[str]:
     """Clauses that call random(), if the others leave them something to decide."""
-    lucky = [
-        tally
-        for tally in tallies
-        if "random(" in tally.clause.text.lower()
-        and any(type(node) is Call and node.name.lower() == "random" for node in walk(tally.clause.node))
-    ]
+    lucky = [tally for tally in tallies if tally.is_lucky]
+    if not lucky:
+        return []
     certain = blocked(tally for tally in tallies if tally not in lucky)
     return [f"`{tally.clause.text}` is a matter of chance" for tally in lucky if tally.among & ~certain]

@@ -1,7 +1,7 @@
 """Changes to a job that might make it start. They are guesses until the changed job has been matched."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from shunter.classad.values import Value
 from shunter.match.ads import STANDARD_RESOURCES, as_number, number, whole
 from shunter.match.conjuncts import Conjunct, names_slot
 from shunter.match.devices import device_counts, device_values, tested_devices
+from shunter.match.memo import Memo
 from shunter.match.overlays import edited
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey, Tally
@@ -53,7 +54,7 @@ class Edit(NamedTuple):
 
 class Plan(NamedTuple):
     changes: tuple[str, ...]
-    job: Ad
+    lines: Mapping[str, str | None]
 
 
 def set_attribute(name: str, new: Value) -> Edit:
@@ -89,44 +90,67 @@ def _is_same(one: Node, other: Node) -> bool:
     return one.end - one.start == other.end - other.start and one == other
 
 
-def plans(survey: Survey, job: Ad, tallies: Sequence[Tally], among: Mask, *, gentle: bool) -> Iterator[Plan]:
-    """Keep as many clauses as some slot meets, and bend the others. `gentle` changes only requests."""
-    failing = [tally for tally in tallies if tally.blocks & among]
-    rigid = [tally for tally in failing if _is_rigid(tally)]
-    pliable = [tally for tally in failing if not _is_rigid(tally)]
-    for order in (pliable, pliable[::-1])[: len(pliable) or 1]:
-        if plan := _plan(survey, job, rigid + order, among, gentle):
-            yield plan
+class Planner:
+    """Suggests changes for one survey's slots. `gentle` changes only requests."""
+
+    def __init__(self, survey: Survey, *, gentle: bool) -> None:
+        self._survey, self._gentle = survey, gentle
+        self._mendings: Memo[list[tuple[Edit, Tally]]] = Memo()
+
+    def plans(self, job: Ad, tallies: Sequence[Tally], among: Mask) -> Iterator[Plan]:
+        """Keep as many clauses as some slot meets, and bend the others."""
+        rigid: list[Tally] = []
+        pliable: list[Tally] = []
+        for tally in tallies:
+            if tally.blocks & among:
+                (rigid if _is_rigid(tally) else pliable).append(tally)
+        tried = []
+        for order in pliable, pliable[::-1]:
+            near, unmet = among, []
+            for tally in rigid + order:
+                if near & ~tally.blocks:
+                    near &= ~tally.blocks
+                else:
+                    unmet.append(tally)
+            if (near, unmet) not in tried and (plan := self._plan(job, unmet, near)):
+                yield plan
+            tried.append((near, unmet))
+
+    def _plan(self, job: Ad, unmet: list[Tally], near: Mask) -> Plan | None:
+        changes: list[Edit] = []
+        lines: dict[str, str | None] = {}
+        changed = job
+        for tally in unmet:
+            if lines:
+                tally = self._survey.tally(tally.clause, changed)
+            if not near & ~tally.blocks:
+                if len(changes) == _MAX_EDITS or not (mended := self._mending(changed, tally, near)):
+                    return None
+                edit, tally = mended[0]
+                changes = [*(old for old in changes if not _undoes(edit, old)), edit]
+                lines |= edit.lines
+                changed = edited(job, lines)
+            near &= ~tally.blocks
+        return Plan(tuple([edit.advice for edit in changes]), lines) if changes else None
+
+    def _mending(self, job: Ad, tally: Tally, near: Mask) -> list[tuple[Edit, Tally]]:
+        """The first guess, if any, that makes the clause hold on one of these slots, and the new tally."""
+
+        def find(seen: Ad) -> list[tuple[Edit, Tally]]:
+            for edit in islice(_guesses(self._survey, seen, tally, near, self._gentle), _MAX_GUESSES):
+                new = self._survey.tally(edit.clause or tally.clause, edited(seen, edit.lines))
+                if near & ~new.blocks:
+                    return [(edit, new)]
+            return []
+
+        # A request that is too large is lowered to what is on offer, however large it is.
+        asking = tally.typical(job) if tally.clause.appended else job
+        return self._mendings.result(asking, find, (tally, near), 2 * tally.weight)
 
 
 def _is_rigid(tally: Tally) -> bool:
     is_own = tally.clause.side == "job" and not tally.clause.appended
     return not is_own and all(key.startswith(_FIXED) for key in tally.outcome.job_keys)
-
-
-def _plan(survey: Survey, job: Ad, tallies: list[Tally], near: Mask, gentle: bool) -> Plan | None:
-    unmet = []
-    for tally in tallies:
-        if near & ~tally.blocks:
-            near &= ~tally.blocks
-        else:
-            unmet.append(tally.clause)
-    changes: list[Edit] = []
-    for clause in unmet:
-        tally = survey.tally(clause, job)
-        if not near & ~tally.blocks:
-            if len(changes) == _MAX_EDITS:
-                return None
-            for edit in islice(_guesses(survey, job, tally, near, gentle), _MAX_GUESSES):
-                tally = survey.tally(edit.clause or clause, edited(job, edit.lines))
-                if near & ~tally.blocks:
-                    changes = [*(old for old in changes if not _undoes(edit, old)), edit]
-                    job = edited(job, edit.lines)
-                    break
-            else:
-                return None
-        near &= ~tally.blocks
-    return Plan(tuple(edit.advice for edit in changes), job) if changes else None
 
 
 def _undoes(edit: Edit, earlier: Edit) -> bool:
@@ -204,9 +228,7 @@ def _respellings(survey: Survey, job: Ad, clause: Conjunct, near: Mask) -> Itera
     for reference in islice(references(clause.node), _MAX_GUESSES):
         key = reference.name.lower()
         if names_slot(reference, "job", job) and key not in BUILT_IN_NAMES and not survey.slots.has(key):
-            from difflib import get_close_matches
-
-            for close in get_close_matches(key, slot.lines, 2, 0.8):
+            for close in survey.slots.similar[key, near & -near]:
                 name = line_name(slot.lines[close])
                 new = _replaced(clause.node, reference, Reference(name, reference.scope))
                 yield replace_clause(job, clause, new, f"write `{name}` for `{reference.name}`")
@@ -246,16 +268,16 @@ def _rewordings(job: Ad, clause: Conjunct, offered: list[Value]) -> Iterator[Edi
 
 def _appended_without(job: Ad, clause: Node) -> Node:
     """The tests that submit leaves out because this clause mentions their attributes."""
-    names, host = {reference.name.lower() for reference in references(clause)}, this_host()
+    names = {reference.name.lower() for reference in references(clause)}
     tests = [
         f"TARGET.{name} >= Request{name}"
         for name in sorted(names)
         if (number(job, f"Request{name}") or 0) > 0
     ]
     if "arch" in names:
-        tests.append(f'TARGET.Arch == "{host.arch}"')
+        tests.append(f'TARGET.Arch == "{this_host().arch}"')
     if names & OPSYS_NAMES:
-        tests.append(f'TARGET.OpSys == "{host.opsys}"')
+        tests.append(f'TARGET.OpSys == "{this_host().opsys}"')
     return parse(" && ".join(tests) or "true")
 
 
@@ -270,4 +292,4 @@ def resizings(job: Ad, slot: Ad, refusal: Clause) -> Iterator[Plan]:
                 for new in _nearest(number(job, request, slot) or 0, amounts)[:_MAX_GUESSES]:
                     if (as_number(new) or 0) > 0:
                         edit = set_attribute(request, new)
-                        yield Plan((edit.advice,), edited(job, edit.lines))
+                        yield Plan((edit.advice,), edit.lines)

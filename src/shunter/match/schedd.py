@@ -9,7 +9,7 @@ from shunter.classad.context import Context
 from shunter.classad.parser import parse
 from shunter.match.ads import Version, number, string, version_of
 from shunter.match.overlays import edited
-from shunter.match.remedies import Plan, plans, replace_clause
+from shunter.match.remedies import Plan, Planner, replace_clause
 from shunter.match.report import Report, ScheddAnswer, Suggestion, Verdict
 from shunter.match.slots import Slots
 from shunter.match.survey import Survey, Tally
@@ -168,16 +168,18 @@ def _remarks(schedd: _Schedd, title: str, verdict: Verdict, tallies: list[Tally]
 
 def _suggestions(job: Ad, trials: list[_Trial], refusing: _Trial) -> tuple[Suggestion, ...]:
     tallies = refusing.tallies(job)
-    guesses = list(plans(refusing.survey, job, tallies, _THE_ONE, gentle=False))
+    guesses = list(Planner(refusing.survey, gentle=False).plans(job, tallies, _THE_ONE))
     for tally in tallies:
         if tally.blocks and tally.clause.appended and tally.outcome.slot_keys[:1] == ("cpus",):
             own = "TARGET.Cpus >= 1"
             advice = f"add `{own}` to `requirements`, so that submit appends no test of Cpus"
             edit = replace_clause(job, tally.clause, parse(own), advice)
-            guesses.append(Plan((advice,), edited(job, edit.lines)))
-    unconditional = edited(job, Ad.of({"Requirements": True}).lines)
+            guesses.append(Plan((advice,), edit.lines))
+    unconditional = Ad.of({"Requirements": True}).lines
     guesses.append(Plan(("set `MY.Requirements = true`, so that submit appends nothing",), unconditional))
     working = [
-        plan.changes for plan in guesses if all(trial.verdict(plan.job) == "starts" for trial in trials)
+        changes
+        for changes, lines in guesses
+        if all(trial.verdict(edited(job, lines)) == "starts" for trial in trials)
     ]
     return tuple(Suggestion(changes, "starts", 0) for changes in dict.fromkeys(working))

@@ -8,6 +8,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.scope import Code, line_code
 from shunter.classad.watch import Watch
+from shunter.match.variants import compile_lines
 
 T = TypeVar("T")
 # A set of slots, with one byte for each: that converts to and from lists at the speed of C.
@@ -41,6 +42,8 @@ class Slots:
         weight = 8 * len(ads)
         self.column = Cache(self._column, lambda _: weight, _CACHE_BYTES).__getitem__
         self.numbers = Cache(self._numbers, lambda _: weight, _CACHE_BYTES).__getitem__
+        self.steps = Cache(self._steps, lambda _: weight, _CACHE_BYTES).__getitem__
+        self.similar = Cache(self._similar, lambda question: len(question[0]) + len(ads))
         self.has = Cache[str, bool](lambda key: any(self.column(key)), len).__getitem__
         self._code = Cache(self._compile, lambda _: weight, _CACHE_BYTES // 32).__getitem__
         self._varies = Cache[str, bool](lambda key: len(set(self.column(key))) > 1, len).__getitem__
@@ -93,13 +96,23 @@ class Slots:
         return [ad.lines.get(key) for ad in self.ads]
 
     def _compile(self, key: str) -> dict[str, Code]:
-        return {line: line_code[line] for line in filter(None, set(self.column(key)))}
+        return compile_lines(dict.fromkeys(filter(None, self.column(key))))
 
     def _numbers(self, key: str) -> list[float] | None:
         """The attribute's values, if it is a plain number on every slot."""
         values = [line and line_code[line] for line in self.column(key)]
         numbers = [found for found in values if type(found) is int or type(found) is float]
         return numbers if len(numbers) == len(values) else None
+
+    def _steps(self, key: str) -> list[float]:
+        """The different `numbers`, in order. NaN compares the same with everything, and is left out."""
+        return sorted({amount for amount in self.numbers(key) or () if amount == amount})
+
+    def _similar(self, question: tuple[str, Mask]) -> list[str]:
+        """The keys of one slot that are nearly this one."""
+        from difflib import get_close_matches
+
+        return get_close_matches(question[0], self.first(question[1]).lines, 2, 0.8)
 
     def _find_leaders(self, keys: tuple[str, ...]) -> list[int]:
         """For each slot, the first that has the same lines for these keys."""

@@ -20,7 +20,7 @@ from shunter.match.memo import Memo
 from shunter.match.overlays import edited
 from shunter.match.portions import Amounts, has_usual_limits
 from shunter.match.slots import Mask
-from shunter.match.survey import Survey, Tally
+from shunter.match.survey import Survey, Tally, weigh_tallies
 
 _ROUNDED = frozenset(("requestmemory", "requestdisk"))
 _LARGEST_REQUEST = 1 << 53
@@ -38,7 +38,8 @@ class Startds:
         self._changes_with_claims = Cache[str, bool](
             lambda key: differs_on_dynamic_slots(key, self._resources, self._forget_the_keyboard), len
         ).__getitem__
-        self._requests: Memo[Amounts] = Memo(1)
+        self._requests: Memo[Amounts] = Memo(budget=0)
+        self._usual = Cache(self._find_usual, weigh_tallies)
 
     @cached_property
     def _with_usual_limits(self) -> Mask:
@@ -67,8 +68,11 @@ class Startds:
         """Where nothing but the amounts decides a claim, so that none is refused and `portions` applies."""
         if not self.fixed_requests(job):
             return 0
-        usual = self._with_usual_limits & self._settled(tallies)
-        for tally in _of_policies(tallies):
+        return self._usual[(*_of_policies(tallies),)]
+
+    def _find_usual(self, policies: tuple[Tally, ...]) -> Mask:
+        usual = self._with_usual_limits & self._settled(policies)
+        for tally in policies:
             if not _ROUNDED.isdisjoint(tally.outcome.job_keys):
                 usual &= ~tally.among
         return usual
@@ -77,10 +81,11 @@ class Startds:
         """Those above zero. Empty unless they are whole numbers, and the same on every slot."""
         return self._requests.result(job, self._find_fixed_requests)
 
-    def _find_fixed_requests(self, lines: Watch) -> Amounts:
-        job, slot, requests = Ad(lines.as_dict()), Watch({}), Amounts()
+    def _find_fixed_requests(self, job: Ad) -> Amounts:
+        slot, requests = Watch({}), Amounts()
+        target = Ad(slot.as_dict())
         for key, name in self._resources.items():
-            amount = attribute_or_error(job, f"request{key}", Ad(slot.as_dict()), self._survey.context)
+            amount = attribute_or_error(job, f"request{key}", target, self._survey.context)
             if type(amount) is int and 0 < amount < _LARGEST_REQUEST and f"require{key}" not in job:
                 requests[key] = amount
             elif name in STANDARD_RESOURCES or amount not in (UNDEFINED, 0):
@@ -88,7 +93,7 @@ class Startds:
         varies = any(self._changes_with_claims(key) or self._slots.has(key) for key in slot.reads)
         return {} if varies or slot.read_everything else requests
 
-    def _settled(self, tallies: list[Tally]) -> Mask:
+    def _settled(self, tallies: Iterable[Tally]) -> Mask:
         """Slots whose START reads nothing that differs on a dynamic slot, and so need not be tested again."""
         settled = self._slots.everyone
         for tally in _of_policies(tallies):
@@ -97,7 +102,7 @@ class Startds:
         return settled
 
 
-def _of_policies(tallies: list[Tally]) -> Iterable[Tally]:
+def _of_policies(tallies: Iterable[Tally]) -> Iterable[Tally]:
     return [
         tally
         for tally in tallies

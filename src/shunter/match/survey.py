@@ -1,9 +1,8 @@
 """Both sides' requirements, clause by clause, over all slots."""
 
-import operator
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from typing import NamedTuple
 
 from shunter.cache import Cache
@@ -12,18 +11,32 @@ from shunter.classad.compiler import compile_expression
 from shunter.classad.context import Context
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.operators import truth
-from shunter.classad.scope import Expression
+from shunter.classad.scope import Expression, line_code
 from shunter.classad.values import ERROR, UNDEFINED, Value
 from shunter.classad.watch import Watch
 from shunter.match.ads import RESOURCE_LIMITS
-from shunter.match.conjuncts import ORDERINGS, Conjunct, split, threshold, thresholds, unsplit
+from shunter.match.conjuncts import (
+    ORDERINGS,
+    Conjunct,
+    calls_random,
+    compared_keys,
+    split,
+    threshold,
+    thresholds,
+    unsplit,
+)
 from shunter.match.memo import Memo
+from shunter.match.overlays import edited
 from shunter.match.slots import Mask, Slots, mask_of
 
 _CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
 # Slots with a rarer policy than these are tested on their START as a whole.
 _MAX_POLICIES = 32
+_CACHE_BYTES = 16 << 20
 _JOBS_REMEMBERED = 64
+
+# A clause's text and place, and the length of its source, by which an edit finds it again.
+_TestKey = tuple[str, str, bool, int]
 
 
 class Outcome(NamedTuple):
@@ -37,17 +50,41 @@ class Outcome(NamedTuple):
     is_unrepeatable: bool
 
 
-class Tally(NamedTuple):
-    """`among` are the slots that the clause applies to, and `blocks` those where it does not hold."""
+class Tally:
+    """`among` are the slots that the clause applies to, and `blocks` those where it does not hold.
 
-    clause: Conjunct
-    among: Mask
-    blocks: Mask
-    outcome: Outcome
+    Jobs that fare alike get the same object, so that it can stand for them in the key of a cache.
+    If they differ in the amount that the clause compares, `sample` holds the line of the first.
+    """
+
+    __slots__ = ("among", "blocks", "clause", "is_lucky", "outcome", "sample", "weight")
+
+    def __init__(self, clause: Conjunct, among: Mask, outcome: Outcome) -> None:
+        self.clause, self.among, self.outcome = clause, among, outcome
+        self.blocks = among & ~outcome.true
+        self.weight = _weigh(clause.text, among)
+        self.is_lucky = calls_random(clause)
+        self.sample: dict[str, str] = {}
+
+    def typical(self, job: Ad) -> Ad:
+        """The job with the sample's amount, to share a result that the exact amount cannot change."""
+        return edited(job, self.sample) if self.sample else job
+
+
+def _weigh(text: str, among: Mask) -> int:
+    """The bytes that a clause's tally or test takes."""
+    return 600 + 40 * len(text) + among.bit_length() // 2
+
+
+def weigh_tallies(tallies: Iterable[Tally]) -> int:
+    return sum([tally.weight for tally in tallies])
 
 
 def blocked(tallies: Iterable[Tally]) -> Mask:
-    return reduce(operator.or_, (tally.blocks for tally in tallies), 0)
+    blocks = 0
+    for tally in tallies:
+        blocks |= tally.blocks
+    return blocks
 
 
 class Survey:
@@ -60,41 +97,46 @@ class Survey:
         self, slots: Slots, context: Context, policy: str = "Requirements", earlier: "Survey | None" = None
     ) -> None:
         self.slots = slots
-        self._earlier = earlier
-        self._is_unchanged = Cache[str, bool](
+        self.earlier = earlier
+        self.is_unchanged = Cache[str, bool](
             lambda key: earlier is not None and earlier.slots.column(key) == slots.column(key), len
-        )
+        ).__getitem__
         self.context = context
-        self._splits: Memo[list[Conjunct]] = Memo(_JOBS_REMEMBERED)
-        weight = _JOBS_REMEMBERED * len(slots.ads)
-        self._job_tests = Cache[str, list[_Test]](
-            lambda _: [], lambda text: weight + 40 * len(text), 64 << 20
+        self.known: Memo[Tally] = Memo(budget=_CACHE_BYTES)
+        self.ranked = Cache[tuple[_Test, int], list[Tally]](
+            lambda _: [], lambda key: key[0].weight, _CACHE_BYTES
         )
+        self._job_tests = Cache[_TestKey, list[_Test]](
+            lambda _: [], lambda key: _weigh(key[0], slots.everyone), _CACHE_BYTES
+        )
+        self._splits: Memo[list[_Test]] = Memo(_CACHE_BYTES // _JOBS_REMEMBERED, _CACHE_BYTES)
         self._slot_tests = {
-            clause.text: (clause, _Test(self, clause, among)) for clause, among in _policies(slots, policy)
+            clause.text: _Test(self, clause, among) for clause, among in _policies(slots, policy)
         }
 
     def tallies(self, job: Ad) -> list[Tally]:
         return self.job_side(job) + self.slot_side(job)
 
     def job_side(self, job: Ad) -> list[Tally]:
-        clauses = self._splits.result(job, lambda seen: split(Ad(seen.as_dict()), "Requirements", "job"))
-        return [self.tally(clause, job) for clause in clauses]
+        return [test.constant or test.tally(job) for test in self._splits.result(job, self._split)]
 
     def slot_side(self, job: Ad) -> list[Tally]:
-        return [test.tally(clause, job) for clause, test in self._slot_tests.values()]
+        return [test.constant or test.tally(job) for test in self._slot_tests.values()]
 
     def tally(self, clause: Conjunct, job: Ad) -> Tally:
-        if clause.side == "slot":
-            return self._slot_tests[clause.text][1].tally(clause, job)
-        if self._earlier:
-            known = self._earlier.tally(clause, job)
-            if all(self._is_unchanged[key] for key in known.outcome.slot_keys):
-                return known
-        held = self._job_tests[clause.text]
+        return self._test(clause).tally(job)
+
+    def _split(self, job: Ad) -> "list[_Test]":
+        return [*map(self._test, split(job, "Requirements", "job"))]
+
+    def _test(self, clause: Conjunct) -> "_Test":
+        side, text, node, within, appended = clause
+        if side == "slot":
+            return self._slot_tests[text]
+        held = self._job_tests[text, within, appended, node.end - node.start]
         if not held:
             held.append(_Test(self, clause, self.slots.everyone))
-        return held[0].tally(clause, job)
+        return held[0]
 
     def passing(self, tallies: Iterable[Tally]) -> Mask:
         return self.slots.everyone & ~blocked(tallies)
@@ -135,18 +177,41 @@ def _commonest(
 
 
 class _Test:
-    """One clause on a set of slots, for any job."""
+    """One clause on a set of slots, for any job. `constant` is its tally, once known to be every job's."""
 
     def __init__(self, survey: Survey, clause: Conjunct, among: Mask) -> None:
-        self._slots, self._context = survey.slots, survey.context
+        self._survey, self._slots, self._context = survey, survey.slots, survey.context
         self._clause, self._among = clause, among
         self._expression = compile_expression(clause.node)
         self._bounds = {each.op: compile_expression(each.bound) for each in thresholds(clause)}
-        self._outcomes: Memo[Outcome] = Memo(_JOBS_REMEMBERED)
+        self.weight = _weigh(clause.text, among)
+        self.constant: Tally | None = None
+        slot_key, self._request = compared_keys(clause) or ("", "")
+        self._steps = self._slots.steps(slot_key) if slot_key else []
 
-    def tally(self, clause: Conjunct, job: Ad) -> Tally:
-        outcome = self._outcomes.result(job, self._run)
-        return Tally(clause, self._among, self._among & ~outcome.true, outcome)
+    def tally(self, job: Ad) -> Tally:
+        if self._steps and (line := job.lines.get(self._request)):
+            amount = line_code[line]
+            if type(amount) is int:
+                # Requests between the same two amounts on offer fare alike.
+                rank = self, bisect_left(self._steps, amount) + bisect_right(self._steps, amount)
+                held = self._survey.ranked[rank]
+                if not held:
+                    held.append(self._count(job))
+                    held[0].sample = held[0].sample or {self._request: line}
+                return held[0]
+        return self.constant or self._survey.known.result(job, self._count, self, self.weight)
+
+    def _count(self, job: Ad) -> Tally:
+        watch, survey = Watch(job.lines), self._survey
+        found = None
+        if survey.earlier and self._clause.side == "job":
+            found = survey.earlier.tally(self._clause, Ad(watch.as_dict()))
+        if not found or not all(map(survey.is_unchanged, found.outcome.slot_keys)):
+            found = Tally(self._clause, self._among, self._run(watch := Watch(job.lines)))
+        if not watch.reads and not watch.read_everything:
+            self.constant = found
+        return found
 
     def _run(self, watch: Watch) -> Outcome:
         watched, among = Ad(watch.as_dict()), self._among

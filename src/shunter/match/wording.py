@@ -8,13 +8,14 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.clauses import Clause, examine
 from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.nodes import Literal, references
+from shunter.classad.nodes import Binary, Literal, references
 from shunter.classad.printer import format_value
 from shunter.classad.private import is_private
 from shunter.classad.scope import BUILT_IN_NAMES, line_code
 from shunter.match.ads import as_number, string
 from shunter.match.conjuncts import Conjunct, names_slot, threshold
 from shunter.match.devices import device_counts, device_values, tested_devices
+from shunter.match.memo import Memo
 from shunter.match.report import Row
 from shunter.match.slots import Mask
 from shunter.match.survey import Survey, Tally, blocked
@@ -25,6 +26,10 @@ _NAMES_SHOWN = 6
 _MEMBERS_SHOWN = 8
 _VALUE_WIDTH = 80
 _CLAUSE_WIDTH = 200
+
+
+class _JobKey(str):
+    """Among facts that jobs share, stands for each job's own value of this attribute."""
 
 
 def shortened(clause: str) -> str:
@@ -65,26 +70,40 @@ def failures(examined: Clause) -> str:
     return "; ".join(parts)
 
 
+def _row(question: tuple[Tally, int | None]) -> Row:
+    tally, drained = question
+    (side, text, _, within, appended), outcome = tally.clause, tally.outcome
+    undefined, error = outcome.undefined.bit_count(), outcome.error.bit_count()
+    counts = outcome.true.bit_count(), tally.blocks.bit_count() - undefined - error, undefined, error
+    return Row(side, text, within, appended, *counts, drained, ())
+
+
 class Narrator:
     """Speaks of one survey's slots. `noun` is what to call one."""
 
     def __init__(self, survey: Survey, noun: str = "slot") -> None:
         self._survey, self._slots, self._noun = survey, survey.slots, noun
         self._summaries = Cache(self._summarise, lambda _: len(self._slots.ads))
+        self._rows = Cache(_row, lambda key: key[0].weight)
+        self._faults = Cache(self._fault, lambda key: key[0].weight)
+        self._said: Memo[tuple[str, ...]] = Memo()
 
     def rows(self, job: Ad, tallies: Sequence[Tally], drained: Sequence[Tally] = ()) -> tuple[Row, ...]:
         later = {tally.clause[:2]: tally.outcome.true.bit_count() for tally in drained}
         rows = []
         for tally in tallies:
-            (side, text, _, within, appended), _, blocks, outcome = tally
-            undefined, error = outcome.undefined.bit_count(), outcome.error.bit_count()
-            counts = outcome.true.bit_count(), blocks.bit_count() - undefined - error, undefined, error
-            values = self.values(job, tally, tally.among) if blocks else ()
-            rows.append(Row(side, text, within, appended, *counts, later.get((side, text)), values))
+            row = self._rows[tally, later.get(tally.clause[:2]) if later else None]
+            rows.append(Row(*row[:-1], self.values(job, tally, tally.among)) if tally.blocks else row)
         return tuple(rows)
 
     def values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
         """What the attributes that the clause read hold, in the job and on these slots."""
+        facts = self._said.result(
+            tally.typical(job), lambda seen: self._values(seen, tally, among), (tally, among), tally.weight
+        )
+        return tuple([self._job_value(job, fact, among) if type(fact) is _JobKey else fact for fact in facts])
+
+    def _values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
         clause, outcome = tally.clause, tally.outcome
         if (resource := tested_devices(clause, job)) and device_counts(self._survey, resource, among):
             return self._device_values(job, resource, among)
@@ -100,7 +119,7 @@ class Narrator:
             name = reference.name if reference else key
             is_bare = reference is None or not reference.prefix
             if key in outcome.job_keys and key in job:
-                facts.append(self._job_value(job, key, among))
+                facts.append(_JobKey(key))
             elif key in outcome.job_keys and reference and not names_slot(reference, clause.side, job):
                 facts.append(f"the job has no {name}")
             if key in outcome.slot_keys:
@@ -132,10 +151,12 @@ class Narrator:
         return (*facts, f"a {self._noun} has at most {most} available")
 
     def _job_value(self, job: Ad, key: str, among: Mask) -> str:
-        name, context = job.spelling(key), self._survey.context
-        found = attribute_or_error(job, key, self._slots.first(among), context)
-        is_plain = found == attribute_or_error(job, key, None, context) and as_number(found) is not None
-        shown = format_value(found, old=True) if is_plain else job.text(key) or ""
+        line, context = job.lines[key], self._survey.context
+        name, shown = line_name(line), line_text(line)
+        if not shown.isdigit():
+            found = attribute_or_error(job, key, self._slots.first(among), context)
+            if found == attribute_or_error(job, key, None, context) and as_number(found) is not None:
+                shown = format_value(found, old=True)
         owner = "" if key.startswith("request") else "the job's "
         return f"{owner}{name} is {clipped(shown, _VALUE_WIDTH)}"
 
@@ -184,18 +205,32 @@ class Narrator:
                 )
 
     def failing(self, job: Ad, tally: Tally, among: Mask, where: str) -> str:
-        outcome, clause = tally.outcome, tally.clause
+        details: tuple[str, ...] = ()
+        node = tally.clause.node
+        if tally.outcome.error or type(node) is not Binary or node.op in ("&&", "||"):
+            details = self._said.result(
+                job, lambda seen: self._details(seen, tally.clause, among), (among, tally), tally.weight
+            )
+        facts = "; ".join(details or self.values(job, tally, among))
+        return f"{self._faults[tally, among]}{where}{': ' * bool(facts)}{facts}"
+
+    def _fault(self, question: tuple[Tally, Mask]) -> str:
+        tally, among = question
+        outcome = tally.outcome
         kinds = {
             "false": among & ~outcome.undefined & ~outcome.error,
             "undefined": outcome.undefined,
             "an error": outcome.error,
         }
         found = " or ".join(kind for kind, mask in kinds.items() if mask & among)
-        facts = "; ".join(self.values(job, tally, among))
+        subject = cited(tally.clause, f"the {self._noun}'s")
+        return f"{subject} is {found}"
+
+    def _details(self, job: Ad, clause: Conjunct, among: Mask) -> tuple[str, ...]:
+        """What fails on one of the slots, if the clause has parts or cannot be evaluated."""
         slot = self._slots.first(among)
         my, target = (job, slot) if clause.side == "job" else (slot, job)
         examined = examine(clause.node, my, target, self._survey.context)
-        if examined.parts or examined.failure:
-            facts = (f"on {slot_name(slot)}, " if self._noun == "slot" else "") + failures(examined)
-        subject = cited(clause, f"the {self._noun}'s")
-        return f"{subject} is {found}{where}{': ' * bool(facts)}{facts}"
+        if not examined.parts and not examined.failure:
+            return ()
+        return ((f"on {slot_name(slot)}, " if self._noun == "slot" else "") + failures(examined),)

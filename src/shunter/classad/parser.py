@@ -58,6 +58,9 @@ _STRAY_CHARACTERS = {
     "=": ("is not an operator", "compare with `==` or `=?=`"),
 }
 _MISTAKEN_OPERATORS = {"=": "compare with `==`", "and": "write `&&`", "or": "write `||`"}
+# Parts of messages, for callers that have more to say about these faults.
+ENDS_EARLY = "but the expression ends"
+RECORD_SEPARATOR = "`;` or `]`"
 
 
 class ParseError(ShunterError):
@@ -149,7 +152,7 @@ class _Parser:
     def expected(self, wanted: str) -> ParseError:
         token = self.token
         if self.kind == END:
-            return self.error(f"expected {wanted}, but the expression ends")
+            return self.error(f"expected {wanted}, {ENDS_EARLY}")
         shown = f"`{token}`" if token.isprintable() else f"U+{ord(token[0]):04X}"
         if self.kind == STRAY and token in _STRAY_CHARACTERS:
             problem, help = _STRAY_CHARACTERS[token]
@@ -303,7 +306,7 @@ class _Parser:
             self.skip("=")
             attributes.append((name, self.expression()))
             if self.symbol not in (";", "]"):
-                raise self.expected("`;` or `]`")
+                raise self.expected(RECORD_SEPARATOR)
         self.advance()
         return Record(attributes, start, self.last_end)
 

@@ -6,7 +6,10 @@ OWN_LINE = "a comment needs a line of its own"
 
 
 class ConfigError(ShunterError):
-    """A fault that stops a file from being read. `rule` names its kind."""
+    """A fault that stops a file from being read. `rule` names its kind.
+
+    `file` is for a fault of a whole file, which has no `span`.
+    """
 
     def __init__(
         self,
@@ -17,11 +20,13 @@ class ConfigError(ShunterError):
         rule: str = "config-syntax",
         related: tuple[tuple[Span, str], ...] = (),
         fix: Fix | None = None,
+        file: str = "",
     ) -> None:
         super().__init__(message, span, help)
         self.rule = rule
         self.related = related
         self.fix = fix
+        self.file = file
 
     def finding(self, rule: str = "") -> Finding:
         return super().finding(rule or self.rule)._replace(related=self.related, fix=self.fix)

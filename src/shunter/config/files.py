@@ -21,10 +21,14 @@ DRAFTS: ContextVar[Mapping[str, str]] = ContextVar("drafts")
 def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
     """`text` as a clean file would read. Characters that HTCondor would trip over go to `findings`."""
     if len(text) > MAX_FILE_SIZE:
-        raise ConfigError(f"`{file}` is over {MAX_FILE_SIZE:,} characters long", rule="limit")
+        raise ConfigError(f"`{file}` is over {MAX_FILE_SIZE:,} characters long", rule="limit", file=file)
     if text.startswith(RICH_TEXT):
         raise ConfigError(
-            f"`{file}` is saved as rich text", None, "save it as plain text", rule="pasted-characters"
+            f"`{file}` is saved as rich text",
+            None,
+            "save it as plain text",
+            rule="pasted-characters",
+            file=file,
         )
     if not text.isascii() or "\0" in text:
         from shunter.config.pasted import tidy

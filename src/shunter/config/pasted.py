@@ -25,6 +25,8 @@ _SUSPECT = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+# Ends the message about a hidden space, by which `check` tells it from the rule's other findings.
+FOR_WHITE_SPACE = "for white space"
 _HIDDEN_SPACE = re.compile(f"[{_SPACES}]+|{_BOM}")
 _CURLY_QUOTE = re.compile(f"[{_DOUBLE_QUOTES}{SINGLE_QUOTES}]")
 _ESCAPED = {"quot": '"', "#34": '"', "#39": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " "}
@@ -97,11 +99,11 @@ def _not_text(text: str, file: str) -> ConfigError:
     # Decoded as UTF-8, the byte order marks of UTF-16 become these.
     if text.startswith(("\udcff\udcfe", "\udcfe\udcff")) or "\0\0" in (text[0:4:2], text[1:4:2]):
         help = "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
-        return ConfigError(f"`{file}` is saved as UTF-16", None, help, rule=RULE)
+        return ConfigError(f"`{file}` is saved as UTF-16", None, help, rule=RULE, file=file)
     if text.startswith("\x1f\udc8b"):
-        return ConfigError(f"`{file}` is a gzip file", None, "unpack it first", rule=RULE)
+        return ConfigError(f"`{file}` is a gzip file", None, "unpack it first", rule=RULE, file=file)
     line = text.count("\n", 0, text.index("\0")) + 1
-    return ConfigError(f"`{file}` is not a text file: line {line} holds a NUL byte", rule=RULE)
+    return ConfigError(f"`{file}` is not a text file: line {line} holds a NUL byte", rule=RULE, file=file)
 
 
 def _byte_order_mark(file: str) -> Finding:
@@ -123,7 +125,7 @@ def _hidden_space(run: str, span: Span) -> Finding:
     return Finding(
         RULE,
         "warning",
-        f"HTCondor does not take this {name} for white space",
+        f"HTCondor does not take this {name} {FOR_WHITE_SPACE}",
         span,
         help="remove it" if is_mark else "replace it with a plain space",
         fix=Fix((Edit(span, "" if is_mark else _plain(run)),), safe=is_mark),

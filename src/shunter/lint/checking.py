@@ -142,8 +142,7 @@ class Checker:
         except ConfigError as error:
             if error.rule == "missing-file" and error.span is None:
                 raise
-            named = [word for word in error.message.split("`")[1::2] if os.path.isfile(word)]
-            return [_placed(error.finding(), named)]
+            return [_placed(error.finding(), [error.file] if os.path.isfile(error.file) else [])]
         files = {file: position for position, file in enumerate(dict.fromkeys(router.config.files))}
         own_files = [file for file in files if Span(file, 1) not in site.stock]
         placed = unsilenced(_placed(finding, own_files) for finding in findings)
@@ -216,11 +215,7 @@ def _overlap(one: Span, other: Span) -> bool:
 
 def _without_follow_ups(findings: list[Finding]) -> list[Finding]:
     """With no route listed, say why rather than that."""
-    causes = [
-        each
-        for each in findings
-        if each.rule in ("misspelt-setting", "not-listed") and "ROUTE_NAMES" in each.help
-    ]
+    causes = [*filter(lists.leaves_routes_unlisted, findings)]
     if not causes or not any(each.rule == "no-routes" for each in findings):
         return findings
     note = "no route is listed, so HTCondor would route no job at all"

@@ -17,7 +17,7 @@ from shunter.diagnostics import Finding, Span
 from shunter.phrases import clipped
 from shunter.routing.route import Route
 from shunter.routing.router import Router
-from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
+from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run
 from shunter.transform.trace import Trace
@@ -129,7 +129,7 @@ def dropped(router: Router, name: str) -> Attempt:
 def obstacles(router: Router, job: Ad) -> list[Obstacle]:
     if not router.table.is_enabled:
         errors = router.errors
-        causes = [error for error in errors if any("no job" in note for note in error.notes)] or errors
+        causes = [error for error in errors if DISABLED_NOTE in error.notes] or errors
         return [Obstacle(f"all routing is off: {cause.message}", cause.span) for cause in causes]
     found = []
     for rule in router.eligibility.rules:

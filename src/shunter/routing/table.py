@@ -27,7 +27,7 @@ ROUTE_PREFIX = "JOB_ROUTER_ROUTE_"
 TRANSFORM_PREFIX = "JOB_ROUTER_TRANSFORM_"
 OLD_SETTINGS = ("JOB_ROUTER_ENTRIES", "JOB_ROUTER_ENTRIES_FILE", "JOB_ROUTER_ENTRIES_CMD")
 _CONVERT = "`shunter convert` turns old routes into transforms"
-_DISABLED = "HTCondor would route no job at all"
+DISABLED_NOTE = "HTCondor would route no job at all"
 
 
 def build_table(config: Config, context: Context, findings: list[Finding]) -> RouteTable:
@@ -95,7 +95,7 @@ class _Builder:
 
     def _disable(self, finding: Finding) -> None:
         self._is_enabled = False
-        self._findings.append(finding._replace(notes=(*finding.notes, _DISABLED)))
+        self._findings.append(finding._replace(notes=(*finding.notes, DISABLED_NOTE)))
 
     def _parse(self, prefix: str, name: str) -> Transform | None:
         definition = self._config.definition(prefix + name)

@@ -29,6 +29,7 @@ from shunter.transform.validation import flaw_of, reachable_arms, syntax_finding
 _WRITES = ("SET", "DEFAULT", "EVALSET", "EVALMACRO")
 _MOVES = ("COPY", "RENAME", "DELETE")
 _HEADERS = ("NAME", "UNIVERSE", "REQUIREMENTS", "TRANSFORM")
+NO_KEYWORD = "is not a transform keyword"
 KEYWORDS = (*_WRITES, *_MOVES, *_HEADERS)
 
 # The first argument, then a lone `=` or `,` that HTCondor passes over.
@@ -87,7 +88,7 @@ class _Parser:
                 self._report(use_refused(line))
         elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
             word = line.text.slice(0, len(line.text.text.replace("\t", " ").partition(" ")[0]))
-            self._invalid(word, f"{excerpt(word.text)} is not a transform keyword", _keyword_help(line))
+            self._invalid(word, f"{excerpt(word.text)} {NO_KEYWORD}", _keyword_help(line))
         elif not line.value.text:
             if keyword != "TRANSFORM":
                 self._invalid(line.text, f"{keyword} needs an argument")

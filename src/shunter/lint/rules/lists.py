@@ -30,6 +30,8 @@ from shunter.routing.table import (
 )
 
 _PREFIX = "JOB_ROUTER_"
+_MEANT = "did you mean {}?"
+_ADD_TO = "add it to {}"
 _LISTS = {ROUTE_NAMES: ROUTE_PREFIX, PRE_NAMES: TRANSFORM_PREFIX, POST_NAMES: TRANSFORM_PREFIX}
 _SUFFIXES = """
     NAME MAX_JOBS DEFAULT_MAX_JOBS_PER_ROUTE DEFAULT_MAX_IDLE_JOBS_PER_ROUTE SOURCE_JOB_CONSTRAINT
@@ -168,7 +170,7 @@ class _Inventory:
             severity,
             f"nothing reads {name}",
             span,
-            help=f"did you mean {meant}?",
+            help=_MEANT.format(meant),
             fix=fix,
         )
 
@@ -204,7 +206,7 @@ class _Inventory:
             return finding
         self._excused.add(meant.lower())
         fix = replaced(SourceText.placed(name, finding.span), meant)
-        return finding._replace(help=f"did you mean {meant}?", fix=fix)
+        return finding._replace(help=_MEANT.format(meant), fix=fix)
 
     def _not_listed(self, definition: Definition, kind: str, name: str) -> Finding:
         lists = [ROUTE_NAMES] if kind == "route" else [PRE_NAMES, POST_NAMES]
@@ -213,7 +215,7 @@ class _Inventory:
             "warning",
             f"{kind} {name} is defined but never used",
             definition.span,
-            help=f"add it to {' or '.join(lists)}",
+            help=_ADD_TO.format(" or ".join(lists)),
             related=tuple(
                 (later.span, f"this assignment drops {name} from the list")
                 for setting in lists
@@ -295,3 +297,8 @@ def defined_twice(site: Site) -> Iterator[Finding]:
                 related = (earlier.span, "this definition is lost")
             help = "give one of them another name, or remove it"
             yield Finding("defined-twice", "warning", message, span, help=help, related=(related,))
+
+
+def leaves_routes_unlisted(finding: Finding) -> bool:
+    """Whether its remedy is to list a route, or to spell the name of the list."""
+    return finding.help in (_MEANT.format(ROUTE_NAMES), _ADD_TO.format(ROUTE_NAMES))

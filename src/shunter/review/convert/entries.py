@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shunter.classad.parser import ENDS_EARLY, RECORD_SEPARATOR
 from shunter.config.errors import excerpt
 from shunter.config.files import check_status, read_source, run_command
 from shunter.config.table import Config, Definition
@@ -125,9 +126,9 @@ class EntryReader:
             if (quote := _open_quote(source, start, error.span)) is not None:
                 error.message, error.help = "this string is not closed", 'add the missing `"`'
                 error.span = source.span(quote, quote + 1)
-            elif error.message.endswith("the expression ends"):
+            elif error.message.endswith(ENDS_EARLY):
                 error.help = "the value ends here: add the missing `\\` or `]`"
-            elif not error.help and "expected `;`" in error.message:
+            elif not error.help and RECORD_SEPARATOR in error.message:
                 error.help = "end the attribute before it with `;`"
             raise
         return Entry(ad, source.span(start, start + 1), self._comments.of(ad, source, after, start, end)), end

@@ -134,7 +134,7 @@ def _inputs() -> Iterator[tuple[str, Iterator[dict[str, object]], str, Iterator[
     yield "10,000 partitionable", machines(0), "1", jobs(1)
     for count in 1, 10:
         yield "10,000, each with its own START", own_policies(), f"{count}", jobs(count)
-    for size in 1, 50, 500:
+    for size in 1, 5, 15, 50, 500:
         yield f"{size} partitionable", islice(machines(0), size), "2,000", jobs(2000)
     title = "2,000, each with its own Requirements"
     yield "50 partitionable", islice(machines(0), 50), title, own_requirements(2000)

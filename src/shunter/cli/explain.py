@@ -7,16 +7,17 @@ Exit status: 0 if every job was routed, 1 if one was not or the configuration ha
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import starmap
 
 from shunter.cli.explain_text import ExplanationText
-from shunter.cli.layout import plain, print_json_list
+from shunter.cli.layout import plain, print_json_list, remembering, with_json_list
 from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, report
 from shunter.cli.terminal import painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job, read_jobs
 from shunter.phrases import counted
+from shunter.review.attempts import Attempt
 from shunter.review.explanation import Explanation, explainer
 from shunter.routing.router import Router
 
@@ -115,23 +116,27 @@ def _print_text(explained: Iterator[tuple[Job, Explanation]], arguments: Namespa
 def _print_json(explained: Iterator[tuple[Job, Explanation]], arguments: Namespace) -> None:
     import json
 
+    # Jobs share most of their attempts, of which a large site has hundreds.
+    encode: Callable[[Attempt], str] = remembering(lambda attempt: json.dumps(plain(attempt)))
+
     def text_of(job: Job, explanation: Explanation) -> str:
         record = {"job": job.label, "file": job.file, "line": job.line, **_as_data(explanation)}
         if arguments.attr:
             record["attributes"] = [explanation.story(name) for name in arguments.attr]
-        return json.dumps(plain(record))
+        return with_json_list(json.dumps(plain(record)), "attempts", map(encode, explanation.attempts))
 
     print_json_list(starmap(text_of, explained))
 
 
 def _as_data(explanation: Explanation) -> dict[str, object]:
+    """All but the attempts."""
     outcome, request = explanation.outcome, explanation.slurm
     directives = request.all_directives if request else ()
     return {
         "route": explanation.route,
         "reason": outcome.reason or None,
         "obstacles": explanation.obstacles,
-        "attempts": explanation.attempts,
+        "attempts": (),
         "changes": explanation.changes,
         "skipped": list(outcome.skipped),
         "failure": outcome.error and outcome.error.finding(outcome.error.rule),

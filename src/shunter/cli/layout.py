@@ -17,7 +17,7 @@ PLACE = "cyan"
 ABSENT = "(unset)"
 GAP: Cell = ("", "")
 LINE_WIDTH = 100
-_MOST_REMEMBERED = 256
+_BYTES_REMEMBERED = 4 << 20
 _SCALARS = frozenset((str, int, bool, type(None)))
 _HANGING = "      "
 
@@ -68,12 +68,16 @@ def arrow(old: str | None, new: str | None, width: int | None) -> str:
 def remembering(render: Callable[[T], str]) -> Callable[[T], str]:
     """For the results that jobs share. They are known by identity: a hash costs as much as the text."""
     known: dict[int, tuple[T, str]] = {}
+    size = 0
 
     def remembered(result: T) -> str:
+        nonlocal size
         if id(result) not in known:
-            if len(known) == _MOST_REMEMBERED:
+            if size > _BYTES_REMEMBERED:
                 known.clear()
-            known[id(result)] = result, render(result)
+                size = 0
+            known[id(result)] = result, (text := render(result))
+            size += len(text)
         return known[id(result)][1]
 
     return remembered
@@ -87,6 +91,14 @@ def print_json_list(members: Iterable[str]) -> None:
             sys.stdout.write(f"{',' * bool(count)}\n{member}")
     finally:
         sys.stdout.write("\n]\n")
+
+
+def with_json_list(text: str, name: str, items: Iterable[str]) -> str:
+    """A JSON object with these encoded items in its empty list `name`, which no earlier object may have.
+
+    No string can be mistaken for that member, for its bare quotes.
+    """
+    return text.replace(f'"{name}": []', f'"{name}": [{", ".join(items)}]', 1)
 
 
 def plain(value: object) -> object:

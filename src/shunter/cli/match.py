@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.cli.layout import plain, print_json_list, remembering
+from shunter.cli.layout import plain, print_json_list, remembering, with_json_list
 from shunter.cli.match_text import Judged, print_text, weigh_row
 from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
 from shunter.cli.terminal import with_progress
@@ -23,8 +23,6 @@ from shunter.phrases import counted
 from shunter.submit.host import Submitter
 
 EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads"
-# No JSON string can hold this, for its bare quotes.
-_NO_CLAUSES = ', "clauses": []'
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -137,8 +135,9 @@ def _print_json(judged: Iterator[Judged]) -> None:
     rows = Cache[Row, str](lambda row: json.dumps(row._asdict()), weigh_row)
 
     def encode(found: Report) -> str:
-        before, _, after = json.dumps(_as_data(found)).partition(_NO_CLAUSES)
-        return f'{before[1:]}, "clauses": [{", ".join(map(rows.__getitem__, found.clauses))}]{after}'
+        return with_json_list(
+            json.dumps(_as_data(found))[1:], "clauses", map(rows.__getitem__, found.clauses)
+        )
 
     members = remembering(encode)
     print_json_list(

@@ -70,7 +70,7 @@ def _lines(report: Report, is_routed: bool, paint: Paint, whole: bool) -> Iterat
         ("Copies of the job that start, by machine", list(_landings(report.copies))),
         (
             f"Both sides' Requirements hold now on {report.matching:,} of {counted(report.slots, 'slot')}",
-            list(_table(report.clauses, paint, whole)),
+            _tables[report.clauses, paint, whole],
         ),
     ]
     for answer in report.schedds:
@@ -149,6 +149,9 @@ class _Layout:
         return line
 
 
+_tables = Cache[tuple[tuple[Row, ...], Paint, bool], list[str]](
+    lambda key: list(_table(*key)), lambda key: 200 * len(key[0]) + sum(map(weigh_row, key[0]))
+)
 _layout = lru_cache(maxsize=16)(_Layout)
 
 

@@ -70,7 +70,7 @@ class Matcher:
         self._now = Narrator(self._market.now)
         self._reports: Memo[Report] = Memo(_REPORT_BYTES)
         self._gentle = Planner(self._market.now, gentle=True)
-        self._conflicts = Cache(
+        self._conflicts = Cache[tuple[tuple[Tally, ...], Mask], list[list[Tally]]](
             lambda question: find_conflicts(*question), lambda question: weigh_tallies(question[0])
         )
 
@@ -83,8 +83,8 @@ class Matcher:
         return Planner(self._market.drained, gentle=False)
 
     def report(self, job: Ad) -> Report:
-        """Jobs that differ in nothing that matters get the same object."""
-        return self._reports.result(job, self._report)
+        """Jobs that differ in nothing that matters share one object, from the second on."""
+        return self._reports.result_if_common(job, self._report)
 
     def _report(self, job: Ad) -> Report:
         is_periodic = "DeferralTime" not in job and any(map(job.lines.get, _CRON))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.watch import Watch
 
@@ -20,12 +21,25 @@ class Memo(Generic[T]):
     The router's `Recall` forgoes all that reads the clock or more than a few names, as most matches do.
     """
 
-    __slots__ = ("_budget", "_room", "_tables", "_weight")
+    __slots__ = ("_budget", "_room", "_sightings", "_tables", "_weight")
 
     def __init__(self, weight: int = 0, budget: int = 4 << 20) -> None:
         self._weight = weight + _ENTRY_BYTES
         self._budget = self._room = budget
+        self._sightings = Cache[int, list[None]](lambda _: [], lambda _: 0, budget // 4)
         self._tables: dict[Hashable, tuple[dict[str, None], dict[tuple[str | None, ...], T]]] = {}
+
+    def result_if_common(self, job: Ad, compute: Callable[[Ad], T]) -> T:
+        """As `result`, but the first job of a kind is spared the watching, since it may stay the only one."""
+        keys, results = self._tables.get(None) or ({}, {})
+        signature = (*map(job.lines.get, keys),)
+        if (known := results.get(signature)) is not None:
+            return known
+        sightings = self._sightings[hash(signature)]
+        if keys and not sightings:
+            sightings.append(None)
+            return compute(job)
+        return self.result(job, compute)
 
     def result(self, job: Ad, compute: Callable[[Ad], T], question: Hashable = None, weight: int = 0) -> T:
         """`compute(job)`. `question` is all else that the result depends on, and takes `weight` bytes."""

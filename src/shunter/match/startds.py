@@ -6,6 +6,7 @@ from functools import cached_property
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.scope import line_code
 from shunter.classad.values import UNDEFINED
 from shunter.classad.watch import Watch
 from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, resources
@@ -16,7 +17,6 @@ from shunter.match.claiming import (
     rounded,
     tests_limits,
 )
-from shunter.match.memo import Memo
 from shunter.match.overlays import edited
 from shunter.match.portions import Amounts, has_usual_limits
 from shunter.match.slots import Mask
@@ -38,7 +38,10 @@ class Startds:
         self._changes_with_claims = Cache[str, bool](
             lambda key: differs_on_dynamic_slots(key, self._resources, self._forget_the_keyboard), len
         ).__getitem__
-        self._requests: Memo[Amounts] = Memo(budget=0)
+        self._asked = [
+            (key, f"request{key}", f"require{key}", name in STANDARD_RESOURCES)
+            for key, name in self._resources.items()
+        ]
         self._usual = Cache(self._find_usual, weigh_tallies)
 
     @cached_property
@@ -79,17 +82,20 @@ class Startds:
 
     def fixed_requests(self, job: Ad) -> Amounts:
         """Those above zero. Empty unless they are whole numbers, and the same on every slot."""
-        return self._requests.result(job, self._find_fixed_requests)
-
-    def _find_fixed_requests(self, job: Ad) -> Amounts:
-        slot, requests = Watch({}), Amounts()
-        target = Ad(slot.as_dict())
-        for key, name in self._resources.items():
-            amount = attribute_or_error(job, f"request{key}", target, self._survey.context)
-            if type(amount) is int and 0 < amount < _LARGEST_REQUEST and f"require{key}" not in job:
+        lines, requests = job.lines, Amounts()
+        slot: Watch | None = None
+        for key, request, demand, is_standard in self._asked:
+            line = lines.get(request)
+            amount = UNDEFINED if line is None else line_code[line]
+            if callable(amount):
+                slot = Watch({}) if slot is None else slot
+                amount = attribute_or_error(job, request, Ad(slot.as_dict()), self._survey.context)
+            if type(amount) is int and 0 < amount < _LARGEST_REQUEST and not lines.get(demand):
                 requests[key] = amount
-            elif name in STANDARD_RESOURCES or amount not in (UNDEFINED, 0):
+            elif is_standard or amount not in (UNDEFINED, 0):
                 return {}
+        if slot is None:
+            return requests
         varies = any(self._changes_with_claims(key) or self._slots.has(key) for key in slot.reads)
         return {} if varies or slot.read_everything else requests
 

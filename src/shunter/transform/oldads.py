@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shunter.cache import Cache
 from shunter.classad.compiler import compile_expression
 from shunter.classad.evaluation import evaluate_or_error
 from shunter.classad.limits import EvaluationError
@@ -36,11 +37,17 @@ class OldAttribute(NamedTuple):
     @property
     def edit(self) -> tuple[str, str]:
         """Such as ("SET", "Rank") for `set_Rank`. The keyword is empty if this is not an edit."""
-        for prefix, keyword in PREFIXES.items():
-            if self.name.lower().startswith(prefix):
-                return keyword, self.name[len(prefix) :]
-        return "", self.name
+        return _edits[self.name]
 
+
+def _edit_named(name: str) -> tuple[str, str]:
+    for prefix, keyword in PREFIXES.items():
+        if name.lower().startswith(prefix):
+            return keyword, name[len(prefix) :]
+    return "", name
+
+
+_edits = Cache(_edit_named, len)
 
 # By lower-case name, in the order written.
 OldAd = dict[str, OldAttribute]

@@ -68,6 +68,22 @@ def test_a_paste_of_unique_values_is_not_expanded_for_every_job(monkeypatch, sta
     assert router.route(job('e = (n)\nn = 500\ns = "a b"')).ad.text("r") == expected
 
 
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("SET r $(MY.e) + $(MY.n)", '161803398874905.0 + size("a") + 99'),
+        ("SET r 1.618033988749e14 + $(MY.n)", "161803398874900.0 + 99"),
+        ("EVALSET r 1.618033988749e14 + $(MY.n)", "161803398874999.0"),
+        ("EVALSET r 1.618033988749e-1 < $(MY.n)", "true"),
+    ],
+)
+def test_a_real_that_prints_like_a_blank_is_none(statement, expected):
+    router = transform_router(statement)
+    for number in [*range(100, 400), 99]:
+        routed = router.route(job(f'n = {number}\ne = "1.61803398874905e14 + size(\\"a\\")"'))
+    assert routed.ad.text("r") == expected
+
+
 def test_large_unique_values_are_soon_found_to_be_so(monkeypatch):
     router = transform_router('SET r "<$(MY.s)>"')
     for number in range(40):

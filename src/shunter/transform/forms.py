@@ -12,6 +12,7 @@ from typing import Generic, NoReturn, TypeVar
 from shunter.classad.ad import ExactLine, line_text, make_line
 from shunter.classad.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
 from shunter.classad.plain import is_whole_number, plain_string
+from shunter.classad.printer import unparse
 from shunter.config.macros import MacroScope, expand, find_macros
 from shunter.diagnostics import ShunterError
 from shunter.transform.jobtext import (
@@ -108,6 +109,9 @@ class _Draft(MacroScope):
         numbers = [str(value) for value in values if type(value) is int and str(value) in words]
         bare = [found[1] for found in map(_STAND_INS.fullmatch, numbers) if found]
         if sorted(map(int, quoted + bare)) != list(range(len(self.blanks))):
+            raise _NoFormError
+        # Other text can print like a blank, as a real with an exponent does.
+        if unparse(self.node, old=True).count(_STAND_IN) != len(self.blanks):
             raise _NoFormError
         return set(map(int, bare))
 
@@ -209,9 +213,10 @@ def formula_filler(statement: Write, draft: _Draft) -> _Filler[Formula]:
         if type(node) in (ListNode, Record, Reference) and Blank in map(type, walk(node)):
             # An evaluation may print these.
             raise _NoFormError
-        if type(node) is not Literal or _STAND_IN not in str(node.value):
+        value = node.value if type(node) is Literal else None
+        if type(value) not in (str, int) or _STAND_IN not in str(value):
             return node
-        layout, kind = _layout(str(node.value)), str if type(node.value) is str else int
+        layout, kind = _layout(str(value)), str if type(value) is str else int
         return Blank(lambda: kind(layout.format(*fillings)))
 
     formula = Formula(rewrite(draft.node, open_up), draft.text, detached=True)

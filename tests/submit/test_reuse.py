@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from shunter.diagnostics import ShunterError
+from shunter.diagnostics import Finding, ShunterError
 from shunter.submit import sheet
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
@@ -65,6 +65,8 @@ def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, mon
         ("+A = 0.$(x)", "1", "50", "A = 0.5"),
         ('+A = "$(x)"', "a", "$(Step)", 'A = "0"'),
         ('+A = "$(x){}"', "a", "b", 'A = "b{}"'),
+        ('+A = "739100000846205 $(x)"', "739100000846205", "5", 'A = "739100000846205 5"'),
+        ("+A = 7.39100000846205e14 + $(x)", "739100000846205", "5", "A = 739100000846205.0 + 5"),
         ("arguments = $(x)", "a", "b   c", 'Args = "b c"'),
         ('environment = "M=1 $(x)=2"', "A", "Z", 'Environment = "A=2 M=1 Z=2"'),
         ("requirements = $(x) > 1", "Disk", "Arch", "Requirements = (Arch > 1) && (TARGET.OpSys"),
@@ -74,6 +76,12 @@ def test_an_odd_item_after_many_usual_ones(line, usual, odd, expected, tmp_path)
     rows = f"{usual}\n" * 30
     *_, job = outcome(f"executable = a\n{line}\nqueue x from (\n{rows}{odd}\n)", tmp_path)
     assert f"\n{expected}" in f"\n{job.ad}"
+
+
+def test_a_spent_variable_is_reported_after_items_that_look_like_it(tmp_path):
+    rows = "".join(f"<a{number}>\n" for number in range(30))
+    found = outcome(f"executable = a\narguments = $(x)\nqueue x from (\n{rows})\nqueue", tmp_path)
+    assert "spent-variable" in [each.rule for each in found if isinstance(each, Finding)]
 
 
 def test_all_steps_see_the_same_random_draw(tmp_path):

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shunter.config.macros import Macro, expand, split_macros
-from shunter.submit.variables import FOLDER, UNREPEATABLE, Variables
+from shunter.submit.variables import FOLDER, SPENT, UNREPEATABLE, Variables
 
 # A mark is a number, so that it can stand in an expression as well as in a string.
 MARK = r"7391([0-9]{5})846205"
@@ -116,6 +116,9 @@ class Marks:
             return ""
         text = getter()
         if not text or "$" in text or not text.isascii() or len(text) > _LONGEST_PHRASE:
+            return ""
+        # A variable that is read after its loop draws a warning, so its placeholder must not fit.
+        if text[0] == SPENT[0]:
             return ""
         before, is_item = self._variables.earlier(name)
         pieces, earlier = re.split(_WORD, text), re.split(_WORD, before)

@@ -60,6 +60,10 @@ def _pattern(line: str) -> str:
 
 def _carries(draft: Draft, position: int, step: Step, marks: Marks) -> bool:
     """Run the step on marked text. Does filling in its lines give just what it wrote for this job?"""
+    written = draft.lines.written_at(position)
+    # The file's own text may happen to look like a mark.
+    if any(re.search(MARK, line) for line in written.values()):
+        return False
     draft.begin_step(position)
     draft.marks = marks
     try:
@@ -70,4 +74,4 @@ def _carries(draft: Draft, position: int, step: Step, marks: Marks) -> bool:
         return False
     finally:
         draft.marks = None
-    return not draft.new_notes and len(filled) == len(lines) and filled == draft.lines.written_at(position)
+    return not draft.new_notes and len(filled) == len(lines) and filled == written

@@ -44,8 +44,8 @@ def family(dice):
 @pytest.mark.parametrize("format", CONVERSIONS)
 def test_random_shapes(format, monkeypatch):
     monkeypatch.setattr(stencils, "_USES_BEFORE_COMPILING", 3)
-    filled, fill = [], stencils._Stencil.fill
-    monkeypatch.setattr(stencils._Stencil, "fill", lambda *given: filled.append(1) or fill(*given))
+    filled, fill = [], stencils.Stencils.fill
+    monkeypatch.setattr(stencils.Stencils, "fill", lambda *given: filled.append(fill(*given)) or filled[-1])
     dice, (reading, writing) = random.Random(1), CONVERSIONS[format]
 
     frame = {"json": ['A": #', 'A": "#"', 'A": "/Expr(#)/"'], "xml": [f'A"><{t}>#</{t}>' for t in "sier"]}
@@ -55,4 +55,10 @@ def test_random_shapes(format, monkeypatch):
             check(reading, around.replace("#", text))
             if writing and type(line := outcome(LONG_FORM._convert, f"A = {text}")) is tuple:
                 check(reading, check(writing, line[1]))
-    assert len(filled) > 300
+    assert sum(map(bool, filled)) > 300
+
+
+@pytest.mark.parametrize("dropped", ['"0271828182800000101!" /* # */', '[a=#;a="0271828182800000101!"]'])
+def test_text_that_spells_a_dropped_mark_stays(dropped):
+    for number in "1234":
+        assert '"0271828182800000101!"' in LONG_FORM["A = " + dropped.replace("#", number)][1]

@@ -5,7 +5,7 @@ once, with marks in their places, and each attribute's own variants are put wher
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from operator import add
 
@@ -42,6 +42,10 @@ def _splitter() -> Callable[[str], list[str]]:
     return re.compile(r"\b(?:{})".format("|".join(f"({pattern})" for pattern, _ in _SORTS)), re.ASCII).split
 
 
+def _interleaved(between: Iterable[str], variants: list[str]) -> str:
+    return "".join(map(add, between, [*variants, ""]))
+
+
 class _Stencil:
     """`places` are those of the variants in the split text."""
 
@@ -56,10 +60,10 @@ class _Stencil:
 
     def cut(self, convert: Callable[[str], str]) -> bool:
         """Whether each mark comes through, once."""
-        marks = [mark.format(_FIRST_MARK + number) for number, (_, mark) in enumerate(self._sorts)]
-        marked = "".join(map(add, self._between, [*marks, ""]))
+        marks, others = self._marks(_FIRST_MARK), self._marks(_FIRST_MARK + _MAX_VARIANTS)
+        marked = _interleaved(self._between, marks)
         try:
-            converted = convert(marked)
+            converted, expected = convert(marked), convert(_interleaved(self._between, others))
         except ParseError:
             return False
         if type(converted) is not str or re.search(_HAZARD, marked + converted):
@@ -73,12 +77,16 @@ class _Stencil:
             if converted.count(mark) != 1:
                 return False
             self._template = self._template.replace(mark, f"{{{number}}}")
-        return True
+        # The text between may spell a mark that was itself dropped, as one in a comment is.
+        return self.fill(others) == expected
+
+    def _marks(self, first: int) -> list[str]:
+        return [mark.format(number) for number, (_, mark) in enumerate(self._sorts, first)]
 
     @cached_property
     def match(self) -> Callable[[str], re.Match[str] | None]:
         groups = [f"({pattern})" for pattern, _ in self._sorts]
-        return re.compile("".join(map(add, map(re.escape, self._between), [*groups, ""])), re.ASCII).fullmatch
+        return re.compile(_interleaved(map(re.escape, self._between), groups), re.ASCII).fullmatch
 
     def fill(self, variants: Sequence[str]) -> str | None:
         """None if a real would lose digits."""

@@ -137,7 +137,8 @@ def _inputs() -> Iterator[tuple[str, Iterator[dict[str, object]], str, Iterator[
     for size in 1, 5, 15, 50, 500:
         yield f"{size} partitionable", islice(machines(0), size), "2,000", jobs(2000)
     title = "2,000, each with its own Requirements"
-    yield "50 partitionable", islice(machines(0), 50), title, own_requirements(2000)
+    for size in 1, 50:
+        yield f"{size} partitionable", islice(machines(0), size), title, own_requirements(2000)
     for size in 1, 50:
         yield f"{size} partitionable", islice(machines(0), size), "100 clusters of 100", clusters(100, 100)
 

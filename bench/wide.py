@@ -1,4 +1,4 @@
-"""Every command, ad format and the library at growing sizes, and inputs on which little repeats.
+"""The commands that take jobs, each ad format and the library, on usual jobs and on awkward ones.
 
 CPU time, with HTCondor's time over Shunter's in brackets where it has a tool for the job.
 """
@@ -14,13 +14,11 @@ from bench import awkward, match, workload
 from bench.measure import SHUNTER, Cost, measure, print_table, scratch_folder
 from bench.route import cell, reference_cost, route_cost, stand_in_cost
 from bench.transform_ads import RULES
-from tests.reference import dry_run, tools
+from tests.reference import tools
 
 SIZES = (1, 1000, 100_000)
 AWKWARD_SIZES = (1000, 10_000, 100_000)
 TENTH = 10_000
-# condor_q takes minutes to analyse five times as many.
-MATCHED = 1000
 ANY = sys.maxsize
 SLOTS = 50
 FORMAT_FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}
@@ -37,15 +35,6 @@ for ad in shunter.read_ads(sys.argv[1]):
     print(shunter.evaluate(sys.argv[2], ad))
 """
 EXPRESSION = 'strcat(Owner, "-", ClusterId + RequestMemory)'
-SUBMIT_FILE = """\
-executable = /bin/true
-initialdir = {folder}
-arguments = --seed $(Process)
-output = out.$(Process)
-request_memory = 2000
-+Sample = "run$(Process)"
-queue {count}
-"""
 CASE = '[[case]]\njob = {{ x509UserProxyVOName = "vo00", maxMemory = {0} }}\nattributes.RequestMemory = {0}\n'
 OLD_ROUTE = """\
 [ name = "r{0}"; GridResource = "batch slurm"; Requirements = TARGET.Owner == "u{0}";
@@ -77,7 +66,7 @@ class Trial:
         return None if self._is_alone else reference_cost(self.scratch, self.jobs, self.count, self.runs)
 
     @cached_property
-    def _evaluating(self) -> Cost:
+    def _evaluating(self) -> Cost | None:
         return self._status(self.jobs, "long", "-af", EXPRESSION)
 
     def route(self) -> Costs:
@@ -96,12 +85,9 @@ class Trial:
 
     def transform_ads(self) -> Costs:
         flags = ["-rules", self._write("rules", RULES["eight statements"]), self.jobs]
-        return self._beside(["transform-ads", *flags], ["condor_transform_ads", *flags])
-
-    def config_val(self) -> Costs:
-        """As many settings as jobs."""
-        text = "".join(f"SETTING_{n} = $(LOCAL_DIR)/{n}\n" for n in range(self.count))
-        return self._beside(["config-val", "SETTING_0"], ["condor_config_val", "SETTING_0"], text)
+        return self._run([SHUNTER, "transform-ads", *flags]), self._reference(
+            ["condor_transform_ads", *flags]
+        )
 
     def eval(self) -> Costs:
         return self._run([SHUNTER, "eval", "--ad", self.jobs, EXPRESSION]), self._evaluating
@@ -134,18 +120,9 @@ class Trial:
 
     def match(self) -> Costs:
         slots = match.write(self.scratch / "slots.ads", islice(match.machines(4), SLOTS))
-        jobs = match.write(self.scratch / "queue.ads", match.jobs(self.count))
-        if self.count > MATCHED:
-            return self._run([SHUNTER, "match", jobs, "--slots", slots]), None
-        analyze = ["condor_q", "-better-analyze", "-jobads", jobs, "-slotads", slots]
-        return self._beside(["match", jobs, "--slots", slots], analyze)
-
-    def submit(self) -> Costs:
-        file = self._write("jobs.sub", SUBMIT_FILE.format(count=self.count, folder=self.scratch))
-        ours = self._run([SHUNTER, "submit", "--dry-run", file])
-        program = tools.program("condor_submit")
-        user = dry_run.USER.pw_uid, dry_run.USER.pw_gid
-        return ours, self._run([program, "-dry-run", "-", file], user=user)
+        ours = self._run([SHUNTER, "match", self.jobs, "--slots", slots])
+        analyze = ["condor_q", "-better-analyze", "-jobads", self.jobs, "-slotads", slots]
+        return ours, self._reference(analyze)
 
     def copy(self, given: str, wanted: str) -> Costs:
         """Read the jobs in one format and print them in another."""
@@ -154,23 +131,19 @@ class Trial:
             path = self.scratch / "converted.ads"
             measure([sys.executable, "-c", COPY, self.jobs, given], runs=1, output=path)
         ours = self._run([sys.executable, "-c", COPY, path, wanted])
-        if self._is_alone or given not in FORMAT_FLAGS:
-            return ours, None
-        return ours, self._status(path, given, FORMAT_FLAGS[wanted])
+        return ours, self._status(path, given, FORMAT_FLAGS[wanted]) if given in FORMAT_FLAGS else None
 
-    def _status(self, path: Path, format: str, *flags: str) -> Cost:
-        return self._run([tools.program("condor_status"), f"-ads:{format}", path, "-any", *flags])
+    def _status(self, path: Path, format: str, *flags: str) -> Cost | None:
+        return self._reference(["condor_status", f"-ads:{format}", path, "-any", *flags])
 
-    def _beside(self, ours: list[object], theirs: list[object], settings: str = "") -> Costs:
-        reference = self._run([tools.program(theirs[0]), *theirs[1:]], settings)
-        return self._run([SHUNTER, *ours], settings), reference
+    def _reference(self, argv: list[object]) -> Cost | None:
+        return None if self._is_alone else self._run([tools.program(argv[0]), *argv[1:]])
 
-    def _run(self, argv: list[object], settings: str = "", **options: object) -> Cost:
-        # Given a collector, even a dry run of condor_submit would ask it for the schedd.
-        environment = {"CONDOR_CONFIG": tools.root_config(self.scratch, "COLLECTOR_HOST =\n" + settings)}
+    def _run(self, argv: list[object]) -> Cost:
+        environment = {"CONDOR_CONFIG": tools.root_config(self.scratch, "COLLECTOR_HOST =\n")}
         self.out.touch()
         self.out.chmod(0o666)
-        cost = measure(argv, environment, runs=self.runs, output=self.out, statuses=(0, 1), **options)
+        cost = measure(argv, environment, runs=self.runs, output=self.out, statuses=(0, 1))
         assert self.out.stat().st_size, f"{argv} printed nothing"
         return cost
 
@@ -183,22 +156,25 @@ Method = Callable[[Trial], Costs]
 # A row's name, and what it times.
 Row = tuple[str, Method]
 
-COMMANDS: list[Row] = [
-    ("`route`", Trial.route),
-    ("`job-router-info`", Trial.job_router_info),
-    ("`diff`", Trial.diff),
-    ("`transform-ads`", Trial.transform_ads),
-    ("`submit --dry-run`", Trial.submit),
+ROUTING: list[Row] = [("`route`", Trial.route)]
+COMPARING: list[Row] = [("`job-router-info`", Trial.job_router_info), ("`diff`", Trial.diff)]
+# These, too, take a configuration and jobs.
+REVIEWING: list[Row] = [
     ("`check --jobs`", Trial.check),
-    ("`explain --job`", Trial.explain_last),
     ("`explain`", Trial.explain),
+    ("library: route", Trial.library_route),
+]
+WITH_SITE = ROUTING + COMPARING + REVIEWING
+WITH_JOBS: list[Row] = [
+    ("`transform-ads`", Trial.transform_ads),
     (f"`match`, {SLOTS} slots", Trial.match),
+    ("`eval`", Trial.eval),
+    ("library: evaluate", Trial.library_evaluate),
+]
+OTHERS: list[Row] = [
+    ("`explain --job`", Trial.explain_last),
     ("`test`, cases", Trial.test),
     ("`convert`, routes (10,000 at most)", Trial.convert),
-    ("`config-val`, settings", Trial.config_val),
-    ("`eval`", Trial.eval),
-    ("library: route", Trial.library_route),
-    ("library: evaluate", Trial.library_evaluate),
 ]
 
 
@@ -207,20 +183,21 @@ def _copying(given: str, wanted: str) -> Row:
 
 
 FORMATS = [_copying(format, format) for format in FORMAT_FLAGS]
-ROUTING = COMMANDS[:1]
+JSON_LINES = _copying("jsonl", "jsonl")
+EVERYTHING = WITH_SITE + WITH_JOBS + FORMATS
 SITE = workload.site(50)
 
 # The jobs, the site, what is timed on them, and the most jobs that HTCondor is given.
 AWKWARD: dict[str, tuple[awkward.Jobs, str, list[Row], int]] = {
-    "every attribute unique": (awkward.unique, SITE, COMMANDS[:4] + FORMATS, ANY),
+    "every attribute unique": (awkward.unique, SITE, EVERYTHING, ANY),
     "attribute sets that rarely repeat": (awkward.ragged, SITE, ROUTING + FORMATS, ANY),
     "unique escapes, lists and nested ads": (awkward.exotic, SITE, ROUTING + FORMATS, ANY),
     "public ads": (awkward.corpus, SITE, ROUTING + FORMATS, ANY),
     # condor_transform_ads and condor_status would read the whole file as one ad.
-    "a history file": (awkward.history, SITE, COMMANDS[:3] + FORMATS[1:], ANY),
+    "a history file": (awkward.history, SITE, ROUTING + COMPARING + FORMATS[1:], ANY),
     # HTCondor's tools hold all jobs in memory.
-    "50 kB environments": (awkward.large_environments, SITE, ROUTING + FORMATS, TENTH),
-    "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), ROUTING, ANY),
+    "50 kB environments": (awkward.large_environments, SITE, EVERYTHING, TENTH),
+    "200 routes with regexps on unique values": (workload.pilots, awkward.regexp_site(200), WITH_SITE, ANY),
     "1 such route of 50": (workload.pilots, awkward.one_regexp_site(50), ROUTING, ANY),
     "a route that pastes unique values": (workload.pilots, awkward.pasting_site(), ROUTING, ANY),
     "a route that evaluates unique values": (workload.pilots, awkward.evaluating_site(), ROUTING, ANY),
@@ -246,7 +223,7 @@ def _awkward_rows(sizes: Sequence[int], only: str) -> Iterator[list[str]]:
 
 
 def main(sizes: Sequence[int] = (), only: str = "") -> None:
-    rows = [row for row in [*COMMANDS, *FORMATS, _copying("jsonl", "jsonl")] if only in f"pilots: {row[0]}"]
+    rows = [row for row in [*EVERYTHING, JSON_LINES, *OTHERS] if only in f"pilots: {row[0]}"]
     usual, others = sizes or SIZES, sizes or AWKWARD_SIZES
     header = ["Pilot jobs, 50 routes", *(f"{count:,}" for count in usual)]
     print_table(header, _cells(workload.pilots, SITE, rows, usual, ANY))

@@ -30,11 +30,7 @@ def load_router(
 
 def read_ads(path: str | os.PathLike[str]) -> Iterator[Ad]:
     """The ads in a file of any format, just as they are. Raises ShunterError on reaching a bad one."""
-    for entry in files.read_ads(os.fspath(path)):
-        if entry.error:
-            raise entry.error
-        if entry.ad is not None:
-            yield entry.ad
+    yield from files.require_ads(os.fspath(path))
 
 
 def write_ads(ads: Iterable[Ad], stream: TextIO, format: str = "long") -> None:

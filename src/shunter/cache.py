@@ -1,4 +1,4 @@
-"""A bounded cache whose hits cost one dictionary lookup."""
+"""A bounded cache whose hits cost one dictionary lookup, and a record of what has come up before."""
 
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -32,3 +32,22 @@ class Cache(dict[K, V]):
         self._room -= weight
         value = self[key] = self._compute(key)
         return value
+
+
+class Sightings:
+    """Tells what recurs from what comes only once, by the hashes of up to `most` recent things."""
+
+    __slots__ = ("_most", "_seen")
+
+    def __init__(self, most: int = 5000) -> None:
+        self._most = most
+        self._seen: set[int] = set()
+
+    def is_repeat(self, thing: Hashable) -> bool:
+        """From now on it is one."""
+        if (digest := hash(thing)) in self._seen:
+            return True
+        if len(self._seen) >= self._most:
+            self._seen.clear()
+        self._seen.add(digest)
+        return False

@@ -23,7 +23,7 @@ class Conversion(dict[str, Pair]):
     Recent pieces are kept. Those that took `convert` are also kept apart, safe from one-off values.
     """
 
-    __slots__ = ("_convert", "_converted", "_match", "_stencils", "kinds", "new_separator", "separator")
+    __slots__ = ("_convert", "_converted", "_stencils", "kinds", "match_plain", "new_separator", "separator")
 
     def __init__(
         self,
@@ -37,14 +37,14 @@ class Conversion(dict[str, Pair]):
         self.kinds = [*plain, *other]
         self.separator, self.new_separator = separator, new_separator
         values = "|".join(f"{kind.given[0]}({kind.pattern}){kind.given[1]}" for kind in plain)
-        self._match = re.compile(f"{name}{separator}(?:{values})").fullmatch
+        self.match_plain = re.compile(f"{name}{separator}(?:{values})").fullmatch
         self._convert = convert
         self._converted = Cache(self._convert_irregular, lambda piece: 2 * len(piece))
         self._stencils = Stencils(lambda shape: convert(shape)[1])
 
     def __missing__(self, piece: str) -> Pair:
         size = len(piece)
-        plain = type(piece) is str and size <= MAX_LINE_SIZE and self._match(piece)
+        plain = type(piece) is str and size <= MAX_LINE_SIZE and self.match_plain(piece)
         if not plain:
             pair = self._converted[piece]
         elif self.separator == self.new_separator:

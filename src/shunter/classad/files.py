@@ -32,6 +32,15 @@ def read_ads(path: str) -> Iterator[Entry]:
     return read_entries(Source.open(path))
 
 
+def require_ads(path: str) -> Iterator[Ad]:
+    """As `read_ads`, but raises ShunterError on reaching an ad with a mistake."""
+    for entry in read_ads(path):
+        if entry.error:
+            raise entry.error
+        if entry.ad is not None:
+            yield entry.ad
+
+
 def read_entries(source: Source) -> Iterator[Entry]:
     module = import_module(f"shunter.classad.{_FORMATS[detect_format(source.head)][0]}")
     unused = 0

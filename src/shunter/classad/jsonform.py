@@ -25,10 +25,10 @@ from shunter.classad.conversion import Conversion
 from shunter.classad.layouts import Layouts
 from shunter.classad.limits import MAX_NESTING
 from shunter.classad.lines import (
+    LONG_FORM,
     NEW_STRING,
     REALS,
     expression_pair,
-    match_plain,
     merge,
     node_pair,
     ordinary_spaces,
@@ -162,7 +162,7 @@ def _expression_in(value: str) -> str | None:
 def _read_member(member: Member) -> Pair:
     name, value = member
     if type(value) is bytes:
-        if match_plain(line := f"{name} = {value.decode()}"):
+        if LONG_FORM.match_plain(line := f"{name} = {value.decode()}"):
             return key_of(name), line
         return expression_pair(require_name(name), value.decode(), old=False)
     require_name(name)

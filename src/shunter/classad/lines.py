@@ -15,7 +15,7 @@ from shunter.classad.ad import (
 from shunter.classad.adsource import MAX_LINE_SIZE
 from shunter.classad.canonical import EXPRESSION, PLAIN_INTEGER, WHOLE_REAL
 from shunter.classad.columns import Kind
-from shunter.classad.conversion import PLAIN_NAME, Conversion
+from shunter.classad.conversion import Conversion
 from shunter.classad.nodes import Node
 from shunter.classad.parser import ParseError
 from shunter.classad.plain import is_attribute_name
@@ -25,7 +25,6 @@ from shunter.classad.strings import rejoined
 # that doesn't end the line.
 _STRING = r'"[^"\n\0]*+(?:(?<=\\)"(?!\n|$)[^"\n\0]*+)*+"'
 _PLAIN_VALUE = rf"{_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true|undefined"
-match_plain = re.compile(f"{PLAIN_NAME} = (?:{_PLAIN_VALUE})").fullmatch
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
@@ -99,7 +98,7 @@ def _parse(line: str) -> Pair:
     if not equals or not name:
         raise ParseError("expected `Name = value`", indent)
     tidy = f"{require_name(name, indent)} = {text}"
-    if match_plain(tidy):
+    if LONG_FORM.match_plain(tidy):
         return key_of(name), tidy
     try:
         return expression_pair(name, text, old=True)

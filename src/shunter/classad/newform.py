@@ -47,7 +47,6 @@ _match_opening = re.compile(rf"\[({MARGIN}| )").match
 _match_name = re.compile(rf"{_SPACE}(?:(\w++|{_QUOTED_NAME}){_SPACE}(=)?[\n{BLANKS}]*+)?").match
 # Values that read the same in both syntaxes.
 _SHARED = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined"
-_match_shared = re.compile(f"{PLAIN_NAME} = (?:{_SHARED})").fullmatch
 _PLAIN = Kind(_SHARED)
 _STRINGS = Kind(f'"{QUOTING_TEXT}"')
 _EXPRESSIONS = Kind(EXPRESSION, escapes=WORD_OPERATORS)
@@ -105,7 +104,7 @@ def _split_ad(text: str, start: int) -> tuple[list[str], int]:
 
 def _read_attribute(text: str) -> Pair:
     require_size(text)
-    if shared := _match_shared(bare := text.strip()):
+    if shared := _reading.match_plain(bare := text.strip()):
         return key_of(shared[1]), bare
     head = _match_name(text)
     assert head

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from shunter.cache import Cache
+from shunter.cache import Cache, Sightings
 from shunter.classad.ad import ExactLine, count_parts, line_name, line_node
 from shunter.classad.context import Context
 from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
@@ -273,15 +273,10 @@ def _weigh_compiled(line: str) -> int:
 
     Otherwise a job with a few huge attributes would have them compiled afresh for every route.
     """
-    if hash(line) in _seen_lines:
-        return weigh_code(line) // _DISCOUNT_ON_RETURN
-    if len(_seen_lines) >= _MAX_SEEN_LINES:
-        _seen_lines.clear()
-    _seen_lines.add(hash(line))
-    return weigh_code(line)
+    return weigh_code(line) // (_DISCOUNT_ON_RETURN if _seen_lines.is_repeat(line) else 1)
 
 
-_seen_lines: set[int] = set()
+_seen_lines = Sightings(_MAX_SEEN_LINES)
 # Two caches, so that a stream of unique strings does not push out what was costly to compile.
 _compiled_lines = Cache(_compile_line, _weigh_compiled, 16 << 20)
 line_code = Cache(_read_line, len, 4 << 20)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from operator import add
 
-from shunter.cache import Cache
+from shunter.cache import Cache, Sightings
 from shunter.classad.parser import ParseError
 from shunter.classad.printer import format_real
 
@@ -42,6 +42,15 @@ def _splitter() -> Callable[[str], list[str]]:
     return re.compile(r"\b(?:{})".format("|".join(f"({pattern})" for pattern, _ in _SORTS)), re.ASCII).split
 
 
+def _without_fields(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def format_string(text: str, mark: str) -> str:
+    """For `str.format`: each match of the regex `mark` becomes the field that its group numbers."""
+    return re.sub(mark, r"{\1}", _without_fields(text))
+
+
 def _interleaved(between: Iterable[str], variants: list[str]) -> str:
     return "".join(map(add, between, [*variants, ""]))
 
@@ -68,7 +77,7 @@ class _Stencil:
             return False
         if type(converted) is not str or re.search(_HAZARD, marked + converted):
             return False
-        self._template = converted.replace("{", "{{").replace("}", "}}")
+        self._template = _without_fields(converted)
         for number, mark in enumerate(marks):
             if mark not in converted and "." in mark:
                 old = format_real(float(mark)) not in converted
@@ -107,7 +116,7 @@ class Stencils:
         self._convert = convert
         self._by_shape = Cache(self._cut, lambda shape: 4 * len(repr(shape)))
         self._by_name: dict[str, _Stencil] = {}
-        self._sightings = Cache[int, list[None]](lambda digest: [], lambda digest: 0, budget=1 << 20)
+        self._sightings = Sightings()
 
     def fill(self, name: str, piece: str) -> str | None:
         """None if the attribute has to be converted by itself after all."""
@@ -118,8 +127,7 @@ class Stencils:
         parts = _splitter()(piece)
         shape: _Shape = (*parts[::_STRIDE], *map(bool, parts))
         # A shape that never comes again would be converted in vain.
-        if shape not in self._by_shape and not (sightings := self._sightings[hash(shape)]):
-            sightings.append(None)
+        if shape not in self._by_shape and not self._sightings.is_repeat(shape):
             return None
         if not (stencil := self._by_shape[shape]):
             return None

@@ -8,7 +8,7 @@ from weakref import finalize
 
 from shunter.classad.ad import Ad
 from shunter.classad.adsource import BLOCK_SIZE, Source
-from shunter.classad.files import read_ads
+from shunter.classad.files import require_ads
 from shunter.jobs import read_jobs
 from shunter.routing.loading import Paths
 
@@ -17,7 +17,7 @@ class SampleFiles:
     """Jobs are streamed. If they will be read `repeatedly`, those from a pipe are saved first."""
 
     def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False) -> None:
-        self.slots = [ad for path in slots for ad in _ads_in(os.fspath(path))]
+        self.slots = [ad for path in slots for ad in require_ads(os.fspath(path))]
         paths = [os.fspath(path) for path in jobs]
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
@@ -42,11 +42,3 @@ class _SavedPipe:
     def reopened(self) -> Source:
         self._file.seek(0)
         return Source(self._name, iter(partial(self._file.read, BLOCK_SIZE), ""))
-
-
-def _ads_in(path: str) -> Iterator[Ad]:
-    for entry in read_ads(path):
-        if entry.error:
-            raise entry.error
-        if entry.ad is not None:
-            yield entry.ad

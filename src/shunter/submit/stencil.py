@@ -3,6 +3,7 @@
 import re
 from collections.abc import Set
 
+from shunter.classad.stencils import format_string
 from shunter.diagnostics import ShunterError
 from shunter.submit.draft import Draft, Step
 from shunter.submit.marks import MARK, Marks, UnmarkableError
@@ -27,7 +28,7 @@ class Stencil:
                 self.fixed |= draft.variables.reads
                 for key, line in lines.writes.items():
                     if re.search(MARK, line):
-                        self.patterns[position, key] = _pattern(line)
+                        self.patterns[position, key] = format_string(line, MARK)
             else:
                 marks.discard()
         self._holes = [hole.value for hole in marks.holes]
@@ -52,10 +53,6 @@ class Stencil:
             if key_if_last:
                 lines[key_if_last] = line
         return True
-
-
-def _pattern(line: str) -> str:
-    return re.sub(MARK, r"{\1}", line.replace("{", "{{").replace("}", "}}"))
 
 
 def _carries(draft: Draft, position: int, step: Step, marks: Marks) -> bool:

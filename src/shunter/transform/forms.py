@@ -13,6 +13,7 @@ from shunter.classad.ad import ExactLine, line_text, make_line
 from shunter.classad.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
 from shunter.classad.plain import is_whole_number, plain_string
 from shunter.classad.printer import unparse
+from shunter.classad.stencils import format_string
 from shunter.config.macros import MacroScope, expand, find_macros
 from shunter.diagnostics import ShunterError
 from shunter.transform.jobtext import (
@@ -195,7 +196,7 @@ def line_filler(statement: Write, draft: _Draft) -> _Filler[str]:
     line = make_line(name, draft.node)
     if type(line) is ExactLine:
         raise _NoFormError
-    layout = f"{name} = {_layout(line_text(line))}"
+    layout = f"{name} = {format_string(line_text(line), _STAND_INS.pattern)}"
     return lambda texts: layout.format(*texts)
 
 
@@ -216,7 +217,7 @@ def formula_filler(statement: Write, draft: _Draft) -> _Filler[Formula]:
         value = node.value if type(node) is Literal else None
         if type(value) not in (str, int) or _STAND_IN not in str(value):
             return node
-        layout, kind = _layout(str(value)), str if type(value) is str else int
+        layout, kind = format_string(str(value), _STAND_INS.pattern), str if type(value) is str else int
         return Blank(lambda: kind(layout.format(*fillings)))
 
     formula = Formula(rewrite(draft.node, open_up), draft.text, detached=True)
@@ -226,8 +227,3 @@ def formula_filler(statement: Write, draft: _Draft) -> _Filler[Formula]:
         return formula
 
     return fill
-
-
-def _layout(text: str) -> str:
-    """For `str.format`."""
-    return _STAND_INS.sub(r"{\1}", text.replace("{", "{{").replace("}", "}}"))

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from shunter.classad.canonical import PLAIN_TEXT
 from shunter.classad.nodes import ELVIS, LOOSE_ELVIS, Binary, Literal, Node, Parenthesized, rewrite, walk
 from shunter.classad.parser import ParseError, parse
 from shunter.classad.printer import unparse
@@ -14,7 +15,7 @@ WIDTH = 100
 INDENT = "  "
 _STRING = r'"(?:\\"(?=.)|[^"])*+"'
 _ESCAPED_STRING = r'"(?:\\.|[^"\\])*+"'
-_NEEDS_NO_ESCAPE = re.compile(r"[ !#-\[\]-~]*")
+_NEEDS_NO_ESCAPE = re.compile(PLAIN_TEXT)
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
 _DEEPEST_INDENT = 8
 # Where a line may end, best first.

@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from shunter.cli.main import main
 
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -41,3 +43,16 @@ def scratch():
     with tempfile.TemporaryDirectory(prefix="shunter-") as folder:
         Path(folder).chmod(0o777)
         yield Path(folder)
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a file in the working directory, which is a fresh one, and gives its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write_file(name, text):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode(errors="surrogateescape"))
+        return name
+
+    return write_file

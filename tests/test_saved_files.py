@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from shunter.classad.files import FORMATS
-from tests.adfiles.reading import ads, printed
+from shunter.classad.formats.files import FORMATS
+from tests.classad.formats.reading import ads, printed
 
 SITE = """\
 JOB_ROUTER_ROUTE_NAMES = Only

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from shunter.cli.main import COMMANDS, STAND_INS
-from shunter.cli.terminal import printable
+from shunter.cli.render.terminal import printable
 
 SHUNTER = [sys.executable, "-m", "shunter"]
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from shunter.classad.ad import Ad
     from shunter.classad.values import ERROR, UNDEFINED
     from shunter.diagnostics import Finding, RefusedError, ShunterError, Span
+    from shunter.explanation.job import Explanation, explain
     from shunter.jobs import Job, read_jobs
     from shunter.lint import check
-    from shunter.review.explanation import Explanation, explain
     from shunter.routing.route import Route
     from shunter.routing.router import Outcome, Router
 
@@ -43,7 +43,7 @@ _HOMES = {
     "diagnostics": ("Finding", "RefusedError", "ShunterError", "Span"),
     "jobs": ("Job", "read_jobs"),
     "lint": ("check",),
-    "review.explanation": ("Explanation", "explain"),
+    "explanation.job": ("Explanation", "explain"),
     "routing.route": ("Route",),
     "routing.router": ("Outcome", "Router"),
 }

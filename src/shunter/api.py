@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from shunter.cache import Cache
-from shunter.classad import evaluation, files
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.parser import parse
-from shunter.classad.scope import weigh_code
+from shunter.classad.eval import evaluation
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.scope import weigh_code
+from shunter.classad.formats import files
+from shunter.classad.syntax.parser import parse
 from shunter.classad.values import Value
 from shunter.routing import loading
 from shunter.routing.router import Router

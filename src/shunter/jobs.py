@@ -5,9 +5,9 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad, line_text
-from shunter.classad.adsource import Entry, Source
-from shunter.classad.files import read_entries
-from shunter.classad.printer import format_value
+from shunter.classad.formats.files import read_entries
+from shunter.classad.formats.stream import Entry, Source
+from shunter.classad.syntax.printer import format_value
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.diagnostics import Finding, ShunterError
 from shunter.submit.detection import looks_like_submit_file

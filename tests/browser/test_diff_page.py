@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.review.sites import job, slurm_routes
+from tests.sites import job, slurm_routes
 
 MARKUP = "</code></td><script>document.title='x'</script><img src=x onerror=alert(1)>&amp;{{7*7}}"
 

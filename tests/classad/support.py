@@ -1,9 +1,9 @@
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import DEFAULT
-from shunter.classad.evaluation import evaluate
-from shunter.classad.parser import parse
-from shunter.classad.printer import format_value
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import DEFAULT
+from shunter.classad.eval.evaluation import evaluate
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import format_value
 
 
 def read_ad(text):

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from shunter.classad import environment
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.evaluation import evaluate
-from shunter.classad.parser import parse
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.evaluation import evaluate
+from shunter.classad.syntax.parser import parse
 
 WORDS = st.text("ab=' \t\n\x0b\"é", max_size=6)
 ENVIRONMENTS = st.dictionaries(st.text("Aa0_é '", min_size=1, max_size=3), WORDS, max_size=5)

@@ -3,15 +3,15 @@ from pathlib import Path
 import pytest
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import attributes, evaluate, evaluate_attribute, members
-from shunter.classad.functions.registry import FUNCTION_NAMES, find_function
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import attributes, evaluate, evaluate_attribute, members
+from shunter.classad.eval.functions.registry import FUNCTION_NAMES, find_function
+from shunter.classad.eval.usermap import UserMap
 from shunter.classad.limits import EvaluationError
-from shunter.classad.nodes import Literal, Reference, rewrite
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import format_value
-from shunter.classad.usermap import UserMap
+from shunter.classad.syntax.nodes import Literal, Reference, rewrite
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED
 from tests.classad.random_expressions import AD, USER_MAP, random_expressions
 from tests.classad.support import cases, printed, read_ad, value_of

@@ -3,11 +3,11 @@
 import pytest
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
+from shunter.classad.eval.context import Context
 from shunter.classad.limits import MAX_DEPTH, MAX_EXPRESSION_TOKENS, MAX_NESTING, EvaluationError
-from shunter.classad.nodes import rewrite
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import unparse
+from shunter.classad.syntax.nodes import rewrite
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import unparse
 from tests.classad.support import read_ad, value_of
 
 LONG = 3000

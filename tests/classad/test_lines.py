@@ -3,7 +3,7 @@
 import pytest
 
 from shunter.classad.ad import ExactLine, make_line, value_line
-from shunter.classad.nodes import Literal
+from shunter.classad.syntax.nodes import Literal
 
 
 @pytest.mark.parametrize(

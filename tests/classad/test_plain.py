@@ -4,10 +4,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from shunter.classad.ad import Ad, line_node, make_line, value_line
-from shunter.classad.compiler import compile_expression
-from shunter.classad.evaluation import evaluate, evaluate_attribute
-from shunter.classad.nodes import Binary, ListNode, Literal
-from shunter.classad.printer import format_value
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.evaluation import evaluate, evaluate_attribute
+from shunter.classad.syntax.nodes import Binary, ListNode, Literal
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import ERROR, LARGEST_INTEGER, SMALLEST_INTEGER, UNDEFINED
 
 STRINGS = st.text('a"\\\n n}é', max_size=5)

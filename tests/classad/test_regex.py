@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from shunter.classad.context import Context
+from shunter.classad.analysis.regex_literals import LINE_START, needles_of
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.regex import Pattern, PatternError
 from shunter.classad.limits import EvaluationError
-from shunter.classad.needles import LINE_START, needles_of
-from shunter.classad.regex import Pattern, PatternError
 
 PIECES = r"a a b b B / \/ \. . ^ $ ? * {0} | (?i) (?#) \E \Q (b) [ab] \K \n"
 MORE_PIECES = r"a b ab ( ( ) ) (?: (?! + {1,2} [^a] []a] \b \w \x61 \1 { }"

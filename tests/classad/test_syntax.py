@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shunter.classad.nodes import Binary, Literal, Reference, operands, references, rewrite, walk
-from shunter.classad.parser import ParseError, parse, parse_record
-from shunter.classad.printer import format_value, unparse
 from shunter.classad.strings import from_bytes
+from shunter.classad.syntax.nodes import Binary, Literal, Reference, operands, references, rewrite, walk
+from shunter.classad.syntax.parser import ParseError, parse, parse_record
+from shunter.classad.syntax.printer import format_value, unparse
 from tests.classad.random_expressions import random_expressions
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.classad.usermap import UserMap
+from shunter.classad.eval.usermap import UserMap
 from shunter.config.files import read_source
 from shunter.diagnostics import ShunterError
 

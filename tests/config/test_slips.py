@@ -4,7 +4,7 @@ import pytest
 
 from shunter.config.errors import ConfigError
 from shunter.config.loader import ConfigReader
-from shunter.config.slips import listed_name_help
+from shunter.config.syntax_hints import listed_name_help
 
 CLEAN = """\
 # A route

@@ -10,20 +10,20 @@ import pytest
 
 from shunter.daemon.accounts import current_account
 from shunter.daemon.queue import Change, Event, Step
-from shunter.daemon.schedd import errands as errands_module
 from shunter.daemon.schedd import tokens as tokens_module
-from shunter.daemon.schedd.errands import Errands
 from shunter.daemon.schedd.files import Files, NotYet
 from shunter.daemon.schedd.logtail import has_ended
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.schedd.tokens import Recipe, Tokens
+from shunter.daemon.workers import pool as errands_module
+from shunter.daemon.workers.pool import Errands
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import ad, config_of
 
 WORKER = """
 import os, time
-from shunter.daemon.schedd.child import answer
+from shunter.daemon.workers.child import answer
 
 def handle(request):
     time.sleep(request.get("seconds", 0))

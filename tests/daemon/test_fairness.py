@@ -2,7 +2,7 @@
 
 import pytest
 
-from shunter.daemon import pacing
+from shunter.daemon import fairness
 from shunter.daemon.job import HELD, IDLE, REMOVED, RUNNING
 from shunter.daemon.limits import THROTTLE_WINDOW
 from shunter.daemon.queue import Outcome, Result, Step, UnavailableError
@@ -141,7 +141,7 @@ def test_invented_route_names_are_forgotten():
 def make_costly(monkeypatch):
     """Make a method seem to take a second of processor time for each of alice's ads."""
     spent = [0]
-    monkeypatch.setattr(pacing, "thread_time", lambda: spent[0])
+    monkeypatch.setattr(fairness, "thread_time", lambda: spent[0])
 
     def slow_down(target, name):
         method = getattr(target, name)

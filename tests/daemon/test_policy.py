@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.classad.context import Context
+from shunter.classad.eval.context import Context
 from shunter.daemon.job import HELD, REMOVED, RUNNING, edited, integer, status, string
 from shunter.daemon.policy import Policy
 from tests.daemon.world import START, World, ad, config_of

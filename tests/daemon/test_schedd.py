@@ -11,18 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shunter.classad.ad import Ad, line_text
-from shunter.classad.nodes import ListNode, Literal
-from shunter.classad.parser import parse
+from shunter.classad.syntax.nodes import ListNode, Literal
+from shunter.classad.syntax.parser import parse
 from shunter.daemon.accounts import current_account
 from shunter.daemon.queue import Event
 from shunter.daemon.schedd import records
-from shunter.daemon.schedd.child import Child, ChildError
 from shunter.daemon.schedd.lock import take_lock
 from shunter.daemon.schedd.queuelog import QueueLog
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.tokens import Recipe
 from shunter.daemon.schedd.view import View, may_act_as
 from shunter.daemon.shadow import Shadow
+from shunter.daemon.workers.child import Child, ChildError
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import NAME, ad, config_of, make_router
 
@@ -111,7 +111,7 @@ def test_the_lock_keeps_out_a_second_process(tmp_path):
 @pytest.mark.parametrize(("code", "problem"), [("os._exit(7)", "ended"), ("time.sleep(60)", "no answer")])
 def test_a_child_that_dies_or_hangs_is_an_error(tmp_path, code, problem):
     (tmp_path / "echo.py").write_text(
-        "import os, time\nfrom shunter.daemon.schedd.child import answer\n"
+        "import os, time\nfrom shunter.daemon.workers.child import answer\n"
         f"answer(lambda request: request or {code})\n"
     )
     child = Child(

@@ -3,7 +3,7 @@
 import itertools
 
 from shunter.classad.ad import Ad
-from shunter.classad.lines import parse_line
+from shunter.classad.syntax.lines import parse_line
 from shunter.config.loader import ConfigReader
 from shunter.daemon.job import COMPLETED, REMOVED, assignments, edited, id_order, status, string
 from shunter.daemon.loop import Daemon

@@ -5,10 +5,10 @@
 import ast
 from pathlib import Path
 
-from shunter.classad.files import FORMATS, read_ads
-from shunter.classad.functions.registry import FUNCTION_NAMES
+from shunter.classad.eval.functions.registry import FUNCTION_NAMES
+from shunter.classad.formats.files import FORMATS, read_ads
 from shunter.submit.commands import COMMANDS
-from tests.adfiles.reading import printed
+from tests.classad.formats.reading import printed
 
 ROOT = Path(__file__).parents[2]
 # What follows is an expression beside an ad file, a job beside a transform, or else a file to include.

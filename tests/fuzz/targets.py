@@ -6,13 +6,13 @@ import re
 from itertools import islice
 
 from shunter.classad.ad import Ad, ExactLine, line_node, make_line
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate
-from shunter.classad.files import FORMATS, read_ads
-from shunter.classad.lines import parse_line
-from shunter.classad.parser import parse
-from shunter.classad.printer import format_value, unparse
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate
+from shunter.classad.formats.files import FORMATS, read_ads
+from shunter.classad.syntax.lines import parse_line
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import format_value, unparse
 from shunter.config.loader import ConfigReader
 from shunter.daemon.schedd.queuelog import QueueLog
 from shunter.diagnostics import ShunterError
@@ -20,8 +20,8 @@ from shunter.routing.loading import router_from
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
 from shunter.transform.trace import Trace
-from tests.adfiles.conversions import CONVERSIONS, check
-from tests.adfiles.reading import entries, printed
+from tests.classad.formats.conversions import CONVERSIONS, check
+from tests.classad.formats.reading import entries, printed
 from tests.fuzz import sandbox
 from tests.fuzz.seeds import JOB, SECOND_PART
 from tests.transform.harness import BARE, job

@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import DEFAULT
+from shunter.classad.eval.context import DEFAULT
 from shunter.classad.values import ERROR
 from shunter.config.text import SourceText
 from shunter.lint.implication import Cover, terms_of

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from shunter.classad.files import read_ads
+from shunter.classad.formats.files import read_ads
 from shunter.routing.loading import load_router
 from tests.lint.correct import CORRECT
 from tests.lint.mistakes import MISTAKES

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.embedded.site import (
+from tests.daemon.embedded.site import (
     LOCAL,
     Site,
     check_awkward_text_stays_text,
@@ -17,7 +17,7 @@ from tests.embedded.site import (
     is_alive,
     wait_for,
 )
-from tests.embedded.transfers import check_transfers, prepare_transfers
+from tests.daemon.embedded.transfers import check_transfers, prepare_transfers
 from tests.live.bed.pools import COMPLETED, HELD, as_user, user_folder
 from tests.live.private_slurm import PrivateSlurm
 from tests.live.sites import routes

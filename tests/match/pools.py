@@ -4,10 +4,10 @@ import json
 import re
 
 from shunter.classad.ad import Ad
-from shunter.classad.lines import parse_line
-from shunter.classad.nodes import operands
-from shunter.classad.parser import parse
-from shunter.classad.printer import unparse
+from shunter.classad.syntax.lines import parse_line
+from shunter.classad.syntax.nodes import operands
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import unparse
 from shunter.match.analysis import Matcher
 from shunter.match.pool import Pool
 from shunter.submit.host import Submitter, this_host

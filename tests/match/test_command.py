@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from shunter.classad.files import FORMATS, AdWriter
+from shunter.classad.formats.files import FORMATS, AdWriter
 from tests.match.pools import make_ad, partitionable, save, static
 
 ROUTES = """
@@ -149,7 +149,7 @@ def test_the_user_is_in_the_domain_of_the_slots(shunter, job, tmp_path, commands
 
 
 def test_a_long_run_of_like_jobs_is_printed_as_it_goes(shunter, job, slots, monkeypatch):
-    monkeypatch.setattr("shunter.cli.match_text._LONGEST_RUN", 2)
+    monkeypatch.setattr("shunter.cli.render.match_text._LONGEST_RUN", 2)
     out = shunter("match", job(queue="queue 6"), "--slots", slots).out
     assert [line.partition(": ")[2] for line in out.splitlines() if line.startswith("The same")] == [
         "1.1 to 1.2",

@@ -4,17 +4,17 @@ import random
 from collections import Counter
 from itertools import combinations
 
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import DEFAULT
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.parser import parse
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import DEFAULT
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.syntax.parser import parse
 from shunter.classad.values import is_true
 from shunter.match import startds
 from shunter.match.ads import is_partitionable, match_each_other, number, string
 from shunter.match.analysis import Matcher
+from shunter.match.claim_arithmetic import Stock
 from shunter.match.claiming import claim, rounded
 from shunter.match.drained import Drained
-from shunter.match.portions import Stock
 from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
 
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.scope import as_expression, line_code
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.scope import as_expression, line_code
 from shunter.match import conjuncts
 from shunter.match.analysis import Matcher
 from shunter.match.memo import Memo

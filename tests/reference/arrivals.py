@@ -4,7 +4,7 @@ import random
 import re
 from functools import cache
 
-from shunter.classad.files import read_ads
+from shunter.classad.formats.files import read_ads
 from tests.reference.tools import CORPUS
 
 # Values for what the stock transforms read, sensible and otherwise.

@@ -8,10 +8,10 @@ from functools import cache
 import pytest
 
 from shunter.classad.ad import Ad, make_line
-from shunter.classad.evaluation import evaluate_attribute
+from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.classad.limits import EvaluationError
-from shunter.classad.parser import parse
-from shunter.classad.printer import format_value
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import format_value
 from tests.conftest import run_shunter
 from tests.convert.generator import OldRoutes
 from tests.reference import tools

@@ -8,7 +8,7 @@ import pytest
 
 from tests.conftest import run_shunter
 from tests.reference import routing, tools
-from tests.review.sites import Site, random_jobs
+from tests.sites import Site, random_jobs
 
 JOBS = 40
 

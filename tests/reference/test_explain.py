@@ -5,10 +5,9 @@ import shutil
 
 import pytest
 
-from shunter.classad.files import read_ads
-from tests.conftest import run_shunter
+from shunter.classad.formats.files import read_ads
+from tests.conftest import EXAMPLES, run_shunter
 from tests.reference import routing, tools
-from tests.review.conftest import EXAMPLES
 
 MISTAKES = sorted(tools.SHARED.glob("mistakes/*/routes.conf"))
 

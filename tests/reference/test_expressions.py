@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import pytest
 
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate
-from shunter.classad.functions.registry import FUNCTION_NAMES
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate
+from shunter.classad.eval.functions.registry import FUNCTION_NAMES
+from shunter.classad.eval.usermap import UserMap
 from shunter.classad.limits import EvaluationError
-from shunter.classad.nodes import ELVIS, LOOSE_ELVIS, Binary, Call, Unary, walk
-from shunter.classad.parser import PRECEDENCE, ParseError, parse
-from shunter.classad.printer import format_value
-from shunter.classad.usermap import UserMap
+from shunter.classad.syntax.nodes import ELVIS, LOOSE_ELVIS, Binary, Call, Unary, walk
+from shunter.classad.syntax.parser import PRECEDENCE, ParseError, parse
+from shunter.classad.syntax.printer import format_value
 from tests.classad.random_expressions import AD, USER_MAP, random_expressions
 from tests.classad.support import cases, read_ad
 from tests.classad.test_evaluation import VALUES

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from shunter.classad.files import read_ads
+from shunter.classad.formats.files import read_ads
 from shunter.match.ads import is_partitionable
 from shunter.match.drained import Drained
 from shunter.match.pool import read_pool

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from shunter.classad.files import read_ads
+from shunter.classad.formats.files import read_ads
 from shunter.routing.loading import load_router
 from shunter.routing.table import POST_NAMES
 from tests.reference import tools

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from shunter.classad import compiler
+from shunter.classad.eval import compiler
 from tests.transform.harness import job, router_of
 
 ROUTES = 50

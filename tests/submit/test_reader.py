@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from shunter.classad.parser import parse
-from shunter.classad.printer import unparse
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import unparse
 from shunter.diagnostics import ShunterError
 from shunter.submit.appended import appended_clauses
 from shunter.submit.commands import attribute_for

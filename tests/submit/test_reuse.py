@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from shunter.diagnostics import Finding, ShunterError
-from shunter.submit import sheet
+from shunter.submit import incremental
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
 from shunter.submit.stencil import Stencil
@@ -49,8 +49,8 @@ def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, mon
     quick = [outcome(text, tmp_path) for text in texts]
     assert sum(len(found) > 2 for found in quick) > files / 3
     assert sum(fillings) >= least_filled
-    monkeypatch.setattr(sheet, "FIRST_WAIT", 10**9)
-    monkeypatch.setattr(sheet._Readers, "of", lambda readers, names: set(readers.by_position))
+    monkeypatch.setattr(incremental, "FIRST_WAIT", 10**9)
+    monkeypatch.setattr(incremental._Readers, "of", lambda readers, names: set(readers.by_position))
     for text, found in zip(texts, quick, strict=True):
         assert found == outcome(text, tmp_path), text
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from shunter.transform import program, writes
+from shunter.transform import replay, writes
 from shunter.transform.trace import Trace
 from tests.transform.harness import job, transform_router
 
@@ -29,7 +29,7 @@ ODD_VALUES = r"""
 
 @pytest.mark.parametrize("keyword", ["SET", "DEFAULT", "EVALSET", "EVALMACRO"])
 def test_filled_forms_equal_traced_statements(monkeypatch, keyword):
-    monkeypatch.setattr(program, "_FREE_MISSES", 18)
+    monkeypatch.setattr(replay, "_FREE_MISSES", 18)
     dice, macros, odd = random.Random(keyword), MACROS.split(), ODD_VALUES.split()
     for place in PLACES.split("|"):
         value = "".join(dice.choice(macros[: dice.choice((2, 99))]) if c == "@" else c for c in place.strip())

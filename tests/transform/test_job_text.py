@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shunter.classad.ad import make_line
-from shunter.classad.evaluation import evaluate_attribute
+from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import conceal, parse_statement_value, set_line
+from shunter.transform.taint import conceal, parse_statement_value, set_line
 from tests.transform.harness import job, own_lines, transform_router
 
 PIECES = ['"', "\\", "'", "$(", ")", "$(SECRET)", "$(MY.s)", "$INT(x)", "$ENV(PATH)", "$(DOLLAR)", "$", "\n"]

@@ -4,7 +4,7 @@ import pytest
 
 from shunter.classad.values import ERROR
 from shunter.config.text import SourceText
-from shunter.transform.oldads import read_old_ad, value_in
+from shunter.transform.old_syntax import read_old_ad, value_in
 
 
 def chain(length, step):

@@ -12,8 +12,8 @@ from shunter.batch.request import Directive
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node
-from shunter.classad.context import DEFAULT, Context
-from shunter.classad.nodes import Literal
+from shunter.classad.eval.context import DEFAULT, Context
+from shunter.classad.syntax.nodes import Literal
 
 T = TypeVar("T")
 Directives = tuple[Directive, ...]

@@ -5,13 +5,13 @@ import re
 
 from shunter.batch.request import Loss, LossKind
 from shunter.classad.ad import Ad, line_name, renamed
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import attribute_or_error, evaluate_or_error
-from shunter.classad.nodes import Node
-from shunter.classad.printer import format_value
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
+from shunter.classad.syntax.nodes import Node
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Special, Value, type_name, wrap32
-from shunter.phrases import clipped
+from shunter.text import clipped
 
 REMOTE = "remote_"
 # Evaluated in the job and passed on under the same name.

@@ -8,8 +8,8 @@ from shunter.batch.handover import Handover, shown
 from shunter.batch.request import Directive, SlurmRequest
 from shunter.batch.variables import script_variables
 from shunter.classad.ad import Ad
-from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.eval.context import DEFAULT, Context
+from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.universes import GRID
 
 _CORE_OPTION = r"(?:^|\s)(?:-[cnN]|--(?:cpus-per|ntasks|nodes|mincpus|exclusive))"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from shunter.batch.handover import REMOTE, Handover, shown
 from shunter.batch.request import LossKind
-from shunter.classad.nodes import Binary, Literal, Node, Record, Reference, walk
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import format_value
+from shunter.classad.syntax.nodes import Binary, Literal, Node, Record, Reference, walk
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, Value
 
 _NAME = "CERequirements"

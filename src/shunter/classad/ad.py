@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from math import isfinite
 
 from shunter.cache import Cache
-from shunter.classad.nodes import Literal, Node
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import format_real, format_value, literal, unparse
+from shunter.classad.syntax.nodes import Literal, Node
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import format_real, format_value, literal, unparse
 from shunter.classad.values import ListValue, Special, Value
 
 # An attribute's lower-case name, and its line.

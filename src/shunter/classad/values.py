@@ -6,7 +6,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 if TYPE_CHECKING:
-    from shunter.classad.nodes import ListNode, Record
+    from shunter.classad.syntax.nodes import ListNode, Record
 
 SMALLEST_INTEGER = -(1 << 63)
 LARGEST_INTEGER = (1 << 63) - 1

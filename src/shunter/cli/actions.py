@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from shunter.cli.embedded import STATUS_NAMES, add_selection_options, id_ranges, meeting, note_if_unserved
-from shunter.cli.findings import print_findings
+from shunter.cli.render.findings import print_findings
 from shunter.daemon.embedded.actions import Action, act
 from shunter.daemon.embedded.store import Selector, Store
 from shunter.daemon.job import JobId, id_order
 from shunter.diagnostics import Finding, ShunterError
-from shunter.phrases import counted
+from shunter.text import counted
 
 
 def configure_action(parser: ArgumentParser) -> None:

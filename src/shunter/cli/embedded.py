@@ -6,11 +6,11 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Iterable
 
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.scope import Expression
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.scope import Expression
 from shunter.classad.values import is_true
 from shunter.cli.expressions import compiled
-from shunter.cli.findings import print_findings
+from shunter.cli.render.findings import print_findings
 from shunter.daemon.embedded.lock import is_served
 from shunter.daemon.embedded.store import Selector, Store, default_folder
 from shunter.daemon.job import JobId, id_order

@@ -2,9 +2,9 @@
 
 from math import isfinite
 
-from shunter.classad.compiler import compile_expression
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.scope import Expression
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.scope import Expression
+from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import Value
 from shunter.diagnostics import ShunterError
 

@@ -79,14 +79,14 @@ def router_main() -> int:
 
 
 def _fail(error: ShunterError) -> int:
-    from shunter.cli.findings import print_findings
+    from shunter.cli.render.findings import print_findings
 
     print_findings(error.findings if isinstance(error, RefusedError) else [error.finding()], sys.stderr)
     return UNUSABLE_INPUT
 
 
 def _module(command: str) -> ModuleType:
-    return import_module("shunter.cli." + command.replace("-", "_"))
+    return import_module("shunter.cli.commands." + command.replace("-", "_"))
 
 
 def _dispatch(argv: list[str]) -> int:

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
-from shunter.cli.terminal import with_progress
+from shunter.cli.render.terminal import with_progress
 from shunter.diagnostics import Finding, Span
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
@@ -44,7 +44,7 @@ def given_jobs(paths: list[str], router_name: str) -> Iterator[Job]:
 def report(*findings: Finding) -> None:
     """Print findings that are not the command's result."""
     if findings:
-        from shunter.cli.findings import print_findings
+        from shunter.cli.render.findings import print_findings
 
         print_findings(findings, sys.stderr)
 

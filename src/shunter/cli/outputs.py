@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TextIO
 
-from shunter.cli.terminal import OUTPUT_BUFFER
+from shunter.cli.render.terminal import OUTPUT_BUFFER
 from shunter.diagnostics import ShunterError
 
 

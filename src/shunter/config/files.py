@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 
-from shunter.classad.damage import RICH_TEXT
+from shunter.classad.formats.damage import RICH_TEXT
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_COMMAND_SECONDS, MAX_FILE_SIZE
 from shunter.config.macros import MacroScope, expand

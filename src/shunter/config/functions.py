@@ -108,7 +108,7 @@ def _string(use: _Call) -> str:
 
 
 def _eval(use: _Call) -> str:
-    from shunter.classad.printer import format_value
+    from shunter.classad.syntax.printer import format_value
 
     text = use.expression(use.body)
     value = try_evaluate(use.scope.evaluate_in_job, text)

@@ -91,7 +91,7 @@ class ConfigReader:
         if self.config.definition(name) is None:
             # The default means the same to `re`, which spares loading PCRE2.
             return re.compile(pattern).search
-        from shunter.classad.regex import PatternError, compile_pattern
+        from shunter.classad.eval.regex import PatternError, compile_pattern
 
         try:
             return compile_pattern(pattern).search
@@ -184,7 +184,7 @@ class ConfigReader:
         branches.close()
         last = source.text[source.text.rfind("\n") + 1 :]
         if last.strip(C_SPACE) and (last[0] in C_SPACE or (last[0] == "@" and last[-1] in C_SPACE)):
-            from shunter.config.slips import unfinished_last_line
+            from shunter.config.syntax_hints import unfinished_last_line
 
             self.config.findings.append(unfinished_last_line(source))
 
@@ -205,7 +205,7 @@ class ConfigReader:
             case "other" if line.text.text.startswith("[") and not line.value.size:
                 pass  # A section heading, as in an .ini file.
             case _:
-                from shunter.config.slips import not_an_assignment
+                from shunter.config.syntax_hints import not_an_assignment
 
                 raise not_an_assignment(line, source)
 
@@ -216,14 +216,14 @@ class ConfigReader:
         value = line.value.text
         if definition.is_block:
             if "@=" in value:
-                from shunter.config.slips import swallowed_block
+                from shunter.config.syntax_hints import swallowed_block
 
                 self.config.findings += filter(None, [swallowed_block(line)])
             return
         text = line.text.text
         operator = text[len(line.name.text) : len(text) - len(value)].strip(C_SPACE)
         if operator != "=" or value.startswith("="):
-            from shunter.config.slips import odd_assignment
+            from shunter.config.syntax_hints import odd_assignment
 
             self.config.findings.append(odd_assignment(line, operator))
 

@@ -55,9 +55,9 @@ class MacroScope:
 
         `text` has not been revealed: how hidden text joins an expression is the scope's business.
         """
-        from shunter.classad.compiler import compile_expression
-        from shunter.classad.evaluation import evaluate
-        from shunter.classad.parser import parse
+        from shunter.classad.eval.compiler import compile_expression
+        from shunter.classad.eval.evaluation import evaluate
+        from shunter.classad.syntax.parser import parse
 
         return evaluate(compile_expression(parse(text, old=True)))
 

@@ -18,7 +18,7 @@ _REAL = r"(?a)\s*[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*"
 
 def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None":
     """None if `text` is not an expression."""
-    from shunter.classad.parser import ParseError
+    from shunter.classad.syntax.parser import ParseError
 
     try:
         return evaluate(text)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import islice
 
-from shunter.classad.damage import DOUBLE_QUOTES, SINGLE_QUOTES, WINDOWS_DOUBLE_QUOTES
+from shunter.classad.formats.damage import DOUBLE_QUOTES, SINGLE_QUOTES, WINDOWS_DOUBLE_QUOTES
 from shunter.config.errors import ConfigError
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span

@@ -5,10 +5,10 @@ HTCondor takes any line as a row, so these are warnings.
 
 import re
 
-from shunter.classad.damage import likely_remedy
+from shunter.classad.formats.damage import likely_remedy
 from shunter.config.errors import excerpt
 from shunter.config.syntax import list_items
-from shunter.phrases import counted
+from shunter.text import counted
 
 # A message and its help.
 Slip = tuple[str, str]

@@ -144,6 +144,6 @@ def _block_body(opening: Line, lines: Iterator[SourceText]) -> tuple[SourceText,
         if line.text == closing:
             return SourceText.join(body[:-1] or [opening.text.slice(opening.text.size)]), line
         body += line, SourceText("\n", line, line.size)
-    from shunter.config.slips import unclosed_block
+    from shunter.config.syntax_hints import unclosed_block
 
     raise unclosed_block(opening, body[::2])

@@ -1,8 +1,8 @@
 """Details of a job that its user may have written, made safe to count with or to put in a log."""
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.eval.context import DEFAULT, Context
+from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.daemon.job import string
 
 

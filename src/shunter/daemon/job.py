@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from shunter.classad.ad import Ad, line_node, value_line
-from shunter.classad.nodes import Literal
+from shunter.classad.syntax.nodes import Literal
 from shunter.classad.values import Value
 
 JobId = str

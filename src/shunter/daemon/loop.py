@@ -9,6 +9,7 @@ from itertools import chain, islice
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
 from shunter.daemon.dispatch import Dispatcher, Wait
+from shunter.daemon.fairness import Pacer
 from shunter.daemon.job import (
     ACTIVE,
     IDLE,
@@ -27,7 +28,6 @@ from shunter.daemon.job import (
 )
 from shunter.daemon.limits import Limits
 from shunter.daemon.log import one_line
-from shunter.daemon.pacing import Pacer
 from shunter.daemon.policy import Policy
 from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
 from shunter.daemon.settings import Settings

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.nodes import Node
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import unparse
-from shunter.classad.scope import Expression
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.scope import Expression
+from shunter.classad.syntax.nodes import Node
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import unparse
 from shunter.classad.values import UNDEFINED, Value, is_true
 from shunter.config.table import Config
 from shunter.daemon import mirror

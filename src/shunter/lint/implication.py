@@ -6,12 +6,14 @@ from itertools import chain, product
 from typing import Generic, NamedTuple, TypeVar
 
 from shunter.classad.ad import Ad
-from shunter.classad.comparisons import COMPARISONS, IDENTITIES, MIRRORED
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import DEFAULT
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.functions.registry import find_function
-from shunter.classad.nodes import (
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import DEFAULT
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.functions.registry import find_function
+from shunter.classad.eval.operators import BINARY
+from shunter.classad.eval.scope import Expression
+from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES, MIRRORED
+from shunter.classad.syntax.nodes import (
     ELVIS,
     Binary,
     Call,
@@ -25,8 +27,6 @@ from shunter.classad.nodes import (
     unwrap,
     walk,
 )
-from shunter.classad.operators import BINARY
-from shunter.classad.scope import Expression
 from shunter.classad.values import UNDEFINED, Value, is_true
 
 T = TypeVar("T")

@@ -1,12 +1,22 @@
 """Work out what kind of value each part of an expression has, where that is certain."""
 
-from shunter.classad.comparisons import COMPARISONS, IDENTITIES
-from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Parenthesized, Reference, Unary, fold
+from shunter.analysis.dataflow import always_precedes
+from shunter.analysis.def_use import SETTERS, Step, attribute
+from shunter.analysis.macro_ast import ARITHMETIC, Template, alternatives
+from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES
+from shunter.classad.syntax.nodes import (
+    Binary,
+    Call,
+    ListNode,
+    Literal,
+    Node,
+    Parenthesized,
+    Reference,
+    Unary,
+    fold,
+)
 from shunter.classad.values import Value
-from shunter.lint.expressions import ARITHMETIC, Template, alternatives
-from shunter.lint.flow import always_precedes
 from shunter.lint.site import Site
-from shunter.lint.steps import SETTERS, Step, attribute
 from shunter.lint.vocabulary import JOB_KINDS, SIZES, SLOT_KINDS, Kind
 
 NUMERIC = ("number", "real")

@@ -7,8 +7,8 @@ from tempfile import TemporaryFile
 from weakref import finalize
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import BLOCK_SIZE, Source
-from shunter.classad.files import require_ads
+from shunter.classad.formats.files import require_ads
+from shunter.classad.formats.stream import BLOCK_SIZE, Source
 from shunter.jobs import read_jobs
 from shunter.routing.loading import Paths
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from shunter.classad.ad import Ad, line_text
-from shunter.classad.plain import plain_string
+from shunter.classad.syntax.plain import plain_string
 from shunter.classad.universes import VANILLA
 from shunter.lint.vocabulary import Kind
 from shunter.routing.route import Route

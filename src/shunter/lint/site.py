@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from shunter.analysis.dataflow import Binding, Flow
+from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
 from shunter.classad.ad import Ad
-from shunter.classad.nodes import references
+from shunter.classad.syntax.nodes import references
 from shunter.config.table import Definition
 from shunter.diagnostics import Span
 from shunter.lint import vocabulary
-from shunter.lint.flow import Binding, Flow
 from shunter.lint.samples import K, Probe, Sample, Samples
-from shunter.lint.steps import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
 from shunter.lint.stock import Stock
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router

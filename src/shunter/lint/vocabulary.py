@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from shunter.classad.scope import BUILT_IN_NAMES
+from shunter.classad.eval.scope import BUILT_IN_NAMES
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands import COMMANDS
 

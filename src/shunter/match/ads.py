@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.context import DEFAULT, Context
-from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.eval.context import DEFAULT, Context
+from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.strings import split_items
 from shunter.classad.values import Value, is_true
 

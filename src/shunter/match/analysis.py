@@ -8,26 +8,26 @@ from functools import cached_property
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.clauses import Clause, examine
-from shunter.classad.context import Context
-from shunter.classad.parser import parse
+from shunter.classad.analysis.clauses import Clause, examine
+from shunter.classad.eval.context import Context
+from shunter.classad.syntax.parser import parse
 from shunter.classad.universes import GRID, UNIVERSES
 from shunter.match.ads import Version, number, resources, string, version_of
 from shunter.match.claiming import Claim, claim, forgets_the_keyboard, rounded
+from shunter.match.clause_results import Tally, weigh_tallies
 from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import Packer
 from shunter.match.drained import is_draining
 from shunter.match.memo import Memo
 from shunter.match.overlays import edited
 from shunter.match.pool import Pool
-from shunter.match.prospect import Market, Prospect
-from shunter.match.remedies import Plan, Planner, resizings
 from shunter.match.report import Report, Suggestion, Verdict
 from shunter.match.schedd import judge_on_schedd, own_schedds
 from shunter.match.slots import Mask
-from shunter.match.survey import Tally, weigh_tallies
+from shunter.match.suggestions import Plan, Planner, resizings
+from shunter.match.verdict import Market, Prospect
 from shunter.match.wording import Narrator, failures, shortened, slot_name
-from shunter.phrases import counted
+from shunter.text import counted
 
 _SCHEDD_POLICIES: dict[float | None, str] = {
     UNIVERSES["scheduler"]: "StartSchedulerUniverse",

@@ -5,12 +5,12 @@ from collections.abc import Container
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, renamed, value_line
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.nodes import ListNode, Node
-from shunter.classad.parser import parse
-from shunter.classad.printer import unparse
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.syntax.nodes import ListNode, Node
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import unparse
 from shunter.match.ads import (
     RESOURCE_LIMITS,
     STANDARD_RESOURCES,

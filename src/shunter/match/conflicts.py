@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import chain, combinations, islice
 
 from shunter.match.ads import RESOURCE_LIMITS
+from shunter.match.clause_results import Tally, blocked
 from shunter.match.slots import Mask
-from shunter.match.survey import Tally, blocked
 
 _MAX_CONFLICTS = 4
 # After this many trials, a set from which no clause can be spared will do.

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_node
-from shunter.classad.comparisons import MIRRORED
-from shunter.classad.nodes import Binary, Call, Literal, Node, Reference, operands, unwrap, walk
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import unparse
-from shunter.classad.scope import weigh_code
+from shunter.classad.eval.scope import weigh_code
+from shunter.classad.syntax.comparisons import MIRRORED
+from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, operands, unwrap, walk
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import unparse
 from shunter.match.report import Side
 from shunter.submit.appended import appended_clauses
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import repeat
 
 from shunter.classad.ad import Ad, line_name, value_line
-from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.printer import format_value
+from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.strings import split_items
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
 from shunter.match.ads import (
     Version,
@@ -19,6 +19,7 @@ from shunter.match.ads import (
     string,
     whole,
 )
+from shunter.match.claim_arithmetic import Stock, minds_claims
 from shunter.match.claiming import (
     Claim,
     DynamicSlot,
@@ -29,10 +30,9 @@ from shunter.match.claiming import (
     rounded,
 )
 from shunter.match.overlays import edited
-from shunter.match.portions import Stock, minds_claims
-from shunter.match.prospect import Market, Prospect
 from shunter.match.report import Copies, Landing
 from shunter.match.slots import includes
+from shunter.match.verdict import Market, Prospect
 
 MAX_COPIES = 4096
 # Further machines are left out after this many of them, or this many claims.

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.parser import parse
-from shunter.classad.printer import format_value
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.syntax.parser import parse
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import Value
+from shunter.match.clause_results import Survey
 from shunter.match.conjuncts import Conjunct
 from shunter.match.slots import Mask
-from shunter.match.survey import Survey
 
 _MAX_DEVICES = 16
 

@@ -3,7 +3,7 @@
 import re
 
 from shunter.classad.ad import Ad, line_name, value_line
-from shunter.classad.evaluation import attribute_or_error
+from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.strings import split_items
 from shunter.classad.values import is_true
 from shunter.match.ads import is_partitionable, number, resources, string, whole

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import Entry, Source
-from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.files import read_entries
+from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.formats.files import read_entries
+from shunter.classad.formats.stream import Entry, Source
 from shunter.classad.values import is_true
 from shunter.diagnostics import ShunterError
 from shunter.match.ads import string

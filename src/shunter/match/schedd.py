@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
-from shunter.classad.parser import parse
+from shunter.classad.eval.context import Context
+from shunter.classad.syntax.parser import parse
 from shunter.match.ads import Version, number, string, version_of
+from shunter.match.clause_results import Survey, Tally
 from shunter.match.overlays import edited
-from shunter.match.remedies import Plan, Planner, replace_clause
 from shunter.match.report import Report, ScheddAnswer, Suggestion, Verdict
 from shunter.match.slots import Slots
-from shunter.match.survey import Survey, Tally
+from shunter.match.suggestions import Plan, Planner, replace_clause
 from shunter.match.wording import Narrator
 from shunter.submit.host import this_host
 

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.scope import Code, line_code
+from shunter.classad.eval.scope import Code, line_code
 from shunter.classad.watch import Watch
 from shunter.match.variants import compile_lines
 

@@ -5,11 +5,12 @@ from functools import cached_property
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.scope import line_code
+from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.eval.scope import line_code
 from shunter.classad.values import UNDEFINED
 from shunter.classad.watch import Watch
 from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, resources
+from shunter.match.claim_arithmetic import Amounts, has_usual_limits
 from shunter.match.claiming import (
     claim_as_sized,
     differs_on_dynamic_slots,
@@ -17,10 +18,9 @@ from shunter.match.claiming import (
     rounded,
     tests_limits,
 )
+from shunter.match.clause_results import Survey, Tally, weigh_tallies
 from shunter.match.overlays import edited
-from shunter.match.portions import Amounts, has_usual_limits
 from shunter.match.slots import Mask
-from shunter.match.survey import Survey, Tally, weigh_tallies
 
 _ROUNDED = frozenset(("requestmemory", "requestdisk"))
 _LARGEST_REQUEST = 1 << 53

@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from itertools import accumulate
 
 from shunter.classad.ad import line_name, line_node, line_text
-from shunter.classad.compiler import compile_metered
-from shunter.classad.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
-from shunter.classad.scope import Code, Expression, Scope, line_code
+from shunter.classad.eval.compiler import compile_metered
+from shunter.classad.eval.scope import Code, Expression, Scope, line_code
+from shunter.classad.syntax.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
 from shunter.classad.values import Value
 
 # The text of an expression, with its literals at the odd places.

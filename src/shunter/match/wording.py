@@ -6,20 +6,20 @@ from itertools import islice
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_text
-from shunter.classad.clauses import Clause, examine
-from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.nodes import Binary, Literal, references
-from shunter.classad.printer import format_value
+from shunter.classad.analysis.clauses import Clause, examine
+from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.eval.scope import BUILT_IN_NAMES, line_code
 from shunter.classad.private import is_private
-from shunter.classad.scope import BUILT_IN_NAMES, line_code
+from shunter.classad.syntax.nodes import Binary, Literal, references
+from shunter.classad.syntax.printer import format_value
 from shunter.match.ads import as_number, string
+from shunter.match.clause_results import Survey, Tally, blocked
 from shunter.match.conjuncts import Conjunct, names_slot, threshold
 from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.memo import Memo
 from shunter.match.report import Row
 from shunter.match.slots import Mask
-from shunter.match.survey import Survey, Tally, blocked
-from shunter.phrases import clipped, counted
+from shunter.text import clipped, counted
 
 _VALUES_SHOWN = 3
 _NAMES_SHOWN = 6

@@ -5,8 +5,8 @@ from functools import partial
 
 from shunter.cache import Cache
 from shunter.classad.values import is_true
+from shunter.routing.prefilter import Sieve
 from shunter.routing.route import Route
-from shunter.routing.sieve import Sieve
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, WatchedRun
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from shunter.classad.printer import format_value
-from shunter.classad.scope import line_code
+from shunter.classad.eval.scope import line_code
+from shunter.classad.syntax.printer import format_value
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.transform.condition import Condition

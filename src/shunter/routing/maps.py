@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from shunter.classad.context import Context
+from shunter.classad.eval.context import Context
 from shunter.config.errors import ConfigError
 from shunter.config.files import read_source
 from shunter.config.table import Config
@@ -13,7 +13,7 @@ from shunter.diagnostics import Finding
 from shunter.routing.stock import is_stock
 
 if TYPE_CHECKING:
-    from shunter.classad.usermap import UserMap
+    from shunter.classad.eval.usermap import UserMap
 
 
 def context_for(config: Config, findings: list[Finding], clock: Callable[[], float] = time.time) -> Context:
@@ -28,7 +28,7 @@ def _slips(config: Config, setting: str, unloaded: list[str]) -> Iterator[Findin
     """Names that stand for no map because of how the list is written."""
     for name in unloaded:
         if not name.isidentifier():
-            from shunter.config.slips import listed_name_help
+            from shunter.config.syntax_hints import listed_name_help
 
             if help := listed_name_help(config.get(setting), name, ""):
                 message = f"map {name} is listed, but not defined"
@@ -56,7 +56,7 @@ def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | 
             return None
     elif not (text := config.get(data_setting)):
         return None
-    from shunter.classad.usermap import UserMap
+    from shunter.classad.eval.usermap import UserMap
 
     is_prefix_map = config.boolean(f"CLASSAD_USER_MAP_PREFIX_{name}", False)
     user_map = UserMap.parse(text, path or data_setting, prefix=is_prefix_map, read_file=read_file)

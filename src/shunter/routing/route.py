@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
-from shunter.classad.parser import ParseError
+from shunter.classad.eval.context import Context
 from shunter.classad.strings import C_SPACE
+from shunter.classad.syntax.parser import ParseError
 from shunter.classad.universes import GRID, UNIVERSES
 from shunter.config.numbers import to_real
 from shunter.config.text import SourceText

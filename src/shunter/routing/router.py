@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
+from shunter.classad.eval.context import Context
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
 from shunter.routing.choice import Choice
-from shunter.routing.derive import Derivation
 from shunter.routing.eligibility import Eligibility
 from shunter.routing.route import Route
+from shunter.routing.routed_ad import Derivation
 from shunter.transform.condition import Condition
-from shunter.transform.program import Program
+from shunter.transform.replay import Program
 from shunter.transform.run import Run, Skipped, TransformError
 from shunter.transform.statements import Transform
 from shunter.transform.step import failure, observe

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
-from shunter.classad.parser import ParseError
+from shunter.classad.eval.context import Context
+from shunter.classad.syntax.parser import ParseError
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
@@ -110,7 +110,7 @@ class _Builder:
         return transform
 
     def _undefined(self, kind: str, setting: str, prefix: str, name: str) -> Finding:
-        from shunter.config.slips import listed_name_help
+        from shunter.config.syntax_hints import listed_name_help
 
         state = "empty" if self._config.definition(prefix + name) else "not defined"
         return Finding(

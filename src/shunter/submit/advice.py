@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.diagnostics import Finding
-from shunter.phrases import counted
 from shunter.submit import commands
 from shunter.submit.variables import Variables
+from shunter.text import counted
 
 # A file with more strays than this is not helped by a warning for each.
 _MOST_WARNINGS = 50

@@ -2,8 +2,8 @@
 
 import re
 
-from shunter.classad.nodes import Binary, Node, Parenthesized
-from shunter.classad.printer import unparse
+from shunter.classad.syntax.nodes import Binary, Node, Parenthesized
+from shunter.classad.syntax.printer import unparse
 
 # With no expression of the user's, one of these comes first.
 _OPENING = r'\(TARGET\.Arch == "\w+"\)|TARGET\.HasJava'

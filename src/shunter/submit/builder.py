@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from shunter.classad.ad import Ad, value_line
-from shunter.classad.plain import is_attribute_name
+from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.release import HTCONDOR_RELEASE_DATE, HTCONDOR_VERSION_TEXT
 from shunter.submit import policy, process, requirements, resources, transfer, universe
 from shunter.submit.commands import PLAIN
 from shunter.submit.draft import Draft, Step
-from shunter.submit.sheet import Sheet
+from shunter.submit.incremental import Sheet
 from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES
 
 _VERSION = f"$CondorVersion: {HTCONDOR_VERSION_TEXT} {HTCONDOR_RELEASE_DATE} $"

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, line_text, renamed, value_line
-from shunter.classad.compiler import compile_expression
-from shunter.classad.damage import CURLY_QUOTES, WINDOWS_QUOTES
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.lines import parse_line
-from shunter.classad.nodes import ELVIS, Binary, Conditional, Literal, unwrap
-from shunter.classad.parser import PRECEDENCE, ParseError
-from shunter.classad.plain import is_whole_number, plain_string
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.formats.damage import CURLY_QUOTES, WINDOWS_QUOTES
+from shunter.classad.syntax.lines import parse_line
+from shunter.classad.syntax.nodes import ELVIS, Binary, Conditional, Literal, unwrap
+from shunter.classad.syntax.parser import PRECEDENCE, ParseError
+from shunter.classad.syntax.plain import is_whole_number, plain_string
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
@@ -18,9 +18,9 @@ from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
 from shunter.submit.commands import COMMANDS
 from shunter.submit.host import Submitter, absolute, size_in_kib
-from shunter.submit.layers import PRESENCE, Layers
 from shunter.submit.marks import Marks
 from shunter.submit.variables import Variables
+from shunter.submit.versioned_ad import PRESENCE, Layers
 
 ANY_CURLY_QUOTE = CURLY_QUOTES + WINDOWS_QUOTES
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"

@@ -3,7 +3,7 @@
 import re
 
 from shunter.classad.ad import line_node
-from shunter.classad.nodes import Literal
+from shunter.classad.syntax.nodes import Literal
 from shunter.config.numbers import whole_number
 from shunter.config.release import DEFAULT_LEASE
 from shunter.config.syntax import list_items

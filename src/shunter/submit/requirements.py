@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line
-from shunter.classad.lines import parse_line
-from shunter.classad.nodes import Binary, references
+from shunter.classad.syntax.lines import parse_line
+from shunter.classad.syntax.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import comma_list, list_items
 from shunter.submit.draft import Draft, Step, SubmitError
 from shunter.submit.host import url_scheme
-from shunter.submit.layers import PRESENCE
 from shunter.submit.policy import is_deferred
 from shunter.submit.universe import IMAGE_DOCKER, IMAGE_SANDBOX, IMAGE_SIF, grid_type, image_kind
+from shunter.submit.versioned_ad import PRESENCE
 
 # Given the slot attributes that the job's own expression mentions, the clauses to append.
 Part = Callable[[Draft, set[str]], Iterator[str]]

@@ -3,8 +3,8 @@
 import re
 
 from shunter.classad.ad import line_node, line_text
-from shunter.classad.nodes import references
-from shunter.classad.plain import is_whole_number
+from shunter.classad.syntax.nodes import references
+from shunter.classad.syntax.plain import is_whole_number
 from shunter.config.errors import excerpt
 from shunter.config.release import DEFAULT_CPUS, DEFAULT_DISK, DEFAULT_MEMORY
 from shunter.config.syntax import comma_list

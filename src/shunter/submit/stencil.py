@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 
-from shunter.classad.stencils import format_string
+from shunter.classad.formats.fast.templates import format_string
 from shunter.diagnostics import ShunterError
 from shunter.submit.draft import Draft, Step
 from shunter.submit.marks import MARK, Marks, UnmarkableError

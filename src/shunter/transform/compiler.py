@@ -10,7 +10,6 @@ from shunter.config.limits import MAX_INCLUDE_DEPTH
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError
 from shunter.transform.condition import Condition
-from shunter.transform.jobtext import reveal
 from shunter.transform.moves import MoveMatching, MoveOne
 from shunter.transform.parser import parse_transform, use_refused
 from shunter.transform.recall import Recall
@@ -27,6 +26,7 @@ from shunter.transform.statements import (
     Write,
 )
 from shunter.transform.step import Part, Remember, Step, expanded, failure, observe, run_steps
+from shunter.transform.taint import reveal
 from shunter.transform.writes import Assign, EvalMacro, EvalSet, Set
 
 _WRITES = {"SET": Set, "DEFAULT": Set, "EVALSET": EvalSet, "EVALMACRO": EvalMacro}

@@ -1,11 +1,11 @@
 """An expression from the configuration that is tested against jobs."""
 
 from shunter.classad.ad import Ad
-from shunter.classad.compiler import compile_expression
-from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate_or_error
-from shunter.classad.parser import parse
-from shunter.classad.scope import Expression
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.scope import Expression
+from shunter.classad.syntax.parser import parse
 from shunter.classad.values import Value, is_true
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span

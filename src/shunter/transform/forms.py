@@ -10,13 +10,15 @@ from functools import partial
 from typing import Generic, NoReturn, TypeVar
 
 from shunter.classad.ad import ExactLine, line_text, make_line
-from shunter.classad.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
-from shunter.classad.plain import is_whole_number, plain_string
-from shunter.classad.printer import unparse
-from shunter.classad.stencils import format_string
+from shunter.classad.formats.fast.templates import format_string
+from shunter.classad.syntax.nodes import Blank, ListNode, Literal, Node, Record, Reference, rewrite, walk
+from shunter.classad.syntax.plain import is_whole_number, plain_string
+from shunter.classad.syntax.printer import unparse
 from shunter.config.macros import MacroScope, expand, find_macros
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import (
+from shunter.transform.run import Run
+from shunter.transform.statements import Write
+from shunter.transform.taint import (
     MARK,
     Formula,
     is_harmless,
@@ -24,8 +26,6 @@ from shunter.transform.jobtext import (
     reveal,
     revealed_whole,
 )
-from shunter.transform.run import Run
-from shunter.transform.statements import Write
 
 T = TypeVar("T")
 # Gives a job's text for one blank, or None if it has none that fits.

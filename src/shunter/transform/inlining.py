@@ -6,7 +6,7 @@ HTCondor also folds constants. That is imitated only where it changes a result.
 from collections.abc import Container, Mapping
 
 from shunter.classad.limits import MAX_EXPRESSION_TOKENS, MAX_NESTING, EvaluationError
-from shunter.classad.nodes import (
+from shunter.classad.syntax.nodes import (
     Binary,
     Conditional,
     Literal,

@@ -6,14 +6,14 @@ from functools import partial
 
 from shunter.cache import Cache
 from shunter.classad.ad import line_name, renamed, store_line
+from shunter.classad.eval.regex import PatternError, compile_pattern
 from shunter.classad.limits import EvaluationError
-from shunter.classad.plain import is_attribute_name
-from shunter.classad.regex import PatternError, compile_pattern
+from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.errors import excerpt
-from shunter.transform.jobtext import reveal
 from shunter.transform.run import Run, Skipped
 from shunter.transform.statements import Move
 from shunter.transform.step import Step, expanded, failure, observe
+from shunter.transform.taint import reveal
 
 # The key to move, its new key (empty if the new name is invalid) and its new name.
 _Plan = tuple[str, str, str]

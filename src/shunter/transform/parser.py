@@ -3,8 +3,8 @@
 import re
 from typing import cast
 
-from shunter.classad.damage import statement_help
-from shunter.classad.parser import ParseError
+from shunter.classad.formats.damage import statement_help
+from shunter.classad.syntax.parser import ParseError
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, logical_lines, scan

@@ -5,10 +5,10 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
+from shunter.classad.eval.context import Context
 from shunter.config.table import Config
 from shunter.diagnostics import ShunterError
-from shunter.transform.program import Program
+from shunter.transform.replay import Program
 from shunter.transform.rulefiles import is_loop
 from shunter.transform.run import Run
 from shunter.transform.statements import Transform

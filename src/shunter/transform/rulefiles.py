@@ -1,8 +1,8 @@
 """Gather the transforms that a command line names: rules files, and settings of the configuration."""
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import Source
-from shunter.classad.context import Context
+from shunter.classad.eval.context import Context
+from shunter.classad.formats.stream import Source
 from shunter.config.files import clean_source, read_source
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.config.syntax import list_items
@@ -71,7 +71,7 @@ class Rules:
         self._append(parse_transform(name, span, source))
 
     def _from_old_syntax(self, source: SourceText) -> SourceText:
-        from shunter.transform.oldads import as_statements, read_old_ad
+        from shunter.transform.old_syntax import as_statements, read_old_ad
 
         # Line by line, so that the lines keep their positions.
         lines, start = [], 0

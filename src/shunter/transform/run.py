@@ -5,19 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.classad.ad import Ad, ExactLine, line_node, line_text
-from shunter.classad.context import Context
-from shunter.classad.evaluation import evaluate
-from shunter.classad.nodes import Literal, unwrap
-from shunter.classad.parser import ParseError
-from shunter.classad.plain import old_string
-from shunter.classad.printer import format_value
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate
+from shunter.classad.syntax.nodes import Literal, unwrap
+from shunter.classad.syntax.parser import ParseError
+from shunter.classad.syntax.plain import old_string
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
 from shunter.classad.watch import Watch
 from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, substitute_self
 from shunter.config.table import Config
 from shunter.diagnostics import Span
-from shunter.transform import jobtext
+from shunter.transform import taint
 
 if TYPE_CHECKING:
     from shunter.transform.trace import Trace
@@ -61,7 +61,7 @@ class Run(MacroScope):
         if value is not None:
             return value
         if (text := self._job_text(key)) is not None:
-            return jobtext.conceal(text)
+            return taint.conceal(text)
         return _BUILT_IN.get(key) or self.config.raw(name)
 
     def _job_text(self, key: str) -> str | None:
@@ -78,7 +78,7 @@ class Run(MacroScope):
         if (text := self._job_text(name.lower())) is not None:
             return self.conceal(text)
         value = self.raw(name)
-        return value and jobtext.reveal_harmless(value)
+        return value and taint.reveal_harmless(value)
 
     def is_defined(self, name: str) -> bool:
         return bool(self._job_text(name.lower()) or self.raw(name))
@@ -94,13 +94,13 @@ class Run(MacroScope):
 
     def _evaluate_macro(self, text: str, ad: Ad) -> Value:
         try:
-            node = jobtext.parse_statement_value(text, evaluates=False)
-        except jobtext.JobTextError as error:
+            node = taint.parse_statement_value(text, evaluates=False)
+        except taint.JobTextError as error:
             # Each function has its own answer to what is no expression: `$STRING` keeps it as text.
             raise ParseError(error.message, 0) from None
-        return self.macro_value(jobtext.Formula(node, text), ad)
+        return self.macro_value(taint.Formula(node, text), ad)
 
-    def macro_value(self, formula: jobtext.Formula, ad: Ad) -> Value:
+    def macro_value(self, formula: taint.Formula, ad: Ad) -> Value:
         """The formula's value, concealed if it may hold job text."""
         watch = Watch(ad.lines)
         value = evaluate(formula.expression, Ad(watch.as_dict()), None, self.context)
@@ -112,13 +112,13 @@ class Run(MacroScope):
             return shown
         read_text = any(line and not _is_number(line_text(line)) for line in watch.reads.values())
         is_from_job = read_text or watch.read_everything or formula.holds_job_text
-        return jobtext.conceal(shown) if is_from_job else shown
+        return taint.conceal(shown) if is_from_job else shown
 
     def reveal(self, text: str) -> str:
-        return jobtext.reveal(text)
+        return taint.reveal(text)
 
     def conceal(self, text: str) -> str:
-        return text if jobtext.is_harmless(text) else jobtext.conceal(text)
+        return text if taint.is_harmless(text) else taint.conceal(text)
 
     def note_unrepeatable(self) -> None:
         self.context.unrepeatable += 1
@@ -148,8 +148,8 @@ class SiteScope(MacroScope):
 
     def lookup(self, name: str) -> str | None:
         value = self._run.raw(name)
-        if value and jobtext.MARK in value:
-            raise jobtext.JobTextError(
+        if value and taint.MARK in value:
+            raise taint.JobTextError(
                 f"`{name}` holds job text, which may not name a file, command or variable"
             )
         return value

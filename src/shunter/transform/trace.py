@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from shunter.transform.jobtext import reveal
+from shunter.transform.taint import reveal
 
 if TYPE_CHECKING:
     from shunter.classad.values import Value

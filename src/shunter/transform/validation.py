@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from shunter.classad.parser import ParseError
-from shunter.classad.plain import is_attribute_name
-from shunter.classad.regex import PatternError, compile_pattern
+from shunter.classad.eval.regex import PatternError, compile_pattern
+from shunter.classad.syntax.parser import ParseError
+from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import excerpt
 from shunter.config.macros import MacroScope, find_macros
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
-from shunter.transform.jobtext import parse_statement_value
 from shunter.transform.statements import Arm, Branch, Move, Statement, Write
+from shunter.transform.taint import parse_statement_value
 
 _RULE = "statement-dropped"
 _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")

@@ -5,18 +5,18 @@ from functools import partial
 from typing import TypeVar
 
 from shunter.classad.ad import store_line, value_line
-from shunter.classad.evaluation import evaluate
+from shunter.classad.eval.evaluation import evaluate
 from shunter.classad.limits import EvaluationError
-from shunter.classad.parser import ParseError
-from shunter.classad.printer import format_value
+from shunter.classad.syntax.parser import ParseError
+from shunter.classad.syntax.printer import format_value
 from shunter.config.errors import excerpt
 from shunter.config.syntax import is_macro_name
 from shunter.diagnostics import ShunterError
-from shunter.transform.jobtext import Formula, JobTextError, formula_of, reveal, set_line
 from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import Assignment, Write
 from shunter.transform.step import Part, Remember, Step, expanded, failure
+from shunter.transform.taint import Formula, JobTextError, formula_of, reveal, set_line
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import attribute_or_error
-from shunter.classad.printer import format_value
+from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.release import DEFAULT_MEMORY
 from shunter.daemon.job import IDLE, constant

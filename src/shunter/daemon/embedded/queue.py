@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import string_attribute
+from shunter.classad.eval.evaluation import string_attribute
 from shunter.daemon import mirror
 from shunter.daemon.embedded import destinations, states, userlog
 from shunter.daemon.embedded.lock import take_lock
@@ -35,8 +35,8 @@ from shunter.daemon.runners.sandbox import Sandbox, remaps_of, sandbox_of
 from shunter.daemon.runners.slurm import SlurmRunner
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
-from shunter.phrases import counted
 from shunter.routing.router import Router
+from shunter.text import counted
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import json
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad, ExactLine, make_line, value_line
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.printer import unparse
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.printer import unparse
 from shunter.classad.values import ERROR
 from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, JobId, status, string
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import partial
 
 from shunter.classad.ad import Ad
-from shunter.classad.adsource import Source
-from shunter.classad.context import DEFAULT
-from shunter.classad.files import read_entries
+from shunter.classad.eval.context import DEFAULT
+from shunter.classad.formats.files import read_entries
+from shunter.classad.formats.stream import Source
 from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import string_attribute
+from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import to_bytes
 from shunter.daemon.details import cpu_usage, phrase
 from shunter.daemon.embedded.record import StoredJob

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from shunter.classad import environment as syntax
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
-from shunter.classad.evaluation import string_attribute
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import string_attribute
 from shunter.daemon.job import constant
 from shunter.daemon.runners.runner import (
     BAD_FOLDER,

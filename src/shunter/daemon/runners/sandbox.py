@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.context import Context
-from shunter.classad.evaluation import string_attribute
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import split_items
 from shunter.daemon.job import constant, integer
 from shunter.daemon.runners.runner import CANNOT_DELIVER, Exited, Failed

@@ -10,8 +10,8 @@ import htcondor2
 
 from shunter.daemon.job import id_order
 from shunter.daemon.schedd import library
-from shunter.daemon.schedd.child import Message, answer, dispatching
 from shunter.daemon.schedd.library import FullError, LostError, RefusalError, Transaction
+from shunter.daemon.workers.child import Message, answer, dispatching
 
 
 def write(schedd: list[str], records: list[Message]) -> Message:

@@ -4,9 +4,9 @@ from importlib import metadata
 
 from shunter.daemon.accounts import Account
 from shunter.daemon.queue import UnavailableError
-from shunter.daemon.schedd.child import Child, ChildError, Message
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.schedd.snapshot import Snapshot
+from shunter.daemon.workers.child import Child, ChildError, Message
 from shunter.diagnostics import ShunterError
 
 TESTED_WHEELS = ("25.14.1",)

@@ -7,17 +7,17 @@ from functools import partial
 from time import monotonic, time
 
 from shunter.classad.ad import Ad
-from shunter.classad.evaluation import string_attribute
+from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import from_bytes, split_items
 from shunter.daemon.accounts import Account
 from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, integer, owner
 from shunter.daemon.queue import Change, Step, Submission
-from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.connection import address_of
-from shunter.daemon.schedd.errands import Errands
 from shunter.daemon.schedd.records import log_request, long_form
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.waiting import Alarms
+from shunter.daemon.workers.child import Message
+from shunter.daemon.workers.pool import Errands
 from shunter.diagnostics import ShunterError
 
 log = logging.getLogger(__name__)

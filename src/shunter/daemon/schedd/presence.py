@@ -6,7 +6,7 @@ import time
 
 from shunter import __version__
 from shunter.classad.ad import Ad
-from shunter.classad.nodes import Binary, Literal, Reference
+from shunter.classad.syntax.nodes import Binary, Literal, Reference
 from shunter.config.table import Config
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.schedd.connection import Connection

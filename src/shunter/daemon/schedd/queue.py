@@ -14,9 +14,7 @@ from shunter.daemon.accounts import condor_account
 from shunter.daemon.job import REMOVED, JobId, edited, status, string
 from shunter.daemon.queue import Change, Outcome, Result, Step, UnavailableError
 from shunter.daemon.schedd import records
-from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.connection import Connection, HandshakeError, require_tested_wheel
-from shunter.daemon.schedd.errands import Errands
 from shunter.daemon.schedd.files import Files, NotYet
 from shunter.daemon.schedd.lock import take_lock
 from shunter.daemon.schedd.presence import Presence
@@ -24,6 +22,8 @@ from shunter.daemon.schedd.site import Location, Site
 from shunter.daemon.schedd.snapshot import Snapshot, read_installed
 from shunter.daemon.schedd.tokens import Tokens
 from shunter.daemon.schedd.view import View, is_job_id
+from shunter.daemon.workers.child import Message
+from shunter.daemon.workers.pool import Errands
 from shunter.diagnostics import ShunterError
 from shunter.routing.router import Router
 

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterable
 
 from shunter.classad.ad import Ad, ExactLine, line_text
-from shunter.classad.evaluation import string_attribute
-from shunter.classad.nodes import Literal, Node, walk
-from shunter.classad.parser import ParseError, parse
-from shunter.classad.plain import is_attribute_name
+from shunter.classad.eval.evaluation import string_attribute
+from shunter.classad.syntax.nodes import Literal, Node, walk
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.plain import is_attribute_name
 from shunter.classad.values import Value
 from shunter.daemon.details import amount, cpu_usage, phrase
 from shunter.daemon.job import constant, edited, integer, owner, string
 from shunter.daemon.queue import GUARDED, Change, Event
-from shunter.daemon.schedd.child import Message
 from shunter.daemon.schedd.queuelog import UNREADABLE
+from shunter.daemon.workers.child import Message
 from shunter.diagnostics import ShunterError
 
 _LOG_FILES = ("userlog", "dagmannodeslog")

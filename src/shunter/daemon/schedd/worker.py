@@ -12,9 +12,9 @@ import htcondor2
 from shunter.classad.strings import to_bytes
 from shunter.daemon.job import JobId, id_order
 from shunter.daemon.schedd import library
-from shunter.daemon.schedd.child import Message, answer, dispatching
 from shunter.daemon.schedd.library import LostError, RefusalError
 from shunter.daemon.schedd.logtail import has_ended
+from shunter.daemon.workers.child import Message, answer, dispatching
 
 _PR_SET_DUMPABLE = 4
 

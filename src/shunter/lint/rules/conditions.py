@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from shunter.classad.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR
-from shunter.classad.functions.registry import FUNCTION_NAMES, find_function
-from shunter.classad.nodes import (
+from shunter.analysis.def_use import Step
+from shunter.analysis.macro_ast import Template, is_undefined
+from shunter.classad.eval.functions.registry import FUNCTION_NAMES, find_function
+from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR
+from shunter.classad.syntax.nodes import (
     ELVIS,
     LOOSE_ELVIS,
     Binary,
@@ -18,11 +20,9 @@ from shunter.classad.nodes import (
 )
 from shunter.diagnostics import Finding
 from shunter.lint.edits import replaced
-from shunter.lint.expressions import Template, is_undefined
 from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
-from shunter.lint.steps import Step
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from shunter.analysis.def_use import REQUIREMENTS, attribute
 from shunter.classad.ad import Ad
-from shunter.classad.nodes import Node, operands, references
+from shunter.classad.syntax.nodes import Node, operands, references
 from shunter.classad.universes import GRID, UNIVERSES, VANILLA
 from shunter.diagnostics import Finding, Fix
-from shunter.lint import harm
+from shunter.lint import impact
 from shunter.lint.edits import inserted_above, replaced
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
-from shunter.lint.steps import REQUIREMENTS, attribute
 from shunter.lint.wording import likewise
 from shunter.match.ads import number
 from shunter.routing.route import Route
@@ -137,7 +137,7 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
                 "note",
                 "this discards the job's own Requirements",
                 step.name.span(),
-                notes=harm.lost_condition(site, step),
+                notes=impact.lost_condition(site, step),
                 help="to keep them, start with `($(MY.Requirements)) &&`",
             )
 
@@ -156,7 +156,7 @@ def gpu_routes(site: Site) -> Probe[Route]:
 def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
     harmed = site.witnesses(gpu_routes)
     if routes := [route for route in site.routes if route in harmed]:
-        example = harm.missing_gpu(site, routes[0])
+        example = impact.missing_gpu(site, routes[0])
         notes = example or (f"job {harmed[routes[0]].label} asks for a GPU, and has this test",)
         notes += likewise(routes[1:])
         yield _reversed_test(site, routes[0])._replace(severity="warning", notes=notes)
@@ -189,7 +189,7 @@ def _reversed_clause(site: Site, job: Ad) -> Node | None:
     one = Ad.of({"RequestGpus": 1})
     for clause in operands(requirements, "&&") if requirements else ():
         if {each.name.lower() for each in references(clause)} == {"requestgpus", "gpus"}:
-            verdicts = [harm.holds(site, clause, one, Ad.of({"Gpus": count})) for count in (0, 4)]
+            verdicts = [impact.holds(site, clause, one, Ad.of({"Gpus": count})) for count in (0, 4)]
             if verdicts == [True, False]:
                 return clause
     return None

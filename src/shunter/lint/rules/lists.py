@@ -8,17 +8,17 @@ from shunter.config.syntax import list_items
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Severity
+from shunter.diff.settings import SCHEDD_SETTINGS
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import heirs
 from shunter.lint.rules.old_syntax import stranded_routes
 from shunter.lint.rules.values import bad_value
 from shunter.lint.site import Site
-from shunter.lint.slips import find_macro_slip, find_trailer
 from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
+from shunter.lint.value_hints import find_macro_slip, find_trailer
 from shunter.lint.vocabulary import STOCK_VARIABLES
 from shunter.lint.wording import listing
-from shunter.review.settings import SCHEDD_SETTINGS
 from shunter.routing.table import (
     OLD_SETTINGS,
     POST_NAMES,

@@ -10,8 +10,8 @@ from shunter.diagnostics import Edit, Finding, Fix
 from shunter.lint.edits import end_of, replaced, wrapped
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
-from shunter.lint.slips import find_slip, unclosed
 from shunter.lint.spelling import closest
+from shunter.lint.value_hints import find_slip, unclosed
 from shunter.lint.wording import listing
 from shunter.routing.route import SETTINGS, Route
 from shunter.routing.table import ROUTE_NAMES

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from shunter.classad.nodes import Binary, Call, Literal, Node, Unary, operands, references
+from shunter.analysis.def_use import CHOICE, Step, Use
+from shunter.analysis.macro_ast import is_undefined
+from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Unary, operands, references
 from shunter.diagnostics import Finding
-from shunter.lint.expressions import is_undefined
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
-from shunter.lint.steps import CHOICE, Step, Use
 from shunter.routing.route import Route
 
 _LETTERS = re.compile("[A-Za-z]+")

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, Use, attribute
+from shunter.analysis.macro_ast import parse_whole
 from shunter.classad.ad import Ad
-from shunter.classad.plain import plain_string
+from shunter.classad.syntax.plain import plain_string
 from shunter.config.macros import Macro
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import quoted, replaced
-from shunter.lint.expressions import parse_whole
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
-from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, Use, attribute
 from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands import attribute_for

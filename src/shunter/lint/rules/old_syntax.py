@@ -62,7 +62,7 @@ def old_settings(site: Site) -> Iterator[Finding]:
 
 def _converted_in_place(site: Site, entries: Definition) -> Fix | None:
     """Only where the entries are all of the site's routes, and convert with nothing for a person to weigh."""
-    from shunter.review.convert.conversion import convert, read_old_config
+    from shunter.convert.conversion import convert, read_old_config
 
     file, first = entries.span[:2]
     own = {each.name.upper() for each in site.definitions}

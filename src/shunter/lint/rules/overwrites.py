@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from shunter.classad.nodes import ELVIS, Binary, Reference, unwrap
+from shunter.analysis.dataflow import precedes
+from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, SETTERS, Step, attribute
+from shunter.classad.syntax.nodes import ELVIS, Binary, Reference, unwrap
 from shunter.config.syntax import logical_lines
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import end_of, replaced, together, wrapped
-from shunter.lint.flow import precedes
 from shunter.lint.kinds import Kinds
 from shunter.lint.site import Site
-from shunter.lint.steps import ATTRIBUTE, POST, PRE, SETTERS, Step, attribute
 from shunter.lint.vocabulary import ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import Route
 

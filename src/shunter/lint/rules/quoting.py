@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from shunter.classad.comparisons import COMPARISONS, IDENTITIES
-from shunter.classad.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
+from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step
+from shunter.analysis.macro_ast import ARITHMETIC, Template
+from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES
+from shunter.classad.syntax.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity
-from shunter.lint import harm
+from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, wrapped
-from shunter.lint.expressions import ARITHMETIC, Template
 from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
-from shunter.lint.steps import ATTRIBUTE, SETTERS, Step
 from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS
 
 _WORDS = re.compile(r"[A-Za-z][\w.-]*")
@@ -209,7 +209,7 @@ def type_mismatches(site: Site) -> Iterator[Finding]:
             yield _mismatch(message, value.source, _without_quotes(value, value.tree))
         for node in value.nodes:
             if type(node) is Binary and (finding := _mismatched_operands(step, node, kinds)):
-                yield finding._replace(notes=harm.failing_match(site, step))
+                yield finding._replace(notes=impact.failing_match(site, step))
 
 
 def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | None:

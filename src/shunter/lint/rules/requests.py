@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
+from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, attribute
+from shunter.analysis.macro_ast import Template
 from shunter.batch.request import Loss
 from shunter.batch.slurm import slurm_request
 from shunter.classad.ad import Ad, line_text
-from shunter.classad.nodes import ELVIS, LOOSE_ELVIS, Binary, unwrap
+from shunter.classad.syntax.nodes import ELVIS, LOOSE_ELVIS, Binary, unwrap
 from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.lint.edits import wrapped
-from shunter.lint.expressions import Template
 from shunter.lint.kinds import Kinds
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
-from shunter.lint.steps import ATTRIBUTE, SETTERS, Step, attribute
 from shunter.lint.vocabulary import SIZES
 from shunter.lint.wording import likewise
 from shunter.routing.route import Route

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from shunter.analysis.def_use import CHOICE
 from shunter.diagnostics import Finding
+from shunter.diff.settings import DEFAULT_LIMITS
 from shunter.lint.implication import Cover, Term, term_implies, terms_of
 from shunter.lint.site import Site
-from shunter.lint.steps import CHOICE
 from shunter.lint.wording import listing
-from shunter.review.settings import DEFAULT_LIMITS
 from shunter.routing.route import Route
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from shunter.classad.nodes import Call
+from shunter.analysis.dataflow import always_precedes, precedes
+from shunter.analysis.def_use import ATTRIBUTE, CHOICE, PRE, SETTERS, Step, Use
+from shunter.classad.syntax.nodes import Call
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import moved_below, replaced
-from shunter.lint.flow import always_precedes, precedes
 from shunter.lint.site import Site
-from shunter.lint.steps import ATTRIBUTE, CHOICE, PRE, SETTERS, Step, Use
 from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS, SLOT_KINDS
 
 _SAVED = ("orig", "old", "prev", "saved")

@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from shunter.classad.nodes import Binary, Conditional, Node, Reference, Unary
-from shunter.classad.parser import PRECEDENCE
+from shunter.analysis.dataflow import Binding
+from shunter.analysis.def_use import ATTRIBUTE, Step
+from shunter.analysis.macro_ast import Template, parse_whole
+from shunter.classad.syntax.nodes import Binary, Conditional, Node, Reference, Unary
+from shunter.classad.syntax.parser import PRECEDENCE
 from shunter.classad.universes import UNIVERSES
 from shunter.config.conditions import condition_holds
 from shunter.config.macros import Macro, MacroScope
 from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, ShunterError
-from shunter.lint import harm
+from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, wrapped
-from shunter.lint.expressions import Template, parse_whole
-from shunter.lint.flow import Binding
 from shunter.lint.rules.quoting import in_single_quotes
 from shunter.lint.site import Site
-from shunter.lint.slips import Slip, find_macro_slip, find_slip, find_trailer
-from shunter.lint.steps import ATTRIBUTE, Step
+from shunter.lint.value_hints import Slip, find_macro_slip, find_slip, find_trailer
 from shunter.lint.vocabulary import MATCHING, POLICIES, ROUTE_SETTINGS
 from shunter.transform.statements import Move
 
@@ -238,7 +238,7 @@ def pasted_expressions(site: Site) -> Iterator[Finding]:
                     source.span(),
                     notes=(
                         "`a || b` followed by `&& c` means `a || (b && c)`",
-                        *harm.bypassed_clause(site, step),
+                        *impact.bypassed_clause(site, step),
                     ),
                     help="put it in parentheses",
                     fix=wrapped(source, "(", ")"),

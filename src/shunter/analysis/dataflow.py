@@ -1,0 +1,244 @@
+"""Who writes a name and who reads it, along pre-route transforms, a route and post-route transforms."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from shunter.analysis.def_use import ATTRIBUTE, Path, Step, macro_uses
+from shunter.analysis.macro_ast import Template
+from shunter.config.table import Config
+from shunter.transform.statements import Transform
+
+_WORD = re.compile(r"[a-z_]\w*")
+_ALWAYS_WRITE = ("SET", "EVALSET", "EVALMACRO")
+
+
+class Binding(NamedTuple):
+    """A variable's text: from an assignment in a transform or, with no `step`, from the configuration."""
+
+    name: str
+    value: Template
+    step: Step | None
+
+    @property
+    def key(self) -> str:
+        return self.name.lower().rpartition("job_router.")[2]
+
+
+class Fate(NamedTuple):
+    """`replacers` may replace a value before anything reads it. If `is_certain`, one of them always does."""
+
+    replacers: list[Step]
+    is_certain: bool
+
+
+class _Index:
+    """Steps by name and by route, so that a question about one route never looks at the others."""
+
+    def __init__(
+        self, steps: list[Step], keys: Callable[[Step], Iterable[str]], test: Callable[[Step, str], bool]
+    ) -> None:
+        self._by_route: dict[Transform | None, dict[str, list[Step]]] = defaultdict(lambda: defaultdict(list))
+        self._open: dict[Transform | None, list[Step]] = defaultdict(list)
+        self._all: dict[str, list[Step]] = defaultdict(list)
+        self._test = test
+        self._found: dict[tuple[str, Transform | None], list[Step]] = {}
+        for step in steps:
+            if step.pattern or step.keyword == "INCLUDE":
+                self._open[step.route].append(step)
+            for key in filter(None, dict.fromkeys(keys(step))):
+                self._by_route[step.route][key].append(step)
+                self._all[key].append(step)
+
+    def names(self) -> Iterable[str]:
+        return self._all.keys()
+
+    def find(self, key: str, route: Transform | None) -> list[Step]:
+        if (key, route) not in self._found:
+            if route is None:
+                named = self._all.get(key, [])
+                unnamed = [step for steps in self._open.values() for step in steps]
+            else:
+                named = self._by_route[None].get(key, []) + self._by_route[route].get(key, [])
+                unnamed = self._open[None] + self._open[route]
+            steps = named + [step for step in unnamed if self._test(step, key)]
+            self._found[key, route] = sorted(steps, key=lambda step: step.order)
+        return self._found[key, route]
+
+
+class Flow:
+    """A question about a `route` covers all that its jobs meet; with None it covers every route."""
+
+    def __init__(self, steps: list[Step], config: Config) -> None:
+        self.steps = steps
+        self._config = config
+        self._readers = _Index(steps, lambda step: (use.key for use in step.uses), Step.reads)
+        self._writers = _Index(steps, lambda step: [step.key], Step.may_write)
+        self._removers = _Index(steps, lambda step: [step.removed], Step.removes)
+        self.settings = self._settings_read()
+        self._indirect = {use.key for each in self.settings.values() for use in macro_uses(each.value)}
+        self._words: dict[Transform | None, set[str]] = defaultdict(set)
+        for each in self.settings.values():
+            self._words[None].update(_WORD.findall(each.value.masked.lower()))
+        for step in steps:
+            self._words[step.route].update(_loose_words(step))
+        self._all_words = {word for words in self._words.values() for word in words}
+        # `$(QUEUE_$(VO))` may read any variable of that shape.
+        self._shapes = [_shape(key) for key in self._readers.names() if "____" in key]
+
+    def _settings_read(self) -> dict[str, Binding]:
+        """The configuration's macros that a transform can reach."""
+        found: dict[str, Binding] = {}
+        pending = list(self._readers.names())
+        while pending:
+            key = pending.pop()
+            if key not in found and (definition := self._config.definition(key)):
+                found[key] = Binding(definition.name, Template(definition.value), None)
+                pending += [use.key for use in macro_uses(found[key].value)]
+        return found
+
+    def readers(self, key: str, route: Transform | None = None) -> list[Step]:
+        return self._readers.find(key, route)
+
+    def writers(self, key: str, route: Transform | None = None) -> list[Step]:
+        return self._writers.find(key, route)
+
+    def removers(self, key: str, route: Transform | None = None) -> list[Step]:
+        return self._removers.find(key, route)
+
+    def written(self) -> Iterable[str]:
+        return self._writers.names()
+
+    def read(self) -> Iterable[str]:
+        return self._readers.names()
+
+    def is_read_unseen(self, key: str, route: Transform | None = None) -> bool:
+        """Whether it may be read by way of a macro's text, or of a string such as CERequirements."""
+        if key in self._indirect:
+            return True
+        if not key.startswith(ATTRIBUTE):
+            return any(shape.fullmatch(key) for shape in self._shapes)
+        name = key.removeprefix(ATTRIBUTE)
+        if route is None:
+            return name in self._all_words
+        return name in self._words[None] or name in self._words[route]
+
+    def is_read(self, key: str, route: Transform | None = None) -> bool:
+        return bool(self.readers(key, route)) or self.is_read_unseen(key, route)
+
+    def earlier_writers(self, key: str, step: Step) -> list[Step]:
+        return [writer for writer in self.writers(key, step.route) if precedes(writer, step)]
+
+    def later_writers(self, key: str, step: Step) -> list[Step]:
+        return [writer for writer in self.writers(key, step.route) if precedes(step, writer)]
+
+    def later_readers(self, step: Step, route: Transform | None = None) -> list[Step]:
+        """Those that may see what `step` wrote."""
+        return [
+            reader
+            for reader in self.readers(step.key, route or step.route)
+            if precedes(step, reader) or (reader is not step and _defers(reader, step.key))
+        ]
+
+    def bindings(self) -> Iterator[Binding]:
+        yield from self.settings.values()
+        yield from (Binding(step.name.text, step.value, step) for step in self.steps if step.keyword == "=")
+
+    def aliases(self, binding: Binding) -> list[Binding]:
+        """The binding, and those whose whole text stands for it, as in `default_maxMemory = $(MEMORY)`."""
+        found, seen = [binding], {binding}
+        for each in found:
+            for alias in self._aliases.get(each.key, ()):
+                routes = {one.step.route for one in (binding, alias) if one.step} - {None}
+                if len(routes) < 2 and alias not in seen:
+                    seen.add(alias)
+                    found.append(alias)
+        return found
+
+    @cached_property
+    def _aliases(self) -> dict[str, list[Binding]]:
+        found = defaultdict(list)
+        for binding in self.bindings():
+            if macro := binding.value.whole_macro:
+                found[macro.body.lower()].append(binding)
+        return found
+
+    def values(self, key: str, step: Step) -> list[Template] | None:
+        """Every text that the variable can have at `step`; None if one is worked out from the job."""
+        writers = self.earlier_writers(key, step)
+        if any(writer.keyword != "=" for writer in writers):
+            return None
+        is_assigned = any(always_precedes(writer, step) for writer in writers)
+        setting = [self.settings[key].value] if key in self.settings and not is_assigned else []
+        return setting + [writer.value for writer in writers]
+
+    def fate(self, step: Step, route: Transform | None) -> Fate:
+        """What becomes of the value that `step` writes, for the jobs of one route."""
+        key = step.key
+        readers = self.later_readers(step, route)
+        later = [
+            each for each in self.writers(key, route) + self.removers(key, route) if precedes(step, each)
+        ]
+        replacers: list[Step] = []
+        covered: set[Path] = set()
+        if self.is_read_unseen(key, route):
+            return Fate([], False)
+        first_read = min((reader.order for reader in readers), default=None)
+        for other in sorted(later, key=lambda each: each.order):
+            if first_read is not None and first_read <= other.order:
+                break
+            if other.keyword not in ("DEFAULT", "INCLUDE"):
+                replacers.append(other)
+            if (
+                other.keyword == "="
+                or (other.keyword in _ALWAYS_WRITE and other.value.tree)
+                or other.removes(key)
+            ):
+                _cover(covered, other.path)
+                if any(step.path[:depth] in covered for depth in range(len(step.path) + 1)):
+                    return Fate(replacers, True)
+        return Fate(replacers, False)
+
+
+def precedes(first: Step, second: Step) -> bool:
+    """Whether some job can meet both, in this order."""
+    if first.order >= second.order or (first.route and second.route and first.route is not second.route):
+        return False
+    pairs = zip(first.path, second.path, strict=False)
+    return not any(one[0] is other[0] and one[0] and one[1] is not other[1] for one, other in pairs)
+
+
+def always_precedes(first: Step, second: Step) -> bool:
+    """Whether every job that meets the second has met the first."""
+    is_on_the_way = first.route in (None, second.route) and second.path[: len(first.path)] == first.path
+    return is_on_the_way and first.order < second.order
+
+
+def _defers(step: Step, key: str) -> bool:
+    return any(use.key == key and step.is_deferred(use) for use in step.uses)
+
+
+def _cover(covered: set[Path], path: Path) -> None:
+    """A write under every arm of a branch that has an `else` is as good as one outside it."""
+    covered.add(path)
+    while path and (branch := path[-1][0]) and branch.arms[-1].condition is None:
+        path = path[:-1]
+        if not all((*path, (branch, arm)) in covered for arm in branch.arms):
+            break
+        covered.add(path)
+
+
+def _loose_words(step: Step) -> list[str]:
+    value = step.value
+    if step.keyword == "=" or (step.has_expression and value.tree is None):
+        return _WORD.findall(value.masked.lower())
+    text = value.masked.lower()
+    if "cerequirements" in step.key or "eval" in text or "$$" in text:
+        return [word for node in value.strings() for word in _WORD.findall(text, node.start, node.end)]
+    return []
+
+
+def _shape(key: str) -> re.Pattern[str]:
+    return re.compile(".*".join(map(re.escape, re.split("_{4,}", key))))

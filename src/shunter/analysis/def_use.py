@@ -1,0 +1,266 @@
+"""Each statement of a transform, with the names that it reads and writes.
+
+A name's key is the one that a macro would use: `my.owner` for the attribute, `owner` for the variable.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from shunter.analysis.macro_ast import Template
+from shunter.classad.eval.regex import compile_pattern
+from shunter.classad.syntax.nodes import Reference
+from shunter.config.errors import ConfigError
+from shunter.config.macros import Macro
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.transform.included import names_plain_file, parse_included
+from shunter.transform.moves import fill_groups
+from shunter.transform.statements import (
+    Arm,
+    Assignment,
+    Branch,
+    Directive,
+    Move,
+    Statement,
+    Transform,
+    Write,
+)
+from shunter.transform.validation import reachable_arms
+
+ATTRIBUTE = "my."
+REQUIREMENTS = ATTRIBUTE + "requirements"
+# In the order that a job meets them.
+CHOICE, PRE, ROUTE, POST = range(4)
+SETTERS = ("SET", "DEFAULT", "EVALSET")
+_DEFINED = re.compile(r"!?\s*defined\s+([\w.]+)\s*$", re.IGNORECASE)
+
+# The arms that lead to a statement. A transform's own REQUIREMENTS is an arm with no branch.
+Path = tuple[tuple[Branch | None, Arm | Transform], ...]
+
+
+def attribute(name: str) -> str:
+    return ATTRIBUTE + name.lower()
+
+
+class Use(NamedTuple):
+    """One mention of a name. It has a `reference` in an expression, a `macro` as `$(...)`, or neither."""
+
+    key: str
+    name: SourceText
+    reference: Reference | None = None
+    macro: Macro | None = None
+
+    @property
+    def is_attribute(self) -> bool:
+        return self.key.startswith(ATTRIBUTE)
+
+
+class Step:
+    """`keyword` is a statement's own, or `=`, `IF`, `REQUIREMENTS` or `INCLUDE`.
+
+    It writes `key`, spelt `name`, and deletes `removed`. A move by `pattern` has neither: ask its methods.
+    """
+
+    def __init__(self, stage: "Stage", path: Path, subject: object, keyword: str, source: SourceText) -> None:
+        self.transform = stage.transform
+        self.route = stage.transform if stage.phase == ROUTE else None
+        self.phase = stage.phase
+        self.order = (stage.phase, stage.position, len(stage.steps))
+        self.path = path
+        self.subject = subject
+        self.keyword = keyword
+        self.source = source
+        self.name = source.slice(0, 0)
+        self.key = self.removed = ""
+        self.value = Template(self.name)
+        self.uses: list[Use] = []
+        self.pattern: Move | None = None
+
+    @property
+    def span(self) -> Span:
+        return self.source.span()
+
+    @property
+    def keyword_text(self) -> SourceText:
+        return self.source.slice(0, len(self.keyword))
+
+    @property
+    def owner(self) -> str:
+        return f"{'route' if self.route else 'transform'} {self.transform.name}"
+
+    @property
+    def has_expression(self) -> bool:
+        return self.keyword in (*SETTERS, "EVALMACRO", "REQUIREMENTS")
+
+    def is_deferred(self, use: Use) -> bool:
+        """Whether the use is stored, to be read at some later time."""
+        return self.keyword == "=" or (self.keyword in ("SET", "DEFAULT") and use.reference is not None)
+
+    def reads(self, key: str) -> bool:
+        if self.pattern:
+            return self.keyword != "DELETE" and self._groups(key) is not None
+        return self.keyword == "INCLUDE" or key in self._keys_read
+
+    @cached_property
+    def _keys_read(self) -> set[str]:
+        return {use.key for use in self.uses}
+
+    def removes(self, key: str) -> bool:
+        if self.pattern:
+            return self.keyword != "COPY" and self._groups(key) is not None
+        return key == self.removed
+
+    def may_write(self, key: str) -> bool:
+        if not self.pattern:
+            return key == self.key or self.keyword == "INCLUDE"
+        if self.keyword == "DELETE" or not key.startswith(ATTRIBUTE):
+            return False
+        target = self.pattern.target.text
+        shape = re.sub(r"\\\\\d", "(.*)", re.escape(target))
+        found = re.fullmatch(shape, key.removeprefix(ATTRIBUTE), re.IGNORECASE)
+        return found is not None and ("\\0" not in target or self._groups(attribute(found[1])) is not None)
+
+    def moved(self, name: str) -> str:
+        """What this COPY or RENAME calls the attribute `name`."""
+        if not self.pattern:
+            return self.name.text
+        return fill_groups(self.pattern.target.text, self._groups(ATTRIBUTE + name) or ())
+
+    def _groups(self, key: str) -> tuple[str, ...] | None:
+        assert self.pattern
+        if not key.startswith(ATTRIBUTE):
+            return None
+        try:
+            pattern = compile_pattern(self.pattern.name.text, self.pattern.options or "")
+            return pattern.search(key.removeprefix(ATTRIBUTE))
+        except ShunterError:
+            return None
+
+    def take_value(self, value: SourceText) -> None:
+        self.value = template = Template(value, self.keyword.startswith("EVAL"))
+        self.uses += macro_uses(template)
+        if self.has_expression:
+            own = [reference for reference in template.references if reference.prefix != "target"]
+            self.uses += [Use(attribute(each.name), template.name_of(each), each) for each in own]
+
+
+def macro_uses(template: Template) -> Iterator[Use]:
+    for macro in template.macros:
+        start = macro.start + len(macro.function) + 2
+        body = template.source.slice(start, start + len(macro.body))
+        if not macro.function:
+            yield _named(body, macro)
+        elif macro.function != "ENV":
+            # A function takes a macro's name or else an expression; only $EVAL sees the job.
+            for word in re.finditer(r"[A-Za-z_][\w.]*", macro.body):
+                yield (use := _named(body.slice(*word.span()), macro))
+                if macro.function == "EVAL" and not use.is_attribute:
+                    yield use._replace(key=attribute(word[0]))
+
+
+def _named(name: SourceText, macro: Macro | None = None) -> Use:
+    key = name.text.lower()
+    return Use(key, name.slice(len(ATTRIBUTE)) if key.startswith(ATTRIBUTE) else name, None, macro)
+
+
+class Stage:
+    """The steps of one route or transform, and the `findings` from reading the files that it includes.
+
+    `lost` are the lines where `REQUIREMENTS =` was meant as a condition.
+    """
+
+    def __init__(self, transform: Transform, phase: int, position: int, lost: set[tuple[str, int]]) -> None:
+        self.transform = transform
+        self.phase = phase
+        self.position = position
+        self.steps: list[Step] = []
+        self.findings: list[Finding] = []
+        self._included: set[str] = set()
+        self._lost = lost
+        if any(finding.rule == "old-syntax" for finding in transform.findings):
+            return
+        path: Path = ()
+        if transform.requirements:
+            self._condition(transform.requirements, transform.requirements.source)
+            path = () if phase == ROUTE else ((None, transform),)
+        self._read(transform.statements, path)
+
+    def _add(self, path: Path, subject: object, keyword: str, source: SourceText) -> Step:
+        self.steps.append(step := Step(self, path, subject, keyword, source))
+        return step
+
+    def _condition(self, subject: object, source: SourceText) -> None:
+        step = self._add((), subject, "REQUIREMENTS", source)
+        step.take_value(source)
+        if step.route:
+            step.phase, step.order = CHOICE, (CHOICE, 0, 0)
+
+    def _read(self, statements: Iterable[Statement], path: Path) -> None:
+        for statement in statements:
+            match statement:
+                case Assignment():
+                    self._assignment(statement, path)
+                case Write():
+                    step = self._add(path, statement, statement.keyword, statement.source)
+                    step.name = name = statement.name
+                    step.key = name.text.lower() if step.keyword == "EVALMACRO" else attribute(name.text)
+                    step.take_value(statement.value)
+                case Move():
+                    self._move(statement, path)
+                case Branch():
+                    self._branch(statement, path)
+                case Directive() if statement.line.kind == "include":
+                    self._include(statement, path)
+                case Directive():
+                    self._add(path, statement, "MESSAGE", statement.source).take_value(statement.line.value)
+
+    def _include(self, directive: Directive, path: Path) -> None:
+        """A file that is not known until a job comes may read and write anything."""
+        if not names_plain_file(directive) or directive.span.file in self._included:
+            self._add(path, directive, "INCLUDE", directive.source)
+            return
+        try:
+            included = parse_included(directive, self.findings)
+        except ConfigError as error:
+            self.findings.append(error.finding())
+            return
+        if included is not None:
+            self._included.add(included.source.file)
+            self._read(included.statements, path)
+
+    def _assignment(self, statement: Assignment, path: Path) -> None:
+        name = statement.name.text.lower()
+        if name == "requirements" and statement.span[:2] in self._lost:
+            self._condition(statement, statement.value)
+            return
+        step = self._add(path, statement, "=", statement.source)
+        step.name = statement.name
+        # `MY.x = 1` defines a macro of that name, and no attribute.
+        step.key = "+" + name.removeprefix(ATTRIBUTE) if name.startswith(ATTRIBUTE) else name
+        step.take_value(statement.value)
+
+    def _move(self, move: Move, path: Path) -> None:
+        step = self._add(path, move, move.keyword, move.source)
+        if move.options is not None:
+            step.pattern = move
+            return
+        if move.keyword != "COPY":
+            step.removed = attribute(move.name.text)
+        if move.keyword != "DELETE":
+            step.name, step.key = move.target, attribute(move.target.text)
+            step.uses.append(Use(attribute(move.name.text), move.name))
+            step.take_value(move.target)
+
+    def _branch(self, branch: Branch, path: Path) -> None:
+        arms = list(reachable_arms(branch))
+        for arm in arms:
+            if arm.condition:
+                step = self._add(path, arm, "IF", arm.source)
+                step.take_value(arm.condition)
+                if tested := _DEFINED.match(arm.condition.text):
+                    step.uses.append(_named(arm.condition.slice(*tested.span(1))))
+        # Every test comes before whichever body runs.
+        for arm in arms:
+            self._read(arm.body, (*path, (branch, arm)))

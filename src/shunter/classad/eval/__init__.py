@@ -1,0 +1,1 @@
+"""Evaluation of ClassAd expressions: the compiler, scopes, operators and built-in functions."""

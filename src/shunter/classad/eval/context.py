@@ -1,0 +1,66 @@
+"""What an evaluation can reach besides its ads, and what it has left to spend."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_STEPS, EvaluationError, check_length
+
+if TYPE_CHECKING:
+    from shunter.classad.eval.usermap import UserMap
+
+
+def _system_random() -> float:
+    import random
+
+    return random.random()
+
+
+class Context:
+    """Serves one evaluation at a time, so each thread needs its own.
+
+    `unrepeatable` grows whenever an evaluation reads the clock or randomness. `user_home` is
+    CLASSAD_ENABLE_USER_HOME.
+    """
+
+    __slots__ = ("clock", "depth", "maps", "randomness", "steps", "unrepeatable", "user_home")
+
+    def __init__(
+        self,
+        maps: Mapping[str, UserMap] | None = None,
+        clock: Callable[[], float] = time.time,
+        randomness: Callable[[], float] = _system_random,
+        user_home: bool = True,
+    ) -> None:
+        self.maps = {name.lower(): user_map for name, user_map in (maps or {}).items()}
+        self.clock = clock
+        self.randomness = randomness
+        self.user_home = user_home
+        self.unrepeatable = 0
+        self.steps = MAX_STEPS
+        self.depth = 0
+
+    def now(self) -> int:
+        self.unrepeatable += 1
+        return int(self.clock())
+
+    def random(self) -> float:
+        """At least 0 and less than 1."""
+        self.unrepeatable += 1
+        return self.randomness()
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise EvaluationError(f"the expression takes more than {MAX_STEPS} steps")
+
+    def spend_on_text(self, length: int) -> None:
+        """Pay for a string before making it. That also pays for whatever then reads it once."""
+        if length >= CHARACTERS_PER_STEP:
+            check_length(length)
+            self.spend(length // CHARACTERS_PER_STEP)
+
+
+DEFAULT = Context()

@@ -1,0 +1,80 @@
+"""Evaluate compiled expressions against ads."""
+
+from shunter.classad.ad import Ad
+from shunter.classad.eval.context import DEFAULT, Context
+from shunter.classad.eval.scope import NO_LINES, Expression, List, Scope, TooDeepError, line_code
+from shunter.classad.limits import MAX_STEPS, EvaluationError
+from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
+
+
+def evaluate(
+    expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT
+) -> Value:
+    """Raises EvaluationError if the expression is circular or past a limit."""
+    context.steps = MAX_STEPS
+    try:
+        value = expression(
+            Scope(NO_LINES if my is None else my.lines, None if target is None else target.lines, context)
+        )
+        if isinstance(value, List):
+            # Pays for printing a computed list while failing is still expected.
+            value.node()
+    except TooDeepError as error:
+        raise error.explained() from None
+    except RecursionError:
+        raise TooDeepError().explained() from None
+    return value
+
+
+def evaluate_attribute(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
+    """The value of the ad's own attribute, or `undefined` if it has none of that name."""
+    line = ad.lines.get(name.lower())
+    if line is None:
+        return UNDEFINED
+    code = line_code[line]
+    return evaluate(code, ad, target, context) if callable(code) else code
+
+
+def evaluate_or_error(
+    expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT
+) -> Value:
+    """As `evaluate`, but a circular or runaway expression has the value `error`."""
+    try:
+        return evaluate(expression, my, target, context)
+    except EvaluationError:
+        return ERROR
+
+
+def attribute_or_error(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
+    """As `evaluate_attribute`, but a circular or runaway attribute has the value `error`."""
+    try:
+        return evaluate_attribute(ad, name, target, context)
+    except EvaluationError:
+        return ERROR
+
+
+def string_attribute(ad: Ad, name: str, context: Context = DEFAULT) -> str | None:
+    """None unless the attribute's value is a string."""
+    value = attribute_or_error(ad, name, None, context)
+    return value if isinstance(value, str) else None
+
+
+def members(value: ListValue) -> list[Value]:
+    """Evaluate a list's members, which together get the allowance of one evaluation."""
+    assert isinstance(value, List)
+    found: list[Value] = []
+
+    def collect(_: Scope) -> Value:
+        found.extend(value.values(value.home))
+        return True
+
+    evaluate(collect, context=value.home.context)
+    return found
+
+
+def attributes(value: AdValue) -> Ad:
+    """An ad value's attributes, unevaluated."""
+    ad = Ad()
+    for name, node in value.node().attributes:
+        ad.set_node(name, node)
+    return ad

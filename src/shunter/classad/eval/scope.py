@@ -1,0 +1,282 @@
+"""Ads and lists while they are evaluated: where a name is found, and what reading it costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+from shunter.cache import Cache, Sightings
+from shunter.classad.ad import ExactLine, count_parts, line_name, line_node
+from shunter.classad.eval.context import Context
+from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
+from shunter.classad.syntax.nodes import ListNode, Node, Record, walk
+from shunter.classad.syntax.plain import old_string
+from shunter.classad.syntax.printer import literal
+from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
+
+Expression: TypeAlias = Callable[["Scope"], Value]
+# A compiled expression, or its value where that is known without evaluating.
+Code: TypeAlias = Expression | Value
+
+NO_LINES: Mapping[str, str] = {}
+# Names that mean something even when no ad defines them.
+BUILT_IN_NAMES = frozenset(("my", "self", "parent", "root", "toplevel", "currenttime", "target", "other"))
+
+_FREE_STRING_LENGTH = 16 * CHARACTERS_PER_STEP
+_STEPS_PER_LINE = 8
+CODE_BYTES_PER_PART = 800
+_DISCOUNT_ON_RETURN = 5
+_MAX_SEEN_LINES = 1024
+
+
+class TooDeepError(EvaluationError):
+    """`trail` collects the attributes being evaluated, innermost first, to name the cycle."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.trail: list[str] = []
+
+    def explained(self) -> EvaluationError:
+        path: list[str] = []
+        for name in filter(None, reversed(self.trail)):
+            if name in path:
+                cycle = " -> ".join([*path[path.index(name) :], name])
+                return EvaluationError(f"attribute `{name}` is circular: {cycle}")
+            path.append(name)
+        return EvaluationError(f"the expression is nested too deeply to evaluate: the limit is {MAX_DEPTH}")
+
+
+class Scope(AdValue):
+    """An ad, with the ad it is matched against (`other`) and the ad it is nested in (`parent`)."""
+
+    __slots__ = ("context", "lines", "other", "parent")
+
+    def __init__(self, lines: Mapping[str, str], other: Mapping[str, str] | None, context: Context) -> None:
+        self.lines = lines
+        self.other = other
+        self.context = context
+        self.parent: Scope | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def node(self) -> Record:
+        lines = list(self.lines.values())
+        # Printing a result must not fail, so only a later step notices the debt.
+        self.context.steps -= sum(_STEPS_PER_LINE + len(line) // CHARACTERS_PER_STEP for line in lines)
+        return Record((line_name(line), line_node(line)) for line in lines)
+
+    def own(self, key: str) -> Code | None:
+        line = self.lines.get(key)
+        return None if line is None else line_code[line]
+
+    def own_node(self, key: str) -> Node | None:
+        line = self.lines.get(key)
+        return None if line is None else line_node(line)
+
+    def outermost(self) -> Scope:
+        scope = self
+        while scope.parent is not None:
+            scope = scope.parent
+        return scope
+
+    def root(self) -> Scope:
+        """In a match, HTCondor puts both ads inside a third, which has none of their attributes."""
+        top = self.outermost()
+        return top if top.other is None else Scope(NO_LINES, None, self.context)
+
+    def target(self) -> Scope | None:
+        top = self.outermost()
+        return None if top.other is None else Scope(top.other, top.lines, self.context)
+
+    def find(self, key: str, *, bare: bool) -> tuple[Scope, Code] | None:
+        """The ad that has the attribute, and its code. Only a bare name can reach the other ad."""
+        scope: Scope | None = self
+        while scope is not None:
+            if (code := scope.own(key)) is not None:
+                return scope, code
+            if key in BUILT_IN_NAMES and (code := scope._built_in(key)) is not None:
+                return scope, code
+            scope = scope.parent
+            self.context.steps -= 1
+        if bare and self.other is not None and (target := self.target()) is not None:
+            return target.find(key, bare=False)
+        return None
+
+    def look_up(self, key: str, *, bare: bool = False) -> Value:
+        found = self.find(key, bare=bare)
+        return UNDEFINED if found is None else found[0].run(found[1])
+
+    def run(self, code: Code) -> Value:
+        return code(self) if callable(code) else code
+
+    def _built_in(self, key: str) -> Code | None:
+        if key in ("my", "self"):
+            return self
+        if key in ("root", "toplevel"):
+            return self.root()
+        if key == "currenttime":
+            return _current_time
+        if key != "parent":
+            return self.target() if self.parent is None else None
+        if self.parent is None:
+            return None if self.other is None else self.root()
+        return None if isinstance(self.parent, Nowhere) else self.parent
+
+
+def _current_time(scope: Scope) -> Value:
+    return scope.context.now()
+
+
+class Nowhere(Scope):
+    """The surroundings of a value that belongs to no ad."""
+
+    __slots__ = ()
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(NO_LINES, None, context)
+
+    def _built_in(self, key: str) -> Code | None:
+        return None
+
+
+class RecordScope(Scope):
+    """A nested ad. `members` maps each lower-case name to its tree and code."""
+
+    __slots__ = ("members", "record")
+
+    def __init__(self, record: Record, members: Mapping[str, tuple[Node, Code]], parent: Scope) -> None:
+        super().__init__(NO_LINES, None, parent.context)
+        self.record = record
+        self.members = members
+        self.parent = parent
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def node(self) -> Record:
+        return self.record
+
+    def own(self, key: str) -> Code | None:
+        return self.members[key][1] if key in self.members else None
+
+    def own_node(self, key: str) -> Node | None:
+        return self.members[key][0] if key in self.members else None
+
+
+class List(ListValue):
+    """A list, with the ad in which it was written. Without `tree`, its members are values already."""
+
+    __slots__ = ("codes", "home", "tree")
+
+    def __init__(self, codes: Sequence[Code], home: Scope, tree: ListNode | None = None) -> None:
+        self.codes = codes
+        self.home = home
+        self.tree = tree
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def node(self) -> ListNode:
+        if self.tree:
+            return self.tree
+        tree = ListNode([literal(value) for value in self.values(self.home)])
+        # Members may share one large value, which printing would repeat.
+        for part in walk(tree):
+            self.home.context.spend(1 + len(part.label()) // CHARACTERS_PER_STEP)
+        self.tree = tree
+        return tree
+
+    def member(self, index: int) -> Value:
+        return self.home.run(self.codes[index])
+
+    def values(self, reader: Scope) -> Iterator[Value]:
+        """The members, one by one. HTCondor's functions look up names in them from the reader's ad."""
+        reader.context.spend(len(self.codes))
+        for index, code in enumerate(self.codes):
+            if not callable(code):
+                yield code
+            elif self.tree and type(self.tree.items[index]) in (Record, ListNode):
+                yield code(self.home)
+            else:
+                yield code(reader)
+
+
+class MadeList(List):
+    """A list that a function returned. To `=?=` it is of another type than a written list."""
+
+    __slots__ = ()
+
+
+def metered(code: Code, weight: int, name: str = "") -> Code:
+    """Code that pays its `weight` in steps each time it runs: for whatever can run more than once."""
+    if not callable(code) and not (type(code) is str and len(code) > _FREE_STRING_LENGTH):
+        return code
+    expression = as_expression(code)
+
+    def run(scope: Scope) -> Value:
+        context = scope.context
+        context.spend(weight)
+        context.depth += 1
+        try:
+            if context.depth > MAX_DEPTH:
+                raise TooDeepError
+            return expression(scope)
+        except TooDeepError as error:
+            error.trail.append(name)
+            raise
+        except RecursionError:
+            raise TooDeepError from None
+        finally:
+            context.depth -= 1
+
+    return run
+
+
+def as_expression(code: Code) -> Expression:
+    if callable(code):
+        return code
+    value: Value = code
+    return lambda scope: value
+
+
+def weigh_code(text: str) -> int:
+    return 2 * len(text) + CODE_BYTES_PER_PART * count_parts(text)
+
+
+def _read_line(line: str) -> Code:
+    """Strings and numbers are often unique to a job, and need no parser."""
+    if type(line) is not ExactLine:
+        name, _, text = line.partition(" = ")
+        if text[0] == '"':
+            if (string := old_string(text)) is not None:
+                is_free = len(text) <= _FREE_STRING_LENGTH
+                return string if is_free else metered(string, len(text) // CHARACTERS_PER_STEP, name)
+        elif text.isdigit():
+            return int(text)
+        elif text.replace(".", "", 1).isdigit():
+            return float(text)
+    return _compiled_lines[line]
+
+
+def _compile_line(line: str) -> Code:
+    from shunter.classad.eval.compiler import compile_metered
+
+    if not _compiled_lines:
+        # It has just been emptied, and its code is to go with it.
+        line_code.clear()
+    return compile_metered(line_node(line), line_name(line))
+
+
+def _weigh_compiled(line: str) -> int:
+    """A line that comes back weighs less, so that all the code one evaluation can run fits in the cache.
+
+    Otherwise a job with a few huge attributes would have them compiled afresh for every route.
+    """
+    return weigh_code(line) // (_DISCOUNT_ON_RETURN if _seen_lines.is_repeat(line) else 1)
+
+
+_seen_lines = Sightings(_MAX_SEEN_LINES)
+# Two caches, so that a stream of unique strings does not push out what was costly to compile.
+_compiled_lines = Cache(_compile_line, _weigh_compiled, 16 << 20)
+line_code = Cache(_read_line, len, 4 << 20)

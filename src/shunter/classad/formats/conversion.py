@@ -1,0 +1,65 @@
+"""Convert one attribute from a format to long form, or the other way, and remember the result."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from shunter.cache import Cache
+from shunter.classad.ad import Pair, key_of
+from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.templates import Stencils
+from shunter.classad.formats.stream import MAX_LINE_SIZE
+
+PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
+
+_MAX_CACHED_PIECES = 16_384
+_MAX_CACHED_PIECE_SIZE = 400
+
+
+class Conversion(dict[str, Pair]):
+    """`conversion[piece]` is the key and the new text of a piece: a name, `separator` and a value.
+
+    `convert` takes any piece. One whose name matches `name`, and whose value is of a `plain` kind, only has
+    its separator and marks changed. The `other` kinds are a short cut only for layouts.
+    Recent pieces are kept. Those that took `convert` are also kept apart, safe from one-off values.
+    """
+
+    __slots__ = ("_convert", "_converted", "_stencils", "kinds", "match_plain", "new_separator", "separator")
+
+    def __init__(
+        self,
+        convert: Callable[[str], Pair],
+        plain: Sequence[Kind],
+        other: Sequence[Kind],
+        separator: str = " = ",
+        new_separator: str = " = ",
+        name: str = PLAIN_NAME,
+    ) -> None:
+        self.kinds = [*plain, *other]
+        self.separator, self.new_separator = separator, new_separator
+        values = "|".join(f"{kind.given[0]}({kind.pattern}){kind.given[1]}" for kind in plain)
+        self.match_plain = re.compile(f"{name}{separator}(?:{values})").fullmatch
+        self._convert = convert
+        self._converted = Cache(self._convert_irregular, lambda piece: 2 * len(piece))
+        self._stencils = Stencils(lambda shape: convert(shape)[1])
+
+    def __missing__(self, piece: str) -> Pair:
+        size = len(piece)
+        plain = type(piece) is str and size <= MAX_LINE_SIZE and self.match_plain(piece)
+        if not plain:
+            pair = self._converted[piece]
+        elif self.separator == self.new_separator:
+            pair = key_of(plain[1]), piece
+        else:
+            name, group = plain[1], plain.lastindex or 0
+            before, after = self.kinds[group - 2].wanted
+            pair = key_of(name), f"{name}{self.new_separator}{before}{plain[group]}{after}"
+        if size <= _MAX_CACHED_PIECE_SIZE:
+            if len(self) >= _MAX_CACHED_PIECES:
+                self.clear()
+            self[piece] = pair
+        return pair
+
+    def _convert_irregular(self, piece: str) -> Pair:
+        name = piece.partition(self.separator)[0]
+        filled = name.isidentifier() and type(piece) is str and self._stencils.fill(name, piece)
+        return (key_of(name), filled) if filled else self._convert(piece)

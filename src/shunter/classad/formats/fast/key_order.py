@@ -1,0 +1,59 @@
+"""The lines of an ad that are printed, in order, without sorting every ad."""
+
+from collections.abc import Sequence
+from itertools import filterfalse
+
+from shunter.classad.formats.fast.layouts import picker
+from shunter.classad.private import is_private, may_hold_private
+
+_MAX_KEYS = 100_000
+_MAX_DEPTH = 16
+
+
+class _Order:
+    """Serves an ad as long as the one it was made for, and with all of its keys.
+
+    An ad that lacks one of them is sent on to `without[key]`.
+    """
+
+    __slots__ = ("pick", "without")
+
+    def __init__(self, keys: list[str]) -> None:
+        self.pick = picker(keys)
+        self.without: dict[str, _Order] = {}
+
+
+class Orders:
+    def __init__(self, by_spelling: bool) -> None:
+        self._by_spelling = by_spelling
+        self._by_length: dict[int, _Order] = {}
+        self._room = _MAX_KEYS
+
+    def public_lines(self, lines: dict[str, str]) -> Sequence[str]:
+        order, depth = self._by_length.get(len(lines)), 0
+        if not order:
+            return self._sort(lines, None, "")
+        while order.without and (key := next(filterfalse(lines.__contains__, order.without), "")):
+            order, depth = order.without[key], depth + 1
+        try:
+            ordered = order.pick(lines)
+        except KeyError as missing:
+            if depth > _MAX_DEPTH:
+                del self._by_length[len(lines)]
+            return self._sort(lines, order, missing.args[0])
+        # Spellings may differ from those that the order was made for; this is quick if they don't.
+        return sorted(ordered) if self._by_spelling else ordered
+
+    def _sort(self, lines: dict[str, str], nearest: _Order | None, missing: str) -> Sequence[str]:
+        keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
+        if may_hold_private(keys):
+            return [lines[key] for key in keys if not is_private(key)]
+        order = _Order(keys)
+        self._room -= len(keys)
+        if self._room < 0:
+            self._by_length, self._room = {}, _MAX_KEYS
+        elif nearest:
+            nearest.without[missing] = order
+        else:
+            self._by_length[len(keys)] = order
+        return order.pick(lines)

@@ -1,0 +1,179 @@
+"""Convert an ad by its likeness to earlier ones.
+
+Jobs from one source have the same attributes in the same order, and most values repeat. A layout notes which
+attributes change. The others need only be compared, and the changing ones are checked and converted together.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import compress
+from operator import itemgetter, ne
+
+from shunter.classad.formats.conversion import Conversion
+from shunter.classad.formats.fast.columns import Column
+
+# In bytes, roughly.
+_BUDGET = 16 << 20
+_MAX_LAYOUT_SIZE = 1 << 18
+_PIECE_OVERHEAD = 250
+# Learning is paid from credit that a hit earns quickly and a miss slowly, so that a file with no two ads
+# alike wastes little.
+_LEARNING_COST = 32
+_HIT_CREDIT = 16
+_FIRST_CREDIT = 512 * _LEARNING_COST
+
+_Picker = Callable[..., tuple[str, ...]]
+
+
+def picker(places: Sequence[object]) -> _Picker:
+    """`itemgetter`, giving a tuple however few places there are."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return lambda items: tuple([items[place] for place in places])
+
+
+def _first_difference(one: Sequence[str], other: Sequence[str]) -> int:
+    return [*map(ne, one, other), True].index(True)
+
+
+class Layouts:
+    """Converts the pieces of an ad, one for each attribute."""
+
+    def __init__(self, conversion: Conversion) -> None:
+        self.conversion, self.convert_piece = conversion, conversion.__getitem__
+        self._credit = _FIRST_CREDIT
+        self._forget()
+
+    def convert(self, pieces: Sequence[str]) -> dict[str, str]:
+        """The converted pieces by key; fewer of them if a name repeats."""
+        branches, label = self._by_length, str(len(pieces))
+        while type(layout := branches.get(label)) is _Fork:
+            branches, label = layout.branches, pieces[layout.place][: layout.size]
+        if type(layout) is _Layout and (converted := layout.convert(pieces)):
+            if self._credit < _FIRST_CREDIT:
+                self._credit += _HIT_CREDIT
+            return converted
+        converted = dict(map(self.convert_piece, pieces))
+        self._credit += 1
+        if self._credit >= _LEARNING_COST and len(converted) == len(pieces):
+            self._credit -= _LEARNING_COST
+            self._learn(pieces, converted, branches, label)
+        return converted
+
+    def _forget(self) -> None:
+        self._by_length: _Branches = {}
+        # The keys that are known to change, each with the rank of the kind that it was last seen to have.
+        self.changing: dict[str, int] = {}
+        self._room = _BUDGET
+
+    def _learn(
+        self, pieces: Sequence[str], converted: dict[str, str], branches: "_Branches", label: str
+    ) -> None:
+        size = sum(map(len, pieces)) + _PIECE_OVERHEAD * len(pieces)
+        if size > _MAX_LAYOUT_SIZE:
+            return
+        sample, earlier = _Sample(pieces, list(converted), size), branches.get(label)
+        if isinstance(earlier, _Sample) and earlier.keys == sample.keys:
+            differing = compress(sample.keys, map(ne, pieces, earlier.pieces))
+            self.changing = dict.fromkeys(differing, 0) | self.changing
+            sample = _Layout(self, pieces, converted, earlier.ranks, size)
+            self._room += earlier.size
+        elif isinstance(earlier, _Sample):
+            place = _first_difference(sample.keys, earlier.keys)
+            branches[label] = fork = _Fork(place, _first_difference(pieces[place], earlier.pieces[place]) + 1)
+            branches, label = fork.branches, pieces[place][: fork.size]
+            branches[earlier.pieces[place][: fork.size]] = earlier
+        branches[label] = sample
+        self._room -= size
+        if self._room < 0:
+            self._forget()
+
+
+class _Fork:
+    """Tells apart layouts of one length, by how the piece at `place` starts."""
+
+    __slots__ = ("branches", "place", "size")
+
+    def __init__(self, place: int, size: int) -> None:
+        self.place, self.size = place, size
+        self.branches: _Branches = {}
+
+
+class _Sample:
+    """An ad's pieces. A layout costs as much as converting several ads, so it waits for a second such ad."""
+
+    def __init__(self, pieces: Sequence[str], keys: list[str], size: int) -> None:
+        self.pieces, self.keys, self.size = pieces, keys, size
+        self.ranks: dict[str, int] = {}
+
+
+class _Layout(_Sample):
+    """Each piece is fixed, or changes within a column, or changes and is irregular: converted by itself.
+
+    `ranks` has for each changing key the index of its kind, or one past the last if it is irregular. A layout
+    that replaces another never goes back to an earlier kind, so relearning comes to an end.
+    """
+
+    def __init__(
+        self,
+        owner: Layouts,
+        pieces: Sequence[str],
+        converted: dict[str, str],
+        least: dict[str, int],
+        size: int,
+    ) -> None:
+        super().__init__(pieces, list(converted), size)
+        self._converted = converted.copy()
+        self._conversion, self._convert_piece = owner.conversion, owner.convert_piece
+        self._places = {key: place for place, key in enumerate(self.keys)}
+        self._pick_fixed = self._picker([key for key in self.keys if key not in owner.changing])
+        self._fixed = self._pick_fixed(pieces)
+        self.ranks = {key: least.get(key, owner.changing[key]) for key in self.keys if key in owner.changing}
+        last = len(self._conversion.kinds)
+        for rank, keys in self._by_rank().items():
+            if rank == last or not self._fits(rank, keys):
+                for key in keys:
+                    fitting = (other for other in range(least.get(key, 0), last) if self._fits(other, [key]))
+                    owner.changing[key] = self.ranks[key] = next(fitting, last)
+        groups = self._by_rank()
+        self._irregular_keys = tuple(groups.pop(last, ()))
+        self._pick_irregular = self._picker(self._irregular_keys)
+        self._columns = [
+            (keys, self._picker(keys), self._column(rank, keys)) for rank, keys in groups.items()
+        ]
+
+    def _by_rank(self) -> dict[int, list[str]]:
+        groups: dict[int, list[str]] = {}
+        for key, rank in self.ranks.items():
+            groups.setdefault(rank, []).append(key)
+        return groups
+
+    def _picker(self, keys: Sequence[str]) -> _Picker:
+        return picker([self._places[key] for key in keys])
+
+    def _column(self, rank: int, keys: list[str]) -> Column:
+        conversion = self._conversion
+        names = [piece.partition(conversion.separator)[0] for piece in self._picker(keys)(self.pieces)]
+        return Column(conversion.kinds[rank], names, conversion.separator, conversion.new_separator)
+
+    def _fits(self, rank: int, keys: list[str]) -> bool:
+        """Whether a column of this kind converts the sample rightly."""
+        lines = self._column(rank, keys).convert(self._picker(keys)(self.pieces))
+        return lines is not None and list(lines) == [self._converted[key] for key in keys]
+
+    def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:
+        if self._pick_fixed(pieces) != self._fixed:
+            return None
+        converted = self._converted.copy()
+        for keys, pick, column in self._columns:
+            if (lines := column.convert(pick(pieces))) is None:
+                return None
+            converted.update(zip(keys, lines))  # noqa: B905 (the keyword costs time)
+        if self._irregular_keys:
+            others = dict(map(self._convert_piece, self._pick_irregular(pieces)))
+            if tuple(others) != self._irregular_keys:
+                return None
+            converted.update(others)
+        return converted
+
+
+_Branches = dict[str, _Fork | _Sample]

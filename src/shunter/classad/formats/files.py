@@ -1,0 +1,107 @@
+"""Files of ads, in and out, in every format that HTCondor's tools print."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from typing import TextIO
+
+from shunter.classad.ad import Ad
+from shunter.classad.formats.fast.key_order import Orders
+from shunter.classad.formats.stream import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Source
+from shunter.classad.syntax.lines import BLANKS
+
+_XML_OPENING = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
+# The module, its function that prints an ad, and the text before, between and after the ads.
+_FORMATS = {
+    "long": ("longform", "format_ad", "", "", ""),
+    "new": ("newform", "format_ad", "{\n", ",\n", "}\n"),
+    "json": ("jsonform", "format_ad", "[\n", ",\n", "]\n"),
+    "jsonl": ("jsonform", "format_one_line", "", "", ""),
+    "xml": ("xmlform", "format_ad", _XML_OPENING, "", "</classads>\n"),
+}
+FORMATS = tuple(_FORMATS)
+
+_FILLER = rf"(?:[\n{BLANKS}]++|(?:#|//|-- )[^\n]*+|/\*(?s:.*?)\*/)*+"
+
+
+def read_ads(path: str) -> Iterator[Entry]:
+    """Each ad in the file, or in standard input for `-`. An ad with a mistake doesn't stop the others.
+
+    Raises ShunterError if the file cannot be opened or is not text.
+    """
+    return read_entries(Source.open(path))
+
+
+def require_ads(path: str) -> Iterator[Ad]:
+    """As `read_ads`, but raises ShunterError on reaching an ad with a mistake."""
+    for entry in read_ads(path):
+        if entry.error:
+            raise entry.error
+        if entry.ad is not None:
+            yield entry.ad
+
+
+def read_entries(source: Source) -> Iterator[Entry]:
+    module = import_module(f"shunter.classad.formats.{_FORMATS[detect_format(source.head)][0]}")
+    unused = 0
+
+    def bounded(blocks: Iterator[str]) -> Iterator[str]:
+        nonlocal unused
+        for block in blocks:
+            if unused > MAX_TEXT_WITHOUT_AD:
+                message = f"no ad ends within the limit of {MAX_TEXT_WITHOUT_AD:,} characters"
+                raise BrokenStreamError(message, help="reading stops here; is this a file of ads?")
+            unused += len(block)
+            yield block
+
+    source.blocks = bounded(source.blocks)
+    for entry in module.read(source):
+        unused = 0
+        yield entry
+
+
+def detect_format(head: str) -> str:
+    """The format of a file that starts with this text. JSON Lines counts as `json`."""
+    if head[:1].isalpha():
+        return "long"
+    found = re.match(rf"{_FILLER}(?:(<)|(\[{_FILLER}[{{\]]|\{{{_FILLER}[\"}}])|([\[{{]))", head)
+    return ("xml", "json", "new")[found.lastindex - 1] if found and found.lastindex else "long"
+
+
+def ad_printer(format: str = "long", *, by_spelling: bool = False) -> Callable[[Ad], str]:
+    """Gives an ad as `condor_q` prints it: in order of name, and without private attributes such as ClaimId.
+
+    With `by_spelling`, capitals sort first, as they do for `condor_job_router_info`. An empty ad has no text.
+    """
+    module, function = _FORMATS[format][:2]
+    format_ad: Callable[[Sequence[str]], str] = getattr(
+        import_module(f"shunter.classad.formats.{module}"), function
+    )
+    public_lines = Orders(by_spelling).public_lines
+    return lambda ad: format_ad(ordered) if (ordered := public_lines(ad.lines)) else ""
+
+
+class AdWriter:
+    """Prints a list of ads."""
+
+    def __init__(self, stream: TextIO, format: str = "long") -> None:
+        self._opening, self._between, self._closing = _FORMATS[format][2:]
+        self._printed = ad_printer(format)
+        self._write = stream.write
+        self._lead = self._opening
+
+    def __enter__(self) -> "AdWriter":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if error is None:
+            self.close()
+
+    def write(self, ad: Ad) -> None:
+        if text := self._printed(ad):
+            self._write(self._lead + text)
+            self._lead = self._between
+
+    def close(self) -> None:
+        """End the list. With no ads it is still a valid, empty one."""
+        self._write(("" if self._lead == self._between else self._opening) + self._closing)

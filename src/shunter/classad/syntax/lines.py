@@ -1,0 +1,112 @@
+"""One line `Name = expression`, from any spelling to the canonical one that an Ad holds."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from shunter.classad.ad import (
+    Pair,
+    key_of,
+    make_line,
+    parsed_line,
+    real_line,
+    store_line,
+    value_line,
+)
+from shunter.classad.formats.conversion import Conversion
+from shunter.classad.formats.fast.canonical import EXPRESSION, PLAIN_INTEGER, WHOLE_REAL
+from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.stream import MAX_LINE_SIZE
+from shunter.classad.strings import rejoined
+from shunter.classad.syntax.nodes import Node
+from shunter.classad.syntax.parser import ParseError
+from shunter.classad.syntax.plain import is_attribute_name
+
+# Values that HTCondor prints just as they are written. In a string, a backslash matters only before a quote
+# that doesn't end the line.
+_STRING = r'"[^"\n\0]*+(?:(?<=\\)"(?!\n|$)[^"\n\0]*+)*+"'
+_PLAIN_VALUE = rf"{_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true|undefined"
+
+# Few lines need these, so they are compiled on first use.
+_NAME = r"[\w@][\w@.-]*"
+_REAL = r"-?(?:0|[1-9][0-9]{0,15})\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?"
+NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
+BLANKS = " \t\r\f\v" + _ODD_SPACES
+
+# Reals in any format, on their way to long form.
+REALS = Kind(_REAL, build=lambda head, text: real_line(head.removesuffix(" = "), float(text)))
+
+
+def require_name(name: str, offset: int = 0) -> str:
+    """Refuse a name that would not read back from long form as the same single attribute."""
+    if not is_attribute_name(name) and not re.fullmatch(_NAME, name):
+        shown = repr(name[:60])[1:-1]
+        raise ParseError(f"`{shown}` is not an attribute name", offset)
+    return name
+
+
+def require_size(text: str) -> None:
+    if len(text) > MAX_LINE_SIZE:
+        raise ParseError(f"the attribute is longer than the limit of {MAX_LINE_SIZE:,} characters", 0)
+
+
+def require_string(text: str) -> str:
+    """Refuse what escapes can spell but a ClassAd string cannot hold."""
+    if not text.isprintable():
+        if "\0" in text:
+            raise ParseError("a string cannot hold a NUL character")
+        try:
+            return rejoined(text)
+        except UnicodeEncodeError:
+            raise ParseError("the string holds half of a surrogate pair") from None
+    return text
+
+
+def node_pair(name: str, node: Node, build: Callable[[], Node] | None = None) -> Pair:
+    return key_of(name), make_line(name, node, build)
+
+
+def ordinary_spaces(text: str, string: str) -> str:
+    """Turn non-breaking spaces and their kin into spaces, except inside matches of `string`."""
+    if text.isascii():
+        return text
+    return re.sub(f"({string})|[{_ODD_SPACES}]", lambda found: found[1] or " ", text)
+
+
+def expression_pair(name: str, text: str, *, old: bool) -> Pair:
+    """The attribute with this expression. Raises ParseError, with an offset in `text`."""
+    if text[-1:].isdigit() and re.fullmatch(_REAL, text):
+        return key_of(name), value_line(name, float(text))
+    return key_of(name), parsed_line(name, ordinary_spaces(text, _STRING if old else NEW_STRING), old=old)
+
+
+def merge(pairs: Iterable[Pair]) -> dict[str, str]:
+    """As in HTCondor, a repeated attribute has its last value and its first spelling."""
+    lines: dict[str, str] = {}
+    for key, line in pairs:
+        store_line(lines, key, line)
+    return lines
+
+
+def _parse(line: str) -> Pair:
+    require_size(line)
+    if "\0" in line:
+        raise ParseError("the line holds a NUL byte", line.index("\0"))
+    left, equals, right = line.rstrip(BLANKS).partition("=")
+    name, text = left.strip(BLANKS), right.lstrip(BLANKS)
+    indent = len(left) - len(left.lstrip(BLANKS))
+    if not equals or not name:
+        raise ParseError("expected `Name = value`", indent)
+    tidy = f"{require_name(name, indent)} = {text}"
+    if LONG_FORM.match_plain(tidy):
+        return key_of(name), tidy
+    try:
+        return expression_pair(name, text, old=True)
+    except ParseError as error:
+        error.offset += len(left) + 1 + len(right) - len(text)
+        raise
+
+
+LONG_FORM = Conversion(_parse, [Kind(_PLAIN_VALUE)], [Kind(f"{_PLAIN_VALUE}|{EXPRESSION}"), REALS])
+# The key and the canonical form of a line. Raises ParseError.
+parse_line = LONG_FORM.__getitem__

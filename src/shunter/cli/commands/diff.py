@@ -1,0 +1,86 @@
+"""Replay jobs through two configurations, and show what changes: routes, attributes, directives, limits.
+
+A configuration that `route` refuses is replayed as HTCondor would run it.
+
+Exit status: 0 if nothing differs, 1 if something does, 2 if a configuration or a job is unusable.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+
+from shunter.cli.options import add_jobs_argument, add_reading_options, given_jobs, report
+from shunter.cli.outputs import refuse_to_overwrite
+from shunter.cli.render.diff_text import comparison_lines
+from shunter.cli.render.layout import plain
+from shunter.cli.render.terminal import painter
+from shunter.config.syntax import list_items
+from shunter.diagnostics import Finding, ShunterError
+from shunter.diff.comparison import compare, load_both
+from shunter.diff.differences import Comparison
+from shunter.jobs import Job
+
+EXAMPLE = "condor_ce_history -l | shunter diff --old config.d --new proposed.d -"
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    for side, age in ("old", "present"), ("new", "proposed"):
+        help = f"the {age} configuration: a file or config.d folder; repeatable"
+        add(f"--{side}", action="append", required=True, metavar="PATH", help=help)
+    add_reading_options(parser)
+    add_jobs_argument(parser)
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ATTR",
+        help="leave this attribute or setting out; repeatable",
+    )
+    add("--all", action="store_true", help="list every group of jobs, however small")
+    add("--html", metavar="FILE", help="also write the report as one page, with a flow diagram")
+    add("--format", choices=("text", "json"), default="text")
+
+
+def run(arguments: Namespace) -> int:
+    old, new = load_both(arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands)
+    if arguments.html:
+        refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
+    faults = {side: router.errors for side, router in (("old", old), ("new", new))}
+    refusals = [_refusal(side) for side, errors in faults.items() if errors]
+    report(*dict.fromkeys(old.findings + new.findings), *refusals)
+    ignored = [name for names in arguments.ignore for name in list_items(names)]
+    comparison = compare(old, new, _reporting(given_jobs(arguments.jobs, old.name)), ignored)
+    if arguments.format == "json":
+        import json
+
+        print(json.dumps(plain({**_as_data(comparison), "errors": faults}), indent=2))
+    else:
+        print(*comparison_lines(comparison, painter(sys.stdout), arguments.all), sep="\n")
+    sys.stdout.flush()
+    if arguments.html:
+        from shunter.cli.render.diff_page import write_page
+
+        write_page(arguments.html, comparison, {"old": arguments.old, "new": arguments.new}, faults, ignored)
+    if not comparison.jobs and not comparison.unreadable:
+        # Else a failed condor_ce_history in a pipe would pass for a harmless change.
+        raise ShunterError("the input has no job to replay")
+    return 2 if comparison.unreadable else 1 if comparison.changed or comparison.settings else 0
+
+
+def _refusal(side: str) -> Finding:
+    return Finding(
+        "", "note", f"`serve` refuses the {side} configuration; it is replayed as in HTCondor", None
+    )
+
+
+def _reporting(jobs: Iterable[Job]) -> Iterator[Job]:
+    for job in jobs:
+        if job.error:
+            report(job.error.finding())
+        yield job
+
+
+def _as_data(comparison: Comparison) -> dict[str, object]:
+    moves = [{"old": flow.old, "new": flow.new, "count": flow.jobs} for flow in comparison.moves]
+    return {"jobs": comparison.jobs, "changed": comparison.changed, "moves": moves} | comparison._asdict()

@@ -1,0 +1,149 @@
+"""Say why each job takes its route, who wrote each attribute, and what Slurm is asked for.
+
+A configuration that `route` refuses is shown as HTCondor would run it.
+
+Exit status: 0 if every job was routed, 1 if one was not or the configuration has errors, 2 for bad input.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from itertools import starmap
+
+from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, report
+from shunter.cli.render.explain_text import ExplanationText
+from shunter.cli.render.layout import plain, print_json_list, remembering, with_json_list
+from shunter.cli.render.terminal import painter, printable, with_progress
+from shunter.diagnostics import Finding, ShunterError
+from shunter.explanation.attempts import Attempt
+from shunter.explanation.job import Explanation, explainer
+from shunter.jobs import Job, read_jobs
+from shunter.routing.router import Router
+from shunter.text import counted
+
+EXAMPLE = "shunter explain -c site.conf jobs.ads --job 12.0 --attr RequestMemory"
+
+_BROKEN = Finding(
+    "", "note", "`route` and `serve` refuse this configuration; what follows is what HTCondor would do", None
+)
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_config_options(parser)
+    add_jobs_argument(parser)
+    add = parser.add_argument
+    add("--job", action="append", default=[], metavar="ID", help="only this job (12.0) or cluster (12)")
+    add("--attr", action="append", default=[], metavar="NAME", help="every write to this attribute")
+    add("--as-queued", action="store_true", help="take jobs as they are, held or routed, not as new arrivals")
+    add("--all", action="store_true", help="fold and shorten nothing")
+    add("--format", choices=("text", "json"), default="text")
+
+
+def run(arguments: Namespace) -> int:
+    router = configured_router(arguments)
+    is_broken = bool(router.errors)
+    report(*router.findings, *[_BROKEN] * is_broken)
+    selection = _Selection(router, arguments.job)
+    explained = selection.explained(
+        with_progress(
+            read_jobs(arguments.jobs, router.name, report=report, as_arrivals=not arguments.as_queued)
+        )
+    )
+    (_print_json if arguments.format == "json" else _print_text)(explained, arguments)
+    sys.stdout.flush()
+    return max(selection.close(), int(is_broken))
+
+
+class _Selection:
+    """The jobs asked for, and what became of the others."""
+
+    def __init__(self, router: Router, ids: list[str]) -> None:
+        self._router = router
+        self._explain = explainer(router)
+        self._ids = set(ids)
+        self._missing = dict.fromkeys(ids)
+        self._status = self._explained = self._copies = 0
+
+    def explained(self, jobs: Iterator[Job]) -> Iterator[tuple[Job, Explanation]]:
+        for job in jobs:
+            if job.error:
+                report(job.error.finding())
+                self._status = 2
+            elif not self._is_wanted(job):
+                if job.ad is not None and self._router.table.round_robin:
+                    # It takes a turn.
+                    self._router.route(job.ad)
+            elif job.ad is None:
+                self._copies += 1
+                if self._ids:
+                    print(printable(f"job {job.label} is skipped: {job.skipped}"), file=sys.stderr)
+            else:
+                explanation = self._explain(job.ad)
+                self._explained += 1
+                self._status = max(self._status, int(explanation.route is None))
+                yield job, explanation
+
+    def _is_wanted(self, job: Job) -> bool:
+        found = self._ids & {job.label, job.label.partition(".")[0]}
+        for name in found:
+            self._missing.pop(name, None)
+        return bool(found) or not self._ids
+
+    def close(self) -> int:
+        if self._copies and not self._ids:
+            print(f"{counted(self._copies, 'job')} skipped as routed copies", file=sys.stderr)
+        if self._missing:
+            help = "an id is ClusterId.ProcId, such as `12.0`, or a ClusterId alone"
+            raise ShunterError(f"the input has no job {', '.join(self._missing)}", help=help)
+        if not self._explained and not self._status:
+            raise ShunterError("the input has no job to explain")
+        return self._status
+
+
+def _print_text(explained: Iterator[tuple[Job, Explanation]], arguments: Namespace) -> None:
+    paint = painter(sys.stdout)
+    for count, (job, explanation) in enumerate(explained):
+        text = ExplanationText(explanation, paint, arguments.all)
+        lines = [""] * bool(count) + [text.headline(f"job {job.label} ({job.file}:{job.line})")]
+        if arguments.attr and explanation.outcome.route:
+            lines += (line for name in arguments.attr for line in text.story(explanation.story(name)))
+            lines += text.mishaps()
+        else:
+            lines += text.overview()
+        print("\n".join(lines))
+
+
+def _print_json(explained: Iterator[tuple[Job, Explanation]], arguments: Namespace) -> None:
+    import json
+
+    # Jobs share most of their attempts, of which a large site has hundreds.
+    encode: Callable[[Attempt], str] = remembering(lambda attempt: json.dumps(plain(attempt)))
+
+    def text_of(job: Job, explanation: Explanation) -> str:
+        record = {"job": job.label, "file": job.file, "line": job.line, **_as_data(explanation)}
+        if arguments.attr:
+            record["attributes"] = [explanation.story(name) for name in arguments.attr]
+        return with_json_list(json.dumps(plain(record)), "attempts", map(encode, explanation.attempts))
+
+    print_json_list(starmap(text_of, explained))
+
+
+def _as_data(explanation: Explanation) -> dict[str, object]:
+    """All but the attempts."""
+    outcome, request = explanation.outcome, explanation.slurm
+    directives = request.all_directives if request else ()
+    return {
+        "route": explanation.route,
+        "reason": outcome.reason or None,
+        "obstacles": explanation.obstacles,
+        "attempts": (),
+        "changes": explanation.changes,
+        "skipped": list(outcome.skipped),
+        "failure": outcome.error and outcome.error.finding(outcome.error.rule),
+        "slurm": request
+        and {
+            "directives": [{"line": str(each), "attributes": each.attributes} for each in directives],
+            "losses": request.losses,
+            "variables": request.variables,
+        },
+    }

@@ -1,0 +1,164 @@
+"""Say why a job does or doesn't start on a pool's slots, or on its schedd.
+
+Exit status: 0 if every job starts or may (`depends`), 1 if one does not, 2 if an input is unusable.
+"""
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad
+from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
+from shunter.cli.render.layout import plain, print_json_list, remembering, with_json_list
+from shunter.cli.render.match_text import Judged, print_text, weigh_row
+from shunter.cli.render.terminal import with_progress
+from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.jobs import Job, read_jobs
+from shunter.match.ads import Version, parse_version, string
+from shunter.match.analysis import Matcher, needs_slots
+from shunter.match.pool import Pool, query_pool, read_pool
+from shunter.match.report import Report, Row
+from shunter.submit.host import Submitter
+from shunter.text import counted
+
+EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads"
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_jobs_argument(parser)
+    add = parser.add_argument
+    source = parser.add_mutually_exclusive_group().add_argument
+    source(
+        "--slots", action="append", metavar="FILE", help="the output of condor_status -l, in any ad format"
+    )
+    source(
+        "--pool", nargs="?", const="", metavar="HOST", help="ask a collector (default: the configured one)"
+    )
+    add(
+        "--schedd-version", type=_version, metavar="X.Y.Z", help="default: that of a Scheduler ad in the pool"
+    )
+    add(
+        "--user",
+        metavar="NAME[@DOMAIN]",
+        help="match as this user (default for a submit file: you, in the slots' UidDomain)",
+    )
+    add("-c", "--config", action="append", default=[], metavar="PATH", help="route the jobs with this first")
+    add_reading_options(parser)
+    add("--all", action="store_true", help="count copies on every machine, and shorten no clause")
+    add("--format", choices=("text", "json"), default="text")
+
+
+def _version(text: str) -> Version:
+    if (version := parse_version(text)) is None:
+        raise ArgumentTypeError(f"`{text}` is not a version such as 24.0.7")
+    return version
+
+
+def run(arguments: Namespace) -> int:
+    if "-" in arguments.jobs and "-" in (arguments.slots or ()):
+        raise ShunterError("standard input cannot hold both the jobs and the slots")
+    session = _Session(arguments)
+    if arguments.format == "json":
+        _print_json(session.judged())
+    else:
+        print_text(session.judged(), whole=arguments.all, is_routed=bool(arguments.config))
+    return session.status
+
+
+class _Session:
+    def __init__(self, arguments: Namespace) -> None:
+        self._arguments = arguments
+        self._router = configured_router(arguments).refuse_if_broken() if arguments.config else None
+        self._has_pool = arguments.slots is not None or arguments.pool is not None
+        pool: Pool = (
+            read_pool(arguments.slots or []) if arguments.pool is None else query_pool(arguments.pool)
+        )
+        findings: list[Finding] = [*(self._router.findings if self._router else ())]
+        report(*findings, *(error.finding() for error in pool.errors))
+        self._matcher = Matcher(pool, arguments.schedd_version, everywhere=arguments.all)
+        self._domain = pool.domain()
+        self.status = 2 if pool.errors else 0
+
+    def judged(self) -> Iterator[Judged]:
+        router, seen, copies = self._router, 0, 0
+        name = router.name if router else ""
+        for job in with_progress(
+            read_jobs(
+                self._arguments.jobs, name, as_arrivals=bool(router), report=report, domain=self._domain
+            )
+        ):
+            seen += 1
+            if job.ad is not None:
+                judged = self._judge(job, job.ad)
+                self.status = max(self.status, int(judged.report.verdict not in ("starts", "depends")))
+                yield judged
+            elif job.error:
+                report(job.error.finding())
+                self.status = 2
+            else:
+                copies += 1
+        if copies:
+            print(f"{counted(copies, 'job')} skipped as routed copies", file=sys.stderr)
+        if seen == copies:
+            raise ShunterError("the input has no job to match")
+
+    def _judge(self, job: Job, ad: Ad) -> Judged:
+        if string(ad, "MyType") in ("Machine", "Scheduler"):
+            help = "name the jobs first, and the pool's ads after `--slots`"
+            raise ShunterError("this ad is not a job", Span(job.file, job.line), help)
+        # A dry run leaves the owner for the schedd to fill in.
+        if self._arguments.user or ad.text("Owner") == "undefined":
+            me = Submitter.here()
+            owner, _, domain = (self._arguments.user or me.user).partition("@")
+            ad.set("Owner", owner)
+            ad.set("User", f"{owner}@{domain or self._domain or me.host}")
+        route = None
+        if self._router:
+            outcome = self._router.route(ad)
+            route = outcome.route.name if outcome.route else None
+            if outcome.ad is None:
+                return Judged(job, route, Report("never", (f"it is not routed: {outcome.reason}",)))
+            ad = outcome.ad
+        if not self._has_pool and needs_slots(ad):
+            help = "give the output of `condor_status -l` to `--slots`, or ask the collector with `--pool`"
+            raise ShunterError(
+                f"job {job.label} needs a slot, and none are given", Span(job.file, job.line), help
+            )
+        return Judged(job, route, self._matcher.report(ad))
+
+
+def _print_json(judged: Iterator[Judged]) -> None:
+    import json
+
+    # Most of a job's rows were in an earlier job's answer too.
+    rows = Cache[Row, str](lambda row: json.dumps(row._asdict()), weigh_row)
+
+    def encode(found: Report) -> str:
+        return with_json_list(
+            json.dumps(_as_data(found))[1:], "clauses", map(rows.__getitem__, found.clauses)
+        )
+
+    members = remembering(encode)
+    print_json_list(
+        json.dumps({"job": job.label, "file": job.file, "line": job.line, "route": route})[:-1]
+        + ", "
+        + members(found)
+        for job, route, found in judged
+    )
+
+
+def _as_data(found: Report) -> object:
+    """All but the clauses."""
+    copies = found.copies
+    return found._asdict() | {
+        "clauses": (),
+        "suggestions": [each._asdict() for each in found.suggestions],
+        "copies": copies
+        and copies._asdict()
+        | {"landings": [{"machine": machine, "copies": count} for machine, count in copies.landings]},
+        "schedds": [
+            plain(answer._asdict() | {"ad": {name: answer.ad.text(name) for name in answer.ad}})
+            for answer in found.schedds
+        ],
+    }

@@ -1,0 +1,168 @@
+"""Run a site's route tests: each case gives a job and the route, attributes or #SBATCH lines expected.
+
+Exit status: 0 if every case passed, 1 if one failed or there was none, 2 if a file is unusable.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import partial
+
+from shunter.cli.options import add_config_options, configured_router, given_jobs, report
+from shunter.cli.outputs import refuse_to_overwrite
+from shunter.cli.render.explain_text import ExplanationText
+from shunter.cli.render.layout import PLACE, columns, plain
+from shunter.cli.render.terminal import Paint, painter, printable
+from shunter.diagnostics import Finding, ShunterError
+from shunter.explanation.job import route_name
+from shunter.jobs import Job
+from shunter.routetests.cases import Case, parse_cases, read_cases
+from shunter.routetests.coverage import Coverage, Summary
+from shunter.routetests.verdicts import Verdict, explain_alike, run_cases
+from shunter.routing.router import Router
+from shunter.text import counted
+
+EXAMPLE = "shunter test -c config.d routes.toml --junit report.xml"
+
+_MOST_EXPLAINED = 10
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_config_options(parser)
+    add = parser.add_argument
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE.toml",
+        help="the cases; with --record, the new file (default: stdout)",
+    )
+    add("--record", action="append", metavar="JOBS", help="write cases that cover what these jobs reach")
+    add("--require-coverage", action="store_true", help="fail if a route or a branch is not reached")
+    add("--junit", metavar="FILE", help="also write the results as JUnit XML")
+    add("--all", action="store_true", help="explain every failure, and fold nothing")
+    add("--format", choices=("text", "json"), default="text")
+
+
+def run(arguments: Namespace) -> int:
+    if not arguments.files and not arguments.record:
+        raise ShunterError("no file of cases was given", help=f"for example: `{EXAMPLE}`")
+    if arguments.junit and arguments.junit.endswith(".toml"):
+        # As in `--junit *.toml`, which would replace the first file of cases.
+        raise ShunterError(f"`{arguments.junit}` is no name for a report", help="write `--junit report.xml`")
+    router = configured_router(arguments).refuse_if_broken()
+    report(*router.findings)
+    if arguments.record:
+        return _record(router, arguments)
+    if arguments.junit:
+        refuse_to_overwrite(arguments.junit, [*arguments.files, *router.config.files])
+    cases = [case for path in arguments.files for case in read_cases(path, report)]
+    verdicts, summary = _results(router, cases)
+    failures = [verdict for verdict in verdicts if verdict.problems]
+    if arguments.format == "json":
+        _print_json(verdicts, failures, summary)
+    else:
+        paint = painter(sys.stdout)
+        for count, failure in enumerate(failures):
+            is_explained = arguments.all or count < _MOST_EXPLAINED
+            print(*_failure_lines(router, failure, paint, is_explained, arguments.all), "", sep="\n")
+        print(*_summary_lines(verdicts, summary, paint), sep="\n")
+    sys.stdout.flush()
+    if arguments.junit:
+        from shunter.cli.render.junit import write_junit
+
+        details = partial(
+            _failure_lines, router, paint=lambda text, style: text, is_explained=True, in_full=False
+        )
+        write_junit(arguments.junit, verdicts, details)
+    if not cases:
+        report(Finding("", "error", "there is no case to run", None, help="each case starts with `[[case]]`"))
+    return int(not cases or bool(failures) or (arguments.require_coverage and bool(summary.gaps)))
+
+
+def _results(router: Router, cases: list[Case]) -> tuple[list[Verdict], Summary]:
+    coverage = Coverage(router)
+    return list(run_cases(router, cases, coverage)), coverage.summary()
+
+
+def _record(router: Router, arguments: Namespace) -> int:
+    """The new cases are run before they are written, so the summary is of the file itself."""
+    from shunter.routetests.recording import record
+
+    if len(arguments.files) > 1:
+        raise ShunterError("`--record` writes one file", help="repeat `--record` for several files of jobs")
+    text = "".join(record(router, _readable(given_jobs(arguments.record, router.name))))
+    file = arguments.files[0] if arguments.files else "<stdout>"
+    verdicts, summary = _results(router, parse_cases(text, file))
+    if not verdicts:
+        raise ShunterError("the input has no job to record")
+    if arguments.files:
+        with open(file, "x", encoding="utf-8") as stream:
+            stream.write(text)
+    else:
+        print(text, end="", flush=True)
+    paint = painter(sys.stderr)
+    failures = [verdict for verdict in verdicts if verdict.problems]
+    lines = [line for failure in failures for line in _failure_lines(router, failure, paint, False, False)]
+    print(*lines, *_summary_lines(verdicts, summary, paint), sep="\n", file=sys.stderr)
+    return int(bool(failures))
+
+
+def _readable(jobs: Iterator[Job]) -> Iterator[Job]:
+    for job in jobs:
+        if job.error:
+            raise job.error
+        yield job
+
+
+def _failure_lines(
+    router: Router, verdict: Verdict, paint: Paint, is_explained: bool, in_full: bool
+) -> Iterator[str]:
+    case = verdict.case
+    yield f"{paint('FAIL', 'bold red')} {paint(printable(case.name), 'bold')} ({printable(str(case.span))})"
+    which = f"job {case.jobs.index(verdict.job) + 1} of {len(case.jobs)}: " * (len(case.jobs) > 1)
+    yield from (printable(f"  {which}{problem.message}") for problem in verdict.problems)
+    if not is_explained:
+        return
+    explanation = explain_alike(router, verdict.job, verdict.outcome)
+    text = ExplanationText(explanation, paint, in_full)
+    names = dict.fromkeys(problem.attribute for problem in verdict.problems)
+    if in_full or ("" in names and verdict.is_on_its_route):
+        lines = [*text.overview()]
+    elif verdict.is_on_its_route:
+        lines = [*(line for name in names for line in text.story(explanation.story(name))), *text.mishaps()]
+    else:
+        lines = [*text.choice(), *text.mishaps()]
+    yield from (f"  {line}".rstrip() for line in lines)
+
+
+def _summary_lines(verdicts: list[Verdict], summary: Summary, paint: Paint) -> Iterator[str]:
+    if summary.gaps:
+        yield paint("No case reaches", "bold")
+        yield from columns(([(str(gap.span), PLACE), (gap.message, "")] for gap in summary.gaps), paint)
+        yield ""
+    failed = sum(bool(verdict.problems) for verdict in verdicts)
+    result = (
+        f"{counted(len(verdicts), 'case')}: {len(verdicts) - failed:,} passed"
+        + f", {failed:,} failed" * bool(failed)
+    )
+    reach = f"reached {summary.routes_reached} of {counted(summary.routes, 'route')}"
+    if summary.branches:
+        reach += f" and {summary.branches_reached} of {summary.branches} branches"
+    yield f"{paint(result, 'bold red' if failed or not verdicts else 'bold green')}; {reach}"
+
+
+def _print_json(verdicts: list[Verdict], failures: list[Verdict], summary: Summary) -> None:
+    import json
+
+    results = [
+        {
+            "name": verdict.case.name,
+            "span": verdict.case.span,
+            "passed": not verdict.problems,
+            "route": route_name(verdict.outcome),
+            "problems": [problem.message for problem in verdict.problems],
+        }
+        for verdict in verdicts
+    ]
+    counts = {"cases": len(verdicts), "passed": len(verdicts) - len(failures), "failed": len(failures)}
+    print(json.dumps(plain({**counts, "results": results, "coverage": summary}), indent=2))

@@ -1,0 +1,119 @@
+"""What the reports of `explain`, `diff`, `test` and `match` share: columns and JSON."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import TypeVar
+
+from shunter.cli.render.terminal import Paint, printable
+from shunter.diagnostics import Finding, Span
+from shunter.explanation.excerpts import contrast
+
+T = TypeVar("T")
+# A text and its style.
+Cell = tuple[str, str]
+
+PLACE = "cyan"
+ABSENT = "(unset)"
+GAP: Cell = ("", "")
+LINE_WIDTH = 100
+_BYTES_REMEMBERED = 4 << 20
+_SCALARS = frozenset((str, int, bool, type(None)))
+_HANGING = "      "
+
+
+def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") -> Iterator[str]:
+    """Aligned lines. A row's last cell may be as long as it likes without widening its column."""
+    table = []
+    widths: list[int] = []
+    for row in rows:
+        texts = [text for text, _ in row]
+        while len(texts) > 1 and not texts[-1]:
+            texts.pop()
+        if not "".join(texts).isprintable():
+            texts = [*map(printable, texts)]
+        table.append((row, texts))
+        for at in range(len(texts) - 1):
+            if at == len(widths):
+                widths.append(0)
+            if len(texts[at]) > widths[at]:
+                widths[at] = len(texts[at])
+    for row, texts in table:
+        line = indent
+        for at, text in enumerate(texts):
+            line += paint(text, style) if text and (style := row[at][1]) else text
+            if at < len(widths) and widths[at]:
+                line += " " * (widths[at] - len(text) + 2)
+        yield line.rstrip()
+
+
+def annotated(entries: Iterable[tuple[list[Cell], list[Cell]]]) -> Iterator[list[Cell]]:
+    """Rows for `columns`: each head, with its remarks beside it or, if they don't fit there, below it."""
+    entries = list(entries)
+    heads = zip_longest(*(head for head, remarks in entries if remarks), fillvalue=GAP)
+    room = LINE_WIDTH - sum(2 + max(len(text) for text, _ in column) for column in heads) - 2
+    for head, remarks in entries:
+        if remarks and all(len(text) <= room for text, _ in remarks):
+            yield [*head, remarks[0]]
+            yield from ([*[GAP] * len(head), remark] for remark in remarks[1:])
+        else:
+            yield head
+            yield from ([(_HANGING + text, style)] for text, style in remarks)
+
+
+def arrow(old: str | None, new: str | None, width: int | None) -> str:
+    return " -> ".join(ABSENT if value is None else value for value in contrast(old, new, width))
+
+
+def remembering(render: Callable[[T], str]) -> Callable[[T], str]:
+    """For the results that jobs share. They are known by identity: a hash costs as much as the text."""
+    known: dict[int, tuple[T, str]] = {}
+    size = 0
+
+    def remembered(result: T) -> str:
+        nonlocal size
+        if id(result) not in known:
+            if size > _BYTES_REMEMBERED:
+                known.clear()
+                size = 0
+            known[id(result)] = result, (text := render(result))
+            size += len(text)
+        return known[id(result)][1]
+
+    return remembered
+
+
+def print_json_list(members: Iterable[str]) -> None:
+    """One member to a line, as each comes. The list is closed even if the input breaks off."""
+    sys.stdout.write("[")
+    try:
+        for count, member in enumerate(members):
+            sys.stdout.write(f"{',' * bool(count)}\n{member}")
+    finally:
+        sys.stdout.write("\n]\n")
+
+
+def with_json_list(text: str, name: str, items: Iterable[str]) -> str:
+    """A JSON object with these encoded items in its empty list `name`, which no earlier object may have.
+
+    No string can be mistaken for that member, for its bare quotes.
+    """
+    return text.replace(f'"{name}": []', f'"{name}": [{", ".join(items)}]', 1)
+
+
+def plain(value: object) -> object:
+    """Named tuples as dicts, ready for `json.dumps`."""
+    if isinstance(value, Span):
+        return {"file": value.file, "line": value.line, "column": value.column}
+    if isinstance(value, Finding):
+        return plain({field: getattr(value, field) for field in ("rule", "message", "span", "label", "help")})
+    if isinstance(value, dict):
+        return dict(zip(value, _plain_items(value.values()), strict=True))
+    if not isinstance(value, list | tuple):
+        return value
+    fields, items = getattr(value, "_fields", None), _plain_items(value)
+    return dict(zip(fields, items, strict=True)) if fields else items
+
+
+def _plain_items(items: Iterable[object]) -> list[object]:
+    return [item if type(item) in _SCALARS else plain(item) for item in items]

@@ -1,0 +1,56 @@
+"""Where the ClassAd grammar of HTCondor 23.0 differs from today's."""
+
+import re
+
+from shunter.classad.syntax.nodes import LOOSE_ELVIS, Binary, Conditional, Node, Subscript, Unary, walk
+from shunter.classad.syntax.parser import PRECEDENCE, parse
+from shunter.classad.syntax.printer import unparse
+from shunter.config.text import SourceText
+
+TOKEN = re.compile(
+    r"""(?P<comment>//[^\n]*+|/\*.*?\*/)|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?P<open>/\*|["'])"""
+    r"|(?P<number>\d++(?:\.\d++)?)(?P<unit>[BKMGTbkmgt])\b|[\w.]++|\?:|\S",
+    re.DOTALL | re.ASCII,
+)
+_UNITS = "BKMGT"
+_TIGHTEST = max(PRECEDENCE.values()) + 1
+
+
+def modernised(source: SourceText) -> SourceText:
+    """`?:` bound loosest, as `? :` still does; and `2K` was the real number 2048."""
+    parts, position = [], 0
+    for token in TOKEN.finditer(source.text):
+        if token[0] == "?:":
+            text = LOOSE_ELVIS
+        elif token["unit"]:
+            text = repr(float(token["number"]) * 1024 ** _UNITS.index(token["unit"].upper()))
+        else:
+            continue
+        parts += [source.slice(position, token.start()), SourceText.placed(text, source.span(*token.span()))]
+        position = token.end()
+    return SourceText.join([*parts, source.slice(position)])
+
+
+def regrouped(node: Node) -> Node | None:
+    """How HTCondor read the tree back after printing it, if a lack of parentheses changed its meaning."""
+    if not any(map(_falls_apart, walk(node))):
+        return None
+    return parse(modernised(SourceText.of(unparse(node), "")).text)
+
+
+def _strength(node: Node) -> int:
+    if isinstance(node, Binary):
+        return PRECEDENCE.get(node.op, 0)
+    return 0 if isinstance(node, Conditional) else _TIGHTEST
+
+
+def _falls_apart(node: Node) -> bool:
+    match node:
+        case Binary(op, left, right) if op in PRECEDENCE:
+            is_chain = isinstance(right, Binary) and (right.op == op in ("&&", "||", "*") or op == "+")
+            return _strength(left) < PRECEDENCE[op] or _strength(right) < PRECEDENCE[op] + (not is_chain)
+        case Binary(_, first, _) | Conditional(first, _, _):
+            return _strength(first) == 0
+        case Unary(_, operand) | Subscript(operand, _):
+            return _strength(operand) < _TIGHTEST
+    return False

@@ -1,0 +1,72 @@
+"""Where the output can go in a config.d folder, whose files are read in order of name."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from shunter.config.files import read_source
+from shunter.config.loader import ConfigReader
+from shunter.config.syntax import scan
+from shunter.config.table import Config
+from shunter.convert.entries import extends
+from shunter.convert.report import Report
+from shunter.diagnostics import ShunterError, Span
+
+_HEADING = re.compile(r"# from (\S*/\S+)")
+
+
+class Origins:
+    """The file that a setting really comes from, which a `-summary` names in its headings."""
+
+    def __init__(self, lines_of: Callable[[str], list[str]]) -> None:
+        self._lines_of = lines_of
+        self._headings = cache(self._find_headings)
+
+    def of(self, span: Span) -> str:
+        headings = self._headings(span.file)
+        return headings[bisect_left(headings, (span.line, "")) - 1][1]
+
+    def _find_headings(self, file: str) -> list[tuple[int, str]]:
+        lines = enumerate(self._lines_of(file), 1)
+        return [(0, file), *((n, found[1]) for n, line in lines if (found := _HEADING.fullmatch(line)))]
+
+
+def is_in_config_folder(path: str) -> bool:
+    return os.path.dirname(os.path.abspath(path)).endswith(".d")
+
+
+def warn_of_later_files(
+    settings: set[str], place: str, config: Config, origins: Origins, report: Report
+) -> None:
+    """The output defines `settings` (lower case), and will have the path `place`."""
+    folder, name = os.path.split(place)
+    defined = [each for setting in sorted(settings) if (each := config.definition(setting))]
+    replacing = [next((each for each in last.history() if not extends(each)), None) for last in defined]
+    assigned = [(each.name, each.span, origins.of(each.span)) for each in replacing if each]
+    if is_in_config_folder(place) and os.path.isdir(folder or "."):
+        assigned += _assignments_in(folder, settings)
+    once = {(file, setting.lower()): (setting, span, file) for setting, span, file in assigned}
+    for setting, span, file in once.values():
+        other_folder, other = os.path.split(file)
+        if other_folder == folder and os.fsencode(other) > os.fsencode(name):
+            message = f"`{other}` is read after `{name}`, and would override the output's {setting}"
+            report.warn("overridden-later", message, span, "remove it there, or give the output a later name")
+
+
+def _assignments_in(folder: str, settings: set[str]) -> Iterator[tuple[str, Span, str]]:
+    """An assignment that extends the old value overrides nothing."""
+    for path in ConfigReader("").folder_files(folder or "."):
+        try:
+            lines = list(scan(read_source(path, [])))
+        except ShunterError:
+            continue
+        for line in lines:
+            key = line.name.text.lower().removeprefix("job_router.")
+            if (
+                line.kind in ("assignment", "block")
+                and key in settings
+                and f"$({key})" not in line.value.text.lower()
+            ):
+                yield line.name.text, line.name.span(), os.path.join(folder, os.path.basename(path))

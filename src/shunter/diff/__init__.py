@@ -1,0 +1,1 @@
+"""How two configurations treat the same jobs: `shunter diff`."""

@@ -1,0 +1,161 @@
+"""Find the line that makes two configurations treat a job differently."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.diagnostics import Span
+from shunter.explanation.attempts import Attempt, attempt_at, dropped, obstacles
+from shunter.explanation.provenance import History, Input, flattened, origin_of
+from shunter.routing.route import Route
+from shunter.routing.router import Outcome, Router
+from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, listed_at
+from shunter.text import clipped
+from shunter.transform.trace import Trace
+
+SideName = Literal["old", "new"]
+
+_WIDTH = 300
+_CLAUSE_WIDTH = 70
+
+
+class Cause(NamedTuple):
+    """A line of the old or the new configuration, and what it says or did. The router's own has no `span`."""
+
+    side: SideName
+    span: Span | None
+    text: str
+
+
+class Side:
+    """What one configuration did with a job. It is traced only if need be, since that is slow."""
+
+    def __init__(self, name: SideName, router: Router, job: Ad, outcome: Outcome) -> None:
+        self.name = name
+        self.router = router
+        self.job = job
+        self.outcome = outcome
+
+    @cached_property
+    def history(self) -> History:
+        trace, route = Trace(), self.outcome.route
+        assert route
+        self.router.send(self.job, route, trace)
+        return History(self.router, self.job, route, trace)
+
+    def cause(self, span: Span | None, text: str) -> Cause:
+        return Cause(self.name, span, clipped(text, _WIDTH))
+
+    def route_named(self, name: str) -> Route | None:
+        return next((route for route in self.router.routes if route.name.lower() == name.lower()), None)
+
+    def accepts(self, route: Route) -> bool:
+        return route.requirements is None or route.requirements.holds(self.job, self.router.context)
+
+    def lines_behind(self, keys: Iterable[str]) -> list[Input]:
+        """Each line that had a say in these attributes, starting with their last writes."""
+        history, found = self.history, []
+        for key in keys:
+            found += [
+                Input("attribute", key, write.new, write.origin, write.span, write.statement)
+                for write in history.writes(key)[-1:]
+            ]
+            found += flattened(inputs := history.inputs(key))
+            found += flattened(test for miss in history.misses(key, inputs) for test in miss.tests)
+        return [each for each in found if each.span]
+
+    def has(self, line: Input) -> bool:
+        if line.kind == "macro":
+            return self.router.config.raw(line.name) == line.value
+        return line.statement in self.history.texts
+
+
+def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
+    """Best is a line that only one side has, then one that only one side used, then a site's."""
+    pairs = (new, old), (old, new)
+    behind = {side: side.lines_behind(keys) for side in (new, old)}
+    used = {side: {(line.statement, line.value) for line in lines} for side, lines in behind.items()}
+    ranked = (
+        ((other.has(line), (line.statement, line.value) in used[other], line.origin != "site"), side, line)
+        for side, other in pairs
+        for line in behind[side]
+    )
+    best = min(ranked, key=lambda entry: entry[0], default=None)
+    if best is None:
+        is_renamed = keys == ["routedby"]
+        return (
+            _setting(old, new, "JOB_ROUTER_NAME") if is_renamed else new.cause(None, "the router's own edit")
+        )
+    (is_shared, _, _), side, line = best
+    if not is_shared and line.origin == "stock":
+        # Sites don't edit a stock line; they list or unlist its transform.
+        name = _transform_of(side, line)
+        for setting in PRE_NAMES, POST_NAMES:
+            was, now = (
+                name.lower() in map(str.lower, each.router.config.names(setting)) for each in (old, new)
+            )
+            if was != now:
+                text = f"{setting} {'now lists' if now else 'no longer lists'} {name}"
+                return _setting(old, new, setting, text)
+    return side.cause(line.span, line.statement or "the route's default")
+
+
+def _setting(old: Side, new: Side, name: str, text: str = "") -> Cause:
+    """The site's last line for a changed setting: on the old side if the new has none."""
+    for side in new, old:
+        last = side.router.config.definition(name)
+        for each in last.history() if last else ():
+            if origin_of(each.span) == "site":
+                return side.cause(each.span, text * (side is new) or f"{name} = {each.written.text}")
+    return new.cause(None, text or f"{name} has changed")
+
+
+def _transform_of(side: Side, line: Input) -> str:
+    events = (each for each in side.history.events if each.subject and each.subject.span == line.span)
+    return next((each.transform.name for each in events if each.transform), "")
+
+
+def cause_of_move(old: Side, new: Side) -> Cause:
+    for side in new, old:
+        if error := side.outcome.error:
+            return side.cause(error.span, f"a transform fails: {error.message}")
+        if side.outcome.route is None and (found := obstacles(side.router, side.job)):
+            tests = [test.describe(_CLAUSE_WIDTH) for test in found[0].tests]
+            return side.cause(found[0].span, ": ".join([found[0].reason, *tests[:1]]))
+    return next(_reasons(old, new))
+
+
+def _reasons(old: Side, new: Side) -> Iterator[Cause]:
+    """Either the old route lets go of the job, or the new one reaches for it, or only their order changed."""
+    left, joined = old.outcome.route, new.outcome.route
+    names = new.router.config.names(ROUTE_NAMES)
+    order = new.router.config.value_span(ROUTE_NAMES)
+    if left and joined and left.name.lower() == joined.name.lower():
+        yield new.cause(order, "the list spells the name differently, which changes `RouteName`")
+    if left:
+        if (route := new.route_named(left.name)) and not new.accepts(route):
+            yield _tried(new, attempt_at(new.router, new.job, route, "missed"))
+        elif not route and left.name.lower() in map(str.lower, names):
+            fault = dropped(new.router, left.name)
+            reasons = [f"HTCondor drops route {left.name}", *(each.message for each in fault.faults[:1])]
+            yield new.cause(fault.span, ": ".join(reasons))
+        elif not route:
+            yield new.cause(order, f"route {left.name} is not listed")
+    if joined:
+        before = old.route_named(joined.name)
+        if before is None or not old.accepts(before):
+            yield _tried(new, attempt_at(new.router, new.job, joined, "taken"))
+        order = listed_at(new.router.config, ROUTE_NAMES, joined.name)
+    if old.router.table.round_robin != new.router.table.round_robin:
+        yield _setting(old, new, "JOB_ROUTER_ROUND_ROBIN_SELECTION")
+    yield new.cause(order, "both routes match, and the choice between them has changed")
+
+
+def _tried(side: Side, attempt: Attempt) -> Cause:
+    if attempt.faults:
+        return side.cause(attempt.faults[0].span, attempt.faults[0].message)
+    tests = "; ".join(test.describe(_CLAUSE_WIDTH) for test in attempt.tests[:2])
+    return side.cause(attempt.span, tests or f"route {attempt.route} has no condition")

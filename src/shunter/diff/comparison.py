@@ -1,0 +1,215 @@
+"""Route the same jobs by two configurations, and count what differs."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from shunter.batch.directives import DESTINATION, Directives, directives_of
+from shunter.batch.request import Directive
+from shunter.classad.ad import Ad
+from shunter.classad.private import is_private
+from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_value
+from shunter.diff.differences import Comparison, Difference, Example, Flow, Kind, Tally, merged
+from shunter.diff.settings import changed_settings, untried_routes
+from shunter.explanation.excerpts import contrast
+from shunter.explanation.job import route_name
+from shunter.jobs import Job
+from shunter.routing.loading import Paths, load_router
+from shunter.routing.router import Outcome, Router
+from shunter.text import clipped
+
+# A job can make up attributes through COPY and RENAME, so both their number and their size need a limit.
+MAX_TALLIES = 5000
+# An example costs as much as thirty jobs, since it is traced.
+_LAVISH_EXAMPLES = 100
+_NAME_WIDTH = 200
+_VALUE_WIDTH = 400
+_PRIVATE = "(private)"
+
+_Pair = tuple[str | None, str | None]
+
+
+def load_both(
+    old: Paths, new: Paths, defaults: bool = True, allow_commands: bool = False
+) -> tuple[Router, Router]:
+    """Two routers with one stopped clock, which draw the same random numbers as they load."""
+    now, routers = time.time(), []
+    for paths in old, new:
+        random.seed(0)
+        routers.append(load_router(paths, defaults, allow_commands, lambda: now))
+    return routers[0], routers[1]
+
+
+def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str] = ()) -> Comparison:
+    """A directive is ignored along with its attributes. Both sides use `random`, which this seeds."""
+    replay = _Replay(old, new, ignored)
+    for job in jobs:
+        replay.add(job)
+    return replay.result()
+
+
+class _Dice:
+    """Gives each job random numbers of its own, the same on both sides. It seeds only after a draw."""
+
+    def __init__(self, old: Router, new: Router) -> None:
+        self._old, self._new = old.context, new.context
+        self._seed = 0
+        self._draws = -1
+
+    def next_job(self) -> None:
+        draws = self._old.unrepeatable + self._new.unrepeatable
+        if draws != self._draws:
+            self._draws = draws
+            self._seed += 1
+            random.seed(self._seed)
+
+    def rewind(self) -> None:
+        if self._old.unrepeatable + self._new.unrepeatable != self._draws:
+            random.seed(self._seed)
+
+
+class _Stream:
+    """The jobs of one flow."""
+
+    __slots__ = ("changed", "jobs", "tallies")
+
+    def __init__(self) -> None:
+        self.jobs = self.changed = 0
+        self.tallies: dict[Kind, dict[str, Tally]] = {"route": {}, "attribute": {}, "directive": {}}
+
+
+class _Replay:
+    def __init__(self, old: Router, new: Router, ignored: Iterable[str]) -> None:
+        self._old, self._new = old, new
+        # A new RouteName is reported as a change of route.
+        self._ignored = {"routename", *map(str.lower, ignored)}
+        self._dice = _Dice(old, new)
+        self._streams: dict[tuple[str | None, str | None], _Stream] = defaultdict(_Stream)
+        self._skipped = self._unreadable = self._unlisted = self._examples = 0
+        self._room = MAX_TALLIES
+
+    def add(self, job: Job) -> None:
+        if job.ad is None:
+            self._unreadable += job.error is not None
+            self._skipped += job.error is None
+            return
+        self._dice.next_job()
+        old = self._old.route(job.ad)
+        self._dice.rewind()
+        new = self._new.route(job.ad)
+        names = route_name(old), route_name(new)
+        stream = self._streams[names]
+        stream.jobs += 1
+        is_changed = names[0] != names[1]
+        if not is_changed and old.ad == new.ad:
+            return
+        sides = Side("old", self._old, job.ad, old), Side("new", self._new, job.ad, new)
+        if is_changed:
+            tally = stream.tallies["route"].setdefault("", Tally(""))
+            if tally.count(troubles := (_trouble_of(old), _trouble_of(new))):
+                tally.illustrate(troubles, Example(*names, 0, job.label, cause_of_move(*sides)))
+        if old.ad is not None and new.ad is not None:
+            keys = {key for key, _ in old.ad.lines.items() ^ new.ad.lines.items()}
+            is_changed |= self._count_attributes(stream, job, sides, old.ad, new.ad, keys)
+            is_changed |= self._count_directives(stream, job, sides, old.ad, new.ad, keys)
+        stream.changed += is_changed
+
+    def _count_attributes(
+        self, stream: _Stream, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
+    ) -> bool:
+        tallies, is_changed = stream.tallies["attribute"], False
+        for key in sorted(keys - self._ignored):
+            before, after = values = old.text(key), new.text(key)
+            if before == after:
+                continue
+            is_changed = True
+            tally = tallies.get(key[:_NAME_WIDTH])
+            if tally is None:
+                if not self._room:
+                    self._unlisted += 1
+                    continue
+                self._room -= 1
+                name = (old if after is None else new).spelling(key)
+                tally = tallies[key[:_NAME_WIDTH]] = Tally(clipped(name, _NAME_WIDTH))
+            if tally.count(values, self._examples >= _LAVISH_EXAMPLES):
+                self._examples += 1
+                if is_private(key):
+                    before, after = before and _PRIVATE, after and _PRIVATE
+                tally.illustrate(values, _example(before, after, job, cause_of_value(*sides, [key])))
+        return is_changed
+
+    def _count_directives(
+        self, stream: _Stream, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
+    ) -> bool:
+        self._dice.rewind()
+        before = directives_of(old, self._old.context)
+        self._dice.rewind()
+        after = directives_of(new, self._new.context)
+        if before == after:
+            return False
+        tallies, is_changed = stream.tallies["directive"], False
+        for option, values, sources in _contrasted(before or (), after or ()):
+            if before is None or after is None:
+                sources = DESTINATION
+            if self._ignored.issuperset(keys.intersection(sources) or sources):
+                continue
+            is_changed = True
+            tally = tallies.get(option) or tallies.setdefault(option, Tally(option or "(extra)"))
+            if tally.count(values):
+                cause = cause_of_value(
+                    *sides, [key for key in sources if key in keys] or [*sources, *sorted(keys)]
+                )
+                tally.illustrate(values, _example(*values, job, cause))
+        return is_changed
+
+    def result(self) -> Comparison:
+        streams = self._streams
+        flows = [Flow(*names, stream.jobs, stream.changed) for names, stream in streams.items()]
+        flows.sort(key=_urgency)
+
+        def differences(kind: Kind) -> Iterator[Difference]:
+            for old, new, _, _ in flows:
+                yield from (tally.difference(old, new) for tally in streams[old, new].tallies[kind].values())
+
+        return Comparison(
+            sum(flow.jobs for flow in flows),
+            sum(flow.changed for flow in flows),
+            self._skipped,
+            self._unreadable,
+            flows,
+            list(differences("route")),
+            merged(differences("attribute")),
+            merged(differences("directive")),
+            self._unlisted,
+            changed_settings(self._old, self._new, self._ignored),
+            list(untried_routes(self._old, self._new, {flow.new for flow in flows})),
+        )
+
+
+def _trouble_of(outcome: Outcome) -> object:
+    return outcome.error.span if outcome.error else outcome.reason
+
+
+def _example(old: str | None, new: str | None, job: Job, cause: Cause) -> Example:
+    return Example(*contrast(old, new, _VALUE_WIDTH), 0, job.label, cause)
+
+
+def _contrasted(old: Directives, new: Directives) -> Iterator[tuple[str, _Pair, tuple[str, ...]]]:
+    """Each option whose lines differ, with those lines and the keys of the attributes behind them."""
+    for option in sorted({directive.option for directive in set(old).symmetric_difference(new)}):
+        before, after = ([each for each in side if each.option == option] for side in (old, new))
+        values = _words(before), _words(after)
+        if values[0] != values[1]:
+            yield option, values, tuple(name.lower() for each in after + before for name in each.attributes)
+
+
+def _words(directives: list[Directive]) -> str | None:
+    return " ".join(str(directive).removeprefix("#SBATCH ") for directive in directives) or None
+
+
+def _urgency(flow: Flow) -> tuple[object, ...]:
+    """Jobs that stop being routed, then other moves, then the rest; the larger first."""
+    return flow.old == flow.new, flow.new is not None, -flow.jobs, flow.old or "", flow.new or ""

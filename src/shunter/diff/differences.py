@@ -1,0 +1,159 @@
+"""How two configurations differ over many jobs: the result, and counting towards it in bounded memory."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Literal, NamedTuple
+
+from shunter.diff.blame import Cause
+from shunter.diff.settings import Setting
+
+Kind = Literal["route", "attribute", "directive"]
+
+MAX_EXAMPLES = 4
+
+
+class Flow(NamedTuple):
+    """The jobs that took one route before and one after. None is unrouted."""
+
+    old: str | None
+    new: str | None
+    jobs: int
+    changed: int
+
+
+class Example(NamedTuple):
+    """One pair of values, None for absent, and how many jobs have it. `cause` is the line for `job`."""
+
+    old: str | None
+    new: str | None
+    jobs: int
+    job: str
+    cause: Cause
+
+
+class Difference(NamedTuple):
+    """A change of route, or of one attribute or sbatch option. `examples` need not cover all `jobs`."""
+
+    name: str
+    jobs: int
+    routes: list[tuple[str | None, str | None]]
+    examples: list[Example]
+
+    @property
+    def others(self) -> int:
+        """The jobs with other values than the examples'."""
+        return self.jobs - sum(example.jobs for example in self.examples)
+
+
+class Comparison(NamedTuple):
+    """`jobs` were routed both ways. `unlisted` counts the differences past the limit on those kept.
+
+    `untried` are the new or edited routes that no job took.
+    """
+
+    jobs: int
+    changed: int
+    skipped: int
+    unreadable: int
+    flows: list[Flow]
+    routes: list[Difference]
+    attributes: list[Difference]
+    directives: list[Difference]
+    unlisted: int
+    settings: list[Setting]
+    untried: list[str]
+
+    @property
+    def moves(self) -> list[Flow]:
+        return [flow for flow in self.flows if flow.old != flow.new]
+
+    @property
+    def losses(self) -> list[Difference]:
+        """Those of `routes` in which jobs stop being routed. They come first."""
+        return [each for each in self.routes if each.routes[0][1] is None]
+
+    @property
+    def lost(self) -> int:
+        return sum(flow.jobs for flow in self.moves if flow.new is None)
+
+    @property
+    def gained(self) -> int:
+        return sum(flow.jobs for flow in self.moves if flow.old is None)
+
+    @property
+    def moved(self) -> int:
+        return sum(flow.jobs for flow in self.moves) - self.lost - self.gained
+
+    @property
+    def edited(self) -> int:
+        """The jobs that keep their route, but not their values."""
+        return self.changed - sum(flow.jobs for flow in self.moves)
+
+
+class Tally:
+    """Counts one difference within one flow. Values are kept only as hashes, since they can be huge."""
+
+    __slots__ = ("_counts", "_examples", "_jobs", "_name")
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._jobs = 0
+        self._counts: dict[int, int] = {}
+        self._examples: dict[int, Example] = {}
+
+    def count(self, values: Hashable, is_thrifty: bool = False) -> bool:
+        """Whether these values are owed an example. With thrift, only the first and those that recur are."""
+        self._jobs += 1
+        key = hash(values)
+        if key in self._counts:
+            self._counts[key] += 1
+            return key not in self._examples
+        if len(self._counts) == MAX_EXAMPLES:
+            return False
+        self._counts[key] = 1
+        return not (is_thrifty and self._examples)
+
+    def illustrate(self, values: Hashable, example: Example) -> None:
+        self._examples[hash(values)] = example
+
+    def difference(self, old: str | None, new: str | None) -> Difference:
+        examples = [example._replace(jobs=self._counts[key]) for key, example in self._examples.items()]
+        return Difference(self._name, self._jobs, [(old, new)], _commonest_first(examples))
+
+
+def merged(differences: Iterable[Difference]) -> list[Difference]:
+    """Join those that the same lines cause on several routes. The name that most jobs change comes first."""
+    alike: dict[object, list[Difference]] = {}
+    totals = Counter[str]()
+    for each in differences:
+        causes = frozenset(example.cause for example in each.examples)
+        alike.setdefault((each.name.lower(), causes), []).append(each)
+        totals[each.name.lower()] += each.jobs
+    joined = map(_joined, alike.values())
+    return sorted(joined, key=lambda each: (-totals[each.name.lower()], each.name.lower(), -each.jobs))
+
+
+def _joined(parts: list[Difference]) -> Difference:
+    parts.sort(key=lambda part: -part.jobs)
+    examples: dict[object, Example] = {}
+    for part in parts:
+        for example in part.examples:
+            key = example.old, example.new, example.cause
+            first = examples.get(key)
+            examples[key] = first._replace(jobs=first.jobs + example.jobs) if first else example
+    kept = _commonest_first(examples.values())[:MAX_EXAMPLES]
+    return Difference(
+        parts[0].name, sum(part.jobs for part in parts), [part.routes[0] for part in parts], kept
+    )
+
+
+def _commonest_first(examples: Iterable[Example]) -> list[Example]:
+    """But each cause comes up once before any comes up again."""
+    firsts: dict[Cause, Example] = {}
+    repeats = []
+    for example in sorted(examples, key=lambda example: -example.jobs):
+        if firsts.setdefault(example.cause, example) is not example:
+            repeats.append(example)
+    return [*firsts.values(), *repeats]

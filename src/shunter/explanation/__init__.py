@@ -1,0 +1,1 @@
+"""Why a job takes its route, and which statement wrote each attribute: `shunter explain`."""

@@ -1,0 +1,189 @@
+"""Why a job takes one route and not another, or none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad
+from shunter.classad.analysis.clauses import Clause, examine
+from shunter.classad.syntax.comparisons import IDENTITY_FOR
+from shunter.classad.syntax.nodes import Binary, unwrap
+from shunter.classad.syntax.nodes import Literal as Constant
+from shunter.classad.syntax.printer import format_value
+from shunter.classad.values import ERROR, UNDEFINED, is_true
+from shunter.diagnostics import Finding, Span
+from shunter.routing.route import Route
+from shunter.routing.router import Router
+from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
+from shunter.text import clipped
+from shunter.transform.recall import Recall
+from shunter.transform.run import Run
+from shunter.transform.trace import Trace
+
+Verdict = Literal["taken", "matches", "missed", "dropped"]
+
+_TEST_OVERHEAD = 400
+
+
+class Test(NamedTuple):
+    """A clause of a condition, its value, and the values of the attributes that it names."""
+
+    clause: str
+    value: str
+    readings: dict[str, str]
+    remark: str = ""
+
+    def describe(self, width: int | None) -> str:
+        """Such as: `RequestGPUs >= 1` is undefined: RequestGPUs is undefined."""
+        verdict, *readings = self.phrases(width)
+        return f"{verdict}: {', '.join(readings)}" if readings else verdict
+
+    def phrases(self, width: int | None) -> list[str]:
+        """The verdict, and then each reading."""
+        readings = [f"{name} is {clipped(value, width)}" for name, value in self.readings.items()]
+        return [f"`{clipped(self.clause, width)}` is {clipped(self.value, width)}", *readings]
+
+
+class Attempt(NamedTuple):
+    """`tests` are the clauses that decided; a route with no condition has none.
+
+    A route that "matches" gets the job only when the one taken is full or, with round robin, in its turn.
+    `faults` are the errors in the route's text.
+    """
+
+    route: str
+    verdict: Verdict
+    span: Span | None
+    tests: tuple[Test, ...] = ()
+    faults: tuple[Finding, ...] = ()
+
+
+class Obstacle(NamedTuple):
+    """A rule that keeps a job from every route. The router's own rules have no `span`."""
+
+    reason: str
+    span: Span | None
+    tests: tuple[Test, ...] = ()
+
+
+class Attempts:
+    """Explains a router's choices. Jobs that agree on all that a condition reads share its explanation."""
+
+    def __init__(self, router: Router) -> None:
+        self.router = router
+        routes = {route.name.lower(): route for route in router.routes}
+        listed = {name.lower(): name for name in listed_routes(router.config)}
+        self._listed = [(routes[key].name if key in routes else name) for key, name in listed.items()]
+        self._routes = {route.name: route for route in router.routes}
+        self._recalls = Cache(self._recall, lambda _: 0)
+        self.faulty = {name for name in self._listed if _faults(router, name)}
+
+    def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, Verdict]:
+        """The routes that the engine tried and those dropped among them, then later ones that match too."""
+        held = {name: is_true(value) for name, value in trace.attempts}
+        is_first = taken and not self.router.table.round_robin
+        if is_first:
+            held = {route.name: True for route in self.router.matches(job)} | held
+        found: dict[str, Verdict] = {}
+        for name in self._listed:
+            if name in held:
+                found[name] = (
+                    "taken" if self._routes[name] is taken else "matches" if held[name] else "missed"
+                )
+            elif name not in self._routes and not (taken and is_first and taken.name in found):
+                found[name] = "dropped"
+        return found
+
+    def explained(self, job: Ad, name: str, verdict: Verdict) -> Attempt:
+        router = self.router
+        return self._recalls[name, verdict].result(Run(job, router.config, router.context))
+
+    def _recall(self, question: tuple[str, Verdict]) -> Recall[Attempt]:
+        router, (name, verdict) = self.router, question
+        if verdict == "dropped":
+            return Recall(lambda _: dropped(router, name))
+        return Recall(lambda run: attempt_at(router, run.ad, self._routes[name], verdict), _weight)
+
+
+def _weight(attempt: Attempt) -> int:
+    return sum(len(test.describe(None)) + _TEST_OVERHEAD for test in attempt.tests)
+
+
+def attempt_at(router: Router, job: Ad, route: Route, verdict: Verdict) -> Attempt:
+    faults = _faults(router, route.name)
+    if (condition := route.requirements) is None:
+        return Attempt(route.name, verdict, route.span, (), faults)
+    whole = examine(condition.node, job, None, router.context, detached=True)
+    clauses = whole.culprits() if verdict == "missed" else _supporters(whole)
+    return Attempt(route.name, verdict, condition.span, tuple(map(_test, clauses)) or (_test(whole),), faults)
+
+
+def dropped(router: Router, name: str) -> Attempt:
+    faults = _faults(router, name)
+    span = faults[0].span if faults else listed_at(router.config, ROUTE_NAMES, name)
+    return Attempt(name, "dropped", span, (), faults)
+
+
+def obstacles(router: Router, job: Ad) -> list[Obstacle]:
+    if not router.table.is_enabled:
+        errors = router.errors
+        causes = [error for error in errors if DISABLED_NOTE in error.notes] or errors
+        return [Obstacle(f"all routing is off: {cause.message}", cause.span) for cause in causes]
+    found = []
+    for rule in router.eligibility.rules:
+        condition = rule.condition
+        if not condition.holds(job, router.context, job):
+            tests = tuple(
+                map(_test, examine(condition.node, job, job, router.context, detached=True).culprits())
+            )
+            found.append(Obstacle(rule.failure, rule.span, tests))
+    return found
+
+
+def _faults(router: Router, name: str) -> tuple[Finding, ...]:
+    """The errors that lie in the route's definition or, if it has none, at its name in the list."""
+    errors = router.errors
+    if not errors:
+        return ()
+    definition = router.config.definition(ROUTE_PREFIX + name)
+    if definition is None or not definition.value.text.strip():
+        listed = listed_at(router.config, ROUTE_NAMES, name)
+        return tuple(error for error in errors if error.span == listed)
+    first, last = definition.span, definition.last.span()
+    return tuple(
+        error
+        for error in errors
+        if error.span and error.span.file == first.file and first.line <= error.span.line <= last.line
+    )
+
+
+def _supporters(clause: Clause) -> Iterator[Clause]:
+    """The simplest clauses that make this one hold."""
+    holding = [part for part in clause.parts if part.holds]
+    if not holding:
+        yield clause
+    for part in holding[:1] if clause.op == "||" else holding:
+        yield from _supporters(part)
+
+
+def _test(clause: Clause) -> Test:
+    readings = {each.name: format_value(each.value, old=True) for each in clause.readings}
+    return Test(clause.text, format_value(clause.value, old=True), readings, _remark(clause))
+
+
+def _remark(clause: Clause) -> str:
+    """What the values alone would not tell."""
+    node = clause.node
+    if clause.holds or clause.failure:
+        return clause.failure
+    if (
+        type(node) is Binary
+        and node.op in IDENTITY_FOR
+        and Constant(UNDEFINED) in map(unwrap, node.children())
+    ):
+        return f"`{node.op} undefined` is never true; write `{IDENTITY_FOR[node.op]}`"
+    if any(each.name.lower().startswith("target.") and not each.owner for each in clause.readings):
+        return "" if clause.value is ERROR else "nothing is in `TARGET.` here"
+    return ""

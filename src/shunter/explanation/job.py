@@ -1,0 +1,178 @@
+"""Route one job under a trace, and say why it came out as it did."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from shunter.batch.request import SlurmRequest
+from shunter.batch.slurm import slurm_destination, slurm_request
+from shunter.classad.ad import Ad, line_name, line_text
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate_attribute
+from shunter.classad.limits import EvaluationError
+from shunter.classad.syntax.printer import format_value
+from shunter.diagnostics import Span
+from shunter.explanation.attempts import Attempt, Attempts, Obstacle, obstacles
+from shunter.explanation.provenance import History, Input, Miss, Origin, Write, flattened
+from shunter.routing.router import Outcome, Router
+from shunter.submit.commands import attribute_for
+from shunter.transform.trace import Trace
+
+# What the stock transforms write for each other, and not for the batch system.
+_BOOKKEEPING = re.compile(
+    r"orig_.*|(remote_)?original.*|authtoken.*|condorce.*|job_glidein_.*|glidein.*isgood"
+    r"|job(cpus|gpus|memory|isrunning)|routedjob|osg_environment"
+)
+
+
+class Change(NamedTuple):
+    """An attribute that was written, from its value in the job to its final one. None means absent.
+
+    The line at `span` wrote it last; if that is a stock line, `site_inputs` are the site's lines that fed it.
+    `overwritten` are the site's earlier writes that left no mark. `is_routine` marks the router's own resets
+    and the stock transforms' bookkeeping.
+    """
+
+    attribute: str
+    old: str | None
+    new: str | None
+    origin: Origin
+    span: Span | None
+    transform: str
+    site_inputs: tuple[Input, ...]
+    overwritten: tuple[Write, ...]
+    is_routine: bool
+    remark: str
+
+
+class Story(NamedTuple):
+    """All that happened to one attribute. `value` is what `final` evaluates to, and `inputs` fed that."""
+
+    attribute: str
+    original: str | None
+    final: str | None
+    value: str | None
+    writes: list[Write]
+    inputs: list[Input]
+    misses: list[Miss]
+
+
+class Explanation:
+    """`outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to none.
+
+    `verdicts` has the names of the routes in `attempts`, which cost far more to work out.
+    """
+
+    def __init__(self, attempts: Attempts, job: Ad, outcome: Outcome, trace: Trace) -> None:
+        router, job = attempts.router, job.copy()
+        self.outcome = outcome
+        self.route = route_name(outcome)
+        self.history = History(router, job, outcome.route, trace)
+        self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
+        self.verdicts = {} if self.obstacles else attempts.verdicts(job, outcome.route, trace)
+        self.faulty_routes = attempts.faulty
+        self.slurm = _request_of(router, outcome)
+        self._attempts, self._context = attempts, router.context
+
+    def attempt(self, route: str) -> Attempt:
+        return self._attempts.explained(self.history.job, route, self.verdicts[route])
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        return [*map(self.attempt, self.verdicts)]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        keys = () if self.outcome.ad is None else self.history.written()
+        return [*filter(None, map(self._change, keys))]
+
+    def story(self, attribute: str) -> Story:
+        """Where a transform failed, the story ends there."""
+        key, history = attribute.lower(), self.history
+        line, writes = history.line_before(key), history.writes(key)
+        name = line_name(line) if line else writes[-1].attribute if writes else attribute
+        final = line and line_text(line)
+        value = None if self.outcome.ad is None else shown_value(self.outcome.ad, key, self._context)
+        inputs = history.inputs(key)
+        misses = list(history.misses(key, inputs))
+        return Story(name, history.job.text(key), final, value, writes, inputs, misses)
+
+    def _change(self, key: str) -> Change | None:
+        history = self.history
+        writes = history.writes(key)
+        name, _, new, origin, span, _, transform, _ = last = writes[-1]
+        old, is_by_site = writes[0].old, "site" in [write.origin for write in writes]
+        overwritten = tuple(self._overwritten(key, writes)) if is_by_site else ()
+        if old == new and not overwritten:
+            return None
+        is_fed = origin == "stock" and history.may_rest_on_site(key)
+        site_inputs = _site_inputs(history.inputs(key)) if is_fed else ()
+        is_bookkeeping = not site_inputs if key == "cerequirements" else bool(_BOOKKEEPING.fullmatch(key))
+        is_routine = not is_by_site and (origin == "router" or is_bookkeeping)
+        remark = self._remark(key, last) if origin == "site" else ""
+        return Change(name, old, new, origin, span, transform, site_inputs, overwritten, is_routine, remark)
+
+    def _overwritten(self, key: str, writes: list[Write]) -> Iterator[Write]:
+        kept = len(writes) - 1
+        while kept and self.history.builds_on_old_value(key, writes[kept]):
+            kept -= 1
+        earlier = [write for write in writes[:kept] if write.origin == "site" and write.new != writes[-1].new]
+        used = {each.span for each in flattened(self.history.inputs(key))} if earlier else set()
+        return (write for write in earlier if write.span not in used)
+
+    def _remark(self, key: str, write: Write) -> str:
+        meant = attribute_for(key) if write.new is not None else None
+        if not meant or meant.lower() == key:
+            return ""
+        is_read = any(key in event.read for event in self.history.events[write.step + 1 :])
+        return "" if is_read else f"nothing reads this: it is a submit command, whose attribute is {meant}"
+
+
+def explain(router: Router, job: Ad) -> Explanation:
+    """Route the job as `router.route` does, which with round robin takes a turn."""
+    return explainer(router)(job)
+
+
+def explainer(router: Router) -> Callable[[Ad], Explanation]:
+    """`explain`, for many jobs."""
+    attempts = Attempts(router)
+
+    def explained(job: Ad) -> Explanation:
+        trace = Trace()
+        return Explanation(attempts, job, router.route(job, trace), trace)
+
+    return explained
+
+
+def route_name(outcome: Outcome) -> str | None:
+    """None unless the job was routed."""
+    return outcome.route.name if outcome.route and outcome.ad is not None else None
+
+
+def shown_value(ad: Ad, name: str, context: Context) -> str | None:
+    if name not in ad:
+        return None
+    try:
+        return format_value(evaluate_attribute(ad, name, None, context), old=True)
+    except EvaluationError as error:
+        return f"error ({error.message})"
+
+
+def _request_of(router: Router, outcome: Outcome) -> SlurmRequest | None:
+    if outcome.ad is None or slurm_destination(outcome.ad, router.context) is None:
+        return None
+    return slurm_request(outcome.ad, router.context)
+
+
+def _site_inputs(inputs: list[Input]) -> tuple[Input, ...]:
+    """The site's values that went into a result. Those that only steered a test are left out."""
+    found: dict[Span | None, Input] = {}
+    for each in inputs:
+        if each.kind != "test":
+            found |= {
+                one.span: one for one in ((each,) if each.origin == "site" else _site_inputs([*each.inputs]))
+            }
+    return tuple(found.values())

@@ -1,0 +1,348 @@
+"""Who wrote each attribute of a routed job, and from what: read out of the engine's trace."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from shunter.classad.ad import Ad, line_name, line_node, line_text
+from shunter.classad.syntax.nodes import references
+from shunter.classad.syntax.plain import is_whole_number, plain_string
+from shunter.diagnostics import Span
+from shunter.routing.route import Route
+from shunter.routing.router import Router
+from shunter.routing.stock import is_stock
+from shunter.transform import statements
+from shunter.transform.condition import Condition
+from shunter.transform.statements import Arm, Assignment, Branch, Move, Statement, Transform, walk
+from shunter.transform.trace import Event, Trace
+
+Origin = Literal["job", "site", "stock", "router", "unset"]
+Guard = Arm | Condition
+
+_MAX_DEPTH = 8
+_BY_THE_ROUTER: tuple[Origin, Span | None, str] = "router", None, ""
+_LONGEST_WORDY_STRING = 200
+_WORD = re.compile(r"\w+")
+# The attributes that the router writes from a route's settings.
+_SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
+
+
+class Write(NamedTuple):
+    """One change to an attribute. `old` and `new` are expressions, and None means absent.
+
+    The router's own edits have no `span`. `step` is the position in the trace.
+    """
+
+    attribute: str
+    old: str | None
+    new: str | None
+    origin: Origin
+    span: Span | None
+    statement: str
+    transform: str
+    step: int
+
+
+class Input(NamedTuple):
+    """Something that a statement depended on, where that was set, and what it depended on in turn.
+
+    A macro is a name defined in the configuration, outside any transform. A test is an `if` or a
+    transform's REQUIREMENTS; its `name` is its text, and its `value` "true" or "false".
+    """
+
+    kind: Literal["attribute", "variable", "macro", "test"]
+    name: str
+    value: str | None
+    origin: Origin
+    span: Span | None = None
+    statement: str = ""
+    inputs: tuple[Input, ...] = ()
+
+
+class Miss(NamedTuple):
+    """A statement that would have had a say in an attribute, but did not. `tests` kept it from running."""
+
+    span: Span
+    statement: str
+    origin: Origin
+    reason: str
+    tests: tuple[Input, ...] = ()
+
+
+def origin_of(span: Span | None) -> Origin:
+    return "router" if span is None else "stock" if is_stock(span) else "site"
+
+
+def text_of(subject: Statement | Guard) -> str:
+    return "REQUIREMENTS " * isinstance(subject, Condition) + subject.source.text
+
+
+@lru_cache(maxsize=4096)
+def _described(subject: Statement | Guard) -> tuple[Origin, Span, str]:
+    return origin_of(subject.span), subject.span, text_of(subject)
+
+
+def flattened(inputs: Iterable[Input]) -> Iterator[Input]:
+    for each in inputs:
+        yield each
+        yield from flattened(each.inputs)
+
+
+class History:
+    """Attributes are given by their lower-case keys."""
+
+    def __init__(self, router: Router, job: Ad, route: Route | None, trace: Trace) -> None:
+        self.job = job
+        self.config = router.config
+        self.transforms = [*router.table.pre, route.transform, *router.table.post] if route else []
+        self.events = trace.events
+        self._route = route
+        self._moves: dict[int, dict[str, list[str]]] = {}
+        self._steps: dict[str, list[int]] = {}
+        for step, event in enumerate(self.events):
+            for key in event.changes:
+                self._steps.setdefault(key, []).append(step)
+
+    def written(self) -> list[str]:
+        """The attributes that were written, in the order of their last writes."""
+        return sorted(self._steps, key=lambda key: self._steps[key][-1])
+
+    def writes(self, key: str) -> list[Write]:
+        return [self._write(key, step) for step in self._steps.get(key, ())]
+
+    def line_before(self, key: str, step: int | None = None) -> str | None:
+        """The attribute's line as that step found it; by default, in the end."""
+        at = self._last_write(key, len(self.events) if step is None else step)
+        return self.job.lines.get(key) if at is None else self.events[at].changes[key][1]
+
+    def inputs(self, key: str) -> list[Input]:
+        """What fed the last write, then what its expression refers to in the finished ad."""
+        end, seen = len(self.events), set[int]()
+        step = self._last_write(key, end)
+        found = [] if step is None else self._inputs(step, key, seen, _MAX_DEPTH)
+        names = _named_in(self.line_before(key))
+        late = [self._attribute(other, name, end, seen, _MAX_DEPTH) for other, name in names.items()]
+        shown = {each[:5] for each in found}
+        return found + [each for each in late if each[:5] not in shown]
+
+    def may_rest_on_site(self, key: str) -> bool:
+        """False if no `inputs` are the site's, tests aside. That is quicker to tell than to list them."""
+        return not self._fed_by_site.isdisjoint([key, *_named_in(self.line_before(key))])
+
+    @cached_property
+    def _fed_by_site(self) -> set[str]:
+        attributes, variables = set[str](), set[str]()
+        for event in self.events:
+            if event.subject is None:
+                attributes.update(_SETTINGS)
+            elif (
+                _described(event.subject)[0] == "site"
+                or not attributes.isdisjoint(event.read)
+                or any(name in variables or self._is_site_macro(name) for name in event.variables_read)
+            ):
+                attributes.update(event.changes)
+                variables.update(event.variable_changes)
+        return attributes
+
+    def _is_site_macro(self, name: str) -> bool:
+        definition = self.config.definition(name)
+        return definition is not None and not is_stock(definition.span)
+
+    def builds_on_old_value(self, key: str, write: Write) -> bool:
+        return (
+            self.events[write.step].subject is not None and key in self._attributes_used(write.step, key)[0]
+        )
+
+    def misses(self, key: str, inputs: list[Input]) -> Iterator[Miss]:
+        """The statements that name the attribute, or a variable among its inputs, and did nothing."""
+        variables = {each.name.lower() for each in flattened(inputs) if each.kind in ("variable", "macro")}
+        for transform in self.transforms:
+            for statement in walk(transform.statements):
+                attribute, variable = _targets(statement)
+                if (attribute == key or variable in variables) and (miss := self._miss(statement, key)):
+                    yield miss
+
+    @cached_property
+    def texts(self) -> set[str]:
+        """The text of every statement and test that the job could have met."""
+        subjects = {*self._guards, *chain.from_iterable(self._guards.values())}
+        subjects.update(event.subject for event in self.events if event.subject)
+        return set(map(text_of, subjects))
+
+    def _miss(self, statement: Statement, key: str) -> Miss | None:
+        span, end = statement.span, len(self.events)
+        if (step := self._step_of(statement, end)) is None:
+            tests = self._tests(statement, end, set(), _MAX_DEPTH)
+            return Miss(span, text_of(statement), origin_of(span), "not reached", tuple(tests[-1:]))
+        event = self.events[step]
+        if key in event.changes or event.variable_changes:
+            return None
+        idle = "nothing to take" if isinstance(statement, Move) else "already set"
+        return Miss(span, text_of(statement), origin_of(span), event.skipped or idle)
+
+    def _write(self, key: str, step: int) -> Write:
+        event = self.events[step]
+        old, new = event.changes[key]
+        subject, transform = event.subject, event.transform.name if event.transform else ""
+        origin, span, text = _described(subject) if subject else _BY_THE_ROUTER
+        if subject is None and key in _SETTINGS and self._route:
+            span, text = self._setting(self._route, _SETTINGS[key])
+            origin, transform = origin_of(span), self._route.name
+        name = line_name(new or old or "")
+        return Write(
+            name, old and line_text(old), new and line_text(new), origin, span, text, transform, step
+        )
+
+    def _setting(self, route: Route, name: str) -> tuple[Span, str]:
+        if name == "TargetUniverse" and (universe := route.transform.universe):
+            return universe.span(), f"UNIVERSE {universe.text}"
+        for event in reversed(self.events):
+            is_own = event.transform is route.transform and isinstance(event.subject, Assignment)
+            if is_own and event.subject and name.lower() in event.variable_changes:
+                return event.subject.span, text_of(event.subject)
+        if definition := self.config.definition(name):
+            return definition.span, f"{definition.name} = {definition.value.text}"
+        return route.span, ""
+
+    def _last_write(self, key: str, before: int) -> int | None:
+        return next((step for step in reversed(self._steps.get(key, ())) if step < before), None)
+
+    def _step_of(self, subject: Statement | Guard, before: int) -> int | None:
+        return next((step for step in reversed(self._subjects.get(subject, ())) if step < before), None)
+
+    @cached_property
+    def _subjects(self) -> dict[object, list[int]]:
+        steps: dict[object, list[int]] = {}
+        for step, event in enumerate(self.events):
+            steps.setdefault(event.subject, []).append(step)
+        return steps
+
+    def _inputs(self, step: int, key: str, seen: set[int], depth: int) -> list[Input]:
+        """Each step is opened once, so the tree is never larger than the trace."""
+        event = self.events[step]
+        if step in seen or not depth or event.subject is None:
+            return []
+        seen.add(step)
+        used, spellings = self._attributes_used(step, key)
+        found = [self._attribute(other, spellings.get(other, other), step, seen, depth - 1) for other in used]
+        found += [
+            self._variable(name, spellings.get(name, name), step, seen, depth - 1)
+            for name, value in event.variables_read.items()
+            if value is not None or not name.startswith("my.")
+        ]
+        if isinstance(event.subject, Statement):
+            found += self._tests(event.subject, step, seen, depth - 1)
+        return found
+
+    def _attributes_used(self, step: int, key: str) -> tuple[list[str], dict[str, str]]:
+        """Those that went into `key` at this step; and how the step spells the names that it read."""
+        event = self.events[step]
+        if isinstance(event.subject, Move):
+            return self._sources(step).get(key, []), {}
+        spellings = {word.lower(): word for text in self._texts(event, key) for word in _WORD.findall(text)}
+        # A statement looks up the attribute it writes, to keep its spelling. That alone is no input.
+        return [other for other in event.read if other != key or key in spellings], spellings
+
+    def _sources(self, step: int) -> dict[str, list[str]]:
+        """Where a COPY or RENAME took each attribute from. Equal values pair up in order of name."""
+        if step not in self._moves:
+            event = self.events[step]
+            targets = {key: line_text(new) for key, (_, new) in event.changes.items() if new}
+            found = [(line, key) for key, line in event.read.items() if line and key not in targets]
+            waiting: dict[str, list[str]] = {}
+            for line, key in sorted(found, reverse=True):
+                waiting.setdefault(line_text(line), []).append(key)
+            self._moves[step] = {
+                key: [waiting[text].pop()] for key, text in targets.items() if waiting.get(text)
+            }
+        return self._moves[step]
+
+    def _texts(self, event: Event, key: str) -> Iterator[str]:
+        """All the text in which the statement can have come across a name."""
+        subject = event.subject
+        assert subject
+        yield subject.value.text if isinstance(subject, statements.Write) else subject.source.text
+        texts = [value or self.config.raw(name) or "" for name, value in event.variables_read.items()]
+        texts += [line_text(line) for other, line in event.read.items() if line and other != key]
+        # Such as a job's environment.
+        yield from (text for text in texts if len(text) < _LONGEST_WORDY_STRING or plain_string(text) is None)
+
+    def _attribute(self, key: str, name: str, before: int, seen: set[int], depth: int) -> Input:
+        step = self._last_write(key, before)
+        if step is None:
+            value = self.job.text(key)
+            return Input("attribute", self.job.spelling(name), value, "unset" if value is None else "job")
+        write, inputs = self._write(key, step), tuple(self._inputs(step, key, seen, depth))
+        return Input(
+            "attribute", write.attribute, write.new, write.origin, write.span, write.statement, inputs
+        )
+
+    def _variable(self, key: str, name: str, before: int, seen: set[int], depth: int) -> Input:
+        for step in range(before - 1, -1, -1):
+            event = self.events[step]
+            if key in event.variable_changes and event.subject:
+                inputs = tuple(self._inputs(step, "", seen, depth))
+                return Input(
+                    "variable", name, event.variable_changes[key], *_described(event.subject), inputs
+                )
+        if definition := self.config.definition(key):
+            value, span = definition.value.text, definition.span
+            return Input("macro", name, value, origin_of(span), span, f"{definition.name} = {value}")
+        built_in = self.config.raw(key)
+        return (
+            Input("variable", name, None, "unset")
+            if built_in is None
+            else Input("macro", name, built_in, "router")
+        )
+
+    def _tests(self, statement: Statement, before: int, seen: set[int], depth: int) -> list[Input]:
+        """The tests that were made on the way to the statement, outermost first."""
+        tests = []
+        for guard in self._guards.get(statement, ()):
+            step = self._step_of(guard, before)
+            if step is not None and (isinstance(guard, Condition) or guard.condition):
+                held, inputs = str(self.events[step].held).lower(), tuple(self._inputs(step, "", seen, depth))
+                origin, span, text = _described(guard)
+                tests.append(Input("test", text, held, origin, span, text, inputs))
+        return tests
+
+    @cached_property
+    def _guards(self) -> dict[Statement, tuple[Guard, ...]]:
+        return dict(chain.from_iterable(map(_guarded, self.transforms)))
+
+
+@lru_cache(maxsize=256)
+def _guarded(transform: Transform) -> list[tuple[Statement, tuple[Guard, ...]]]:
+    """Each statement, with the tests that decide whether it runs. An `else` rests on the arms before it."""
+    outermost: tuple[Guard, ...] = (transform.requirements,) if transform.requirements else ()
+    found, pending = [], [(transform.statements, outermost)]
+    while pending:
+        body, guards = pending.pop()
+        for statement in body:
+            found.append((statement, guards))
+            if isinstance(statement, Branch):
+                arms = statement.arms
+                pending += [(arm.body, (*guards, *arms[: at + 1])) for at, arm in enumerate(arms)]
+    return found
+
+
+def _named_in(line: str | None) -> dict[str, str]:
+    """The spellings of the attributes that the line refers to, by key."""
+    if line is None or is_whole_number(text := line_text(line)) or plain_string(text) is not None:
+        return {}
+    return {each.name.lower(): each.name for each in references(line_node(line))}
+
+
+def _targets(statement: Statement) -> tuple[str | None, str | None]:
+    """The attribute and the variable that the statement writes by name."""
+    if isinstance(statement, Assignment | statements.Write):
+        name = statement.name.text.lower()
+        is_variable = isinstance(statement, Assignment) or statement.keyword == "EVALMACRO"
+        return (None, name) if is_variable else (name, None)
+    if isinstance(statement, Move) and statement.options is None and statement.keyword != "DELETE":
+        return statement.target.text.lower(), None
+    return None, None

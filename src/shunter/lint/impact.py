@@ -1,0 +1,69 @@
+"""What a mistake does to a sample job on a sample slot. Each function gives one note, or none."""
+
+from collections.abc import Callable
+
+from shunter.analysis.def_use import REQUIREMENTS, Step
+from shunter.classad.ad import Ad
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
+from shunter.classad.syntax.nodes import Node, operands
+from shunter.classad.values import ERROR, is_true
+from shunter.lint.samples import Sample
+from shunter.lint.site import Site
+from shunter.match.ads import accepts, number
+from shunter.match.wording import slot_name
+from shunter.routing.route import Route
+
+Notes = tuple[str, ...]
+
+
+def holds(site: Site, clause: Node, job: Ad, slot: Ad) -> bool:
+    return is_true(evaluate_or_error(compile_expression(clause), job, slot, site.router.context))
+
+
+def _example(site: Site, routes: list[Route], wording: str, test: Callable[[Sample, Ad, Ad], bool]) -> Notes:
+    for sample, routed, slot in site.samples.pairings(routes):
+        if test(sample, routed, slot):
+            return (wording.format(job=sample.label, slot=slot_name(slot)),)
+    return ()
+
+
+def lost_condition(site: Site, step: Step) -> Notes:
+    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+        context = site.router.context
+        return accepts(routed, slot, context) and not accepts(sample.job, slot, context)
+
+    return _example(site, site.routes_of(step), "job {job} accepts {slot}, which it had ruled out", test)
+
+
+def bypassed_clause(site: Site, step: Step) -> Notes:
+    template = step.value
+    if step.key != REQUIREMENTS or template.tree is None:
+        return ()
+    added = [clause for clause in operands(template.tree, "&&") if not template.holds_macro(clause)]
+
+    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+        is_accepted = accepts(routed, slot, site.router.context)
+        return is_accepted and not all(holds(site, clause, routed, slot) for clause in added)
+
+    return _example(
+        site, site.routes_of(step), "job {job} accepts {slot}, which this line should rule out", test
+    )
+
+
+def failing_match(site: Site, step: Step) -> Notes:
+    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+        return attribute_or_error(routed, "Requirements", slot, site.router.context) is ERROR
+
+    routes = site.routes_of(step) if step.key == REQUIREMENTS else []
+    return _example(
+        site, routes, "job {job} refuses {slot}, because its Requirements are an error there", test
+    )
+
+
+def missing_gpu(site: Site, route: Route) -> Notes:
+    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+        is_lacking = bool(number(routed, "RequestGpus")) and not number(slot, "Gpus")
+        return is_lacking and accepts(routed, slot, site.router.context)
+
+    return _example(site, [route], "job {job} asks for a GPU and accepts {slot}, which has none", test)

@@ -1,0 +1,249 @@
+"""Both sides' requirements, clause by clause, over all slots."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from shunter.cache import Cache
+from shunter.classad.ad import Ad
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.operators import truth
+from shunter.classad.eval.scope import Expression, line_code
+from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.classad.watch import Watch
+from shunter.match.ads import RESOURCE_LIMITS
+from shunter.match.conjuncts import (
+    ORDERINGS,
+    Conjunct,
+    calls_random,
+    compared_keys,
+    split,
+    threshold,
+    thresholds,
+    unsplit,
+)
+from shunter.match.memo import Memo
+from shunter.match.overlays import edited
+from shunter.match.slots import Mask, Slots, mask_of
+
+_CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
+# Slots with a rarer policy than these are tested on their START as a whole.
+_MAX_POLICIES = 32
+_CACHE_BYTES = 16 << 20
+_JOBS_REMEMBERED = 64
+
+# A clause's text and place, and the length of its source, by which an edit finds it again.
+_TestKey = tuple[str, str, bool, int]
+
+
+class Outcome(NamedTuple):
+    """Where a clause has each value, which attributes it read, and whether it read the clock or chance."""
+
+    true: Mask
+    undefined: Mask
+    error: Mask
+    slot_keys: tuple[str, ...]
+    job_keys: tuple[str, ...]
+    is_unrepeatable: bool
+
+
+class Tally:
+    """`among` are the slots that the clause applies to, and `blocks` those where it does not hold.
+
+    Jobs that fare alike get the same object, so that it can stand for them in the key of a cache.
+    If they differ in the amount that the clause compares, `sample` holds the line of the first.
+    """
+
+    __slots__ = ("among", "blocks", "clause", "is_lucky", "outcome", "sample", "weight")
+
+    def __init__(self, clause: Conjunct, among: Mask, outcome: Outcome) -> None:
+        self.clause, self.among, self.outcome = clause, among, outcome
+        self.blocks = among & ~outcome.true
+        self.weight = _weigh(clause.text, among)
+        self.is_lucky = calls_random(clause)
+        self.sample: dict[str, str] = {}
+
+    def typical(self, job: Ad) -> Ad:
+        """The job with the sample's amount, to share a result that the exact amount cannot change."""
+        return edited(job, self.sample) if self.sample else job
+
+
+def _weigh(text: str, among: Mask) -> int:
+    """The bytes that a clause's tally or test takes."""
+    return 600 + 40 * len(text) + among.bit_length() // 2
+
+
+def weigh_tallies(tallies: Iterable[Tally]) -> int:
+    return sum([tally.weight for tally in tallies])
+
+
+def blocked(tallies: Iterable[Tally]) -> Mask:
+    blocks = 0
+    for tally in tallies:
+        blocks |= tally.blocks
+    return blocks
+
+
+class Survey:
+    """`policy` is the slots' attribute that must accept the job.
+
+    `earlier` surveyed the same slots in another state. It answers for clauses that read nothing new.
+    """
+
+    def __init__(
+        self, slots: Slots, context: Context, policy: str = "Requirements", earlier: "Survey | None" = None
+    ) -> None:
+        self.slots = slots
+        self.earlier = earlier
+        self.is_unchanged = Cache[str, bool](
+            lambda key: earlier is not None and earlier.slots.column(key) == slots.column(key), len
+        ).__getitem__
+        self.context = context
+        self.known: Memo[Tally] = Memo(budget=_CACHE_BYTES)
+        self.ranked = Cache[tuple[_Test, int], list[Tally]](
+            lambda _: [], lambda key: key[0].weight, _CACHE_BYTES
+        )
+        self._job_tests = Cache[_TestKey, list[_Test]](
+            lambda _: [], lambda key: _weigh(key[0], slots.everyone), _CACHE_BYTES
+        )
+        self._splits: Memo[list[_Test]] = Memo(_CACHE_BYTES // _JOBS_REMEMBERED, _CACHE_BYTES)
+        self._slot_tests = {
+            clause.text: _Test(self, clause, among) for clause, among in _policies(slots, policy)
+        }
+
+    def tallies(self, job: Ad) -> list[Tally]:
+        return self.job_side(job) + self.slot_side(job)
+
+    def job_side(self, job: Ad) -> list[Tally]:
+        return [test.constant or test.tally(job) for test in self._splits.result(job, self._split)]
+
+    def slot_side(self, job: Ad) -> list[Tally]:
+        return [test.constant or test.tally(job) for test in self._slot_tests.values()]
+
+    def tally(self, clause: Conjunct, job: Ad) -> Tally:
+        return self._test(clause).tally(job)
+
+    def _split(self, job: Ad) -> "list[_Test]":
+        return [*map(self._test, split(job, "Requirements", "job"))]
+
+    def _test(self, clause: Conjunct) -> "_Test":
+        side, text, node, within, appended = clause
+        if side == "slot":
+            return self._slot_tests[text]
+        held = self._job_tests[text, within, appended, node.end - node.start]
+        if not held:
+            held.append(_Test(self, clause, self.slots.everyone))
+        return held[0]
+
+    def passing(self, tallies: Iterable[Tally]) -> Mask:
+        return self.slots.everyone & ~blocked(tallies)
+
+
+def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
+    """Each clause of the slots' policies, with the slots that have it."""
+    found: dict[str, tuple[Conjunct, Mask]] = {}
+    rest = slots.everyone
+    # Splitting a START is slow, and is wasted on one that is too rare to be shown.
+    starts = {line for line, _ in Counter(slots.column("start")).most_common(_MAX_POLICIES)}
+    attempts: list[tuple[Callable[[Ad], list[Conjunct]], Mask]] = [
+        (lambda slot: split(slot, policy, "slot"), mask_of(map(starts.__contains__, slots.column("start")))),
+        (lambda slot: split(slot, policy, "slot", only=RESOURCE_LIMITS), rest),
+        (lambda _: [unsplit(policy, "slot")], rest),
+    ]
+    for splitter, worthwhile in attempts:
+        for clauses, among in _commonest(slots, splitter, rest & worthwhile):
+            rest &= ~among
+            for clause in clauses:
+                first, others = found.get(clause.text, (clause, 0))
+                found[clause.text] = first, others | among
+    places = list(dict.fromkeys(clause.within for clause, _ in found.values()))
+    places.sort(key=lambda within: within.lower() == RESOURCE_LIMITS)
+    return sorted(found.values(), key=lambda pair: places.index(pair[0].within))
+
+
+def _commonest(
+    slots: Slots, splitter: Callable[[Ad], list[Conjunct]], among: Mask
+) -> Iterator[tuple[list[Conjunct], Mask]]:
+    def texts_of(slot: Ad) -> tuple[str, ...]:
+        return tuple(clause.text for clause in splitter(slot))
+
+    each = slots.apply(texts_of, among).each
+    for texts, _ in Counter(slots.pick(each, among)).most_common(_MAX_POLICIES):
+        alike = mask_of(other == texts for other in each) & among
+        yield splitter(slots.first(alike)), alike
+
+
+class _Test:
+    """One clause on a set of slots, for any job. `constant` is its tally, once known to be every job's."""
+
+    def __init__(self, survey: Survey, clause: Conjunct, among: Mask) -> None:
+        self._survey, self._slots, self._context = survey, survey.slots, survey.context
+        self._clause, self._among = clause, among
+        self._expression = compile_expression(clause.node)
+        self._bounds = {each.op: compile_expression(each.bound) for each in thresholds(clause)}
+        self.weight = _weigh(clause.text, among)
+        self.constant: Tally | None = None
+        slot_key, self._request = compared_keys(clause) or ("", "")
+        self._steps = self._slots.steps(slot_key) if slot_key else []
+
+    def tally(self, job: Ad) -> Tally:
+        if self._steps and (line := job.lines.get(self._request)):
+            amount = line_code[line]
+            if type(amount) is int:
+                # Requests between the same two amounts on offer fare alike.
+                rank = self, bisect_left(self._steps, amount) + bisect_right(self._steps, amount)
+                held = self._survey.ranked[rank]
+                if not held:
+                    held.append(self._count(job))
+                    held[0].sample = held[0].sample or {self._request: line}
+                return held[0]
+        return self.constant or self._survey.known.result(job, self._count, self, self.weight)
+
+    def _count(self, job: Ad) -> Tally:
+        watch, survey = Watch(job.lines), self._survey
+        found = None
+        if survey.earlier and self._clause.side == "job":
+            found = survey.earlier.tally(self._clause, Ad(watch.as_dict()))
+        if not found or not all(map(survey.is_unchanged, found.outcome.slot_keys)):
+            found = Tally(self._clause, self._among, self._run(watch := Watch(job.lines)))
+        if not watch.reads and not watch.read_everything:
+            self.constant = found
+        return found
+
+    def _run(self, watch: Watch) -> Outcome:
+        watched, among = Ad(watch.as_dict()), self._among
+        draws = self._context.unrepeatable
+        codes, keys = self._compare(watched) or self._evaluate(watched)
+        slot_keys = set(keys)
+        if self._clause.side == "slot":
+            # A bare name that no slot has can only be meant for the job.
+            slot_keys -= {key for key in slot_keys & watch.reads.keys() if not self._slots.has(key)}
+        job_keys = tuple(key for key, line in watch.reads.items() if line or key not in slot_keys)
+        masks = codes & among, codes >> 1 & among, codes >> 2 & among
+        return Outcome(*masks, keys, job_keys, draws != self._context.unrepeatable)
+
+    def _evaluator(self, expression: Expression, job: Ad) -> Callable[[Ad], Value]:
+        context = self._context
+        if self._clause.side == "job":
+            return lambda slot: evaluate_or_error(expression, job, slot, context)
+        return lambda slot: evaluate_or_error(expression, slot, job, context)
+
+    def _evaluate(self, job: Ad) -> tuple[int, tuple[str, ...]]:
+        value_on = self._evaluator(self._expression, job)
+        codes, keys = self._slots.apply(lambda slot: _CODES[truth(value_on(slot))], self._among)
+        return int.from_bytes(bytes([code or 0 for code in codes]), "little"), keys
+
+    def _compare(self, job: Ad) -> tuple[int, tuple[str, ...]] | None:
+        """Free memory and disk differ on every slot, so they are compared without the evaluator."""
+        shape = threshold(self._clause, job)
+        amounts = shape and self._slots.numbers(shape.key)
+        if not shape or not amounts:
+            return None
+        bound_on = self._evaluator(self._bounds[shape.op], job)
+        bounds, keys = self._slots.apply(bound_on, self._slots.everyone)
+        if not {int, float}.issuperset(map(type, bounds)):
+            return None
+        return mask_of(map(ORDERINGS[shape.op], amounts, bounds)), (shape.key, *keys)

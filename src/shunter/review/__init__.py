@@ -1,1 +1,0 @@
-"""Looking before deploying: explanations, replays, route tests and conversion."""

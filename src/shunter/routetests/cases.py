@@ -1,0 +1,238 @@
+"""Read a site's route tests from TOML."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from shunter.classad.ad import Ad, key_of, make_line, value_line
+from shunter.classad.formats.damage import likely_remedy
+from shunter.classad.formats.stream import Source
+from shunter.classad.syntax.lines import expression_pair, require_name, require_string
+from shunter.classad.syntax.nodes import ListNode, Literal, Node
+from shunter.classad.syntax.parser import ParseError
+from shunter.config.files import read_source
+from shunter.diagnostics import ShunterError, Span
+from shunter.jobs import Report, forget_routing, read_jobs
+
+MAX_JOBS_IN_A_CASE = 10_000
+# What a job that is given only as attributes has, unless the case says otherwise.
+BARE_JOB = Ad.of({"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "JobUniverse": 5, "Owner": "pilot"})
+
+EXPECTATIONS = ("route", "attributes", "absent", "sbatch", "no_sbatch")
+_CASE_KEYS = ("name", "job", "file", "text", *EXPECTATIONS)
+_HEADER = r"^[ \t]*\[\[[ \t]*case[ \t]*\]\]"
+
+
+class Expectation(NamedTuple):
+    """`routes` is None if any will do, and empty if the job must not be routed.
+
+    An attribute in `values` must evaluate to that constant; one in `expressions` must be that expression.
+    """
+
+    routes: list[str] | None
+    values: Ad
+    expressions: Ad
+    absent: list[str]
+    sbatch: list[str]
+    no_sbatch: list[str]
+
+
+class Case(NamedTuple):
+    """Every one of `jobs` must meet the expectation."""
+
+    name: str
+    span: Span
+    jobs: list[Ad]
+    expectation: Expectation
+
+
+def read_cases(path: str, report: Report = lambda finding: None) -> list[Case]:
+    """`report` gets the warnings about submit files."""
+    return parse_cases(read_source(path, []).text, path, report)
+
+
+def parse_cases(text: str, file: str, report: Report = lambda finding: None) -> list[Case]:
+    top = _Table(_document(text, file), ("defaults", "case"), text, Span(file, 1))
+    defaults, _ = top.attributes("defaults")
+    tables = top.get("case", list, "a list of `[[case]]` tables", [])
+    places = list(_places(text, file))
+    if len(places) != len(tables):
+        places = [(text, Span(file, 1))] * len(tables)
+    cases = []
+    for number, (table, place) in enumerate(zip(tables, places, strict=True), 1):
+        if not isinstance(table, dict):
+            raise top.error("case", "`case` must be a list of `[[case]]` tables")
+        cases.append(_case(_Table(table, _CASE_KEYS, *place), number, defaults, report))
+    return cases
+
+
+def _document(text: str, file: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ShunterError("the file is nested too deeply", Span(file, 1)) from None
+    except ValueError as error:
+        problem, _, place = str(error).partition(" (at ")
+        line, column = map(int, re.findall(r"\d+", place)[-2:] or (text.rstrip().count("\n") + 1, 1))
+        help = likely_remedy(text.split("\n")[line - 1], column - 1)
+        raise ShunterError(
+            f"invalid TOML: {problem[:1].lower()}{problem[1:]}", Span(file, line, column, 1), help
+        ) from None
+
+
+def _places(text: str, file: str) -> Iterator[tuple[str, Span]]:
+    """The text of each case and where it starts, since tomllib keeps no positions."""
+    before, *parts = re.split(f"(?={_HEADER})", text, flags=re.MULTILINE)
+    line = 1 + before.count("\n")
+    for part in parts:
+        yield part, Span(file, line)
+        line += part.count("\n")
+
+
+class _Table:
+    """A TOML table, whose `text` starts at `span`."""
+
+    def __init__(self, items: dict[str, Any], known: tuple[str, ...], text: str, span: Span) -> None:
+        self.items = items
+        self.span = span
+        self._text = text
+        for key in items:
+            if key not in known:
+                from difflib import get_close_matches
+
+                close = get_close_matches(key.lower(), known, 1)
+                help = f"did you mean `{close[0]}`?" if close else f"the keys here are {', '.join(known)}"
+                raise self.error(key, f"unknown key `{key}`", help)
+
+    def place_of(self, key: str) -> Span:
+        found = re.search(
+            rf"""(?:^|[{{,.\[])[ \t"']*({re.escape(key)})[ \t"']*[=.\]]""", self._text, re.MULTILINE
+        )
+        if found is None:
+            return self.span
+        before = self._text[: found.start(1)]
+        return Span(
+            self.span.file, self.span.line + before.count("\n"), len(before) - before.rfind("\n"), len(key)
+        )
+
+    def error(self, key: str, message: str, help: str = "") -> ShunterError:
+        return ShunterError(message, self.place_of(key), help)
+
+    def get(self, key: str, kind: type, wanted: str, default: Any) -> Any:
+        if not isinstance(value := self.items.get(key, default), kind):
+            raise self.error(key, f"`{key}` must be {wanted}")
+        return value
+
+    def strings(self, key: str, wanted: str = "a string or a list of strings") -> list[str]:
+        value = self.items.get(key, [])
+        values = value if isinstance(value, list) else [value]
+        if (key in self.items and not values) or not all(
+            isinstance(each, str) and each.strip() for each in values
+        ):
+            raise self.error(key, f"`{key}` must be {wanted}, and not empty")
+        return values
+
+    def attributes(self, key: str) -> tuple[Ad, set[str]]:
+        """A table of attributes as an ad, and the keys of those given as `{ expr = "..." }`."""
+        ad, expressions = Ad(), set()
+        for name, value in self.get(key, dict, "a table of attributes", {}).items():
+            if name.lower() in ad:
+                raise self.error(name, f"`{name}` is given twice")
+            if key != "defaults" and name in EXPECTATIONS:
+                help = f"write it above `[case.{key}]`, or capitalise it if an attribute is meant"
+                raise self.error(name, f"`{name}` stands inside `{key}`, where it is an attribute", help)
+            try:
+                if isinstance(value, dict) and [*value] == ["expr"] and isinstance(value["expr"], str):
+                    expressions.add(name.lower())
+                    ad.lines.update([expression_pair(require_name(name), value["expr"], old=True)])
+                else:
+                    name, node = require_name(name), _constant(value)
+                    ad.lines[key_of(name)] = (
+                        value_line(name, node.value) if type(node) is Literal else make_line(name, node)
+                    )
+            except ParseError as error:
+                raise self.error(name, f"attribute `{name}`: {error.message}", error.help) from None
+        return ad, expressions
+
+
+def _constant(value: object) -> Node:
+    if isinstance(value, list):
+        return ListNode(map(_constant, value))
+    if isinstance(value, str):
+        return Literal(require_string(value))
+    if isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**63):
+        return Literal(value)
+    raise ParseError('a value is a string, a 64-bit number, a boolean, a list or `{ expr = "..." }`')
+
+
+def _case(table: _Table, number: int, defaults: Ad, report: Report) -> Case:
+    if not any(table.items.get(key, {}) != {} for key in EXPECTATIONS):
+        raise ShunterError(
+            "this case expects nothing", table.span, f"give it one of {', '.join(EXPECTATIONS)}"
+        )
+    own, _ = table.attributes("job")
+    given = _given_jobs(table, report)
+    bases = [defaults.lines | job.lines for job in given] or [BARE_JOB.lines | defaults.lines]
+    jobs = [Ad(lines | own.lines) for lines in bases]
+    name = table.get("name", str, "a string", f"case {number}")
+    return Case(name, table.span, jobs, _expectation(table))
+
+
+def _expectation(table: _Table) -> Expectation:
+    routes: list[str] | None = None
+    if "route" in table.items:
+        routes = (
+            []
+            if table.items["route"] is False
+            else table.strings("route", "a name, a list of names or false")
+        )
+    attributes, keys = table.attributes("attributes")
+    values = Ad({key: line for key, line in attributes.lines.items() if key not in keys})
+    expressions = Ad({key: line for key, line in attributes.lines.items() if key in keys})
+    lists = [table.strings(key) for key in ("absent", "sbatch", "no_sbatch")]
+    if routes == [] and (len(attributes) or any(lists)):
+        raise table.error("route", "a job that is not routed has no attributes or directives to expect")
+    if odd := [name for name in table.strings("absent") if re.search(r"[\s,*]", name)]:
+        raise table.error("absent", f"`{odd[0]}` is not one name", 'write them as in `["Rank", "Nice"]`')
+    for key in "sbatch", "no_sbatch":
+        if odd := [line for line in table.strings(key) if not bare_directive(line).startswith("-")]:
+            raise table.error(
+                key, f"`{odd[0]}` is not an sbatch option", "write it as in `-p gpu` or `--mem=2000`"
+            )
+    return Expectation(routes, values, expressions, *lists)
+
+
+def bare_directive(line: str) -> str:
+    return " ".join(line.strip().removeprefix("#SBATCH").split())
+
+
+def _given_jobs(table: _Table, report: Report) -> list[Ad]:
+    """Those of `file` or `text`, each of which holds ads or a submit description."""
+    if "file" in table.items and "text" in table.items:
+        raise table.error("text", "a case has either `file` or `text`")
+    if not (key := "file" if "file" in table.items else "text" if "text" in table.items else ""):
+        return []
+    given = table.get(key, str, "a string", "")
+    try:
+        if key == "file":
+            source = Source.open(os.path.join(os.path.dirname(table.span.file) or os.curdir, given))
+        else:
+            source = Source(f"<text at {table.span}>", iter([given]))
+        found = list(islice(read_jobs([source], report=report, as_arrivals=False), MAX_JOBS_IN_A_CASE + 1))
+    except ShunterError as error:
+        raise table.error(key, str(error), error.help) from None
+    for job in found:
+        if job.error:
+            raise job.error if key == "file" else table.error(key, job.error.message, job.error.help)
+    if not 0 < len(found) <= MAX_JOBS_IN_A_CASE:
+        amount = f"more than {MAX_JOBS_IN_A_CASE:,} jobs" if found else "no job"
+        raise table.error(key, f"`{key}` holds {amount}")
+    ads = [job.ad for job in found if job.ad is not None]
+    for ad in ads:
+        forget_routing(ad)
+    return ads

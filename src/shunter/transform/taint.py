@@ -1,0 +1,176 @@
+"""Keep text that came from a job as data.
+
+Macros are expanded and expressions parsed while such text is concealed: spelt in hexadecimal between two
+marks, so that it holds no `$`, quote or bracket. It is revealed only in the parsed tree.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from shunter.cache import Cache
+from shunter.classad.ad import line_text, make_line, value_line
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.scope import CODE_BYTES_PER_PART, weigh_code
+from shunter.classad.syntax.lines import parse_line
+from shunter.classad.syntax.nodes import Call, Literal, Node, Reference, rewrite, walk
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.plain import is_attribute_name, plain_string
+from shunter.classad.syntax.printer import unparse
+from shunter.config.errors import ConfigError, excerpt
+
+# Unicode reserves these two for a program's own use.
+MARK, _END = "\ufdd0", "\ufdd1"
+_CONCEALED = f"{MARK}((?:[0-9a-f]{{64}})*+(?:[0-9a-f][0-9a-f])*+){_END}"
+_CONCEALED_PATTERN = re.compile(_CONCEALED)
+_NAME_OR_NUMBER = re.compile(
+    r"(?!is(?:nt)?\b)[a-z_]\w*(?:\.[a-z_]\w*)*|-?(?:0|[1-9]\d*)(?:\.\d+)?", re.A | re.I
+)
+_COMMENT_OR_QUOTED_NAME = r"""//.*|/\*[\s\S]*?\*/|'(?:\\.|[^'\\])*'"""
+_hides_quotes = re.compile(r"'|//|/\*").search
+_STRING = {True: r'"(?:\\"|[^"])*"', False: r'"(?:\\.|[^"\\])*"'}
+
+
+class JobTextError(ConfigError):
+    """Job text would have become code."""
+
+    def __init__(self, message: str, help: str = "") -> None:
+        super().__init__(message, None, help, rule="job-text")
+
+
+class Formula:
+    """`node`, parsed from `text`, compiled. `site_strings` are its literals that hold no job text."""
+
+    __slots__ = ("expression", "holds_job_text", "site_strings", "weight")
+
+    def __init__(self, node: Node, text: str, *, detached: bool = False) -> None:
+        self.expression = compile_expression(node, detached=detached)
+        self.holds_job_text = MARK in text
+        parts = list(walk(node))
+        strings = {part.value for part in parts if isinstance(part, Literal) and isinstance(part.value, str)}
+        if self.holds_job_text:
+            strings.intersection_update(text.split('"'))
+        self.site_strings = strings
+        self.weight = len(text) + CODE_BYTES_PER_PART * len(parts)
+
+
+def conceal(text: str) -> str:
+    return f"{MARK}{text.encode(errors='surrogatepass').hex()}{_END}" if text else ""
+
+
+def is_harmless(text: str) -> bool:
+    """A name or a number reads the same wherever it stands, so it can steer `if` or name a macro."""
+    return _NAME_OR_NUMBER.fullmatch(text) is not None
+
+
+def reveal(text: str) -> str:
+    return _CONCEALED_PATTERN.sub(_revealed, text) if MARK in text else text
+
+
+def revealed_whole(text: str) -> str | None:
+    """None unless it is one piece of concealed text."""
+    found = _CONCEALED_PATTERN.fullmatch(text)
+    return _revealed(found) if found else None
+
+
+def reveal_harmless(text: str) -> str:
+    return _CONCEALED_PATTERN.sub(_revealed_if_harmless, text) if MARK in text else text
+
+
+def parse_statement_value(text: str, evaluates: bool) -> Node:
+    """Parse as EVALSET does if `evaluates`, else as SET does.
+
+    Job text within quotes stays within them; elsewhere it must be a whole expression.
+    """
+    old = not evaluates
+    if MARK not in text:
+        return parse(text, old=old, prefix=evaluates, lenient=True)
+    if string := plain_string(text):
+        return Literal(reveal(string))
+
+    def paste(found: re.Match[str]) -> str:
+        return found[0] if found[1] is None else _whole_expression(_revealed(found), old)
+
+    pasted = re.sub(f"{_STRING[old]}|{_COMMENT_OR_QUOTED_NAME}|{_CONCEALED}", paste, text)
+    node = parse(pasted, old=old, prefix=evaluates, lenient=True)
+    return _change_quoted(node, reveal) if '"' in pasted or "'" in pasted else node
+
+
+def formula_of(text: str) -> Formula:
+    """For EVALSET and EVALMACRO. Concealed text hides its weight, so a formula with any is not kept."""
+    return _new_formula(text) if MARK in text else _formulas[text]
+
+
+def _new_formula(text: str) -> Formula:
+    return Formula(parse_statement_value(text, evaluates=True), text, detached=True)
+
+
+_formulas = Cache(_new_formula, weigh_code)
+
+
+def set_line(name: str, text: str) -> str:
+    """For SET and DEFAULT."""
+    if is_attribute_name(name):
+        with suppress(ParseError):
+            if pasted := _pasted_as_text(text):
+                return parse_line(f"{name} = {pasted}")[1]
+    node = parse_statement_value(text, evaluates=False)
+    return value_line(name, node.value) if type(node) is Literal else make_line(name, node)
+
+
+def _pasted_as_text(text: str) -> str | None:
+    """None unless every quote opens or closes a string, before and after. Raises ParseError."""
+    pieces = text.split('"')
+    if _hides_quotes(" ".join(pieces[::2])):
+        return None
+    pieces[1::2] = strings = list(map(reveal, pieces[1::2]))
+    if '"' in "".join(strings):
+        return None
+    pieces[::2] = [_CONCEALED_PATTERN.sub(_printed_whole, piece) for piece in pieces[::2]]
+    pasted = '"'.join(pieces)
+    return pasted if _is_ordinary(pasted) else None
+
+
+def _printed_whole(found: re.Match[str]) -> str:
+    """`_whole_expression` without a tree. What that alone can do stays concealed."""
+    text = _revealed(found)
+    line = _is_ordinary(text) and parse_line(f"x = {text}")[1]
+    return line_text(line) if type(line) is str else found[0]
+
+
+def _is_ordinary(text: str) -> bool:
+    """Whether it reads the same in a file of ads as in a statement."""
+    return text.isascii() and text.isprintable() and '\\"' not in text
+
+
+def _revealed(found: re.Match[str]) -> str:
+    return bytes.fromhex(found[1]).decode(errors="surrogatepass")
+
+
+def _revealed_if_harmless(found: re.Match[str]) -> str:
+    return shown if is_harmless(shown := _revealed(found)) else found[0]
+
+
+def _whole_expression(text: str, old: bool) -> str:
+    """Printing it again sheds any comment, which could swallow the rest of the statement."""
+    try:
+        node = parse(text, old=old)
+    except ParseError:
+        raise JobTextError(
+            f"job text {excerpt(text)} stands outside quotes and is not one whole expression",
+            help="put the macro in double quotes, or read the attribute by name",
+        ) from None
+    return unparse(_change_quoted(node, conceal), old=old)
+
+
+def _change_quoted(tree: Node, change: Callable[[str], str]) -> Node:
+    def visit(node: Node) -> Node:
+        if isinstance(node, Literal) and isinstance(node.value, str):
+            return Literal(change(node.value))
+        if isinstance(node, Reference) and not is_harmless(node.name):
+            return Reference(change(node.name), node.scope)
+        if isinstance(node, Call) and not is_harmless(node.name):
+            return Call(change(node.name), node.arguments)
+        return node
+
+    return rewrite(tree, visit)

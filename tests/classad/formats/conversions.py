@@ -1,0 +1,25 @@
+from shunter.classad.formats import jsonform, newform, xmlform
+from shunter.classad.syntax.lines import LONG_FORM
+from shunter.classad.syntax.parser import ParseError
+
+# For each format, its conversions from and to long form.
+CONVERSIONS = {
+    "long": (LONG_FORM, None),
+    "new": (newform._reading, newform._writing),
+    "json": (jsonform._reading(True, '": '), jsonform._writing("\n  ")),
+    "xml": (xmlform._reading, xmlform._writing),
+}
+
+
+def outcome(convert, piece):
+    try:
+        return convert(piece)
+    except ParseError as error:
+        return error.message
+
+
+def check(conversion, piece):
+    """The converted piece, if it is valid. No short cut may change it."""
+    expected = outcome(conversion._convert, piece)
+    assert outcome(conversion.__getitem__, piece) == expected, piece
+    return expected[1] if isinstance(expected, tuple) else None

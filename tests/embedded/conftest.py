@@ -1,9 +1,0 @@
-import pytest
-
-from tests.embedded.site import Site
-
-
-@pytest.fixture
-def site(tmp_path):
-    with Site(tmp_path) as site:
-        yield site

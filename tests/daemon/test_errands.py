@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from shunter.daemon.accounts import current_account
-from shunter.daemon.queue import Change, Event, Step
+from shunter.daemon.queue import Change, ChangeKind, Event
 from shunter.daemon.schedd import tokens as tokens_module
 from shunter.daemon.schedd.files import Files, NotYet
 from shunter.daemon.schedd.logtail import has_ended
@@ -88,7 +88,7 @@ def test_a_jobs_end_is_logged_by_a_second_worker_if_the_first_is_killed():
     errands = SimpleNamespace(add=lambda user, request, then: asked.append((request, then)))
     files = Files(errands, Location("", "", "", ""), current_account())
     source, copy = ad(Owner="alice", UserLog="log"), ad(JobFinishedHookDone=int(time.time()) + 60)
-    change = Change(Step.FINISH, "7.0", "", source, {}, events=(Event.TERMINATED,))
+    change = Change(ChangeKind.FINISH, "7.0", "", source, {}, events=(Event.TERMINATED,))
     for _ in range(2):
         with pytest.raises(NotYet):
             files.before(change, source, copy)

@@ -5,12 +5,12 @@ import pytest
 from shunter.daemon import fairness
 from shunter.daemon.job import HELD, IDLE, REMOVED, RUNNING
 from shunter.daemon.limits import THROTTLE_WINDOW
-from shunter.daemon.queue import Outcome, Result, Step, UnavailableError
+from shunter.daemon.queue import ApplyResult, ApplyStatus, ChangeKind, UnavailableError
 from tests.daemon.world import NAME, World, ad
 
 
 def refuse_discarding(world):
-    world.queue.refuses = lambda change: change.step is Step.DISCARD
+    world.queue.refuses = lambda change: change.kind is ChangeKind.DISCARD
 
 
 def stray(world, job, user):
@@ -109,7 +109,9 @@ def test_throttled_jobs_keep_their_order_and_block_no_line_for_room():
 
 def test_a_change_that_stays_stale_is_tried_less_and_less_often():
     world, attempts = World(), []
-    world.queue.apply = lambda changes: [attempts.append(c) or Result(Outcome.STALE) for c in changes]
+    world.queue.apply = lambda changes: [
+        attempts.append(c) or ApplyResult(ApplyStatus.STALE) for c in changes
+    ]
     world.submit()
     for _ in range(600):
         world.settle(1)

@@ -2,13 +2,13 @@ import pytest
 
 from shunter.daemon.job import HELD, RUNNING
 from shunter.daemon.limits import THROTTLE_WINDOW, Throttle
-from shunter.daemon.queue import Step
+from shunter.daemon.queue import ChangeKind
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import START, World, make_router
 
 
 def steps(world):
-    return [change.step for change in world.queue.applied]
+    return [change.kind for change in world.queue.applied]
 
 
 def test_a_reason_is_written_once_and_never_reaches_the_copy():
@@ -16,7 +16,7 @@ def test_a_reason_is_written_once_and_never_reaches_the_copy():
     job, _ = world.routed()
     world.set(job, Unrelated=1)
     world.settle(1000)
-    assert (world.reason(job), steps(world)) == ("no route matches", [Step.WAIT])
+    assert (world.reason(job), steps(world)) == ("no route matches", [ChangeKind.WAIT])
     world.set(job, RequestGpus=1)
     assert world.reason(job) is None
     assert world.reason(world.link(job)) is None
@@ -80,7 +80,7 @@ def test_a_failed_transform_names_its_line_and_counts_once():
     job, _ = world.routed(Bad=1)
     assert world.reason(job).startswith("transform failed at site.conf:4")
     world.settle(400)
-    assert (world.daemon.limits.throttle("Cpu", "alice").failed, steps(world)) == (1, [Step.WAIT])
+    assert (world.daemon.limits.throttle("Cpu", "alice").failed, steps(world)) == (1, [ChangeKind.WAIT])
 
 
 def test_a_route_cannot_change_the_owner():
@@ -98,7 +98,7 @@ def test_a_rejected_job_backs_off_and_holds_up_no_other():
     assert world.link(good)
     assert world.reason(bad) == "route Cpu failed: not allowed"
     # After 0, 10, 30 and 70 seconds.
-    assert sum(change.job == bad and change.step is Step.ROUTE for change in world.queue.applied) == 4
+    assert sum(change.job == bad and change.kind is ChangeKind.ROUTE for change in world.queue.applied) == 4
     limits = world.daemon.limits
     assert (limits.load("Cpu").jobs, limits.throttle("Cpu", "alice").failed) == (1, 1)
 
@@ -108,7 +108,7 @@ def test_an_edit_in_place_leads_on_to_the_next_route():
         Fix="REQUIREMENTS Fixed is undefined\nEditJobInPlace = true\nSET Fixed 1\nDELETE Junk", Cpu=""
     )
     job, copy = world.routed(Junk=1)
-    assert steps(world) == [Step.EDIT, Step.ROUTE]
+    assert steps(world) == [ChangeKind.EDIT, ChangeKind.ROUTE]
     assert world.has(copy, Fixed=1, RouteName="Cpu")
     assert "Junk" not in world.queue.ads[job]
 
@@ -124,7 +124,7 @@ def test_two_edits_that_undo_each_other_do_not_spin():
     edit = "REQUIREMENTS N == {}\nEditJobInPlace = true\nSET N {}".format
     world = World(Up=edit(0, 1), Down=edit(1, 0))
     world.routed(N=0)
-    assert steps(world) == [Step.EDIT] * 2
+    assert steps(world) == [ChangeKind.EDIT] * 2
 
 
 @pytest.mark.parametrize("route", ["", "EditJobInPlace = true\nSET N 1"])
@@ -133,7 +133,7 @@ def test_a_job_that_can_be_neither_routed_nor_told_why_does_not_spin(route):
     world.queue.refuses = lambda change: True
     world.routed()
     world.settle(1)
-    assert steps(world)[1:] == [Step.WAIT]
+    assert steps(world)[1:] == [ChangeKind.WAIT]
 
 
 def test_a_stream_of_updates_does_not_keep_new_jobs_out():

@@ -7,7 +7,7 @@ from shunter.classad.syntax.lines import parse_line
 from shunter.config.loader import ConfigReader
 from shunter.daemon.job import COMPLETED, REMOVED, assignments, edited, id_order, status, string
 from shunter.daemon.loop import Daemon
-from shunter.daemon.queue import GUARDED, Outcome, Result, UnavailableError
+from shunter.daemon.queue import GUARDED, ApplyResult, ApplyStatus, UnavailableError
 from shunter.routing.loading import router_from
 
 NAME = "ce"
@@ -97,14 +97,14 @@ class MemoryQueue:
     def _apply(self, change):
         self.applied.append(change)
         if self.refuses(change):
-            return Result(Outcome.REJECTED, "not allowed")
+            return ApplyResult(ApplyStatus.REJECTED, "not allowed")
         for copy in change.remove:
             self._step()
             self.set(copy, JobStatus=REMOVED, EnteredCurrentStatus=START)
         if change.seen:
             current = self.ads.get(change.job, Ad())
             if any(current.text(name) != change.seen.text(name) for name in GUARDED):
-                return Result(Outcome.STALE)
+                return ApplyResult(ApplyStatus.STALE)
             self._step()
             self.edit(change.job, change.edits)
             self.events += [(change.job, event) for event in change.events]
@@ -120,7 +120,7 @@ class MemoryQueue:
         if change.destroy:
             self.drop(change.job)
         self._step()
-        return Result(Outcome.DONE, created)
+        return ApplyResult(ApplyStatus.DONE, created)
 
 
 class World:

@@ -9,7 +9,7 @@ from shunter.config.syntax import list_items
 from shunter.daemon import mirror
 from shunter.daemon.job import WAIT_REASON, Edits, JobId, assignments, edited, owner, string
 from shunter.daemon.limits import Limits
-from shunter.daemon.queue import Change, Step, Submission
+from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.settings import Settings
 from shunter.daemon.waiting import ROUTER_LINE, Line
 from shunter.diagnostics import ShunterError, Span
@@ -80,7 +80,7 @@ class Dispatcher:
             self._note_skipped(job, skipped)
         if route.edits_in_place(plain, self.router.context):
             edits = _difference(source, routed)
-            return Change(Step.EDIT, job, f"edited in place by route {route.name}", source, edits)
+            return Change(ChangeKind.EDIT, job, f"edited in place by route {route.name}", source, edits)
         try:
             submission = self._submission(plain, routed, route, now)
         except ShunterError as error:
@@ -88,7 +88,7 @@ class Dispatcher:
         edits = self._claim | mirror.usage(source, routed, self.settings)
         if plain is not source:
             edits[_WAIT_KEY] = None
-        return Change(Step.ROUTE, job, f"routed by {route.name}", source, edits, submit=submission)
+        return Change(ChangeKind.ROUTE, job, f"routed by {route.name}", source, edits, submit=submission)
 
     def _note_skipped(self, job: JobId, skipped: Skipped) -> None:
         if skipped.span not in self._skipped:

@@ -11,7 +11,7 @@ _SLICE_SECONDS = 0.05
 _LEAST_SURCHARGE = 1e-4
 
 
-class Pacer:
+class FairScheduler:
     """Once an owner has used up a slice of time, that owner's further jobs stand aside, in order."""
 
     def __init__(self, owner_of: Callable[[JobId], str | None]) -> None:

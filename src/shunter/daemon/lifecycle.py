@@ -23,7 +23,7 @@ from shunter.daemon.job import (
     status,
     string,
 )
-from shunter.daemon.queue import Change, Event, Step
+from shunter.daemon.queue import Change, ChangeKind, Event
 from shunter.daemon.settings import Settings
 
 
@@ -83,7 +83,7 @@ def decide(
         copy_id: copy for copy_id, copy in copies.items() if copy_id != kept and not _is_spent(copy)
     }:
         note = f"discarded {', '.join(strays)}, a copy with no claim to this job"
-        return _discarding(strays, Change(Step.DISCARD, job, note, None, {}))
+        return _discarding(strays, Change(ChangeKind.DISCARD, job, note, None, {}))
     if pair is None:
         return None
     return TABLE[source_state(pair.source), copy_state(pair)](pair, settings, now)
@@ -150,7 +150,7 @@ def _follow(pair: Pair, settings: Settings, now: int) -> Change | None:
         edits |= assignments({"RoutedToJobId": pair.copy_id})
         note = f"linked to {pair.copy_id}" + (note and f"; {note}")
     return (
-        Change(Step.MIRROR, pair.job, note, pair.source, edits, pair.copy_id, events=events)
+        Change(ChangeKind.MIRROR, pair.job, note, pair.source, edits, pair.copy_id, events=events)
         if edits
         else None
     )
@@ -163,20 +163,22 @@ def _finish(pair: Pair, settings: Settings, now: int) -> Change:
     # A job can start and end between two looks at it.
     started = (Event.EXECUTE,) if status(pair.source) == IDLE else ()
     change = Change(
-        Step.FINISH, pair.job, "finished", pair.source, edits, events=(*started, Event.TERMINATED)
+        ChangeKind.FINISH, pair.job, "finished", pair.source, edits, events=(*started, Event.TERMINATED)
     )
     return _letting_go(pair, change, done=True)
 
 
 def _withdraw_held(pair: Pair, settings: Settings, now: int) -> Change:
     note = "held, so taken off its route"
-    return _letting_go(pair, Change(Step.WITHDRAW, pair.job, note, pair.source, {}, events=_eviction(pair)))
+    return _letting_go(
+        pair, Change(ChangeKind.WITHDRAW, pair.job, note, pair.source, {}, events=_eviction(pair))
+    )
 
 
 def _withdraw_removed(pair: Pair, settings: Settings, now: int) -> Change:
     note, events = "removed, so taken off its route", (Event.ABORTED, *_eviction(pair))
     return _letting_go(
-        pair, Change(Step.WITHDRAW, pair.job, note, pair.source, {}, destroy=True, events=events)
+        pair, Change(ChangeKind.WITHDRAW, pair.job, note, pair.source, {}, destroy=True, events=events)
     )
 
 
@@ -185,14 +187,14 @@ def _give_back(pair: Pair, settings: Settings, now: int) -> Change:
     edits = {} if stays_held else mirror.entering(pair.source, IDLE, now)
     note = "given back to the queue: it has no copy"
     return _letting_go(
-        pair, Change(Step.GIVE_BACK, pair.job, note, pair.source, edits, events=_eviction(pair))
+        pair, Change(ChangeKind.GIVE_BACK, pair.job, note, pair.source, edits, events=_eviction(pair))
     )
 
 
 def _respool(pair: Pair, settings: Settings, now: int) -> Change:
     """The queue defers this for as long as it is sending the input."""
     note = f"given back to the queue: its input files did not reach {pair.copy_id}"
-    return _give_back(pair, settings, now)._replace(step=Step.RESPOOL, note=note)
+    return _give_back(pair, settings, now)._replace(kind=ChangeKind.RESPOOL, note=note)
 
 
 TABLE: dict[tuple[Source, Copy], Callable[[Pair, Settings, int], Change | None]] = {

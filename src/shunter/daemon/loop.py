@@ -9,7 +9,7 @@ from itertools import chain, islice
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
 from shunter.daemon.dispatch import Dispatcher, Wait
-from shunter.daemon.fairness import Pacer
+from shunter.daemon.fairness import FairScheduler
 from shunter.daemon.job import (
     ACTIVE,
     IDLE,
@@ -29,9 +29,9 @@ from shunter.daemon.job import (
 from shunter.daemon.limits import Limits
 from shunter.daemon.log import one_line
 from shunter.daemon.policy import Policy
-from shunter.daemon.queue import Change, Outcome, Queue, Result, Step, UnavailableError
+from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, Queue, UnavailableError
 from shunter.daemon.settings import Settings
-from shunter.daemon.waiting import LONGEST_BACKOFF, ROUTER_LINE, Alarms, Line, Lines, Setbacks
+from shunter.daemon.waiting import LONGEST_BACKOFF, ROUTER_LINE, Backoffs, Line, Timers, WaitQueues
 from shunter.diagnostics import ShunterError
 from shunter.routing.route import Route
 from shunter.routing.router import Router
@@ -56,17 +56,17 @@ class Daemon:
         self._alone = alone
         self.clock = clock
         self.limits = Limits(clock())
-        self.steps: Counter[Step] = Counter()
+        self.steps: Counter[ChangeKind] = Counter()
         self.rejections = 0
         self.waiting: set[JobId] = set()
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._arrivals: OrderedDict[JobId, None] = OrderedDict()
-        self._lines = Lines()
-        self._alarms = Alarms()
-        self._setbacks = Setbacks(self._alarms)
+        self._lines = WaitQueues()
+        self._timers = Timers()
+        self._backoffs = Backoffs(self._timers)
         self._mirrored: dict[JobId, Edits] = {}
         self._stale_delays: dict[JobId, float] = {}
-        self._admitting, self._judging = Pacer(self._owner_of), Pacer(self._owner_of)
+        self._admitting, self._judging = FairScheduler(self._owner_of), FairScheduler(self._owner_of)
         self._unswept: list[JobId] = []
         self._next_sweep = self._sweep_began = self._next_forgetting = 0.0
         self._adopt(router, Settings.read(router.config, router.name), Policy(router.config, router.context))
@@ -78,8 +78,8 @@ class Daemon:
             raise ShunterError("`JOB_ROUTER_NAME` has changed, which would abandon the jobs in flight")
         self.queue.reconfigure(router)
         self._adopt(router, settings, policy)
-        self._changed.update(dict.fromkeys(sorted(self.waiting.union(self._setbacks.by_job), key=id_order)))
-        self._setbacks.by_job.clear()
+        self._changed.update(dict.fromkeys(sorted(self.waiting.union(self._backoffs.by_job), key=id_order)))
+        self._backoffs.by_job.clear()
 
     def _adopt(self, router: Router, settings: Settings, policy: Policy) -> None:
         self.router, self.settings, self._policy = router, settings, policy
@@ -88,7 +88,7 @@ class Daemon:
     @property
     def is_empty(self) -> bool:
         """Whether no job is on a route or on its way to one. Jobs that no route will take do not count."""
-        pending = self._changed or self._arrivals or self._admitting or self._setbacks.by_job
+        pending = self._changed or self._arrivals or self._admitting or self._backoffs.by_job
         return not (self.limits.placed or pending)
 
     def _owner_of(self, job: JobId) -> str | None:
@@ -98,7 +98,7 @@ class Daemon:
         """Say whether there may be more to do at once. Raises UnavailableError, after which it can go on."""
         self._changed.update(dict.fromkeys(self.queue.changes()))
         now = self.clock()
-        self._changed.update(dict.fromkeys(self._alarms.due(now)))
+        self._changed.update(dict.fromkeys(self._timers.due(now)))
         jobs = [self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), _JOBS_A_TURN))]
         # Every job in flight is counted against its route's limits before any other is let in.
         has_backlog = bool(self._changed)
@@ -124,7 +124,7 @@ class Daemon:
             except Exception:
                 # Whatever one job provokes, the others must go on.
                 log.exception("job %s: internal error", job)
-                self._alarms.set(job, now + LONGEST_BACKOFF)
+                self._timers.set(job, now + LONGEST_BACKOFF)
             else:
                 if change:
                     yield change
@@ -137,11 +137,11 @@ class Daemon:
         elif pair.copy_id:
             # A copy that has lost its RouteName still counts for the router, and for policy.
             self.limits.place(job, pair.route or "", owner(pair.source), status(pair.copy) in ACTIVE)
-        if has_stuck_stray := self._setbacks.in_force(job, Step.DISCARD, now) is not None:
+        if has_stuck_stray := self._backoffs.in_force(job, ChangeKind.DISCARD, now) is not None:
             copies = lifecycle.without_harmless_strays(source, pair, copies)
         change = lifecycle.decide(job, pair, copies, self.settings, int(now))
         last = self._mirrored.pop(job, {})
-        if change and change.step is Step.MIRROR and change.edits.items() <= last.items():
+        if change and change.kind is ChangeKind.MIRROR and change.edits.items() <= last.items():
             # A schedd rounds some values, so that writing them again would never end.
             self._mirrored[job], change = last, None
         if pair is None and source is not None and status(source) == IDLE and change is None:
@@ -151,9 +151,9 @@ class Daemon:
         if change is None:
             self._stale_delays.pop(job, None)
             if not has_stuck_stray:
-                self._setbacks.by_job.pop(job, None)
+                self._backoffs.by_job.pop(job, None)
             return None
-        return None if self._setbacks.in_force(job, change.step, now) else change
+        return None if self._backoffs.in_force(job, change.kind, now) else change
 
     def _candidates(self) -> Iterator[JobId]:
         """Those that have been waiting for room, then those that are new or have changed, each once."""
@@ -189,18 +189,18 @@ class Daemon:
         if source is None or reason:
             self._stop_waiting(job)
             return None
-        if setback := self._setbacks.in_force(job, Step.ROUTE, now):
+        if setback := self._backoffs.in_force(job, ChangeKind.ROUTE, now):
             return self._wait(job, source, Wait(setback.reason), now)
         if leaving := self._leaving_copy(job, source, now):
-            self._alarms.set(job, now + self.settings.retry_period)
+            self._timers.set(job, now + self.settings.retry_period)
             return self._wait(job, source, Wait(f"its earlier copy {leaving} is still being removed"), now)
         readings = self.router.context.unrepeatable
         plan = self._dispatcher.dispatch(job, source, int(now))
         if isinstance(plan, Wait):
             if readings != self.router.context.unrepeatable:
-                self._setbacks.postpone(job, Step.ROUTE, plan.reason, self.settings.retry_period, now)
+                self._backoffs.postpone(job, ChangeKind.ROUTE, plan.reason, self.settings.retry_period, now)
             elif plan.failed:
-                self._alarms.set(job, now + LONGEST_BACKOFF)
+                self._timers.set(job, now + LONGEST_BACKOFF)
             return self._wait(job, source, plan, now)
         self._stop_waiting(job)
         if plan.submit:
@@ -208,7 +208,7 @@ class Daemon:
             return plan
         # An edit that a job does not outgrow would otherwise be made again as fast as the queue allows.
         self.waiting.add(job)
-        recent = self._setbacks.in_force(job, Step.EDIT, now)
+        recent = self._backoffs.in_force(job, ChangeKind.EDIT, now)
         return plan if plan.edits and not (recent and plan.note in recent.reason.splitlines()) else None
 
     def _leaving_copy(self, job: JobId, source: Ad, now: float) -> JobId | None:
@@ -224,12 +224,12 @@ class Daemon:
         self._lines.stand(job, wait.lines)
         # A backslash might not read back as it was written.
         reason = one_line(wait.reason[:_LONGEST_REASON]).replace("\\", "/")
-        if string(source, WAIT_REASON) == reason or self._setbacks.in_force(job, Step.WAIT, now):
+        if string(source, WAIT_REASON) == reason or self._backoffs.in_force(job, ChangeKind.WAIT, now):
             return None
         if wait.failed:
             # Once, not at each attempt: one bad job must not throttle its owner's others.
             self.limits.throttle(wait.failed, owner(source)).failed += 1
-        return Change(Step.WAIT, job, f"waits: {reason}", source, assignments({WAIT_REASON: reason}))
+        return Change(ChangeKind.WAIT, job, f"waits: {reason}", source, assignments({WAIT_REASON: reason}))
 
     def _stop_waiting(self, job: JobId) -> None:
         if job in self.waiting:
@@ -273,17 +273,17 @@ class Daemon:
                 self._settle(change, result, now)
         return bool(changes)
 
-    def _settle(self, change: Change, result: Result, now: float) -> None:
-        if result.outcome is Outcome.DONE:
+    def _settle(self, change: Change, result: ApplyResult, now: float) -> None:
+        if result.status is ApplyStatus.DONE:
             self._record(change, result, now)
             return
-        if result.outcome is Outcome.REJECTED:
+        if result.status is ApplyStatus.REJECTED:
             self._note_rejection(change, result.detail, now)
-        elif result.outcome is Outcome.STALE:
+        elif result.status is ApplyStatus.STALE:
             # The change that made it stale is usually seen at once, but a queue and its log can disagree.
             delay = self._stale_delays.get(change.job, _STALE_DELAY)
             self._stale_delays[change.job] = min(2 * delay, LONGEST_BACKOFF)
-            self._alarms.set(change.job, now + delay)
+            self._timers.set(change.job, now + delay)
         self._take_back(change)
 
     def _take_back(self, change: Change) -> None:
@@ -291,31 +291,31 @@ class Daemon:
             place.throttle.started -= 1
 
     def _note_rejection(self, change: Change, problem: str, now: float) -> None:
-        job, step = change.job, Step.ROUTE if change.step is Step.EDIT else change.step
+        job, step = change.job, ChangeKind.ROUTE if change.kind is ChangeKind.EDIT else change.kind
         self.rejections += 1
         self._admitting.surcharge(job)
-        log.error("job %s: %s failed: %s", job, change.step, problem)
-        if change.submit and not self._setbacks.last(job, step):
+        log.error("job %s: %s failed: %s", job, change.kind, problem)
+        if change.submit and not self._backoffs.last(job, step):
             self.limits.throttle(change.submit.route, owner(change.submit.ad)).failed += 1
-        attempt = f"route {change.submit.route}" if change.submit else change.step
-        self._setbacks.back_off(job, step, f"{attempt} failed: {problem}", self.settings.retry_period, now)
+        attempt = f"route {change.submit.route}" if change.submit else change.kind
+        self._backoffs.back_off(job, step, f"{attempt} failed: {problem}", self.settings.retry_period, now)
         self._changed[job] = None
 
-    def _record(self, change: Change, result: Result, now: float) -> None:
-        job, step = change.job, change.step
+    def _record(self, change: Change, result: ApplyResult, now: float) -> None:
+        job, step = change.job, change.kind
         self.steps[step] += 1
         self._stale_delays.pop(job, None)
         if change.note:
             log.info("job %s: %s%s", job, change.note, result.detail and f" to {result.detail}")
         if log.isEnabledFor(logging.DEBUG):
             _log_details(change)
-        if step is Step.MIRROR:
+        if step is ChangeKind.MIRROR:
             self._mirrored[job] = change.edits
-        elif step is Step.EDIT:
-            recent = self._setbacks.in_force(job, step, now)
+        elif step is ChangeKind.EDIT:
+            recent = self._backoffs.in_force(job, step, now)
             made = f"{recent.reason if recent else ''}{change.note}\n"
-            self._setbacks.postpone(job, step, made, self.settings.retry_period, now)
-        elif step is Step.FINISH and change.seen and (place := self.limits.vacate(job)):
+            self._backoffs.postpone(job, step, made, self.settings.retry_period, now)
+        elif step is ChangeKind.FINISH and change.seen and (place := self.limits.vacate(job)):
             route = next((r for r in self.router.routes if self.limits.load(r.name) is place.load), None)
             test = route.failure_test if route else None
             if route and test and test.holds(edited(change.seen, change.edits), self.router.context):
@@ -323,10 +323,14 @@ class Daemon:
                 place.throttle.failed += 1
             else:
                 place.throttle.succeeded += 1
-        elif step in (Step.GIVE_BACK, Step.RESPOOL) and (place := self.limits.vacate(job)):
+        elif step in (ChangeKind.GIVE_BACK, ChangeKind.RESPOOL) and (place := self.limits.vacate(job)):
             place.throttle.failed += 1
-            reason = "its copy was removed" if step is Step.GIVE_BACK else "its input files could not be sent"
-            self._setbacks.back_off(job, Step.ROUTE, reason, self.settings.retry_period, now)
+            reason = (
+                "its copy was removed"
+                if step is ChangeKind.GIVE_BACK
+                else "its input files could not be sent"
+            )
+            self._backoffs.back_off(job, ChangeKind.ROUTE, reason, self.settings.retry_period, now)
 
 
 def _draining(jobs: OrderedDict[JobId, None]) -> Iterator[JobId]:
@@ -336,7 +340,7 @@ def _draining(jobs: OrderedDict[JobId, None]) -> Iterator[JobId]:
 
 def _log_details(change: Change) -> None:
     """Only names: the log is readable by all, and a job's values can be secret."""
-    log.debug("job %s: %s: edited %s", change.job, change.step, " ".join(change.edits) or "nothing")
+    log.debug("job %s: %s: edited %s", change.job, change.kind, " ".join(change.edits) or "nothing")
     if change.submit and change.seen:
         old, new = change.seen.lines, change.submit.ad.lines
         differing = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))

@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from shunter.daemon.loop import Daemon
-from shunter.daemon.queue import Step
+from shunter.daemon.queue import ChangeKind
 from shunter.daemon.service import Service
 from shunter.diagnostics import ShunterError
 
@@ -34,7 +34,7 @@ class Readings(Collector):
             full.add_metric([route.name], is_shut or daemon.limits.why_full(route) is not None)
             throttle.add_metric([route.name], sum(each.allowance for each in throttles))
         steps = CounterMetricFamily("shunter_changes", "Changes made to jobs", labels=["step"])
-        for step in Step:
+        for step in ChangeKind:
             steps.add_metric([step], daemon.steps[step])
         yield from (jobs, full, throttle, steps)
         yield CounterMetricFamily("shunter_rejections", "Changes that the queue refused", daemon.rejections)

@@ -30,7 +30,7 @@ from shunter.daemon.job import (
     integer,
     status,
 )
-from shunter.daemon.queue import Change, Event, Step
+from shunter.daemon.queue import Change, ChangeKind, Event
 from shunter.daemon.settings import setting_error
 
 log = logging.getLogger(__name__)
@@ -161,6 +161,8 @@ class Policy:
         )
         if new_status == REMOVED:
             edits = mirror.removing(source, reason, now)
-            return Change(Step.POLICY, job, f"removed by policy: {reason}", source, edits)
+            return Change(ChangeKind.POLICY, job, f"removed by policy: {reason}", source, edits)
         edits = mirror.holding(source, reason, rule.code, subcode if type(subcode) is int else 0, now)
-        return Change(Step.POLICY, job, f"held by policy: {reason}", source, edits, events=(Event.HELD,))
+        return Change(
+            ChangeKind.POLICY, job, f"held by policy: {reason}", source, edits, events=(Event.HELD,)
+        )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from shunter.routing.router import Router
 
 
-class Step(StrEnum):
+class ChangeKind(StrEnum):
     """Why a change is made. The values label log lines and metrics."""
 
     ROUTE = auto()
@@ -60,7 +60,7 @@ class Change(NamedTuple):
     must not be made, unless the source's GUARDED attributes are still as seen.
     """
 
-    step: Step
+    kind: ChangeKind
     job: JobId
     note: str
     seen: Ad | None
@@ -82,7 +82,7 @@ class Change(NamedTuple):
 GUARDED = ("JobStatus", "Managed")
 
 
-class Outcome(Enum):
+class ApplyStatus(Enum):
     DONE = auto()
     # The job is no longer as it was seen.
     STALE = auto()
@@ -91,10 +91,10 @@ class Outcome(Enum):
     REJECTED = auto()
 
 
-class Result(NamedTuple):
+class ApplyResult(NamedTuple):
     """`detail` is the new copy's id, or the reason for a rejection."""
 
-    outcome: Outcome
+    status: ApplyStatus
     detail: str = ""
 
 
@@ -120,7 +120,7 @@ class Queue(Protocol):
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:
         """The jobs that say that this router made them from `job`."""
 
-    def apply(self, changes: Sequence[Change]) -> list[Result]:
+    def apply(self, changes: Sequence[Change]) -> list[ApplyResult]:
         """Change several jobs, with a result for each. A rejected change does not hold up the rest."""
 
     def reconfigure(self, router: Router) -> None:

@@ -10,7 +10,7 @@ from shunter.daemon.job import ACTIVE, JobId, is_claimed, owner, status
 from shunter.daemon.limits import Limits
 from shunter.daemon.schedd.view import View
 from shunter.daemon.settings import Settings
-from shunter.daemon.waiting import Alarms
+from shunter.daemon.waiting import Timers
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 
@@ -45,7 +45,7 @@ class Shadow:
         self._report = report
         self._clock = clock
         self._limits = Limits(clock())
-        self._alarms = Alarms()
+        self._timers = Timers()
         self._is_first_turn = True
         # Each source as it was before the other router claimed it, and the copy last seen for it.
         self._unclaimed: dict[JobId, Ad] = {}
@@ -62,7 +62,7 @@ class Shadow:
         changed, now = self._view.changes(), self._clock()
         for job in changed:
             self._observe(job, now)
-        for job in self._alarms.due(now):
+        for job in self._timers.due(now):
             self._check_waiting(job, now)
         self._is_first_turn = False
         return bool(changed)
@@ -78,7 +78,7 @@ class Shadow:
                 self._overdue.discard(job)
             else:
                 self._unclaimed[job] = source
-                self._alarms.set(job, now + _PATIENCE * self.settings.retry_period)
+                self._timers.set(job, now + _PATIENCE * self.settings.retry_period)
         elif pair.copy_id and pair.route:
             if self._copies.get(job) != pair.copy_id and not self._is_first_turn:
                 before = self._unclaimed.get(job) or Ad(
@@ -100,12 +100,12 @@ class Shadow:
         if isinstance(plan, Wait) or not plan.edits:
             self._overdue.discard(job)
             if isinstance(plan, Wait) and plan.lines:
-                self._alarms.set(job, now + _PATIENCE * self.settings.retry_period)
+                self._timers.set(job, now + _PATIENCE * self.settings.retry_period)
         elif job in self._overdue:
             self._tally(job, [f"HTCondor leaves it waiting, but it would be {plan.note}"])
         else:
             self._overdue.add(job)
-            self._alarms.set(job, now + self.settings.retry_period)
+            self._timers.set(job, now + self.settings.retry_period)
 
     def _tally(self, job: JobId, differences: list[str]) -> None:
         self.compared += 1

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shunter.daemon.job import JobId
-from shunter.daemon.queue import Step
+from shunter.daemon.queue import ChangeKind
 
 LONGEST_BACKOFF = 300
 
 
-class Alarms:
+class Timers:
     """At most one time for each job: the earliest asked for."""
 
     def __init__(self) -> None:
@@ -31,34 +31,34 @@ class Alarms:
                 yield job
 
 
-class Setback(NamedTuple):
+class Backoff(NamedTuple):
     reason: str
     delay: float
     until: float
 
 
-class Setbacks:
+class Backoffs:
     """The steps that are not to be tried again for a while. An alarm goes off when the while is over."""
 
-    def __init__(self, alarms: Alarms) -> None:
-        self._alarms = alarms
-        self.by_job: dict[JobId, dict[Step, Setback]] = {}
+    def __init__(self, alarms: Timers) -> None:
+        self._timers = alarms
+        self.by_job: dict[JobId, dict[ChangeKind, Backoff]] = {}
 
-    def last(self, job: JobId, step: Step) -> Setback | None:
+    def last(self, job: JobId, step: ChangeKind) -> Backoff | None:
         return self.by_job[job].get(step) if job in self.by_job else None
 
-    def in_force(self, job: JobId, step: Step, now: float) -> Setback | None:
+    def in_force(self, job: JobId, step: ChangeKind, now: float) -> Backoff | None:
         setback = self.last(job, step)
         if setback is None or now >= setback.until:
             return None
-        self._alarms.set(job, setback.until)
+        self._timers.set(job, setback.until)
         return setback
 
-    def postpone(self, job: JobId, step: Step, reason: str, delay: float, now: float) -> None:
-        self.by_job.setdefault(job, {})[step] = Setback(reason, delay, now + delay)
-        self._alarms.set(job, now + delay)
+    def postpone(self, job: JobId, step: ChangeKind, reason: str, delay: float, now: float) -> None:
+        self.by_job.setdefault(job, {})[step] = Backoff(reason, delay, now + delay)
+        self._timers.set(job, now + delay)
 
-    def back_off(self, job: JobId, step: Step, reason: str, first_delay: float, now: float) -> None:
+    def back_off(self, job: JobId, step: ChangeKind, reason: str, first_delay: float, now: float) -> None:
         """Postpone for twice as long as the last time."""
         last = self.last(job, step)
         doubled = min(2 * last.delay, LONGEST_BACKOFF) if last else 0
@@ -76,7 +76,7 @@ class Line(NamedTuple):
 ROUTER_LINE = Line("")
 
 
-class Lines:
+class WaitQueues:
     """First-come queues of jobs. A job may stand in several, and keeps its place while it stays."""
 
     def __init__(self) -> None:

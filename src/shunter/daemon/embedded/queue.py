@@ -28,7 +28,7 @@ from shunter.daemon.job import (
     string,
 )
 from shunter.daemon.policy import Policy
-from shunter.daemon.queue import GUARDED, Change, Outcome, Result, Step, Submission
+from shunter.daemon.queue import GUARDED, ApplyResult, ApplyStatus, Change, ChangeKind, Submission
 from shunter.daemon.runners.local import LocalRunner
 from shunter.daemon.runners.runner import Exited, Failed, Report, Run, Runner, Running, Waiting
 from shunter.daemon.runners.sandbox import Sandbox, remaps_of, sandbox_of
@@ -125,7 +125,7 @@ class EmbeddedQueue:
         changed, self._changed = self._changed, OrderedDict()
         return changed
 
-    def apply(self, changes: Sequence[Change]) -> list[Result]:
+    def apply(self, changes: Sequence[Change]) -> list[ApplyResult]:
         with self._transaction() as transaction:
             return [self._apply(transaction, change) for change in changes]
 
@@ -193,23 +193,23 @@ class EmbeddedQueue:
                 Run(job.id, job.attempt, self._run_name(job), job.copy, job.batch_id, is_running, stopping)
             )
 
-    def _apply(self, transaction: Transaction, change: Change) -> Result:
+    def _apply(self, transaction: Transaction, change: Change) -> ApplyResult:
         old = self._jobs.get(change.job)
         if old is None or (
             change.seen is not None
             and any(old.ad.lines.get(key) != change.seen.lines.get(key) for key in _GUARDED_KEYS)
         ):
-            return Result(Outcome.STALE)
+            return ApplyResult(ApplyStatus.STALE)
         job, detail = old._replace(ad=edited(old.ad, change.edits)), ""
-        if change.remove or change.release or change.step is Step.POLICY:
+        if change.remove or change.release or change.kind is ChangeKind.POLICY:
             job = states.without_copy(job, transaction.now)
         if change.submit:
             if old.copy is not None:
-                return Result(Outcome.DEFERRED)
+                return ApplyResult(ApplyStatus.DEFERRED)
             job = self._with_copy(job, change.submit, transaction.now)
             detail = self._runners[job.runner].destination if job.runner else ""
         transaction.replace(old, job)
-        return Result(Outcome.DONE, detail)
+        return ApplyResult(ApplyStatus.DONE, detail)
 
     def _with_copy(self, job: StoredJob, submission: Submission, now: int) -> StoredJob:
         copy = edited(submission.ad, {key: job.ad.lines[key] for key in ("clusterid", "procid")})

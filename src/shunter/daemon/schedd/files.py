@@ -11,11 +11,11 @@ from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import from_bytes, split_items
 from shunter.daemon.accounts import Account
 from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, integer, owner
-from shunter.daemon.queue import Change, Step, Submission
+from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.schedd.connection import address_of
 from shunter.daemon.schedd.records import log_request, long_form
 from shunter.daemon.schedd.site import Location
-from shunter.daemon.waiting import Alarms
+from shunter.daemon.waiting import Timers
 from shunter.daemon.workers.child import Message
 from shunter.daemon.workers.pool import Errands
 from shunter.diagnostics import ShunterError
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 # A schedd notes the arrival of input a little after the sender has finished.
 _ARRIVAL_GRACE = 60
 # A workflow waits for these steps' events, so they are written before the job is let go.
-_LOGGED_BEFOREHAND = (Step.FINISH, Step.WITHDRAW)
+_LOGGED_BEFOREHAND = (ChangeKind.FINISH, ChangeKind.WITHDRAW)
 _SPOOLING = assignments(
     {"JobStatus": HELD, "HoldReason": "Spooling input data files", "HoldReasonCode": SPOOLING_INPUT}
 )
@@ -43,17 +43,17 @@ class Files:
         # For each job, its errands' replies; None while one is under way.
         self._replies: dict[JobId, dict[Hashable, Message | None]] = {}
         self._uploads: dict[JobId, float] = {}
-        self._alarms = Alarms()
+        self._timers = Timers()
         self._started = time()
 
     def advance(self) -> Iterator[JobId]:
         """The jobs whose errands have ended."""
         self._errands.advance()
-        for job in self._alarms.due(now := monotonic()):
+        for job in self._timers.due(now := monotonic()):
             if self._uploads.get(job, 0) <= now:
                 self._uploads.pop(job, None)
             elif self._uploads[job] < float("inf"):
-                self._alarms.set(job, self._uploads[job])
+                self._timers.set(job, self._uploads[job])
             yield job
 
     def forget(self, job: JobId) -> None:
@@ -61,23 +61,23 @@ class Files:
 
     def before(self, change: Change, source: Ad, copy: Ad | None) -> None:
         """Raises NotYet, or a ShunterError if the change cannot be made."""
-        if change.step is Step.RESPOOL and change.job in self._uploads:
+        if change.kind is ChangeKind.RESPOOL and change.job in self._uploads:
             raise NotYet
-        if change.step is Step.FINISH and copy and "SUBMIT_Iwd" in copy:
+        if change.kind is ChangeKind.FINISH and copy and "SUBMIT_Iwd" in copy:
             download = {"operation": "download", "schedd": self._target, "copy": change.copy}
             self._require(change.job, source, change.copy, download, "cannot fetch its output")
-        if change.step in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
+        if change.kind in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
             if self._ended_before_start(change, source, copy):
                 request["ended"] = change.job
-            key = change.step, change.destroy
+            key = change.kind, change.destroy
             reply = self._reply(change.job, source, key, request)
-            if "cut_off" in reply and (change.step is Step.FINISH or change.destroy):
+            if "cut_off" in reply and (change.kind is ChangeKind.FINISH or change.destroy):
                 reply = self._reply(change.job, source, (key, "again"), request | {"ended": change.job})
             _warn_of_log_failure(change.job, reply)
 
     def after(self, change: Change, source: Ad) -> None:
         self.forget(change.job)
-        if change.step not in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
+        if change.kind not in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
             self._errands.add(owner(source) or "", request, partial(_warn_of_log_failure, change.job))
 
     def prepare(self, job: JobId, submission: Submission, tokens: list[str]) -> Ad:
@@ -107,7 +107,7 @@ class Files:
             if "error" in reply:
                 log.error("job %s: cannot send its input to %s: %s", job, copy, reply["error"])
             self._uploads[job] = monotonic() + (0 if "error" in reply else _ARRIVAL_GRACE)
-            self._alarms.set(job, self._uploads[job])
+            self._timers.set(job, self._uploads[job])
 
         cluster, proc = id_order(copy)
         text = long_form(edited(ad, assignments({"ClusterId": cluster, "ProcId": proc})).lines.values())
@@ -134,7 +134,7 @@ class Files:
 
     def _ended_before_start(self, change: Change, source: Ad, copy: Ad | None) -> bool:
         """If so, an earlier router may have logged the end, and been stopped before it let the job go."""
-        if change.step is Step.FINISH:
+        if change.kind is ChangeKind.FINISH:
             return (integer(copy or Ad(), "JobFinishedHookDone") or 0) <= self._started
         return change.destroy and (integer(source, "EnteredCurrentStatus") or 0) <= self._started
 
@@ -154,7 +154,7 @@ class Files:
 
         def note(reply: Message) -> None:
             replies[key] = reply
-            self._alarms.set(job, 0)
+            self._timers.set(job, 0)
 
         if key not in replies:
             replies[key] = None

@@ -12,7 +12,7 @@ from contextlib import suppress
 from shunter.classad.ad import Ad, line_text, value_line
 from shunter.daemon.accounts import condor_account
 from shunter.daemon.job import REMOVED, JobId, edited, status, string
-from shunter.daemon.queue import Change, Outcome, Result, Step, UnavailableError
+from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, UnavailableError
 from shunter.daemon.schedd import records
 from shunter.daemon.schedd.connection import Connection, HandshakeError, require_tested_wheel
 from shunter.daemon.schedd.files import Files, NotYet
@@ -29,7 +29,7 @@ from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
 
-_DONE = Result(Outcome.DONE)
+_DONE = ApplyResult(ApplyStatus.DONE)
 _RESCHEDULE_PERIOD = 1
 _CLOSING_SECONDS = 3
 # A job that was in this many lost transactions in a row is suspected of causing the loss.
@@ -110,14 +110,14 @@ class ScheddQueue:
         self._connection.close()
         self._view.close()
 
-    def apply(self, changes: Sequence[Change]) -> list[Result]:
+    def apply(self, changes: Sequence[Change]) -> list[ApplyResult]:
         tasks = list(map(self._prepare, changes))
         source, target = self._site.source, self._site.target
         self._is_settled = False
         if self._has_two:
             self._confirm_absences(_live(tasks))
         # A user's log that hangs must not keep a held or removed job running.
-        self._remove_copies([t for t in tasks if t.result is _DONE or t.change.step is Step.WITHDRAW])
+        self._remove_copies([t for t in tasks if t.result is _DONE or t.change.kind is ChangeKind.WITHDRAW])
         if self._has_two:
             self._write(source, [(task, task.edit) for task in _live(tasks) if task.edit])
             self._write(target, [(task, task.creation) for task in _live(tasks) if task.creation])
@@ -129,7 +129,7 @@ class ScheddQueue:
         ]
         # If this fails, the copy is a stray, and is released as one.
         self._write(
-            target, [(t if t.change.step is Step.DISCARD else _Task(t.change), r) for t, r in releases]
+            target, [(t if t.change.kind is ChangeKind.DISCARD else _Task(t.change), r) for t, r in releases]
         )
         self._is_settled = True
         for task in _live(tasks):
@@ -162,7 +162,7 @@ class ScheddQueue:
         if source is None:
             return task
         try:
-            if change.step in (Step.ROUTE, Step.EDIT):
+            if change.kind in (ChangeKind.ROUTE, ChangeKind.EDIT):
                 records.require_readable(source)
             self._files.before(change, source, self._view.target_log.ad(change.copy) if change.copy else None)
             if change.submit:
@@ -172,9 +172,9 @@ class ScheddQueue:
                 task.creation = records.creation_record(task.ad, self._site.uid_domain)
             task.edit = records.edit_record(change, source, self._site.uid_domain)
         except NotYet:
-            task.result = Result(Outcome.DEFERRED)
+            task.result = ApplyResult(ApplyStatus.DEFERRED)
         except ShunterError as error:
-            task.result = Result(Outcome.REJECTED, error.message)
+            task.result = ApplyResult(ApplyStatus.REJECTED, error.message)
         return task
 
     def _remove_copies(self, tasks: list[_Task]) -> None:
@@ -191,25 +191,29 @@ class ScheddQueue:
         for task in tasks:
             for copy in task.change.remove:
                 if (ad := self._view.target_log.ad(copy)) and status(ad) != REMOVED:
-                    task.result = Result(Outcome.REJECTED, f"cannot remove {copy}: {problem}")
+                    task.result = ApplyResult(ApplyStatus.REJECTED, f"cannot remove {copy}: {problem}")
 
     def _confirm_absences(self, tasks: list[_Task]) -> None:
         """A log that lags, was emptied or is another schedd's must not kill a job, nor make it run twice."""
         sources, copies = [], []
         for task in tasks:
             change = task.change
-            link = change.step is Step.GIVE_BACK and change.seen and string(change.seen, "RoutedToJobId")
+            link = (
+                change.kind is ChangeKind.GIVE_BACK and change.seen and string(change.seen, "RoutedToJobId")
+            )
             if link and is_job_id(link):
                 copies.append((task, _probe(link, RoutedFromJobId=change.job, RoutedBy=self._name)))
-            elif change.step is Step.DISCARD and change.job not in self._view.source_log:
+            elif change.kind is ChangeKind.DISCARD and change.job not in self._view.source_log:
                 sources.append((task, _probe(change.job, Managed="External", ManagedManager=self._name)))
         for schedd, probes in (self._site.source, sources), (self._site.target, copies):
             self._write(schedd, probes)
             for task, probe in probes:
-                if task.result.outcome is Outcome.STALE:
+                if task.result.status is ApplyStatus.STALE:
                     task.result = _DONE
-                elif task.result.outcome is Outcome.DONE:
-                    task.result = Result(Outcome.REJECTED, f"{probe['job']} exists, but not in {schedd.log}")
+                elif task.result.status is ApplyStatus.DONE:
+                    task.result = ApplyResult(
+                        ApplyStatus.REJECTED, f"{probe['job']} exists, but not in {schedd.log}"
+                    )
 
     def _release_record(self, copy: JobId) -> Message:
         user = records.queue_user(self._view.target_log.ad(copy) or Ad(), self._site.uid_domain)
@@ -220,7 +224,9 @@ class ScheddQueue:
         for task, record in work:
             losses = self._losses.get(task.change.job, 0)
             if losses > _SUSPICIOUS_LOSSES:
-                task.result = Result(Outcome.REJECTED, "the schedd drops the connection over this job")
+                task.result = ApplyResult(
+                    ApplyStatus.REJECTED, "the schedd drops the connection over this job"
+                )
                 self._losses[task.change.job] = _SUSPICIOUS_LOSSES
             elif losses == _SUSPICIOUS_LOSSES:
                 self._send(schedd, [(task, record)])
@@ -237,11 +243,11 @@ class ScheddQueue:
             raise
         for (task, _), result in zip(work, reply["results"], strict=True):
             if "created" in result:
-                task.result = Result(Outcome.DONE, result["created"])
+                task.result = ApplyResult(ApplyStatus.DONE, result["created"])
             elif "stale" in result:
-                task.result = Result(Outcome.STALE)
+                task.result = ApplyResult(ApplyStatus.STALE)
             elif "refused" in result:
-                task.result = Result(Outcome.REJECTED, f"the schedd refused it: {result['refused']}")
+                task.result = ApplyResult(ApplyStatus.REJECTED, f"the schedd refused it: {result['refused']}")
 
     def _log_globally(self, tasks: list[_Task]) -> None:
         changes = [task.change for task in tasks]
@@ -258,7 +264,7 @@ class ScheddQueue:
         change = task.change
         if change.seen:
             self._files.after(change, change.seen)
-        if change.step not in (Step.GIVE_BACK, Step.WAIT):
+        if change.kind not in (ChangeKind.GIVE_BACK, ChangeKind.WAIT):
             self._losses.pop(change.job, None)
         if change.submit:
             self._wants_reschedule = True
@@ -267,7 +273,7 @@ class ScheddQueue:
 
 
 def _live(tasks: list[_Task]) -> list[_Task]:
-    return [task for task in tasks if task.result.outcome is Outcome.DONE]
+    return [task for task in tasks if task.result.status is ApplyStatus.DONE]
 
 
 def _probe(job: JobId, **marks: str) -> Message:

@@ -11,18 +11,15 @@ from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.eval.operators import truth
-from shunter.classad.eval.scope import Expression, line_code
+from shunter.classad.eval.scope import line_code
 from shunter.classad.values import ERROR, UNDEFINED, Value
 from shunter.classad.watch import Watch
 from shunter.match.ads import RESOURCE_LIMITS
 from shunter.match.conjuncts import (
-    ORDERINGS,
     Conjunct,
     calls_random,
     compared_keys,
     split,
-    threshold,
-    thresholds,
     unsplit,
 )
 from shunter.match.memo import Memo
@@ -183,7 +180,6 @@ class _Test:
         self._survey, self._slots, self._context = survey, survey.slots, survey.context
         self._clause, self._among = clause, among
         self._expression = compile_expression(clause.node)
-        self._bounds = {each.op: compile_expression(each.bound) for each in thresholds(clause)}
         self.weight = _weigh(clause.text, among)
         self.constant: Tally | None = None
         slot_key, self._request = compared_keys(clause) or ("", "")
@@ -216,7 +212,7 @@ class _Test:
     def _run(self, watch: Watch) -> Outcome:
         watched, among = Ad(watch.as_dict()), self._among
         draws = self._context.unrepeatable
-        codes, keys = self._compare(watched) or self._evaluate(watched)
+        codes, keys = self._evaluate(watched)
         slot_keys = set(keys)
         if self._clause.side == "slot":
             # A bare name that no slot has can only be meant for the job.
@@ -225,25 +221,10 @@ class _Test:
         masks = codes & among, codes >> 1 & among, codes >> 2 & among
         return Outcome(*masks, keys, job_keys, draws != self._context.unrepeatable)
 
-    def _evaluator(self, expression: Expression, job: Ad) -> Callable[[Ad], Value]:
-        context = self._context
-        if self._clause.side == "job":
-            return lambda slot: evaluate_or_error(expression, job, slot, context)
-        return lambda slot: evaluate_or_error(expression, slot, job, context)
-
     def _evaluate(self, job: Ad) -> tuple[int, tuple[str, ...]]:
-        value_on = self._evaluator(self._expression, job)
-        codes, keys = self._slots.apply(lambda slot: _CODES[truth(value_on(slot))], self._among)
-        return int.from_bytes(bytes([code or 0 for code in codes]), "little"), keys
+        def code_on(slot: Ad) -> int:
+            my, target = (job, slot) if self._clause.side == "job" else (slot, job)
+            return _CODES[truth(evaluate_or_error(self._expression, my, target, self._context))]
 
-    def _compare(self, job: Ad) -> tuple[int, tuple[str, ...]] | None:
-        """Free memory and disk differ on every slot, so they are compared without the evaluator."""
-        shape = threshold(self._clause, job)
-        amounts = shape and self._slots.numbers(shape.key)
-        if not shape or not amounts:
-            return None
-        bound_on = self._evaluator(self._bounds[shape.op], job)
-        bounds, keys = self._slots.apply(bound_on, self._slots.everyone)
-        if not {int, float}.issuperset(map(type, bounds)):
-            return None
-        return mask_of(map(ORDERINGS[shape.op], amounts, bounds)), (shape.key, *keys)
+        codes, keys = self._slots.apply(code_on, self._among)
+        return int.from_bytes(bytes([code or 0 for code in codes]), "little"), keys

@@ -1,30 +1,21 @@
 """Split one side's requirements into clauses, and recognise those that compare an amount."""
 
-import operator
-import re
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_node
 from shunter.classad.eval.scope import weigh_code
 from shunter.classad.syntax.comparisons import MIRRORED
 from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, operands, unwrap, walk
-from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import unparse
 from shunter.match.report import Side
 from shunter.submit.appended import appended_clauses
 
-ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
-    ">=": operator.ge,
-    ">": operator.gt,
-    "<=": operator.le,
-    "<": operator.lt,
-}
+_ORDERINGS = (">=", ">", "<=", "<")
 _MAX_OPENING_DEPTH = 8
 _MAX_CLAUSES = 100
-_SUBMITTED = r"\w+ = \((?!TARGET\.Arch == )([^\\]+?)\)( && \(TARGET\.Arch == .*)"
 
 # A clause, its text, and whether submit appended it.
 _Operand = tuple[Node, str, bool]
@@ -59,7 +50,7 @@ def threshold(clause: Conjunct, job: Ad) -> Threshold | None:
 def thresholds(clause: Conjunct) -> Iterator[Threshold]:
     """The ways to read it as one. Whose attribute a bare name is depends on the job."""
     node = clause.node
-    if type(node) is Binary and node.op in ORDERINGS:
+    if type(node) is Binary and node.op in _ORDERINGS:
         for near, op, far in ((node.left, node.op, node.right), (node.right, MIRRORED[node.op], node.left)):
             if type(near := unwrap(near)) is Reference:
                 yield Threshold(near, op, far)
@@ -116,28 +107,10 @@ def _is_expression(ad: Ad, name: str) -> bool:
 
 def _find_operands(attribute: tuple[str, Side]) -> list[_Operand]:
     line, side = attribute
-    if side == "job" and (known := _with_known_ending(line)):
-        return known
     node = line_node(line)
     added = appended_clauses(node) if side == "job" else ()
-    return _described(node, {id(part) for clause in added for part in operands(clause, "&&")})
-
-
-def _described(node: Node, appended: Container[int] = ()) -> list[_Operand]:
+    appended = {id(part) for clause in added for part in operands(clause, "&&")}
     return [(part, unparse(part, old=True).strip(), id(part) in appended) for part in operands(node, "&&")]
-
-
-def _with_known_ending(line: str) -> list[_Operand]:
-    """Jobs differ in what their users wrote far more than in what submit appended, which is parsed once."""
-    found = type(line) is str and re.fullmatch(_SUBMITTED, line)
-    if not found or found[1] == "true":
-        return []
-    try:
-        own = parse(found[1], old=True)
-    except ParseError:
-        return []
-    first, *rest = _operands[f"Requirements = (true){found[2]}", "job"]
-    return _described(own) + rest if first[1] == "true" else []
 
 
 _operands: Cache[tuple[str, Side], list[_Operand]] = Cache(

@@ -6,9 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
-from shunter.classad.eval.scope import Code, line_code
+from shunter.classad.eval.scope import line_code
 from shunter.classad.watch import Watch
-from shunter.match.variants import compile_lines
 
 T = TypeVar("T")
 # A set of slots, with one byte for each: that converts to and from lists at the speed of C.
@@ -45,7 +44,6 @@ class Slots:
         self.steps = Cache(self._steps, lambda _: weight, _CACHE_BYTES).__getitem__
         self.similar = Cache(self._similar, lambda question: len(question[0]) + len(ads))
         self.has = Cache[str, bool](lambda key: any(self.column(key)), len).__getitem__
-        self._code = Cache(self._compile, lambda _: weight, _CACHE_BYTES // 32).__getitem__
         self._varies = Cache[str, bool](lambda key: len(set(self.column(key))) > 1, len).__getitem__
         self._leaders = Cache(self._find_leaders, lambda _: weight, _CACHE_BYTES).__getitem__
 
@@ -71,9 +69,6 @@ class Slots:
         for _ in range(_MAX_REGROUPINGS):
             varying = self._varying(watch)
             leaders, known = self._leaders(varying), len(watch.reads)
-            for key in varying:
-                # The evaluator's own cache is too small to keep the code of a large pool between jobs.
-                line_code.update(self._code(key))
             results: dict[int, T] = {}
             for leader in dict.fromkeys(self.pick(leaders, among)):
                 watch.base = self.ads[leader].lines
@@ -94,9 +89,6 @@ class Slots:
 
     def _column(self, key: str) -> Column:
         return [ad.lines.get(key) for ad in self.ads]
-
-    def _compile(self, key: str) -> dict[str, Code]:
-        return compile_lines(dict.fromkeys(filter(None, self.column(key))))
 
     def _numbers(self, key: str) -> list[float] | None:
         """The attribute's values, if it is a plain number on every slot."""

@@ -1,4 +1,4 @@
-"""Run a command as root in a fresh test bed: Debian 13 in private namespaces, with Slurm running.
+"""Run a command as root in a fresh test bed: Debian forky in private namespaces, with Slurm running.
 
 The checkout, its Python and the shared folder appear at their usual paths. Nothing else that the command
 writes outlives it, and neither does any process. The first run builds the image.

@@ -19,7 +19,8 @@ from shunter.classad.syntax.nodes import (
 )
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import UNDEFINED, Value
-from shunter.config.macros import Macro, find_macros
+from shunter.config.macros import Macro
+from shunter.config.masking import mask_macros
 from shunter.config.text import SourceText
 
 ARITHMETIC = ("+", "-", "*", "/", "%")
@@ -34,13 +35,7 @@ class Template:
     def __init__(self, source: SourceText, evaluates: bool = False) -> None:
         self.source = source
         self.evaluates = evaluates
-        self.macros: list[Macro] = []
-        masked = source.text
-        # The inner macro of `$(A_$(B))` is found first, and the outer one on the next round.
-        while "$" in masked and (found := list(find_macros(masked))):
-            self.macros += found
-            masked = _blanked(masked, found)
-        self.masked = masked
+        self.masked, self.macros = mask_macros(source.text)
 
     @cached_property
     def tree(self) -> Node | None:
@@ -165,15 +160,6 @@ def _is_presence_test(node: Node) -> bool:
         case Call(name, _):
             return name.lower().startswith("is")
     return False
-
-
-def _blanked(text: str, macros: list[Macro]) -> str:
-    pieces: list[str] = []
-    position = 0
-    for macro in macros:
-        pieces += text[position : macro.start], "_" * (macro.end - macro.start)
-        position = macro.end
-    return "".join(pieces) + text[position:]
 
 
 def parse_whole(text: str, old: bool = True) -> Node | None:

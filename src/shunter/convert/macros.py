@@ -12,6 +12,7 @@ from shunter.classad.syntax.nodes import Call, Literal, Node, Record, walk
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.config.errors import excerpt
 from shunter.config.macros import MacroScope, expand, find_macros
+from shunter.config.masking import mask_macros
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.convert.dialect import TOKEN, modernised
@@ -24,8 +25,6 @@ from shunter.transform.old_syntax import OldAttribute, OldSyntaxError
 _CALL = "shunter_macro_"
 _PLACEHOLDER = re.compile(rf"{_CALL}(\d+)\(\)|\ue000(\d+)\ue001")
 _BEFORE_OPERAND = frozenset([*"=(,+-*/%<>&|^!~?:{", "?:", "is", "isnt"])
-_OUTER_MACRO = re.compile(r"(?<!\$)\$[A-Za-z_]*\([^()\s]*\Z")
-_LONGEST_NAME = 200
 _ROUTE_VARIABLES = frozenset(name.lower() for name in SETTINGS)
 _NEEDS_DEFINITION = (
     "name the file that defines it too, or convert the output of `condor_ce_config_val -summary`"
@@ -48,10 +47,10 @@ def settings_read(lines: list[str], config: Config) -> set[str]:
     """In lower case; with those that they read in turn, or name by nesting."""
     scope = _Recording(config)
     for line in lines:
-        for start, end in _outermost_macros(line):
+        for macro in mask_macros(line).outermost():
             # A macro may need a job or a route's variable.
             with suppress(ShunterError):
-                expand(line[start:end], scope)
+                expand(line[macro.start : macro.end], scope)
     return scope.names
 
 
@@ -152,7 +151,8 @@ class Macros:
 
     def _mask(self, source: SourceText, place: "_Place") -> None:
         position = 0
-        for start, end in _outermost_macros(source.text):
+        for macro in mask_macros(source.text).outermost():
+            start, end = macro.start, macro.end
             place.add(source.slice(position, start))
             self._place(source.slice(start, end), source.text[end : end + 1], place)
             position = end
@@ -216,22 +216,6 @@ def _parsed(text: str) -> Node | None:
         return parse(text)
     except ParseError:
         return None
-
-
-def _outermost_macros(text: str) -> Iterator[tuple[int, int]]:
-    """As `find_macros`, but all of `$(QUEUE_$(VO))` is one."""
-    done = 0
-    for macro in find_macros(text):
-        start, end = macro.start, macro.end
-        if start < done:
-            continue
-        while outer := _OUTER_MACRO.search(text, max(done, start - _LONGEST_NAME), start):
-            closing = re.compile(r"(?:[^()]|\([^()]*\))*+\)").match(text, end)
-            if closing is None:
-                break
-            start, end = outer.start(), closing.end()
-        yield start, end
-        done = end
 
 
 class _Place:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_node
+from shunter.classad.analysis.predicates import predicates
 from shunter.classad.eval.scope import weigh_code
-from shunter.classad.syntax.comparisons import MIRRORED
-from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, operands, unwrap, walk
+from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, operands, walk
 from shunter.classad.syntax.printer import unparse
 from shunter.match.report import Side
 from shunter.submit.appended import appended_clauses
@@ -49,18 +49,16 @@ def threshold(clause: Conjunct, job: Ad) -> Threshold | None:
 
 def thresholds(clause: Conjunct) -> Iterator[Threshold]:
     """The ways to read it as one. Whose attribute a bare name is depends on the job."""
-    node = clause.node
-    if type(node) is Binary and node.op in _ORDERINGS:
-        for near, op, far in ((node.left, node.op, node.right), (node.right, MIRRORED[node.op], node.left)):
-            if type(near := unwrap(near)) is Reference:
-                yield Threshold(near, op, far)
+    for subject, op, bounds, _ in predicates(clause.node):
+        if op in _ORDERINGS and type(subject) is Reference:
+            yield Threshold(subject, op, bounds[0])
 
 
 def compared_keys(clause: Conjunct) -> tuple[str, str] | None:
     """The slot's key and the job's, if it only compares two attributes, as `TARGET.Cpus >= RequestCpus`."""
     slot_prefix, job_prefixes = ("target", ("", "my")) if clause.side == "job" else ("my", ("target",))
     for each in thresholds(clause):
-        bound = unwrap(each.bound)
+        bound = each.bound
         if each.attribute.prefix == slot_prefix and type(bound) is Reference and bound.prefix in job_prefixes:
             return each.key, bound.name.lower()
     return None

@@ -7,18 +7,13 @@ from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
+from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, Predicate, own_attributes, predicates
 from shunter.classad.analysis.regex_literals import LINE_START, needles_of
-from shunter.classad.eval.scope import BUILT_IN_NAMES, line_code
-from shunter.classad.strings import lower, split_items
+from shunter.classad.eval.scope import line_code
+from shunter.classad.strings import lower
 from shunter.classad.syntax.nodes import (
-    ELVIS,
-    LOOSE_ELVIS,
     Binary,
-    Call,
-    ListNode,
-    Literal,
     Node,
-    Reference,
     operands,
     unwrap,
 )
@@ -92,46 +87,12 @@ def _clues(node: Node) -> list[_Clue]:
         case Binary("||"):
             alternatives = list(map(_clues, operands(node, "||")))
             return [clue for clues in alternatives for clue in clues] if all(alternatives) else []
-        case Binary("==" | "=?=", left, right):
-            return _one_of(left, [right]) or _one_of(right, [left])
-        case Call(name, arguments):
-            return _clues_of_call(name.lower(), arguments)
-    return []
+    return next(filter(None, map(_clues_of, predicates(node))), [])
 
 
-def _clues_of_call(function: str, arguments: tuple[Node, ...]) -> list[_Clue]:
-    match function, arguments:
-        case "member", (subject, ListNode(items)):
-            return _one_of(subject, items)
-        case "stringlistmember" | "stringlistimember", (subject, Literal(str(listed))):
-            return _one_of(subject, map(Literal, split_items(listed)))
-        case "stringlistmember" | "stringlistimember", (Literal(str(item)), subject):
-            return _holding(subject, [item])
-        case "regexp", (Literal(str(pattern)), subject):
-            return _holding(subject, needles_of(pattern))
-        case "regexp", (Literal(str(pattern)), subject, Literal(str(options))):
-            return _holding(subject, needles_of(pattern, options))
-    return []
-
-
-def _one_of(subject: Node, choices: Iterable[Node]) -> list[_Clue]:
-    values = [choice.value if type(choice) is Literal else None for choice in choices]
-    texts = [value for value in values if type(value) is str]
-    return [_Clue(key, text) for key in _keys(subject) for text in texts] if len(texts) == len(values) else []
-
-
-def _holding(subject: Node, texts: list[str]) -> list[_Clue]:
-    return [_Clue(key, text, is_whole=False) for key in _keys(subject) for text in texts]
-
-
-def _keys(subject: Node) -> list[str]:
-    """If there are any, the subject has the value of one of these attributes, case aside."""
-    match subject := unwrap(subject):
-        case Reference(name) if subject.prefix in ("", "my") and name.lower() not in BUILT_IN_NAMES:
-            return [name.lower()]
-        case Call(name, (argument,)) if name.lower() in ("tolower", "toupper"):
-            return _keys(argument)
-        case Binary(op) if op in (ELVIS, LOOSE_ELVIS):
-            choices = list(map(_keys, operands(subject, op)))
-            return [key for keys in choices for key in keys] if all(choices) else []
-    return []
+def _clues_of(predicate: Predicate) -> list[_Clue]:
+    is_whole = predicate.op in ("==", "=?=")
+    texts = predicate.strings() if is_whole or predicate.op in (HAS_ITEM, MATCHES) else []
+    if texts and predicate.op == MATCHES:
+        texts = needles_of(texts[0], predicate.options)
+    return [_Clue(key, text, is_whole) for key in own_attributes(predicate.subject) for text in texts]

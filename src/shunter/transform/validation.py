@@ -8,7 +8,8 @@ from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import excerpt
-from shunter.config.macros import MacroScope, find_macros
+from shunter.config.macros import MacroScope
+from shunter.config.masking import mask_macros
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.transform.statements import Arm, Branch, Move, Statement, Write
@@ -68,18 +69,15 @@ def _flaw_of_write(write: Write) -> Finding | None:
 
 
 def _masked(text: str) -> tuple[str, int]:
-    """The text with a name in place of each macro, and how much of it no macro can change."""
-    pieces, done, quotes, first_bare = [], 0, 0, len(text) + 1
-    for macro in find_macros(text):
-        pieces += [before := text[done : macro.start], "x" * (macro.end - macro.start)]
+    """The text with its macros masked, and how much of it no macro outside quotes can change."""
+    masked = mask_macros(text)
+    done = quotes = 0
+    for macro in masked.outermost():
+        before, done = text[done : macro.start], macro.end
         quotes += before.count('"') - before.count('\\"')
         if quotes % 2 == 0:
-            first_bare = min(first_bare, macro.start)
-        done = macro.end
-    masked = "".join(pieces) + text[done:]
-    # Through a nested macro, the first one outside quotes may start at an earlier `$`.
-    is_nested = first_bare < len(text) and "$" in masked[:first_bare]
-    return masked, masked.index("$") if is_nested else first_bare
+            return masked.text, macro.start
+    return masked.text, len(text) + 1
 
 
 def _flaw_of_move(move: Move) -> Finding | None:

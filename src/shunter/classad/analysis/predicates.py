@@ -1,0 +1,86 @@
+"""Read one clause of a condition as a test on an attribute.
+
+A condition can say the same thing in many ways: `"cms" == Owner`, `member(Owner, {"cms"})`,
+`stringListMember(Owner, "cms")`. `predicates` brings them to one form, subject first, for the code that
+indexes routes, compares a slot's resources or judges the values that a condition asks for.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shunter.classad.eval.scope import BUILT_IN_NAMES
+from shunter.classad.strings import split_items
+from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES, MIRRORED
+from shunter.classad.syntax.nodes import (
+    ELVIS,
+    LOOSE_ELVIS,
+    Binary,
+    Call,
+    ListNode,
+    Literal,
+    Node,
+    Reference,
+    operands,
+    unwrap,
+)
+
+# Beside the comparison operators: the subject is a string list with this item, or matches this pattern.
+HAS_ITEM, MATCHES = "has item", "matches"
+
+
+class Predicate(NamedTuple):
+    """`subject op operand`, for at least one of `operands`. A clause is true only if its predicate is.
+
+    The nodes have no parentheses around them. `options` are those of a pattern.
+    """
+
+    subject: Node
+    op: str
+    operands: tuple[Node, ...]
+    options: str = ""
+
+    def strings(self) -> list[str]:
+        """The operands' values if all are string literals, and otherwise nothing."""
+        texts = [each.value for each in self.operands if type(each) is Literal and type(each.value) is str]
+        return texts if len(texts) == len(self.operands) else []
+
+
+def predicates(clause: Node) -> Iterator[Predicate]:
+    """Every reading of the clause as a predicate. A comparison has two: either side may be the subject."""
+    match unwrap(clause):
+        case Binary(op, left, right) if op in COMPARISONS or op in IDENTITIES:
+            yield Predicate(unwrap(left), op, (unwrap(right),))
+            yield Predicate(unwrap(right), MIRRORED.get(op, op), (unwrap(left),))
+        case Call(name, arguments):
+            yield from _of_call(name.lower(), tuple(map(unwrap, arguments)))
+
+
+def _of_call(function: str, arguments: tuple[Node, ...]) -> Iterator[Predicate]:
+    match function, arguments:
+        case "member", (subject, ListNode(items)):
+            yield Predicate(subject, "==", tuple(map(unwrap, items)))
+        case "stringlistmember" | "stringlistimember", (subject, Literal(str(text)) as whole):
+            items = tuple(Literal(item, whole.start, whole.end) for item in split_items(text))
+            yield Predicate(subject, "=?=" if function == "stringlistmember" else "==", items)
+        case "stringlistmember" | "stringlistimember", (item, subject):
+            yield Predicate(subject, HAS_ITEM, (item,))
+        case "regexp", (pattern, subject):
+            yield Predicate(subject, MATCHES, (pattern,))
+        case "regexp", (pattern, subject, Literal(str(options))):
+            yield Predicate(subject, MATCHES, (pattern,), options)
+
+
+def own_attributes(subject: Node) -> list[str]:
+    """The ad's own attributes, in lower case, of which the subject has one's value, apart from case.
+
+    The list is empty if the subject is anything more than names, `?:`, `toLower` and `toUpper`.
+    """
+    match subject := unwrap(subject):
+        case Reference(name) if subject.prefix in ("", "my") and name.lower() not in BUILT_IN_NAMES:
+            return [name.lower()]
+        case Call(name, (argument,)) if name.lower() in ("tolower", "toupper"):
+            return own_attributes(argument)
+        case Binary(op) if op in (ELVIS, LOOSE_ELVIS):
+            choices = list(map(own_attributes, operands(subject, op)))
+            return [key for keys in choices for key in keys] if all(choices) else []
+    return []

@@ -32,6 +32,14 @@ def run_shunter(*arguments):
     return Result(status, out.getvalue(), err.getvalue())
 
 
+@contextlib.contextmanager
+def without_fast_paths():
+    """Readers, routers and matchers that are made inside this block compute every result plainly."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHUNTER_FAST_PATHS", "0")
+        yield
+
+
 @pytest.fixture
 def shunter():
     return run_shunter

@@ -1,5 +1,6 @@
-"""A bounded cache whose hits cost one dictionary lookup, and a record of what has come up before."""
+"""A cache bounded in bytes, a set of recently seen keys, and the switch that turns fast paths off."""
 
+import os
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
@@ -7,6 +8,15 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _ENTRY_OVERHEAD = 200
+
+
+def fast_paths_enabled() -> bool:
+    """False if `SHUNTER_FAST_PATHS=0` is in the environment, which makes every result be computed plainly.
+
+    Ask when a reader, router or matcher is made, and not at import, so that a test can compare both ways.
+    A `Cache` of a pure function is not a fast path in this sense, and stays on.
+    """
+    return os.environ.get("SHUNTER_FAST_PATHS") != "0"
 
 
 class Cache(dict[K, V]):
@@ -34,20 +44,20 @@ class Cache(dict[K, V]):
         return value
 
 
-class Sightings:
-    """Tells what recurs from what comes only once, by the hashes of up to `most` recent things."""
+class SeenSet:
+    """Up to `capacity` recently seen keys, for telling values that recur from those that come only once."""
 
-    __slots__ = ("_most", "_seen")
+    __slots__ = ("_capacity", "_hashes")
 
-    def __init__(self, most: int = 5000) -> None:
-        self._most = most
-        self._seen: set[int] = set()
+    def __init__(self, capacity: int = 5000) -> None:
+        self._capacity = capacity
+        self._hashes: set[int] = set()
 
-    def is_repeat(self, thing: Hashable) -> bool:
-        """From now on it is one."""
-        if (digest := hash(thing)) in self._seen:
+    def check_and_add(self, key: Hashable) -> bool:
+        """Record the key and return whether it was seen recently. Only hashes are kept, so it may err."""
+        if (digest := hash(key)) in self._hashes:
             return True
-        if len(self._seen) >= self._most:
-            self._seen.clear()
-        self._seen.add(digest)
+        if len(self._hashes) >= self._capacity:
+            self._hashes.clear()
+        self._hashes.add(digest)
         return False

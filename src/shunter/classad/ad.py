@@ -1,20 +1,34 @@
-"""A ClassAd, kept as text until something reads it."""
+"""ClassAds: `Ad`, and `AdView` for code that only reads one.
+
+An ad holds each attribute as a *line*, `Name = expression` as HTCondor prints it in long form, under its
+*key*, the name in lower case. A line is parsed only when something needs its value. Most attributes of most
+jobs are only copied, compared and printed, which Python does quickly with strings.
+
+Other packages may store, compare and hash lines. To make one or take one apart they use the functions here,
+because a line that long form cannot spell exactly (`ExactLine`) holds more than its text.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, MutableMapping
 from functools import cached_property, partial
 from math import isfinite
+from typing import cast
 
 from shunter.cache import Cache
 from shunter.classad.syntax.nodes import Literal, Node
 from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.plain import old_string
 from shunter.classad.syntax.printer import format_real, format_value, literal, unparse
 from shunter.classad.values import ListValue, Special, Value
 
-# An attribute's lower-case name, and its line.
+# An attribute's key and its line.
 Pair = tuple[str, str]
+# Changes to an ad: for each key, its new line, or None to delete the attribute.
+Edits = dict[str, str | None]
+# The lines that an ad has for some keys, with None for those it lacks. It serves as a cache key.
+Signature = tuple[str | None, ...]
 
 _TREE_BYTES_PER_PART = 250
 
@@ -127,7 +141,7 @@ def renamed(line: str, name: str) -> str:
     return name + line[line.index(" ") :]
 
 
-def store_line(lines: dict[str, str], key: str, line: str) -> None:
+def store_line(lines: MutableMapping[str, str], key: str, line: str) -> None:
     """An attribute keeps the spelling that it was first given."""
     old = lines.get(key)
     lines[key] = line if old is None or old[: len(key)] == line[: len(key)] else renamed(line, line_name(old))
@@ -145,62 +159,197 @@ def _parse_line(line: str) -> Node:
 line_node = Cache(_parse_line, lambda line: len(line) + _TREE_BYTES_PER_PART * count_parts(line)).__getitem__
 
 
-class Ad:
-    """Named expressions. Names ignore case, and an attribute keeps the spelling it was first given.
+def line_literal(line: str) -> Value | None:
+    """The line's value if its expression is a literal."""
+    if (value := plain_value(line)) is not None:
+        return value
+    return node.value if type(node := line_node(line)) is Literal else None
 
-    `lines` maps each lower-case name to its line `Name = expression`, valid and canonically printed.
-    Lines are plain strings so that ads copy, compare, hash and print at the speed of C.
+
+def plain_value(line: str) -> str | int | float | None:
+    """The line's value if it is a string or an unsigned number. Reading those needs no parser."""
+    if type(line) is ExactLine:
+        return None
+    text = line.partition(" = ")[2]
+    if text[0] == '"':
+        return old_string(text)
+    if text.isdigit():
+        return int(text)
+    return float(text) if text.replace(".", "", 1).isdigit() else None
+
+
+def assignments(values: Mapping[str, Value]) -> Edits:
+    """The edits that give these attributes these values."""
+    return {name.lower(): value_line(name, value) for name, value in values.items()}
+
+
+class AdView:
+    """The read-only interface of an ad. `Ad` implements it, and so do the views in `classad.views`.
+
+    A `name` may be in any case; a `key` must be in lower case. No method evaluates anything: the typed
+    getters give None unless the attribute is a literal of that type. See `eval.evaluation` for the rest.
     """
 
-    __slots__ = ("lines",)
+    __slots__ = ("_lines",)
 
-    def __init__(self, lines: dict[str, str] | None = None) -> None:
-        self.lines = {} if lines is None else lines
-
-    @classmethod
-    def of(cls, values: Mapping[str, Value]) -> Ad:
-        return cls({name.lower(): value_line(name, value) for name, value in values.items()})
+    def __init__(self, lines: Mapping[str, str]) -> None:
+        self._lines = lines
 
     def __contains__(self, name: str) -> bool:
-        return self.lines.get(name.lower()) is not None
+        return name.lower() in self._lines
 
     def __iter__(self) -> Iterator[str]:
-        return map(line_name, self.lines.values())
+        return map(line_name, self._lines.values())
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self._lines)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ad) and self.lines == other.lines
+        return isinstance(other, AdView) and self._lines == other._lines
 
     def __str__(self) -> str:
         """Long form, in HTCondor's order: capitals first."""
-        return "\n".join([*sorted(self.lines.values()), ""])
+        return "\n".join([*sorted(self._lines.values()), ""])
 
     def __repr__(self) -> str:
-        return f"Ad({self.lines!r})"
+        return f"{type(self).__name__}({dict(self._lines)!r})"
 
-    def copy(self) -> Ad:
-        return Ad(self.lines.copy())
+    def keys(self) -> KeysView[str]:
+        """The attributes' names in lower case. Iterating over the ad gives them as they are spelt."""
+        return self._lines.keys()
+
+    def pairs(self) -> ItemsView[str, str]:
+        """Each attribute's key and line."""
+        return self._lines.items()
+
+    def all_lines(self) -> Iterable[str]:
+        """Each attribute's line."""
+        return self._lines.values()
+
+    def line(self, name: str) -> str | None:
+        """The attribute's line, `Name = expression`."""
+        return self._lines.get(name.lower())
+
+    def signature(self, keys: Iterable[str]) -> Signature:
+        """The line for each of these keys. Ads with equal signatures agree on those attributes."""
+        return (*map(self._lines.get, keys),)
+
+    def spelling(self, name: str) -> str:
+        """The name as this ad spells it, or as given if the ad lacks the attribute."""
+        line = self._lines.get(name.lower())
+        return name if line is None else line_name(line)
 
     def text(self, name: str) -> str | None:
         """The attribute's expression in old syntax."""
-        line = self.lines.get(name.lower())
+        line = self._lines.get(name.lower())
         return None if line is None else line_text(line)
 
     def node(self, name: str) -> Node | None:
-        line = self.lines.get(name.lower())
+        """The attribute's expression as a syntax tree."""
+        line = self._lines.get(name.lower())
         return None if line is None else line_node(line)
 
-    def spelling(self, name: str) -> str:
-        line = self.lines.get(name.lower())
-        return name if line is None else line_name(line)
+    def literal(self, name: str) -> Value | None:
+        """The attribute's value if it is a literal, and None if it is absent or any other expression."""
+        line = self._lines.get(name.lower())
+        return None if line is None else line_literal(line)
+
+    def string(self, name: str) -> str | None:
+        """The attribute's value if it is a string literal."""
+        return value if type(value := self.literal(name)) is str else None
+
+    def integer(self, name: str) -> int | None:
+        """The attribute's value if it is an integer literal."""
+        return value if type(value := self.literal(name)) is int else None
+
+    def boolean(self, name: str) -> bool | None:
+        """The attribute's value if it is `true` or `false`."""
+        return value if type(value := self.literal(name)) is bool else None
+
+    def copy(self) -> Ad:
+        """An independent ad with the same attributes."""
+        lines = self._lines
+        # `dict.copy` stays quick after deletions, where `dict()` inserts item by item.
+        return Ad(lines.copy() if type(lines) is dict else dict(lines))
+
+    def edited(self, edits: Mapping[str, str | None]) -> Ad:
+        """A copy with the edits made. `views.overlay` shows the same without copying."""
+        ad = self.copy()
+        ad.apply(edits)
+        return ad
+
+    def __or__(self, other: AdView) -> Ad:
+        """A copy with the other ad's attributes added, in place of any of the same name."""
+        ad = self.copy()
+        ad._lines.update(other._lines)
+        return ad
+
+    def only(self, keys: Iterable[str]) -> Ad:
+        """A copy with just these attributes, as far as the ad has them."""
+        return Ad({key: line for key in keys if (line := self._lines.get(key))})
+
+    def without(self, keys: Iterable[str]) -> Ad:
+        """A copy that lacks these attributes."""
+        ad = self.copy()
+        ad.discard(keys)
+        return ad
+
+    def edits_to(self, new: AdView) -> Edits:
+        """The edits that turn this ad into `new`."""
+        old_line = self._lines.get
+        edits: Edits = {key: line for key, line in new._lines.items() if line != old_line(key)}
+        if not self._lines.keys() <= new._lines.keys():
+            edits |= {key: None for key in self._lines if key not in new._lines}
+        return edits
+
+
+class Ad(AdView):
+    """A ClassAd: named expressions. Names ignore case, and an attribute keeps its first spelling."""
+
+    __slots__ = ()
+
+    _lines: MutableMapping[str, str]
+
+    def __init__(self, lines: MutableMapping[str, str] | None = None) -> None:
+        """`lines` maps keys to lines, and is not copied. To start from values, use `Ad.of`."""
+        self._lines = {} if lines is None else lines
+
+    @property
+    def lines(self) -> dict[str, str]:
+        return cast("dict[str, str]", self._lines)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Value]) -> Ad:
+        """An ad whose attributes are these values."""
+        return cls({name.lower(): value_line(name, value) for name, value in values.items()})
 
     def set(self, name: str, value: Value) -> None:
-        self.lines[name.lower()] = value_line(self.spelling(name), value)
+        """Give the attribute a value."""
+        self._lines[name.lower()] = value_line(self.spelling(name), value)
 
     def set_node(self, name: str, node: Node) -> None:
-        self.lines[name.lower()] = make_line(self.spelling(name), node)
+        """Give the attribute an expression."""
+        self._lines[name.lower()] = make_line(self.spelling(name), node)
+
+    def set_line(self, key: str, line: str) -> None:
+        """Give the attribute the line's expression. If the ad has the attribute, its spelling stays."""
+        store_line(self._lines, key, line)
 
     def delete(self, name: str) -> None:
-        self.lines.pop(name.lower(), None)
+        """Remove the attribute, if the ad has it."""
+        self.discard([name.lower()])
+
+    def discard(self, keys: Iterable[str]) -> None:
+        """Remove those of these attributes that the ad has."""
+        lines = self._lines
+        for key in keys:
+            if key in lines:
+                del lines[key]
+
+    def apply(self, edits: Mapping[str, str | None]) -> None:
+        """Make the edits. Each line is stored as it is, spelling included."""
+        for key, line in edits.items():
+            if line is None:
+                self.discard([key])
+            else:
+                self._lines[key] = line

@@ -107,6 +107,11 @@ def is_true(value: Value) -> bool:
     return value is True or ((type(value) is int or type(value) is float) and value != 0)
 
 
+def as_number(value: Value) -> float | None:
+    """The value if it is an integer or a finite real."""
+    return value if (type(value) is int or type(value) is float) and value - value == 0 else None
+
+
 def type_name(value: Value) -> str:
     if type(value) is Special:
         return value.value

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from shunter.cache import Sightings
+from shunter.cache import SeenSet
 from shunter.classad.ad import Ad
 from shunter.classad.watch import Watch
 
@@ -26,7 +26,7 @@ class Memo(Generic[T]):
     def __init__(self, weight: int = 0, budget: int = 4 << 20) -> None:
         self._weight = weight + _ENTRY_BYTES
         self._budget = self._room = budget
-        self._sightings = Sightings()
+        self._sightings = SeenSet()
         self._tables: dict[Hashable, tuple[dict[str, None], dict[tuple[str | None, ...], T]]] = {}
 
     def result_if_common(self, job: Ad, compute: Callable[[Ad], T]) -> T:
@@ -35,7 +35,7 @@ class Memo(Generic[T]):
         signature = (*map(job.lines.get, keys),)
         if (known := results.get(signature)) is not None:
             return known
-        if keys and not self._sightings.is_repeat(signature):
+        if keys and not self._sightings.check_and_add(signature):
             return compute(job)
         return self.result(job, compute)
 

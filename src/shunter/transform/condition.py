@@ -1,6 +1,6 @@
 """An expression from the configuration that is tested against jobs."""
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import evaluate_or_error
@@ -25,11 +25,11 @@ class Condition:
     def span(self) -> Span:
         return self.source.span()
 
-    def value(self, job: Ad, context: Context, target: Ad | None = None) -> Value:
+    def value(self, job: AdView, context: Context, target: AdView | None = None) -> Value:
         """A circular or runaway evaluation is an error, so that no job can match by breaking the test."""
         if self._expression is None:
             self._expression = compile_expression(self.node, detached=True)
         return evaluate_or_error(self._expression, job, target, context)
 
-    def holds(self, job: Ad, context: Context, target: Ad | None = None) -> bool:
+    def holds(self, job: AdView, context: Context, target: AdView | None = None) -> bool:
         return is_true(self.value(job, context, target))

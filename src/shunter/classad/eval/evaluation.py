@@ -1,20 +1,20 @@
 """Evaluate compiled expressions against ads."""
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.context import DEFAULT, Context
 from shunter.classad.eval.scope import NO_LINES, Expression, List, Scope, TooDeepError, line_code
 from shunter.classad.limits import MAX_STEPS, EvaluationError
-from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
+from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value, as_number
 
 
 def evaluate(
-    expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT
+    expression: Expression, my: AdView | None = None, target: AdView | None = None, context: Context = DEFAULT
 ) -> Value:
     """Raises EvaluationError if the expression is circular or past a limit."""
     context.steps = MAX_STEPS
     try:
         value = expression(
-            Scope(NO_LINES if my is None else my.lines, None if target is None else target.lines, context)
+            Scope(NO_LINES if my is None else my._lines, None if target is None else target._lines, context)
         )
         if isinstance(value, List):
             # Pays for printing a computed list while failing is still expected.
@@ -26,9 +26,11 @@ def evaluate(
     return value
 
 
-def evaluate_attribute(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
+def evaluate_attribute(
+    ad: AdView, name: str, target: AdView | None = None, context: Context = DEFAULT
+) -> Value:
     """The value of the ad's own attribute, or `undefined` if it has none of that name."""
-    line = ad.lines.get(name.lower())
+    line = ad._lines.get(name.lower())
     if line is None:
         return UNDEFINED
     code = line_code[line]
@@ -36,7 +38,7 @@ def evaluate_attribute(ad: Ad, name: str, target: Ad | None = None, context: Con
 
 
 def evaluate_or_error(
-    expression: Expression, my: Ad | None = None, target: Ad | None = None, context: Context = DEFAULT
+    expression: Expression, my: AdView | None = None, target: AdView | None = None, context: Context = DEFAULT
 ) -> Value:
     """As `evaluate`, but a circular or runaway expression has the value `error`."""
     try:
@@ -45,7 +47,9 @@ def evaluate_or_error(
         return ERROR
 
 
-def attribute_or_error(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> Value:
+def attribute_or_error(
+    ad: AdView, name: str, target: AdView | None = None, context: Context = DEFAULT
+) -> Value:
     """As `evaluate_attribute`, but a circular or runaway attribute has the value `error`."""
     try:
         return evaluate_attribute(ad, name, target, context)
@@ -53,10 +57,19 @@ def attribute_or_error(ad: Ad, name: str, target: Ad | None = None, context: Con
         return ERROR
 
 
-def string_attribute(ad: Ad, name: str, context: Context = DEFAULT) -> str | None:
-    """None unless the attribute's value is a string."""
-    value = attribute_or_error(ad, name, None, context)
+def string_attribute(
+    ad: AdView, name: str, context: Context = DEFAULT, target: AdView | None = None
+) -> str | None:
+    """The attribute's value if it evaluates to a string. `AdView.string` accepts only a literal."""
+    value = attribute_or_error(ad, name, target, context)
     return value if isinstance(value, str) else None
+
+
+def number_attribute(
+    ad: AdView, name: str, context: Context = DEFAULT, target: AdView | None = None
+) -> float | None:
+    """The attribute's value if it evaluates to an integer or a finite real."""
+    return as_number(attribute_or_error(ad, name, target, context))
 
 
 def members(value: ListValue) -> list[Value]:

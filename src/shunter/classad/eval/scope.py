@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from shunter.cache import Cache, Sightings
-from shunter.classad.ad import ExactLine, count_parts, line_name, line_node
+from shunter.cache import Cache, SeenSet
+from shunter.classad.ad import count_parts, line_name, line_node, line_text, plain_value
 from shunter.classad.eval.context import Context
 from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
 from shunter.classad.syntax.nodes import ListNode, Node, Record, walk
-from shunter.classad.syntax.plain import old_string
 from shunter.classad.syntax.printer import literal
 from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
 
@@ -245,18 +244,11 @@ def weigh_code(text: str) -> int:
 
 
 def _read_line(line: str) -> Code:
-    """Strings and numbers are often unique to a job, and need no parser."""
-    if type(line) is not ExactLine:
-        name, _, text = line.partition(" = ")
-        if text[0] == '"':
-            if (string := old_string(text)) is not None:
-                is_free = len(text) <= _FREE_STRING_LENGTH
-                return string if is_free else metered(string, len(text) // CHARACTERS_PER_STEP, name)
-        elif text.isdigit():
-            return int(text)
-        elif text.replace(".", "", 1).isdigit():
-            return float(text)
-    return _compiled_lines[line]
+    if (value := plain_value(line)) is None:
+        return _compiled_lines[line]
+    if len(line) > _FREE_STRING_LENGTH:
+        return metered(value, len(line_text(line)) // CHARACTERS_PER_STEP, line_name(line))
+    return value
 
 
 def _compile_line(line: str) -> Code:
@@ -273,10 +265,10 @@ def _weigh_compiled(line: str) -> int:
 
     Otherwise a job with a few huge attributes would have them compiled afresh for every route.
     """
-    return weigh_code(line) // (_DISCOUNT_ON_RETURN if _seen_lines.is_repeat(line) else 1)
+    return weigh_code(line) // (_DISCOUNT_ON_RETURN if _seen_lines.check_and_add(line) else 1)
 
 
-_seen_lines = Sightings(_MAX_SEEN_LINES)
+_seen_lines = SeenSet(_MAX_SEEN_LINES)
 # Two caches, so that a stream of unique strings does not push out what was costly to compile.
 _compiled_lines = Cache(_compile_line, _weigh_compiled, 16 << 20)
 line_code = Cache(_read_line, len, 4 << 20)

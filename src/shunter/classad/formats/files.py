@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import TextIO
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.formats.fast.key_order import Orders
 from shunter.classad.formats.stream import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Source
 from shunter.classad.syntax.lines import BLANKS
@@ -68,7 +68,7 @@ def detect_format(head: str) -> str:
     return ("xml", "json", "new")[found.lastindex - 1] if found and found.lastindex else "long"
 
 
-def ad_printer(format: str = "long", *, by_spelling: bool = False) -> Callable[[Ad], str]:
+def ad_printer(format: str = "long", *, by_spelling: bool = False) -> Callable[[AdView], str]:
     """Gives an ad as `condor_q` prints it: in order of name, and without private attributes such as ClaimId.
 
     With `by_spelling`, capitals sort first, as they do for `condor_job_router_info`. An empty ad has no text.
@@ -78,7 +78,7 @@ def ad_printer(format: str = "long", *, by_spelling: bool = False) -> Callable[[
         import_module(f"shunter.classad.formats.{module}"), function
     )
     public_lines = Orders(by_spelling).public_lines
-    return lambda ad: format_ad(ordered) if (ordered := public_lines(ad.lines)) else ""
+    return lambda ad: format_ad(ordered) if (ordered := public_lines(ad._lines)) else ""
 
 
 class AdWriter:
@@ -97,7 +97,7 @@ class AdWriter:
         if error is None:
             self.close()
 
-    def write(self, ad: Ad) -> None:
+    def write(self, ad: AdView) -> None:
         if text := self._printed(ad):
             self._write(self._lead + text)
             self._lead = self._between

@@ -199,11 +199,11 @@ def _read_unfinished(lines: list[str], file: str, first: int, previous: list[str
 def _stops_early(ad: Ad, previous: list[str]) -> bool:
     """Whether several attributes followed this ad's last one in the ad before, and all are missing here."""
     keys = [line.partition("=")[0].strip().lower() for line in previous]
-    last = next(reversed(ad.lines))
+    last = next(reversed([*ad.keys()]))
     if len(keys) < _PRINTED_AD_LENGTH or last not in keys:
         return False
     following = keys[keys.index(last) + 1 :]
-    return len(following) >= 3 and ad.lines.keys().isdisjoint(following)
+    return len(following) >= 3 and ad._lines.keys().isdisjoint(following)
 
 
 def format_ad(lines: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """The lines of an ad that are printed, in order, without sorting every ad."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import filterfalse
 
 from shunter.classad.formats.fast.layouts import picker
@@ -29,7 +29,7 @@ class Orders:
         self._by_length: dict[int, _Order] = {}
         self._room = _MAX_KEYS
 
-    def public_lines(self, lines: dict[str, str]) -> Sequence[str]:
+    def public_lines(self, lines: Mapping[str, str]) -> Sequence[str]:
         order, depth = self._by_length.get(len(lines)), 0
         if not order:
             return self._sort(lines, None, "")
@@ -44,7 +44,7 @@ class Orders:
         # Spellings may differ from those that the order was made for; this is quick if they don't.
         return sorted(ordered) if self._by_spelling else ordered
 
-    def _sort(self, lines: dict[str, str], nearest: _Order | None, missing: str) -> Sequence[str]:
+    def _sort(self, lines: Mapping[str, str], nearest: _Order | None, missing: str) -> Sequence[str]:
         keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
         if may_hold_private(keys):
             return [lines[key] for key in keys if not is_private(key)]

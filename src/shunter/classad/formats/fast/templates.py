@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from operator import add
 
-from shunter.cache import Cache, Sightings
+from shunter.cache import Cache, SeenSet
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import format_real
 
@@ -116,7 +116,7 @@ class Stencils:
         self._convert = convert
         self._by_shape = Cache(self._cut, lambda shape: 4 * len(repr(shape)))
         self._by_name: dict[str, _Stencil] = {}
-        self._sightings = Sightings()
+        self._sightings = SeenSet()
 
     def fill(self, name: str, piece: str) -> str | None:
         """None if the attribute has to be converted by itself after all."""
@@ -127,7 +127,7 @@ class Stencils:
         parts = _splitter()(piece)
         shape: _Shape = (*parts[::_STRIDE], *map(bool, parts))
         # A shape that never comes again would be converted in vain.
-        if shape not in self._by_shape and not self._sightings.is_repeat(shape):
+        if shape not in self._by_shape and not self._sightings.check_and_add(shape):
             return None
         if not (stencil := self._by_shape[shape]):
             return None

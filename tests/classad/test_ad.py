@@ -1,0 +1,69 @@
+import pytest
+
+from shunter.classad.ad import Ad, assignments
+from shunter.classad.eval.evaluation import evaluate_attribute
+from shunter.classad.syntax.lines import parse_line
+from shunter.classad.views import TrackedAd, derived, overlay
+
+
+def ad_of(*lines):
+    return Ad(dict(map(parse_line, lines)))
+
+
+@pytest.mark.parametrize(
+    ("text", "literal", "string", "integer", "boolean"),
+    [
+        ('"a\\"b"', 'a"b', 'a"b', None, None),
+        ('""', "", "", None, None),
+        ("0", 0, None, 0, None),
+        ("-3", -3, None, -3, None),
+        ("2.5", 2.5, None, None, None),
+        ("false", False, None, None, False),
+        ("1 + 2", None, None, None, None),
+        ('"a" == "b"', None, None, None, None),
+    ],
+)
+def test_typed_getters_accept_only_literals_of_their_type(text, literal, string, integer, boolean):
+    ad = ad_of(f"X = {text}")
+    assert (ad.literal("x"), ad.string("X"), ad.integer("X"), ad.boolean("X")) == (
+        literal,
+        string,
+        integer,
+        boolean,
+    )
+    assert ad.literal("Y") is None
+
+
+def test_edits_turn_one_ad_into_another():
+    old, new = Ad.of({"A": 1, "B": 2, "C": 3}), Ad.of({"A": 1, "B": 5, "D": 4})
+    assert old.edits_to(new) == {**assignments({"B": 5, "D": 4}), "c": None}
+    assert old.edited(old.edits_to(new)) == overlay(old, old.edits_to(new)) == new
+    assert old == Ad.of({"A": 1, "B": 2, "C": 3})
+
+
+def test_selecting_and_merging_make_copies():
+    ad = Ad.of({"A": 1, "B": 2})
+    assert ad.only(["a", "z"]) == ad.without(["b", "z"]) == Ad.of({"A": 1})
+    assert ad | Ad.of({"B": 3}) == Ad.of({"A": 1, "B": 3})
+    assert ad == Ad.of({"A": 1, "B": 2})
+
+
+def test_a_tracked_ad_records_inputs_and_leaves_the_original_alone():
+    ad = ad_of("A = B + 1", "B = 2", "C = 3", "D = 4")
+    tracked = TrackedAd(ad)
+    tracked.delete("C")
+    tracked.apply(assignments({"D": 9}))
+    assert evaluate_attribute(tracked, "A") == 3
+    assert ("C" in tracked, "E" in tracked, tracked.integer("D")) == (False, False, 9)
+    assert set(tracked.tracker.reads) == {"a", "b", "e"}
+    assert not tracked.tracker.read_everything
+    assert tracked.copy() == ad_of("A = B + 1", "B = 2", "D = 9")
+    assert tracked.tracker.read_everything
+    assert (ad.integer("C"), ad.integer("D")) == (3, 4)
+
+
+def test_a_view_reads_no_more_of_its_base_than_is_read_from_it():
+    tracked = TrackedAd(ad_of("A = B", "B = 2", "C = 3"))
+    assert evaluate_attribute(overlay(tracked, assignments({"B": 7})), "A") == 7
+    assert derived(tracked, lambda key: tracked.line(key) if key != "c" else None).line("C") is None
+    assert set(tracked.tracker.reads) == {"a"}

@@ -239,7 +239,7 @@ def test_a_command_is_given_up_on(run):
     command = f"{ROUTE} --allow-commands"
     assert 'RoutedBy = "ce7"' in run(command, site("include command : echo V = 7")).out
     # The same code, with less patience.
-    setting = "from shunter.config import limits\nlimits.MAX_COMMAND_SECONDS /= 600"
+    setting = "from shunter import sources\nsources.MAX_COMMAND_SECONDS /= 600"
     late = run(command, site("include command : sleep 100"), setting=setting)
     assert late.status == 2
     assert "timed out after" in late.err

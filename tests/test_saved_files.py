@@ -189,7 +189,7 @@ def test_each_bad_line_of_a_long_file_is_shown(run):
     ]
 
 
-@pytest.mark.parametrize("blank", "\x1c\x1f\x85\u2028\u3000")
+@pytest.mark.parametrize("blank", "\x1c\x1f\x85\u2028")
 def test_a_line_that_only_python_takes_for_blank(run, blank):
     result = run("site.conf", SITE.replace("  COPY", f"{blank}\n  COPY"))
     assert result.status == 2

@@ -1,8 +1,21 @@
 """Positions in users' files, findings about them, and the root of all exceptions."""
 
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
+
+
+class Code(Enum):
+    """Tells apart faults that share a rule or an exception class, so that no caller has to read a message.
+
+    Codes are internal. Add one when some caller must recognise a fault.
+    """
+
+    EXPRESSION_ENDS_EARLY = auto()
+    RECORD_SEPARATOR_EXPECTED = auto()
+    UNKNOWN_KEYWORD = auto()
+    ODD_SPACE = auto()
 
 
 class Span(NamedTuple):
@@ -43,22 +56,27 @@ class Finding(NamedTuple):
     help: str = ""
     related: tuple[tuple[Span, str], ...] = ()
     fix: Fix | None = None
+    code: Code | None = None
 
 
 class ShunterError(Exception):
     """A failure that the user can act on."""
 
-    def __init__(self, message: str, span: Span | None = None, help: str = "") -> None:
+    def __init__(
+        self, message: str, span: Span | None = None, help: str = "", code: Code | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.span = span
         self.help = help
+        self.code = code
 
     def __str__(self) -> str:
         return f"{self.span}: {self.message}" if self.span else self.message
 
     def finding(self, rule: str = "") -> Finding:
-        return Finding(rule, "error", self.message, self.span, help=self.help)
+        """This failure as an error to report among other findings."""
+        return Finding(rule, "error", self.message, self.span, help=self.help, code=self.code)
 
 
 class RefusedError(ShunterError):

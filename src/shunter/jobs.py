@@ -8,8 +8,8 @@ from shunter.classad.ad import Ad, line_text
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Entry, Source
 from shunter.classad.syntax.printer import format_value
-from shunter.config.limits import MAX_FILE_SIZE
 from shunter.diagnostics import Finding, ShunterError
+from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.detection import looks_like_submit_file
 
 Report = Callable[[Finding], object]

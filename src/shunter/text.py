@@ -1,12 +1,56 @@
-"""Pieces of wording that every layer needs."""
+"""Text helpers that every layer shares: phrases for messages, and characters that pass for others."""
+
+from collections.abc import Sequence
 
 ELLIPSIS = "..."
 
+BOM = "\ufeff"
+# Characters that look like a space or like nothing, and that HTCondor does not take for white space. Names
+# that start with WINDOWS are bytes of Windows-1252, as decoding them as UTF-8 leaves them.
+INVISIBLE = "\u200b\u200c\u200d\u2060" + BOM
+WINDOWS_SPACE = "\udca0"
+ODD_SPACES = "\u00a0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B))) + WINDOWS_SPACE + INVISIBLE
+DOUBLE_QUOTES, SINGLE_QUOTES = "\u201c\u201d\u201e", "\u2018\u2019"
+WINDOWS_DOUBLE_QUOTES, WINDOWS_SINGLE_QUOTES = "\udc93\udc94", "\udc91\udc92"
+CURLY_QUOTES = DOUBLE_QUOTES + SINGLE_QUOTES
+WINDOWS_QUOTES = WINDOWS_DOUBLE_QUOTES + WINDOWS_SINGLE_QUOTES
+DASHES = "\u2013\u2014\u2212"
+# How a file saved as rich text starts.
+RICH_TEXT = "{\\rtf"
+
+UTF16_HELP = "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
+_MOST_LISTED = 10
+
 
 def counted(number: int, noun: str) -> str:
+    """The number with its noun, as in `1 job` and `2,000 jobs`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def clipped(text: str, width: int | None) -> str:
-    """A width of None leaves the text whole."""
+    """The text cut to `width` characters, with an ellipsis. A width of None leaves it whole."""
     return text if width is None or len(text) <= width else text[: width - len(ELLIPSIS)] + ELLIPSIS
+
+
+def listing(names: Sequence[str]) -> str:
+    """The names, at least one, as in `a, b and c`. A long list ends in a count."""
+    if len(names) > _MOST_LISTED:
+        names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def describe_character(character: str) -> str:
+    """A character's Unicode name and number, as in `no-break space (U+00A0)`."""
+    import unicodedata
+
+    if "\udc80" <= character <= "\udcff":
+        character = character.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+    name = "byte order mark" if character == BOM else unicodedata.name(character, "with no name").lower()
+    return f"{name} (U+{ord(character):04X})"
+
+
+def is_utf16(start: bytes) -> bool:
+    """Whether a file that starts with these bytes has UTF-16's byte order mark, or every other byte zero."""
+    start = start[:64]
+    alternates = b"\0" in start and any(start) and not (any(start[::2]) and any(start[1::2]))
+    return alternates or start.startswith((b"\xff\xfe", b"\xfe\xff"))

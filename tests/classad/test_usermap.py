@@ -1,12 +1,13 @@
 import pytest
 
 from shunter.classad.eval.usermap import UserMap
-from shunter.config.files import read_source
+from shunter.config.files import read_files, read_source
 from shunter.diagnostics import ShunterError
+from shunter.sources import Sources
 
 
-def text_of(path):
-    return read_source(path, []).text
+def files_at(path):
+    return list(read_files(Sources(), path, []))
 
 
 def test_the_first_fitting_line_wins():
@@ -28,7 +29,7 @@ def test_a_prefix_map_takes_the_longest_prefix():
 
 def test_skipped_lines_are_reported():
     user_map = UserMap.parse(
-        "alice cms\n* /(/ x\n@include /no/such/file\n* bob atlas", "map", read_file=text_of
+        "alice cms\n* /(/ x\n@include /no/such/file\n* bob atlas", "map", read_files=files_at
     )
     assert [finding.span.line for finding in user_map.findings] == [1, 2, 3]
     assert user_map.look_up("bob") == "atlas"
@@ -38,7 +39,7 @@ def test_includes_are_relative_and_do_not_nest(tmp_path):
     (tmp_path / "more").mkdir()
     (tmp_path / "more/b").write_text("* alice second\n* bob atlas\n@include .")
     (tmp_path / "more/a").write_text("* alice first")
-    user_map = UserMap.parse("@include more", str(tmp_path / "map"), read_file=text_of)
+    user_map = UserMap.parse("@include more", str(tmp_path / "map"), read_files=files_at)
     assert (user_map.look_up("alice"), user_map.look_up("bob")) == ("first", "atlas")
     assert [str(finding.span) for finding in user_map.findings] == [f"{tmp_path}/more/b:3"]
 
@@ -52,9 +53,9 @@ def test_a_fourth_field_is_reported():
 def test_a_map_from_a_web_page_or_a_word_processor(tmp_path):
     findings = []
     (path := tmp_path / "map").write_text("* a b\n* &quot;Bob Smith&quot; cms\n")
-    read_source(str(path), findings)
+    read_source(Sources(), str(path), findings)
     assert [(finding.span.line, "web page" in finding.message) for finding in findings] == [(2, True)]
     assert [edit.text for edit in findings[0].fix.edits] == ['"', '"']
     path.write_text("{\\rtf1\\ansi\n* alice cms\\\n}")
     with pytest.raises(ShunterError, match="rich text"):
-        text_of(str(path))
+        files_at(str(path))

@@ -96,4 +96,4 @@ def test_any_text_is_read_or_refused_with_a_line(text):
         reader.read_text(text, "f")
         reader.config.get("A")
     except ConfigError as error:
-        assert 1 <= error.span.line <= text.count("\n") + 1
+        assert 1 <= error.span.line <= text.count("\n") + text.count("\r") + 1

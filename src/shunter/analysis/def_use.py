@@ -15,6 +15,7 @@ from shunter.config.errors import ConfigError
 from shunter.config.macros import Macro
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.sources import Sources
 from shunter.transform.included import names_plain_file, parse_included
 from shunter.transform.moves import fill_groups
 from shunter.transform.statements import (
@@ -171,7 +172,10 @@ class Stage:
     `lost` are the lines where `REQUIREMENTS =` was meant as a condition.
     """
 
-    def __init__(self, transform: Transform, phase: int, position: int, lost: set[tuple[str, int]]) -> None:
+    def __init__(
+        self, transform: Transform, phase: int, position: int, lost: set[tuple[str, int]], sources: Sources
+    ) -> None:
+        self._sources = sources
         self.transform = transform
         self.phase = phase
         self.position = position
@@ -222,7 +226,7 @@ class Stage:
             self._add(path, directive, "INCLUDE", directive.source)
             return
         try:
-            included = parse_included(directive, self.findings)
+            included = parse_included(self._sources, directive, self.findings)
         except ConfigError as error:
             self.findings.append(error.finding())
             return

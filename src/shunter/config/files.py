@@ -1,21 +1,16 @@
 """Get the text of a file, of a command's output, or of an `include` line."""
 
-import io
 import os
 import re
-from collections.abc import Mapping
-from contextvars import ContextVar
+from collections.abc import Iterator
 
-from shunter.classad.formats.damage import RICH_TEXT
 from shunter.config.errors import ConfigError, excerpt
-from shunter.config.limits import MAX_COMMAND_SECONDS, MAX_FILE_SIZE
 from shunter.config.macros import MacroScope, expand
 from shunter.config.syntax import Line
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
-
-# By real path, texts to read in place of the files: `check` tries its repairs before it writes them.
-DRAFTS: ContextVar[Mapping[str, str]] = ContextVar("drafts")
+from shunter.sources import MAX_FILE_SIZE, Sources
+from shunter.text import RICH_TEXT
 
 
 def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
@@ -30,6 +25,7 @@ def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
             rule="pasted-characters",
             file=file,
         )
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii() or "\0" in text:
         from shunter.config.pasted import tidy
 
@@ -42,18 +38,24 @@ def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
     return source
 
 
-def read_source(path: str, findings: list[Finding], named_at: Span | None = None) -> SourceText:
-    if (drafts := DRAFTS.get(None)) and (draft := drafts.get(os.path.realpath(path))) is not None:
-        return clean_source(io.StringIO(draft, newline=None).read(), path, findings)
+def read_source(
+    sources: Sources, path: str, findings: list[Finding], named_at: Span | None = None
+) -> SourceText:
+    """A file's cleaned text. `named_at` is the line to blame if it cannot be read."""
     try:
-        with open(path, encoding="utf-8", errors="surrogateescape") as file:
-            text = file.read(MAX_FILE_SIZE + 1)
+        text = sources.read(path)
     except OSError as error:
-        raise ConfigError(f"cannot read `{path}`: {error.strerror}", named_at, rule="missing-file") from None
+        raise ConfigError(f"cannot read `{path}`: {error.strerror}", named_at, rule="missing-file") from error
     return clean_source(text, path, findings)
 
 
-def run_command(command: str, allowed: bool, named_at: Span | None) -> tuple[str, int]:
+def read_files(sources: Sources, path: str, findings: list[Finding]) -> Iterator[tuple[str, str]]:
+    """The name and cleaned text of the file at `path`, or of each file in the folder there."""
+    for file in filter(sources.is_file, sources.files_in(path)) if sources.is_folder(path) else [path]:
+        yield file, read_source(sources, file, findings).text
+
+
+def run_command(sources: Sources, command: str, allowed: bool, named_at: Span | None) -> tuple[str, int]:
     """The output and exit status of a command, which no shell reads."""
     if not allowed:
         raise ConfigError(
@@ -62,28 +64,15 @@ def run_command(command: str, allowed: bool, named_at: Span | None) -> tuple[str
             "commands run only for the installed configuration, or with `--allow-commands`",
             rule="command-not-allowed",
         )
-    import subprocess
-    import tempfile
-
     from shunter.classad.environment import is_v2_quoted, parse_arguments_v1, parse_arguments_v2, unquote_v2
 
-    # A file takes the output so that an endless one cannot fill the memory.
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape") as output:
-        try:
-            quoted = is_v2_quoted(command)
-            arguments = parse_arguments_v2(unquote_v2(command)) if quoted else parse_arguments_v1(command)
-            done = subprocess.run(
-                arguments or [""],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                timeout=MAX_COMMAND_SECONDS,
-                check=False,
-            )
-        except (OSError, ShunterError, subprocess.TimeoutExpired) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            raise ConfigError(f"cannot run {excerpt(command)}: {reason}", named_at, rule="command") from None
-        output.seek(0)
-        return output.read(MAX_FILE_SIZE + 1), done.returncode
+    try:
+        quoted = is_v2_quoted(command)
+        arguments = parse_arguments_v2(unquote_v2(command)) if quoted else parse_arguments_v1(command)
+        return sources.run(arguments or [""])
+    except (OSError, ShunterError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise ConfigError(f"cannot run {excerpt(command)}: {reason}", named_at, rule="command") from None
 
 
 def piped_command(source: str, named_at: Span | None) -> str | None:
@@ -96,7 +85,7 @@ def piped_command(source: str, named_at: Span | None) -> str | None:
 
 
 def read_include(
-    line: Line, scope: MacroScope, findings: list[Finding], allow_commands: bool = False
+    sources: Sources, line: Line, scope: MacroScope, findings: list[Finding], allow_commands: bool = False
 ) -> SourceText | None:
     """What `include [ifexist] [command [into FILE]] : source` names; None if it may be missing and is."""
     words = line.name.text.split()
@@ -112,15 +101,15 @@ def read_include(
             command = command or source
         case ["command" | "output", "into", file]:
             saved = expand(file, scope)
-            source, command = saved, None if os.path.exists(saved) else command or source
+            source, command = saved, None if sources.exists(saved) else command or source
         case _:
             help = "write `include [ifexist] [command [into FILE]] : source`"
             raise ConfigError(f"`include` does not take {excerpt(line.name.text)}", line.name.span(), help)
     try:
         if command is None:
-            return read_source(source, findings, span)
-        output, status = run_command(command, allow_commands, span)
-        if saved:
+            return read_source(sources, source, findings, span)
+        output, status = run_command(sources, command, allow_commands, span)
+        if saved and not os.path.exists(saved):
             check_status(command, status, span)
             with open(saved, "w", encoding="utf-8", errors="surrogateescape") as copy:
                 copy.write(output)

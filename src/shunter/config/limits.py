@@ -1,11 +1,9 @@
 """How large a configuration, transform or submit file may grow. Sizes count characters."""
 
-MAX_FILE_SIZE = 32 << 20
 MAX_LINE_SIZE = 1 << 20
 MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 10_000
 MAX_IF_DEPTH = 63
-MAX_COMMAND_SECONDS = 60
 
 # These hold for one expansion.
 MAX_VALUE_SIZE = 4 << 20

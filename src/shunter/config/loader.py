@@ -21,6 +21,7 @@ from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, list_items,
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
+from shunter.sources import Sources
 
 CE_ROOT = "/etc/condor-ce/condor_config"
 ENVIRONMENT_FILE = "<Environment>"
@@ -31,15 +32,22 @@ _ENVIRONMENT_PREFIX = "_condor_"
 class ConfigReader:
     """Adds to `config`, source by source."""
 
-    def __init__(self, subsystem: str, allow_commands: bool = False, local_name: str = "") -> None:
-        self.config = Config(subsystem, allow_commands, local_name)
+    def __init__(
+        self,
+        subsystem: str,
+        allow_commands: bool = False,
+        local_name: str = "",
+        sources: Sources | None = None,
+    ) -> None:
+        self.config = Config(subsystem, allow_commands, local_name, sources)
+        self._sources = self.config.sources
         self._depth = 0
         self._includes = 0
 
     def read_path(self, path: str | os.PathLike[str]) -> None:
         """A file, or the files of a `config.d` folder."""
         path = os.fspath(path)
-        for file in self.folder_files(path) if os.path.isdir(path) else [path]:
+        for file in self.folder_files(path) if self._sources.is_folder(path) else [path]:
             self._read_file(file)
 
     def read_text(self, text: str, name: str) -> None:
@@ -77,13 +85,10 @@ class ConfigReader:
     def folder_files(self, folder: str) -> list[str]:
         is_excluded = self._exclusion()
         try:
-            with os.scandir(folder) as entries:
-                files = [
-                    entry.path for entry in entries if not entry.is_dir() and not is_excluded(entry.name)
-                ]
+            files = self._sources.files_in(folder)
         except OSError as error:
             raise ConfigError(f"cannot read `{folder}`: {error.strerror}", rule="missing-file") from None
-        return sorted(files, key=os.fsencode)
+        return [file for file in files if not is_excluded(os.path.basename(file))]
 
     def _exclusion(self) -> Callable[[str], object]:
         name = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
@@ -100,10 +105,10 @@ class ConfigReader:
 
     def _is_wanted(self, source: str) -> bool:
         required = self.config.get("REQUIRE_LOCAL_CONFIG_FILE", "true")[0] not in "fF0"
-        return required or "|" in source or os.access(source, os.R_OK)
+        return required or "|" in source or self._sources.is_readable(source)
 
     def _read_local_folders(self) -> None:
-        for folder in filter(os.path.isdir, self.config.names("LOCAL_CONFIG_DIR")):
+        for folder in filter(self._sources.is_folder, self.config.names("LOCAL_CONFIG_DIR")):
             for file in filter(self._is_wanted, self.folder_files(folder)):
                 self._read_file(file)
 
@@ -130,7 +135,7 @@ class ConfigReader:
         name = self.config.get("USER_CONFIG_FILE")
         if name and os.geteuid() != 0:
             path = os.path.join(os.path.expanduser(f"~{self.config.get('USERNAME')}/.condor"), name)
-            if os.access(path, os.R_OK):
+            if self._sources.is_readable(path):
                 self._read_file(path)
 
     def _read_persistent_files(self) -> None:
@@ -140,7 +145,7 @@ class ConfigReader:
             return
         in_folder = f"{config.get('PERSISTENT_CONFIG_DIR')}/.config.{config.subsystem}"
         index = config.get(f"{config.subsystem}_CONFIG", in_folder)
-        if os.access(index, os.R_OK):
+        if self._sources.is_readable(index):
             self._read_file(index)
             for name in sorted(config.names("RUNTIME_CONFIG_ADMIN"), key=str.lower):
                 self._read_file(f"{index}.{name}")
@@ -161,14 +166,14 @@ class ConfigReader:
         if command is None:
             self._read_file(source, named_at)
             return
-        output, status = run_command(command, self.config.allow_commands, named_at)
+        output, status = run_command(self._sources, command, self.config.allow_commands, named_at)
         check_status(command, status, named_at)
         self.config.files.append(source)
         self.read_text(output, source)
 
     def _read_file(self, path: str, named_at: Span | None = None) -> None:
         self.config.files.append(path)
-        self._read(read_source(path, self.config.findings, named_at))
+        self._read(read_source(self._sources, path, self.config.findings, named_at))
 
     def _read(self, source: SourceText) -> None:
         branches = Branches()
@@ -241,7 +246,7 @@ class ConfigReader:
     def _include(self, line: Line) -> None:
         config = self.config
         self._count_include(line.text.span())
-        source = read_include(line, config, config.findings, config.allow_commands)
+        source = read_include(self._sources, line, config, config.findings, config.allow_commands)
         if source is None:
             return
         if self._depth + 1 >= MAX_INCLUDE_DEPTH:
@@ -266,12 +271,14 @@ def htcondor_root() -> str:
     return next(filter(os.path.exists, map(os.path.expanduser, places)), places[0])
 
 
-def load_installed(subsystem: str, default_root: str = CE_ROOT, local_name: str = "") -> Config:
+def load_installed(
+    subsystem: str, default_root: str = CE_ROOT, local_name: str = "", sources: Sources | None = None
+) -> Config:
     """The configuration that `CONDOR_CONFIG` names, else the one at `default_root`."""
     root = os.environ.get("CONDOR_CONFIG", default_root)
-    if root == default_root and not os.path.exists(root):
+    reader = ConfigReader(subsystem, True, local_name, sources)
+    if root == default_root and not reader.config.sources.exists(root):
         help = "set CONDOR_CONFIG to the root file, or name your own files"
         raise ConfigError(f"no configuration is installed at `{root}`", help=help, rule="missing-file")
-    reader = ConfigReader(subsystem, True, local_name)
     reader.read_installed(root)
     return reader.config

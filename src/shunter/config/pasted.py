@@ -1,33 +1,38 @@
 """Characters that editors, web pages and mail programs slip into a file."""
 
 import re
-import unicodedata
 from itertools import islice
 
-from shunter.classad.formats.damage import DOUBLE_QUOTES, SINGLE_QUOTES, WINDOWS_DOUBLE_QUOTES
+from shunter.classad.strings import to_bytes
 from shunter.config.errors import ConfigError
 from shunter.config.text import SourceText
-from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.diagnostics import Code, Edit, Finding, Fix, Span
+from shunter.text import (
+    BOM,
+    DOUBLE_QUOTES,
+    INVISIBLE,
+    ODD_SPACES,
+    SINGLE_QUOTES,
+    UTF16_HELP,
+    WINDOWS_DOUBLE_QUOTES,
+    describe_character,
+    is_utf16,
+)
 
 RULE = "pasted-characters"
-_BOM = "\ufeff"
-# The last is a Latin-1 non-breaking space, as decoding leaves it.
-_SPACES = "\u00a0\u2002-\u200b\u202f\udca0"
 _DOUBLE_QUOTES = DOUBLE_QUOTES + WINDOWS_DOUBLE_QUOTES
 _SUSPECT = re.compile(
     rf"""
       (?P<comment> ^[ \t]*+ \# .* )
-    | (?P<indent> ^[ \t{_SPACES}{_BOM}]++ ) (?: \# .* )?
+    | (?P<indent> ^[ \t{ODD_SPACES}]++ ) (?: \# .* )?
     | (?P<string> " (?: [^"\\\n] | \\\r?\n | \\. )*+ " )
     | (?P<quoted> ["{_DOUBLE_QUOTES}] (?: [^"{_DOUBLE_QUOTES}\\\n] | \\. )*+ ["{_DOUBLE_QUOTES}]?
                 | \u2018 [^{SINGLE_QUOTES}\n]*+ \u2019 )
-    | [{_SPACES}]++
+    | [{ODD_SPACES}]++
     """,
     re.MULTILINE | re.VERBOSE,
 )
-# Ends the message about a hidden space, by which `check` tells it from the rule's other findings.
-FOR_WHITE_SPACE = "for white space"
-_HIDDEN_SPACE = re.compile(f"[{_SPACES}]+|{_BOM}")
+_HIDDEN_SPACE = re.compile(f"[{ODD_SPACES}]+")
 _CURLY_QUOTE = re.compile(f"[{_DOUBLE_QUOTES}{SINGLE_QUOTES}]")
 _ESCAPED = {"quot": '"', "#34": '"', "#39": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " "}
 # Comments are matched only to pass over them.
@@ -39,7 +44,7 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
     """Drop a byte order mark, and make plain spaces of unusual ones outside strings. Columns stay true."""
     if "\0" in text:
         raise _not_text(text, file)
-    if text.startswith(_BOM):
+    if text.startswith(BOM):
         text = text[1:]
         findings.append(_byte_order_mark(file))
     source = SourceText.of(text, file)
@@ -89,17 +94,9 @@ def web_escapes(source: SourceText) -> Finding | None:
     )
 
 
-def describe(character: str) -> str:
-    if "\udc80" <= character <= "\udcff":
-        character = character.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-    return f"{unicodedata.name(character, 'with no name').lower()} (U+{ord(character):04X})"
-
-
 def _not_text(text: str, file: str) -> ConfigError:
-    # Decoded as UTF-8, the byte order marks of UTF-16 become these.
-    if text.startswith(("\udcff\udcfe", "\udcfe\udcff")) or "\0\0" in (text[0:4:2], text[1:4:2]):
-        help = "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
-        return ConfigError(f"`{file}` is saved as UTF-16", None, help, rule=RULE, file=file)
+    if is_utf16(to_bytes(text[:64])):
+        return ConfigError(f"`{file}` is saved as UTF-16", None, UTF16_HELP, rule=RULE, file=file)
     if text.startswith("\x1f\udc8b"):
         return ConfigError(f"`{file}` is a gzip file", None, "unpack it first", rule=RULE, file=file)
     line = text.count("\n", 0, text.index("\0")) + 1
@@ -120,27 +117,27 @@ def _byte_order_mark(file: str) -> Finding:
 
 
 def _hidden_space(run: str, span: Span) -> Finding:
-    is_mark = run == _BOM
-    name = "byte order mark (U+FEFF)" if is_mark else describe(run[0])
+    is_mark = run == BOM
     return Finding(
         RULE,
         "warning",
-        f"HTCondor does not take this {name} {FOR_WHITE_SPACE}",
+        f"HTCondor does not take this {describe_character(run[0])} for white space",
         span,
         help="remove it" if is_mark else "replace it with a plain space",
-        fix=Fix((Edit(span, "" if is_mark else _plain(run)),), safe=is_mark),
+        fix=Fix((Edit(span, _plain(run)),), safe=is_mark),
+        code=Code.ODD_SPACE,
     )
 
 
 def _plain(spaces: str) -> str:
-    return " " * len(spaces.replace("\u200b", ""))
+    return " " * sum(space not in INVISIBLE for space in spaces)
 
 
 def _kept_space(run: str, span: Span) -> Finding:
     return Finding(
         RULE,
         "warning",
-        f"this {describe(run[0])} is part of the string",
+        f"this {describe_character(run[0])} is part of the string",
         span,
         help="replace it with a plain space, unless it is meant",
         fix=Fix((Edit(span, _plain(run)),)),
@@ -152,7 +149,7 @@ def _curly_quotes(quotes: list[SourceText]) -> Finding:
     return Finding(
         RULE,
         "warning",
-        f"this is a curly quote, a {describe(quotes[0].text)}, which quotes nothing",
+        f"this is a curly quote, a {describe_character(quotes[0].text)}, which quotes nothing",
         quotes[0].span(),
         help=f"type `{plain}`",
         fix=Fix(tuple(Edit(quote.span(), plain) for quote in quotes)),

@@ -2,13 +2,13 @@
 
 import re
 
-from shunter.classad.formats.damage import CURLY_QUOTES, likely_remedy, statement_help
+from shunter.classad.formats.damage import likely_remedy, statement_help
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.pasted import RULE as PASTED
-from shunter.config.pasted import describe
 from shunter.config.syntax import Line, list_items, logical_lines
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.text import CURLY_QUOTES, describe_character
 
 RULE = "block-marker"
 _OPENER = re.compile(r"([\w.]++)\s++@=\s*+(.*)")
@@ -84,7 +84,7 @@ def not_an_assignment(bad: Line, source: SourceText) -> ConfigError:
     if bad.kind != "block" and (error := _unopened_block(lines, index)):
         return error
     if odd := re.search(r"[^ -~]", bad.name.text):
-        message = f"the name holds the character {describe(odd[0])}"
+        message = f"the name holds the character {describe_character(odd[0])}"
         return ConfigError(message, bad.name.span(*odd.span()), "retype the name", rule=PASTED)
     if bad.kind != "other" and (odd := re.match(r"\w[\w./]*+([^$])", bad.name.text)):
         help = "a name has only letters, digits, `_`, `.` and `/`"

@@ -11,6 +11,7 @@ from shunter.config.numbers import to_real
 from shunter.config.syntax import list_items
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
+from shunter.sources import Sources
 
 DEFAULT_FILE = "<Default>"
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
@@ -51,7 +52,14 @@ class Definition:
 class Config(MacroScope):
     """Names ignore case. `LOCALNAME.X` overrides `SUBSYSTEM.X`, which overrides `X`, then a built-in `X`."""
 
-    def __init__(self, subsystem: str, allow_commands: bool = False, local_name: str = "") -> None:
+    def __init__(
+        self,
+        subsystem: str,
+        allow_commands: bool = False,
+        local_name: str = "",
+        sources: Sources | None = None,
+    ) -> None:
+        self.sources = sources or Sources()
         self.subsystem = subsystem
         self.local_name = local_name
         self.allow_commands = allow_commands

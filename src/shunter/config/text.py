@@ -62,6 +62,10 @@ class SourceText:
         end = self.size if end is None else end
         return self._parent.span(self._offset + start, self._offset + end)
 
+    def file_text(self, start: int = 0) -> str:
+        """The whole cleaned text of the file in which the character at `start` was written."""
+        return self._parent.file_text(self._offset + start)
+
     def slice(self, start: int, end: int | None = None) -> "SourceText":
         return SourceText(self.text[start:end], self, start)
 
@@ -90,6 +94,9 @@ class _File(SourceText):
         end = line_end if end is None else min(end, line_end)
         return Span(self._file, line, start - starts[line - 1] + 1, max(end - start, 0))
 
+    def file_text(self, start: int = 0) -> str:
+        return self.text
+
 
 class _Placed(SourceText):
     __slots__ = ("_span",)
@@ -100,6 +107,9 @@ class _Placed(SourceText):
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
         return self._span
+
+    def file_text(self, start: int = 0) -> str:
+        return ""
 
 
 class _Joined(SourceText):
@@ -125,12 +135,19 @@ class _Joined(SourceText):
         return self._size
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
+        leaf, base = self._leaf_at(start)
+        return leaf.span(start - base, None if end is None else min(end - base, leaf.size))
+
+    def file_text(self, start: int = 0) -> str:
+        leaf, base = self._leaf_at(start)
+        return leaf.file_text(start - base)
+
+    def _leaf_at(self, start: int) -> tuple[SourceText, int]:
         if not self._starts:
             self._leaves = list(self._pieces(until_text=False))
             self._starts = list(accumulate([leaf.size for leaf in self._leaves[:-1]], initial=0))
         index = bisect_right(self._starts, start) - 1
-        leaf, base = self._leaves[index], self._starts[index]
-        return leaf.span(start - base, None if end is None else min(end - base, leaf.size))
+        return self._leaves[index], self._starts[index]
 
     def _pieces(self, until_text: bool) -> Iterator[SourceText]:
         pending = self._parts[::-1]

@@ -12,6 +12,7 @@ from shunter.config.files import read_source
 from shunter.config.text import SourceText
 from shunter.convert.dialect import TOKEN
 from shunter.diagnostics import Span
+from shunter.sources import Sources
 from shunter.transform.old_syntax import OldAd
 
 # The keys of the comments before the ad and at its end, which no attribute's can equal.
@@ -66,4 +67,4 @@ class Comments:
 
 
 def _lines_of(file: str) -> list[str]:
-    return read_source(file, []).text.split("\n") if os.path.isfile(file) else []
+    return read_source(Sources(), file, []).text.split("\n") if os.path.isfile(file) else []

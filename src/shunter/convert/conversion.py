@@ -21,6 +21,7 @@ from shunter.diagnostics import Finding, RefusedError, ShunterError, Span
 from shunter.routing import stock as built_in
 from shunter.routing.loading import SUBSYSTEM
 from shunter.routing.table import OLD_SETTINGS, POST_NAMES, ROUTE_NAMES, ROUTE_PREFIX, TRANSFORM_PREFIX
+from shunter.sources import Sources
 
 _JOB_TRANSFORM = "JOB_TRANSFORM_"
 
@@ -44,9 +45,11 @@ class Conversion(NamedTuple):
     findings: list[Finding]
 
 
-def read_old_config(paths: Iterable[str], is_ce: bool = True, allow_commands: bool = False) -> Config:
+def read_old_config(
+    paths: Iterable[str], is_ce: bool = True, allow_commands: bool = False, sources: Sources | None = None
+) -> Config:
     """Only what is named is read: a `-summary` names files and commands of another host."""
-    reader = ConfigReader(SUBSYSTEM, allow_commands)
+    reader = ConfigReader(SUBSYSTEM, allow_commands, sources=sources)
     if is_ce:
         reader.read_text(built_in.text_of(built_in.BEFORE_SITE), built_in.BEFORE_SITE)
     for path in paths:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shunter.classad.syntax.parser import ENDS_EARLY, RECORD_SEPARATOR
 from shunter.config.errors import excerpt
 from shunter.config.files import check_status, read_source, run_command
 from shunter.config.table import Config, Definition
@@ -14,7 +13,7 @@ from shunter.convert.comments import HEAD, TAIL, Comments
 from shunter.convert.dialect import TOKEN
 from shunter.convert.macros import Macros
 from shunter.convert.report import Report
-from shunter.diagnostics import Span
+from shunter.diagnostics import Code, Span
 from shunter.transform.old_syntax import OldAd, OldSyntaxError, read_old_ad
 from shunter.transform.parser import parse_transform
 from shunter.transform.statements import Transform
@@ -59,7 +58,7 @@ class EntryReader:
         config = self._config
         if command := config.get(setting := f"{ENTRIES}_CMD"):
             span = config.value_span(setting)
-            output, status = run_command(command, config.allow_commands, span)
+            output, status = run_command(config.sources, command, config.allow_commands, span)
             check_status(command, status, span)
             help = "have the command print transforms, and read them with `include command`"
             self._report.warn("snapshot", "the routes are those that this command prints now", span, help)
@@ -68,7 +67,9 @@ class EntryReader:
             span = config.value_span(setting)
             if span and not os.path.isabs(path) and not os.path.exists(path):
                 path = os.path.join(os.path.dirname(span.file), path)
-            yield from self._list(self._macros.unmasked(read_source(path, config.findings, span)), "file")
+            yield from self._list(
+                self._macros.unmasked(read_source(config.sources, path, config.findings, span)), "file"
+            )
         if source := config.source(ENTRIES):
             yield from self._list(self._macros.masked(source), "entries")
 
@@ -126,9 +127,9 @@ class EntryReader:
             if (quote := _open_quote(source, start, error.span)) is not None:
                 error.message, error.help = "this string is not closed", 'add the missing `"`'
                 error.span = source.span(quote, quote + 1)
-            elif error.message.endswith(ENDS_EARLY):
+            elif error.code is Code.EXPRESSION_ENDS_EARLY:
                 error.help = "the value ends here: add the missing `\\` or `]`"
-            elif not error.help and RECORD_SEPARATOR in error.message:
+            elif not error.help and error.code is Code.RECORD_SEPARATOR_EXPECTED:
                 error.help = "end the attribute before it with `;`"
             raise
         return Entry(ad, source.span(start, start + 1), self._comments.of(ad, source, after, start, end)), end

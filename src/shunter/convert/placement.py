@@ -13,6 +13,7 @@ from shunter.config.table import Config
 from shunter.convert.entries import extends
 from shunter.convert.report import Report
 from shunter.diagnostics import ShunterError, Span
+from shunter.sources import Sources
 
 _HEADING = re.compile(r"# from (\S*/\S+)")
 
@@ -59,7 +60,7 @@ def _assignments_in(folder: str, settings: set[str]) -> Iterator[tuple[str, Span
     """An assignment that extends the old value overrides nothing."""
     for path in ConfigReader("").folder_files(folder or "."):
         try:
-            lines = list(scan(read_source(path, [])))
+            lines = list(scan(read_source(Sources(), path, [])))
         except ShunterError:
             continue
         for line in lines:

@@ -28,6 +28,7 @@ from shunter.lint.silence import unsilenced
 from shunter.lint.site import Search, Site
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Router
+from shunter.sources import Sources
 
 # Causes come before what may be their effects: on one line, the first finding hides most later ones.
 _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
@@ -125,7 +126,15 @@ def check(
 class Checker:
     """Checks configurations against one set of samples."""
 
-    def __init__(self, defaults: bool, allow_commands: bool, samples: SampleFiles, notes: bool) -> None:
+    def __init__(
+        self,
+        defaults: bool,
+        allow_commands: bool,
+        samples: SampleFiles,
+        notes: bool,
+        sources: Sources | None = None,
+    ) -> None:
+        self.sources = sources or Sources()
         self._defaults = defaults
         self._allow_commands = allow_commands
         self._samples = samples
@@ -133,7 +142,7 @@ class Checker:
 
     def check(self, paths: Paths) -> list[Finding]:
         try:
-            router = load_router(paths, self._defaults, self._allow_commands)
+            router = load_router(paths, self._defaults, self._allow_commands, sources=self.sources)
             site = Site(router, self._samples.slots)
             site.read_jobs(self._samples.jobs(router.name), _SEARCHES)
             findings = _merged_blocks(router) or _one_for_each_cause(
@@ -145,7 +154,7 @@ class Checker:
             return [_placed(error.finding(), [error.file] if os.path.isfile(error.file) else [])]
         files = {file: position for position, file in enumerate(dict.fromkeys(router.config.files))}
         own_files = [file for file in files if Span(file, 1) not in site.stock]
-        placed = unsilenced(_placed(finding, own_files) for finding in findings)
+        placed = unsilenced((_placed(finding, own_files) for finding in findings), self.sources)
         shown = [each for each in placed if self._notes or _is_always_shown(each)]
         return sorted(
             shown, key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,)

@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Fix, Span
-from shunter.lint.files import lines_of, text_of
+from shunter.lint.files import lines_of
 
 
 def _is_one_piece(source: SourceText) -> bool:
@@ -36,15 +36,15 @@ def together(*fixes: Fix | None) -> Fix | None:
 def inserted_above(source: SourceText, *lines: str, safe: bool = False) -> Fix:
     """New lines, indented as the statement `source` is. A comment that may silence it stays next to it."""
     start = source.span()
-    above, indent = _surroundings(start)
+    above, indent = _surroundings(source)
     comments = sum(1 for _ in takewhile(lambda line: line.lstrip().startswith("#"), reversed(above)))
     number = start.line if lines[0].startswith("#") else start.line - comments
     return Fix((Edit(Span(start.file, number), "".join(f"{indent}{line}\n" for line in lines)),), safe)
 
 
-def _surroundings(start: Span) -> tuple[tuple[str, ...], str]:
-    """The lines above that of `start`, and its indent."""
-    lines = lines_of(text_of(start.file))
+def _surroundings(source: SourceText) -> tuple[tuple[str, ...], str]:
+    """The lines above that of `source`, and its indent."""
+    start, lines = source.span(), lines_of(source.file_text())
     own = "".join(lines[start.line - 1 : start.line])
     return lines[: start.line - 1], own[: len(own) - len(own.lstrip(" \t"))]
 
@@ -54,4 +54,4 @@ def moved_below(source: SourceText, other: SourceText) -> Fix | None:
     if not _is_one_piece(source):
         return None
     removal = Edit(Span(start.file, start.line, 1, start.column + source.size), "")
-    return Fix((removal, Edit(end_of(other), "\n" + _surroundings(start)[1] + source.text)))
+    return Fix((removal, Edit(end_of(other), "\n" + _surroundings(source)[1] + source.text)))

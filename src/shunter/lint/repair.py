@@ -9,10 +9,11 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
-from shunter.config.files import DRAFTS
 from shunter.diagnostics import Edit, Finding, Fix
-from shunter.lint.files import BOM, lines_of, text_of
+from shunter.lint.files import lines_of
 from shunter.routing.stock import is_stock
+from shunter.sources import Sources
+from shunter.text import BOM
 
 # One repair can uncover the next mistake, and a file with a malformed block shows one at a time.
 _MOST_ROUNDS = 100
@@ -38,32 +39,25 @@ def is_applicable(fix: Fix | None, unsafe: bool) -> bool:
     return all(os.path.isfile(edit.span.file) and not is_stock(edit.span) for edit in fix.edits)
 
 
-def plan_repair(check: Callable[[], list[Finding]], unsafe: bool) -> Repair:
-    """Writes nothing."""
-    drafts: dict[str, str] = {}
-    names: dict[str, str] = {}
+def plan_repair(check: Callable[[], list[Finding]], sources: Sources, unsafe: bool) -> Repair:
+    """Writes nothing: the repaired texts become drafts in `sources`, through which `check` reads."""
+    originals: dict[str, tuple[str, str]] = {}
     fixed: list[Finding] = []
-    token = DRAFTS.set(drafts)
-    try:
+    findings = check()
+    for _ in range(_MOST_ROUNDS):
+        chosen = _compatible(each for each in findings if is_applicable(each.fix, unsafe))
+        edits: dict[str, list[Edit]] = {}
+        for edit in (edit for each in chosen if each.fix for edit in each.fix.edits):
+            if (path := os.path.realpath(edit.span.file)) not in originals:
+                originals[path] = edit.span.file, sources.reread(path)
+            edits.setdefault(path, []).append(edit)
+        edited = {path: _edited(sources.reread(path), each) for path, each in edits.items()}
+        if all(text == sources.reread(path) for path, text in edited.items()):
+            break
+        sources.drafts.update(edited)
+        fixed += chosen
         findings = check()
-        for _ in range(_MOST_ROUNDS):
-            chosen = _compatible(each for each in findings if is_applicable(each.fix, unsafe))
-            edits: dict[str, list[Edit]] = {}
-            for edit in (edit for each in chosen if each.fix for edit in each.fix.edits):
-                path = os.path.realpath(edit.span.file)
-                names.setdefault(path, edit.span.file)
-                edits.setdefault(path, []).append(edit)
-            edited = {path: _edited(text_of(path), each) for path, each in edits.items()}
-            if all(text == text_of(path) for path, text in edited.items()):
-                break
-            drafts.update(edited)
-            fixed += chosen
-            findings = check()
-    finally:
-        DRAFTS.reset(token)
-    return Repair(
-        [Change(names[path], text_of(path), text) for path, text in drafts.items()], fixed, findings
-    )
+    return Repair([Change(*originals[path], text) for path, text in sources.drafts.items()], fixed, findings)
 
 
 def _compatible(findings: Iterable[Finding]) -> list[Finding]:

@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterable, Iterator
 
 from shunter.diagnostics import Finding
-from shunter.lint.files import BOM, lines_of, text_of
+from shunter.lint.files import lines_of
+from shunter.sources import Sources
+from shunter.text import BOM
 
 _COMMENT = re.compile(r"#\s*shunter:\s*ignore\b[\s\[]*([a-z-]+(?:\s*,\s*[a-z-]+)*)", re.IGNORECASE)
 
 
-def unsilenced(findings: Iterable[Finding]) -> Iterator[Finding]:
+def unsilenced(findings: Iterable[Finding], sources: Sources) -> Iterator[Finding]:
     files: dict[str, dict[int, set[str]]] = {}
     for finding in findings:
         span = finding.span
         if span and span.file not in files:
-            files[span.file] = _silenced(text_of(span.file))
+            files[span.file] = _silenced(sources.reread(span.file))
         if span is None or finding.rule not in files[span.file].get(span.line, ()):
             yield finding
 

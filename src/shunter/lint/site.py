@@ -65,7 +65,7 @@ class Site:
             POST: table.post,
         }
         self.stages = {
-            transform: Stage(transform, phase, position, lost)
+            transform: Stage(transform, phase, position, lost, router.config.sources)
             for phase, transforms in phases.items()
             for position, transform in enumerate(transforms)
         }

@@ -18,6 +18,7 @@ from shunter.classad.syntax.parser import ParseError
 from shunter.config.files import read_source
 from shunter.diagnostics import ShunterError, Span
 from shunter.jobs import Report, forget_routing, read_jobs
+from shunter.sources import Sources
 
 MAX_JOBS_IN_A_CASE = 10_000
 # What a job that is given only as attributes has, unless the case says otherwise.
@@ -53,7 +54,7 @@ class Case(NamedTuple):
 
 def read_cases(path: str, report: Report = lambda finding: None) -> list[Case]:
     """`report` gets the warnings about submit files."""
-    return parse_cases(read_source(path, []).text, path, report)
+    return parse_cases(read_source(Sources(), path, []).text, path, report)
 
 
 def parse_cases(text: str, file: str, report: Report = lambda finding: None) -> list[Case]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from shunter.classad.eval.context import Context
 from shunter.config.errors import ConfigError
-from shunter.config.files import read_source
+from shunter.config.files import read_files, read_source
 from shunter.config.table import Config
 from shunter.diagnostics import Finding
 from shunter.routing.stock import is_stock
@@ -39,19 +39,16 @@ def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | 
     """As in HTCondor, a map file that can't be opened maps nothing."""
     file_setting, data_setting = f"CLASSAD_USER_MAPFILE_{name}", f"CLASSAD_USER_MAPDATA_{name}"
 
-    def read_file(file: str) -> str:
-        return read_source(file, findings).text
-
     if path := config.get(file_setting):
         try:
-            text = read_file(path)
+            text = read_source(config.sources, path, findings).text
         except ConfigError as error:
             error.span = span = config.value_span(file_setting)
-            if error.rule != "missing-file":
+            if not isinstance(error.__cause__, OSError):
                 raise
             if not is_stock(span):
                 message = f"map {name} can't be read, so it maps nothing"
-                reason = error.message.rpartition(": ")[2]
+                reason = str(error.__cause__.strerror)
                 findings.append(Finding("unreadable-map", "warning", message, span, reason))
             return None
     elif not (text := config.get(data_setting)):
@@ -59,6 +56,11 @@ def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | 
     from shunter.classad.eval.usermap import UserMap
 
     is_prefix_map = config.boolean(f"CLASSAD_USER_MAP_PREFIX_{name}", False)
-    user_map = UserMap.parse(text, path or data_setting, prefix=is_prefix_map, read_file=read_file)
+    user_map = UserMap.parse(
+        text,
+        path or data_setting,
+        prefix=is_prefix_map,
+        read_files=lambda path: read_files(config.sources, path, findings),
+    )
     findings += user_map.findings
     return user_map

@@ -103,7 +103,7 @@ class _Builder:
             return None
         transform = parse_transform(name, definition.span, definition.value)
         if "include" in definition.value.text.lower():
-            self._included += included_faults(transform)
+            self._included += included_faults(self._config.sources, transform)
         if definition.value.text.startswith(("[", "/*")):
             message = f"{name} is in the old ClassAd syntax, which HTCondor no longer reads"
             transform.findings = [Finding("old-syntax", "error", message, definition.span, help=_CONVERT)]

@@ -6,7 +6,6 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, line_text, renamed, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
-from shunter.classad.formats.damage import CURLY_QUOTES, WINDOWS_QUOTES
 from shunter.classad.syntax.lines import parse_line
 from shunter.classad.syntax.nodes import ELVIS, Binary, Conditional, Literal, unwrap
 from shunter.classad.syntax.parser import PRECEDENCE, ParseError
@@ -21,6 +20,7 @@ from shunter.submit.host import Submitter, absolute, size_in_kib
 from shunter.submit.marks import Marks
 from shunter.submit.variables import Variables
 from shunter.submit.versioned_ad import PRESENCE, Layers
+from shunter.text import CURLY_QUOTES, WINDOWS_QUOTES
 
 ANY_CURLY_QUOTE = CURLY_QUOTES + WINDOWS_QUOTES
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"

@@ -16,6 +16,7 @@ from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
+from shunter.sources import Sources
 from shunter.submit.builder import JobBuilder
 from shunter.submit.draft import Draft, SubmitError
 from shunter.submit.host import Submitter
@@ -77,7 +78,7 @@ class _Reader:
 
     def read(self, text: str) -> Iterator[SubmittedJob]:
         findings: list[Finding] = []
-        source = clean_source(text.replace("\r\n", "\n").replace("\r", "\n"), self._file, findings)
+        source = clean_source(text, self._file, findings)
         self._report_all(findings)
         yield from self._jobs(source, 0)
         if self._variables.queue_span is None:
@@ -154,7 +155,7 @@ class _Reader:
             raise SubmitError(message, line.text.span(), "does a file include itself?")
         findings: list[Finding] = []
         try:
-            source = read_include(line, self._variables, findings)
+            source = read_include(Sources(), line, self._variables, findings)
         except ConfigError as error:
             if error.rule == "command-not-allowed":
                 error.help = (

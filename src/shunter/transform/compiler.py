@@ -177,7 +177,9 @@ class _Include(_Nesting):
         return steps
 
     def _read(self, run: Run) -> SourceText | None:
-        return read_include(self.statement.line, SiteScope(run), [], run.config.allow_commands)
+        return read_include(
+            run.config.sources, self.statement.line, SiteScope(run), [], run.config.allow_commands
+        )
 
     def _steps(self, source: SourceText | None) -> list[Step]:
         if source is None:

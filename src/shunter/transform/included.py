@@ -1,6 +1,5 @@
 """Look into the files that a transform includes, before any job makes it read them."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +8,7 @@ from shunter.config.errors import ConfigError
 from shunter.config.files import read_include
 from shunter.config.macros import MacroScope
 from shunter.diagnostics import Finding
+from shunter.sources import Sources
 from shunter.transform.parser import parse_transform
 from shunter.transform.statements import Directive, Transform
 from shunter.transform.validation import reachable
@@ -21,23 +21,23 @@ def names_plain_file(directive: Directive) -> bool:
     return is_file and not re.search(r"[$|]", line.value.text)
 
 
-def parse_included(directive: Directive, findings: list[Finding]) -> Transform | None:
+def parse_included(sources: Sources, directive: Directive, findings: list[Finding]) -> Transform | None:
     """For one that names a plain file. Raises ConfigError if that can't be read."""
-    source = read_include(directive.line, MacroScope(), findings)
+    source = read_include(sources, directive.line, MacroScope(), findings)
     return None if source is None else parse_transform("", source.span(), source, included=True)
 
 
-def included_faults(transform: Transform) -> Iterator[Finding]:
+def included_faults(sources: Sources, transform: Transform) -> Iterator[Finding]:
     """A file that can't be read now may be there by the time a job needs it."""
     pending, seen = [transform], set()
     while pending:
         for statement in reachable(pending.pop().statements):
             if isinstance(statement, Directive) and names_plain_file(statement):
                 # A pipe could be read only once.
-                if (name := statement.line.value.text) in seen or not os.path.isfile(name):
+                if (name := statement.line.value.text) in seen or not sources.is_file(name):
                     continue
                 seen.add(name)
                 with suppress(ConfigError):
-                    if included := parse_included(statement, []):
+                    if included := parse_included(sources, statement, []):
                         pending.append(included)
                         yield from included.findings

@@ -60,7 +60,9 @@ def read_old_ad(source: SourceText, offset: int = 0) -> tuple[OldAd, int]:
     except ParseError as error:
         start = min(error.offset, max(len(source.text.rstrip()) - 1, 0))
         span = source.span(start, start + max(error.length, 1))
-        raise OldSyntaxError(f"the ClassAd does not parse: {error.message}", span, error.help) from None
+        raise OldSyntaxError(
+            f"the ClassAd does not parse: {error.message}", span, error.help, error.code
+        ) from None
     written = sorted(record.attributes, key=lambda pair: pair[1].start)
     ad = {
         name.lower(): OldAttribute(name, node, source.slice(node.start, node.end)) for name, node in written

@@ -9,7 +9,7 @@ from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, logical_lines, scan
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Code, Finding, Span
 from shunter.transform.condition import Condition
 from shunter.transform.statements import (
     Arm,
@@ -29,7 +29,6 @@ from shunter.transform.validation import flaw_of, reachable_arms, syntax_finding
 _WRITES = ("SET", "DEFAULT", "EVALSET", "EVALMACRO")
 _MOVES = ("COPY", "RENAME", "DELETE")
 _HEADERS = ("NAME", "UNIVERSE", "REQUIREMENTS", "TRANSFORM")
-NO_KEYWORD = "is not a transform keyword"
 KEYWORDS = (*_WRITES, *_MOVES, *_HEADERS)
 
 # The first argument, then a lone `=` or `,` that HTCondor passes over.
@@ -73,8 +72,15 @@ class _Parser:
         if all(branch.arms[-1] in reachable_arms(branch) for branch in self._open):
             self._transform.findings.append(finding)
 
-    def _invalid(self, at: SourceText, message: str, help: str = "", fails_rehearsal: bool = True) -> None:
-        self._report(finding := Finding("bad-statement", "error", message, at.span(), help=help))
+    def _invalid(
+        self,
+        at: SourceText,
+        message: str,
+        help: str = "",
+        fails_rehearsal: bool = True,
+        code: Code | None = None,
+    ) -> None:
+        self._report(finding := Finding("bad-statement", "error", message, at.span(), help=help, code=code))
         self._add(Invalid(at, finding, fails_rehearsal))
 
     def _read(self, line: Line) -> None:
@@ -88,7 +94,12 @@ class _Parser:
                 self._report(use_refused(line))
         elif (keyword := line.name.text.upper()) not in KEYWORDS or not _is_whole_word(line):
             word = line.text.slice(0, len(line.text.text.replace("\t", " ").partition(" ")[0]))
-            self._invalid(word, f"{excerpt(word.text)} {NO_KEYWORD}", _keyword_help(line))
+            self._invalid(
+                word,
+                f"{excerpt(word.text)} is not a transform keyword",
+                _keyword_help(line),
+                code=Code.UNKNOWN_KEYWORD,
+            )
         elif not line.value.text:
             if keyword != "TRANSFORM":
                 self._invalid(line.text, f"{keyword} needs an argument")

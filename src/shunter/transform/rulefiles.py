@@ -4,11 +4,11 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
 from shunter.classad.formats.stream import Source
 from shunter.config.files import clean_source, read_source
-from shunter.config.limits import MAX_FILE_SIZE
 from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.sources import MAX_FILE_SIZE
 from shunter.transform.compiler import rehearse
 from shunter.transform.parser import parse_transform
 from shunter.transform.run import Run, TransformError
@@ -35,10 +35,10 @@ class Rules:
             for each in list_items(names) or [pattern]:
                 self._add_setting(each, pattern.replace("%s", each))
         elif name == "-":
-            text = Source.open(name).text(MAX_FILE_SIZE).replace("\r\n", "\n")
+            text = Source.open(name).text(MAX_FILE_SIZE)
             self._add_file(clean_source(text, "<stdin>", self._findings))
         else:
-            self._add_file(read_source(name, self._findings))
+            self._add_file(read_source(self._config.sources, name, self._findings))
 
     def _add_file(self, source: SourceText) -> None:
         transform = parse_transform(source.file, Span(source.file, 1), source)

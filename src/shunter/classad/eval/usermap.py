@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from shunter.classad.eval.regex import Pattern, PatternError
 from shunter.diagnostics import Finding, ShunterError, Span
@@ -13,11 +13,8 @@ _QUOTED = r'"(?P<quoted>(?:[^"\\]|\\.?)*+)"?'
 _PLAIN_FIELD = rf"[ \t]*(?:{_QUOTED}|(?P<word>[^ \t]*))"
 _KEY_FIELD = rf"[ \t]*(?:{_QUOTED}|/(?P<pattern>(?:[^/\\]|\\.?)*+)/?(?P<options>[iU]*)|(?P<word>[^ \t]*))"
 
-
-def _files_at(path: str) -> list[str]:
-    return (
-        sorted(entry.path for entry in os.scandir(path) if entry.is_file()) if os.path.isdir(path) else [path]
-    )
+# Gives the name and text of the file at a path, or of each file in the folder there.
+ReadFiles = Callable[[str], Iterable[tuple[str, str]]]
 
 
 class UserMap:
@@ -38,11 +35,11 @@ class UserMap:
         file: str,
         *,
         prefix: bool = False,
-        read_file: Callable[[str], str] | None = None,
+        read_files: ReadFiles | None = None,
     ) -> UserMap:
-        """`prefix` is CLASSAD_USER_MAP_PREFIX_name; `read_file` gives the text of an included file."""
+        """`prefix` is CLASSAD_USER_MAP_PREFIX_name; `read_files` follows an `@include`."""
         user_map = cls(prefix=prefix)
-        user_map._read(text, file, read_file)
+        user_map._read(text, file, read_files)
         return user_map
 
     def look_up(self, key: str, method: str = "*") -> str | None:
@@ -58,13 +55,13 @@ class UserMap:
                 return _fill(rule[key], (key,))
         return None
 
-    def _read(self, text: str, file: str, read_file: Callable[[str], str] | None) -> None:
+    def _read(self, text: str, file: str, read_files: ReadFiles | None) -> None:
         for number, line in enumerate(text.split("\n"), 1):
             line = line.removesuffix("\r")
             span = Span(file, number)
             method, _, end = _field(_PLAIN_FIELD, line, 0)
             if method == "@include":
-                self._include(_field(_PLAIN_FIELD, line, end)[0], span, read_file)
+                self._include(_field(_PLAIN_FIELD, line, end)[0], span, read_files)
             elif method.startswith(">"):
                 self._skip("the line starts with `>`, as if quoted in a mail", span)
             elif method and not method.startswith("#"):
@@ -75,14 +72,14 @@ class UserMap:
                     message = "what follows the third field is skipped: put a field with spaces in quotes"
                     self._skip(message, Span(file, number, end + 1, len(line) - end))
 
-    def _include(self, name: str, span: Span, read_file: Callable[[str], str] | None) -> None:
-        if read_file is None or not name:
+    def _include(self, name: str, span: Span, read_files: ReadFiles | None) -> None:
+        if read_files is None or not name:
             self._skip("`@include` needs a file name, and does not work in an included file", span)
             return
         path = os.path.join(os.path.dirname(span.file), name)
         try:
-            for file in _files_at(path):
-                self._read(read_file(file), file, None)
+            for file, text in read_files(path):
+                self._read(text, file, None)
         except ShunterError as error:
             self._skip(error.message, span)
         except OSError as error:

@@ -2,12 +2,7 @@
 
 import re
 
-DOUBLE_QUOTES, SINGLE_QUOTES = "\u201c\u201d\u201e", "\u2018\u2019"
-# Those of Windows-1252, as reading it as UTF-8 leaves them.
-WINDOWS_DOUBLE_QUOTES, WINDOWS_SINGLE_QUOTES = "\udc93\udc94", "\udc91\udc92"
-CURLY_QUOTES = DOUBLE_QUOTES + SINGLE_QUOTES
-WINDOWS_QUOTES = WINDOWS_DOUBLE_QUOTES + WINDOWS_SINGLE_QUOTES
-RICH_TEXT = "{\\rtf"
+from shunter.text import CURLY_QUOTES, ODD_SPACES, RICH_TEXT, WINDOWS_QUOTES
 
 _SAMPLE = 200
 # How the line starts, and the remedy.
@@ -26,7 +21,7 @@ _OPENINGS = {
 _STRAYS = {
     f"[{CURLY_QUOTES}]": 'replace the curly quotes with `"`',
     f"[{WINDOWS_QUOTES}]": 'this is a curly quote in a Windows encoding: replace it with `"`',
-    "[\u2000-\u200d\u2060\u3000\udca0]": "this is an unusual or invisible space: retype it",
+    f"[{ODD_SPACES}]": "this is an unusual or invisible space: retype it",
     "&(?:amp|quot|lt|gt|nbsp);": "the text is escaped as in a web page: copy it from the page as it is shown",
     "(?<==3)D": "`=3D` is how a mail encodes `=`: copy the text from the mail as it is shown",
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 
 from shunter.classad.ad import Ad
 from shunter.diagnostics import ShunterError, Span
+from shunter.text import UTF16_HELP, is_utf16
 
 # Sizes are in characters.
 MAX_LINE_SIZE = 1 << 20
@@ -115,14 +116,7 @@ def _require_text(head: bytes, name: str) -> None:
     for signature, kind in _ARCHIVES.items():
         if head.startswith(signature):
             raise ShunterError(f"{name} is a {kind} file", help="unpack it first; only gzip is read directly")
-    start = head[:64]
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _every_other_is_zero(start):
-        raise ShunterError(
-            f"{name} is UTF-16 text", help="save it as UTF-8, or use `iconv -f UTF-16 -t UTF-8`"
-        )
+    if is_utf16(head):
+        raise ShunterError(f"{name} is UTF-16 text", help=UTF16_HELP)
     if b"\0" in head[:1024].partition(b" = ")[0]:
         raise ShunterError(f"{name} is a binary file, not a file of ads")
-
-
-def _every_other_is_zero(start: bytes) -> bool:
-    return b"\0" in start and any(start) and not (any(start[::2]) and any(start[1::2]))

@@ -20,6 +20,7 @@ from shunter.classad.strings import rejoined
 from shunter.classad.syntax.nodes import Node
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import is_attribute_name
+from shunter.text import ODD_SPACES
 
 # Values that HTCondor prints just as they are written. In a string, a backslash matters only before a quote
 # that doesn't end the line.
@@ -30,8 +31,7 @@ _PLAIN_VALUE = rf"{_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true|undefined"
 _NAME = r"[\w@][\w@.-]*"
 _REAL = r"-?(?:0|[1-9][0-9]{0,15})\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?"
 NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_ODD_SPACES = "\u00a0\u2007\u202f\u200b\ufeff"
-BLANKS = " \t\r\f\v" + _ODD_SPACES
+BLANKS = " \t\r\f\v" + ODD_SPACES
 
 # Reals in any format, on their way to long form.
 REALS = Kind(_REAL, build=lambda head, text: real_line(head.removesuffix(" = "), float(text)))
@@ -70,7 +70,7 @@ def ordinary_spaces(text: str, string: str) -> str:
     """Turn non-breaking spaces and their kin into spaces, except inside matches of `string`."""
     if text.isascii():
         return text
-    return re.sub(f"({string})|[{_ODD_SPACES}]", lambda found: found[1] or " ", text)
+    return re.sub(f"({string})|[{ODD_SPACES}]", lambda found: found[1] or " ", text)
 
 
 def expression_pair(name: str, text: str, *, old: bool) -> Pair:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from shunter.classad.formats.damage import CURLY_QUOTES, WINDOWS_QUOTES
 from shunter.classad.limits import MAX_EXPRESSION_TOKENS, MAX_NESTING
 from shunter.classad.syntax.lexer import (
     END,
@@ -33,7 +32,8 @@ from shunter.classad.syntax.nodes import (
     Unary,
 )
 from shunter.classad.values import ERROR, UNDEFINED, Scalar
-from shunter.diagnostics import ShunterError
+from shunter.diagnostics import Code, ShunterError
+from shunter.text import CURLY_QUOTES, DASHES, INVISIBLE, ODD_SPACES, WINDOWS_QUOTES
 
 N = TypeVar("N", bound=Node)
 
@@ -48,9 +48,9 @@ _CURLY = "is a curly quote", 'use the straight quote `"`'
 _STRAY_CHARACTERS = {
     **dict.fromkeys(CURLY_QUOTES, _CURLY),
     **dict.fromkeys(WINDOWS_QUOTES, ("is a curly quote in a Windows encoding", _CURLY[1])),
-    **dict.fromkeys("\u00a0\u2007\u202f", ("is a non-breaking space", "use an ordinary space")),
-    **dict.fromkeys("\u2013\u2014\u2212", ("is a typographic dash", "use `-`")),
-    **dict.fromkeys("\u200b\ufeff", ("is an invisible character", "remove it")),
+    **dict.fromkeys(ODD_SPACES, ("is a non-breaking or other unusual space", "use an ordinary space")),
+    **dict.fromkeys(DASHES, ("is a typographic dash", "use `-`")),
+    **dict.fromkeys(INVISIBLE, ("is an invisible character", "remove it")),
     '"': ("opens a string that is never closed", ""),
     "'": ("opens a quoted name that is never closed", ""),
     "/": ("opens a comment that is never closed", ""),
@@ -58,16 +58,15 @@ _STRAY_CHARACTERS = {
     "=": ("is not an operator", "compare with `==` or `=?=`"),
 }
 _MISTAKEN_OPERATORS = {"=": "compare with `==`", "and": "write `&&`", "or": "write `||`"}
-# Parts of messages, for callers that have more to say about these faults.
-ENDS_EARLY = "but the expression ends"
-RECORD_SEPARATOR = "`;` or `]`"
 
 
 class ParseError(ShunterError):
     """`offset` and `length` place the offending token in the parsed text."""
 
-    def __init__(self, message: str, offset: int = 0, length: int = 1, help: str = "") -> None:
-        super().__init__(message, help=help)
+    def __init__(
+        self, message: str, offset: int = 0, length: int = 1, help: str = "", code: Code | None = None
+    ) -> None:
+        super().__init__(message, help=help, code=code)
         self.offset = offset
         self.length = length
 
@@ -146,13 +145,13 @@ class _Parser:
             raise self.expected(wanted or f"`{symbol}`")
         self.advance()
 
-    def error(self, message: str, help: str = "") -> ParseError:
-        return ParseError(message, self.start, max(self.end - self.start, 1), help)
+    def error(self, message: str, help: str = "", code: Code | None = None) -> ParseError:
+        return ParseError(message, self.start, max(self.end - self.start, 1), help, code)
 
     def expected(self, wanted: str) -> ParseError:
         token = self.token
         if self.kind == END:
-            return self.error(f"expected {wanted}, {ENDS_EARLY}")
+            return self.error(f"expected {wanted}, but the expression ends", code=Code.EXPRESSION_ENDS_EARLY)
         shown = f"`{token}`" if token.isprintable() else f"U+{ord(token[0]):04X}"
         if self.kind == STRAY and token in _STRAY_CHARACTERS:
             problem, help = _STRAY_CHARACTERS[token]
@@ -306,7 +305,9 @@ class _Parser:
             self.skip("=")
             attributes.append((name, self.expression()))
             if self.symbol not in (";", "]"):
-                raise self.expected(RECORD_SEPARATOR)
+                error = self.expected("`;` or `]`")
+                error.code = error.code or Code.RECORD_SEPARATOR_EXPECTED
+                raise error
         self.advance()
         return Record(attributes, start, self.last_end)
 

@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
 
     if not (arguments.fix or arguments.diff):
         return _report(check(), arguments)
-    repair = plan_repair(check, arguments.unsafe_fixes)
+    repair = plan_repair(check, checker.sources, arguments.unsafe_fixes)
     if arguments.diff:
         for change in repair.changes:
             _print_diff(change)

@@ -14,10 +14,10 @@ from shunter.classad.formats.stream import Source
 from shunter.cli.embedded import add_state_option, id_ranges
 from shunter.cli.options import add_reading_options, configured_router
 from shunter.cli.render.findings import print_findings
-from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon.embedded.store import Store
 from shunter.diagnostics import Finding, ShunterError
 from shunter.routing.loading import load_router
+from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.reader import read_submit
 from shunter.text import counted
 

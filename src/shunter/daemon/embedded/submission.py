@@ -9,7 +9,6 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.context import DEFAULT
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Source
-from shunter.config.limits import MAX_FILE_SIZE
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.preview import Remark
@@ -20,6 +19,7 @@ from shunter.daemon.queue import UnavailableError
 from shunter.daemon.runners.launch import check_writable, launch_of, refuse_unsupported
 from shunter.daemon.runners.sandbox import inputs_of, remaps_of, wants_transfer
 from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.detection import looks_like_submit_file
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit

@@ -18,7 +18,6 @@ from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
 from shunter.lint.value_hints import find_macro_slip, find_trailer
 from shunter.lint.vocabulary import STOCK_VARIABLES
-from shunter.lint.wording import listing
 from shunter.routing.table import (
     OLD_SETTINGS,
     POST_NAMES,
@@ -28,6 +27,7 @@ from shunter.routing.table import (
     TRANSFORM_PREFIX,
     listed_at,
 )
+from shunter.text import listing
 
 _PREFIX = "JOB_ROUTER_"
 _MEANT = "did you mean {}?"

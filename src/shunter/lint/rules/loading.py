@@ -6,16 +6,16 @@ from itertools import pairwise
 
 from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
-from shunter.diagnostics import Edit, Finding, Fix
+from shunter.diagnostics import Code, Edit, Finding, Fix
 from shunter.lint.edits import end_of, replaced, wrapped
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.value_hints import find_slip, unclosed
-from shunter.lint.wording import listing
 from shunter.routing.route import SETTINGS, Route
 from shunter.routing.table import ROUTE_NAMES
-from shunter.transform.parser import KEYWORDS, NO_KEYWORD
+from shunter.text import listing
+from shunter.transform.parser import KEYWORDS
 from shunter.transform.statements import Transform
 
 _SYNTAX_RULES = ("route-dropped", "bad-statement", "statement-dropped")
@@ -62,10 +62,8 @@ def loader_findings(site: Site) -> Iterator[Finding]:
 
 def _spoilt_route(site: Site, finding: Finding) -> Transform | None:
     """An unusual space costs the whole route if it is in an indent or a condition."""
-    from shunter.config.pasted import FOR_WHITE_SPACE
-
     at = finding.span
-    step = site.step_at(at) if at and finding.message.endswith(FOR_WHITE_SPACE) else None
+    step = site.step_at(at) if at and finding.code is Code.ODD_SPACE else None
     is_fatal = at and step and (at.column < step.span.column or step.keyword == "REQUIREMENTS")
     return step.route if step and is_fatal else None
 
@@ -157,7 +155,7 @@ def _diagnosed(line: SourceText, finding: Finding) -> Finding:
         message, span = f"{finding.message}: {slip.problem}", slip.source.span()
         return finding._replace(rule=rule, message=message, span=span, label="", help=slip.help, fix=slip.fix)
     word = re.match(r"\w+(?=\s+[^\s=])", line.text)
-    if word is None or NO_KEYWORD not in finding.message:
+    if word is None or finding.code is not Code.UNKNOWN_KEYWORD:
         return finding
     source = line.slice(*word.span())
     if closest(word[0], SETTINGS, 1) or word[0].lower().startswith("default_"):

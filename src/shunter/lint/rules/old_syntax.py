@@ -9,10 +9,10 @@ from shunter.config.syntax import scan
 from shunter.config.table import Definition
 from shunter.diagnostics import Edit, Finding, Fix, ShunterError, Span
 from shunter.lint.edits import end_of
-from shunter.lint.files import lines_of, text_of
+from shunter.lint.files import lines_of
 from shunter.lint.site import Site
-from shunter.lint.wording import listing
 from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES, ROUTE_PREFIX
+from shunter.text import listing
 
 _ENTRIES = "JOB_ROUTER_ENTRIES"
 _RELATIVES = (*OLD_SETTINGS, "JOB_ROUTER_DEFAULTS")
@@ -70,16 +70,18 @@ def _converted_in_place(site: Site, entries: Definition) -> Fix | None:
     if has_new_routes or (entries.previous and entries.previous.value.size) or not os.path.isfile(file):
         return None
     try:
-        conversion = convert(read_old_config([file]))
+        conversion = convert(read_old_config([file], sources=site.config.sources))
     except ShunterError:
         return None
     if any(each.severity != "note" for each in conversion.findings):
         return None
     if ROUTE_NAMES in own and site.config.names(ROUTE_NAMES) != conversion.names:
         return None
-    line = next(each for each in scan(read_source(file, [])) if each.text.span().line == first)
+    line = next(
+        each for each in scan(read_source(site.config.sources, file, [])) if each.text.span().line == first
+    )
     last = end_of(line.last if entries.is_block else line.text).line
-    old = enumerate(lines_of(text_of(file))[first - 1 : last], first)
+    old = enumerate(lines_of(site.config.sources.reread(file))[first - 1 : last], first)
     # The first paragraph tells how to install the text as a file of its own.
     new = conversion.text.partition("\n\n")[2]
     return Fix(

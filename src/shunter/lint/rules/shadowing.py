@@ -7,8 +7,8 @@ from shunter.diagnostics import Finding
 from shunter.diff.settings import DEFAULT_LIMITS
 from shunter.lint.implication import Cover, Term, term_implies, terms_of
 from shunter.lint.site import Site
-from shunter.lint.wording import listing
 from shunter.routing.route import Route
+from shunter.text import listing
 
 
 def _terms(route: Route) -> list[Term]:

@@ -1,0 +1,120 @@
+"""The one way in which a configuration reaches files, folders and commands.
+
+Everything that loading reads goes through a `Sources` object: configuration files, their includes, map
+files, the listings of `config.d` folders and the output of commands. Two features rest on that:
+
+- Drafts. `check` tries its repairs on texts that stand in for files before it writes any.
+- Snapshots. The daemon records every answer while it loads, and can later load the same configuration from
+  the record, whatever has happened to the files since.
+
+Files of job ads are streamed instead: see `classad.formats.stream`.
+"""
+
+import errno
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Sizes count characters.
+MAX_FILE_SIZE = 32 << 20
+MAX_COMMAND_SECONDS = 60
+
+# By kind of question and its subject, `{"value": answer}` or `{"errno": number, "strerror": text}`.
+# It holds only what `json` can write.
+Snapshot = dict[str, dict[str, dict[str, Any]]]
+
+
+class Sources:
+    """Reads the file system and runs commands. Failures are OSErrors, which callers word for the user.
+
+    `drafts` holds, by real path, unsaved texts to give in place of those files. With `record`, every answer
+    is kept until `snapshot` is called. Questions that `replay` has an answer to get that answer; others,
+    such as a file that a transform includes for one job, are put to the system.
+    """
+
+    def __init__(self, *, record: bool = False, replay: Snapshot | None = None) -> None:
+        self.drafts: dict[str, str] = {}
+        self._replay: Mapping[str, Mapping[str, dict[str, Any]]] = replay or {}
+        self._record: Snapshot | None = {} if record else None
+
+    def snapshot(self) -> Snapshot:
+        """Stop recording, and return the answers so far, for `replay`."""
+        recorded, self._record = self._record, None
+        return recorded or {}
+
+    def read(self, path: str) -> str:
+        """A file's text, with its own line ends and byte order mark. It is cut off just past the limit."""
+        if self.drafts and (draft := self.drafts.get(os.path.realpath(path))) is not None:
+            return draft
+        return self._ask("read", path, lambda: _read(path))
+
+    def reread(self, path: str) -> str:
+        """As `read`, but empty for what cannot be read a second time, such as a pipe or a built-in text."""
+        return self.read(path) if self.is_file(path) and self.is_readable(path) else ""
+
+    def files_in(self, folder: str) -> list[str]:
+        """The paths of a folder's entries, subfolders aside, in the order in which HTCondor reads them."""
+        return self._ask("list", folder, lambda: _files_in(folder))
+
+    def exists(self, path: str) -> bool:
+        """Whether the path leads anywhere."""
+        return self._ask("exists", path, lambda: os.path.exists(path))
+
+    def is_file(self, path: str) -> bool:
+        """Whether the path leads to a regular file."""
+        return self._ask("is_file", path, lambda: os.path.isfile(path))
+
+    def is_folder(self, path: str) -> bool:
+        """Whether the path leads to a folder."""
+        return self._ask("is_folder", path, lambda: os.path.isdir(path))
+
+    def is_readable(self, path: str) -> bool:
+        """Whether this process may read the path."""
+        return self._ask("is_readable", path, lambda: os.access(path, os.R_OK))
+
+    def run(self, arguments: Sequence[str]) -> tuple[str, int]:
+        """A command's output and exit status. No shell reads the arguments."""
+        output, status = self._ask("run", "\0".join(arguments), lambda: _run(arguments))
+        return output, status
+
+    def _ask(self, kind: str, subject: str, ask_system: Callable[[], T]) -> T:
+        answer = self._replay.get(kind, {}).get(subject)
+        if answer is None:
+            try:
+                answer = {"value": ask_system()}
+            except OSError as error:
+                answer = {"errno": error.errno, "strerror": error.strerror}
+        if self._record is not None:
+            self._record.setdefault(kind, {})[subject] = answer
+        if "value" not in answer:
+            raise OSError(answer["errno"], answer["strerror"], subject)
+        value: T = answer["value"]
+        return value
+
+
+def _read(path: str) -> str:
+    with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+        return file.read(MAX_FILE_SIZE + 1)
+
+
+def _files_in(folder: str) -> list[str]:
+    with os.scandir(folder) as entries:
+        return sorted((entry.path for entry in entries if not entry.is_dir()), key=os.fsencode)
+
+
+def _run(arguments: Sequence[str]) -> tuple[str, int]:
+    import subprocess
+    import tempfile
+
+    # A file takes the output so that an endless one cannot fill the memory.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape") as output:
+        try:
+            done = subprocess.run(
+                arguments, stdin=subprocess.DEVNULL, stdout=output, timeout=MAX_COMMAND_SECONDS, check=False
+            )
+        except subprocess.TimeoutExpired:
+            raise OSError(errno.ETIMEDOUT, f"it timed out after {MAX_COMMAND_SECONDS} seconds") from None
+        output.seek(0)
+        return output.read(MAX_FILE_SIZE + 1), done.returncode

@@ -17,8 +17,8 @@ from shunter.daemon.job import (
     edited,
     integer,
 )
-from shunter.daemon.policy import USER_REQUEST
 from shunter.daemon.runners.runner import Exited, Failed, Running, Waiting
+from shunter.policy.rules import USER_REQUEST
 
 _HOLD_DETAILS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _NOT_WAITING: Edits = {WAIT_REASON.lower(): None}

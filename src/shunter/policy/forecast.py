@@ -1,0 +1,143 @@
+"""Predict what policy will do to a job, and when, if nothing about the job changes.
+
+The clock is wound forward in growing steps until a rule holds, and the moment is then found by bisection.
+So a rule that holds only for a brief window can be missed, but one that is reported does hold at that time.
+"""
+
+from bisect import bisect_left
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.analysis.clauses import Clause, examine
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.syntax.nodes import operands
+from shunter.classad.values import is_true
+from shunter.config.macros import find_macros
+from shunter.config.table import Config
+from shunter.config.text import SourceText
+from shunter.diagnostics import Span
+from shunter.policy.rules import HELD, IDLE, RUNNING, SPOOLING_INPUT, Firing, JobPolicy, PolicyRule, fire
+
+# Seconds from now, each about a fifth more than the last, up to a little over a year.
+_STEPS = sorted({int(2 ** (quarter / 4)) for quarter in range(101)})
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_LONGEST_SEARCHED = 200
+_START_DATES = ("JobCurrentStartDate", "JobCurrentStartExecutingDate", "ShadowBday")
+_USAGE = ("RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu", "MemoryUsage", "ResidentSetSize")
+
+
+class Forecast(NamedTuple):
+    """The next thing that policy does to a job: `firing`, in `after` seconds, or 0 for now.
+
+    `clause` is the operand of the rule's `||` that holds, with the values that it read. `span` is where a
+    setting's clause was written; a job's own rule has none.
+    """
+
+    firing: Firing
+    after: int
+    clause: Clause
+    span: Span | None
+
+    def describe(self) -> str:
+        """Such as "SYSTEM_PERIODIC_HOLD holds it after 30 min"."""
+        rule = self.firing.rule
+        when = f"after {duration(self.after)}" if self.after else "now"
+        return f"{rule.name} {rule.action}s it {when}"
+
+
+def duration(seconds: int) -> str:
+    """The two largest units of a length of time, such as "2 h 5 min"."""
+    parts: list[str] = []
+    for unit, size in _UNITS:
+        count, seconds = divmod(seconds, size)
+        if count or parts:
+            parts.append(f"{count} {unit}" * bool(count))
+    return " ".join(filter(None, parts[:2])) or "0 s"
+
+
+def forecast(policy: JobPolicy, job: Ad, context: Context) -> Forecast | None:
+    """The rule that fires first for the job, from the context's present time on."""
+    if attribute_or_error(job, "JobStatus") == HELD and (
+        attribute_or_error(job, "HoldReasonCode") == SPOOLING_INPUT
+    ):
+        # A schedd tests no policy while a job's input is being spooled.
+        return None
+    now = int(context.clock())
+    delays = [
+        (after, order, rule)
+        for order, rule in enumerate(policy.applicable(job))
+        if (after := _delay(rule, job, context, now)) is not None
+    ]
+    if not delays:
+        return None
+    after, _, rule = min(delays)
+    then = _at(context, now + after)
+    firing = fire(rule, job, then)
+    assert firing
+    for node in operands(rule.condition(job), "||"):
+        if (clause := examine(node, job, None, then)).holds:
+            break
+    text = rule.test.text[node.start : node.end]
+    span = None if rule.source is None else _origin(policy.config, rule.source, text)
+    return Forecast(firing, after, clause, span)
+
+
+def entering(job: Ad, status: int, now: int) -> Ad:
+    """A copy of the job as it is at the moment when it arrives (IDLE), starts (RUNNING) or is held."""
+    changed = job.copy()
+    values = {"JobStatus": status, "EnteredCurrentStatus": now}
+    if status == IDLE:
+        values |= {"QDate": now, "NumJobStarts": 0, "NumShadowStarts": 0, "JobRunCount": 0}
+        for name in (*_START_DATES, "JobStartDate", "NumHolds", "RoutedToJobId", *_USAGE):
+            changed.delete(name)
+    elif status == RUNNING:
+        values |= dict.fromkeys(_START_DATES, now) | {"NumJobStarts": _count(job, "NumJobStarts") + 1}
+        values |= {} if "JobStartDate" in job else {"JobStartDate": now}
+    else:
+        values["NumHolds"] = _count(job, "NumHolds") + 1
+    for name, value in values.items():
+        changed.set(name, value)
+    return changed
+
+
+def _count(job: Ad, name: str) -> int:
+    value = attribute_or_error(job, name)
+    return value if type(value) is int else 0
+
+
+def _at(context: Context, moment: int) -> Context:
+    """A stopped clock. Chance is stopped too, so that a rule gives the same answer when tested again."""
+    return Context(context.maps, lambda: moment, lambda: 0.5, context.user_home)
+
+
+def _delay(rule: PolicyRule, job: Ad, context: Context, now: int) -> int | None:
+    """The seconds until the rule first holds, or None if it does not within a year."""
+
+    def holds_after(seconds: int) -> bool:
+        return is_true(rule.test.value(job, _at(context, now + seconds)))
+
+    present = _at(context, now)
+    if is_true(rule.test.value(job, present)):
+        return 0
+    if not present.unrepeatable:
+        return None
+    late = next(filter(holds_after, _STEPS), None)
+    if late is None:
+        return None
+    early = _STEPS[_STEPS.index(late) - 1] if late > 1 else 0
+    return early + bisect_left(range(early, late), True, key=holds_after)
+
+
+def _origin(config: Config, source: SourceText, clause: str) -> Span:
+    """Where a clause of an expanded setting was written: in `source`, or in a macro that it uses."""
+    if clause not in source.text:
+        for macro in find_macros(source.text):
+            inner = None if macro.function else config.definition(macro.body)
+            if inner and clause in config.get(macro.body):
+                return _origin(config, inner.value, clause)
+    # The clause may have macros of its own, so only a part of it need be there.
+    matcher = SequenceMatcher(None, source.text, clause[:_LONGEST_SEARCHED], autojunk=False)
+    start, _, length = matcher.find_longest_match()
+    return source.span(start, start + length)

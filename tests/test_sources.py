@@ -8,6 +8,7 @@ from shunter.routing.loading import load_router
 from shunter.sources import Sources
 
 SITE = """
+FROM_$ENV(WORD) = variable
 include : {0}/more
 include ifexist : {0}/absent
 include command : cat {0}/printed
@@ -17,13 +18,15 @@ JOB_ROUTER_ROUTE_NAMES = A
 JOB_ROUTER_ROUTE_A @=end
   TargetUniverse = 5
   include : {0}/statements
-  EVALSET Seen strcat("$(INCLUDED) $(PRINTED) $(LATE:none) ", userMap("G", Owner), " ", Inner)
+  SET Env "$(FROM_ENV)$(LATER)"
+  EVALSET Seen strcat("$(INCLUDED) $(PRINTED) $(LATE:none) ", Env, " ", userMap("G", Owner), " ", Inner)
 @end
 """
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORD", "ENV")
     files = {
         "config.d/50.conf": SITE.format(tmp_path),
         "more": "INCLUDED = file",
@@ -43,7 +46,7 @@ def load(site, sources):
 
 
 def seen(router):
-    job = Ad(
+    job = Ad.of(
         {
             "ClusterId": 1,
             "ProcId": 0,
@@ -56,14 +59,16 @@ def seen(router):
     return router.route(job).ad.text("Seen")
 
 
-def test_a_snapshot_replays_the_whole_configuration(site):
+def test_a_snapshot_replays_the_whole_configuration(site, monkeypatch):
     load(site, sources := Sources(record=True))
     saved = json.dumps(sources.snapshot())
+    monkeypatch.setenv("WORD", "changed")
+    monkeypatch.setenv("_CONDOR_LATER", "later")
     shutil.rmtree(site)
     (site / "config.d").mkdir(parents=True)
     (site / "config.d/99.conf").write_text("a slip")
     (site / "absent").write_text("LATE = late")
-    assert seen(load(site, Sources(replay=json.loads(saved)))) == '"file command none map statement"'
+    assert seen(load(site, Sources(replay=json.loads(saved)))) == '"file command none variable map statement"'
 
 
 def test_recording_ends_with_the_snapshot(site):
@@ -76,4 +81,4 @@ def test_recording_ends_with_the_snapshot(site):
 def test_a_draft_stands_in_for_its_file(site):
     sources = Sources()
     sources.drafts[str((site / "more").resolve())] = "INCLUDED = draft\r\n"
-    assert seen(load(site, sources)) == '"draft command none map statement"'
+    assert seen(load(site, sources)) == '"draft command none variable map statement"'

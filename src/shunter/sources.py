@@ -1,7 +1,8 @@
-"""The one way in which a configuration reaches files, folders and commands.
+"""The one way in which a configuration reaches files, folders, commands and the environment.
 
 Everything that loading reads goes through a `Sources` object: configuration files, their includes, map
-files, the listings of `config.d` folders and the output of commands. Two features rest on that:
+files, the listings of `config.d` folders, the output of commands and environment variables. Two features
+rest on that:
 
 - Drafts. `check` tries its repairs on texts that stand in for files before it writes any.
 - Snapshots. The daemon records every answer while it loads, and can later load the same configuration from
@@ -31,10 +32,14 @@ class Sources:
 
     `drafts` holds, by real path, unsaved texts to give in place of those files. With `record`, every answer
     is kept until `snapshot` is called. Questions that `replay` has an answer to get that answer; others,
-    such as a file that a transform includes for one job, are put to the system.
+    such as a file that a transform includes for one job, are put to the system. With `read_only`, or when
+    replaying, no file is written.
     """
 
-    def __init__(self, *, record: bool = False, replay: Snapshot | None = None) -> None:
+    def __init__(
+        self, *, record: bool = False, replay: Snapshot | None = None, read_only: bool = False
+    ) -> None:
+        self._is_read_only = read_only or replay is not None
         self.drafts: dict[str, str] = {}
         self._replay: Mapping[str, Mapping[str, dict[str, Any]]] = replay or {}
         self._record: Snapshot | None = {} if record else None
@@ -78,6 +83,23 @@ class Sources:
         """A command's output and exit status. No shell reads the arguments."""
         output, status = self._ask("run", "\0".join(arguments), lambda: _run(arguments))
         return output, status
+
+    def getenv(self, name: str) -> str | None:
+        """An environment variable's value."""
+        return self._ask("getenv", name, lambda: os.environ.get(name))
+
+    def variables(self, prefix: str) -> dict[str, str]:
+        """The environment variables that start with a lower-case `prefix` in any case, without it."""
+        found = {
+            name[len(prefix) :]: text for name, text in os.environ.items() if name.lower().startswith(prefix)
+        }
+        return self._ask("variables", prefix, lambda: found)
+
+    def write(self, path: str, text: str) -> None:
+        """Save a command's output, for `include command into FILE`."""
+        if not self._is_read_only:
+            with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+                file.write(text)
 
     def _ask(self, kind: str, subject: str, ask_system: Callable[[], T]) -> T:
         answer = self._replay.get(kind, {}).get(subject)

@@ -1,6 +1,5 @@
 """Get the text of a file, of a command's output, or of an `include` line."""
 
-import os
 import re
 from collections.abc import Iterator
 
@@ -109,10 +108,9 @@ def read_include(
         if command is None:
             return read_source(sources, source, findings, span)
         output, status = run_command(sources, command, allow_commands, span)
-        if saved and not os.path.exists(saved):
+        if saved:
             check_status(command, status, span)
-            with open(saved, "w", encoding="utf-8", errors="surrogateescape") as copy:
-                copy.write(output)
+            sources.write(saved, output)
         return clean_source(output, f"{command} |", findings)
     except ConfigError as error:
         if optional and error.rule in ("missing-file", "command"):

@@ -73,9 +73,8 @@ class ConfigReader:
             self._read_local_folders()
 
     def apply_environment(self) -> None:
-        for variable, text in os.environ.items():
-            name = variable[len(_ENVIRONMENT_PREFIX) :]
-            if name and variable.lower().startswith(_ENVIRONMENT_PREFIX):
+        for name, text in self._sources.variables(_ENVIRONMENT_PREFIX).items():
+            if name:
                 self._define_text(name, text.lstrip(C_SPACE), ENVIRONMENT_FILE)
 
     def _define_text(self, name: str, text: str, origin: str) -> None:
@@ -275,8 +274,8 @@ def load_installed(
     subsystem: str, default_root: str = CE_ROOT, local_name: str = "", sources: Sources | None = None
 ) -> Config:
     """The configuration that `CONDOR_CONFIG` names, else the one at `default_root`."""
-    root = os.environ.get("CONDOR_CONFIG", default_root)
     reader = ConfigReader(subsystem, True, local_name, sources)
+    root = reader.config.sources.getenv("CONDOR_CONFIG") or default_root
     if root == default_root and not reader.config.sources.exists(root):
         help = "set CONDOR_CONFIG to the root file, or name your own files"
         raise ConfigError(f"no configuration is installed at `{root}`", help=help, rule="missing-file")

@@ -46,6 +46,10 @@ class MacroScope:
     def is_defined(self, name: str) -> bool:
         return bool(self.lookup(name))
 
+    def getenv(self, name: str) -> str | None:
+        """An environment variable's value, for `$ENV`."""
+        return os.environ.get(name)
+
     def value_span(self, name: str) -> Span | None:
         """Where the value was written, if the scope knows."""
         return None
@@ -217,7 +221,9 @@ class Expansion:
             else:
                 value = macro.default or ""
         elif macro.function == "ENV":
-            value = os.environ.get(macro.body, "UNDEFINED" if macro.default is None else macro.default)
+            value = self.scope.getenv(macro.body)
+            if value is None:
+                value = "UNDEFINED" if macro.default is None else macro.default
         else:
             from shunter.config.functions import call
 

@@ -114,6 +114,9 @@ class Config(MacroScope):
 
     lookup = raw
 
+    def getenv(self, name: str) -> str | None:
+        return self.sources.getenv(name)
+
     def is_defined(self, name: str) -> bool:
         value = self.source(name)
         return value is not None and value.size > 0

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, status, string
+from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, status
 from shunter.daemon.lifecycle import TABLE, Copy, Source
 from shunter.daemon.queue import UnavailableError
 from tests.daemon.world import NAME, START, World
@@ -213,4 +213,4 @@ def test_no_crash_loses_doubles_or_unlinks_a_job(actions):
     for job, copy in queue.made:
         assert world.has(job, JobStatus=COMPLETED, Managed="ScheddDone", RoutedToJobId=copy)
         assert world.has(copy, LeaveJobInQueue=False)
-        assert string(queue.ads[job], "RouteWaitReason") is None
+        assert queue.ads[job].string("RouteWaitReason") is None

@@ -1,7 +1,7 @@
 import pytest
 
 from shunter.classad.eval.context import Context
-from shunter.daemon.job import HELD, REMOVED, RUNNING, edited, integer, status, string
+from shunter.daemon.job import HELD, REMOVED, RUNNING, status
 from shunter.daemon.policy import Policy
 from tests.daemon.world import START, World, ad, config_of
 
@@ -49,12 +49,10 @@ def test_verdicts(job, expected):
     if expected is None:
         assert change is None
         return
-    after, (new_status, reason, *codes) = edited(source, change.edits), expected
+    after, (new_status, reason, *codes) = source.edited(change.edits), expected
     assert status(after) == new_status
-    assert string(after, "HoldReason" if new_status == HELD else "RemoveReason").startswith(reason)
-    assert [
-        integer(after, name) for name in ("HoldReasonCode", "HoldReasonSubCode") if name in after
-    ] == codes
+    assert after.string("HoldReason" if new_status == HELD else "RemoveReason").startswith(reason)
+    assert [after.integer(name) for name in ("HoldReasonCode", "HoldReasonSubCode") if name in after] == codes
 
 
 def test_policy_holds_a_running_job_when_its_time_comes():

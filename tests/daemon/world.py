@@ -2,10 +2,10 @@
 
 import itertools
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, assignments
 from shunter.classad.syntax.lines import parse_line
 from shunter.config.loader import ConfigReader
-from shunter.daemon.job import COMPLETED, REMOVED, assignments, edited, id_order, status, string
+from shunter.daemon.job import COMPLETED, REMOVED, id_order, status
 from shunter.daemon.loop import Daemon
 from shunter.daemon.queue import GUARDED, ApplyResult, ApplyStatus, UnavailableError
 from shunter.routing.loading import router_from
@@ -60,7 +60,7 @@ class MemoryQueue:
         self.edit(job, assignments(values))
 
     def edit(self, job, edits):
-        self.ads[job] = edited(self.ads[job], edits)
+        self.ads[job] = self.ads[job].edited(edits)
         self.touch(job)
 
     def drop(self, job):
@@ -68,7 +68,7 @@ class MemoryQueue:
         del self.ads[job]
 
     def touch(self, job):
-        self.changed.add(string(self.ads[job], "RoutedFromJobId") or job)
+        self.changed.add(self.ads[job].string("RoutedFromJobId") or job)
 
     def changes(self):
         changed, self.changed = self.changed, set()
@@ -78,7 +78,7 @@ class MemoryQueue:
         return self.ads.get(job)
 
     def copies(self, job):
-        return {other: copy for other, copy in self.ads.items() if string(copy, "RoutedFromJobId") == job}
+        return {other: copy for other, copy in self.ads.items() if copy.string("RoutedFromJobId") == job}
 
     def reconfigure(self, router):
         pass
@@ -158,13 +158,13 @@ class World:
         self.set(copy, JobStatus=COMPLETED, JobFinishedHookDone=self.now, **values)
 
     def link(self, job):
-        return string(self.queue.ads[job], "RoutedToJobId")
+        return self.queue.ads[job].string("RoutedToJobId")
 
     def route_of(self, job):
-        return self.link(job) and string(self.queue.ads[self.link(job)], "RouteName")
+        return self.link(job) and self.queue.ads[self.link(job)].string("RouteName")
 
     def reason(self, job):
-        return string(self.queue.ads[job], "RouteWaitReason")
+        return self.queue.ads[job].string("RouteWaitReason")
 
     def status(self, job):
         return status(self.queue.ads[job])

@@ -3,11 +3,10 @@
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import DEFAULT, Context
 from shunter.classad.eval.evaluation import attribute_or_error
-from shunter.daemon.job import string
 
 
 def phrase(job: Ad, name: str) -> str:
-    return " ".join((string(job, name) or "").split())
+    return " ".join((job.string(name) or "").split())
 
 
 def amount(job: Ad, name: str, context: Context = DEFAULT) -> int | float | None:

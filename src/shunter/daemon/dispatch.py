@@ -3,11 +3,11 @@
 import logging
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, Edits, assignments
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
 from shunter.daemon import mirror
-from shunter.daemon.job import WAIT_REASON, Edits, JobId, assignments, edited, owner, string
+from shunter.daemon.job import WAIT_REASON, JobId, owner
 from shunter.daemon.limits import Limits
 from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.settings import Settings
@@ -69,7 +69,7 @@ class Dispatcher:
         return chosen or Wait("; ".join(full.values()) or "no route matches", tuple(full))
 
     def dispatch(self, job: JobId, source: Ad, now: int) -> Change | Wait:
-        plain = edited(source, {_WAIT_KEY: None}) if _WAIT_KEY in source.lines else source
+        plain = source.edited({_WAIT_KEY: None}) if _WAIT_KEY in source.lines else source
         route = self.choose(plain)
         if isinstance(route, Wait):
             return route
@@ -97,7 +97,7 @@ class Dispatcher:
 
     def _submission(self, source: Ad, routed: Ad, route: Route, now: int) -> Submission:
         for name in ("Owner", "User", "OsUser"):
-            claimed = string(routed, name) or ""
+            claimed = routed.string(name) or ""
             account = claimed.partition("@")[0] if name == "User" else claimed
             if account != owner(source) and (name in routed or name == "Owner"):
                 raise ShunterError(f"it changes `{name}`")

@@ -1,64 +1,36 @@
-"""Job ids and statuses, and the plain facts that the daemon reads from an ad."""
+"""Job ids and statuses, and the facts that the daemon reads from a job's ad.
 
-from collections.abc import Mapping
+Identity and state count only as literals: an expression could give a different answer each time.
+"""
 
-from shunter.classad.ad import Ad, line_node, value_line
-from shunter.classad.syntax.nodes import Literal
-from shunter.classad.values import Value
+from shunter.classad.ad import AdView
 
 JobId = str
 """`cluster.proc`."""
 
-Edits = dict[str, str | None]
-"""Lower-case names, each with its new line `Name = expression`, or None to delete the attribute."""
-
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(1, 8)
 ACTIVE = (RUNNING, TRANSFERRING_OUTPUT)
+# The HoldReasonCode of a job whose input is still being spooled.
 SPOOLING_INPUT = 16
 WAIT_REASON = "RouteWaitReason"
 
 
-def constant(ad: Ad, name: str) -> Value | None:
-    """The attribute's value if it is a literal.
-
-    Identity and state are never evaluated: an expression could answer differently each time.
-    """
-    line = ad.lines.get(name.lower())
-    node = None if line is None else line_node(line)
-    return node.value if type(node) is Literal else None
+def status(ad: AdView) -> int | None:
+    """The job's JobStatus."""
+    return ad.integer("JobStatus")
 
 
-def string(ad: Ad, name: str) -> str | None:
-    value = constant(ad, name)
-    return value if type(value) is str else None
+def owner(ad: AdView) -> str | None:
+    """The job's Owner: the one attribute about identity that a schedd lets no user choose or change."""
+    return ad.string("Owner")
 
 
-def integer(ad: Ad, name: str) -> int | None:
-    value = constant(ad, name)
-    return value if type(value) is int else None
-
-
-def status(ad: Ad) -> int | None:
-    return integer(ad, "JobStatus")
-
-
-def owner(ad: Ad) -> str | None:
-    """The one attribute about identity that a schedd neither lets a user choose nor change."""
-    return string(ad, "Owner")
-
-
-def is_claimed(ad: Ad, router_name: str) -> bool:
-    return string(ad, "Managed") == "External" and string(ad, "ManagedManager") == router_name
+def is_claimed(ad: AdView, router_name: str) -> bool:
+    """Whether the router of this name has taken the job over from the schedd."""
+    return ad.string("Managed") == "External" and ad.string("ManagedManager") == router_name
 
 
 def id_order(job: JobId) -> tuple[int, int]:
+    """The sort key that puts job ids in numerical order."""
     cluster, _, proc = job.partition(".")
     return int(cluster), int(proc)
-
-
-def assignments(values: Mapping[str, Value]) -> Edits:
-    return {name.lower(): value_line(name, value) for name, value in values.items()}
-
-
-def edited(ad: Ad, edits: Edits) -> Ad:
-    return Ad({key: line for key, line in (ad.lines | edits).items() if line is not None})

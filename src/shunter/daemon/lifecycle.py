@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, assignments
 from shunter.daemon import mirror
 from shunter.daemon.job import (
     ACTIVE,
@@ -14,14 +14,10 @@ from shunter.daemon.job import (
     REMOVED,
     SPOOLING_INPUT,
     JobId,
-    assignments,
-    constant,
     id_order,
-    integer,
     is_claimed,
     owner,
     status,
-    string,
 )
 from shunter.daemon.queue import Change, ChangeKind, Event
 from shunter.daemon.settings import Settings
@@ -55,7 +51,7 @@ class Pair(NamedTuple):
 
     @property
     def route(self) -> str | None:
-        return string(self.copy, "RouteName")
+        return self.copy.string("RouteName")
 
 
 def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_name: str) -> Pair | None:
@@ -67,7 +63,7 @@ def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_na
     if not own:
         return Pair(job, source, None, Ad())
     if len(own) > 1:
-        linked = string(source, "RoutedToJobId")
+        linked = source.string("RoutedToJobId")
         own.sort(
             key=lambda c: (_is_spent(copies[c]), status(copies[c]) not in ACTIVE, c != linked, id_order(c))
         )
@@ -109,11 +105,11 @@ def copy_state(pair: Pair) -> Copy:
     copy, current = pair.copy, status(pair.copy)
     if pair.copy_id is None:
         return Copy.MISSING
-    if current == COMPLETED and integer(copy, "JobFinishedHookDone"):
+    if current == COMPLETED and copy.integer("JobFinishedHookDone"):
         return Copy.DONE
     if current in (COMPLETED, REMOVED):
         return Copy.LEAVING
-    if current == HELD and integer(copy, "HoldReasonCode") == SPOOLING_INPUT and "StageInFinish" not in copy:
+    if current == HELD and copy.integer("HoldReasonCode") == SPOOLING_INPUT and "StageInFinish" not in copy:
         return Copy.AWAITING_INPUT
     return Copy.LIVE
 
@@ -121,7 +117,7 @@ def copy_state(pair: Pair) -> Copy:
 def _is_spent(copy: Ad) -> bool:
     """Whether the copy will leave its queue without more help."""
     current = status(copy)
-    return current == REMOVED or (current == COMPLETED and constant(copy, "LeaveJobInQueue") is False)
+    return current == REMOVED or (current == COMPLETED and copy.literal("LeaveJobInQueue") is False)
 
 
 def _discarding(copies: Mapping[JobId, Ad], change: Change) -> Change:
@@ -146,7 +142,7 @@ def _eviction(pair: Pair) -> tuple[Event, ...]:
 def _follow(pair: Pair, settings: Settings, now: int) -> Change | None:
     edits, events, note = mirror.follow_status(pair.source, pair.copy, now)
     edits |= mirror.usage(pair.source, pair.copy, settings)
-    if pair.copy_id and string(pair.source, "RoutedToJobId") != pair.copy_id:
+    if pair.copy_id and pair.source.string("RoutedToJobId") != pair.copy_id:
         edits |= assignments({"RoutedToJobId": pair.copy_id})
         note = f"linked to {pair.copy_id}" + (note and f"; {note}")
     return (

@@ -6,26 +6,11 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, Edits, assignments
 from shunter.daemon import lifecycle
 from shunter.daemon.dispatch import Dispatcher, Wait
 from shunter.daemon.fairness import FairScheduler
-from shunter.daemon.job import (
-    ACTIVE,
-    IDLE,
-    REMOVED,
-    WAIT_REASON,
-    Edits,
-    JobId,
-    assignments,
-    edited,
-    id_order,
-    integer,
-    is_claimed,
-    owner,
-    status,
-    string,
-)
+from shunter.daemon.job import ACTIVE, IDLE, REMOVED, WAIT_REASON, JobId, id_order, is_claimed, owner, status
 from shunter.daemon.limits import Limits
 from shunter.daemon.log import one_line
 from shunter.daemon.policy import Policy
@@ -214,7 +199,7 @@ class Daemon:
     def _leaving_copy(self, job: JobId, source: Ad, now: float) -> JobId | None:
         """A removed copy may still be running in the batch system."""
         for copy_id, copy in self.queue.copies(job).items():
-            age = now - (integer(copy, "EnteredCurrentStatus") or 0)
+            age = now - (copy.integer("EnteredCurrentStatus") or 0)
             if status(copy) == REMOVED and age < self.settings.longest_lag and owner(copy) == owner(source):
                 return copy_id
         return None
@@ -224,7 +209,7 @@ class Daemon:
         self._lines.stand(job, wait.lines)
         # A backslash might not read back as it was written.
         reason = one_line(wait.reason[:_LONGEST_REASON]).replace("\\", "/")
-        if string(source, WAIT_REASON) == reason or self._backoffs.in_force(job, ChangeKind.WAIT, now):
+        if source.string(WAIT_REASON) == reason or self._backoffs.in_force(job, ChangeKind.WAIT, now):
             return None
         if wait.failed:
             # Once, not at each attempt: one bad job must not throttle its owner's others.
@@ -318,7 +303,7 @@ class Daemon:
         elif step is ChangeKind.FINISH and change.seen and (place := self.limits.vacate(job)):
             route = next((r for r in self.router.routes if self.limits.load(r.name) is place.load), None)
             test = route.failure_test if route else None
-            if route and test and test.holds(edited(change.seen, change.edits), self.router.context):
+            if route and test and test.holds(change.seen.edited(change.edits), self.router.context):
                 log.info("job %s: counts as a failure of route %s: JobFailureTest is true", job, route.name)
                 place.throttle.failed += 1
             else:

@@ -1,6 +1,6 @@
 """The edits that change a job's status, and that make a source job show what its copy is doing."""
 
-from shunter.classad.ad import Ad, renamed
+from shunter.classad.ad import Ad, Edits, assignments, renamed
 from shunter.daemon.job import (
     ACTIVE,
     COMPLETED,
@@ -11,12 +11,7 @@ from shunter.daemon.job import (
     SPOOLING_INPUT,
     SUSPENDED,
     TRANSFERRING_OUTPUT,
-    Edits,
-    assignments,
-    constant,
-    integer,
     status,
-    string,
 )
 from shunter.daemon.queue import Event
 from shunter.daemon.settings import Settings
@@ -38,7 +33,7 @@ _NOTES = {IDLE: "idle", RUNNING: "running", SUSPENDED: "suspended"}
 
 
 def hold_is_mirrored(source: Ad) -> bool:
-    return constant(source, _MIRRORED_HOLD) is True
+    return source.literal(_MIRRORED_HOLD) is True
 
 
 def usage(source: Ad, copy: Ad, settings: Settings) -> Edits:
@@ -60,11 +55,11 @@ def entering(source: Ad, new_status: int, now: int) -> Edits:
 
 
 def holding(source: Ad, reason: str, code: int, subcode: int, now: int) -> Edits:
-    holds = (integer(source, "NumSystemHolds") or 0) + 1
+    holds = (source.integer("NumSystemHolds") or 0) + 1
     edits = entering(source, HELD, now) | assignments(
         {"HoldReason": reason, "HoldReasonCode": code, "HoldReasonSubCode": subcode, "NumSystemHolds": holds}
     )
-    if string(source, "ReleaseReason") is not None:
+    if source.string("ReleaseReason") is not None:
         edits["lastreleasereason"] = renamed(source.lines["releasereason"], "LastReleaseReason")
         edits["releasereason"] = None
     return edits
@@ -77,14 +72,14 @@ def removing(source: Ad, reason: str, now: int) -> Edits:
 def follow_status(source: Ad, copy: Ad, now: int) -> tuple[Edits, tuple[Event, ...], str]:
     """The edits, the user-log events, and a note for the router's log."""
     old, new = status(source), _SHOWN_AS.get(status(copy) or 0)
-    code = integer(copy, "HoldReasonCode") or 0 if new == HELD else 0
+    code = copy.integer("HoldReasonCode") or 0 if new == HELD else 0
     if code == SPOOLING_INPUT:
         new = IDLE
     if new is None or old == COMPLETED or old == new == HELD:
         return {}, (), ""
     if new == HELD:
-        reason = string(copy, "HoldReason") or "Unknown reason"
-        edits = holding(source, reason, code, integer(copy, "HoldReasonSubCode") or 0, now)
+        reason = copy.string("HoldReason") or "Unknown reason"
+        edits = holding(source, reason, code, copy.integer("HoldReasonSubCode") or 0, now)
         return edits | assignments({_MIRRORED_HOLD: True}), (), f"held with its copy: {reason}"
     events: tuple[Event, ...] = ()
     if new == RUNNING and old in (IDLE, HELD):

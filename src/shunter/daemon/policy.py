@@ -6,11 +6,11 @@ rest as well: periodic release, and what follows a job's exit. The rules themsel
 
 import logging
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, Edits
 from shunter.classad.eval.context import Context
 from shunter.config.table import Config
 from shunter.daemon import mirror
-from shunter.daemon.job import COMPLETED, Edits, JobId, status
+from shunter.daemon.job import COMPLETED, JobId, status
 from shunter.daemon.queue import Change, ChangeKind, Event
 from shunter.daemon.settings import setting_error
 from shunter.policy.rules import ON_EXIT_HOLD, ON_EXIT_REMOVE, Firing, JobPolicy, fire

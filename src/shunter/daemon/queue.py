@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from shunter.classad.ad import Ad
-from shunter.daemon.job import Edits, JobId
+from shunter.classad.ad import Ad, Edits
+from shunter.daemon.job import JobId
 from shunter.diagnostics import ShunterError
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.release import DEFAULT_MEMORY
-from shunter.daemon.job import IDLE, constant
+from shunter.daemon.job import IDLE
 from shunter.routing.router import Router
 
 _REQUESTS = ("RequestCpus", "RequestMemory", "RequestGPUs", "BatchQueue", "BatchRuntime", "BatchProject")
@@ -49,7 +49,7 @@ class Preview:
     def _changes(self, job: Ad, routed: Ad, route: str) -> Iterator[Remark]:
         context = self._router.context
         for name in _REQUESTS:
-            asked, given = constant(job, name), self._value(routed, name)
+            asked, given = job.literal(name), self._value(routed, name)
             # What submit supplies unasked is no request.
             is_default = asked is UNDEFINED or (name, asked) == ("RequestMemory", DEFAULT_MEMORY)
             if asked is not None and not is_default and asked != given:

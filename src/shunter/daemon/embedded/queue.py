@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, assignments
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.daemon import mirror
 from shunter.daemon.embedded import destinations, states, userlog
@@ -16,17 +16,7 @@ from shunter.daemon.embedded.preview import Preview
 from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Store
 from shunter.daemon.embedded.transaction import Transaction
-from shunter.daemon.job import (
-    HELD,
-    RUNNING,
-    WAIT_REASON,
-    JobId,
-    assignments,
-    edited,
-    integer,
-    status,
-    string,
-)
+from shunter.daemon.job import HELD, RUNNING, WAIT_REASON, JobId, status
 from shunter.daemon.policy import Policy
 from shunter.daemon.queue import GUARDED, ApplyResult, ApplyStatus, Change, ChangeKind, Submission
 from shunter.daemon.runners.local import LocalRunner
@@ -71,7 +61,7 @@ class EmbeddedQueue:
         self._next_judging = self._next_delivery = self._next_pruning = 0.0
         self.reconfigure(router)
         self._catch_up()
-        managers = {string(job.ad, "ManagedManager") for job in self._jobs.values() if job.is_claimed}
+        managers = {job.ad.string("ManagedManager") for job in self._jobs.values() if job.is_claimed}
         if others := managers - {router.name}:
             message = f"the jobs in flight belong to a router named `{others.pop()}`, not `{router.name}`"
             raise ShunterError(message, help="keep `JOB_ROUTER_NAME` as it was until they have finished")
@@ -200,7 +190,7 @@ class EmbeddedQueue:
             and any(old.ad.lines.get(key) != change.seen.lines.get(key) for key in _GUARDED_KEYS)
         ):
             return ApplyResult(ApplyStatus.STALE)
-        job, detail = old._replace(ad=edited(old.ad, change.edits)), ""
+        job, detail = old._replace(ad=old.ad.edited(change.edits)), ""
         if change.remove or change.release or change.kind is ChangeKind.POLICY:
             job = states.without_copy(job, transaction.now)
         if change.submit:
@@ -212,12 +202,12 @@ class EmbeddedQueue:
         return ApplyResult(ApplyStatus.DONE, detail)
 
     def _with_copy(self, job: StoredJob, submission: Submission, now: int) -> StoredJob:
-        copy = edited(submission.ad, {key: job.ad.lines[key] for key in ("clusterid", "procid")})
-        place = integer(copy, "JobUniverse"), string_attribute(copy, "GridResource", self._context) or ""
+        copy = submission.ad.edited({key: job.ad.lines[key] for key in ("clusterid", "procid")})
+        place = copy.integer("JobUniverse"), string_attribute(copy, "GridResource", self._context) or ""
         name = destinations.runner_name(*place) or ""
         links = {"RoutedToJobId": job.id, ROUTE: submission.route}
         links[WAIT_REASON] = self._runners[name].first_wait if name else ""
-        source = edited(job.ad, assignments(links) | {BATCH_ID.lower(): None})
+        source = job.ad.edited(assignments(links) | {BATCH_ID.lower(): None})
         # `submit` cannot have said so if it ran before the first `serve`.
         for message, help in self._preview.compare(job.ad, copy, submission.route):
             log.warning("job %s: %s%s", job.id, message, help and f" ({help})")
@@ -279,7 +269,7 @@ class EmbeddedQueue:
         if job.is_claimed:
             if job.copy is None or (status(job.copy) == HELD) != mirror.hold_is_mirrored(ad):
                 return None
-            ad = edited(job.copy, {key: ad.lines.get(key) for key in _HOLD_COUNTS})
+            ad = job.copy.edited({key: ad.lines.get(key) for key in _HOLD_COUNTS})
         if reason := self._policy.why_release(ad):
             return states.released(job, reason, now), f"released by policy: {reason}"
         if change := self._policy.verdict(job.id, ad, now):

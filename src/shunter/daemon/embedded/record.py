@@ -7,7 +7,7 @@ from shunter.classad.ad import Ad, ExactLine, make_line, value_line
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import unparse
 from shunter.classad.values import ERROR
-from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, JobId, status, string
+from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, JobId, status
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -38,7 +38,7 @@ class StoredJob(NamedTuple):
 
     @property
     def is_claimed(self) -> bool:
-        return string(self.ad, "Managed") == "External"
+        return self.ad.string("Managed") == "External"
 
     @property
     def is_finished(self) -> bool:

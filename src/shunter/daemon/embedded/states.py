@@ -1,22 +1,11 @@
 """How a job's record changes: at a user's or a policy's word, and with news of its run."""
 
-from shunter.classad.ad import Ad, renamed
+from shunter.classad.ad import Ad, Edits, assignments, renamed
 from shunter.classad.values import Value
 from shunter.daemon import mirror
 from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID
-from shunter.daemon.job import (
-    COMPLETED,
-    IDLE,
-    REMOVED,
-    RUNNING,
-    WAIT_REASON,
-    Edits,
-    assignments,
-    constant,
-    edited,
-    integer,
-)
+from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, WAIT_REASON
 from shunter.daemon.runners.runner import Exited, Failed, Running, Waiting
 from shunter.policy.rules import USER_REQUEST
 
@@ -36,15 +25,15 @@ def removed(job: StoredJob, reason: str, now: int) -> StoredJob:
 
 def halted(job: StoredJob, edits: Edits, now: int) -> StoredJob:
     """The copy goes at once, or a daemon that starts later could run it before it saw the hold or removal."""
-    return without_copy(job._replace(ad=edited(job.ad, edits)), now)
+    return without_copy(job._replace(ad=job.ad.edited(edits)), now)
 
 
 def released(job: StoredJob, reason: str, now: int) -> StoredJob:
     """A job that was held with its copy is routed afresh, so that a repaired route takes effect."""
-    job = job._replace(ad=edited(job.ad, _releasing(job.ad, reason, now)))
+    job = job._replace(ad=job.ad.edited(_releasing(job.ad, reason, now)))
     if not job.is_claimed:
         return job
-    unclaimed = edited(job.ad, assignments({"Managed": "Schedd", "ManagedManager": ""}))
+    unclaimed = job.ad.edited(assignments({"Managed": "Schedd", "ManagedManager": ""}))
     return without_copy(job._replace(ad=unclaimed), now)
 
 
@@ -60,29 +49,29 @@ def without_copy(job: StoredJob, now: int) -> StoredJob:
     """A copy that may be running stays, as removed, until its runner has stopped it."""
     if job.copy is None or not job.has_run:
         return job._replace(copy=None)
-    return job._replace(copy=edited(job.copy, mirror.entering(job.copy, REMOVED, now)))
+    return job._replace(copy=job.copy.edited(mirror.entering(job.copy, REMOVED, now)))
 
 
 def with_copy_edits(job: StoredJob, edits: Edits) -> StoredJob:
     assert job.copy is not None
-    return job._replace(copy=edited(job.copy, edits))
+    return job._replace(copy=job.copy.edited(edits))
 
 
 def _with_shared_edits(job: StoredJob, edits: Edits) -> StoredJob:
     """For what the daemon does not mirror."""
-    return with_copy_edits(job._replace(ad=edited(job.ad, edits)), edits)
+    return with_copy_edits(job._replace(ad=job.ad.edited(edits)), edits)
 
 
 def waiting(job: StoredJob, news: Waiting) -> StoredJob:
     shown = assignments({BATCH_ID: news.batch_id, WAIT_REASON: news.reason})
-    return job._replace(batch_id=news.batch_id, ad=edited(job.ad, shown))
+    return job._replace(batch_id=news.batch_id, ad=job.ad.edited(shown))
 
 
 def started(job: StoredJob, news: Running) -> StoredJob:
     assert job.copy is not None
-    since, starts = news.since, (integer(job.copy, "NumJobStarts") or 0) + 1
+    since, starts = news.since, (job.copy.integer("NumJobStarts") or 0) + 1
     values: dict[str, Value] = {
-        "JobStartDate": integer(job.copy, "JobStartDate") or since,
+        "JobStartDate": job.copy.integer("JobStartDate") or since,
         "JobCurrentStartDate": since,
         "JobCurrentStartExecutingDate": since,
         # AllowedExecuteDuration counts only an execution that began after this.
@@ -98,12 +87,12 @@ def started(job: StoredJob, news: Running) -> StoredJob:
 def exited(job: StoredJob, news: Exited) -> StoredJob:
     """The exit status and usage, on which the on-exit policy then decides."""
     assert job.copy is not None
-    seconds = max(news.when - (integer(job.copy, "JobCurrentStartDate") or news.when), 0)
-    earlier = constant(job.ad, "RemoteWallClockTime")
+    seconds = max(news.when - (job.copy.integer("JobCurrentStartDate") or news.when), 0)
+    earlier = job.ad.literal("RemoteWallClockTime")
     values: dict[str, Value] = {
         "ExitBySignal": news.code < 0,
         "ExitSignal" if news.code < 0 else "ExitCode": abs(news.code),
-        "NumJobCompletions": (integer(job.copy, "NumJobCompletions") or 0) + 1,
+        "NumJobCompletions": (job.copy.integer("NumJobCompletions") or 0) + 1,
         "RemoteWallClockTime": float(seconds) + (earlier if isinstance(earlier, int | float) else 0),
         "RemoteUserCpu": float(round(news.user_cpu)),
         "RemoteSysCpu": float(round(news.system_cpu)),

@@ -10,7 +10,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.strings import from_bytes, to_bytes
 from shunter.daemon.embedded.record import StoredJob, pack, unpack
-from shunter.daemon.job import HELD, IDLE, REMOVED, WAIT_REASON, JobId, id_order, integer, status, string
+from shunter.daemon.job import HELD, IDLE, REMOVED, WAIT_REASON, JobId, id_order, status
 from shunter.daemon.queue import UnavailableError
 from shunter.diagnostics import ShunterError
 
@@ -242,12 +242,12 @@ def row_of(job: StoredJob, base: Ad) -> Row:
         *id_order(job.id),
         job.is_finished,
         state,
-        to_bytes(string(ad, ROUTE) or ""),
-        string(ad, BATCH_ID) or "",
-        to_bytes(string(ad, "Cmd") or ""),
-        to_bytes(string(ad, _REASONS.get(state, "")) or ""),
-        integer(ad, "ExitCode"),
-        integer(ad, "ExitSignal"),
+        to_bytes(ad.string(ROUTE) or ""),
+        ad.string(BATCH_ID) or "",
+        to_bytes(ad.string("Cmd") or ""),
+        to_bytes(ad.string(_REASONS.get(state, "")) or ""),
+        ad.integer("ExitCode"),
+        ad.integer("ExitSignal"),
         job.runner,
         job.attempt,
         job.batch_id,

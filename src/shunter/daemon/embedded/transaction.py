@@ -2,10 +2,11 @@
 
 import time
 
+from shunter.classad.ad import assignments
 from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import Store, row_of
-from shunter.daemon.job import HELD, JobId, assignments, edited, integer, status
+from shunter.daemon.job import HELD, JobId, status
 
 
 class Transaction:
@@ -19,8 +20,8 @@ class Transaction:
 
     def replace(self, old: StoredJob, new: StoredJob) -> None:
         if status(new.ad) == HELD != status(old.ad):
-            holds = (integer(new.ad, "NumHolds") or 0) + 1
-            new = new._replace(ad=edited(new.ad, assignments({"NumHolds": holds})))
+            holds = (new.ad.integer("NumHolds") or 0) + 1
+            new = new._replace(ad=new.ad.edited(assignments({"NumHolds": holds})))
         self.jobs[new.id] = new
         if "userlog" in new.ad.lines:
             for event in userlog.transition(old, new):

@@ -17,7 +17,7 @@ from shunter.classad.strings import to_bytes
 from shunter.daemon.details import cpu_usage, phrase
 from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import Store
-from shunter.daemon.job import COMPLETED, HELD, REMOVED, RUNNING, JobId, constant, id_order, integer, status
+from shunter.daemon.job import COMPLETED, HELD, REMOVED, RUNNING, JobId, id_order, status
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def transition(old: StoredJob, job: StoredJob) -> Iterator[LogEvent]:
     if before == HELD and after != REMOVED:
         yield 13, f"Job was released.\n{_reason(new, 'ReleaseReason')}"
     if after == HELD:
-        code, subcode = (integer(new, name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode"))
+        code, subcode = (new.integer(name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode"))
         yield 12, f"Job was held.\n{_reason(new, 'HoldReason')}\tCode {code} Subcode {subcode}\n"
     elif after == REMOVED:
         yield 9, f"Job was aborted.\n{_reason(new, 'RemoveReason')}"
@@ -63,9 +63,9 @@ def _reason(ad: Ad, name: str) -> str:
 
 
 def _termination(ad: Ad) -> str:
-    if constant(ad, "ExitBySignal") is True:
-        return f"\t(0) Abnormal termination (signal {integer(ad, 'ExitSignal')})\n\t(0) No core file\n"
-    return f"\t(1) Normal termination (return value {integer(ad, 'ExitCode')})\n"
+    if ad.literal("ExitBySignal") is True:
+        return f"\t(0) Abnormal termination (signal {ad.integer('ExitSignal')})\n\t(0) No core file\n"
+    return f"\t(1) Normal termination (return value {ad.integer('ExitCode')})\n"
 
 
 def _usage(ad: Ad, span: str) -> str:

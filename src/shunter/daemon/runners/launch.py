@@ -9,7 +9,6 @@ from shunter.classad import environment as syntax
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import string_attribute
-from shunter.daemon.job import constant
 from shunter.daemon.runners.runner import (
     BAD_FOLDER,
     CANNOT_EXECUTE,
@@ -92,7 +91,7 @@ def launch_of(ad: Ad, context: Context, run_name: str) -> Launch:
     launch = Launch([program, *arguments], environment, folder, stdin, stdout, stderr)
     _require(folder + "/.", os.X_OK, f"cannot enter {folder}", BAD_FOLDER)
     # A program that is not to be transferred may exist only where the job runs.
-    if is_here := constant(ad, "TransferExecutable") is not False:
+    if is_here := ad.literal("TransferExecutable") is not False:
         mode = os.R_OK if sandbox else os.X_OK
         _require(program, mode, f"cannot execute {program}", CANNOT_EXECUTE, is_file=True)
     _require(launch.input, os.R_OK, f"cannot read {launch.input}", CANNOT_OPEN_INPUT, is_file=True)

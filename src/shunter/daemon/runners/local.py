@@ -15,7 +15,7 @@ from time import monotonic
 from typing import Any, BinaryIO
 
 from shunter.daemon.details import amount
-from shunter.daemon.job import JobId, integer, string
+from shunter.daemon.job import JobId
 from shunter.daemon.runners import starter
 from shunter.daemon.runners.launch import launch_of
 from shunter.daemon.runners.runner import (
@@ -165,9 +165,9 @@ class LocalRunner:
         launch = launch_of(run.ad, self._context, run.name)
         given = dict.fromkeys(_THREAD_COUNTS.split(), str(cores))
         given |= {"HOME": os.path.expanduser("~"), "_CONDOR_JOB_IWD": launch.scratch or launch.folder}
-        grace = integer(run.ad, "JobMaxVacateTime")
+        grace = run.ad.integer("JobMaxVacateTime")
         job = launch._replace(environment=given | launch.environment)._asdict() | {
-            "signal": signal.Signals.__members__.get(string(run.ad, "KillSig") or "", signal.SIGTERM),
+            "signal": signal.Signals.__members__.get(run.ad.string("KillSig") or "", signal.SIGTERM),
             "grace": _GRACE if grace is None else grace,
         }
         path = f"{self._folder}/{_file_name(run)}"

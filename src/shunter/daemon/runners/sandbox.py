@@ -14,7 +14,6 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import split_items
-from shunter.daemon.job import constant, integer
 from shunter.daemon.runners.runner import CANNOT_DELIVER, Exited, Failed
 from shunter.diagnostics import ShunterError
 from shunter.routing.remaps import remap
@@ -145,6 +144,6 @@ def sandbox_of(ad: Ad, context: Context, run_name: str) -> Sandbox | None:
         inputs_of(ad, context),
         None if outputs is None else split_items(outputs, ","),
         remaps_of(ad, context),
-        constant(ad, "PreserveRelativePaths") is True,
-        (integer(ad, "JobSuccessExitCode") or 0) if on_success else None,
+        ad.literal("PreserveRelativePaths") is True,
+        (ad.integer("JobSuccessExitCode") or 0) if on_success else None,
     )

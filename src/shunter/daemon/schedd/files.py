@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from time import monotonic, time
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, assignments
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import from_bytes, split_items
 from shunter.daemon.accounts import Account
-from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, assignments, edited, id_order, integer, owner
+from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, id_order, owner
 from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.schedd.connection import address_of
 from shunter.daemon.schedd.records import log_request, long_form
@@ -87,7 +87,7 @@ class Files:
             return ad
         given = string_attribute(ad, "TransferInput") or ""
         entries = [*tokens, *split_items(given, ",")]
-        ad = edited(ad, _SPOOLING if submission.sandboxed else {})
+        ad = ad.edited(_SPOOLING if submission.sandboxed else {})
         if submission.sandboxed and any(entry.endswith("/") for entry in entries):
             folder = string_attribute(ad, "Iwd") or "/"
             request = {"operation": "list_input", "folder": folder, "entries": entries}
@@ -110,7 +110,7 @@ class Files:
             self._timers.set(job, self._uploads[job])
 
         cluster, proc = id_order(copy)
-        text = long_form(edited(ad, assignments({"ClusterId": cluster, "ProcId": proc})).lines.values())
+        text = long_form(ad.edited(assignments({"ClusterId": cluster, "ProcId": proc})).lines.values())
         request = {"operation": "upload", "schedd": self._target, "ad": text, "proxy_name": "", "proxy": ""}
         try:
             if shared_proxy:
@@ -135,11 +135,11 @@ class Files:
     def _ended_before_start(self, change: Change, source: Ad, copy: Ad | None) -> bool:
         """If so, an earlier router may have logged the end, and been stopped before it let the job go."""
         if change.kind is ChangeKind.FINISH:
-            return (integer(copy or Ad(), "JobFinishedHookDone") or 0) <= self._started
-        return change.destroy and (integer(source, "EnteredCurrentStatus") or 0) <= self._started
+            return ((copy or Ad()).integer("JobFinishedHookDone") or 0) <= self._started
+        return change.destroy and (source.integer("EnteredCurrentStatus") or 0) <= self._started
 
     def _log_request(self, change: Change, source: Ad) -> Message | None:
-        return log_request(edited(source, change.edits), change.events) if change.events else None
+        return log_request(source.edited(change.edits), change.events) if change.events else None
 
     def _require(self, job: JobId, ad: Ad, key: Hashable, request: Message, problem: str) -> Message:
         reply = self._reply(job, ad, key, request)

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from shunter.classad.ad import Ad, line_text, value_line
 from shunter.daemon.accounts import condor_account
-from shunter.daemon.job import REMOVED, JobId, edited, status, string
+from shunter.daemon.job import REMOVED, JobId, status
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, UnavailableError
 from shunter.daemon.schedd import records
 from shunter.daemon.schedd.connection import Connection, HandshakeError, require_tested_wheel
@@ -198,9 +198,7 @@ class ScheddQueue:
         sources, copies = [], []
         for task in tasks:
             change = task.change
-            link = (
-                change.kind is ChangeKind.GIVE_BACK and change.seen and string(change.seen, "RoutedToJobId")
-            )
+            link = change.kind is ChangeKind.GIVE_BACK and change.seen and change.seen.string("RoutedToJobId")
             if link and is_job_id(link):
                 copies.append((task, _probe(link, RoutedFromJobId=change.job, RoutedBy=self._name)))
             elif change.kind is ChangeKind.DISCARD and change.job not in self._view.source_log:
@@ -252,7 +250,7 @@ class ScheddQueue:
     def _log_globally(self, tasks: list[_Task]) -> None:
         changes = [task.change for task in tasks]
         entries = [
-            records.global_entry(edited(c.seen, c.edits), c.events) for c in changes if c.seen and c.events
+            records.global_entry(c.seen.edited(c.edits), c.events) for c in changes if c.seen and c.events
         ]
         try:
             if entries:

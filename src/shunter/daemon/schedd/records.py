@@ -11,7 +11,7 @@ from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.classad.values import Value
 from shunter.daemon.details import amount, cpu_usage, phrase
-from shunter.daemon.job import constant, edited, integer, owner, string
+from shunter.daemon.job import owner
 from shunter.daemon.queue import GUARDED, Change, Event
 from shunter.daemon.schedd.queuelog import UNREADABLE
 from shunter.daemon.workers.child import Message
@@ -57,7 +57,7 @@ def _strings(node: Node) -> list[Value]:
 
 def queue_user(ad: Ad, uid_domain: str) -> str:
     """The name that the schedd knows a job's owner by. `User` may supply the domain, and nothing else."""
-    name, user = owner(ad), string(ad, "User") or ""
+    name, user = owner(ad), ad.string("User") or ""
     claimed, _, domain = user.partition("@")
     return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"
 
@@ -99,7 +99,7 @@ def creation_record(ad: Ad, uid_domain: str) -> Message:
 
 def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
     """None if the job asks for neither a log nor mail."""
-    mail = Event.TERMINATED in events and bool(integer(source, "JobNotification"))
+    mail = Event.TERMINATED in events and bool(source.integer("JobNotification"))
     if not (events and (mail or any(key in source for key in _LOG_FILES))):
         return None
     folder = string_attribute(source, "Iwd") or "/"
@@ -115,7 +115,7 @@ def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
 
 def global_entry(source: Ad, events: tuple[Event, ...]) -> tuple[str, list[str]]:
     """The job's own logs are taken out, since the writer is not its owner."""
-    return _readable(edited(source, dict.fromkeys(_LOG_FILES))), _event_ads(source, events)
+    return _readable(source.edited(dict.fromkeys(_LOG_FILES))), _event_ads(source, events)
 
 
 def _event_ads(source: Ad, events: tuple[Event, ...]) -> list[str]:
@@ -135,7 +135,7 @@ def _event_details(event: Event, job: Ad) -> dict[str, Value]:
         case Event.ABORTED:
             return {"Reason": phrase(job, "RemoveReason")}
         case Event.HELD:
-            codes = {name: integer(job, name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode")}
+            codes = {name: job.integer(name) or 0 for name in ("HoldReasonCode", "HoldReasonSubCode")}
             return {"HoldReason": phrase(job, "HoldReason"), **codes}
         case Event.TERMINATED:
             return _exit_details(job)
@@ -145,8 +145,8 @@ def _event_details(event: Event, job: Ad) -> dict[str, Value]:
 def _exit_details(job: Ad) -> dict[str, Value]:
     used = cpu_usage(job)
     details: dict[str, Value] = {"RunRemoteUsage": used, "TotalRemoteUsage": used}
-    code, signal = integer(job, "ExitCode"), integer(job, "ExitSignal")
-    if constant(job, "ExitBySignal") is True:
+    code, signal = job.integer("ExitCode"), job.integer("ExitSignal")
+    if job.literal("ExitBySignal") is True:
         details |= {"TerminatedNormally": 0, "TerminatedBySignal": -1 if signal is None else signal}
     elif code is not None:
         details |= {"TerminatedNormally": 1, "ReturnValue": code}

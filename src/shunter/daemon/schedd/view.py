@@ -6,7 +6,7 @@ import re
 
 from shunter.classad.ad import Ad
 from shunter.daemon.accounts import Account
-from shunter.daemon.job import JobId, id_order, owner, string
+from shunter.daemon.job import JobId, id_order, owner
 from shunter.daemon.schedd.queuelog import QueueLog
 from shunter.daemon.schedd.site import Site
 from shunter.diagnostics import ShunterError
@@ -73,9 +73,9 @@ class View:
 
     def _origin(self, job: JobId) -> JobId | None:
         ad = self.target_log.excerpt(job, _LINKING)
-        if ad is None or string(ad, "RoutedBy") != self._router_name or not self._serves(owner(ad)):
+        if ad is None or ad.string("RoutedBy") != self._router_name or not self._serves(owner(ad)):
             return None
-        origin = string(ad, "RoutedFromJobId")
+        origin = ad.string("RoutedFromJobId")
         return origin if origin and is_job_id(origin) else None
 
     def _serves(self, name: str | None) -> bool:

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from shunter.lint import check
-from shunter.lint.rules import failures
+from shunter.lint.checking import Checker
+from shunter.lint.sample_files import SampleFiles
 from shunter.lint.samples import Sample
 from tests.lint.sites import job_text, site, write
 
@@ -62,20 +63,26 @@ def test_conditions_that_lose_nothing_may_be_discarded(tmp_path):
     assert checked(tmp_path, "SET Requirements TARGET.Healthy", 'Requirements = TARGET.Rack == "a"') == []
 
 
-def test_only_the_jobs_that_show_something_are_kept(tmp_path, monkeypatch):
+def test_only_the_jobs_that_show_something_are_kept(tmp_path):
     jobs = [job_text(f"ClusterId = {number}\nmaxMemory = {number}") for number in range(1, 500)]
     jobs[300] += "RequestCpus = 8\n"
-    kept = []
-    monkeypatch.setattr(
-        failures,
-        "_is_deliberate",
-        lambda *_: kept.append(sum(type(each) is Sample for each in gc.get_objects())),
-    )
     jobs[400] += "WantWholeNode = undefined\nBig = true\n"
-    text = site("REQUIREMENTS Big\nTargetUniverse = 5", "")
-    found = check([write(tmp_path, text)], jobs=[write(tmp_path, "\n".join(jobs), "jobs.ads")])
+    kept = []
+
+    def count_samples(router):
+        kept.append(sum(type(each) is Sample for each in gc.get_objects()))
+        return []
+
+    samples = SampleFiles([write(tmp_path, "\n".join(jobs), "jobs.ads")], [])
+    checker = Checker(True, False, samples, False, extra_rules=[count_samples])
+    found = checker.check([write(tmp_path, site("REQUIREMENTS Big\nTargetUniverse = 5", ""))])
     assert [re.search(r"job \S+", each.message)[0] for each in found] == ["job 401.0", "job 301.0"]
     assert 0 < max(kept) < 10
+
+
+def test_a_long_chain_of_macros_is_refused(tmp_path):
+    chain = "".join(f"M{number} = $(M{number + 1})\n" for number in range(8000))
+    assert [each.rule for each in check([write(tmp_path, chain + site("SET D $(M0)"))])] == ["limit"]
 
 
 def test_piped_jobs_serve_every_configuration(tmp_path):

@@ -1,4 +1,14 @@
-"""Who writes a name and who reads it, along pre-route transforms, a route and post-route transforms."""
+"""Data-flow analysis: which steps write a name and which read it, along a job's way through the router.
+
+A job meets the pre-route transforms, one route, and the post-route transforms. Transforms have branches but
+no loops, so no fixed point is needed: steps are totally ordered, and two of them can both run unless they are
+in different routes or in different arms of one `if`. `precedes` and `always_precedes` say so, and the rest is
+look-ups by name.
+
+Where a name cannot be known without a job, as in `$(QUEUE_$(VO))`, a pattern or an include of a computed
+path, the analysis assumes that it may be read or written. So a rule that reports "never read" errs towards
+silence.
+"""
 
 import re
 from collections import defaultdict
@@ -7,28 +17,34 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shunter.analysis.def_use import ATTRIBUTE, Path, Step, macro_uses
-from shunter.analysis.macro_ast import Template
+from shunter.analysis.macro_ast import MaskedExpression
 from shunter.config.table import Config
 from shunter.transform.statements import Transform
 
 _WORD = re.compile(r"[a-z_]\w*")
 _ALWAYS_WRITE = ("SET", "EVALSET", "EVALMACRO")
+# Following a long chain of macros from each of its links would take quadratic time.
+_MAX_ALIAS_DEPTH = 5
 
 
 class Binding(NamedTuple):
-    """A variable's text: from an assignment in a transform or, with no `step`, from the configuration."""
+    """The text given to a variable: by an assignment in a transform or, if `step` is None, by a setting."""
 
     name: str
-    value: Template
+    value: MaskedExpression
     step: Step | None
 
     @property
     def key(self) -> str:
+        """The variable's name in lower case, without the router's subsystem prefix."""
         return self.name.lower().rpartition("job_router.")[2]
 
 
-class Fate(NamedTuple):
-    """`replacers` may replace a value before anything reads it. If `is_certain`, one of them always does."""
+class Overwrites(NamedTuple):
+    """The steps that may replace a value before anything reads it.
+
+    If `is_certain`, one of them always does.
+    """
 
     replacers: list[Step]
     is_certain: bool
@@ -68,8 +84,12 @@ class _Index:
         return self._found[key, route]
 
 
-class Flow:
-    """A question about a `route` covers all that its jobs meet; with None it covers every route."""
+class DataFlow:
+    """Answers questions about the readers and writers of names.
+
+    A question about a `route` covers every step that its jobs meet; with None it covers all routes.
+    `settings` are the configuration's macros that some step can reach.
+    """
 
     def __init__(self, steps: list[Step], config: Config) -> None:
         self.steps = steps
@@ -83,7 +103,7 @@ class Flow:
         for each in self.settings.values():
             self._words[None].update(_WORD.findall(each.value.masked.lower()))
         for step in steps:
-            self._words[step.route].update(_loose_words(step))
+            self._words[step.route].update(_indirect_words(step))
         self._all_words = {word for words in self._words.values() for word in words}
         # `$(QUEUE_$(VO))` may read any variable of that shape.
         self._shapes = [_shape(key) for key in self._readers.names() if "____" in key]
@@ -95,27 +115,32 @@ class Flow:
         while pending:
             key = pending.pop()
             if key not in found and (definition := self._config.definition(key)):
-                found[key] = Binding(definition.name, Template(definition.value), None)
+                found[key] = Binding(definition.name, MaskedExpression(definition.value), None)
                 pending += [use.key for use in macro_uses(found[key].value)]
         return found
 
     def readers(self, key: str, route: Transform | None = None) -> list[Step]:
+        """The steps that may read the name, in order."""
         return self._readers.find(key, route)
 
     def writers(self, key: str, route: Transform | None = None) -> list[Step]:
+        """The steps that may write the name, in order."""
         return self._writers.find(key, route)
 
     def removers(self, key: str, route: Transform | None = None) -> list[Step]:
+        """The steps that delete or rename the attribute, in order."""
         return self._removers.find(key, route)
 
     def written(self) -> Iterable[str]:
+        """Every key that some step writes by name."""
         return self._writers.names()
 
     def read(self) -> Iterable[str]:
+        """Every key that some step reads by name."""
         return self._readers.names()
 
-    def is_read_unseen(self, key: str, route: Transform | None = None) -> bool:
-        """Whether it may be read by way of a macro's text, or of a string such as CERequirements."""
+    def is_read_indirectly(self, key: str, route: Transform | None = None) -> bool:
+        """Whether the name may be read through a macro's text, or through a string such as CERequirements."""
         if key in self._indirect:
             return True
         if not key.startswith(ATTRIBUTE):
@@ -126,16 +151,19 @@ class Flow:
         return name in self._words[None] or name in self._words[route]
 
     def is_read(self, key: str, route: Transform | None = None) -> bool:
-        return bool(self.readers(key, route)) or self.is_read_unseen(key, route)
+        """Whether the name may be read at all, directly or not."""
+        return bool(self.readers(key, route)) or self.is_read_indirectly(key, route)
 
     def earlier_writers(self, key: str, step: Step) -> list[Step]:
+        """The writers of the name that a job can meet before `step`."""
         return [writer for writer in self.writers(key, step.route) if precedes(writer, step)]
 
     def later_writers(self, key: str, step: Step) -> list[Step]:
+        """The writers of the name that a job can meet after `step`."""
         return [writer for writer in self.writers(key, step.route) if precedes(step, writer)]
 
     def later_readers(self, step: Step, route: Transform | None = None) -> list[Step]:
-        """Those that may see what `step` wrote."""
+        """The steps that may read what `step` wrote."""
         return [
             reader
             for reader in self.readers(step.key, route or step.route)
@@ -143,19 +171,18 @@ class Flow:
         ]
 
     def bindings(self) -> Iterator[Binding]:
+        """Every assignment to a variable, and every setting that a step can reach."""
         yield from self.settings.values()
         yield from (Binding(step.name.text, step.value, step) for step in self.steps if step.keyword == "=")
 
     def aliases(self, binding: Binding) -> list[Binding]:
-        """The binding, and those whose whole text stands for it, as in `default_maxMemory = $(MEMORY)`."""
-        found, seen = [binding], {binding}
-        for each in found:
-            for alias in self._aliases.get(each.key, ()):
-                routes = {one.step.route for one in (binding, alias) if one.step} - {None}
-                if len(routes) < 2 and alias not in seen:
-                    seen.add(alias)
-                    found.append(alias)
-        return found
+        """The binding and those that only pass its text on, as `default_maxMemory = $(MEMORY)` does."""
+        found = newest = {binding: None}
+        for _ in range(_MAX_ALIAS_DEPTH):
+            aliases = (alias for each in newest for alias in self._aliases.get(each.key, ()))
+            newest = {each: None for each in aliases if each not in found and _share_jobs(binding, each)}
+            found = found | newest
+        return list(found)
 
     @cached_property
     def _aliases(self) -> dict[str, list[Binding]]:
@@ -165,7 +192,7 @@ class Flow:
                 found[macro.body.lower()].append(binding)
         return found
 
-    def values(self, key: str, step: Step) -> list[Template] | None:
+    def values(self, key: str, step: Step) -> list[MaskedExpression] | None:
         """Every text that the variable can have at `step`; None if one is worked out from the job."""
         writers = self.earlier_writers(key, step)
         if any(writer.keyword != "=" for writer in writers):
@@ -174,8 +201,8 @@ class Flow:
         setting = [self.settings[key].value] if key in self.settings and not is_assigned else []
         return setting + [writer.value for writer in writers]
 
-    def fate(self, step: Step, route: Transform | None) -> Fate:
-        """What becomes of the value that `step` writes, for the jobs of one route."""
+    def overwrites(self, step: Step, route: Transform | None) -> Overwrites:
+        """The steps that replace the value written by `step` before it is read, for one route's jobs."""
         key = step.key
         readers = self.later_readers(step, route)
         later = [
@@ -183,8 +210,8 @@ class Flow:
         ]
         replacers: list[Step] = []
         covered: set[Path] = set()
-        if self.is_read_unseen(key, route):
-            return Fate([], False)
+        if self.is_read_indirectly(key, route):
+            return Overwrites([], False)
         first_read = min((reader.order for reader in readers), default=None)
         for other in sorted(later, key=lambda each: each.order):
             if first_read is not None and first_read <= other.order:
@@ -198,12 +225,12 @@ class Flow:
             ):
                 _cover(covered, other.path)
                 if any(step.path[:depth] in covered for depth in range(len(step.path) + 1)):
-                    return Fate(replacers, True)
-        return Fate(replacers, False)
+                    return Overwrites(replacers, True)
+        return Overwrites(replacers, False)
 
 
 def precedes(first: Step, second: Step) -> bool:
-    """Whether some job can meet both, in this order."""
+    """Whether some job can meet both steps, in this order."""
     if first.order >= second.order or (first.route and second.route and first.route is not second.route):
         return False
     pairs = zip(first.path, second.path, strict=False)
@@ -211,9 +238,13 @@ def precedes(first: Step, second: Step) -> bool:
 
 
 def always_precedes(first: Step, second: Step) -> bool:
-    """Whether every job that meets the second has met the first."""
+    """Whether every job that meets the second step has met the first."""
     is_on_the_way = first.route in (None, second.route) and second.path[: len(first.path)] == first.path
     return is_on_the_way and first.order < second.order
+
+
+def _share_jobs(one: Binding, other: Binding) -> bool:
+    return len({each.step.route for each in (one, other) if each.step} - {None}) < 2
 
 
 def _defers(step: Step, key: str) -> bool:
@@ -221,7 +252,10 @@ def _defers(step: Step, key: str) -> bool:
 
 
 def _cover(covered: set[Path], path: Path) -> None:
-    """A write under every arm of a branch that has an `else` is as good as one outside it."""
+    """Record that a name is written under `path`.
+
+    Writes in all arms of an `if` with `else` cover the `if`.
+    """
     covered.add(path)
     while path and (branch := path[-1][0]) and branch.arms[-1].condition is None:
         path = path[:-1]
@@ -230,7 +264,7 @@ def _cover(covered: set[Path], path: Path) -> None:
         covered.add(path)
 
 
-def _loose_words(step: Step) -> list[str]:
+def _indirect_words(step: Step) -> list[str]:
     value = step.value
     if step.keyword == "=" or (step.has_expression and value.tree is None):
         return _WORD.findall(value.masked.lower())

@@ -1,6 +1,7 @@
-"""Each statement of a transform, with the names that it reads and writes.
+"""Flatten a transform into steps, each with the names that it reads and writes.
 
-A name's key is the one that a macro would use: `my.owner` for the attribute, `owner` for the variable.
+Attributes and variables share one name space of lower-case keys, spelt as a macro would spell them:
+`my.owner` is the attribute Owner, and `owner` the variable.
 """
 
 import re
@@ -8,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from shunter.analysis.macro_ast import Template
+from shunter.analysis.macro_ast import MaskedExpression
 from shunter.classad.eval.regex import compile_pattern
 from shunter.classad.syntax.nodes import Reference
 from shunter.config.errors import ConfigError
@@ -42,11 +43,14 @@ Path = tuple[tuple[Branch | None, Arm | Transform], ...]
 
 
 def attribute(name: str) -> str:
+    """The key of the job attribute `name`."""
     return ATTRIBUTE + name.lower()
 
 
 class Use(NamedTuple):
-    """One mention of a name. It has a `reference` in an expression, a `macro` as `$(...)`, or neither."""
+    """One read of a name. It has a `reference` in an expression, a `macro` as `$(...)`, and otherwise
+    neither.
+    """
 
     key: str
     name: SourceText
@@ -55,13 +59,17 @@ class Use(NamedTuple):
 
     @property
     def is_attribute(self) -> bool:
+        """Whether it reads an attribute of the job, and not a variable."""
         return self.key.startswith(ATTRIBUTE)
 
 
 class Step:
-    """`keyword` is a statement's own, or `=`, `IF`, `REQUIREMENTS` or `INCLUDE`.
+    """One statement or condition of a transform, with what it reads (`uses`) and writes.
 
-    It writes `key`, spelt `name`, and deletes `removed`. A move by `pattern` has neither: ask its methods.
+    `keyword` is the statement's own, or `=`, `IF`, `REQUIREMENTS`, `INCLUDE` or `MESSAGE`. The step writes
+    `key`, spelt `name`, and deletes `removed`. A COPY, RENAME or DELETE by `pattern` has neither: ask
+    `reads`, `may_write` and `removes`. `order` sorts steps as a job meets them, and `subject` is the parsed
+    statement, which a trace's events name too.
     """
 
     def __init__(self, stage: "Stage", path: Path, subject: object, keyword: str, source: SourceText) -> None:
@@ -75,31 +83,36 @@ class Step:
         self.source = source
         self.name = source.slice(0, 0)
         self.key = self.removed = ""
-        self.value = Template(self.name)
+        self.value = MaskedExpression(self.name)
         self.uses: list[Use] = []
         self.pattern: Move | None = None
 
     @property
     def span(self) -> Span:
+        """Where the statement starts."""
         return self.source.span()
 
     @property
     def keyword_text(self) -> SourceText:
+        """The keyword as written."""
         return self.source.slice(0, len(self.keyword))
 
     @property
     def owner(self) -> str:
+        """Such as "route Gpu" or "transform Memory"."""
         return f"{'route' if self.route else 'transform'} {self.transform.name}"
 
     @property
     def has_expression(self) -> bool:
+        """Whether `value` is a ClassAd expression, and not mere text."""
         return self.keyword in (*SETTERS, "EVALMACRO", "REQUIREMENTS")
 
     def is_deferred(self, use: Use) -> bool:
-        """Whether the use is stored, to be read at some later time."""
+        """Whether the step only stores this use, to be evaluated or expanded later."""
         return self.keyword == "=" or (self.keyword in ("SET", "DEFAULT") and use.reference is not None)
 
     def reads(self, key: str) -> bool:
+        """Whether the step may read the name. An include of an unknown file may read any."""
         if self.pattern:
             return self.keyword != "DELETE" and self._groups(key) is not None
         return self.keyword == "INCLUDE" or key in self._keys_read
@@ -109,11 +122,13 @@ class Step:
         return {use.key for use in self.uses}
 
     def removes(self, key: str) -> bool:
+        """Whether the step deletes the attribute, or renames it to something else."""
         if self.pattern:
             return self.keyword != "COPY" and self._groups(key) is not None
         return key == self.removed
 
     def may_write(self, key: str) -> bool:
+        """Whether the step may write the name."""
         if not self.pattern:
             return key == self.key or self.keyword == "INCLUDE"
         if self.keyword == "DELETE" or not key.startswith(ATTRIBUTE):
@@ -124,7 +139,7 @@ class Step:
         return found is not None and ("\\0" not in target or self._groups(attribute(found[1])) is not None)
 
     def moved(self, name: str) -> str:
-        """What this COPY or RENAME calls the attribute `name`."""
+        """The new name that this COPY or RENAME gives the attribute `name`."""
         if not self.pattern:
             return self.name.text
         return fill_groups(self.pattern.target.text, self._groups(ATTRIBUTE + name) or ())
@@ -140,17 +155,19 @@ class Step:
             return None
 
     def take_value(self, value: SourceText) -> None:
-        self.value = template = Template(value, self.keyword.startswith("EVAL"))
-        self.uses += macro_uses(template)
+        """Parse the step's value, and record the names that it reads."""
+        self.value = expression = MaskedExpression(value, self.keyword.startswith("EVAL"))
+        self.uses += macro_uses(expression)
         if self.has_expression:
-            own = [reference for reference in template.references if reference.prefix != "target"]
-            self.uses += [Use(attribute(each.name), template.name_of(each), each) for each in own]
+            own = [reference for reference in expression.references if reference.prefix != "target"]
+            self.uses += [Use(attribute(each.name), expression.name_of(each), each) for each in own]
 
 
-def macro_uses(template: Template) -> Iterator[Use]:
-    for macro in template.macros:
+def macro_uses(expression: MaskedExpression) -> Iterator[Use]:
+    """The names that the macros in a text may read."""
+    for macro in expression.macros:
         start = macro.start + len(macro.function) + 2
-        body = template.source.slice(start, start + len(macro.body))
+        body = expression.source.slice(start, start + len(macro.body))
         if not macro.function:
             yield _named(body, macro)
         elif macro.function != "ENV":
@@ -167,9 +184,10 @@ def _named(name: SourceText, macro: Macro | None = None) -> Use:
 
 
 class Stage:
-    """The steps of one route or transform, and the `findings` from reading the files that it includes.
+    """The steps of one route or transform, with those of the files that it includes.
 
-    `lost` are the lines where `REQUIREMENTS =` was meant as a condition.
+    `findings` are the faults in those files. `lost` has the lines on which `REQUIREMENTS =` was meant as a
+    condition: they are analysed as one, so that further mistakes in them are found.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Expressions as they were written, parsed with their macros still in them."""
+"""Parse the expressions of a transform as they were written, before their macros are expanded."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -26,10 +26,12 @@ from shunter.config.text import SourceText
 ARITHMETIC = ("+", "-", "*", "/", "%")
 
 
-class Template:
-    """`masked` has a name of equal length in place of each macro, so offsets in `tree` are those in `source`.
+class MaskedExpression:
+    """A statement's value, parsed with a placeholder name for each macro.
 
-    `tree` is None if that doesn't parse. With `evaluates` it is read as EVALSET reads it.
+    `masked` is the text with those placeholders. It is as long as `source`, so offsets in `tree` are offsets
+    in both. With `evaluates` the text is read as EVALSET reads it: with new escapes, ignoring what follows
+    the expression.
     """
 
     def __init__(self, source: SourceText, evaluates: bool = False) -> None:
@@ -39,6 +41,7 @@ class Template:
 
     @cached_property
     def tree(self) -> Node | None:
+        """The syntax tree, or None if the masked text does not parse."""
         try:
             return parse(self.masked, old=not self.evaluates, prefix=self.evaluates, lenient=True)
         except ParseError:
@@ -46,16 +49,18 @@ class Template:
 
     @cached_property
     def nodes(self) -> list[Node]:
+        """Every node of the tree, parents first."""
         return list(walk(self.tree)) if self.tree else []
 
     @cached_property
     def references(self) -> list[Reference]:
+        """The references to attributes, without the placeholders."""
         found = references(self.tree) if self.tree else ()
         return [reference for reference in found if not self.holds_macro(reference)]
 
     @cached_property
     def parents(self) -> dict[int, Node]:
-        """By the `id` of the child."""
+        """Each node's parent, by the `id` of the node."""
         return {id(child): node for node in self.nodes for child in node.children()}
 
     @cached_property
@@ -63,36 +68,42 @@ class Template:
         return {macro.start: macro for macro in self.macros}
 
     def holds_macro(self, node: Node) -> bool:
+        """Whether any part of the node's text is a macro."""
         return bool(self.macros) and self.masked[node.start : node.end] != self.text(node)
 
     def macro_at(self, node: Node) -> Macro | None:
-        """The plain `$(NAME)` that this very node stands for."""
+        """The plain `$(NAME)` for which this node is the placeholder, if it is one."""
         macro = self._macros_by_start.get(node.start) if type(node) is Reference else None
         return macro if macro and macro.end == node.end and not macro.function else None
 
     @property
     def whole_macro(self) -> Macro | None:
-        """The plain `$(NAME)` that is all of the text."""
+        """The plain `$(NAME)` that makes up the whole expression, if one does."""
         return self.macro_at(self.tree) if self.macros and self.tree else None
 
     def is_quoted(self, macro: Macro) -> bool:
+        """Whether the macro stands inside a string literal."""
         return any(node.start < macro.start < node.end for node in self.strings())
 
     def strings(self) -> Iterator[Literal]:
+        """The string literals."""
         return (node for node in self.nodes if type(node) is Literal and isinstance(node.value, str))
 
     def text(self, node: Node) -> str:
+        """The node's text as written, macros included."""
         return self.source.text[node.start : node.end]
 
     def part(self, node: Node) -> SourceText:
+        """The node's text with its position in the file."""
         return self.source.slice(node.start, node.end)
 
     def name_of(self, reference: Reference) -> SourceText:
-        """Without its `MY.` or `TARGET.`, and within any quotes."""
+        """The name in a reference, without `MY.`, `TARGET.` or quotes."""
         end = reference.end - self.text(reference).endswith("'")
         return self.source.slice(max(end - len(reference.name), reference.start), end)
 
     def operator_of(self, node: Binary) -> SourceText:
+        """The operator as written, which may be `is` where the node says `=?=`."""
         return self.source.slice(node.left.end, node.right.start).strip()
 
     @property
@@ -102,7 +113,7 @@ class Template:
         return node.value if type(node) is Literal and not self.macros else None
 
     def outcomes(self) -> Iterator[Node]:
-        """The parts whose value may become that of the whole."""
+        """The branches of a conditional expression that can become its value; of any other, the whole."""
         pending = [self.tree] if self.tree else []
         while pending:
             node = unwrap(pending.pop())
@@ -112,7 +123,7 @@ class Template:
                 yield node
 
     def has_fallback(self, reference: Reference) -> bool:
-        """Whether the author allowed for this attribute being undefined."""
+        """Whether the expression allows for this attribute being undefined, by `?:` or by a test."""
         return reference.name.lower() in self._tested_names or id(reference) in self._before_elvis
 
     @cached_property
@@ -144,7 +155,9 @@ def alternatives(node: Node) -> tuple[Node, ...]:
 
 
 def is_undefined(node: Node) -> bool:
-    """`null` is the CE's own idiom: an attribute that no job has."""
+    """Whether the node is `undefined`, or `null`: an attribute that no job has, which the CE uses
+    for that.
+    """
     match unwrap(node):
         case Literal(value):
             return value is UNDEFINED
@@ -163,6 +176,7 @@ def _is_presence_test(node: Node) -> bool:
 
 
 def parse_whole(text: str, old: bool = True) -> Node | None:
+    """The syntax tree of a text, or None if it is not one whole expression."""
     try:
         return parse(text, old=old)
     except ParseError:

@@ -1,12 +1,13 @@
-"""Run the rules, and keep one finding for each cause."""
+"""Run the rules on a configuration, and keep one finding for each cause."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from shunter.config.errors import ConfigError
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Code, Finding, Span
 from shunter.lint.rules import (
     conditions,
     destinations,
@@ -76,6 +77,7 @@ _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
     destinations.missing_target_universes,
     destinations.discarded_requirements,
     destinations.reversed_gpu_tests,
+    failures.limits_exceeded,
     failures.sample_failures,
 )
 # What the rules ask of the sample jobs.
@@ -124,7 +126,9 @@ def check(
 
 
 class Checker:
-    """Checks configurations against one set of samples."""
+    """Checks configurations against one set of samples. `extra_rules` come from higher layers, as the
+    daemon's do.
+    """
 
     def __init__(
         self,
@@ -133,21 +137,23 @@ class Checker:
         samples: SampleFiles,
         notes: bool,
         sources: Sources | None = None,
+        extra_rules: Sequence[Callable[[Router], Iterable[Finding]]] = (),
     ) -> None:
         self.sources = sources or Sources()
         self._defaults = defaults
         self._allow_commands = allow_commands
         self._samples = samples
         self._notes = notes
+        self._extra_rules = extra_rules
 
     def check(self, paths: Paths) -> list[Finding]:
+        """The findings for the configuration in `paths`, without those that a comment silences."""
         try:
             router = load_router(paths, self._defaults, self._allow_commands, sources=self.sources)
             site = Site(router, self._samples.slots)
             site.read_jobs(self._samples.jobs(router.name), _SEARCHES)
-            findings = _merged_blocks(router) or _one_for_each_cause(
-                finding for rule in _RULES for finding in rule(site)
-            )
+            found = [*(rule(site) for rule in _RULES), *(rule(router) for rule in self._extra_rules)]
+            findings = _merged_blocks(router) or _one_for_each_cause(chain(*found))
         except ConfigError as error:
             if error.rule == "missing-file" and error.span is None:
                 raise
@@ -162,23 +168,24 @@ class Checker:
 
 
 def _merged_blocks(router: Router) -> list[Finding]:
-    """Once a block has run on into the next, all else that seems wrong may be an effect of that."""
+    """The findings for blocks that run on into the next. All else that seems wrong may be their effect."""
     return [
         each for each in router.config.findings if (each.rule, each.severity) == ("block-marker", "error")
     ]
 
 
 def _is_always_shown(finding: Finding) -> bool:
-    """Discarding a job's conditions may be meant, so it stays a note even when samples show the effect."""
+    """Whether a finding is shown without `--notes`. One note is, once samples show its effect."""
     return finding.severity != "note" or (finding.rule == "requirements-discarded" and bool(finding.notes))
 
 
 def _placed(finding: Finding, files: list[str]) -> Finding:
-    """An editor or a pull request can show a finding only at some line."""
+    """The finding with a position, if it had none. An editor or a pull request can show it only at a line."""
     return finding._replace(span=Span(files[-1], 1)) if files and finding.span is None else finding
 
 
 def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
+    """Drop the findings that an earlier one on the same line explains."""
     by_line: dict[tuple[str, int] | None, list[Finding]] = defaultdict(list)
     for finding in findings:
         kept = by_line[finding.span[:2] if finding.span else None]
@@ -199,12 +206,13 @@ def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _is_stray_character(finding: Finding) -> bool:
-    """Shunter reads past hidden spaces and marks, but not past what stands in for a quote or an operator."""
+    """Whether it is about a pasted character that Shunter cannot read past, such as a curly quote."""
     edits = finding.fix.edits if finding.rule == "pasted-characters" and finding.fix else ()
     return any(edit.text.strip() for edit in edits)
 
 
 def _hides(earlier: Finding, later: Finding) -> bool:
+    """Whether `later` would only repeat `earlier`, or be a consequence of it."""
     if earlier.span is None or later.span is None or earlier.severity == "note" != later.severity:
         return earlier == later
     if earlier.rule == later.rule:
@@ -223,8 +231,8 @@ def _overlap(one: Span, other: Span) -> bool:
 
 
 def _without_follow_ups(findings: list[Finding]) -> list[Finding]:
-    """With no route listed, say why rather than that."""
-    causes = [*filter(lists.leaves_routes_unlisted, findings)]
+    """Replace "no route is listed" with the finding that says why none is."""
+    causes = [each for each in findings if each.code is Code.ROUTE_LEFT_UNLISTED]
     if not causes or not any(each.rule == "no-routes" for each in findings):
         return findings
     note = "no route is listed, so HTCondor would route no job at all"

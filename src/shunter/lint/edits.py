@@ -1,10 +1,20 @@
-"""Make fixes. Each gives None where the text is split over lines or was not typed as it reads."""
+"""Build the text edits of a `Fix`.
 
+A builder gives None if its text is split over lines or came from a macro.
+"""
+
+import re
+from functools import lru_cache
 from itertools import takewhile
 
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Fix, Span
-from shunter.lint.files import lines_of
+
+
+@lru_cache(maxsize=1)
+def lines_of(text: str) -> tuple[str, ...]:
+    """A file's lines as the loader counts them, each with its line end."""
+    return tuple(re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
 
 
 def _is_one_piece(source: SourceText) -> bool:
@@ -12,29 +22,37 @@ def _is_one_piece(source: SourceText) -> bool:
 
 
 def replaced(source: SourceText, text: str, safe: bool = False) -> Fix | None:
+    """A fix that replaces `source` with `text`."""
     return Fix((Edit(source.span(), text),), safe) if _is_one_piece(source) else None
 
 
 def end_of(source: SourceText) -> Span:
+    """The empty span just after the last character of `source`."""
     last = source.span(max(source.size - 1, 0))
     return last._replace(column=last.column + last.length, length=0)
 
 
 def wrapped(source: SourceText, before: str, after: str = "") -> Fix:
+    """A fix that inserts text before and after `source`."""
     start = source.span()._replace(length=0)
     return Fix(tuple(Edit(at, text) for at, text in ((start, before), (end_of(source), after)) if text))
 
 
 def quoted(text: str) -> str:
+    """The text as a ClassAd string literal."""
     return '"' + text.replace('"', '\\"') + '"'
 
 
 def together(*fixes: Fix | None) -> Fix | None:
+    """One fix with the edits of all of these, or None if any is None."""
     return Fix(tuple(edit for fix in fixes if fix for edit in fix.edits)) if all(fixes) else None
 
 
 def inserted_above(source: SourceText, *lines: str, safe: bool = False) -> Fix:
-    """New lines, indented as the statement `source` is. A comment that may silence it stays next to it."""
+    """A fix that adds lines above a statement, with its indent.
+
+    A comment that silences it stays beside it.
+    """
     start = source.span()
     above, indent = _surroundings(source)
     comments = sum(1 for _ in takewhile(lambda line: line.lstrip().startswith("#"), reversed(above)))
@@ -50,6 +68,7 @@ def _surroundings(source: SourceText) -> tuple[tuple[str, ...], str]:
 
 
 def moved_below(source: SourceText, other: SourceText) -> Fix | None:
+    """A fix that moves the statement `source` to just below `other`."""
     start = source.span()
     if not _is_one_piece(source):
         return None

@@ -1,4 +1,4 @@
-"""What a mistake does to a sample job on a sample slot. Each function gives one note, or none."""
+"""Notes that show a mistake's effect on a sample job and slot. Each function gives one note, or none."""
 
 from collections.abc import Callable
 
@@ -13,11 +13,13 @@ from shunter.lint.site import Site
 from shunter.match.ads import accepts, number
 from shunter.match.wording import slot_name
 from shunter.routing.route import Route
+from shunter.text import listing
 
 Notes = tuple[str, ...]
 
 
 def holds(site: Site, clause: Node, job: Ad, slot: Ad) -> bool:
+    """Whether a clause of the job's Requirements is true on the slot."""
     return is_true(evaluate_or_error(compile_expression(clause), job, slot, site.router.context))
 
 
@@ -29,6 +31,8 @@ def _example(site: Site, routes: list[Route], wording: str, test: Callable[[Samp
 
 
 def lost_condition(site: Site, step: Step) -> Notes:
+    """A job that accepts a slot which it had ruled out before `step` replaced its Requirements."""
+
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         context = site.router.context
         return accepts(routed, slot, context) and not accepts(sample.job, slot, context)
@@ -37,10 +41,11 @@ def lost_condition(site: Site, step: Step) -> Notes:
 
 
 def bypassed_clause(site: Site, step: Step) -> Notes:
-    template = step.value
-    if step.key != REQUIREMENTS or template.tree is None:
+    """A job that accepts a slot although a clause that `step` adds is false there."""
+    expression = step.value
+    if step.key != REQUIREMENTS or expression.tree is None:
         return ()
-    added = [clause for clause in operands(template.tree, "&&") if not template.holds_macro(clause)]
+    added = [clause for clause in operands(expression.tree, "&&") if not expression.holds_macro(clause)]
 
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         is_accepted = accepts(routed, slot, site.router.context)
@@ -52,6 +57,8 @@ def bypassed_clause(site: Site, step: Step) -> Notes:
 
 
 def failing_match(site: Site, step: Step) -> Notes:
+    """A job whose Requirements, as `step` sets them, are an error on some slot."""
+
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         return attribute_or_error(routed, "Requirements", slot, site.router.context) is ERROR
 
@@ -62,8 +69,15 @@ def failing_match(site: Site, step: Step) -> Notes:
 
 
 def missing_gpu(site: Site, route: Route) -> Notes:
+    """A job that asks for a GPU and accepts a slot that has none."""
+
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         is_lacking = bool(number(routed, "RequestGpus")) and not number(slot, "Gpus")
         return is_lacking and accepts(routed, slot, site.router.context)
 
     return _example(site, [route], "job {job} asks for a GPU and accepts {slot}, which has none", test)
+
+
+def also_on_routes(routes: list[Route]) -> Notes:
+    """The note for a fault in the stock transforms that harms jobs on these other routes as well."""
+    return (f"the same happens on {listing([route.name for route in routes])}",) if routes else ()

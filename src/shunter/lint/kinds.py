@@ -2,7 +2,7 @@
 
 from shunter.analysis.dataflow import always_precedes
 from shunter.analysis.def_use import SETTERS, Step, attribute
-from shunter.analysis.macro_ast import ARITHMETIC, Template, alternatives
+from shunter.analysis.macro_ast import ARITHMETIC, MaskedExpression, alternatives
 from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES
 from shunter.classad.syntax.nodes import (
     Binary,
@@ -36,11 +36,13 @@ def kind_of_value(value: Value | None) -> Kind | None:
 class Kinds:
     """For an expression that stands at `step`, or in the configuration. "real" means: for some jobs."""
 
-    def __init__(self, site: Site, template: Template, step: Step | None, looks_back: bool = True) -> None:
-        self._site, self._template, self._step, self._looks_back = site, template, step, looks_back
+    def __init__(
+        self, site: Site, expression: MaskedExpression, step: Step | None, looks_back: bool = True
+    ) -> None:
+        self._site, self._template, self._step, self._looks_back = site, expression, step, looks_back
         self._kinds: dict[int, Kind | None] = {}
         self._reals: dict[str, bool] = {}
-        self.whole = fold(template.tree, self._note) if template.tree else None
+        self.whole = fold(expression.tree, self._note) if expression.tree else None
 
     def of(self, node: Node) -> Kind | None:
         return self._kinds[id(node)]

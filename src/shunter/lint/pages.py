@@ -18,7 +18,7 @@ A *safe* fix is applied by `--fix`; an *unsafe* one changes routing, and needs `
 
 
 class Page(NamedTuple):
-    """`job` holds the attributes of a sample job that shows the mistake, where it takes one."""
+    """The documentation of one rule. `job` has the attributes of a sample job, if the example needs one."""
 
     name: str
     group: str
@@ -31,6 +31,7 @@ class Page(NamedTuple):
     job: str = ""
 
     def markdown(self, heading: str = "#") -> str:
+        """The page as Markdown, under a heading of the given level."""
         job = f", for a job with `{'`, `'.join(self.job.splitlines())}`" if self.job else ""
         return (
             f"{heading} {self.name}\n\n{self.summary}. Severity: {self.severity}. Fix: {self.fix}.\n\n"
@@ -44,6 +45,7 @@ def _example(text: str) -> str:
 
 @cache
 def pages() -> dict[str, Page]:
+    """Every rule's page, by the rule's name."""
     groups = tomllib.loads(files(__package__).joinpath("pages.toml").read_text(encoding="utf-8"))
     return {
         name: Page(name, group, **page) for group, rules in groups.items() for name, page in rules.items()
@@ -51,6 +53,7 @@ def pages() -> dict[str, Page]:
 
 
 def manual() -> str:
+    """The text of docs/rules.md."""
     parts = [_INTRODUCTION, "| Rule | Finds |\n|---|---|"]
     parts[-1] += (
         "".join(f"\n| [{page.name}](#{page.name}) | {page.summary} |" for page in pages().values()) + "\n"

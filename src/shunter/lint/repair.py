@@ -1,4 +1,4 @@
-"""Apply fixes: first to drafts in memory, until none is left, and then to the files."""
+"""Apply fixes: first to drafts in memory, until no more apply, and then to the files."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from shunter.diagnostics import Edit, Finding, Fix
-from shunter.lint.files import lines_of
+from shunter.lint.edits import lines_of
 from shunter.routing.stock import is_stock
 from shunter.sources import Sources
 from shunter.text import BOM
@@ -20,13 +20,15 @@ _MOST_ROUNDS = 100
 
 
 class Change(NamedTuple):
+    """A file's text before and after its repairs."""
+
     file: str
     before: str
     after: str
 
 
 class Repair(NamedTuple):
-    """`remaining` is what a check finds once the `changes` are made."""
+    """The planned `changes`, the findings that they fix, and those `remaining` afterwards."""
 
     changes: list[Change]
     fixed: list[Finding]
@@ -34,13 +36,17 @@ class Repair(NamedTuple):
 
 
 def is_applicable(fix: Fix | None, unsafe: bool) -> bool:
+    """Whether the fix may be made: it is safe or `unsafe` is allowed, and it edits only the site's files."""
     if fix is None or not (fix.safe or unsafe):
         return False
     return all(os.path.isfile(edit.span.file) and not is_stock(edit.span) for edit in fix.edits)
 
 
 def plan_repair(check: Callable[[], list[Finding]], sources: Sources, unsafe: bool) -> Repair:
-    """Writes nothing: the repaired texts become drafts in `sources`, through which `check` reads."""
+    """Repair and check again until nothing changes.
+
+    No file is written: the texts become drafts in `sources`.
+    """
     originals: dict[str, tuple[str, str]] = {}
     fixed: list[Finding] = []
     findings = check()
@@ -61,7 +67,7 @@ def plan_repair(check: Callable[[], list[Finding]], sources: Sources, unsafe: bo
 
 
 def _compatible(findings: Iterable[Finding]) -> list[Finding]:
-    """At most one fix to a line; the others are found again in the next round."""
+    """The findings whose fixes touch different lines. The others are found again in the next round."""
     chosen = []
     taken: set[tuple[str, int]] = set()
     for finding in findings:

@@ -14,7 +14,7 @@ from shunter.routing.loading import Paths
 
 
 class SampleFiles:
-    """Jobs are streamed. If they will be read `repeatedly`, those from a pipe are saved first."""
+    """Reads the slots once, and streams the jobs. Piped jobs that are needed `repeatedly` are saved first."""
 
     def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False) -> None:
         self.slots = [ad for path in slots for ad in require_ads(os.fspath(path))]
@@ -22,7 +22,7 @@ class SampleFiles:
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
     def jobs(self, router_name: str) -> Iterator[tuple[str, Ad]]:
-        """Each with its label."""
+        """Each sample job with its name for messages."""
         sources = (each if isinstance(each, str) else each.reopened() for each in self._jobs)
         for job in read_jobs(sources, router_name):
             if job.error:

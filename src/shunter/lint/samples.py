@@ -1,4 +1,4 @@
-"""Sample jobs, routed as they stream past, and sample slots."""
+"""Route sample jobs as they stream past, and keep the few that show something to a rule."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -21,6 +21,8 @@ _MOST_SIGNATURES = 100_000
 
 
 class Sample(NamedTuple):
+    """A sample job, its name for messages, and what the router did with it."""
+
     label: str
     job: Ad
     outcome: Outcome
@@ -31,9 +33,10 @@ Probe = Callable[[Sample], Iterable[K]]
 
 
 class Samples:
-    """Of jobs that agree on all the `relevant` attributes, only the first is routed.
+    """What the sample jobs and slots show. Of jobs that agree on all `relevant` attributes, one is routed.
 
-    `job_kinds` and `slot_kinds` have those that were seen, with None where the kind varies or is unknown.
+    `job_kinds` and `slot_kinds` have the attributes that were seen, with None where the kind varies or is
+    unknown.
     """
 
     def __init__(self, relevant: Collection[str], slots: Sequence[Ad]) -> None:
@@ -49,7 +52,9 @@ class Samples:
     def search(
         self, router: Router, jobs: Iterable[tuple[str, Ad]], probes: Mapping[K, Probe[Any]]
     ) -> dict[K, dict[Any, Sample]]:
-        """For each probe, the first sample that shows each thing. Few others are kept."""
+        """Route the jobs, and return for each probe the first sample that shows each thing that it
+        looks for.
+        """
         witnesses: dict[K, dict[Any, Sample]] = {name: {} for name in probes}
         seen: set[int] = set()
         for label, job in jobs:
@@ -87,7 +92,7 @@ class Samples:
             self._paired[route] += 1
 
     def _signature(self, ad: Ad) -> tuple[str | None, ...]:
-        return tuple(map(ad.lines.get, self._relevant))
+        return ad.signature(self._relevant)
 
     def _note_kinds(self, kinds: dict[str, Kind | None], signature: tuple[str | None, ...]) -> None:
         for name, line in zip(self._relevant, signature, strict=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from shunter.diagnostics import Finding
-from shunter.lint.files import lines_of
+from shunter.lint.edits import lines_of
 from shunter.sources import Sources
 from shunter.text import BOM
 
@@ -12,6 +12,7 @@ _COMMENT = re.compile(r"#\s*shunter:\s*ignore\b[\s\[]*([a-z-]+(?:\s*,\s*[a-z-]+)
 
 
 def unsilenced(findings: Iterable[Finding], sources: Sources) -> Iterator[Finding]:
+    """The findings that no comment silences."""
     files: dict[str, dict[int, set[str]]] = {}
     for finding in findings:
         span = finding.span
@@ -22,7 +23,10 @@ def unsilenced(findings: Iterable[Finding], sources: Sources) -> Iterator[Findin
 
 
 def _silenced(text: str) -> dict[int, set[str]]:
-    """By line. A comment reaches past other comments, to every line of the statement that follows."""
+    """The rules silenced on each line.
+
+    A comment reaches past other comments, to all of the next statement.
+    """
     silenced: dict[int, set[str]] = {}
     rules: set[str] = set()
     lines = lines_of(text.removeprefix(BOM)) if _COMMENT.search(text) else ()

@@ -1,11 +1,11 @@
-"""All that the rules may ask about a configuration."""
+"""The model of a configuration that every rule is given."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from shunter.analysis.dataflow import Binding, Flow
+from shunter.analysis.dataflow import Binding, DataFlow
 from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
 from shunter.classad.ad import Ad
 from shunter.classad.syntax.nodes import references
@@ -50,7 +50,10 @@ _ALWAYS_RELEVANT = (
 
 
 class Site:
-    """`steps` and `bindings` are the site's own; `flow` has the stock ones as well."""
+    """A loaded router with its data flow, its sample jobs and the split into stock and site-written parts.
+
+    `steps`, `bindings` and `definitions` are those that the site wrote. `flow` has the stock ones as well.
+    """
 
     def __init__(self, router: Router, slots: Sequence[Ad] = ()) -> None:
         self.router = router
@@ -69,7 +72,7 @@ class Site:
             for phase, transforms in phases.items()
             for position, transform in enumerate(transforms)
         }
-        self.flow = Flow([step for stage in self.stages.values() for step in stage.steps], self.config)
+        self.flow = DataFlow([step for stage in self.stages.values() for step in stage.steps], self.config)
         self.steps = [step for step in self.flow.steps if step.span not in self.stock]
         self._own = set(self.steps)
         self._route_of = {route.transform: route for route in self.routes}
@@ -79,11 +82,11 @@ class Site:
         self._witnesses: dict[Search[Any], dict[Any, Sample]] = {}
 
     def read_jobs(self, jobs: Iterable[tuple[str, Ad]], searches: "Iterable[Search[Any]]") -> None:
-        """Jobs are read once and not kept, so all that the rules will ask of them is asked here."""
+        """Stream the sample jobs past every search. They are not kept, so all questions are asked here."""
         self._witnesses = self.samples.search(self.router, jobs, {each: each(self) for each in searches})
 
     def witnesses(self, search: "Search[K]") -> dict[K, Sample]:
-        """All that the search found, each with the first job that showed it."""
+        """Everything that a search found, each with the first sample job that showed it."""
         return self._witnesses[search]
 
     def _relevant_attributes(self) -> set[str]:
@@ -98,7 +101,7 @@ class Site:
         return names
 
     def step_at(self, span: Span) -> Step | None:
-        """The site's step that starts on that line."""
+        """The site's own step that starts on the span's line."""
         return self._steps_by_line.get(span[:2])
 
     @cached_property
@@ -106,10 +109,12 @@ class Site:
         return {step.span[:2]: step for step in self.steps}
 
     def is_own(self, step: Step) -> bool:
+        """Whether the site wrote the step, and not the CE's packages."""
         return step in self._own
 
     @cached_property
     def bindings(self) -> list[Binding]:
+        """The variables and reachable settings that the site assigns."""
         return [
             each
             for each in self.flow.bindings()
@@ -127,16 +132,17 @@ class Site:
         ]
 
     def describe(self, step: Step) -> str:
+        """Such as "route Gpu" or "the stock transform Memory"."""
         return f"the stock {step.owner}" if not self.is_own(step) else step.owner
 
     def routes_of(self, step: Step) -> list[Route]:
-        """Those whose jobs can meet the step."""
+        """The routes whose jobs can meet the step."""
         if step.route is None:
             return self.routes
         return [self._route_of[step.route]] if step.route in self._route_of else []
 
     def is_batch(self, route: Route) -> bool:
-        """Whether its jobs go to a batch system other than HTCondor."""
+        """Whether the route leads to a batch system other than HTCondor."""
         return route in self._batch_routes
 
     @cached_property
@@ -144,7 +150,7 @@ class Site:
         return {route for route in self.routes if self.grid_type(route) in BATCH_SYSTEMS}
 
     def grid_type(self, route: Route) -> str:
-        """The first word of the GridResource that its jobs end with."""
+        """The first word of the GridResource that the route's jobs end up with."""
         resource = route.grid_resource
         if self.flow.writers(attribute("GridResource"), route.transform) and (
             ad := self.plain_outcome(route).ad
@@ -166,8 +172,8 @@ class Site:
         )
         return key.startswith(("match_", "machineattr")) or is_stock_input or any(writers)
 
-    def is_vouched_for(self, name: str) -> bool:
-        """Whether a sample has it, or a setting apart from the routes does, such as SUBMIT_ATTRS."""
+    def is_mentioned_elsewhere(self, name: str) -> bool:
+        """Whether a sample job has the attribute, or a setting such as SUBMIT_ATTRS names it."""
         key = name.lower()
         return key in self.samples.job_kinds or key in self._words_elsewhere
 
@@ -188,12 +194,13 @@ class Site:
         return (is_usual and not key.startswith("orig_")) or key in self.samples.job_kinds
 
     def plain_outcome(self, route: Route) -> Outcome:
-        """What the route makes of the plainest of jobs."""
+        """The result of sending a pilot that asks for nothing down the route."""
         if route not in self._plain_outcomes:
             self._plain_outcomes[route] = self.router.send(PLAIN_JOB, route)
         return self._plain_outcomes[route]
 
     def events(self, route: Route, job: Ad = PLAIN_JOB) -> list[Event]:
+        """The trace of sending a job down the route."""
         if job is PLAIN_JOB and route in self._traces:
             return self._traces[route]
         self.router.send(job, route, trace := Trace())
@@ -202,7 +209,9 @@ class Site:
         return trace.events
 
     def batch_routes_of(self, step: Step) -> Iterator[Route]:
-        """Outside a route, a step under a condition may be meant for other routes: the engine decides."""
+        """The batch routes on which the step runs. For a conditional step of a transform, a plain job
+        decides.
+        """
         for route in filter(self.is_batch, self.routes_of(step)):
             if (
                 step.route

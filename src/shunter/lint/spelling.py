@@ -1,4 +1,4 @@
-"""Guess what a name was meant to be."""
+"""Suggest the name that a misspelt one was meant to be."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,14 +9,17 @@ _SHORTEST_WITH_WRONG_LETTER = 9
 
 
 def closest(name: str, candidates: Iterable[str], cutoff: float = 0.8) -> str | None:
-    """For a name that is known to be wrong."""
+    """The most similar candidate, for a name that is known to be wrong. Case and underscores are ignored."""
     spellings = {_plain(candidate): candidate for candidate in candidates}
     found = get_close_matches(_plain(name), spellings, 1, cutoff)
     return spellings[found[0]] if found else None
 
 
 class Speller:
-    """For a name that may well be right: finds only those that one slip of the fingers would explain."""
+    """Suggests a name only if it is one typing error away, and so suits names that may well be right.
+
+    Names are indexed by what remains after deleting one letter, so a look-up does not depend on their number.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_remainder: dict[str, list[str]] = {}
@@ -26,6 +29,7 @@ class Speller:
                     self._by_remainder.setdefault(remainder, []).append(name)
 
     def meant(self, name: str) -> str | None:
+        """A known name that differs from this one by one missing, extra, swapped or wrong letter."""
         typed = _plain(name)
         near = (each for rest in _remainders(typed) for each in self._by_remainder.get(rest, ()))
         slips = (each for each in near if each.lower() != name.lower() and _is_slip(typed, _plain(each)))

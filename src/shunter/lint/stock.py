@@ -27,6 +27,7 @@ _TRANSFORMS_IN_DEFAULTS = 7
 
 @cache
 def built_in() -> Config:
+    """The built-in CE defaults alone, with no site's files."""
     reader = ConfigReader(SUBSYSTEM)
     for file in (stock.BEFORE_SITE, stock.AFTER_SITE):
         reader.read_text(stock.text_of(file), file)
@@ -34,6 +35,8 @@ def built_in() -> Config:
 
 
 class Stock:
+    """The lines of a configuration that came with the CE's packages. Test a span with `in`."""
+
     def __init__(self, config: Config) -> None:
         definitions = [old for each in config.definitions() for old in each.history()]
         originals = [each for each in definitions if _is_first_of_a_stock_transform(each)]
@@ -45,7 +48,7 @@ class Stock:
         self._lines = {
             (each.span.file, line)
             for each in definitions
-            if not stock.is_stock(each.span) and (_is_packaged_route(each) or _says_the_same(each))
+            if not stock.is_stock(each.span) and (_is_packaged_route(each) or _matches_built_in(each))
             for line in range(each.span.line, each.last.span().line + 1)
         }
 
@@ -56,6 +59,7 @@ class Stock:
 
 
 def is_route(definition: Definition) -> bool:
+    """Whether the setting defines a route."""
     name = definition.name.upper()
     return name.startswith(ROUTE_PREFIX) and name != ROUTE_PREFIX + "NAMES"
 
@@ -81,8 +85,8 @@ def _is_packaged_route(definition: Definition) -> bool:
     )
 
 
-def _says_the_same(definition: Definition) -> bool:
-    """The CE's packages spread a few definitions over other files, and generate one."""
+def _matches_built_in(definition: Definition) -> bool:
+    """Whether it repeats a built-in definition. The CE's packages spread a few over other files."""
     model = built_in().definition(definition.name)
     if model is None:
         return False

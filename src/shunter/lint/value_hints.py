@@ -1,9 +1,11 @@
-"""Habits from other languages that spoil a value: units, trailing comments, semicolons and `=` for `==`."""
+"""Explain an unusable value by a habit from another language: a unit, a trailing comment or `;`, `=` for
+`==`.
+"""
 
 import re
 from typing import NamedTuple
 
-from shunter.analysis.macro_ast import Template, parse_whole
+from shunter.analysis.macro_ast import MaskedExpression, parse_whole
 from shunter.config.text import SourceText
 from shunter.diagnostics import Fix
 from shunter.lint.edits import inserted_above, replaced, together, wrapped
@@ -20,8 +22,11 @@ _OPERATORS = {"=": "==", "and": "&&", "or": "||", "=>": ">=", "=<": "<=", "<>": 
 _FOREIGN_OPERATOR = re.compile(r"(?<![=!<>?])(?:=>|=<|<>|=)(?![=?!<>])|\b(?:and|or)\b", re.IGNORECASE)
 
 
-class Slip(NamedTuple):
-    """`is_trailer` if the value proper is whole, and something follows it."""
+class ValueHint(NamedTuple):
+    """What is wrong at `source`, and the repair.
+
+    `is_trailer` if the value is whole and excess text follows.
+    """
 
     source: SourceText
     problem: str
@@ -32,15 +37,17 @@ class Slip(NamedTuple):
 
     @property
     def is_in_value(self) -> bool:
-        """As opposed to the expression's brackets and operators."""
+        """Whether the fault is in a value or after it, and not in brackets or operators."""
         return self.is_trailer or self.is_unit
 
 
-def find_slip(name: str, value: SourceText, statement: SourceText | None) -> Slip | None:
-    """In the value of `name`, which is known to be unusable. A comment is moved above `statement`."""
+def find_hint(name: str, value: SourceText, statement: SourceText | None) -> ValueHint | None:
+    """The likely cause for a value of `name` that is known to be unusable. A comment is moved above
+    `statement`.
+    """
     code = _without_strings(value)
     return (
-        find_macro_slip(value)
+        find_macro_hint(value)
         or find_trailer(value, statement)
         or _unit(name, value, code)
         or _bracket(value, code)
@@ -49,38 +56,42 @@ def find_slip(name: str, value: SourceText, statement: SourceText | None) -> Sli
 
 
 def _without_strings(value: SourceText) -> str:
-    return _STRING.sub(lambda found: '"' * len(found[0]), Template(value).masked)
+    return _STRING.sub(lambda found: '"' * len(found[0]), MaskedExpression(value).masked)
 
 
-def find_macro_slip(value: SourceText) -> Slip | None:
+def find_macro_hint(value: SourceText) -> ValueHint | None:
+    """A hint for text that looks like a macro and is none, such as `$( NAME )`."""
     if "$" not in value.text:
         return None
     if found := _SPACED_MACRO.search(value.text):
         source, meant = value.slice(*found.span()), f"$({found[found.lastindex or 0]})"
-        return Slip(
+        return ValueHint(
             source, f"`{found[0]}` has spaces, so it is no macro", f"write `{meant}`", replaced(source, meant)
         )
-    if found := _ODD_DEFAULT.search(Template(value).masked):
+    if found := _ODD_DEFAULT.search(MaskedExpression(value).masked):
         source = value.slice(*found.span())
         problem = f"`{source.text}` is no macro: a default holds only letters, digits and `_./$,\\:`"
-        return Slip(source, problem, "put the default in a variable of its own", None)
+        return ValueHint(source, problem, "put the default in a variable of its own", None)
     return None
 
 
-def find_trailer(value: SourceText, statement: SourceText | None) -> Slip | None:
+def find_trailer(value: SourceText, statement: SourceText | None) -> ValueHint | None:
+    """A hint for a comment or a semicolon after the value."""
     found = re.search(r"(?:(?<=[\d\")])\s*|\s+)(#.*)|\s*(;+)\s*(?:#.*)?$", _without_strings(value))
     if found is None:
         return None
     removal = replaced(value.slice(found.start()), "")
     if found[2]:
-        return Slip(value.slice(*found.span(2)), "the `;` is part of the value", "remove it", removal, True)
+        return ValueHint(
+            value.slice(*found.span(2)), "the `;` is part of the value", "remove it", removal, True
+        )
     comment = value.slice(found.start(1))
     fix = together(inserted_above(statement, comment.text), removal) if statement else None
     problem = "`#` starts a comment only at the start of a line"
-    return Slip(comment, problem, "put the comment on a line of its own", fix, True)
+    return ValueHint(comment, problem, "put the comment on a line of its own", fix, True)
 
 
-def _unit(name: str, value: SourceText, code: str) -> Slip | None:
+def _unit(name: str, value: SourceText, code: str) -> ValueHint | None:
     name = name.lower()
     unit = (
         "seconds"
@@ -109,13 +120,15 @@ def _unit(name: str, value: SourceText, code: str) -> Slip | None:
     source = value.slice(*found.span())
     problem = f"`{source.text}` is no number: units are not understood here"
     if not (amount and unit) or amount > 1e15:
-        return Slip(source, problem, "write a plain number", None, is_unit=True)
+        return ValueHint(source, problem, "write a plain number", None, is_unit=True)
     number = round(amount * {"minutes": 1 / 60, "kilobytes": 1024}.get(unit, 1))
-    return Slip(source, problem, f"write {number}, in {unit}", replaced(source, str(number)), is_unit=True)
+    return ValueHint(
+        source, problem, f"write {number}, in {unit}", replaced(source, str(number)), is_unit=True
+    )
 
 
 def unclosed(value: SourceText) -> list[int]:
-    """Where brackets open that are never closed."""
+    """The offsets of the brackets that are never closed."""
     return _unmatched(_without_strings(value))[0]
 
 
@@ -132,30 +145,32 @@ def _unmatched(code: str) -> tuple[list[int], list[int]]:
     return opened, spare
 
 
-def _bracket(value: SourceText, code: str) -> Slip | None:
+def _bracket(value: SourceText, code: str) -> ValueHint | None:
     opened, spare = _unmatched(code)
     if spare:
         source = value.slice(spare[0], spare[0] + 1)
-        return Slip(source, f"this `{source.text}` closes nothing", "remove it", replaced(source, ""))
+        return ValueHint(source, f"this `{source.text}` closes nothing", "remove it", replaced(source, ""))
     if not opened:
         return None
     source = value.slice(opened[-1], opened[-1] + 1)
     closers = "".join(")" if code[at] == "(" else "}" for at in reversed(opened))
-    fix = wrapped(value, "", closers) if parse_whole(Template(value).masked + closers) else None
-    return Slip(source, f"this `{source.text}` is never closed", f"add `{closers}` where it should end", fix)
+    fix = wrapped(value, "", closers) if parse_whole(MaskedExpression(value).masked + closers) else None
+    return ValueHint(
+        source, f"this `{source.text}` is never closed", f"add `{closers}` where it should end", fix
+    )
 
 
-def _operator(value: SourceText, code: str) -> Slip | None:
+def _operator(value: SourceText, code: str) -> ValueHint | None:
     found = list(_FOREIGN_OPERATOR.finditer(code)) if "[" not in code else []
     if not found:
         return None
     source = value.slice(*found[0].span())
     fix = together(*(replaced(value.slice(*each.span()), _OPERATORS[each[0].lower()]) for each in found))
-    repaired = Template(value).masked
+    repaired = MaskedExpression(value).masked
     for each in reversed(found):
         repaired = repaired[: each.start()] + _OPERATORS[each[0].lower()] + repaired[each.end() :]
     if parse_whole(repaired) is None:
         return None
-    return Slip(
+    return ValueHint(
         source, f"`{source.text}` is not an operator", f"write `{_OPERATORS[source.text.lower()]}`", fix
     )

@@ -14,7 +14,7 @@ from shunter.cli.render.check_formats import FORMATS
 from shunter.cli.render.terminal import painter
 from shunter.diagnostics import Finding, ShunterError
 from shunter.lint.checking import Checker
-from shunter.lint.files import lines_of
+from shunter.lint.edits import lines_of
 from shunter.lint.repair import Change, is_applicable, plan_repair, write
 from shunter.lint.sample_files import SampleFiles
 from shunter.lint.spelling import closest
@@ -25,6 +25,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's options."""
     add_config_options(parser)
     parser.add_argument(
         "files",
@@ -45,6 +46,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Check the configuration, repair it if asked, and return the exit status."""
     if arguments.rule:
         return _print_page(arguments.rule)
     configurations = [[*arguments.config, path] for path in _subjects(arguments.files)] or [arguments.config]
@@ -74,7 +76,9 @@ def run(arguments: Namespace) -> int:
 
 
 def _subjects(files: list[str]) -> list[str]:
-    """pre-commit names the files that changed, but a part of a `config.d` makes no sense alone."""
+    """What to check for these files. pre-commit names changed files, but a part of `config.d` needs
+    the rest.
+    """
     subjects = []
     for file in files:
         folder = os.path.dirname(file) or "."

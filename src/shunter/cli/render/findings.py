@@ -20,6 +20,7 @@ _LONGEST_LINE = 4 << 20
 
 
 def print_findings(findings: Iterable[Finding], stream: TextIO) -> None:
+    """Print the findings, in colour on a terminal."""
     paint = painter(stream)
     for count, finding in enumerate(findings):
         stream.write("\n" * bool(count) + "\n".join(_render(finding, paint)) + "\n")
@@ -47,7 +48,7 @@ def _render(finding: Finding, paint: Paint) -> list[str]:
 
 
 def _source_line(file: str, number: int) -> str:
-    """Empty where the line can't be shown: a pipe, a compressed file, a built-in text, a huge line."""
+    """A line of a file. It is empty for a pipe, a compressed file, a built-in text or a huge line."""
     if number < 1 or not os.path.isfile(file) or not os.access(file, os.R_OK):
         return ""
     with open(file, "rb") as stream:
@@ -62,7 +63,7 @@ def _source_line(file: str, number: int) -> str:
 
 @lru_cache(maxsize=64)
 def _lines_at_blocks(*version: int) -> list[int]:
-    """The line on which each block of a file starts, as far as known. It spares reading a file many times."""
+    """The line on which each block of a file starts, as far as known, for one version of one file."""
     return [1]
 
 

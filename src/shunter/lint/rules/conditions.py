@@ -1,9 +1,9 @@
-"""Conditions that hold for other jobs than they seem to."""
+"""Rules for conditions that hold for other jobs than they seem to."""
 
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import Step
-from shunter.analysis.macro_ast import Template, is_undefined
+from shunter.analysis.macro_ast import MaskedExpression, is_undefined
 from shunter.classad.eval.functions.registry import FUNCTION_NAMES, find_function
 from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR
 from shunter.classad.syntax.nodes import (
@@ -27,8 +27,11 @@ from shunter.routing.eligibility import SOURCE_CONSTRAINT
 
 
 def undefined_comparisons(site: Site) -> Iterator[Finding]:
+    """Report `== undefined` and `!= undefined`, which are never true."""
     values = [step.value for step in site.steps if step.has_expression or _is_pasted(site, step)]
-    values += [Template(each.value) for each in site.definitions if each.name.upper() == SOURCE_CONSTRAINT]
+    values += [
+        MaskedExpression(each.value) for each in site.definitions if each.name.upper() == SOURCE_CONSTRAINT
+    ]
     for value in values:
         for node in value.nodes:
             if type(node) is Binary and node.op in IDENTITY_FOR and any(map(is_undefined, node.children())):
@@ -49,6 +52,7 @@ def _is_pasted(site: Site, step: Step) -> bool:
 
 
 def unknown_functions(site: Site) -> Iterator[Finding]:
+    """Report a call of a function that does not exist."""
     for step in site.steps:
         for node in step.value.nodes if step.has_expression else ():
             if type(node) is Call and "____" not in node.name and find_function(node.name) is None:
@@ -60,6 +64,7 @@ def unknown_functions(site: Site) -> Iterator[Finding]:
 
 
 def targets_without_slot(site: Site) -> Iterator[Finding]:
+    """Report `TARGET.x` where an expression is evaluated with the job alone."""
     for step in site.steps:
         if step.keyword not in ("REQUIREMENTS", "EVALSET", "EVALMACRO"):
             continue
@@ -82,6 +87,7 @@ def targets_without_slot(site: Site) -> Iterator[Finding]:
 
 
 def numeric_conditions(site: Site) -> Iterator[Finding]:
+    """Report a condition that yields a number because `? :` binds more loosely than its author thought."""
     for step in site.steps:
         if step.keyword != "REQUIREMENTS" or "?" not in step.value.masked.replace("=?=", ""):
             continue
@@ -99,7 +105,7 @@ def numeric_conditions(site: Site) -> Iterator[Finding]:
 
 
 def _clauses(tree: Node | None) -> Iterator[Node]:
-    """The parts whose truth is asked for."""
+    """The parts of a condition that are taken as true or false."""
     pending = [tree] if tree else []
     while pending:
         match node := unwrap(pending.pop()):

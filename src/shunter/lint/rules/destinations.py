@@ -1,4 +1,4 @@
-"""Where a route leads, and what an HTCondor pool makes of its jobs."""
+"""Rules for where a route leads, and for what an HTCondor pool makes of its jobs."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,10 @@ from shunter.classad.universes import GRID, UNIVERSES, VANILLA
 from shunter.diagnostics import Finding, Fix
 from shunter.lint import impact
 from shunter.lint.edits import inserted_above, replaced
+from shunter.lint.impact import also_on_routes
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
-from shunter.lint.wording import likewise
 from shunter.match.ads import number
 from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_PREFIX
@@ -23,6 +23,7 @@ _GPU_TEST = "(TARGET.Gpus ?: 0) >= (RequestGpus ?: 0)"
 
 
 def missing_destinations(site: Site) -> Iterator[Finding]:
+    """Report a grid route whose GridResource is missing or names no batch system."""
     if site.config.get("JOB_ROUTER_HOOK_KEYWORD"):
         return
     for route in site.routes:
@@ -80,10 +81,12 @@ def _no_destination(site: Site, route: Route) -> Finding:
 
 
 def whole_node_routes(site: Site) -> Probe[Route | None]:
+    """Search the samples for routes that take a job which wants a whole node."""
     return lambda sample: [sample.outcome.route] * (sample.job.text("WantWholeNode") == "true")
 
 
 def missing_target_universes(site: Site) -> Iterator[Finding]:
+    """Report a route that lacks the variable TargetUniverse, which a stock transform reads."""
     readers = [step for step in site.flow.readers("targetuniverse") if not site.is_own(step)]
     if not readers or site.config.is_defined("TargetUniverse"):
         return
@@ -124,6 +127,7 @@ def _prepended(site: Site, route: Route, *lines: str, safe: bool = False) -> Fix
 
 
 def discarded_requirements(site: Site) -> Iterator[Finding]:
+    """Report a SET Requirements that drops the job's own, on a route to a pool."""
     for step in site.steps:
         if step.key != REQUIREMENTS or step.keyword != "SET" or step.path:
             continue
@@ -143,22 +147,23 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
 
 
 def gpu_routes(site: Site) -> Probe[Route]:
-    """Those on which a job that asks for a GPU gets the reversed test."""
+    """Search the samples for routes on which a job that asks for a GPU gets the stock CE's reversed test."""
 
     def probe(sample: Sample) -> Iterator[Route]:
         route, ad = sample.outcome.route, sample.outcome.ad
-        if route and ad and route.universe == VANILLA and _is_harmed(site, sample.job, ad):
+        if route and ad and route.universe == VANILLA and _gets_reversed_test(site, sample.job, ad):
             yield route
 
     return probe
 
 
 def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
+    """Report the stock transform Base's test of GPUs, which is the wrong way round."""
     harmed = site.witnesses(gpu_routes)
     if routes := [route for route in site.routes if route in harmed]:
         example = impact.missing_gpu(site, routes[0])
         notes = example or (f"job {harmed[routes[0]].label} asks for a GPU, and has this test",)
-        notes += likewise(routes[1:])
+        notes += also_on_routes(routes[1:])
         yield _reversed_test(site, routes[0])._replace(severity="warning", notes=notes)
     for route in () if harmed else site.routes:
         if route.universe == VANILLA and (ad := site.plain_outcome(route).ad) and _reversed_clause(site, ad):
@@ -195,7 +200,7 @@ def _reversed_clause(site: Site, job: Ad) -> Node | None:
     return None
 
 
-def _is_harmed(site: Site, job: Ad, routed: Ad) -> bool:
-    """A whole-node job's request has no value without a slot, so its original one counts."""
+def _gets_reversed_test(site: Site, job: Ad, routed: Ad) -> bool:
+    """Whether the job asks for a GPU and has the test. For a whole-node job, its original request counts."""
     wanted = number(routed, "RequestGpus") or ("OriginalGPUs" in routed and number(job, "RequestGpus"))
     return bool(wanted) and _reversed_clause(site, routed) is not None

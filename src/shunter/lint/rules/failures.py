@@ -1,4 +1,4 @@
-"""Statements that fail, or are skipped, for a sample job."""
+"""Rules for statements that fail, or are skipped, for a sample job."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,8 @@ from shunter.lint.site import Site
 
 
 def failing_lines(site: Site) -> Probe[object]:
+    """Search the samples for statements that fail or are skipped."""
+
     def probe(sample: Sample) -> Iterator[object]:
         outcome = sample.outcome
         if outcome.error:
@@ -18,7 +20,7 @@ def failing_lines(site: Site) -> Probe[object]:
 
 
 def sample_failures(site: Site) -> Iterator[Finding]:
-    """What went wrong as the engine ran the samples. Other rules come first, since they know the cause."""
+    """Report what went wrong as the samples were routed. It runs last, since other rules know the cause."""
     for label, _, outcome in site.witnesses(failing_lines).values():
         error = outcome.error
         if error and outcome.route and not _is_deliberate(site, error.span):
@@ -34,6 +36,13 @@ def sample_failures(site: Site) -> Iterator[Finding]:
         for span, message in outcome.skipped:
             if span not in site.stock and not _is_deliberate(site, span):
                 yield Finding("transform-fails", "warning", f"for job {label}, {message}", span)
+
+
+def limits_exceeded(site: Site) -> Iterator[Finding]:
+    """Report a statement whose macros are past one of Shunter's limits even for the plainest job."""
+    for route in site.routes:
+        if (error := site.plain_outcome(route).error) and error.rule == "limit":
+            yield error.finding()._replace(severity="warning")
 
 
 def _is_deliberate(site: Site, span: Span | None) -> bool:

@@ -1,4 +1,4 @@
-"""Lists, definitions and settings that disagree."""
+"""Rules for lists of names, definitions and settings that disagree with each other."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,16 @@ from shunter.config.macros import find_macros
 from shunter.config.syntax import list_items
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Severity
+from shunter.diagnostics import Code, Finding, Severity
 from shunter.diff.settings import SCHEDD_SETTINGS
 from shunter.lint.edits import replaced, wrapped
-from shunter.lint.rules.loading import heirs
-from shunter.lint.rules.old_syntax import stranded_routes
+from shunter.lint.rules.loading import fallback_routes
+from shunter.lint.rules.old_syntax import routes_only_in_old_entries
 from shunter.lint.rules.values import bad_value
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
-from shunter.lint.value_hints import find_macro_slip, find_trailer
+from shunter.lint.value_hints import find_macro_hint, find_trailer
 from shunter.lint.vocabulary import STOCK_VARIABLES
 from shunter.routing.table import (
     OLD_SETTINGS,
@@ -30,8 +30,6 @@ from shunter.routing.table import (
 from shunter.text import listing
 
 _PREFIX = "JOB_ROUTER_"
-_MEANT = "did you mean {}?"
-_ADD_TO = "add it to {}"
 _LISTS = {ROUTE_NAMES: ROUTE_PREFIX, PRE_NAMES: TRANSFORM_PREFIX, POST_NAMES: TRANSFORM_PREFIX}
 _SUFFIXES = """
     NAME MAX_JOBS DEFAULT_MAX_JOBS_PER_ROUTE DEFAULT_MAX_IDLE_JOBS_PER_ROUTE SOURCE_JOB_CONSTRAINT
@@ -62,8 +60,10 @@ _TRANSFORM_TEXT = re.compile(r"(?im)^(?:set|evalset|default|copy|rename|delete|r
 
 
 def disagreements(site: Site) -> Iterator[Finding]:
-    """These go together, since a name that is misspelt in one place is also missing from another."""
-    return _Inventory(site).findings()
+    """Report names that are listed and undefined, defined and unlisted, or misspelt. One often explains
+    another.
+    """
+    return _ListChecker(site).findings()
 
 
 def _bare(definition: Definition) -> str:
@@ -81,12 +81,12 @@ def _short_name(definition: Definition) -> str:
     return _bare(definition).split("_", 3)[3]
 
 
-def _calls_itself(definition: Definition, name: str) -> bool:
-    """The router ignores a NAME statement, and goes by the name of the setting."""
+def _has_name_statement(definition: Definition, name: str) -> bool:
+    """Whether a NAME statement gives this name. The router ignores it, and goes by the setting's name."""
     return re.search(rf'(?im)^name[\s=]+"?{re.escape(name)}"?$', definition.value.text) is not None
 
 
-class _Inventory:
+class _ListChecker:
     def __init__(self, site: Site) -> None:
         self._site = site
         config = site.config
@@ -107,25 +107,27 @@ class _Inventory:
             if not config.is_defined(prefix + name)
             and (finding := self._undefined.get(listed_at(config, setting, name)))
         }
-        for name in stranded_routes(site):
+        for name in routes_only_in_old_entries(site):
             self._missing.pop((ROUTE_PREFIX + name).upper(), None)
-        self._excused: set[str] = set()
+        self._already_explained: set[str] = set()
 
     def _garbled_lists(self) -> Iterator[Finding]:
-        """A comment or a broken macro in a list turns into names, none of which is defined."""
+        """Report a comment or a broken macro in a list, which turns into names that are not defined."""
         for setting in _LISTS:
             newest = self._site.config.definition(setting)
             for definition in newest.history() if newest else ():
                 line = SourceText.placed("", definition.span)
-                slip = find_macro_slip(definition.written) or find_trailer(definition.written, line)
+                hint = find_macro_hint(definition.written) or find_trailer(definition.written, line)
                 names = [
                     key
                     for key, (_, finding) in self._missing.items()
-                    if slip and finding.span and finding.span[:2] == slip.source.span()[:2]
+                    if hint and finding.span and finding.span[:2] == hint.source.span()[:2]
                 ]
-                if slip and names:
-                    self._excused.update(self._missing.pop(key)[0].lower().rstrip(";") for key in names)
-                    yield bad_value(slip, setting, "error")
+                if hint and names:
+                    self._already_explained.update(
+                        self._missing.pop(key)[0].lower().rstrip(";") for key in names
+                    )
+                    yield bad_value(hint, setting, "error")
 
     def findings(self) -> Iterator[Finding]:
         yield from self._garbled_lists()
@@ -137,7 +139,7 @@ class _Inventory:
             yield self._explain_missing(setting, name, finding, unlisted)
         for definition in unlisted:
             kind, name = _kind(definition), _short_name(definition)
-            if name.lower() not in self._excused:
+            if name.lower() not in self._already_explained:
                 yield self._not_listed(definition, kind, name)
 
     def _is_unread(self, definition: Definition) -> bool:
@@ -149,13 +151,13 @@ class _Inventory:
         name, text = _bare(definition), definition.value.text
         severity: Severity = "warning"
         if _ROUTE_TEXT.search(text) or _TRANSFORM_TEXT.search(text):
-            meant = self._meant_block(definition)
+            meant = self._intended_block_name(definition)
             if meant and self._missing.pop(meant.upper(), None):
                 severity = "error"
         else:
-            meant = _meant_setting(name) if not definition.is_block or not _kind(definition) else None
+            meant = _intended_setting(name) if not definition.is_block or not _kind(definition) else None
             if meant in _LISTS:
-                self._excused.update(item.lower() for item in list_items(text))
+                self._already_explained.update(item.lower() for item in list_items(text))
         if meant is None:
             return None
         start = len(definition.name) - len(name)
@@ -170,15 +172,18 @@ class _Inventory:
             severity,
             f"nothing reads {name}",
             span,
-            help=_MEANT.format(meant),
+            help=f"did you mean {meant}?",
             fix=fix,
+            code=Code.ROUTE_LEFT_UNLISTED if meant == ROUTE_NAMES else None,
         )
 
-    def _meant_block(self, definition: Definition) -> str | None:
+    def _intended_block_name(self, definition: Definition) -> str | None:
         name = _bare(definition)
         for setting, (short, _) in self._missing.items():
             is_other_kind = _kind(definition) and _short_name(definition).lower() == short.lower()
-            is_named = f"_{name}".lower().endswith(f"_{short.lower()}") or _calls_itself(definition, short)
+            is_named = f"_{name}".lower().endswith(f"_{short.lower()}") or _has_name_statement(
+                definition, short
+            )
             if is_other_kind or (is_named and not _kind(definition)):
                 return setting[: -len(short)] + short
         if _kind(definition):
@@ -194,19 +199,21 @@ class _Inventory:
     ) -> Finding:
         prefix = setting[: -len(name)]
         if prefix == ROUTE_PREFIX:
-            finding = finding._replace(notes=(f"HTCondor would skip it: {heirs(self._site, name)}",))
+            finding = finding._replace(
+                notes=(f"HTCondor would skip it: {fallback_routes(self._site, name)}",)
+            )
         stock = [
             each for each in self._site.config.definitions() if _kind(each) and each.span in self._site.stock
         ]
         spare = [each for each in unlisted + stock if _bare(each).upper() not in self._listed]
         names = [_short_name(each) for each in spare if _bare(each).upper().startswith(prefix)]
-        meant = next((_short_name(each) for each in unlisted if _calls_itself(each, name)), None)
+        meant = next((_short_name(each) for each in unlisted if _has_name_statement(each, name)), None)
         meant = meant or closest(name.strip("\"'").upper().removeprefix(prefix), names, 0.7)
         if meant is None or finding.span is None:
             return finding
-        self._excused.add(meant.lower())
+        self._already_explained.add(meant.lower())
         fix = replaced(SourceText.placed(name, finding.span), meant)
-        return finding._replace(help=_MEANT.format(meant), fix=fix)
+        return finding._replace(help=f"did you mean {meant}?", fix=fix)
 
     def _not_listed(self, definition: Definition, kind: str, name: str) -> Finding:
         lists = [ROUTE_NAMES] if kind == "route" else [PRE_NAMES, POST_NAMES]
@@ -215,16 +222,17 @@ class _Inventory:
             "warning",
             f"{kind} {name} is defined but never used",
             definition.span,
-            help=_ADD_TO.format(" or ".join(lists)),
+            help=f"add it to {' or '.join(lists)}",
+            code=Code.ROUTE_LEFT_UNLISTED if kind == "route" else None,
             related=tuple(
                 (later.span, f"this assignment drops {name} from the list")
                 for setting in lists
-                if (later := _dropper(self._site.config, setting, name))
+                if (later := _assignment_that_drops(self._site.config, setting, name))
             ),
         )
 
 
-def _meant_setting(name: str) -> str | None:
+def _intended_setting(name: str) -> str | None:
     head = re.match(r"(?i)JOB_?ROUT(?:ER|E|R|ING)?_", name)
     if head is None or name.upper().startswith(_OPEN_PREFIXES):
         return closest(name, (*_ROUTER_SETTINGS, *_CE_SETTINGS), 0.93 if head is None else 0.97)
@@ -241,7 +249,7 @@ def _meant_setting(name: str) -> str | None:
     return _PREFIX + meant if meant else longer[0] if len(longer) == 1 else None
 
 
-def _dropper(config: Config, setting: str, name: str) -> Definition | None:
+def _assignment_that_drops(config: Config, setting: str, name: str) -> Definition | None:
     """The assignment that took `name` off the list."""
     definition = config.definition(setting)
     for later in definition.history() if definition else ():
@@ -251,12 +259,15 @@ def _dropper(config: Config, setting: str, name: str) -> Definition | None:
 
 
 def stock_list_replaced(site: Site) -> Iterator[Finding]:
+    """Report an assignment to a list of transforms that drops stock ones."""
     config = site.config
     listed = {name.lower() for setting in (PRE_NAMES, POST_NAMES) for name in config.names(setting)}
     for setting in (PRE_NAMES, POST_NAMES):
         stock = [name for name in built_in().names(setting) if config.is_defined(TRANSFORM_PREFIX + name)]
         missing = [name for name in stock if name.lower() not in listed]
-        culprit = next(filter(None, (_dropper(config, setting, name) for name in missing)), None)
+        culprit = next(
+            filter(None, (_assignment_that_drops(config, setting, name) for name in missing)), None
+        )
         if culprit is None or culprit.span in site.stock:
             continue
         written = culprit.written
@@ -278,6 +289,7 @@ def stock_list_replaced(site: Site) -> Iterator[Finding]:
 
 
 def defined_twice(site: Site) -> Iterator[Finding]:
+    """Report a route or transform that replaces another of the site's own."""
     for definition in site.config.definitions():
         kind = _kind(definition)
         if not kind or _bare(definition).upper() == ROUTE_NAMES:
@@ -297,8 +309,3 @@ def defined_twice(site: Site) -> Iterator[Finding]:
                 related = (earlier.span, "this definition is lost")
             help = "give one of them another name, or remove it"
             yield Finding("defined-twice", "warning", message, span, help=help, related=(related,))
-
-
-def leaves_routes_unlisted(finding: Finding) -> bool:
-    """Whether its remedy is to list a route, or to spell the name of the list."""
-    return finding.help in (_MEANT.format(ROUTE_NAMES), _ADD_TO.format(ROUTE_NAMES))

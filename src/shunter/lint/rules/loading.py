@@ -1,4 +1,4 @@
-"""What the loader found, told with its cause, its consequence and its repair."""
+"""Add the cause, the consequence and a repair to the findings that loading the configuration gave."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from shunter.lint.edits import end_of, replaced, wrapped
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
-from shunter.lint.value_hints import find_slip, unclosed
+from shunter.lint.value_hints import find_hint, unclosed
 from shunter.routing.route import SETTINGS, Route
 from shunter.routing.table import ROUTE_NAMES
 from shunter.text import listing
@@ -28,7 +28,7 @@ _STATEMENT = re.compile(
 
 
 def loader_findings(site: Site) -> Iterator[Finding]:
-    """`listed-undefined` and the old settings are left to their own rules."""
+    """Report the loader's findings. `listed-undefined` and the old settings are left to their own rules."""
     table = site.router.table
     owners = {
         (line.span().file, number): transform
@@ -45,7 +45,7 @@ def loader_findings(site: Site) -> Iterator[Finding]:
             faults.setdefault(owner, []).append(finding)
         elif owner and finding.rule == "requirements-equals":
             yield finding._replace(notes=_never_reached(site, owner))
-        elif finding.rule == "pasted-characters" and (route := _spoilt_route(site, finding)):
+        elif finding.rule == "pasted-characters" and (route := _route_dropped_by(site, finding)):
             yield finding._replace(notes=_consequence(site, route))
         elif finding.rule == "listed-undefined" or (finding.rule == "old-syntax" and finding.span in old):
             continue
@@ -60,8 +60,8 @@ def loader_findings(site: Site) -> Iterator[Finding]:
         yield from (finding._replace(severity="warning") for finding in stage.findings)
 
 
-def _spoilt_route(site: Site, finding: Finding) -> Transform | None:
-    """An unusual space costs the whole route if it is in an indent or a condition."""
+def _route_dropped_by(site: Site, finding: Finding) -> Transform | None:
+    """The route that HTCondor drops for an unusual space, as it does for one in an indent or a condition."""
     at = finding.span
     step = site.step_at(at) if at and finding.code is Code.ODD_SPACE else None
     is_fatal = at and step and (at.column < step.span.column or step.keyword == "REQUIREMENTS")
@@ -82,8 +82,8 @@ def _never_reached(site: Site, transform: Transform) -> tuple[str, ...]:
     )
 
 
-def heirs(site: Site, name: str) -> str:
-    """Where the jobs go that were meant for the listed route `name`."""
+def fallback_routes(site: Site, name: str) -> str:
+    """A phrase that says where the jobs go that were meant for the listed route `name`."""
     names = [each.lower() for each in site.config.names(ROUTE_NAMES)]
     later = set(names[names.index(name.lower()) + 1 :] if name.lower() in names else names)
     routes: list[Route] = []
@@ -100,7 +100,7 @@ def heirs(site: Site, name: str) -> str:
 
 
 def _consequence(site: Site, transform: Transform) -> tuple[str, ...]:
-    return (f"HTCondor would drop route {transform.name}: {heirs(site, transform.name)}",)
+    return (f"HTCondor would drop route {transform.name}: {fallback_routes(site, transform.name)}",)
 
 
 def _explained(site: Site, transform: Transform, findings: list[Finding]) -> Iterator[Finding]:
@@ -122,7 +122,7 @@ def _explained(site: Site, transform: Transform, findings: list[Finding]) -> Ite
 
 
 def _wrapped_runs(lines: list[SourceText]) -> Iterator[list[SourceText]]:
-    """The lines, with those together that seem to be one statement."""
+    """Group the lines, putting together those that seem to be one statement without its backslashes."""
     run = lines[:1]
     for previous, line in pairwise(lines):
         is_open = previous.text.endswith(tuple("&|,?:+-*/(<>=")) or unclosed(SourceText.join(run))
@@ -148,12 +148,12 @@ def _missing_backslash(run: list[SourceText], finding: Finding) -> Finding:
 
 def _diagnosed(line: SourceText, finding: Finding) -> Finding:
     if found := _STATEMENT.match(line.text):
-        slip = find_slip(found[1] or "", line.slice(found.end()), line)
-        if slip is None or (not found[1] and "$" in line.text):
+        hint = find_hint(found[1] or "", line.slice(found.end()), line)
+        if hint is None or (not found[1] and "$" in line.text):
             return finding
-        rule = "bad-value" if finding.rule == "statement-dropped" or slip.is_in_value else finding.rule
-        message, span = f"{finding.message}: {slip.problem}", slip.source.span()
-        return finding._replace(rule=rule, message=message, span=span, label="", help=slip.help, fix=slip.fix)
+        rule = "bad-value" if finding.rule == "statement-dropped" or hint.is_in_value else finding.rule
+        message, span = f"{finding.message}: {hint.problem}", hint.source.span()
+        return finding._replace(rule=rule, message=message, span=span, label="", help=hint.help, fix=hint.fix)
     word = re.match(r"\w+(?=\s+[^\s=])", line.text)
     if word is None or finding.code is not Code.UNKNOWN_KEYWORD:
         return finding

@@ -1,4 +1,4 @@
-"""Route conditions that pass over jobs which they seem meant for."""
+"""Rules for route conditions that pass over jobs which they seem meant for."""
 
 import re
 from collections import defaultdict
@@ -30,13 +30,13 @@ def _passes_over(site: Site, route: Route, sample: Sample) -> bool:
 
 
 def _parts(text: str) -> tuple[str, ...]:
-    """A pattern spells out only a part of a value."""
+    """The text and each of its words, since a pattern spells out only a part of a value."""
     return text, *_LETTERS.findall(text)
 
 
 @lru_cache(maxsize=256)
 def _words(step: Step) -> dict[str, tuple[str, Literal]]:
-    """Those in the condition's strings, by their lower case."""
+    """The words in the condition's strings, each with its literal, by their lower case."""
     return {
         word.lower(): (word, node)
         for node in step.value.strings()
@@ -45,7 +45,7 @@ def _words(step: Step) -> dict[str, tuple[str, Literal]]:
 
 
 def case_sensitive_tests(site: Site) -> Probe[tuple[Step, Route, str]]:
-    """The conditions that a job fails only by the case of an attribute, with that attribute's name."""
+    """Search the samples for conditions that a job fails only by the case of an attribute."""
     spellers: dict[str, dict[str, list[tuple[str, Step, Route]]]] = defaultdict(lambda: defaultdict(list))
     for step, route in _route_conditions(site):
         for name in dict.fromkeys(use.name.text for use in step.uses):
@@ -63,6 +63,7 @@ def case_sensitive_tests(site: Site) -> Probe[tuple[Step, Route, str]]:
 
 
 def case_only_misses(site: Site) -> Iterator[Finding]:
+    """Report a condition that a sample job fails only by upper and lower case."""
     firsts: dict[Step, Finding | None] = {}
     for (step, route, name), sample in site.witnesses(case_sensitive_tests).items():
         firsts.setdefault(step, _case_miss(site, step, route, sample, name))
@@ -102,6 +103,7 @@ def _proxy_tests(site: Site) -> Iterator[tuple[Route, Use]]:
 
 
 def routes_closed_to_tokens(site: Site) -> Probe[Route]:
+    """Search the samples for routes that a job misses because it has a token and no proxy."""
     # Once some route tests tokens, the site has plainly decided where those jobs go.
     minds_tokens = any("authtoken" in use.key for step, _ in _route_conditions(site) for use in step.uses)
     tests = [] if minds_tokens else list(_proxy_tests(site))
@@ -117,6 +119,7 @@ def routes_closed_to_tokens(site: Site) -> Probe[Route]:
 
 
 def proxy_only_conditions(site: Site) -> Iterator[Finding]:
+    """Report a route's condition that only a job with an X.509 proxy can meet."""
     for route, proxy in _proxy_tests(site):
         sample = site.witnesses(routes_closed_to_tokens).get(route)
         yield Finding(

@@ -1,4 +1,4 @@
-"""Names that nothing reads, and names that nothing sets."""
+"""Rules for names that nothing reads, and names that nothing sets."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,10 @@ _OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)
 
 
 def _command_attribute(name: str) -> str | None:
-    """A command that is one plain word, such as `priority`, may as well be a site's own attribute."""
+    """The attribute for a submit command.
+
+    One plain word, such as `priority`, may be a site's own attribute.
+    """
     key = name.lower()
     found = attribute_for(name) if ("_" in key or key == "executable") and key not in KNOWN else None
     return found if found and found.lower() != key else None
@@ -34,6 +37,7 @@ def _without_submit_prefix(name: str) -> str | None:
 
 
 def unread_attributes(site: Site) -> Iterator[Finding]:
+    """Report an attribute that nothing reads, if its name shows what was meant."""
     speller = Speller(COMMON.values())
     for step in site.steps:
         name = step.name.text
@@ -43,7 +47,11 @@ def unread_attributes(site: Site) -> Iterator[Finding]:
             yield _submit_keyword(step, meant, replaced(step.name, meant))
         elif finding := _default_as_attribute(site, step):
             yield finding
-        elif name.lower() not in KNOWN and (meant := speller.meant(name)) and not site.is_vouched_for(name):
+        elif (
+            name.lower() not in KNOWN
+            and (meant := speller.meant(name))
+            and not site.is_mentioned_elsewhere(name)
+        ):
             yield _near_miss(f"nothing reads the attribute {name}", step.name, meant)
 
 
@@ -79,7 +87,7 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
         return None
     value, text = step.value.constant, step.value.source.text
     pastes = [(each.value, use.macro) for each in readers for use in each.uses if use.key == variable]
-    is_quoted = any(macro and template.is_quoted(macro) for template, macro in pastes)
+    is_quoted = any(macro and expression.is_quoted(macro) for expression, macro in pastes)
     if is_quoted and (word := plain_string(text)) is not None:
         line = f"{name} = {word}"
     elif value is not None or not readers or variable == "default_pilot_job_env":
@@ -98,6 +106,7 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
 
 
 def unread_variables(site: Site) -> Iterator[Finding]:
+    """Report a variable that nothing reads, if its name shows what was meant."""
     # A name that the site reads and never sets is reported where it is read.
     speller = Speller(
         key
@@ -129,7 +138,7 @@ def unread_variables(site: Site) -> Iterator[Finding]:
 
 
 def _is_wanted_as_attribute(site: Site, step: Step) -> bool:
-    """Readers in the same transform are another mistake: they lack their `$( )`."""
+    """Whether a later transform reads an attribute of the variable's name."""
     key = attribute(step.key)
     readers = site.flow.readers(key, step.route)
     is_read_later = any(each.transform is not step.transform and each.order > step.order for each in readers)
@@ -183,6 +192,7 @@ def _default_as_variable(site: Site, step: Step) -> Finding:
 
 
 def attribute_as_setting(site: Site) -> Iterator[Finding]:
+    """Report `default_CERequirements` as a setting: unlike the other defaults, it is an attribute."""
     name = "default_CERequirements"
     if (definition := site.config.definition(name)) and not site.flow.is_read(name.lower()):
         message = f"the stock transforms read the attribute {name}, not this setting"
@@ -191,6 +201,7 @@ def attribute_as_setting(site: Site) -> Iterator[Finding]:
 
 
 def unset_attributes(site: Site) -> Iterator[Finding]:
+    """Report a read of an attribute that nothing sets, if its name is close to a known one."""
     own = (step.name.text for step in site.steps if step.key.startswith(ATTRIBUTE))
     speller = Speller([*COMMON.values(), *own])
     for step, use in _plain_uses(site):
@@ -210,12 +221,13 @@ def unset_attributes(site: Site) -> Iterator[Finding]:
         elif (
             (meant := speller.meant(name))
             and (meant.lower() in COMMON or _is_set_for(site, step, use, meant))
-            and not site.is_vouched_for(name)
+            and not site.is_mentioned_elsewhere(name)
         ):
             yield _near_miss(f"nothing sets {name}", use.name, meant)
 
 
 def unset_variables(site: Site) -> Iterator[Finding]:
+    """Report a `$(variable)` that nothing defines."""
     speller = Speller(
         [step.name.text for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")]
         + [*STOCK_VARIABLES.values(), *(each.name for each in site.definitions)]
@@ -235,18 +247,18 @@ def unset_variables(site: Site) -> Iterator[Finding]:
 
 
 def _plain_uses(site: Site) -> Iterator[tuple[Step, Use]]:
-    """A function's argument need not be a name."""
+    """The site's reads of names, without the arguments of macro functions, which need not be names."""
     return ((step, use) for step in site.steps for use in step.uses if not (use.macro and use.macro.function))
 
 
 def _is_taken_for_variable(site: Site, step: Step, name: str) -> bool:
-    """An attribute of that name is reported where it is set."""
+    """Whether an attribute of that name is set in its place, which is reported there."""
     writers = site.flow.writers(attribute(name), step.route)
     return any(site.is_own(each) and _default_as_attribute(site, each) for each in writers)
 
 
 def _allows_for_unset(site: Site, step: Step, use: Use, macro: Macro) -> bool:
-    """By a default or an `if defined`. A condition expands no macros, and `$(A_$(B))` has no fixed name."""
+    """Whether the variable has a default or an `if defined`, or has no fixed name, as in `$(A_$(B))`."""
     is_optional = macro.default is not None or use.key in STOCK_VARIABLES
     if is_optional or step.keyword == "REQUIREMENTS" or "____" in use.key:
         return True
@@ -255,7 +267,7 @@ def _allows_for_unset(site: Site, step: Step, use: Use, macro: Macro) -> bool:
 
 
 def _unset_variable(step: Step, name: str, macro: Macro) -> Finding:
-    """An empty part of a value, or a switch that is off, may be left for another file to fill in."""
+    """The finding. It is a note for a part of a value or a switch, which another file may be meant to set."""
     value = step.value
     rest = value.masked[: macro.start] + value.masked[macro.end :]
     is_emptied = rest.strip() in ("", '""') and step.keyword not in ("IF", "MESSAGE")
@@ -270,7 +282,10 @@ def _unset_variable(step: Step, name: str, macro: Macro) -> Finding:
 
 
 def _is_set_for(site: Site, step: Step, use: Use, name: str) -> bool:
-    """Otherwise the like name is more probably made from a job's own, as in `EVALSET Site Sites[0]`."""
+    """Whether `name` is set in time for this use.
+
+    If not, it is rather made from it: `EVALSET Site Sites[0]`.
+    """
     writers = site.flow.writers(attribute(name), step.route)
     return any(
         (each.order < step.order or step.is_deferred(use)) and not each.reads(use.key) for each in writers

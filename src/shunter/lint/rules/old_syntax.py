@@ -1,4 +1,4 @@
-"""JOB_ROUTER_ENTRIES and its relatives, which HTCondor no longer reads."""
+"""Rules for JOB_ROUTER_ENTRIES and its relatives, which HTCondor no longer reads."""
 
 import os
 import re
@@ -8,8 +8,7 @@ from shunter.config.files import read_source
 from shunter.config.syntax import scan
 from shunter.config.table import Definition
 from shunter.diagnostics import Edit, Finding, Fix, ShunterError, Span
-from shunter.lint.edits import end_of
-from shunter.lint.files import lines_of
+from shunter.lint.edits import end_of, lines_of
 from shunter.lint.site import Site
 from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES, ROUTE_PREFIX
 from shunter.text import listing
@@ -20,11 +19,12 @@ _NAME = re.compile(r'\bname\s*=\s*"([^"]*)"', re.IGNORECASE)
 
 
 def old_spans(site: Site) -> dict[Span, str]:
+    """The name of each old setting that has a value, by its position."""
     found = filter(None, map(site.config.definition, _RELATIVES))
     return {each.span: each.name for each in found if each.value.size}
 
 
-def stranded_routes(site: Site) -> list[str]:
+def routes_only_in_old_entries(site: Site) -> list[str]:
     """The listed routes that only the old entries define."""
     old = {name.lower() for name in _NAME.findall(site.config.raw(_ENTRIES) or "")}
     listed = site.config.names(ROUTE_NAMES) if old else []
@@ -34,7 +34,7 @@ def stranded_routes(site: Site) -> list[str]:
 
 
 def old_settings(site: Site) -> Iterator[Finding]:
-    """One finding, however many of the old settings are left."""
+    """Report the old settings in one finding, however many are left."""
     spans = old_spans(site)
     own = [span for span in spans if span not in site.stock]
     loaded = [each for each in site.router.findings if each.rule == "old-syntax" and each.span in spans]
@@ -43,7 +43,7 @@ def old_settings(site: Site) -> Iterator[Finding]:
         names = [route.name for route in site.routes]
         fate = f"jobs go to {listing(names)}" if names else "no job is routed"
         finding = finding._replace(notes=(f"its routes are not used: {fate}",))
-        if stranded := stranded_routes(site):
+        if stranded := routes_only_in_old_entries(site):
             note = f"{ROUTE_NAMES} lists {listing(stranded)}, which nothing else defines"
             finding = finding._replace(severity="error", notes=(*finding.notes, note))
         elif not own and site.routes:
@@ -61,7 +61,7 @@ def old_settings(site: Site) -> Iterator[Finding]:
 
 
 def _converted_in_place(site: Site, entries: Definition) -> Fix | None:
-    """Only where the entries are all of the site's routes, and convert with nothing for a person to weigh."""
+    """A fix that converts the entries, if they are all of the site's routes and convert with no warning."""
     from shunter.convert.conversion import convert, read_old_config
 
     file, first = entries.span[:2]

@@ -1,4 +1,4 @@
-"""Values that are replaced before anything reads them, or that come too late."""
+"""Rules for values that are replaced before anything reads them, or are set too late."""
 
 import re
 from collections.abc import Iterator
@@ -15,10 +15,11 @@ from shunter.lint.vocabulary import ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import Route
 
 _CONDITION = re.compile(r"requirements\s+[^\s=@:]", re.IGNORECASE)
-_STAMPED = ("my.routename", "my.routedby", "my.routedfromjobid")
+_SET_BY_ROUTER = ("my.routename", "my.routedby", "my.routedfromjobid")
 
 
 def dead_writes(site: Site) -> Iterator[Finding]:
+    """Report a write whose value never takes effect."""
     for step in site.steps:
         if not step.key or step.keyword == "RENAME" or "$" in step.key:
             continue
@@ -30,11 +31,12 @@ def dead_writes(site: Site) -> Iterator[Finding]:
             replacers.append(replacer)
         if routes and len(replacers) == len(routes):
             yield _dead_write(site, step, replacers[0])
-        elif finding := _too_late(site, step) or _stamped_over(site, step):
+        elif finding := _too_late(site, step) or _replaced_by_router(site, step):
             yield finding
 
 
 def replaced_conditions(site: Site) -> Iterator[Finding]:
+    """Report a REQUIREMENTS line that a later one in the same transform replaces."""
     for step in site.steps:
         if step.subject is not step.transform.requirements:
             continue
@@ -53,11 +55,11 @@ def replaced_conditions(site: Site) -> Iterator[Finding]:
 
 
 def _replacer(site: Site, step: Step, route: Route) -> Step | None:
-    fate = site.flow.fate(step, route.transform)
-    if fate.is_certain:
-        return fate.replacers[-1]
+    overwrites = site.flow.overwrites(step, route.transform)
+    if overwrites.is_certain:
+        return overwrites.replacers[-1]
     # The stock transforms spare a value only where the job brought one, which is of no use to a site.
-    stock = {each.subject: each for each in fate.replacers if not site.is_own(each)}
+    stock = {each.subject: each for each in overwrites.replacers if not site.is_own(each)}
     is_from_job = step.reads(step.key) or step.reads(attribute("orig_" + step.name.text))
     if (
         not stock
@@ -142,9 +144,13 @@ def _redirected(site: Site, step: Step, name: str) -> tuple[str, Fix | None]:
 
 
 def _too_late(site: Site, step: Step) -> Finding | None:
-    """A variable that the router or the stock transforms have already read."""
+    """The finding for a variable that the router or the stock transforms have already read."""
     name = step.name.text
-    if step.key.startswith(ATTRIBUTE) or site.flow.later_readers(step) or site.flow.is_read_unseen(step.key):
+    if (
+        step.key.startswith(ATTRIBUTE)
+        or site.flow.later_readers(step)
+        or site.flow.is_read_indirectly(step.key)
+    ):
         return None
     if step.key in ROUTE_SETTINGS and (step.route is None or step.keyword == "EVALMACRO"):
         message = f"{name} is fixed when a route is loaded, so this line does not change it"
@@ -161,9 +167,9 @@ def _too_late(site: Site, step: Step) -> Finding | None:
     return Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
 
 
-def _stamped_over(site: Site, step: Step) -> Finding | None:
-    """The router has the last word on the attributes that tie a routed job to its source."""
-    if step.key not in _STAMPED or site.flow.is_read(step.key, step.route):
+def _replaced_by_router(site: Site, step: Step) -> Finding | None:
+    """The finding for an attribute that ties a routed job to its source, which the router sets last."""
+    if step.key not in _SET_BY_ROUTER or site.flow.is_read(step.key, step.route):
         return None
     if step.value.constant == step.transform.name or any(each.edit_in_place for each in site.routes_of(step)):
         return None

@@ -1,10 +1,10 @@
-"""Quotes that are missing, wrong or unwanted."""
+"""Rules for quotes that are missing, wrong or unwanted."""
 
 import re
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step
-from shunter.analysis.macro_ast import ARITHMETIC, Template
+from shunter.analysis.macro_ast import ARITHMETIC, MaskedExpression
 from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES
 from shunter.classad.syntax.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
 from shunter.config.text import SourceText
@@ -33,6 +33,7 @@ def _wanted_kind(step: Step) -> str | None:
 
 
 def single_quotes(site: Site) -> Iterator[Finding]:
+    """Report `'text'`, which names an attribute, where a string was meant."""
     for step in site.steps:
         if step.has_expression and "'" in step.value.masked:
             for node in step.value.nodes:
@@ -42,6 +43,7 @@ def single_quotes(site: Site) -> Iterator[Finding]:
 
 
 def in_single_quotes(source: SourceText) -> Finding:
+    """The finding for text in single quotes."""
     meant = quoted(source.text[1:-1])
     return Finding(
         "single-quotes",
@@ -54,6 +56,7 @@ def in_single_quotes(source: SourceText) -> Finding:
 
 
 def bare_words(site: Site) -> Iterator[Finding]:
+    """Report a word without quotes where a string is needed, and a variable without its `$( )`."""
     tested = _tested_attributes(site)
     for step in site.steps:
         if step.has_expression:
@@ -64,7 +67,7 @@ def bare_words(site: Site) -> Iterator[Finding]:
 
 
 def unquoted_name_lists(site: Site) -> Iterator[Finding]:
-    """CERequirements lists attributes by name. A bare name that SET stores is pasted in, and so works."""
+    """Report a number given to CERequirements, which lists attributes by name."""
     for step in site.steps:
         is_listed = step.key == "my.cerequirements" or (
             step.key == "my.default_cerequirements" and step.value.evaluates
@@ -112,7 +115,7 @@ def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding 
 
 
 def _may_be_an_attribute(site: Site, step: Step, node: Node) -> bool:
-    """One that only this site's jobs have. Its name would say what it holds, and be spelt LikeThis."""
+    """Whether the word reads like an attribute of this site's jobs: it names a role, or is spelt LikeThis."""
     word = step.value.text(node)
     if "-" in word or "." in word:
         return False
@@ -130,14 +133,14 @@ def _may_be_an_attribute(site: Site, step: Step, node: Node) -> bool:
 
 
 def _tested_attributes(site: Site) -> set[str]:
-    """Comparing a name with a literal, or asking whether it is defined, shows it to be an attribute."""
+    """The keys that are compared with a literal or tested for being defined, and so are attributes."""
     return {use.key for step in site.flow.steps for use in step.uses if _is_test(step.value, use.reference)}
 
 
-def _is_test(template: Template, reference: Reference | None) -> bool:
-    if reference is None or reference.prefix or template.has_fallback(reference):
+def _is_test(expression: MaskedExpression, reference: Reference | None) -> bool:
+    if reference is None or reference.prefix or expression.has_fallback(reference):
         return True
-    parent = template.parents.get(id(reference))
+    parent = expression.parents.get(id(reference))
     return type(parent) is Binary and Literal in (type(parent.left), type(parent.right))
 
 
@@ -242,21 +245,21 @@ def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | No
     return finding._replace(help="join strings with `strcat()`") if node.op == "+" and not fix else finding
 
 
-def _perhaps_a_number(template: Template, string: Node, kinds: Kinds) -> Finding | None:
+def _perhaps_a_number(expression: MaskedExpression, string: Node, kinds: Kinds) -> Finding | None:
     """The other side's type is unknown, and strings can be ordered too."""
     writer = kinds.constant_writer(string) if type(string) is Reference else None
     if writer and writer.value.tree:
-        template, string = writer.value, writer.value.tree
-    if fix := _without_quotes(template, string):
-        message = f"{template.text(string)} is a string, and comparing it with a number would be an error"
-        return _mismatch(message, template.part(string), fix)._replace(severity="note")
+        expression, string = writer.value, writer.value.tree
+    if fix := _without_quotes(expression, string):
+        message = f"{expression.text(string)} is a string, and comparing it with a number would be an error"
+        return _mismatch(message, expression.part(string), fix)._replace(severity="note")
     return None
 
 
-def _without_quotes(template: Template, node: Node) -> Fix | None:
-    text = template.text(node)
+def _without_quotes(expression: MaskedExpression, node: Node) -> Fix | None:
+    text = expression.text(node)
     is_number = type(node) is Literal and _NUMBER.fullmatch(text[1:-1])
-    return replaced(template.part(node), text[1:-1]) if is_number else None
+    return replaced(expression.part(node), text[1:-1]) if is_number else None
 
 
 def _mismatch(message: str, source: SourceText, fix: Fix | None) -> Finding:

@@ -1,9 +1,9 @@
-"""Requests that never reach a batch system such as Slurm, or reach it as something else."""
+"""Rules for requests that never reach a batch system such as Slurm, or reach it as something else."""
 
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, attribute
-from shunter.analysis.macro_ast import Template
+from shunter.analysis.macro_ast import MaskedExpression
 from shunter.batch.request import Loss
 from shunter.batch.slurm import slurm_request
 from shunter.classad.ad import Ad, line_text
@@ -12,11 +12,11 @@ from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.lint.edits import wrapped
+from shunter.lint.impact import also_on_routes
 from shunter.lint.kinds import Kinds
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import SIZES
-from shunter.lint.wording import likewise
 from shunter.routing.route import Route
 
 # What each input of the stock transforms ends up as.
@@ -51,6 +51,7 @@ def _is_reworked(site: Site, step: Step) -> bool:
 
 
 def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
+    """Report a request that reads `TARGET.x` on a route that has no slots."""
     for step in site.steps:
         value = step.value
         if not (_is_request(step) or _is_input(step)):
@@ -77,6 +78,7 @@ def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
 
 
 def fractional_requests(site: Site) -> Iterator[Finding]:
+    """Report a request that is a real number, which the batch adaptor drops."""
     for step in site.steps:
         if (
             (_is_input(step) or _is_request(step))
@@ -128,6 +130,8 @@ def _losses(site: Site, routed: Ad) -> dict[str, Loss]:
 
 
 def lossy_routes(site: Site) -> Probe[tuple[Route, str]]:
+    """Search the samples for routes on which a request is lost, with the kind of loss."""
+
     def probe(sample: Sample) -> list[tuple[Route, str]]:
         route, routed = sample.outcome.route, sample.outcome.ad
         return (
@@ -148,6 +152,7 @@ def _sample_losses(site: Site, wanted: str) -> dict[Route, tuple[Sample, Loss]]:
 
 
 def lost_cores(site: Site) -> Iterator[Finding]:
+    """Report routes on which RequestCpus does not reach the batch system."""
     explained = set()
     for step in site.steps:
         if step.key != attribute("RequestCpus") or step.keyword not in SETTERS:
@@ -166,7 +171,12 @@ def lost_cores(site: Site) -> Iterator[Finding]:
         route, (sample, loss) = routes[0], harmed[routes[0]]
         message = f"on route {route.name}, job {sample.label} loses its cores: {_about(route, loss)}"
         yield Finding(
-            "cores-not-forwarded", "warning", message, route.span, notes=likewise(routes[1:]), help=_FORWARD
+            "cores-not-forwarded",
+            "warning",
+            message,
+            route.span,
+            notes=also_on_routes(routes[1:]),
+            help=_FORWARD,
         )
     for route in () if harmed or explained else filter(site.is_batch, site.routes):
         if not any(site.is_own(step) for key in _CORES for step in site.flow.writers(key, route.transform)):
@@ -176,11 +186,11 @@ def lost_cores(site: Site) -> Iterator[Finding]:
 
 
 def overridden_requests(site: Site) -> Iterator[Finding]:
-    """`remote_X` replaces X on the way to the batch system, and the stock transforms always set two."""
+    """Report a request X that `remote_X` replaces on the way to the batch system."""
     for step in site.steps:
         name = step.name.text
         winners = site.flow.writers(attribute("remote_" + name), step.route) if _is_request(step) else []
-        if not winners or site.flow.later_readers(step) or site.flow.is_read_unseen(step.key, step.route):
+        if not winners or site.flow.later_readers(step) or site.flow.is_read_indirectly(step.key, step.route):
             continue
         for route in site.batch_routes_of(step):
             routed = site.plain_outcome(route).ad
@@ -193,16 +203,13 @@ def overridden_requests(site: Site) -> Iterator[Finding]:
 
 
 def _about(route: Route, loss: Loss) -> str:
-    """The adaptors of the other batch systems are handed the same attributes."""
-    return (
-        loss.reason
-        if "slurm" in route.grid_resource.lower()
-        else loss.reason.replace("Slurm", "the batch system")
-    )
+    """The reason for a loss. The other batch systems' adaptors are handed the same attributes as Slurm's."""
+    is_slurm = "slurm" in route.grid_resource.lower()
+    return loss.reason if is_slurm else loss.reason.replace("Slurm", "the batch system")
 
 
 def implausible_walltimes(site: Site) -> Iterator[Finding]:
-    values: list[tuple[str, Template]] = [
+    values: list[tuple[str, MaskedExpression]] = [
         *(
             (each.name, each.value)
             for each in site.bindings

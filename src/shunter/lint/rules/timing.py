@@ -1,4 +1,6 @@
-"""Expressions that are evaluated at another time, or against another ad, than their author thought."""
+"""Rules for expressions that are evaluated at another time, or against another ad, than their
+author thought.
+"""
 
 from collections.abc import Iterator
 
@@ -27,6 +29,7 @@ def _reads_slot(step: Step) -> bool:
 
 
 def frozen_policies(site: Site) -> Iterator[Finding]:
+    """Report EVALSET of a policy or of Requirements, which are of use only as expressions."""
     for step in site.steps:
         name = step.key.removeprefix(ATTRIBUTE)
         if step.keyword != "EVALSET":
@@ -50,6 +53,7 @@ def frozen_policies(site: Site) -> Iterator[Finding]:
 
 
 def self_references(site: Site) -> Iterator[Finding]:
+    """Report a SET that stores an expression which refers to its own attribute."""
     for step in site.steps:
         if step.keyword not in ("SET", "DEFAULT"):
             continue
@@ -95,6 +99,7 @@ def _self_reference(step: Step, use: Use) -> Finding:
 
 
 def renamed_attributes(site: Site) -> Iterator[Finding]:
+    """Report a read of an attribute by the name that it has before, or after, a RENAME."""
     renames = [step for step in site.flow.steps if step.keyword == "RENAME" and step.route is None]
     for step in site.steps:
         for use in step.uses:
@@ -142,6 +147,7 @@ def _renamed(message: str, use: Use, meant: str, note: str) -> Finding:
 
 
 def conditions_on_results(site: Site) -> Iterator[Finding]:
+    """Report a route's condition that reads what a transform sets after the route is chosen."""
     for step in site.steps:
         for use in step.uses if step.phase == CHOICE else ():
             name = use.name.text
@@ -165,7 +171,10 @@ def conditions_on_results(site: Site) -> Iterator[Finding]:
 
 
 def _seems_earlier(site: Site, writer: Step, condition: Step) -> bool:
-    """A writer that keeps or reworks the job's own value shows that jobs do bring one."""
+    """Whether the author took the writer to run first.
+
+    One that reworks the job's own value shows otherwise.
+    """
     if writer.keyword in ("DEFAULT", "INCLUDE") or (site.is_own(writer) and writer.reads(writer.key)):
         return False
     is_worked_out = writer.keyword == "EVALSET" or bool(writer.uses)
@@ -174,6 +183,7 @@ def _seems_earlier(site: Site, writer: Step, condition: Step) -> bool:
 
 
 def early_reads(site: Site) -> Iterator[Finding]:
+    """Report a statement that reads what only a later one sets."""
     for step in site.steps:
         if step.keyword not in (*SETTERS, "EVALMACRO", "IF") or any(word in step.key for word in _SAVED):
             continue
@@ -221,10 +231,14 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
 
 
 def early_conditions(site: Site) -> Iterator[Finding]:
-    """A REQUIREMENTS is tested before its own statements run, wherever it stands among them."""
+    """Report a REQUIREMENTS that reads what its own statements set. It is tested before they run."""
     for step in site.steps:
         for use in step.uses if step.keyword == "REQUIREMENTS" else ():
-            if not use.reference or site.is_supplied(use.name.text) or site.is_vouched_for(use.name.text):
+            if (
+                not use.reference
+                or site.is_supplied(use.name.text)
+                or site.is_mentioned_elsewhere(use.name.text)
+            ):
                 continue
             writers = site.flow.writers(use.key, step.route)
             if (
@@ -245,7 +259,7 @@ def early_conditions(site: Site) -> Iterator[Finding]:
 
 
 def _sets_afresh(site: Site, writer: Step, condition: Step) -> bool:
-    """Jobs may well bring an attribute that the site then reworks, or replaces with a constant."""
+    """Whether the writer works the attribute out from others, so that jobs are unlikely to bring it."""
     is_later = precedes(condition, writer) and site.is_own(writer)
     return (
         is_later
@@ -256,7 +270,7 @@ def _sets_afresh(site: Site, writer: Step, condition: Step) -> bool:
 
 
 def early_switches(site: Site) -> Iterator[Finding]:
-    """`if defined x` and `if $(x:false)`, where x is set only further down, and not by that branch itself."""
+    """Report `if defined x` and `if $(x:false)` where x is set only further down, outside that branch."""
     for step in site.steps:
         for use in step.uses if step.keyword == "IF" else ():
             writers = site.flow.writers(use.key, step.route)

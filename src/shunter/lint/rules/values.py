@@ -1,4 +1,4 @@
-"""Values that load, and then don't mean what they say. A variable is judged where its text is pasted."""
+"""Rules for values that load but do not mean what they say. A variable is judged where its text is pasted."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import islice
 
 from shunter.analysis.dataflow import Binding
 from shunter.analysis.def_use import ATTRIBUTE, Step
-from shunter.analysis.macro_ast import Template, parse_whole
+from shunter.analysis.macro_ast import MaskedExpression, parse_whole
 from shunter.classad.syntax.nodes import Binary, Conditional, Node, Reference, Unary
 from shunter.classad.syntax.parser import PRECEDENCE
 from shunter.classad.universes import UNIVERSES
@@ -19,7 +19,7 @@ from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.rules.quoting import in_single_quotes
 from shunter.lint.site import Site
-from shunter.lint.value_hints import Slip, find_macro_slip, find_slip, find_trailer
+from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
 from shunter.lint.vocabulary import MATCHING, POLICIES, ROUTE_SETTINGS
 from shunter.transform.statements import Move
 
@@ -28,9 +28,10 @@ _NUMBERS = ("default_xcount", "default_maxmemory", "default_maxwalltime", "route
 _ROUTE_NUMBERS = ("targetuniverse", "maxjobs", "maxidlejobs", "failureratethreshold")
 
 
-def bad_value(slip: Slip, subject: str, severity: Severity = "warning") -> Finding:
-    message = f"in {subject}, {slip.problem}"
-    return Finding("bad-value", severity, message, slip.source.span(), help=slip.help, fix=slip.fix)
+def bad_value(hint: ValueHint, subject: str, severity: Severity = "warning") -> Finding:
+    """The finding for a hint about the value of `subject`."""
+    message = f"in {subject}, {hint.problem}"
+    return Finding("bad-value", severity, message, hint.source.span(), help=hint.help, fix=hint.fix)
 
 
 def _line_of(binding: Binding) -> SourceText:
@@ -40,7 +41,7 @@ def _line_of(binding: Binding) -> SourceText:
 
 
 def _pastes(site: Site, binding: Binding) -> Iterator[tuple[Step, Macro]]:
-    """Where the text becomes part of an expression."""
+    """The macros that paste the binding's text into an expression, each with its step."""
     key = binding.key
     for reader in site.flow.later_readers(binding.step) if binding.step else site.flow.readers(key):
         for use in reader.uses if reader.has_expression and reader.value.tree else ():
@@ -49,9 +50,10 @@ def _pastes(site: Site, binding: Binding) -> Iterator[tuple[Step, Macro]]:
 
 
 def pasted_values(site: Site) -> Iterator[Finding]:
+    """Report a variable whose text spoils an expression into which it is pasted."""
     for binding in site.bindings:
-        if slip := find_macro_slip(binding.value.source):
-            yield bad_value(slip, binding.name)
+        if hint := find_macro_hint(binding.value.source):
+            yield bad_value(hint, binding.name)
         elif binding.value.source.size:
             yield from islice(filter(None, _verdicts(site, binding)), 1)
 
@@ -81,8 +83,8 @@ def _pasted(binding: Binding, reader: Step, macro: Macro) -> Node | None:
 def _within_quotes(site: Site, binding: Binding, key: str, reader: Step, macro: Macro) -> Finding | None:
     text = binding.value.source.text
     is_queue = key == "default_queue"
-    if is_queue and (slip := find_trailer(binding.value.source, _line_of(binding))):
-        return bad_value(slip, binding.name)
+    if is_queue and (hint := find_trailer(binding.value.source, _line_of(binding))):
+        return bad_value(hint, binding.name)
     if len(text) > 1 and text[0] == text[-1] and (text[0] == '"' or (text[0] == "'" and is_queue)):
         message = f"{binding.name} takes no quotes: {site.describe(reader)} adds its own"
         return _setting_quotes(binding, message, text[1:-1])
@@ -97,38 +99,43 @@ def _as_expression(site: Site, binding: Binding, key: str, reader: Step, macro: 
         return _setting_quotes(binding, f"{binding.name} is a number, and takes no quotes", text[1:-1])
     if is_stock_setting and type(value.tree) is Reference and text.startswith("'"):
         return in_single_quotes(value.source)
-    if key in _NUMBERS and (slip := _word_for_number(site, binding)):
-        return bad_value(slip, binding.name)
+    if key in _NUMBERS and (hint := _word_for_number(site, binding)):
+        return bad_value(hint, binding.name)
     if _pasted(binding, reader, macro) or (value.macros and not is_stock_setting):
         return None
     if key in _ENVIRONMENTS and not text.startswith('"') and not re.match(r"\w+\s*\(", text):
         message = f"{binding.name} must be a quoted string or an expression"
         note = f"as it stands, {site.describe(reader)} does not set {reader.name.text}"
         return _setting_quotes(binding, message, quoted(text))._replace(notes=(note,))
-    slip = find_slip(key, value.source, _line_of(binding))
-    if slip is None and sum(not each.function for each in reader.value.macros) > 1 and not is_stock_setting:
+    hint = find_hint(key, value.source, _line_of(binding))
+    if hint is None and sum(not each.function for each in reader.value.macros) > 1 and not is_stock_setting:
         return None
-    slip = slip or Slip(value.source, "the value is not an expression", "put text in double quotes", None)
-    return bad_value(slip, binding.name)._replace(related=((reader.span, "it is pasted here"),))
+    hint = hint or ValueHint(
+        value.source, "the value is not an expression", "put text in double quotes", None
+    )
+    return bad_value(hint, binding.name)._replace(related=((reader.span, "it is pasted here"),))
 
 
-def _word_for_number(site: Site, binding: Binding) -> Slip | None:
-    """Any other word may name an attribute that only this site's jobs have."""
+def _word_for_number(site: Site, binding: Binding) -> ValueHint | None:
+    """A hint for a variable's name or a plain word.
+
+    Any other word may be an attribute of this site's jobs.
+    """
     source = binding.value.source
     word = source.text
     if type(binding.value.tree) is not Reference or not word.isidentifier() or site.is_known(word):
         return None
     if site.config.is_defined(word) or any(each.key for each in site.flow.writers(word.lower())):
         problem = f"{word} is a variable, but is read as an attribute, which nothing sets"
-        return Slip(source, problem, f"write `$({word})`", wrapped(source, "$(", ")"))
+        return ValueHint(source, problem, f"write `$({word})`", wrapped(source, "$(", ")"))
     if word.isalpha() and (word.islower() or word.isupper()):
         problem = f"`{word}` is no number, and is read as an attribute, which nothing sets"
-        return Slip(source, problem, "write a plain number", None)
+        return ValueHint(source, problem, "write a plain number", None)
     return None
 
 
 def route_settings(site: Site) -> Iterator[Finding]:
-    """The router gives a setting that makes no sense its default, and says nothing."""
+    """Report a route's setting that makes no sense. The router gives it its default, and says nothing."""
     for step in site.steps:
         if step.route and step.keyword == "=" and step.key in ROUTE_SETTINGS and step.value.source.size:
             yield from filter(None, [_route_setting(step)])
@@ -137,9 +144,9 @@ def route_settings(site: Site) -> Iterator[Finding]:
         if universe and universe.text.lower() not in UNIVERSES and not universe.text[0].isdigit():
             line = SourceText.placed("", universe.span()._replace(column=1))
             help = "write `vanilla` or `grid`"
-            unknown = Slip(universe, f"`{universe.text}` is not the name of a universe", help, None)
-            slip = find_trailer(universe, line) or unknown
-            yield bad_value(slip, "UNIVERSE", "note" if route.grid_resource else "warning")
+            unknown = ValueHint(universe, f"`{universe.text}` is not the name of a universe", help, None)
+            hint = find_trailer(universe, line) or unknown
+            yield bad_value(hint, "UNIVERSE", "note" if route.grid_resource else "warning")
 
 
 def _route_setting(step: Step) -> Finding | None:
@@ -147,31 +154,36 @@ def _route_setting(step: Step) -> Finding | None:
     source, text = value.source, value.source.text
     if step.key == "gridresource" and len(text) > 1 and text[0] == text[-1] == "'":
         return in_single_quotes(source)._replace(message="single quotes stay in the value of GridResource")
-    slip = find_trailer(source, step.source)
-    if slip or value.macros or step.key == "gridresource":
-        return slip and bad_value(slip, name)
+    hint = find_trailer(source, step.source)
+    if hint or value.macros or step.key == "gridresource":
+        return hint and bad_value(hint, name)
     if step.key == "targetuniverse" and (number := UNIVERSES.get(text.strip('"').lower())):
         problem = f"`{text}` is no number, so the route has the grid universe"
-        slip = Slip(source, problem, f"write {number}", replaced(source, str(number)))
+        hint = ValueHint(source, problem, f"write {number}", replaced(source, str(number)))
     elif step.key in _ROUTE_NUMBERS and to_real(text, MacroScope()) is None:
         fix = replaced(source, text[1:-1]) if text[1:-1].isdigit() and text[0] == '"' else None
-        slip = Slip(source, f"`{text}` is no number, so the default applies", "write a plain number", fix)
+        hint = ValueHint(
+            source, f"`{text}` is no number, so the default applies", "write a plain number", fix
+        )
     elif step.key == "maxjobs" and text.startswith("-"):
-        slip = Slip(source, "a negative limit admits no job", "only MaxIdleJobs takes -1 for no limit", None)
+        hint = ValueHint(
+            source, "a negative limit admits no job", "only MaxIdleJobs takes -1 for no limit", None
+        )
     elif step.key not in _ROUTE_NUMBERS and value.tree is None:
-        unparsed = Slip(source, "the value is not an expression", "put text in double quotes", None)
-        slip = find_slip(name, source, step.source) or unparsed
-    return slip and bad_value(slip, name)
+        unparsed = ValueHint(source, "the value is not an expression", "put text in double quotes", None)
+        hint = find_hint(name, source, step.source) or unparsed
+    return hint and bad_value(hint, name)
 
 
 def statement_values(site: Site) -> Iterator[Finding]:
+    """Report excess text, units and malformed macros in a statement's value."""
     for step in site.steps:
         value = step.value
         subject = f"{step.keyword} {step.name.text}".strip()
-        if step.keyword != "=" and (slip := find_macro_slip(value.source)):
-            yield bad_value(slip, subject)
+        if step.keyword != "=" and (hint := find_macro_hint(value.source)):
+            yield bad_value(hint, subject)
         elif isinstance(move := step.subject, Move) and move.keyword == "DELETE" and move.target.size:
-            extra = Slip(
+            extra = ValueHint(
                 move.target,
                 f"`{move.target.text}` is one argument too many",
                 "write one DELETE for each name",
@@ -180,20 +192,20 @@ def statement_values(site: Site) -> Iterator[Finding]:
             yield bad_value(extra, subject, "note" if move.target.text.startswith("#") else "warning")
         elif value.evaluates and value.tree and _ignored_text(value):
             rest = value.source.slice(value.tree.end).strip()
-            ignored = Slip(rest, f"`{rest.text}` is ignored", "is an operator missing before it?", None)
-            slip = find_slip(step.name.text, value.source, step.source) or ignored
-            if slip.is_trailer or slip.source.text == rest.text == ")":
-                fix = slip.fix and Fix(slip.fix.edits, safe="$" not in rest.text)
-                yield bad_value(slip._replace(fix=fix), subject, "note")
+            ignored = ValueHint(rest, f"`{rest.text}` is ignored", "is an operator missing before it?", None)
+            hint = find_hint(step.name.text, value.source, step.source) or ignored
+            if hint.is_trailer or hint.source.text == rest.text == ")":
+                fix = hint.fix and Fix(hint.fix.edits, safe="$" not in rest.text)
+                yield bad_value(hint._replace(fix=fix), subject, "note")
             else:
-                yield bad_value(slip, subject)
+                yield bad_value(hint, subject)
         elif step.has_expression and value.tree is None and value.macros:
-            slip = find_slip(step.name.text, value.source, step.source)
-            yield from [bad_value(slip, subject)] if slip else []
+            hint = find_hint(step.name.text, value.source, step.source)
+            yield from [bad_value(hint, subject)] if hint else []
 
 
-def _ignored_text(value: Template) -> bool:
-    """EVALSET stops at the end of the first whole expression. A macro after that may continue it."""
+def _ignored_text(value: MaskedExpression) -> bool:
+    """Whether EVALSET ignores text after the first whole expression. A macro there may continue it."""
     assert value.tree
     rest = value.masked[value.tree.end :].strip()
     ends_in_macro = any(macro.end == value.tree.end for macro in value.macros)
@@ -205,7 +217,7 @@ def _ignored_text(value: Template) -> bool:
 
 
 def bad_conditions(site: Site) -> Iterator[Finding]:
-    """Only the branches that a route takes with no job are tried when it is loaded."""
+    """Report an `if` that is given an expression. Loading tries only the branches taken with no job."""
     for step in site.steps:
         if step.keyword != "IF":
             continue
@@ -227,6 +239,7 @@ def bad_conditions(site: Site) -> Iterator[Finding]:
 
 
 def pasted_expressions(site: Site) -> Iterator[Finding]:
+    """Report a macro that pastes an expression beside an operator, without parentheses."""
     for step in site.steps:
         for node, macro, parent in _macro_operands(step):
             if _is_job_expression(site, step, macro):

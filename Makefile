@@ -25,7 +25,8 @@ test-reference: $(VENV)/htcondor reference-tools
 	$(BIN)/pytest -q -n auto tests/reference
 
 test-live: $(VENV)/htcondor
-	$(BIN)/python -m tests.live.bed pytest -q -n 3 tests/live
+	$(BIN)/python -m tests.live.bed pytest -q -n 3 -m 'not real_ce' tests/live
+	$(BIN)/python -m tests.live.bed pytest -q -m real_ce tests/live
 
 test-browser: $(VENV)/dev
 	$(BIN)/pytest -q tests/browser

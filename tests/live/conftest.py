@@ -4,6 +4,7 @@ import os
 import pytest
 
 from tests.live.bed.pools import ROUTERS, BatchPool, Ce
+from tests.live.bed.realce import RealCe, SitePool, grid_host
 from tests.live.sites import CONDOR, SLURM, Pilot
 
 LOG_TAIL = 25
@@ -20,11 +21,16 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "shunter_only: HTCondor's own router cannot pass this test")
+    config.addinivalue_line("markers", "real_ce: uses `start_real_ce`, and so needs the bed to itself")
     if "BED_STATE" not in os.environ:
         raise pytest.UsageError("live tests run in the test bed: python -m tests.live.bed pytest tests/live")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "start_real_ce" in item.fixturenames:
+            item.add_marker("real_ce")
     if config.getoption("router") == "reference":
         items[:] = [item for item in items if not item.get_closest_marker("shunter_only")]
 
@@ -65,6 +71,26 @@ def start_site(request, start_ce):
         if request.param == "slurm":
             return start_ce(SLURM + settings, **options)
         return start_ce(CONDOR + settings, request.getfixturevalue("batch"), **options)
+
+    return start
+
+
+@pytest.fixture
+def issuer():
+    """The SciTokens issuer of a host with a public name and a host certificate."""
+    assert "PYTEST_XDIST_WORKER" not in os.environ, "run `-m real_ce` without `-n`: a host has only one CE"
+    with grid_host() as running:
+        yield running
+
+
+@pytest.fixture
+def start_real_ce(issuer, start_pool, request):
+    """Start HTCondor-CE on its own configuration files, in front of `slurm` or `condor`."""
+    tested = request.config.getoption("router")
+
+    def start(batch_system, settings="", router=tested, **options):
+        batch = start_pool(SitePool()) if batch_system == "condor" else None
+        return start_pool(RealCe(issuer, settings, router, batch, **options))
 
     return start
 

@@ -23,6 +23,7 @@ ROUTERS = {
     "reference": "/usr/libexec/condor/condor_job_router",
 }
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
+_ACCOUNT_EXISTS = 9
 
 
 def wait_for(condition, what, seconds=120, pause=0.25):
@@ -40,9 +41,16 @@ def as_user(user):
     return {"user": user, "group": pwd.getpwnam(user).pw_gid, "extra_groups": []}
 
 
+def add_account(name):
+    """Make a Unix account in the bed, unless it is there already."""
+    command = ["flock", "/etc/hosts", "useradd", "--badname", "--create-home", name]
+    made = subprocess.run(command, capture_output=True, text=True)
+    assert made.returncode in (0, _ACCOUNT_EXISTS), made.stderr
+
+
 def user_folder(user="alice"):
     folder = Path(tempfile.mkdtemp(prefix=f"{user}-", dir="/bed"))
-    shutil.chown(folder, user, user)
+    shutil.chown(folder, user, as_user(user)["group"])
     folder.chmod(0o755)
     return folder
 
@@ -107,7 +115,7 @@ class Pool:
             (self.folder / name).chmod(0o1777 if "user" in name else 0o755)
         for name in ("config.d", "passwords", "tokens"):
             (self.folder / name).mkdir()
-        includes = "".join(f"include : {file}\n" for file in (HERE / "pool.conf", *files))
+        includes = "".join(f"include : {file}\n" for file in (HERE / "host.conf", HERE / "pool.conf", *files))
         self.config.write_text(f"LOCAL_DIR = {self.folder}\nPORT = {self.port}\n{includes}")
         self.configure(settings)
 
@@ -124,9 +132,12 @@ class Pool:
         self.user = user
         return self
 
+    def master_command(self):
+        return ["condor_master", "-f"]
+
     def __enter__(self):
         self.master = subprocess.Popen(
-            ["condor_master", "-f"], env=self.environment, stdin=subprocess.DEVNULL, **as_user(self.user)
+            self.master_command(), env=self.environment, stdin=subprocess.DEVNULL, **as_user(self.user)
         )
         try:
             self.wait_until_ready()
@@ -149,10 +160,10 @@ class Pool:
         wait_for(answers, "the schedd to answer")
         wait_for(lambda: self.ads("condor_status", "-schedd", check=False), "the schedd's ad")
 
-    def run(self, *command, user="root", check=True, **options):
+    def run(self, *command, user="root", check=True, variables=None, **options):
         result = subprocess.run(
             list(map(str, command)),
-            env=self.environment,
+            env=self.environment | (variables or {}),
             capture_output=True,
             text=True,
             timeout=300,
@@ -165,10 +176,11 @@ class Pool:
     def ads(self, *command, **options):
         return json.loads(self.run(*command, "-json", **options).stdout or "[]", object_pairs_hook=Ad)
 
-    def submit(self, description, *flags, user="alice", folder=None):
+    def submit(self, description, *flags, user="alice", folder=None, **options):
         """The ids of the jobs that a submit file makes."""
         arguments = ["condor_submit", "-terse", *flags, "-"]
-        output = self.run(*arguments, input=description, user=user, cwd=folder or user_folder(user)).stdout
+        folder = folder or user_folder(user)
+        output = self.run(*arguments, input=description, user=user, cwd=folder, **options).stdout
         cluster, first, last = re.search(r"(\d+)\.(\d+) - \d+\.(\d+)", output).groups()
         return [f"{cluster}.{proc}" for proc in range(int(first), int(last) + 1)]
 

@@ -55,11 +55,12 @@ class Budget:
 class ReadSetTable(Generic[T]):
     """The results of one computation, by signature. Besides an ad it may read a transform's variables."""
 
-    __slots__ = ("__weakref__", "_budget", "_max_keys", "attributes", "results", "size", "variables")
+    __slots__ = ("__weakref__", "_budget", "_max_keys", "_seen", "attributes", "results", "size", "variables")
 
     def __init__(self, budget: Budget, max_keys: int = MAX_KEYS) -> None:
         self._budget = budget
         self._max_keys = max_keys
+        self._seen = SeenSet(_SIGNATURES_SEEN)
         self.attributes: list[str] = []
         self.variables: list[str] = []
         self.clear()
@@ -73,6 +74,10 @@ class ReadSetTable(Generic[T]):
         """The key in `results` for these inputs."""
         lines = ad.signature(self.attributes)
         return (*lines, *map(variables.get, self.variables)) if self.variables else lines
+
+    def is_repeat(self, signature: Signature) -> bool:
+        """Record a miss, and return whether its signature has missed before. If not, it may never recur."""
+        return not signature or self._seen.check_and_add(signature)
 
     def store(self, result: T, weight: int, ad: ReadTracker, variables: ReadTracker | None = None) -> None:
         """Keep a result of about `weight` bytes, computed through trackers whose bases are unchanged."""
@@ -100,7 +105,7 @@ class ReadSetMemo(Generic[T]):
     up, which saves the cost of tracking where most ads differ.
     """
 
-    __slots__ = ("_context", "_is_enabled", "_seen", "_tables", "_weigh")
+    __slots__ = ("_context", "_is_enabled", "_only_repeats", "_tables", "_weigh")
 
     def __init__(
         self,
@@ -115,7 +120,7 @@ class ReadSetMemo(Generic[T]):
         self._weigh = weigh
         self._context = context or Context()
         self._is_enabled = fast_paths_enabled()
-        self._seen = SeenSet(_SIGNATURES_SEEN) if only_repeats else None
+        self._only_repeats = only_repeats
         self._tables = Cache[tuple[Hashable, int], ReadSetTable[T]](
             lambda _: ReadSetTable(shared, max_keys), lambda question: question[1], shared.limit
         )
@@ -130,7 +135,7 @@ class ReadSetMemo(Generic[T]):
         signature = ad.signature(table.attributes)
         if (known := table.results.get(signature)) is not None:
             return known
-        if self._seen and signature and not self._seen.check_and_add((question, signature)):
+        if self._only_repeats and not table.is_repeat(signature):
             return compute(ad)
         tracked, unrepeatable = TrackedAd(ad), self._context.unrepeatable
         result = compute(tracked)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from shunter.classad.analysis.regex_literals import LINE_START, needles_of
+from shunter.classad.analysis.regex_literals import LINE_START, required_literals
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.regex import Pattern, PatternError
 from shunter.classad.limits import EvaluationError
@@ -37,7 +37,7 @@ def test_every_subject_that_matches_holds_a_needle():
             "".join(dice.choices(pieces, k=dice.randint(1, 6))),
             dice.choice(("", "i", "m", "x")),
         )
-        if needles := needles_of(source, options):
+        if needles := required_literals(source, options):
             with suppress(PatternError):
                 pattern = Pattern("(?=)" + source, options)
                 for subject in ("".join(dice.choices("aabbB/.\n", k=5)) for _ in range(10)):
@@ -59,7 +59,7 @@ def test_every_subject_that_matches_holds_a_needle():
     ],
 )
 def test_needles_of_usual_patterns(pattern, needles):
-    assert needles_of(pattern) == needles
+    assert required_literals(pattern) == needles
 
 
 def test_a_runaway_search_is_not_run_again_but_costs_as_many_steps(monkeypatch):

@@ -177,23 +177,13 @@ def mixed_site():
     return site(Unique=unique, **bodies, Late="REQUIREMENTS ClusterId % 2 == 0", Rest="SET a 1")
 
 
-def test_remembered_choices_equal_fresh_ones():
+def test_the_first_condition_that_holds_is_chosen():
     router, dice = mixed_site(), random.Random(1)
     for number in range(1500):
         ad = job(f"ClusterId = {number}\nkind = {dice.randrange(25)}")
         met = [r for r in router.routes if not r.requirements or r.requirements.holds(ad, router.context)]
         assert list(router.matches(ad)) == met
         assert router.route(ad).route is router.route(ad, Trace()).route is met[0]
-
-
-def test_only_conditions_on_unique_values_are_tested_for_every_job(monkeypatch):
-    router = mixed_site()
-    for number in range(1000):
-        taken(router, f"ClusterId = {number}\nkind = 18")
-    tested, value = [], Condition.value
-    monkeypatch.setattr(Condition, "value", lambda self, *given: tested.append(self) or value(self, *given))
-    assert taken(router, "ClusterId = 5000\nkind = 18") == "Kind18"
-    assert tested == [router.routes[0].requirements]
 
 
 TEXTS = ["ab", "AB", "b", "", "a,b", "é", "É", "b\\nab", "7"]
@@ -225,7 +215,7 @@ def random_condition(dice, depth=2):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_no_route_that_matches_is_sieved_out(seed):
+def test_no_route_that_matches_is_prefiltered_out(seed):
     dice = random.Random(seed)
     settings = f"JOB_ROUTER_ROUND_ROBIN_SELECTION = {seed % 2}"
     router = site(settings, **{f"R{n}": f"REQUIREMENTS {random_condition(dice)}" for n in range(40)})

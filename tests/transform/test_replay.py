@@ -1,4 +1,4 @@
-"""Remembering earlier jobs never changes a result. A traced run remembers nothing, so it is the yardstick."""
+"""Replaying earlier jobs' edits never changes a result."""
 
 import itertools
 import random
@@ -7,15 +7,18 @@ import pytest
 
 from shunter.routing.loading import load_router
 from shunter.transform.trace import Trace
+from tests.conftest import without_fast_paths
 from tests.transform.generator import random_job, random_site
 from tests.transform.harness import job, transform_router
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_replayed_jobs_equal_traced_ones(tmp_path, seed):
+def test_replayed_jobs_equal_plain_and_traced_ones(tmp_path, seed):
     dice = random.Random(seed)
     (site := tmp_path / "site.conf").write_text(random_site(dice, 3))
     router = load_router([site])
+    with without_fast_paths():
+        plain = load_router([site])
     kinds = [random_job(dice) for _ in range(30)]
     routed = 0
     for number in range(500):
@@ -24,7 +27,7 @@ def test_replayed_jobs_equal_traced_ones(tmp_path, seed):
             attributes[dice.choice(["a", "Tag", "maxMemory"])] = number
         ad = job("\n".join(f"{name} = {value}" for name, value in attributes.items()))
         before = ad.copy()
-        fast, slow = router.route(ad), router.route(ad, Trace())
+        fast, slow = router.route(ad), plain.route(ad, Trace() if number % 2 else None)
         assert (fast.ad, fast.reason, fast.skipped) == (slow.ad, slow.reason, slow.skipped)
         assert ad == before
         routed += fast.ad is not None
@@ -69,16 +72,26 @@ def test_reals_that_print_alike_are_told_apart():
     ]
 
 
-def test_joined_stretches_give_what_they_gave_apart(tmp_path):
+def test_inputs_that_come_in_many_combinations_still_give_the_plain_result(tmp_path):
     (site := tmp_path / "site.conf").write_text("JOB_ROUTER_ROUTE_NAMES = A\nJOB_ROUTER_ROUTE_A = UNIVERSE 5")
     router, dice = load_router([site]), random.Random(1)
-    for number in range(1700):
+    with without_fast_paths():
+        plain = load_router([site])
+    for _ in range(400):
         ad = job(
-            f"xcount = {dice.choice((1, 8))}\nmaxWallTime = {dice.randrange(3 if number < 1600 else 99)}"
+            "\n".join(f"{name} = {dice.randrange(20)}" for name in ("xcount", "maxWallTime", "maxMemory"))
         )
         routed = router.route(ad).ad
         assert routed
-        assert number < 1490 or routed == router.route(ad, Trace()).ad
+        assert routed == plain.route(ad).ad
+
+
+@pytest.mark.parametrize("statement", ['SET r "<$(MY.s)>"', 'EVALSET r strcat("<", s, ">")'])
+def test_large_unique_values_are_pasted_rightly(statement):
+    router = transform_router(statement)
+    for number in range(40):
+        text = f"{number}{' x' * 30_000}"
+        assert router.route(job(f's = "{text}"')).ad.string("r") == f"<{text}>"
 
 
 def test_a_guarded_transform_that_reads_a_unique_value_still_obeys_its_guard():

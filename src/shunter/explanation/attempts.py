@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
-from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.analysis.clauses import Clause, examine
 from shunter.classad.syntax.comparisons import IDENTITY_FOR
@@ -14,12 +14,11 @@ from shunter.classad.syntax.nodes import Literal as Constant
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, is_true
 from shunter.diagnostics import Finding, Span
+from shunter.memo import ReadSetMemo
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.text import clipped
-from shunter.transform.recall import Recall
-from shunter.transform.run import Run
 from shunter.transform.trace import Trace
 
 Verdict = Literal["taken", "matches", "missed", "dropped"]
@@ -77,7 +76,7 @@ class Attempts:
         listed = {name.lower(): name for name in listed_routes(router.config)}
         self._listed = [(routes[key].name if key in routes else name) for key, name in listed.items()]
         self._routes = {route.name: route for route in router.routes}
-        self._recalls = Cache(self._recall, lambda _: 0)
+        self._memo = ReadSetMemo(_weight, context=router.context, only_repeats=True)
         self.faulty = {name for name in self._listed if _faults(router, name)}
 
     def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, Verdict]:
@@ -97,14 +96,10 @@ class Attempts:
         return found
 
     def explained(self, job: Ad, name: str, verdict: Verdict) -> Attempt:
-        router = self.router
-        return self._recalls[name, verdict].result(Run(job, router.config, router.context))
-
-    def _recall(self, question: tuple[str, Verdict]) -> Recall[Attempt]:
-        router, (name, verdict) = self.router, question
         if verdict == "dropped":
-            return Recall(lambda _: dropped(router, name))
-        return Recall(lambda run: attempt_at(router, run.ad, self._routes[name], verdict), _weight)
+            return self._memo.result(job, lambda _: dropped(self.router, name), name)
+        explain = partial(attempt_at, self.router, route=self._routes[name], verdict=verdict)
+        return self._memo.result(job, explain, (name, verdict))
 
 
 def _weight(attempt: Attempt) -> int:

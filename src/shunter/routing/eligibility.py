@@ -2,22 +2,22 @@
 
 from functools import partial
 
-from shunter.classad.eval.scope import line_code
+from shunter.classad.ad import AdView
+from shunter.classad.eval.context import Context
 from shunter.classad.syntax.printer import format_value
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
+from shunter.memo import ReadSetMemo
 from shunter.transform.condition import Condition
-from shunter.transform.recall import Recall
-from shunter.transform.run import Run
 
 SOURCE_CONSTRAINT = "JOB_ROUTER_SOURCE_JOB_CONSTRAINT"
 _FILE = "<router>"
 
 
 class Rule:
-    """`condition` sees the job as both MY and TARGET. `failure` says what it means when that is not true.
+    """One requirement for eligibility. `failure` says what it means when `condition` is not true.
 
-    Only a rule that the site wrote has a `span`.
+    The condition sees the job as both MY and TARGET. Only a rule that the site wrote has a `span`.
     """
 
     __slots__ = ("condition", "failure", "span")
@@ -36,7 +36,9 @@ def _rule(expression: str, failure: str) -> Rule:
 
 
 class Eligibility:
-    def __init__(self, router_name: str, source_constraint: Condition | None) -> None:
+    """The router's own rules for the jobs that it looks at, and the site's source constraint."""
+
+    def __init__(self, router_name: str, source_constraint: Condition | None, context: Context) -> None:
         is_a_job = _rule("ProcId >= 0", "it is a cluster ad, or has no ProcId")
         has_owner = _rule("isString(Owner)", "it has no Owner")
         self.rules = [
@@ -55,18 +57,19 @@ class Eligibility:
             self.rules.append(
                 Rule(source_constraint, f"it fails {SOURCE_CONSTRAINT}", source_constraint.span)
             )
-        # Those two read what differs from job to job, which would leave little to remember.
+        # Those two read what differs from job to job, which would defeat the memo.
         others = [rule for rule in self.rules if rule not in (is_a_job, has_owner)]
-        self._other_failures = Recall(partial(_first_failure, others))
+        self._first_failure = partial(_first_failure, self.rules, context)
+        self._other_failure = partial(_first_failure, others, context)
+        self._memo = ReadSetMemo[str](context=context, only_repeats=True)
 
-    def failure(self, run: Run) -> str:
+    def failure(self, job: AdView) -> str:
         """Why the job is not eligible; empty if it is."""
-        lines = run.ad.lines
-        has_number = lines.get("procid", "")[len("ProcId = ") :].isdigit()
-        if has_number and (owner := lines.get("owner")) and type(line_code[owner]) is str:
-            return self._other_failures.result(run)
-        return _first_failure(self.rules, run)
+        number = job.integer("procid")
+        if number is not None and number >= 0 and job.string("owner") is not None:
+            return self._memo.result(job, self._other_failure)
+        return self._first_failure(job)
 
 
-def _first_failure(rules: list[Rule], run: Run) -> str:
-    return next((str(rule) for rule in rules if not rule.condition.holds(run.ad, run.context, run.ad)), "")
+def _first_failure(rules: list[Rule], context: Context, job: AdView) -> str:
+    return next((str(rule) for rule in rules if not rule.condition.holds(job, context, job)), "")

@@ -1,10 +1,10 @@
-"""One route: its transform, and the settings that were frozen when it was loaded."""
+"""One route: its transform, its condition, and the settings that are fixed when it is loaded."""
 
 from __future__ import annotations
 
 import re
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.context import Context
 from shunter.classad.strings import C_SPACE
 from shunter.classad.syntax.parser import ParseError
@@ -35,18 +35,19 @@ _LARGEST = (1 << 31) - 1
 
 
 class Route:
-    """`rehearsal` is the route's dry run, so neither a job nor another transform can sway a setting.
+    """A route of the table. Settings such as `max_jobs` come from `dry_run`, so no job can influence them.
 
-    As in HTCondor, a setting that makes no sense has its default. The Conditions are on the source job.
+    As in HTCondor, a setting that makes no sense has its default. The Conditions are tested on the source
+    job.
     """
 
-    def __init__(self, transform: Transform, rehearsal: Run) -> None:
+    def __init__(self, transform: Transform, dry_run: Run) -> None:
         self.transform = transform
         self.name = transform.name
         self.span = transform.span
         self.requirements = transform.requirements
-        self._rehearsal = rehearsal
-        integer = rehearsal.config.integer
+        self._dry_run = dry_run
+        integer = dry_run.config.integer
 
         self.universe = _universe(transform.universe) or self._integer("TargetUniverse", GRID)
         self.grid_resource = _unquoted(self._text("GridResource")) if self.universe == GRID else ""
@@ -61,18 +62,20 @@ class Route:
         self.use_shared_proxy = self._condition("UseSharedX509UserProxy")
         self.shared_proxy = self._condition("SharedX509UserProxy")
         # Set but empty, it sends no token even where JOB_ROUTER_SEND_ROUTE_IDTOKENS would.
-        is_emptied = rehearsal.raw("SendIDTokens") is not None and not self._text("SendIDTokens")
+        is_emptied = dry_run.raw("SendIDTokens") is not None and not self._text("SendIDTokens")
         self.send_idtokens = (
             Condition(SourceText.of('""', "")) if is_emptied else self._condition("SendIDTokens")
         )
 
-    def is_sandboxed(self, job: Ad, context: Context) -> bool:
+    def is_sandboxed(self, job: AdView, context: Context) -> bool:
+        """Whether the job's files are to be spooled to the destination."""
         return self.sandboxed is not None and self.sandboxed.holds(job, context)
 
-    def edits_in_place(self, job: Ad, context: Context) -> bool:
+    def edits_in_place(self, job: AdView, context: Context) -> bool:
+        """Whether the job itself is to be transformed, with no copy made."""
         return self.edit_in_place is not None and self.edit_in_place.holds(job, context)
 
-    def shared_proxy_file(self, job: Ad, context: Context) -> str | None:
+    def shared_proxy_file(self, job: AdView, context: Context) -> str | None:
         """The proxy that is to replace the job's own, if any. Raises ShunterError if none can."""
         if self.use_shared_proxy is None or not self.use_shared_proxy.holds(job, context):
             return None
@@ -84,21 +87,24 @@ class Route:
         return path
 
     def has_room(self, jobs: int, idle: int) -> bool:
-        """A negative MaxIdleJobs is no limit, but a negative MaxJobs admits nothing."""
+        """Whether the route, with this many jobs and idle jobs, admits another.
+
+        A negative MaxIdleJobs is no limit, but a negative MaxJobs admits nothing.
+        """
         return jobs < self.max_jobs and (self.max_idle_jobs < 0 or idle < self.max_idle_jobs)
 
     def __repr__(self) -> str:
         return f"<Route {self.name} at {self.span}>"
 
     def _text(self, setting: str) -> str:
-        raw = self._rehearsal.raw(setting)
+        raw = self._dry_run.raw(setting)
         return (
-            expanded(SourceText(raw, self.transform.source, 0), self._rehearsal).strip(C_SPACE) if raw else ""
+            expanded(SourceText(raw, self.transform.source, 0), self._dry_run).strip(C_SPACE) if raw else ""
         )
 
     def _number(self, setting: str, default: float) -> float:
         text = self._text(setting)
-        number = to_real(text, self._rehearsal) if text else None
+        number = to_real(text, self._dry_run) if text else None
         return default if number is None or number != number else number
 
     def _integer(self, setting: str, default: int) -> int:

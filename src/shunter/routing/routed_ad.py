@@ -1,6 +1,6 @@
-"""The router's own edits: those that make a new job of a copy, and those that link it to its source."""
+"""The router's own edits to a job's copy, which come before and after the transforms."""
 
-from shunter.classad.ad import Ad, renamed, store_line, value_line
+from shunter.classad.ad import Ad, renamed
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.universes import GRID
@@ -28,13 +28,13 @@ _RESET: dict[str, Value] = {
     "RemoteSysCpu": 0.0,
     **dict.fromkeys(_COUNTERS.split(), 0),
 }
-_RESET_LINES = Ad.of(_RESET).lines
+_FRESH_STATE = Ad.of(_RESET)
 # What `condor_submit -remote` leaves in every job.
 _NO_REMAPS = "TransferOutputRemaps = undefined"
 
 
-class Derivation:
-    """The edits for one route."""
+class RouterEdits:
+    """The router's edits for one route."""
 
     __slots__ = ("_destination", "_dropped", "_is_grid", "_links")
 
@@ -44,35 +44,35 @@ class Derivation:
         if self._is_grid:
             values["GridResource"] = route.grid_resource
         self._dropped = (*_DROPPED, "currenthosts") if self._is_grid else _DROPPED
-        self._destination = Ad.of(values).lines
-        self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).lines
+        self._destination = Ad.of(values)
+        self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name})
 
     def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
-        """Make a copy of the source job fit to be submitted afresh."""
-        lines = ad.lines
-        for key in self._dropped:
-            lines.pop(key, None)
-        if universe := lines.get("jobuniverse"):
-            lines["remote_jobuniverse"] = renamed(universe, ad.spelling("Remote_JobUniverse"))
+        """Turn a copy of the source job into a new job, bound for the route's destination."""
+        ad.discard(self._dropped)
+        if universe := ad.line("jobuniverse"):
+            ad.set_line("remote_jobuniverse", renamed(universe, "Remote_JobUniverse"))
         # A job that has never run has these values already.
-        if not lines.items() >= _RESET_LINES.items():
-            _overwrite(lines, _RESET_LINES)
-        _overwrite(lines, self._destination)
-        if self._is_grid and not sandboxed and lines.get("transferoutputremaps", _NO_REMAPS) != _NO_REMAPS:
+        if not ad.pairs() >= _FRESH_STATE.pairs():
+            _overwrite(ad, _FRESH_STATE)
+        _overwrite(ad, self._destination)
+        if self._is_grid and not sandboxed and ad.line("transferoutputremaps") not in (None, _NO_REMAPS):
             _fold_remaps(ad, context)
 
     def link(self, ad: Ad, source_id: str) -> None:
-        _overwrite(ad.lines, {"routedfromjobid": value_line("RoutedFromJobId", source_id), **self._links})
-        ad.lines.pop("routedtojobid", None)
+        """Mark the transformed copy with its source job, router and route."""
+        ad.set("RoutedFromJobId", source_id)
+        _overwrite(ad, self._links)
+        ad.delete("RoutedToJobId")
 
 
-def _overwrite(lines: dict[str, str], new_lines: dict[str, str]) -> None:
-    for key, line in new_lines.items():
-        store_line(lines, key, line)
+def _overwrite(ad: Ad, new: Ad) -> None:
+    for key, line in new.pairs():
+        ad.set_line(key, line)
 
 
 def _fold_remaps(ad: Ad, context: Context) -> None:
-    """A batch system writes output in place, so it needs the final names."""
+    """Apply TransferOutputRemaps to Out and Err: a batch system writes output under its final name."""
     if rules := string_attribute(ad, "TransferOutputRemaps", context):
         ad.delete("TransferOutputRemaps")
         for stream in ("Out", "Err"):

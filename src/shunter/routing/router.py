@@ -8,14 +8,15 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.context import Context
+from shunter.classad.values import is_true
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
-from shunter.routing.choice import Choice
 from shunter.routing.eligibility import Eligibility
+from shunter.routing.prefilter import Prefilter
 from shunter.routing.route import Route
-from shunter.routing.routed_ad import Derivation
+from shunter.routing.routed_ad import RouterEdits
 from shunter.transform.condition import Condition
 from shunter.transform.replay import Program
 from shunter.transform.run import Run, Skipped, TransformError
@@ -27,9 +28,10 @@ if TYPE_CHECKING:
 
 
 class RouteTable(NamedTuple):
-    """What HTCondor would run. `order` may name a route twice, which weights it in round robin.
+    """The routes and transforms that HTCondor would load from a configuration.
 
-    `dropped` are the listed routes that HTCondor would discard. It routes nothing unless `is_enabled`.
+    `order` may name a route twice, which weights it in round robin. `dropped` are the listed routes that
+    HTCondor would discard. Nothing is routed unless `is_enabled`.
     """
 
     name: str
@@ -43,7 +45,10 @@ class RouteTable(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """An unrouted job has a `reason` and no `ad`; and a `route` and `error` if a transform failed."""
+    """The result of routing one job: its `route` and routed `ad`, or no `ad` and a `reason`.
+
+    If a transform failed, `route` and `error` are set too. `skipped` are the statements that did nothing.
+    """
 
     route: Route | None
     ad: Ad | None
@@ -53,7 +58,10 @@ class Outcome(NamedTuple):
 
 
 class Router:
-    """Not safe for threads. With errors among its `findings`, it does what HTCondor would do regardless."""
+    """Routes jobs by one configuration. It memoizes across jobs, and is not safe for threads.
+
+    If its `findings` include errors, it does what HTCondor would do in spite of them.
+    """
 
     def __init__(self, table: RouteTable, config: Config, context: Context, findings: list[Finding]) -> None:
         self.table = table
@@ -63,67 +71,66 @@ class Router:
         self.name = table.name
         self.routes = list(dict.fromkeys(table.order))
         self._turns = count()
-        self._derivations = Cache[Route, Derivation](partial(Derivation, table.name), lambda _: 0)
+        self._edits = Cache[Route, RouterEdits](partial(RouterEdits, table.name), lambda _: 0)
+        self._prefilter = Prefilter(table.order)
         self.forget()
 
     def forget(self) -> None:
-        """Drop what was learnt from earlier jobs, which may rest on home folders and included files."""
+        """Drop memoized results, so that changes to included files and home folders are noticed."""
         table = self.table
         self._pre, self._post = Program(table.pre), Program(table.post)
         self._programs = Cache[Route, Program](_compile_route, lambda _: 0)
-        self.eligibility = Eligibility(table.name, table.source_constraint)
-        self._choice = Choice(table.order, wants_all=table.round_robin)
+        self.eligibility = Eligibility(table.name, table.source_constraint, self.context)
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings that make the configuration unfit to route by."""
         return [finding for finding in self.findings if finding.severity == "error"]
 
     def refuse_if_broken(self) -> Router:
+        """Return the router, or raise RefusedError if its configuration has errors."""
         if errors := self.errors:
             raise RefusedError(errors)
         return self
 
-    def route(self, job: Ad, trace: Trace | None = None) -> Outcome:
+    def route(self, job: AdView, trace: Trace | None = None) -> Outcome:
         """Route one job, whatever the routes' limits. The job is left as it is."""
-        run = Run(job, self.config, self.context, trace)
-        if reason := self._why_ineligible(run):
+        if reason := self.why_ineligible(job):
             return Outcome(None, None, reason)
-        route = self.choose(self._choice.matches(run)) if self.table.round_robin else self._choice.first(run)
-        return Outcome(None, None, "no route matches") if route is None else self._outcome(run, route)
+        route = self.choose(self.matches(job, trace))
+        return Outcome(None, None, "no route matches") if route is None else self.send(job, route, trace)
 
-    def why_ineligible(self, job: Ad) -> str | None:
-        return self._why_ineligible(Run(job, self.config, self.context)) or None
+    def why_ineligible(self, job: AdView) -> str | None:
+        """Why no route is even tried for the job, or None if it is eligible."""
+        if not self.table.is_enabled:
+            return "the configuration disables all routing"
+        return self.eligibility.failure(job) or None
 
-    def matches(self, job: Ad) -> Iterator[Route]:
+    def matches(self, job: AdView, trace: Trace | None = None) -> Iterator[Route]:
         """The routes whose conditions hold, in order. Later ones are tried only when asked for."""
-        return self._choice.matches(Run(job, self.config, self.context))
+        for route in self._prefilter.candidates(job) if trace is None else self.table.order:
+            value = route.requirements is None or route.requirements.value(job, self.context)
+            if trace is not None:
+                trace.attempted(route.name, value)
+            if value is True or is_true(value):
+                yield route
 
     def choose(self, candidates: Iterable[Route]) -> Route | None:
-        """The first or, with round robin, the one whose turn it is."""
+        """Pick the first of the matching routes or, with round robin, the one whose turn it is."""
         if not self.table.round_robin:
             return next(iter(candidates), None)
         routes = list(candidates)
         return routes[next(self._turns) % len(routes)] if routes else None
 
-    def send(self, job: Ad, route: Route, trace: Trace | None = None) -> Outcome:
-        """Route the job by a route already chosen."""
-        return self._outcome(Run(job, self.config, self.context, trace), route)
-
-    def _why_ineligible(self, run: Run) -> str:
-        return (
-            self.eligibility.failure(run)
-            if self.table.is_enabled
-            else "the configuration disables all routing"
-        )
-
-    def _outcome(self, run: Run, route: Route) -> Outcome:
-        job, context = run.ad, self.context
-        run.ad = job.copy()
+    def send(self, job: AdView, route: Route, trace: Trace | None = None) -> Outcome:
+        """Make the routed ad for a route that is already chosen."""
+        context = self.context
+        run = Run(job.copy(), self.config, context, trace)
         try:
             if route.edits_in_place(job, context):
                 self._transform(run, route)
             else:
-                edits = self._derivations[route]
+                edits = self._edits[route]
                 observe(run, None, lambda run: edits.renew(run.ad, route.is_sandboxed(job, context), context))
                 self._transform(run, route)
                 observe(run, None, lambda run: edits.link(run.ad, job_id(job)))
@@ -147,7 +154,6 @@ def _compile_route(route: Route) -> Program:
     return Program([route.transform], guarded=False)
 
 
-def job_id(job: Ad) -> str:
-    """Such as `12.0`; a job that has no cluster is in cluster 0."""
-    get = job.lines.get
-    return f"{get('clusterid', '0').rpartition(' = ')[2]}.{get('procid', '0').rpartition(' = ')[2]}"
+def job_id(job: AdView) -> str:
+    """The job's id, such as `12.0`. A missing part counts as 0."""
+    return f"{job.text('clusterid') or 0}.{job.text('procid') or 0}"

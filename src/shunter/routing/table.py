@@ -12,7 +12,7 @@ from shunter.diagnostics import Edit, Finding, Fix, Span
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.route import Route
 from shunter.routing.router import RouteTable
-from shunter.transform.compiler import rehearse
+from shunter.transform.compiler import dry_run
 from shunter.transform.condition import Condition
 from shunter.transform.included import included_faults
 from shunter.transform.parser import parse_transform
@@ -141,12 +141,12 @@ class _Builder:
     def _find_cycle(self, transform: Transform) -> None:
         """Other failures of a dry run mean nothing here: these transforms may rely on a job and a route."""
         try:
-            rehearse(transform, self._rehearsal())
+            dry_run(transform, self._jobless_run())
         except TransformError as error:
             if error.rule == "macro-cycle":
                 self._findings.append(error.finding())
 
-    def _rehearsal(self) -> Run:
+    def _jobless_run(self) -> Run:
         return Run(Ad(), self._config, self._context)
 
     def _route(self, name: str) -> Route | None:
@@ -158,8 +158,8 @@ class _Builder:
         faults = list(transform.findings)
         try:
             if transform.is_loadable:
-                rehearse(transform, rehearsal := self._rehearsal())
-                route = Route(transform, rehearsal)
+                dry_run(transform, finished := self._jobless_run())
+                route = Route(transform, finished)
                 if route.requirements or self._config.get(SOURCE_CONSTRAINT):
                     self._findings += faults
                     return route

@@ -1,4 +1,4 @@
-"""Compile statements to steps; and the steps that hold others: branches, REQUIREMENTS and includes."""
+"""Compile statements to steps. The steps for control flow are here: REQUIREMENTS, `if` and `include`."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,6 @@ from shunter.diagnostics import Finding, ShunterError
 from shunter.transform.condition import Condition
 from shunter.transform.moves import MoveMatching, MoveOne
 from shunter.transform.parser import parse_transform, use_refused
-from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import (
     Arm,
@@ -25,7 +24,7 @@ from shunter.transform.statements import (
     Transform,
     Write,
 )
-from shunter.transform.step import Part, Remember, Step, expanded, failure, observe, run_steps
+from shunter.transform.step import Planner, Runnable, Step, expanded, failure, memoized, observe, run_steps
 from shunter.transform.taint import reveal
 from shunter.transform.writes import Assign, EvalMacro, EvalSet, Set
 
@@ -33,14 +32,15 @@ _WRITES = {"SET": Set, "DEFAULT": Set, "EVALSET": EvalSet, "EVALMACRO": EvalMacr
 
 
 def compile_transform(transform: Transform, guarded: bool) -> list[Step]:
+    """The transform's steps. If `guarded`, they run only where its REQUIREMENTS hold."""
     steps = _compile_all(transform.statements, 0)
     return [_Guard(transform.requirements, steps)] if guarded and transform.requirements else steps
 
 
-def rehearse(transform: Transform, run: Run) -> None:
-    """Raises TransformError where HTCondor would find a route invalid."""
+def dry_run(transform: Transform, run: Run) -> None:
+    """Run a transform with no job, as HTCondor does at load. Raises TransformError where that fails."""
     for step in compile_transform(transform, guarded=False):
-        step.rehearse(run)
+        step.dry_run(run)
 
 
 def _compile_all(statements: Iterable[Statement], depth: int) -> list[Step]:
@@ -64,6 +64,8 @@ def _compile(statement: Statement, depth: int) -> Step:
 
 
 class _Guard(Step):
+    """A transform's REQUIREMENTS, with the steps that they guard."""
+
     __slots__ = ("_condition", "_steps")
 
     def __init__(self, condition: Condition, steps: list[Step]) -> None:
@@ -76,15 +78,15 @@ class _Guard(Step):
 
     trace = run
 
-    def for_each_job(self, remember: Remember) -> Part:
-        return _Switch([(Recall(self._holds).result, remember(self._steps))])
+    def for_each_job(self, plan: Planner) -> Runnable:
+        return _Switch([(memoized(self._holds), plan(self._steps))])
 
     def _holds(self, run: Run) -> bool:
         return self._condition.holds(run.ad, run.context)
 
 
 class _Nesting(Step):
-    """Runs the steps that `_body` picks."""
+    """A step that runs the other steps which `_body` picks."""
 
     __slots__ = ()
 
@@ -96,12 +98,14 @@ class _Nesting(Step):
 
     trace = run
 
-    def rehearse(self, run: Run) -> None:
+    def dry_run(self, run: Run) -> None:
         for step in self._body(run):
-            step.rehearse(run)
+            step.dry_run(run)
 
 
 class _Choose(_Nesting):
+    """An `if` statement, with its `elif` and `else` arms."""
+
     __slots__ = ("_arms",)
 
     def __init__(self, statement: Branch, depth: int) -> None:
@@ -113,31 +117,31 @@ class _Choose(_Nesting):
                 return steps
         return []
 
-    def for_each_job(self, remember: Remember) -> Part:
-        return _Switch([(_test_for_each_job(arm), remember(steps)) for arm, steps in self._arms])
+    def for_each_job(self, plan: Planner) -> Runnable:
+        return _Switch([(_test_for_each_job(arm), plan(steps)) for arm, steps in self._arms])
 
 
 class _Switch:
-    """Runs the first part whose test holds."""
+    """Runs the first body whose test holds. The tests are made for every job; the bodies are replayed."""
 
     __slots__ = ("_cases",)
 
-    def __init__(self, cases: list[tuple[Callable[[Run], bool], Part]]) -> None:
+    def __init__(self, cases: list[tuple[Callable[[Run], bool], Runnable]]) -> None:
         self._cases = cases
 
     def run(self, run: Run) -> None:
-        for holds, part in self._cases:
+        for holds, body in self._cases:
             if holds(run):
-                part.run(run)
+                body.run(run)
                 return
 
 
 def _test_for_each_job(arm: Arm) -> Callable[[Run], bool]:
-    """Whether an attribute is there is quicker to see than to remember for each of its values."""
+    """The arm's test. `defined MY.x` is not memoized, since the attribute may have many values."""
     if arm.condition and (found := re.fullmatch(r"(?ai)(!?) *defined +(my\.\w+)", arm.condition.text)):
         negated, name = bool(found[1]), found[2]
         return lambda run: run.is_defined(name) != negated
-    return Recall(partial(_is_taken, arm)).result
+    return memoized(partial(_is_taken, arm))
 
 
 def _is_taken(arm: Arm, run: Run) -> bool:
@@ -148,7 +152,7 @@ def _is_taken(arm: Arm, run: Run) -> bool:
 
 
 class _Include(_Nesting):
-    """A file is read once, until the router forgets; a command runs for every job."""
+    """An `include` statement. A file is read once for each compilation; a command runs for every job."""
 
     __slots__ = ("_depth", "_files")
 
@@ -189,6 +193,8 @@ class _Include(_Nesting):
 
 
 class _Message(Step):
+    """A `warning` or `error` statement, or a `use`, which is always an error here."""
+
     __slots__ = ()
 
     statement: Directive
@@ -205,10 +211,12 @@ class _Message(Step):
             raise TransformError(text or "`error` was reached", self.statement.span)
         run.skipped.append(Skipped(self.statement.span, text))
 
-    rehearse = run
+    dry_run = run
 
 
 class _Fail(Step):
+    """A statement that does not parse. It fails each job that reaches it."""
+
     __slots__ = ()
 
     statement: Invalid
@@ -219,8 +227,8 @@ class _Fail(Step):
     def run(self, run: Run) -> None:
         raise _as_error(self.statement.finding)
 
-    def rehearse(self, run: Run) -> None:
-        if self.statement.fails_rehearsal:
+    def dry_run(self, run: Run) -> None:
+        if self.statement.fails_dry_run:
             self.run(run)
 
 

@@ -1,11 +1,11 @@
-"""COPY, RENAME and DELETE, by name and by regular expression."""
+"""The steps for COPY, RENAME and DELETE, by name and by regular expression."""
 
 import re
 from collections.abc import Iterable
 from functools import partial
 
-from shunter.cache import Cache
-from shunter.classad.ad import line_name, renamed, store_line
+from shunter.cache import Cache, fast_paths_enabled
+from shunter.classad.ad import AdView, renamed
 from shunter.classad.eval.regex import PatternError, compile_pattern
 from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.plain import is_attribute_name
@@ -16,15 +16,15 @@ from shunter.transform.step import Step, expanded, failure, observe
 from shunter.transform.taint import reveal
 
 # The key to move, its new key (empty if the new name is invalid) and its new name.
-_Plan = tuple[str, str, str]
+_Target = tuple[str, str, str]
 
 _CACHE_BYTES = 1 << 18
-_MAX_NAMES_IN_KEPT_PLAN = 100
+_MAX_NAMES_CACHED = 100
 _BYTES_PER_NAME = 100
 
 
 class _MoveStep(Step):
-    __slots__ = ("_deletes", "_fixed_target", "_writes")
+    __slots__ = ("_deletes", "_fixed_name", "_writes")
 
     statement: Move
 
@@ -32,22 +32,22 @@ class _MoveStep(Step):
         self.statement = statement
         self._writes = statement.keyword != "DELETE"
         self._deletes = statement.keyword != "COPY"
-        self._fixed_target = "" if "$" in statement.target.text else statement.target.text
+        self._fixed_name = "" if "$" in statement.target.text else statement.target.text
 
-    def _target(self, run: Run) -> str:
+    def _new_name(self, run: Run) -> str:
         return reveal(expanded(self.statement.target, run)) if self._writes else ""
 
-    def _move(self, run: Run, plans: Iterable[_Plan]) -> None:
-        lines = run.ad.lines
-        for key, new_key, new_name in plans:
+    def _move(self, run: Run, targets: Iterable[_Target]) -> None:
+        ad = run.ad
+        for key, new_key, new_name in targets:
             if not self._writes:
-                lines.pop(key, None)
+                ad.discard([key])
             elif not new_key:
                 self._skip(run, f"{excerpt(new_name)} is not an attribute name")
-            elif line := lines.get(key):
+            elif line := ad.line(key):
                 if self._deletes:
-                    del lines[key]
-                store_line(lines, new_key, renamed(line, new_name))
+                    ad.discard([key])
+                ad.set_line(new_key, renamed(line, new_name))
 
     def _skip(self, run: Run, reason: str) -> None:
         what = f"{self.statement.keyword} {self.statement.name.text}"
@@ -55,45 +55,52 @@ class _MoveStep(Step):
 
 
 class MoveOne(_MoveStep):
-    __slots__ = ("_fixed_plans",)
+    """COPY, RENAME or DELETE of one named attribute."""
+
+    __slots__ = ("_fixed_targets",)
 
     def __init__(self, statement: Move) -> None:
         super().__init__(statement)
-        self._fixed_plans = self._plans(self._fixed_target) if self._fixed_target else None
+        self._fixed_targets = self._targets(self._fixed_name) if self._fixed_name else None
 
     def run(self, run: Run) -> None:
-        self._move(run, self._fixed_plans or self._plans(self._target(run)))
+        self._move(run, self._fixed_targets or self._targets(self._new_name(run)))
 
-    def _plans(self, new_name: str) -> list[_Plan]:
-        return [_planned(self.statement.name.text, new_name)]
+    def _targets(self, new_name: str) -> list[_Target]:
+        return [_target_of(self.statement.name.text, new_name)]
 
 
 class MoveMatching(_MoveStep):
-    """Few jobs bring a name that none has had before, so the pattern is seldom tried."""
+    """COPY, RENAME or DELETE of every attribute whose name matches a pattern.
 
-    __slots__ = ("_candidates", "_plans", "_room", "_tried")
+    Jobs share most of their names, so the step keeps the keys that it has `_tried` and the `_candidates`
+    among them. It applies the pattern only to names that it has not seen.
+    """
+
+    __slots__ = ("_budget", "_candidates", "_room", "_targets", "_tried")
 
     def __init__(self, statement: Move) -> None:
         super().__init__(statement)
         self._tried: set[str] = set()
         self._candidates: set[str] = set()
-        self._room = _CACHE_BYTES
-        self._plans = Cache(self._plan, _weigh_names, _CACHE_BYTES)
+        self._room = self._budget = _CACHE_BYTES if fast_paths_enabled() else 0
+        self._targets = Cache(self._resolve, _weigh_names, _CACHE_BYTES)
 
     def run(self, run: Run) -> None:
-        self._apply(run.ad.lines, run)
+        self._apply(run.ad, run)
 
     def trace(self, run: Run) -> None:
         # The search stays out of the trace, which then has each source followed by its target.
-        observe(run, self.statement, partial(self._apply, run.ad.lines))
+        observe(run, self.statement, partial(self._apply, run.ad))
 
-    def _apply(self, lines: dict[str, str], run: Run) -> None:
+    def _apply(self, ad: AdView, run: Run) -> None:
         try:
-            keys = lines.keys() & self._candidates if self._tried.issuperset(lines) else self._try(set(lines))
+            present = ad.keys()
+            keys = present & self._candidates if self._tried.issuperset(present) else self._try(set(present))
             if keys:
-                request = (self._fixed_target or self._target(run), *[line_name(lines[key]) for key in keys])
-                is_kept = len(keys) <= _MAX_NAMES_IN_KEPT_PLAN
-                self._move(run, self._plans[request] if is_kept else self._plan(request))
+                request = (self._fixed_name or self._new_name(run), *map(ad.spelling, keys))
+                is_kept = len(keys) <= _MAX_NAMES_CACHED
+                self._move(run, self._targets[request] if is_kept else self._resolve(request))
         except PatternError as error:
             self._skip(run, error.message)
         except EvaluationError as error:
@@ -104,7 +111,7 @@ class MoveMatching(_MoveStep):
         return compile_pattern(self.statement.name.text, self.statement.options or "").search(name)
 
     def _try(self, keys: set[str]) -> set[str]:
-        """Those of the keys that may match."""
+        """Apply the pattern to the keys that are new, and return all of the keys that may match."""
         new = keys - self._tried
         # A key is in lower case, which can matter only to a pattern that turns case back on.
         minds_case = re.search(r"\(\?[\w-]*[-^]|\\[pP]", self.statement.name.text)
@@ -113,21 +120,22 @@ class MoveMatching(_MoveStep):
         self._room -= _weigh_names(new)
         found = keys & self._candidates
         if self._room < 0:
-            self._tried, self._candidates, self._room = set(), set(), _CACHE_BYTES
+            self._tried, self._candidates, self._room = set(), set(), self._budget
         return found
 
-    def _plan(self, template_and_names: tuple[str, ...]) -> list[_Plan]:
+    def _resolve(self, template_and_names: tuple[str, ...]) -> list[_Target]:
+        """For a template and some names, what becomes of each name that matches, in byte order."""
         template, *names = template_and_names
         matches = ((name, self._search(name)) for name in sorted(names))
-        return [_planned(name, fill_groups(template, groups)) for name, groups in matches if groups]
+        return [_target_of(name, fill_groups(template, groups)) for name, groups in matches if groups]
 
 
-def _planned(name: str, new_name: str) -> _Plan:
+def _target_of(name: str, new_name: str) -> _Target:
     return name.lower(), new_name.lower() if is_attribute_name(new_name) else "", new_name
 
 
 def fill_groups(template: str, groups: tuple[str, ...]) -> str:
-    """A group that the match lacks stays as written."""
+    """Replace `\\0` to `\\9` in a new name with the match's groups. A missing group stays as written."""
     return re.sub(r"\\([0-9])", lambda at: groups[n] if (n := int(at[1])) < len(groups) else at[0], template)
 
 

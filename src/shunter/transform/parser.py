@@ -57,7 +57,7 @@ class _Parser:
                     break
         except ConfigError as error:
             transform.findings.append(finding := error.finding())
-            self._add(Invalid(transform.source, finding, fails_rehearsal=True))
+            self._add(Invalid(transform.source, finding, fails_dry_run=True))
         if self._open:
             opening = self._open[-1].source
             self._open.clear()
@@ -77,11 +77,11 @@ class _Parser:
         at: SourceText,
         message: str,
         help: str = "",
-        fails_rehearsal: bool = True,
+        fails_dry_run: bool = True,
         code: Code | None = None,
     ) -> None:
         self._report(finding := Finding("bad-statement", "error", message, at.span(), help=help, code=code))
-        self._add(Invalid(at, finding, fails_rehearsal))
+        self._add(Invalid(at, finding, fails_dry_run))
 
     def _read(self, line: Line) -> None:
         if line.kind in CONDITIONALS:
@@ -175,7 +175,7 @@ class _Parser:
         name, rest = arguments.slice(*found.span(group)), arguments.slice(found.end())
         if not rest.text and keyword != "DELETE":
             help = "put a space between the name and the value" if "=" in name.text else ""
-            return self._invalid(line.text, f"{keyword} needs two arguments", help, fails_rehearsal=False)
+            return self._invalid(line.text, f"{keyword} needs two arguments", help, fails_dry_run=False)
         statement: Write | Move
         if keyword in _WRITES:
             statement = Write(line.text, cast(WriteKeyword, keyword), name, rest)

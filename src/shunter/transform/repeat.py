@@ -37,7 +37,7 @@ class Repeater:
         """The finished runs; `ad` itself may be edited. Raises TransformError."""
         if self._turns is None:
             run = Run(ad, self._config, self._context, new_trace())
-            run.variables |= self._variables
+            run.variables.update(self._variables)
             self._program.run(run)
             yield run
             return
@@ -49,7 +49,7 @@ class Repeater:
             run = Run(ad.copy(), self._config, self._context, new_trace())
             run.variables = variables | {"step": str(step), "xformid": str(number)}
             self._program.run(run)
-            variables = run.variables
+            variables = dict(run.variables)
             yield run
 
     def _loop(self, transform: Transform) -> list[tuple[int, int, dict[str, str]]]:

@@ -9,7 +9,7 @@ from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.sources import MAX_FILE_SIZE
-from shunter.transform.compiler import rehearse
+from shunter.transform.compiler import dry_run
 from shunter.transform.parser import parse_transform
 from shunter.transform.run import Run, TransformError
 from shunter.transform.statements import Assignment, Directive, Move, Transform, Write, walk
@@ -48,7 +48,7 @@ class Rules:
                 self._written[each.name.text.lower(), each.value.text] = each.value
         edits = any(isinstance(each, Write | Move) for each in statements)
         try:
-            rehearse(transform, self._defined)
+            dry_run(transform, self._defined)
         except TransformError:
             # A file with edits may need an ad; its faults show when it runs.
             if not edits and not transform.findings:

@@ -1,7 +1,8 @@
-"""The state of one job on its way through transforms, and what macros see of it."""
+"""The state of one job while transforms run on it, and the view that macros have of that state."""
 
 from __future__ import annotations
 
+from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.classad.ad import Ad, ExactLine, line_node, line_text
@@ -12,7 +13,7 @@ from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import old_string
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
-from shunter.classad.watch import Watch
+from shunter.classad.views import ReadTracker, TrackedAd
 from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, substitute_self
 from shunter.config.table import Config
@@ -32,18 +33,21 @@ _BUILT_IN = {
 
 
 class TransformError(ConfigError):
-    """A statement that can't be carried out, so that the job can't be routed."""
+    """A statement failed, so the job cannot be routed."""
 
 
 class Skipped(NamedTuple):
-    """A statement that did nothing for this job, or a `warning`. The job is routed all the same."""
+    """A statement that did nothing for this job, or a `warning` statement. The job is still routed."""
 
     span: Span
     message: str
 
 
 class Run(MacroScope):
-    """Variables have lower-case names and unexpanded values, in which job text is concealed."""
+    """One job's ad and variables during a transformation. It is also the scope in which macros expand.
+
+    `variables` maps lower-case names to unexpanded values, in which job text is concealed (see `taint`).
+    """
 
     __slots__ = ("ad", "config", "context", "skipped", "trace", "variables")
 
@@ -52,10 +56,11 @@ class Run(MacroScope):
         self.config = config
         self.context = context
         self.trace = trace
-        self.variables: dict[str, str] = {}
+        self.variables: MutableMapping[str, str] = {}
         self.skipped: list[Skipped] = []
 
     def raw(self, name: str) -> str | None:
+        """A macro's unexpanded value: from a variable, else the job, a built-in or the configuration."""
         key = name.lower()
         value = self.variables.get(key)
         if value is not None:
@@ -66,30 +71,36 @@ class Run(MacroScope):
 
     def _job_text(self, key: str) -> str | None:
         """What `$(MY.x)` stands for, unless a variable hides the attribute."""
-        line = key.startswith("my.") and key not in self.variables and self.ad.lines.get(key[len("my.") :])
+        line = key.startswith("my.") and key not in self.variables and self.ad.line(key.removeprefix("my."))
         return _as_macro(line) if line else None
 
     def assign(self, name: str, text: str) -> None:
+        """Set a variable. As in the configuration, a reference to itself is replaced at once."""
         key = name.lower()
         refers_to_itself = "$" in text and key in text.lower()
         self.variables[key] = substitute_self(name, text, self.raw(name), self) if refers_to_itself else text
 
     def lookup(self, name: str) -> str | None:
+        """The text that `$(name)` pastes. Job text stays concealed unless it is one word or number."""
         if (text := self._job_text(name.lower())) is not None:
             return self.conceal(text)
         value = self.raw(name)
         return value and taint.reveal_harmless(value)
 
     def is_defined(self, name: str) -> bool:
+        """Whether `if defined name` holds."""
         return bool(self._job_text(name.lower()) or self.raw(name))
 
     def value_span(self, name: str) -> Span | None:
+        """Where the macro's value is written, if it comes from the configuration."""
         return None if name.lower() in self.variables else self.config.value_span(name)
 
     def evaluate(self, text: str) -> Value:
+        """Evaluate the argument of a macro function such as `$INT`, with no ad."""
         return self._evaluate_macro(text, Ad())
 
     def evaluate_in_job(self, text: str) -> Value:
+        """Evaluate the argument of `$EVAL`, which can read the job."""
         return self._evaluate_macro(text, self.ad)
 
     def _evaluate_macro(self, text: str, ad: Ad) -> Value:
@@ -101,30 +112,34 @@ class Run(MacroScope):
         return self.macro_value(taint.Formula(node, text), ad)
 
     def macro_value(self, formula: taint.Formula, ad: Ad) -> Value:
-        """The formula's value, concealed if it may hold job text."""
-        watch = Watch(ad.lines)
-        value = evaluate(formula.expression, Ad(watch.as_dict()), None, self.context)
+        """Evaluate a formula for use as a macro's text, concealing a result that may hold job text."""
+        tracked = TrackedAd(ad)
+        value = evaluate(formula.expression, tracked, None, self.context)
         if not isinstance(value, str | ListValue | AdValue):
             return value
         shown = value if isinstance(value, str) else format_value(value, old=True)
         # A job that only picks among the site's own strings puts no text of its own in them.
         if shown in formula.site_strings:
             return shown
-        read_text = any(line and not _is_number(line_text(line)) for line in watch.reads.values())
-        is_from_job = read_text or watch.read_everything or formula.holds_job_text
+        read_text = any(line and not _is_number(line_text(line)) for line in tracked.tracker.reads.values())
+        is_from_job = read_text or tracked.tracker.read_everything or formula.holds_job_text
         return taint.conceal(shown) if is_from_job else shown
 
     def reveal(self, text: str) -> str:
+        """The text with any concealed job text restored."""
         return taint.reveal(text)
 
     def conceal(self, text: str) -> str:
+        """The text, concealed unless it is one word or number."""
         return text if taint.is_harmless(text) else taint.conceal(text)
 
     def note_unrepeatable(self) -> None:
+        """Record that the result depends on more than the job, so it must not be memoized."""
         self.context.unrepeatable += 1
 
 
 def _as_macro(line: str) -> str:
+    """What `$(MY.x)` pastes: a string's contents without quotes, or any other expression's text."""
     text = line_text(line)
     if '"' not in text:
         return text
@@ -139,7 +154,7 @@ def _is_number(text: str) -> bool:
 
 
 class SiteScope(MacroScope):
-    """A run's macros with all job text left concealed, for places where it may not stand at all."""
+    """A run's macros, for names of files, commands and variables. Job text in them is an error."""
 
     __slots__ = ("_run",)
 
@@ -155,40 +170,33 @@ class SiteScope(MacroScope):
         return value
 
 
-class WatchedRun(Run):
-    """Records what is read and written. The run it stands in for is unchanged until `commit`."""
+class TrackedRun(Run):
+    """Stands in for a run, and records what is read and written. The original changes only at `commit`."""
 
-    __slots__ = ("_base", "_unrepeatable", "attribute_watch", "variable_watch")
+    __slots__ = ("_base", "_unrepeatable", "attribute_tracker", "variable_tracker")
 
     def __init__(self, base: Run) -> None:
         self._base = base
-        self.attribute_watch = Watch(base.ad.lines)
-        self.variable_watch = Watch(base.variables)
-        super().__init__(Ad(self.attribute_watch.as_dict()), base.config, base.context, base.trace)
-        self.variables = self.variable_watch.as_dict()
+        super().__init__(ad := TrackedAd(base.ad), base.config, base.context, base.trace)
+        self.attribute_tracker = ad.tracker
+        self.variables = self.variable_tracker = ReadTracker(base.variables)
         self._unrepeatable = self.context.unrepeatable
 
     def is_repeatable(self) -> bool:
-        """Whether the recorded reads decided all that happened since this was last asked."""
+        """Whether all that happened since this was last asked follows from the recorded reads."""
         repeatable = (
-            self._unrepeatable == self.context.unrepeatable and not self.attribute_watch.read_everything
+            self._unrepeatable == self.context.unrepeatable and not self.attribute_tracker.read_everything
         )
         self._unrepeatable = self.context.unrepeatable
-        self.attribute_watch.read_everything = False
+        self.attribute_tracker.read_everything = False
         return repeatable
 
-    def disregard(self, attributes: set[str]) -> bool:
-        """Strike these from the record of what was read, and say whether there were any."""
-        reads = self.attribute_watch.reads
-        found = reads.keys() & attributes
-        for key in found:
-            del reads[key]
-        return bool(found)
-
     def assigned(self) -> dict[str, str]:
-        return {name: value for name, value in self.variable_watch.changes.items() if value is not None}
+        """The variables that were set, with their new values."""
+        return {name: value for name, value in self.variable_tracker.changes.items() if value is not None}
 
     def commit(self) -> None:
-        self.attribute_watch.commit()
-        self.variable_watch.commit()
+        """Make the recorded changes in the original run."""
+        self._base.ad.apply(self.attribute_tracker.changes)
+        self._base.variables.update(self.assigned())
         self._base.skipped += self.skipped

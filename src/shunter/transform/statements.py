@@ -104,12 +104,12 @@ class Directive(Statement):
 
 
 class Invalid(Statement):
-    """Fails the job that reaches it. If `fails_rehearsal`, HTCondor drops a route that reaches it at load."""
+    """Fails the job that reaches it. If `fails_dry_run`, HTCondor drops a route that reaches it at load."""
 
-    __slots__ = ("fails_rehearsal", "finding")
+    __slots__ = ("fails_dry_run", "finding")
 
-    def __init__(self, source: SourceText, finding: Finding, fails_rehearsal: bool) -> None:
-        self.source, self.finding, self.fails_rehearsal = source, finding, fails_rehearsal
+    def __init__(self, source: SourceText, finding: Finding, fails_dry_run: bool) -> None:
+        self.source, self.finding, self.fails_dry_run = source, finding, fails_dry_run
 
 
 class Transform:

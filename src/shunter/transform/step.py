@@ -1,46 +1,58 @@
-"""A compiled statement, and running one under a trace."""
+"""The base class of compiled statements, and the helpers that they share: tracing, memoizing and errors."""
 
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
+from shunter.cache import fast_paths_enabled
 from shunter.config.macros import MacroScope, expand
 from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError, Span
+from shunter.memo import Budget, ReadSetTable
 from shunter.transform.condition import Condition
-from shunter.transform.run import Run, TransformError, WatchedRun
+from shunter.transform.run import Run, TrackedRun, TransformError
 from shunter.transform.statements import Arm, Statement
 
 T = TypeVar("T")
 
+# Shared, because a site has a memo table for each statement of each route.
+MEMO_BUDGET = Budget(8 << 20)
 
-class Part(Protocol):
+
+class Runnable(Protocol):
+    """Anything that can edit a run: a step, or a group of them."""
+
     def run(self, run: Run) -> None: ...
 
 
-# Makes a part of steps, which remembers what it can of their effects.
-Remember = Callable[[list["Step"]], Part]
+# Wraps steps so that their effects are replayed where possible. `replay` supplies it.
+Planner = Callable[[list["Step"]], Runnable]
 
 
 class Step:
+    """A compiled statement."""
+
     __slots__ = ("statement",)
 
     statement: Statement
 
     def run(self, run: Run) -> None:
+        """Carry out the statement. Raises TransformError if that fails the job."""
         raise NotImplementedError
 
     def trace(self, run: Run) -> None:
+        """As `run`, and record the event in the run's trace."""
         observe(run, self.statement, self.run)
 
-    def for_each_job(self, remember: Remember) -> Part:
-        """What to run once the step's effect has turned out not worth remembering as a whole."""
+    def for_each_job(self, plan: Planner) -> Runnable:
+        """What to run in the step's place once its whole effect has proved not worth replaying."""
         return self
 
-    def rehearse(self, run: Run) -> None:
-        """HTCondor's dry run at load: there is no job, and only variables and branches take effect."""
+    def dry_run(self, run: Run) -> None:
+        """Take part in HTCondor's dry run at load: with no job, only variables and branches take effect."""
 
 
 def run_steps(steps: Iterable[Step], run: Run) -> None:
+    """Run the steps in order, tracing them if the run has a trace."""
     if run.trace is None:
         for step in steps:
             step.run(run)
@@ -50,17 +62,38 @@ def run_steps(steps: Iterable[Step], run: Run) -> None:
 
 
 def observe(run: Run, subject: Statement | Arm | Condition | None, action: Callable[[Run], T]) -> T:
-    """Do the action and, if the run is traced, record what it read and changed."""
+    """Do the action and, if the run is traced, record what it read and changed as an event of `subject`."""
     if run.trace is None:
         return action(run)
-    watched = WatchedRun(run)
-    result = action(watched)
-    run.trace.record(subject, watched, result if isinstance(result, bool) else None)
-    watched.commit()
+    tracked = TrackedRun(run)
+    result = action(tracked)
+    run.trace.record(subject, tracked, result if isinstance(result, bool) else None)
+    tracked.commit()
     return result
 
 
+def memoized(compute: Callable[[Run], T], weigh: Callable[[T], int] = lambda _: 0) -> Callable[[Run], T]:
+    """`compute`, memoized by the attributes and variables that it reads. It must not edit or return None."""
+    table = ReadSetTable[T](MEMO_BUDGET)
+
+    def result(run: Run) -> T:
+        if run.trace is not None:
+            return compute(run)
+        signature = table.signature(run.ad, run.variables)
+        if (known := table.results.get(signature)) is not None:
+            return known
+        if not table.is_repeat(signature):
+            return compute(run)
+        computed = compute(tracked := TrackedRun(run))
+        if tracked.is_repeatable():
+            table.store(computed, weigh(computed), tracked.attribute_tracker, tracked.variable_tracker)
+        return computed
+
+    return result if fast_paths_enabled() else compute
+
+
 def expanded(source: SourceText, scope: MacroScope) -> str:
+    """The text with its macros expanded. Raises TransformError."""
     try:
         return expand(source.text, scope)
     except ShunterError as error:
@@ -68,7 +101,7 @@ def expanded(source: SourceText, scope: MacroScope) -> str:
 
 
 def failure(cause: ShunterError, span: Span) -> TransformError:
-    """The cause, as the reason that a job fails at `span`."""
+    """An error as the reason that a job fails, placed at `span` unless it has a position of its own."""
     found = cause.finding()
     return TransformError(
         found.message, found.span or span, found.help, rule=found.rule, related=found.related

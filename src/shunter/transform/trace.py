@@ -1,4 +1,4 @@
-"""What the engine did to one job, as data."""
+"""A record of what the engine did to one job, from which explanations are built."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from shunter.transform.taint import reveal
 if TYPE_CHECKING:
     from shunter.classad.values import Value
     from shunter.transform.condition import Condition
-    from shunter.transform.run import WatchedRun
+    from shunter.transform.run import TrackedRun
     from shunter.transform.statements import Arm, Statement, Transform
 
 
@@ -33,14 +33,17 @@ class Event(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """A route's condition, tried on the source job. A route with no condition has the value true."""
+    """A route's condition and its value for the source job. A route with no condition has the value true."""
 
     route: str
     value: Value
 
 
 class Trace:
-    """Pass one to the router, and it fills it in."""
+    """The routes tried and the statements run for one job. Pass one to the router, which fills it in.
+
+    `transform` is the transform that is running at the moment.
+    """
 
     __slots__ = ("attempts", "events", "transform")
 
@@ -49,9 +52,9 @@ class Trace:
         self.events: list[Event] = []
         self.transform: Transform | None = None
 
-    def record(self, subject: Statement | Arm | Condition | None, run: WatchedRun, held: bool | None) -> None:
-        """Before the run's changes are committed."""
-        attributes, variables = run.attribute_watch, run.variable_watch
+    def record(self, subject: Statement | Arm | Condition | None, run: TrackedRun, held: bool | None) -> None:
+        """Add an event for what a tracked run did. Call it before the run's changes are committed."""
+        attributes, variables = run.attribute_tracker, run.variable_tracker
         lines = attributes.base
         event = Event(
             subject,
@@ -66,4 +69,5 @@ class Trace:
         self.events.append(event)
 
     def attempted(self, route: str, value: Value) -> None:
+        """Note that a route's condition was evaluated."""
         self.attempts.append(Attempt(route, value))

@@ -1,10 +1,10 @@
-"""Variables, SET, DEFAULT, EVALSET and EVALMACRO."""
+"""The steps that write a variable or an attribute: assignments, SET, DEFAULT, EVALSET and EVALMACRO."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from shunter.classad.ad import store_line, value_line
+from shunter.classad.ad import value_line
 from shunter.classad.eval.evaluation import evaluate
 from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.parser import ParseError
@@ -12,16 +12,17 @@ from shunter.classad.syntax.printer import format_value
 from shunter.config.errors import excerpt
 from shunter.config.syntax import is_macro_name
 from shunter.diagnostics import ShunterError
-from shunter.transform.recall import Recall
 from shunter.transform.run import Run, SiteScope, Skipped, TransformError
 from shunter.transform.statements import Assignment, Write
-from shunter.transform.step import Part, Remember, Step, expanded, failure
+from shunter.transform.step import Step, expanded, failure, memoized
 from shunter.transform.taint import Formula, JobTextError, formula_of, reveal, set_line
 
 T = TypeVar("T")
 
 
 class Assign(Step):
+    """`name = value`, which sets a variable."""
+
     __slots__ = ()
 
     statement: Assignment
@@ -42,7 +43,7 @@ class Assign(Step):
             except ShunterError as error:
                 raise failure(error, self.statement.span) from None
 
-    rehearse = run
+    dry_run = run
 
 
 class _WriteStep(Step):
@@ -55,8 +56,8 @@ class _WriteStep(Step):
         self._name = statement.name.text
         self._key = self._name.lower()
 
-    def rehearse(self, run: Run) -> None:
-        """HTCondor doesn't look at the value, but a macro cycle in it would hang its router."""
+    def dry_run(self, run: Run) -> None:
+        """Look only for a macro cycle. HTCondor ignores the value here, but a cycle would hang it later."""
         try:
             expanded(self.statement.value, run)
         except TransformError as error:
@@ -64,7 +65,7 @@ class _WriteStep(Step):
                 raise
 
     def _make(self, make: Callable[[str], T], run: Run) -> T | Skipped:
-        """What `make` makes of the expanded value."""
+        """Expand the statement's value and pass it to `make`, which parses it."""
         if not self._name:
             return self._skip("it names no attribute")
         text = expanded(self.statement.value, run)
@@ -80,40 +81,34 @@ class _WriteStep(Step):
 
 
 class Set(_WriteStep):
-    __slots__ = ("_lines", "_only_if_absent")
+    """SET and DEFAULT, which store an expression without evaluating it."""
+
+    __slots__ = ("_line_for", "_only_if_absent")
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._lines = Recall(partial(self._make, partial(set_line, self._name)), len).result
+        self._line_for = memoized(partial(self._make, partial(set_line, self._name)), len)
         self._only_if_absent = statement.keyword == "DEFAULT"
 
     def run(self, run: Run) -> None:
-        lines = run.ad.lines
-        if self._only_if_absent and self._key in lines:
+        if self._only_if_absent and self._key in run.ad:
             return
-        line = self._lines(run)
+        line = self._line_for(run)
         if isinstance(line, str):
-            store_line(lines, self._key, line)
+            run.ad.set_line(self._key, line)
         else:
             run.skipped.append(line)
 
-    def for_each_job(self, remember: Remember) -> Part:
-        from shunter.transform.forms import Forms, line_filler
-
-        step = Set(self.statement)
-        step._lines = Forms(self.statement, line_filler, self._lines).result
-        return step
-
 
 class _Evaluating(_WriteStep):
-    __slots__ = ("_formulas",)
+    __slots__ = ("_formula_for",)
 
     def __init__(self, statement: Write) -> None:
         super().__init__(statement)
-        self._formulas = Recall(partial(self._make, formula_of), _weigh_formula).result
+        self._formula_for = memoized(partial(self._make, formula_of), _weigh_formula)
 
     def run(self, run: Run) -> None:
-        formula = self._formulas(run)
+        formula = self._formula_for(run)
         if isinstance(formula, Skipped):
             run.skipped.append(formula)
             return
@@ -121,13 +116,6 @@ class _Evaluating(_WriteStep):
             self._store(run, formula)
         except EvaluationError as error:
             run.skipped.append(self._skip(error.message))
-
-    def for_each_job(self, remember: Remember) -> Part:
-        from shunter.transform.forms import Forms, formula_filler
-
-        step = type(self)(self.statement)
-        step._formulas = Forms(self.statement, formula_filler, self._formulas).result
-        return step
 
     def _store(self, run: Run, formula: Formula) -> None:
         raise NotImplementedError
@@ -138,14 +126,18 @@ def _weigh_formula(made: Formula | Skipped) -> int:
 
 
 class EvalSet(_Evaluating):
+    """EVALSET, which stores an expression's value in an attribute."""
+
     __slots__ = ()
 
     def _store(self, run: Run, formula: Formula) -> None:
         value = evaluate(formula.expression, run.ad, None, run.context)
-        store_line(run.ad.lines, self._key, value_line(self._name, value))
+        run.ad.set_line(self._key, value_line(self._name, value))
 
 
 class EvalMacro(_Evaluating):
+    """EVALMACRO, which stores an expression's value, as text, in a variable."""
+
     __slots__ = ()
 
     def _store(self, run: Run, formula: Formula) -> None:

@@ -28,7 +28,7 @@ class _Group:
         return [each for branch in self.branches for each in max(branch, key=_shortest)]
 
 
-def needles_of(pattern: str, options: str = "") -> list[str]:
+def required_literals(pattern: str, options: str = "") -> list[str]:
     """Any match holds one of these, in the case written unless the pattern ignores case.
 
     There are none if that cannot be told from the pattern's plainest syntax.

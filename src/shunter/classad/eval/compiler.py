@@ -23,7 +23,6 @@ from shunter.classad.syntax.nodes import (
     ELVIS,
     LOOSE_ELVIS,
     Binary,
-    Blank,
     Call,
     Conditional,
     ListNode,
@@ -137,8 +136,6 @@ def _plan(node: Node) -> _Plan:
         return node.items, lambda codes: lambda scope: List(codes, scope, node)
     if type(node) is Record:
         return node.children(), lambda codes: _record(node, codes)
-    if type(node) is Blank:
-        return (), lambda _: lambda scope: node.read()
     return (), lambda _: Scope.root
 
 

@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from shunter.classad.analysis.regex_literals import LINE_START, needles_of
+from shunter.classad.analysis.regex_literals import LINE_START, required_literals
 from shunter.classad.limits import MAX_MATCH_KILOBYTES, MAX_MATCH_WORK, MAX_PATTERN_LENGTH, EvaluationError
 from shunter.classad.strings import from_bytes, to_bytes
 from shunter.diagnostics import ShunterError
@@ -67,7 +67,7 @@ class Pattern:
             self._skip = b"" if "s" in options else rb"(?-U:(?:[^\n]*+\n)*?)\K"
         self._codes: dict[tuple[int, bool], Any] = {}
         # Most searches fail, and most of those for lack of this text.
-        needles = [] if "i" in options or pattern.startswith("(?i)") else needles_of(pattern, options)
+        needles = [] if "i" in options or pattern.startswith("(?i)") else required_literals(pattern, options)
         self._needle = needles[0].removeprefix(LINE_START) if len(needles) == 1 else ""
         self._needle_bytes = to_bytes(self._needle)
         # The last search that outran an allowance, and the largest that it outran. Each route may repeat it.

@@ -70,15 +70,6 @@ class Literal(Node):
         return repr(self.value)
 
 
-class Blank(Node):
-    """A literal whose value `read` gives at each evaluation. No text parses to one, and it has no print."""
-
-    __slots__ = ("read",)
-
-    def __init__(self, read: Callable[[], Scalar]) -> None:
-        self.read, self.start, self.end = read, 0, 0
-
-
 class Root(Node):
     """The outermost ad: the scope of `.name`."""
 

@@ -94,7 +94,7 @@ class _Simulation:
             assert entry.error
             self.unreadable += 1
             report(entry.error.finding())
-        elif "clusterid" not in job.lines or "procid" not in job.lines:
+        elif "clusterid" not in job or "procid" not in job:
             print("Skipping ad because it doesn't have a ClusterId and/or ProcId attribute", file=sys.stderr)
         else:
             self.jobs += 1
@@ -135,7 +135,7 @@ class _Simulation:
             print(printable(f"job {job_id(job)} is not routed: {outcome.reason}"), file=sys.stderr)
         elif not route.edits_in_place(job, context):
             owner = string_attribute(job, "Owner", context)
-            domain = "ntdomain" in job.lines and string_attribute(job, "NTDomain", context)
+            domain = "ntdomain" in job and string_attribute(job, "NTDomain", context)
             sandboxed = " (sandboxed)" if route.is_sandboxed(job, context) else ""
             announcement = printable(
                 f"submit_job as {owner}@{domain or ''} to {self._destination}{sandboxed}:"

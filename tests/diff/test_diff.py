@@ -7,15 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shunter.batch.directives import directives_of
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
-from shunter.classad.eval.context import DEFAULT
 from shunter.classad.syntax.lines import parse_line
 from shunter.diff import comparison
 from shunter.explanation.excerpts import contrast, split_at_difference
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
+from tests.conftest import without_fast_paths
 from tests.sites import Site, job, random_jobs, slurm_routes
 
 POST = "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES"
@@ -175,7 +174,7 @@ def test_long_lists_are_folded_but_counted(diff):
 
 def test_memory_is_bounded_whatever_the_jobs_hold(write, monkeypatch):
     """Each job has a large value of its own, in an attribute of its own."""
-    monkeypatch.setattr(comparison, "MAX_TALLIES", 20)
+    monkeypatch.setattr(comparison, "MAX_COUNTERS", 20)
     routers = comparison.load_both(
         [write("a", slurm_routes(A=""))], [write("b", slurm_routes(A="DELETE /^own[0-9]/"))]
     )
@@ -216,56 +215,13 @@ def test_counts_agree_with_routing_twice(report, seed):
     assert counted == wanted
 
 
-_NAMES = [
-    "BatchProject",
-    "BatchRuntime",
-    "RequestMemory",
-    "BatchQueue",
-    "Queue",
-    "NodeNumber",
-    "SMPGranularity",
-    "HostNumber",
-    "WholeNodes",
-    "RequestGPUs",
-    "GPUNumber",
-    "GPUModel",
-    "MICNumber",
-    "CERequirements",
-    "Walltime",
-    "BatchExtraSubmitArgs",
-    "RequestCpus",
-    "Other",
-]
-_VALUES = [
-    "0",
-    "2",
-    "600",
-    "1.5",
-    "true",
-    "false",
-    "undefined",
-    '"a"',
-    '"a@b"',
-    '"Walltime"',
-    '"Walltime==60"',
-    '"--x"',
-    "Other",
-    "RequestMemory",
-]
-
-
-@given(st.randoms(use_true_random=True))
-def test_remembered_directives_are_those_of_the_whole_request(dice):
-    names = [prefix + name for name in _NAMES for prefix in ("", "remote_") if dice.random() < 0.3]
-    values = _VALUES if dice.random() < 0.3 else _VALUES[:-2]
-    lines = [
-        'GridResource = "batch slurm"',
-        "JobUniverse = 9",
-        *(f"{name} = {dice.choice(values)}" for name in names),
-    ]
-    ad = Ad(dict(map(parse_line, lines)))
-    request = slurm_request(ad)
-    assert directives_of(ad, DEFAULT) == request.directives + request.extra
+def test_memoized_directives_give_the_plain_result(report):
+    old, new = slurm_routes(A=""), slurm_routes(A='EVALSET xcount RequestCpus\nSET remote_queue "long"')
+    jobs = random_jobs(random.Random(1), 200)
+    quick = report(old, new, jobs)
+    assert {each["name"] for each in quick["directives"]} >= {"-n", "-p"}
+    with without_fast_paths():
+        assert report(old, new, jobs) == quick
 
 
 @given(*[st.text("ab ", max_size=60)] * 3)

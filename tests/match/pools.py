@@ -8,7 +8,7 @@ from shunter.classad.syntax.lines import parse_line
 from shunter.classad.syntax.nodes import operands
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import unparse
-from shunter.match.analysis import Matcher
+from shunter.match.matcher import Matcher
 from shunter.match.pool import Pool
 from shunter.submit.host import Submitter, this_host
 from shunter.submit.reader import read_submit

@@ -6,15 +6,14 @@ from itertools import combinations
 
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import DEFAULT
-from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.evaluation import evaluate_or_error, number_attribute, string_attribute
 from shunter.classad.syntax.parser import parse
 from shunter.classad.values import is_true
-from shunter.match import startds
-from shunter.match.ads import is_partitionable, match_each_other, number, string
-from shunter.match.analysis import Matcher
-from shunter.match.claim_arithmetic import Stock
+from shunter.match.ads import is_partitionable, match_each_other
 from shunter.match.claiming import claim, rounded
-from shunter.match.drained import Drained
+from shunter.match.drained import drained_view
+from shunter.match.matcher import Matcher
+from tests.conftest import without_fast_paths
 from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
 
 
@@ -39,10 +38,10 @@ def test_answers_equal_those_of_one_slot_at_a_time():
     verdicts = Counter()
     for commands, job, slots, report in cases(20):
         assert report.matching == sum(match_each_other(job, slot, DEFAULT) for slot in slots), commands
-        free = [slot for slot in slots if string(slot, "State") in ("Unclaimed", "Owner")]
+        free = [slot for slot in slots if string_attribute(slot, "State") in ("Unclaimed", "Owner")]
         assert (report.verdict == "starts") == any(runs(job, slot) for slot in free), commands
         if report.verdict == "never":
-            assert not any(runs(job, Drained(slot).as_ad()) for slot in slots), commands
+            assert not any(runs(job, drained_view(slot)) for slot in slots), commands
         for row in (row for row in report.clauses if row.side == "job"):
             clause = compile_expression(parse(row.text, old=True))
             assert row.true == sum(
@@ -52,7 +51,7 @@ def test_answers_equal_those_of_one_slot_at_a_time():
     assert all(verdicts[verdict] >= 3 for verdict in ("starts", "busy", "claim-refused", "never")), verdicts
 
 
-def test_counting_copies_by_arithmetic_equals_claiming_them_one_by_one(monkeypatch):
+def test_counting_copies_by_arithmetic_equals_claiming_them_one_by_one():
     def answers():
         for seed in range(40):
             rng = random.Random(seed)
@@ -65,19 +64,21 @@ def test_counting_copies_by_arithmetic_equals_claiming_them_one_by_one(monkeypat
             for _ in range(4):
                 # Sizes that nearly divide a slot's, so that rounding decides the last copy.
                 memory, disk = (
-                    max(1, number(rng.choice(slots), name) // rng.randint(1, 5) - rng.choice((0, 1, 200)))
+                    max(
+                        1,
+                        number_attribute(rng.choice(slots), name) // rng.randint(1, 5)
+                        - rng.choice((0, 1, 200)),
+                    )
                     for name in ("Memory", "Disk")
                 )
                 sizes = f"request_memory = {memory}\nrequest_disk = {disk}"
                 yield matcher.report(submitted(sizes))
                 yield matcher.report(submitted(f"{random_commands(rng)}\n{sizes}"))
 
-    counted, portions = [], Stock.portions
-    monkeypatch.setattr(Stock, "portions", lambda *given: counted.append(given) or portions(*given))
     quick = list(answers())
-    assert len(counted) > 300
-    monkeypatch.setattr(startds, "has_usual_limits", lambda slot: False)
-    assert list(answers()) == quick
+    assert sum(bool(report.copies) for report in quick) > 100
+    with without_fast_paths():
+        assert list(answers()) == quick
 
 
 def test_no_clause_of_a_conflict_can_be_spared():
@@ -92,8 +93,7 @@ def test_no_clause_of_a_conflict_can_be_spared():
                         parse(" && ".join(["true", *map("({})".format, texts)]), old=True)
                     )
                     return any(
-                        is_true(evaluate_or_error(whole, job, Drained(slot).as_ad(), DEFAULT))
-                        for slot in slots
+                        is_true(evaluate_or_error(whole, job, drained_view(slot), DEFAULT)) for slot in slots
                     )
 
                 assert not is_met(conflict)

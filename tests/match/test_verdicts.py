@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.match.analysis import Matcher
+from shunter.match.matcher import Matcher
 from tests.match.pools import judge, make_ad, partitionable, pool_of, retyped, static, submitted, with_gpus
 
 FULL = partitionable(cpus=2, users=["bob", "bob"])
@@ -103,11 +103,11 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_verdict(case):
     commands, slot, verdict, matching = CASES[case]
-    before = dict(slot.lines)
+    before = slot.copy()
     report = judge(commands, slot)
     assert (report.verdict, report.matching) == (verdict, matching), report.reasons
     assert report.reasons
-    assert slot.lines == before
+    assert slot == before
 
 
 def test_one_slot_that_takes_the_job_is_enough():

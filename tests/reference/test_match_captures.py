@@ -7,7 +7,7 @@ import pytest
 
 from shunter.classad.formats.files import read_ads
 from shunter.match.ads import is_partitionable
-from shunter.match.drained import Drained
+from shunter.match.drained import drained_view
 from shunter.match.pool import read_pool
 from tests.match.pools import save
 from tests.reference.tools import CORPUS, SHARED
@@ -45,7 +45,7 @@ OBSERVED = dict(observations())
 
 
 def emptied(tmp_path, capture):
-    slots = [Drained(ad).as_ad() for ad in read_pool([str(POOL / "slots" / capture)]).slots]
+    slots = [drained_view(ad) for ad in read_pool([str(POOL / "slots" / capture)]).slots]
     return save(tmp_path / "slots.ads", *slots)
 
 
@@ -158,7 +158,7 @@ def test_draining_a_slot_gives_the_empty_one():
     busy, empty = (
         read_pool([str(POOL / f"slots/pslot-{name}.ad")]).slots[0] for name in ("one-child", "empty")
     )
-    drained = Drained(busy).as_ad()
+    drained = drained_view(busy)
     assert is_partitionable(drained)
     for name in ("Cpus", "Memory", "Disk", "NumDynamicSlots", "ChildRemoteUser", "ChildCpus", "Requirements"):
         assert drained.text(name) == empty.text(name)

@@ -4,13 +4,14 @@ import math
 import re
 
 from shunter.batch.request import Loss, LossKind
-from shunter.classad.ad import Ad, line_name, renamed
+from shunter.classad.ad import Ad, AdView, renamed
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.syntax.nodes import Node
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Special, Value, type_name, wrap32
+from shunter.classad.views import derived
 from shunter.text import clipped
 
 REMOTE = "remote_"
@@ -41,19 +42,22 @@ class Handover:
     With `round_up`, a number is instead rounded up to a whole one, and never wraps.
     """
 
-    def __init__(self, job: Ad, context: Context, round_up: bool) -> None:
+    def __init__(self, job: AdView, context: Context, round_up: bool) -> None:
         self.job = job
         self.round_up = round_up
         self.losses: list[Loss] = []
         self._context = context
-        self._passed = Ad()
+        self._evaluated = Ad()
         self._sources: dict[str, str] = {}
         for name in _EVALUATED:
             if name in job:
                 self._pass(name, name, self.job_value(name))
         self._pass_queue()
         self._pass_gpus()
-        self._pass_remote_attributes()
+        self._passed = derived(self._evaluated, self._passed_line)
+        for name in self._evaluated:
+            if REMOTE + name in job:
+                self._note_override(name, self.source(name), self._evaluate(self._passed, name))
 
     def job_value(self, name: str) -> Value:
         return self._evaluate(self.job, name)
@@ -63,9 +67,9 @@ class Handover:
 
     def source(self, name: str) -> str:
         """The job attribute behind a passed one."""
-        return self._sources[name.lower()]
+        return self.job.spelling(REMOTE + name) if REMOTE + name in self.job else self._sources[name.lower()]
 
-    def lose(self, attribute: str, kind: LossKind, reason: str, help: str) -> None:
+    def add_loss(self, attribute: str, kind: LossKind, reason: str, help: str) -> None:
         self.losses.append(Loss(self.job.spelling(attribute), kind, reason, help))
 
     def integer(self, name: str) -> int | None:
@@ -79,7 +83,7 @@ class Handover:
         else:
             source = self.source(name)
             reason = f"{source} is {shown(value)}, a real number, and only an integer reaches Slurm"
-            self.lose(source, "fraction", reason, "make it whole with `int()`, `round()` or `ceiling()`")
+            self.add_loss(source, "fraction", reason, "make it whole with `int()`, `round()` or `ceiling()`")
         return None
 
     def string(self, name: str) -> str:
@@ -96,7 +100,7 @@ class Handover:
             reason = (
                 f"{self.source(name)} is {shown(text)}, and spaces or shell characters do not arrive intact"
             )
-            self.lose(self.source(name), "unquoted", reason, "use a plain name")
+            self.add_loss(self.source(name), "unquoted", reason, "use a plain name")
         return text
 
     def flag(self, name: str) -> bool:
@@ -105,14 +109,14 @@ class Handover:
             self._refuse(name, value, "true or false")
         return value is True
 
-    def _evaluate(self, ad: Ad, name: str) -> Value:
+    def _evaluate(self, ad: AdView, name: str) -> Value:
         return attribute_or_error(ad, name, None, self._context)
 
     def _pass(self, name: str, source: str, value: Value) -> None:
         if isinstance(value, ListValue | AdValue):
             self._refuse_value(source, value, "a number or a string")
         else:
-            self._passed.set(name, value)
+            self._evaluated.set(name, value)
             self._sources[name.lower()] = self.job.spelling(source)
 
     def _pass_queue(self) -> None:
@@ -130,36 +134,28 @@ class Handover:
         count = _rounded_up(gpus) if self.round_up else int(gpus)
         if count < gpus and not self.round_up:
             reason = f"RequestGPUs is {shown(gpus)}, which is cut down to {count}"
-            self.lose("RequestGPUs", "fraction", reason, "make it whole with `ceiling()`")
+            self.add_loss("RequestGPUs", "fraction", reason, "make it whole with `ceiling()`")
         if (count := self._wrapped("RequestGPUs", count)) > 0:
-            self._override("GPUNumber", "RequestGPUs", count)
+            self._note_override("GPUNumber", "RequestGPUs", count)
             self._pass("GPUNumber", "RequestGPUs", count)
 
-    def _pass_remote_attributes(self) -> None:
+    def _passed_line(self, key: str) -> str | None:
         """`remote_X` replaces X unevaluated, so it sees only what is passed along with it."""
-        earlier = self._passed.copy()
-        remote = [line for key, line in self.job.lines.items() if key.startswith(REMOTE) and key != REMOTE]
-        for line in remote:
-            name = line_name(line)[len(REMOTE) :]
-            self._passed.lines[name.lower()] = renamed(line, name)
-        for source in map(line_name, remote):
-            name = source[len(REMOTE) :]
-            if name in earlier:
-                self._override(name, source, self._evaluate(self._passed, name), earlier)
-            self._sources[name.lower()] = source
+        remote = self.job.line(REMOTE + key)
+        return renamed(remote, key) if remote else self._evaluated.line(key)
 
-    def _override(self, name: str, winner: str, value: Value, earlier: Ad | None = None) -> None:
-        before = self._evaluate(self._passed if earlier is None else earlier, name)
+    def _note_override(self, name: str, winner: str, value: Value) -> None:
+        before = self._evaluate(self._evaluated, name)
         if type(before) is not Special and before != "" and before != value:
-            loser = self.source(name)
+            loser = self._sources[name.lower()]
             reason = f"{loser} is {shown(before)}, but {winner}, which is {shown(value)}, replaces it"
-            self.lose(loser, "overridden", reason, f"set {winner}, or whatever it is made from")
+            self.add_loss(loser, "overridden", reason, f"set {winner}, or whatever it is made from")
 
     def _wrapped(self, source: str, number: int) -> int:
         wrapped = number if self.round_up else wrap32(number)
         if wrapped != number:
             reason = f"{source} is {number}, which wraps at 32 bits to {wrapped}"
-            self.lose(
+            self.add_loss(
                 source, "overflow", reason, "check the unit: memory is in megabytes and time in seconds"
             )
         return wrapped
@@ -175,12 +171,12 @@ class Handover:
             reason = (
                 f"{source} is {shown(value)}, of type {type_name(value)}, and only {wanted} reaches Slurm"
             )
-            self.lose(source, "wrong-type", reason, f"make it {wanted}")
+            self.add_loss(source, "wrong-type", reason, f"make it {wanted}")
         elif source.lower().startswith(REMOTE):
             reason = f"{source} is passed on unevaluated, and is {shown(value)} without the job's attributes"
-            self.lose(source, "no-value", reason, "give it a value with `EVALSET`")
+            self.add_loss(source, "no-value", reason, "give it a value with `EVALSET`")
         else:
-            self.lose(source, "no-value", f"{source} evaluates to {shown(value)}", f"make it {wanted}")
+            self.add_loss(source, "no-value", f"{source} evaluates to {shown(value)}", f"make it {wanted}")
 
 
 def _rounded_up(number: float) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shunter.batch.handover import Handover, shown
 from shunter.batch.request import Directive, SlurmRequest
 from shunter.batch.variables import script_variables
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.context import DEFAULT, Context
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.universes import GRID
@@ -35,14 +35,14 @@ def parse_destination(grid_resource: str) -> Destination | None:
     return None
 
 
-def slurm_destination(job: Ad, context: Context = DEFAULT) -> Destination | None:
+def slurm_destination(job: AdView, context: Context = DEFAULT) -> Destination | None:
     """None unless this routed job goes to Slurm."""
     universe = attribute_or_error(job, "JobUniverse", None, context)
     resource = attribute_or_error(job, "GridResource", None, context)
     return parse_destination(resource) if universe == GRID and type(resource) is str else None
 
 
-def slurm_request(job: Ad, context: Context = DEFAULT, *, round_up: bool = False) -> SlurmRequest:
+def slurm_request(job: AdView, context: Context = DEFAULT, *, round_up: bool = False) -> SlurmRequest:
     """What HTCondor asks Slurm for, with the packaged `slurm_local_submit_attributes.sh`.
 
     With `round_up`, a fraction of a megabyte, core, GPU or minute counts as a whole one, and no number wraps.
@@ -62,8 +62,15 @@ def slurm_request(job: Ad, context: Context = DEFAULT, *, round_up: bool = False
     _note_cores(handover, request)
     for name, working in _LOOK_ALIKES.items():
         if name in job and name not in variables:
-            handover.lose(name, "never-passed", f"{name} means nothing to Slurm's adaptor", f"set {working}")
+            handover.add_loss(
+                name, "never-passed", f"{name} means nothing to Slurm's adaptor", f"set {working}"
+            )
     return request._replace(losses=tuple(handover.losses))
+
+
+def directives_of(job: AdView, context: Context) -> tuple[Directive, ...] | None:
+    """The job's `#SBATCH` lines, or None unless it goes to Slurm."""
+    return None if slurm_destination(job, context) is None else slurm_request(job, context).all_directives
 
 
 def _directive(handover: Handover, option: str, value: object, *names: str) -> Directive:
@@ -89,7 +96,7 @@ def _time(handover: Handover) -> Iterator[Directive]:
         source = handover.source("BatchRuntime")
         result = f"{minutes * 60} seconds" if minutes else "0, which to Slurm means no limit"
         reason = f"{source} is {seconds} seconds, and is rounded down to {result}"
-        handover.lose(source, "rounded", reason, "give whole minutes, in seconds")
+        handover.add_loss(source, "rounded", reason, "give whole minutes, in seconds")
     yield _directive(handover, "-t", minutes, "BatchRuntime")
 
 
@@ -126,7 +133,7 @@ def _tasks(handover: Handover) -> Iterator[Directive]:
 
 def _note_unused(handover: Handover, directive: Directive, cause: str, help: str) -> None:
     source = directive.attributes[0]
-    handover.lose(source, "overridden", f"{source} is ignored because {cause}", help)
+    handover.add_loss(source, "overridden", f"{source} is ignored because {cause}", help)
 
 
 def _devices(handover: Handover) -> Iterator[Directive]:
@@ -164,4 +171,4 @@ def _note_cores(handover: Handover, request: SlurmRequest) -> None:
     if wanted > cores:
         reason = f"RequestCpus is {shown(wanted)}, but it is never passed on, so Slurm is asked for {cores}"
         help = "on a stock CE set `xcount`, for example with `EVALSET xcount RequestCpus`"
-        handover.lose("RequestCpus", "never-passed", reason, help)
+        handover.add_loss("RequestCpus", "never-passed", reason, help)

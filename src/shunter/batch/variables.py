@@ -31,7 +31,7 @@ def script_variables(handover: Handover) -> dict[str, str]:
         elif name in handover.job:
             reason = f"{name} is {shown(value)}, and {_NAME} passes on only integers and strings"
             kind: LossKind = "fraction" if type(value) is float else "wrong-type"
-            handover.lose(name, kind, reason, "convert it with `int()` or `string()`")
+            handover.add_loss(name, kind, reason, "convert it with `int()` or `string()`")
     return variables
 
 

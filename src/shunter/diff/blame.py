@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from shunter.classad.ad import Ad
 from shunter.diagnostics import Span
 from shunter.explanation.attempts import Attempt, attempt_at, dropped, obstacles
-from shunter.explanation.provenance import History, Input, flattened, origin_of
+from shunter.explanation.provenance import Input, Provenance, flattened, origin_of
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
 from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, listed_at
@@ -40,11 +40,11 @@ class Side:
         self.outcome = outcome
 
     @cached_property
-    def history(self) -> History:
+    def history(self) -> Provenance:
         trace, route = Trace(), self.outcome.route
         assert route
         self.router.send(self.job, route, trace)
-        return History(self.router, self.job, route, trace)
+        return Provenance(self.router, self.job, route, trace)
 
     def cause(self, span: Span | None, text: str) -> Cause:
         return Cause(self.name, span, clipped(text, _WIDTH))
@@ -55,7 +55,7 @@ class Side:
     def accepts(self, route: Route) -> bool:
         return route.requirements is None or route.requirements.holds(self.job, self.router.context)
 
-    def lines_behind(self, keys: Iterable[str]) -> list[Input]:
+    def contributing_lines(self, keys: Iterable[str]) -> list[Input]:
         """Each line that had a say in these attributes, starting with their last writes."""
         history, found = self.history, []
         for key in keys:
@@ -76,7 +76,7 @@ class Side:
 def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
     """Best is a line that only one side has, then one that only one side used, then a site's."""
     pairs = (new, old), (old, new)
-    behind = {side: side.lines_behind(keys) for side in (new, old)}
+    behind = {side: side.contributing_lines(keys) for side in (new, old)}
     used = {side: {(line.statement, line.value) for line in lines} for side, lines in behind.items()}
     ranked = (
         ((other.has(line), (line.statement, line.value) in used[other], line.origin != "site"), side, line)

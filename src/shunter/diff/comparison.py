@@ -7,28 +7,41 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from shunter.batch.directives import DESTINATION, Directives, directives_of
 from shunter.batch.request import Directive
+from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad
 from shunter.classad.private import is_private
 from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_value
-from shunter.diff.differences import Comparison, Difference, Example, Flow, Kind, Tally, merged
+from shunter.diff.differences import (
+    Comparison,
+    Difference,
+    DifferenceCounter,
+    DifferenceKind,
+    Example,
+    Flow,
+    merged,
+)
 from shunter.diff.settings import changed_settings, untried_routes
 from shunter.explanation.excerpts import contrast
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
+from shunter.memo import ReadSetMemo
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Outcome, Router
 from shunter.text import clipped
 
 # A job can make up attributes through COPY and RENAME, so both their number and their size need a limit.
-MAX_TALLIES = 5000
+MAX_COUNTERS = 5000
 # An example costs as much as thirty jobs, since it is traced.
-_LAVISH_EXAMPLES = 100
+_EAGER_EXAMPLES = 100
+_REQUEST_BYTES = 2000
 _NAME_WIDTH = 200
 _VALUE_WIDTH = 400
 _PRIVATE = "(private)"
 
+_DESTINATION = ("gridresource", "jobuniverse")
+
+_Directives = tuple[Directive, ...]
 _Pair = tuple[str | None, str | None]
 
 
@@ -51,7 +64,7 @@ def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str
     return replay.result()
 
 
-class _Dice:
+class _SharedRandomness:
     """Gives each job random numbers of its own, the same on both sides. It seeds only after a draw."""
 
     def __init__(self, old: Router, new: Router) -> None:
@@ -71,14 +84,18 @@ class _Dice:
             random.seed(self._seed)
 
 
-class _Stream:
+class _FlowCounts:
     """The jobs of one flow."""
 
-    __slots__ = ("changed", "jobs", "tallies")
+    __slots__ = ("changed", "counters", "jobs")
 
     def __init__(self) -> None:
         self.jobs = self.changed = 0
-        self.tallies: dict[Kind, dict[str, Tally]] = {"route": {}, "attribute": {}, "directive": {}}
+        self.counters: dict[DifferenceKind, dict[str, DifferenceCounter]] = {
+            "route": {},
+            "attribute": {},
+            "directive": {},
+        }
 
 
 class _Replay:
@@ -86,93 +103,105 @@ class _Replay:
         self._old, self._new = old, new
         # A new RouteName is reported as a change of route.
         self._ignored = {"routename", *map(str.lower, ignored)}
-        self._dice = _Dice(old, new)
-        self._streams: dict[tuple[str | None, str | None], _Stream] = defaultdict(_Stream)
+        self._randomness = _SharedRandomness(old, new)
+        self._by_flow: dict[tuple[str | None, str | None], _FlowCounts] = defaultdict(_FlowCounts)
         self._skipped = self._unreadable = self._unlisted = self._examples = 0
-        self._room = MAX_TALLIES
+        self._requests = {
+            router: ReadSetMemo[tuple[_Directives | None]](
+                lambda _: _REQUEST_BYTES, context=router.context, only_repeats=True
+            )
+            for router in (old, new)
+        }
+        self._room = MAX_COUNTERS
 
     def add(self, job: Job) -> None:
         if job.ad is None:
             self._unreadable += job.error is not None
             self._skipped += job.error is None
             return
-        self._dice.next_job()
+        self._randomness.next_job()
         old = self._old.route(job.ad)
-        self._dice.rewind()
+        self._randomness.rewind()
         new = self._new.route(job.ad)
         names = route_name(old), route_name(new)
-        stream = self._streams[names]
-        stream.jobs += 1
+        counts = self._by_flow[names]
+        counts.jobs += 1
         is_changed = names[0] != names[1]
         if not is_changed and old.ad == new.ad:
             return
         sides = Side("old", self._old, job.ad, old), Side("new", self._new, job.ad, new)
         if is_changed:
-            tally = stream.tallies["route"].setdefault("", Tally(""))
-            if tally.count(troubles := (_trouble_of(old), _trouble_of(new))):
-                tally.illustrate(troubles, Example(*names, 0, job.label, cause_of_move(*sides)))
+            counter = counts.counters["route"].setdefault("", DifferenceCounter(""))
+            if counter.count(failures := (_failure_of(old), _failure_of(new))):
+                counter.add_example(failures, Example(*names, 0, job.label, cause_of_move(*sides)))
         if old.ad is not None and new.ad is not None:
-            keys = {key for key, _ in old.ad.lines.items() ^ new.ad.lines.items()}
-            is_changed |= self._count_attributes(stream, job, sides, old.ad, new.ad, keys)
-            is_changed |= self._count_directives(stream, job, sides, old.ad, new.ad, keys)
-        stream.changed += is_changed
+            keys = {key for key, _ in old.ad.pairs() ^ new.ad.pairs()}
+            is_changed |= self._count_attributes(counts, job, sides, old.ad, new.ad, keys)
+            is_changed |= self._count_directives(counts, job, sides, old.ad, new.ad, keys)
+        counts.changed += is_changed
 
     def _count_attributes(
-        self, stream: _Stream, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
+        self, counts: _FlowCounts, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
     ) -> bool:
-        tallies, is_changed = stream.tallies["attribute"], False
+        counters, is_changed = counts.counters["attribute"], False
         for key in sorted(keys - self._ignored):
             before, after = values = old.text(key), new.text(key)
             if before == after:
                 continue
             is_changed = True
-            tally = tallies.get(key[:_NAME_WIDTH])
-            if tally is None:
+            counter = counters.get(key[:_NAME_WIDTH])
+            if counter is None:
                 if not self._room:
                     self._unlisted += 1
                     continue
                 self._room -= 1
                 name = (old if after is None else new).spelling(key)
-                tally = tallies[key[:_NAME_WIDTH]] = Tally(clipped(name, _NAME_WIDTH))
-            if tally.count(values, self._examples >= _LAVISH_EXAMPLES):
+                counter = counters[key[:_NAME_WIDTH]] = DifferenceCounter(clipped(name, _NAME_WIDTH))
+            if counter.count(values, self._examples >= _EAGER_EXAMPLES):
                 self._examples += 1
                 if is_private(key):
                     before, after = before and _PRIVATE, after and _PRIVATE
-                tally.illustrate(values, _example(before, after, job, cause_of_value(*sides, [key])))
+                counter.add_example(values, _example(before, after, job, cause_of_value(*sides, [key])))
         return is_changed
 
+    def _directives(self, routed: Ad, router: Router) -> _Directives | None:
+        self._randomness.rewind()
+        # In a tuple, since a memo cannot keep None.
+        return self._requests[router].result(routed, lambda ad: (directives_of(ad, router.context),))[0]
+
     def _count_directives(
-        self, stream: _Stream, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
+        self, counts: _FlowCounts, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
     ) -> bool:
-        self._dice.rewind()
-        before = directives_of(old, self._old.context)
-        self._dice.rewind()
-        after = directives_of(new, self._new.context)
+        before, after = self._directives(old, self._old), self._directives(new, self._new)
         if before == after:
             return False
-        tallies, is_changed = stream.tallies["directive"], False
+        counters, is_changed = counts.counters["directive"], False
         for option, values, sources in _contrasted(before or (), after or ()):
             if before is None or after is None:
-                sources = DESTINATION
+                sources = _DESTINATION
             if self._ignored.issuperset(keys.intersection(sources) or sources):
                 continue
             is_changed = True
-            tally = tallies.get(option) or tallies.setdefault(option, Tally(option or "(extra)"))
-            if tally.count(values):
+            counter = counters.get(option) or counters.setdefault(
+                option, DifferenceCounter(option or "(extra)")
+            )
+            if counter.count(values):
                 cause = cause_of_value(
                     *sides, [key for key in sources if key in keys] or [*sources, *sorted(keys)]
                 )
-                tally.illustrate(values, _example(*values, job, cause))
+                counter.add_example(values, _example(*values, job, cause))
         return is_changed
 
     def result(self) -> Comparison:
-        streams = self._streams
-        flows = [Flow(*names, stream.jobs, stream.changed) for names, stream in streams.items()]
-        flows.sort(key=_urgency)
+        by_flow = self._by_flow
+        flows = [Flow(*names, counts.jobs, counts.changed) for names, counts in by_flow.items()]
+        flows.sort(key=_flow_order)
 
-        def differences(kind: Kind) -> Iterator[Difference]:
+        def differences(kind: DifferenceKind) -> Iterator[Difference]:
             for old, new, _, _ in flows:
-                yield from (tally.difference(old, new) for tally in streams[old, new].tallies[kind].values())
+                yield from (
+                    counter.difference(old, new) for counter in by_flow[old, new].counters[kind].values()
+                )
 
         return Comparison(
             sum(flow.jobs for flow in flows),
@@ -189,7 +218,7 @@ class _Replay:
         )
 
 
-def _trouble_of(outcome: Outcome) -> object:
+def _failure_of(outcome: Outcome) -> object:
     return outcome.error.span if outcome.error else outcome.reason
 
 
@@ -197,7 +226,7 @@ def _example(old: str | None, new: str | None, job: Job, cause: Cause) -> Exampl
     return Example(*contrast(old, new, _VALUE_WIDTH), 0, job.label, cause)
 
 
-def _contrasted(old: Directives, new: Directives) -> Iterator[tuple[str, _Pair, tuple[str, ...]]]:
+def _contrasted(old: _Directives, new: _Directives) -> Iterator[tuple[str, _Pair, tuple[str, ...]]]:
     """Each option whose lines differ, with those lines and the keys of the attributes behind them."""
     for option in sorted({directive.option for directive in set(old).symmetric_difference(new)}):
         before, after = ([each for each in side if each.option == option] for side in (old, new))
@@ -210,6 +239,6 @@ def _words(directives: list[Directive]) -> str | None:
     return " ".join(str(directive).removeprefix("#SBATCH ") for directive in directives) or None
 
 
-def _urgency(flow: Flow) -> tuple[object, ...]:
+def _flow_order(flow: Flow) -> tuple[object, ...]:
     """Jobs that stop being routed, then other moves, then the rest; the larger first."""
     return flow.old == flow.new, flow.new is not None, -flow.jobs, flow.old or "", flow.new or ""

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from shunter.diff.blame import Cause
 from shunter.diff.settings import Setting
 
-Kind = Literal["route", "attribute", "directive"]
+DifferenceKind = Literal["route", "attribute", "directive"]
 
 MAX_EXAMPLES = 4
 
@@ -92,7 +92,7 @@ class Comparison(NamedTuple):
         return self.changed - sum(flow.jobs for flow in self.moves)
 
 
-class Tally:
+class DifferenceCounter:
     """Counts one difference within one flow. Values are kept only as hashes, since they can be huge."""
 
     __slots__ = ("_counts", "_examples", "_jobs", "_name")
@@ -103,7 +103,7 @@ class Tally:
         self._counts: dict[int, int] = {}
         self._examples: dict[int, Example] = {}
 
-    def count(self, values: Hashable, is_thrifty: bool = False) -> bool:
+    def count(self, values: Hashable, only_repeats: bool = False) -> bool:
         """Whether these values are owed an example. With thrift, only the first and those that recur are."""
         self._jobs += 1
         key = hash(values)
@@ -113,9 +113,9 @@ class Tally:
         if len(self._counts) == MAX_EXAMPLES:
             return False
         self._counts[key] = 1
-        return not (is_thrifty and self._examples)
+        return not (only_repeats and self._examples)
 
-    def illustrate(self, values: Hashable, example: Example) -> None:
+    def add_example(self, values: Hashable, example: Example) -> None:
         self._examples[hash(values)] = example
 
     def difference(self, old: str | None, new: str | None) -> Difference:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
 from typing import Literal, NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.analysis.clauses import Clause, examine
 from shunter.classad.syntax.comparisons import IDENTITY_FOR
 from shunter.classad.syntax.nodes import Binary, unwrap
@@ -21,12 +19,12 @@ from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, list
 from shunter.text import clipped
 from shunter.transform.trace import Trace
 
-Verdict = Literal["taken", "matches", "missed", "dropped"]
+RouteVerdict = Literal["taken", "matches", "missed", "dropped"]
 
 _TEST_OVERHEAD = 400
 
 
-class Test(NamedTuple):
+class ClauseReport(NamedTuple):
     """A clause of a condition, its value, and the values of the attributes that it names."""
 
     clause: str
@@ -53,9 +51,9 @@ class Attempt(NamedTuple):
     """
 
     route: str
-    verdict: Verdict
+    verdict: RouteVerdict
     span: Span | None
-    tests: tuple[Test, ...] = ()
+    tests: tuple[ClauseReport, ...] = ()
     faults: tuple[Finding, ...] = ()
 
 
@@ -64,10 +62,10 @@ class Obstacle(NamedTuple):
 
     reason: str
     span: Span | None
-    tests: tuple[Test, ...] = ()
+    tests: tuple[ClauseReport, ...] = ()
 
 
-class Attempts:
+class AttemptExplainer:
     """Explains a router's choices. Jobs that agree on all that a condition reads share its explanation."""
 
     def __init__(self, router: Router) -> None:
@@ -76,16 +74,16 @@ class Attempts:
         listed = {name.lower(): name for name in listed_routes(router.config)}
         self._listed = [(routes[key].name if key in routes else name) for key, name in listed.items()]
         self._routes = {route.name: route for route in router.routes}
-        self._memo = ReadSetMemo(_weight, context=router.context, only_repeats=True)
+        self._memo = ReadSetMemo(_weight, context=router.context)
         self.faulty = {name for name in self._listed if _faults(router, name)}
 
-    def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, Verdict]:
+    def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, RouteVerdict]:
         """The routes that the engine tried and those dropped among them, then later ones that match too."""
         held = {name: is_true(value) for name, value in trace.attempts}
         is_first = taken and not self.router.table.round_robin
         if is_first:
             held = {route.name: True for route in self.router.matches(job)} | held
-        found: dict[str, Verdict] = {}
+        found: dict[str, RouteVerdict] = {}
         for name in self._listed:
             if name in held:
                 found[name] = (
@@ -95,23 +93,24 @@ class Attempts:
                 found[name] = "dropped"
         return found
 
-    def explained(self, job: Ad, name: str, verdict: Verdict) -> Attempt:
+    def explained(self, job: Ad, name: str, verdict: RouteVerdict) -> Attempt:
+        router = self.router
         if verdict == "dropped":
-            return self._memo.result(job, lambda _: dropped(self.router, name), name)
-        explain = partial(attempt_at, self.router, route=self._routes[name], verdict=verdict)
-        return self._memo.result(job, explain, (name, verdict))
+            return dropped(router, name)
+        route = self._routes[name]
+        return self._memo.result(job, lambda seen: attempt_at(router, seen, route, verdict), (name, verdict))
 
 
 def _weight(attempt: Attempt) -> int:
     return sum(len(test.describe(None)) + _TEST_OVERHEAD for test in attempt.tests)
 
 
-def attempt_at(router: Router, job: Ad, route: Route, verdict: Verdict) -> Attempt:
+def attempt_at(router: Router, job: AdView, route: Route, verdict: RouteVerdict) -> Attempt:
     faults = _faults(router, route.name)
     if (condition := route.requirements) is None:
         return Attempt(route.name, verdict, route.span, (), faults)
     whole = examine(condition.node, job, None, router.context, detached=True)
-    clauses = whole.culprits() if verdict == "missed" else _supporters(whole)
+    clauses = whole.culprits() if verdict == "missed" else whole.supporters()
     return Attempt(route.name, verdict, condition.span, tuple(map(_test, clauses)) or (_test(whole),), faults)
 
 
@@ -154,18 +153,9 @@ def _faults(router: Router, name: str) -> tuple[Finding, ...]:
     )
 
 
-def _supporters(clause: Clause) -> Iterator[Clause]:
-    """The simplest clauses that make this one hold."""
-    holding = [part for part in clause.parts if part.holds]
-    if not holding:
-        yield clause
-    for part in holding[:1] if clause.op == "||" else holding:
-        yield from _supporters(part)
-
-
-def _test(clause: Clause) -> Test:
+def _test(clause: Clause) -> ClauseReport:
     readings = {each.name: format_value(each.value, old=True) for each in clause.readings}
-    return Test(clause.text, format_value(clause.value, old=True), readings, _remark(clause))
+    return ClauseReport(clause.text, format_value(clause.value, old=True), readings, _remark(clause))
 
 
 def _remark(clause: Clause) -> str:

@@ -15,8 +15,8 @@ from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.printer import format_value
 from shunter.diagnostics import Span
-from shunter.explanation.attempts import Attempt, Attempts, Obstacle, obstacles
-from shunter.explanation.provenance import History, Input, Miss, Origin, Write, flattened
+from shunter.explanation.attempts import Attempt, AttemptExplainer, Obstacle, obstacles
+from shunter.explanation.provenance import Input, Origin, Provenance, UnusedStatement, Write, flattened
 from shunter.routing.router import Outcome, Router
 from shunter.submit.commands import attribute_for
 from shunter.transform.trace import Trace
@@ -28,7 +28,7 @@ _BOOKKEEPING = re.compile(
 )
 
 
-class Change(NamedTuple):
+class AttributeChange(NamedTuple):
     """An attribute that was written, from its value in the job to its final one. None means absent.
 
     The line at `span` wrote it last; if that is a stock line, `site_inputs` are the site's lines that fed it.
@@ -48,7 +48,7 @@ class Change(NamedTuple):
     remark: str
 
 
-class Story(NamedTuple):
+class AttributeHistory(NamedTuple):
     """All that happened to one attribute. `value` is what `final` evaluates to, and `inputs` fed that."""
 
     attribute: str
@@ -57,7 +57,7 @@ class Story(NamedTuple):
     value: str | None
     writes: list[Write]
     inputs: list[Input]
-    misses: list[Miss]
+    misses: list[UnusedStatement]
 
 
 class Explanation:
@@ -66,11 +66,11 @@ class Explanation:
     `verdicts` has the names of the routes in `attempts`, which cost far more to work out.
     """
 
-    def __init__(self, attempts: Attempts, job: Ad, outcome: Outcome, trace: Trace) -> None:
+    def __init__(self, attempts: AttemptExplainer, job: Ad, outcome: Outcome, trace: Trace) -> None:
         router, job = attempts.router, job.copy()
         self.outcome = outcome
         self.route = route_name(outcome)
-        self.history = History(router, job, outcome.route, trace)
+        self.history = Provenance(router, job, outcome.route, trace)
         self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
         self.verdicts = {} if self.obstacles else attempts.verdicts(job, outcome.route, trace)
         self.faulty_routes = attempts.faulty
@@ -85,11 +85,11 @@ class Explanation:
         return [*map(self.attempt, self.verdicts)]
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[AttributeChange]:
         keys = () if self.outcome.ad is None else self.history.written()
         return [*filter(None, map(self._change, keys))]
 
-    def story(self, attribute: str) -> Story:
+    def story(self, attribute: str) -> AttributeHistory:
         """Where a transform failed, the story ends there."""
         key, history = attribute.lower(), self.history
         line, writes = history.line_before(key), history.writes(key)
@@ -98,9 +98,9 @@ class Explanation:
         value = None if self.outcome.ad is None else shown_value(self.outcome.ad, key, self._context)
         inputs = history.inputs(key)
         misses = list(history.misses(key, inputs))
-        return Story(name, history.job.text(key), final, value, writes, inputs, misses)
+        return AttributeHistory(name, history.job.text(key), final, value, writes, inputs, misses)
 
-    def _change(self, key: str) -> Change | None:
+    def _change(self, key: str) -> AttributeChange | None:
         history = self.history
         writes = history.writes(key)
         name, _, new, origin, span, _, transform, _ = last = writes[-1]
@@ -108,12 +108,14 @@ class Explanation:
         overwritten = tuple(self._overwritten(key, writes)) if is_by_site else ()
         if old == new and not overwritten:
             return None
-        is_fed = origin == "stock" and history.may_rest_on_site(key)
+        is_fed = origin == "stock" and history.may_depend_on_site(key)
         site_inputs = _site_inputs(history.inputs(key)) if is_fed else ()
         is_bookkeeping = not site_inputs if key == "cerequirements" else bool(_BOOKKEEPING.fullmatch(key))
         is_routine = not is_by_site and (origin == "router" or is_bookkeeping)
         remark = self._remark(key, last) if origin == "site" else ""
-        return Change(name, old, new, origin, span, transform, site_inputs, overwritten, is_routine, remark)
+        return AttributeChange(
+            name, old, new, origin, span, transform, site_inputs, overwritten, is_routine, remark
+        )
 
     def _overwritten(self, key: str, writes: list[Write]) -> Iterator[Write]:
         kept = len(writes) - 1
@@ -138,7 +140,7 @@ def explain(router: Router, job: Ad) -> Explanation:
 
 def explainer(router: Router) -> Callable[[Ad], Explanation]:
     """`explain`, for many jobs."""
-    attempts = Attempts(router)
+    attempts = AttemptExplainer(router)
 
     def explained(job: Ad) -> Explanation:
         trace = Trace()

@@ -63,7 +63,7 @@ class Input(NamedTuple):
     inputs: tuple[Input, ...] = ()
 
 
-class Miss(NamedTuple):
+class UnusedStatement(NamedTuple):
     """A statement that would have had a say in an attribute, but did not. `tests` kept it from running."""
 
     span: Span
@@ -92,7 +92,7 @@ def flattened(inputs: Iterable[Input]) -> Iterator[Input]:
         yield from flattened(each.inputs)
 
 
-class History:
+class Provenance:
     """Attributes are given by their lower-case keys."""
 
     def __init__(self, router: Router, job: Ad, route: Route | None, trace: Trace) -> None:
@@ -117,7 +117,7 @@ class History:
     def line_before(self, key: str, step: int | None = None) -> str | None:
         """The attribute's line as that step found it; by default, in the end."""
         at = self._last_write(key, len(self.events) if step is None else step)
-        return self.job.lines.get(key) if at is None else self.events[at].changes[key][1]
+        return self.job.line(key) if at is None else self.events[at].changes[key][1]
 
     def inputs(self, key: str) -> list[Input]:
         """What fed the last write, then what its expression refers to in the finished ad."""
@@ -129,7 +129,7 @@ class History:
         shown = {each[:5] for each in found}
         return found + [each for each in late if each[:5] not in shown]
 
-    def may_rest_on_site(self, key: str) -> bool:
+    def may_depend_on_site(self, key: str) -> bool:
         """False if no `inputs` are the site's, tests aside. That is quicker to tell than to list them."""
         return not self._fed_by_site.isdisjoint([key, *_named_in(self.line_before(key))])
 
@@ -157,7 +157,7 @@ class History:
             self.events[write.step].subject is not None and key in self._attributes_used(write.step, key)[0]
         )
 
-    def misses(self, key: str, inputs: list[Input]) -> Iterator[Miss]:
+    def misses(self, key: str, inputs: list[Input]) -> Iterator[UnusedStatement]:
         """The statements that name the attribute, or a variable among its inputs, and did nothing."""
         variables = {each.name.lower() for each in flattened(inputs) if each.kind in ("variable", "macro")}
         for transform in self.transforms:
@@ -173,16 +173,18 @@ class History:
         subjects.update(event.subject for event in self.events if event.subject)
         return set(map(text_of, subjects))
 
-    def _miss(self, statement: Statement, key: str) -> Miss | None:
+    def _miss(self, statement: Statement, key: str) -> UnusedStatement | None:
         span, end = statement.span, len(self.events)
         if (step := self._step_of(statement, end)) is None:
             tests = self._tests(statement, end, set(), _MAX_DEPTH)
-            return Miss(span, text_of(statement), origin_of(span), "not reached", tuple(tests[-1:]))
+            return UnusedStatement(
+                span, text_of(statement), origin_of(span), "not reached", tuple(tests[-1:])
+            )
         event = self.events[step]
         if key in event.changes or event.variable_changes:
             return None
         idle = "nothing to take" if isinstance(statement, Move) else "already set"
-        return Miss(span, text_of(statement), origin_of(span), event.skipped or idle)
+        return UnusedStatement(span, text_of(statement), origin_of(span), event.skipped or idle)
 
     def _write(self, key: str, step: int) -> Write:
         event = self.events[step]

@@ -5,12 +5,16 @@ from collections.abc import Callable
 from shunter.analysis.def_use import REQUIREMENTS, Step
 from shunter.classad.ad import Ad
 from shunter.classad.eval.compiler import compile_expression
-from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
+from shunter.classad.eval.evaluation import (
+    attribute_or_error,
+    evaluate_or_error,
+    number_attribute,
+)
 from shunter.classad.syntax.nodes import Node, operands
 from shunter.classad.values import ERROR, is_true
 from shunter.lint.samples import Sample
 from shunter.lint.site import Site
-from shunter.match.ads import accepts, number
+from shunter.match.ads import accepts
 from shunter.match.wording import slot_name
 from shunter.routing.route import Route
 from shunter.text import listing
@@ -72,7 +76,7 @@ def missing_gpu(site: Site, route: Route) -> Notes:
     """A job that asks for a GPU and accepts a slot that has none."""
 
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
-        is_lacking = bool(number(routed, "RequestGpus")) and not number(slot, "Gpus")
+        is_lacking = bool(number_attribute(routed, "RequestGpus")) and not number_attribute(slot, "Gpus")
         return is_lacking and accepts(routed, slot, site.router.context)
 
     return _example(site, [route], "job {job} asks for a GPU and accepts {slot}, which has none", test)

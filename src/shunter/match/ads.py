@@ -1,14 +1,13 @@
 """Read values from the ads of jobs, slots and schedds."""
 
 import re
-from functools import lru_cache
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad
-from shunter.classad.eval.context import DEFAULT, Context
-from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.ad import AdView
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import attribute_or_error, string_attribute
 from shunter.classad.strings import split_items
-from shunter.classad.values import Value, is_true
+from shunter.classad.values import is_true
 
 Version = tuple[int, ...]
 
@@ -16,30 +15,16 @@ STANDARD_RESOURCES = ("Cpus", "Memory", "Disk")
 RESOURCE_LIMITS = "withinresourcelimits"
 
 
-def as_number(found: Value) -> float | None:
-    """Infinity and NaN are no amounts."""
-    return found if (type(found) is int or type(found) is float) and found - found == 0 else None
-
-
-def number(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> float | None:
-    return as_number(attribute_or_error(ad, name, target, context))
-
-
-def string(ad: Ad, name: str, target: Ad | None = None, context: Context = DEFAULT) -> str:
-    found = attribute_or_error(ad, name, target, context)
-    return found if type(found) is str else ""
-
-
 def whole(amount: float) -> float:
     """4 for 4.0, as HTCondor publishes amounts."""
     return int(amount) if amount == int(amount) and abs(amount) < 1e18 else amount
 
 
-def accepts(ad: Ad, other: Ad, context: Context) -> bool:
+def accepts(ad: AdView, other: AdView, context: Context) -> bool:
     return is_true(attribute_or_error(ad, "requirements", other, context))
 
 
-def match_each_other(job: Ad, slot: Ad, context: Context) -> bool:
+def match_each_other(job: AdView, slot: AdView, context: Context) -> bool:
     return accepts(job, slot, context) and accepts(slot, job, context)
 
 
@@ -49,23 +34,22 @@ def parse_version(text: str) -> Version | None:
     return tuple(map(int, found[1].split("."))) if found else None
 
 
-@lru_cache(maxsize=64)
-def _version_in(line: str | None) -> Version | None:
-    return parse_version(string(Ad({"condorversion": line} if line else {}), "condorversion"))
+_VERSIONS = Cache(parse_version, len)
 
 
-def version_of(ad: Ad) -> Version | None:
-    return _version_in(ad.lines.get("condorversion"))
+def version_of(ad: AdView) -> Version | None:
+    return _VERSIONS[ad.string("CondorVersion") or ""]
 
 
-def is_older(ad: Ad, version: Version) -> bool:
+def is_older(ad: AdView, version: Version) -> bool:
     """An ad that names no version counts as current."""
     return (version_of(ad) or version) < version
 
 
-def is_partitionable(slot: Ad) -> bool:
+def is_partitionable(slot: AdView) -> bool:
     return (
-        is_true(attribute_or_error(slot, "partitionableslot")) or string(slot, "slottype") == "Partitionable"
+        is_true(attribute_or_error(slot, "partitionableslot"))
+        or string_attribute(slot, "slottype") == "Partitionable"
     )
 
 
@@ -77,6 +61,6 @@ def _resources(listed: str) -> dict[str, str]:
 _RESOURCES = Cache(_resources, len)
 
 
-def resources(slot: Ad) -> dict[str, str]:
+def resources(slot: AdView) -> dict[str, str]:
     """The names of what a slot hands out, by key."""
-    return _RESOURCES[string(slot, "machineresources")]
+    return _RESOURCES[string_attribute(slot, "machineresources") or ""]

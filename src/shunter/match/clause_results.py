@@ -3,17 +3,17 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from shunter.cache import Cache
-from shunter.classad.ad import Ad
+from shunter.cache import Cache, fast_paths_enabled
+from shunter.classad.ad import AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.eval.operators import truth
 from shunter.classad.eval.scope import line_code
 from shunter.classad.values import ERROR, UNDEFINED, Value
-from shunter.classad.watch import Watch
+from shunter.classad.views import TrackedAd, overlay
 from shunter.match.ads import RESOURCE_LIMITS
 from shunter.match.conjuncts import (
     Conjunct,
@@ -22,21 +22,27 @@ from shunter.match.conjuncts import (
     split,
     unsplit,
 )
-from shunter.match.memo import Memo
-from shunter.match.overlays import edited
 from shunter.match.slots import Mask, Slots, mask_of
+from shunter.memo import Budget, ReadSetMemo
 
 _CODES: dict[Value, int] = {False: 0, True: 1, UNDEFINED: 2, ERROR: 4}
 # Slots with a rarer policy than these are tested on their START as a whole.
 _MAX_POLICIES = 32
 _CACHE_BYTES = 16 << 20
 _JOBS_REMEMBERED = 64
+# A GPU's properties are looked up in the job first, under a name that is that GPU's alone.
+_MAX_KEYS = 100_000
 
 # A clause's text and place, and the length of its source, by which an edit finds it again.
 _TestKey = tuple[str, str, bool, int]
 
 
-class Outcome(NamedTuple):
+def match_memo(weight: int = 0, budget: int = 4 << 20, *, only_repeats: bool = False) -> ReadSetMemo[Any]:
+    """A memo for results of `weight` bytes. It may keep those that read the clock, which a matcher stops."""
+    return ReadSetMemo(lambda _: weight, budget=Budget(budget), max_keys=_MAX_KEYS, only_repeats=only_repeats)
+
+
+class ClauseValues(NamedTuple):
     """Where a clause has each value, which attributes it read, and whether it read the clock or chance."""
 
     true: Mask
@@ -47,25 +53,25 @@ class Outcome(NamedTuple):
     is_unrepeatable: bool
 
 
-class Tally:
+class ClauseResult:
     """`among` are the slots that the clause applies to, and `blocks` those where it does not hold.
 
     Jobs that fare alike get the same object, so that it can stand for them in the key of a cache.
     If they differ in the amount that the clause compares, `sample` holds the line of the first.
     """
 
-    __slots__ = ("among", "blocks", "clause", "is_lucky", "outcome", "sample", "weight")
+    __slots__ = ("among", "blocks", "clause", "is_random", "sample", "values", "weight")
 
-    def __init__(self, clause: Conjunct, among: Mask, outcome: Outcome) -> None:
-        self.clause, self.among, self.outcome = clause, among, outcome
-        self.blocks = among & ~outcome.true
+    def __init__(self, clause: Conjunct, among: Mask, values: ClauseValues) -> None:
+        self.clause, self.among, self.values = clause, among, values
+        self.blocks = among & ~values.true
         self.weight = _weigh(clause.text, among)
-        self.is_lucky = calls_random(clause)
+        self.is_random = calls_random(clause)
         self.sample: dict[str, str] = {}
 
-    def typical(self, job: Ad) -> Ad:
+    def with_sample(self, job: AdView) -> AdView:
         """The job with the sample's amount, to share a result that the exact amount cannot change."""
-        return edited(job, self.sample) if self.sample else job
+        return overlay(job, self.sample) if self.sample else job
 
 
 def _weigh(text: str, among: Mask) -> int:
@@ -73,25 +79,29 @@ def _weigh(text: str, among: Mask) -> int:
     return 600 + 40 * len(text) + among.bit_length() // 2
 
 
-def weigh_tallies(tallies: Iterable[Tally]) -> int:
-    return sum([tally.weight for tally in tallies])
+def weigh_results(results: Iterable[ClauseResult]) -> int:
+    return sum([result.weight for result in results])
 
 
-def blocked(tallies: Iterable[Tally]) -> Mask:
+def blocked(results: Iterable[ClauseResult]) -> Mask:
     blocks = 0
-    for tally in tallies:
-        blocks |= tally.blocks
+    for result in results:
+        blocks |= result.blocks
     return blocks
 
 
-class Survey:
+class ClauseEvaluator:
     """`policy` is the slots' attribute that must accept the job.
 
     `earlier` surveyed the same slots in another state. It answers for clauses that read nothing new.
     """
 
     def __init__(
-        self, slots: Slots, context: Context, policy: str = "Requirements", earlier: "Survey | None" = None
+        self,
+        slots: Slots,
+        context: Context,
+        policy: str = "Requirements",
+        earlier: "ClauseEvaluator | None" = None,
     ) -> None:
         self.slots = slots
         self.earlier = earlier
@@ -99,53 +109,55 @@ class Survey:
             lambda key: earlier is not None and earlier.slots.column(key) == slots.column(key), len
         ).__getitem__
         self.context = context
-        self.known: Memo[Tally] = Memo(budget=_CACHE_BYTES)
-        self.ranked = Cache[tuple[_Test, int], list[Tally]](
+        self.known: ReadSetMemo[ClauseResult] = match_memo(budget=_CACHE_BYTES)
+        self.ranked = Cache[tuple[_ClauseTest, int], list[ClauseResult]](
             lambda _: [], lambda key: key[0].weight, _CACHE_BYTES
         )
-        self._job_tests = Cache[_TestKey, list[_Test]](
-            lambda _: [], lambda key: _weigh(key[0], slots.everyone), _CACHE_BYTES
+        self._job_tests = Cache[_TestKey, list[_ClauseTest]](
+            lambda _: [], lambda key: _weigh(key[0], slots.all), _CACHE_BYTES
         )
-        self._splits: Memo[list[_Test]] = Memo(_CACHE_BYTES // _JOBS_REMEMBERED, _CACHE_BYTES)
+        self._splits: ReadSetMemo[list[_ClauseTest]] = match_memo(
+            _CACHE_BYTES // _JOBS_REMEMBERED, _CACHE_BYTES
+        )
         self._slot_tests = {
-            clause.text: _Test(self, clause, among) for clause, among in _policies(slots, policy)
+            clause.text: _ClauseTest(self, clause, among) for clause, among in _policies(slots, policy)
         }
 
-    def tallies(self, job: Ad) -> list[Tally]:
+    def results(self, job: AdView) -> list[ClauseResult]:
         return self.job_side(job) + self.slot_side(job)
 
-    def job_side(self, job: Ad) -> list[Tally]:
-        return [test.constant or test.tally(job) for test in self._splits.result(job, self._split)]
+    def job_side(self, job: AdView) -> list[ClauseResult]:
+        return [test.constant or test.result(job) for test in self._splits.result(job, self._split)]
 
-    def slot_side(self, job: Ad) -> list[Tally]:
-        return [test.constant or test.tally(job) for test in self._slot_tests.values()]
+    def slot_side(self, job: AdView) -> list[ClauseResult]:
+        return [test.constant or test.result(job) for test in self._slot_tests.values()]
 
-    def tally(self, clause: Conjunct, job: Ad) -> Tally:
-        return self._test(clause).tally(job)
+    def result(self, clause: Conjunct, job: AdView) -> ClauseResult:
+        return self._test(clause).result(job)
 
-    def _split(self, job: Ad) -> "list[_Test]":
+    def _split(self, job: AdView) -> "list[_ClauseTest]":
         return [*map(self._test, split(job, "Requirements", "job"))]
 
-    def _test(self, clause: Conjunct) -> "_Test":
+    def _test(self, clause: Conjunct) -> "_ClauseTest":
         side, text, node, within, appended = clause
         if side == "slot":
             return self._slot_tests[text]
         held = self._job_tests[text, within, appended, node.end - node.start]
         if not held:
-            held.append(_Test(self, clause, self.slots.everyone))
+            held.append(_ClauseTest(self, clause, self.slots.all))
         return held[0]
 
-    def passing(self, tallies: Iterable[Tally]) -> Mask:
-        return self.slots.everyone & ~blocked(tallies)
+    def passing(self, results: Iterable[ClauseResult]) -> Mask:
+        return self.slots.all & ~blocked(results)
 
 
 def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
     """Each clause of the slots' policies, with the slots that have it."""
     found: dict[str, tuple[Conjunct, Mask]] = {}
-    rest = slots.everyone
+    rest = slots.all
     # Splitting a START is slow, and is wasted on one that is too rare to be shown.
     starts = {line for line, _ in Counter(slots.column("start")).most_common(_MAX_POLICIES)}
-    attempts: list[tuple[Callable[[Ad], list[Conjunct]], Mask]] = [
+    attempts: list[tuple[Callable[[AdView], list[Conjunct]], Mask]] = [
         (lambda slot: split(slot, policy, "slot"), mask_of(map(starts.__contains__, slots.column("start")))),
         (lambda slot: split(slot, policy, "slot", only=RESOURCE_LIMITS), rest),
         (lambda _: [unsplit(policy, "slot")], rest),
@@ -162,9 +174,9 @@ def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
 
 
 def _commonest(
-    slots: Slots, splitter: Callable[[Ad], list[Conjunct]], among: Mask
+    slots: Slots, splitter: Callable[[AdView], list[Conjunct]], among: Mask
 ) -> Iterator[tuple[list[Conjunct], Mask]]:
-    def texts_of(slot: Ad) -> tuple[str, ...]:
+    def texts_of(slot: AdView) -> tuple[str, ...]:
         return tuple(clause.text for clause in splitter(slot))
 
     each = slots.apply(texts_of, among).each
@@ -173,56 +185,61 @@ def _commonest(
         yield splitter(slots.first(alike)), alike
 
 
-class _Test:
+class _ClauseTest:
     """One clause on a set of slots, for any job. `constant` is its tally, once known to be every job's."""
 
-    def __init__(self, survey: Survey, clause: Conjunct, among: Mask) -> None:
-        self._survey, self._slots, self._context = survey, survey.slots, survey.context
+    def __init__(self, evaluator: ClauseEvaluator, clause: Conjunct, among: Mask) -> None:
+        self._evaluator, self._slots, self._context = evaluator, evaluator.slots, evaluator.context
         self._clause, self._among = clause, among
         self._expression = compile_expression(clause.node)
         self.weight = _weigh(clause.text, among)
-        self.constant: Tally | None = None
+        self.constant: ClauseResult | None = None
         slot_key, self._request = compared_keys(clause) or ("", "")
-        self._steps = self._slots.steps(slot_key) if slot_key else []
+        self._distinct_numbers = (
+            self._slots.distinct_numbers(slot_key) if slot_key and fast_paths_enabled() else []
+        )
 
-    def tally(self, job: Ad) -> Tally:
-        if self._steps and (line := job.lines.get(self._request)):
+    def result(self, job: AdView) -> ClauseResult:
+        if self._distinct_numbers and (line := job.line(self._request)):
             amount = line_code[line]
             if type(amount) is int:
                 # Requests between the same two amounts on offer fare alike.
-                rank = self, bisect_left(self._steps, amount) + bisect_right(self._steps, amount)
-                held = self._survey.ranked[rank]
+                rank = (
+                    self,
+                    bisect_left(self._distinct_numbers, amount)
+                    + bisect_right(self._distinct_numbers, amount),
+                )
+                held = self._evaluator.ranked[rank]
                 if not held:
-                    held.append(self._count(job))
+                    held.append(self._compute(job))
                     held[0].sample = held[0].sample or {self._request: line}
                 return held[0]
-        return self.constant or self._survey.known.result(job, self._count, self, self.weight)
+        return self.constant or self._evaluator.known.result(job, self._compute, self, self.weight)
 
-    def _count(self, job: Ad) -> Tally:
-        watch, survey = Watch(job.lines), self._survey
+    def _compute(self, job: AdView) -> ClauseResult:
+        tracked, evaluator = TrackedAd(job), self._evaluator
         found = None
-        if survey.earlier and self._clause.side == "job":
-            found = survey.earlier.tally(self._clause, Ad(watch.as_dict()))
-        if not found or not all(map(survey.is_unchanged, found.outcome.slot_keys)):
-            found = Tally(self._clause, self._among, self._run(watch := Watch(job.lines)))
-        if not watch.reads and not watch.read_everything:
+        if evaluator.earlier and self._clause.side == "job":
+            found = evaluator.earlier.result(self._clause, tracked)
+        if not found or not all(map(evaluator.is_unchanged, found.values.slot_keys)):
+            found = ClauseResult(self._clause, self._among, self._run(tracked := TrackedAd(job)))
+        if not tracked.tracker.reads and not tracked.tracker.read_everything:
             self.constant = found
         return found
 
-    def _run(self, watch: Watch) -> Outcome:
-        watched, among = Ad(watch.as_dict()), self._among
-        draws = self._context.unrepeatable
-        codes, keys = self._evaluate(watched)
+    def _run(self, job: TrackedAd) -> ClauseValues:
+        among, reads, draws = self._among, job.tracker.reads, self._context.unrepeatable
+        codes, keys = self._evaluate(job)
         slot_keys = set(keys)
         if self._clause.side == "slot":
             # A bare name that no slot has can only be meant for the job.
-            slot_keys -= {key for key in slot_keys & watch.reads.keys() if not self._slots.has(key)}
-        job_keys = tuple(key for key, line in watch.reads.items() if line or key not in slot_keys)
+            slot_keys -= {key for key in slot_keys & reads.keys() if not self._slots.has(key)}
+        job_keys = tuple(key for key, line in reads.items() if line or key not in slot_keys)
         masks = codes & among, codes >> 1 & among, codes >> 2 & among
-        return Outcome(*masks, keys, job_keys, draws != self._context.unrepeatable)
+        return ClauseValues(*masks, keys, job_keys, draws != self._context.unrepeatable)
 
-    def _evaluate(self, job: Ad) -> tuple[int, tuple[str, ...]]:
-        def code_on(slot: Ad) -> int:
+    def _evaluate(self, job: AdView) -> tuple[int, tuple[str, ...]]:
+        def code_on(slot: AdView) -> int:
             my, target = (job, slot) if self._clause.side == "job" else (slot, job)
             return _CODES[truth(evaluate_or_error(self._expression, my, target, self._context))]
 

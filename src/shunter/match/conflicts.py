@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain, combinations, islice
 
 from shunter.match.ads import RESOURCE_LIMITS
-from shunter.match.clause_results import Tally, blocked
+from shunter.match.clause_results import ClauseResult, blocked
 from shunter.match.slots import Mask
 
 _MAX_CONFLICTS = 4
@@ -12,41 +12,43 @@ _MAX_CONFLICTS = 4
 _MAX_TRIALS = 20_000
 
 
-def find_conflicts(tallies: Sequence[Tally], among: Mask) -> list[list[Tally]]:
+def find_conflicts(results: Sequence[ClauseResult], among: Mask) -> list[list[ClauseResult]]:
     """Smallest first. No two share a clause, so each must be resolved."""
-    suspects = [tally for tally in tallies if tally.blocks & among and not _repeats_the_job(tally, tallies)]
-    conflicts: list[list[Tally]] = []
+    suspects = [
+        result for result in results if result.blocks & among and not _repeats_the_job(result, results)
+    ]
+    conflicts: list[list[ClauseResult]] = []
     while among and _excludes(suspects, among) and len(conflicts) < _MAX_CONFLICTS:
         conflicts.append(_smallest(suspects, among))
-        suspects = [tally for tally in suspects if tally not in conflicts[-1]]
+        suspects = [result for result in suspects if result not in conflicts[-1]]
     return conflicts
 
 
-def _repeats_the_job(tally: Tally, tallies: Sequence[Tally]) -> bool:
+def _repeats_the_job(result: ClauseResult, results: Sequence[ClauseResult]) -> bool:
     """A slot's WithinResourceLimits mostly says again what submit appended."""
-    return tally.clause.within.lower() == RESOURCE_LIMITS and any(
+    return result.clause.within.lower() == RESOURCE_LIMITS and any(
         other.clause.side == "job"
-        and not tally.blocks & ~other.blocks
-        and any(key.removeprefix("available") in tally.outcome.slot_keys for key in other.outcome.slot_keys)
-        for other in tallies
+        and not result.blocks & ~other.blocks
+        and any(key.removeprefix("available") in result.values.slot_keys for key in other.values.slot_keys)
+        for other in results
     )
 
 
-def _excludes(tallies: Sequence[Tally], among: Mask) -> bool:
-    return not among & ~blocked(tallies)
+def _excludes(results: Sequence[ClauseResult], among: Mask) -> bool:
+    return not among & ~blocked(results)
 
 
-def _smallest(suspects: list[Tally], among: Mask) -> list[Tally]:
+def _smallest(suspects: list[ClauseResult], among: Mask) -> list[ClauseResult]:
     sets = chain.from_iterable(combinations(suspects, size) for size in range(1, len(suspects) + 1))
     for trial in islice(sets, _MAX_TRIALS):
         if _excludes(trial, among):
             return list(trial)
-    needed: list[Tally] = []
+    needed: list[ClauseResult] = []
     while not _excludes(needed, among):
         covered = blocked(needed)
-        for tally in suspects:
-            covered |= tally.blocks
+        for result in suspects:
+            covered |= result.blocks
             if not among & ~covered:
-                needed.insert(0, tally)
+                needed.insert(0, result)
                 break
     return needed

@@ -5,7 +5,8 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad, line_node
+from shunter.classad.ad import AdView, line_node
+from shunter.classad.analysis.clauses import AttributeOpener, Opened
 from shunter.classad.analysis.predicates import predicates
 from shunter.classad.eval.scope import weigh_code
 from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, operands, walk
@@ -43,7 +44,7 @@ class Threshold(NamedTuple):
         return self.attribute.name.lower()
 
 
-def threshold(clause: Conjunct, job: Ad) -> Threshold | None:
+def threshold(clause: Conjunct, job: AdView) -> Threshold | None:
     return next((each for each in thresholds(clause) if names_slot(each.attribute, clause.side, job)), None)
 
 
@@ -70,37 +71,30 @@ def calls_random(clause: Conjunct) -> bool:
     )
 
 
-def names_slot(reference: Reference, side: Side, job: Ad) -> bool:
+def names_slot(reference: Reference, side: Side, job: AdView) -> bool:
     """A bare name that the job lacks can only be the slot's."""
     if reference.prefix == "":
         return reference.name not in job
     return reference.prefix == ("target" if side == "job" else "my")
 
 
-def split(ad: Ad, name: str, side: Side, only: str = "") -> list[Conjunct]:
+def split(ad: AdView, name: str, side: Side, only: str = "") -> list[Conjunct]:
     """The clauses of an attribute. Expressions that it names are opened; with `only`, just that one."""
-    opened = {name.lower()}
+    opener = AttributeOpener(ad)
+
+    def is_wanted(found: Opened) -> bool:
+        return type(found.node) is not Literal and (not only or found.name.lower() in (name.lower(), only))
 
     def clauses(within: str, depth: int) -> Iterator[Conjunct]:
-        for part, text, appended in _operands[ad.lines[within.lower()], side]:
-            named = part.name if type(part) is Reference and part.prefix in ("", "my") else ""
-            key = named.lower()
-            if depth and key and only in ("", key) and key not in opened and _is_expression(ad, key):
-                opened.add(key)
-                yield from clauses(named, depth - 1)
+        for part, text, appended in _operands[ad.line(within) or "", side]:
+            if depth and (opened := opener.open(part, "my", is_wanted)):
+                yield from clauses(opened.name, depth - 1)
             else:
                 yield Conjunct(side, text, part, within, appended)
 
-    if not _is_expression(ad, name):
+    if not opener.open(Reference(name), "my", is_wanted):
         return [unsplit(name, side)]
     return _bounded({clause.text: clause for clause in clauses(name, _MAX_OPENING_DEPTH)}.values())
-
-
-def _is_expression(ad: Ad, name: str) -> bool:
-    line = ad.lines.get(name.lower())
-    if line is None:
-        return False
-    return (" && " in line and line[-1] == ")") or type(line_node(line)) is not Literal
 
 
 def _find_operands(attribute: tuple[str, Side]) -> list[_Operand]:

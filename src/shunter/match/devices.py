@@ -3,44 +3,44 @@
 import re
 from collections.abc import Iterator
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import Value
-from shunter.match.clause_results import Survey
+from shunter.match.clause_results import ClauseEvaluator
 from shunter.match.conjuncts import Conjunct
 from shunter.match.slots import Mask
 
 _MAX_DEVICES = 16
 
 
-def tested_devices(clause: Conjunct, job: Ad) -> str:
+def tested_devices(clause: Conjunct, job: AdView) -> str:
     """`GPUs` if this is the clause that submit appends for `require_gpus`; empty for any other clause."""
     found = clause.appended and re.match(r"countMatches\(MY\.Require(\w+),", clause.text)
     return found[1] if found and f"Require{found[1]}" in job else ""
 
 
-def device_counts(survey: Survey, resource: str, among: Mask) -> set[int]:
-    counts = _on_slots(survey, f"size(Available{resource})", among)
+def device_counts(evaluator: ClauseEvaluator, resource: str, among: Mask) -> set[int]:
+    counts = _on_slots(evaluator, f"size(Available{resource})", among)
     return {count for count in counts if type(count) is int}
 
 
-def device_values(survey: Survey, resource: str, name: str, among: Mask) -> list[Value]:
+def device_values(evaluator: ClauseEvaluator, resource: str, name: str, among: Mask) -> list[Value]:
     """The values that a property has on these slots' devices: numbers, then text, each in order."""
     found = [
         each
-        for index in range(min(max(device_counts(survey, resource, among), default=0), _MAX_DEVICES))
-        for each in _on_slots(survey, f"Available{resource}[{index}][{format_value(name)}]", among)
+        for index in range(min(max(device_counts(evaluator, resource, among), default=0), _MAX_DEVICES))
+        for each in _on_slots(evaluator, f"Available{resource}[{index}][{format_value(name)}]", among)
     ]
     numbers = {each for each in found if isinstance(each, int | float)}
     return [*sorted(numbers), *sorted({each for each in found if isinstance(each, str)})]
 
 
-def _on_slots(survey: Survey, text: str, among: Mask) -> Iterator[Value | None]:
+def _on_slots(evaluator: ClauseEvaluator, text: str, among: Mask) -> Iterator[Value | None]:
     expression = compile_expression(parse(text))
-    values = survey.slots.apply(
-        lambda slot: evaluate_or_error(expression, slot, None, survey.context), among
+    values = evaluator.slots.apply(
+        lambda slot: evaluate_or_error(expression, slot, None, evaluator.context), among
     ).each
-    return survey.slots.pick(values, among)
+    return evaluator.slots.pick(values, among)

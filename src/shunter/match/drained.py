@@ -1,17 +1,18 @@
 """A slot as it would be with no job on it and nobody at its keyboard."""
 
 import re
+from functools import partial
 
-from shunter.classad.ad import Ad, line_name, value_line
-from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.ad import AdView, assignments, line_name, value_line
+from shunter.classad.eval.evaluation import attribute_or_error, number_attribute, string_attribute
 from shunter.classad.strings import split_items
 from shunter.classad.values import is_true
-from shunter.match.ads import is_partitionable, number, resources, string, whole
-from shunter.match.overlays import Derived
+from shunter.classad.views import derived
+from shunter.match.ads import is_partitionable, resources, whole
 
 _LOADS = ("LoadAvg", "CondorLoadAvg", "TotalLoadAvg", "TotalCondorLoadAvg")
 _YEAR = 365 * 24 * 3600
-_AT_REST = Ad.of(
+_WHEN_IDLE = assignments(
     {
         **dict.fromkeys(_LOADS, 0.0),
         **dict.fromkeys(("KeyboardIdle", "ConsoleIdle"), _YEAR),
@@ -21,62 +22,62 @@ _AT_REST = Ad.of(
         "Activity": "Idle",
         "CurrentRank": 0.0,
     }
-).lines
-_OF_A_CLAIM = frozenset(
+)
+_CLAIM_KEYS = frozenset(
     ("remoteuser", "remoteowner", "remotescheddname", "clientmachine", "accountinggroup", "jobid", "jobstart")
 )
 
 
-def is_draining(slot: Ad) -> bool:
-    return is_true(attribute_or_error(slot, "draining")) or string(slot, "state") == "Drained"
+def is_draining(slot: AdView) -> bool:
+    return is_true(attribute_or_error(slot, "draining")) or string_attribute(slot, "state") == "Drained"
 
 
-class Drained(Derived):
-    __slots__ = ()
-
-    def line(self, key: str) -> str | None:
-        slot = self.base
-        line = slot.lines.get(key)
-        if line is None or key in _OF_A_CLAIM:
-            return None
-        if key in _AT_REST:
-            return _AT_REST[key]
-        if key == "requirements" and line.endswith(" = false") and is_draining(slot):
-            # While it drains, a slot publishes `false` in place of what the startd always builds.
-            parts = [name for name in ("START", "WithinResourceLimits") if name in slot]
-            return f"Requirements = {' && '.join(parts) or 'true'}"
-        if key == "start" and line.endswith(" = false") and is_draining(slot):
-            # `condor_drain -start` hides the slot's own.
-            return "START = true"
-        if key.startswith("child") and line.endswith("}"):
-            return f"{line_name(line)} = {{  }}"
-        name = resources(slot).get(key.removeprefix("available"))
-        if name is None or not is_partitionable(slot):
-            return line
-        if key.startswith("available"):
-            return _all_devices(slot, name) or line
-        size = _size(slot, name)
-        return line if size is None else value_line(line_name(line), whole(size))
+def drained_view(slot: AdView) -> AdView:
+    return derived(slot, partial(_drained_line, slot))
 
 
-def _offline(slot: Ad, resource: str) -> list[str]:
-    return split_items(string(slot, f"Offline{resource}"), " ,")
+def _drained_line(slot: AdView, key: str) -> str | None:
+    line = slot.line(key)
+    if line is None or key in _CLAIM_KEYS:
+        return None
+    if key in _WHEN_IDLE:
+        return _WHEN_IDLE[key]
+    if key == "requirements" and line.endswith(" = false") and is_draining(slot):
+        # While it drains, a slot publishes `false` in place of what the startd always builds.
+        parts = [name for name in ("START", "WithinResourceLimits") if name in slot]
+        return f"Requirements = {' && '.join(parts) or 'true'}"
+    if key == "start" and line.endswith(" = false") and is_draining(slot):
+        # `condor_drain -start` hides the slot's own.
+        return "START = true"
+    if key.startswith("child") and line.endswith("}"):
+        return f"{line_name(line)} = {{  }}"
+    name = resources(slot).get(key.removeprefix("available"))
+    if name is None or not is_partitionable(slot):
+        return line
+    if key.startswith("available"):
+        return _all_devices(slot, name) or line
+    size = _size(slot, name)
+    return line if size is None else value_line(line_name(line), whole(size))
 
 
-def _size(slot: Ad, resource: str) -> float | None:
-    size = number(slot, f"TotalSlot{resource}")
+def _offline(slot: AdView, resource: str) -> list[str]:
+    return split_items(string_attribute(slot, f"Offline{resource}") or "", " ,")
+
+
+def _size(slot: AdView, resource: str) -> float | None:
+    size = number_attribute(slot, f"TotalSlot{resource}")
     if size is None:
-        return number(slot, f"Total{resource}")
+        return number_attribute(slot, f"Total{resource}")
     offline = _offline(slot, resource)
     return size - sum(map(_devices(slot, resource).count, offline)) if offline else size
 
 
-def _devices(slot: Ad, resource: str) -> list[str]:
+def _devices(slot: AdView, resource: str) -> list[str]:
     """A partitionable slot lists those that its children hold too."""
-    return split_items(string(slot, f"Assigned{resource}"), " ,")
+    return split_items(string_attribute(slot, f"Assigned{resource}") or "", " ,")
 
 
-def _all_devices(slot: Ad, resource: str) -> str | None:
+def _all_devices(slot: AdView, resource: str) -> str | None:
     offline = _offline(slot, resource)
     working = [device for device in _devices(slot, resource) if device not in offline]
     names = [re.sub(r"[^A-Za-z0-9_]+", "_", f"{resource}_{device}") for device in working]

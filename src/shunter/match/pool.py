@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from shunter.classad.ad import Ad
-from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.ad import AdView
+from shunter.classad.eval.evaluation import attribute_or_error, string_attribute
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Entry, Source
 from shunter.classad.values import is_true
 from shunter.diagnostics import ShunterError
-from shunter.match.ads import string
 
 _DYNAMIC = "DynamicSlot = true"
 
@@ -17,8 +16,8 @@ class Pool:
     """Dynamic slots are only counted: the negotiator matches their parents. `errors` are unreadable ads."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self.slots: list[Ad] = []
-        self.schedds: list[Ad] = []
+        self.slots: list[AdView] = []
+        self.schedds: list[AdView] = []
         self.errors: list[ShunterError] = []
         self.dynamic = self.others = 0
         for ad, _, _, error in entries:
@@ -27,27 +26,27 @@ class Pool:
             elif error:
                 self.errors.append(error)
 
-    def add(self, ad: Ad) -> None:
-        if ad.lines.get("dynamicslot") == _DYNAMIC:
+    def add(self, ad: AdView) -> None:
+        if ad.line("dynamicslot") == _DYNAMIC:
             self.dynamic += 1
-        elif (kind := string(ad, "mytype").lower() or _guess_kind(ad)) == "scheduler":
+        elif (kind := (ad.string("MyType") or "").lower() or _guess_kind(ad)) == "scheduler":
             self.schedds.append(ad)
         elif kind not in ("machine", "slot"):
             self.others += 1
-        elif is_true(attribute_or_error(ad, "dynamicslot")) or string(ad, "slottype") == "Dynamic":
+        elif is_true(attribute_or_error(ad, "dynamicslot")) or string_attribute(ad, "slottype") == "Dynamic":
             self.dynamic += 1
         else:
             self.slots.append(ad)
 
     def domain(self) -> str:
         """The UidDomain that all the slots share. One that is a machine's own name says nothing of users."""
-        if len({slot.lines.get("uiddomain") for slot in self.slots}) != 1:
+        if len({slot.line("uiddomain") for slot in self.slots}) != 1:
             return ""
-        domain = string(self.slots[0], "uiddomain")
-        return domain if domain != string(self.slots[0], "machine") else ""
+        domain = string_attribute(self.slots[0], "uiddomain") or ""
+        return domain if domain != string_attribute(self.slots[0], "machine") else ""
 
 
-def _guess_kind(ad: Ad) -> str:
+def _guess_kind(ad: AdView) -> str:
     if "StartSchedulerUniverse" in ad or "StartLocalUniverse" in ad:
         return "scheduler"
     return "job" if "ClusterId" in ad else "machine"

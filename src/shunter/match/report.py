@@ -2,13 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 
 Verdict = Literal["starts", "busy", "claim-refused", "never", "depends"]
 Side = Literal["job", "slot"]
 
 
-class Row(NamedTuple):
+class ClauseRow(NamedTuple):
     """A clause, and on how many slots it has each value. `within` is the attribute where it stands.
 
     `drained` counts the slots where it would hold with nothing running; None if that did not matter.
@@ -34,7 +34,7 @@ class Suggestion(NamedTuple):
     slots: int
 
 
-class Landing(NamedTuple):
+class MachineCopies(NamedTuple):
     """How many copies of the job would start on a machine, beside what runs there already."""
 
     machine: str
@@ -47,7 +47,7 @@ class Copies(NamedTuple):
     `leaks` is whether reused dynamic slots break the job's limit on `Child*` lists; None if it sets none.
     """
 
-    landings: tuple[Landing, ...]
+    landings: tuple[MachineCopies, ...]
     machines: int
     leaks: bool | None
 
@@ -57,19 +57,19 @@ class ScheddAnswer(NamedTuple):
 
     schedd: str
     verdict: Verdict
-    ad: Ad
+    ad: AdView
     assumed: tuple[str, ...]
-    clauses: tuple[Row, ...]
+    clauses: tuple[ClauseRow, ...]
 
 
-class Report(NamedTuple):
+class MatchReport(NamedTuple):
     """`slots` and `matching` leave dynamic slots aside. A conflict is clauses that no slot meets together."""
 
     verdict: Verdict
     reasons: tuple[str, ...]
     slots: int = 0
     matching: int = 0
-    clauses: tuple[Row, ...] = ()
+    clauses: tuple[ClauseRow, ...] = ()
     conflicts: tuple[tuple[str, ...], ...] = ()
     suggestions: tuple[Suggestion, ...] = ()
     copies: Copies | None = None

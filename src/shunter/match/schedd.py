@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView, Edits, assignments
 from shunter.classad.eval.context import Context
+from shunter.classad.eval.evaluation import number_attribute, string_attribute
 from shunter.classad.syntax.parser import parse
-from shunter.match.ads import Version, number, string, version_of
-from shunter.match.clause_results import Survey, Tally
-from shunter.match.overlays import edited
-from shunter.match.report import Report, ScheddAnswer, Suggestion, Verdict
+from shunter.classad.views import overlay
+from shunter.match.ads import Version, version_of
+from shunter.match.clause_results import ClauseEvaluator, ClauseResult
+from shunter.match.report import MatchReport, ScheddAnswer, Suggestion, Verdict
 from shunter.match.slots import Slots
 from shunter.match.suggestions import Plan, Planner, replace_clause
-from shunter.match.wording import Narrator
+from shunter.match.wording import ClauseDescriber
 from shunter.submit.host import this_host
 
 _COUNTS_CPUS = (24, 12, 4)
@@ -29,45 +30,43 @@ _DEFAULTS = {
     "TotalSchedulerJobsIdle": "0",
     "TotalSchedulerJobsRunning": "0",
 }
-_NONE_RUNNING = Ad.of({"TotalLocalJobsRunning": 0, "TotalSchedulerJobsRunning": 0}).lines
+_NONE_RUNNING = assignments({"TotalLocalJobsRunning": 0, "TotalSchedulerJobsRunning": 0})
 # Where no ad gives the host's size, a job starts if it fits the first, and `depends` if it fits the second.
-_MODEST_HOST = {"Cpus": 8, "Memory": 16 << 10, "Disk": 16 << 20}
-_VAST_HOST = {"Cpus": 1024, "Memory": 4 << 20, "Disk": 1 << 40}
+_SMALL_HOST = {"Cpus": 8, "Memory": 16 << 10, "Disk": 16 << 20}
+_HUGE_HOST = {"Cpus": 1024, "Memory": 4 << 20, "Disk": 1 << 40}
 # The real ad has these too, with values that cannot be known from outside.
 _UNKNOWN = frozenset(
     ("opsysver", "opsysandver", "uiddomain", "accountingdomain", "scheddipaddr", "jobsidle", "jobsrunning")
 )
-_THE_ONE = 1
+_ONLY_SCHEDD = 1
 
 
 class _Schedd(NamedTuple):
     """`assumed` names the sizes in `ad` that are guesses."""
 
     title: str
-    ad: Ad
+    ad: AdView
     assumed: tuple[str, ...] = ()
 
 
-def _private_ad(public: Ad, title: str, counts_cpus: bool) -> _Schedd:
-    ad = Ad(
-        {name.lower(): public.lines.get(name.lower(), f"{name} = {text}") for name, text in _DEFAULTS.items()}
-    )
-    platform, host = string(public, "condorplatform"), this_host()
+def _private_ad(public: AdView, title: str, counts_cpus: bool) -> _Schedd:
+    ad = Ad({name.lower(): public.line(name) or f"{name} = {text}" for name, text in _DEFAULTS.items()})
+    platform, host = public.string("CondorPlatform") or "", this_host()
     arch = re.search(r"(?i)x86_64|aarch64|ppc64le", platform)
     ad.set("Arch", arch[0].lower().replace("x86_64", "X86_64") if arch else host.arch)
     ad.set("OpSys", "WINDOWS" if "Windows" in platform else "macOS" if "macOS" in platform else "LINUX")
     sizes = {
-        "Cpus": number(public, "detectedcpus") if counts_cpus else 1,
-        "Memory": number(public, "detectedmemory"),
+        "Cpus": number_attribute(public, "detectedcpus") if counts_cpus else 1,
+        "Memory": number_attribute(public, "detectedmemory"),
     }
-    for name, modest in _MODEST_HOST.items():
-        ad.set(name, sizes.get(name) or modest)
-    return _Schedd(title, ad, tuple(name for name in _MODEST_HOST if not sizes.get(name)))
+    for name, small in _SMALL_HOST.items():
+        ad.set(name, sizes.get(name) or small)
+    return _Schedd(title, ad, tuple(name for name in _SMALL_HOST if not sizes.get(name)))
 
 
-def _candidates(job: Ad, ads: Sequence[Ad], given: Version | None) -> Iterator[_Schedd]:
+def _candidates(job: AdView, ads: Sequence[AdView], given: Version | None) -> Iterator[_Schedd]:
     for public in own_schedds(job, ads) or [Ad()]:
-        name = f"schedd {string(public, 'name')}".strip()
+        name = f"schedd {public.string('Name') or ''}".strip()
         if "Cpus" in public and "MyType" not in public:
             yield _Schedd("the schedd", public)
         elif version := given or version_of(public):
@@ -78,108 +77,114 @@ def _candidates(job: Ad, ads: Sequence[Ad], given: Version | None) -> Iterator[_
             yield _private_ad(public, f"a {name} from 24.12.4", counts_cpus=True)
 
 
-def own_schedds(job: Ad, ads: Sequence[Ad]) -> Sequence[Ad]:
+def own_schedds(job: AdView, ads: Sequence[AdView]) -> Sequence[AdView]:
     """Those that the job may be on."""
     if len(ads) < 2:
         return ads
-    home = string(job, "globaljobid").partition("#")[0]
-    return [ad for ad in ads if string(ad, "name") == home] or ads
+    home = (job.string("GlobalJobId") or "").partition("#")[0]
+    return [ad for ad in ads if string_attribute(ad, "name") == home] or ads
 
 
-class _Trial:
+class _ScheddMatcher:
     """Jobs against one schedd."""
 
     def __init__(self, schedd: _Schedd, policy: str, context: Context) -> None:
         self.schedd, self._policy, self._context = schedd, policy, context
-        self.survey = self._survey({})
+        self.evaluator = self._evaluator({})
 
-    def _survey(self, changes: dict[str, str]) -> Survey:
-        return Survey(Slots([Ad(self.schedd.ad.lines | changes)]), self._context, self._policy)
+    def _evaluator(self, changes: Edits) -> ClauseEvaluator:
+        return ClauseEvaluator(Slots([self.schedd.ad.edited(changes)]), self._context, self._policy)
 
-    def tallies(self, job: Ad, survey: Survey | None = None) -> list[Tally]:
+    def results(self, job: AdView, evaluator: ClauseEvaluator | None = None) -> list[ClauseResult]:
         """The schedd passes over an expression that is not there."""
-        survey = survey or self.survey
-        own = survey.job_side(job) if "Requirements" in job else []
-        return own + (survey.slot_side(job) if self._policy in self.schedd.ad else [])
+        evaluator = evaluator or self.evaluator
+        own = evaluator.job_side(job) if "Requirements" in job else []
+        return own + (evaluator.slot_side(job) if self._policy in self.schedd.ad else [])
 
-    def verdict(self, job: Ad) -> Verdict:
-        def obstacles(survey: Survey) -> list[Tally]:
-            return [tally for tally in self.tallies(job, survey) if tally.blocks]
+    def verdict(self, job: AdView) -> Verdict:
+        def obstacles(evaluator: ClauseEvaluator) -> list[ClauseResult]:
+            return [result for result in self.results(job, evaluator) if result.blocks]
 
-        if not obstacles(self.survey):
+        if not obstacles(self.evaluator):
             return "starts"
-        if not obstacles(self._survey(_NONE_RUNNING)):
+        if not obstacles(self._evaluator(_NONE_RUNNING)):
             return "busy"
-        vast = Ad.of({name: _VAST_HOST[name] for name in self.schedd.assumed}).lines
-        unknown = _UNKNOWN - self.schedd.ad.lines.keys()
-        left = obstacles(self._survey(_NONE_RUNNING | vast))
-        return "never" if any(unknown.isdisjoint(tally.outcome.slot_keys) for tally in left) else "depends"
+        huge = assignments({name: _HUGE_HOST[name] for name in self.schedd.assumed})
+        unknown = _UNKNOWN - self.schedd.ad.keys()
+        left = obstacles(self._evaluator(_NONE_RUNNING | huge))
+        return "never" if any(unknown.isdisjoint(result.values.slot_keys) for result in left) else "depends"
 
 
 def judge_on_schedd(
-    job: Ad, policy: str, ads: Sequence[Ad], version: Version | None, context: Context
-) -> Report:
+    job: AdView, policy: str, ads: Sequence[AdView], version: Version | None, context: Context
+) -> MatchReport:
     """`policy` is StartSchedulerUniverse or StartLocalUniverse."""
-    trials = [_Trial(schedd, policy, context) for schedd in _candidates(job, ads, version)]
+    trials = [_ScheddMatcher(schedd, policy, context) for schedd in _candidates(job, ads, version)]
     verdicts = {trial: trial.verdict(job) for trial in trials}
     # Schedds that agree need not be heard one by one.
-    heard = {verdict: trial for trial, verdict in reversed(verdicts.items())}
+    by_verdict = {verdict: trial for trial, verdict in reversed(verdicts.items())}
     reasons = ["the schedd runs this job itself, and tests it against a private ad in place of a slot's"]
     answers, conflicts = [], []
-    for trial in [trial for trial in trials if trial in heard.values()]:
-        verdict, narrator, tallies = verdicts[trial], Narrator(trial.survey, "schedd"), trial.tallies(job)
-        title = "any schedd" if len(heard) == 1 < len(trials) else trial.schedd.title
-        answers.append(
-            ScheddAnswer(title, verdict, trial.schedd.ad, trial.schedd.assumed, narrator.rows(job, tallies))
+    for trial in [trial for trial in trials if trial in by_verdict.values()]:
+        verdict, describer, results = (
+            verdicts[trial],
+            ClauseDescriber(trial.evaluator, "schedd"),
+            trial.results(job),
         )
-        for tally in filter(lambda tally: tally.blocks, tallies):
-            reasons.append(narrator.failing(job, tally, _THE_ONE, f" on {title}"))
-            conflicts.append((tally.clause.text,))
-        reasons += _remarks(trial.schedd, title, verdict, tallies)
-    if len(heard) > 1:
+        title = "any schedd" if len(by_verdict) == 1 < len(trials) else trial.schedd.title
+        answers.append(
+            ScheddAnswer(title, verdict, trial.schedd.ad, trial.schedd.assumed, describer.rows(job, results))
+        )
+        for result in filter(lambda result: result.blocks, results):
+            reasons.append(describer.failing(job, result, _ONLY_SCHEDD, f" on {title}"))
+            conflicts.append((result.clause.text,))
+        reasons += _remarks(trial.schedd, title, verdict, results)
+    if len(by_verdict) > 1:
         reasons.append(
             "say which schedd it is: give `--schedd-version`, or its ad from `condor_status -schedd -l`"
         )
-    return Report(
-        verdicts[trials[0]] if len(heard) == 1 else "depends",
+    return MatchReport(
+        verdicts[trials[0]] if len(by_verdict) == 1 else "depends",
         tuple(reasons),
         conflicts=tuple(dict.fromkeys(conflicts)),
-        suggestions=_suggestions(job, trials, heard["never"]) if "never" in heard else (),
+        suggestions=_suggestions(job, trials, by_verdict["never"]) if "never" in by_verdict else (),
         schedds=tuple(answers),
     )
 
 
-def _remarks(schedd: _Schedd, title: str, verdict: Verdict, tallies: list[Tally]) -> Iterator[str]:
-    read = {key for tally in tallies for key in tally.outcome.slot_keys}
-    failed = {key for tally in tallies if tally.blocks for key in tally.outcome.slot_keys}
+def _remarks(schedd: _Schedd, title: str, verdict: Verdict, results: list[ClauseResult]) -> Iterator[str]:
+    read = {key for result in results for key in result.values.slot_keys}
+    failed = {key for result in results if result.blocks for key in result.values.slot_keys}
     if verdict == "starts":
         yield f"it starts on {title}"
-    if "cpus" in failed and number(schedd.ad, "cpus") == 1:
+    if "cpus" in failed and number_attribute(schedd.ad, "cpus") == 1:
         yield "before 24.12.4, that ad says Cpus = 1 whatever the host has; later schedds count the CPUs"
-    guessed = [schedd.ad.lines[name.lower()] for name in schedd.assumed if name.lower() in read]
+    guessed = [f"{name} = {schedd.ad.text(name)}" for name in schedd.assumed if name.lower() in read]
     if guessed and verdict != "never":
         yield f"no ad gives the size of the schedd's host, so this assumes {', '.join(guessed)}"
-    vast = [f"{name} = {_VAST_HOST[name]}" for name in schedd.assumed if name.lower() in failed]
-    if vast and verdict == "never":
-        yield f"no ad gives the size of the schedd's host, but even {', '.join(vast)} would not do"
+    huge = [f"{name} = {_HUGE_HOST[name]}" for name in schedd.assumed if name.lower() in failed]
+    if huge and verdict == "never":
+        yield f"no ad gives the size of the schedd's host, but even {', '.join(huge)} would not do"
     if verdict == "depends" and failed & _UNKNOWN:
         yield "the real ad has attributes that this one lacks, and the job tests them"
 
 
-def _suggestions(job: Ad, trials: list[_Trial], refusing: _Trial) -> tuple[Suggestion, ...]:
-    tallies = refusing.tallies(job)
-    guesses = list(Planner(refusing.survey, gentle=False).plans(job, tallies, _THE_ONE))
-    for tally in tallies:
-        if tally.blocks and tally.clause.appended and tally.outcome.slot_keys[:1] == ("cpus",):
+def _suggestions(
+    job: AdView, trials: list[_ScheddMatcher], refusing: _ScheddMatcher
+) -> tuple[Suggestion, ...]:
+    results = refusing.results(job)
+    candidates = list(Planner(refusing.evaluator, requests_only=False).plans(job, results, _ONLY_SCHEDD))
+    for result in results:
+        if result.blocks and result.clause.appended and result.values.slot_keys[:1] == ("cpus",):
             own = "TARGET.Cpus >= 1"
             advice = f"add `{own}` to `requirements`, so that submit appends no test of Cpus"
-            edit = replace_clause(job, tally.clause, parse(own), advice)
-            guesses.append(Plan((advice,), edit.lines))
-    unconditional = Ad.of({"Requirements": True}).lines
-    guesses.append(Plan(("set `MY.Requirements = true`, so that submit appends nothing",), unconditional))
+            edit = replace_clause(job, result.clause, parse(own), advice)
+            candidates.append(Plan((advice,), edit.lines))
+    unconditional = assignments({"Requirements": True})
+    candidates.append(Plan(("set `MY.Requirements = true`, so that submit appends nothing",), unconditional))
     working = [
         changes
-        for changes, lines in guesses
-        if all(trial.verdict(edited(job, lines)) == "starts" for trial in trials)
+        for changes, lines in candidates
+        if all(trial.verdict(overlay(job, lines)) == "starts" for trial in trials)
     ]
     return tuple(Suggestion(changes, "starts", 0) for changes in dict.fromkeys(working))

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, count
 from typing import Generic, NamedTuple, TypeVar
 
-from shunter.cache import Cache
-from shunter.classad.ad import Ad
+from shunter.cache import Cache, fast_paths_enabled
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.scope import line_code
-from shunter.classad.watch import Watch
+from shunter.classad.views import TrackedAd
 
 T = TypeVar("T")
 # A set of slots, with one byte for each: that converts to and from lists at the speed of C.
@@ -19,7 +19,7 @@ _MAX_REGROUPINGS = 8
 _CACHE_BYTES = 32 << 20
 
 
-class Results(NamedTuple, Generic[T]):
+class SlotResults(NamedTuple, Generic[T]):
     """A result for each slot, meaningful only for those asked about, and the keys that were read."""
 
     each: list[T | None]
@@ -35,60 +35,65 @@ def includes(mask: Mask, index: int) -> bool:
 
 
 class Slots:
-    def __init__(self, ads: Sequence[Ad]) -> None:
+    def __init__(self, ads: Sequence[AdView]) -> None:
         self.ads = ads
-        self.everyone = mask_of([True] * len(ads))
+        self.all = mask_of([True] * len(ads))
+        self._regroupings = _MAX_REGROUPINGS if fast_paths_enabled() else 0
         weight = 8 * len(ads)
         self.column = Cache(self._column, lambda _: weight, _CACHE_BYTES).__getitem__
         self.numbers = Cache(self._numbers, lambda _: weight, _CACHE_BYTES).__getitem__
-        self.steps = Cache(self._steps, lambda _: weight, _CACHE_BYTES).__getitem__
+        self.distinct_numbers = Cache(self._distinct_numbers, lambda _: weight, _CACHE_BYTES).__getitem__
         self.similar = Cache(self._similar, lambda question: len(question[0]) + len(ads))
         self.has = Cache[str, bool](lambda key: any(self.column(key)), len).__getitem__
         self._varies = Cache[str, bool](lambda key: len(set(self.column(key))) > 1, len).__getitem__
-        self._leaders = Cache(self._find_leaders, lambda _: weight, _CACHE_BYTES).__getitem__
+        self._groups = Cache(self._find_groups, lambda _: weight, _CACHE_BYTES).__getitem__
 
     def pick(self, items: Iterable[T], among: Mask) -> Iterator[T]:
         """Of one item for each slot, those of these slots."""
         return compress(items, among.to_bytes(len(self.ads), "little"))
 
-    def first(self, among: Mask) -> Ad:
+    def first(self, among: Mask) -> AdView:
         return self.ads[(among & -among).bit_length() // 8]
 
-    def distinct(self, key: str) -> list[Ad]:
+    def distinct(self, key: str) -> list[AdView]:
         """One slot for each line that the attribute has."""
-        return [self.ads[leader] for leader in set(self._leaders((key,)))]
+        return [self.ads[first] for first in set(self._groups((key,)))]
 
-    def where(self, test: Callable[[Ad], bool], among: Mask | None = None) -> Mask:
-        among = self.everyone if among is None else among
+    def where(self, test: Callable[[AdView], bool], among: Mask | None = None) -> Mask:
+        among = self.all if among is None else among
         return among and mask_of(map(bool, self.apply(test, among).each)) & among
 
-    def apply(self, compute: Callable[[Ad], T], among: Mask) -> Results[T]:
+    def apply(self, compute: Callable[[AdView], T], among: Mask) -> SlotResults[T]:
         """Start with all slots in one group, and regroup whenever a run reads a line that may split one."""
-        watch = Watch({})
-        watched = Ad(watch.as_dict())
-        for _ in range(_MAX_REGROUPINGS):
-            varying = self._varying(watch)
-            leaders, known = self._leaders(varying), len(watch.reads)
+        tracked = TrackedAd(Ad())
+        reads, asked = tracked.tracker.reads, [*self.pick(range(len(self.ads)), among)][::-1]
+        for _ in range(self._regroupings):
+            varying = self._varying(reads)
+            groups, known = self._groups(varying), len(reads)
             results: dict[int, T] = {}
-            for leader in dict.fromkeys(self.pick(leaders, among)):
-                watch.base = self.ads[leader].lines
-                results[leader] = compute(watched)
-                if watch.read_everything or (len(watch.reads) > known and self._varying(watch) != varying):
+            # Going backwards leaves each group with its first slot among those asked about.
+            firsts = dict(zip([*self.pick(groups, among)][::-1], asked, strict=True))
+            for index in sorted(firsts.values()):
+                tracked.rebase(self.ads[index])
+                results[groups[index]] = compute(tracked)
+                if tracked.tracker.read_everything or (
+                    len(reads) > known and self._varying(reads) != varying
+                ):
                     break
-                known = len(watch.reads)
+                known = len(reads)
             else:
-                return Results(list(map(results.get, leaders)), tuple(watch.reads))
+                return SlotResults(list(map(results.get, groups)), tuple(reads))
         results = {}
         for index, ad in self.pick(enumerate(self.ads), among):
-            watch.base = ad.lines
-            results[index] = compute(watched)
-        return Results(list(map(results.get, range(len(self.ads)))), tuple(watch.reads))
+            tracked.rebase(ad)
+            results[index] = compute(tracked)
+        return SlotResults(list(map(results.get, range(len(self.ads)))), tuple(reads))
 
-    def _varying(self, watch: Watch) -> tuple[str, ...]:
-        return tuple(sorted(filter(self._varies, watch.reads)))
+    def _varying(self, keys: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(filter(self._varies, keys)))
 
     def _column(self, key: str) -> Column:
-        return [ad.lines.get(key) for ad in self.ads]
+        return [ad.line(key) for ad in self.ads]
 
     def _numbers(self, key: str) -> list[float] | None:
         """The attribute's values, if it is a plain number on every slot."""
@@ -96,7 +101,7 @@ class Slots:
         numbers = [found for found in values if type(found) is int or type(found) is float]
         return numbers if len(numbers) == len(values) else None
 
-    def _steps(self, key: str) -> list[float]:
+    def _distinct_numbers(self, key: str) -> list[float]:
         """The different `numbers`, in order. NaN compares the same with everything, and is left out."""
         return sorted({amount for amount in self.numbers(key) or () if amount == amount})
 
@@ -104,9 +109,9 @@ class Slots:
         """The keys of one slot that are nearly this one."""
         from difflib import get_close_matches
 
-        return get_close_matches(question[0], self.first(question[1]).lines, 2, 0.8)
+        return get_close_matches(question[0], self.first(question[1]).keys(), 2, 0.8)
 
-    def _find_leaders(self, keys: tuple[str, ...]) -> list[int]:
+    def _find_groups(self, keys: tuple[str, ...]) -> list[int]:
         """For each slot, the first that has the same lines for these keys."""
         if not keys:
             return [0] * len(self.ads)

@@ -6,30 +6,30 @@ from itertools import islice
 from typing import NamedTuple
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad, line_name, line_node, make_line, value_line
+from shunter.classad.ad import AdView, line_name, line_node, make_line, value_line
 from shunter.classad.analysis.clauses import Clause
-from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.eval.evaluation import attribute_or_error, number_attribute
 from shunter.classad.eval.scope import BUILT_IN_NAMES, line_code, weigh_code
 from shunter.classad.private import is_private
 from shunter.classad.syntax.nodes import Binary, Literal, Node, Reference, references, rewrite, unwrap, walk
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import format_value, unparse
-from shunter.classad.values import Value
-from shunter.match.ads import STANDARD_RESOURCES, as_number, number, whole
-from shunter.match.clause_results import Survey, Tally
+from shunter.classad.values import Value, as_number
+from shunter.classad.views import overlay
+from shunter.match.ads import STANDARD_RESOURCES, whole
+from shunter.match.clause_results import ClauseEvaluator, ClauseResult, match_memo
 from shunter.match.conjuncts import Conjunct, names_slot
 from shunter.match.devices import device_counts, device_values, tested_devices
-from shunter.match.memo import Memo
-from shunter.match.overlays import edited
 from shunter.match.slots import Mask
 from shunter.match.wording import shortened
+from shunter.memo import ReadSetMemo
 from shunter.submit.commands import COMMANDS
 from shunter.submit.host import this_host
 from shunter.submit.requirements import OPSYS_NAMES
 from shunter.submit.resources import GPU_LIMITS
 
 _MAX_EDITS = 4
-_MAX_GUESSES = 16
+_MAX_CANDIDATES = 16
 _COMPARISONS = ("==", "=?=", ">=", ">", "<=", "<")
 _REQUESTS = tuple(f"request{name.lower()}" for name in STANDARD_RESOURCES)
 # What the schedd or submit decides, and a job cannot claim for itself.
@@ -44,7 +44,7 @@ _SET_BY = {"acctgroup": "accounting_group"} | {
 }
 
 
-class Edit(NamedTuple):
+class JobEdit(NamedTuple):
     """`advice` is in the terms of a submit file. `clause` is what the edited clause has become."""
 
     advice: str
@@ -57,9 +57,11 @@ class Plan(NamedTuple):
     lines: Mapping[str, str | None]
 
 
-def set_attribute(name: str, new: Value) -> Edit:
+def set_attribute(name: str, new: Value) -> JobEdit:
     key, text = name.lower(), format_value(new, old=True)
-    return Edit(f"set `{_command(name)} = {new if key in _SET_BY else text}`", {key: value_line(name, new)})
+    return JobEdit(
+        f"set `{_command(name)} = {new if key in _SET_BY else text}`", {key: value_line(name, new)}
+    )
 
 
 def _command(attribute: str) -> str:
@@ -69,11 +71,11 @@ def _command(attribute: str) -> str:
     return _SET_BY.get(key, f"+{attribute}")
 
 
-def replace_clause(job: Ad, clause: Conjunct, new: Node, advice: str) -> Edit:
+def replace_clause(job: AdView, clause: Conjunct, new: Node, advice: str) -> JobEdit:
     key, text = clause.within.lower(), unparse(new, old=True)
-    line = job.lines.get(key)
+    line = job.line(key)
     lines: dict[str, str | None] = {key: _rewritten[line, clause.node, new]} if line else {}
-    return Edit(advice, lines, clause._replace(text=text, node=new))
+    return JobEdit(advice, lines, clause._replace(text=text, node=new))
 
 
 def _rewrite_line(change: tuple[str, Node, Node]) -> str:
@@ -91,85 +93,91 @@ def _is_same(one: Node, other: Node) -> bool:
 
 
 class Planner:
-    """Suggests changes for one survey's slots. `gentle` changes only requests."""
+    """Suggests changes for one survey's slots. `requests_only` changes only requests."""
 
-    def __init__(self, survey: Survey, *, gentle: bool) -> None:
-        self._survey, self._gentle = survey, gentle
-        self._mendings: Memo[list[tuple[Edit, Tally]]] = Memo()
+    def __init__(self, evaluator: ClauseEvaluator, *, requests_only: bool) -> None:
+        self._evaluator, self._requests_only = evaluator, requests_only
+        self._repairs: ReadSetMemo[list[tuple[JobEdit, ClauseResult]]] = match_memo()
 
-    def plans(self, job: Ad, tallies: Sequence[Tally], among: Mask) -> Iterator[Plan]:
+    def plans(self, job: AdView, results: Sequence[ClauseResult], among: Mask) -> Iterator[Plan]:
         """Keep as many clauses as some slot meets, and bend the others."""
-        rigid: list[Tally] = []
-        pliable: list[Tally] = []
-        for tally in tallies:
-            if tally.blocks & among:
-                (rigid if _is_rigid(tally) else pliable).append(tally)
+        fixed: list[ClauseResult] = []
+        changeable: list[ClauseResult] = []
+        for result in results:
+            if result.blocks & among:
+                (fixed if _is_fixed(result) else changeable).append(result)
         tried = []
-        for order in pliable, pliable[::-1]:
+        for order in changeable, changeable[::-1]:
             near, unmet = among, []
-            for tally in rigid + order:
-                if near & ~tally.blocks:
-                    near &= ~tally.blocks
+            for result in fixed + order:
+                if near & ~result.blocks:
+                    near &= ~result.blocks
                 else:
-                    unmet.append(tally)
+                    unmet.append(result)
             if (near, unmet) not in tried and (plan := self._plan(job, unmet, near)):
                 yield plan
             tried.append((near, unmet))
 
-    def _plan(self, job: Ad, unmet: list[Tally], near: Mask) -> Plan | None:
-        changes: list[Edit] = []
+    def _plan(self, job: AdView, unmet: list[ClauseResult], near: Mask) -> Plan | None:
+        changes: list[JobEdit] = []
         lines: dict[str, str | None] = {}
         changed = job
-        for tally in unmet:
+        for result in unmet:
             if lines:
-                tally = self._survey.tally(tally.clause, changed)
-            if not near & ~tally.blocks:
-                if len(changes) == _MAX_EDITS or not (mended := self._mending(changed, tally, near)):
+                result = self._evaluator.result(result.clause, changed)
+            if not near & ~result.blocks:
+                if len(changes) == _MAX_EDITS or not (repaired := self._repair(changed, result, near)):
                     return None
-                edit, tally = mended[0]
+                edit, result = repaired[0]
                 changes = [*(old for old in changes if not _undoes(edit, old)), edit]
                 lines |= edit.lines
-                changed = edited(job, lines)
-            near &= ~tally.blocks
+                changed = overlay(job, lines)
+            near &= ~result.blocks
         return Plan(tuple([edit.advice for edit in changes]), lines) if changes else None
 
-    def _mending(self, job: Ad, tally: Tally, near: Mask) -> list[tuple[Edit, Tally]]:
+    def _repair(self, job: AdView, result: ClauseResult, near: Mask) -> list[tuple[JobEdit, ClauseResult]]:
         """The first guess, if any, that makes the clause hold on one of these slots, and the new tally."""
 
-        def find(seen: Ad) -> list[tuple[Edit, Tally]]:
-            for edit in islice(_guesses(self._survey, seen, tally, near, self._gentle), _MAX_GUESSES):
-                new = self._survey.tally(edit.clause or tally.clause, edited(seen, edit.lines))
+        def find(seen: AdView) -> list[tuple[JobEdit, ClauseResult]]:
+            for edit in islice(
+                _candidate_edits(self._evaluator, seen, result, near, self._requests_only), _MAX_CANDIDATES
+            ):
+                new = self._evaluator.result(edit.clause or result.clause, overlay(seen, edit.lines))
                 if near & ~new.blocks:
                     return [(edit, new)]
             return []
 
         # A request that is too large is lowered to what is on offer, however large it is.
-        asking = tally.typical(job) if tally.clause.appended else job
-        return self._mendings.result(asking, find, (tally, near), 2 * tally.weight)
+        asking = result.with_sample(job) if result.clause.appended else job
+        return self._repairs.result(asking, find, (result, near), 2 * result.weight)
 
 
-def _is_rigid(tally: Tally) -> bool:
-    is_own = tally.clause.side == "job" and not tally.clause.appended
-    return not is_own and all(key.startswith(_FIXED) for key in tally.outcome.job_keys)
+def _is_fixed(result: ClauseResult) -> bool:
+    is_own = result.clause.side == "job" and not result.clause.appended
+    return not is_own and all(key.startswith(_FIXED) for key in result.values.job_keys)
 
 
-def _undoes(edit: Edit, earlier: Edit) -> bool:
+def _undoes(edit: JobEdit, earlier: JobEdit) -> bool:
     return earlier.clause is None and earlier.lines.keys() <= edit.lines.keys()
 
 
-def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) -> Iterator[Edit]:
-    clause, outcome = tally.clause, tally.outcome
-    offered = [found for key in outcome.slot_keys[:_MAX_GUESSES] for found in _offered(survey, key, near)]
+def _candidate_edits(
+    evaluator: ClauseEvaluator, job: AdView, result: ClauseResult, near: Mask, requests_only: bool
+) -> Iterator[JobEdit]:
+    clause, values = result.clause, result.values
+    offered = [
+        found for key in values.slot_keys[:_MAX_CANDIDATES] for found in _offered(evaluator, key, near)
+    ]
     written = {reference.name.lower(): reference.name for reference in references(clause.node)}
     is_own = clause.side == "job" and not clause.appended
-    if is_own and not gentle:
-        yield from _respellings(survey, job, clause, near)
+    if is_own and not requests_only:
+        yield from _respellings(evaluator, job, clause, near)
     if resource := tested_devices(clause, job):
-        offered += [*device_counts(survey, resource, near), 1]
-        if not gentle:
-            yield from _device_changes(survey, job, clause, resource, near)
-    for key in outcome.job_keys[:_MAX_GUESSES]:
-        is_free = not gentle and (key in job or not is_own) and key in written
+        offered += [*device_counts(evaluator, resource, near), 1]
+        if not requests_only:
+            yield from _device_changes(evaluator, job, clause, resource, near)
+    for key in values.job_keys[:_MAX_CANDIDATES]:
+        is_free = not requests_only and (key in job or not is_own) and key in written
         if key.startswith("request") or (is_free and not key.startswith((*_FIXED, "require"))):
             name = job.spelling(written.get(key, key))
             for new in _nearest(
@@ -177,16 +185,18 @@ def _guesses(survey: Survey, job: Ad, tally: Tally, near: Mask, gentle: bool) ->
             ):
                 if not key.startswith("request") or (as_number(new) or 0) > 0:
                     yield set_attribute(name, new)
-    if clause.side == "job" and not gentle:
+    if clause.side == "job" and not requests_only:
         yield from _rewordings(job, clause, offered)
 
 
-def _device_changes(survey: Survey, job: Ad, clause: Conjunct, resource: str, near: Mask) -> Iterator[Edit]:
+def _device_changes(
+    evaluator: ClauseEvaluator, job: AdView, clause: Conjunct, resource: str, near: Mask
+) -> Iterator[JobEdit]:
     demand = f"Require{resource}"
     names = {reference.name.lower() for reference in references(job.node(demand) or Literal(True))}
     limits = [(name, limit) for name, _, limit in GPU_LIMITS if limit.lower() in names]
     for name, limit in limits:
-        offered = device_values(survey, resource, name, near)
+        offered = device_values(evaluator, resource, name, near)
         for new in _nearest(attribute_or_error(job, limit), offered)[:_MAX_EDITS]:
             yield set_attribute(limit, new)
     if not limits:
@@ -195,11 +205,11 @@ def _device_changes(survey: Survey, job: Ad, clause: Conjunct, resource: str, ne
         yield edit._replace(lines={**edit.lines, demand.lower(): None})
 
 
-def _offered(survey: Survey, key: str, near: Mask) -> list[Value]:
+def _offered(evaluator: ClauseEvaluator, key: str, near: Mask) -> list[Value]:
     """The extremes of the slots' numbers, and their commonest other values."""
     if is_private(key):
         return []
-    lines = Counter(filter(None, survey.slots.pick(survey.slots.column(key), near)))
+    lines = Counter(filter(None, evaluator.slots.pick(evaluator.slots.column(key), near)))
     values = [code for line, _ in lines.most_common() if not callable(code := line_code[line])]
     numbers = [amount for amount in map(as_number, values) if amount is not None]
     return [whole(max(numbers)), whole(min(numbers))] if numbers else values[:2]
@@ -223,13 +233,13 @@ def _nearest(old: Value, candidates: Iterable[Value]) -> list[Value]:
     return [new for new in distinct if type(new) is type(old)] or distinct
 
 
-def _respellings(survey: Survey, job: Ad, clause: Conjunct, near: Mask) -> Iterator[Edit]:
-    slot = survey.slots.first(near)
-    for reference in islice(references(clause.node), _MAX_GUESSES):
+def _respellings(evaluator: ClauseEvaluator, job: AdView, clause: Conjunct, near: Mask) -> Iterator[JobEdit]:
+    slot = evaluator.slots.first(near)
+    for reference in islice(references(clause.node), _MAX_CANDIDATES):
         key = reference.name.lower()
-        if names_slot(reference, "job", job) and key not in BUILT_IN_NAMES and not survey.slots.has(key):
-            for close in survey.slots.similar[key, near & -near]:
-                name = line_name(slot.lines[close])
+        if names_slot(reference, "job", job) and key not in BUILT_IN_NAMES and not evaluator.slots.has(key):
+            for close in evaluator.slots.similar[key, near & -near]:
+                name = slot.spelling(close)
                 new = _replaced(clause.node, reference, Reference(name, reference.scope))
                 yield replace_clause(job, clause, new, f"write `{name}` for `{reference.name}`")
             if not reference.prefix and "==" in clause.text:
@@ -241,7 +251,7 @@ def _replaced(node: Node, old: Reference, new: Node) -> Node:
     return rewrite(node, lambda part: new if type(part) is Reference and part == old else part)
 
 
-def _rewordings(job: Ad, clause: Conjunct, offered: list[Value]) -> Iterator[Edit]:
+def _rewordings(job: AdView, clause: Conjunct, offered: list[Value]) -> Iterator[JobEdit]:
     node, old = clause.node, shortened(clause.text)
     if type(node) is Binary and node.op in _COMPARISONS and type(bound := unwrap(node.right)) is Literal:
         op = node.op + "=" if node.op in "<>" else node.op
@@ -266,13 +276,13 @@ def _rewordings(job: Ad, clause: Conjunct, offered: list[Value]) -> Iterator[Edi
                 yield edit._replace(lines={**edit.lines, key: None})
 
 
-def _appended_without(job: Ad, clause: Node) -> Node:
+def _appended_without(job: AdView, clause: Node) -> Node:
     """The tests that submit leaves out because this clause mentions their attributes."""
     names = {reference.name.lower() for reference in references(clause)}
     tests = [
         f"TARGET.{name} >= Request{name}"
         for name in sorted(names)
-        if (number(job, f"Request{name}") or 0) > 0
+        if (number_attribute(job, f"Request{name}") or 0) > 0
     ]
     if "arch" in names:
         tests.append(f'TARGET.Arch == "{this_host().arch}"')
@@ -281,7 +291,7 @@ def _appended_without(job: Ad, clause: Node) -> Node:
     return parse(" && ".join(tests) or "true")
 
 
-def resizings(job: Ad, slot: Ad, refusal: Clause) -> Iterator[Plan]:
+def resizings(job: AdView, slot: AdView, refusal: Clause) -> Iterator[Plan]:
     """For a dynamic slot that refuses the job: requests that would make a different slot."""
     for culprit in refusal.culprits():
         names = {reference.name.lower() for reference in references(culprit.node)}
@@ -289,7 +299,9 @@ def resizings(job: Ad, slot: Ad, refusal: Clause) -> Iterator[Plan]:
         for resource in STANDARD_RESOURCES:
             if not names.isdisjoint(f"{prefix}{resource.lower()}" for prefix in ("", "request", "totalslot")):
                 request = f"Request{resource}"
-                for new in _nearest(number(job, request, slot) or 0, amounts)[:_MAX_GUESSES]:
+                for new in _nearest(number_attribute(job, request, target=slot) or 0, amounts)[
+                    :_MAX_CANDIDATES
+                ]:
                     if (as_number(new) or 0) > 0:
                         edit = set_attribute(request, new)
                         yield Plan((edit.advice,), edit.lines)

@@ -6,62 +6,67 @@ from itertools import repeat
 from typing import NamedTuple
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
-from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
+from shunter.classad.eval.evaluation import (
+    attribute_or_error,
+    evaluate_or_error,
+    number_attribute,
+    string_attribute,
+)
 from shunter.classad.syntax.parser import parse
 from shunter.classad.universes import UNIVERSES
 from shunter.classad.values import is_true
-from shunter.match.ads import is_partitionable, number, string
-from shunter.match.claim_arithmetic import Stock
+from shunter.match.ads import is_partitionable
+from shunter.match.claim_arithmetic import FreeResources
 from shunter.match.claiming import has_consumption_policy
-from shunter.match.clause_results import Survey, Tally, blocked
+from shunter.match.clause_results import ClauseEvaluator, ClauseResult, blocked
 from shunter.match.conjuncts import Conjunct
-from shunter.match.drained import Drained
+from shunter.match.drained import drained_view
 from shunter.match.report import Verdict
 from shunter.match.slots import Mask, Slots
 from shunter.match.startds import Startds
 
 # The negotiator matches a slot in the Owner state like any other: its START decides.
-_FREE_STATES = ("", "Unclaimed", "Owner", "Backfill")
+_FREE_STATES = (None, "", "Unclaimed", "Owner", "Backfill")
 _DEDICATED = "TARGET.DedicatedScheduler =!= undefined"
 _TIME_OF_DAY = frozenset(("clockmin", "clockday"))
 _FAR_FUTURE = 100 * 365 * 24 * 3600
 
 
-class Prospect(NamedTuple):
+class Assessment(NamedTuple):
     """`accepting` slots would run the job now, and `later` ones once drained; `refusing` ones only match.
 
-    `drained` is empty if the job starts as things are. `doubts` are what a verdict of `depends` depends on.
+    `drained` is empty if the job starts as things are. `unknowns` are what a verdict of `depends` depends on.
     """
 
     verdict: Verdict
-    now: list[Tally]
+    now: list[ClauseResult]
     matching: Mask
     accepting: Mask = 0
     refusing: Mask = 0
-    drained: Sequence[Tally] = ()
+    drained: Sequence[ClauseResult] = ()
     later: Mask = 0
-    doubts: Sequence[str] = ()
+    unknowns: Sequence[str] = ()
 
 
-def _is_free(slot: Ad) -> bool:
+def _is_free(slot: AdView) -> bool:
     is_away = is_true(attribute_or_error(slot, "offline")) or is_true(attribute_or_error(slot, "absent"))
-    return string(slot, "state") in _FREE_STATES and not is_away
+    return string_attribute(slot, "state") in _FREE_STATES and not is_away
 
 
-def _machine_name(slot: Ad) -> str:
-    return string(slot, "machine") or string(slot, "name") or "(unnamed)"
+def _machine_name(slot: AdView) -> str:
+    return string_attribute(slot, "machine") or string_attribute(slot, "name") or "(unnamed)"
 
 
-class Market:
+class PoolState:
     """A pool's slots, as they are and as they would be once drained."""
 
-    def __init__(self, ads: Sequence[Ad], context: Context) -> None:
+    def __init__(self, ads: Sequence[AdView], context: Context) -> None:
         self.slots = Slots(ads)
         self.context = context
-        self.now = Survey(self.slots, context)
+        self.now = ClauseEvaluator(self.slots, context)
         self.startds = Startds(self.now)
         self.free = self.slots.where(_is_free)
         self.partitionable = self.slots.where(is_partitionable)
@@ -69,7 +74,9 @@ class Market:
         # A slot that names no machine is one by itself.
         self.machines = [line or index for index, line in enumerate(self.slots.column("machine"))]
         self.names = Cache[int, str](lambda index: _machine_name(ads[index]), lambda _: 0)
-        self.stocks = Cache[int, Stock](lambda index: Stock(ads[index]), lambda _: 500)
+        self.free_resources = Cache[int, FreeResources](
+            lambda index: FreeResources(ads[index]), lambda _: 500
+        )
         self.by_machine = Cache(self._by_machine, lambda among: len(ads) + 100 * among.bit_count())
 
     def _by_machine(self, among: Mask) -> list[list[int]]:
@@ -85,96 +92,98 @@ class Market:
         return [members[machine] for machine in sorted(free, key=free.__getitem__, reverse=True)]
 
     @cached_property
-    def drained(self) -> Survey:
-        return Survey(Slots([Drained(ad).as_ad() for ad in self.slots.ads]), self.context, earlier=self.now)
+    def drained(self) -> ClauseEvaluator:
+        return ClauseEvaluator(
+            Slots([drained_view(ad) for ad in self.slots.ads]), self.context, earlier=self.now
+        )
 
     @cached_property
     def _drained_startds(self) -> Startds:
         return Startds(self.drained)
 
-    def matching(self, job: Ad) -> Mask:
-        return self.now.passing(self.now.tallies(job))
+    def matching(self, job: AdView) -> Mask:
+        return self.now.passing(self.now.results(job))
 
-    def prospect(self, job: Ad) -> Prospect:
-        now = self.now.tallies(job)
+    def assess(self, job: AdView) -> Assessment:
+        now = self.now.results(job)
         matching = self.now.passing(now)
-        is_parallel = number(job, "jobuniverse") == UNIVERSES["parallel"]
+        is_parallel = number_attribute(job, "jobuniverse") == UNIVERSES["parallel"]
         now += (implied := _dedicated(self.now, job) if is_parallel else [])
         eligible = matching & ~blocked(implied)
         offered = eligible & self.free
         refusing = self.startds.refusing(job, now, offered & self.partitionable)
         if accepting := offered & ~refusing:
-            doubts = self._doubts(job, accepting, is_parallel) + _chance(now)
-            return Prospect(
-                "depends" if doubts else "starts", now, matching, accepting, refusing, doubts=doubts
+            unknowns = self._unknowns(job, accepting, is_parallel) + _chance(now)
+            return Assessment(
+                "depends" if unknowns else "starts", now, matching, accepting, refusing, unknowns=unknowns
             )
-        drained = self.drained.tallies(job) + (_dedicated(self.drained, job) if is_parallel else [])
+        drained = self.drained.results(job) + (_dedicated(self.drained, job) if is_parallel else [])
         fitting = self.drained.passing(drained)
         later = fitting & ~self._drained_startds.refusing(job, drained, fitting & self.partitionable)
         later |= eligible & ~self.free & ~self.partitionable
         refusing &= ~later
-        doubts = self._preemption(job, later & eligible) + _chance(now)
+        unknowns = self._preemption(job, later & eligible) + _chance(now)
         if not later and not refusing:
             refusing = fitting
-            doubts += self._waiting(job, drained)
+            unknowns += self._waiting(job, drained)
         verdict: Verdict = (
-            "depends" if doubts else "claim-refused" if refusing else "busy" if later else "never"
+            "depends" if unknowns else "claim-refused" if refusing else "busy" if later else "never"
         )
-        return Prospect(verdict, now, matching, 0, refusing, drained, later, doubts)
+        return Assessment(verdict, now, matching, 0, refusing, drained, later, unknowns)
 
-    def _doubts(self, job: Ad, accepting: Mask, is_parallel: bool) -> list[str]:
-        doubts = []
-        if limits := string(job, "concurrencylimits", self.slots.first(accepting), self.context):
-            doubts.append(
+    def _unknowns(self, job: AdView, accepting: Mask, is_parallel: bool) -> list[str]:
+        unknowns = []
+        if limits := string_attribute(job, "concurrencylimits", self.context, self.slots.first(accepting)):
+            unknowns.append(
                 f"it needs room in the concurrency limit `{limits}`, which only the negotiator knows"
             )
         if not accepting & ~self.by_policy:
-            doubts.append(
+            unknowns.append(
                 "the slots have a consumption policy, so the negotiator decides how they are divided"
             )
-        if is_parallel and (hosts := number(job, "minhosts") or 1) > 1:
-            doubts.append(f"the dedicated scheduler must hold {hosts} slots at once")
-        return doubts
+        if is_parallel and (hosts := number_attribute(job, "minhosts") or 1) > 1:
+            unknowns.append(f"the dedicated scheduler must hold {hosts} slots at once")
+        return unknowns
 
-    def _preemption(self, job: Ad, taken: Mask) -> list[str]:
-        def prefers(slot: Ad) -> bool:
+    def _preemption(self, job: AdView, taken: Mask) -> list[str]:
+        def prefers(slot: AdView) -> bool:
             rank = attribute_or_error(slot, "rank", job, self.context)
-            is_higher = isinstance(rank, int | float) and rank > (number(slot, "currentrank") or 0)
-            return is_higher and string(slot, "state") == "Claimed"
+            is_higher = isinstance(rank, int | float) and rank > (number_attribute(slot, "currentrank") or 0)
+            return is_higher and string_attribute(slot, "state") == "Claimed"
 
         if not self.slots.where(prefers, taken):
             return []
         return ["a claimed slot ranks it above the job that runs there, so it starts if the pool preempts"]
 
-    def _waiting(self, job: Ad, drained: list[Tally]) -> list[str]:
-        timed = [tally for tally in drained if tally.blocks and self._may_come_true(job, tally)]
-        if not timed or not self.drained.passing(tally for tally in drained if tally not in timed):
+    def _waiting(self, job: AdView, drained: list[ClauseResult]) -> list[str]:
+        timed = [result for result in drained if result.blocks and self._may_come_true(job, result)]
+        if not timed or not self.drained.passing(result for result in drained if result not in timed):
             return []
-        return [f"`{tally.clause.text}` does not hold now, but changes with the time" for tally in timed]
+        return [f"`{result.clause.text}` does not hold now, but changes with the time" for result in timed]
 
-    def _may_come_true(self, job: Ad, tally: Tally) -> bool:
-        if not _TIME_OF_DAY.isdisjoint(tally.outcome.slot_keys):
+    def _may_come_true(self, job: AdView, result: ClauseResult) -> bool:
+        if not _TIME_OF_DAY.isdisjoint(result.values.slot_keys):
             return True
-        if not tally.outcome.is_unrepeatable:
+        if not result.values.is_unrepeatable:
             return False
-        slot, future = self.drained.slots.first(tally.blocks), self.context.clock() + _FAR_FUTURE
-        my, target = (job, slot) if tally.clause.side == "job" else (slot, job)
+        slot, future = self.drained.slots.first(result.blocks), self.context.clock() + _FAR_FUTURE
+        my, target = (job, slot) if result.clause.side == "job" else (slot, job)
         return is_true(
             evaluate_or_error(
-                compile_expression(tally.clause.node), my, target, Context(clock=lambda: future)
+                compile_expression(result.clause.node), my, target, Context(clock=lambda: future)
             )
         )
 
 
-def _dedicated(survey: Survey, job: Ad) -> list[Tally]:
+def _dedicated(evaluator: ClauseEvaluator, job: AdView) -> list[ClauseResult]:
     """The schedd offers a parallel job only the slots that are dedicated to it."""
-    return [survey.tally(Conjunct("job", _DEDICATED, parse(_DEDICATED), "the parallel universe"), job)]
+    return [evaluator.result(Conjunct("job", _DEDICATED, parse(_DEDICATED), "the parallel universe"), job)]
 
 
-def _chance(tallies: list[Tally]) -> list[str]:
+def _chance(results: list[ClauseResult]) -> list[str]:
     """Clauses that call random(), if the others leave them something to decide."""
-    lucky = [tally for tally in tallies if tally.is_lucky]
-    if not lucky:
+    random = [result for result in results if result.is_random]
+    if not random:
         return []
-    certain = blocked(tally for tally in tallies if tally not in lucky)
-    return [f"`{tally.clause.text}` is a matter of chance" for tally in lucky if tally.among & ~certain]
+    certain = blocked(result for result in results if result not in random)
+    return [f"`{result.clause.text}` is a matter of chance" for result in random if result.among & ~certain]

@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad, line_name, line_text
+from shunter.classad.ad import AdView, line_name, line_text
 from shunter.classad.analysis.clauses import Clause, examine
-from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.eval.evaluation import attribute_or_error, string_attribute
 from shunter.classad.eval.scope import BUILT_IN_NAMES, line_code
 from shunter.classad.private import is_private
 from shunter.classad.syntax.nodes import Binary, Literal, references
 from shunter.classad.syntax.printer import format_value
-from shunter.match.ads import as_number, string
-from shunter.match.clause_results import Survey, Tally, blocked
+from shunter.classad.values import as_number
+from shunter.match.clause_results import ClauseEvaluator, ClauseResult, blocked, match_memo
 from shunter.match.conjuncts import Conjunct, names_slot, threshold
 from shunter.match.devices import device_counts, device_values, tested_devices
-from shunter.match.memo import Memo
-from shunter.match.report import Row
+from shunter.match.report import ClauseRow
 from shunter.match.slots import Mask
+from shunter.memo import ReadSetMemo
 from shunter.text import clipped, counted
 
 _VALUES_SHOWN = 3
@@ -36,8 +36,8 @@ def shortened(clause: str) -> str:
     return clipped(clause, _CLAUSE_WIDTH)
 
 
-def slot_name(slot: Ad) -> str:
-    return string(slot, "name") or string(slot, "machine") or "an unnamed slot"
+def slot_name(slot: AdView) -> str:
+    return string_attribute(slot, "name") or string_attribute(slot, "machine") or "an unnamed slot"
 
 
 def cited(clause: Conjunct, owner: str = "the slot's") -> str:
@@ -70,47 +70,54 @@ def failures(examined: Clause) -> str:
     return "; ".join(parts)
 
 
-def _row(question: tuple[Tally, int | None]) -> Row:
-    tally, drained = question
-    (side, text, _, within, appended), outcome = tally.clause, tally.outcome
-    undefined, error = outcome.undefined.bit_count(), outcome.error.bit_count()
-    counts = outcome.true.bit_count(), tally.blocks.bit_count() - undefined - error, undefined, error
-    return Row(side, text, within, appended, *counts, drained, ())
+def _row(question: tuple[ClauseResult, int | None]) -> ClauseRow:
+    result, drained = question
+    (side, text, _, within, appended), values = result.clause, result.values
+    undefined, error = values.undefined.bit_count(), values.error.bit_count()
+    counts = values.true.bit_count(), result.blocks.bit_count() - undefined - error, undefined, error
+    return ClauseRow(side, text, within, appended, *counts, drained, ())
 
 
-class Narrator:
+class ClauseDescriber:
     """Speaks of one survey's slots. `noun` is what to call one."""
 
-    def __init__(self, survey: Survey, noun: str = "slot") -> None:
-        self._survey, self._slots, self._noun = survey, survey.slots, noun
+    def __init__(self, evaluator: ClauseEvaluator, noun: str = "slot") -> None:
+        self._evaluator, self._slots, self._noun = evaluator, evaluator.slots, noun
         self._summaries = Cache(self._summarise, lambda _: len(self._slots.ads))
         self._rows = Cache(_row, lambda key: key[0].weight)
         self._faults = Cache(self._fault, lambda key: key[0].weight)
-        self._said: Memo[tuple[str, ...]] = Memo()
+        self._facts: ReadSetMemo[tuple[str, ...]] = match_memo()
 
-    def rows(self, job: Ad, tallies: Sequence[Tally], drained: Sequence[Tally] = ()) -> tuple[Row, ...]:
-        later = {tally.clause[:2]: tally.outcome.true.bit_count() for tally in drained}
+    def rows(
+        self, job: AdView, results: Sequence[ClauseResult], drained: Sequence[ClauseResult] = ()
+    ) -> tuple[ClauseRow, ...]:
+        later = {result.clause[:2]: result.values.true.bit_count() for result in drained}
         rows = []
-        for tally in tallies:
-            row = self._rows[tally, later.get(tally.clause[:2]) if later else None]
-            rows.append(Row(*row[:-1], self.values(job, tally, tally.among)) if tally.blocks else row)
+        for result in results:
+            row = self._rows[result, later.get(result.clause[:2]) if later else None]
+            rows.append(
+                ClauseRow(*row[:-1], self.values(job, result, result.among)) if result.blocks else row
+            )
         return tuple(rows)
 
-    def values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
+    def values(self, job: AdView, result: ClauseResult, among: Mask) -> tuple[str, ...]:
         """What the attributes that the clause read hold, in the job and on these slots."""
-        facts = self._said.result(
-            tally.typical(job), lambda seen: self._values(seen, tally, among), (tally, among), tally.weight
+        facts = self._facts.result(
+            result.with_sample(job),
+            lambda seen: self._values(seen, result, among),
+            (result, among),
+            result.weight,
         )
         return tuple([self._job_value(job, fact, among) if type(fact) is _JobKey else fact for fact in facts])
 
-    def _values(self, job: Ad, tally: Tally, among: Mask) -> tuple[str, ...]:
-        clause, outcome = tally.clause, tally.outcome
-        if (resource := tested_devices(clause, job)) and device_counts(self._survey, resource, among):
+    def _values(self, job: AdView, result: ClauseResult, among: Mask) -> tuple[str, ...]:
+        clause, values = result.clause, result.values
+        if (resource := tested_devices(clause, job)) and device_counts(self._evaluator, resource, among):
             return self._device_values(job, resource, among)
         written = {reference.name.lower(): reference for reference in references(clause.node)}
         shape = threshold(clause, job)
         facts: list[str] = []
-        for key in dict.fromkeys((*written, *outcome.job_keys, *outcome.slot_keys)):
+        for key in dict.fromkeys((*written, *values.job_keys, *values.slot_keys)):
             if len(facts) >= _NAMES_SHOWN:
                 break
             if is_private(key) or key in BUILT_IN_NAMES or key.startswith(("_condor_", "_cp_")):
@@ -118,11 +125,11 @@ class Narrator:
             reference = written.get(key)
             name = reference.name if reference else key
             is_bare = reference is None or not reference.prefix
-            if key in outcome.job_keys and key in job:
+            if key in values.job_keys and key in job:
                 facts.append(_JobKey(key))
-            elif key in outcome.job_keys and reference and not names_slot(reference, clause.side, job):
+            elif key in values.job_keys and reference and not names_slot(reference, clause.side, job):
                 facts.append(f"the job has no {name}")
-            if key in outcome.slot_keys:
+            if key in values.slot_keys:
                 fact = self._summaries[key, among, shape.op[0] if shape and shape.key == key else ""]
                 if fact:
                     facts.append(fact)
@@ -131,7 +138,7 @@ class Narrator:
                     facts.append(f"{lacking} has {name}")
         return tuple(facts)
 
-    def _device_values(self, job: Ad, resource: str, among: Mask) -> tuple[str, ...]:
+    def _device_values(self, job: AdView, resource: str, among: Mask) -> tuple[str, ...]:
         """Each device has an attribute of its own, so its properties say more than the attributes do."""
         demand = f"Require{resource}"
         keys = [key.lower() for key in (f"Request{resource}", demand) if key in job]
@@ -140,19 +147,18 @@ class Narrator:
         for name in islice(names, _NAMES_SHOWN):
             if name in job:
                 facts.append(self._job_value(job, name.lower(), among))
-            elif found := device_values(self._survey, resource, name, among):
+            elif found := device_values(self._evaluator, resource, name, among):
                 texts = [clipped(format_value(each, old=True), _VALUE_WIDTH) for each in found]
                 if len(texts) > _VALUES_SHOWN:
                     texts[1:-1] = ["..."]
                 facts.append(f"the {resource} have {name} {', '.join(texts)}")
             else:
                 facts.append(f"none of the {resource} has {name}")
-        most = max(device_counts(self._survey, resource, among))
+        most = max(device_counts(self._evaluator, resource, among))
         return (*facts, f"a {self._noun} has at most {most} available")
 
-    def _job_value(self, job: Ad, key: str, among: Mask) -> str:
-        line, context = job.lines[key], self._survey.context
-        name, shown = line_name(line), line_text(line)
+    def _job_value(self, job: AdView, key: str, among: Mask) -> str:
+        name, shown, context = job.spelling(key), job.text(key) or "", self._evaluator.context
         if not shown.isdigit():
             found = attribute_or_error(job, key, self._slots.first(among), context)
             if found == attribute_or_error(job, key, None, context) and as_number(found) is not None:
@@ -187,50 +193,50 @@ class Narrator:
         others = f" and {counted(len(lines) - len(common), 'other value')}" * (len(lines) > len(common))
         return f"{name} is {', '.join(common)}{others}{rest}"
 
-    def conflict(self, job: Ad, conflict: Sequence[Tally], among: Mask) -> Iterator[str]:
+    def conflict(self, job: AdView, conflict: Sequence[ClauseResult], among: Mask) -> Iterator[str]:
         """Each clause is described on the slots that the others allow."""
         if len(conflict) == 1:
-            (tally,) = conflict
-            where = "every slot" if among == self._slots.everyone else "each of those that is unclaimed"
-            yield self.failing(job, tally, among, f" on {where}")
+            (result,) = conflict
+            where = "every slot" if among == self._slots.all else "each of those that is unclaimed"
+            yield self.failing(job, result, among, f" on {where}")
         else:
             shown = conflict[:_MEMBERS_SHOWN]
-            members = "; ".join(cited(tally.clause._replace(appended=False)) for tally in shown)
+            members = "; ".join(cited(result.clause._replace(appended=False)) for result in shown)
             rest = f"; and {len(conflict) - len(shown):,} more" * (len(conflict) > len(shown))
             yield f"no slot meets these together: {members}{rest}"
-            for tally in shown:
-                others = among & ~blocked(other for other in conflict if other is not tally)
+            for result in shown:
+                others = among & ~blocked(other for other in conflict if other is not result)
                 yield self.failing(
-                    job, tally, others, f" on the {counted(others.bit_count(), 'slot')} that the rest allow"
+                    job, result, others, f" on the {counted(others.bit_count(), 'slot')} that the rest allow"
                 )
 
-    def failing(self, job: Ad, tally: Tally, among: Mask, where: str) -> str:
+    def failing(self, job: AdView, result: ClauseResult, among: Mask, where: str) -> str:
         details: tuple[str, ...] = ()
-        node = tally.clause.node
-        if tally.outcome.error or type(node) is not Binary or node.op in ("&&", "||"):
-            details = self._said.result(
-                job, lambda seen: self._details(seen, tally.clause, among), (among, tally), tally.weight
+        node = result.clause.node
+        if result.values.error or type(node) is not Binary or node.op in ("&&", "||"):
+            details = self._facts.result(
+                job, lambda seen: self._details(seen, result.clause, among), (among, result), result.weight
             )
-        facts = "; ".join(details or self.values(job, tally, among))
-        return f"{self._faults[tally, among]}{where}{': ' * bool(facts)}{facts}"
+        facts = "; ".join(details or self.values(job, result, among))
+        return f"{self._faults[result, among]}{where}{': ' * bool(facts)}{facts}"
 
-    def _fault(self, question: tuple[Tally, Mask]) -> str:
-        tally, among = question
-        outcome = tally.outcome
+    def _fault(self, question: tuple[ClauseResult, Mask]) -> str:
+        result, among = question
+        values = result.values
         kinds = {
-            "false": among & ~outcome.undefined & ~outcome.error,
-            "undefined": outcome.undefined,
-            "an error": outcome.error,
+            "false": among & ~values.undefined & ~values.error,
+            "undefined": values.undefined,
+            "an error": values.error,
         }
         found = " or ".join(kind for kind, mask in kinds.items() if mask & among)
-        subject = cited(tally.clause, f"the {self._noun}'s")
+        subject = cited(result.clause, f"the {self._noun}'s")
         return f"{subject} is {found}"
 
-    def _details(self, job: Ad, clause: Conjunct, among: Mask) -> tuple[str, ...]:
+    def _details(self, job: AdView, clause: Conjunct, among: Mask) -> tuple[str, ...]:
         """What fails on one of the slots, if the clause has parts or cannot be evaluated."""
         slot = self._slots.first(among)
         my, target = (job, slot) if clause.side == "job" else (slot, job)
-        examined = examine(clause.node, my, target, self._survey.context)
+        examined = examine(clause.node, my, target, self._evaluator.context)
         if not examined.parts and not examined.failure:
             return ()
         return ((f"on {slot_name(slot)}, " if self._noun == "slot" else "") + failures(examined),)

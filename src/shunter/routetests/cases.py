@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from shunter.classad.ad import Ad, key_of, make_line, value_line
+from shunter.classad.ad import Ad
 from shunter.classad.formats.damage import likely_remedy
 from shunter.classad.formats.stream import Source
 from shunter.classad.syntax.lines import expression_pair, require_name, require_string
@@ -138,9 +138,9 @@ class _Table:
             raise self.error(key, f"`{key}` must be {wanted}, and not empty")
         return values
 
-    def attributes(self, key: str) -> tuple[Ad, set[str]]:
+    def attributes(self, key: str) -> tuple[Ad, list[str]]:
         """A table of attributes as an ad, and the keys of those given as `{ expr = "..." }`."""
-        ad, expressions = Ad(), set()
+        ad, expressions = Ad(), []
         for name, value in self.get(key, dict, "a table of attributes", {}).items():
             if name.lower() in ad:
                 raise self.error(name, f"`{name}` is given twice")
@@ -149,13 +149,10 @@ class _Table:
                 raise self.error(name, f"`{name}` stands inside `{key}`, where it is an attribute", help)
             try:
                 if isinstance(value, dict) and [*value] == ["expr"] and isinstance(value["expr"], str):
-                    expressions.add(name.lower())
-                    ad.lines.update([expression_pair(require_name(name), value["expr"], old=True)])
+                    expressions.append(name.lower())
+                    ad.set_line(*expression_pair(require_name(name), value["expr"], old=True))
                 else:
-                    name, node = require_name(name), _constant(value)
-                    ad.lines[key_of(name)] = (
-                        value_line(name, node.value) if type(node) is Literal else make_line(name, node)
-                    )
+                    ad.set_node(require_name(name), _constant(value))
             except ParseError as error:
                 raise self.error(name, f"attribute `{name}`: {error.message}", error.help) from None
         return ad, expressions
@@ -178,8 +175,8 @@ def _case(table: _Table, number: int, defaults: Ad, report: Report) -> Case:
         )
     own, _ = table.attributes("job")
     given = _given_jobs(table, report)
-    bases = [defaults.lines | job.lines for job in given] or [BARE_JOB.lines | defaults.lines]
-    jobs = [Ad(lines | own.lines) for lines in bases]
+    bases = [defaults | job for job in given] or [BARE_JOB | defaults]
+    jobs = [base | own for base in bases]
     name = table.get("name", str, "a string", f"case {number}")
     return Case(name, table.span, jobs, _expectation(table))
 
@@ -193,8 +190,7 @@ def _expectation(table: _Table) -> Expectation:
             else table.strings("route", "a name, a list of names or false")
         )
     attributes, keys = table.attributes("attributes")
-    values = Ad({key: line for key, line in attributes.lines.items() if key not in keys})
-    expressions = Ad({key: line for key, line in attributes.lines.items() if key in keys})
+    values, expressions = attributes.without(keys), attributes.only(keys)
     lists = [table.strings(key) for key in ("absent", "sbatch", "no_sbatch")]
     if routes == [] and (len(attributes) or any(lists)):
         raise table.error("route", "a job that is not routed has no attributes or directives to expect")

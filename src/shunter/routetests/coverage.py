@@ -16,8 +16,8 @@ from shunter.transform.statements import Branch, Transform, walk
 from shunter.transform.trace import Event, Trace
 
 # A test, and the way it went.
-Path = tuple[Guard, bool]
-Goal = Route | Path
+BranchOutcome = tuple[Guard, bool]
+Goal = Route | BranchOutcome
 
 _MAX_SIGNATURES = 100_000
 
@@ -27,7 +27,7 @@ class Gap(NamedTuple):
     message: str
 
 
-class Summary(NamedTuple):
+class CoverageSummary(NamedTuple):
     routes: int
     routes_reached: int
     branches: int
@@ -44,7 +44,7 @@ class Coverage:
         self._shared = [path for each in table.pre + table.post for path in _paths(each, is_guarded=True)]
         self._own = {route: list(_paths(route.transform, is_guarded=False)) for route in router.routes}
         self.reached: set[Goal] = set()
-        self._deciders: dict[Route, list[str]] = {route: [] for route in router.routes}
+        self._tested_attributes: dict[Route, list[str]] = {route: [] for route in router.routes}
         self._signatures: set[int] = set()
 
     def add(self, job: Ad, outcome: Outcome) -> set[Goal]:
@@ -57,7 +57,9 @@ class Coverage:
         if is_open and self._signature(job, route) not in self._signatures:
             events = self._events(job, route)
             found.update(self._paths_in(events, route))
-            self._deciders[route] = sorted({*self._deciders[route], *_deciders(events)})
+            self._tested_attributes[route] = sorted(
+                {*self._tested_attributes[route], *_tested_attributes(events)}
+            )
             if len(self._signatures) >= _MAX_SIGNATURES:
                 self._signatures.clear()
             self._signatures.add(self._signature(job, route))
@@ -70,17 +72,17 @@ class Coverage:
         is_branching = self._shared or self._own[route]
         return {route, *(self._paths_in(self._events(job, route), route) if is_branching else ())}
 
-    def summary(self) -> Summary:
+    def summary(self) -> CoverageSummary:
         gaps = list(self._gaps(self._shared))
         for route, paths in self._own.items():
             gaps += self._gaps(paths) if route in self.reached else [Gap(route.span, f"route {route.name}")]
         paths = self._shared + [path for own in self._own.values() for path in own]
         routes_reached, paths_reached = self.reached & self._own.keys(), self.reached.intersection(paths)
-        return Summary(
+        return CoverageSummary(
             len(self._own), len(routes_reached), len(set(paths)), len(paths_reached), sorted(set(gaps))
         )
 
-    def _gaps(self, paths: list[Path]) -> Iterator[Gap]:
+    def _gaps(self, paths: list[BranchOutcome]) -> Iterator[Gap]:
         return (Gap(path[0].span, describe(path)) for path in paths if path not in self.reached)
 
     def _events(self, job: Ad, route: Route) -> list[Event]:
@@ -89,14 +91,14 @@ class Coverage:
         self._router.send(job, route, trace)
         return trace.events
 
-    def _paths_in(self, events: list[Event], route: Route) -> list[Path]:
+    def _paths_in(self, events: list[Event], route: Route) -> list[BranchOutcome]:
         taken = {(event.subject, event.held) for event in events}
         return [path for path in self._own[route] + self._shared if path in taken]
 
     def _signature(self, job: Ad, route: Route) -> int:
         """Jobs that share one take the same branches. Names count, since a pattern may pick among them."""
-        deciders = self._deciders[route]
-        return hash((route, len(deciders), *job.lines, *map(job.lines.get, deciders)))
+        tested = self._tested_attributes[route]
+        return hash((route, len(tested), *job.keys(), *job.signature(tested)))
 
 
 def describe(goal: Goal) -> str:
@@ -106,7 +108,7 @@ def describe(goal: Goal) -> str:
     return f"`{text_of(guard)}`" + ("" if held else " being false")
 
 
-def _paths(transform: Transform, is_guarded: bool) -> Iterator[Path]:
+def _paths(transform: Transform, is_guarded: bool) -> Iterator[BranchOutcome]:
     """Into each arm, and past an `if` that has no `else`."""
     if is_stock(transform.span):
         return
@@ -119,7 +121,7 @@ def _paths(transform: Transform, is_guarded: bool) -> Iterator[Path]:
                 yield statement.arms[-1], False
 
 
-def _deciders(events: list[Event]) -> set[str]:
+def _tested_attributes(events: list[Event]) -> set[str]:
     """The attributes on which any test rested, at first hand or through other statements."""
     attributes, variables = set[str](), set[str]()
     for event in reversed(events):

@@ -6,17 +6,17 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 
-from shunter.batch.directives import directives_of
-from shunter.classad.ad import Ad, line_name, line_node, line_text
+from shunter.batch.slurm import directives_of
+from shunter.classad.ad import Ad, line_literal, line_name, line_text
 from shunter.classad.formats.newform import format_ad
 from shunter.classad.private import is_private
-from shunter.classad.syntax.nodes import Literal, references
+from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.classad.values import UNDEFINED
 from shunter.jobs import Job
 from shunter.routetests.cases import BARE_JOB, EXPECTATIONS, Expectation, bare_directive
 from shunter.routetests.coverage import Coverage, Goal, describe
-from shunter.routetests.verdicts import explain_alike, problems, route_alike
+from shunter.routetests.verdicts import explain_seeded, problems, route_seeded
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
 
@@ -36,7 +36,7 @@ def record(router: Router, jobs: Iterable[Job]) -> Iterator[str]:
     for job in jobs:
         if job.ad is None:
             continue
-        outcome = route_alike(router, job.ad)
+        outcome = route_seeded(router, job.ad)
         goals = coverage.add(job.ad, outcome)
         reason = outcome.error.span if outcome.error else outcome.reason
         if goals or (reason and reason not in reasons):
@@ -64,20 +64,20 @@ def _expectation(router: Router, job: Ad, outcome: Outcome) -> Expectation:
     clock = context.clock
     context.clock = lambda: clock() + _LATER
     try:
-        later = route_alike(router, job).ad or Ad()
+        later = route_seeded(router, job).ad or Ad()
         later_lines = {bare_directive(str(each)) for each in directives_of(later, context) or ()}
     finally:
         context.clock = clock
     values, expressions, absent = Ad(), Ad(), []
-    for change in explain_alike(router, job, outcome).changes:
+    for change in explain_seeded(router, job, outcome).changes:
         key = change.attribute.lower()
         is_the_sites = not change.is_routine and (change.origin == "site" or change.site_inputs)
         if not is_the_sites or key in _NOT_RECORDED or is_private(key) or ad.text(key) != later.text(key):
             continue
-        if (line := ad.lines.get(key)) is None:
+        if (line := ad.line(key)) is None:
             absent.append(change.attribute)
         elif _is_text(line):
-            (expressions if _constant(line) is None else values).lines[key] = line
+            (expressions if _constant(line) is None else values).set_line(key, line)
     sbatch = [line for line in lines if line in later_lines and line.startswith("-") and _is_text(line)]
     return Expectation([outcome.route.name], values, expressions, absent, sbatch, [])
 
@@ -89,15 +89,14 @@ def _smallest(
     routes = [outcome.route] if outcome.route else router.routes
     conditions = [route.requirements.node for route in routes if route.requirements]
     kept = {reference.name.lower() for node in conditions for reference in references(node)}
-    lines = Ad.of(dict.fromkeys(BARE_JOB, UNDEFINED)).lines
-    lines |= {key: line for key, line in job.lines.items() if not is_private(key)}
+    smallest = Ad.of(dict.fromkeys(BARE_JOB, UNDEFINED)) | job.without(filter(is_private, job.keys()))
 
     def can_drop(keys: list[str]) -> bool:
-        trial = Ad(BARE_JOB.lines | {key: line for key, line in lines.items() if key not in keys})
+        trial = BARE_JOB | smallest.without(keys)
         if outcome.route is None:
-            return route_alike(router, trial).reason == outcome.reason
+            return route_seeded(router, trial).reason == outcome.reason
         if not router.table.round_robin:
-            result = route_alike(router, trial)
+            result = route_seeded(router, trial)
         elif [*router.matches(trial)] == [*router.matches(job)] and not router.why_ineligible(trial):
             result = router.send(trial, outcome.route)
         else:
@@ -106,25 +105,25 @@ def _smallest(
         return is_alike and goals <= coverage.goals_of(trial, outcome.route)
 
     # Most attributes make none, so try to drop many at a time.
-    pending = [[key for key in lines if key not in kept]]
+    pending = [[key for key, _ in smallest.pairs() if key not in kept]]
     while pending:
         if can_drop(keys := pending.pop()):
-            lines = {key: line for key, line in lines.items() if key not in keys}
+            smallest.discard(keys)
         elif len(keys) > 1:
             pending += keys[: len(keys) // 2], keys[len(keys) // 2 :]
-    return Ad(lines)
+    return smallest
 
 
 def _case_text(name: str, job: Ad, expectation: Expectation) -> str:
     routes = expectation.routes or []
     route = "false" if not routes else _quoted(routes[0]) if len(routes) == 1 else _listed(routes)
     lines = ["", "[[case]]", f"name = {_quoted(name.encode(errors='replace').decode())}"]
-    if raw := {key: line for key, line in job.lines.items() if not _is_text(line)}:
+    if raw := [key for key, line in job.pairs() if not _is_text(line)]:
         # New syntax has escapes for any byte.
-        lines.append(f"text = {_quoted(format_ad(list((BARE_JOB.lines | raw).values())).rstrip())}")
-    lines += _assignments("job", filter(_is_text, job.lines.values()))
+        lines.append(f"text = {_quoted(format_ad(list((BARE_JOB | job.only(raw)).all_lines())).rstrip())}")
+    lines += _assignments("job", filter(_is_text, job.all_lines()))
     lines.append(f"route = {route}")
-    lines += _assignments("attributes", (expectation.values.lines | expectation.expressions.lines).values())
+    lines += _assignments("attributes", (expectation.values | expectation.expressions).all_lines())
     lists = {"absent": expectation.absent, "sbatch": expectation.sbatch}
     lines += [f"{key} = {_listed(items)}" for key, items in lists.items() if items]
     return "\n".join(lines) + "\n"
@@ -141,8 +140,7 @@ def _assignments(table: str, lines: Iterable[str]) -> Iterator[str]:
 
 def _constant(line: str) -> str | None:
     """The line's value in TOML, if TOML has such a value."""
-    node = line_node(line)
-    value = node.value if type(node) is Literal else None
+    value = line_literal(line)
     if isinstance(value, str):
         return _quoted(value)
     return json.dumps(value) if isinstance(value, int | float) and math.isfinite(value) else None

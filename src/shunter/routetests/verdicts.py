@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from shunter.batch.directives import directives_of
 from shunter.batch.request import Directive
+from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
-from shunter.explanation.attempts import Attempts
+from shunter.explanation.attempts import AttemptExplainer
 from shunter.explanation.excerpts import contrast
 from shunter.explanation.job import Explanation, explain, route_name, shown_value
 from shunter.routetests.cases import Case, Expectation, bare_directive
@@ -30,7 +30,7 @@ class Problem(NamedTuple):
     attribute: str = ""
 
 
-class Verdict(NamedTuple):
+class CaseResult(NamedTuple):
     """`job` is the first that failed, or else the last."""
 
     case: Case
@@ -44,33 +44,33 @@ class Verdict(NamedTuple):
         return _is_on_its_route(self.case.expectation, self.outcome)
 
 
-def route_alike(router: Router, job: Ad) -> Outcome:
+def route_seeded(router: Router, job: Ad) -> Outcome:
     """Route with the same random numbers every time, so that a test gives the same result every time."""
     random.seed(0)
     return router.route(job)
 
 
-def explain_alike(router: Router, job: Ad, outcome: Outcome) -> Explanation:
-    """Explain what `route_alike` did. With round robin the turn has passed, so the route is given."""
+def explain_seeded(router: Router, job: Ad, outcome: Outcome) -> Explanation:
+    """Explain what `route_seeded` did. With round robin the turn has passed, so the route is given."""
     random.seed(0)
     if not router.table.round_robin or outcome.route is None:
         return explain(router, job)
     trace, matching = Trace(), set(router.matches(job))
     for route in router.routes:
         trace.attempted(route.name, route in matching)
-    return Explanation(Attempts(router), job, router.send(job, outcome.route, trace), trace)
+    return Explanation(AttemptExplainer(router), job, router.send(job, outcome.route, trace), trace)
 
 
-def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iterator[Verdict]:
+def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iterator[CaseResult]:
     for case in cases:
         start = time.perf_counter()
         for job in case.jobs:
-            outcome = route_alike(router, job)
+            outcome = route_seeded(router, job)
             found = list(problems(router, case.expectation, outcome))
             coverage.add(job, outcome)
             if found:
                 break
-        yield Verdict(case, found, job, outcome, time.perf_counter() - start)
+        yield CaseResult(case, found, job, outcome, time.perf_counter() - start)
 
 
 def problems(router: Router, expectation: Expectation, outcome: Outcome) -> Iterator[Problem]:

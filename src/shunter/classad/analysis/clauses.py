@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeGuard
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import DEFAULT, Context
 from shunter.classad.eval.evaluation import evaluate
@@ -89,9 +89,22 @@ class Clause(NamedTuple):
         for part in failing:
             yield from part.culprits()
 
+    def supporters(self) -> Iterator[Clause]:
+        """The simplest clauses that make this one hold, left to right."""
+        holding = [part for part in self.parts if part.holds]
+        if not holding:
+            yield self
+        for part in holding[:1] if self.op == "||" else holding:
+            yield from part.supporters()
+
 
 def examine(
-    node: Node, my: Ad, target: Ad | None = None, context: Context = DEFAULT, *, detached: bool = False
+    node: Node,
+    my: AdView,
+    target: AdView | None = None,
+    context: Context = DEFAULT,
+    *,
+    detached: bool = False,
 ) -> Clause:
     """Every clause is evaluated, even one that a short circuit would pass over.
 
@@ -100,23 +113,62 @@ def examine(
     return _Examiner(my, target, context, detached).clause(node, "my", "", _MAX_DEPTH)
 
 
+class Opened(NamedTuple):
+    """The expression that an attribute holds. `owner` is the ad that has it: "my" or "target"."""
+
+    owner: str
+    name: str
+    node: Node
+
+
+class AttributeOpener:
+    """Replaces a clause that only names an attribute with the attribute's expression.
+
+    Each attribute is opened once, so that attributes which name each other cannot multiply the clauses.
+    """
+
+    def __init__(self, my: AdView, target: AdView | None = None) -> None:
+        self.ads = {"my": my, "target": target}
+        self._opened: set[tuple[str, str]] = set()
+
+    def find(self, reference: Reference, side: str) -> Opened | None:
+        """What a reference in the ad `side` refers to, if either ad has the attribute."""
+        other = _other(side)
+        for owner in {"": (side, other), "my": (side,), "target": (other,), None: ()}[reference.prefix]:
+            ad = self.ads[owner]
+            if ad is not None and (held := ad.node(reference.name)) is not None:
+                return Opened(owner, reference.name, unwrap(held))
+        return None
+
+    def open(self, clause: Node, side: str, is_wanted: Callable[[Opened], bool]) -> Opened | None:
+        """The expression behind the clause, if there is one, it is wanted and it was not opened before."""
+        found = self.find(clause, side) if type(clause) is Reference else None
+        if (
+            found is None
+            or (key := (found.owner, found.name.lower())) in self._opened
+            or not is_wanted(found)
+        ):
+            return None
+        self._opened.add(key)
+        return found
+
+
 class _Examiner:
     """`side` is the ad in which an expression stands: "my" or "target"."""
 
-    def __init__(self, my: Ad, target: Ad | None, context: Context, detached: bool) -> None:
-        self._ads = {"my": my, "target": target}
+    def __init__(self, my: AdView, target: AdView | None, context: Context, detached: bool) -> None:
+        self._opener = AttributeOpener(my, target)
         self._context = context
         self._steps = _ALLOWANCE
         self._detached = detached
-        self._opened: set[tuple[str, str]] = set()
         self._readings: dict[tuple[str, str], Reading] = {}
 
     def clause(self, node: Node, side: str, within: str, depth: int) -> Clause:
         node = unwrap(node)
-        if depth and type(node) is Reference and (opened := self._open(node, side, depth)):
-            return opened
+        if depth and (opened := self._opener.open(node, side, lambda found: _is_chain(found.node))):
+            return self.clause(opened.node, opened.owner, opened.name, depth - 1)
         value, failure = self._evaluate(node, side, self._detached and not within)
-        if depth and type(node) is Binary and node.op in ("&&", "||"):
+        if depth and _is_chain(node):
             parts = tuple(
                 self.clause(part, side, within, depth - 1)
                 for part in operands(node, node.op)
@@ -127,38 +179,25 @@ class _Examiner:
         readings = tuple(self._read(reference, side) for reference in named.values() if self._steps > 0)
         return Clause(node, value, "", (), readings, within, failure)
 
-    def _open(self, reference: Reference, side: str, depth: int) -> Clause | None:
-        """Each attribute is opened once, so that attributes which repeat each other cannot multiply."""
-        owner, held = self._find(reference, side)
-        key = owner, reference.name.lower()
-        if type(held) is not Binary or held.op not in ("&&", "||") or key in self._opened:
-            return None
-        self._opened.add(key)
-        return self.clause(held, owner, reference.name, depth - 1)
-
     def _read(self, reference: Reference, side: str) -> Reading:
         name = unparse(reference, old=True)
         if (side, name) not in self._readings:
-            owner, value = self._find(reference, side)[0], self._evaluate(reference, side)[0]
-            self._readings[side, name] = Reading(name, owner, value)
+            found, value = self._opener.find(reference, side), self._evaluate(reference, side)[0]
+            self._readings[side, name] = Reading(name, found.owner if found else "", value)
         return self._readings[side, name]
 
-    def _find(self, reference: Reference, side: str) -> tuple[str, Node | None]:
-        other = _other(side)
-        for owner in {"": (side, other), "my": (side,), "target": (other,), None: ()}[reference.prefix]:
-            ad = self._ads[owner]
-            if ad is not None and (held := ad.node(reference.name)) is not None:
-                return owner, unwrap(held)
-        return "", None
-
     def _evaluate(self, node: Node, side: str, detached: bool = False) -> tuple[Value, str]:
-        my, target = self._ads[side], self._ads[_other(side)]
+        my, target = self._opener.ads[side], self._opener.ads[_other(side)]
         try:
             return evaluate(_compiled[_Compilation(node, detached)], my, target, self._context), ""
         except EvaluationError as error:
             return ERROR, error.message
         finally:
             self._steps -= MAX_STEPS - self._context.steps
+
+
+def _is_chain(node: Node) -> TypeGuard[Binary]:
+    return type(node) is Binary and node.op in ("&&", "||")
 
 
 def _other(side: str) -> str:

@@ -7,15 +7,13 @@ Exit status: 0 if every job was routed, 1 if one was not or the configuration ha
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from itertools import starmap
+from collections.abc import Iterator
 
 from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, report
 from shunter.cli.render.explain_text import ExplanationText
-from shunter.cli.render.layout import plain, print_json_list, remembering, with_json_list
+from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.terminal import painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
-from shunter.explanation.attempts import Attempt
 from shunter.explanation.job import Explanation, explainer
 from shunter.jobs import Job, read_jobs
 from shunter.routing.router import Router
@@ -107,36 +105,27 @@ def _print_text(explained: Iterator[tuple[Job, Explanation]], arguments: Namespa
         lines = [""] * bool(count) + [text.headline(f"job {job.label} ({job.file}:{job.line})")]
         if arguments.attr and explanation.outcome.route:
             lines += (line for name in arguments.attr for line in text.story(explanation.story(name)))
-            lines += text.mishaps()
+            lines += text.problems()
         else:
             lines += text.overview()
         print("\n".join(lines))
 
 
 def _print_json(explained: Iterator[tuple[Job, Explanation]], arguments: Namespace) -> None:
-    import json
-
-    # Jobs share most of their attempts, of which a large site has hundreds.
-    encode: Callable[[Attempt], str] = remembering(lambda attempt: json.dumps(plain(attempt)))
-
-    def text_of(job: Job, explanation: Explanation) -> str:
-        record = {"job": job.label, "file": job.file, "line": job.line, **_as_data(explanation)}
-        if arguments.attr:
-            record["attributes"] = [explanation.story(name) for name in arguments.attr]
-        return with_json_list(json.dumps(plain(record)), "attempts", map(encode, explanation.attempts))
-
-    print_json_list(starmap(text_of, explained))
+    print_json_list(_as_data(job, explanation, arguments.attr) for job, explanation in explained)
 
 
-def _as_data(explanation: Explanation) -> dict[str, object]:
-    """All but the attempts."""
+def _as_data(job: Job, explanation: Explanation, attributes: list[str]) -> dict[str, object]:
     outcome, request = explanation.outcome, explanation.slurm
     directives = request.all_directives if request else ()
     return {
+        "job": job.label,
+        "file": job.file,
+        "line": job.line,
         "route": explanation.route,
         "reason": outcome.reason or None,
         "obstacles": explanation.obstacles,
-        "attempts": (),
+        "attempts": explanation.attempts,
         "changes": explanation.changes,
         "skipped": list(outcome.skipped),
         "failure": outcome.error and outcome.error.finding(outcome.error.rule),
@@ -146,4 +135,4 @@ def _as_data(explanation: Explanation) -> dict[str, object]:
             "losses": request.losses,
             "variables": request.variables,
         },
-    }
+    } | ({"attributes": [explanation.story(name) for name in attributes]} if attributes else {})

@@ -7,18 +7,17 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 
-from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
-from shunter.cli.render.layout import plain, print_json_list, remembering, with_json_list
-from shunter.cli.render.match_text import Judged, print_text, weigh_row
+from shunter.cli.render.layout import print_json_list
+from shunter.cli.render.match_text import MatchedJob, print_text
 from shunter.cli.render.terminal import with_progress
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.jobs import Job, read_jobs
-from shunter.match.ads import Version, parse_version, string
-from shunter.match.analysis import Matcher, needs_slots
+from shunter.match.ads import Version, parse_version
+from shunter.match.matcher import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
-from shunter.match.report import Report, Row
+from shunter.match.report import MatchReport
 from shunter.submit.host import Submitter
 from shunter.text import counted
 
@@ -60,9 +59,9 @@ def run(arguments: Namespace) -> int:
         raise ShunterError("standard input cannot hold both the jobs and the slots")
     session = _Session(arguments)
     if arguments.format == "json":
-        _print_json(session.judged())
+        print_json_list(map(_as_data, session.matched()))
     else:
-        print_text(session.judged(), whole=arguments.all, is_routed=bool(arguments.config))
+        print_text(session.matched(), whole=arguments.all, is_routed=bool(arguments.config))
     return session.status
 
 
@@ -80,7 +79,7 @@ class _Session:
         self._domain = pool.domain()
         self.status = 2 if pool.errors else 0
 
-    def judged(self) -> Iterator[Judged]:
+    def matched(self) -> Iterator[MatchedJob]:
         router, seen, copies = self._router, 0, 0
         name = router.name if router else ""
         for job in with_progress(
@@ -90,9 +89,9 @@ class _Session:
         ):
             seen += 1
             if job.ad is not None:
-                judged = self._judge(job, job.ad)
-                self.status = max(self.status, int(judged.report.verdict not in ("starts", "depends")))
-                yield judged
+                matched = self._match(job, job.ad)
+                self.status = max(self.status, int(matched.report.verdict not in ("starts", "depends")))
+                yield matched
             elif job.error:
                 report(job.error.finding())
                 self.status = 2
@@ -103,8 +102,8 @@ class _Session:
         if seen == copies:
             raise ShunterError("the input has no job to match")
 
-    def _judge(self, job: Job, ad: Ad) -> Judged:
-        if string(ad, "MyType") in ("Machine", "Scheduler"):
+    def _match(self, job: Job, ad: Ad) -> MatchedJob:
+        if ad.string("MyType") in ("Machine", "Scheduler"):
             help = "name the jobs first, and the pool's ads after `--slots`"
             raise ShunterError("this ad is not a job", Span(job.file, job.line), help)
         # A dry run leaves the owner for the schedd to fill in.
@@ -118,47 +117,20 @@ class _Session:
             outcome = self._router.route(ad)
             route = outcome.route.name if outcome.route else None
             if outcome.ad is None:
-                return Judged(job, route, Report("never", (f"it is not routed: {outcome.reason}",)))
+                return MatchedJob(job, route, MatchReport("never", (f"it is not routed: {outcome.reason}",)))
             ad = outcome.ad
         if not self._has_pool and needs_slots(ad):
             help = "give the output of `condor_status -l` to `--slots`, or ask the collector with `--pool`"
             raise ShunterError(
                 f"job {job.label} needs a slot, and none are given", Span(job.file, job.line), help
             )
-        return Judged(job, route, self._matcher.report(ad))
+        return MatchedJob(job, route, self._matcher.report(ad))
 
 
-def _print_json(judged: Iterator[Judged]) -> None:
-    import json
-
-    # Most of a job's rows were in an earlier job's answer too.
-    rows = Cache[Row, str](lambda row: json.dumps(row._asdict()), weigh_row)
-
-    def encode(found: Report) -> str:
-        return with_json_list(
-            json.dumps(_as_data(found))[1:], "clauses", map(rows.__getitem__, found.clauses)
-        )
-
-    members = remembering(encode)
-    print_json_list(
-        json.dumps({"job": job.label, "file": job.file, "line": job.line, "route": route})[:-1]
-        + ", "
-        + members(found)
-        for job, route, found in judged
-    )
-
-
-def _as_data(found: Report) -> object:
-    """All but the clauses."""
-    copies = found.copies
-    return found._asdict() | {
-        "clauses": (),
-        "suggestions": [each._asdict() for each in found.suggestions],
-        "copies": copies
-        and copies._asdict()
-        | {"landings": [{"machine": machine, "copies": count} for machine, count in copies.landings]},
-        "schedds": [
-            plain(answer._asdict() | {"ad": {name: answer.ad.text(name) for name in answer.ad}})
-            for answer in found.schedds
-        ],
-    }
+def _as_data(matched: MatchedJob) -> dict[str, object]:
+    job, route, found = matched
+    schedds = [
+        each._asdict() | {"ad": {name: each.ad.text(name) for name in each.ad}} for each in found.schedds
+    ]
+    head = {"job": job.label, "file": job.file, "line": job.line, "route": route}
+    return head | found._asdict() | {"schedds": schedds}

@@ -17,8 +17,8 @@ from shunter.diagnostics import Finding, ShunterError
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
 from shunter.routetests.cases import Case, parse_cases, read_cases
-from shunter.routetests.coverage import Coverage, Summary
-from shunter.routetests.verdicts import Verdict, explain_alike, run_cases
+from shunter.routetests.coverage import Coverage, CoverageSummary
+from shunter.routetests.verdicts import CaseResult, explain_seeded, run_cases
 from shunter.routing.router import Router
 from shunter.text import counted
 
@@ -79,7 +79,7 @@ def run(arguments: Namespace) -> int:
     return int(not cases or bool(failures) or (arguments.require_coverage and bool(summary.gaps)))
 
 
-def _results(router: Router, cases: list[Case]) -> tuple[list[Verdict], Summary]:
+def _results(router: Router, cases: list[Case]) -> tuple[list[CaseResult], CoverageSummary]:
     coverage = Coverage(router)
     return list(run_cases(router, cases, coverage)), coverage.summary()
 
@@ -115,7 +115,7 @@ def _readable(jobs: Iterator[Job]) -> Iterator[Job]:
 
 
 def _failure_lines(
-    router: Router, verdict: Verdict, paint: Paint, is_explained: bool, in_full: bool
+    router: Router, verdict: CaseResult, paint: Paint, is_explained: bool, in_full: bool
 ) -> Iterator[str]:
     case = verdict.case
     yield f"{paint('FAIL', 'bold red')} {paint(printable(case.name), 'bold')} ({printable(str(case.span))})"
@@ -123,19 +123,19 @@ def _failure_lines(
     yield from (printable(f"  {which}{problem.message}") for problem in verdict.problems)
     if not is_explained:
         return
-    explanation = explain_alike(router, verdict.job, verdict.outcome)
+    explanation = explain_seeded(router, verdict.job, verdict.outcome)
     text = ExplanationText(explanation, paint, in_full)
     names = dict.fromkeys(problem.attribute for problem in verdict.problems)
     if in_full or ("" in names and verdict.is_on_its_route):
         lines = [*text.overview()]
     elif verdict.is_on_its_route:
-        lines = [*(line for name in names for line in text.story(explanation.story(name))), *text.mishaps()]
+        lines = [*(line for name in names for line in text.story(explanation.story(name))), *text.problems()]
     else:
-        lines = [*text.choice(), *text.mishaps()]
+        lines = [*text.choice(), *text.problems()]
     yield from (f"  {line}".rstrip() for line in lines)
 
 
-def _summary_lines(verdicts: list[Verdict], summary: Summary, paint: Paint) -> Iterator[str]:
+def _summary_lines(verdicts: list[CaseResult], summary: CoverageSummary, paint: Paint) -> Iterator[str]:
     if summary.gaps:
         yield paint("No case reaches", "bold")
         yield from columns(([(str(gap.span), PLACE), (gap.message, "")] for gap in summary.gaps), paint)
@@ -151,7 +151,7 @@ def _summary_lines(verdicts: list[Verdict], summary: Summary, paint: Paint) -> I
     yield f"{paint(result, 'bold red' if failed or not verdicts else 'bold green')}; {reach}"
 
 
-def _print_json(verdicts: list[Verdict], failures: list[Verdict], summary: Summary) -> None:
+def _print_json(verdicts: list[CaseResult], failures: list[CaseResult], summary: CoverageSummary) -> None:
     import json
 
     results = [

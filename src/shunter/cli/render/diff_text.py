@@ -21,7 +21,7 @@ _CAUSE_WIDTH = 140
 _Renderer = Callable[[Difference, Paint], Iterator[str]]
 
 
-def fates(comparison: Comparison) -> list[tuple[int, str, str]]:
+def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
     """Every job in the input is in exactly one: its count, a wording, and a kind."""
     unrouted = sum(flow.jobs for flow in comparison.flows if flow.old is flow.new is None)
     rows = [
@@ -65,7 +65,7 @@ def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Ite
     """Unless `in_full`, the smaller groups in a long list are only counted. Lost jobs are always listed."""
     yield paint(headline(comparison), "bold")
     width = len(f"{comparison.jobs + comparison.skipped + comparison.unreadable:,}")
-    for count, fate, kind in fates(comparison):
+    for count, fate, kind in categories(comparison):
         line = f"  {count:>{width},} {fate}"
         yield paint(line, _STYLES[kind]) if kind in _STYLES else line
     lost = comparison.losses

@@ -6,9 +6,9 @@ from shunter.batch.request import SlurmRequest
 from shunter.cli.render.layout import ABSENT, GAP, LINE_WIDTH, PLACE, Cell, annotated, columns
 from shunter.cli.render.terminal import Paint, printable
 from shunter.diagnostics import Span
-from shunter.explanation.attempts import Attempt, Test
+from shunter.explanation.attempts import Attempt, ClauseReport
 from shunter.explanation.excerpts import contrast
-from shunter.explanation.job import Change, Explanation, Story
+from shunter.explanation.job import AttributeChange, AttributeHistory, Explanation
 from shunter.explanation.provenance import Input, Origin
 from shunter.text import clipped, counted
 
@@ -60,11 +60,11 @@ class ExplanationText:
         explanation = self._explanation
         yield from self.choice()
         yield from self._section("Attributes", self._changes())
-        yield from self.mishaps()
+        yield from self.problems()
         if explanation.slurm:
             yield from self._section("Slurm", self._slurm(explanation.slurm))
 
-    def mishaps(self) -> Iterator[str]:
+    def problems(self) -> Iterator[str]:
         outcome = self._explanation.outcome
         skipped = [([(str(span), PLACE)], [(message, _WARNING)]) for span, message in outcome.skipped]
         yield from self._section("Skipped statements and warnings", annotated(skipped))
@@ -73,7 +73,7 @@ class ExplanationText:
             remarks.append(("no later route is tried; the job waits", ""))
             yield from self._section("Failure", annotated([([(str(error.span), PLACE)], remarks)]))
 
-    def story(self, story: Story) -> Iterator[str]:
+    def story(self, story: AttributeHistory) -> Iterator[str]:
         final = ABSENT if story.final is None else story.final
         evaluated = f", which evaluates to {story.value}" if story.value not in (None, story.final) else ""
         yield from self._section(f"{story.attribute} = {final}{evaluated}", annotated(self._writes(story)))
@@ -118,7 +118,7 @@ class ExplanationText:
             if fault.label:
                 yield fault.label, "red"
 
-    def _tests(self, tests: Sequence[Test]) -> Iterator[Cell]:
+    def _tests(self, tests: Sequence[ClauseReport]) -> Iterator[Cell]:
         shown = tests if self._in_full else tests[:_MOST_TESTS]
         for test in shown:
             if len(line := test.describe(self._clause_width)) <= _TEST_WIDTH:
@@ -139,7 +139,7 @@ class ExplanationText:
         if folded := len(changes) - len(shown):
             yield [(f"... {counted(folded, 'routine change')} (--all lists them)", "dim")]
 
-    def _change(self, change: Change) -> Iterator[list[Cell]]:
+    def _change(self, change: AttributeChange) -> Iterator[list[Cell]]:
         old, new = contrast(change.old, change.new, self._width)
         new = "(deleted)" if new is None else new
         value = new if old is None else f"{old} -> {new}"
@@ -168,7 +168,7 @@ class ExplanationText:
             if not only or only.lower() == loss.attribute.lower():
                 yield from ([(f"lost: {loss.reason}", _WARNING)], [(f"help: {loss.help}", "")])
 
-    def _writes(self, story: Story) -> Iterator[_Entry]:
+    def _writes(self, story: AttributeHistory) -> Iterator[_Entry]:
         if story.original is None and not story.writes:
             yield [("the job does not have it, and nothing wrote it", "")], []
             return
@@ -198,7 +198,7 @@ class ExplanationText:
             if self._in_full or each.kind != "test" or each.origin == "site":
                 yield from self._inputs(each.inputs, indent + "  ")
 
-    def _misses(self, story: Story) -> Iterator[list[Cell]]:
+    def _misses(self, story: AttributeHistory) -> Iterator[list[Cell]]:
         for miss in story.misses:
             if self._in_full or miss.origin == "site":
                 yield [

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from shunter.routetests.verdicts import Verdict
+from shunter.routetests.verdicts import CaseResult
 
 _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
-def write_junit(path: str, verdicts: list[Verdict], details: Callable[[Verdict], Iterable[str]]) -> None:
+def write_junit(
+    path: str, verdicts: list[CaseResult], details: Callable[[CaseResult], Iterable[str]]
+) -> None:
     root = Element("testsuites", _totals(verdicts), name="shunter test")
     for file, group in groupby(verdicts, key=lambda verdict: _legal(verdict.case.span.file)):
         members = list(group)
@@ -27,7 +29,7 @@ def write_junit(path: str, verdicts: list[Verdict], details: Callable[[Verdict],
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _totals(verdicts: list[Verdict]) -> dict[str, str]:
+def _totals(verdicts: list[CaseResult]) -> dict[str, str]:
     failures = sum(bool(verdict.problems) for verdict in verdicts)
     seconds = sum(verdict.seconds for verdict in verdicts)
     return {"tests": str(len(verdicts)), "failures": str(failures), "errors": "0", "time": f"{seconds:.6f}"}

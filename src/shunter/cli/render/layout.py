@@ -1,15 +1,13 @@
 """What the reports of `explain`, `diff`, `test` and `match` share: columns and JSON."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import TypeVar
 
 from shunter.cli.render.terminal import Paint, printable
 from shunter.diagnostics import Finding, Span
 from shunter.explanation.excerpts import contrast
 
-T = TypeVar("T")
 # A text and its style.
 Cell = tuple[str, str]
 
@@ -17,7 +15,6 @@ PLACE = "cyan"
 ABSENT = "(unset)"
 GAP: Cell = ("", "")
 LINE_WIDTH = 100
-_BYTES_REMEMBERED = 4 << 20
 _SCALARS = frozenset((str, int, bool, type(None)))
 _HANGING = "      "
 
@@ -65,40 +62,16 @@ def arrow(old: str | None, new: str | None, width: int | None) -> str:
     return " -> ".join(ABSENT if value is None else value for value in contrast(old, new, width))
 
 
-def remembering(render: Callable[[T], str]) -> Callable[[T], str]:
-    """For the results that jobs share. They are known by identity: a hash costs as much as the text."""
-    known: dict[int, tuple[T, str]] = {}
-    size = 0
-
-    def remembered(result: T) -> str:
-        nonlocal size
-        if id(result) not in known:
-            if size > _BYTES_REMEMBERED:
-                known.clear()
-                size = 0
-            known[id(result)] = result, (text := render(result))
-            size += len(text)
-        return known[id(result)][1]
-
-    return remembered
-
-
-def print_json_list(members: Iterable[str]) -> None:
+def print_json_list(members: Iterable[object]) -> None:
     """One member to a line, as each comes. The list is closed even if the input breaks off."""
+    import json
+
     sys.stdout.write("[")
     try:
         for count, member in enumerate(members):
-            sys.stdout.write(f"{',' * bool(count)}\n{member}")
+            sys.stdout.write(f"{',' * bool(count)}\n{json.dumps(plain(member))}")
     finally:
         sys.stdout.write("\n]\n")
-
-
-def with_json_list(text: str, name: str, items: Iterable[str]) -> str:
-    """A JSON object with these encoded items in its empty list `name`, which no earlier object may have.
-
-    No string can be mistaken for that member, for its bare quotes.
-    """
-    return text.replace(f'"{name}": []', f'"{name}": [{", ".join(items)}]', 1)
 
 
 def plain(value: object) -> object:

@@ -1,17 +1,15 @@
 """The text that `match` prints."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from shunter.cache import Cache
-from shunter.cli.render.layout import Cell, columns, remembering
+from shunter.cli.render.layout import Cell, columns
 from shunter.cli.render.terminal import Paint, painter, printable
 from shunter.jobs import Job
 from shunter.match.copies import MAX_COPIES
-from shunter.match.report import Copies, Report, Row, Suggestion
+from shunter.match.report import ClauseRow, Copies, MatchReport, Suggestion
 from shunter.text import clipped, counted
 
 _STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
@@ -20,19 +18,16 @@ _CLAUSE_WIDTH = 140
 _LONGEST_RUN = 10_000
 
 
-class Judged(NamedTuple):
+class MatchedJob(NamedTuple):
     job: Job
     route: str | None
-    report: Report
+    report: MatchReport
 
 
-def print_text(judged: Iterable[Judged], *, whole: bool, is_routed: bool) -> None:
+def print_text(matched: Iterable[MatchedJob], *, whole: bool, is_routed: bool) -> None:
     """A run of jobs with the same answer is printed once."""
     paint = painter(sys.stdout)
-    body: Callable[[Report], str] = remembering(
-        lambda report: "\n".join(["", *_lines(report, is_routed, paint, whole)])
-    )
-    last: Judged | None = None
+    last: MatchedJob | None = None
     alike, first, final = 0, "", ""
 
     def close_run() -> None:
@@ -40,7 +35,7 @@ def print_text(judged: Iterable[Judged], *, whole: bool, is_routed: bool) -> Non
             labels = first if alike == 1 else f"{first} to {final}"
             print("\n" + printable(f"The same holds for {counted(alike, 'more job')}: {labels}"), flush=True)
 
-    for current in judged:
+    for current in matched:
         if last and current[1:] == last[1:]:
             if alike == _LONGEST_RUN:
                 close_run()
@@ -49,18 +44,19 @@ def print_text(judged: Iterable[Judged], *, whole: bool, is_routed: bool) -> Non
             alike += 1
             continue
         close_run()
-        print("\n" * bool(last) + _headline(current, paint) + body(current.report))
+        lines = [_headline(current, paint), *_lines(current.report, is_routed, paint, whole)]
+        print("\n" * bool(last) + "\n".join(lines))
         last, alike = current, 0
     close_run()
 
 
-def _headline(judged: Judged, paint: Paint) -> str:
-    job, route, report = judged
+def _headline(matched: MatchedJob, paint: Paint) -> str:
+    job, route, report = matched
     title = printable(f"job {job.label} ({job.file}:{job.line})" + f", routed by {route}" * bool(route))
     return f"{paint(title, 'bold')}: {paint(report.verdict, _STYLES.get(report.verdict, 'bold red'))}"
 
 
-def _lines(report: Report, is_routed: bool, paint: Paint, whole: bool) -> Iterator[str]:
+def _lines(report: MatchReport, is_routed: bool, paint: Paint, whole: bool) -> Iterator[str]:
     yield from (f"  - {printable(reason)}" for reason in report.reasons)
     sections = [
         (
@@ -70,7 +66,7 @@ def _lines(report: Report, is_routed: bool, paint: Paint, whole: bool) -> Iterat
         ("Copies of the job that start, by machine", list(_landings(report.copies))),
         (
             f"Both sides' Requirements hold now on {report.matching:,} of {counted(report.slots, 'slot')}",
-            _tables[report.clauses, paint, whole],
+            list(_table(report.clauses, paint, whole)),
         ),
     ]
     for answer in report.schedds:
@@ -105,68 +101,35 @@ def _landings(copies: Copies | None) -> Iterator[str]:
             yield "  Reused dynamic slots do not break the job's limit."
 
 
-def _described(row: Row, whole: bool) -> str:
+def _described(row: ClauseRow, whole: bool) -> str:
     text = row.text if whole else clipped(row.text, _CLAUSE_WIDTH)
     return text + "  [submit]" * row.appended
 
 
-def _table(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:
+def _table(rows: Sequence[ClauseRow], paint: Paint, whole: bool) -> Iterator[str]:
     """Under each clause that fails somewhere stand the values that it read."""
     if not rows:
         return
     *_, true, false, undefined, error, drained, _ = zip(*rows, strict=True)
     fields = ("true", "false", "undefined") + ("error",) * any(error)
     fields += ("drained",) * any(count not in (None, now) for count, now in zip(drained, true, strict=True))
-    layout = _layout(
-        fields, len(f"{max(map(sum, zip(true, false, undefined, error, strict=True))):,}"), paint, whole
-    )
-    margin, place = layout.header, None
+    width = len(f"{max(map(sum, zip(true, false, undefined, error, strict=True))):,}")
+    names = [field.rjust(width) for field in fields]
+    blank = " " * sum(len(name) + 2 for name in names)
+    margin, place = "  " + "  ".join(paint(name, "dim") for name in names), None
     for row in rows:
         if place != (place := (row.side, row.within)):
             yield f"{margin}  {paint(printable(': '.join(place)), 'bold')}"
-            margin = layout.blank
-        yield layout.lines[row]
-
-
-class _Layout:
-    """A table's columns. Most of a job's rows were in an earlier job's table too."""
-
-    def __init__(self, fields: tuple[str, ...], width: int, paint: Paint, whole: bool) -> None:
-        names = [field.rjust(width) for field in fields]
-        self._widths, self._counts_of = tuple(map(len, names)), attrgetter(*fields)
-        self._paint, self._whole = paint, whole
-        self.header = "  " + "  ".join(paint(name, "dim") for name in names)
-        self.blank = " " * (sum(self._widths) + 2 * len(names))
-        self.lines = Cache(self._render, weigh_row, 1 << 20)
-
-    def _render(self, row: Row) -> str:
-        paint, text = self._paint, printable(_described(row, self._whole))
-        line = (
-            f"  {_counts(self._counts_of(row), self._widths)}    {text if row.true else paint(text, 'red')}"
-        )
+            margin = blank
+        counts = ["-" if count is None else f"{count:,}" for count in attrgetter(*fields)(row)]
+        cells, text = map(str.rjust, counts, map(len, names)), printable(_described(row, whole))
+        yield f"  {'  '.join(cells)}    {text if row.true else paint(text, 'red')}"
         if row.values:
-            line += f"\n{self.blank}      {paint(printable('; '.join(row.values)), 'cyan')}"
-        return line
+            yield f"{blank}      {paint(printable('; '.join(row.values)), 'cyan')}"
 
 
-_tables = Cache[tuple[tuple[Row, ...], Paint, bool], list[str]](
-    lambda key: list(_table(*key)), lambda key: 200 * len(key[0]) + sum(map(weigh_row, key[0]))
-)
-_layout = lru_cache(maxsize=16)(_Layout)
-
-
-def weigh_row(row: Row) -> int:
-    return 2 * (len(row.text) + sum(map(len, row.values)))
-
-
-@lru_cache(maxsize=1024)
-def _counts(counts: tuple[int | None, ...], widths: tuple[int, ...]) -> str:
-    texts = ("-" if count is None else f"{count:,}" for count in counts)
-    return "  ".join(map(str.rjust, texts, widths))
-
-
-def _checklist(rows: Sequence[Row], paint: Paint, whole: bool) -> Iterator[str]:
-    def cells(row: Row) -> list[Cell]:
+def _checklist(rows: Sequence[ClauseRow], paint: Paint, whole: bool) -> Iterator[str]:
+    def cells(row: ClauseRow) -> list[Cell]:
         result = next(field for field in ("true", "false", "undefined", "error") if getattr(row, field))
         owner = "job" if row.side == "job" else "schedd"
         return [(result, "" if row.true else "red"), (owner, ""), (_described(row, whole), "")]

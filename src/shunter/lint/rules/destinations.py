@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shunter.analysis.def_use import REQUIREMENTS, attribute
 from shunter.classad.ad import Ad
+from shunter.classad.eval.evaluation import number_attribute
 from shunter.classad.syntax.nodes import Node, operands, references
 from shunter.classad.universes import GRID, UNIVERSES, VANILLA
 from shunter.diagnostics import Finding, Fix
@@ -13,7 +14,6 @@ from shunter.lint.impact import also_on_routes
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
 from shunter.lint.spelling import closest
-from shunter.match.ads import number
 from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_PREFIX
 
@@ -202,5 +202,7 @@ def _reversed_clause(site: Site, job: Ad) -> Node | None:
 
 def _gets_reversed_test(site: Site, job: Ad, routed: Ad) -> bool:
     """Whether the job asks for a GPU and has the test. For a whole-node job, its original request counts."""
-    wanted = number(routed, "RequestGpus") or ("OriginalGPUs" in routed and number(job, "RequestGpus"))
+    wanted = number_attribute(routed, "RequestGpus") or (
+        "OriginalGPUs" in routed and number_attribute(job, "RequestGpus")
+    )
     return bool(wanted) and _reversed_clause(site, routed) is not None

@@ -1,1 +1,1 @@
-"""What a routed job asks of its batch system."""
+"""What a routed job asks of its batch system: the `#SBATCH` lines, and the requests that get lost."""

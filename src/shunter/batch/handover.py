@@ -1,4 +1,4 @@
-"""The ad that HTCondor's grid manager hands to its batch adaptor, the blahp, and how that reads it."""
+"""Model the attributes that HTCondor's grid manager passes to its batch adaptor, the blahp."""
 
 import math
 import re
@@ -33,13 +33,15 @@ _MAX_SHOWN = 60
 
 
 def shown(value: Value) -> str:
+    """A value as a message quotes it."""
     return clipped(format_value(value, old=True), _MAX_SHOWN)
 
 
 class Handover:
-    """Reads the passed attributes with the adaptor's strictness, and notes in `losses` what that costs.
+    """The attributes that reach the adaptor, with getters that are as strict about types as it is.
 
-    With `round_up`, a number is instead rounded up to a whole one, and never wraps.
+    A value that does not get through is recorded in `losses`. With `round_up`, a fraction is instead rounded
+    up, and a large number does not wrap.
     """
 
     def __init__(self, job: AdView, context: Context, round_up: bool) -> None:
@@ -60,19 +62,23 @@ class Handover:
                 self._note_override(name, self.source(name), self._evaluate(self._passed, name))
 
     def job_value(self, name: str) -> Value:
+        """Evaluate an attribute in the job, whether or not it is passed on."""
         return self._evaluate(self.job, name)
 
     def job_expression(self, node: Node) -> Value:
+        """Evaluate an expression in the job."""
         return evaluate_or_error(compile_expression(node), self.job, None, self._context)
 
     def source(self, name: str) -> str:
-        """The job attribute behind a passed one."""
+        """The name of the job attribute that a passed attribute comes from."""
         return self.job.spelling(REMOTE + name) if REMOTE + name in self.job else self._sources[name.lower()]
 
     def add_loss(self, attribute: str, kind: LossKind, reason: str, help: str) -> None:
+        """Record that a job attribute does not reach Slurm as it was written."""
         self.losses.append(Loss(self.job.spelling(attribute), kind, reason, help))
 
     def integer(self, name: str) -> int | None:
+        """A passed attribute as the adaptor reads a number: only an integer counts, and it has 32 bits."""
         value = self._evaluate(self._passed, name)
         if type(value) is int:
             return self._wrapped(self.source(name), value)
@@ -87,6 +93,7 @@ class Handover:
         return None
 
     def string(self, name: str) -> str:
+        """A passed attribute's string value, or else the empty string."""
         value = self._evaluate(self._passed, name)
         if type(value) is str:
             return value
@@ -94,7 +101,7 @@ class Handover:
         return ""
 
     def word(self, name: str) -> str:
-        """A string that the adaptor puts on a command line."""
+        """As `string`, for a value that the adaptor puts on a command line without quotes."""
         text = self.string(name)
         if not re.fullmatch(r"[\w.,:@+/=-]*", text):
             reason = (
@@ -104,6 +111,7 @@ class Handover:
         return text
 
     def flag(self, name: str) -> bool:
+        """Whether a passed attribute is the boolean `true`."""
         value = self._evaluate(self._passed, name)
         if type(value) is not bool:
             self._refuse(name, value, "true or false")
@@ -140,7 +148,7 @@ class Handover:
             self._pass("GPUNumber", "RequestGPUs", count)
 
     def _passed_line(self, key: str) -> str | None:
-        """`remote_X` replaces X unevaluated, so it sees only what is passed along with it."""
+        """A passed attribute. `remote_X` replaces X unevaluated, so it sees only what is passed too."""
         remote = self.job.line(REMOTE + key)
         return renamed(remote, key) if remote else self._evaluated.line(key)
 

@@ -1,4 +1,4 @@
-"""What Slurm is asked for, as data."""
+"""The data of a request to Slurm: its directives, and what was lost on the way."""
 
 from typing import Literal, NamedTuple
 
@@ -32,7 +32,7 @@ class Directive(NamedTuple):
 
     @property
     def argument(self) -> str:
-        """One word for sbatch's command line, in which the value cannot pass for another option."""
+        """The option as one word for sbatch's command line, so that the value cannot pass for an option."""
         option = _LONG_OPTIONS.get(self.option, self.option)
         return f"{option}={self.value}" if self.value else option
 
@@ -47,8 +47,9 @@ class Loss(NamedTuple):
 
 
 class SlurmRequest(NamedTuple):
-    """`extra` is the free text of BatchExtraSubmitArgs, as directives with no option. It is not checked.
+    """All that Slurm is asked for.
 
+    `extra` is the free text of BatchExtraSubmitArgs, as directives with no option; it is not checked.
     `variables` are what CERequirements hands to the site's `slurm_local_submit_attributes.sh`.
     """
 
@@ -59,6 +60,7 @@ class SlurmRequest(NamedTuple):
 
     @property
     def all_directives(self) -> tuple[Directive, ...]:
+        """Every `#SBATCH` line, in the order of the script."""
         return self.directives + self.extra
 
     def value(self, option: str) -> str | None:

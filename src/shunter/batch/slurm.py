@@ -1,4 +1,4 @@
-"""The `#SBATCH` directives that HTCondor makes of a routed job, and the requests lost on the way."""
+"""Work out the `#SBATCH` directives that HTCondor writes for a job. To add one, extend `slurm_request`."""
 
 import re
 from collections.abc import Iterator
@@ -23,12 +23,16 @@ _LOOK_ALIKES = {
 
 
 class Destination(NamedTuple):
-    """`remote` is what follows `batch slurm`, such as `user@host`. It is empty for the local cluster."""
+    """A Slurm cluster.
+
+    `remote` is what follows `batch slurm`, such as `user@host`, or empty if it is local.
+    """
 
     remote: str
 
 
 def parse_destination(grid_resource: str) -> Destination | None:
+    """The Slurm cluster that a GridResource names, if it names one."""
     words = grid_resource.split()
     if words[:1] == ["batch"] and len(words) > 1 and words[1].lower() == "slurm":
         return Destination(" ".join(words[2:]))
@@ -36,7 +40,7 @@ def parse_destination(grid_resource: str) -> Destination | None:
 
 
 def slurm_destination(job: AdView, context: Context = DEFAULT) -> Destination | None:
-    """None unless this routed job goes to Slurm."""
+    """The Slurm cluster that a job goes to, or None if it is not a grid job for Slurm."""
     universe = attribute_or_error(job, "JobUniverse", None, context)
     resource = attribute_or_error(job, "GridResource", None, context)
     return parse_destination(resource) if universe == GRID and type(resource) is str else None
@@ -152,7 +156,7 @@ def _walltime(variables: dict[str, str]) -> Iterator[Directive]:
 
 
 def _extra(handover: Handover) -> Iterator[Directive]:
-    """The adaptor squeezes white space, and then reads `\\n` as the end of a line."""
+    """The lines of BatchExtraSubmitArgs. The adaptor squeezes white space, and reads `\\n` as a line end."""
     text = " ".join(handover.string("BatchExtraSubmitArgs").split())
     for number, line in enumerate(text.split("\\n") if text else ()):
         if number == 0 or line.startswith("#SBATCH"):

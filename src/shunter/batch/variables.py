@@ -23,6 +23,7 @@ _SUFFIXES = {
 
 
 def script_variables(handover: Handover) -> dict[str, str]:
+    """The shell variables that the site's script gets, by name. Only integers and strings pass."""
     variables = {}
     for name, value in _listed(handover):
         if type(value) is int or type(value) is str:
@@ -61,7 +62,7 @@ def _unquoted(node: Node) -> Node:
 
 
 def _compared(expression: Node) -> Iterator[tuple[str, Value]]:
-    """The older spelling: an expression such as `Walltime == 600 && Disk > 10`."""
+    """Read the older form of CERequirements: an expression such as `Walltime == 600 && Disk > 10`."""
     for node in walk(expression):
         match node:
             case Binary(op, Reference(name), Literal(value)) if op in _SUFFIXES:

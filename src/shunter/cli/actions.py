@@ -1,4 +1,4 @@
-"""What `hold`, `release` and `rm` share."""
+"""The options and the work that `hold`, `release` and `rm` share."""
 
 import json
 import sys
@@ -15,12 +15,14 @@ from shunter.text import counted
 
 
 def configure_action(parser: ArgumentParser) -> None:
+    """Add the options that choose jobs and give a reason."""
     add_selection_options(parser)
     parser.add_argument("-all", "--all", action="store_true", help="every job in the queue")
     parser.add_argument("-reason", "--reason", metavar="TEXT", help="kept in the job's ad and user log")
 
 
 def run_action(action: Action, arguments: Namespace) -> int:
+    """Hold, release or remove the chosen jobs, print what was done, and return the exit status."""
     if bool(arguments.jobs or arguments.constraint) == arguments.all:
         raise ShunterError("say which jobs", help="give ids or `-constraint`, or else `--all`")
     reason = " ".join((arguments.reason or f"via shunter {action.command}").split())

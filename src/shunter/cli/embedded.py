@@ -1,4 +1,4 @@
-"""What the embedded queue's commands share: its folder, and choosing and naming jobs."""
+"""Helpers for the embedded queue's commands: its folder, and choosing and naming jobs."""
 
 import re
 import sys
@@ -20,6 +20,7 @@ STATUS_NAMES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"
 
 
 def add_state_option(parser: ArgumentParser) -> None:
+    """Add `--state`, the queue's folder."""
     parser.add_argument(
         "--state",
         default=default_folder(),
@@ -29,6 +30,7 @@ def add_state_option(parser: ArgumentParser) -> None:
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
+    """Add the job ids, `-constraint`, `--format` and `--state`."""
     parser.add_argument(
         "jobs", nargs="*", type=_selector, metavar="ID", help="a job, `12.0`, or a cluster, `12`"
     )
@@ -51,17 +53,18 @@ def _selector(text: str) -> Selector:
 
 
 def query_expression(text: str) -> Expression:
-    """In old syntax, as `condor_q` reads it."""
+    """Compile an expression from the command line in old syntax, as `condor_q` does."""
     return compiled(text, old=True, subject=f"cannot read `{text}`: ")
 
 
 def meeting(constraints: list[str]) -> Callable[[Ad], bool]:
+    """A test of whether an ad meets all of these constraints."""
     tests = [query_expression(text) for text in constraints]
     return lambda ad: all(is_true(evaluate_or_error(test, ad)) for test in tests)
 
 
 def id_ranges(ids: Iterable[JobId]) -> str:
-    """Such as `1.0-1.3, 2.0`."""
+    """Job ids with runs folded, such as `1.0-1.3, 2.0`."""
     spans: list[list[JobId]] = []
     last = None
     for id in ids:
@@ -75,6 +78,7 @@ def id_ranges(ids: Iterable[JobId]) -> str:
 
 
 def note_if_unserved(store: Store, consequence: str) -> None:
+    """Tell the user if no daemon is serving the queue, and what follows from that."""
     if not is_served(store.folder):
         print_findings(
             [Finding("", "note", f"`shunter serve` is not running, so {consequence}", None)], sys.stderr

@@ -10,7 +10,7 @@ from shunter.diagnostics import ShunterError
 
 
 def compiled(text: str, *, old: bool, subject: str = "") -> Expression:
-    """`subject` opens the message, where the command takes several expressions."""
+    """Compile an expression, or raise a ShunterError whose message starts with `subject`."""
     try:
         return compile_expression(parse(text, old=old))
     except ParseError as error:
@@ -19,4 +19,5 @@ def compiled(text: str, *, old: bool, subject: str = "") -> Expression:
 
 
 def fits_json(value: Value) -> bool:
+    """Whether JSON can hold the value as it is."""
     return isinstance(value, int | str) or (isinstance(value, float) and isfinite(value))

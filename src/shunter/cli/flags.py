@@ -1,4 +1,4 @@
-"""HTCondor's style of flag: one dash or two, any long enough prefix, and options after a colon."""
+"""Parse flags in HTCondor's style: one dash or two, any long enough prefix, and options after a colon."""
 
 from types import ModuleType
 from typing import NamedTuple
@@ -7,7 +7,10 @@ from shunter.diagnostics import ShunterError
 
 
 class Flag(NamedTuple):
-    """`shortest` is how many letters must be typed; `argument` names the word that follows, if one does."""
+    """A flag that a command knows.
+
+    `shortest` is how many letters must be typed, and `argument` names the word that follows, if one does.
+    """
 
     name: str
     shortest: int
@@ -16,7 +19,7 @@ class Flag(NamedTuple):
 
 
 class Given(NamedTuple):
-    """`-long:xml` has the options "xml"."""
+    """A flag as it was given. `-long:xml` has the name "long" and the options "xml"."""
 
     name: str
     options: str
@@ -24,13 +27,17 @@ class Given(NamedTuple):
 
 
 class Flags(NamedTuple):
+    """A parsed command line: the flags in order, and the other words."""
+
     given: list[Given]
     words: list[str]
 
     def last(self, name: str) -> Given | None:
+        """The last use of a flag, if it was given."""
         return next((flag for flag in reversed(self.given) if flag.name == name), None)
 
     def arguments(self, name: str) -> list[str]:
+        """The argument of each use of a flag."""
         return [flag.argument for flag in self.given if flag.name == name]
 
 
@@ -38,7 +45,7 @@ _HELP = Flag("help", 1, "print this text")
 
 
 def parse_flags(known: list[Flag], argv: list[str]) -> Flags:
-    """Where a prefix fits several flags, the first in `known` wins."""
+    """Parse a command line. Where a prefix fits several flags, the first in `known` wins."""
     flags = Flags([], [])
     words = iter(argv)
     for word in words:
@@ -57,6 +64,7 @@ def parse_flags(known: list[Flag], argv: list[str]) -> Flags:
 
 
 def run_stand_in(command: str, module: ModuleType, argv: list[str]) -> int:
+    """Run a command that stands in for an HTCondor tool, or print its help."""
     known: list[Flag] = [*module.FLAGS, _HELP]
     flags = parse_flags(known, argv)
     if not flags.last("help"):

@@ -45,6 +45,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run the `shunter` command, and return its exit status."""
     # Searching for cycles, as modules load and again at exit, would take an eighth of a short run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
@@ -74,7 +75,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def router_main() -> int:
-    """The daemon as condor_master starts it."""
+    """Run `shunter-router`: the daemon, as condor_master starts it."""
     return main(["serve", *sys.argv[1:]])
 
 

@@ -1,4 +1,4 @@
-"""One old ad as the statements of a transform."""
+"""Convert one old-syntax ad to the statements of a transform."""
 
 import re
 from collections.abc import Callable
@@ -11,10 +11,10 @@ from shunter.classad.values import Value
 from shunter.config.errors import excerpt
 from shunter.convert.comments import TAIL
 from shunter.convert.dialect import regrouped
-from shunter.convert.entries import Entry
-from shunter.convert.macros import Macros, names_in
+from shunter.convert.entries import OldEntry
+from shunter.convert.macros import MacroMasker, names_in
 from shunter.convert.printing import comment_lines, expression_text, read_back, strings_of
-from shunter.convert.report import Report
+from shunter.convert.report import ConversionLog
 from shunter.transform.inlining import is_constant, reads_any
 from shunter.transform.old_syntax import (
     PREFIXES,
@@ -32,46 +32,57 @@ _CHANGING = ("time", "currenttime", "daytime", "random", "usermap")
 
 
 class Body:
-    """Writes a job transform; a route adds to it."""
+    """The statements for an old ad's `copy_`, `delete_`, `set_` and `eval_set_` attributes, and its
+    Requirements.
 
-    def __init__(self, entry: Entry, macros: Macros, report: Report) -> None:
+    Subclasses add what is particular to a job transform or a route.
+    """
+
+    def __init__(self, entry: OldEntry, macros: MacroMasker, report: ConversionLog) -> None:
         self.ad = dict(entry.ad)
         self._comments = dict(entry.comments)
         self._macros = macros
         self._report = report
         # Attributes that are neither edits nor otherwise accounted for.
-        self._idle = {key for key, attribute in self.ad.items() if not attribute.edit[0]} - {"name"}
+        self._unused = {key for key, attribute in self.ad.items() if not attribute.edit[0]} - {"name"}
 
     def lines(self) -> list[str]:
+        """The lines of the transform, with the ad's comments."""
         head, edits, tail = self._head(), self._edits(), self._tail()
         head += self._variables()
-        leftover = [line for key in [*self.ad, TAIL] for line in self._remarks(key)]
+        leftover = [line for key in [*self.ad, TAIL] for line in self._comments_for(key)]
         sections = [section for section in (head, edits, tail, leftover) if section]
         return [line for section in sections for line in ["", *section]][1:] or ["REQUIREMENTS true"]
 
     def fixed_value(self, key: str, reason: str) -> Value:
-        """The value of an attribute that HTCondor read at load."""
-        self._idle.discard(key)
+        """The value of an attribute that HTCondor evaluated when it loaded the ad.
+
+        `reason` tells the user why macros in it must be written out.
+        """
+        self._unused.discard(key)
         return self._guarded(key, lambda: value_in(self._written_out(key, reason), key))
 
     def _head(self) -> list[str]:
-        lines = self._remarks("name")
+        lines = self._comments_for("name")
         if "requirements" in self.ad:
             reason = "REQUIREMENTS does not expand macros"
             node = self._inlined("requirements", condition_of, self._written_out("requirements", reason))
-            lines += [*self._remarks("requirements"), f"REQUIREMENTS {self._stored(node, 'requirements')}"]
+            lines += [
+                *self._comments_for("requirements"),
+                f"REQUIREMENTS {self._stored(node, 'requirements')}",
+            ]
         return lines
 
     def _tail(self) -> list[str]:
         return []
 
     def _edits(self) -> list[str]:
-        """The order within a group shows only for COPY and EVALSET; the others stay as they were written."""
+        """The edits, in HTCondor's order of kinds. Within a kind, order matters only for COPY and EVALSET."""
         lines = []
         for keyword in PREFIXES.values():
             for key in sorted(self.ad) if keyword in ("COPY", "EVALSET") else self.ad:
                 if self.ad[key].edit[0] == keyword and (statements := self._edit(key)):
-                    lines += [*self._remarks(key), *statements]
+                    lines += [*self._comments_for(key), *statements]
         return lines
 
     def _edit(self, key: str) -> list[str]:
@@ -99,11 +110,11 @@ class Body:
         return []
 
     def _variables(self) -> list[str]:
-        """The ad's other attributes were variables, for a macro that was left to be expanded for each job."""
+        """The ad's other attributes: as variables if a macro reads them, and else as comments."""
         read = {name.lower() for each in self.ad.values() for name in names_in(each.source.text)}
         lines = []
         for key, attribute in self.ad.items():
-            if attribute.edit[0] or not (key in read or key in self._idle):
+            if attribute.edit[0] or not (key in read or key in self._unused):
                 continue
             line = f"{attribute.name} = {self._variable_text(attribute)}"
             if key in read:
@@ -112,7 +123,7 @@ class Body:
                 message = f"`{attribute.name}` had no effect on the job, and is left as a comment"
                 help = f"to give it to the job, write `SET {attribute.name} ...`"
                 self._report.warn("no-effect", message, attribute.span, help)
-                lines += [*self._remarks(key), *comment_lines(line)]
+                lines += [*self._comments_for(key), *comment_lines(line)]
         return lines
 
     def _variable_text(self, attribute: OldAttribute) -> str:
@@ -121,7 +132,7 @@ class Body:
             return self._macros.restored(node.value)
         return expression_text(node, self._macros)
 
-    def _remarks(self, key: str) -> list[str]:
+    def _comments_for(self, key: str) -> list[str]:
         return [line for text in self._comments.pop(key, []) for line in comment_lines(text)]
 
     def _needed(self, key: str) -> list[str]:
@@ -131,13 +142,14 @@ class Body:
             node = self._macros.opened(self.ad[each]).node
             names = {name.name.lower() for name in references(node) if reads_any(name, self.ad)}
             found += sorted(names.difference(found))
-        self._idle.difference_update(found)
+        self._unused.difference_update(found)
         return found
 
     def _written_out(self, key: str, reason: str) -> OldAd:
         return {each: self._macros.written_out(self.ad[each], reason) for each in self._needed(key)}
 
     def _on_job(self, key: str) -> Node:
+        """The attribute's expression, with the ad's own attributes inlined so that it reads only the job."""
         ad = {each: self._macros.opened(self.ad[each]) for each in self._needed(key)}
         return self._inlined(key, lambda ad: on_job(ad[key].node, ad), ad)
 
@@ -165,7 +177,7 @@ class Body:
             raise OldSyntaxError(f"`{self.ad[key].name}`: {error.message}", self.ad[key].span) from None
 
     def _evaluated(self, key: str) -> Node:
-        """What the `eval_set_` really evaluated."""
+        """The expression that an `eval_set_` really evaluated, with HTCondor's quirks applied."""
         attribute = self.ad[key]
         node = self._on_job(key) if len(self._needed(key)) > 1 else attribute.node
         if any(found.prefix == "target" for found in references(node)):
@@ -178,7 +190,7 @@ class Body:
             message = f"HTCondor undid the backslashes in `{attribute.name}` twice; the output has its result"
             self._report.warn("kept-quirk", message, attribute.span, "check that it is meant")
             changed = dict(zip(strings, as_read, strict=True))
-            return rewrite(node, lambda part: _restrung(part, changed))
+            return rewrite(node, lambda part: _with_strings(part, changed))
         return node
 
     def _evaluated_text(self, node: Node) -> str:
@@ -198,7 +210,10 @@ class Body:
 
 
 class JobTransformBody(Body):
+    """The statements for an old-syntax JOB_TRANSFORM_ setting."""
+
     def lines(self) -> list[str]:
+        """The lines of the transform. Warns of each `?:` whose meaning depends on the version."""
         for attribute in self.ad.values():
             if any(map(_depends_on_version, walk(attribute.node))):
                 message = (
@@ -218,5 +233,5 @@ def _can_be_stored(node: Node) -> bool:
     return not re.search(r"[\r\n]", "".join(strings)) and read_back(node, old=True) == strings
 
 
-def _restrung(node: Node, changed: dict[str, str]) -> Node:
+def _with_strings(node: Node, changed: dict[str, str]) -> Node:
     return Literal(changed[node.value]) if isinstance(node, Literal) and isinstance(node.value, str) else node

@@ -3,10 +3,9 @@
 `/* */` and `//` comments are in the setting's value. `#` lines are not, and come from its file.
 """
 
-import os
 import re
 from bisect import bisect_left
-from functools import cache
+from functools import cache, partial
 
 from shunter.config.files import read_source
 from shunter.config.text import SourceText
@@ -20,13 +19,18 @@ HEAD, TAIL = "", " "
 _OPENING = re.compile(r"\s*[\w.]+\s*(@=.*|=\s*\\\s*)")
 
 
-class Comments:
-    def __init__(self) -> None:
-        self.lines_of = cache(_lines_of)
+class CommentFinder:
+    """Finds the comments around old ads. Each `#` line is given out once."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.lines_of = cache(partial(_lines_of, sources))
         self._taken: set[tuple[str, int]] = set()
 
     def of(self, ad: OldAd, source: SourceText, after: int, start: int, end: int) -> dict[str, list[str]]:
-        """By attribute. The ad is at `start:end` in `source`, and the text from `after` leads up to it."""
+        """The ad's comments, by attribute key.
+
+        The ad is at `start:end` in `source`, and the text from `after` leads up to it.
+        """
         keys, ends = [*ad, TAIL], [attribute.node.end for attribute in ad.values()]
         lead = start - len(source.text[after:start].lstrip())
         found = {HEAD: self._above(source.span(lead, lead + 1), through_opening=True)}
@@ -66,5 +70,5 @@ class Comments:
         return [lines[n - 1] for n in new if lines[n - 1].lstrip().startswith("#")]
 
 
-def _lines_of(file: str) -> list[str]:
-    return read_source(Sources(), file, []).text.split("\n") if os.path.isfile(file) else []
+def _lines_of(sources: Sources, file: str) -> list[str]:
+    return read_source(sources, file, []).text.split("\n") if sources.is_file(file) else []

@@ -9,12 +9,12 @@ from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
 from shunter.convert import stock
 from shunter.convert.body import JobTransformBody
-from shunter.convert.comments import HEAD, Comments
+from shunter.convert.comments import HEAD, CommentFinder
 from shunter.convert.entries import DEFAULTS, EntryReader
-from shunter.convert.macros import Macros, settings_read
-from shunter.convert.placement import Origins, is_in_config_folder, warn_of_later_files
+from shunter.convert.macros import MacroMasker, settings_read
+from shunter.convert.placement import OriginFinder, is_in_config_folder, warn_of_later_files
 from shunter.convert.printing import block, comment_lines, wrapped_list
-from shunter.convert.report import Report
+from shunter.convert.report import ConversionLog
 from shunter.convert.routes import KEEPER, keeper_lines
 from shunter.convert.table import OldTable
 from shunter.diagnostics import Finding, RefusedError, ShunterError, Span
@@ -27,7 +27,7 @@ _JOB_TRANSFORM = "JOB_TRANSFORM_"
 
 
 class Converted(NamedTuple):
-    """One route or job transform. An unnamed route's `old_name` is the one HTCondor made up."""
+    """One converted route or job transform. An unnamed route's `old_name` is the one HTCondor made up."""
 
     kind: str
     name: str
@@ -37,7 +37,7 @@ class Converted(NamedTuple):
 
 
 class Conversion(NamedTuple):
-    """`text` is the new file, and `names` its JOB_ROUTER_ROUTE_NAMES."""
+    """The result of a conversion. `text` is the new file, and `names` its JOB_ROUTER_ROUTE_NAMES."""
 
     text: str
     names: list[str]
@@ -48,7 +48,7 @@ class Conversion(NamedTuple):
 def read_old_config(
     paths: Iterable[str], is_ce: bool = True, allow_commands: bool = False, sources: Sources | None = None
 ) -> Config:
-    """Only what is named is read: a `-summary` names files and commands of another host."""
+    """Read just these files, and none that they name: a `-summary` comes from another host."""
     reader = ConfigReader(SUBSYSTEM, allow_commands, sources=sources)
     if is_ce:
         reader.read_text(built_in.text_of(built_in.BEFORE_SITE), built_in.BEFORE_SITE)
@@ -58,7 +58,10 @@ def read_old_config(
 
 
 def convert(config: Config, is_ce: bool = True, destination: str = "") -> Conversion:
-    """`destination` is where the text will be saved, if known. Raises RefusedError for bad routes."""
+    """Convert all that is in the old syntax. Raises RefusedError for routes that do not parse.
+
+    `destination` is where the text will be saved, if that is known.
+    """
     if any(finding.severity == "error" for finding in config.findings):
         raise RefusedError(config.findings)
     return _Converter(config, is_ce).run(destination)
@@ -68,10 +71,10 @@ class _Converter:
     def __init__(self, config: Config, is_ce: bool) -> None:
         self._config = config
         self._is_ce = is_ce
-        self._report = Report()
-        self._comments = Comments()
-        self._origins = Origins(self._comments.lines_of)
-        self._macros = Macros(config, self._report, frozenset([stock.GENERATED.lower()] * is_ce))
+        self._report = ConversionLog()
+        self._comments = CommentFinder(config.sources)
+        self._origins = OriginFinder(self._comments.lines_of)
+        self._macros = MacroMasker(config, self._report, frozenset([stock.GENERATED.lower()] * is_ce))
         self._reader = EntryReader(config, self._macros, self._comments, self._report)
         self._converted: list[Converted] = []
         self._defined: set[str] = set()
@@ -143,7 +146,7 @@ class _Converter:
             prefix, found, name = definition.name.upper().partition(_JOB_TRANSFORM)
             if not found or prefix[-1:] not in ("", "."):
                 continue
-            with self._report.surviving_errors():
+            with self._report.collecting_errors():
                 if entry := self._reader.single(definition):
                     listed = name in map(str.upper, self._config.names(f"{prefix}{_JOB_TRANSFORM}NAMES"))
                     name = definition.name[-len(name) :]
@@ -155,7 +158,7 @@ class _Converter:
     def _carried(
         self, sections: list[list[str]], table: OldTable, old_files: set[str]
     ) -> Iterator[list[str]]:
-        """What the output needs from the old files, so that it works without them."""
+        """The definitions that the output needs from the old files, so that it works without them."""
         others = [each for each in table.others if table.routes and self._origins.of(each.span) in old_files]
         texts = [line for section in sections for line in section if not line.lstrip().startswith("#")]
         texts += [line for each in others for line in each.value.text.split("\n")]

@@ -1,4 +1,4 @@
-"""Where the ClassAd grammar of HTCondor 23.0 differs from today's."""
+"""Bridge the differences between the ClassAd grammar of HTCondor 23.0 and today's."""
 
 import re
 
@@ -17,7 +17,7 @@ _TIGHTEST = max(PRECEDENCE.values()) + 1
 
 
 def modernised(source: SourceText) -> SourceText:
-    """`?:` bound loosest, as `? :` still does; and `2K` was the real number 2048."""
+    """Rewrite 23.0's text for today's parser. Then `?:` bound loosest, and `2K` was the real number 2048."""
     parts, position = [], 0
     for token in TOKEN.finditer(source.text):
         if token[0] == "?:":
@@ -32,25 +32,25 @@ def modernised(source: SourceText) -> SourceText:
 
 
 def regrouped(node: Node) -> Node | None:
-    """How HTCondor read the tree back after printing it, if a lack of parentheses changed its meaning."""
-    if not any(map(_falls_apart, walk(node))):
+    """The tree that HTCondor got by printing this one without parentheses and parsing it, if that differs."""
+    if not any(map(_needs_parentheses, walk(node))):
         return None
     return parse(modernised(SourceText.of(unparse(node), "")).text)
 
 
-def _strength(node: Node) -> int:
+def _precedence(node: Node) -> int:
     if isinstance(node, Binary):
         return PRECEDENCE.get(node.op, 0)
     return 0 if isinstance(node, Conditional) else _TIGHTEST
 
 
-def _falls_apart(node: Node) -> bool:
+def _needs_parentheses(node: Node) -> bool:
     match node:
         case Binary(op, left, right) if op in PRECEDENCE:
             is_chain = isinstance(right, Binary) and (right.op == op in ("&&", "||", "*") or op == "+")
-            return _strength(left) < PRECEDENCE[op] or _strength(right) < PRECEDENCE[op] + (not is_chain)
+            return _precedence(left) < PRECEDENCE[op] or _precedence(right) < PRECEDENCE[op] + (not is_chain)
         case Binary(_, first, _) | Conditional(first, _, _):
-            return _strength(first) == 0
+            return _precedence(first) == 0
         case Unary(_, operand) | Subscript(operand, _):
-            return _strength(operand) < _TIGHTEST
+            return _precedence(operand) < _TIGHTEST
     return False

@@ -9,10 +9,10 @@ from shunter.config.errors import excerpt
 from shunter.config.files import check_status, read_source, run_command
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
-from shunter.convert.comments import HEAD, TAIL, Comments
+from shunter.convert.comments import HEAD, TAIL, CommentFinder
 from shunter.convert.dialect import TOKEN
-from shunter.convert.macros import Macros
-from shunter.convert.report import Report
+from shunter.convert.macros import MacroMasker
+from shunter.convert.report import ConversionLog
 from shunter.diagnostics import Code, Span
 from shunter.transform.old_syntax import OldAd, OldSyntaxError, read_old_ad
 from shunter.transform.parser import parse_transform
@@ -27,7 +27,7 @@ _BETWEEN_ADS = re.compile(rf"\]{_COMMENTS}\[{_COMMENTS}\w++\s*+=")
 _FOLLOWED_GAP = re.compile(rf"\s*+(?:(?=/\*){_COMMENTS})?")
 
 
-class Entry(NamedTuple):
+class OldEntry(NamedTuple):
     """One old ad, or a `transform` that stood among them.
 
     `label` is HTCondor's name for it if it has none. `unused` says why HTCondor never used it, if so.
@@ -40,21 +40,25 @@ class Entry(NamedTuple):
     unused: str = ""
     transform: Transform | None = None
 
-    def over(self, base: "Entry") -> "Entry":
-        """An attribute of this entry replaces that of `base`, and takes its spelling."""
+    def over(self, base: "OldEntry") -> "OldEntry":
+        """This entry laid over its defaults. An attribute replaces that of `base`, but takes its spelling."""
         respelt = {key: own._replace(name=base.ad.get(key, own).name) for key, own in self.ad.items()}
         return self._replace(ad=base.ad | respelt, comments=base.comments | self.comments)
 
 
 class EntryReader:
-    def __init__(self, config: Config, macros: Macros, comments: Comments, report: Report) -> None:
+    """Parses the settings that hold old ads. An ad that does not parse is logged, and reading goes on."""
+
+    def __init__(
+        self, config: Config, macros: MacroMasker, comments: CommentFinder, report: ConversionLog
+    ) -> None:
         self._config = config
         self._macros = macros
         self._comments = comments
         self._report = report
 
-    def routes(self) -> Iterator[Entry]:
-        """In HTCondor's order, in which a later route replaces an earlier one of the same name."""
+    def routes(self) -> Iterator[OldEntry]:
+        """The old routes in the order that HTCondor read them: from the command, the file, the setting."""
         config = self._config
         if command := config.get(setting := f"{ENTRIES}_CMD"):
             span = config.value_span(setting)
@@ -65,7 +69,7 @@ class EntryReader:
             yield from self._list(self._macros.unmasked(SourceText.of(output, f"{command} |")), "cmd")
         if path := config.get(setting := f"{ENTRIES}_FILE"):
             span = config.value_span(setting)
-            if span and not os.path.isabs(path) and not os.path.exists(path):
+            if span and not os.path.isabs(path) and not config.sources.exists(path):
                 path = os.path.join(os.path.dirname(span.file), path)
             yield from self._list(
                 self._macros.unmasked(read_source(config.sources, path, config.findings, span)), "file"
@@ -73,7 +77,8 @@ class EntryReader:
         if source := config.source(ENTRIES):
             yield from self._list(self._macros.masked(source), "entries")
 
-    def defaults(self) -> list[Entry]:
+    def defaults(self) -> list[OldEntry]:
+        """The ads in JOB_ROUTER_DEFAULTS."""
         source = self._config.source(DEFAULTS)
         if source is None:
             return []
@@ -85,12 +90,12 @@ class EntryReader:
         entries, offset = [], 0
         while (start := _gap_end(masked.text, offset)) < masked.size:
             after, offset = offset, _next_ad(masked.text, start)
-            with self._report.surviving_errors():
+            with self._report.collecting_errors():
                 entry, offset = self._ad(masked, after, start)
                 entries.append(entry._replace(comments=entry.comments | {HEAD: [], TAIL: []}))
         return entries
 
-    def single(self, definition: Definition) -> Entry | None:
+    def single(self, definition: Definition) -> OldEntry | None:
         """The ad that a setting of one route or job transform holds, if that is in the old syntax."""
         if not is_old(definition):
             return None
@@ -102,13 +107,13 @@ class EntryReader:
             )
         return entry
 
-    def _list(self, masked: SourceText, kind: str) -> Iterator[Entry]:
+    def _list(self, masked: SourceText, kind: str) -> Iterator[OldEntry]:
         text, offset, number, unused = masked.text, 0, 0, ""
         while (start := _gap_end(text, offset)) < len(text):
             followed = _FOLLOWED_GAP.match(text, offset)
             assert followed
             after, offset, entry = offset, _next_ad(text, start), None
-            with self._report.surviving_errors():
+            with self._report.collecting_errors():
                 if text[start] != "[":
                     entry, offset = self._transform(masked, start)
                 else:
@@ -119,7 +124,7 @@ class EntryReader:
                 yield entry._replace(label=f"{kind}:{number}", unused=unused)
             number += 1
 
-    def _ad(self, source: SourceText, after: int, start: int) -> tuple[Entry, int]:
+    def _ad(self, source: SourceText, after: int, start: int) -> tuple[OldEntry, int]:
         try:
             ad, end = read_old_ad(source, start)
         except OldSyntaxError as error:
@@ -132,10 +137,12 @@ class EntryReader:
             elif not error.help and error.code is Code.RECORD_SEPARATOR_EXPECTED:
                 error.help = "end the attribute before it with `;`"
             raise
-        return Entry(ad, source.span(start, start + 1), self._comments.of(ad, source, after, start, end)), end
+        return OldEntry(
+            ad, source.span(start, start + 1), self._comments.of(ad, source, after, start, end)
+        ), end
 
-    def _transform(self, source: SourceText, start: int) -> tuple[Entry, int]:
-        """Since HTCondor 8.9 an entry may be a transform, which ends at a line TRANSFORM."""
+    def _transform(self, source: SourceText, start: int) -> tuple[OldEntry, int]:
+        """Parse a transform among the entries, as HTCondor allowed from 8.9. It ends at TRANSFORM."""
         closing = re.compile(r"(?im)^[ \t]*TRANSFORM\b.*").search(source.text, start)
         stop, end = closing.span() if closing else (source.size, source.size)
         written = source.slice(start, stop)
@@ -150,10 +157,11 @@ class EntryReader:
             at = transform.findings[0].span if transform.findings else span
             help = "is there a `]` too many before it, or a `[` missing?"
             raise OldSyntaxError("this is neither a `[ ... ]` route nor a transform", at, help)
-        return Entry({}, span, {}, transform=transform), end
+        return OldEntry({}, span, {}, transform=transform), end
 
 
 def is_old(definition: Definition) -> bool:
+    """Whether the setting's value is in the old ClassAd syntax."""
     return definition.value.text.lstrip().startswith(("[", "/*"))
 
 
@@ -163,6 +171,7 @@ def extends(definition: Definition) -> bool:
 
 
 def builds_on_unseen(definition: Definition) -> bool:
+    """Whether the setting extends a value from a file that was not read."""
     return all(map(extends, definition.history()))
 
 

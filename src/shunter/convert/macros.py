@@ -16,7 +16,7 @@ from shunter.config.masking import mask_macros
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.convert.dialect import TOKEN, modernised
-from shunter.convert.report import Report
+from shunter.convert.report import ConversionLog
 from shunter.diagnostics import ShunterError, Span
 from shunter.routing.route import SETTINGS
 from shunter.transform.old_syntax import OldAttribute, OldSyntaxError
@@ -32,6 +32,7 @@ _NEEDS_DEFINITION = (
 
 
 def is_placeholder(node: Node) -> bool:
+    """Whether the node stands for a masked macro."""
     return isinstance(node, Call) and node.name.startswith(_CALL)
 
 
@@ -44,8 +45,8 @@ def names_in(text: str) -> Iterator[str]:
 
 
 def settings_read(lines: list[str], config: Config) -> set[str]:
-    """In lower case; with those that they read in turn, or name by nesting."""
-    scope = _Recording(config)
+    """The lower-case names of the settings that these lines read, directly or through other macros."""
+    scope = _RecordingScope(config)
     for line in lines:
         for macro in mask_macros(line).outermost():
             # A macro may need a job or a route's variable.
@@ -54,7 +55,7 @@ def settings_read(lines: list[str], config: Config) -> set[str]:
     return scope.names
 
 
-class _Recording(MacroScope):
+class _RecordingScope(MacroScope):
     def __init__(self, config: Config) -> None:
         self.names: set[str] = set()
         self._config = config
@@ -64,10 +65,13 @@ class _Recording(MacroScope):
         return self._config.raw(name)
 
 
-class Macros:
-    """Macros named in `omitted` (lower case) give nothing; `met` holds those of them that were seen."""
+class MacroMasker:
+    """Replaces macros with placeholders before parsing, and puts them back in the printed text.
 
-    def __init__(self, config: Config, report: Report, omitted: frozenset[str] = frozenset()) -> None:
+    Macros named in `omitted` (lower case) expand to nothing; `met` holds those of them that were seen.
+    """
+
+    def __init__(self, config: Config, report: ConversionLog, omitted: frozenset[str] = frozenset()) -> None:
         self.met: set[str] = set()
         self._config = config
         self._report = report
@@ -75,22 +79,23 @@ class Macros:
         self._kept: list[SourceText] = []
 
     def masked(self, source: SourceText) -> SourceText:
-        """The text to parse, in today's grammar."""
+        """A setting's text, ready for today's parser: each macro is masked or expanded."""
         _refuse_placeholders(self._value(source), source)
-        place = _Place()
+        place = _MaskedText()
         self._mask(source, place)
         return modernised(SourceText.join(place.parts))
 
     def unmasked(self, source: SourceText) -> SourceText:
-        """The text to parse, where HTCondor left the macros until it ran the route."""
+        """The text of a file or command, ready for today's parser. HTCondor left its macros as they are."""
         _refuse_placeholders(source.text, source)
         return modernised(source)
 
     def restored(self, text: str) -> str:
+        """The text with each placeholder replaced by its macro."""
         return _PLACEHOLDER.sub(lambda found: self._macro(found).text, text)
 
     def written_out(self, attribute: OldAttribute, reason: str) -> OldAttribute:
-        """With values in place of all its macros. `reason` says why none can stay."""
+        """The attribute with all its macros expanded. `reason` says why none can stay."""
         for macro in self._macros_in(attribute.source):
             if self._undefined(macro.text):
                 message = f"the value of `{macro.text}` is needed, because {reason}, but it is not defined"
@@ -104,10 +109,11 @@ class Macros:
         return self._expanded(attribute, lambda macro: True)
 
     def opened(self, attribute: OldAttribute) -> OldAttribute:
-        """With values in place of the macros that hold more than a literal."""
+        """The attribute with those macros expanded that hold more than a literal."""
         return self._expanded(attribute, lambda macro: not self._is_literal(macro))
 
     def text_of(self, source: SourceText) -> str:
+        """The text with each placeholder replaced by its macro's value."""
         return _PLACEHOLDER.sub(lambda found: self._value(self._macro(found)), source.text)
 
     def is_whole(self, node: Node) -> bool:
@@ -149,7 +155,7 @@ class Macros:
         plain = [macro for macro in find_macros(text) if not macro.function and macro.default is None]
         return [each.body for each in plain if not each.is_dollar and self._config.raw(each.body) is None]
 
-    def _mask(self, source: SourceText, place: "_Place") -> None:
+    def _mask(self, source: SourceText, place: "_MaskedText") -> None:
         position = 0
         for macro in mask_macros(source.text).outermost():
             start, end = macro.start, macro.end
@@ -158,7 +164,7 @@ class Macros:
             position = end
         place.add(source.slice(position))
 
-    def _place(self, macro: SourceText, following: str, place: "_Place") -> None:
+    def _place(self, macro: SourceText, following: str, place: "_MaskedText") -> None:
         name, span = macro.text[2:-1].lower(), macro.span()
         if place.within == "/":
             place.add(macro)
@@ -185,7 +191,8 @@ class Macros:
                     "undefined-macro", f"`{name}` is not defined; {outcome}", span, _NEEDS_DEFINITION
                 )
 
-    def _can_stay(self, macro: SourceText, following: str, place: "_Place") -> bool:
+    def _can_stay(self, macro: SourceText, following: str, place: "_MaskedText") -> bool:
+        """Whether the macro means the same when a transform expands it, statement by statement."""
         value = self._value(macro)
         names = [name.lower() for name in names_in(macro.text)]
         is_undefined = bool(self._undefined(macro.text))
@@ -218,8 +225,11 @@ def _parsed(text: str) -> Node | None:
         return None
 
 
-class _Place:
-    """The text so far. It ends after the token `last`, or `within` a string ("), name (') or comment (/)."""
+class _MaskedText:
+    """Masked text as it is built up.
+
+    It ends after the token `last`, or `within` a string ("), a quoted name (') or a comment (/).
+    """
 
     def __init__(self) -> None:
         self.parts: list[SourceText] = []

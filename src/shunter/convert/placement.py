@@ -1,4 +1,4 @@
-"""Where the output can go in a config.d folder, whose files are read in order of name."""
+"""Warn when a later file in a config.d folder would override the converted output."""
 
 import os
 import re
@@ -11,21 +11,22 @@ from shunter.config.loader import ConfigReader
 from shunter.config.syntax import scan
 from shunter.config.table import Config
 from shunter.convert.entries import extends
-from shunter.convert.report import Report
+from shunter.convert.report import ConversionLog
 from shunter.diagnostics import ShunterError, Span
 from shunter.sources import Sources
 
 _HEADING = re.compile(r"# from (\S*/\S+)")
 
 
-class Origins:
-    """The file that a setting really comes from, which a `-summary` names in its headings."""
+class OriginFinder:
+    """Finds the file that a setting really comes from, which a `-summary` names in its headings."""
 
     def __init__(self, lines_of: Callable[[str], list[str]]) -> None:
         self._lines_of = lines_of
         self._headings = cache(self._find_headings)
 
     def of(self, span: Span) -> str:
+        """The original file of the line at this position."""
         headings = self._headings(span.file)
         return headings[bisect_left(headings, (span.line, "")) - 1][1]
 
@@ -35,19 +36,20 @@ class Origins:
 
 
 def is_in_config_folder(path: str) -> bool:
+    """Whether the file is in a folder such as config.d."""
     return os.path.dirname(os.path.abspath(path)).endswith(".d")
 
 
 def warn_of_later_files(
-    settings: set[str], place: str, config: Config, origins: Origins, report: Report
+    settings: set[str], place: str, config: Config, origins: OriginFinder, report: ConversionLog
 ) -> None:
-    """The output defines `settings` (lower case), and will have the path `place`."""
+    """Warn of each of `settings` (lower case) that a file read after `place` assigns anew."""
     folder, name = os.path.split(place)
     defined = [each for setting in sorted(settings) if (each := config.definition(setting))]
     replacing = [next((each for each in last.history() if not extends(each)), None) for last in defined]
     assigned = [(each.name, each.span, origins.of(each.span)) for each in replacing if each]
-    if is_in_config_folder(place) and os.path.isdir(folder or "."):
-        assigned += _assignments_in(folder, settings)
+    if is_in_config_folder(place) and config.sources.is_folder(folder or "."):
+        assigned += _assignments_in(config.sources, folder, settings)
     once = {(file, setting.lower()): (setting, span, file) for setting, span, file in assigned}
     for setting, span, file in once.values():
         other_folder, other = os.path.split(file)
@@ -56,11 +58,11 @@ def warn_of_later_files(
             report.warn("overridden-later", message, span, "remove it there, or give the output a later name")
 
 
-def _assignments_in(folder: str, settings: set[str]) -> Iterator[tuple[str, Span, str]]:
-    """An assignment that extends the old value overrides nothing."""
-    for path in ConfigReader("").folder_files(folder or "."):
+def _assignments_in(sources: Sources, folder: str, settings: set[str]) -> Iterator[tuple[str, Span, str]]:
+    """The folder's assignments that replace one of these settings, and do not merely extend it."""
+    for path in ConfigReader("", sources=sources).folder_files(folder or "."):
         try:
-            lines = list(scan(read_source(Sources(), path, [])))
+            lines = list(scan(read_source(sources, path, [])))
         except ShunterError:
             continue
         for line in lines:

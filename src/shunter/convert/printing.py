@@ -1,4 +1,4 @@
-"""Expressions and blocks, laid out as a person would write them."""
+"""Print expressions and blocks as a person would lay them out."""
 
 import re
 import textwrap
@@ -17,7 +17,7 @@ from shunter.classad.syntax.nodes import (
 )
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import unparse
-from shunter.convert.macros import Macros, is_placeholder
+from shunter.convert.macros import MacroMasker, is_placeholder
 from shunter.transform.inlining import is_compound
 
 WIDTH = 100
@@ -31,15 +31,18 @@ _DEEPEST_INDENT = 8
 _BREAKS = (", ", ": ", "? ", "|| ", "&& ")
 
 
-def operand(node: Node, macros: Macros) -> Node:
-    """The node in a form that stays whole beside any operator."""
+def operand(node: Node, macros: MacroMasker) -> Node:
+    """The node, in parentheses if it would not stay whole beside an operator."""
     is_negative = isinstance(node, Literal) and unparse(node).startswith("-")
     is_open = is_negative or is_compound(node) or (is_placeholder(node) and not macros.is_whole(node))
     return Parenthesized(node) if is_open else node
 
 
-def expression_text(node: Node, macros: Macros, *, evaluated: bool = False) -> str:
-    """For SET and REQUIREMENTS or, if `evaluated`, for EVALSET and EVALMACRO, which read C escapes."""
+def expression_text(node: Node, macros: MacroMasker, *, evaluated: bool = False) -> str:
+    """Print an expression for SET and REQUIREMENTS or, if `evaluated`, for EVALSET and EVALMACRO.
+
+    The last two read C escapes in strings.
+    """
 
     def change(node: Node) -> Node:
         if isinstance(node, Binary) and node.op == LOOSE_ELVIS:
@@ -59,6 +62,7 @@ def expression_text(node: Node, macros: Macros, *, evaluated: bool = False) -> s
 
 
 def strings_of(node: Node) -> list[str]:
+    """The values of the string literals in the tree."""
     return [part.value for part in walk(node) if isinstance(part, Literal) and isinstance(part.value, str)]
 
 
@@ -81,12 +85,13 @@ def read_back(node: Node, *, old: bool) -> list[str] | None:
 
 
 def comment_lines(text: str) -> list[str]:
-    """A final backslash would join the next line on."""
+    """The text as wrapped `#` lines. None ends in a backslash, which would join the next line on."""
     lines = textwrap.wrap(text, WIDTH - len(INDENT) - 2, break_long_words=False, break_on_hyphens=False)
     return ["# " + line.rstrip("\\ ") for line in lines]
 
 
 def block(setting: str, lines: Iterable[str]) -> list[str]:
+    """A multi-line setting, `NAME @=end` to `@end`, with long lines wrapped."""
     lines = list(lines)
     tag = "end"
     while f"@{tag}" in map(str.strip, lines):
@@ -96,7 +101,7 @@ def block(setting: str, lines: Iterable[str]) -> list[str]:
 
 
 def _wrapped(line: str) -> Iterator[str]:
-    """Continuation lines are joined again before anything reads them, so only the look changes."""
+    """Break a long line with backslashes, at its shallowest operators. Only its look changes."""
     margin, start = "", 0
     breaks = [] if line.startswith("#") else list(_breaks(line))
     first = 0
@@ -123,6 +128,7 @@ def _breaks(line: str) -> Iterator[tuple[int, tuple[int, int]]]:
 
 
 def wrapped_list(setting: str, items: list[str]) -> list[str]:
+    """The lines of a setting whose value is a list of names."""
     text = f"{setting} = {' '.join(items)}"
     lines = textwrap.wrap(
         text, WIDTH - 2, subsequent_indent=INDENT, break_long_words=False, break_on_hyphens=False

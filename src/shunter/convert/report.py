@@ -1,4 +1,4 @@
-"""What a conversion has to tell its user."""
+"""Collect the errors, warnings and notes of a conversion."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +7,11 @@ from shunter.diagnostics import Finding, RefusedError, Severity, Span
 from shunter.transform.old_syntax import OldSyntaxError
 
 
-class Report:
-    """A warning is behaviour that changes or may surprise; a note is a rewrite that changes nothing,
-    or a remark on the stock configuration.
+class ConversionLog:
+    """The findings of a conversion, each kept once although defaults are converted for every route.
 
-    A default is converted once for each route, but reported once.
+    A warning is behaviour that changes or may surprise. A note is a rewrite that changes nothing, or a remark
+    on the stock configuration.
     """
 
     def __init__(self) -> None:
@@ -19,24 +19,28 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
+        """The findings, in the order of their positions."""
         return sorted(self._findings, key=lambda each: (each.span is None, each.span))
 
     @contextmanager
-    def surviving_errors(self) -> Iterator[None]:
-        """An error ends only this block, so that one run can name every bad route."""
+    def collecting_errors(self) -> Iterator[None]:
+        """Log an OldSyntaxError in the block and go on, so that one run names every bad route."""
         try:
             yield
         except OldSyntaxError as error:
             self._findings[error.finding()] = None
 
     def refuse_if_failed(self) -> None:
+        """Raise RefusedError if any error was logged."""
         if errors := [finding for finding in self.findings if finding.severity == "error"]:
             raise RefusedError(errors)
 
     def warn(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
+        """Log a warning."""
         self._add(rule, "warning", message, span, help)
 
     def note(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
+        """Log a note."""
         self._add(rule, "note", message, span, help)
 
     def _add(self, rule: str, severity: Severity, message: str, span: Span | None, help: str) -> None:

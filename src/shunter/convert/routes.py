@@ -1,4 +1,9 @@
-"""An old route as statements: its settings, and on a CE, its dealings with the stock transforms."""
+"""Convert an old route to statements, including what it needs to behave as before on a CE.
+
+A CE used to merge generated defaults into each route's ad, and now runs stock transforms before and after the
+route. The two set nearly the same attributes at different times, so a route that relied on the old order
+needs extra statements, or else a warning.
+"""
 
 import re
 
@@ -6,10 +11,10 @@ from shunter.classad.syntax.nodes import Literal, Node, Reference, rewrite
 from shunter.classad.universes import GRID, VANILLA
 from shunter.convert import stock
 from shunter.convert.body import Body
-from shunter.convert.entries import Entry
-from shunter.convert.macros import Macros
+from shunter.convert.entries import OldEntry
+from shunter.convert.macros import MacroMasker
 from shunter.convert.printing import comment_lines, operand, strings_of
-from shunter.convert.report import Report
+from shunter.convert.report import ConversionLog
 from shunter.routing.route import SETTINGS
 from shunter.transform.inlining import is_constant
 from shunter.transform.old_syntax import OldAttribute
@@ -23,13 +28,13 @@ _PLAIN_WORD = re.compile(r"[\w@.\ue000\ue001-]+")
 
 
 class RouteBody(Body):
-    """`kept` are the attributes that the transform KEEPER must put back."""
+    """The statements for an old route. `kept` are the attributes that the transform KEEPER must put back."""
 
-    def __init__(self, entry: Entry, macros: Macros, report: Report) -> None:
+    def __init__(self, entry: OldEntry, macros: MacroMasker, report: ConversionLog) -> None:
         super().__init__(entry, macros, report)
         self.kept: list[str] = []
         self.universe = GRID
-        self._idle.discard("overrideroutingentry")
+        self._unused.discard("overrideroutingentry")
         if "targetuniverse" in self.ad:
             number = self.fixed_value("targetuniverse", "the conversion depends on it")
             if type(number) is int and number:
@@ -40,16 +45,16 @@ class RouteBody(Body):
 
     def _head(self) -> list[str]:
         # The statement UNIVERSE would turn a CE's whole-node jobs off.
-        lines = [*super()._head(), *self._remarks("targetuniverse"), f"TargetUniverse = {self.universe}"]
+        lines = [*super()._head(), *self._comments_for("targetuniverse"), f"TargetUniverse = {self.universe}"]
         for setting in SETTINGS:
             key = setting.lower()
-            self._idle.discard(key)
+            self._unused.discard(key)
             if key not in self.ad or setting == "TargetUniverse":
                 continue
             if setting == "GridResource" and self.universe != GRID:
                 self._comments.pop(key, None)
             else:
-                lines += [*self._remarks(key), f"{setting} = {self._setting(setting, self.ad[key])}"]
+                lines += [*self._comments_for(key), f"{setting} = {self._setting(setting, self.ad[key])}"]
         return lines
 
     def _setting(self, setting: str, attribute: OldAttribute) -> str:
@@ -65,10 +70,20 @@ class RouteBody(Body):
 
 
 class CeRouteBody(RouteBody):
-    """`had_defaults`: the CE's generated defaults applied. `had_transforms`: its transforms did already."""
+    """The statements for an old route on a CE.
+
+    `had_defaults` says that the CE's generated defaults applied to it, and `had_transforms` that the stock
+    transforms already did.
+    """
 
     def __init__(
-        self, entry: Entry, macros: Macros, report: Report, *, had_defaults: bool, had_transforms: bool
+        self,
+        entry: OldEntry,
+        macros: MacroMasker,
+        report: ConversionLog,
+        *,
+        had_defaults: bool,
+        had_transforms: bool,
     ) -> None:
         super().__init__(entry, macros, report)
         self._had_defaults = had_defaults
@@ -78,7 +93,7 @@ class CeRouteBody(RouteBody):
         self._variable_lines: list[str] = []
         self._late: list[str] = []
         if had_defaults:
-            self._drop_idle_deletions()
+            self._drop_useless_deletions()
             self._bring_in_defaults()
             self._report_order()
             self._report_premature_reads()
@@ -87,11 +102,12 @@ class CeRouteBody(RouteBody):
             self._follow_earlier_transforms()
 
     def lines(self) -> list[str]:
+        """The lines of the route, with each `default_*` attribute turned into a variable."""
         for name in stock.VARIABLES:
             self._make_variable(name)
         return super().lines()
 
-    def _drop_idle_deletions(self) -> None:
+    def _drop_useless_deletions(self) -> None:
         for name in stock.RESTORED:
             if f"copy_{name}" not in self._own and (own := self._own.pop(f"delete_{name}", None)):
                 del self.ad[f"delete_{name}"]
@@ -117,12 +133,12 @@ class CeRouteBody(RouteBody):
     def _report_order(self) -> None:
         for key, attribute in self._own.items():
             keyword, name = attribute.edit[0], stock.written_by(attribute)
-            if self._was_beaten(attribute):
+            if self._was_overwritten(attribute):
                 if name in stock.OVERWRITTEN or name == "environment":
                     message = (
                         f"`{attribute.name}` was overwritten by the CE's old defaults, as it is by today's"
                     )
-                    self._report.warn("overwritten", message, attribute.span, _instead(name))
+                    self._report.warn("overwritten", message, attribute.span, _usual_way(name))
                 else:
                     message = f"`{attribute.name}` was overwritten by the CE's old defaults; now it stands"
                     self._report.warn("changed-value", message, attribute.span)
@@ -132,7 +148,7 @@ class CeRouteBody(RouteBody):
                 and "requestcpus" in stock.names_read(attribute)
             ):
                 message = f"`{attribute.name}` now gives `RequestMemory` by the stock `RequestCpus`"
-                self._report.warn("changed-value", message, attribute.span, _instead("requestcpus"))
+                self._report.warn("changed-value", message, attribute.span, _usual_way("requestcpus"))
             elif keyword == "COPY" and (source := attribute.edit[1]).lower() in stock.COPIED:
                 if name not in (f"orig_{source.lower()}", "wholenodes"):
                     message = (
@@ -151,7 +167,7 @@ class CeRouteBody(RouteBody):
                 self._report.warn("changed-value", message, own.span)
 
     def _report_stock_changes(self) -> None:
-        """What a job can now decide for itself. Each note is given once, however many routes it concerns."""
+        """Note what a job can now decide for itself, which the old defaults decided for it."""
         if not all(map(self._given, stock.VARIABLES)):
             message = "a job's own `default_*` attributes, such as `default_maxMemory`, no longer count"
             help = "to honour one, write `default_maxMemory = $(MY.default_maxMemory:2000)`"
@@ -184,12 +200,12 @@ class CeRouteBody(RouteBody):
     def _picks_queue(self) -> bool:
         return bool(self._given("queue") or self._given("batch_queue"))
 
-    def _was_beaten(self, attribute: OldAttribute) -> bool:
+    def _was_overwritten(self, attribute: OldAttribute) -> bool:
         name = stock.written_by(attribute)
         return self._had_defaults and name in stock.EVALUATED and f"eval_set_{name}" not in self._own
 
     def _follow_earlier_transforms(self) -> None:
-        """The transforms before the route rename the token's attributes, and edit two others."""
+        """Adapt to the pre-route transforms, which rename the token's attributes and edit two others."""
         for key, attribute in self._own.items():
             keyword, name = attribute.edit
             if keyword == "COPY":
@@ -214,7 +230,7 @@ class CeRouteBody(RouteBody):
                 )
 
     def _make_variable(self, name: str) -> None:
-        """Of the three ways to give a default, the route's own attribute won, and `set_` lost."""
+        """Turn a `default_*` attribute into a variable. The route's own attribute won, and `set_` lost."""
         keys = [key for key in (name, f"eval_set_{name}", f"set_{name}") if key in self.ad]
         if not keys:
             return
@@ -225,10 +241,10 @@ class CeRouteBody(RouteBody):
         )
         is_read = self._is_read(name) or (not is_constant(node) and keyword == "EVALSET")
         if is_constant(node):
-            self._variable_lines += [*self._remarks(keys[0]), self._constant_variable(spelling, node)]
+            self._variable_lines += [*self._comments_for(keys[0]), self._constant_variable(spelling, node)]
         else:
             source = Reference(spelling) if keyword and is_read else node
-            self._late += [] if is_read else self._remarks(keys[0])
+            self._late += [] if is_read else self._comments_for(keys[0])
             self._late.append(self._computed_variable(spelling, source))
         if not is_read:
             for key in keys:
@@ -244,13 +260,13 @@ class CeRouteBody(RouteBody):
             self._report.warn("changed-value", message, attribute.span)
 
     def _is_read(self, name: str) -> bool:
-        """By an edit or, as an entry of CERequirements, by the batch system's submit script."""
+        """Whether an edit reads the attribute, or CERequirements passes it to the submit script."""
         edits = [self._macros.opened(each) for each in self.ad.values() if each.edit[0]]
         in_strings = any(name in text.lower() for each in edits for text in strings_of(each.node))
         return in_strings or any(name in stock.names_read(each) for each in edits)
 
     def _constant_variable(self, name: str, node: Node) -> str:
-        """The stock transforms paste a variable into their expressions: the queue within quotes."""
+        """Assign a constant. The stock transforms paste it into expressions, the queue within quotes."""
         if name.lower() != "default_queue":
             return f"{name} = {self._evaluated_text(operand(node, self._macros))}"
         if isinstance(node, Literal) and isinstance(node.value, str) and _PLAIN_WORD.fullmatch(node.value):
@@ -258,7 +274,7 @@ class CeRouteBody(RouteBody):
         return f"EVALMACRO {name} {self._evaluated_text(node)}"
 
     def _computed_variable(self, name: str, node: Node) -> str:
-        """The stock transforms evaluate the text when the old defaults did, but the queue must be a word."""
+        """Assign an expression, which the stock transforms evaluate. The queue must be a plain word."""
         text = f"{self._evaluated_text(operand(node, self._macros))} ?: {stock.VARIABLES[name.lower()]}"
         if name.lower() == "default_queue":
             return f"EVALMACRO {name} {text}"
@@ -272,16 +288,19 @@ class CeRouteBody(RouteBody):
         if self._had_defaults:
             lines += [*self._inputs(), *self._queue(), *self._undefined_inputs()]
         if not self._had_transforms:
-            lines += [*self._environment(), *self._keeping()]
+            lines += [*self._environment(), *self._saved_values()]
         return lines
 
     def _inputs(self) -> list[str]:
-        """The old defaults saw the route's own attributes; the stock transforms see only the job's."""
+        """Copy the route's own attributes into the job, where the stock transforms look for them."""
         lines = []
         for key in stock.INPUTS:
             if key in self.ad and key not in stock.VARIABLES:
                 name = self.ad[key].name
-                lines += [*self._remarks(key), f"EVALSET {name} {self._evaluated_text(self._on_job(key))}"]
+                lines += [
+                    *self._comments_for(key),
+                    f"EVALSET {name} {self._evaluated_text(self._on_job(key))}",
+                ]
                 message = f"`{name}` is now set in the job, where the stock transforms look for it"
                 self._report.warn("changed-value", message, self.ad[key].span)
         wanted = self.ad.get("set_default_cerequirements")
@@ -322,22 +341,23 @@ class CeRouteBody(RouteBody):
     def _environment(self) -> list[str]:
         if own := self._written.get("osg_environment"):
             message = "the stock transform Env now overwrites `osg_environment`"
-            self._report.warn("overwritten", message, own.span, _instead("environment"))
+            self._report.warn("overwritten", message, own.span, _usual_way("environment"))
         own = self._written.get("environment")
-        if own is None or self._was_beaten(own):
+        if own is None or self._was_overwritten(own):
             return []
         message = (
             "the stock transform Env now adds the CE's own variables to this `Environment`, and sorts it"
         )
-        self._report.warn("overwritten", message, own.span, _instead("environment"))
+        self._report.warn("overwritten", message, own.span, _usual_way("environment"))
         return [
             "# The stock transform Env builds the environment from this.",
             "COPY Environment orig_environment",
         ]
 
-    def _keeping(self) -> list[str]:
+    def _saved_values(self) -> list[str]:
+        """Save the attributes that a stock transform will overwrite, for KEEPER to put back."""
         overwritten = stock.OVERWRITTEN | (stock.OVERWRITTEN_IN_POOL if self.universe == VANILLA else set())
-        written = {name: own for name, own in self._written.items() if not self._was_beaten(own)}
+        written = {name: own for name, own in self._written.items() if not self._was_overwritten(own)}
         requests = {stock.REQUESTS[name]: own for name, own in written.items() if name in stock.REQUESTS}
         edits = [each for each in self.ad.values() if each.edit[0] in ("SET", "EVALSET")]
         spellings = {stock.written_by(each): each.edit[1] for each in edits}
@@ -347,7 +367,7 @@ class CeRouteBody(RouteBody):
                 continue
             self.kept.append(spelling := spellings.get(name, name))
             message = f"a stock transform now overwrites `{spelling}`; transform {KEEPER} puts it back"
-            self._report.note("overwritten", message, own.span, _instead(name))
+            self._report.note("overwritten", message, own.span, _usual_way(name))
             copy, switch = f"COPY {spelling} kept_{spelling}", f"keep_{spelling}"
             if name not in written and self.universe == VANILLA:
                 lines += [
@@ -364,12 +384,12 @@ class CeRouteBody(RouteBody):
 
 
 def keeper_lines(names: list[str]) -> list[str]:
-    """The variable shows that the route made the copy, and not the job."""
+    """The body of the transform KEEPER. A variable shows that the route saved the value, and not the job."""
     once = {name.lower(): name for name in names}.values()
     return [line for n in once for line in (f"if $(keep_{n}:false)", f"  RENAME kept_{n} {n}", "endif")]
 
 
-def _instead(name: str) -> str:
+def _usual_way(name: str) -> str:
     ways = {
         "requestmemory": "`SET maxMemory` or `default_maxMemory =`",
         "requestcpus": "`SET xcount` or `default_xcount =`",

@@ -105,6 +105,7 @@ def written_by(attribute: OldAttribute) -> str:
 
 
 def names_read(attribute: OldAttribute) -> set[str]:
+    """The lower-case names of the attributes that an edit reads."""
     keyword, name = attribute.edit
     if keyword == "COPY":
         return {name.lower()}

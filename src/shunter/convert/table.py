@@ -1,4 +1,4 @@
-"""Which old routes HTCondor used, under which names and in which order."""
+"""Work out which old routes HTCondor used, under which names and in which order."""
 
 import re
 from collections.abc import Iterator
@@ -14,15 +14,15 @@ from shunter.convert.entries import (
     DEFAULTS,
     ENTRIES,
     MERGE,
-    Entry,
     EntryReader,
+    OldEntry,
     builds_on_unseen,
     is_old,
 )
-from shunter.convert.macros import Macros
+from shunter.convert.macros import MacroMasker
 from shunter.convert.order import HashOrder
 from shunter.convert.printing import strings_of
-from shunter.convert.report import Report
+from shunter.convert.report import ConversionLog
 from shunter.convert.routes import CeRouteBody, RouteBody
 from shunter.diagnostics import Span
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
@@ -35,9 +35,12 @@ _USABLE_NAME = re.compile(r"(?!names$)\w+(\.\w+)*", re.ASCII | re.IGNORECASE)
 
 
 class OldRoute:
-    """`old_name` was its RouteName. `unused` says why HTCondor never used it, if so."""
+    """A converted route.
 
-    def __init__(self, old_name: str, entry: Entry, lines: list[str], kept: list[str]) -> None:
+    `old_name` was its RouteName, and `unused` says why HTCondor never used it, if so.
+    """
+
+    def __init__(self, old_name: str, entry: OldEntry, lines: list[str], kept: list[str]) -> None:
         self.name = self.old_name = old_name
         self.entry = entry
         self.lines = lines
@@ -47,15 +50,20 @@ class OldRoute:
 
     @property
     def span(self) -> Span:
+        """Where the route's name is written, or else where it starts."""
         name = self.entry.ad.get("name")
         return name.span if name else self.entry.span
 
 
 class OldTable:
-    """`routes` are all the old routes, as written. `names` is the new list; `others` the transforms on it."""
+    """The old route table, converted.
+
+    `routes` are all the old routes, as written. `names` is the new JOB_ROUTER_ROUTE_NAMES, and `others` are
+    the routes on it that were transforms already.
+    """
 
     def __init__(
-        self, config: Config, reader: EntryReader, macros: Macros, report: Report, is_ce: bool
+        self, config: Config, reader: EntryReader, macros: MacroMasker, report: ConversionLog, is_ce: bool
     ) -> None:
         self.routes: list[OldRoute] = []
         self.others: list[Definition] = []
@@ -97,13 +105,13 @@ class OldTable:
                 continue
             for base in defaults:
                 entry = entry.over(base)
-            with self._report.surviving_errors():
+            with self._report.collecting_errors():
                 self._read_entry(entry)
         if is_off and self._used:
             message = f"{_SWITCH} is false, so no route was in use; the output lists them all"
             self._report.warn("changed-value", message, self._config.value_span(_SWITCH))
 
-    def _read_entry(self, entry: Entry) -> None:
+    def _read_entry(self, entry: OldEntry) -> None:
         body = self._body(entry, is_setting=False)
         name = body.fixed_value("name", "it names a setting") if "name" in entry.ad else None
         route = self._route(name.strip() if isinstance(name, str) else entry.label, entry, body)
@@ -122,8 +130,8 @@ class OldTable:
                     message = f"transform {name} did not run for the old routes, and will run for the new"
                     self._report.warn("changed-value", message, listed_at(config, setting, name))
 
-    def _defaults(self) -> list[Entry]:
-        """The strongest first."""
+    def _defaults(self) -> list[OldEntry]:
+        """The ads of JOB_ROUTER_DEFAULTS that HTCondor used, the one that wins first."""
         entries = self._reader.defaults()
         definition = self._config.definition(DEFAULTS)
         is_extended = definition is None or builds_on_unseen(definition)
@@ -142,7 +150,7 @@ class OldTable:
             del entries[read:]
         return entries[::-1]
 
-    def _body(self, entry: Entry, is_setting: bool) -> RouteBody:
+    def _body(self, entry: OldEntry, is_setting: bool) -> RouteBody:
         if not self._is_ce:
             return RouteBody(entry, self._macros, self._report)
         had_defaults = self._had_defaults and not is_setting
@@ -150,7 +158,7 @@ class OldTable:
             entry, self._macros, self._report, had_defaults=had_defaults, had_transforms=is_setting
         )
 
-    def _route(self, name: str, entry: Entry, body: RouteBody) -> OldRoute:
+    def _route(self, name: str, entry: OldEntry, body: RouteBody) -> OldRoute:
         route = OldRoute(name, entry, body.lines(), body.kept)
         config = self._config
         if body.universe == GRID and "gridresource" not in entry.ad and not config.get("GridResource"):
@@ -174,11 +182,11 @@ class OldTable:
         self._hashed.add(route.old_name)
 
     def _read_settings(self) -> None:
-        """A listed JOB_ROUTER_ROUTE_ setting, in either syntax, replaces an entry of its name."""
+        """Read the JOB_ROUTER_ROUTE_ settings. A listed one replaces an entry of the same name."""
         listed = {name.lower(): name for name in self._listed}
         for key, (name, definition) in self._settings.items():
             route = None
-            with self._report.surviving_errors():
+            with self._report.collecting_errors():
                 if entry := self._reader.single(definition):
                     route = self._route(listed.get(key, name), entry, self._body(entry, is_setting=True))
                     self.routes.append(route)
@@ -214,7 +222,7 @@ class OldTable:
         return order
 
     def _give_names(self) -> None:
-        """Routes in use have first pick, and among them those that can keep their names."""
+        """Give each route a unique valid name. Routes in use, and names that can stay, come first."""
         written = {key for key, (_, each) in self._settings.items() if not is_old(each)}
         taken = written & {name.lower() for name in self._listed}
         numbered = list(enumerate(self.routes, 1))
@@ -261,8 +269,8 @@ def _route_settings(config: Config) -> Iterator[tuple[str, Definition]]:
             yield found[1], definition
 
 
-def _passed_through(entry: Entry, transform: Transform) -> OldRoute:
-    """With no NAME, HTCondor called it by its GridResource."""
+def _passed_through(entry: OldEntry, transform: Transform) -> OldRoute:
+    """An entry that is a transform already. With no NAME, HTCondor called it by its GridResource."""
     assigned = {s.name.text.lower(): s.value.text for s in transform.statements if isinstance(s, Assignment)}
     name = (
         transform.declared_name.text

@@ -23,7 +23,10 @@ _CLAUSE_WIDTH = 70
 
 
 class Cause(NamedTuple):
-    """A line of the old or the new configuration, and what it says or did. The router's own has no `span`."""
+    """The line of the old or the new configuration that accounts for a difference.
+
+    `text` is what it says or did. The router's own behaviour has no `span`.
+    """
 
     side: SideName
     span: Span | None
@@ -31,7 +34,7 @@ class Cause(NamedTuple):
 
 
 class Side:
-    """What one configuration did with a job. It is traced only if need be, since that is slow."""
+    """What one of the two configurations did with a job."""
 
     def __init__(self, name: SideName, router: Router, job: Ad, outcome: Outcome) -> None:
         self.name = name
@@ -41,22 +44,26 @@ class Side:
 
     @cached_property
     def history(self) -> Provenance:
+        """The trace of the job on its route. Tracing is slow, so it is done only when asked for."""
         trace, route = Trace(), self.outcome.route
         assert route
         self.router.send(self.job, route, trace)
         return Provenance(self.router, self.job, route, trace)
 
     def cause(self, span: Span | None, text: str) -> Cause:
+        """A cause on this side."""
         return Cause(self.name, span, clipped(text, _WIDTH))
 
     def route_named(self, name: str) -> Route | None:
+        """This side's route of that name, in any case."""
         return next((route for route in self.router.routes if route.name.lower() == name.lower()), None)
 
     def accepts(self, route: Route) -> bool:
+        """Whether the route's condition holds for the job."""
         return route.requirements is None or route.requirements.holds(self.job, self.router.context)
 
     def contributing_lines(self, keys: Iterable[str]) -> list[Input]:
-        """Each line that had a say in these attributes, starting with their last writes."""
+        """Each line that affected these attributes, starting with their last writes."""
         history, found = self.history, []
         for key in keys:
             found += [
@@ -68,13 +75,17 @@ class Side:
         return [each for each in found if each.span]
 
     def has(self, line: Input) -> bool:
+        """Whether this side's configuration has the same line."""
         if line.kind == "macro":
             return self.router.config.raw(line.name) == line.value
         return line.statement in self.history.texts
 
 
 def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
-    """Best is a line that only one side has, then one that only one side used, then a site's."""
+    """The line that best accounts for a difference in these attributes.
+
+    Best is a line that only one side has, then one that only one side used, then any of the site's.
+    """
     pairs = (new, old), (old, new)
     behind = {side: side.contributing_lines(keys) for side in (new, old)}
     used = {side: {(line.statement, line.value) for line in lines} for side, lines in behind.items()}
@@ -119,6 +130,7 @@ def _transform_of(side: Side, line: Input) -> str:
 
 
 def cause_of_move(old: Side, new: Side) -> Cause:
+    """The line that accounts for the job's taking another route, or none."""
     for side in new, old:
         if error := side.outcome.error:
             return side.cause(error.span, f"a transform fails: {error.message}")
@@ -129,7 +141,7 @@ def cause_of_move(old: Side, new: Side) -> Cause:
 
 
 def _reasons(old: Side, new: Side) -> Iterator[Cause]:
-    """Either the old route lets go of the job, or the new one reaches for it, or only their order changed."""
+    """Possible causes, best first: the old route no longer matches, the new one now does, or the order."""
     left, joined = old.outcome.route, new.outcome.route
     names = new.router.config.names(ROUTE_NAMES)
     order = new.router.config.value_span(ROUTE_NAMES)

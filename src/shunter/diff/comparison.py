@@ -48,7 +48,7 @@ _Pair = tuple[str | None, str | None]
 def load_both(
     old: Paths, new: Paths, defaults: bool = True, allow_commands: bool = False
 ) -> tuple[Router, Router]:
-    """Two routers with one stopped clock, which draw the same random numbers as they load."""
+    """Load both routers with the same stopped clock and the same random numbers."""
     now, routers = time.time(), []
     for paths in old, new:
         random.seed(0)
@@ -57,7 +57,10 @@ def load_both(
 
 
 def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str] = ()) -> Comparison:
-    """A directive is ignored along with its attributes. Both sides use `random`, which this seeds."""
+    """Route each job both ways, and count the differences.
+
+    A directive is ignored along with its attributes. This seeds the `random` module, which both sides use.
+    """
     replay = _Replay(old, new, ignored)
     for job in jobs:
         replay.add(job)
@@ -65,7 +68,7 @@ def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str
 
 
 class _SharedRandomness:
-    """Gives each job random numbers of its own, the same on both sides. It seeds only after a draw."""
+    """Gives both sides the same random numbers for a job. Seeding is slow, so it waits for a draw."""
 
     def __init__(self, old: Router, new: Router) -> None:
         self._old, self._new = old.context, new.context
@@ -85,7 +88,7 @@ class _SharedRandomness:
 
 
 class _FlowCounts:
-    """The jobs of one flow."""
+    """The counts for the jobs that take one pair of old and new routes."""
 
     __slots__ = ("changed", "counters", "jobs")
 
@@ -99,6 +102,8 @@ class _FlowCounts:
 
 
 class _Replay:
+    """A comparison in progress."""
+
     def __init__(self, old: Router, new: Router, ignored: Iterable[str]) -> None:
         self._old, self._new = old, new
         # A new RouteName is reported as a change of route.
@@ -240,5 +245,5 @@ def _words(directives: list[Directive]) -> str | None:
 
 
 def _flow_order(flow: Flow) -> tuple[object, ...]:
-    """Jobs that stop being routed, then other moves, then the rest; the larger first."""
+    """A sort key: jobs that stop being routed, then other moves, then the rest; the larger first."""
     return flow.old == flow.new, flow.new is not None, -flow.jobs, flow.old or "", flow.new or ""

@@ -1,4 +1,4 @@
-"""How two configurations differ over many jobs: the result, and counting towards it in bounded memory."""
+"""The result of comparing two configurations, and counters that build it in bounded memory."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ MAX_EXAMPLES = 4
 
 
 class Flow(NamedTuple):
-    """The jobs that took one route before and one after. None is unrouted."""
+    """The jobs that take one route under the old configuration and one under the new. None is unrouted."""
 
     old: str | None
     new: str | None
@@ -24,7 +24,10 @@ class Flow(NamedTuple):
 
 
 class Example(NamedTuple):
-    """One pair of values, None for absent, and how many jobs have it. `cause` is the line for `job`."""
+    """One pair of old and new values, and how many jobs have it.
+
+    None means absent. `job` is one such job, and `cause` the line responsible for its change.
+    """
 
     old: str | None
     new: str | None
@@ -43,14 +46,15 @@ class Difference(NamedTuple):
 
     @property
     def others(self) -> int:
-        """The jobs with other values than the examples'."""
+        """The number of jobs with other values than the examples'."""
         return self.jobs - sum(example.jobs for example in self.examples)
 
 
 class Comparison(NamedTuple):
-    """`jobs` were routed both ways. `unlisted` counts the differences past the limit on those kept.
+    """All the differences between two configurations over a set of jobs.
 
-    `untried` are the new or edited routes that no job took.
+    `jobs` counts those that were routed both ways, and `unlisted` the differences past the limit on those
+    kept. `untried` are the new or edited routes that no job took.
     """
 
     jobs: int
@@ -67,6 +71,7 @@ class Comparison(NamedTuple):
 
     @property
     def moves(self) -> list[Flow]:
+        """The flows in which the route changes."""
         return [flow for flow in self.flows if flow.old != flow.new]
 
     @property
@@ -76,19 +81,22 @@ class Comparison(NamedTuple):
 
     @property
     def lost(self) -> int:
+        """The number of jobs that are no longer routed."""
         return sum(flow.jobs for flow in self.moves if flow.new is None)
 
     @property
     def gained(self) -> int:
+        """The number of jobs that are newly routed."""
         return sum(flow.jobs for flow in self.moves if flow.old is None)
 
     @property
     def moved(self) -> int:
+        """The number of jobs that take another route."""
         return sum(flow.jobs for flow in self.moves) - self.lost - self.gained
 
     @property
     def edited(self) -> int:
-        """The jobs that keep their route, but not their values."""
+        """The number of jobs that keep their route, but not their values."""
         return self.changed - sum(flow.jobs for flow in self.moves)
 
 
@@ -104,7 +112,10 @@ class DifferenceCounter:
         self._examples: dict[int, Example] = {}
 
     def count(self, values: Hashable, only_repeats: bool = False) -> bool:
-        """Whether these values are owed an example. With thrift, only the first and those that recur are."""
+        """Count a job, and return whether its values need an example.
+
+        With `only_repeats`, values after the first get an example only when they come up again.
+        """
         self._jobs += 1
         key = hash(values)
         if key in self._counts:
@@ -116,15 +127,17 @@ class DifferenceCounter:
         return not (only_repeats and self._examples)
 
     def add_example(self, values: Hashable, example: Example) -> None:
+        """Keep the example for these values."""
         self._examples[hash(values)] = example
 
     def difference(self, old: str | None, new: str | None) -> Difference:
+        """The result, for the flow between these routes."""
         examples = [example._replace(jobs=self._counts[key]) for key, example in self._examples.items()]
         return Difference(self._name, self._jobs, [(old, new)], _commonest_first(examples))
 
 
 def merged(differences: Iterable[Difference]) -> list[Difference]:
-    """Join those that the same lines cause on several routes. The name that most jobs change comes first."""
+    """Join the differences that the same lines cause on several routes, and sort by the jobs affected."""
     alike: dict[object, list[Difference]] = {}
     totals = Counter[str]()
     for each in differences:
@@ -150,7 +163,7 @@ def _joined(parts: list[Difference]) -> Difference:
 
 
 def _commonest_first(examples: Iterable[Example]) -> list[Example]:
-    """But each cause comes up once before any comes up again."""
+    """Sort examples by their jobs, but list each cause once before any is repeated."""
     firsts: dict[Cause, Example] = {}
     repeats = []
     for example in sorted(examples, key=lambda example: -example.jobs):

@@ -1,4 +1,4 @@
-"""What a replay cannot show: the limits and other settings that only the daemon acts on."""
+"""Compare the settings that routing a job does not show, such as a route's limits."""
 
 from __future__ import annotations
 
@@ -48,7 +48,10 @@ class _Value(NamedTuple):
 
 
 def changed_settings(old: Router, new: Router, ignored: Container[str]) -> list[Setting]:
-    """Of the router, and of the routes that both sides have. `ignored` names are in lower case."""
+    """The changed settings of the router, and of the routes that both sides have.
+
+    `ignored` names are in lower case.
+    """
     former = {route.name.lower(): route for route in old.routes}
     pairs = [("", _of_router(old), _of_router(new))]
     pairs += [
@@ -98,7 +101,7 @@ def _of_route(router: Router, route: Route) -> dict[str, _Value]:
 
 
 def _place(router: Router, route: Route, name: str) -> Span | None:
-    """The route's last assignment, or else the macro that stands in for one, if that is the site's."""
+    """Where a route's setting is given: in the route, or else in a macro of the site's."""
     statements = walk(route.transform.statements)
     own = [s.span for s in statements if isinstance(s, Assignment) and s.name.text.lower() == name.lower()]
     config = router.config

@@ -1,4 +1,4 @@
-"""Why a job takes one route and not another, or none."""
+"""Explain why a job takes one route and not another, or none."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _TEST_OVERHEAD = 400
 
 
 class ClauseReport(NamedTuple):
-    """A clause of a condition, its value, and the values of the attributes that it names."""
+    """A clause of a condition, its value and the values of the attributes that it names, as text."""
 
     clause: str
     value: str
@@ -33,21 +33,22 @@ class ClauseReport(NamedTuple):
     remark: str = ""
 
     def describe(self, width: int | None) -> str:
-        """Such as: `RequestGPUs >= 1` is undefined: RequestGPUs is undefined."""
+        """One line, such as: `RequestGPUs >= 1` is undefined: RequestGPUs is undefined."""
         verdict, *readings = self.phrases(width)
         return f"{verdict}: {', '.join(readings)}" if readings else verdict
 
     def phrases(self, width: int | None) -> list[str]:
-        """The verdict, and then each reading."""
+        """The clause with its value, and then each attribute with its value."""
         readings = [f"{name} is {clipped(value, width)}" for name, value in self.readings.items()]
         return [f"`{clipped(self.clause, width)}` is {clipped(self.value, width)}", *readings]
 
 
 class Attempt(NamedTuple):
-    """`tests` are the clauses that decided; a route with no condition has none.
+    """What came of trying one route for a job.
 
-    A route that "matches" gets the job only when the one taken is full or, with round robin, in its turn.
-    `faults` are the errors in the route's text.
+    `tests` are the clauses that decided; a route with no condition has none. A route that "matches" gets the
+    job only when the one taken is full or, with round robin, in its turn. `faults` are the errors in the
+    route's text.
     """
 
     route: str
@@ -58,7 +59,7 @@ class Attempt(NamedTuple):
 
 
 class Obstacle(NamedTuple):
-    """A rule that keeps a job from every route. The router's own rules have no `span`."""
+    """A rule that keeps a job from every route. The router's built-in rules have no `span`."""
 
     reason: str
     span: Span | None
@@ -66,7 +67,7 @@ class Obstacle(NamedTuple):
 
 
 class AttemptExplainer:
-    """Explains a router's choices. Jobs that agree on all that a condition reads share its explanation."""
+    """Explains a router's choices, memoized by what each condition reads from a job."""
 
     def __init__(self, router: Router) -> None:
         self.router = router
@@ -78,7 +79,7 @@ class AttemptExplainer:
         self.faulty = {name for name in self._listed if _faults(router, name)}
 
     def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, RouteVerdict]:
-        """The routes that the engine tried and those dropped among them, then later ones that match too."""
+        """The verdict on each route that was tried or dropped, and on later ones that match too."""
         held = {name: is_true(value) for name, value in trace.attempts}
         is_first = taken and not self.router.table.round_robin
         if is_first:
@@ -94,6 +95,7 @@ class AttemptExplainer:
         return found
 
     def explained(self, job: Ad, name: str, verdict: RouteVerdict) -> Attempt:
+        """The evidence for one of the `verdicts`."""
         router = self.router
         if verdict == "dropped":
             return dropped(router, name)
@@ -106,6 +108,7 @@ def _weight(attempt: Attempt) -> int:
 
 
 def attempt_at(router: Router, job: AdView, route: Route, verdict: RouteVerdict) -> Attempt:
+    """Examine a route's condition for a job, and pick out the clauses that account for the verdict."""
     faults = _faults(router, route.name)
     if (condition := route.requirements) is None:
         return Attempt(route.name, verdict, route.span, (), faults)
@@ -115,12 +118,14 @@ def attempt_at(router: Router, job: AdView, route: Route, verdict: RouteVerdict)
 
 
 def dropped(router: Router, name: str) -> Attempt:
+    """The attempt for a listed route that HTCondor discards when it loads the configuration."""
     faults = _faults(router, name)
     span = faults[0].span if faults else listed_at(router.config, ROUTE_NAMES, name)
     return Attempt(name, "dropped", span, (), faults)
 
 
 def obstacles(router: Router, job: Ad) -> list[Obstacle]:
+    """The rules that keep the job from being considered for any route."""
     if not router.table.is_enabled:
         errors = router.errors
         causes = [error for error in errors if DISABLED_NOTE in error.notes] or errors
@@ -159,7 +164,7 @@ def _test(clause: Clause) -> ClauseReport:
 
 
 def _remark(clause: Clause) -> str:
-    """What the values alone would not tell."""
+    """A hint at the cause, where the clause's values alone would not show it."""
     node = clause.node
     if clause.holds or clause.failure:
         return clause.failure

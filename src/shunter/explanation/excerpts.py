@@ -1,4 +1,7 @@
-"""Shorten values. A width of None leaves them whole."""
+"""Shorten pairs of values for display, keeping their difference visible.
+
+A width of None leaves them whole.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,9 +22,9 @@ def contrast(old: str | None, new: str | None, width: int | None) -> tuple[str |
 
 
 def split_at_difference(text: str, other: str) -> tuple[str, str, str]:
-    """The words of `text` before it departs from `other`, those of its own, and those after it returns.
+    """Split `text` into the words before it differs from `other`, those that differ, and the rest.
 
-    Only so much of what they share is kept as places the difference.
+    The shared parts are cut down to what is needed to place the difference.
     """
     words, others = (re.findall(r"[\w.]+|.", each, re.DOTALL) for each in (text, other))
     start = _shared(words, others)

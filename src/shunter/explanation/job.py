@@ -1,4 +1,4 @@
-"""Route one job under a trace, and say why it came out as it did."""
+"""Route one job with tracing on, and build the explanation of the result."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ _BOOKKEEPING = re.compile(
 
 
 class AttributeChange(NamedTuple):
-    """An attribute that was written, from its value in the job to its final one. None means absent.
+    """An attribute that routing wrote: its value in the job, and its final one. None means absent.
 
-    The line at `span` wrote it last; if that is a stock line, `site_inputs` are the site's lines that fed it.
-    `overwritten` are the site's earlier writes that left no mark. `is_routine` marks the router's own resets
+    The line at `span` wrote it last. If that is a stock line, `site_inputs` are the site's lines that fed it.
+    `overwritten` are the site's earlier writes that had no effect. `is_routine` marks the router's own resets
     and the stock transforms' bookkeeping.
     """
 
@@ -49,7 +49,11 @@ class AttributeChange(NamedTuple):
 
 
 class AttributeHistory(NamedTuple):
-    """All that happened to one attribute. `value` is what `final` evaluates to, and `inputs` fed that."""
+    """Every write to one attribute.
+
+    `final` is its last expression, `value` what that evaluates to, and `inputs` what went into it. `misses`
+    are the statements that could have written it and did not.
+    """
 
     attribute: str
     original: str | None
@@ -61,9 +65,10 @@ class AttributeHistory(NamedTuple):
 
 
 class Explanation:
-    """`outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to none.
+    """Why a job was routed as it was.
 
-    `verdicts` has the names of the routes in `attempts`, which cost far more to work out.
+    `outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to no route, or not
+    to Slurm. `verdicts` summarises `attempts`, which cost far more to work out.
     """
 
     def __init__(self, attempts: AttemptExplainer, job: Ad, outcome: Outcome, trace: Trace) -> None:
@@ -78,19 +83,22 @@ class Explanation:
         self._attempts, self._context = attempts, router.context
 
     def attempt(self, route: str) -> Attempt:
+        """What came of trying one of the routes in `verdicts`."""
         return self._attempts.explained(self.history.job, route, self.verdicts[route])
 
     @cached_property
     def attempts(self) -> list[Attempt]:
+        """What came of trying each route, in order."""
         return [*map(self.attempt, self.verdicts)]
 
     @cached_property
     def changes(self) -> list[AttributeChange]:
+        """The attributes that routing changed, in the order of their last writes."""
         keys = () if self.outcome.ad is None else self.history.written()
         return [*filter(None, map(self._change, keys))]
 
     def story(self, attribute: str) -> AttributeHistory:
-        """Where a transform failed, the story ends there."""
+        """The history of one attribute. If a transform failed, it ends there."""
         key, history = attribute.lower(), self.history
         line, writes = history.line_before(key), history.writes(key)
         name = line_name(line) if line else writes[-1].attribute if writes else attribute
@@ -134,12 +142,12 @@ class Explanation:
 
 
 def explain(router: Router, job: Ad) -> Explanation:
-    """Route the job as `router.route` does, which with round robin takes a turn."""
+    """Route the job and explain the result. With round robin this takes a turn, as `router.route` does."""
     return explainer(router)(job)
 
 
 def explainer(router: Router) -> Callable[[Ad], Explanation]:
-    """`explain`, for many jobs."""
+    """A function that does as `explain`, and shares work between the jobs that it is given."""
     attempts = AttemptExplainer(router)
 
     def explained(job: Ad) -> Explanation:
@@ -150,11 +158,12 @@ def explainer(router: Router) -> Callable[[Ad], Explanation]:
 
 
 def route_name(outcome: Outcome) -> str | None:
-    """None unless the job was routed."""
+    """The name of the route that the job took, or None if it was not routed."""
     return outcome.route.name if outcome.route and outcome.ad is not None else None
 
 
 def shown_value(ad: Ad, name: str, context: Context) -> str | None:
+    """An attribute's value as text, or None if the ad lacks it."""
     if name not in ad:
         return None
     try:

@@ -1,4 +1,9 @@
-"""Who wrote each attribute of a routed job, and from what: read out of the engine's trace."""
+"""Read from the engine's trace which statement wrote each attribute, and what that statement read.
+
+A trace is a list of events, one for each statement or test that ran, with the attributes and variables that
+it read and changed. An event's index is its *step*. The input of a read is the last write before that step,
+so following reads backwards gives a tree that ends in the job and the configuration.
+"""
 
 from __future__ import annotations
 
@@ -64,7 +69,7 @@ class Input(NamedTuple):
 
 
 class UnusedStatement(NamedTuple):
-    """A statement that would have had a say in an attribute, but did not. `tests` kept it from running."""
+    """A statement that could have affected an attribute, but did not. `tests` kept it from running."""
 
     span: Span
     statement: str
@@ -74,10 +79,12 @@ class UnusedStatement(NamedTuple):
 
 
 def origin_of(span: Span | None) -> Origin:
+    """Whose line this is: the site's, the stock CE's or, with no position, the router's own."""
     return "router" if span is None else "stock" if is_stock(span) else "site"
 
 
 def text_of(subject: Statement | Guard) -> str:
+    """A statement or a test as it was written."""
     return "REQUIREMENTS " * isinstance(subject, Condition) + subject.source.text
 
 
@@ -87,13 +94,14 @@ def _described(subject: Statement | Guard) -> tuple[Origin, Span, str]:
 
 
 def flattened(inputs: Iterable[Input]) -> Iterator[Input]:
+    """The inputs and all their own inputs, depth first."""
     for each in inputs:
         yield each
         yield from flattened(each.inputs)
 
 
 class Provenance:
-    """Attributes are given by their lower-case keys."""
+    """Answers questions about one job's trace. Attributes are given by their lower-case keys."""
 
     def __init__(self, router: Router, job: Ad, route: Route | None, trace: Trace) -> None:
         self.job = job
@@ -112,6 +120,7 @@ class Provenance:
         return sorted(self._steps, key=lambda key: self._steps[key][-1])
 
     def writes(self, key: str) -> list[Write]:
+        """Every write to the attribute, in order."""
         return [self._write(key, step) for step in self._steps.get(key, ())]
 
     def line_before(self, key: str, step: int | None = None) -> str | None:
@@ -120,7 +129,7 @@ class Provenance:
         return self.job.line(key) if at is None else self.events[at].changes[key][1]
 
     def inputs(self, key: str) -> list[Input]:
-        """What fed the last write, then what its expression refers to in the finished ad."""
+        """What went into the attribute's last write, then what its expression refers to in the end."""
         end, seen = len(self.events), set[int]()
         step = self._last_write(key, end)
         found = [] if step is None else self._inputs(step, key, seen, _MAX_DEPTH)
@@ -130,7 +139,7 @@ class Provenance:
         return found + [each for each in late if each[:5] not in shown]
 
     def may_depend_on_site(self, key: str) -> bool:
-        """False if no `inputs` are the site's, tests aside. That is quicker to tell than to list them."""
+        """A quick prefilter: False if none of the attribute's `inputs`, tests aside, is the site's."""
         return not self._fed_by_site.isdisjoint([key, *_named_in(self.line_before(key))])
 
     @cached_property
@@ -153,6 +162,7 @@ class Provenance:
         return definition is not None and not is_stock(definition.span)
 
     def builds_on_old_value(self, key: str, write: Write) -> bool:
+        """Whether the write used the value that it replaced."""
         return (
             self.events[write.step].subject is not None and key in self._attributes_used(write.step, key)[0]
         )
@@ -224,7 +234,7 @@ class Provenance:
         return steps
 
     def _inputs(self, step: int, key: str, seen: set[int], depth: int) -> list[Input]:
-        """Each step is opened once, so the tree is never larger than the trace."""
+        """The inputs of one step. Each step is expanded once, so the tree is no larger than the trace."""
         event = self.events[step]
         if step in seen or not depth or event.subject is None:
             return []
@@ -241,7 +251,7 @@ class Provenance:
         return found
 
     def _attributes_used(self, step: int, key: str) -> tuple[list[str], dict[str, str]]:
-        """Those that went into `key` at this step; and how the step spells the names that it read."""
+        """The attributes that went into `key` at this step, and how the step spells their names."""
         event = self.events[step]
         if isinstance(event.subject, Move):
             return self._sources(step).get(key, []), {}

@@ -1,4 +1,4 @@
-"""Read values from the ads of jobs, slots and schedds."""
+"""Facts about the ads of jobs, slots and schedds: version, resources, and whether two ads match."""
 
 import re
 
@@ -16,20 +16,22 @@ RESOURCE_LIMITS = "withinresourcelimits"
 
 
 def whole(amount: float) -> float:
-    """4 for 4.0, as HTCondor publishes amounts."""
+    """The amount as an integer if it is whole: HTCondor publishes 4, not 4.0."""
     return int(amount) if amount == int(amount) and abs(amount) < 1e18 else amount
 
 
 def accepts(ad: AdView, other: AdView, context: Context) -> bool:
+    """Whether the ad's Requirements are true with `other` as the target."""
     return is_true(attribute_or_error(ad, "requirements", other, context))
 
 
 def match_each_other(job: AdView, slot: AdView, context: Context) -> bool:
+    """Whether the Requirements of both ads hold."""
     return accepts(job, slot, context) and accepts(slot, job, context)
 
 
 def parse_version(text: str) -> Version | None:
-    """From `24.0.7`, or from a CondorVersion string."""
+    """Read a version from `24.0.7` or from a CondorVersion string."""
     found = re.match(r"(?:\$CondorVersion: )?([0-9]{1,4}(?:\.[0-9]{1,4}){1,2})(?: |$)", text)
     return tuple(map(int, found[1].split("."))) if found else None
 
@@ -38,15 +40,17 @@ _VERSIONS = Cache(parse_version, len)
 
 
 def version_of(ad: AdView) -> Version | None:
+    """The HTCondor version that the ad advertises, if any."""
     return _VERSIONS[ad.string("CondorVersion") or ""]
 
 
 def is_older(ad: AdView, version: Version) -> bool:
-    """An ad that names no version counts as current."""
+    """Whether the ad comes from an HTCondor before this version. One that names no version is current."""
     return (version_of(ad) or version) < version
 
 
 def is_partitionable(slot: AdView) -> bool:
+    """Whether the slot is one from which dynamic slots are carved."""
     return (
         is_true(attribute_or_error(slot, "partitionableslot"))
         or string_attribute(slot, "slottype") == "Partitionable"
@@ -62,5 +66,5 @@ _RESOURCES = Cache(_resources, len)
 
 
 def resources(slot: AdView) -> dict[str, str]:
-    """The names of what a slot hands out, by key."""
+    """The names of the resources that a slot hands out, by their lower-case keys."""
     return _RESOURCES[string_attribute(slot, "machineresources") or ""]

@@ -1,4 +1,8 @@
-"""The usual claim, worked out by arithmetic: fixed requests on a slot that only checks that they fit."""
+"""Work out the common kind of claim by arithmetic, without evaluating any expression.
+
+This fast path applies when the job's requests are fixed numbers and the slot only checks that they fit.
+`claiming` is the general model, against which it is tested.
+"""
 
 from collections.abc import Iterable
 from math import inf
@@ -23,7 +27,7 @@ _OTHER_LIMIT = "(TARGET.Request{0} =?= undefined || MY.{0} >= TARGET.Request{0})
 
 
 def has_usual_limits(slot: AdView) -> bool:
-    """Whether its WithinResourceLimits is as a startd builds it by default, and nothing else has a say."""
+    """Whether the slot has the default WithinResourceLimits, and nothing else that sizes a claim."""
     usual = " && ".join(
         (_STANDARD_LIMIT if name in STANDARD_RESOURCES else _OTHER_LIMIT).format(name)
         for name in resources(slot).values()
@@ -38,7 +42,7 @@ def has_usual_limits(slot: AdView) -> bool:
 
 
 def depends_on_claims(requests: Amounts, results: Iterable[ClauseResult]) -> bool:
-    """Whether the job's Requirements ask more of what a claim leaves than room for its requests."""
+    """Whether the job's Requirements read more of what a claim changes than the room left."""
     sizes = [f"target.{key} >= request{key}" for key in requests]
     return any(
         key.removeprefix("available") in requests or key.startswith(("child", "numdynamicslots"))
@@ -49,7 +53,7 @@ def depends_on_claims(requests: Amounts, results: Iterable[ClauseResult]) -> boo
 
 
 class FreeResources:
-    """What a slot has left to hand out."""
+    """What a partitionable slot has left to hand out."""
 
     def __init__(self, slot: AdView) -> None:
         self._slot = slot
@@ -58,7 +62,7 @@ class FreeResources:
         self._extra_disk = granted("Disk", 0, slot)
 
     def claim_sizes(self, requests: Amounts) -> list[tuple[int, Amounts]]:
-        """How many dynamic slots of which size are cut, one after another: rounded up, then just as asked."""
+        """How many dynamic slots of each size fit: first rounded up, then exactly as requested."""
         larger = requests.copy()
         larger["memory"] += -larger["memory"] % MEMORY_QUANTUM
         larger["disk"] += -larger["disk"] % self._disk_quantum
@@ -79,5 +83,5 @@ class FreeResources:
         return cut
 
     def amounts(self, sized: Amounts) -> Amounts:
-        """Those of a dynamic slot that is cut to this size."""
+        """The resources that a dynamic slot gets for requests of this size."""
         return {key: granted(name, sized.get(key), self._slot) for key, name in resources(self._slot).items()}

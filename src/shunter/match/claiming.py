@@ -1,4 +1,9 @@
-"""What the startd does with a match to a partitionable slot: carve out a dynamic slot, and test it twice."""
+"""Model what a startd does with a match to a partitionable slot.
+
+It rounds the requests up and carves out a dynamic slot. It then tests that slot's Requirements twice: at the
+claim with the rounded requests, and at the activation with the job's own. A job can therefore match a slot
+and still never start on it.
+"""
 
 import re
 from collections.abc import Container
@@ -36,7 +41,11 @@ Stage = Literal["request", "claim", "job", "activation"]
 
 
 class Claim(NamedTuple):
-    """`asked` is the job as it is tested last. A refusal at `request` names the resource in `lacking`."""
+    """The result of claiming a slot.
+
+    `slot` is the dynamic slot, and `asked` the job as it was last tested. `refused` is the stage that failed,
+    if one did; at "request", `lacking` names the resource.
+    """
 
     slot: AdView
     asked: AdView
@@ -46,12 +55,15 @@ class Claim(NamedTuple):
 
 
 def has_consumption_policy(slot: AdView) -> bool:
-    """A startd publishes these for every resource or for none, so a trimmed ad shows it too."""
+    """Whether the slot has a consumption policy.
+
+    Any one of its attributes shows that, even in a trimmed ad.
+    """
     return any(f"Consumption{name}" in slot for name in ("Policy", *STANDARD_RESOURCES))
 
 
 def resets_keyboard_idle(parent: AdView) -> bool:
-    """From 23.0 to 24.0.1, a new dynamic slot does not inherit KeyboardIdle."""
+    """Whether a new dynamic slot fails to inherit KeyboardIdle, as from 23.0 to 24.0.1."""
     return is_older(parent, (24, 0, 2)) and not is_older(parent, (23, 0))
 
 
@@ -67,6 +79,7 @@ def rounded(job: AdView) -> AdView:
 
 
 def differs_on_dynamic_slots(key: str, resources: Container[str], resets_keyboard: bool) -> bool:
+    """Whether a new dynamic slot may have another value for this key than its parent."""
     return (
         _resource_of(key) in resources
         or key in (*_DYNAMIC, "name", "dslotid", "parentslotid")
@@ -76,6 +89,7 @@ def differs_on_dynamic_slots(key: str, resources: Container[str], resets_keyboar
 
 
 def tests_limits(slot: AdView) -> bool:
+    """Whether the slot's Requirements end with `&& WithinResourceLimits`."""
     return _ENDS_WITH_LIMITS.search(slot.text("requirements") or "") is not None
 
 
@@ -84,11 +98,12 @@ def _resource_of(key: str) -> str:
 
 
 def claim(job: AdView, larger: AdView, slot: AdView, context: Context) -> Claim:
-    """`larger` is `rounded(job)`. If that does not fit, all the rounding is dropped."""
+    """Claim the slot with the rounded job `larger` or, if that does not fit, with the job as it is."""
     return claim_as_sized(job, larger if accepts(slot, larger, context) else job, slot, context)
 
 
 def claim_as_sized(job: AdView, sized: AdView, parent: AdView, context: Context) -> Claim:
+    """Carve a dynamic slot for the requests in `sized`, and make the startd's tests on it."""
     amounts: dict[str, float] = {}
     fixed: dict[str, str] = {}
     by_policy = has_consumption_policy(parent)
@@ -121,6 +136,7 @@ def claim_as_sized(job: AdView, sized: AdView, parent: AdView, context: Context)
 
 
 def granted(resource: str, request: float | None, parent: AdView) -> float:
+    """The amount of a resource that a dynamic slot gets for this request."""
     if request is None:
         return _LEAST.get(resource, 0)
     if resource == "Disk":
@@ -145,11 +161,13 @@ def _lacks_devices(job: AdView, slot: AdView, resource: str, amount: float) -> b
 
 
 def listed_devices(slot: AdView, resource: str) -> list[Node]:
+    """The items of the slot's list of free devices, such as AvailableGPUs."""
     listed = slot.node(f"Available{resource}")
     return list(listed.items) if type(listed) is ListNode else []
 
 
 def device_line(resource: str, devices: list[Node]) -> str:
+    """The line that lists these devices as the free ones."""
     return f"Available{resource} = {unparse(ListNode(devices), old=True)}"
 
 

@@ -1,4 +1,13 @@
-"""Both sides' requirements, clause by clause, over all slots."""
+"""Evaluate the job's and the slots' requirements clause by clause, over all slots at once.
+
+A pool has thousands of slots and a queue thousands of jobs, but a clause reads only a few attributes of each.
+So work is shared three ways. `Slots.apply` evaluates a clause once for each group of slots that agree on what
+it reads. The result, a set of slots for each truth value, is memoized by what the clause read from the job.
+And for a clause such as `TARGET.Memory >= RequestMemory`, all requests that lie between the same two amounts
+on offer share one result, since no slot can tell them apart.
+
+Each kind of sharing gives what plain evaluation would, provided that the clock stands still.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -43,7 +52,10 @@ def match_memo(weight: int = 0, budget: int = 4 << 20, *, only_repeats: bool = F
 
 
 class ClauseValues(NamedTuple):
-    """Where a clause has each value, which attributes it read, and whether it read the clock or chance."""
+    """The slots on which a clause has each value, and what it read from the slots and the job.
+
+    `is_unrepeatable` says that it read the clock or a random number.
+    """
 
     true: Mask
     undefined: Mask
@@ -54,10 +66,11 @@ class ClauseValues(NamedTuple):
 
 
 class ClauseResult:
-    """`among` are the slots that the clause applies to, and `blocks` those where it does not hold.
+    """One clause, evaluated for a job on all the slots that it applies to.
 
-    Jobs that fare alike get the same object, so that it can stand for them in the key of a cache.
-    If they differ in the amount that the clause compares, `sample` holds the line of the first.
+    Those slots are `among`, and `blocks` are the ones on which it does not hold. Jobs with the same result
+    get the same object, so it can be a cache key. If they differ in the amount that the clause compares,
+    `sample` has the first job's line for it.
     """
 
     __slots__ = ("among", "blocks", "clause", "is_random", "sample", "values", "weight")
@@ -70,20 +83,22 @@ class ClauseResult:
         self.sample: dict[str, str] = {}
 
     def with_sample(self, job: AdView) -> AdView:
-        """The job with the sample's amount, to share a result that the exact amount cannot change."""
+        """The job with the sample's amount, for a computation that the exact amount cannot change."""
         return overlay(job, self.sample) if self.sample else job
 
 
 def _weigh(text: str, among: Mask) -> int:
-    """The bytes that a clause's tally or test takes."""
+    """An estimate of the bytes that a clause's result or test takes."""
     return 600 + 40 * len(text) + among.bit_length() // 2
 
 
 def weigh_results(results: Iterable[ClauseResult]) -> int:
+    """An estimate of the bytes that these results take."""
     return sum([result.weight for result in results])
 
 
 def blocked(results: Iterable[ClauseResult]) -> Mask:
+    """The slots on which any of these clauses fails."""
     blocks = 0
     for result in results:
         blocks |= result.blocks
@@ -91,9 +106,10 @@ def blocked(results: Iterable[ClauseResult]) -> Mask:
 
 
 class ClauseEvaluator:
-    """`policy` is the slots' attribute that must accept the job.
+    """Evaluates jobs' clauses on a set of slots, and the slots' clauses on jobs.
 
-    `earlier` surveyed the same slots in another state. It answers for clauses that read nothing new.
+    `policy` is the slots' attribute that must accept a job. `earlier` is an evaluator for the same slots in
+    another state, whose results are reused for clauses that read nothing that has changed.
     """
 
     def __init__(
@@ -124,15 +140,19 @@ class ClauseEvaluator:
         }
 
     def results(self, job: AdView) -> list[ClauseResult]:
+        """The results of all clauses: the job's, then the slots'."""
         return self.job_side(job) + self.slot_side(job)
 
     def job_side(self, job: AdView) -> list[ClauseResult]:
+        """The results of the clauses of the job's Requirements."""
         return [test.constant or test.result(job) for test in self._splits.result(job, self._split)]
 
     def slot_side(self, job: AdView) -> list[ClauseResult]:
+        """The results of the clauses of the slots' policies."""
         return [test.constant or test.result(job) for test in self._slot_tests.values()]
 
     def result(self, clause: Conjunct, job: AdView) -> ClauseResult:
+        """The result of one clause, which need not be in the job."""
         return self._test(clause).result(job)
 
     def _split(self, job: AdView) -> "list[_ClauseTest]":
@@ -148,6 +168,7 @@ class ClauseEvaluator:
         return held[0]
 
     def passing(self, results: Iterable[ClauseResult]) -> Mask:
+        """The slots on which all of these clauses hold."""
         return self.slots.all & ~blocked(results)
 
 
@@ -176,6 +197,8 @@ def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
 def _commonest(
     slots: Slots, splitter: Callable[[AdView], list[Conjunct]], among: Mask
 ) -> Iterator[tuple[list[Conjunct], Mask]]:
+    """The commonest lists of clauses that `splitter` gives, each with the slots that have it."""
+
     def texts_of(slot: AdView) -> tuple[str, ...]:
         return tuple(clause.text for clause in splitter(slot))
 
@@ -186,7 +209,7 @@ def _commonest(
 
 
 class _ClauseTest:
-    """One clause on a set of slots, for any job. `constant` is its tally, once known to be every job's."""
+    """Evaluates one clause for any job. `constant` is its result, if it reads nothing of the job."""
 
     def __init__(self, evaluator: ClauseEvaluator, clause: Conjunct, among: Mask) -> None:
         self._evaluator, self._slots, self._context = evaluator, evaluator.slots, evaluator.context

@@ -1,4 +1,4 @@
-"""The smallest sets of clauses that no slot meets together."""
+"""Find the smallest sets of clauses that no slot meets together."""
 
 from collections.abc import Sequence
 from itertools import chain, combinations, islice
@@ -13,7 +13,10 @@ _MAX_TRIALS = 20_000
 
 
 def find_conflicts(results: Sequence[ClauseResult], among: Mask) -> list[list[ClauseResult]]:
-    """Smallest first. No two share a clause, so each must be resolved."""
+    """Sets of clauses that exclude all these slots, smallest first.
+
+    No two share a clause, so each must be resolved.
+    """
     suspects = [
         result for result in results if result.blocks & among and not _repeats_the_job(result, results)
     ]
@@ -25,7 +28,7 @@ def find_conflicts(results: Sequence[ClauseResult], among: Mask) -> list[list[Cl
 
 
 def _repeats_the_job(result: ClauseResult, results: Sequence[ClauseResult]) -> bool:
-    """A slot's WithinResourceLimits mostly says again what submit appended."""
+    """Whether a clause of WithinResourceLimits only restates one that submit appended."""
     return result.clause.within.lower() == RESOURCE_LIMITS and any(
         other.clause.side == "job"
         and not result.blocks & ~other.blocks
@@ -39,6 +42,7 @@ def _excludes(results: Sequence[ClauseResult], among: Mask) -> bool:
 
 
 def _smallest(suspects: list[ClauseResult], among: Mask) -> list[ClauseResult]:
+    """Search the subsets by size. If that takes too long, settle for one with no clause to spare."""
     sets = chain.from_iterable(combinations(suspects, size) for size in range(1, len(suspects) + 1))
     for trial in islice(sets, _MAX_TRIALS):
         if _excludes(trial, among):

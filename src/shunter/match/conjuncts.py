@@ -23,7 +23,10 @@ _Operand = tuple[Node, str, bool]
 
 
 class Conjunct(NamedTuple):
-    """An operand of `&&`. `within` is the attribute where it stands; `appended`, that submit added it."""
+    """An operand of `&&`.
+
+    `within` is the attribute that holds it, and `appended` says that condor_submit added it.
+    """
 
     side: Side
     text: str
@@ -33,7 +36,7 @@ class Conjunct(NamedTuple):
 
 
 class Threshold(NamedTuple):
-    """A clause that reads `attribute op bound`, for an attribute of the slot."""
+    """A clause of the form `attribute op bound`, where `op` is an ordering such as `>=`."""
 
     attribute: Reference
     op: str
@@ -41,22 +44,24 @@ class Threshold(NamedTuple):
 
     @property
     def key(self) -> str:
+        """The attribute's name in lower case."""
         return self.attribute.name.lower()
 
 
 def threshold(clause: Conjunct, job: AdView) -> Threshold | None:
+    """The clause as a bound on an attribute of the slot, if it is one."""
     return next((each for each in thresholds(clause) if names_slot(each.attribute, clause.side, job)), None)
 
 
 def thresholds(clause: Conjunct) -> Iterator[Threshold]:
-    """The ways to read it as one. Whose attribute a bare name is depends on the job."""
+    """Each reading of the clause as a bound on an attribute, of whichever ad."""
     for subject, op, bounds, _ in predicates(clause.node):
         if op in _ORDERINGS and type(subject) is Reference:
             yield Threshold(subject, op, bounds[0])
 
 
 def compared_keys(clause: Conjunct) -> tuple[str, str] | None:
-    """The slot's key and the job's, if it only compares two attributes, as `TARGET.Cpus >= RequestCpus`."""
+    """The slot's key and the job's, if the clause is like `TARGET.Cpus >= RequestCpus`."""
     slot_prefix, job_prefixes = ("target", ("", "my")) if clause.side == "job" else ("my", ("target",))
     for each in thresholds(clause):
         bound = each.bound
@@ -66,20 +71,25 @@ def compared_keys(clause: Conjunct) -> tuple[str, str] | None:
 
 
 def calls_random(clause: Conjunct) -> bool:
+    """Whether the clause itself calls `random()`."""
     return "random(" in clause.text.lower() and any(
         type(node) is Call and node.name.lower() == "random" for node in walk(clause.node)
     )
 
 
 def names_slot(reference: Reference, side: Side, job: AdView) -> bool:
-    """A bare name that the job lacks can only be the slot's."""
+    """Whether the reference is to the slot. A bare name is, unless the job has that attribute."""
     if reference.prefix == "":
         return reference.name not in job
     return reference.prefix == ("target" if side == "job" else "my")
 
 
 def split(ad: AdView, name: str, side: Side, only: str = "") -> list[Conjunct]:
-    """The clauses of an attribute. Expressions that it names are opened; with `only`, just that one."""
+    """The clauses of an attribute's expression.
+
+    A clause that only names another attribute is replaced by that one's clauses; with `only`, just for the
+    attribute of that key.
+    """
     opener = AttributeOpener(ad)
 
     def is_wanted(found: Opened) -> bool:
@@ -111,7 +121,7 @@ _operands: Cache[tuple[str, Side], list[_Operand]] = Cache(
 
 
 def _bounded(clauses: Collection[Conjunct]) -> list[Conjunct]:
-    """Each clause costs a pass over the slots, so those past the limit become one."""
+    """Join the clauses past the limit into one, since each costs a pass over the slots."""
     rest = {clause.text: clause for clause in [each for each in clauses if not each.appended][_MAX_CLAUSES:]}
     kept = [clause for clause in clauses if clause.text not in rest]
     if rest:
@@ -122,4 +132,5 @@ def _bounded(clauses: Collection[Conjunct]) -> list[Conjunct]:
 
 
 def unsplit(name: str, side: Side) -> Conjunct:
+    """The whole attribute as a single clause."""
     return Conjunct(side, f"MY.{name}", Reference(name, Reference("MY")), name)

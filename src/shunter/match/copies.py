@@ -1,4 +1,4 @@
-"""How many copies of a job land on a machine: claim its slots, then what is left, until refused."""
+"""Count how many copies of a job would start on a machine, by claiming its slots until one is refused."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -34,7 +34,10 @@ _LEFTOVERS_OBEY_LIMITS = (24, 7, 3)
 
 
 class CopyCounter:
-    """`caveats` gathers the ways in which a limit that the job sets would not hold."""
+    """Counts the copies of one job.
+
+    `caveats` collects the ways in which a limit that the job sets would not hold.
+    """
 
     def __init__(
         self, state: PoolState, job: AdView, assessment: Assessment, schedd_version: Version | None
@@ -47,6 +50,7 @@ class CopyCounter:
         self.caveats: dict[str, None] = {}
 
     def copies(self, *, everywhere: bool) -> Copies:
+        """The copies on each of the roomiest machines or, with `everywhere`, on all that accept the job."""
         machines = self._state.by_machine[self._prospect.accepting]
         landings: list[MachineCopies] = []
         claims = 0
@@ -62,6 +66,7 @@ class CopyCounter:
         return Copies(tuple(landings), len(machines), self._leaks())
 
     def _fill(self, index: int) -> int:
+        """The number of copies that fit on the slot at this index."""
         if not includes(self._state.partitionable, index):
             return 1
         free = self._state.free_resources[index] if includes(self._usual, index) else None
@@ -88,7 +93,7 @@ class CopyCounter:
             yield claim(self._job, larger, left, self._context)
 
     def _subtract(self, left: Ad, made: Claim) -> bool:
-        """False if the slot has too little, which its own Requirements should have said."""
+        """Take a claim's resources from the parent. False if it has too little."""
         names, rest = resources(left), {}
         for key, amount in made.amounts.items():
             if amount and (free := number_attribute(left, key)) is not None:
@@ -108,6 +113,7 @@ class CopyCounter:
         return True
 
     def _add_child(self, left: Ad, made: Claim) -> None:
+        """Append the new dynamic slot to the parent's `Child*` lists."""
         own = {key: format_value(amount, old=True) for key, amount in made.amounts.items()}
         for key, member in (own | self._child_values | {"name": made.slot.text("name")}).items():
             line = left.line(f"child{key}")
@@ -156,7 +162,10 @@ class CopyCounter:
         return most
 
     def _leaks(self) -> bool | None:
-        """The schedd gives a dynamic slot whose job has ended to any waiting job that matches it."""
+        """Whether reused dynamic slots break a limit on `Child*` lists; None if the job sets none.
+
+        The schedd gives a dynamic slot whose job has ended to any waiting job that matches it.
+        """
         state, assessment = self._state, self._prospect
         read = (
             key for result in assessment.now if result.clause.side == "job" for key in result.values.slot_keys

@@ -17,12 +17,13 @@ _MAX_DEVICES = 16
 
 
 def tested_devices(clause: Conjunct, job: AdView) -> str:
-    """`GPUs` if this is the clause that submit appends for `require_gpus`; empty for any other clause."""
+    """The resource, such as `GPUs`, if submit appended this clause for `require_gpus`; else empty."""
     found = clause.appended and re.match(r"countMatches\(MY\.Require(\w+),", clause.text)
     return found[1] if found and f"Require{found[1]}" in job else ""
 
 
 def device_counts(evaluator: ClauseEvaluator, resource: str, among: Mask) -> set[int]:
+    """The different numbers of free devices that these slots have."""
     counts = _on_slots(evaluator, f"size(Available{resource})", among)
     return {count for count in counts if type(count) is int}
 

@@ -1,4 +1,4 @@
-"""A slot as it would be with no job on it and nobody at its keyboard."""
+"""Show a slot as it would be with no job on it and nobody at its keyboard."""
 
 import re
 from functools import partial
@@ -29,10 +29,12 @@ _CLAIM_KEYS = frozenset(
 
 
 def is_draining(slot: AdView) -> bool:
+    """Whether the slot is being drained, and so publishes `false` as its policy."""
     return is_true(attribute_or_error(slot, "draining")) or string_attribute(slot, "state") == "Drained"
 
 
 def drained_view(slot: AdView) -> AdView:
+    """The slot's ad as it would be when idle, with all its resources free."""
     return derived(slot, partial(_drained_line, slot))
 
 
@@ -65,6 +67,7 @@ def _offline(slot: AdView, resource: str) -> list[str]:
 
 
 def _size(slot: AdView, resource: str) -> float | None:
+    """The slot's whole amount of a resource, without its offline devices."""
     size = number_attribute(slot, f"TotalSlot{resource}")
     if size is None:
         return number_attribute(slot, f"Total{resource}")
@@ -73,7 +76,7 @@ def _size(slot: AdView, resource: str) -> float | None:
 
 
 def _devices(slot: AdView, resource: str) -> list[str]:
-    """A partitionable slot lists those that its children hold too."""
+    """All of a partitionable slot's devices, including those that its children hold."""
     return split_items(string_attribute(slot, f"Assigned{resource}") or "", " ,")
 
 

@@ -1,4 +1,4 @@
-"""The whole answer for a job: verdict, reasons and checked suggestions."""
+"""Put together the whole answer for a job: the verdict, its reasons, and suggestions that were tried."""
 
 import re
 import time
@@ -50,11 +50,15 @@ _MAX_SUGGESTIONS = 2
 
 
 def needs_slots(job: AdView) -> bool:
+    """Whether the job runs on a slot, and not on the schedd or at a grid resource."""
     return number_attribute(job, "jobuniverse") not in (GRID, *_SCHEDD_POLICIES)
 
 
 class Matcher:
-    """Judges jobs against one pool, at one moment. With `everywhere`, copies are counted on every machine."""
+    """Matches jobs against one pool, with the clock stopped.
+
+    Copies are counted on the roomiest machines, or with `everywhere` on all of them.
+    """
 
     def __init__(
         self,
@@ -84,7 +88,7 @@ class Matcher:
         return Planner(self._state.drained, requests_only=False)
 
     def report(self, job: AdView) -> MatchReport:
-        """Jobs that differ in nothing that matters share one object, from the second on."""
+        """The answer for one job. It is memoized, so jobs that differ in nothing relevant share it."""
         return self._reports.result(job, self._report)
 
     def _report(self, job: AdView) -> MatchReport:
@@ -106,6 +110,7 @@ class Matcher:
         return MatchReport(report.verdict, reasons, len(self._pool.slots), *report[3:])
 
     def _elsewhere(self, job: AdView) -> MatchReport:
+        """The report for a job that takes no slot, or for an empty pool."""
         universe = number_attribute(job, "jobuniverse")
         if policy := _SCHEDD_POLICIES.get(universe):
             return judge_on_schedd(job, policy, self._pool.schedds, self._version, self._context)
@@ -232,7 +237,7 @@ class Matcher:
     def _checked(
         self, job: AdView, candidates: Iterable[Plan], old: Assessment, most: int = _MAX_SUGGESTIONS
     ) -> tuple[Suggestion, ...]:
-        """The guesses that do better when the changed job is matched."""
+        """Match the job with each candidate's changes, and keep those that improve the verdict."""
         found: dict[frozenset[str], Suggestion] = {}
         for changes, lines in candidates:
             if len(found) == most:

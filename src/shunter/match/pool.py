@@ -1,4 +1,4 @@
-"""The ads of a pool, from files or from its collector."""
+"""Read the ads of a pool, from files or from its collector."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,7 +13,11 @@ _DYNAMIC = "DynamicSlot = true"
 
 
 class Pool:
-    """Dynamic slots are only counted: the negotiator matches their parents. `errors` are unreadable ads."""
+    """A pool's slots and schedds.
+
+    Dynamic slots are only counted, since the negotiator matches their parents. `errors` are the ads that
+    could not be read.
+    """
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.slots: list[AdView] = []
@@ -27,6 +31,7 @@ class Pool:
                 self.errors.append(error)
 
     def add(self, ad: AdView) -> None:
+        """File the ad as a slot or a schedd, or count it as something else."""
         if ad.line("dynamicslot") == _DYNAMIC:
             self.dynamic += 1
         elif (kind := (ad.string("MyType") or "").lower() or _guess_kind(ad)) == "scheduler":
@@ -39,7 +44,10 @@ class Pool:
             self.slots.append(ad)
 
     def domain(self) -> str:
-        """The UidDomain that all the slots share. One that is a machine's own name says nothing of users."""
+        """The UidDomain that all slots share.
+
+        It is empty if they differ, or if it is only a machine's name.
+        """
         if len({slot.line("uiddomain") for slot in self.slots}) != 1:
             return ""
         domain = string_attribute(self.slots[0], "uiddomain") or ""
@@ -58,7 +66,7 @@ def _entries(source: Source) -> Iterator[Entry]:
 
 
 def read_pool(paths: list[str]) -> Pool:
-    """An empty file is an empty pool, since that is what `condor_status -l` prints for one."""
+    """Read files of ads. An empty file is an empty pool, as `condor_status -l` prints it."""
     pool = Pool(entry for path in paths for entry in _entries(Source.open(path)))
     if not (pool.slots or pool.schedds or pool.dynamic):
         if pool.errors:
@@ -70,7 +78,7 @@ def read_pool(paths: list[str]) -> Pool:
 
 
 def query_pool(host: str = "") -> Pool:
-    """Without `host`, the collector that HTCondor's configuration names."""
+    """Ask a collector for its ads; by default, the one in HTCondor's configuration."""
     try:
         import htcondor2
     except ImportError:

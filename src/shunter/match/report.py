@@ -1,4 +1,4 @@
-"""What `match` finds out about one job."""
+"""The data that `match` reports for one job."""
 
 from typing import Literal, NamedTuple
 
@@ -9,9 +9,10 @@ Side = Literal["job", "slot"]
 
 
 class ClauseRow(NamedTuple):
-    """A clause, and on how many slots it has each value. `within` is the attribute where it stands.
+    """A clause, and the number of slots on which it has each value.
 
-    `drained` counts the slots where it would hold with nothing running; None if that did not matter.
+    `within` is the attribute that holds it. `drained` counts the slots where it would hold with nothing
+    running, and is None if that did not matter. `values` describe the attributes that it read.
     """
 
     side: Side
@@ -42,9 +43,10 @@ class MachineCopies(NamedTuple):
 
 
 class Copies(NamedTuple):
-    """`machines` counts all that take the job; `landings` may hold only the roomiest.
+    """How many copies of the job start, by machine.
 
-    `leaks` is whether reused dynamic slots break the job's limit on `Child*` lists; None if it sets none.
+    `machines` counts all that take the job; `landings` may hold only the roomiest. `leaks` is whether reused
+    dynamic slots break the job's limit on `Child*` lists, and None if it sets no such limit.
     """
 
     landings: tuple[MachineCopies, ...]
@@ -53,7 +55,10 @@ class Copies(NamedTuple):
 
 
 class ScheddAnswer(NamedTuple):
-    """The verdict of one schedd that the job may be on, and its private ad, with guesses for `assumed`."""
+    """One schedd's verdict on a job that it would run itself.
+
+    `ad` is the private ad that it tests the job against, in which the attributes in `assumed` are guesses.
+    """
 
     schedd: str
     verdict: Verdict
@@ -63,7 +68,11 @@ class ScheddAnswer(NamedTuple):
 
 
 class MatchReport(NamedTuple):
-    """`slots` and `matching` leave dynamic slots aside. A conflict is clauses that no slot meets together."""
+    """The verdict on a job, with its reasons and evidence.
+
+    `slots` and `matching` leave dynamic slots out. Each of `conflicts` is a set of clauses that no slot meets
+    together.
+    """
 
     verdict: Verdict
     reasons: tuple[str, ...]

@@ -1,4 +1,8 @@
-"""Scheduler and local universe: the schedd runs a job itself, if it matches an ad that is never published."""
+"""Match scheduler and local universe jobs, which the schedd runs itself.
+
+The schedd tests such a job against a private ad that it never publishes, so that ad is rebuilt here from its
+public one.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -42,7 +46,7 @@ _ONLY_SCHEDD = 1
 
 
 class _Schedd(NamedTuple):
-    """`assumed` names the sizes in `ad` that are guesses."""
+    """A schedd's private ad. `assumed` names the sizes in it that are guesses."""
 
     title: str
     ad: AdView
@@ -78,7 +82,7 @@ def _candidates(job: AdView, ads: Sequence[AdView], given: Version | None) -> It
 
 
 def own_schedds(job: AdView, ads: Sequence[AdView]) -> Sequence[AdView]:
-    """Those that the job may be on."""
+    """The schedds that the job may be on: the one in its GlobalJobId, or else all."""
     if len(ads) < 2:
         return ads
     home = (job.string("GlobalJobId") or "").partition("#")[0]
@@ -86,7 +90,7 @@ def own_schedds(job: AdView, ads: Sequence[AdView]) -> Sequence[AdView]:
 
 
 class _ScheddMatcher:
-    """Jobs against one schedd."""
+    """Matches jobs against one schedd's private ad."""
 
     def __init__(self, schedd: _Schedd, policy: str, context: Context) -> None:
         self.schedd, self._policy, self._context = schedd, policy, context
@@ -96,7 +100,7 @@ class _ScheddMatcher:
         return ClauseEvaluator(Slots([self.schedd.ad.edited(changes)]), self._context, self._policy)
 
     def results(self, job: AdView, evaluator: ClauseEvaluator | None = None) -> list[ClauseResult]:
-        """The schedd passes over an expression that is not there."""
+        """Both sides' clauses. The schedd does not test an expression that is missing."""
         evaluator = evaluator or self.evaluator
         own = evaluator.job_side(job) if "Requirements" in job else []
         return own + (evaluator.slot_side(job) if self._policy in self.schedd.ad else [])
@@ -118,7 +122,7 @@ class _ScheddMatcher:
 def judge_on_schedd(
     job: AdView, policy: str, ads: Sequence[AdView], version: Version | None, context: Context
 ) -> MatchReport:
-    """`policy` is StartSchedulerUniverse or StartLocalUniverse."""
+    """The report for a job that its schedd runs. `policy` is StartSchedulerUniverse or StartLocalUniverse."""
     trials = [_ScheddMatcher(schedd, policy, context) for schedd in _candidates(job, ads, version)]
     verdicts = {trial: trial.verdict(job) for trial in trials}
     # Schedds that agree need not be heard one by one.
@@ -179,7 +183,7 @@ def _suggestions(
             own = "TARGET.Cpus >= 1"
             advice = f"add `{own}` to `requirements`, so that submit appends no test of Cpus"
             edit = replace_clause(job, result.clause, parse(own), advice)
-            candidates.append(Plan((advice,), edit.lines))
+            candidates.append(Plan((advice,), edit.edits))
     unconditional = assignments({"Requirements": True})
     candidates.append(Plan(("set `MY.Requirements = true`, so that submit appends nothing",), unconditional))
     working = [

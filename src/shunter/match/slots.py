@@ -1,4 +1,7 @@
-"""Many slots at once. Slots that agree on every line that a computation reads share one run of it."""
+"""Run a computation on many slots at once, and represent sets of slots.
+
+Slots that agree on every attribute that the computation reads form a group, and share one run of it.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, count
@@ -20,21 +23,29 @@ _CACHE_BYTES = 32 << 20
 
 
 class SlotResults(NamedTuple, Generic[T]):
-    """A result for each slot, meaningful only for those asked about, and the keys that were read."""
+    """A result for each slot that was asked about, by index, and the keys that were read."""
 
     each: list[T | None]
     keys: tuple[str, ...]
 
 
 def mask_of(flags: Iterable[bool]) -> Mask:
+    """The set of slots whose flag is true."""
     return int.from_bytes(bytes(flags), "little")
 
 
 def includes(mask: Mask, index: int) -> bool:
+    """Whether the slot at this index is in the set."""
     return bool(mask >> 8 * index & 1)
 
 
 class Slots:
+    """A list of slot ads, with cached views of each attribute across them.
+
+    `column(key)` is every slot's line for an attribute, `numbers(key)` its values, and `has(key)` whether any
+    slot has it.
+    """
+
     def __init__(self, ads: Sequence[AdView]) -> None:
         self.ads = ads
         self.all = mask_of([True] * len(ads))
@@ -49,22 +60,28 @@ class Slots:
         self._groups = Cache(self._find_groups, lambda _: weight, _CACHE_BYTES).__getitem__
 
     def pick(self, items: Iterable[T], among: Mask) -> Iterator[T]:
-        """Of one item for each slot, those of these slots."""
+        """From one item for each slot, select the items of these slots."""
         return compress(items, among.to_bytes(len(self.ads), "little"))
 
     def first(self, among: Mask) -> AdView:
+        """The first slot in a set that is not empty."""
         return self.ads[(among & -among).bit_length() // 8]
 
     def distinct(self, key: str) -> list[AdView]:
-        """One slot for each line that the attribute has."""
+        """One slot for each different value of the attribute."""
         return [self.ads[first] for first in set(self._groups((key,)))]
 
     def where(self, test: Callable[[AdView], bool], among: Mask | None = None) -> Mask:
+        """The slots that pass the test."""
         among = self.all if among is None else among
         return among and mask_of(map(bool, self.apply(test, among).each)) & among
 
     def apply(self, compute: Callable[[AdView], T], among: Mask) -> SlotResults[T]:
-        """Start with all slots in one group, and regroup whenever a run reads a line that may split one."""
+        """Compute a result for each of these slots, once for each group.
+
+        All slots start in one group. Whenever a run reads an attribute that differs between slots, they are
+        regrouped by it and the pass starts again.
+        """
         tracked = TrackedAd(Ad())
         reads, asked = tracked.tracker.reads, [*self.pick(range(len(self.ads)), among)][::-1]
         for _ in range(self._regroupings):
@@ -102,17 +119,17 @@ class Slots:
         return numbers if len(numbers) == len(values) else None
 
     def _distinct_numbers(self, key: str) -> list[float]:
-        """The different `numbers`, in order. NaN compares the same with everything, and is left out."""
+        """The attribute's different values, sorted. NaN has no order, and is left out."""
         return sorted({amount for amount in self.numbers(key) or () if amount == amount})
 
     def _similar(self, question: tuple[str, Mask]) -> list[str]:
-        """The keys of one slot that are nearly this one."""
+        """The first slot's keys that are spelt most like this one."""
         from difflib import get_close_matches
 
         return get_close_matches(question[0], self.first(question[1]).keys(), 2, 0.8)
 
     def _find_groups(self, keys: tuple[str, ...]) -> list[int]:
-        """For each slot, the first that has the same lines for these keys."""
+        """For each slot, the index of the first that has the same lines for these keys."""
         if not keys:
             return [0] * len(self.ads)
         first: dict[tuple[str | None, ...], int] = {}

@@ -1,4 +1,4 @@
-"""What the startds of many partitionable slots do with a job that matches them."""
+"""Find which of many matching partitionable slots would refuse the job's claim."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -25,6 +25,8 @@ _LARGEST_REQUEST = 1 << 53
 
 
 class Startds:
+    """Applies the model in `claiming` to a set of slots, skipping those whose answer is already known."""
+
     def __init__(self, evaluator: ClauseEvaluator) -> None:
         self._evaluator, self._slots = evaluator, evaluator.slots
         self._resources = {
@@ -80,7 +82,7 @@ class Startds:
         return usual
 
     def fixed_requests(self, job: AdView) -> Amounts:
-        """Those above zero. Empty unless they are whole numbers, and the same on every slot."""
+        """The job's requests above zero; empty unless all are integers that no slot can change."""
         requests, slot = Amounts(), TrackedAd(Ad())
         for key, request, demand, is_standard in self._asked:
             amount = attribute_or_error(job, request, slot, self._evaluator.context)
@@ -92,7 +94,7 @@ class Startds:
         return {} if varies or slot.tracker.read_everything else requests
 
     def _unaffected(self, results: Iterable[ClauseResult]) -> Mask:
-        """Slots whose START reads nothing that differs on a dynamic slot, and so need not be tested again."""
+        """The slots whose START reads nothing that differs on a dynamic slot, so needs no new test."""
         unaffected = self._slots.all
         for result in _of_policies(results):
             if any(map(self._changes_with_claims, result.values.slot_keys)):

@@ -1,4 +1,4 @@
-"""Changes to a job that might make it start. They are guesses until the changed job has been matched."""
+"""Propose changes to a job that might make it start. `matcher` tries each one before it is shown."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from shunter.cache import Cache
-from shunter.classad.ad import AdView, line_name, line_node, make_line, value_line
+from shunter.classad.ad import AdView, Edits, line_name, line_node, make_line, value_line
 from shunter.classad.analysis.clauses import Clause
 from shunter.classad.eval.evaluation import attribute_or_error, number_attribute
 from shunter.classad.eval.scope import BUILT_IN_NAMES, line_code, weigh_code
@@ -45,19 +45,26 @@ _SET_BY = {"acctgroup": "accounting_group"} | {
 
 
 class JobEdit(NamedTuple):
-    """`advice` is in the terms of a submit file. `clause` is what the edited clause has become."""
+    """One change to a job.
+
+    `advice` words it for a submit file, and `edits` make it in the ad. `clause` is what the edited clause has
+    become.
+    """
 
     advice: str
-    lines: dict[str, str | None]
+    edits: Edits
     clause: Conjunct | None = None
 
 
 class Plan(NamedTuple):
+    """Changes to make together: the advice for each, and their edits to the ad."""
+
     changes: tuple[str, ...]
-    lines: Mapping[str, str | None]
+    edits: Mapping[str, str | None]
 
 
 def set_attribute(name: str, new: Value) -> JobEdit:
+    """The change that gives an attribute a new value."""
     key, text = name.lower(), format_value(new, old=True)
     return JobEdit(
         f"set `{_command(name)} = {new if key in _SET_BY else text}`", {key: value_line(name, new)}
@@ -65,6 +72,7 @@ def set_attribute(name: str, new: Value) -> JobEdit:
 
 
 def _command(attribute: str) -> str:
+    """The submit command that sets an attribute."""
     key = attribute.lower()
     if key.startswith("request") and not key.startswith("requested"):
         return f"request_{key.removeprefix('request')}"
@@ -72,9 +80,10 @@ def _command(attribute: str) -> str:
 
 
 def replace_clause(job: AdView, clause: Conjunct, new: Node, advice: str) -> JobEdit:
+    """The change that puts a new expression in place of one clause."""
     key, text = clause.within.lower(), unparse(new, old=True)
     line = job.line(key)
-    lines: dict[str, str | None] = {key: _rewritten[line, clause.node, new]} if line else {}
+    lines: Edits = {key: _rewritten[line, clause.node, new]} if line else {}
     return JobEdit(advice, lines, clause._replace(text=text, node=new))
 
 
@@ -93,14 +102,14 @@ def _is_same(one: Node, other: Node) -> bool:
 
 
 class Planner:
-    """Suggests changes for one survey's slots. `requests_only` changes only requests."""
+    """Proposes changes for one evaluator's slots. With `requests_only`, it only changes resource requests."""
 
     def __init__(self, evaluator: ClauseEvaluator, *, requests_only: bool) -> None:
         self._evaluator, self._requests_only = evaluator, requests_only
         self._repairs: ReadSetMemo[list[tuple[JobEdit, ClauseResult]]] = match_memo()
 
     def plans(self, job: AdView, results: Sequence[ClauseResult], among: Mask) -> Iterator[Plan]:
-        """Keep as many clauses as some slot meets, and bend the others."""
+        """Choose slots that meet as many clauses as they can, and propose changes for the other clauses."""
         fixed: list[ClauseResult] = []
         changeable: list[ClauseResult] = []
         for result in results:
@@ -120,7 +129,7 @@ class Planner:
 
     def _plan(self, job: AdView, unmet: list[ClauseResult], near: Mask) -> Plan | None:
         changes: list[JobEdit] = []
-        lines: dict[str, str | None] = {}
+        lines: Edits = {}
         changed = job
         for result in unmet:
             if lines:
@@ -130,19 +139,19 @@ class Planner:
                     return None
                 edit, result = repaired[0]
                 changes = [*(old for old in changes if not _undoes(edit, old)), edit]
-                lines |= edit.lines
+                lines |= edit.edits
                 changed = overlay(job, lines)
             near &= ~result.blocks
         return Plan(tuple([edit.advice for edit in changes]), lines) if changes else None
 
     def _repair(self, job: AdView, result: ClauseResult, near: Mask) -> list[tuple[JobEdit, ClauseResult]]:
-        """The first guess, if any, that makes the clause hold on one of these slots, and the new tally."""
+        """The first change, if any, that makes the clause hold on one of these slots, with its result."""
 
         def find(seen: AdView) -> list[tuple[JobEdit, ClauseResult]]:
             for edit in islice(
                 _candidate_edits(self._evaluator, seen, result, near, self._requests_only), _MAX_CANDIDATES
             ):
-                new = self._evaluator.result(edit.clause or result.clause, overlay(seen, edit.lines))
+                new = self._evaluator.result(edit.clause or result.clause, overlay(seen, edit.edits))
                 if near & ~new.blocks:
                     return [(edit, new)]
             return []
@@ -153,17 +162,19 @@ class Planner:
 
 
 def _is_fixed(result: ClauseResult) -> bool:
+    """Whether the job's author has no way to change what the clause reads."""
     is_own = result.clause.side == "job" and not result.clause.appended
     return not is_own and all(key.startswith(_FIXED) for key in result.values.job_keys)
 
 
 def _undoes(edit: JobEdit, earlier: JobEdit) -> bool:
-    return earlier.clause is None and earlier.lines.keys() <= edit.lines.keys()
+    return earlier.clause is None and earlier.edits.keys() <= edit.edits.keys()
 
 
 def _candidate_edits(
     evaluator: ClauseEvaluator, job: AdView, result: ClauseResult, near: Mask, requests_only: bool
 ) -> Iterator[JobEdit]:
+    """Changes that might make the clause hold on the slots `near`, the smallest first."""
     clause, values = result.clause, result.values
     offered = [
         found for key in values.slot_keys[:_MAX_CANDIDATES] for found in _offered(evaluator, key, near)
@@ -202,11 +213,11 @@ def _device_changes(
     if not limits:
         counted = parse(f"TARGET.{resource} >= Request{resource}")
         edit = replace_clause(job, clause, counted, f"remove `require_{resource.lower()}`")
-        yield edit._replace(lines={**edit.lines, demand.lower(): None})
+        yield edit._replace(edits={**edit.edits, demand.lower(): None})
 
 
 def _offered(evaluator: ClauseEvaluator, key: str, near: Mask) -> list[Value]:
-    """The extremes of the slots' numbers, and their commonest other values."""
+    """The slots' largest and smallest numbers for an attribute, or else its commonest values."""
     if is_private(key):
         return []
     lines = Counter(filter(None, evaluator.slots.pick(evaluator.slots.column(key), near)))
@@ -234,6 +245,7 @@ def _nearest(old: Value, candidates: Iterable[Value]) -> list[Value]:
 
 
 def _respellings(evaluator: ClauseEvaluator, job: AdView, clause: Conjunct, near: Mask) -> Iterator[JobEdit]:
+    """Changes for a name that no slot has: a similar name, or a string that lacks its quotes."""
     slot = evaluator.slots.first(near)
     for reference in islice(references(clause.node), _MAX_CANDIDATES):
         key = reference.name.lower()
@@ -252,6 +264,7 @@ def _replaced(node: Node, old: Reference, new: Node) -> Node:
 
 
 def _rewordings(job: AdView, clause: Conjunct, offered: list[Value]) -> Iterator[JobEdit]:
+    """Changes to the clause itself: another bound, or its removal."""
     node, old = clause.node, shortened(clause.text)
     if type(node) is Binary and node.op in _COMPARISONS and type(bound := unwrap(node.right)) is Literal:
         op = node.op + "=" if node.op in "<>" else node.op
@@ -273,7 +286,7 @@ def _rewordings(job: AdView, clause: Conjunct, offered: list[Value]) -> Iterator
             key = reference.name.lower()
             if key.startswith("request") and key not in _REQUESTS:
                 edit = replace_clause(job, clause, Literal(True), f"remove `{_command(reference.name)}`")
-                yield edit._replace(lines={**edit.lines, key: None})
+                yield edit._replace(edits={**edit.edits, key: None})
 
 
 def _appended_without(job: AdView, clause: Node) -> Node:
@@ -292,7 +305,7 @@ def _appended_without(job: AdView, clause: Node) -> Node:
 
 
 def resizings(job: AdView, slot: AdView, refusal: Clause) -> Iterator[Plan]:
-    """For a dynamic slot that refuses the job: requests that would make a different slot."""
+    """Propose other requests for a job that its dynamic slot refuses, so that it gets a different slot."""
     for culprit in refusal.culprits():
         names = {reference.name.lower() for reference in references(culprit.node)}
         amounts = [*_literals(culprit.node), *(reading.value for reading in culprit.readings)]
@@ -304,4 +317,4 @@ def resizings(job: AdView, slot: AdView, refusal: Clause) -> Iterator[Plan]:
                 ]:
                     if (as_number(new) or 0) > 0:
                         edit = set_attribute(request, new)
-                        yield Plan((edit.advice,), edit.lines)
+                        yield Plan((edit.advice,), edit.edits)

@@ -1,4 +1,4 @@
-"""Which slots take a job now, which would once drained, and so the verdict."""
+"""Decide which slots take a job now and which would once drained, and from that the verdict."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -36,9 +36,12 @@ _FAR_FUTURE = 100 * 365 * 24 * 3600
 
 
 class Assessment(NamedTuple):
-    """`accepting` slots would run the job now, and `later` ones once drained; `refusing` ones only match.
+    """A verdict, and the sets of slots behind it.
 
-    `drained` is empty if the job starts as things are. `unknowns` are what a verdict of `depends` depends on.
+    `matching` slots meet both sides' Requirements. `accepting` ones would run the job now, `refusing` ones
+    match but refuse the claim, and `later` ones would run it once drained. `now` and `drained` are the
+    clauses' results in those two states; `drained` is empty if the job starts now. `unknowns` say what a
+    verdict of "depends" depends on.
     """
 
     verdict: Verdict
@@ -80,7 +83,7 @@ class PoolState:
         self.by_machine = Cache(self._by_machine, lambda among: len(ads) + 100 * among.bit_count())
 
     def _by_machine(self, among: Mask) -> list[list[int]]:
-        """The places of these slots on each machine, that with the most free CPUs first."""
+        """The indexes of these slots, by machine. The machine with most free CPUs comes first."""
         members: dict[object, list[int]] = {}
         free: dict[object, float] = {}
         cpus = self.slots.numbers("cpus") or repeat(1)
@@ -93,6 +96,7 @@ class PoolState:
 
     @cached_property
     def drained(self) -> ClauseEvaluator:
+        """An evaluator for the slots as they would be with nothing running."""
         return ClauseEvaluator(
             Slots([drained_view(ad) for ad in self.slots.ads]), self.context, earlier=self.now
         )
@@ -102,9 +106,11 @@ class PoolState:
         return Startds(self.drained)
 
     def matching(self, job: AdView) -> Mask:
+        """The slots on which both sides' Requirements hold now."""
         return self.now.passing(self.now.results(job))
 
     def assess(self, job: AdView) -> Assessment:
+        """Match the job against the slots as they are and, if none takes it, as they would be."""
         now = self.now.results(job)
         matching = self.now.passing(now)
         is_parallel = number_attribute(job, "jobuniverse") == UNIVERSES["parallel"]
@@ -156,6 +162,7 @@ class PoolState:
         return ["a claimed slot ranks it above the job that runs there, so it starts if the pool preempts"]
 
     def _waiting(self, job: AdView, drained: list[ClauseResult]) -> list[str]:
+        """Describe the clauses that alone keep the job out, if they may come true with time."""
         timed = [result for result in drained if result.blocks and self._may_come_true(job, result)]
         if not timed or not self.drained.passing(result for result in drained if result not in timed):
             return []
@@ -176,12 +183,12 @@ class PoolState:
 
 
 def _dedicated(evaluator: ClauseEvaluator, job: AdView) -> list[ClauseResult]:
-    """The schedd offers a parallel job only the slots that are dedicated to it."""
+    """The extra clause for a parallel job, which is offered only slots dedicated to its schedd."""
     return [evaluator.result(Conjunct("job", _DEDICATED, parse(_DEDICATED), "the parallel universe"), job)]
 
 
 def _chance(results: list[ClauseResult]) -> list[str]:
-    """Clauses that call random(), if the others leave them something to decide."""
+    """Describe the clauses that call random(), if the other clauses leave them something to decide."""
     random = [result for result in results if result.is_random]
     if not random:
         return []

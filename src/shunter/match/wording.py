@@ -1,4 +1,4 @@
-"""Tallies in words: the values that a clause read, and why it fails."""
+"""Put clause results into words: the values that a clause read, and why it fails."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,18 +29,21 @@ _CLAUSE_WIDTH = 200
 
 
 class _JobKey(str):
-    """Among facts that jobs share, stands for each job's own value of this attribute."""
+    """A placeholder in a memoized description, for each job's own value of this attribute."""
 
 
 def shortened(clause: str) -> str:
+    """A clause's text, cut to a length that suits a sentence."""
     return clipped(clause, _CLAUSE_WIDTH)
 
 
 def slot_name(slot: AdView) -> str:
+    """What to call a slot in a message."""
     return string_attribute(slot, "name") or string_attribute(slot, "machine") or "an unnamed slot"
 
 
 def cited(clause: Conjunct, owner: str = "the slot's") -> str:
+    """A clause in quotes, with where it comes from. `owner` is whose policy a slot's clause is in."""
     text = f"`{shortened(clause.text)}`"
     if clause.appended:
         return f"{text}, which submit appended,"
@@ -52,7 +55,7 @@ def cited(clause: Conjunct, owner: str = "the slot's") -> str:
 
 
 def failures(examined: Clause) -> str:
-    """The simplest clauses that fail on one slot, each with what it read."""
+    """Describe the simplest clauses that fail on one slot, each with the values that it read."""
     parts = []
     for culprit in list(examined.culprits())[:_VALUES_SHOWN]:
         readings = [
@@ -79,7 +82,7 @@ def _row(question: tuple[ClauseResult, int | None]) -> ClauseRow:
 
 
 class ClauseDescriber:
-    """Speaks of one survey's slots. `noun` is what to call one."""
+    """Describes clause results for one evaluator's slots. `noun` is what to call a slot."""
 
     def __init__(self, evaluator: ClauseEvaluator, noun: str = "slot") -> None:
         self._evaluator, self._slots, self._noun = evaluator, evaluator.slots, noun
@@ -91,6 +94,7 @@ class ClauseDescriber:
     def rows(
         self, job: AdView, results: Sequence[ClauseResult], drained: Sequence[ClauseResult] = ()
     ) -> tuple[ClauseRow, ...]:
+        """The table of clauses, with the values read under each clause that fails somewhere."""
         later = {result.clause[:2]: result.values.true.bit_count() for result in drained}
         rows = []
         for result in results:
@@ -101,7 +105,7 @@ class ClauseDescriber:
         return tuple(rows)
 
     def values(self, job: AdView, result: ClauseResult, among: Mask) -> tuple[str, ...]:
-        """What the attributes that the clause read hold, in the job and on these slots."""
+        """Describe the attributes that the clause read, in the job and on these slots."""
         facts = self._facts.result(
             result.with_sample(job),
             lambda seen: self._values(seen, result, among),
@@ -139,7 +143,7 @@ class ClauseDescriber:
         return tuple(facts)
 
     def _device_values(self, job: AdView, resource: str, among: Mask) -> tuple[str, ...]:
-        """Each device has an attribute of its own, so its properties say more than the attributes do."""
+        """Describe the devices' properties, which say more than the attributes that hold them."""
         demand = f"Require{resource}"
         keys = [key.lower() for key in (f"Request{resource}", demand) if key in job]
         names = dict.fromkeys(reference.name for reference in references(job.node(demand) or Literal(True)))
@@ -167,7 +171,10 @@ class ClauseDescriber:
         return f"{owner}{name} is {clipped(shown, _VALUE_WIDTH)}"
 
     def _summarise(self, question: tuple[str, Mask, str]) -> str:
-        """`direction` is `>` if the clause wants a large value, and `<` if a small one."""
+        """Describe an attribute across slots.
+
+        `direction` is `>` or `<` if the clause wants it large or small.
+        """
         key, among, direction = question
         counts = Counter(self._slots.pick(self._slots.column(key), among))
         missing = counts.pop(None, 0)
@@ -194,7 +201,7 @@ class ClauseDescriber:
         return f"{name} is {', '.join(common)}{others}{rest}"
 
     def conflict(self, job: AdView, conflict: Sequence[ClauseResult], among: Mask) -> Iterator[str]:
-        """Each clause is described on the slots that the others allow."""
+        """Describe a conflict: each of its clauses on the slots that the other clauses allow."""
         if len(conflict) == 1:
             (result,) = conflict
             where = "every slot" if among == self._slots.all else "each of those that is unclaimed"
@@ -211,6 +218,7 @@ class ClauseDescriber:
                 )
 
     def failing(self, job: AdView, result: ClauseResult, among: Mask, where: str) -> str:
+        """One sentence on why the clause fails on these slots, which `where` names."""
         details: tuple[str, ...] = ()
         node = result.clause.node
         if result.values.error or type(node) is not Binary or node.op in ("&&", "||"):

@@ -30,9 +30,10 @@ _HEADER = r"^[ \t]*\[\[[ \t]*case[ \t]*\]\]"
 
 
 class Expectation(NamedTuple):
-    """`routes` is None if any will do, and empty if the job must not be routed.
+    """What a case expects of the routed job.
 
-    An attribute in `values` must evaluate to that constant; one in `expressions` must be that expression.
+    `routes` is None if any will do, and empty if the job must not be routed. An attribute in `values` must
+    evaluate to that constant; one in `expressions` must be that expression.
     """
 
     routes: list[str] | None
@@ -44,7 +45,7 @@ class Expectation(NamedTuple):
 
 
 class Case(NamedTuple):
-    """Every one of `jobs` must meet the expectation."""
+    """One `[[case]]` table. Every one of its `jobs` must meet the expectation."""
 
     name: str
     span: Span
@@ -53,11 +54,12 @@ class Case(NamedTuple):
 
 
 def read_cases(path: str, report: Report = lambda finding: None) -> list[Case]:
-    """`report` gets the warnings about submit files."""
+    """Read a file of cases. `report` gets the warnings about submit files."""
     return parse_cases(read_source(Sources(), path, []).text, path, report)
 
 
 def parse_cases(text: str, file: str, report: Report = lambda finding: None) -> list[Case]:
+    """Parse the text of a file of cases. Raises ShunterError, with the line, at the first mistake."""
     top = _Table(_document(text, file), ("defaults", "case"), text, Span(file, 1))
     defaults, _ = top.attributes("defaults")
     tables = top.get("case", list, "a list of `[[case]]` tables", [])
@@ -96,7 +98,7 @@ def _places(text: str, file: str) -> Iterator[tuple[str, Span]]:
 
 
 class _Table:
-    """A TOML table, whose `text` starts at `span`."""
+    """A TOML table with checked getters, whose errors point into `text`, which starts at `span`."""
 
     def __init__(self, items: dict[str, Any], known: tuple[str, ...], text: str, span: Span) -> None:
         self.items = items
@@ -205,11 +207,12 @@ def _expectation(table: _Table) -> Expectation:
 
 
 def bare_directive(line: str) -> str:
+    """A directive without `#SBATCH` or extra white space."""
     return " ".join(line.strip().removeprefix("#SBATCH").split())
 
 
 def _given_jobs(table: _Table, report: Report) -> list[Ad]:
-    """Those of `file` or `text`, each of which holds ads or a submit description."""
+    """The jobs in a case's `file` or `text`, either of which holds ads or a submit description."""
     if "file" in table.items and "text" in table.items:
         raise table.error("text", "a case has either `file` or `text`")
     if not (key := "file" if "file" in table.items else "text" if "text" in table.items else ""):

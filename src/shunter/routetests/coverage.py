@@ -1,4 +1,4 @@
-"""Which of a site's routes and branches some jobs reach. The stock transforms are not the site's to test."""
+"""Measure which of a site's routes and branches a set of jobs reaches. Stock transforms are left out."""
 
 from __future__ import annotations
 
@@ -23,11 +23,15 @@ _MAX_SIGNATURES = 100_000
 
 
 class Gap(NamedTuple):
+    """A route or a branch that no job reached."""
+
     span: Span
     message: str
 
 
 class CoverageSummary(NamedTuple):
+    """How many routes and branches there are, how many were reached, and which were not."""
+
     routes: int
     routes_reached: int
     branches: int
@@ -36,7 +40,10 @@ class CoverageSummary(NamedTuple):
 
 
 class Coverage:
-    """Tracing is slow, so a job is traced only if it can reach something new."""
+    """Collects the routes and branches that jobs reach.
+
+    Tracing is slow, so a job is traced only if it can reach something new.
+    """
 
     def __init__(self, router: Router) -> None:
         self._router = router
@@ -48,7 +55,7 @@ class Coverage:
         self._signatures: set[int] = set()
 
     def add(self, job: Ad, outcome: Outcome) -> set[Goal]:
-        """Count the job, and say what it is the first to reach."""
+        """Count the job, and return the routes and branches that it is the first to reach."""
         route = outcome.route
         if route is None:
             return set()
@@ -68,11 +75,12 @@ class Coverage:
         return found
 
     def goals_of(self, job: Ad, route: Route) -> set[Goal]:
-        """All that the job reaches on that route. It is not counted."""
+        """All that the job reaches on that route, without counting it."""
         is_branching = self._shared or self._own[route]
         return {route, *(self._paths_in(self._events(job, route), route) if is_branching else ())}
 
     def summary(self) -> CoverageSummary:
+        """The coverage so far."""
         gaps = list(self._gaps(self._shared))
         for route, paths in self._own.items():
             gaps += self._gaps(paths) if route in self.reached else [Gap(route.span, f"route {route.name}")]
@@ -96,12 +104,16 @@ class Coverage:
         return [path for path in self._own[route] + self._shared if path in taken]
 
     def _signature(self, job: Ad, route: Route) -> int:
-        """Jobs that share one take the same branches. Names count, since a pattern may pick among them."""
+        """A hash that is equal for jobs that take the same branches.
+
+        It includes every attribute's name, since a pattern may select by name.
+        """
         tested = self._tested_attributes[route]
         return hash((route, len(tested), *job.keys(), *job.signature(tested)))
 
 
 def describe(goal: Goal) -> str:
+    """A route or a branch, in words."""
     if isinstance(goal, Route):
         return f"route {goal.name}"
     guard, held = goal
@@ -109,7 +121,7 @@ def describe(goal: Goal) -> str:
 
 
 def _paths(transform: Transform, is_guarded: bool) -> Iterator[BranchOutcome]:
-    """Into each arm, and past an `if` that has no `else`."""
+    """A transform's branches: into each arm, and past an `if` that has no `else`."""
     if is_stock(transform.span):
         return
     if is_guarded and transform.requirements:
@@ -122,7 +134,7 @@ def _paths(transform: Transform, is_guarded: bool) -> Iterator[BranchOutcome]:
 
 
 def _tested_attributes(events: list[Event]) -> set[str]:
-    """The attributes on which any test rested, at first hand or through other statements."""
+    """The attributes that any test read, directly or through other statements."""
     attributes, variables = set[str](), set[str]()
     for event in reversed(events):
         is_needed = not (

@@ -1,4 +1,4 @@
-"""Write a starting suite: one small case for each job that reaches something new."""
+"""Record a first suite of route tests: one small case for each job that reaches something new."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _LATER = 40_271_359
 
 
 def record(router: Router, jobs: Iterable[Job]) -> Iterator[str]:
-    """The text of a TOML file, in pieces."""
+    """Generate the text of a TOML file of cases, piece by piece."""
     coverage, reasons = Coverage(router), set[object]()
     yield _HEAD
     for job in jobs:
@@ -54,7 +54,7 @@ def _title(outcome: Outcome, goals: set[Goal]) -> str:
 
 
 def _expectation(router: Router, job: Ad, outcome: Outcome) -> Expectation:
-    """The route, the values that the site had a hand in, and the directives; but nothing the clock sways."""
+    """What to expect: the route, the site's values and the directives, unless the clock affects them."""
     if outcome.route is None or outcome.ad is None:
         return Expectation([], Ad(), Ad(), [], [], [])
     if router.table.round_robin and len(names := {route.name for route in router.matches(job)}) > 1:
@@ -85,7 +85,7 @@ def _expectation(router: Router, job: Ad, outcome: Outcome) -> Expectation:
 def _smallest(
     router: Router, job: Ad, outcome: Outcome, expectation: Expectation, coverage: Coverage, goals: set[Goal]
 ) -> Ad:
-    """The job without the attributes that make no difference. Those that chose its route stay."""
+    """Shrink the job to the attributes that affect the case. Those that chose its route stay."""
     routes = [outcome.route] if outcome.route else router.routes
     conditions = [route.requirements.node for route in routes if route.requirements]
     kept = {reference.name.lower() for node in conditions for reference in references(node)}

@@ -1,4 +1,4 @@
-"""Run route tests."""
+"""Run route tests, and describe each expectation that is not met."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ _WIDTH = 120
 
 
 class Problem(NamedTuple):
-    """An expectation that was not met, and the attribute that would explain it, if one would."""
+    """An expectation that was not met, and the attribute whose history would explain it, if any."""
 
     message: str
     attribute: str = ""
 
 
 class CaseResult(NamedTuple):
-    """`job` is the first that failed, or else the last."""
+    """The result of one case. `job` is the first that failed, or else the last."""
 
     case: Case
     problems: list[Problem]
@@ -41,17 +41,18 @@ class CaseResult(NamedTuple):
 
     @property
     def is_on_its_route(self) -> bool:
+        """Whether the job was routed, and by a route that the case allows."""
         return _is_on_its_route(self.case.expectation, self.outcome)
 
 
 def route_seeded(router: Router, job: Ad) -> Outcome:
-    """Route with the same random numbers every time, so that a test gives the same result every time."""
+    """Route with fixed random numbers, so that a test gives the same result every time."""
     random.seed(0)
     return router.route(job)
 
 
 def explain_seeded(router: Router, job: Ad, outcome: Outcome) -> Explanation:
-    """Explain what `route_seeded` did. With round robin the turn has passed, so the route is given."""
+    """Explain what `route_seeded` did. With round robin the turn has passed, so the route is reused."""
     random.seed(0)
     if not router.table.round_robin or outcome.route is None:
         return explain(router, job)
@@ -62,6 +63,7 @@ def explain_seeded(router: Router, job: Ad, outcome: Outcome) -> Explanation:
 
 
 def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iterator[CaseResult]:
+    """Run each case, and add its jobs to the coverage."""
     for case in cases:
         start = time.perf_counter()
         for job in case.jobs:
@@ -74,6 +76,7 @@ def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iter
 
 
 def problems(router: Router, expectation: Expectation, outcome: Outcome) -> Iterator[Problem]:
+    """The ways in which an outcome falls short of the expectation."""
     routes = expectation.routes
     if outcome.route is None or outcome.ad is None:
         if routes != []:

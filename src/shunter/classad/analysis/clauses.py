@@ -1,4 +1,4 @@
-"""Evaluate a condition clause by clause, to say why it does not hold."""
+"""Evaluate a condition clause by clause, to say why it does or does not hold."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _ALLOWANCE = 20 * MAX_STEPS
 
 
 class _Compilation:
-    """A cache key. Nodes compare by printing their trees, so it goes by which node it holds."""
+    """A cache key that compares nodes by identity, since comparing their trees is slow."""
 
     __slots__ = ("detached", "node")
 
@@ -57,10 +57,11 @@ class Reading(NamedTuple):
 
 
 class Clause(NamedTuple):
-    """A condition and its value. A chain has an `op`, `&&` or `||`, and `parts`; any other has `readings`.
+    """A condition and its value.
 
-    An attribute that holds a chain is opened, and `within` names it in the clauses found there.
-    `failure` is why the value is an error, if the evaluation was circular or ran past a limit.
+    A chain of `&&` or `||` has that `op`, and `parts`. Any other condition has `readings`. An attribute that
+    holds a chain is opened, and `within` names it in the clauses found there. `failure` says why the value is
+    an error, if the evaluation was circular or ran past a limit.
     """
 
     node: Node
@@ -73,10 +74,12 @@ class Clause(NamedTuple):
 
     @property
     def holds(self) -> bool:
+        """Whether the value counts as true."""
         return is_true(self.value)
 
     @property
     def text(self) -> str:
+        """The condition in old syntax."""
         return unparse(self.node, old=True)
 
     def culprits(self) -> Iterator[Clause]:
@@ -106,7 +109,7 @@ def examine(
     *,
     detached: bool = False,
 ) -> Clause:
-    """Every clause is evaluated, even one that a short circuit would pass over.
+    """Evaluate a condition and each of its clauses, even those that a short circuit would skip.
 
     `detached` is as for `compile_expression`.
     """
@@ -154,7 +157,7 @@ class AttributeOpener:
 
 
 class _Examiner:
-    """`side` is the ad in which an expression stands: "my" or "target"."""
+    """One examination and its step budget. `side` is the ad that an expression is in: "my" or "target"."""
 
     def __init__(self, my: AdView, target: AdView | None, context: Context, detached: bool) -> None:
         self._opener = AttributeOpener(my, target)

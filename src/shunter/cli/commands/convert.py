@@ -21,6 +21,7 @@ EXAMPLE = "shunter convert 02-ce-slurm.conf -o /etc/condor-ce/config.d/90-routes
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add = parser.add_argument
     add(
         "files",
@@ -35,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     is_ce = not arguments.no_defaults
     if arguments.files:
         config = _read(arguments.files, is_ce, arguments.allow_commands)
@@ -55,7 +57,7 @@ def run(arguments: Namespace) -> int:
 
 
 def run_for_stand_in(options: str, words: list[str]) -> int:
-    """`transform-ads -convert`, or `-convert:file FILE`."""
+    """Do the work of `transform-ads -convert`, or of `-convert:file FILE`."""
     if options and not options.isdigit():
         if not "file".startswith(options) or not words:
             raise ShunterError("`-convert` takes only `:file`, followed by a file")
@@ -68,7 +70,7 @@ def run_for_stand_in(options: str, words: list[str]) -> int:
 
 
 def _write_new(path: str, text: str) -> None:
-    """A device or a pipe, such as /dev/stdout, loses nothing."""
+    """Write a file that does not exist yet. A device or a pipe, such as /dev/stdout, will do too."""
     mode = "w" if os.path.exists(path) and not os.path.isfile(path) else "x"
     try:
         with open(path, mode, encoding="utf-8", errors="surrogateescape") as stream:

@@ -24,6 +24,7 @@ EXAMPLE = "condor_ce_history -l | shunter diff --old config.d --new proposed.d -
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add = parser.add_argument
     for side, age in ("old", "present"), ("new", "proposed"):
         help = f"the {age} configuration: a file or config.d folder; repeatable"
@@ -43,6 +44,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     old, new = load_both(arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands)
     if arguments.html:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])

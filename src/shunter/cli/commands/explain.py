@@ -27,6 +27,7 @@ _BROKEN = Finding(
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add_config_options(parser)
     add_jobs_argument(parser)
     add = parser.add_argument
@@ -38,6 +39,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     router = configured_router(arguments)
     is_broken = bool(router.errors)
     report(*router.findings, *[_BROKEN] * is_broken)
@@ -53,7 +55,7 @@ def run(arguments: Namespace) -> int:
 
 
 class _Selection:
-    """The jobs asked for, and what became of the others."""
+    """Explains the jobs that `--job` asks for, and keeps count of the others for the exit status."""
 
     def __init__(self, router: Router, ids: list[str]) -> None:
         self._router = router

@@ -25,6 +25,7 @@ EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add_jobs_argument(parser)
     add = parser.add_argument
     source = parser.add_mutually_exclusive_group().add_argument
@@ -55,6 +56,7 @@ def _version(text: str) -> Version:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     if "-" in arguments.jobs and "-" in (arguments.slots or ()):
         raise ShunterError("standard input cannot hold both the jobs and the slots")
     session = _Session(arguments)
@@ -66,6 +68,8 @@ def run(arguments: Namespace) -> int:
 
 
 class _Session:
+    """One run of the command: the pool, the router if there is one, and the exit status so far."""
+
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._router = configured_router(arguments).refuse_if_broken() if arguments.config else None

@@ -35,6 +35,7 @@ _STYLES = {IDLE: "none", RUNNING: "green", HELD: "yellow", COMPLETED: "dim", REM
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add_selection_options(parser)
     parser.add_argument("-all", "--all", action="store_true", help="finished jobs too")
     view = parser.add_mutually_exclusive_group()
@@ -53,6 +54,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     if arguments.routed and not (arguments.long or arguments.columns):
         raise ShunterError("`--routed` chooses the ads to print", help="add `-l` or `-af`")
     wanted = meeting(arguments.constraint)

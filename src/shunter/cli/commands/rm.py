@@ -9,8 +9,10 @@ EXAMPLE = "shunter rm -constraint 'JobStatus == 5'"
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     configure_action(parser)
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     return run_action(REMOVE, arguments)

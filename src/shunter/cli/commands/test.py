@@ -28,6 +28,7 @@ _MOST_EXPLAINED = 10
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add_config_options(parser)
     add = parser.add_argument
     add(
@@ -44,6 +45,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     if not arguments.files and not arguments.record:
         raise ShunterError("no file of cases was given", help=f"for example: `{EXAMPLE}`")
     if arguments.junit and arguments.junit.endswith(".toml"):
@@ -85,7 +87,7 @@ def _results(router: Router, cases: list[Case]) -> tuple[list[CaseResult], Cover
 
 
 def _record(router: Router, arguments: Namespace) -> int:
-    """The new cases are run before they are written, so the summary is of the file itself."""
+    """Do `--record`. The new cases are run before they are written, so the summary is of the file itself."""
     from shunter.routetests.recording import record
 
     if len(arguments.files) > 1:

@@ -19,6 +19,8 @@ _KINDS = ("same", "edited", "gained", "moved", "lost")
 
 
 class Bar(NamedTuple):
+    """A route on one side of the diagram. `y` is its top, in pixels."""
+
     name: str
     jobs: int
     y: float
@@ -26,6 +28,8 @@ class Bar(NamedTuple):
 
 
 class Ribbon(NamedTuple):
+    """The jobs that go from an old route to a new one with one kind of change. `path` is in SVG."""
+
     old: str
     new: str
     kind: str
@@ -34,6 +38,8 @@ class Ribbon(NamedTuple):
 
 
 class Diagram(NamedTuple):
+    """The shapes of the whole diagram."""
+
     height: float
     old: list[Bar]
     new: list[Bar]
@@ -45,10 +51,12 @@ _Band = tuple[str, str, str]
 
 
 def kind_of(old: str | None, new: str | None) -> str:
+    """The kind of change, for a changed job that goes from the old route to the new."""
     return "edited" if old == new else "lost" if new is None else "gained" if old is None else "moved"
 
 
 def lay_out(flows: list[Flow]) -> Diagram:
+    """Place the bars and ribbons for these flows."""
     bands = _bands(flows)
     total = bands.total()
     thickness = {band: max(_THINNEST, _JOBS_HEIGHT * jobs / total) for band, jobs in bands.items()}

@@ -1,4 +1,4 @@
-"""A comparison as one self-contained web page."""
+"""Render a comparison as one self-contained web page."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -18,7 +18,7 @@ def write_page(
     faults: dict[str, list[Finding]],
     ignored: list[str],
 ) -> None:
-    """`paths` and `faults` are by side: "old" and "new"."""
+    """Write the page to `path`. `paths` and `faults` are by side: "old" and "new"."""
     environment = Environment(
         loader=PackageLoader("shunter.cli.render", "."),
         autoescape=True,

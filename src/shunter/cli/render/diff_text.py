@@ -1,4 +1,4 @@
-"""A comparison as text, and the wording that its page shares."""
+"""Render a comparison as text. The web page shares this wording."""
 
 from collections.abc import Callable, Iterator
 from itertools import groupby
@@ -22,7 +22,7 @@ _Renderer = Callable[[Difference, Paint], Iterator[str]]
 
 
 def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
-    """Every job in the input is in exactly one: its count, a wording, and a kind."""
+    """The categories that the input's jobs fall into, each with its count, wording and kind."""
     unrouted = sum(flow.jobs for flow in comparison.flows if flow.old is flow.new is None)
     rows = [
         (comparison.lost, "no longer routed", "lost"),
@@ -38,6 +38,7 @@ def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
 
 
 def headline(comparison: Comparison) -> str:
+    """The first line: how many jobs and settings changed."""
     jobs = counted(comparison.jobs, "job")
     settings = counted(len(comparison.settings), "setting")
     if comparison.changed:
@@ -46,23 +47,28 @@ def headline(comparison: Comparison) -> str:
 
 
 def routes_of(difference: Difference) -> str:
+    """The routes on which a difference occurs, for a sentence."""
     return some_of([str(old) if old == new else f"{old} -> {new}" for old, new in difference.routes])
 
 
 def some_of(routes: list[str]) -> str:
+    """The first few names, and a count of the rest."""
     more = f" and {len(routes) - _MOST_ROUTES} more" if len(routes) > _MOST_ROUTES else ""
     return ", ".join(routes[:_MOST_ROUTES]) + more
 
 
 def shown_examples(difference: Difference) -> list[Example]:
-    """Where most jobs have values of their own, one example for each line says as much as four."""
+    """The examples to show. Where most jobs have values of their own, one for each cause is enough."""
     if difference.others <= difference.jobs // 2:
         return difference.examples
     return [*{example.cause: example for example in reversed(difference.examples)}.values()][::-1]
 
 
 def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Iterator[str]:
-    """Unless `in_full`, the smaller groups in a long list are only counted. Lost jobs are always listed."""
+    """The whole report.
+
+    Unless `in_full`, small groups in a long list are only counted; lost jobs never are.
+    """
     yield paint(headline(comparison), "bold")
     width = len(f"{comparison.jobs + comparison.skipped + comparison.unreadable:,}")
     for count, fate, kind in categories(comparison):

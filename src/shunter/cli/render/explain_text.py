@@ -1,4 +1,4 @@
-"""An explanation as text."""
+"""Render an explanation as text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -32,7 +32,10 @@ _Entry = tuple[list[Cell], list[Cell]]
 
 
 class ExplanationText:
-    """Unless `in_full`, routine changes are folded away, and long values and lists are cut short."""
+    """The sections of one job's explanation, as lines.
+
+    Unless `in_full`, routine changes are folded away, and long values and lists are cut short.
+    """
 
     def __init__(self, explanation: Explanation, paint: Paint, in_full: bool = False) -> None:
         self._explanation = explanation
@@ -42,6 +45,7 @@ class ExplanationText:
         self._clause_width = None if in_full else _CLAUSE_WIDTH
 
     def headline(self, job: str) -> str:
+        """The first line: the job, and the route that it takes or why it takes none."""
         outcome = self._explanation.outcome
         if outcome.route is None:
             obstacles = self._explanation.obstacles
@@ -53,10 +57,12 @@ class ExplanationText:
         return self._paint(printable(f"{job} {result}"), "bold")
 
     def choice(self) -> Iterator[str]:
+        """The sections on why the job takes its route, or none."""
         yield from self._section("Before any route is tried", annotated(self._obstacles()))
         yield from self._section("Routes", annotated(self._routes()))
 
     def overview(self) -> Iterator[str]:
+        """Every section: the choice of route, the changes, any problems, and the request to Slurm."""
         explanation = self._explanation
         yield from self.choice()
         yield from self._section("Attributes", self._changes())
@@ -65,6 +71,7 @@ class ExplanationText:
             yield from self._section("Slurm", self._slurm(explanation.slurm))
 
     def problems(self) -> Iterator[str]:
+        """The sections on skipped statements, and on a transform that failed."""
         outcome = self._explanation.outcome
         skipped = [([(str(span), PLACE)], [(message, _WARNING)]) for span, message in outcome.skipped]
         yield from self._section("Skipped statements and warnings", annotated(skipped))
@@ -74,6 +81,7 @@ class ExplanationText:
             yield from self._section("Failure", annotated([([(str(error.span), PLACE)], remarks)]))
 
     def story(self, story: AttributeHistory) -> Iterator[str]:
+        """The sections on one attribute: its writes, their inputs, and the statements that did nothing."""
         final = ABSENT if story.final is None else story.final
         evaluated = f", which evaluates to {story.value}" if story.value not in (None, story.final) else ""
         yield from self._section(f"{story.attribute} = {final}{evaluated}", annotated(self._writes(story)))

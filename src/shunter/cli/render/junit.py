@@ -1,4 +1,4 @@
-"""Route tests' results as JUnit XML: one suite for each file."""
+"""Render the results of route tests as JUnit XML, with one suite for each file."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -13,6 +13,7 @@ _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 def write_junit(
     path: str, verdicts: list[CaseResult], details: Callable[[CaseResult], Iterable[str]]
 ) -> None:
+    """Write the report to `path`. `details` gives the lines that explain a failure."""
     root = Element("testsuites", _totals(verdicts), name="shunter test")
     for file, group in groupby(verdicts, key=lambda verdict: _legal(verdict.case.span.file)):
         members = list(group)

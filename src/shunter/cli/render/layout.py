@@ -1,4 +1,4 @@
-"""What the reports of `explain`, `diff`, `test` and `match` share: columns and JSON."""
+"""Layout that the reports share: aligned columns, and JSON."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ _HANGING = "      "
 
 
 def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") -> Iterator[str]:
-    """Aligned lines. A row's last cell may be as long as it likes without widening its column."""
+    """Align rows of cells in columns. A row's last cell can be of any length without widening its column."""
     table = []
     widths: list[int] = []
     for row in rows:
@@ -59,11 +59,12 @@ def annotated(entries: Iterable[tuple[list[Cell], list[Cell]]]) -> Iterator[list
 
 
 def arrow(old: str | None, new: str | None, width: int | None) -> str:
+    """`old -> new`, with each value shortened around their difference."""
     return " -> ".join(ABSENT if value is None else value for value in contrast(old, new, width))
 
 
 def print_json_list(members: Iterable[object]) -> None:
-    """One member to a line, as each comes. The list is closed even if the input breaks off."""
+    """Print a JSON list, one member to a line as each comes. It is closed even if the input breaks off."""
     import json
 
     sys.stdout.write("[")
@@ -75,7 +76,7 @@ def print_json_list(members: Iterable[object]) -> None:
 
 
 def plain(value: object) -> object:
-    """Named tuples as dicts, ready for `json.dumps`."""
+    """Convert named tuples to dicts, at any depth, for `json.dumps`."""
     if isinstance(value, Span):
         return {"file": value.file, "line": value.line, "column": value.column}
     if isinstance(value, Finding):

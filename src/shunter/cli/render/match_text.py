@@ -1,4 +1,4 @@
-"""The text that `match` prints."""
+"""Render the reports of `match` as text."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,13 +19,15 @@ _LONGEST_RUN = 10_000
 
 
 class MatchedJob(NamedTuple):
+    """A job, the route that it was given first if any, and the report on it."""
+
     job: Job
     route: str | None
     report: MatchReport
 
 
 def print_text(matched: Iterable[MatchedJob], *, whole: bool, is_routed: bool) -> None:
-    """A run of jobs with the same answer is printed once."""
+    """Print each job's report. Consecutive jobs with the same report share one."""
     paint = painter(sys.stdout)
     last: MatchedJob | None = None
     alike, first, final = 0, "", ""
@@ -107,7 +109,7 @@ def _described(row: ClauseRow, whole: bool) -> str:
 
 
 def _table(rows: Sequence[ClauseRow], paint: Paint, whole: bool) -> Iterator[str]:
-    """Under each clause that fails somewhere stand the values that it read."""
+    """The table of clauses. Under each that fails somewhere are the values that it read."""
     if not rows:
         return
     *_, true, false, undefined, error, drained, _ = zip(*rows, strict=True)

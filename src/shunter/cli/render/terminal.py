@@ -1,4 +1,4 @@
-"""Colour and progress, on a terminal only."""
+"""Colour and progress, on a terminal only, and making text safe to print."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ _CONTROLS = {
 
 
 def painter(stream: TextIO) -> Paint:
-    """`paint(text, style)`, with rich's style names, for text bound for `stream`."""
+    """A function `paint(text, style)` for text bound for `stream`. Styles have rich's names."""
     if not stream.isatty() or os.environ.get("NO_COLOR"):
         return lambda text, style: text
     from rich.style import Style
@@ -29,19 +29,19 @@ def painter(stream: TextIO) -> Paint:
 
 
 def buffer_stdout() -> None:
-    """For printing many ads. Python's own buffer holds two of them, and with PYTHONUNBUFFERED none."""
+    """Give stdout a large buffer. Python's own holds two ads, and with PYTHONUNBUFFERED none."""
     sys.stdout.flush()
     if not sys.stdout.isatty() and sys.stdout is sys.__stdout__:
         sys.stdout = open(1, "w", OUTPUT_BUFFER, "utf-8", "surrogateescape", closefd=False)  # noqa: SIM115
 
 
 def printable(text: str) -> str:
-    """One line of text from a job or a file, unable to steer the terminal."""
+    """Escape the control characters in text from a job or a file, so that it cannot steer the terminal."""
     return text if text.isprintable() else text.translate(_CONTROLS)
 
 
 def with_progress(items: Iterable[T], noun: str = "jobs") -> Iterator[T]:
-    """Count the items on stderr once a run turns out long."""
+    """Yield the items, and count them on stderr once the run turns out to be long."""
     if not sys.stderr.isatty():
         return iter(items)
     return _with_spinner(iter(items), noun)

@@ -1,4 +1,4 @@
-"""A trace as a plain log, for the stand-in commands."""
+"""Render a trace as a plain log, for the commands that stand in for HTCondor's tools."""
 
 from typing import TextIO
 
@@ -7,6 +7,7 @@ from shunter.transform.trace import Trace
 
 
 def print_steps(trace: Trace, stream: TextIO) -> None:
+    """Print each statement that ran, and under it what it changed."""
     current = None
     for event in trace.events:
         if event.subject is None or event.transform is None:

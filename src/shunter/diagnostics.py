@@ -20,7 +20,10 @@ class Code(Enum):
 
 
 class Span(NamedTuple):
-    """Characters on one physical line. Lines and columns count from 1; length 0 means the whole line."""
+    """A position in a file: some characters of one line.
+
+    Lines and columns count from 1. A length of 0 means the whole line.
+    """
 
     file: str
     line: int
@@ -32,14 +35,14 @@ class Span(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Replace exactly the span's characters; with length 0, insert before its column."""
+    """A change to a file: `text` replaces the span or, if its length is 0, goes before its column."""
 
     span: Span
     text: str
 
 
 class Fix(NamedTuple):
-    """A repair. It is safe if every job is routed as before."""
+    """The edits that repair a finding. It is `safe` if every job is routed as before."""
 
     edits: tuple[Edit, ...]
     safe: bool = False
@@ -81,7 +84,7 @@ class ShunterError(Exception):
 
 
 class RefusedError(ShunterError):
-    """A configuration that would misroute jobs, with every reason."""
+    """Raised for a configuration that would misroute jobs. `findings` holds all the reasons."""
 
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__(findings[0].message, findings[0].span, findings[0].help)

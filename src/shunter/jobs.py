@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad, line_text
+from shunter.classad.ad import Ad, value_line
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Entry, Source
-from shunter.classad.syntax.printer import format_value
 from shunter.diagnostics import Finding, ShunterError
 from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.detection import looks_like_submit_file
 
 Report = Callable[[Finding], object]
 
-_CLUSTER_START = len("ClusterId = ")
-_PROC_START = len("ProcId = ")
+_CLAIM_KEYS = ("managed", "routedby", "stageinstart", "stageinfinish")
+_IDLE = value_line("JobStatus", 1)
 
 
 class Job(NamedTuple):
@@ -46,36 +45,32 @@ def read_jobs(
     `domain` is that of a submit file's `User`; by default, this host's name.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
-    own_name, new = format_value(router_name, old=True), tuple.__new__
     clusters = count(1)
     entries = chain.from_iterable(_entries(path, report, clusters, domain) for path in paths)
     for position, (ad, file, line, error) in enumerate(entries, 1):
         if ad is None:
             yield Job(None, f"{file}:{line}", file, line, error)
             continue
-        lines = ad.lines
-        try:
-            cluster, proc = lines["clusterid"][_CLUSTER_START:], lines["procid"][_PROC_START:]
-        except KeyError:
-            cluster = line_text(lines.setdefault("clusterid", f"ClusterId = {position}"))
-            proc = line_text(lines.setdefault("procid", "ProcId = 0"))
+        cluster, proc = ad.text("ClusterId"), ad.text("ProcId")
+        if cluster is None:
+            ad.set("ClusterId", position)
+        if proc is None:
+            ad.set("ProcId", 0)
+        cluster, proc = cluster or str(position), proc or "0"
         label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
         # A copy made by another router is an arrival like any other: that is how routers are chained.
-        if as_arrivals and "routedfromjobid" in lines and ad.text("RoutedBy") == own_name:
+        if as_arrivals and "RoutedFromJobId" in ad and ad.string("RoutedBy") == router_name:
             yield Job(None, label, file, line, None, f"it is a copy that {router_name} made of another job")
             continue
         if as_arrivals:
             forget_routing(ad)
-        yield new(Job, (ad, label, file, line, None, None))
+        yield Job(ad, label, file, line)
 
 
 def forget_routing(ad: Ad) -> None:
     """Make the job idle and unclaimed, as `condor_job_router_info -ignore-prior-routing` does."""
-    lines = ad.lines
-    for key in ("managed", "routedby", "stageinstart", "stageinfinish"):
-        if key in lines:
-            del lines[key]
-    lines["jobstatus"] = lines.get("jobstatus", "JobStatus")[: len("JobStatus")] + " = 1"
+    ad.discard(_CLAIM_KEYS)
+    ad.set_line("jobstatus", _IDLE)
 
 
 def _entries(path: str | Source, report: Report, clusters: Iterator[int], domain: str) -> Iterator[Entry]:

@@ -56,7 +56,7 @@ def ours(path, extra_environment):
     with mock.patch.dict(os.environ, environment_for(path.parent, extra_environment), clear=True):
         try:
             jobs = read_submit(path.read_text(encoding="utf-8"), path.name, submitter=submitter)
-            return [{key: "".join(line) for key, line in job.ad.lines.items()} for job in jobs]
+            return [{key: "".join(line) for key, line in job.ad.pairs()} for job in jobs]
         except ShunterError as error:
             return str(error)
 

@@ -8,7 +8,7 @@ from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import unparse
 from shunter.diagnostics import ShunterError
 from shunter.submit.appended import appended_clauses
-from shunter.submit.commands import attribute_for
+from shunter.submit.commands.table import attribute_for
 from shunter.submit.detection import looks_like_submit_file
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
@@ -117,8 +117,8 @@ def test_a_billion_jobs_stream():
 
 def test_changing_a_job_leaves_the_next_alone():
     stream = read_submit(START + "queue 3", "job.sub")
-    next(stream).ad.lines.clear()
-    next(stream).ad.lines.clear()
+    (ad := next(stream).ad).discard(list(ad.keys()))
+    (ad := next(stream).ad).discard(list(ad.keys()))
     assert "Cmd" in next(stream).ad
 
 

@@ -1,4 +1,4 @@
-"""What the commands that load a configuration share: options, and messages beside the result."""
+"""The options that commands share for loading a configuration and jobs, and warnings on stderr."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,6 +12,7 @@ from shunter.routing.router import Router
 
 
 def add_config_options(parser: ArgumentParser) -> None:
+    """Add `-c` and the options for how the files are read."""
     parser.add_argument(
         "-c",
         "--config",
@@ -24,20 +25,23 @@ def add_config_options(parser: ArgumentParser) -> None:
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
+    """Add the options for how a configuration is read, for a command that names its files itself."""
     parser.add_argument("--no-defaults", action="store_true", help="leave out the built-in CE defaults")
     parser.add_argument("--allow-commands", action="store_true", help="run the commands that the files name")
 
 
 def add_jobs_argument(parser: ArgumentParser) -> None:
+    """Add the positional argument that names files of jobs."""
     parser.add_argument("jobs", nargs="+", metavar="JOBS", help="a file of job ads, a submit file, or -")
 
 
 def configured_router(arguments: Namespace) -> Router:
-    """Perhaps a broken one: see `Router.refuse_if_broken`."""
+    """The router that the options describe. It may be broken: see `Router.refuse_if_broken`."""
     return load_router(arguments.config, not arguments.no_defaults, arguments.allow_commands)
 
 
 def given_jobs(paths: list[str], router_name: str) -> Iterator[Job]:
+    """The jobs in these files, with progress and warnings on stderr."""
     return with_progress(read_jobs(paths, router_name, report=report))
 
 
@@ -56,6 +60,7 @@ class SkippedStatements:
         self._reported: set[Span] = set()
 
     def report(self, skipped: Iterable[tuple[Span, str]], subject: str) -> None:
+        """Warn of those not yet reported. `subject` names the ad for which they were skipped."""
         for span, message in skipped:
             if span not in self._reported:
                 self._reported.add(span)

@@ -112,14 +112,14 @@ _DEFAULTS = {
 _PROGRAMS = ("Master", "Collector", "Negotiator", "Schedd", "Shadow", "Startd", "Starter", "Submit", "Tool")
 
 # HTCondor sets these again after the last file, so assigning them has no effect.
-_LAST_WORD = (
+_ALWAYS_DETECTED = (
     *("FULL_HOSTNAME", "HOSTNAME", "IP_ADDRESS", "IPV4_ADDRESS", "IPV6_ADDRESS", "IP_ADDRESS_IS_IPV6"),
     *("USERNAME", "REAL_UID", "REAL_GID", "PID", "PPID", "SUBSYSTEM", "LOCALNAME", "DETECTED_CPUS"),
 )
-UNCHANGEABLE = frozenset(name.lower() for name in _LAST_WORD)
+UNCHANGEABLE = frozenset(name.lower() for name in _ALWAYS_DETECTED)
 # Each is the attribute of `Host` with that name in lower case.
 _DETECTED = (
-    *_LAST_WORD,
+    *_ALWAYS_DETECTED,
     *("TILDE", "CondorIsAdmin", "DETECTED_CORES", "DETECTED_PHYSICAL_CPUS", "DETECTED_MEMORY"),
     *("ARCH", "UNAME_ARCH", "UNAME_OPSYS", "OPSYS", "OPSYSLEGACY", "OPSYSNAME", "OPSYSSHORTNAME"),
     *("OPSYSMAJORVER", "OPSYSVER", "OPSYSANDVER"),
@@ -143,6 +143,7 @@ class Builtins:
         return Host(self._config)
 
     def value(self, name: str) -> str | None:
+        """The default or detected value of a setting; None if it has neither."""
         key = name.lower()
         if key not in _DETECTED_KEYS:
             return self._by_key.get(key)
@@ -150,8 +151,9 @@ class Builtins:
         return None if value is None else str(value)
 
     def default(self, name: str) -> str | None:
-        """None for what is detected."""
+        """The default of a setting; None if it has none, or is detected."""
         return self._by_key.get(name.lower())
 
     def names(self) -> list[str]:
+        """The names of all built-in settings."""
         return [*self._defaults, *_DETECTED]

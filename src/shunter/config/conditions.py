@@ -1,4 +1,4 @@
-"""`if`, `elif`, `else` and `endif`."""
+"""Evaluate the conditions of `if` and `elif`, and track which branch of a file is active."""
 
 import re
 
@@ -29,6 +29,7 @@ class ConditionError(ConfigError):
 
 
 def condition_holds(text: str, scope: MacroScope) -> bool:
+    """Whether the text after an `if` is true. Raises ConditionError if it is no condition."""
     expanded = expand(text, scope).strip(C_SPACE)
     test = expanded.removeprefix("!").lstrip(C_SPACE)
     result = False if not test and "$" in text else _test(test, scope)
@@ -105,6 +106,6 @@ class Branches:
         self._open.append((opening, outer, taken or self.active, line.kind == "else"))
 
     def close(self) -> None:
-        """The file has ended."""
+        """Check at the end of a file that every `if` has its `endif`."""
         if self._open:
             raise ConfigError("this `if` has no `endif`", self._open[-1][0].text.span(), rule="bad-condition")

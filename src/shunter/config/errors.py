@@ -1,4 +1,4 @@
-"""What can go wrong in a configuration."""
+"""The exceptions for faults in configuration files, transforms and submit files."""
 
 from shunter.diagnostics import Finding, Fix, ShunterError, Span
 

@@ -13,7 +13,7 @@ from shunter.text import RICH_TEXT
 
 
 def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
-    """`text` as a clean file would read. Characters that HTCondor would trip over go to `findings`."""
+    """The text with Unix line ends and no stray characters. Those that HTCondor misreads go to `findings`."""
     if len(text) > MAX_FILE_SIZE:
         raise ConfigError(f"`{file}` is over {MAX_FILE_SIZE:,} characters long", rule="limit", file=file)
     if text.startswith(RICH_TEXT):
@@ -119,5 +119,6 @@ def read_include(
 
 
 def check_status(command: str, status: int, named_at: Span | None) -> None:
+    """Raise ConfigError if a command's exit status shows that it failed."""
     if status:
         raise ConfigError(f"{excerpt(command)} failed with status {status}", named_at, rule="command")

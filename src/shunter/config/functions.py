@@ -29,10 +29,11 @@ class _Call:
         self._expansion = expansion
 
     def named(self, name: str) -> str | None:
-        """The revealed value of a macro."""
+        """The expanded and revealed value of a macro; None if it is not defined."""
         return None if self.scope.lookup(name) is None else self.operand(name)
 
     def operand(self, argument: str) -> str:
+        """The expanded and revealed argument."""
         return self.revealed(self.expression(argument))
 
     def expression(self, argument: str) -> str:
@@ -47,7 +48,7 @@ class _Call:
         return revealed
 
     def result(self, text: str) -> str:
-        """What was made of the operands. Quotes and formats stay outside, and keep their meaning."""
+        """Text made from the operands, concealed if they held job text. Quotes and formats go around it."""
         return self.scope.conceal(text) if self.concealed else text
 
     def integer(self, argument: str) -> int:
@@ -182,7 +183,7 @@ def _file(use: _Call) -> str:
 
 
 def file_macro(letters: str, operand: str, scope: MacroScope) -> str:
-    """`$F` of an operand that may be concealed. The quotes that it adds never are."""
+    """The value of `$F<letters>(operand)`. Job text stays concealed, but the quotes that it adds do not."""
     path = scope.reveal(operand)
     parts = _file_parts(letters, path, scope.directory() if "f" in letters.lower() else "")
     if path == operand:

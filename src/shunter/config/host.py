@@ -16,6 +16,8 @@ _GET_INTERFACE_ADDRESS = 0x8915  # SIOCGIFADDR
 
 
 class Host:
+    """The detected macros, such as FULL_HOSTNAME, as attributes in lower case. Costly ones are lazy."""
+
     def __init__(self, config: "Config") -> None:
         self._config = config
         self._reading: set[str] = set()
@@ -31,7 +33,7 @@ class Host:
         self.detected_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
 
     def _setting(self, name: str) -> str:
-        """`NETWORK_HOSTNAME = $(FULL_HOSTNAME)` is no cycle: there the macro is what it would be without."""
+        """A setting that steers detection. In `NETWORK_HOSTNAME = $(FULL_HOSTNAME)`, it counts as unset."""
         if name in self._reading:
             return ""
         self._reading.add(name)

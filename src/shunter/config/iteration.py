@@ -1,6 +1,6 @@
-"""The loop after `queue` in a submit file, and after `TRANSFORM` in a rules file.
+"""Parse and run the loop after `queue` in a submit file, or after `TRANSFORM` in a rules file.
 
-[count] [variables] in|from|matching [qualifiers] [slice] items
+Its form is `[count] [variables] in|from|matching [qualifiers] [slice] items`.
 """
 
 import os
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
-from shunter.config.rows import first_row_slip, heading_help, row_slip
+from shunter.config.row_hints import first_row_hint, heading_help, row_hint
 from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError, Span
 
@@ -30,7 +30,7 @@ class IterationError(ShunterError):
 
 
 # One pass: the item's number before slicing, the repeat of that item, and the variables.
-Turn = tuple[int, int, dict[str, str]]
+Repetition = tuple[int, int, dict[str, str]]
 
 
 class _Table(NamedTuple):
@@ -46,11 +46,11 @@ _LOOSE_COLUMNS = _Table()
 
 
 class Iteration:
-    """The turns of the loop that `text`, with its macros expanded, describes; made as they are asked for.
+    """A loop, parsed from `text` whose macros are expanded. Iterating gives its repetitions lazily.
 
     A list left open by `(` takes its items from `following`, the file's next lines, up to the closing one.
-    File names are relative to `folder`. `variables` holds the names as written; a turn's are in lower case.
-    `report` hears of the first row that looks like a slip.
+    File names are relative to `folder`. `variables` holds the names as written, while a repetition has them
+    in lower case. `report` gets a warning for the first row that looks like a mistake.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class Iteration:
         elif text:
             self._read_head(text)
 
-    def __iter__(self) -> Iterator[Turn]:
+    def __iter__(self) -> Iterator[Repetition]:
         rows = self._rows()
         if self._table.header >= 0:
             rows = self._take_header(rows)
@@ -95,10 +95,10 @@ class Iteration:
 
     def _remark_on(self, row: int, item: str, fields: list[str]) -> bool:
         """Warn if the row looks like a slip, and say whether it did."""
-        slip = (row == 0 and first_row_slip(item, self.variables)) or row_slip(item, fields, self.variables)
-        if slip:
-            self._report(Finding("odd-item", "warning", slip[0], self.span, help=slip[1]))
-        return bool(slip)
+        hint = (row == 0 and first_row_hint(item, self.variables)) or row_hint(item, fields, self.variables)
+        if hint:
+            self._report(Finding("odd-item", "warning", hint[0], self.span, help=hint[1]))
+        return bool(hint)
 
     def _error(self, message: str, help: str = _FORMS) -> IterationError:
         return IterationError(message, self.span, help)

@@ -30,7 +30,7 @@ _ENVIRONMENT_PREFIX = "_condor_"
 
 
 class ConfigReader:
-    """Adds to `config`, source by source."""
+    """Reads files and other sources, in the order asked, into its `config`."""
 
     def __init__(
         self,
@@ -45,16 +45,17 @@ class ConfigReader:
         self._includes = 0
 
     def read_path(self, path: str | os.PathLike[str]) -> None:
-        """A file, or the files of a `config.d` folder."""
+        """Read a file, or the files of a `config.d` folder."""
         path = os.fspath(path)
         for file in self.folder_files(path) if self._sources.is_folder(path) else [path]:
             self._read_file(file)
 
     def read_text(self, text: str, name: str) -> None:
+        """Read a text as if it were the file `name`."""
         self._read(clean_source(text, name, self.config.findings))
 
     def read_installed(self, root: str) -> None:
-        """All that an HTCondor program reads, given its root file or `ONLY_ENV`."""
+        """Read all that an HTCondor program would, given its root file or `ONLY_ENV`."""
         if root.upper() != "ONLY_ENV":
             self._define_text("CONFIG_ROOT", os.path.dirname(root) or ".", DETECTED_FILE)
             self._read_file_or_command(root)
@@ -65,7 +66,7 @@ class ConfigReader:
         self._apply_automatic_templates()
 
     def read_local_sources(self) -> None:
-        """What LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE name so far."""
+        """Read what LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE name so far."""
         folders = self.config.get("LOCAL_CONFIG_DIR")
         self._read_local_folders()
         self._read_local_files()
@@ -73,6 +74,7 @@ class ConfigReader:
             self._read_local_folders()
 
     def apply_environment(self) -> None:
+        """Define the settings that `_CONDOR_` variables give."""
         for name, text in self._sources.variables(_ENVIRONMENT_PREFIX).items():
             if name:
                 self._define_text(name, text.lstrip(C_SPACE), ENVIRONMENT_FILE)
@@ -82,6 +84,7 @@ class ConfigReader:
         self.config.define(name, value, value)
 
     def folder_files(self, folder: str) -> list[str]:
+        """The files that HTCondor would read from a `config.d` folder, in order."""
         is_excluded = self._exclusion()
         try:
             files = self._sources.files_in(folder)
@@ -138,7 +141,7 @@ class ConfigReader:
                 self._read_file(path)
 
     def _read_persistent_files(self) -> None:
-        """What `condor_config_val -set` has stored for this subsystem."""
+        """Read what `condor_config_val -set` has stored for this subsystem."""
         config = self.config
         if not config.boolean("ENABLE_PERSISTENT_CONFIG", False):
             return
@@ -150,7 +153,7 @@ class ConfigReader:
                 self._read_file(f"{index}.{name}")
 
     def _apply_automatic_templates(self) -> None:
-        """`AUTO_USE_CATEGORY_Name = condition`."""
+        """Apply each template whose `AUTO_USE_CATEGORY_Name` setting is true."""
         switches = [each for each in self.config.definitions() if each.name.upper().startswith("AUTO_USE_")]
         for switch in sorted(switches, key=lambda each: each.name.lower()):
             category, _, name = switch.name[len("AUTO_USE_") :].partition("_")
@@ -181,7 +184,7 @@ class ConfigReader:
                 if line.kind in CONDITIONALS:
                     branches.follow(line, self.config)
                 elif branches.active:
-                    self._obey(line, source)
+                    self._apply(line, source)
             except ConfigError as error:
                 error.span = error.span or line.text.span()
                 raise
@@ -192,7 +195,7 @@ class ConfigReader:
 
             self.config.findings.append(unfinished_last_line(source))
 
-    def _obey(self, line: Line, source: SourceText) -> None:
+    def _apply(self, line: Line, source: SourceText) -> None:
         config = self.config
         match line.kind:
             case "assignment" | "block" if is_macro_name(name := expand(line.name.text, config)):

@@ -1,8 +1,27 @@
-"""Expand `$(NAME)`, `$(NAME:default)` and `$FUNCTION(...)`.
+"""Expand `$(NAME)`, `$(NAME:default)` and `$FUNCTION(...)` in configurations, transforms and submit files.
 
-HTCondor replaces the leftmost macro and starts over until none is left. Here a text is split once and its
-macros are expanded in turn, which gives the same result unless pieces can combine into a new macro, as in
-`$(QUEUE_$(VO))`. Only then is the text rewritten HTCondor's way.
+The rule to match. HTCondor finds the leftmost complete macro, replaces it by its unexpanded value, and
+searches the whole text again until none is left. So a macro can be assembled from pieces, as in
+`$(QUEUE_$(VO))`. Done literally, that takes quadratic time, and never ends if two macros name each other.
+
+How it is done here. A text is split once into literal pieces and macros, and the split is cached. Each macro
+is then expanded recursively, and the results are joined. This equals HTCondor's result as long as no piece
+ends in the start of a macro, such as `$(QUEUE_`, which the next piece could complete. Every literal piece and
+every value is tested for that (`_ends_open`), and from the first that does, the rest of the text is rewritten
+HTCondor's way (`Expansion._rewrite`).
+
+Three things happen at other times:
+
+- `$(DOLLAR)` becomes `$` last of all (`Expansion.finish`), so that it starts no macro.
+- `$$(NAME)` is left alone: it is expanded when a job is matched.
+- In `A = $(A) x`, the reference to `A` is replaced at assignment (`splice_self`), so it is no cycle.
+
+Limits. The macros being expanded form a stack, so a cycle is reported by name. Depth, size and work are
+bounded by `config.limits`.
+
+Job text. A transform's scope gives text from a job in an encoded form that holds no `$`, so it never becomes
+a macro (see `transform.taint`). Functions decode their operands with `reveal`, and encode their results with
+`conceal`.
 """
 
 import os
@@ -35,7 +54,7 @@ _STEP_SIZE = 256
 
 
 class MacroScope:
-    """Where an expansion finds its names. By itself, a scope with none."""
+    """The names and services that an expansion can use. This base class defines no names."""
 
     __slots__ = ()
 
@@ -44,6 +63,7 @@ class MacroScope:
         return None
 
     def is_defined(self, name: str) -> bool:
+        """Whether the name has a value that is not empty, as `if defined` asks."""
         return bool(self.lookup(name))
 
     def getenv(self, name: str) -> str | None:
@@ -66,19 +86,19 @@ class MacroScope:
         return evaluate(compile_expression(parse(text, old=True)))
 
     def evaluate_in_job(self, text: str) -> "Value":
-        """For `$EVAL`, the one function that sees a transform's job."""
+        """As `evaluate`, but with a transform's job in scope. Only `$EVAL` uses this."""
         return self.evaluate(text)
 
     def reveal(self, text: str) -> str:
-        """A function's operand, with what `conceal` hid put back."""
+        """Decode the job text in a function's operand."""
         return text
 
     def conceal(self, text: str) -> str:
-        """Hide a function's result from further expansion, because its operand was hidden."""
+        """Encode a function's result as job text, because an operand held some."""
         return text
 
     def note_unrepeatable(self) -> None:
-        """The expansion drew a random number."""
+        """Record that the expansion drew a random number, so its result must not be reused."""
 
     def directory(self) -> str:
         """What `$Ff` puts before a relative path."""
@@ -89,7 +109,7 @@ _NO_SCOPE = MacroScope()
 
 
 class Macro:
-    """`$function(body:default)`, at `start:end` in its text. `function` is empty in `$(NAME)`."""
+    """One use of a macro, `$function(body:default)`, at `start:end`. `function` is empty in `$(NAME)`."""
 
     __slots__ = ("body", "default", "end", "function", "start")
 
@@ -101,6 +121,7 @@ class Macro:
 
     @property
     def is_dollar(self) -> bool:
+        """Whether this is `$(DOLLAR)`."""
         return self.body.lower() == "dollar" and not self.function and self.default is None
 
 
@@ -152,7 +173,7 @@ def _too_large() -> MacroError:
 
 
 class Expansion:
-    """One call of `expand`: the macros being expanded, and the steps left."""
+    """The state of one call of `expand`: the stack of macros being expanded, and the work left."""
 
     __slots__ = ("_open", "_steps", "scope")
 
@@ -286,7 +307,7 @@ def splice_self(
 
 
 def substitute_self(name: str, text: str, old_value: str | None, scope: MacroScope = _NO_SCOPE) -> str:
-    """What `name = text` stores."""
+    """The text that `name = text` stores: `splice_self` for plain strings."""
     if "$" not in text or name.lower() not in text.lower():
         return text
     old = SourceText.of(old_value or "", "")

@@ -17,7 +17,7 @@ _REAL = r"(?a)\s*[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*"
 
 
 def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None":
-    """None if `text` is not an expression."""
+    """The value of the expression `text`; None if it does not parse."""
     from shunter.classad.syntax.parser import ParseError
 
     try:
@@ -27,7 +27,7 @@ def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None
 
 
 def to_integer(text: str, scope: MacroScope) -> int | None:
-    """A whole number, or an expression for a number or a boolean."""
+    """The integer that `text` is, or evaluates to; None if there is none."""
     if _is_integer(text):
         return int(text)
     value = try_evaluate(scope.evaluate, text)
@@ -35,6 +35,7 @@ def to_integer(text: str, scope: MacroScope) -> int | None:
 
 
 def to_real(text: str, scope: MacroScope) -> float | None:
+    """The number that `text` is, or evaluates to; None if there is none."""
     if re.fullmatch(_REAL, text):
         return float(text)
     value = try_evaluate(scope.evaluate, text)

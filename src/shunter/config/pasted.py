@@ -1,4 +1,4 @@
-"""Characters that editors, web pages and mail programs slip into a file."""
+"""Find and report the characters that editors, web pages and mail programs slip into a file."""
 
 import re
 from itertools import islice
@@ -77,7 +77,7 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
 
 
 def web_escapes(source: SourceText) -> Finding | None:
-    """For a file that was copied from the source of a web page, or through a program that escapes text."""
+    """A warning if the file has HTML escapes such as `&quot;`, as text copied from a page's source does."""
     escapes = list(
         islice((found for found in re.finditer(_WEB_ESCAPE, source.text) if found[1]), _MOST_FINDINGS)
     )

@@ -1,4 +1,4 @@
-"""The lines of a configuration file, a transform or a submit file, which share one grammar."""
+"""Split text into logical lines and classify them. Configurations, transforms and submit files share this."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from shunter.config.errors import ConfigError
 from shunter.config.limits import MAX_LINE_SIZE
 from shunter.config.text import SourceText, physical_lines
 
-Kind = Literal[
+LineKind = Literal[
     "assignment", "block", "if", "elif", "else", "endif", "include", "use", "error", "warning", "other"
 ]
 CONDITIONALS = frozenset({"if", "elif", "else", "endif"})
@@ -35,7 +35,7 @@ class Line:
 
     __slots__ = ("kind", "last", "name", "text", "value")
 
-    def __init__(self, kind: Kind, text: SourceText, name: SourceText, value: SourceText) -> None:
+    def __init__(self, kind: LineKind, text: SourceText, name: SourceText, value: SourceText) -> None:
         self.kind = kind
         self.text = self.last = text
         self.name = name
@@ -43,6 +43,7 @@ class Line:
 
 
 def is_macro_name(name: str) -> bool:
+    """Whether a macro may have this name."""
     return _NAME.fullmatch(name) is not None
 
 
@@ -128,9 +129,11 @@ def _classify(text: SourceText, statements: bool) -> Line:
     keyword = first.lower()
     name = SourceText(first, text, 0)
     if keyword in CONDITIONALS and text.text[len(first) : len(first) + 1] in C_SPACE:
-        return Line(cast(Kind, keyword), text, name, text.slice(head.start(2)))
+        return Line(cast(LineKind, keyword), text, name, text.slice(head.start(2)))
     if operator == ":" and (directive := keyword.removeprefix("@")) in _DIRECTIVES:
-        return Line(cast(Kind, directive), text, text.slice(*head.span(2)).strip(), text.slice(head.end()))
+        return Line(
+            cast(LineKind, directive), text, text.slice(*head.span(2)).strip(), text.slice(head.end())
+        )
     if not operator or (statements and (words or operator == ":" or keyword == "queue")):
         return Line("other", text, name, text.slice(head.start(2)))
     value = SourceText(text.text[(start := head.end()) :], text, start)

@@ -24,7 +24,7 @@ def _replace(span: Span, text: str) -> Fix:
 
 
 def unclosed_block(opening: Line, body: list[SourceText]) -> ConfigError:
-    """For a block whose end tag is missing or mistyped. `body` is what follows its opening line."""
+    """The error for a block whose end tag is missing or mistyped. `body` is all that follows its opening."""
     closing = "@" + opening.value.text
     where = opening.text.span()
     problem = f"the block {excerpt(opening.name.text)}, opened on line {where.line},"
@@ -54,7 +54,7 @@ def unclosed_block(opening: Line, body: list[SourceText]) -> ConfigError:
 
 
 def swallowed_block(block: Line) -> Finding | None:
-    """A block without an end tag parses all the same if the next one has the same tag, and takes that in."""
+    """A finding if the block lacks its end tag, and has taken in the next block with the same tag."""
     tag = block.last.slice(1)
     body = list(logical_lines(block.value))
     for index, line in enumerate(body):
@@ -71,7 +71,7 @@ def swallowed_block(block: Line) -> Finding | None:
 
 
 def not_an_assignment(bad: Line, source: SourceText) -> ConfigError:
-    """For a line of a configuration file that has no operator, or no valid name before it."""
+    """The error for a line that has no operator, or no valid name before it."""
     text, span = bad.text.text, bad.text.span()
     if text.startswith(">"):
         edits = tuple(Edit(source.span(*match.span()), "") for match in _QUOTING.finditer(source.text))
@@ -122,7 +122,7 @@ def _unopened_block(lines: list[SourceText], index: int) -> ConfigError | None:
 
 
 def odd_assignment(line: Line, between: str) -> Finding:
-    """For a line that HTCondor takes as an assignment although more than `=` follows its first word."""
+    """The warning for a line that HTCondor takes as an assignment though its operator is no plain `=`."""
     name = excerpt(line.name.text)
     if between.strip() == ":":
         message, help = f"`:` assigns {name} in an obsolete way", "write `=`"
@@ -138,7 +138,7 @@ def odd_assignment(line: Line, between: str) -> Finding:
 
 
 def unfinished_last_line(source: SourceText) -> Finding:
-    """HTCondor trims a line only if a line break ends it."""
+    """The warning for a last line with spaces and no line break, which HTCondor does not trim."""
     return Finding(
         PASTED,
         "warning",
@@ -150,7 +150,7 @@ def unfinished_last_line(source: SourceText) -> Finding:
 
 
 def listed_name_help(listing: str, name: str, usual: str) -> str:
-    """For a `name` in a setting's list that stands for nothing."""
+    """Advice on a `name` in a list that stands for nothing; `usual` if the list looks well formed."""
     if name not in list_items(listing.partition("#")[0]):
         return "`#` starts no comment after a value, so its words are listed too: give it a line of its own"
     if any(quote in name for quote in f"\"'{CURLY_QUOTES}"):

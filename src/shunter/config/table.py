@@ -39,6 +39,7 @@ class Definition:
 
     @property
     def span(self) -> Span:
+        """Where the name was written."""
         return self._place.span()
 
     def history(self) -> "Iterator[Definition]":
@@ -50,7 +51,11 @@ class Definition:
 
 
 class Config(MacroScope):
-    """Names ignore case. `LOCALNAME.X` overrides `SUBSYSTEM.X`, which overrides `X`, then a built-in `X`."""
+    """The settings as one program sees them, with typed getters that expand macros.
+
+    Names ignore case. `LOCALNAME.X` overrides `SUBSYSTEM.X`, which overrides `X`, and then a built-in `X`.
+    `findings` holds the warnings from reading, and `files` the files read.
+    """
 
     def __init__(
         self,
@@ -72,7 +77,7 @@ class Config(MacroScope):
         self._visible: dict[str, Definition] = {}
 
     def define(self, name: str, value: SourceText, place: SourceText) -> Definition:
-        """`place` is where the name was written."""
+        """Apply an assignment. `place` is where its name was written."""
         key = bare = name.lower()
         if "." in key:
             bare = next((key[len(prefix) :] for prefix in self._prefixes if key.startswith(prefix)), key)
@@ -109,6 +114,7 @@ class Config(MacroScope):
         return None if value is None else SourceText.of(value, DEFAULT_FILE)
 
     def raw(self, name: str) -> str | None:
+        """The unexpanded value; None if the setting is not defined."""
         definition = self._visible.get(name.lower())
         return definition.value.text if definition else self.builtins.value(name)
 
@@ -130,9 +136,11 @@ class Config(MacroScope):
             raise
 
     def names(self, name: str) -> list[str]:
+        """The items of a setting that is a list."""
         return list_items(self.get(name))
 
     def boolean(self, name: str, default: bool) -> bool:
+        """The value as true or false. It may be an expression. Raises ConfigError if it is neither."""
         text = self.get(name).strip(C_SPACE)
         if not text:
             return default
@@ -140,6 +148,7 @@ class Config(MacroScope):
         return self._number(name, text, "true or false") != 0 if known is None else known
 
     def integer(self, name: str, default: int) -> int:
+        """The value as an integer. It may be an expression. Raises ConfigError if it is no number."""
         text = self.get(name).strip(C_SPACE)
         if not text:
             return default

@@ -11,20 +11,20 @@ from itertools import accumulate
 from shunter.classad.strings import C_SPACE
 from shunter.diagnostics import Span
 
-_STRETCH = 1 << 16
+_CHUNK_SIZE = 1 << 16
 
 
 def physical_lines(text: str) -> Iterator[str]:
     """As `text.split("\\n")`, without holding all the lines of a large file at once."""
     start = 0
-    while (end := text.find("\n", start + _STRETCH)) >= 0:
+    while (end := text.find("\n", start + _CHUNK_SIZE)) >= 0:
         yield from text[start:end].split("\n")
         start = end + 1
     yield from text[start:].split("\n")
 
 
 class SourceText:
-    """`text`, which stands at `offset` in `parent`."""
+    """A string that can tell the file, line and column of each character. It is at `offset` in `parent`."""
 
     __slots__ = ("_offset", "_parent", "text")
 
@@ -51,14 +51,16 @@ class SourceText:
 
     @property
     def size(self) -> int:
+        """The length of the text."""
         return len(self.text)
 
     @property
     def file(self) -> str:
+        """The file in which the text starts."""
         return self.span().file
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
-        """Where `text[start:end]` was written; of a stretch written in several places, the first part."""
+        """Where `text[start:end]` was written. If that was in several places, the first of them."""
         end = self.size if end is None else end
         return self._parent.span(self._offset + start, self._offset + end)
 
@@ -67,9 +69,11 @@ class SourceText:
         return self._parent.file_text(self._offset + start)
 
     def slice(self, start: int, end: int | None = None) -> "SourceText":
+        """`text[start:end]`, with its positions."""
         return SourceText(self.text[start:end], self, start)
 
     def strip(self) -> "SourceText":
+        """The text without the white space around it, with its positions."""
         rest = self.text.lstrip(C_SPACE)
         return SourceText(rest.rstrip(C_SPACE), self, self.size - len(rest))
 
@@ -113,7 +117,7 @@ class _Placed(SourceText):
 
 
 class _Joined(SourceText):
-    """A list extended a thousand times is a chain of these, in which each value shares the one before."""
+    """A lazy concatenation, or rope. A list that is extended a thousand times shares its earlier values."""
 
     __slots__ = ("_joined", "_leaves", "_parts", "_size", "_starts")
 

@@ -1,4 +1,4 @@
-"""`use CATEGORY : Name(arguments), ...`"""
+"""Apply the line `use CATEGORY : Name(arguments), ...`, which stands for a template of settings."""
 
 import re
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ def uses(category: str, names: str, scope: MacroScope) -> Iterator[tuple[str, st
 
 
 def template_names(category: str) -> list[str]:
+    """The templates of a category, sorted."""
     prefix = f"{category.upper()}:"
     return sorted((name.removeprefix(prefix) for name in TEMPLATES if name.startswith(prefix)), key=str.lower)
 

@@ -18,7 +18,7 @@ from shunter.diagnostics import Span
 from shunter.explanation.attempts import Attempt, AttemptExplainer, Obstacle, obstacles
 from shunter.explanation.provenance import Input, Origin, Provenance, UnusedStatement, Write, flattened
 from shunter.routing.router import Outcome, Router
-from shunter.submit.commands import attribute_for
+from shunter.submit.commands.table import attribute_for
 from shunter.transform.trace import Trace
 
 # What the stock transforms write for each other, and not for the batch system.

@@ -4,7 +4,7 @@ from typing import Literal
 
 from shunter.classad.eval.scope import BUILT_IN_NAMES
 from shunter.routing.route import SETTINGS
-from shunter.submit.commands import COMMANDS
+from shunter.submit.commands.table import COMMANDS
 
 # A "number" may be whole or real.
 Kind = Literal["string", "number", "real", "boolean"]

@@ -1,4 +1,4 @@
-"""Make one job ad after another: the steps of `condor_submit`, in its order."""
+"""Build one job ad after another by running the steps of `condor_submit` in its order."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,10 +6,10 @@ from functools import partial
 from shunter.classad.ad import Ad, value_line
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.release import HTCONDOR_RELEASE_DATE, HTCONDOR_VERSION_TEXT
-from shunter.submit import policy, process, requirements, resources, transfer, universe
-from shunter.submit.commands import PLAIN
-from shunter.submit.draft import Draft, Step
-from shunter.submit.incremental import Sheet
+from shunter.submit.commands import policy, process, requirements, resources, transfer, universe
+from shunter.submit.commands.table import PLAIN
+from shunter.submit.incremental import IncrementalAd
+from shunter.submit.step_context import Step, StepContext
 from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES
 
 _VERSION = f"$CondorVersion: {HTCONDOR_VERSION_TEXT} {HTCONDOR_RELEASE_DATE} $"
@@ -64,22 +64,26 @@ _AFTER_PLAIN: tuple[Step, ...] = (
 
 
 class _Stage:
-    """Where each group of steps starts. The gaps leave room for those that a file's lines add."""
+    """The position at which each group of steps starts. The gaps leave room for steps that a file adds."""
 
     OPENING, CUSTOM_REQUESTS, PLAIN, AFTER_PLAIN, OWN_ATTRIBUTES, CLOSING = range(0, 6 << 27, 1 << 27)
 
 
 class JobBuilder:
-    """As in HTCondor, the first job of a cluster is what later ones start from, even the next first."""
+    """Makes a submit file's job ads from the present values of its variables.
 
-    def __init__(self, draft: Draft, complete: bool) -> None:
-        self._draft = draft
+    As in HTCondor, the first job of a cluster is the base from which later jobs start, and so does the first
+    job of the next cluster. With `complete`, ads also get the attributes that a schedd adds.
+    """
+
+    def __init__(self, job: StepContext, complete: bool) -> None:
+        self._job = job
         self._complete = complete
         self._steps = _fixed_steps()
-        # One sheet makes the first job of each cluster, and the other the later ones.
-        self._first: Sheet | None = None
-        self._later: Sheet | None = None
-        submitter = draft.submitter
+        # A cluster's first job and its later jobs have different bases, so each has its own ad.
+        self._first: IncrementalAd | None = None
+        self._later: IncrementalAd | None = None
+        submitter = job.submitter
         base = Ad.of(
             dict.fromkeys(_COUNTERS, 0)
             | dict.fromkeys(_USAGE, 0.0)
@@ -90,18 +94,19 @@ class JobBuilder:
                 "ExitBySignal": False,
                 "CondorVersion": _VERSION,
                 "CondorPlatform": f"$CondorPlatform: {submitter.arch}-{submitter.opsys} $",
-                "JobSubmitFile": draft.variables.built_in["submit_file"],
+                "JobSubmitFile": job.variables.built_in["submit_file"],
             }
         )
-        self._base = base.lines | {"owner": _NO_OWNER}
+        self._base = dict(base.pairs()) | {"owner": _NO_OWNER}
         self._owner = value_line("Owner", submitter.user)
 
     def build(self, cluster: int, proc: int) -> Ad:
-        self._draft.is_first = proc == 0
+        """The ad of the job with this id."""
+        self._job.is_first = proc == 0
         self._pass_on_changes()
-        sheet = self._later_sheet(proc) if proc else self._first_sheet()
-        sheet.update()
-        lines = sheet.lines.copy()
+        ad = self._later_ad(proc) if proc else self._first_ad()
+        ad.update()
+        lines = ad.lines.copy()
         lines["clusterid"], lines["procid"] = f"ClusterId = {cluster}", f"ProcId = {proc}"
         if proc == 0:
             self._base = lines.copy()
@@ -110,11 +115,11 @@ class JobBuilder:
         return Ad(lines)
 
     def _pass_on_changes(self) -> None:
-        variables = self._draft.variables
+        variables = self._job.variables
         changed = variables.take_changes()
-        for sheet in self._first, self._later:
-            if sheet:
-                sheet.changed |= changed
+        for ad in self._first, self._later:
+            if ad:
+                ad.changed |= changed
         if VARIABLE_NAMES in changed:
             for place, name in variables.take_new_names():
                 for position, step in _steps_for(name, place):
@@ -122,31 +127,31 @@ class JobBuilder:
 
     def _add_step(self, position: int, step: Step) -> None:
         self._steps[position] = step
-        for sheet in self._first, self._later:
-            if sheet:
-                sheet.require(position)
+        for ad in self._first, self._later:
+            if ad:
+                ad.require(position)
 
-    def _first_sheet(self) -> Sheet:
+    def _first_ad(self) -> IncrementalAd:
         # Any step may depend on the universe, which the first one settles.
         if not self._first or self._first.is_stale(_Stage.OPENING):
-            self._first, self._later = Sheet(self._draft, self._steps), None
+            self._first, self._later = IncrementalAd(self._job, self._steps), None
         self._first.start_from(self._base)
         return self._first
 
-    def _later_sheet(self, proc: int) -> Sheet:
+    def _later_ad(self, proc: int) -> IncrementalAd:
         if not self._later or proc == 1:
-            self._later = self._later or Sheet(self._draft, self._steps)
+            self._later = self._later or IncrementalAd(self._job, self._steps)
             self._later.start_from(self._base)
         return self._later
 
     def _add_identity(self, lines: dict[str, str], job_id: str) -> None:
         """What a schedd adds. A file may name another `Owner` or `User`, to try a route as that user."""
-        submitter = self._draft.submitter
+        submitter = self._job.submitter
         user = submitter.user
         if lines["owner"] == _NO_OWNER:
             lines["owner"] = self._owner
         else:
-            user = self._draft.string("Owner") or user
+            user = self._job.string("Owner") or user
         if "user" not in lines:
             lines["user"] = value_line("User", f"{user}@{submitter.domain or submitter.host}")
         lines["globaljobid"] = value_line("GlobalJobId", f"{submitter.host}#{job_id}#{submitter.time}")
@@ -173,12 +178,12 @@ def _steps_for(name: str, place: int) -> Iterator[tuple[int, Step]]:
                 yield _Stage.PLAIN + row, partial(_apply, command)
 
 
-def _apply(command: str, draft: Draft) -> None:
-    draft.apply(command)
+def _apply(command: str, job: StepContext) -> None:
+    job.apply(command)
 
 
-def _own_attribute(name: str, draft: Draft) -> None:
-    attribute = draft.variables.written(name)[len(ATTRIBUTE_PREFIX) :]
+def _own_attribute(name: str, job: StepContext) -> None:
+    attribute = job.variables.written(name)[len(ATTRIBUTE_PREFIX) :]
     if not is_attribute_name(attribute):
-        raise draft.error(name, f"`{attribute}` cannot be the name of an attribute")
-    draft.set_expression(attribute, draft.carried(name) or "undefined", name)
+        raise job.error(name, f"`{attribute}` cannot be the name of an attribute")
+    job.set_expression(attribute, job.text(name) or "undefined", name)

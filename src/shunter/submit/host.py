@@ -25,6 +25,7 @@ class Submitter(NamedTuple):
 
     @classmethod
     def here(cls) -> "Submitter":
+        """The user, host and folder of this process, now."""
         host = this_host()
         user = host.username or f"uid{os.getuid()}"
         # The node's own name, since a name server may be slow to answer.
@@ -32,17 +33,18 @@ class Submitter(NamedTuple):
 
 
 def this_host() -> Host:
+    """What HTCondor would detect about this machine."""
     return Host(Config("SUBMIT"))
 
 
 def absolute(folder: str, name: str) -> str:
-    """As HTCondor joins paths: repeated slashes go, and `.` and `..` stay."""
+    """The full path of `name` in `folder`. As in HTCondor, repeated slashes go, and `.` and `..` stay."""
     path = name if name.startswith("/") else f"{folder}/{name}"
     return re.sub(r"([/\\])[/\\]+", r"\1", path) if "//" in path or "\\" in path else path
 
 
 def url_scheme(name: str) -> str:
-    """What picks a URL's transfer plugin: `https` for `token+https://host`. Empty for a plain file."""
+    """The scheme that picks a transfer plugin: `https` for `token+https://host`. Empty for a plain file."""
     found = "://" in name and re.match(r"[A-Za-z][A-Za-z0-9+.-]*(?=://.)", name)
     return re.split(r"[+.-]", found[0])[-1] if found else ""
 

@@ -1,26 +1,42 @@
-"""Keep a job ad up to date with the variables, running again only the steps whose inputs have changed."""
+"""Incremental computation of job ads: for each job, rerun only the steps whose inputs have changed.
+
+The problem. A job ad is made by about forty steps, such as "set RequestMemory". `queue 100000` would run them
+all for every job, although usually only `$(Process)` differs, and two or three steps read it.
+
+How it works. Steps have positions and run in that order. While one runs, its reads are recorded: the
+variables that it looked up (in `Variables`), and the attributes and notes of earlier steps (in
+`VersionedAd`). For the next job, a step is stale if a variable that it read has changed. If rerunning it
+changes what it writes, the later steps that read those attributes become stale too.
+
+Why it is safe. Three invariants make the result equal to that of running every step:
+
+- A step reads only through its `StepContext`, so its recorded reads are complete. Inputs that are not
+  plain values have names of their own: the set of variables, the working directory, a random draw.
+- A step sees only what lower positions wrote. `VersionedAd` keeps each step's writes apart, so a rerun
+  never sees its own earlier output, or that of a later step.
+- Staleness spreads only to higher positions, so one pass in order settles everything.
+
+With SHUNTER_FAST_PATHS=0 every step runs for every job, and the tests compare the two ways.
+"""
 
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 
-from shunter.submit.draft import Draft, Step
-from shunter.submit.stencil import Stencil
-from shunter.submit.versioned_ad import ATTRIBUTE_NAMES, BASE, END, Layers
-
-# How many jobs are made step by step before a stencil is cut. The wait doubles while stencils don't last.
-FIRST_WAIT = 8
-_LONGEST_WAIT = 1024
+from shunter.cache import fast_paths_enabled
+from shunter.submit.step_context import Step, StepContext
+from shunter.submit.versioned_ad import BASE, END, VersionedAd
 
 
 class _Readers:
-    """Which steps, by position, read which names when they last ran."""
+    """A reverse index from each name to the positions of the steps that read it when they last ran."""
 
     def __init__(self) -> None:
         self.by_position: defaultdict[int, Set[str]] = defaultdict(frozenset)
         self._by_name: dict[str, set[int]] = {}
 
     def of(self, names: Iterable[str]) -> set[int]:
+        """The steps that read any of these names."""
         positions: set[int] = set()
         for name in names:
             if name in self._by_name:
@@ -28,6 +44,9 @@ class _Readers:
         return positions
 
     def replace(self, position: int, names: Set[str]) -> None:
+        """Record that the step now reads just these names."""
+        if names == self.by_position[position]:
+            return
         for name in self.by_position[position] - names:
             self._by_name[name].remove(position)
             if not self._by_name[name]:
@@ -37,101 +56,54 @@ class _Readers:
         self.by_position[position] = names
 
 
-class Sheet:
-    """`lines` is what `steps`, in order of position, make of a base ad.
+class IncrementalAd:
+    """A job ad that is kept up to date. `lines` is what `steps`, in order, make of a base ad.
 
-    The caller adds to `changed` the name of each variable that gets another value.
+    The caller adds to `changed` the name of each variable that gets another value, and then calls `update`.
     """
 
-    def __init__(self, draft: Draft, steps: Mapping[int, Step]) -> None:
-        self.lines = Layers()
+    def __init__(self, job: StepContext, steps: Mapping[int, Step]) -> None:
+        self.lines = VersionedAd()
         self.notes: dict[str, tuple[str, ...]] = {}
         self.changed: set[str] = set()
-        self._draft = draft
+        self._job = job
         self._steps = steps
         self._variable_readers = _Readers()
         self._line_readers = _Readers()
         self._pending = set(steps)
-        self._varying: set[str] = set()
-        self._stencil: Stencil | None = None
-        self._stencil_readers: set[int] = set()
-        self._wait, self._jobs = FIRST_WAIT, 0
+        self._reuses_steps = fast_paths_enabled()
 
     def start_from(self, base: dict[str, str]) -> None:
-        self._drop_stencil()
+        """Replace the ad that the first step starts from."""
         self._pending |= self._line_readers.of(self.lines.publish(BASE, base))
 
     def require(self, position: int) -> None:
-        """A step has been added to `steps`."""
-        self._drop_stencil()
+        """Have the next update run a step that was just added to `steps`."""
         self._pending.add(position)
 
     def is_stale(self, position: int) -> bool:
+        """Whether the step has read a variable that has changed since."""
         return not self.changed.isdisjoint(self._variable_readers.by_position[position])
 
     def update(self) -> None:
-        changed, self.changed = self.changed, set()
-        draft, stencil = self._draft, self._stencil
-        draft.lines, draft.notes = self.lines, self.notes
-        stale = self._variable_readers.of(changed)
-        self._jobs += 1
-        if stencil and changed.isdisjoint(stencil.fixed) and stencil.fill():
-            if stale := (stale - stencil.positions) | self._stencil_readers:
-                self._run(stale)
-            return
-        self._drop_stencil()
-        self._varying |= changed
-        stale, self._pending = stale | self._pending, set()
-        disturbed = self._run(stale)
-        if self._jobs >= self._wait:
-            self._cut_stencil(sorted(stale - disturbed), changed)
-
-    def _run(self, stale: set[int]) -> set[int]:
-        """Run these steps, and the later ones that they put out of date. Returns the latter."""
-        draft, lines, variables = self._draft, self.lines, self._draft.variables
+        """Run the steps that are out of date, and the later ones that they put out of date."""
+        job, lines, variables = self._job, self.lines, self._job.variables
         variable_readers, line_readers = self._variable_readers, self._line_readers
-        queue, disturbed = sorted(stale), set()
+        job.lines, job.notes = lines, self.notes
+        stale = variable_readers.of(self.changed) | self._pending if self._reuses_steps else set(self._steps)
+        self.changed, self._pending = set(), set()
+        queue = sorted(stale)
         for position in queue:
-            if self._stencil and position in self._stencil.positions:
-                self._drop_stencil()
-            draft.begin_step(position)
-            self._steps[position](draft)
-            if variables.reads != variable_readers.by_position[position]:
-                variable_readers.replace(position, variables.reads)
+            job.begin_step(position)
+            self._steps[position](job)
+            variable_readers.replace(position, variables.reads)
+            line_readers.replace(position, lines.reads)
             outdated = lines.publish(position, lines.writes)
-            if lines.reads != line_readers.by_position[position] or ATTRIBUTE_NAMES in outdated:
-                line_readers.replace(position, lines.reads)
-                self._drop_stencil()
-            if draft.new_notes:
-                self.notes |= draft.new_notes
-                outdated += draft.new_notes
+            if job.new_notes:
+                self.notes |= job.new_notes
+                outdated += job.new_notes
             for reader in line_readers.of(outdated):
-                if reader > position and reader not in disturbed:
-                    disturbed.add(reader)
-                    if reader not in stale:
-                        insort(queue, reader)
-        draft.begin_step(END)
-        return disturbed
-
-    def _cut_stencil(self, positions: list[int], changed: set[str]) -> None:
-        self._wait, self._jobs = min(2 * self._wait, _LONGEST_WAIT), 0
-        steps = {position: self._steps[position] for position in positions}
-        stencil = Stencil(self._draft, steps, self._varying, changed)
-        self._draft.begin_step(END)
-        if stencil.positions:
-            self._stencil = stencil
-            self._stencil_readers = {
-                reader
-                for position, key in stencil.patterns
-                for reader in self._line_readers.of([key])
-                if reader > position
-            }
-
-    def _drop_stencil(self) -> None:
-        if self._stencil:
-            # What these steps read is known only for the last job that they ran for.
-            self._pending |= self._stencil.positions
-            self._stencil = None
-            if self._jobs >= FIRST_WAIT:
-                self._wait = FIRST_WAIT
-            self._jobs = 0
+                if reader > position and reader not in stale:
+                    stale.add(reader)
+                    insort(queue, reader)
+        job.begin_step(END)

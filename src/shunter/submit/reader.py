@@ -18,9 +18,9 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.sources import Sources
 from shunter.submit.builder import JobBuilder
-from shunter.submit.draft import Draft, SubmitError
+from shunter.submit.commands.requirements import APPENDED
 from shunter.submit.host import Submitter
-from shunter.submit.requirements import APPENDED
+from shunter.submit.step_context import StepContext, SubmitError
 from shunter.submit.variables import SPENT, Variables
 
 # All that precedes a `# ` that starts a word outside quotes.
@@ -29,7 +29,10 @@ _MOST_COMMENTS = 50
 
 
 class SubmittedJob(NamedTuple):
-    """`span` is the job's `queue` line. `appended` are the clauses that submit added to `Requirements`."""
+    """A job made from a submit file.
+
+    `span` is its `queue` line. `appended` are the clauses that submit added to `Requirements`.
+    """
 
     ad: Ad
     span: Span
@@ -56,6 +59,8 @@ def read_submit(
 
 
 class _Reader:
+    """Interprets one submit file, line by line."""
+
     def __init__(
         self,
         file: str,
@@ -68,8 +73,8 @@ class _Reader:
         self._report = report
         self._next_cluster = next_cluster
         self._variables = Variables(file, submitter)
-        self._draft = Draft(self._variables, submitter, report)
-        self._builder = JobBuilder(self._draft, complete)
+        self._job = StepContext(self._variables, submitter, report)
+        self._builder = JobBuilder(self._job, complete)
         self._executable: str | None = None
         self._cluster = self._proc = self._includes = self._comments = 0
         self._in_items = False
@@ -95,7 +100,7 @@ class _Reader:
 
     def _report_unused(self) -> None:
         if not self._variables.used.issuperset(self._variables):
-            from shunter.submit.advice import unused_lines
+            from shunter.submit.unused import unused_lines
 
             self._report_all(
                 list(unused_lines(self._variables, islice(self._variables, self._defined_in_time)))
@@ -189,7 +194,7 @@ class _Reader:
         self._in_items = True
         items = (item.text.text for item in following)
         loop = expand(line.value.text, variables)
-        iteration = Iteration(loop, items, span, self._draft.submitter.folder, self._report)
+        iteration = Iteration(loop, items, span, self._job.submitter.folder, self._report)
         self._in_items = False
         bound: dict[str, str] | None = None
         for row, step, values in iteration:
@@ -204,7 +209,7 @@ class _Reader:
             variables.set_built_in("process", self._proc)
             ad = self._builder.build(self._cluster, self._proc)
             self._proc += 1
-            yield SubmittedJob(ad, span, self._draft.notes[APPENDED])
+            yield SubmittedJob(ad, span, self._job.notes[APPENDED])
         if bound is None:
             help = "patterns are relative to the working directory" if iteration.keyword == "matching" else ""
             self._report(Finding("no-jobs", "warning", "this line queues no job", span, help=help))
@@ -218,7 +223,7 @@ class _Reader:
 
     def _choose_cluster(self) -> None:
         """A cluster ends where the file names another executable."""
-        executable = self._variables.lookup(self._draft.spelling("executable")) or ""
+        executable = self._variables.lookup(self._job.spelling("executable")) or ""
         if executable != self._executable:
             self._executable, self._cluster, self._proc = executable, self._next_cluster(), 0
             self._variables.set_built_in("cluster", self._cluster)

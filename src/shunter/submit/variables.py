@@ -1,8 +1,7 @@
 """The macros of a submit file: its commands, the loop's variables and the built-in ones."""
 
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, expand, substitute_self
@@ -26,7 +25,11 @@ _ALIASES = {"clusterid": "cluster", "procid": "process", "itemindex": "row"}
 
 
 class Variables(MacroScope):
-    """Names are in lower case. `reads` collects those looked at, and `used` those whose value was taken."""
+    """The macro scope of a submit file. Names are in lower case.
+
+    `reads` collects the names that the current step looked up, and `used` all those whose value was ever
+    taken.
+    """
 
     def __init__(self, file: str, submitter: Submitter) -> None:
         self.reads: set[str] = set()
@@ -35,11 +38,8 @@ class Variables(MacroScope):
         self.queue_span: Span | None = None
         self._folder, self._folder_reads = submitter.folder, {FOLDER}
         self._values: dict[str, str] = {}
-        self._replaced: dict[str, str] = {}
         self._new_names: list[str] = []
         self._drawn: dict[str, str] = {}
-        self._row: dict[str, str] = {}
-        self._row_before: dict[str, str] = {}
         self._spellings: dict[str, str] = {}
         self._lines: dict[str, SourceText] = {}
         self._changed: set[str] = set()
@@ -66,7 +66,7 @@ class Variables(MacroScope):
         }
 
     def first_defined(self, names: tuple[str, ...]) -> str:
-        """Or else the first of the names."""
+        """The first of the names that the file defines, or else the first of all."""
         self.reads.update(names)
         for name in names:
             if name in self._values:
@@ -81,6 +81,7 @@ class Variables(MacroScope):
         return len(self._values)
 
     def define(self, written: str, value: str, line: SourceText) -> None:
+        """Apply the assignment `written = value`, which stands on `line`."""
         name = written.lower()
         old = self._values.get(name)
         if "$" in value:
@@ -90,19 +91,18 @@ class Variables(MacroScope):
             self._new_names.append(name)
             if written != name:
                 self._spellings[name] = written
-        else:
-            self._replaced[name] = old
         self._lines[name] = line
         if value != old:
             self._values[name] = value
             self._changed.add(name)
 
     def bind(self, values: dict[str, str]) -> None:
-        self._row_before, self._row = self._row, values
+        """Give the variables of a `queue` loop their values for one item."""
         self._values.update(values)
         self._changed.update(values)
 
     def set_built_in(self, name: str, value: object) -> None:
+        """Set a variable that submit itself provides, such as `process`."""
         if self.built_in.get(name) != (text := str(value)):
             self.built_in[name] = text
             self._changed.add(name)
@@ -114,14 +114,9 @@ class Variables(MacroScope):
         return changed
 
     def take_new_names(self) -> Iterator[tuple[int, str]]:
-        """Those first defined since the last call, each with its place among all."""
+        """The names first defined since the last call, each with its index among all."""
         names, self._new_names = self._new_names, []
         return enumerate(names, len(self._values) - len(names))
-
-    def earlier(self, name: str) -> tuple[str, bool]:
-        """The name's value before the present one, and whether it is a loop's."""
-        is_item = self._row.get(name, SPENT) is not SPENT
-        return (self._row_before if is_item else self._replaced).get(name, ""), is_item
 
     def written(self, name: str) -> str:
         """The name as the file first spelt it."""
@@ -152,21 +147,6 @@ class Variables(MacroScope):
             self._drawn[name] = text
         return text
 
-    def expand_aside(self, text: str) -> tuple[str, set[str]]:
-        """The expanded text and the names that it reads, which are not added to `reads`."""
-        outer, self.reads = self.reads, set()
-        try:
-            return expand(text, self), self.reads
-        finally:
-            self.reads = outer
-
-    def getter(self, name: str) -> Callable[[], str] | None:
-        """A quick way to the name's unexpanded value, good until a new variable is defined."""
-        name = name.lower()
-        values = self._values if name in self._values else self.built_in
-        name = name if name in values else _ALIASES.get(name, name)
-        return partial(values.__getitem__, name) if name in values else None
-
     def lookup(self, name: str) -> str | None:
         name = name.lower()
         value = self._values.get(name)
@@ -188,5 +168,5 @@ class Variables(MacroScope):
         return self._folder
 
     def set_directory(self, folder: str) -> None:
-        """What the current step has read so far decided this folder, and so all that is made of it."""
+        """Set the job's folder. Whatever reads it also depends on all that the current step has read."""
         self._folder, self._folder_reads = folder, {FOLDER, *self.reads}

@@ -1,4 +1,6 @@
-"""A job's lines, kept apart by the step that wrote them, so that any step can run again by itself."""
+"""A job ad that keeps each step's writes apart, so that any step can run again by itself."""
+
+from shunter.classad.ad import line_name
 
 # The position of the ad that the first step starts from, and one past the last step.
 BASE, END = -1, 1 << 40
@@ -7,59 +9,59 @@ BASE, END = -1, 1 << 40
 ATTRIBUTE_NAMES, PRESENCE = "*", "?"
 
 
-class Layers(dict[str, str]):
-    """As a dict, the finished ad. `get` gives the ad as the step at `position` sees it, and notes the read.
+class VersionedAd(dict[str, str]):
+    """An ad's lines by key, with one version of a line for each step that wrote it.
 
-    `writes` are that step's own lines, which nothing else sees until they are published.
+    As a dict it is the finished ad. `get` gives a line as the step at `position` sees it, and records the
+    read in `reads`. `writes` are that step's own lines, which no other step sees until they are published.
     """
 
-    __slots__ = ("_keys", "position", "reads", "versions", "writes")
+    __slots__ = ("_keys", "_versions", "position", "reads", "writes")
 
     def __init__(self) -> None:
         # For each key, its line by the position that wrote it, last position first.
-        self.versions: dict[str, dict[int, str]] = {}
+        self._versions: dict[str, dict[int, str]] = {}
         self._keys: dict[int, tuple[str, ...]] = {}
         self.begin(BASE)
 
     def begin(self, position: int) -> None:
+        """Start recording the reads and writes of the step at this position."""
         self.position = position
         self.reads: set[str] = set()
         self.writes: dict[str, str] = {}
 
     def get(self, key: str, suffix: str = "", /) -> str | None:  # type: ignore[override]
-        """With the suffix PRESENCE, the caller depends on no more than the line's name."""
+        """The line that the current step sees. With the suffix PRESENCE, it depends only on the name."""
         self.reads.add(key + suffix)
         if key in self.writes:
             return self.writes[key]
-        if versions := self.versions.get(key):
+        if versions := self._versions.get(key):
             for position in versions:
                 if position < self.position:
                     return versions[position]
         return None
 
     def keys_starting(self, prefix: str) -> list[str]:
+        """The keys with this prefix that the current step sees."""
         self.reads.add(ATTRIBUTE_NAMES)
         return [key for key in {*self, *self.writes} if key.startswith(prefix) and self.get(key, PRESENCE)]
-
-    def written_at(self, position: int) -> dict[str, str]:
-        return {key: self.versions[key][position] for key in self._keys.get(position, ())}
 
     def publish(self, position: int, lines: dict[str, str]) -> list[str]:
         """Store what was written at `position`. Returns the reads that this puts out of date."""
         changed: list[str] = []
         for key, line in lines.items():
-            versions = self.versions.get(key)
+            versions = self._versions.get(key)
             if versions is None:
-                versions = self.versions[key] = {}
+                versions = self._versions[key] = {}
             old = versions.get(position)
             if old == line:
                 continue
             changed.append(key)
-            if old is None or not line.startswith(old[: len(key)]):
+            if old is None or line_name(line) != line_name(old):
                 changed += key + PRESENCE, ATTRIBUTE_NAMES
             versions[position] = line
             if old is None and len(versions) > 1:
-                versions = self.versions[key] = dict(sorted(versions.items(), reverse=True))
+                versions = self._versions[key] = dict(sorted(versions.items(), reverse=True))
             self[key] = next(iter(versions.values()))
         if (keys := tuple(lines)) != (before := self._keys.get(position, ())):
             self._keys[position] = keys
@@ -70,10 +72,10 @@ class Layers(dict[str, str]):
         changed: list[str] = []
         for key in keys:
             changed += key, key + PRESENCE, ATTRIBUTE_NAMES
-            versions = self.versions[key]
+            versions = self._versions[key]
             del versions[position]
             if versions:
                 self[key] = next(iter(versions.values()))
             else:
-                del self[key], self.versions[key]
+                del self[key], self._versions[key]
         return changed

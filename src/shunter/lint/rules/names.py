@@ -15,7 +15,7 @@ from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
 from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import SETTINGS
-from shunter.submit.commands import attribute_for
+from shunter.submit.commands.table import attribute_for
 from shunter.transform.run import Run
 
 _OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)

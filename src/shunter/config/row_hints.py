@@ -11,14 +11,15 @@ from shunter.config.syntax import list_items
 from shunter.text import counted
 
 # A message and its help.
-Slip = tuple[str, str]
+Hint = tuple[str, str]
 
 _ALL_QUOTED = r'"[^"]*+"(?:[,;]"[^"]*+")++'
 _UNQUOTE = "HTCondor keeps quotes as part of a value: save the table without them"
 _SEPARATOR_LINE = "a spreadsheet wrote this line for itself: remove it"
 
 
-def first_row_slip(row: str, variables: list[str]) -> Slip | None:
+def first_row_hint(row: str, variables: list[str]) -> Hint | None:
+    """A hint if the first row looks like a heading or a comment, and not like an item."""
     if list_items(row.lower()) == [name.lower() for name in variables]:
         help = "if it is a heading, skip it with `from [1:]`, or write `from table` without the variables"
     elif row.startswith("sep="):
@@ -32,7 +33,8 @@ def first_row_slip(row: str, variables: list[str]) -> Slip | None:
     return f"{excerpt(row)} is taken as the first item", help
 
 
-def row_slip(row: str, fields: list[str], variables: list[str]) -> Slip | None:
+def row_hint(row: str, fields: list[str], variables: list[str]) -> Hint | None:
+    """A hint if the row has fewer values than the loop has variables."""
     if not any(fields):
         return f"the row {excerpt(row)} holds no value, and still makes a job", "remove it"
     if (filled := len(fields)) >= len(variables):
@@ -44,7 +46,7 @@ def row_slip(row: str, fields: list[str], variables: list[str]) -> Slip | None:
 
 
 def heading_help(heading: str) -> str:
-    """For the first line of a table, if it is no list of names."""
+    """The likely remedy when a table's first line is not a list of names."""
     if heading.startswith("sep="):
         return _SEPARATOR_LINE
     if '"' in heading:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.diagnostics import Finding
-from shunter.submit import commands
+from shunter.submit.commands import table
 from shunter.submit.variables import Variables
 from shunter.text import counted
 
@@ -16,14 +16,15 @@ _MISNAMED = {"request_gpu_memory": "gpus_minimum_memory", "request_gpus_memory":
 
 
 def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding]:
+    """A warning, with the likely reason, for each of these variables that nothing read."""
     unused = [
         name
         for name in names
         if name not in variables.used
-        and name not in commands.WITHOUT_ATTRIBUTE
+        and name not in table.WITHOUT_ATTRIBUTE
         and name not in _EXPECTED
         and not name.startswith(_EXPECTED_PREFIXES)
-        and ("." not in name or name.startswith(commands.UNSUPPORTED_PREFIXES))
+        and ("." not in name or name.startswith(table.UNSUPPORTED_PREFIXES))
     ]
     for name in unused[:_MOST_WARNINGS]:
         rule, message, help = _explain(name, variables)
@@ -36,27 +37,27 @@ def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding
 
 
 def _explain(name: str, variables: Variables) -> tuple[str, str, str]:
-    if name.startswith(commands.UNSUPPORTED_PREFIXES):
+    if name.startswith(table.UNSUPPORTED_PREFIXES):
         return "unsupported-command", "is not supported by Shunter, so the ad lacks what it sets", ""
-    for command, (attribute, kind, spellings) in commands.COMMANDS.items():
+    for command, (attribute, kind, spellings) in table.COMMANDS.items():
         if name not in spellings:
             continue
         if winner := next((other for other in spellings if other in variables.used), None):
             return "no-effect", f"has no effect beside `{variables.written(winner)}`", "keep only one"
-        if command in commands.GRID:
+        if command in table.GRID:
             value = (variables.lookup(name) or "")[:100].strip('"')
             value = f'"{value}"' if kind == "string" else value
             help = f"for a job that is to be routed, write `+{attribute} = {value}`"
             return "no-effect", "has no effect outside the grid universe", help
-        if command in commands.GPU:
+        if command in table.GPU:
             return "no-effect", "has no effect in a job that requests no GPU", "add `request_gpus = 1`"
-        if command in commands.VM:
+        if command in table.VM:
             return "no-effect", "has no effect outside the vm universe, or without `vm_networking`", ""
         return "no-effect", "has no effect on this job", ""
     help = f"to set an attribute, write `+{variables.written(name)}`"
     if len(name) < 100:
         from difflib import get_close_matches
 
-        for close in get_close_matches(_MISNAMED.get(name, name), commands.COMMANDS, n=1, cutoff=0.8):
+        for close in get_close_matches(_MISNAMED.get(name, name), table.COMMANDS, n=1, cutoff=0.8):
             help = f"did you mean `{close}`?"
     return "unused-line", "is not a command, and nothing refers to it", help

@@ -8,8 +8,8 @@ from shunter.classad.syntax.plain import is_whole_number
 from shunter.config.errors import excerpt
 from shunter.config.release import DEFAULT_CPUS, DEFAULT_DISK, DEFAULT_MEMORY
 from shunter.config.syntax import comma_list
-from shunter.submit.commands import COMMANDS
-from shunter.submit.draft import Draft, operand_of
+from shunter.submit.commands.table import COMMANDS
+from shunter.submit.step_context import StepContext, operand_of
 
 _QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?a:([kmgt])b?)?\s*"
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
@@ -45,143 +45,147 @@ def quantity(text: str, unit: str) -> int | None:
     return int(int((int(found[1] or 0) + fraction) * _UNITS[(found[3] or unit).upper()] + base - 1) / base)
 
 
-def _request(draft: Draft, command: str, unit: str = "") -> str | None:
+def _request(job: StepContext, command: str, unit: str = "") -> str | None:
     """Set a request. If it starts with a size, return what follows: further sizes, or nothing."""
     attribute = COMMANDS[command].attribute
-    text = draft.text(command)
-    if not text and not draft.has(attribute):
-        if command == "request_memory" and draft.has("JobVMMemory"):
+    text = job.text(command)
+    if not text and not job.has(attribute):
+        if command == "request_memory" and job.has("JobVMMemory"):
             text = "MY.JobVMMemory"
-        elif draft.universe != "grid" or draft.string("GridResource").lower().split()[0] != "batch":
+        elif job.universe != "grid" or job.string("GridResource").lower().split()[0] != "batch":
             text = _DEFAULTS.get(command, "")
     first, _, rest = text.partition(",")
     if unit and rest[:1].isdigit() and len(first) <= 2 and first.isdigit():
         message = f"the comma in {excerpt(text)} separates sizes, so the job first asks for {first} {unit}B"
-        draft.warn("odd-value", command, message, "write a number without commas, as in `2000` or `2.5GB`")
+        job.warn("odd-value", command, message, "write a number without commas, as in `2000` or `2.5GB`")
     if text[:1] == '"':
-        draft.warn("odd-value", command, f"`{command}` is a string, which fits no slot", "remove the quotes")
+        job.warn("odd-value", command, f"`{command}` is a string, which fits no slot", "remove the quotes")
     if unit and (size := quantity(first, unit)) is not None:
-        draft.set(attribute, size)
+        job.set(attribute, size)
         return rest
     if text and text.lower() != "undefined":
         if unit and re.fullmatch(r"[0-9.]+\s*[A-Za-z]+", text):
-            raise draft.error(
-                command, f"unknown unit in `{text}`", "the units are K, M, G and T, or KB to TB"
-            )
-        draft.set_expression(attribute, text, command)
+            raise job.error(command, f"unknown unit in `{text}`", "the units are K, M, G and T, or KB to TB")
+        job.set_expression(attribute, text, command)
     return None
 
 
-def cpus(draft: Draft) -> None:
-    _request(draft, "request_cpus")
+def cpus(job: StepContext) -> None:
+    """Set RequestCpus."""
+    _request(job, "request_cpus")
 
 
-def disk(draft: Draft) -> None:
-    if later := _request(draft, "request_disk", "K"):
-        _retry_with_sizes(draft, "request_disk", "RequestDisk", later, "K")
+def disk(job: StepContext) -> None:
+    """Set RequestDisk, and what to ask for after the job outgrows it."""
+    if later := _request(job, "request_disk", "K"):
+        _retry_with_sizes(job, "request_disk", "RequestDisk", later, "K")
 
 
-def memory(draft: Draft) -> None:
-    if later := _request(draft, "request_memory", "M"):
-        _retry_with_sizes(draft, "request_memory", "RequestMemory", later, "M")
+def memory(job: StepContext) -> None:
+    """Set RequestMemory, and what to ask for after the job outgrows it."""
+    if later := _request(job, "request_memory", "M"):
+        _retry_with_sizes(job, "request_memory", "RequestMemory", later, "M")
     elif later is None:
         return
-    elif sizes := draft.text("retry_request_memory"):
-        _retry_with_sizes(draft, "retry_request_memory", "RequestMemory", sizes, "M")
-    elif increase := draft.text("retry_request_memory_increase"):
-        _retry_with_increase(draft, increase, draft.text("retry_request_memory_max"))
-    elif largest := draft.text("retry_request_memory_max"):
-        _retry_with_sizes(draft, "retry_request_memory_max", "RequestMemory", largest, "M")
+    elif sizes := job.text("retry_request_memory"):
+        _retry_with_sizes(job, "retry_request_memory", "RequestMemory", sizes, "M")
+    elif increase := job.text("retry_request_memory_increase"):
+        _retry_with_increase(job, increase, job.text("retry_request_memory_max"))
+    elif largest := job.text("retry_request_memory_max"):
+        _retry_with_sizes(job, "retry_request_memory_max", "RequestMemory", largest, "M")
 
 
-def _retry_with_sizes(draft: Draft, command: str, attribute: str, text: str, unit: str) -> None:
+def _retry_with_sizes(job: StepContext, command: str, attribute: str, text: str, unit: str) -> None:
     """The sizes to ask for after each eviction. The last may be an expression."""
     parts = comma_list(text)
     sizes: list[int] = []
     while parts and (size := quantity(parts[0], unit)) is not None:
         if sizes and size <= sizes[-1]:
-            raise draft.error(command, f"the sizes in `{command}` must increase")
+            raise job.error(command, f"the sizes in `{command}` must increase")
         sizes.append(size)
         del parts[0]
     choices = [str(size) for size in sizes]
     if parts:
-        choices.append(line_text(draft.parsed(attribute, ",".join(parts), command)))
+        choices.append(line_text(job.parsed(attribute, ",".join(parts), command)))
     if len(choices) == 1:
-        _on_eviction(draft, attribute, f"{'EVALSET' if parts else 'SET'} {attribute} {choices[0]}")
+        _on_eviction(job, attribute, f"{'EVALSET' if parts else 'SET'} {attribute} {choices[0]}")
     elif choices:
         retry = f"Retry{attribute}"
-        draft.set_expression(retry, "{" + ",".join(choices) + "}", command)
+        job.set_expression(retry, "{" + ",".join(choices) + "}", command)
         _on_eviction(
-            draft,
+            job,
             attribute,
             f"EVALSET {attribute} {retry}[{retry}Index?:0]",
             f"EVALSET {retry}Index MIN({{size({retry})-1, ({retry}Index?:0)+1}})",
         )
 
 
-def _retry_with_increase(draft: Draft, increase: str, largest: str) -> None:
+def _retry_with_increase(job: StepContext, increase: str, largest: str) -> None:
     command, limit = "retry_request_memory_increase", "retry_request_memory_max"
     size = quantity(increase, "M")
     if (size or 0) <= 0 and "requestmemory" not in increase.lower():
-        raise draft.error(command, f"`{command}` must be a size above 0, or refer to `RequestMemory`")
+        raise job.error(command, f"`{command}` must be a size above 0, or refer to `RequestMemory`")
     following = f"RequestMemory + {size}" if size else increase
     if largest:
-        draft.set_expression("MaxRequestMemory", str(quantity(largest, "M") or largest), limit)
-        draft.set_expression("NextRequestMemory", following, command)
+        job.set_expression("MaxRequestMemory", str(quantity(largest, "M") or largest), limit)
+        job.set_expression("NextRequestMemory", following, command)
         statement = "EVALSET RequestMemory MIN({NextRequestMemory, MaxRequestMemory})"
     else:
-        once = draft.evaluate(draft.parsed("NextRequestMemory", following, command))
+        once = job.evaluate(job.parsed("NextRequestMemory", following, command))
         if not isinstance(once, int | float) or not abs(once) < 2**63:
-            raise draft.error(command, f"`{command}` does not give a size")
+            raise job.error(command, f"`{command}` does not give a size")
         statement = f"SET RequestMemory {int(once)}"
-    _on_eviction(draft, "RequestMemory", statement)
+    _on_eviction(job, "RequestMemory", statement)
 
 
-def _on_eviction(draft: Draft, attribute: str, *statements: str) -> None:
-    draft.set(f"TransformBody_{attribute}", "\x1e".join([f"{_OUTGROWN}{_SUBCODES[attribute]}", *statements]))
-    names = draft.string("TransformOnEvict").split()
-    draft.set("TransformOnEvict", " ".join(dict.fromkeys([*names, attribute])))
+def _on_eviction(job: StepContext, attribute: str, *statements: str) -> None:
+    job.set(f"TransformBody_{attribute}", "\x1e".join([f"{_OUTGROWN}{_SUBCODES[attribute]}", *statements]))
+    names = job.string("TransformOnEvict").split()
+    job.set("TransformOnEvict", " ".join(dict.fromkeys([*names, attribute])))
 
 
-def gpus(draft: Draft) -> None:
-    _request(draft, "request_gpus")
-    if not draft.has("RequestGPUs"):
+def gpus(job: StepContext) -> None:
+    """Set RequestGPUs and the limits on the kind of GPU."""
+    _request(job, "request_gpus")
+    if not job.has("RequestGPUs"):
         return
     for command in ("require_gpus", "gpus_minimum_capability", "gpus_maximum_capability"):
-        draft.apply(command)
-    if (size := quantity(draft.text("gpus_minimum_memory"), "M")) is not None:
-        draft.set("GPUsMinMemory", size)
+        job.apply(command)
+    if (size := quantity(job.text("gpus_minimum_memory"), "M")) is not None:
+        job.set("GPUsMinMemory", size)
     else:
-        draft.apply("gpus_minimum_memory")
-    if version := re.fullmatch(r"([0-9]{1,9})(?:\.([0-9]{0,2}))?", draft.text("gpus_minimum_runtime")):
+        job.apply("gpus_minimum_memory")
+    if version := re.fullmatch(r"([0-9]{1,9})(?:\.([0-9]{0,2}))?", job.text("gpus_minimum_runtime")):
         major, minor = int(version[1]), int(version[2] or 0)
-        draft.set("GPUsMinRuntime", major if major > 1000 and not version[2] else major * 1000 + minor * 10)
+        job.set("GPUsMinRuntime", major if major > 1000 and not version[2] else major * 1000 + minor * 10)
     else:
-        draft.apply("gpus_minimum_runtime")
+        job.apply("gpus_minimum_runtime")
 
 
-def gpu_limits(draft: Draft) -> None:
+def gpu_limits(job: StepContext) -> None:
     """Add the limits to `RequireGPUs`, unless it tests the same property itself."""
-    if not draft.has("RequestGPUs"):
+    if not job.has("RequestGPUs"):
         return
-    line = draft.line("RequireGPUs")
+    line = job.line("RequireGPUs")
     tested = {name.name.lower() for name in references(line_node(line))} if line else set()
     clauses = [
         f"{name} {relation} {limit}"
         for name, relation, limit in GPU_LIMITS
-        if draft.has(limit) and name.lower() not in tested
+        if job.has(limit) and name.lower() not in tested
     ]
     if clauses:
         own = [operand_of("&&", line)] if line else []
-        draft.set_expression("RequireGPUs", " && ".join(own + clauses), "require_gpus")
+        job.set_expression("RequireGPUs", " && ".join(own + clauses), "require_gpus")
 
 
 def is_custom_request(name: str) -> bool:
+    """Whether the variable asks for one of a site's own resources, as `request_licenses` does."""
     return (
         bool(re.fullmatch(r"request_[^\W_]\w+", name)) and name not in COMMANDS and name not in _NOT_RESOURCES
     )
 
 
-def custom_request(command: str, draft: Draft) -> None:
-    if text := draft.carried(command):
-        draft.set_expression("Request" + draft.variables.written(command)[len("request_") :], text, command)
+def custom_request(command: str, job: StepContext) -> None:
+    """Set the attribute for such a request."""
+    if text := job.text(command):
+        job.set_expression("Request" + job.variables.written(command)[len("request_") :], text, command)

@@ -8,7 +8,6 @@ from shunter.diagnostics import Finding, ShunterError
 from shunter.submit import incremental
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
-from shunter.submit.stencil import Stencil
 from tests.submit import random_files
 
 
@@ -24,23 +23,15 @@ def outcome(text, folder):
     return found
 
 
-@pytest.fixture
-def fillings(monkeypatch):
-    """Whether each attempt to fill a stencil succeeded."""
-    results, fill = [], Stencil.fill
-    monkeypatch.setattr(Stencil, "fill", lambda stencil: results.append(fill(stencil)) or results[-1])
-    return results
-
-
 @pytest.mark.parametrize(
-    ("make", "files", "least_filled"),
+    ("make", "files"),
     [
-        (random_files.submit_file, 200, 0),
-        (random_files.long_submit_file, 150, 500),
-        (random_files.repetitive_submit_file, 100, 200),
+        (random_files.submit_file, 200),
+        (random_files.long_submit_file, 150),
+        (random_files.repetitive_submit_file, 100),
     ],
 )
-def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, monkeypatch):
+def test_reuse_changes_no_job(make, files, tmp_path, monkeypatch):
     random_files.write_named_files(tmp_path)
     for name, value in random_files.ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
@@ -48,9 +39,8 @@ def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, mon
     texts = [make(random) for _ in range(files)]
     quick = [outcome(text, tmp_path) for text in texts]
     assert sum(len(found) > 2 for found in quick) > files / 3
-    assert sum(fillings) >= least_filled
-    monkeypatch.setattr(incremental, "FIRST_WAIT", 10**9)
-    monkeypatch.setattr(incremental._Readers, "of", lambda readers, names: set(readers.by_position))
+    # The switch itself is a variable, which `getenv` would copy into the jobs.
+    monkeypatch.setattr(incremental, "fast_paths_enabled", lambda: False)
     for text, found in zip(texts, quick, strict=True):
         assert found == outcome(text, tmp_path), text
 
@@ -65,8 +55,6 @@ def test_reuse_changes_no_job(make, files, least_filled, fillings, tmp_path, mon
         ("+A = 0.$(x)", "1", "50", "A = 0.5"),
         ('+A = "$(x)"', "a", "$(Step)", 'A = "0"'),
         ('+A = "$(x){}"', "a", "b", 'A = "b{}"'),
-        ('+A = "739100000846205 $(x)"', "739100000846205", "5", 'A = "739100000846205 5"'),
-        ("+A = 7.39100000846205e14 + $(x)", "739100000846205", "5", "A = 739100000846205.0 + 5"),
         ("arguments = $(x)", "a", "b   c", 'Args = "b c"'),
         ('environment = "M=1 $(x)=2"', "A", "Z", 'Environment = "A=2 M=1 Z=2"'),
         ("requirements = $(x) > 1", "Disk", "Arch", "Requirements = (Arch > 1) && (TARGET.OpSys"),

@@ -3,14 +3,17 @@
 from typing import Literal, NamedTuple
 
 # "unquoted" is a string whose enclosing double quotes are dropped; "path" is made absolute.
-Kind = Literal["string", "unquoted", "list", "path", "unquoted path", "expression", "boolean", "integer"]
+ValueKind = Literal["string", "unquoted", "list", "path", "unquoted path", "expression", "boolean", "integer"]
 
 
 class Command(NamedTuple):
-    """`spellings` are the lower-case names that a file may use; the first one defined counts."""
+    """The attribute that a submit command sets, and how its value is read.
+
+    `spellings` are the lower-case names that a file may use for it. The first one defined counts.
+    """
 
     attribute: str
-    kind: Kind
+    kind: ValueKind
     spellings: tuple[str, ...]
 
 
@@ -50,7 +53,7 @@ _OTHER_SPELLINGS = {
 }
 
 
-def _commands(kind: Kind, /, **attributes: str) -> dict[str, Command]:
+def _commands(kind: ValueKind, /, **attributes: str) -> dict[str, Command]:
     return {
         name: Command(attribute, kind, (name, *_OTHER_SPELLINGS.get(name, attribute.lower()).split()))
         for name, attribute in attributes.items()

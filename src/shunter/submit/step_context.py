@@ -1,25 +1,23 @@
-"""A job ad under construction, and the commands it is made from."""
+"""What a step of submission works with: the file's commands, and the job ad so far."""
 
 from collections.abc import Callable, Iterable
 
 from shunter.cache import Cache
-from shunter.classad.ad import Ad, line_name, line_node, line_text, renamed, value_line
+from shunter.classad.ad import AdView, line_literal, line_name, line_node, line_text, renamed, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.syntax.lines import parse_line
 from shunter.classad.syntax.nodes import ELVIS, Binary, Conditional, Literal, unwrap
 from shunter.classad.syntax.parser import PRECEDENCE, ParseError
-from shunter.classad.syntax.plain import is_whole_number, plain_string
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
-from shunter.submit.commands import COMMANDS
+from shunter.submit.commands.table import COMMANDS
 from shunter.submit.host import Submitter, absolute, size_in_kib
-from shunter.submit.marks import Marks
 from shunter.submit.variables import Variables
-from shunter.submit.versioned_ad import PRESENCE, Layers
+from shunter.submit.versioned_ad import PRESENCE, VersionedAd
 from shunter.text import CURLY_QUOTES, WINDOWS_QUOTES
 
 ANY_CURLY_QUOTE = CURLY_QUOTES + WINDOWS_QUOTES
@@ -31,10 +29,11 @@ class SubmitError(ShunterError):
     """A submit file that makes no job."""
 
 
-class Draft:
-    """What a step works on. It notes the names that the step reads, and the lines that it writes.
+class StepContext:
+    """A step's only access to its inputs and outputs, so that all its reads are recorded.
 
-    `universe` and `wrapper` ("docker", "container" or "") are settled by the first job of a cluster.
+    Methods that take a `command` read the submit file, and those that take an `attribute` read or write the
+    ad. `universe` and `wrapper` ("docker", "container" or "") are settled by a cluster's first job.
     """
 
     def __init__(
@@ -42,10 +41,9 @@ class Draft:
     ) -> None:
         self.variables = variables
         self.submitter = submitter
-        self.lines = Layers()
+        self.lines = VersionedAd()
         self.notes: dict[str, tuple[str, ...]] = {}
         self.new_notes: dict[str, tuple[str, ...]] = {}
-        self.marks: Marks | None = None
         self.is_first = True
         self.universe = "vanilla"
         self.wrapper = ""
@@ -54,6 +52,7 @@ class Draft:
         self._reported: set[object] = set()
 
     def begin_step(self, position: int) -> None:
+        """Start recording for the step at this position."""
         self.lines.begin(position)
         self.variables.reads = set()
         self.new_notes = {}
@@ -64,6 +63,7 @@ class Draft:
             self.new_notes[name] = texts
 
     def noted(self, name: str) -> tuple[str, ...]:
+        """What an earlier step left with `note`."""
         self.lines.reads.add(name)
         return self.notes[name]
 
@@ -75,30 +75,24 @@ class Draft:
         """The command's value with its macros expanded; empty if there is none."""
         return self.variables.expanded(_SPELLINGS.get(command) or (command,))
 
-    def carried(self, command: str) -> str:
-        """As `text`, for a step that treats all harmless words alike. It may get marks in their place."""
-        return (self.marks or self.variables).expanded(_SPELLINGS.get(command) or (command,))
-
-    def depends_on(self, text: str) -> None:
-        """Say that the step treats the words in this carried text by their spelling after all."""
-        if self.marks:
-            self.marks.require_none(text)
-
     def unquoted(self, command: str) -> str:
-        text = self.straight(command)
+        """The command's value without enclosing double quotes."""
+        text = self.quotable(command)
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
 
-    def straight(self, command: str) -> str:
-        """The value of a command to which enclosing quotes mean something. It is `carried`."""
-        text = self.carried(command)
+    def quotable(self, command: str) -> str:
+        """The value of a command that may be quoted. Curly quotes around it are an error."""
+        text = self.text(command)
         if text and (text[0] in ANY_CURLY_QUOTE or (text[0] == '"' and text[-1] in ANY_CURLY_QUOTE)):
             raise self.error(command, f"the quotes around `{command}` are not quotes to HTCondor", STRAIGHTEN)
         return text
 
     def integer(self, command: str) -> int | None:
+        """The command's value as a whole number; None if it has none."""
         return self._number(command, "a whole number")
 
     def boolean(self, command: str) -> bool | None:
+        """The command's value as a boolean; None if it has none."""
         number = self._number(command, "`true` or `false`")
         return None if number is None else bool(number)
 
@@ -107,7 +101,9 @@ class Draft:
             return None
         number = whole_number(text)
         if number is None:
-            raise self.error(command, f"`{command}` must be {wanted}, not {excerpt(text)}", _slip(text))
+            raise self.error(
+                command, f"`{command}` must be {wanted}, not {excerpt(text)}", _likely_cause(text)
+            )
         return number
 
     def path(self, name: str) -> str:
@@ -116,7 +112,7 @@ class Draft:
 
     def apply(self, command: str) -> bool:
         """Set the command's attribute, if the command has a value."""
-        if not (text := self.carried(command)):
+        if not (text := self.text(command)):
             return False
         attribute, kind, _ = COMMANDS[command]
         match kind:
@@ -139,84 +135,84 @@ class Draft:
         return True
 
     def has(self, attribute: str) -> bool:
+        """Whether the ad has the attribute."""
         return self.lines.get(attribute.lower(), PRESENCE) is not None
 
     def line(self, attribute: str) -> str | None:
-        line = self.lines.get(attribute.lower())
-        if line and self.marks:
-            self.marks.require_none(line)
-        return line
+        """The attribute's line, `Name = expression`."""
+        return self.lines.get(attribute.lower())
 
     def value(self, attribute: str) -> Value:
+        """The attribute's value, evaluated in the ad so far."""
         line = self.line(attribute)
-        if line is None:
-            return UNDEFINED
-        if line[-1] == '"' and (text := plain_string(line[len(attribute) + len(" = ") :])) is not None:
-            return text
-        return self.evaluate(line)
+        return UNDEFINED if line is None else self.evaluate(line)
 
     def evaluate(self, line: str) -> Value:
         """The value of a line's expression in the ad so far."""
-        node = line_node(line)
-        if isinstance(node, Literal):
-            return node.value
-        self.depends_on("".join(self.lines.writes.values()))
-        return evaluate_or_error(compile_expression(node), Ad(self.lines))
+        if (value := line_literal(line)) is not None:
+            return value
+        return evaluate_or_error(compile_expression(line_node(line)), AdView(self.lines))
 
     def literal_number(self, attribute: str) -> float | None:
-        line = self.line(attribute)
-        if line and is_whole_number(digits := line[len(attribute) + len(" = ") :]):
-            return int(digits)
-        node = unwrap(line_node(line)) if line else None
-        return node.value if isinstance(node, Literal) and isinstance(node.value, int | float) else None
+        """The attribute's value if it is written as a number."""
+        if not (line := self.line(attribute)):
+            return None
+        value = line_literal(line)
+        if value is None and isinstance(node := unwrap(line_node(line)), Literal):
+            value = node.value
+        return value if isinstance(value, int | float) else None
 
     def string(self, attribute: str) -> str:
+        """The attribute's value if that is a string, and else an empty one."""
         value = self.value(attribute)
         return value if isinstance(value, str) else ""
 
     def set(self, attribute: str, value: Value) -> None:
+        """Give the attribute a value."""
         self.set_line(attribute.lower(), value_line(attribute, value))
 
     def default(self, attribute: str, value: Value) -> None:
+        """Give the attribute a value unless the ad has it already."""
         if not self.has(attribute):
             self.set(attribute, value)
 
     def set_expression(self, attribute: str, text: str, command: str) -> None:
+        """Give the attribute an expression. If that does not parse, `command` is blamed."""
         self.set_line(attribute.lower(), self.parsed(attribute, text, command))
 
     def set_line(self, key: str, line: str) -> None:
+        """Write a whole line."""
         # An attribute keeps the spelling it was first given.
-        if (old := self.lines.get(key, PRESENCE)) and not old.startswith(line[: len(key)]):
+        if (old := self.lines.get(key, PRESENCE)) and line_name(old) != line_name(line):
             line = renamed(line, line_name(old))
         self.lines.writes[key] = line
 
     def parsed(self, attribute: str, text: str, command: str) -> str:
         """The canonical line `attribute = text`."""
-        if self.marks:
-            self.marks.require_operands(text)
         try:
             return parse_line(f"{attribute} = {text}")[1]
         except ParseError as error:
             message = f"the value of `{attribute}` is not an expression: {error.message}"
             if "$" in (self.variables.lookup(self.spelling(command)) or ""):
                 message += f" (it expands to {excerpt(text)})"
-            raise self.error(command, message, _slip(text) or error.help) from None
+            raise self.error(command, message, _likely_cause(text) or error.help) from None
 
     def error(self, command: str, message: str, help: str = "") -> SubmitError:
         """An error at the line that gives `command`, or else at the `queue` line."""
         return SubmitError(message, self.variables.span(self.spelling(command)), help)
 
     def warn(self, rule: str, command: str, message: str, help: str = "") -> None:
+        """Report a warning at the line that gives `command`, once for all jobs."""
         span = self.variables.span(self.spelling(command))
         if (rule, span) not in self._reported:
             self._reported.add((rule, span))
             self._report(Finding(rule, "warning", message, span, help=help))
 
 
-Step = Callable[[Draft], object]
+Step = Callable[[StepContext], object]
 
 
-def _slip(text: str) -> str:
+def _likely_cause(text: str) -> str:
     """A likely reason why a value was not understood."""
     if any(quote in text for quote in ANY_CURLY_QUOTE):
         return STRAIGHTEN

@@ -1,0 +1,212 @@
+"""The process to start: its program, arguments, environment, standard files, credentials and signals."""
+
+import os
+import re
+
+from shunter.classad import environment as syntax
+from shunter.config.numbers import whole_number
+from shunter.config.syntax import list_items
+from shunter.submit.commands.table import COMMANDS
+from shunter.submit.host import absolute
+from shunter.submit.step_context import ANY_CURLY_QUOTE, STRAIGHTEN, StepContext
+
+NULL_FILE = "/dev/null"
+_INHERITED = "inherited environment"
+# The reference's numbers are Linux's, whatever this machine uses.
+_SIGNALS = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP"
+_SIGNALS += " TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+_REFUSED_SIGNALS = ("SIGSTKFLT", "SIGVTALRM", "SIGPWR")
+
+
+def working_directory(job: StepContext) -> None:
+    """Set Iwd."""
+    start = job.submitter.folder
+    job.variables.set_directory(start)
+    job.variables.set_directory(folder := absolute(start, job.text("initialdir") or start))
+    job.set("Iwd", folder)
+
+
+def executable(job: StepContext) -> None:
+    """Set Cmd from `executable` or `shell`."""
+    if job.text("shell"):
+        job.set("Cmd", "/bin/sh")
+        job.set("TransferExecutable", False)
+        return
+    name = job.text("executable")
+    if not name and job.has("Cmd"):
+        return
+    if not name and not job.wrapper:
+        raise job.error("executable", "the job has no `executable`", "set it before the `queue` line")
+    # HTCondor looks only at the first letter here.
+    if job.text("transfer_executable")[:1] in ("f", "F") or job.universe == "vm" or not name:
+        job.set("TransferExecutable", False)
+        job.set("Cmd", name)
+    else:
+        job.set("Cmd", absolute(job.submitter.folder, name))
+
+
+def arguments(job: StepContext) -> None:
+    """Set Arguments, or Args if the file uses the old syntax."""
+    if script := job.text("shell"):
+        job.set("Arguments", syntax.format_arguments_v2(["-c", script]))
+        return
+    is_new_syntax, text = _argument_list(job, "arguments")
+    if job.text("arguments") or not (job.has("Args") or job.has("Arguments")):
+        if job.universe == "java" and not text:
+            raise job.error("universe", "a Java job needs its class as the first of its `arguments`")
+        job.set("Arguments" if is_new_syntax else "Args", text)
+
+
+def java_arguments(job: StepContext) -> None:
+    """Set the arguments of the Java virtual machine."""
+    is_new_syntax, text = _argument_list(job, "java_vm_args")
+    if text:
+        job.set("JavaVMArguments" if is_new_syntax else "JavaVMArgs", text)
+
+
+def _argument_list(job: StepContext, command: str) -> tuple[bool, str]:
+    """Whether the list is in the new syntax, and how the ad spells it."""
+    text = job.quotable(command)
+    if not text:
+        return True, ""
+    try:
+        if syntax.is_v2_quoted(text):
+            return True, syntax.format_arguments_v2(syntax.parse_arguments_v2(_unquote(job, command, text)))
+        return False, syntax.format_arguments_v1(syntax.parse_arguments_v1(syntax.unescape_v1(text)))
+    except syntax.QuotingError as error:
+        raise job.error(command, f"cannot split `{command}`: {error.message}", error.help) from None
+
+
+def _unquote(job: StepContext, command: str, text: str) -> str:
+    if not text.isascii() and any(quote in text for quote in ANY_CURLY_QUOTE):
+        job.warn("curly-quote", command, f"curly quotes group no words in `{command}`", STRAIGHTEN)
+    return syntax.unquote_v2(text)
+
+
+def environment(job: StepContext) -> None:
+    """Set Environment, or Env if the file uses the old syntax.
+
+    After the first job, `environment` adds to that job's variables, and `getenv` alone does nothing.
+    """
+    text, follows_another = job.quotable("environment"), job.has("ProcId")
+    if follows_another and not text:
+        return
+    # Beside the job's own variables, HTCondor leaves out those that the old syntax could not hold.
+    variables: dict[str, str | None] = {
+        name: value
+        for name, _, value in (entry.partition("=") for entry in job.noted(_INHERITED))
+        if not (text and ";" in value)
+    }
+    try:
+        if job.has("Environment"):
+            variables |= syntax.parse_environment_v2(job.string("Environment"))
+        else:
+            variables |= syntax.parse_environment_v1(job.string("Env"))
+        if syntax.is_v2_quoted(text):
+            variables |= syntax.parse_environment_v2(_unquote(job, "environment", text))
+        else:
+            variables |= syntax.parse_environment_v1(text)
+    except syntax.QuotingError as error:
+        raise job.error("environment", f"cannot split `environment`: {error.message}", error.help) from None
+    wants_old = job.variables.expanded(("env",))[:1] not in ("", '"')
+    if wants_old or job.has("Env"):
+        entries = [name if value is None else f"{name}={value}" for name, value in sorted(variables.items())]
+        job.set("Env", ";".join(entries))
+        job.set("EnvDelim", ";")
+    if not wants_old or job.has("Environment"):
+        job.set("Environment", syntax.format_environment_v2(variables))
+
+
+def inherited_environment(job: StepContext) -> None:
+    """Note the submitter's variables that `getenv` picks: all, or those that fit its patterns."""
+    text = job.text("getenv")
+    everything = whole_number(text) if text else 0
+    patterns = [] if everything is not None else list_items(text.lower().replace(";", " "))
+    wanted = [pattern for pattern in patterns if pattern[0] != "!"] or ["*"]
+    unwanted = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
+    candidates = {} if everything == 0 else os.environ
+    job.note(
+        _INHERITED,
+        [
+            f"{name}={value}"
+            for name, value in candidates.items()
+            if _fits(name.lower(), wanted) and not _fits(name.lower(), unwanted) and "\n" not in value
+        ],
+    )
+
+
+def _fits(name: str, patterns: list[str]) -> bool:
+    """In HTCondor, what follows a `*` may stand anywhere in the rest of the name."""
+    for pattern in patterns:
+        start, star, rest = pattern.partition("*")
+        if name.startswith(start) and (rest.rstrip("*") in name[len(start) :] if star else name == start):
+            return True
+    return False
+
+
+def standard_file(command: str, job: StepContext) -> None:
+    """Set the name of the `input`, `output` or `error` file, and whether it is sent or streamed."""
+    attribute = COMMANDS[command].attribute
+    transfers_now = job.value(f"Transfer{attribute}") is not False
+    transfers = job.boolean(f"transfer_{command}")
+    transfers = transfers_now if transfers is None else transfers
+    streams = job.boolean(f"stream_{command}")
+    name = job.text(command)
+    if name or not job.has(attribute):
+        if name in ("", NULL_FILE):
+            transfers = False
+        elif job.universe == "vm":
+            raise job.error(command, f"a virtual machine cannot have an `{command}` file")
+        job.set(attribute, name or NULL_FILE)
+    if transfers:
+        job.set(f"Stream{attribute}", job.value(f"Stream{attribute}") is True if streams is None else streams)
+    if not transfers or not transfers_now:
+        job.set(f"Transfer{attribute}", transfers)
+
+
+def credentials(job: StepContext) -> None:
+    """Set the names of the proxy and token files. It is the schedd that reads them."""
+    wants_proxy = job.boolean("use_x509userproxy")
+    if not job.apply("x509userproxy") and wants_proxy:
+        proxy = os.environ.get("X509_USER_PROXY") or f"/tmp/x509up_u{os.getuid()}"
+        job.set("x509userproxy", job.path(proxy))
+    own = job.text("scitokens_file")
+    token = own or os.environ.get("BEARER_TOKEN_FILE", "")
+    wanted = bool(token) if job.text("use_scitokens").lower() == "auto" else job.boolean("use_scitokens")
+    if wanted and not token:
+        raise job.error("use_scitokens", "the job has no token", "set `scitokens_file` or BEARER_TOKEN_FILE")
+    if wanted or (own and wanted is None):
+        job.set("ScitokensFile", job.path(token))
+
+
+def oauth_services(job: StepContext) -> None:
+    """Set OAuthServicesNeeded. A service with handles is listed for each, as `service*handle`."""
+    services = {name.lower(): name for name in reversed(list_items(job.text("use_oauth_services")))}
+    if not services:
+        return
+    needed, with_handles = {}, set()
+    for name in job.variables:
+        found = re.fullmatch(
+            r"(?i)(.+?)_oauth_(?:permissions|resource|options)(?:.(.*))?", job.variables.written(name)
+        )
+        if found and found[1].lower() in services:
+            job.text(name)
+            entry = found[1] if found[2] is None else f"{found[1]}*{found[2]}"
+            needed[entry.lower()] = entry
+            with_handles.add(found[1].lower())
+    needed |= {key: name for key, name in services.items() if key not in with_handles}
+    job.set("OAuthServicesNeeded", ",".join(needed[key] for key in sorted(needed)))
+
+
+def signals(job: StepContext) -> None:
+    """Set the signals that stop the job."""
+    known = [f"SIG{name}" for name in _SIGNALS.split()]
+    for command in ("kill_sig", "remove_kill_sig", "hold_kill_sig"):
+        text = job.text(command)
+        if not text and command == "kill_sig" and job.universe != "vanilla":
+            text = "SIGTERM"
+        if text:
+            name = {str(number): name for number, name in enumerate(known, 1)}.get(text, text.upper())
+            if name not in known or name in _REFUSED_SIGNALS:
+                raise job.error(command, f"unknown signal `{text}`", "give a number, or a name like SIGTERM")
+            job.set(COMMANDS[command].attribute, name)

@@ -58,6 +58,13 @@ class Connection:
             raise _failure(reply["error"], schedd)
         return reply
 
+    def start_worker(self, user: str, *schedd: str) -> Child:
+        """Start a process that becomes `user` and works on that user's files."""
+        # The master passes its daemons a secret session key in the environment.
+        environment = {name: value for name, value in self._environment.items() if "INHERIT" not in name}
+        arguments = user, *self._ids, *schedd
+        return Child("shunter.daemon.schedd.worker", *arguments, environment=environment, keep=self._kept[1:])
+
     def close(self) -> None:
         if self._client:
             self._client.stop()

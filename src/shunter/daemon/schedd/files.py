@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from time import monotonic, time
 
@@ -16,14 +16,16 @@ from shunter.daemon.schedd.connection import address_of
 from shunter.daemon.schedd.records import log_request, long_form
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.waiting import Timers
-from shunter.daemon.workers.child import Message
-from shunter.daemon.workers.pool import Errands
+from shunter.daemon.workers.child import Child, Message
+from shunter.daemon.workers.pool import WorkerPool
 from shunter.diagnostics import ShunterError
 
 log = logging.getLogger(__name__)
 
 # A schedd notes the arrival of input a little after the sender has finished.
 _ARRIVAL_GRACE = 60
+_TRANSFER_TIMEOUT, _OTHER_TIMEOUT = 4 * 3600, 30
+_CLOSING_SECONDS = 2
 # A workflow waits for these steps' events, so they are written before the job is let go.
 _LOGGED_BEFOREHAND = (ChangeKind.FINISH, ChangeKind.WITHDRAW)
 _SPOOLING = assignments(
@@ -31,24 +33,32 @@ _SPOOLING = assignments(
 )
 
 
-class NotYet(Exception):  # noqa: N818
-    """An errand has to end first."""
+class PendingError(Exception):
+    """A worker has to finish something before the change can be made."""
 
 
 class Files:
-    def __init__(self, errands: Errands, target: Location, condor: Account) -> None:
-        self._errands = errands
+    """Does the file work for changes, in workers that have become the job's user.
+
+    `start_worker(user, *schedd)` starts one; given a schedd's address, it can transfer sandboxes.
+    """
+
+    def __init__(self, start_worker: Callable[..., Child], target: Location, condor: Account) -> None:
         self._target = address_of(target)
+        # Transfers can take hours, and user logs must not wait for them.
+        self._transfers = WorkerPool(lambda user: start_worker(user, *self._target), _TRANSFER_TIMEOUT)
+        self._others = WorkerPool(start_worker, _OTHER_TIMEOUT)
         self._condor = condor
-        # For each job, its errands' replies; None while one is under way.
+        # For each job, the workers' replies; None while one is awaited.
         self._replies: dict[JobId, dict[Hashable, Message | None]] = {}
         self._uploads: dict[JobId, float] = {}
         self._timers = Timers()
         self._started = time()
 
     def advance(self) -> Iterator[JobId]:
-        """The jobs whose errands have ended."""
-        self._errands.advance()
+        """Let the workers get on, and yield the jobs for which one has finished."""
+        self._transfers.advance()
+        self._others.advance()
         for job in self._timers.due(now := monotonic()):
             if self._uploads.get(job, 0) <= now:
                 self._uploads.pop(job, None)
@@ -56,13 +66,22 @@ class Files:
                 self._timers.set(job, self._uploads[job])
             yield job
 
+    def close(self) -> None:
+        """Give the work under way a moment, then stop the workers."""
+        self._others.close(_CLOSING_SECONDS)
+        self._transfers.close(_CLOSING_SECONDS)
+
     def forget(self, job: JobId) -> None:
+        """Drop the replies that were kept for this job's next attempt."""
         self._replies.pop(job, None)
 
     def before(self, change: Change, source: Ad, copy: Ad | None) -> None:
-        """Raises NotYet, or a ShunterError if the change cannot be made."""
+        """Do what must precede a change: fetch the copy's output, and log the job's end.
+
+        Raises PendingError until that is done, or a ShunterError if the change cannot be made.
+        """
         if change.kind is ChangeKind.RESPOOL and change.job in self._uploads:
-            raise NotYet
+            raise PendingError
         if change.kind is ChangeKind.FINISH and copy and "SUBMIT_Iwd" in copy:
             download = {"operation": "download", "schedd": self._target, "copy": change.copy}
             self._require(change.job, source, change.copy, download, "cannot fetch its output")
@@ -76,12 +95,13 @@ class Files:
             _warn_of_log_failure(change.job, reply)
 
     def after(self, change: Change, source: Ad) -> None:
+        """Write the user-log events of a change that has been made."""
         self.forget(change.job)
         if change.kind not in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
-            self._errands.add(owner(source) or "", request, partial(_warn_of_log_failure, change.job))
+            self._submit(source, request, partial(_warn_of_log_failure, change.job))
 
     def prepare(self, job: JobId, submission: Submission, tokens: list[str]) -> Ad:
-        """The ad to submit. Raises as `before` does."""
+        """The ad to submit: with tokens and shared proxy, held if it needs input. Raises like `before`."""
         ad = submission.ad
         if not (tokens or submission.sandboxed):
             return ad
@@ -101,7 +121,10 @@ class Files:
         return ad
 
     def upload(self, job: JobId, copy: JobId, ad: Ad, shared_proxy: str | None) -> None:
-        """Only for a copy just made: one found in the queue could be a forgery, fishing for the proxy."""
+        """Start sending a sandboxed copy its input.
+
+        Call this only for a copy just made: one found in the queue could be forged to obtain the proxy.
+        """
 
         def uploaded(reply: Message) -> None:
             if "error" in reply:
@@ -110,7 +133,7 @@ class Files:
             self._timers.set(job, self._uploads[job])
 
         cluster, proc = id_order(copy)
-        text = long_form(ad.edited(assignments({"ClusterId": cluster, "ProcId": proc})).lines.values())
+        text = long_form(ad.edited(assignments({"ClusterId": cluster, "ProcId": proc})).all_lines())
         request = {"operation": "upload", "schedd": self._target, "ad": text, "proxy_name": "", "proxy": ""}
         try:
             if shared_proxy:
@@ -120,7 +143,11 @@ class Files:
             uploaded({"error": error.message})
         else:
             self._uploads[job] = float("inf")
-            self._errands.add(owner(ad) or "", request, uploaded)
+            self._submit(ad, request, uploaded)
+
+    def _submit(self, job: Ad, request: Message, on_reply: Callable[[Message], None]) -> None:
+        pool = self._transfers if "schedd" in request else self._others
+        pool.submit(owner(job) or "", request, on_reply)
 
     def _read_proxy(self, path: str) -> str:
         # A route may build the path from a job's attributes.
@@ -133,7 +160,7 @@ class Files:
             raise ShunterError(f"cannot read the shared proxy {path}: {error.strerror}") from None
 
     def _ended_before_start(self, change: Change, source: Ad, copy: Ad | None) -> bool:
-        """If so, an earlier router may have logged the end, and been stopped before it let the job go."""
+        """Whether the job ended before this process began, so that an earlier router may have logged it."""
         if change.kind is ChangeKind.FINISH:
             return ((copy or Ad()).integer("JobFinishedHookDone") or 0) <= self._started
         return change.destroy and (source.integer("EnteredCurrentStatus") or 0) <= self._started
@@ -149,7 +176,7 @@ class Files:
         return reply
 
     def _reply(self, job: JobId, ad: Ad, key: Hashable, request: Message) -> Message:
-        """Start the errand at the first call, and give its reply once there is one."""
+        """The reply to a request. The first call submits it, and calls raise PendingError until it comes."""
         replies = self._replies.setdefault(job, {})
 
         def note(reply: Message) -> None:
@@ -158,9 +185,9 @@ class Files:
 
         if key not in replies:
             replies[key] = None
-            self._errands.add(owner(ad) or "", request, note)
+            self._submit(ad, request, note)
         if (reply := replies[key]) is None:
-            raise NotYet
+            raise PendingError
         return reply
 
 

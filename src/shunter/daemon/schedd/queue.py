@@ -15,7 +15,7 @@ from shunter.daemon.job import REMOVED, JobId, status
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, UnavailableError
 from shunter.daemon.schedd import records
 from shunter.daemon.schedd.connection import Connection, HandshakeError, require_tested_wheel
-from shunter.daemon.schedd.files import Files, NotYet
+from shunter.daemon.schedd.files import Files, PendingError
 from shunter.daemon.schedd.lock import take_lock
 from shunter.daemon.schedd.presence import Presence
 from shunter.daemon.schedd.site import Location, Site
@@ -23,7 +23,6 @@ from shunter.daemon.schedd.snapshot import Snapshot, read_installed
 from shunter.daemon.schedd.tokens import Tokens
 from shunter.daemon.schedd.view import View, is_job_id
 from shunter.daemon.workers.child import Message
-from shunter.daemon.workers.pool import Errands
 from shunter.diagnostics import ShunterError
 from shunter.routing.router import Router
 
@@ -31,7 +30,6 @@ log = logging.getLogger(__name__)
 
 _DONE = ApplyResult(ApplyStatus.DONE)
 _RESCHEDULE_PERIOD = 1
-_CLOSING_SECONDS = 3
 # A job that was in this many lost transactions in a row is suspected of causing the loss.
 _SUSPICIOUS_LOSSES = 3
 
@@ -64,8 +62,7 @@ class ScheddQueue:
         self._connection = Connection(self._snapshot, take_lock(self._site.lock, condor), condor)
         self._presence = Presence(config, router.name, self._connection)
         self._view = View(self._site, router.name)
-        self._errands = Errands(self._snapshot, condor)
-        self._files = Files(self._errands, self._site.target, condor)
+        self._files = Files(self._connection.start_worker, self._site.target, condor)
         self._is_settled = self._has_connected = self._wants_reschedule = False
         self._has_event_log = bool(config.get("EVENT_LOG"))
         self._next_reschedule = 0.0
@@ -105,7 +102,7 @@ class ScheddQueue:
         self._connection.close()
 
     def close(self) -> None:
-        self._errands.finish(_CLOSING_SECONDS)
+        self._files.close()
         self._presence.withdraw()
         self._connection.close()
         self._view.close()
@@ -171,7 +168,7 @@ class ScheddQueue:
                 )
                 task.creation = records.creation_record(task.ad, self._site.uid_domain)
             task.edit = records.edit_record(change, source, self._site.uid_domain)
-        except NotYet:
+        except PendingError:
             task.result = ApplyResult(ApplyStatus.DEFERRED)
         except ShunterError as error:
             task.result = ApplyResult(ApplyStatus.REJECTED, error.message)

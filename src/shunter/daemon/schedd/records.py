@@ -64,7 +64,7 @@ def queue_user(ad: Ad, uid_domain: str) -> str:
 
 def require_readable(source: Ad) -> None:
     """A job must not be routed with part of it missing."""
-    for line in source.lines.values():
+    for line in source.all_lines():
         if line.endswith(UNREADABLE):
             raise ShunterError(
                 f"`{line.removesuffix(UNREADABLE)}` is too large or too deeply nested to be read"
@@ -84,7 +84,7 @@ def edit_record(change: Change, source: Ad, uid_domain: str) -> Message:
 
 def creation_record(ad: Ad, uid_domain: str) -> Message:
     """Each copy is a cluster of its own."""
-    lines = ad.lines.copy()
+    lines = dict(ad.pairs())
     status = lines.pop("jobstatus", "JobStatus = 1")
     # A schedd sets X_RAW whenever X is set, so the job's own X_RAW must come after.
     cluster = long_form(map(lines.__getitem__, sorted(lines)))
@@ -125,7 +125,7 @@ def _event_ads(source: Ad, events: tuple[Event, ...]) -> list[str]:
 
 
 def _readable(ad: Ad) -> str:
-    return "\n".join(filter(_is_faithful, ad.lines.values()))
+    return "\n".join(filter(_is_faithful, ad.all_lines()))
 
 
 def _event_details(event: Event, job: Ad) -> dict[str, Value]:

@@ -92,7 +92,13 @@ def main(user: str, uid: str, gid: str, *schedd: str) -> None:
         answer(lambda request: refusal, greet=True)
     else:
         expected = LostError, RefusalError, OSError, ValueError, htcondor2.HTCondorException
-        answer(dispatching((log, list_input, upload, download), expected), greet=True)
+        handle = dispatching((log, list_input, upload, download), expected)
+        # If a transfer fails because the session ended with the schedd, only a new worker can get another.
+        answer(lambda request: _fatal_if_failed(handle(request)) if schedd else handle(request), greet=True)
+
+
+def _fatal_if_failed(reply: Message) -> Message:
+    return reply | {"fatal": "error" in reply}
 
 
 if __name__ == "__main__":

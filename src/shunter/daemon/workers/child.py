@@ -1,4 +1,4 @@
-"""Child processes that answer requests, one line of JSON each way."""
+"""Child processes that answer requests in order, with one line of JSON each way."""
 
 import ctypes
 import json
@@ -24,7 +24,10 @@ class ChildError(Exception):
 
 
 class Child:
-    """The parent's end. Only `ask` ever blocks."""
+    """A running `python -m module`, as its parent sees it. Only `receive` and `ask` block.
+
+    `keep` lists the descriptors that the child inherits.
+    """
 
     def __init__(
         self, module: str, *arguments: str, environment: Mapping[str, str], keep: tuple[int, ...] = ()
@@ -48,9 +51,11 @@ class Child:
         self.replies: deque[Message] = deque()
 
     def has_ended(self) -> bool:
+        """Whether the process has exited."""
         return self._process.poll() is not None
 
     def send(self, request: Message) -> None:
+        """Queue a request, for `exchange` to deliver."""
         self._unsent += json.dumps(request).encode() + b"\n"
 
     def exchange(self) -> None:
@@ -68,7 +73,12 @@ class Child:
             raise ChildError(f"the child process ended with status {self.stop()}") from None
 
     def ask(self, request: Message, seconds: float) -> Message:
+        """Send a request and wait for the next reply."""
         self.send(request)
+        return self.receive(seconds)
+
+    def receive(self, seconds: float) -> Message:
+        """Wait for the next reply."""
         deadline = time.monotonic() + seconds
         while not self.replies:
             sending = [self._channel] if self._unsent else []
@@ -78,6 +88,7 @@ class Child:
         return self.replies.popleft()
 
     def stop(self) -> int | None:
+        """Kill the process, and return its exit status if it has one within a second."""
         self._channel.close()
         self._process.kill()
         # A process stuck on a dead file server cannot be waited for.
@@ -89,20 +100,27 @@ class Child:
 def dispatching(
     operations: Iterable[Callable[..., Message]], expected: tuple[type[Exception], ...]
 ) -> Callable[[Message], Message]:
-    """For `answer`: a request names one of the operations, and an expected failure becomes the reply."""
+    """Make a handler for `answer` that calls the function named by a request's `operation`.
+
+    An `expected` exception becomes the reply, as `error` and, if it has one, `help`.
+    """
     by_name = {operation.__name__: operation for operation in operations}
 
     def handle(request: Message) -> Message:
         try:
             return by_name[request.pop("operation")](**request)
         except expected as error:
-            return {"error": str(error)}
+            return {"error": str(error), "help": getattr(error, "help", "")}
 
     return handle
 
 
 def answer(handle: Callable[[Message], Message], *, greet: bool = False) -> None:
-    """The child's end. It dies with its parent, unless it changes identity after this."""
+    """The child's main loop: reply to each request until the parent goes away.
+
+    With `greet`, an empty message first tells the parent that the child has started. The kernel kills the
+    child when its parent dies, unless the child changes identity after this call.
+    """
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != int(sys.argv[1]):
         return

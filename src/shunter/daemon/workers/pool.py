@@ -1,4 +1,9 @@
-"""Work on users' files. It runs as the user, and beside the daemon: a file can hang whoever opens it."""
+"""A pool of worker processes, one for each user with work to do.
+
+Work on a user's behalf can hang: a file may be on a dead server, or a program may never end. So it runs in a
+child process that serves that user alone, and the daemon never waits for it. A user's requests are answered
+in order. Users take turns if there are more of them than workers.
+"""
 
 import logging
 import time
@@ -6,79 +11,67 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shunter.daemon.accounts import Account
-from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.workers.child import Child, ChildError, Message
 
 log = logging.getLogger(__name__)
 
-# Of each kind: transfers can take hours, and user logs must not wait for them.
-_MOST_WORKERS = 16
-# A worker is replaced after this many errands if others are waiting for its place.
-_SHARE = 100
+# A worker makes way for another user's after this many requests.
+_REQUESTS_A_TURN = 100
 _LONGEST_IDLE = 30
-_WORKER = "shunter.daemon.schedd.worker"
 _RESTART_DELAY = 5
-_TRANSFER_SECONDS, _OTHER_SECONDS = 4 * 3600, 30
 
 
-class Errand(NamedTuple):
-    request: Message
-    then: Callable[[Message], None]
+class _Request(NamedTuple):
+    message: Message
+    on_reply: Callable[[Message], None]
 
 
-class _Lane:
-    """One user's errands, done in order. Transfers, which have a `schedd`, get a lane of their own."""
+class _UserQueue:
+    """One user's requests, and the worker that answers them, if one is running."""
 
-    def __init__(self, user: str, schedd: list[str]) -> None:
+    def __init__(self, user: str) -> None:
         self.user = user
-        self.schedd = schedd
-        self.seconds = _TRANSFER_SECONDS if schedd else _OTHER_SECONDS
-        self.waiting: deque[Errand] = deque()
-        self.sent: deque[Errand] = deque()
+        self.waiting: deque[_Request] = deque()
+        self.sent: deque[_Request] = deque()
         self.worker: Child | None = None
         self.has_greeted = False
-        self.last_word = self.not_before = 0.0
+        self.last_heard = self.not_before = 0.0
 
-    def start(self, snapshot: Snapshot, condor: Account, now: float) -> None:
-        self.has_greeted, self.last_word = False, now
-        arguments = self.user, str(condor.uid), str(condor.gid), *self.schedd
-        # The master passes its daemons a secret session key in the environment.
-        environment = {name: value for name, value in snapshot.environment.items() if "INHERIT" not in name}
+    def start(self, start_worker: Callable[[str], Child], now: float) -> None:
+        self.has_greeted, self.last_heard = False, now
         try:
-            self.worker = Child(_WORKER, *arguments, environment=environment, keep=(snapshot.descriptor,))
+            self.worker = start_worker(self.user)
         except OSError as error:
             self._recover(str(error), now)
 
-    def advance(self, worker: Child, now: float) -> None:
+    def advance(self, worker: Child, timeout: float, now: float) -> None:
         if not self.sent:
             if self.has_greeted and worker.has_ended():
-                # It was killed while idle, which is no fault of the next errand.
+                # It was killed while idle, which is no fault of the next request.
                 self.stop()
                 return
-            self.last_word = now
-            while self.waiting and len(self.sent) < _SHARE:
+            self.last_heard = now
+            while self.waiting and len(self.sent) < _REQUESTS_A_TURN:
                 self.sent.append(self.waiting.popleft())
-                worker.send(self.sent[-1].request)
+                worker.send(self.sent[-1].message)
         try:
             worker.exchange()
             while worker.replies and self.sent:
-                reply, self.last_word = worker.replies.popleft(), now
-                if self.schedd and "error" in reply:
-                    # If its session died with the schedd, only a new worker can get another.
+                reply, self.last_heard = worker.replies.popleft(), now
+                if reply.get("fatal"):
                     raise ChildError(reply["error"])
                 if self.has_greeted:
-                    self.sent.popleft().then(reply)
+                    self.sent.popleft().on_reply(reply)
                 self.has_greeted = True
-            if now - self.last_word > self.seconds:
-                raise ChildError(f"the worker gave no answer in {self.seconds} s")
+            if now - self.last_heard > timeout:
+                raise ChildError(f"the worker gave no answer in {timeout:g} s")
         except ChildError as error:
             self._recover(str(error), now)
 
     def _recover(self, problem: str, now: float) -> None:
-        """Only the errand under way fails. A worker that never started is nobody's fault."""
+        """Fail the request under way, and keep the rest for the next worker."""
         if self.has_greeted:
-            self.sent.popleft().then({"error": problem, "cut_off": True})
+            self.sent.popleft().on_reply({"error": problem, "cut_off": True})
         else:
             log.error("cannot start a worker for %s: %s", self.user, problem)
             self.not_before = now + _RESTART_DELAY
@@ -92,50 +85,54 @@ class _Lane:
         self.worker = None
 
 
-class Errands:
-    def __init__(self, snapshot: Snapshot, condor: Account) -> None:
-        self._snapshot = snapshot
-        self._condor = condor
-        # Each in the order in which its users get a worker.
-        self._transfers: dict[str, _Lane] = {}
-        self._others: dict[str, _Lane] = {}
+class WorkerPool:
+    """Runs requests in at most `size` child processes, without blocking.
 
-    def add(self, user: str, request: Message, then: Callable[[Message], None]) -> None:
-        schedd = request.get("schedd", [])
-        lanes = self._transfers if schedd else self._others
-        lanes.setdefault(user, _Lane(user, schedd)).waiting.append(Errand(request, then))
+    `start_worker(user)` starts a child that calls `answer(..., greet=True)`. If it dies, is silent for
+    `timeout` seconds or replies with `fatal` and an `error`, the request under way gets the reply
+    `{"error": ..., "cut_off": True}`, and a new worker takes the user's other requests.
+    """
+
+    def __init__(self, start_worker: Callable[[str], Child], timeout: float, size: int = 16) -> None:
+        self._start_worker = start_worker
+        self._timeout = timeout
+        self._size = size
+        # In the order in which the users get a worker.
+        self._queues: dict[str, _UserQueue] = {}
+
+    def submit(self, user: str, request: Message, on_reply: Callable[[Message], None]) -> None:
+        """Queue a request for this user's worker. A later `advance` calls `on_reply`."""
+        self._queues.setdefault(user, _UserQueue(user)).waiting.append(_Request(request, on_reply))
 
     def advance(self) -> None:
-        """Never blocks. Calls `then` for each errand that has ended."""
-        for lanes in self._transfers, self._others:
-            self._advance(lanes, time.monotonic())
-
-    def _advance(self, lanes: dict[str, _Lane], now: float) -> None:
-        room = _MOST_WORKERS - sum(lane.worker is not None for lane in lanes.values())
-        for lane in lanes.values():
-            if lane.waiting and not lane.worker and now >= lane.not_before:
+        """Start and stop workers, send them requests, and deliver the replies that have come."""
+        queues, now = self._queues, time.monotonic()
+        room = self._size - sum(queue.worker is not None for queue in queues.values())
+        for queue in list(queues.values()):
+            if queue.waiting and not queue.worker and now >= queue.not_before:
                 if room > 0:
-                    lane.start(self._snapshot, self._condor, now)
+                    queue.start(self._start_worker, now)
                 room -= 1
-        for user, lane in list(lanes.items()):
-            if lane.worker:
-                if lane.sent or lane.waiting:
-                    lane.advance(lane.worker, now)
-                if not lane.sent and (room < 0 or now - lane.last_word > _LONGEST_IDLE):
-                    lane.stop()
-                if not lane.worker:
-                    # To the back, however the worker ended: files that hang must not keep their place.
+        for user, queue in list(queues.items()):
+            if queue.worker:
+                if queue.sent or queue.waiting:
+                    queue.advance(queue.worker, self._timeout, now)
+                if not queue.sent and (room < 0 or now - queue.last_heard > _LONGEST_IDLE):
+                    queue.stop()
+                if not queue.worker:
+                    # To the back, however the worker ended: a user whose work hangs must not keep a place.
                     room += 1
-                    lanes[user] = lanes.pop(user)
-            if not (lane.worker or lane.waiting):
-                del lanes[user]
+                    queues[user] = queues.pop(user)
+            if not (queue.worker or queue.waiting):
+                del queues[user]
 
-    def finish(self, seconds: float) -> None:
-        """Give what is under way a moment, then stop every worker."""
-        deadline = time.monotonic() + seconds
-        lanes = [*self._transfers.values(), *self._others.values()]
-        while any(lane.sent or lane.waiting for lane in lanes) and time.monotonic() < deadline:
+    def close(self, grace: float = 0) -> None:
+        """Give unanswered requests `grace` seconds more, then stop every worker."""
+        deadline = time.monotonic() + grace
+        while any(queue.sent or queue.waiting for queue in self._queues.values()):
+            if time.monotonic() >= deadline:
+                break
             self.advance()
             time.sleep(0.02)
-        for lane in lanes:
-            lane.stop()
+        for queue in self._queues.values():
+            queue.stop()

@@ -2,11 +2,10 @@
 
 import pytest
 
-from shunter.daemon import fairness
 from shunter.daemon.job import HELD, IDLE, REMOVED, RUNNING
 from shunter.daemon.limits import THROTTLE_WINDOW
 from shunter.daemon.queue import ApplyResult, ApplyStatus, ChangeKind, UnavailableError
-from tests.daemon.world import NAME, World, ad
+from tests.daemon.world import NAME, World
 
 
 def refuse_discarding(world):
@@ -139,46 +138,32 @@ def test_invented_route_names_are_forgotten():
     assert set(world.daemon.limits.loads) == {"cpu", "n4"}
 
 
-@pytest.fixture
-def make_costly(monkeypatch):
-    """Make a method seem to take a second of processor time for each of alice's ads."""
-    spent = [0]
-    monkeypatch.setattr(fairness, "thread_time", lambda: spent[0])
-
-    def slow_down(target, name):
-        method = getattr(target, name)
-
-        def slow(job, source, now):
-            spent[0] += source.text("Owner") == '"alice"'
-            return method(job, source, now)
-
-        monkeypatch.setattr(target, name, slow)
-
-    return slow_down
+COSTLY_FOR_ALICE = '(Owner == "bob" || time() > 0)'
 
 
-def test_costly_jobs_are_routed_in_order_but_let_other_owners_pass(make_costly):
-    world = World()
-    make_costly(world.daemon._dispatcher, "dispatch")
+@pytest.mark.parametrize("statement", ["REQUIREMENTS", "EVALSET A"])
+def test_costly_jobs_are_routed_in_order_but_let_other_owners_pass(statement):
+    world = World(Cpu=f"{statement} {COSTLY_FOR_ALICE}")
+    world.clock_cost = 1
     costly, cheap = [world.submit() for _ in range(20)], world.submit(Owner="bob")
     world.daemon.turn()
     assert world.link(cheap)
-    assert len(world.queue.made) == 3
+    assert len(world.queue.made) == 2
     world.settle()
     assert [job for job, _ in world.queue.made if job != cheap] == costly
 
 
-def test_costly_policy_does_not_put_off_other_owners_policy(make_costly):
-    world = World("SYSTEM_PERIODIC_HOLD = Overdue")
+def test_costly_policy_does_not_put_off_other_owners_policy():
+    world = World(f"SYSTEM_PERIODIC_HOLD = {COSTLY_FOR_ALICE} && Overdue")
     costly, cheap = [world.routed()[0] for _ in range(20)], world.routed(Owner="bob")[0]
-    make_costly(world.daemon._policy, "verdict")
+    world.clock_cost = 1
     for job in *costly, cheap:
-        world.queue.edit(job, ad(Overdue=True).lines)
+        world.queue.set(job, Overdue=True)
     world.settle(60)
     assert world.status(cheap) == HELD
     assert world.status(costly[-1]) == IDLE
     for _ in costly:
-        world.settle(60)
+        world.settle(200)
     assert {world.status(job) for job in costly} == {HELD}
 
 

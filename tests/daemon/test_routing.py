@@ -124,7 +124,7 @@ def test_two_edits_that_undo_each_other_do_not_spin():
     edit = "REQUIREMENTS N == {}\nEditJobInPlace = true\nSET N {}".format
     world = World(Up=edit(0, 1), Down=edit(1, 0))
     world.routed(N=0)
-    assert steps(world) == [ChangeKind.EDIT] * 2
+    assert steps(world) == [ChangeKind.EDIT, ChangeKind.EDIT, ChangeKind.WAIT]
 
 
 @pytest.mark.parametrize("route", ["", "EditJobInPlace = true\nSET N 1"])

@@ -8,6 +8,7 @@ from shunter.config.loader import ConfigReader
 from shunter.daemon.job import COMPLETED, REMOVED, id_order, status
 from shunter.daemon.loop import Daemon
 from shunter.daemon.queue import GUARDED, ApplyResult, ApplyStatus, UnavailableError
+from shunter.daemon.reasons import Wait
 from shunter.routing.loading import router_from
 
 NAME = "ce"
@@ -39,6 +40,7 @@ class MemoryQueue:
     """Writes in separate steps, as on two schedds. `fuse` counts the steps left before an outage."""
 
     batch_size = 3
+    destination_outage = None
 
     def __init__(self):
         self.ads = {}
@@ -84,6 +86,7 @@ class MemoryQueue:
         pass
 
     def apply(self, changes):
+        changes = list(changes)
         assert len({change.job for change in changes}) == len(changes) <= self.batch_size
         return list(map(self._apply, changes))
 
@@ -125,13 +128,20 @@ class MemoryQueue:
 
 class World:
     def __init__(self, settings="", **routes):
-        self.now = START
+        self.now, self.cpu_time, self.clock_cost = START, 0, 0
         self.queue = MemoryQueue()
-        self.router = make_router(settings, lambda: self.now, **routes)
+        self.router = make_router(settings, self.read_clock, **routes)
         self.restart()
 
-    def restart(self):
-        self.daemon = Daemon(self.router, self.queue, lambda: self.now)
+    def read_clock(self):
+        """What expressions call. Each call seems to take `clock_cost` seconds of processor time."""
+        self.cpu_time += self.clock_cost
+        return self.now
+
+    def restart(self, **options):
+        self.daemon = Daemon(
+            self.router, self.queue, lambda: self.now, cpu_clock=lambda: self.cpu_time, **options
+        )
         for job in self.queue.ads:
             self.queue.touch(job)
 
@@ -165,6 +175,9 @@ class World:
 
     def reason(self, job):
         return self.queue.ads[job].string("RouteWaitReason")
+
+    def wait_kind(self, job):
+        return (wait := Wait.of(self.queue.ads[job])) and wait.kind
 
     def status(self, job):
         return status(self.queue.ads[job])

@@ -1,17 +1,20 @@
-"""What to do with a job that could be routed: submit a copy, edit it in place, or say why it waits."""
+"""Decide about one idle job: which routes it may take, what keeps it out, and the change that routes it.
+
+Nothing here writes to a queue or to the limits, so the shadow run, `status` and `why` use it too.
+"""
 
 import logging
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from shunter.classad.ad import Ad, Edits, assignments
+from shunter.classad.ad import Ad, assignments
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
 from shunter.daemon import mirror
-from shunter.daemon.job import WAIT_REASON, JobId, owner
-from shunter.daemon.limits import Limits
+from shunter.daemon.job import JobId, owner
+from shunter.daemon.limits import Bucket, Limits
 from shunter.daemon.queue import Change, ChangeKind, Submission
+from shunter.daemon.reasons import WAIT_KEYS, Wait, WaitKind
 from shunter.daemon.settings import Settings
-from shunter.daemon.waiting import ROUTER_LINE, Line
 from shunter.diagnostics import ShunterError, Span
 from shunter.routing.route import Route
 from shunter.routing.router import Router
@@ -19,7 +22,8 @@ from shunter.transform.run import Skipped
 
 log = logging.getLogger(__name__)
 
-_WAIT_KEY = WAIT_REASON.lower()
+NO_ROUTE = Wait(WaitKind.NO_ROUTE, "no route matches")
+_ROUTER_FULL = Wait(WaitKind.ROUTER_FULL, "the router is at JOB_ROUTER_MAX_JOBS")
 # A schedd sets these itself, most of them from credentials that it has verified.
 _SCHEDDS_OWN = """
     x509UserProxySubject x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
@@ -29,68 +33,76 @@ _SCHEDDS_OWN = """
 # With these, a schedd would take the copy for a job factory, and make more jobs from it.
 _FACTORY = "Date DigestFile ItemsFile Limit MaxIdle Constraint NextProcId NextRow StepSize Paused PauseReason"
 _WITHHELD = frozenset(_SCHEDDS_OWN + [f"jobmaterialize{name}" for name in _FACTORY.lower().split()])
-_LEAVE_IN_QUEUE = "LeaveJobInQueue = JobStatus == 4"
-
-
-class Wait(NamedTuple):
-    """`lines` are the limits that the job waits for, and `failed` the route that could not take it."""
-
-    reason: str
-    lines: tuple[Line, ...] = ()
-    failed: str | None = None
+_LEAVE_IN_QUEUE = {"leavejobinqueue": "LeaveJobInQueue = JobStatus == 4"}
 
 
 class Dispatcher:
+    """Applies one configuration's routes and limits to jobs that are eligible for routing."""
+
     def __init__(self, router: Router, settings: Settings, limits: Limits) -> None:
         self.router = router
         self.settings = settings
         self.limits = limits
+        self.routes = {route.name.lower(): route for route in router.routes}
         self._claim = assignments({"Managed": "External", "ManagedManager": settings.name})
         self._skipped: set[Span | None] = set()
 
-    def router_is_full(self) -> bool:
-        return 0 <= self.settings.max_jobs <= len(self.limits.placed)
+    def buckets(self, source: Ad) -> tuple[Bucket, ...]:
+        """The job's bucket on each route that it matches, in the order of the routes."""
+        user, context = owner(source) or "", self.router.context
+        matches = self.router.matches(_as_submitted(source))
+        return tuple(Bucket(route.name.lower(), route.share_of(source, context), user) for route in matches)
+
+    def why_closed(self, bucket: Bucket) -> Wait | None:
+        """The limit that keeps this bucket's jobs out now, if there is one."""
+        if 0 <= self.settings.max_jobs <= len(self.limits.placed):
+            return _ROUTER_FULL
+        return self.limits.why_closed(self.routes[bucket.route], bucket)
+
+    def why_blocked(self, buckets: Sequence[Bucket]) -> Wait | None:
+        """Why a job with these buckets cannot go now, naming every limit. None if one of them has room."""
+        waits = {}
+        for bucket in buckets:
+            if not (wait := self.why_closed(bucket)):
+                return None
+            waits[wait.reason] = wait.kind
+        return Wait(next(iter(waits.values())), "; ".join(waits)) if waits else NO_ROUTE
 
     def choose(self, source: Ad) -> Route | Wait:
-        full: dict[Line, str] = {}
-        user = owner(source) or ""
-
-        def has_room(route: Route) -> bool:
-            if reason := self.limits.why_full(route):
-                full[Line(route.name)] = reason
-            elif self.limits.throttle(route.name, user).is_shut:
-                full[Line(route.name, user)] = reason = f"route {route.name} is throttled after failures"
-            return not reason
-
-        matches = self.router.matches(source)
-        if self.router_is_full() and any(matches):
-            return Wait("the router is at JOB_ROUTER_MAX_JOBS", (ROUTER_LINE,))
-        chosen = self.router.choose(filter(has_room, matches))
-        return chosen or Wait("; ".join(full.values()) or "no route matches", tuple(full))
+        """The route that the job would take now if no other job were waiting, or why it could take none."""
+        buckets = self.buckets(source)
+        route = self.router.choose(self.routes[each.route] for each in buckets if not self.why_closed(each))
+        return route or self.why_blocked(buckets) or NO_ROUTE
 
     def dispatch(self, job: JobId, source: Ad, now: int) -> Change | Wait:
-        plain = source.edited({_WAIT_KEY: None}) if _WAIT_KEY in source.lines else source
-        route = self.choose(plain)
-        if isinstance(route, Wait):
-            return route
+        """`choose` a route, and `send` the job by it."""
+        route = self.choose(source)
+        return route if isinstance(route, Wait) else self.send(job, source, route, now)
+
+    def send(self, job: JobId, source: Ad, route: Route, now: int) -> Change | Wait:
+        """The change that submits the job's copy, or edits the job in place; or why the route fails."""
+        plain = _as_submitted(source)
         outcome = self.router.send(plain, route)
         if (routed := outcome.ad) is None:
-            return Wait(outcome.reason, failed=route.name)
+            return Wait(WaitKind.TRANSFORM_FAILED, outcome.reason)
         for skipped in outcome.skipped:
-            self._note_skipped(job, skipped)
+            self._log_skipped(job, skipped)
         if route.edits_in_place(plain, self.router.context):
-            edits = _difference(source, routed)
+            # Deleting an attribute that the job's cluster also has leaves it undefined, and no more can be
+            # done.
+            edits = {
+                k: line for k, line in plain.edits_to(routed).items() if line or plain.text(k) != "undefined"
+            }
             return Change(ChangeKind.EDIT, job, f"edited in place by route {route.name}", source, edits)
         try:
             submission = self._submission(plain, routed, route, now)
         except ShunterError as error:
-            return Wait(f"route {route.name} cannot be used: {error.message}", failed=route.name)
+            return Wait(WaitKind.ROUTE_UNUSABLE, f"route {route.name} cannot be used: {error.message}")
         edits = self._claim | mirror.usage(source, routed, self.settings)
-        if plain is not source:
-            edits[_WAIT_KEY] = None
+        edits |= {key: None for key in WAIT_KEYS if key in source}
         return Change(ChangeKind.ROUTE, job, f"routed by {route.name}", source, edits, submit=submission)
 
-    def _note_skipped(self, job: JobId, skipped: Skipped) -> None:
+    def _log_skipped(self, job: JobId, skipped: Skipped) -> None:
         if skipped.span not in self._skipped:
             self._skipped.add(skipped.span)
             log.info("job %s: %s: %s (logged once)", job, skipped.span, skipped.message)
@@ -101,11 +113,10 @@ class Dispatcher:
             account = claimed.partition("@")[0] if name == "User" else claimed
             if account != owner(source) and (name in routed or name == "Owner"):
                 raise ShunterError(f"it changes `{name}`")
-        for key in _WITHHELD.intersection(routed.lines):
-            del routed.lines[key]
+        routed.discard(_WITHHELD)
         routed.set("QDate", now)
         routed.set("EnteredCurrentStatus", now)
-        routed.lines["leavejobinqueue"] = _LEAVE_IN_QUEUE
+        routed.apply(_LEAVE_IN_QUEUE)
         sandboxed = route.is_sandboxed(source, self.router.context)
         proxy = route.shared_proxy_file(source, self.router.context)
         return Submission(routed, route.name, sandboxed, proxy, self._tokens(source, route))
@@ -120,7 +131,6 @@ class Dispatcher:
         return tuple(list_items(names)) if names else ()
 
 
-def _difference(old: Ad, new: Ad) -> Edits:
-    """Deleting an attribute that a job's cluster also has leaves it undefined, and no more can be done."""
-    edits: Edits = {key: line for key, line in new.lines.items() if old.lines.get(key) != line}
-    return edits | {key: None for key in old.lines if key not in new.lines and old.text(key) != "undefined"}
+def _as_submitted(source: Ad) -> Ad:
+    """The job without the daemon's wait reason, which must neither sway a route nor reach a copy."""
+    return source if source.keys().isdisjoint(WAIT_KEYS) else source.without(WAIT_KEYS)

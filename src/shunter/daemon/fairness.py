@@ -1,49 +1,65 @@
-"""Keep one owner's costly jobs from holding up everyone else's."""
+"""Share processor time between job owners, so that one owner's costly jobs do not hold up the others'."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from time import thread_time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from shunter.daemon.job import JobId
 
-# Processor time, enough for a few hundred ordinary jobs.
+# Enough for a few hundred ordinary jobs.
 _SLICE_SECONDS = 0.05
-_LEAST_SURCHARGE = 1e-4
+_LEAST_PENALTY = 1e-4
 
 
-class FairScheduler:
-    """Once an owner has used up a slice of time, that owner's further jobs stand aside, in order."""
+class TimeSlices:
+    """Gives each owner 50 ms of processor time in each round. `cpu_clock` measures that time."""
 
-    def __init__(self, owner_of: Callable[[JobId], str | None]) -> None:
-        self._owner_of = owner_of
-        self._aside: OrderedDict[str | None, OrderedDict[JobId, None]] = OrderedDict()
-        self._surcharges: dict[str | None, float] = {}
+    def __init__(self, cpu_clock: Callable[[], float]) -> None:
+        self._cpu_clock = cpu_clock
+        self._used: defaultdict[str, float] = defaultdict(float)
+        self._penalties: dict[str, float] = {}
+
+    def start_round(self) -> None:
+        """Give every owner a new slice, and halve the penalties."""
+        self._used.clear()
+        self._penalties = {name: cost / 2 for name, cost in self._penalties.items() if cost > _LEAST_PENALTY}
+
+    def is_used_up(self, owner: str) -> bool:
+        """Whether the owner's other jobs should wait for the next round."""
+        return self._used.get(owner, 0) > _SLICE_SECONDS
+
+    @contextmanager
+    def charging(self, owner: str) -> Iterator[None]:
+        """Count the block's time, and any penalty, against the owner's slice."""
+        started = self._cpu_clock()
+        yield
+        self._used[owner] += self._cpu_clock() - started + self._penalties.get(owner, 0)
+
+    def penalize(self, owner: str) -> None:
+        """Limit an owner whose job wasted the queue's time to one job next round, then two, then four..."""
+        self._penalties[owner] = 2 * _SLICE_SECONDS
+
+
+class FairQueue:
+    """A first-in, first-out queue of jobs for each owner, served one time slice per owner at a time."""
+
+    def __init__(self, cpu_clock: Callable[[], float]) -> None:
+        self._slices = TimeSlices(cpu_clock)
+        self._jobs: dict[str, OrderedDict[JobId, None]] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._aside)
+        return bool(self._jobs)
 
-    def surcharge(self, job: JobId) -> None:
-        """The job has wasted the queue's time. Its owner gets few jobs in the next round, then ever more."""
-        self._surcharges[self._owner_of(job)] = _SLICE_SECONDS
+    def add(self, job: JobId, owner: str) -> None:
+        """Queue the job, unless it is queued already."""
+        self._jobs.setdefault(owner, OrderedDict())[job] = None
 
-    def round(self, jobs: Iterable[JobId]) -> Iterator[JobId]:
-        """These jobs, then a slice for those aside. A job's cost is the time until the next is asked for."""
-        surcharges = self._surcharges
-        self._surcharges = {name: cost / 2 for name, cost in surcharges.items() if cost > _LEAST_SURCHARGE}
-        spent: defaultdict[str | None, float] = defaultdict(float)
-        for job in jobs:
-            name = self._owner_of(job)
-            if name in self._aside or spent[name] > _SLICE_SECONDS:
-                self._aside.setdefault(name, OrderedDict())[job] = None
-            else:
-                started = thread_time()
-                yield job
-                spent[name] += thread_time() - started + surcharges.get(name, 0)
-        deadline = thread_time() + _SLICE_SECONDS
-        while self._aside and thread_time() < deadline:
-            name, line = self._aside.popitem(last=False)
-            job, _ = line.popitem(last=False)
-            if line:
-                self._aside[name] = line
-            deadline -= surcharges.get(name, 0)
-            yield job
+    def round(self) -> Iterator[JobId]:
+        """Take each owner's jobs while the slice lasts. A job costs the time until the next is taken."""
+        self._slices.start_round()
+        for owner, jobs in list(self._jobs.items()):
+            while jobs and not self._slices.is_used_up(owner):
+                with self._slices.charging(owner):
+                    yield jobs.popitem(last=False)[0]
+            if not jobs:
+                del self._jobs[owner]

@@ -12,7 +12,7 @@ IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(
 ACTIVE = (RUNNING, TRANSFERRING_OUTPUT)
 # The HoldReasonCode of a job whose input is still being spooled.
 SPOOLING_INPUT = 16
-WAIT_REASON = "RouteWaitReason"
+WAIT_REASON, WAIT_KIND = "RouteWaitReason", "RouteWaitKind"
 
 
 def status(ad: AdView) -> int | None:
@@ -28,6 +28,12 @@ def owner(ad: AdView) -> str | None:
 def is_claimed(ad: AdView, router_name: str) -> bool:
     """Whether the router of this name has taken the job over from the schedd."""
     return ad.string("Managed") == "External" and ad.string("ManagedManager") == router_name
+
+
+def is_unmanaged(ad: AdView, router_name: str) -> bool:
+    """Whether the job is idle, and neither in any router's hands nor one of this router's copies."""
+    is_managed = ad.string("Managed") in ("External", "ScheddDone")
+    return status(ad) == IDLE and not is_managed and ad.string("RoutedBy") != router_name
 
 
 def id_order(job: JobId) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from shunter.daemon.job import (
     IDLE,
     REMOVED,
     SPOOLING_INPUT,
+    WAIT_KIND,
     JobId,
     id_order,
     is_claimed,
@@ -20,6 +21,7 @@ from shunter.daemon.job import (
     status,
 )
 from shunter.daemon.queue import Change, ChangeKind, Event
+from shunter.daemon.reasons import NOT_WAITING
 from shunter.daemon.settings import Settings
 
 
@@ -50,8 +52,9 @@ class Pair(NamedTuple):
     copy: Ad
 
     @property
-    def route(self) -> str | None:
-        return self.copy.string("RouteName")
+    def route(self) -> str:
+        """The name of the route that made the copy, or empty if the copy does not say."""
+        return self.copy.string("RouteName") or ""
 
 
 def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_name: str) -> Pair | None:
@@ -144,6 +147,9 @@ def _follow(pair: Pair, settings: Settings, now: int) -> Change | None:
     edits |= mirror.usage(pair.source, pair.copy, settings)
     if pair.copy_id and pair.source.string("RoutedToJobId") != pair.copy_id:
         edits |= assignments({"RoutedToJobId": pair.copy_id})
+        if WAIT_KIND in pair.source:
+            # An outage cut the routing short, and the job was told to wait for its end.
+            edits |= NOT_WAITING
         note = f"linked to {pair.copy_id}" + (note and f"; {note}")
     return (
         Change(ChangeKind.MIRROR, pair.job, note, pair.source, edits, pair.copy_id, events=events)

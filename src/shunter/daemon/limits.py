@@ -1,4 +1,4 @@
-"""How many jobs each route has, and whether it may take another."""
+"""Count the jobs on each route, and say which limit or failure throttle keeps another one out."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.daemon.job import JobId
+from shunter.daemon.reasons import Wait, WaitKind
 
 if TYPE_CHECKING:
     from shunter.routing.route import Route
@@ -20,11 +21,23 @@ THROTTLE_WINDOW = 600
 _LIFTING_FACTOR = 10_000
 
 
+class Bucket(NamedTuple):
+    """The jobs that every limit treats alike: those of one owner, in one share of one route.
+
+    `share` is the value of the route's ShareBy, or empty if the route has none.
+    """
+
+    route: str
+    share: str
+    owner: str
+
+
 @dataclass(slots=True)
 class Throttle:
-    """One owner's jobs on one route, and their record in the current window. `allowance` 0 means no limit.
+    """The failure throttle for one owner on one route, with the counts of the current ten-minute window.
 
-    HTCondor keeps one for the whole route, so that one owner's failures hold up everyone.
+    `allowance` is how many jobs may start in the window; 0 means any number. HTCondor keeps one throttle for
+    the whole route, so that one owner's failures hold up everyone.
     """
 
     jobs: int = 0
@@ -35,10 +48,11 @@ class Throttle:
 
     @property
     def is_shut(self) -> bool:
+        """Whether this window's allowance is used up."""
         return 0 < self.allowance <= self.started
 
     def next_allowance(self, threshold: float, seconds: float) -> float:
-        """How many jobs the next window may start, if `threshold` failures a second are tolerable."""
+        """The next window's allowance by HTCondor's formula. `threshold` is in failures a second."""
         if self.failed and self.failed / seconds > threshold:
             share = self.failed / (self.failed + self.succeeded + self.jobs)
             return THROTTLE_WINDOW * threshold / share
@@ -50,59 +64,112 @@ class Throttle:
 
 @dataclass(slots=True)
 class Load:
-    """One route's jobs, and its throttles by owner."""
+    """A count of routed jobs."""
 
     jobs: int = 0
     running: int = 0
+
+    @property
+    def idle(self) -> int:
+        """The jobs that count against MaxIdleJobs: all that are not running, held ones included."""
+        return self.jobs - self.running
+
+
+@dataclass(slots=True)
+class RouteLoad(Load):
+    """The count for a whole route, with one for each share that has jobs, and each owner's throttle."""
+
+    shares: dict[str, Load] = field(default_factory=dict)
     throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
 
 
 class Place(NamedTuple):
-    """Where a job is counted."""
+    """Where one routed job is counted. `route` is in lower case."""
 
-    load: Load
+    route: str
+    share: str
     throttle: Throttle
     is_running: bool
 
 
 class Limits:
+    """The load on every route. `revision` grows whenever room may have come free."""
+
     def __init__(self, now: float) -> None:
-        self.loads: defaultdict[str, Load] = defaultdict(Load)
+        self.loads: defaultdict[str, RouteLoad] = defaultdict(RouteLoad)
         self.placed: dict[JobId, Place] = {}
+        self.revision = 0
         self._window_start = now
 
-    def load(self, route: str) -> Load:
+    def load(self, route: str) -> RouteLoad:
+        """The load on the route of this name."""
         return self.loads[route.lower()]
 
+    def share_load(self, route: str, share: str) -> Load:
+        """The load of one share of a route."""
+        return self.load(route).shares.get(share) or Load()
+
     def throttle(self, route: str, owner: str | None) -> Throttle:
+        """The owner's throttle on a route."""
         return self.load(route).throttles[owner or ""]
 
-    def place(self, job: JobId, route: str, owner: str | None, running: bool) -> Place:
+    def place(self, job: JobId, route: str, owner: str | None, running: bool, share: str = "") -> Place:
+        """Count the job on this route, instead of wherever it was counted before."""
         self.vacate(job)
-        self.placed[job] = place = Place(self.load(route), self.throttle(route, owner), running)
-        place.load.jobs += 1
-        place.load.running += running
-        place.throttle.jobs += 1
+        self.placed[job] = place = Place(route.lower(), share, self.throttle(route, owner), running)
+        self._count(place, 1)
         return place
 
     def vacate(self, job: JobId) -> Place | None:
+        """Stop counting the job. Gives the place that it had, if any."""
         if place := self.placed.pop(job, None):
-            place.load.jobs -= 1
-            place.load.running -= place.is_running
-            place.throttle.jobs -= 1
+            self._count(place, -1)
+            self.revision += 1
         return place
 
-    def why_full(self, route: Route) -> str | None:
+    def _count(self, place: Place, change: int) -> None:
+        route = self.loads[place.route]
+        share = route.shares.setdefault(place.share, Load())
+        for load in route, share:
+            load.jobs += change
+            load.running += change * place.is_running
+        place.throttle.jobs += change
+        if not share.jobs:
+            del route.shares[place.share]
+
+    def why_full(self, route: Route) -> Wait | None:
+        """The limit of the whole route that keeps any further job out, if there is one."""
         load = self.load(route.name)
-        if route.has_room(load.jobs, load.jobs - load.running):
+        if route.has_room(load.jobs, load.idle):
             return None
-        return f"route {route.name} is at {'MaxJobs' if load.jobs >= route.max_jobs else 'MaxIdleJobs'}"
+        limit = "MaxJobs" if load.jobs >= route.max_jobs else "MaxIdleJobs"
+        return Wait(WaitKind.ROUTE_FULL, f"route {route.name} is at {limit}")
+
+    def why_closed(self, route: Route, bucket: Bucket) -> Wait | None:
+        """The limit on the route, the share or the owner that keeps this bucket's jobs out, if any."""
+        if full := self.why_full(route):
+            return full
+        if route.share_by:
+            load = self.share_load(route.name, bucket.share)
+            for limit, most, count in (
+                ("MaxJobsPerShare", route.max_jobs_per_share, load.jobs),
+                ("MaxIdleJobsPerShare", route.max_idle_jobs_per_share, load.idle),
+            ):
+                if 0 <= most <= count:
+                    return Wait(
+                        WaitKind.SHARE_FULL, f"share {bucket.share} of route {route.name} is at {limit}"
+                    )
+        if self.throttle(route.name, bucket.owner).is_shut:
+            return Wait(WaitKind.THROTTLED, f"route {route.name} is throttled after failures")
+        return None
 
     def adjust_throttles(self, routes: Sequence[Route], now: float) -> None:
+        """If the window is over, set each throttle's allowance for the next one."""
         seconds = now - self._window_start
         if seconds < THROTTLE_WINDOW:
             return
         self._window_start = now
+        self.revision += 1
         # Users can edit a copy's RouteName, so names that are no route's must not pile up.
         names = {route.name.lower() for route in routes}
         for name, load in list(self.loads.items()):

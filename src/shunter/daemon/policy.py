@@ -5,17 +5,22 @@ rest as well: periodic release, and what follows a job's exit. The rules themsel
 """
 
 import logging
+from collections.abc import Callable, Iterator
 
 from shunter.classad.ad import Ad, Edits
 from shunter.classad.eval.context import Context
 from shunter.config.table import Config
 from shunter.daemon import mirror
-from shunter.daemon.job import COMPLETED, JobId, status
-from shunter.daemon.queue import Change, ChangeKind, Event
-from shunter.daemon.settings import setting_error
+from shunter.daemon.fairness import FairQueue
+from shunter.daemon.job import COMPLETED, JobId, owner, status
+from shunter.daemon.limits import Limits
+from shunter.daemon.queue import Change, ChangeKind, Event, Queue
+from shunter.daemon.settings import Settings, setting_error
 from shunter.policy.rules import ON_EXIT_HOLD, ON_EXIT_REMOVE, Firing, JobPolicy, fire
 
 log = logging.getLogger(__name__)
+
+_LEAST_SWEPT = 100
 
 
 class Policy:
@@ -51,6 +56,32 @@ class Policy:
         value = ON_EXIT_REMOVE.test.value(ad, self._context)
         stays = isinstance(value, int | float) and not value
         return ON_EXIT_REMOVE.default_reason(ad, "FALSE") if stays else None
+
+
+class PolicySweep:
+    """Spreads the periodic check of the routed jobs over PERIODIC_EXPR_INTERVAL, a part each second."""
+
+    def __init__(self, queue: Queue, limits: Limits, cpu_clock: Callable[[], float]) -> None:
+        self._queue, self._limits, self._cpu_clock = queue, limits, cpu_clock
+        self._unswept: list[JobId] = []
+        self._due = FairQueue(cpu_clock)
+        self._began = self._next_part = 0.0
+
+    def due(self, settings: Settings, now: float) -> Iterator[JobId]:
+        """The jobs to check now. The time that the caller spends on them is kept within the timeslice."""
+        period, placed = settings.policy_period, self._limits.placed
+        if now < self._next_part or period <= 0:
+            return
+        if not self._unswept and now >= self._began + period:
+            self._began, self._unswept = now, list(placed)
+        size = max(len(placed) // period + 1, _LEAST_SWEPT)
+        started = self._cpu_clock()
+        for job in self._unswept[-size:]:
+            self._due.add(job, owner(self._queue.source(job) or Ad()) or "")
+        del self._unswept[-size:]
+        yield from self._due.round()
+        pause = (self._cpu_clock() - started) / (settings.policy_timeslice or 1)
+        self._next_part = now + max(1, min(pause, settings.longest_policy_period / (len(placed) // size + 1)))
 
 
 def _change(job: JobId, source: Ad, firing: Firing, now: int) -> Change:

@@ -6,7 +6,7 @@ looks again, so it may be killed at any moment.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -106,6 +106,13 @@ class Queue(Protocol):
     # The most changes that `apply` should be given at once.
     batch_size: int
 
+    @property
+    def destination_outage(self) -> UnavailableError | None:
+        """The error, if the last `changes` could reach the source jobs but not the copies.
+
+        While there is one, `copies` may be out of date, and `apply` is given only WAIT changes.
+        """
+
     def changes(self) -> Iterable[JobId]:
         """Catch up, and list the source jobs that have changed or gone, or whose copies have.
 
@@ -120,8 +127,12 @@ class Queue(Protocol):
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:
         """The jobs that say that this router made them from `job`."""
 
-    def apply(self, changes: Sequence[Change]) -> list[ApplyResult]:
-        """Change several jobs, with a result for each. A rejected change does not hold up the rest."""
+    def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
+        """Change several jobs, with a result for each. A rejected change does not hold up the rest.
+
+        Each change is planned only when it is drawn, so a queue can write some while the daemon plans the
+        next.
+        """
 
     def reconfigure(self, router: Router) -> None:
         """Take up a reloaded configuration, or refuse it with a ShunterError before changing anything."""

@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
-from shunter.daemon.dispatch import Dispatcher, Wait
+from shunter.daemon.backoff import Timers
+from shunter.daemon.dispatch import Dispatcher
 from shunter.daemon.job import ACTIVE, JobId, is_claimed, owner, status
 from shunter.daemon.limits import Limits
+from shunter.daemon.reasons import LIMIT_KINDS, Wait
 from shunter.daemon.schedd.view import View
 from shunter.daemon.settings import Settings
-from shunter.daemon.waiting import Timers
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 
@@ -99,7 +100,7 @@ class Shadow:
         plan = self._dispatcher.dispatch(job, source, int(now))
         if isinstance(plan, Wait) or not plan.edits:
             self._overdue.discard(job)
-            if isinstance(plan, Wait) and plan.lines:
+            if isinstance(plan, Wait) and plan.kind in LIMIT_KINDS:
                 self._timers.set(job, now + _PATIENCE * self.settings.retry_period)
         elif job in self._overdue:
             self._tally(job, [f"HTCondor leaves it waiting, but it would be {plan.note}"])

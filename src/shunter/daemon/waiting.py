@@ -1,102 +1,77 @@
-"""Where jobs wait, so that the daemon looks at one only when there is a reason to."""
+"""The queues in which jobs wait for room on a route."""
 
 import heapq
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from shunter.daemon.job import JobId
-from shunter.daemon.queue import ChangeKind
-
-LONGEST_BACKOFF = 300
+from shunter.daemon.limits import Bucket
 
 
-class Timers:
-    """At most one time for each job: the earliest asked for."""
+class Ticket(NamedTuple):
+    """A job's place in the order of arrival. `number` separates jobs that arrived at the same time."""
 
-    def __init__(self) -> None:
-        self._times: dict[JobId, float] = {}
-        self._heap: list[tuple[float, JobId]] = []
-
-    def set(self, job: JobId, when: float) -> None:
-        if when < self._times.get(job, float("inf")):
-            self._times[job] = when
-            heapq.heappush(self._heap, (when, job))
-
-    def due(self, now: float) -> Iterator[JobId]:
-        while self._heap and self._heap[0][0] <= now:
-            when, job = heapq.heappop(self._heap)
-            if self._times.get(job) == when:
-                del self._times[job]
-                yield job
-
-
-class Backoff(NamedTuple):
-    reason: str
-    delay: float
-    until: float
-
-
-class Backoffs:
-    """The steps that are not to be tried again for a while. An alarm goes off when the while is over."""
-
-    def __init__(self, alarms: Timers) -> None:
-        self._timers = alarms
-        self.by_job: dict[JobId, dict[ChangeKind, Backoff]] = {}
-
-    def last(self, job: JobId, step: ChangeKind) -> Backoff | None:
-        return self.by_job[job].get(step) if job in self.by_job else None
-
-    def in_force(self, job: JobId, step: ChangeKind, now: float) -> Backoff | None:
-        setback = self.last(job, step)
-        if setback is None or now >= setback.until:
-            return None
-        self._timers.set(job, setback.until)
-        return setback
-
-    def postpone(self, job: JobId, step: ChangeKind, reason: str, delay: float, now: float) -> None:
-        self.by_job.setdefault(job, {})[step] = Backoff(reason, delay, now + delay)
-        self._timers.set(job, now + delay)
-
-    def back_off(self, job: JobId, step: ChangeKind, reason: str, first_delay: float, now: float) -> None:
-        """Postpone for twice as long as the last time."""
-        last = self.last(job, step)
-        doubled = min(2 * last.delay, LONGEST_BACKOFF) if last else 0
-        self.postpone(job, step, reason, max(doubled, first_delay), now)
-
-
-class Line(NamedTuple):
-    """What jobs wait for: room on a route or, with an `owner`, that owner's throttle there."""
-
-    route: str
-    owner: str | None = None
-
-
-# For jobs that wait for JOB_ROUTER_MAX_JOBS. No route has this name.
-ROUTER_LINE = Line("")
+    since: float
+    number: int
+    job: JobId
 
 
 class WaitQueues:
-    """First-come queues of jobs. A job may stand in several, and keeps its place while it stays."""
+    """A queue for each bucket, in order of arrival. A job is in one for each route that it matches."""
 
     def __init__(self) -> None:
-        self._jobs: dict[Line, OrderedDict[JobId, None]] = {}
+        self._queues: dict[Bucket, list[Ticket]] = {}
+        self._buckets: dict[JobId, tuple[Bucket, ...]] = {}
 
-    def __iter__(self) -> Iterator[Line]:
-        """Those that are not empty."""
-        return iter(self._jobs)
+    def __iter__(self) -> Iterator[Bucket]:
+        """The buckets in which some job waits."""
+        return iter(self._queues)
 
-    def stand(self, job: JobId, lines: Sequence[Line] = ()) -> None:
-        """Be in these lines and no others."""
-        for line in self._jobs.keys() - lines:
-            self.leave(job, line)
-        for line in lines:
-            self._jobs.setdefault(line, OrderedDict())[job] = None
+    def buckets(self, job: JobId) -> tuple[Bucket, ...]:
+        """The buckets in which the job waits, in the order of their routes."""
+        return self._buckets.get(job, ())
 
-    def first(self, line: Line) -> JobId | None:
-        return next(iter(self._jobs.get(line, ())), None)
+    def first(self, bucket: Bucket) -> Ticket | None:
+        """The ticket of the job that has waited longest in this bucket."""
+        return self._queues[bucket][0] if bucket in self._queues else None
 
-    def leave(self, job: JobId, line: Line) -> None:
-        self._jobs[line].pop(job, None)
-        if not self._jobs[line]:
-            del self._jobs[line]
+    def move(self, ticket: Ticket, buckets: tuple[Bucket, ...] = ()) -> None:
+        """Put the job in the queues of these buckets, and take it out of all others."""
+        old = self._buckets.pop(ticket.job, ())
+        if buckets:
+            self._buckets[ticket.job] = buckets
+        if buckets == old:
+            return
+        for bucket in set(old):
+            queue = self._queues[bucket]
+            del queue[bisect_left(queue, ticket)]
+            if not queue:
+                del self._queues[bucket]
+        for bucket in set(buckets):
+            insort(self._queues.setdefault(bucket, []), ticket)
+
+
+# The lower, the sooner a bucket is served: the jobs that its share has on the route, then its first ticket.
+Priority = tuple[int, Ticket]
+
+
+class BucketHeap:
+    """A priority queue of buckets, whose priorities may grow, or become None, while they are in it."""
+
+    def __init__(self, buckets: Iterable[Bucket], priority: Callable[[Bucket], Priority | None]) -> None:
+        self._priority = priority
+        self._heap = sorted((found, bucket) for bucket in buckets if (found := priority(bucket)))
+
+    def first(self) -> Ticket | None:
+        """The first ticket of the bucket whose priority is now the lowest."""
+        heap = self._heap
+        while heap:
+            recorded, bucket = heap[0]
+            if (current := self._priority(bucket)) == recorded:
+                return recorded[1]
+            if current is None:
+                heapq.heappop(heap)
+            else:
+                heapq.heapreplace(heap, (current, bucket))
+        return None

@@ -8,6 +8,7 @@ from shunter.classad.ad import AdView
 from shunter.classad.eval.context import Context
 from shunter.classad.strings import C_SPACE
 from shunter.classad.syntax.parser import ParseError
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.universes import GRID, UNIVERSES
 from shunter.config.numbers import to_real
 from shunter.config.text import SourceText
@@ -17,6 +18,8 @@ from shunter.transform.run import Run
 from shunter.transform.statements import Transform
 from shunter.transform.step import expanded
 
+# Route variables that only Shunter's daemon acts on. HTCondor takes them for plain macros.
+SHARE_SETTINGS = ("ShareBy", "MaxJobsPerShare", "MaxIdleJobsPerShare")
 # Variables of a route that the router itself reads.
 SETTINGS = (
     "TargetUniverse",
@@ -30,7 +33,9 @@ SETTINGS = (
     "UseSharedX509UserProxy",
     "SharedX509UserProxy",
     "SendIDTokens",
+    *SHARE_SETTINGS,
 )
+_LONGEST_SHARE = 200
 _LARGEST = (1 << 31) - 1
 
 
@@ -55,6 +60,9 @@ class Route:
         self.max_idle_jobs = self._integer(
             "MaxIdleJobs", integer("JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE", 50)
         )
+        self.share_by = self._condition("ShareBy")
+        self.max_jobs_per_share = self._integer("MaxJobsPerShare", -1)
+        self.max_idle_jobs_per_share = self._integer("MaxIdleJobsPerShare", -1)
         self.failure_rate_threshold = self._number("FailureRateThreshold", 0.03)
         self.failure_test = self._condition("JobFailureTest")
         self.sandboxed = self._condition("JobShouldBeSandboxed")
@@ -85,6 +93,11 @@ class Route:
         if not isinstance(path, str):
             raise ShunterError("`UseSharedX509UserProxy` is true, but `SharedX509UserProxy` is not a string")
         return path
+
+    def share_of(self, job: AdView, context: Context) -> str:
+        """The name of the job's share of this route: the value of ShareBy, or empty if there is none."""
+        value = self.share_by.value(job, context) if self.share_by else ""
+        return (value if isinstance(value, str) else format_value(value))[:_LONGEST_SHARE]
 
     def has_room(self, jobs: int, idle: int) -> bool:
         """Whether the route, with this many jobs and idle jobs, admits another.

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from shunter.classad.ad import Ad, assignments
@@ -41,6 +41,7 @@ class EmbeddedQueue:
     """Keeps the unfinished jobs in memory, exactly as committed. Other processes write to the store too."""
 
     batch_size = 500
+    destination_outage = None
 
     def __init__(self, store: Store, router: Router) -> None:
         self._store = store
@@ -115,7 +116,9 @@ class EmbeddedQueue:
         changed, self._changed = self._changed, OrderedDict()
         return changed
 
-    def apply(self, changes: Sequence[Change]) -> list[ApplyResult]:
+    def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
+        # Plan first: a transaction keeps other processes out of the store.
+        changes = list(changes)
         with self._transaction() as transaction:
             return [self._apply(transaction, change) for change in changes]
 

@@ -6,11 +6,11 @@ from shunter.daemon import mirror
 from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID
 from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, WAIT_REASON
+from shunter.daemon.reasons import NOT_WAITING
 from shunter.daemon.runners.runner import Exited, Failed, Running, Waiting
 from shunter.policy.rules import USER_REQUEST
 
 _HOLD_DETAILS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
-_NOT_WAITING: Edits = {WAIT_REASON.lower(): None}
 
 
 def held(job: StoredJob, reason: str, now: int) -> StoredJob:
@@ -38,7 +38,7 @@ def released(job: StoredJob, reason: str, now: int) -> StoredJob:
 
 
 def _releasing(ad: Ad, reason: str, now: int) -> Edits:
-    edits = mirror.entering(ad, IDLE, now) | assignments({"ReleaseReason": reason}) | _NOT_WAITING
+    edits = mirror.entering(ad, IDLE, now) | assignments({"ReleaseReason": reason}) | NOT_WAITING
     for name in _HOLD_DETAILS:
         if line := ad.lines.get(name.lower()):
             edits |= {name.lower(): None, f"last{name.lower()}": renamed(line, f"Last{name}")}
@@ -80,7 +80,7 @@ def started(job: StoredJob, news: Running) -> StoredJob:
         "JobRunCount": starts,
         BATCH_ID: news.batch_id,
     }
-    job = _with_shared_edits(job._replace(batch_id=news.batch_id), assignments(values) | _NOT_WAITING)
+    job = _with_shared_edits(job._replace(batch_id=news.batch_id), assignments(values) | NOT_WAITING)
     return with_copy_edits(job, mirror.entering(Ad(), RUNNING, since))
 
 

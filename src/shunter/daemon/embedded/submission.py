@@ -14,7 +14,7 @@ from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.preview import Remark
 from shunter.daemon.embedded.record import StoredJob
 from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Row, Store, row_of
-from shunter.daemon.job import HELD, IDLE, WAIT_REASON, JobId, status
+from shunter.daemon.job import HELD, IDLE, WAIT_KIND, WAIT_REASON, JobId, status
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.runners.launch import check_writable, launch_of, refuse_unsupported
 from shunter.daemon.runners.sandbox import inputs_of, remaps_of, wants_transfer
@@ -29,7 +29,8 @@ MAX_JOBS = 100_000
 _RESERVED = frozenset(
     f"""
     Managed ManagedManager RoutedBy RoutedToJobId RoutedFromJobId StageInStart StageInFinish OsUser
-    HoldCopiedFromTargetJob JobFinishedHookDone ExitCode ExitSignal {ROUTE} {BATCH_ID} {WAIT_REASON}
+    HoldCopiedFromTargetJob JobFinishedHookDone ExitCode ExitSignal {ROUTE} {BATCH_ID}
+    {WAIT_REASON} {WAIT_KIND}
     """.lower().split()
 )
 # What an ad from `condor_q` or `condor_history` says of an earlier life.

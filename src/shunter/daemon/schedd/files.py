@@ -10,12 +10,12 @@ from shunter.classad.ad import Ad, assignments
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import from_bytes, split_items
 from shunter.daemon.accounts import Account
+from shunter.daemon.backoff import Timers
 from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, id_order, owner
 from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.schedd.connection import address_of
 from shunter.daemon.schedd.records import log_request, long_form
 from shunter.daemon.schedd.site import Location
-from shunter.daemon.waiting import Timers
 from shunter.daemon.workers.child import Child, Message
 from shunter.daemon.workers.pool import WorkerPool
 from shunter.diagnostics import ShunterError

@@ -6,7 +6,7 @@ of its own, in an order that leaves the life-cycle table a way forward after any
 
 import logging
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from shunter.classad.ad import Ad, line_text, value_line
@@ -50,6 +50,7 @@ class _Task:
 class ScheddQueue:
     # A schedd serves nobody else during a transaction, so one should last about a tenth of a second.
     batch_size = 100
+    destination_outage: UnavailableError | None = None
 
     def __init__(self, router: Router) -> None:
         require_tested_wheel()
@@ -107,7 +108,7 @@ class ScheddQueue:
         self._connection.close()
         self._view.close()
 
-    def apply(self, changes: Sequence[Change]) -> list[ApplyResult]:
+    def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
         tasks = list(map(self._prepare, changes))
         source, target = self._site.source, self._site.target
         self._is_settled = False

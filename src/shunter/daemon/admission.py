@@ -1,0 +1,322 @@
+"""Decide which idle jobs are routed next, and give each of the others a reason for waiting.
+
+Theory of operation
+-------------------
+HTCondor's router tests every idle job against every route at every poll. This module reaches the same
+decisions while looking at a job only when something gives it cause to. Every idle, unclaimed job is a
+*candidate*, and goes through three stages:
+
+1. *Examine*: is it eligible, and which routes does it match? It joins the wait queue of its bucket on each.
+2. *Admit*: while some bucket has room, the candidate that has waited longest goes to its first route with
+   room. On a route with ShareBy, that room goes to the share that has the fewest jobs there instead.
+3. *Explain*: a candidate that cannot go has the reason written into its ad, if the ad does not show it yet.
+
+No job is forgotten, because every cause of waiting has something that ends it:
+
+- the job's own attributes: the queue reports each change, and the loop calls `add`;
+- the configuration: `configure` examines every candidate again;
+- a limit: the job is in a wait queue, and those are served whenever `Limits.revision` moves;
+- the clock or chance: a candidate whose examination or transform read either has a timer of one polling
+  period;
+- a failure: its backoff has a timer;
+- anything else, such as a home folder: a candidate that waits for more than room has a timer of five minutes.
+
+A candidate keeps its ticket through all of these, so being examined again never costs it its place. It is
+admitted only on an examination made in the same turn, since its ad or the time may have changed since.
+"""
+
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count, islice
+
+from shunter.classad.ad import Ad
+from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
+from shunter.daemon.dispatch import NO_ROUTE, Dispatcher
+from shunter.daemon.fairness import FairQueue, TimeSlices
+from shunter.daemon.job import REMOVED, JobId, is_unmanaged, owner, status
+from shunter.daemon.limits import Bucket
+from shunter.daemon.queue import ApplyStatus, Change, ChangeKind, Queue
+from shunter.daemon.reasons import NOT_WAITING, Wait, WaitKind
+from shunter.daemon.waiting import BucketHeap, Priority, Ticket, WaitQueues
+
+log = logging.getLogger(__name__)
+
+# Shares are fair only if every candidate has been examined, but costly jobs must not stop routing for long.
+_LONGEST_EXAMINATION = 10
+_NO_ROUTES = "JOB_ROUTER_ROUTE_NAMES lists no route, so routing is stopped"
+_PREPARING = Wait(WaitKind.PREPARING, "the queue is not ready for its copy yet")
+_INTERNAL_ERROR = Wait(WaitKind.OTHER, "the router failed on this job; its log has the details")
+
+
+@dataclass(slots=True)
+class Candidate:
+    """An idle job that no router has claimed. `wait` is the latest reason found for it."""
+
+    ticket: Ticket
+    owner: str
+    wait: Wait | None = None
+    # Whether it may fare differently as time passes, with no change to the job.
+    is_volatile: bool = False
+    # Whether it is known to be none of this router's business, and its ad has been cleared of any reason.
+    is_ignored: bool = False
+    # Why the last route that it was given did not take it, and until when no other such reason replaces that.
+    failure: Wait | None = None
+    failure_until: float = 0
+    # For each route that has edited it in place, when that route may do so again.
+    next_edits: dict[str, float] = field(default_factory=dict)
+
+
+class Admission:
+    """The candidates and their wait queues. Call `configure` before anything else."""
+
+    def __init__(
+        self, queue: Queue, timers: Timers, backoffs: Backoffs, cpu_clock: Callable[[], float], alone: bool
+    ) -> None:
+        """`alone` means that nothing else runs the queue's jobs, so ineligible ones need a reason too."""
+        self.candidates: dict[JobId, Candidate] = {}
+        self._queue, self._timers, self._backoffs, self._alone = queue, timers, backoffs, alone
+        self._numbers = count()
+        self._unexamined = FairQueue(cpu_clock)
+        # The candidates whose ads may need a new reason, with that reason unless it is a limit.
+        self._unexplained: OrderedDict[JobId, Wait | None] = OrderedDict()
+        self._slices = TimeSlices(cpu_clock)
+        # The ads of the candidates that were examined in this turn.
+        self._examined: dict[JobId, Ad] = {}
+        self._backlog_began: float | None = None
+
+    def configure(self, dispatcher: Dispatcher, halted: str) -> None:
+        """Take up a configuration. `halted`, unless it is empty, is the reason why no job may be routed."""
+        self._dispatcher, self._router, self._limits = dispatcher, dispatcher.router, dispatcher.limits
+        self._period = dispatcher.settings.retry_period
+        self._halted = halted or ("" if dispatcher.routes else _NO_ROUTES)
+        self._has_shares = any(route.share_by for route in self._router.routes)
+        self._queues = WaitQueues()
+        # The revision of the limits at which the wait queues last had no job that could go.
+        self._served_revision: int | None = None
+        self._unexplained.clear()
+        for candidate in sorted(self.candidates.values(), key=lambda candidate: candidate.ticket):
+            candidate.failure = None
+            self._unexamined.add(candidate.ticket.job, candidate.owner)
+
+    def add(self, job: JobId, source: Ad, since: float) -> None:
+        """Have an idle, unclaimed job examined. If it is no candidate yet, it has waited since `since`."""
+        if job not in self.candidates:
+            self.candidates[job] = Candidate(Ticket(since, next(self._numbers), job), owner(source) or "")
+        self._unexamined.add(job, self.candidates[job].owner)
+
+    def discard(self, job: JobId) -> None:
+        """Forget a job that is no longer idle and unclaimed."""
+        if candidate := self.candidates.pop(job, None):
+            self._queues.move(candidate.ticket)
+            self._unexplained.pop(job, None)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether there is work left for the next turn."""
+        return bool(self._unexamined or self._unexplained) or self._served_revision != self._limits.revision
+
+    def admit(self, now: float) -> Iterator[Change]:
+        """Examine the candidates that are due, then plan at most one batch of routings and edits."""
+        self._examined = {}
+        for job in self._unexamined.round():
+            if job in self.candidates:
+                self._examine(job, now)
+        if not self._unexamined:
+            self._backlog_began = None
+        elif self._has_shares:
+            self._backlog_began = self._backlog_began or now
+            if now < self._backlog_began + _LONGEST_EXAMINATION:
+                return
+        if self._served_revision == self._limits.revision:
+            return
+        self._slices.start_round()
+        self._served_revision = self._limits.revision
+        for job, bucket in islice(self._grants(now), self._queue.batch_size):
+            self._served_revision = change = None
+            with self._slices.charging(bucket.owner), self._evaluating(job, now):
+                change = self._send(job, bucket, now)
+            if change:
+                yield change
+
+    def explain(self, now: float) -> Iterator[Change]:
+        """Plan at most one batch of changes to the wait reasons in jobs' ads."""
+        for job in list(islice(self._unexplained, self._queue.batch_size)):
+            if not (
+                wait := self._unexplained.pop(job) or self._dispatcher.why_blocked(self._queues.buckets(job))
+            ):
+                # There is room, so its turn or a reason will come soon.
+                self._unexplained[job] = None
+            elif (source := self._queue.source(job)) and (
+                change := self._reason_change(job, source, wait, now)
+            ):
+                yield change
+
+    def note_unapplied(self, change: Change, why: ApplyStatus | None, now: float) -> None:
+        """Undo what planning a change did here. `why` is the queue's answer, or None if it gave none."""
+        if change.submit and (place := self._limits.vacate(change.job)):
+            place.throttle.started -= 1
+        if not (candidate := self.candidates.get(change.job)):
+            return
+        candidate.is_ignored = False
+        if change.kind is ChangeKind.EDIT:
+            candidate.next_edits.clear()
+        if why is ApplyStatus.REJECTED:
+            self._slices.penalize(candidate.owner)
+        elif why is ApplyStatus.DEFERRED and change.kind is not ChangeKind.WAIT:
+            # This is usually over at once, and then is not worth a write to the queue.
+            if now >= (patience := candidate.ticket.since + self._period):
+                self._set_aside(change.job, _PREPARING, now)
+            else:
+                self._timers.set(change.job, patience)
+
+    @contextmanager
+    def _evaluating(self, job: JobId, now: float) -> Iterator[None]:
+        """Guard the evaluation of one job: set a timer if it reads the clock, and survive if it crashes."""
+        readings = self._router.context.unrepeatable
+        try:
+            yield
+        except Exception:
+            log.exception("job %s: internal error", job)
+            self._set_aside(job, _INTERNAL_ERROR, now)
+        if readings != self._router.context.unrepeatable:
+            self._retry_soon(job, now)
+
+    def _retry_soon(self, job: JobId, now: float) -> None:
+        self.candidates[job].is_volatile = True
+        self._timers.set(job, now + self._period)
+
+    def _examine(self, job: JobId, now: float) -> None:
+        if (source := self._queue.source(job)) is None:
+            self.discard(job)
+            return
+        candidate, self._examined[job] = self.candidates[job], source
+        candidate.is_volatile = False
+        with self._evaluating(job, now):
+            if wait := self._why_unroutable(job, source, now):
+                self._set_aside(job, wait, now)
+            elif buckets := self._dispatcher.buckets(source):
+                self._queues.move(candidate.ticket, buckets)
+                self._unexplained[job] = self._served_revision = None
+            else:
+                self._set_aside(job, NO_ROUTE, now)
+
+    def _set_aside(self, job: JobId, wait: Wait, now: float, buckets: tuple[Bucket, ...] = ()) -> None:
+        """Make the job wait for something other than room. It stays in the queues of these buckets only."""
+        self._queues.move(self.candidates[job].ticket, buckets)
+        self._unexplained[job] = wait
+        self._timers.set(job, now + LONGEST_BACKOFF)
+
+    def _why_unroutable(self, job: JobId, source: Ad, now: float) -> Wait | None:
+        """What keeps the job from every route, whatever their conditions and limits."""
+        if self._halted and is_unmanaged(source, self._router.name):
+            return Wait(WaitKind.HALTED, self._halted)
+        if reason := self._halted or self._router.why_ineligible(source):
+            return Wait(WaitKind.INELIGIBLE, reason)
+        if backoff := self._backoffs.in_force(job, ChangeKind.ROUTE, now):
+            return backoff.cause
+        for copy_id, copy in self._queue.copies(job).items():
+            # A removed copy may still be running in the batch system.
+            deadline = (copy.integer("EnteredCurrentStatus") or 0) + self._dispatcher.settings.longest_lag
+            if status(copy) == REMOVED and now < deadline and owner(copy) == owner(source):
+                self._timers.set(job, deadline)
+                return Wait(WaitKind.COPY_LEAVING, f"its earlier copy {copy_id} is still being removed")
+        return None
+
+    def _grants(self, now: float) -> Iterator[tuple[JobId, Bucket]]:
+        """The jobs that may go, in order, each with the bucket whose room it gets."""
+        routes, buckets = self._dispatcher.routes, list(self._queues)
+        by_age = BucketHeap(buckets, self._age_priority)
+        by_share: dict[str, BucketHeap] = {}
+        while job := self._first(by_age, now):
+            bucket = self._choose_bucket(job)
+            while routes[name := bucket.route].share_by:
+                if name not in by_share:
+                    by_share[name] = BucketHeap((b for b in buckets if b.route == name), self._share_priority)
+                if (fairest := self._first(by_share[name], now) or job) == job:
+                    break
+                # That job may prefer an earlier route. In round robin, it is this route's turn.
+                job, rooms = fairest, self._open_buckets(fairest)
+                bucket = next(b for b in rooms if b.route == name or not self._router.table.round_robin)
+            yield job, bucket
+
+    def _first(self, heap: BucketHeap, now: float) -> JobId | None:
+        """The job at the head of the heap, once that is one that has been examined in this turn."""
+        while (ticket := heap.first()) and ticket.job not in self._examined:
+            self._examine(ticket.job, now)
+        return ticket.job if ticket else None
+
+    def _open_buckets(self, job: JobId) -> list[Bucket]:
+        return [bucket for bucket in self._queues.buckets(job) if not self._dispatcher.why_closed(bucket)]
+
+    def _choose_bucket(self, job: JobId) -> Bucket:
+        buckets = self._open_buckets(job)
+        route = self._router.choose(self._dispatcher.routes[bucket.route] for bucket in buckets)
+        return next(bucket for bucket in buckets if self._dispatcher.routes[bucket.route] is route)
+
+    def _age_priority(self, bucket: Bucket) -> Priority | None:
+        # Where there are shares, they alone decide who gets the room.
+        if self._slices.is_used_up(bucket.owner) and not self._dispatcher.routes[bucket.route].share_by:
+            return None
+        ticket = self._queues.first(bucket)
+        return (0, ticket) if ticket and not self._dispatcher.why_closed(bucket) else None
+
+    def _share_priority(self, bucket: Bucket) -> Priority | None:
+        priority = self._age_priority(bucket)
+        return priority and (self._limits.share_load(bucket.route, bucket.share).jobs, priority[1])
+
+    def _send(self, job: JobId, bucket: Bucket, now: float) -> Change | None:
+        candidate, source, route = (
+            self.candidates[job],
+            self._examined[job],
+            self._dispatcher.routes[bucket.route],
+        )
+        buckets = self._queues.buckets(job)
+        self._queues.move(candidate.ticket)
+        self._unexplained.pop(job, None)
+        plan = self._dispatcher.send(job, source, route, int(now))
+        if isinstance(plan, Change):
+            if plan.submit:
+                self._limits.place(job, bucket.route, bucket.owner, False, bucket.share).throttle.started += 1
+                return plan
+            # A job can still match after the edit, which HTCondor then makes once in each polling period.
+            if plan.edits and now >= candidate.next_edits.get(bucket.route, now):
+                candidate.next_edits[bucket.route] = now + self._period
+                return plan
+            if plan.edits:
+                candidate.is_volatile = True
+                self._timers.set(job, candidate.next_edits[bucket.route])
+            plan = Wait(
+                WaitKind.EDITED_IN_PLACE, f"route {route.name} has edited it in place, and still matches"
+            )
+        # Writing a reason brings the job back here, where round robin or chance could give another for ever.
+        if candidate.failure is None or (now >= candidate.failure_until and candidate.failure != plan):
+            candidate.failure, candidate.failure_until = plan, now + self._period
+            if plan.kind is not WaitKind.EDITED_IN_PLACE and Wait.of(source) != plan.shown():
+                # Once, and not at each attempt: one bad job must not throttle its owner's others.
+                self._limits.throttle(bucket.route, bucket.owner).failed += 1
+        elif candidate.failure != plan:
+            self._timers.set(job, candidate.failure_until)
+        # A route that is full now may take the job later.
+        self._set_aside(job, candidate.failure, now, tuple(filter(self._dispatcher.why_closed, buckets)))
+        return None
+
+    def _reason_change(self, job: JobId, source: Ad, wait: Wait, now: float) -> Change | None:
+        candidate = self.candidates[job]
+        candidate.wait, shown, was_ignored = wait, Wait.of(source), candidate.is_ignored
+        if self._backoffs.in_force(job, ChangeKind.WAIT, now):
+            return None
+        candidate.is_ignored = wait.kind is WaitKind.INELIGIBLE and not self._alone
+        if candidate.is_ignored:
+            # An old reason would mislead. Clear it only once: another router may be the one that writes it.
+            return (
+                Change(ChangeKind.WAIT, job, "", source, NOT_WAITING) if shown and not was_ignored else None
+            )
+        return None if shown == wait.shown() else waiting_change(job, source, wait)
+
+
+def waiting_change(job: JobId, source: Ad, wait: Wait) -> Change:
+    """The change that writes a wait reason into a job's ad."""
+    return Change(ChangeKind.WAIT, job, f"waits: {wait.shown().reason}", source, wait.edits())

@@ -1,0 +1,73 @@
+"""Why a job waits for a route, and the attributes that show the reason in the job's ad."""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from shunter.classad.ad import AdView, Edits, assignments
+from shunter.daemon.job import WAIT_KIND, WAIT_REASON
+from shunter.daemon.log import one_line
+
+WAIT_KEYS = (WAIT_REASON.lower(), WAIT_KIND.lower())
+NOT_WAITING: Edits = dict.fromkeys(WAIT_KEYS)
+_LONGEST_REASON = 400
+
+
+class WaitKind(StrEnum):
+    """The kinds of reason. The values are what `RouteWaitKind` holds, and they label metrics."""
+
+    # The daemon has no usable configuration, or the configuration lists no route.
+    HALTED = auto()
+    # The job fails a rule that comes before any route, such as JOB_ROUTER_SOURCE_JOB_CONSTRAINT.
+    INELIGIBLE = auto()
+    TOO_LARGE = auto()
+    NO_ROUTE = auto()
+    ROUTE_FULL = auto()
+    SHARE_FULL = auto()
+    ROUTER_FULL = auto()
+    THROTTLED = auto()
+    TRANSFORM_FAILED = auto()
+    # The transforms ran, but their result may not be submitted.
+    ROUTE_UNUSABLE = auto()
+    # The job still matches an EditJobInPlace route that has edited it already.
+    EDITED_IN_PLACE = auto()
+    # The queue rejected the copy or the edit.
+    REFUSED = auto()
+    # The queue has slow work to do first.
+    PREPARING = auto()
+    COPY_REMOVED = auto()
+    COPY_LEAVING = auto()
+    INPUT_FAILED = auto()
+    DESTINATION_DOWN = auto()
+    # A fault in Shunter itself, or a reason whose kind the ad does not give.
+    OTHER = auto()
+
+
+# A job that waits for one of these goes as soon as there is room.
+LIMIT_KINDS = frozenset({WaitKind.ROUTE_FULL, WaitKind.SHARE_FULL, WaitKind.ROUTER_FULL, WaitKind.THROTTLED})
+
+
+class Wait(NamedTuple):
+    """A reason for waiting: its kind for programs, and a sentence for people."""
+
+    kind: WaitKind
+    reason: str
+
+    @classmethod
+    def of(cls, job: AdView) -> Wait | None:
+        """The reason that the job's ad shows, if any. The job's owner can edit it."""
+        if (reason := job.string(WAIT_REASON)) is None:
+            return None
+        try:
+            return cls(WaitKind(job.string(WAIT_KIND) or ""), reason)
+        except ValueError:
+            return cls(WaitKind.OTHER, reason)
+
+    def shown(self) -> Wait:
+        """The reason as an ad holds it: one short line, with no backslash, which might not read back."""
+        return Wait(self.kind, one_line(self.reason[:_LONGEST_REASON]).replace("\\", "/"))
+
+    def edits(self) -> Edits:
+        """The edits that show this reason in a job's ad."""
+        return assignments({WAIT_REASON: self.shown().reason, WAIT_KIND: self.kind.value})

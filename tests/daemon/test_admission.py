@@ -1,0 +1,320 @@
+"""The daemon looks at a job only when it has cause to. A model that polls every job must agree."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pytest
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from shunter.daemon.job import COMPLETED, HELD, IDLE, RUNNING, id_order
+from shunter.daemon.queue import ApplyResult, ApplyStatus, UnavailableError
+from shunter.daemon.reasons import LIMIT_KINDS, Wait, WaitKind
+from tests.daemon.world import NAME, START, World, make_router
+
+PERIOD = 10
+# Each condition as the daemon reads it, and as the model does.
+CONDITIONS = {
+    "true": lambda job, now: True,
+    "Size == 0": lambda job, now: job.size == 0,
+    "Size >= 1": lambda job, now: job.size >= 1,
+    "Tried is undefined": lambda job, now: not job.tried,
+    "time() - QDate >= 20": lambda job, now: now - job.submitted >= 20,
+    "time() - QDate < 20": lambda job, now: now - job.submitted < 20,
+}
+
+
+@dataclass
+class Job:
+    id: str
+    size: int
+    vo: str
+    submitted: int
+    entered: int
+    status: int = IDLE
+    tried: bool = False
+    route: str | None = None
+
+
+class Route(NamedTuple):
+    condition: str
+    max_jobs: int
+    max_idle: int
+    style: str
+
+    def text(self):
+        extra = {
+            "plain": "",
+            "edit": "EditJobInPlace = true\nSET Tried true",
+            "shared": "ShareBy = VO",
+            "capped": "ShareBy = VO\nMaxJobsPerShare = 2\nMaxIdleJobsPerShare = 1",
+        }[self.style]
+        limits = f"MaxJobs = {self.max_jobs}\nMaxIdleJobs = {self.max_idle}"
+        return f"REQUIREMENTS {self.condition}\n{limits}\n{extra}"
+
+
+class Site(NamedTuple):
+    constraint: str
+    max_jobs: int
+    routes: dict[str, Route]
+    halted: str
+
+
+CONDITION, LIMIT = st.sampled_from(list(CONDITIONS)), st.sampled_from([1, 2, 3, 0, 99])
+ROUTE = st.builds(Route, CONDITION, LIMIT, LIMIT, st.sampled_from(["plain", "shared", "capped", "edit"]))
+SITE = st.builds(
+    Site,
+    st.just("true") | CONDITION,
+    st.sampled_from([-1, -1, 2, 4]),
+    st.dictionaries(st.sampled_from("ABC"), ROUTE, min_size=1) | st.just({}),
+    st.sampled_from(["", "", "", "", "site.conf:1: a slip"]),
+)
+SOME = st.lists(st.integers(0, 30), min_size=1, max_size=3)
+
+
+class Model:
+    """Polls. `jobs` is in order of arrival."""
+
+    def __init__(self):
+        self.jobs, self.site, self.now = [], None, START
+
+    def is_eligible(self, job):
+        return CONDITIONS[self.site.constraint](job, self.now)
+
+    def matches(self, job):
+        return [
+            name for name, route in self.site.routes.items() if CONDITIONS[route.condition](job, self.now)
+        ]
+
+    def on(self, name, vo=None):
+        return [job for job in self.jobs if job.route == name and vo in (None, job.vo)]
+
+    def has_room(self, name, job):
+        def fits(jobs, most, most_idle):
+            return len(jobs) < most and sum(each.status == IDLE for each in jobs) < most_idle
+
+        route = self.site.routes[name]
+        return (
+            not 0 <= self.site.max_jobs <= sum(bool(each.route) for each in self.jobs)
+            and fits(self.on(name), route.max_jobs, route.max_idle)
+            and (route.style != "capped" or fits(self.on(name, job.vo), 2, 1))
+        )
+
+    def rooms(self, job):
+        return [name for name in self.matches(job) if self.has_room(name, job)]
+
+    def waiting(self):
+        return [job for job in self.jobs if job.status == IDLE and not job.route]
+
+    def poll(self):
+        """One pass, in which each job goes at most once. Says whether it edited a job."""
+        edited = False
+        left = [] if self.site.halted else list(filter(self.is_eligible, self.waiting()))
+        while job := next(filter(self.rooms, left), None):
+            while self.site.routes[name := self.rooms(job)[0]].style in ("shared", "capped"):
+                rivals = [each for each in left if name in self.rooms(each)]
+                if (fairest := min(rivals, key=lambda each: len(self.on(name, each.vo)))) is job:
+                    break
+                job = fairest
+            left.remove(job)
+            if self.site.routes[name].style != "edit":
+                job.route = name
+            elif not job.tried:
+                job.tried = edited = True
+        return edited
+
+    def kinds(self, job):
+        """The kinds of reason that would be true of a waiting job."""
+        if self.site.halted or not self.site.routes:
+            return {WaitKind.HALTED}
+        if not self.is_eligible(job):
+            return {None}
+        if not self.matches(job):
+            return {WaitKind.NO_ROUTE}
+        # Which limit is named is settled when the job is examined, and is not rewritten as room comes and
+        # goes.
+        edits = any(self.site.routes[name].style == "edit" for name in self.matches(job))
+        return LIMIT_KINDS | {WaitKind.EDITED_IN_PLACE} if edits else LIMIT_KINDS
+
+
+class DaemonAgainstModel(RuleBasedStateMachine):
+    @initialize(site=SITE, batch_size=st.sampled_from([2, 1000]))
+    def start(self, site, batch_size):
+        self.world, self.model = World(), Model()
+        self.queue = self.world.queue
+        self.queue.batch_size = batch_size
+        self.reload(site)
+
+    def some(self, numbers, wanted):
+        jobs = list(filter(wanted, self.model.jobs))
+        return [jobs[at] for at in sorted({number % len(jobs) for number in numbers if jobs})]
+
+    @rule(site=SITE)
+    def reload(self, site):
+        if self.queue.batch_size == 2:
+            # Where a batch ends decides whether an edited job is back before a younger one has gone.
+            site = site._replace(
+                routes={n: route for n, route in site.routes.items() if route.style != "edit"}
+            )
+        text = (
+            f"JOB_ROUTER_SOURCE_JOB_CONSTRAINT = {site.constraint}\nJOB_ROUTER_MAX_JOBS = {site.max_jobs}\n"
+        )
+        text += f"PERIODIC_EXPR_INTERVAL = 0\nJOB_ROUTER_ROUTE_NAMES = {' '.join(site.routes)}"
+        routes = {name: route.text() for name, route in site.routes.items()}
+        self.model.site, self.world.router = site, make_router(text, lambda: self.world.now, **routes)
+        self.world.daemon.reconfigure(self.world.router, site.halted)
+
+    @rule()
+    def restart(self):
+        self.world.restart(halted=self.model.site.halted)
+        self.model.jobs.sort(key=lambda job: (job.entered, id_order(job.id)))
+
+    @rule(
+        jobs=st.lists(st.tuples(st.integers(0, 1), st.sampled_from("xyz"), st.sampled_from("pq")), max_size=6)
+    )
+    def submit(self, jobs):
+        now = self.world.now
+        for size, vo, user in jobs:
+            id = self.world.submit(Size=size, VO=vo, Owner=user, QDate=now, EnteredCurrentStatus=now)
+            self.model.jobs.append(Job(id, size, vo, now, now))
+
+    @rule(periods=st.sampled_from([1, 1, 2, 70]))
+    def tick(self, periods):
+        self.model.now = self.world.now = self.world.now + periods * PERIOD
+
+    @rule(numbers=SOME)
+    def edit(self, numbers):
+        for job in self.some(numbers, lambda job: True):
+            job.size = 1 - job.size
+            self.queue.set(job.id, Size=job.size)
+
+    @rule(numbers=SOME)
+    def hold(self, numbers):
+        for job in self.some(numbers, lambda job: job.status != HELD):
+            if job.route:
+                self.queue.drop(self.world.link(job.id))
+            job.status, job.route = HELD, None
+            self.queue.set(job.id, JobStatus=HELD)
+
+    @rule(numbers=SOME)
+    def release(self, numbers):
+        for job in sorted(
+            self.some(numbers, lambda job: job.status == HELD), key=lambda job: id_order(job.id)
+        ):
+            job.status, job.entered = IDLE, self.world.now
+            self.model.jobs.remove(job)
+            self.model.jobs.append(job)
+            self.queue.set(job.id, JobStatus=IDLE, EnteredCurrentStatus=job.entered)
+
+    @rule(numbers=SOME)
+    def run_copies(self, numbers):
+        for job in self.some(numbers, lambda job: job.route):
+            job.status = RUNNING
+            self.queue.set(self.world.link(job.id), JobStatus=RUNNING)
+
+    @rule(numbers=SOME)
+    def end_copies(self, numbers):
+        for job in self.some(numbers, lambda job: job.route):
+            self.model.jobs.remove(job)
+            self.queue.set(self.world.link(job.id), JobStatus=COMPLETED, JobFinishedHookDone=1)
+
+    @invariant()
+    def both_route_the_same_jobs_and_the_rest_have_a_true_reason(self):
+        self.world.settle()
+        while self.model.poll():
+            pass
+        for job in self.model.jobs:
+            is_claimed = self.world.has(job.id, Managed="External")
+            assert (self.world.route_of(job.id) if is_claimed else None) == job.route, job
+            assert ("Tried" in self.queue.ads[job.id]) == job.tried, job
+        for job in self.model.waiting():
+            assert self.world.wait_kind(job.id) in self.model.kinds(job), job
+
+
+TestDaemonAgainstModel = DaemonAgainstModel.TestCase
+TestDaemonAgainstModel.settings = settings(stateful_step_count=25, phases=[Phase.generate])
+
+
+def test_a_job_that_a_reload_shuts_out_loses_its_reason_once():
+    world = World(Cpu="MaxJobs = 0")
+    job, _ = world.routed()
+    world.daemon.reconfigure(make_router("JOB_ROUTER_SOURCE_JOB_CONSTRAINT = false"))
+    world.settle()
+    assert world.reason(job) is None
+    world.set(job, RouteWaitReason="another router's")
+    world.settle(1000)
+    assert world.reason(job) == "another router's"
+
+
+def test_jobs_get_a_reason_while_the_destination_is_down():
+    world = World("JOB_ROUTER_SOURCE_JOB_CONSTRAINT = Ours isnt false", Cpu="REQUIREMENTS Gpus is undefined")
+    unmatched, _ = world.routed(Gpus=1)
+    cut_off, world.queue.fuse = world.submit(), 2
+    with pytest.raises(UnavailableError):
+        world.settle()
+    world.queue.destination_outage = UnavailableError("schedd far is down")
+    new, foreign = world.submit(), world.submit(Ours=False)
+    for _ in range(2):
+        with pytest.raises(UnavailableError, match="far is down"):
+            world.settle()
+    down = Wait(WaitKind.DESTINATION_DOWN, "schedd far is down")
+    assert [Wait.of(world.queue.ads[job]) for job in (cut_off, new, foreign)] == [down, down, None]
+    assert world.wait_kind(unmatched) is WaitKind.NO_ROUTE
+    world.queue.destination_outage = None
+    world.settle()
+    assert [job for job, _ in world.queue.made] == [cut_off, new]
+    assert [(world.route_of(job), world.reason(job)) for job in (cut_off, new)] == [("Cpu", None)] * 2
+
+
+def test_a_halted_daemon_finishes_jobs_but_acts_on_no_absence():
+    world = World()
+    (ending, copy), (orphaned, lost), (gone, stray) = (world.routed() for _ in range(3))
+    world.restart(halted="site.conf:3: a slip")
+    world.queue.drop(lost)
+    world.queue.drop(gone)
+    world.complete(copy)
+    assert world.status(ending) == COMPLETED
+    assert world.has(orphaned, ManagedManager=NAME) and world.status(stray) == IDLE
+    assert world.reason(world.routed()[0]) == "site.conf:3: a slip"
+    world.daemon.reconfigure(world.router)
+    for _ in range(2):
+        world.settle(PERIOD)
+    assert world.link(orphaned) != lost and world.status(stray) != IDLE
+
+
+def test_a_job_that_the_queue_keeps_deferring_gets_a_reason():
+    world = World()
+    apply = world.queue.apply
+    world.queue.apply = lambda changes: [
+        ApplyResult(ApplyStatus.DEFERRED) if change.submit else apply([change])[0] for change in changes
+    ]
+    job, _ = world.routed()
+    assert world.reason(job) is None
+    world.settle(PERIOD)
+    assert world.wait_kind(job) is WaitKind.PREPARING
+
+
+def test_a_job_held_between_its_examination_and_its_turn_is_not_routed():
+    world = World()
+    jobs = [world.submit() for _ in range(world.queue.batch_size + 1)]
+    world.daemon.turn()
+    # A schedd's log can be ahead of the changes that have been listed.
+    world.queue.ads[jobs[-1]] = world.queue.ads[jobs[-1]].edited({"jobstatus": f"JobStatus = {HELD}"})
+    world.settle()
+    assert [job for job, _ in world.queue.made] == jobs[:-1]
+
+
+def test_a_job_whose_transform_fails_still_waits_for_an_earlier_route():
+    world = World(Good="MaxJobs = 1", Bad="if defined MY.Owner\nerror : no\nendif")
+    (_, copy), (job, _) = world.routed(), world.routed()
+    assert world.wait_kind(job) is WaitKind.TRANSFORM_FAILED
+    world.complete(copy)
+    assert world.route_of(job) == "Good"
+
+
+def test_routes_that_fail_in_turn_do_not_rewrite_the_reason_for_ever():
+    failing = "if defined MY.Owner\nerror : no\nendif"
+    world = World("JOB_ROUTER_ROUND_ROBIN_SELECTION = true", A=failing, B=failing)
+    world.routed()
+    assert len(world.queue.applied) == 1

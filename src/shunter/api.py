@@ -13,20 +13,25 @@ from shunter.classad.formats import files
 from shunter.classad.syntax.parser import parse
 from shunter.classad.values import Value
 from shunter.routing import loading
-from shunter.routing.router import Router
+from shunter.routing.router import Router, RouterKind
 
 _compiled = Cache(lambda text: compile_expression(parse(text)), weigh_code)
 
 
 def load_router(
-    *paths: str | os.PathLike[str], defaults: bool = True, allow_commands: bool = False, strict: bool = True
+    *paths: str | os.PathLike[str],
+    defaults: bool = True,
+    allow_commands: bool = False,
+    strict: bool = True,
+    router: RouterKind | None = None,
 ) -> Router:
     """Read files and config.d folders over the built-in CE defaults; with none, the installed configuration.
 
     Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor does.
+    `router` is whose matching to follow; by default, that of the router that `JOB_ROUTER` names.
     """
-    router = loading.load_router(paths, defaults, allow_commands)
-    return router.refuse_if_broken() if strict else router
+    loaded = loading.load_router(paths, defaults, allow_commands, kind=router)
+    return loaded.refuse_if_broken() if strict else loaded
 
 
 def read_ads(path: str | os.PathLike[str]) -> Iterator[Ad]:

@@ -120,7 +120,7 @@ def test_conditions_that_cannot_be_evaluated(explain):
         A="REQUIREMENTS Loop > 1", B="REQUIREMENTS TARGET.RequestCpus == 1", C="REQUIREMENTS Owner > 1"
     )
     result = explain(config, job(Loop="Loop + 1"))
-    assert "is not routed: no route matches" in result.out
+    assert "is not routed: HTCondor's router passes it over" in result.out
     assert "nothing is in `TARGET.` here" in result.out
     assert '`Owner > 1` is error: Owner is "astro"' in result.out
     assert json.loads(explain(config, job(Loop="Loop + 1"), "--format=json").out)[0]["attempts"][0]["tests"][

@@ -3,7 +3,6 @@
 import os
 from unittest import mock
 
-from shunter.classad.values import ERROR
 from shunter.diagnostics import ShunterError
 from shunter.jobs import read_jobs
 from shunter.routing.loading import load_router
@@ -39,17 +38,15 @@ def write_jobs(path, jobs, leaving_out=()):
 
 
 def differing_on_purpose(site, jobs):
-    """The numbers of the jobs whose text would become code, or that make a route's condition an error."""
+    """The numbers of the jobs whose text would become code."""
     try:
         router = load_router([site])
     except ShunterError:
         return set()
     numbers = set()
     for number, job in enumerate(read_jobs([str(jobs)]), 1):
-        conditions = [route.requirements for route in router.routes if route.requirements]
-        values = [condition.value(job.ad, router.context) for condition in conditions]
         error = router.route(job.ad).error
-        if (error and error.rule == "job-text") or any(v is ERROR or isinstance(v, str) for v in values):
+        if error and error.rule == "job-text":
             numbers.add(number)
     return numbers
 

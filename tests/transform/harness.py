@@ -17,11 +17,11 @@ def job(text=""):
     return Ad(dict(parse_line(line) for line in (BASICS + text).split("\n") if line))
 
 
-def router_of(text, **options):
+def router_of(text, kind="shunter", **options):
     """With no built-in defaults."""
     reader = ConfigReader("JOB_ROUTER", **options)
     reader.read_text(text, "site.conf")
-    return router_from(reader.config)
+    return router_from(reader.config, kind=kind)
 
 
 def transform_router(statements, settings="", **options):

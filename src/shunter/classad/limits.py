@@ -21,6 +21,10 @@ class EvaluationError(ShunterError):
     """An expression that is circular or past a limit. Unlike the value `error`, nothing can test for it."""
 
 
+class CircularError(EvaluationError):
+    """An attribute's value depends on itself."""
+
+
 def check_length(length: int) -> None:
     if length > MAX_STRING_LENGTH:
         raise EvaluationError(f"the expression makes a string of more than {MAX_STRING_LENGTH} characters")

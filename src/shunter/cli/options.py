@@ -8,7 +8,7 @@ from shunter.cli.render.terminal import with_progress
 from shunter.diagnostics import Finding, Span
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
-from shunter.routing.router import Router
+from shunter.routing.router import ROUTER_KINDS, Router, RouterKind
 
 
 def add_config_options(parser: ArgumentParser) -> None:
@@ -30,6 +30,15 @@ def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument("--allow-commands", action="store_true", help="run the commands that the files name")
 
 
+def add_router_option(parser: ArgumentParser) -> None:
+    """For a command that answers for the site's router. Without it, `configured_router` is Shunter's own."""
+    parser.add_argument(
+        "--router",
+        choices=ROUTER_KINDS,
+        help="whose matching to follow (default: htcondor, unless JOB_ROUTER names shunter-router)",
+    )
+
+
 def add_jobs_argument(parser: ArgumentParser) -> None:
     """Add the positional argument that names files of jobs."""
     parser.add_argument("jobs", nargs="+", metavar="JOBS", help="a file of job ads, a submit file, or -")
@@ -37,7 +46,8 @@ def add_jobs_argument(parser: ArgumentParser) -> None:
 
 def configured_router(arguments: Namespace) -> Router:
     """The router that the options describe. It may be broken: see `Router.refuse_if_broken`."""
-    return load_router(arguments.config, not arguments.no_defaults, arguments.allow_commands)
+    kind: RouterKind | None = getattr(arguments, "router", "shunter")
+    return load_router(arguments.config, not arguments.no_defaults, arguments.allow_commands, kind=kind)
 
 
 def given_jobs(paths: list[str], router_name: str) -> Iterator[Job]:

@@ -27,7 +27,7 @@ from shunter.explanation.job import route_name
 from shunter.jobs import Job
 from shunter.memo import ReadSetMemo
 from shunter.routing.loading import Paths, load_router
-from shunter.routing.router import Outcome, Router
+from shunter.routing.router import Outcome, Router, RouterKind
 from shunter.text import clipped
 
 # A job can make up attributes through COPY and RENAME, so both their number and their size need a limit.
@@ -46,13 +46,17 @@ _Pair = tuple[str | None, str | None]
 
 
 def load_both(
-    old: Paths, new: Paths, defaults: bool = True, allow_commands: bool = False
+    old: Paths,
+    new: Paths,
+    defaults: bool = True,
+    allow_commands: bool = False,
+    kind: RouterKind | None = None,
 ) -> tuple[Router, Router]:
     """Load both routers with the same stopped clock and the same random numbers."""
     now, routers = time.time(), []
     for paths in old, new:
         random.seed(0)
-        routers.append(load_router(paths, defaults, allow_commands, lambda: now))
+        routers.append(load_router(paths, defaults, allow_commands, lambda: now, kind=kind))
     return routers[0], routers[1]
 
 

@@ -133,9 +133,12 @@ def obstacles(router: Router, job: Ad) -> list[Obstacle]:
     found = []
     for rule in router.eligibility.rules:
         condition = rule.condition
-        if not condition.holds(job, router.context, job):
+        if not rule.holds(job, router.context):
             tests = tuple(
-                map(_test, examine(condition.node, job, job, router.context, detached=True).culprits())
+                map(
+                    _test,
+                    examine(condition.node, rule.my or job, job, router.context, detached=True).culprits(),
+                )
             )
             found.append(Obstacle(rule.failure, rule.span, tests))
     return found

@@ -28,7 +28,7 @@ from shunter.lint.sample_files import SampleFiles
 from shunter.lint.silence import unsilenced
 from shunter.lint.site import Search, Site
 from shunter.routing.loading import Paths, load_router
-from shunter.routing.router import Router
+from shunter.routing.router import Router, RouterKind
 from shunter.sources import Sources
 
 # Causes come before what may be their effects: on one line, the first finding hides most later ones.
@@ -116,13 +116,14 @@ def check(
     jobs: Paths = (),
     slots: Paths = (),
     notes: bool = False,
+    router: RouterKind | None = None,
 ) -> list[Finding]:
     """The mistakes in a configuration, in reading order. `paths` are read as `load_router` reads them.
 
     `jobs` and `slots` name files of samples. A configuration that can't be read gives one finding;
     a path that doesn't exist, or an unreadable sample, raises ShunterError.
     """
-    return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes).check(paths)
+    return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes, kind=router).check(paths)
 
 
 class Checker:
@@ -138,18 +139,22 @@ class Checker:
         notes: bool,
         sources: Sources | None = None,
         extra_rules: Sequence[Callable[[Router], Iterable[Finding]]] = (),
+        kind: RouterKind | None = None,
     ) -> None:
         self.sources = sources or Sources()
         self._defaults = defaults
         self._allow_commands = allow_commands
         self._samples = samples
         self._notes = notes
+        self._kind = kind
         self._extra_rules = extra_rules
 
     def check(self, paths: Paths) -> list[Finding]:
         """The findings for the configuration in `paths`, without those that a comment silences."""
         try:
-            router = load_router(paths, self._defaults, self._allow_commands, sources=self.sources)
+            router = load_router(
+                paths, self._defaults, self._allow_commands, sources=self.sources, kind=self._kind
+            )
             site = Site(router, self._samples.slots)
             site.read_jobs(self._samples.jobs(router.name), _SEARCHES)
             found = [*(rule(site) for rule in _RULES), *(rule(router) for rule in self._extra_rules)]

@@ -17,15 +17,22 @@ _FILE = "<router>"
 class Rule:
     """One requirement for eligibility. `failure` says what it means when `condition` is not true.
 
-    The condition sees the job as both MY and TARGET. Only a rule that the site wrote has a `span`.
+    The job is TARGET, and also MY unless `my` is set. Only a rule that the site wrote has a `span`.
     """
 
-    __slots__ = ("condition", "failure", "span")
+    __slots__ = ("condition", "failure", "my", "span")
 
-    def __init__(self, condition: Condition, failure: str, span: Span | None = None) -> None:
+    def __init__(
+        self, condition: Condition, failure: str, span: Span | None = None, my: AdView | None = None
+    ) -> None:
         self.condition = condition
         self.failure = failure
         self.span = span
+        self.my = my
+
+    def holds(self, job: AdView, context: Context) -> bool:
+        """Whether the job meets the rule."""
+        return self.condition.holds(job if self.my is None else self.my, context, job)
 
     def __str__(self) -> str:
         return f"{self.failure} ({self.span})" if self.span else self.failure
@@ -38,7 +45,14 @@ def _rule(expression: str, failure: str) -> Rule:
 class Eligibility:
     """The router's own rules for the jobs that it looks at, and the site's source constraint."""
 
-    def __init__(self, router_name: str, source_constraint: Condition | None, context: Context) -> None:
+    def __init__(
+        self,
+        router_name: str,
+        source_constraint: Condition | None,
+        context: Context,
+        my: AdView | None = None,
+    ) -> None:
+        """`my` is the ad that the source constraint sees as MY, if that is not the job."""
         is_a_job = _rule("ProcId >= 0", "it is a cluster ad, or has no ProcId")
         has_owner = _rule("isString(Owner)", "it has no Owner")
         self.rules = [
@@ -55,7 +69,7 @@ class Eligibility:
         ]
         if source_constraint:
             self.rules.append(
-                Rule(source_constraint, f"it fails {SOURCE_CONSTRAINT}", source_constraint.span)
+                Rule(source_constraint, f"it fails {SOURCE_CONSTRAINT}", source_constraint.span, my)
             )
         # Those two read what differs from job to job, which would defeat the memo.
         others = [rule for rule in self.rules if rule not in (is_a_job, has_owner)]
@@ -72,4 +86,4 @@ class Eligibility:
 
 
 def _first_failure(rules: list[Rule], context: Context, job: AdView) -> str:
-    return next((str(rule) for rule in rules if not rule.condition.holds(job, context, job)), "")
+    return next((str(rule) for rule in rules if not rule.holds(job, context)), "")

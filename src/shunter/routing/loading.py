@@ -1,4 +1,4 @@
-"""From configuration files to a router."""
+"""Read configuration files and build a router from them."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from shunter.config.table import Config
 from shunter.diagnostics import Finding
 from shunter.routing import stock
 from shunter.routing.maps import context_for
-from shunter.routing.router import Router
+from shunter.routing.router import Router, RouterKind
 from shunter.routing.table import build_table
 from shunter.sources import Sources
 
@@ -23,17 +23,19 @@ def load_router(
     allow_commands: bool = False,
     clock: Callable[[], float] = time.time,
     sources: Sources | None = None,
+    kind: RouterKind | None = None,
 ) -> Router:
     """Read `paths` on top of the built-in defaults or, with no paths, the installed configuration.
 
     Faults that HTCondor would work around are in the router's `findings`: see `Router.refuse_if_broken`.
     """
-    return router_from(read_config(paths, defaults, allow_commands, sources), clock)
+    return router_from(read_config(paths, defaults, allow_commands, sources), clock, kind)
 
 
 def read_config(
     paths: Paths = (), defaults: bool = True, allow_commands: bool = False, sources: Sources | None = None
 ) -> Config:
+    """The configuration in `paths`, between the built-in defaults; with none, the installed one."""
     paths = list(paths)
     if not paths:
         return load_installed(SUBSYSTEM, sources=sources)
@@ -49,7 +51,17 @@ def read_config(
     return reader.config
 
 
-def router_from(config: Config, clock: Callable[[], float] = time.time) -> Router:
+def router_from(
+    config: Config, clock: Callable[[], float] = time.time, kind: RouterKind | None = None
+) -> Router:
+    """Build a router. Unless `kind` is given, it matches as the router that the configuration names."""
     findings: list[Finding] = list(config.findings)
     context = context_for(config, findings, clock)
-    return Router(build_table(config, context, findings), config, context, findings)
+    return Router(
+        build_table(config, context, findings), config, context, findings, kind or configured_kind(config)
+    )
+
+
+def configured_kind(config: Config) -> RouterKind:
+    """Which router the site runs: the program that `JOB_ROUTER` tells condor_master to start."""
+    return "shunter" if os.path.basename(config.get("JOB_ROUTER")) == "shunter-router" else "htcondor"

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import count, filterfalse
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.context import Context
-from shunter.classad.values import is_true
+from shunter.classad.values import ERROR, is_true
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
 from shunter.routing.eligibility import Eligibility
 from shunter.routing.prefilter import Prefilter
 from shunter.routing.route import Route
 from shunter.routing.routed_ad import RouterEdits
+from shunter.routing.umbrella import QUERY_AD, Blocked, Umbrella
 from shunter.transform.condition import Condition
 from shunter.transform.replay import Program
 from shunter.transform.run import Run, Skipped, TransformError
@@ -25,6 +26,12 @@ from shunter.transform.step import failure, observe
 
 if TYPE_CHECKING:
     from shunter.transform.trace import Trace
+
+# Whose matching to follow. HTCondor's router has a first stage (see `umbrella`) that Shunter's daemon lacks.
+RouterKind = Literal["htcondor", "shunter"]
+ROUTER_KINDS: tuple[RouterKind, ...] = ("htcondor", "shunter")
+
+_NO_ROUTES = frozenset[Route]()
 
 
 class RouteTable(NamedTuple):
@@ -48,6 +55,7 @@ class Outcome(NamedTuple):
     """The result of routing one job: its `route` and routed `ad`, or no `ad` and a `reason`.
 
     If a transform failed, `route` and `error` are set too. `skipped` are the statements that did nothing.
+    `blocked` is set if the job meets a route's condition but HTCondor's router would not get to try it.
     """
 
     route: Route | None
@@ -55,32 +63,43 @@ class Outcome(NamedTuple):
     reason: str = ""
     error: TransformError | None = None
     skipped: Iterable[Skipped] = ()
+    blocked: Blocked | None = None
 
 
 class Router:
-    """Routes jobs by one configuration. It memoizes across jobs, and is not safe for threads.
+    """Routes jobs by one configuration, as the router of that `kind` would. It is not safe for threads.
 
     If its `findings` include errors, it does what HTCondor would do in spite of them.
     """
 
-    def __init__(self, table: RouteTable, config: Config, context: Context, findings: list[Finding]) -> None:
+    def __init__(
+        self, table: RouteTable, config: Config, context: Context, findings: list[Finding], kind: RouterKind
+    ) -> None:
         self.table = table
         self.config = config
         self.context = context
         self.findings = findings
+        self.kind = kind
         self.name = table.name
         self.routes = list(dict.fromkeys(table.order))
         self._turns = count()
         self._edits = Cache[Route, RouterEdits](partial(RouterEdits, table.name), lambda _: 0)
         self._prefilter = Prefilter(table.order)
         self.forget()
+        if self._umbrella and self._umbrella.findings:
+            findings += self._umbrella.findings
+            self.table = table._replace(is_enabled=False)
 
     def forget(self) -> None:
         """Drop memoized results, so that changes to included files and home folders are noticed."""
         table = self.table
         self._pre, self._post = Program(table.pre), Program(table.post)
         self._programs = Cache[Route, Program](_compile_route, lambda _: 0)
-        self.eligibility = Eligibility(table.name, table.source_constraint, self.context)
+        constraint, is_htcondor = table.source_constraint, self.kind == "htcondor"
+        self.eligibility = Eligibility(
+            table.name, constraint, self.context, QUERY_AD if is_htcondor else None
+        )
+        self._umbrella = Umbrella(self.routes, constraint, self.context) if is_htcondor else None
 
     @property
     def errors(self) -> list[Finding]:
@@ -97,8 +116,17 @@ class Router:
         """Route one job, whatever the routes' limits. The job is left as it is."""
         if reason := self.why_ineligible(job):
             return Outcome(None, None, reason)
-        route = self.choose(self.matches(job, trace))
-        return Outcome(None, None, "no route matches") if route is None else self.send(job, route, trace)
+        met = self.conditions_met(job, trace)
+        if (route := next(met, None)) is None:
+            return Outcome(None, None, "no route matches")
+        if self._umbrella and (blocked := self._umbrella.blocks(job, route, _NO_ROUTES)):
+            if trace is not None:
+                # No route takes the job, so an explanation needs them all.
+                list(met)
+            return Outcome(None, None, str(blocked), blocked=blocked)
+        if self.table.round_robin:
+            route = self._take_turn([route, *met])
+        return self.send(job, route, trace)
 
     def why_ineligible(self, job: AdView) -> str | None:
         """Why no route is even tried for the job, or None if it is eligible."""
@@ -106,21 +134,38 @@ class Router:
             return "the configuration disables all routing"
         return self.eligibility.failure(job) or None
 
-    def matches(self, job: AdView, trace: Trace | None = None) -> Iterator[Route]:
-        """The routes whose conditions hold, in order. Later ones are tried only when asked for."""
+    def conditions_met(self, job: AdView, trace: Trace | None = None) -> Iterator[Route]:
+        """The routes whose own conditions hold, in order. Later ones are tried only when asked for."""
+        # HTCondor takes a condition that it fails to evaluate for true.
+        context, circular = self.context, self.kind == "htcondor" or ERROR
         for route in self._prefilter.candidates(job) if trace is None else self.table.order:
-            value = route.requirements is None or route.requirements.value(job, self.context)
+            value = route.requirements is None or route.requirements.value(job, context, None, circular)
             if trace is not None:
                 trace.attempted(route.name, value)
             if value is True or is_true(value):
                 yield route
+
+    def why_blocked(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> Blocked | None:
+        """What keeps HTCondor's router from trying a route whose condition the job meets, if anything.
+
+        `full` are the routes that have no room when the router starts its pass over the queue.
+        """
+        wanted = self._umbrella and next(filterfalse(full.__contains__, self.conditions_met(job)), None)
+        return self._umbrella.blocks(job, wanted, full) if self._umbrella and wanted else None
+
+    def matches(self, job: AdView) -> Iterator[Route]:
+        """The routes that could take an eligible job, in order: those of `conditions_met`, unless blocked."""
+        return iter(()) if self.why_blocked(job) else self.conditions_met(job)
 
     def choose(self, candidates: Iterable[Route]) -> Route | None:
         """Pick the first of the matching routes or, with round robin, the one whose turn it is."""
         if not self.table.round_robin:
             return next(iter(candidates), None)
         routes = list(candidates)
-        return routes[next(self._turns) % len(routes)] if routes else None
+        return self._take_turn(routes) if routes else None
+
+    def _take_turn(self, routes: list[Route]) -> Route:
+        return routes[next(self._turns) % len(routes)]
 
     def send(self, job: AdView, route: Route, trace: Trace | None = None) -> Outcome:
         """Make the routed ad for a route that is already chosen."""

@@ -88,7 +88,7 @@ class _Builder:
             return None
         source = SourceText(text, source, 0)
         try:
-            return Condition(source, old=False)
+            return Condition(source, old=False, detached=False)
         except ParseError as error:
             self._disable(syntax_finding(SOURCE_CONSTRAINT, source, error, "bad-value"))
             return None

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from shunter.cache import Cache, SeenSet
 from shunter.classad.ad import count_parts, line_name, line_node, line_text, plain_value
 from shunter.classad.eval.context import Context
-from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, EvaluationError
+from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, CircularError, EvaluationError
 from shunter.classad.syntax.nodes import ListNode, Node, Record, walk
 from shunter.classad.syntax.printer import literal
 from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
@@ -40,7 +40,7 @@ class TooDeepError(EvaluationError):
         for name in filter(None, reversed(self.trail)):
             if name in path:
                 cycle = " -> ".join([*path[path.index(name) :], name])
-                return EvaluationError(f"attribute `{name}` is circular: {cycle}")
+                return CircularError(f"attribute `{name}` is circular: {cycle}")
             path.append(name)
         return EvaluationError(f"the expression is nested too deeply to evaluate: the limit is {MAX_DEPTH}")
 

@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from shunter.cli.options import add_config_options
+from shunter.cli.options import add_config_options, add_router_option
 from shunter.cli.render.check_formats import FORMATS
 from shunter.cli.render.terminal import painter
 from shunter.diagnostics import Finding, ShunterError
@@ -27,6 +27,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 def configure(parser: ArgumentParser) -> None:
     """Add the command's options."""
     add_config_options(parser)
+    add_router_option(parser)
     parser.add_argument(
         "files",
         nargs="*",
@@ -52,7 +53,9 @@ def run(arguments: Namespace) -> int:
     configurations = [[*arguments.config, path] for path in _subjects(arguments.files)] or [arguments.config]
     repeatedly = len(configurations) > 1 or arguments.fix or arguments.diff
     samples = SampleFiles(arguments.jobs, arguments.slots, repeatedly)
-    checker = Checker(not arguments.no_defaults, arguments.allow_commands, samples, arguments.notes)
+    checker = Checker(
+        not arguments.no_defaults, arguments.allow_commands, samples, arguments.notes, kind=arguments.router
+    )
 
     def check() -> list[Finding]:
         return list(dict.fromkeys(finding for paths in configurations for finding in checker.check(paths)))

@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
-from shunter.cli.options import add_jobs_argument, add_reading_options, given_jobs, report
+from shunter.cli.options import add_jobs_argument, add_reading_options, add_router_option, given_jobs, report
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.diff_text import comparison_lines
 from shunter.cli.render.layout import plain
@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
         help = f"the {age} configuration: a file or config.d folder; repeatable"
         add(f"--{side}", action="append", required=True, metavar="PATH", help=help)
     add_reading_options(parser)
+    add_router_option(parser)
     add_jobs_argument(parser)
     add(
         "--ignore",
@@ -45,7 +46,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
-    old, new = load_both(arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands)
+    old, new = load_both(
+        arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands, arguments.router
+    )
     if arguments.html:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
     faults = {side: router.errors for side, router in (("old", old), ("new", new))}

@@ -9,7 +9,13 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from shunter.cli.options import add_config_options, add_jobs_argument, configured_router, report
+from shunter.cli.options import (
+    add_config_options,
+    add_jobs_argument,
+    add_router_option,
+    configured_router,
+    report,
+)
 from shunter.cli.render.explain_text import ExplanationText
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.terminal import painter, printable, with_progress
@@ -29,6 +35,7 @@ _BROKEN = Finding(
 def configure(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
     add_config_options(parser)
+    add_router_option(parser)
     add_jobs_argument(parser)
     add = parser.add_argument
     add("--job", action="append", default=[], metavar="ID", help="only this job (12.0) or cluster (12)")

@@ -83,6 +83,7 @@ class _Simulation:
         self._logs_steps = bool(flags.last("log-steps"))
         self._is_verbose = self._logs_steps or bool(flags.last("diagnostic"))
         self._load = dict.fromkeys(router.routes, 0)
+        self._never_open = frozenset(route for route in router.routes if not route.has_room(0, 0))
         self._room = router.config.integer("JOB_ROUTER_MAX_JOBS", -1)
         second = router.config.get("JOB_ROUTER_SCHEDD2_NAME")
         self._destination = f"schedd {second}" if second else "local schedd"
@@ -105,8 +106,9 @@ class _Simulation:
 
     def _choose(self, job: Ad) -> Route | None:
         router = self._router
-        reason = router.why_ineligible(job) if self._room else "the router is at JOB_ROUTER_MAX_JOBS"
-        route = None if reason else router.choose(filter(self._has_room, router.matches(job)))
+        reason: object = router.why_ineligible(job) if self._room else "the router is at JOB_ROUTER_MAX_JOBS"
+        reason = reason or router.why_blocked(job, self._never_open)
+        route = None if reason else router.choose(filter(self._has_room, router.conditions_met(job)))
         if route:
             self._load[route] += 1
             self._room -= 1

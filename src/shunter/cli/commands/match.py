@@ -8,7 +8,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.cli.options import add_jobs_argument, add_reading_options, configured_router, report
+from shunter.cli.options import (
+    add_jobs_argument,
+    add_reading_options,
+    add_router_option,
+    configured_router,
+    report,
+)
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.match_text import MatchedJob, print_text
 from shunter.cli.render.terminal import with_progress
@@ -45,6 +51,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("-c", "--config", action="append", default=[], metavar="PATH", help="route the jobs with this first")
     add_reading_options(parser)
+    add_router_option(parser)
     add("--all", action="store_true", help="count copies on every machine, and shorten no clause")
     add("--format", choices=("text", "json"), default="text")
 

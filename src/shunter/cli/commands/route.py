@@ -11,6 +11,7 @@ from shunter.cli.options import (
     SkippedStatements,
     add_config_options,
     add_jobs_argument,
+    add_router_option,
     configured_router,
     given_jobs,
     report,
@@ -25,6 +26,7 @@ EXAMPLE = "shunter route -c site.conf jobs.ads"
 
 def configure(parser: ArgumentParser) -> None:
     add_config_options(parser)
+    add_router_option(parser)
     add_jobs_argument(parser)
     parser.add_argument("--format", choices=FORMATS, default="long", help="how to print ads (default: long)")
 

@@ -71,7 +71,7 @@ def _on_schedd(arguments: Namespace, service: Service) -> int:
     try:
         config = read_config()
         log_to_file(config, condor_account(config))
-        router = router_from(config).refuse_if_broken()
+        router = router_from(config, kind="shunter").refuse_if_broken()
         Settings.read(config, router.name)
         with closing(ScheddQueue(router)) as queue:
             _serve(arguments, service, Daemon(router, queue))

@@ -97,7 +97,7 @@ def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> "Pr
     if (served := store.fact("configuration")) is None:
         return None
     try:
-        return Preview(load_router(**json.loads(served)).refuse_if_broken())
+        return Preview(load_router(**json.loads(served), kind="shunter").refuse_if_broken())
     except (ShunterError, OSError) as error:
         findings.append(Finding("", "note", f"the jobs were not tried on the routes: {error}", None))
         return None

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from functools import partial
 
-from shunter.cli.options import add_config_options, configured_router, given_jobs, report
+from shunter.cli.options import add_config_options, add_router_option, configured_router, given_jobs, report
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.explain_text import ExplanationText
 from shunter.cli.render.layout import PLACE, columns, plain
@@ -30,6 +30,7 @@ _MOST_EXPLAINED = 10
 def configure(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
     add_config_options(parser)
+    add_router_option(parser)
     add = parser.add_argument
     add(
         "files",

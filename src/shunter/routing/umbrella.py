@@ -1,0 +1,123 @@
+"""The first of HTCondor's two matching stages, which Shunter's own daemon does not have.
+
+HTCondor's router first asks its copy of the queue for candidate jobs with one expression, which its log calls
+the *umbrella constraint*. That is the text of every open route's condition, joined by `||` in order of route
+name. Only a job for which it is true goes on to the second stage, where the routes are tried one by one.
+
+The stages do not read a condition alike, so a job that meets a route's condition can still be left unrouted:
+
+- `||` stops at an error, so a condition that is an error for the job hides all that are named after it.
+- The job is TARGET. A bare name finds its attribute, but `MY.x` is undefined.
+- The text is parsed again with C's string escapes, so `"\\d"` means `d`.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal, NamedTuple
+
+from shunter.classad.ad import Ad, AdView
+from shunter.classad.eval.context import Context
+from shunter.classad.eval.operators import truth
+from shunter.classad.syntax.nodes import references
+from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.values import ERROR
+from shunter.diagnostics import Finding
+from shunter.memo import ReadSetMemo
+from shunter.routing.route import Route
+from shunter.transform.condition import Condition
+from shunter.transform.validation import syntax_finding
+
+# MY in the first stage. Its only attribute is the umbrella itself, so a bare `Requirements` is circular.
+QUERY_AD = Ad({"requirements": "Requirements = Requirements"})
+
+# Most conditions need no second parse: they have no escape, list, ad, comment, or `? :` with junk after it.
+_may_read_differently = re.compile(r"[\\{[]|//|(?<!=)\?").search
+
+
+class Blocked(NamedTuple):
+    """Why HTCondor's router never gets to try `wanted`, the first route whose condition the job meets.
+
+    If `cause` is "error", the condition of `route` is an error for the job in the first stage. If it is
+    "unseen", no condition is true there, and `route` is `wanted`. `condition` is that of `route` as the
+    first stage reads it: evaluate it with `QUERY_AD` as MY and the job as TARGET.
+    """
+
+    cause: Literal["error", "unseen"]
+    route: Route
+    wanted: Route
+    condition: Condition
+
+    def __str__(self) -> str:
+        culprit = f"the condition of route {self.route.name} ({self.condition.span})"
+        if self.cause == "error":
+            return f"HTCondor's router passes it over, because {culprit} is an error for it"
+        return f"HTCondor's router passes it over, because {culprit} {self._misreading()}"
+
+    def _misreading(self) -> str:
+        if own := next((each for each in references(self.condition.node) if each.prefix == "my"), None):
+            return f"reads `MY.{own.name}`, which is undefined in its first matching stage"
+        if self.route.requirements and self.route.requirements.node != self.condition.node:
+            return "has a backslash in a string, which its first matching stage takes for an escape"
+        return "is not true in its first matching stage"
+
+
+class Umbrella:
+    """The umbrella constraint of some routes.
+
+    `findings` name the conditions that make it unparsable, which makes HTCondor's router exit.
+    """
+
+    def __init__(
+        self, routes: Iterable[Route], source_constraint: Condition | None, context: Context
+    ) -> None:
+        self.findings: list[Finding] = []
+        self._context = context
+        self._memo = ReadSetMemo[Route | bool](context=context, only_repeats=True)
+        if source_constraint:
+            self._reparsed(source_constraint)
+        by_name = sorted(routes, key=lambda route: route.name.lower())
+        self._conditions = {
+            route: route.requirements and self._reparsed(route.requirements) for route in by_name
+        }
+
+    def blocks(self, job: AdView, wanted: Route, full: frozenset[Route]) -> Blocked | None:
+        """Why the job does not get to the second stage, in which it would match `wanted`; None if it does.
+
+        The conditions of `full` routes are left out.
+        """
+        verdict = self._memo.result(job, partial(self._verdict, full), full)
+        if verdict is True:
+            return None
+        route = verdict or wanted
+        # A route with no condition is true in the first stage, and so is never to blame.
+        condition = self._conditions[route]
+        assert condition
+        return Blocked("error" if verdict else "unseen", route, wanted, condition)
+
+    def _verdict(self, full: frozenset[Route], job: AdView) -> Route | bool:
+        """Whether some condition is true, or else the route whose condition is an error before that."""
+        for route, condition in self._conditions.items():
+            if route not in full:
+                value = condition is None or truth(condition.value(QUERY_AD, self._context, job))
+                if value is True:
+                    return True
+                if value is ERROR:
+                    return route
+        return False
+
+    def _reparsed(self, condition: Condition) -> Condition:
+        source = condition.source
+        if not _may_read_differently(source.text):
+            return condition
+        try:
+            parse(f"({source.text})")
+            return Condition(source, old=False, detached=False)
+        except ParseError as error:
+            error.offset -= 1
+            error.help = (
+                "remove any comment or text after the condition, and write a final backslash as `\\\\`"
+            )
+            finding = syntax_finding("in HTCondor's first matching stage, this condition", source, error)
+            self.findings.append(finding._replace(notes=("HTCondor's router would exit, and route no job",)))
+            return condition

@@ -130,7 +130,7 @@ class ClauseEvaluator:
             lambda _: [], lambda key: key[0].weight, _CACHE_BYTES
         )
         self._job_tests = Cache[_TestKey, list[_ClauseTest]](
-            lambda _: [], lambda key: _weigh(key[0], slots.all), _CACHE_BYTES
+            lambda _: [], lambda key: _weigh(key[0], slots.every), _CACHE_BYTES
         )
         self._splits: ReadSetMemo[list[_ClauseTest]] = match_memo(
             _CACHE_BYTES // _JOBS_REMEMBERED, _CACHE_BYTES
@@ -164,18 +164,18 @@ class ClauseEvaluator:
             return self._slot_tests[text]
         held = self._job_tests[text, within, appended, node.end - node.start]
         if not held:
-            held.append(_ClauseTest(self, clause, self.slots.all))
+            held.append(_ClauseTest(self, clause, self.slots.every))
         return held[0]
 
     def passing(self, results: Iterable[ClauseResult]) -> Mask:
         """The slots on which all of these clauses hold."""
-        return self.slots.all & ~blocked(results)
+        return self.slots.every & ~blocked(results)
 
 
 def _policies(slots: Slots, policy: str) -> list[tuple[Conjunct, Mask]]:
     """Each clause of the slots' policies, with the slots that have it."""
     found: dict[str, tuple[Conjunct, Mask]] = {}
-    rest = slots.all
+    rest = slots.every
     # Splitting a START is slow, and is wasted on one that is too rare to be shown.
     starts = {line for line, _ in Counter(slots.column("start")).most_common(_MAX_POLICIES)}
     attempts: list[tuple[Callable[[AdView], list[Conjunct]], Mask]] = [

@@ -184,13 +184,13 @@ class Matcher:
         )
 
     def _unmatched(self, job: AdView, assessment: Assessment, report: MatchReport) -> MatchReport:
-        all = self._state.slots.all
+        every = self._state.slots.every
         reasons = list(report.reasons) or ["no slot would run it, even with nothing else running"]
-        conflicts = self._conflicts[_failing(assessment.drained), all]
+        conflicts = self._conflicts[_failing(assessment.drained), every]
         for conflict in conflicts:
-            reasons += self._drained.conflict(job, conflict, all)
+            reasons += self._drained.conflict(job, conflict, every)
         reasons += self._staleness(result for conflict in conflicts for result in conflict)
-        candidates = self._any_changes.plans(job, assessment.drained, all)
+        candidates = self._any_changes.plans(job, assessment.drained, every)
         return report._replace(
             reasons=tuple(reasons),
             conflicts=tuple(tuple(result.clause.text for result in conflict) for conflict in conflicts),

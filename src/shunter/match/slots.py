@@ -48,7 +48,7 @@ class Slots:
 
     def __init__(self, ads: Sequence[AdView]) -> None:
         self.ads = ads
-        self.all = mask_of([True] * len(ads))
+        self.every = mask_of([True] * len(ads))
         self._regroupings = _MAX_REGROUPINGS if fast_paths_enabled() else 0
         weight = 8 * len(ads)
         self.column = Cache(self._column, lambda _: weight, _CACHE_BYTES).__getitem__
@@ -73,7 +73,7 @@ class Slots:
 
     def where(self, test: Callable[[AdView], bool], among: Mask | None = None) -> Mask:
         """The slots that pass the test."""
-        among = self.all if among is None else among
+        among = self.every if among is None else among
         return among and mask_of(map(bool, self.apply(test, among).each)) & among
 
     def apply(self, compute: Callable[[AdView], T], among: Mask) -> SlotResults[T]:

@@ -95,7 +95,7 @@ class Startds:
 
     def _unaffected(self, results: Iterable[ClauseResult]) -> Mask:
         """The slots whose START reads nothing that differs on a dynamic slot, so needs no new test."""
-        unaffected = self._slots.all
+        unaffected = self._slots.every
         for result in _of_policies(results):
             if any(map(self._changes_with_claims, result.values.slot_keys)):
                 unaffected &= ~result.among

@@ -204,7 +204,7 @@ class ClauseDescriber:
         """Describe a conflict: each of its clauses on the slots that the other clauses allow."""
         if len(conflict) == 1:
             (result,) = conflict
-            where = "every slot" if among == self._slots.all else "each of those that is unclaimed"
+            where = "every slot" if among == self._slots.every else "each of those that is unclaimed"
             yield self.failing(job, result, among, f" on {where}")
         else:
             shown = conflict[:_MEMBERS_SHOWN]

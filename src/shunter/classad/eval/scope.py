@@ -25,7 +25,8 @@ _FREE_STRING_LENGTH = 16 * CHARACTERS_PER_STEP
 _STEPS_PER_LINE = 8
 CODE_BYTES_PER_PART = 800
 _DISCOUNT_ON_RETURN = 5
-_MAX_SEEN_LINES = 1024
+# Enough for a line from each slot of a large pool, which `match` evaluates again for every job.
+_MAX_SEEN_LINES = 16_384
 
 
 class TooDeepError(EvaluationError):

@@ -134,6 +134,8 @@ def cause_of_move(old: Side, new: Side) -> Cause:
     for side in new, old:
         if error := side.outcome.error:
             return side.cause(error.span, f"a transform fails: {error.message}")
+        if blocked := side.outcome.blocked:
+            return side.cause(blocked.condition.span, str(blocked))
         if side.outcome.route is None and (found := obstacles(side.router, side.job)):
             tests = [test.describe(_CLAUSE_WIDTH) for test in found[0].tests]
             return side.cause(found[0].span, ": ".join([found[0].reason, *tests[:1]]))

@@ -11,6 +11,8 @@ from shunter.batch.request import Directive
 from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad
 from shunter.classad.private import is_private
+from shunter.convert.loading import load_old_router
+from shunter.diagnostics import Finding
 from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_value
 from shunter.diff.differences import (
     Comparison,
@@ -51,13 +53,16 @@ def load_both(
     defaults: bool = True,
     allow_commands: bool = False,
     kind: RouterKind | None = None,
-) -> tuple[Router, Router]:
-    """Load both routers with the same stopped clock and the same random numbers."""
-    now, routers = time.time(), []
-    for paths in old, new:
-        random.seed(0)
-        routers.append(load_router(paths, defaults, allow_commands, lambda: now, kind=kind))
-    return routers[0], routers[1]
+) -> tuple[Router, Router, list[Finding] | None]:
+    """Load both routers with the same stopped clock and the same random numbers.
+
+    The old routes may be in the old syntax. The third result is as for `load_old_router`.
+    """
+    now = time.time()
+    random.seed(0)
+    before, departures = load_old_router(old, defaults, allow_commands, lambda: now, kind=kind)
+    random.seed(0)
+    return before, load_router(new, defaults, allow_commands, lambda: now, kind=kind), departures
 
 
 def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str] = ()) -> Comparison:

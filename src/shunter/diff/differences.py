@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
+from shunter.diagnostics import Finding
 from shunter.diff.blame import Cause
 from shunter.diff.settings import Setting
 
@@ -54,7 +55,8 @@ class Comparison(NamedTuple):
     """All the differences between two configurations over a set of jobs.
 
     `jobs` counts those that were routed both ways, and `unlisted` the differences past the limit on those
-    kept. `untried` are the new or edited routes that no job took.
+    kept. `untried` are the new or edited routes that no job took. If the old routes were
+    converted from the old syntax, `conversion` lists what could not be carried over.
     """
 
     jobs: int
@@ -68,6 +70,7 @@ class Comparison(NamedTuple):
     unlisted: int
     settings: list[Setting]
     untried: list[str]
+    conversion: list[Finding] | None = None
 
     @property
     def moves(self) -> list[Flow]:

@@ -1,6 +1,7 @@
 """Replay jobs through two configurations, and show what changes: routes, attributes, directives, limits.
 
 A configuration that `route` refuses is replayed as HTCondor would run it.
+The old one may be in the old syntax.
 
 Exit status: 0 if nothing differs, 1 if something does, 2 if a configuration or a job is unusable.
 """
@@ -46,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
-    old, new = load_both(
+    old, new, departures = load_both(
         arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands, arguments.router
     )
     if arguments.html:
@@ -56,6 +57,7 @@ def run(arguments: Namespace) -> int:
     report(*dict.fromkeys(old.findings + new.findings), *refusals)
     ignored = [name for names in arguments.ignore for name in list_items(names)]
     comparison = compare(old, new, _reporting(given_jobs(arguments.jobs, old.name)), ignored)
+    comparison = comparison._replace(conversion=departures)
     if arguments.format == "json":
         import json
 

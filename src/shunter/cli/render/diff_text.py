@@ -5,6 +5,7 @@ from itertools import groupby
 
 from shunter.cli.render.layout import PLACE, Cell, arrow, columns
 from shunter.cli.render.terminal import Paint, printable
+from shunter.diagnostics import Finding
 from shunter.diff.blame import Cause
 from shunter.diff.differences import Comparison, Difference, Example
 from shunter.diff.settings import Setting
@@ -95,6 +96,16 @@ def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Ite
     if comparison.untried:
         yield from ("", paint("New or edited, but taken by no job", "bold"))
         yield from (f"  {printable(name)}" for name in comparison.untried)
+    if comparison.conversion is not None:
+        yield from ("", paint(conversion_title(comparison.conversion), "bold"))
+        rows = ([(str(each.span or "the CE"), PLACE), (each.message, "")] for each in comparison.conversion)
+        yield from columns(rows, paint)
+
+
+def conversion_title(departures: list[Finding]) -> str:
+    """The heading over what the conversion of the old routes could not carry over."""
+    outcome = "These changes could not be carried over, and are not counted above"
+    return f"The old routes were converted first. {outcome if departures else 'Nothing was lost'}"
 
 
 def _setting(setting: Setting) -> list[Cell]:

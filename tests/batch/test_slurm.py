@@ -2,7 +2,7 @@ import pytest
 
 from shunter.batch.slurm import Destination, slurm_destination, slurm_request
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from tests.batch.cases import CASES
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from shunter.classad.ad import Ad, assignments
 from shunter.classad.eval.evaluation import evaluate_attribute
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.views import TrackedAd, derived, overlay
 
 

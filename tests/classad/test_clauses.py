@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from shunter.classad.ad import Ad
 from shunter.classad.analysis.clauses import examine
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.parser import parse
 from shunter.classad.values import ERROR, UNDEFINED
 

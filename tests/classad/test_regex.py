@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from shunter.classad.analysis.regex_literals import LINE_START, required_literals
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.regex import Pattern, PatternError
+from shunter.classad.eval.regex_literals import LINE_START, required_literals
 from shunter.classad.limits import EvaluationError
 
 PIECES = r"a a b b B / \/ \. . ^ $ ? * {0} | (?i) (?#) \E \Q (b) [ab] \K \n"

@@ -3,7 +3,7 @@
 import itertools
 
 from shunter.classad.ad import Ad, assignments
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.config.loader import ConfigReader
 from shunter.daemon.job import COMPLETED, REMOVED, id_order, status
 from shunter.daemon.loop import Daemon

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.diff import comparison
 from shunter.explanation.excerpts import contrast, split_at_difference
 from shunter.jobs import Job, read_jobs

@@ -10,7 +10,7 @@ from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import evaluate
 from shunter.classad.formats.files import FORMATS, read_ads
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import format_value, unparse
 from shunter.config.loader import ConfigReader

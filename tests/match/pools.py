@@ -4,7 +4,7 @@ import json
 import re
 
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.nodes import operands
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import unparse

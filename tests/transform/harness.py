@@ -1,5 +1,5 @@
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.config.loader import ConfigReader
 from shunter.routing.loading import router_from
 

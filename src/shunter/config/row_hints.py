@@ -5,7 +5,7 @@ HTCondor takes any line as a row, so these are warnings.
 
 import re
 
-from shunter.classad.formats.damage import likely_remedy
+from shunter.classad.formats.hints import likely_remedy
 from shunter.config.errors import excerpt
 from shunter.config.syntax import list_items
 from shunter.text import counted

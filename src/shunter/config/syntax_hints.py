@@ -2,7 +2,7 @@
 
 import re
 
-from shunter.classad.formats.damage import likely_remedy, statement_help
+from shunter.classad.formats.hints import likely_remedy, statement_help
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.pasted import RULE as PASTED
 from shunter.config.syntax import Line, list_items, logical_lines

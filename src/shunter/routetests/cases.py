@@ -10,9 +10,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.formats.damage import likely_remedy
+from shunter.classad.formats.hints import likely_remedy
+from shunter.classad.formats.lines import expression_pair, require_name, require_string
 from shunter.classad.formats.stream import Source
-from shunter.classad.syntax.lines import expression_pair, require_name, require_string
 from shunter.classad.syntax.nodes import ListNode, Literal, Node
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.files import read_source

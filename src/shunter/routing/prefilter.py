@@ -13,7 +13,7 @@ from typing import NamedTuple
 from shunter.cache import Cache, fast_paths_enabled
 from shunter.classad.ad import AdView
 from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, Predicate, own_attributes, predicates
-from shunter.classad.analysis.regex_literals import LINE_START, required_literals
+from shunter.classad.eval.regex_literals import LINE_START, required_literals
 from shunter.classad.eval.scope import line_code
 from shunter.classad.strings import lower
 from shunter.classad.syntax.nodes import Binary, Node, operands, unwrap

@@ -6,7 +6,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.formats.damage import statement_help
+from shunter.classad.formats.hints import statement_help
 from shunter.config.conditions import Branches
 from shunter.config.errors import OWN_LINE, ConfigError, excerpt
 from shunter.config.files import clean_source, read_include

@@ -6,7 +6,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import AdView, line_literal, line_name, line_node, line_text, renamed, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.nodes import ELVIS, Binary, Conditional, Literal, unwrap
 from shunter.classad.syntax.parser import PRECEDENCE, ParseError
 from shunter.classad.values import UNDEFINED, Value

@@ -3,7 +3,7 @@
 import re
 from typing import cast
 
-from shunter.classad.formats.damage import statement_help
+from shunter.classad.formats.hints import statement_help
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH

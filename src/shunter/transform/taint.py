@@ -12,7 +12,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import line_text, make_line, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.scope import CODE_BYTES_PER_PART, weigh_code
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.nodes import Call, Literal, Node, Reference, rewrite, walk
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.plain import is_attribute_name, plain_string

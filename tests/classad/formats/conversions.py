@@ -1,5 +1,5 @@
 from shunter.classad.formats import jsonform, newform, xmlform
-from shunter.classad.syntax.lines import LONG_FORM
+from shunter.classad.formats.lines import LONG_FORM
 from shunter.classad.syntax.parser import ParseError
 
 # For each format, its conversions from and to long form.

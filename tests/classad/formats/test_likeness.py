@@ -5,12 +5,12 @@ import random
 import pytest
 
 from shunter.classad.ad import Ad
-from shunter.classad.formats.conversion import Conversion
 from shunter.classad.formats.fast.columns import Column
+from shunter.classad.formats.fast.conversion import Conversion
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.formats.fast.templates import Stencils
 from shunter.classad.formats.files import FORMATS
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from tests.classad.formats.reading import ads, entries, printed
 
 NAMES = ["Al", "Alpha", "Alps", "beta", "Gamma", "true", "z_1", "z_2", "z_22"]

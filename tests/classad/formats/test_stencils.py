@@ -6,7 +6,7 @@ from operator import add
 import pytest
 
 from shunter.classad.formats.fast import templates
-from shunter.classad.syntax.lines import LONG_FORM
+from shunter.classad.formats.lines import LONG_FORM
 from tests.classad.formats.conversions import CONVERSIONS, check, outcome
 
 TEMPLATES = [

@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from shunter.classad.analysis.regex_literals import LINE_START, required_literals
+from shunter.classad.eval.regex_literals import LINE_START, required_literals
 from shunter.classad.limits import MAX_MATCH_KILOBYTES, MAX_MATCH_WORK, MAX_PATTERN_LENGTH, EvaluationError
 from shunter.classad.strings import from_bytes, to_bytes
 from shunter.diagnostics import ShunterError

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad, Pair
-from shunter.classad.formats.damage import likely_remedy
+from shunter.classad.formats.hints import likely_remedy
+from shunter.classad.formats.lines import BLANKS, merge
 from shunter.classad.formats.stream import (
     MAX_AD_SIZE,
     MAX_ATTRIBUTES,
@@ -16,7 +17,6 @@ from shunter.classad.formats.stream import (
     oversized_ad,
 )
 from shunter.classad.limits import MAX_NESTING
-from shunter.classad.syntax.lines import BLANKS, merge
 from shunter.classad.syntax.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 

@@ -7,8 +7,8 @@ from typing import TextIO
 
 from shunter.classad.ad import Ad, AdView
 from shunter.classad.formats.fast.key_order import Orders
+from shunter.classad.formats.lines import BLANKS
 from shunter.classad.formats.stream import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Source
-from shunter.classad.syntax.lines import BLANKS
 
 _XML_OPENING = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 # The module, its function that prints an ad, and the text before, between and after the ads.

@@ -10,7 +10,6 @@ from typing import Any
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node, value_line
 from shunter.classad.formats.bracketed import Reading, Syntax, read_bracketed, require_depth
-from shunter.classad.formats.conversion import Conversion
 from shunter.classad.formats.fast.canonical import (
     DECIMAL,
     OPERATION,
@@ -21,11 +20,10 @@ from shunter.classad.formats.fast.canonical import (
     WORD_OPERATORS,
 )
 from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.conversion import Conversion
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.formats.fast.splitter import MARGIN, REACH, Cutter, balanced_text, search_closing_line
-from shunter.classad.formats.stream import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Source
-from shunter.classad.limits import MAX_NESTING
-from shunter.classad.syntax.lines import (
+from shunter.classad.formats.lines import (
     LONG_FORM,
     NEW_STRING,
     REALS,
@@ -37,6 +35,8 @@ from shunter.classad.syntax.lines import (
     require_size,
     require_string,
 )
+from shunter.classad.formats.stream import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Source
+from shunter.classad.limits import MAX_NESTING
 from shunter.classad.syntax.nodes import ListNode, Literal, Node, Record
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import format_real, unparse

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shunter.classad.ad import Ad, Pair, line_name
-from shunter.classad.formats.damage import likely_remedy
 from shunter.classad.formats.fast.layouts import Layouts
+from shunter.classad.formats.hints import likely_remedy
+from shunter.classad.formats.lines import BLANKS, LONG_FORM, merge, parse_line
 from shunter.classad.formats.stream import (
     MAX_AD_SIZE,
     MAX_ATTRIBUTES,
@@ -16,7 +17,6 @@ from shunter.classad.formats.stream import (
     Source,
     oversized_ad,
 )
-from shunter.classad.syntax.lines import BLANKS, LONG_FORM, merge, parse_line
 from shunter.classad.syntax.parser import ParseError
 from shunter.diagnostics import ShunterError, Span
 

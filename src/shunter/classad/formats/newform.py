@@ -14,7 +14,6 @@ from shunter.classad.formats.bracketed import (
     starts_next_ad,
     unclosed,
 )
-from shunter.classad.formats.conversion import PLAIN_NAME, Conversion
 from shunter.classad.formats.fast.canonical import (
     DECIMAL,
     EXPRESSION,
@@ -24,11 +23,10 @@ from shunter.classad.formats.fast.canonical import (
     WORD_OPERATORS,
 )
 from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.conversion import PLAIN_NAME, Conversion
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.formats.fast.splitter import MARGIN, REACH, Cutter, balanced_text, search_closing_line
-from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Source
-from shunter.classad.syntax.lexer import read_quoted
-from shunter.classad.syntax.lines import (
+from shunter.classad.formats.lines import (
     BLANKS,
     NEW_STRING,
     REALS,
@@ -36,6 +34,8 @@ from shunter.classad.syntax.lines import (
     require_name,
     require_size,
 )
+from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Source
+from shunter.classad.syntax.lexer import read_quoted
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import RESERVED_WORDS, format_name, format_real, unparse
 

@@ -20,7 +20,6 @@ from shunter.classad.formats.bracketed import (
     starts_next_ad,
     unclosed,
 )
-from shunter.classad.formats.conversion import Conversion
 from shunter.classad.formats.fast.canonical import (
     DECIMAL,
     OPERATION,
@@ -29,11 +28,10 @@ from shunter.classad.formats.fast.canonical import (
     WORD_OPERATORS,
 )
 from shunter.classad.formats.fast.columns import QUOTED, Kind, escaped
+from shunter.classad.formats.fast.conversion import Conversion
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.formats.fast.splitter import REACH, Cutter
-from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Source
-from shunter.classad.syntax.lexer import read_quoted
-from shunter.classad.syntax.lines import (
+from shunter.classad.formats.lines import (
     BLANKS,
     REALS,
     expression_pair,
@@ -42,6 +40,8 @@ from shunter.classad.syntax.lines import (
     require_size,
     require_string,
 )
+from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Source
+from shunter.classad.syntax.lexer import read_quoted
 from shunter.classad.syntax.nodes import ListNode, Literal, Node, Record
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import format_real, format_value, unparse

@@ -22,7 +22,7 @@ from shunter.config.syntax import is_macro_name
 from shunter.config.table import Config
 from shunter.diagnostics import RefusedError, ShunterError
 from shunter.routing.maps import context_for
-from shunter.transform.repeat import Repeater
+from shunter.transform.loops import Repeater
 from shunter.transform.rulefiles import CONFIG_SCHEME, Rules
 from shunter.transform.run import Run, TransformError
 

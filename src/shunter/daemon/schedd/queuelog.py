@@ -7,8 +7,8 @@ from io import FileIO
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.strings import from_bytes
-from shunter.classad.syntax.lines import parse_line
 from shunter.classad.syntax.parser import ParseError
 from shunter.daemon.job import JobId
 from shunter.daemon.queue import UnavailableError

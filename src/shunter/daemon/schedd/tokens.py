@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.eval.evaluation import evaluate_attribute
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.daemon.accounts import Account, condor_account

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line
-from shunter.classad.syntax.lines import parse_line
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import comma_list, list_items

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from operator import itemgetter, ne
 
-from shunter.classad.formats.conversion import Conversion
 from shunter.classad.formats.fast.columns import Column
+from shunter.classad.formats.fast.conversion import Conversion
 
 # In bytes, roughly.
 _BUDGET = 16 << 20

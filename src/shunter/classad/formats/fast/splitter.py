@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from shunter.classad.formats.fast.layouts import Layouts
-from shunter.classad.syntax.lines import NEW_STRING
+from shunter.classad.formats.lines import NEW_STRING
 from shunter.classad.syntax.parser import ParseError
 
 # How far to look for the end of an ad. In a file laid out another way, every ad searches in vain.

@@ -12,9 +12,9 @@ from shunter.classad.ad import (
     store_line,
     value_line,
 )
-from shunter.classad.formats.conversion import Conversion
 from shunter.classad.formats.fast.canonical import EXPRESSION, PLAIN_INTEGER, WHOLE_REAL
 from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.conversion import Conversion
 from shunter.classad.formats.stream import MAX_LINE_SIZE
 from shunter.classad.strings import rejoined
 from shunter.classad.syntax.nodes import Node

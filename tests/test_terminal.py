@@ -25,6 +25,12 @@ def test_help_has_an_example(shunter, command):
     assert command in shunter("--help").out
 
 
+def test_help_groups_the_commands_by_task(shunter):
+    sections = dict(part.partition(":\n")[::2] for part in shunter("--help").out.split("\n\n"))
+    assert "\n  diff " in sections["change routes safely"]
+    assert "\n  rm " in sections["use the embedded queue"]
+
+
 def test_an_unknown_command_lists_the_known_ones(shunter):
     result = shunter("rout")
     assert (result.status, "route" in result.err) == (2, True)

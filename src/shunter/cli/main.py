@@ -15,29 +15,39 @@ from shunter.diagnostics import RefusedError, ShunterError
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-# A command's module has a docstring, EXAMPLE, configure(parser) and run(arguments).
-COMMANDS = {
-    "route": "print the routed jobs",
-    "explain": "say why a job takes its route, and who wrote each attribute",
-    "check": "find mistakes in a configuration",
-    "diff": "show what a configuration change does to real jobs",
-    "test": "run a site's route tests",
-    "convert": "turn old-syntax routes into transforms",
-    "match": "say why a job does or doesn't start",
-    "serve": "run the router daemon",
-    "submit": "add jobs to the embedded queue",
-    "q": "list the embedded queue",
-    "hold": "hold jobs in the embedded queue",
-    "release": "release held jobs in the embedded queue",
-    "rm": "remove jobs from the embedded queue",
-    "eval": "evaluate a ClassAd expression",
-}
 # These take HTCondor's one-dash flags. A module has a docstring, EXAMPLE, FLAGS and run(flags).
 STAND_INS = {
-    "job-router-info": "stand in for condor_job_router_info",
-    "transform-ads": "stand in for condor_transform_ads",
-    "config-val": "stand in for condor_config_val",
+    "job-router-info": "for condor_job_router_info",
+    "transform-ads": "for condor_transform_ads",
+    "config-val": "for condor_config_val",
 }
+# Every command, by task. Any other module has a docstring, EXAMPLE, configure(parser) and run(arguments).
+TASKS = {
+    "find out what happens to a job": {
+        "explain": "say why a job takes its route, and who wrote each attribute",
+        "match": "say why a job does or doesn't start",
+        "route": "print the routed jobs",
+        "eval": "evaluate a ClassAd expression",
+    },
+    "change routes safely": {
+        "check": "find mistakes in a configuration",
+        "test": "run a site's route tests",
+        "diff": "show what a configuration change does to real jobs",
+        "convert": "turn old-syntax routes into transforms",
+    },
+    "run the router": {
+        "serve": "run the router daemon",
+    },
+    "use the embedded queue": {
+        "submit": "add jobs",
+        "q": "list jobs",
+        "hold": "hold jobs",
+        "release": "release held jobs",
+        "rm": "remove jobs",
+    },
+    "stand in for HTCondor's tools": STAND_INS,
+}
+COMMANDS = [name for commands in TASKS.values() for name in commands if name not in STAND_INS]
 UNUSABLE_INPUT = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -125,15 +135,19 @@ def _help_width() -> int:
 def _overview() -> "tuple[ArgumentParser, dict[str, ArgumentParser]]":
     import argparse
 
+    sections = [
+        "\n".join([f"{task}:", *(f"  {name:<17}{summary}" for name, summary in commands.items())])
+        for task, commands in TASKS.items()
+    ]
     parser = argparse.ArgumentParser(
         prog="shunter",
-        description="A job router for HTCondor-CE that says why.",
-        epilog="example: shunter route -c site.conf jobs.ads",
+        description="\n\n".join(["A job router for HTCondor-CE that says why.", *sections]),
+        epilog="example:\n  shunter explain -c site.conf jobs.ads",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"shunter {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    summaries = COMMANDS | STAND_INS
-    return parser, {name: commands.add_parser(name, help=summary) for name, summary in summaries.items()}
+    commands = parser.add_subparsers(metavar="COMMAND", help="`shunter COMMAND --help` lists its options")
+    return parser, {name: commands.add_parser(name) for name in (*COMMANDS, *STAND_INS)}
 
 
 def _complete() -> None:

@@ -1,8 +1,9 @@
 import pytest
 
-from shunter.classad.ad import Ad, assignments
+from shunter.classad.ad import Ad, ExactLine, assignments, make_line, value_line
 from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.classad.formats.lines import parse_line
+from shunter.classad.syntax.nodes import Literal
 from shunter.classad.views import TrackedAd, derived, overlay
 
 
@@ -67,3 +68,17 @@ def test_a_view_reads_no_more_of_its_base_than_is_read_from_it():
     assert evaluate_attribute(overlay(tracked, assignments({"B": 7})), "A") == 7
     assert derived(tracked, lambda key: tracked.line(key) if key != "c" else None).line("C") is None
     assert set(tracked.tracker.reads) == {"a"}
+
+
+@pytest.mark.parametrize(
+    "number", [0.0, -0.0, 2.0, 9.3, -1 / 7, 0.1 + 0.2, 1e16, 1e-300, 1.7976931348623157e308]
+)
+def test_a_real_gets_the_line_that_printing_its_tree_gives(number):
+    assert value_line("A", number) == make_line("A", Literal(number))
+
+
+def test_lines_that_print_alike_can_differ():
+    one, other = value_line("A", 0.1 + 0.2), value_line("A", 0.3)
+    assert (type(one), str.__eq__(one, other)) == (ExactLine, True)
+    assert one != other
+    assert len({one, other, value_line("A", 0.1 + 0.2)}) == 2

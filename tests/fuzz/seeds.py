@@ -49,7 +49,7 @@ def _strings_in(pattern):
 def _classad():
     ads = [entry.ad for entry in read_ads(str(ROOT / "examples/classads/jobs.ads"))]
     files = [*(printed(ads, format) for format in FORMATS), JOB, *_strings_in("adfiles/test_*.py")]
-    values = (ROOT / "tests/classad/values.txt").read_text().split("\n")
+    values = (ROOT / "tests/classad/eval/values.txt").read_text().split("\n")
     return files + [SECOND_PART + line.partition("  =>")[0] for line in values if "=>" in line]
 
 

@@ -45,7 +45,7 @@ def _refusal():
 
 def _check_lines(ad):
     """Each line of an ad is one line, can be written out, and reads back as itself."""
-    for key, line in ad.lines.items():
+    for key, line in ad.pairs():
         assert "\n" not in line, line
         line.encode("utf-8", "surrogateescape")
         if type(line) is not ExactLine:
@@ -113,7 +113,7 @@ def _transform(statements, attributes):
     reader, ad = ConfigReader("JOB_ROUTER"), job()
     for line in attributes.split("\n"):
         with _refusal():
-            ad.lines.update([parse_line(line)])
+            ad.set_line(*parse_line(line))
     try:
         reader.read_text(f"JOB_ROUTER_TRANSFORM_Tested @=end\n{statements}\n@end\n{BARE}", "site.conf")
         router = router_from(reader.config, lambda: _NOW)
@@ -153,7 +153,7 @@ def _followed(data, block):
         log._read(data[start : start + block])
     ads = {key: log.ad(key) for key in log._touched if key[0] != "0" and key in log}
     for ad in ads.values():
-        for line in ad.lines.values():
+        for line in ad.all_lines():
             line_node(line)
     return ads
 

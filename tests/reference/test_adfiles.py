@@ -3,8 +3,8 @@
 import pytest
 
 from shunter.classad.formats.files import read_ads
+from tests.classad.formats.fast.test_layouts import similar_ads
 from tests.classad.formats.reading import printed
-from tests.classad.formats.test_likeness import similar_ads
 from tests.reference.tools import CORPUS, SHARED, root_config, run
 
 FLAGS = {"long": "-long", "new": "-long:new", "json": "-json", "xml": "-xml"}

@@ -17,9 +17,9 @@ from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.nodes import ELVIS, LOOSE_ELVIS, Binary, Call, Unary, walk
 from shunter.classad.syntax.parser import PRECEDENCE, ParseError, parse
 from shunter.classad.syntax.printer import format_value
+from tests.classad.eval.test_evaluation import VALUES
 from tests.classad.random_expressions import AD, USER_MAP, random_expressions
 from tests.classad.support import cases, read_ad
-from tests.classad.test_evaluation import VALUES
 from tests.reference import tools
 
 # SET reads old string escapes and EVALSET new ones. Ads print in old syntax, and unparse() in new.

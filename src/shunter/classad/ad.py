@@ -32,15 +32,16 @@ Signature = tuple[str | None, ...]
 
 _TREE_BYTES_PER_PART = 250
 
-# Ads that share their key objects hash and compare them for free.
+# Gives a name's key. Keys are interned, so that ads hash and compare them by identity.
 key_of = Cache[str, str](str.lower, len, budget=1 << 20).__getitem__
 
 
 class ExactLine(str):
-    """A line that would not read back as the tree it was printed from, and so carries a way to that tree.
+    """A line whose text would not parse back to the same tree, and which can `build` the true one.
 
-    Long form prints 16 digits of a real, and cannot spell every string. Caches weigh a line by its length,
-    so where the far larger tree can be built again, it is not kept.
+    Long form prints only 16 digits of a real, and cannot spell every string. Caches weigh a line by its
+    length, so the far larger tree is not kept if it can be built again. Two such lines are equal if their
+    trees are.
     """
 
     name: str
@@ -53,6 +54,7 @@ class ExactLine(str):
 
     @property
     def node(self) -> Node:
+        """The true syntax tree."""
         return self.build()
 
     @cached_property
@@ -72,7 +74,7 @@ class ExactLine(str):
 
 
 def make_line(name: str, node: Node, build: Callable[[], Node] | None = None) -> str:
-    """The line `name = expression`, as HTCondor prints it in long form. `build` gives `node` again."""
+    """The line for a name and a syntax tree. `build`, if given, makes the same tree again."""
     return _checked_line(name, unparse(node, old=True), node, build or partial(_itself, node))
 
 
@@ -98,20 +100,21 @@ def _itself(node: Node) -> Node:
 
 
 def value_line(name: str, value: Value) -> str:
+    """The line for a name and a value."""
     if name.isidentifier():
-        if text := _sure_text(value):
+        if text := _round_trip_text(value):
             return f"{name} = {text}"
         if type(value) is float and isfinite(value):
             return real_line(name, value)
         if isinstance(value, ListValue) and (items := value.node().items):
-            texts = [_sure_text(item.value) if type(item) is Literal else "" for item in items]
+            texts = [_round_trip_text(item.value) if type(item) is Literal else "" for item in items]
             if all(texts):
                 return f"{name} = {{ {','.join(texts)} }}"
     return make_line(name, literal(value))
 
 
-def _sure_text(value: Value) -> str:
-    """Its text in long form, if that is known to read back as the same value; else empty."""
+def _round_trip_text(value: Value) -> str:
+    """The value's text in long form if that is known to parse back to it, and otherwise empty."""
     if type(value) is str:
         if "\n" in value or ("\\" in value and (value.endswith("\\") or '\\"' in value)):
             return ""
@@ -128,27 +131,30 @@ def real_line(name: str, number: float) -> str:
 
 
 def line_name(line: str) -> str:
+    """The attribute's name, as the line spells it."""
     return line.name if type(line) is ExactLine else line[: line.index(" ")]
 
 
 def line_text(line: str) -> str:
+    """The line's expression, in old syntax."""
     return line[len(line_name(line)) + 3 :]
 
 
 def renamed(line: str, name: str) -> str:
+    """The line with the same expression under another name."""
     if type(line) is ExactLine:
         return ExactLine(name, line_text(line), line.build)
     return name + line[line.index(" ") :]
 
 
 def store_line(lines: MutableMapping[str, str], key: str, line: str) -> None:
-    """An attribute keeps the spelling that it was first given."""
+    """Put a line in an ad's mapping. If the attribute is there already, it keeps its spelling."""
     old = lines.get(key)
     lines[key] = line if old is None or old[: len(key)] == line[: len(key)] else renamed(line, line_name(old))
 
 
 def count_parts(text: str) -> int:
-    """Roughly how many operands an expression has. They, and not its length, decide its size once parsed."""
+    """Estimate how many operands an expression has. They decide its size in memory once it is parsed."""
     return re.subn(r"""\w+|["'({[!~]|[-+] ?(?=[-+])""", "", text)[1]
 
 
@@ -156,6 +162,7 @@ def _parse_line(line: str) -> Node:
     return line.node if type(line) is ExactLine else parse(line_text(line), old=True)
 
 
+# Gives the syntax tree of a line's expression.
 line_node = Cache(_parse_line, lambda line: len(line) + _TREE_BYTES_PER_PART * count_parts(line)).__getitem__
 
 

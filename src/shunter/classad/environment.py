@@ -1,7 +1,7 @@
-"""HTCondor's two syntaxes for argument lists and environments.
+"""Parse and format argument lists and environments, in HTCondor's two syntaxes.
 
-V1 has no quoting. V2 separates with white space and quotes with `'`, and a submit file wraps it in `"`.
-No string holds a NUL, so NUL stands between words while whole-string operations do the work.
+V1 has no quoting. V2 separates words with white space and quotes them with `'`, and a submit file wraps the
+whole in `"`. No string can hold a NUL, so the code joins words with NUL to process them as one string.
 """
 
 import re
@@ -19,11 +19,12 @@ class QuotingError(ShunterError):
 
 
 def is_v2_quoted(text: str) -> bool:
+    """Whether a submit file's value is in V2 syntax, which it shows by starting with a double quote."""
     return text.lstrip(C_SPACE).startswith('"')
 
 
 def unquote_v2(text: str) -> str:
-    """A submit file's `"a ""b"" c"` as the ad holds it."""
+    """Turn a submit file's `"a ""b"" c"` into the V2 text that the ad holds."""
     found = re.fullmatch(r'"((?:[^"]|"")*+)"', text.strip(C_SPACE))
     if found is None:
         raise QuotingError("the double quotes do not pair up", help='write a double quote inside as `""`')
@@ -31,7 +32,7 @@ def unquote_v2(text: str) -> str:
 
 
 def unescape_v1(text: str) -> str:
-    """A submit file's V1 arguments as the ad holds them."""
+    """Turn a submit file's V1 arguments into the text that the ad holds."""
     if '"' in text.replace('\\"', ""):
         raise QuotingError(
             "a double quote is not escaped", help='write it as `\\"`, or quote the whole value'
@@ -40,10 +41,12 @@ def unescape_v1(text: str) -> str:
 
 
 def parse_arguments_v1(text: str) -> list[str]:
+    """Split V1 arguments into words."""
     return split_items(text, _SPACE, trim=False)
 
 
 def format_arguments_v1(arguments: Iterable[str]) -> str:
+    """Join words as V1 arguments. Raises QuotingError if one holds white space."""
     words = list(arguments)
     if any(space in word for word in words for space in _SPACE):
         raise QuotingError("V1 syntax cannot hold an argument with white space")
@@ -51,6 +54,7 @@ def format_arguments_v1(arguments: Iterable[str]) -> str:
 
 
 def parse_arguments_v2(text: str) -> list[str]:
+    """Split V2 arguments into words, without their quotes. Raises QuotingError."""
     plain_spaces = "\t" not in text and "\n" not in text and "\r" not in text
     if plain_spaces and "'" not in text:
         words = text.split(" ")
@@ -71,13 +75,14 @@ def _unquote(quoted: re.Match[str]) -> str:
 
 
 def format_arguments_v2(arguments: Iterable[str]) -> str:
+    """Join words as V2 arguments, quoted as HTCondor quotes them."""
     words = list(arguments)
     text = _quote_words("\0".join(words))
     return (text if all(words) else "\0".join(word or "''" for word in text.split("\0"))).replace("\0", " ")
 
 
 def _quote_words(text: str) -> str:
-    """HTCondor quotes only the runs of characters that need it."""
+    """Quote NUL-separated words. HTCondor quotes only the runs of characters that need it."""
     if "'" in text or "\t" in text or "\n" in text or "\r" in text:
         return re.sub(r"[ \t\n\r']+", lambda run: "'" + run[0].replace("'", "''") + "'", text)
     if " " not in text:
@@ -86,8 +91,8 @@ def _quote_words(text: str) -> str:
     return "' '".join(runs) if all(runs) else "' '".join(runs).replace("''", "")
 
 
-def by_name(entries: list[str]) -> dict[str, str]:
-    """Each `name=value` under its name."""
+def entries_by_name(entries: list[str]) -> dict[str, str]:
+    """Index `name=value` entries by name; the last of a name wins. Raises QuotingError."""
     try:
         named = {entry[: entry.index("=")]: entry for entry in entries}
     except ValueError:
@@ -100,12 +105,16 @@ def by_name(entries: list[str]) -> dict[str, str]:
 
 def _values(entries: list[str]) -> dict[str, str | None]:
     return {
-        name: entry[len(name) + 1 :] if "=" in entry else None for name, entry in by_name(entries).items()
+        name: entry[len(name) + 1 :] if "=" in entry else None
+        for name, entry in entries_by_name(entries).items()
     }
 
 
 def parse_environment_v1(text: str, delimiter: str = ";") -> dict[str, str | None]:
-    """A leading punctuation mark names the delimiter. A bare `$$(...)` entry has the value None."""
+    """A V1 environment's values by name. A bare `$$(...)` entry has the value None.
+
+    If the text starts with a punctuation mark, that is the delimiter.
+    """
     if text and text[0] in _V1_DELIMITERS:
         delimiter = text[0]
     entries = [entry.lstrip(_SPACE) for entry in text.replace("\n", delimiter).split(delimiter)]
@@ -113,17 +122,19 @@ def parse_environment_v1(text: str, delimiter: str = ";") -> dict[str, str | Non
 
 
 def parse_environment_v2(text: str) -> dict[str, str | None]:
+    """A V2 environment's values by name. A bare `$$(...)` entry has the value None."""
     return _values(parse_arguments_v2(text))
 
 
 def format_environment_v2(environment: Mapping[str, str | None]) -> str:
+    """Values by name as a V2 environment, in order of name."""
     return format_entries(
         {name: name if value is None else f"{name}={value}" for name, value in environment.items()}
     )
 
 
 def format_entries(entries: dict[str, str]) -> str:
-    """What `by_name` gives, as a V2 environment in order of name."""
+    """The result of `entries_by_name` as a V2 environment, in order of name."""
     text = "\0".join([entries[name] for name in sorted(entries)])
     if not text.isascii():
         text = "\0".join([entries[name] for name in sorted(entries, key=to_bytes)])

@@ -1,7 +1,9 @@
-"""What one expression may cost. Jobs come from remote users, and the router serves them all."""
+"""Limits on what one expression may cost. Jobs come from remote users, and one must not stall the router."""
 
 from shunter.diagnostics import ShunterError
 
+# In characters.
+MAX_LINE_SIZE = 1 << 20
 MAX_EXPRESSION_TOKENS = 100_000
 # Brackets, calls and prefix operators inside one another. Chains such as `a || b || c` do not nest.
 MAX_NESTING = 200
@@ -18,7 +20,7 @@ MAX_MATCH_KILOBYTES = 1 << 15
 
 
 class EvaluationError(ShunterError):
-    """An expression that is circular or past a limit. Unlike the value `error`, nothing can test for it."""
+    """An expression is circular or past a limit. Unlike the value `error`, nothing can test for it."""
 
 
 class CircularError(EvaluationError):
@@ -26,5 +28,6 @@ class CircularError(EvaluationError):
 
 
 def check_length(length: int) -> None:
+    """Raise EvaluationError if a string of this length is past the limit."""
     if length > MAX_STRING_LENGTH:
         raise EvaluationError(f"the expression makes a string of more than {MAX_STRING_LENGTH} characters")

@@ -1,4 +1,4 @@
-"""Secrets that give control of a slot or a sandbox. HTCondor's tools never print them."""
+"""Private attributes: secrets that give control of a slot or a sandbox. HTCondor's tools never print them."""
 
 from collections.abc import Collection
 
@@ -7,9 +7,10 @@ _PREFIX = "_condor_priv"
 
 
 def is_private(key: str) -> bool:
+    """Whether the attribute with this lower-case name is private."""
     return key in _KEYS or key.startswith(_PREFIX)
 
 
 def may_hold_private(keys: Collection[str]) -> bool:
-    """Quicker than asking of each key."""
+    """Whether any of the keys might be private. This is quicker than asking about each."""
     return not _KEYS.isdisjoint(keys) or _PREFIX in "".join(keys)

@@ -1,26 +1,30 @@
-"""Strings are `str` here but bytes in HTCondor, which counts, orders and folds them as bytes."""
+"""String operations that agree with HTCondor, which counts, orders and folds strings as bytes."""
 
 C_SPACE = " \t\n\v\f\r"
 
 
 def to_bytes(text: str) -> bytes:
+    """The bytes that HTCondor would hold. Bytes that were not valid UTF-8 come back as they were read."""
     return text.encode("utf-8", "surrogateescape")
 
 
 def from_bytes(data: bytes) -> str:
+    """The inverse of `to_bytes`."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def lower(text: str) -> str:
+    """The text with its ASCII letters, and no others, in lower case."""
     return text.lower() if text.isascii() else from_bytes(to_bytes(text).lower())
 
 
 def upper(text: str) -> str:
+    """The text with its ASCII letters, and no others, in upper case."""
     return text.upper() if text.isascii() else from_bytes(to_bytes(text).upper())
 
 
 def rejoined(text: str) -> str:
-    """Text put together from pieces, in which stray bytes may have met to form a character."""
+    """Normalize concatenated text, in which stray bytes may have met to form a valid character."""
     return text if text.isascii() else from_bytes(to_bytes(text))
 
 

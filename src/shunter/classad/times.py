@@ -1,4 +1,4 @@
-"""Times as text, and the local time zone."""
+"""Parse and format absolute and relative times, as HTCondor does."""
 
 import re
 import time
@@ -21,10 +21,12 @@ def _within_calendar(seconds: int) -> int:
 
 
 def local_time(seconds: int) -> time.struct_time:
+    """The date and time in this host's zone."""
     return time.localtime(_within_calendar(seconds))
 
 
 def local_moment(seconds: int) -> AbsTime:
+    """The absolute time, with this host's offset from Greenwich at that time."""
     return AbsTime(seconds, local_time(seconds).tm_gmtoff)
 
 
@@ -44,10 +46,12 @@ def split_length(seconds: int) -> tuple[int, int, int, int]:
 
 
 def format_time_literal(value: AbsTime | RelTime) -> str:
+    """A time as an expression, such as `relTime("01:30")`."""
     return f'{"absTime" if isinstance(value, AbsTime) else "relTime"}("{format_time(value)}")'
 
 
 def format_time(value: AbsTime | RelTime) -> str:
+    """An absolute time in ISO 8601, or a relative one as `days+hh:mm:ss`."""
     if isinstance(value, AbsTime):
         clock, offset = wall_clock(value), abs(value.offset)
         zone = f"{'+' if value.offset > 0 else '-'}{offset // 3600:02}:{offset // 60 % 60:02}"
@@ -63,7 +67,7 @@ def format_time(value: AbsTime | RelTime) -> str:
 
 
 def parse_length(text: str) -> RelTime | None:
-    """`1+02:03:04.5` or `1d 2h 3m 4.5s`; leading parts may be left out."""
+    """Parse a relative time, `1+02:03:04.5` or `1d 2h 3m 4.5s`. Leading parts may be left out."""
     found = re.fullmatch(_REVERSED_LENGTH, text[::-1], re.ASCII)
     if found is None:
         return None
@@ -74,7 +78,7 @@ def parse_length(text: str) -> RelTime | None:
 
 
 def parse_moment(text: str) -> AbsTime | None:
-    """ISO 8601, with any separators. Without a zone it is local time."""
+    """Parse an absolute time in ISO 8601, with any separators. Without a zone it is local time."""
     offset = None
     if len(trimmed := text.rstrip(C_SPACE)) > 1 and trimmed[-1] in "zZ":
         text, offset = trimmed[:-1] + text[len(trimmed) :], 0

@@ -1,4 +1,4 @@
-"""What an expression evaluates to."""
+"""The values that expressions evaluate to, and the C integer arithmetic that HTCondor applies to them."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ LARGEST_INTEGER = (1 << 63) - 1
 
 
 class Special(Enum):
+    """The two values that are not data: `undefined` and `error`."""
+
     UNDEFINED = "undefined"
     ERROR = "error"
 
@@ -25,7 +27,7 @@ ERROR: Final = Special.ERROR
 
 
 class AbsTime:
-    """Seconds since 1970, and the time zone's distance east of Greenwich in seconds."""
+    """A point in time: `seconds` since 1970, and the zone's `offset` east of Greenwich in seconds."""
 
     __slots__ = ("offset", "seconds")
 
@@ -53,6 +55,7 @@ class RelTime:
 
     @property
     def whole_seconds(self) -> int:
+        """The length as HTCondor truncates it, to a 32-bit integer."""
         return truncate(self.seconds, 32)
 
     def __eq__(self, other: object) -> bool:
@@ -71,12 +74,14 @@ class ListValue:
     __slots__ = ()
 
     def node(self) -> ListNode:
+        """The list as a syntax tree."""
         raise NotImplementedError
 
     def __len__(self) -> int:
         raise NotImplementedError
 
     def member(self, index: int) -> Value:
+        """Evaluate one member."""
         raise NotImplementedError
 
 
@@ -86,6 +91,7 @@ class AdValue:
     __slots__ = ()
 
     def node(self) -> Record:
+        """The ad as a syntax tree."""
         raise NotImplementedError
 
 
@@ -113,13 +119,14 @@ def as_number(value: Value) -> float | None:
 
 
 def type_name(value: Value) -> str:
+    """The name of the value's ClassAd type, such as `integer`."""
     if type(value) is Special:
         return value.value
     return _TYPE_NAMES.get(type(value)) or ("list" if isinstance(value, ListValue) else "classad")
 
 
 def wrap(number: int) -> int:
-    """The number as 64-bit arithmetic leaves it."""
+    """The number after overflow in 64-bit arithmetic."""
     if SMALLEST_INTEGER <= number <= LARGEST_INTEGER:
         return number
     return (number - SMALLEST_INTEGER) % (1 << 64) + SMALLEST_INTEGER
@@ -142,4 +149,5 @@ def quotient(dividend: int, divisor: int) -> int:
 
 
 def remainder(dividend: int, divisor: int) -> int:
+    """The remainder as in C, which has the sign of the dividend."""
     return dividend - divisor * quotient(dividend, divisor)

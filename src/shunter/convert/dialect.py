@@ -2,13 +2,15 @@
 
 import re
 
+from shunter.classad.syntax.lexer import quoted_pattern
 from shunter.classad.syntax.nodes import LOOSE_ELVIS, Binary, Conditional, Node, Subscript, Unary, walk
 from shunter.classad.syntax.parser import PRECEDENCE, parse
 from shunter.classad.syntax.printer import unparse
 from shunter.config.text import SourceText
 
+_QUOTED = "|".join(quoted_pattern(old=False, quote=quote, without=r"\0") for quote in "\"'")
 TOKEN = re.compile(
-    r"""(?P<comment>//[^\n]*+|/\*.*?\*/)|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?P<open>/\*|["'])"""
+    rf"""(?P<comment>//[^\n]*+|/\*.*?\*/)|{_QUOTED}|(?P<open>/\*|["'])"""
     r"|(?P<number>\d++(?:\.\d++)?)(?P<unit>[BKMGTbkmgt])\b|[\w.]++|\?:|\S",
     re.DOTALL | re.ASCII,
 )

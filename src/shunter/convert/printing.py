@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from shunter.classad.formats.fast.canonical import PLAIN_TEXT
+from shunter.classad.syntax.lexer import NEW_STRING, OLD_STRING
 from shunter.classad.syntax.nodes import (
     ELVIS,
     LOOSE_ELVIS,
@@ -22,8 +23,6 @@ from shunter.transform.inlining import is_compound
 
 WIDTH = 100
 INDENT = "  "
-_STRING = r'"(?:\\"(?=.)|[^"])*+"'
-_ESCAPED_STRING = r'"(?:\\.|[^"\\])*+"'
 _NEEDS_NO_ESCAPE = re.compile(PLAIN_TEXT)
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
 _DEEPEST_INDENT = 8
@@ -54,7 +53,7 @@ def expression_text(node: Node, macros: MacroMasker, *, evaluated: bool = False)
         return node
 
     text = unparse(rewrite(node, change), old=True)
-    pieces = re.split(f"({_ESCAPED_STRING if evaluated else _STRING})", text)
+    pieces = re.split(f"({NEW_STRING if evaluated else OLD_STRING})", text)
     pieces[::2] = [
         re.sub(r"(?<=[ (]) +|(?<=\[) (?=[-+!~])", "", piece.replace(",", ", ")) for piece in pieces[::2]
     ]
@@ -120,7 +119,7 @@ def _breaks(line: str) -> Iterator[tuple[int, tuple[int, int]]]:
     """Each offset at which a line may start, and how bad a place it is."""
     depth = 0
     for token in re.finditer(
-        rf"{_STRING}|[(\[{{]|[)\]}}]|(?<!\?)({'|'.join(map(re.escape, _BREAKS))})(?=[^\s#])", line
+        rf"{OLD_STRING}|[(\[{{]|[)\]}}]|(?<!\?)({'|'.join(map(re.escape, _BREAKS))})(?=[^\s#])", line
     ):
         depth += (token[0] in "([{") - (token[0] in ")]}")
         if token[1]:

@@ -6,11 +6,12 @@ import re
 from typing import NamedTuple
 
 from shunter.analysis.macro_ast import MaskedExpression, parse_whole
+from shunter.classad.syntax.lexer import NEW_STRING
 from shunter.config.text import SourceText
 from shunter.diagnostics import Fix
 from shunter.lint.edits import inserted_above, replaced, together, wrapped
 
-_STRING = re.compile(r'"(?:\\.|[^"\\])*"')
+_STRING = re.compile(NEW_STRING)
 _SPACED_MACRO = re.compile(r"(?<!\$)\$(?:\s+\(\s*([\w.]+)\s*|\(\s+([\w.]+)\s*|\(([\w.]+)\s+)\)")
 _ODD_DEFAULT = re.compile(r"(?<!\$)\$\([\w.]+:[^()]*\)")
 _QUANTITY = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) *([A-Za-z]+)\b")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad, line_literal, line_name, line_text
-from shunter.classad.formats.newform import format_ad
+from shunter.classad.formats.newform import printer
 from shunter.classad.private import is_private
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.plain import is_attribute_name
@@ -120,7 +120,7 @@ def _case_text(name: str, job: Ad, expectation: Expectation) -> str:
     lines = ["", "[[case]]", f"name = {_quoted(name.encode(errors='replace').decode())}"]
     if raw := [key for key, line in job.pairs() if not _is_text(line)]:
         # New syntax has escapes for any byte.
-        lines.append(f"text = {_quoted(format_ad(list((BARE_JOB | job.only(raw)).all_lines())).rstrip())}")
+        lines.append(f"text = {_quoted(printer()(list((BARE_JOB | job.only(raw)).all_lines())).rstrip())}")
     lines += _assignments("job", filter(_is_text, job.all_lines()))
     lines.append(f"route = {route}")
     lines += _assignments("attributes", (expectation.values | expectation.expressions).all_lines())

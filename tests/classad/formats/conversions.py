@@ -5,9 +5,9 @@ from shunter.classad.syntax.parser import ParseError
 # For each format, its conversions from and to long form.
 CONVERSIONS = {
     "long": (LONG_FORM, None),
-    "new": (newform._reading, newform._writing),
-    "json": (jsonform._reading(True, '": '), jsonform._writing("\n  ")),
-    "xml": (xmlform._reading, xmlform._writing),
+    "new": (newform.READING, newform.WRITING),
+    "json": (jsonform.reading(True, '": '), jsonform.writing("\n  ")),
+    "xml": (xmlform.READING, xmlform.WRITING),
 }
 
 
@@ -19,7 +19,7 @@ def outcome(convert, piece):
 
 
 def check(conversion, piece):
-    """The converted piece, if it is valid. No short cut may change it."""
-    expected = outcome(conversion._convert, piece)
+    """The converted piece, if it is valid. No fast path may change it."""
+    expected = outcome(conversion.plainly, piece)
     assert outcome(conversion.__getitem__, piece) == expected, piece
     return expected[1] if isinstance(expected, tuple) else None

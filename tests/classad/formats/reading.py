@@ -18,7 +18,7 @@ def ads(text, block=1 << 17):
 
 
 def lines(text):
-    return [list(ad.lines.values()) for ad in ads(text)]
+    return [list(ad.all_lines()) for ad in ads(text)]
 
 
 def outcomes(found):

@@ -21,7 +21,7 @@ def test_a_job_becomes_a_new_arrival(jobs):
         'RoutedBy = "htcondor-ce"\nRoutedToJobId = "13.0"\nStageInStart = 1\nStageInFinish = 2\n'
     )
     assert (job.label, job.file, job.line) == ("12.3", "f0", 1)
-    assert set(job.ad.lines.values()) == {
+    assert set(job.ad.all_lines()) == {
         "ClusterId = 12",
         "ProcId = 3",
         "jobstatus = 1",

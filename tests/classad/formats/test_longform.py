@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from shunter.classad.ad import make_line
 from shunter.classad.formats.lines import expression_pair, parse_line
-from shunter.classad.formats.stream import MAX_AD_SIZE, MAX_LINE_SIZE
+from shunter.classad.formats.stream import MAX_AD_SIZE
+from shunter.classad.limits import MAX_LINE_SIZE
 from shunter.classad.syntax.parser import ParseError, parse
 from tests.classad.formats.reading import ads, entries, lines, outcomes
 

@@ -1,8 +1,8 @@
-"""Find text that a subject must hold if a regular expression is to match it."""
+"""Find literal text that a subject must contain for a regular expression to match it."""
 
 import re
 
-# Stands for `^`, so a subject is searched for needles with this before it.
+# Stands for `^`, so a subject is searched for literals with this in front.
 LINE_START = "\n"
 
 _LONGEST_PATTERN = 1024
@@ -15,23 +15,23 @@ _TOKEN = (
 
 class _Group:
     def __init__(self) -> None:
-        # For each branch, the sets of needles of which it must hold one. The last is a run that may grow.
+        # For each branch, sets of alternative literals that it requires. The last is still growing.
         self.branches = [[[""]]]
 
     def extend_run(self, text: str) -> None:
         self.branches[-1][-1][0] += text
 
-    def end_run(self, needles: list[str]) -> None:
-        self.branches[-1] += [needles, [""]]
+    def end_run(self, literals: list[str]) -> None:
+        self.branches[-1] += [literals, [""]]
 
-    def needles(self) -> list[str]:
+    def literals(self) -> list[str]:
         return [each for branch in self.branches for each in max(branch, key=_shortest)]
 
 
 def required_literals(pattern: str, options: str = "") -> list[str]:
-    """Any match holds one of these, in the case written unless the pattern ignores case.
+    """Literals of which any match contains one, or nothing if the pattern is too intricate to tell.
 
-    There are none if that cannot be told from the pattern's plainest syntax.
+    They are in the case written, which matters unless the pattern ignores case.
     """
     if "x" in options or len(pattern) > _LONGEST_PATTERN or not pattern.isascii():
         return []
@@ -45,7 +45,7 @@ def required_literals(pattern: str, options: str = "") -> list[str]:
             groups[-1].branches.append([[""]])
         elif token["close"]:
             inner = groups.pop()
-            groups[-1].end_run([""] if token["repeat"] else inner.needles())
+            groups[-1].end_run([""] if token["repeat"] else inner.literals())
         elif token["repeat"] or token["unknown"]:
             groups[-1].end_run([""])
         elif token["literal"]:
@@ -53,9 +53,9 @@ def required_literals(pattern: str, options: str = "") -> list[str]:
         else:
             groups[-1].end_run([""])
             groups[-1].extend_run(LINE_START)
-    needles = groups[0].needles()
-    return needles if len(groups) == 1 and _shortest(needles) else []
+    literals = groups[0].literals()
+    return literals if len(groups) == 1 and _shortest(literals) else []
 
 
-def _shortest(needles: list[str]) -> int:
-    return min(len(needle.strip(LINE_START)) for needle in needles)
+def _shortest(literals: list[str]) -> int:
+    return min(len(literal.strip(LINE_START)) for literal in literals)

@@ -1,4 +1,4 @@
-"""Reading the formats whose ads are bracketed: new syntax, JSON and XML."""
+"""What the readers of new syntax, JSON and XML share: finding each ad, and going on after a bad one."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -31,7 +31,11 @@ Reading = tuple[dict[str, str] | ParseError, int]
 
 
 class Syntax(NamedTuple):
-    """`read_ad(text, start)` raises ParseError if it cannot find the ad's end. The rest are regexes."""
+    """How one format marks its ads. All but `read_ad` are regexes.
+
+    `read_ad(text, start)` reads the ad that starts there. It raises ParseError if it cannot find the ad's
+    end.
+    """
 
     read_ad: Callable[[str, int], Reading]
     ad_opening: str
@@ -41,10 +45,12 @@ class Syntax(NamedTuple):
 
 
 def unclosed(closing: str, offset: int) -> ParseError:
+    """The error for an ad that lacks its closing bracket."""
     return ParseError(f"the ad has no closing `{closing}`", offset)
 
 
 def require_depth(depth: int, offset: int = 0) -> None:
+    """Raise ParseError if a value is nested past the limit."""
     if depth > MAX_NESTING:
         raise ParseError(f"the value is nested more than {MAX_NESTING} deep", offset)
 
@@ -60,7 +66,10 @@ def starts_next_ad(text: str, offset: int, start: int) -> bool:
 def read_parts(
     parts: list[str], start: int, gap: int, read: Callable[[str], Pair]
 ) -> dict[str, str] | ParseError:
-    """Read attributes that begin at `start` and lie `gap` characters apart. An empty pair is no attribute."""
+    """Read an ad's attributes, whose texts begin at `start` and lie `gap` characters apart.
+
+    `read` gives an empty pair for a part that holds no attribute. An error is returned, not raised.
+    """
     if len(parts) > MAX_ATTRIBUTES:
         return ParseError(TOO_MANY_ATTRIBUTES, start)
     pairs: list[Pair] = []
@@ -73,7 +82,7 @@ def read_parts(
 
 
 class _Window:
-    """The part of a file that is being read. `start` is the next character, and `line` its line."""
+    """A sliding window on the file's text. `start` is the next character to read, and `line` its line."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -129,6 +138,7 @@ class _Window:
 
 
 def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
+    """The file's ads. After an ad whose end cannot be found, reading resumes at the next one."""
     window, in_list, file = _Window(source), False, source.name
     match_gap = re.compile(
         rf"(?:[\n,{BLANKS}]++|({syntax.list_opening})|({syntax.list_closing})|(?:#|-- ).*|{syntax.comment})*"
@@ -177,6 +187,7 @@ def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
 
 
 def _placed(window: _Window) -> ShunterError | None:
+    """The error that ended the stream, if any, placed at the end of what could be read."""
     if window.broken:
         window.broken.span = window.span(len(window.text))
     return window.broken

@@ -1,23 +1,23 @@
-"""Files of ads, in and out, in every format that HTCondor's tools print."""
+"""Read and write files of ads, in every format that HTCondor's tools print."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import TextIO
 
 from shunter.classad.ad import Ad, AdView
-from shunter.classad.formats.fast.key_order import Orders
+from shunter.classad.formats.fast.key_order import KeyOrders
 from shunter.classad.formats.lines import BLANKS
-from shunter.classad.formats.stream import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Source
+from shunter.classad.formats.stream import MAX_TEXT_WITHOUT_AD, BrokenStreamError, Entry, Printer, Source
 
 _XML_OPENING = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
-# The module, its function that prints an ad, and the text before, between and after the ads.
+# The module, its function that makes a Printer, and the text before, between and after the ads.
 _FORMATS = {
-    "long": ("longform", "format_ad", "", "", ""),
-    "new": ("newform", "format_ad", "{\n", ",\n", "}\n"),
-    "json": ("jsonform", "format_ad", "[\n", ",\n", "]\n"),
-    "jsonl": ("jsonform", "format_one_line", "", "", ""),
-    "xml": ("xmlform", "format_ad", _XML_OPENING, "", "</classads>\n"),
+    "long": ("longform", "printer", "", "", ""),
+    "new": ("newform", "printer", "{\n", ",\n", "}\n"),
+    "json": ("jsonform", "printer", "[\n", ",\n", "]\n"),
+    "jsonl": ("jsonform", "one_line_printer", "", "", ""),
+    "xml": ("xmlform", "printer", _XML_OPENING, "", "</classads>\n"),
 }
 FORMATS = tuple(_FORMATS)
 
@@ -42,6 +42,7 @@ def require_ads(path: str) -> Iterator[Ad]:
 
 
 def read_entries(source: Source) -> Iterator[Entry]:
+    """As `read_ads`, for a source that is already open. The format is detected."""
     module = import_module(f"shunter.classad.formats.{_FORMATS[detect_format(source.head)][0]}")
     unused = 0
 
@@ -69,20 +70,18 @@ def detect_format(head: str) -> str:
 
 
 def ad_printer(format: str = "long", *, by_spelling: bool = False) -> Callable[[AdView], str]:
-    """Gives an ad as `condor_q` prints it: in order of name, and without private attributes such as ClaimId.
+    """A function that prints an ad as `condor_q` does: in order of name, and without secrets.
 
     With `by_spelling`, capitals sort first, as they do for `condor_job_router_info`. An empty ad has no text.
     """
     module, function = _FORMATS[format][:2]
-    format_ad: Callable[[Sequence[str]], str] = getattr(
-        import_module(f"shunter.classad.formats.{module}"), function
-    )
-    public_lines = Orders(by_spelling).public_lines
+    format_ad: Printer = getattr(import_module(f"shunter.classad.formats.{module}"), function)()
+    public_lines = KeyOrders(by_spelling).public_lines
     return lambda ad: format_ad(ordered) if (ordered := public_lines(ad._lines)) else ""
 
 
 class AdWriter:
-    """Prints a list of ads."""
+    """Writes a list of ads to a stream, one by one. As a context manager, it closes the list at the end."""
 
     def __init__(self, stream: TextIO, format: str = "long") -> None:
         self._opening, self._between, self._closing = _FORMATS[format][2:]
@@ -98,6 +97,7 @@ class AdWriter:
             self.close()
 
     def write(self, ad: AdView) -> None:
+        """Add an ad to the list."""
         if text := self._printed(ad):
             self._write(self._lead + text)
             self._lead = self._between

@@ -1,4 +1,4 @@
-"""What is likely to have happened to a line that does not parse, on its way through a terminal or a mail."""
+"""Help texts for lines that do not parse because they were pasted from a terminal, a mail or a web page."""
 
 import re
 
@@ -28,13 +28,13 @@ _STRAYS = {
 
 
 def statement_help(line: str, usual: str) -> str:
-    """For a line that is no statement, in a language whose lines go on after a backslash."""
+    """Help for a line of a configuration that is not a statement. `usual` is the general advice."""
     wrapped = "if this is the rest of a wrapped line, join the two or end the first with `\\`"
     return likely_remedy(line, 0) or f"{usual}; {wrapped}"
 
 
 def likely_remedy(text: str, offset: int) -> str:
-    """For a parser that stopped at `offset`. Empty if nothing there is familiar."""
+    """Help for a parse error at `offset`, or an empty string if no familiar damage is there."""
     start = text.rfind("\n", 0, offset) + 1
     line = text[start : start + _SAMPLE].lstrip()
     for opening, remedy in _OPENINGS.items():

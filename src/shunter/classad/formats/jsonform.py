@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -19,13 +19,12 @@ from shunter.classad.formats.fast.canonical import (
     WHOLE_REAL,
     WORD_OPERATORS,
 )
-from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.columns import ValueKind
 from shunter.classad.formats.fast.conversion import Conversion
 from shunter.classad.formats.fast.layouts import Layouts
-from shunter.classad.formats.fast.splitter import MARGIN, REACH, Cutter, balanced_text, search_closing_line
+from shunter.classad.formats.fast.splitter import MARGIN, REACH, Splitter, balanced_text, search_closing_line
 from shunter.classad.formats.lines import (
     LONG_FORM,
-    NEW_STRING,
     REALS,
     expression_pair,
     merge,
@@ -35,8 +34,9 @@ from shunter.classad.formats.lines import (
     require_size,
     require_string,
 )
-from shunter.classad.formats.stream import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Source
+from shunter.classad.formats.stream import MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES, Entry, Printer, Source
 from shunter.classad.limits import MAX_NESTING
+from shunter.classad.syntax.lexer import NEW_STRING
 from shunter.classad.syntax.nodes import ListNode, Literal, Node, Record
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import format_real, unparse
@@ -60,9 +60,11 @@ _decode = json.JSONDecoder(
 Member = tuple[str, Any]
 
 _NO_EXPRESSION = r'(?!"/Expr\()'
-_PLAIN = Kind(f"{_NO_EXPRESSION}{PLAIN_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true")
-_STRINGS = Kind(f'{_NO_EXPRESSION}"{QUOTING_TEXT}"')
-_OPERATIONS = Kind(OPERATION, wanted=(_EXPRESSION_MARK, ')\\/"'), escapes=(*WORD_OPERATORS, ('"', '\\"')))
+_PLAIN = ValueKind(f"{_NO_EXPRESSION}{PLAIN_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true")
+_STRINGS = ValueKind(f'{_NO_EXPRESSION}"{QUOTING_TEXT}"')
+_OPERATIONS = ValueKind(
+    OPERATION, wanted=(_EXPRESSION_MARK, ')\\/"'), escapes=(*WORD_OPERATORS, ('"', '\\"'))
+)
 
 _match_opening = re.compile(rf'\{{({MARGIN}|)"(?:\w*+(": ?))?').match
 _search_closing = re.compile(r"\}(?=,? ?\{|,?\r?\n|\])").search
@@ -70,12 +72,16 @@ _FIRST_MEMBER_SIZE = 200
 
 
 def read(source: Source) -> Iterator[Entry]:
-    read_ad = partial(_read_ad, _EXPRESSION_MARK in source.head)
+    """The file's ads, whether they are in an array or one to a line."""
+    marks_expressions = _EXPRESSION_MARK in source.head
+    read_ad = partial(_read_ad, marks_expressions, cache(partial(_splitter, marks_expressions)))
     return read_bracketed(source, Syntax(read_ad, r"\{", r"\[", r"\]", "//.*"))
 
 
-def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
-    if quick := _read_quickly(marks_expressions, text, start):
+def _read_ad(
+    marks_expressions: bool, splitter_for: Callable[[str], Splitter], text: str, start: int
+) -> Reading:
+    if quick := _read_by_splitting(splitter_for, text, start):
         return quick
     members, end = _decode_ad(text, start)
     # HTCondor tells an expression from a string by its escaped slashes. Tools such as jq drop those escapes,
@@ -101,8 +107,8 @@ def _read_ad(marks_expressions: bool, text: str, start: int) -> Reading:
     return merge(pairs), end
 
 
-def _read_quickly(marks_expressions: bool, text: str, start: int) -> Reading | None:
-    """An ad with a member on each line, or all on one."""
+def _read_by_splitting(splitter_for: Callable[[str], Splitter], text: str, start: int) -> Reading | None:
+    """Read an ad that has a member on each line, or all on one."""
     opening = _match_opening(text, start)
     if not opening:
         return None
@@ -115,12 +121,12 @@ def _read_quickly(marks_expressions: bool, text: str, start: int) -> Reading | N
     if not closing:
         return None
     body = text[opening.end(1) + 1 : closing.start()].removesuffix("\r")
-    lines = _cutter(marks_expressions, opening[2] or '": ').read(body, separator)
+    lines = splitter_for(opening[2] or '": ').read(body, separator)
     return (lines, closing.end()) if lines else None
 
 
 def _read_piece(marks_expressions: bool, piece: str) -> Pair:
-    """A member without its first quote."""
+    """Read a piece from the splitter: exactly one member, without its first quote."""
     text = _disguised(f'{{"{piece}}}') if marks_expressions else f'{{"{piece}}}'
     members, end = _decode_ad(text, 0)
     if len(members) != 1 or end < len(text):
@@ -197,14 +203,17 @@ def _weigh(member: Member) -> int:
     return len(name) + 2 * len(value if type(value) is str or type(value) is bytes else repr(value))
 
 
-def _reading(marks_expressions: bool, colon: str) -> Conversion:
+def reading(marks_expressions: bool, colon: str) -> Conversion:
+    """The conversion from JSON whose members have this `colon` after their names.
+
+    With `marks_expressions`, only a string with escaped slashes, `"\\/Expr(...)\\/"`, is an expression.
+    """
     others = [_STRINGS, _OPERATIONS.inverse(), REALS]
     return Conversion(partial(_read_piece, marks_expressions), [_PLAIN], others, separator=colon)
 
 
-@cache
-def _cutter(marks_expressions: bool, colon: str) -> Cutter:
-    return Cutter(Layouts(_reading(marks_expressions, colon)), '[^"]*+"' + balanced_text(","))
+def _splitter(marks_expressions: bool, colon: str) -> Splitter:
+    return Splitter(Layouts(reading(marks_expressions, colon)), '[^"]*+"' + balanced_text(","))
 
 
 _pair_of = Cache(_read_member, _weigh).__getitem__
@@ -215,7 +224,7 @@ def _escaped(text: str) -> str:
 
 
 def _format_node(node: Node, margin: str) -> str:
-    """`margin` is a newline and the indentation, or nothing on one line."""
+    """A value as JSON, with `margin` before each line of it."""
     inner = margin and margin + "  "
     match node:
         case ListNode(items):
@@ -237,22 +246,24 @@ def _format_node(node: Node, margin: str) -> str:
 
 
 def _format_member(margin: str, line: str) -> Pair:
-    """The member without its first quote."""
+    """An attribute as a JSON member, without its first quote."""
     name = line_name(line)
     return key_of(name), f'{_escaped(name)}": {_format_node(line_node(line), margin)}'
 
 
-def _writing(margin: str) -> Conversion:
-    others = [_STRINGS, _OPERATIONS, Kind(DECIMAL)]
+def writing(margin: str) -> Conversion:
+    """The conversion to JSON. `margin` is a newline and the indentation, or empty for one line."""
+    others = [_STRINGS, _OPERATIONS, ValueKind(DECIMAL)]
     return Conversion(partial(_format_member, margin), [_PLAIN], others, new_separator='": ')
 
 
-_indented, _unindented = Layouts(_writing("\n  ")), Layouts(_writing(""))
+def printer() -> Printer:
+    """A function that prints an ad as a JSON object, with a line for each member."""
+    convert = Layouts(writing("\n  ")).convert
+    return lambda lines: '{\n  "' + ',\n  "'.join(convert(lines).values()) + "\n}\n"
 
 
-def format_ad(lines: Sequence[str]) -> str:
-    return '{\n  "' + ',\n  "'.join(_indented.convert(lines).values()) + "\n}\n"
-
-
-def format_one_line(lines: Sequence[str]) -> str:
-    return '{"' + ',"'.join(_unindented.convert(lines).values()) + "}\n"
+def one_line_printer() -> Printer:
+    """A function that prints an ad as one line of JSON Lines."""
+    convert = Layouts(writing("")).convert
+    return lambda lines: '{"' + ',"'.join(convert(lines).values()) + "}\n"

@@ -1,4 +1,4 @@
-"""One line `Name = expression`, from any spelling to the canonical one that an Ad holds."""
+"""Validate one attribute from a file, and give it the canonical line that an Ad holds."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -13,32 +13,31 @@ from shunter.classad.ad import (
     value_line,
 )
 from shunter.classad.formats.fast.canonical import EXPRESSION, PLAIN_INTEGER, WHOLE_REAL
-from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.columns import ValueKind
 from shunter.classad.formats.fast.conversion import Conversion
-from shunter.classad.formats.stream import MAX_LINE_SIZE
+from shunter.classad.limits import MAX_LINE_SIZE
 from shunter.classad.strings import rejoined
+from shunter.classad.syntax.lexer import NEW_STRING, quoted_pattern
 from shunter.classad.syntax.nodes import Node
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.text import ODD_SPACES
 
-# Values that HTCondor prints just as they are written. In a string, a backslash matters only before a quote
-# that doesn't end the line.
-_STRING = r'"[^"\n\0]*+(?:(?<=\\)"(?!\n|$)[^"\n\0]*+)*+"'
+_STRING = quoted_pattern(old=True, without=r"\n\0")
+# Values that HTCondor prints just as they are written.
 _PLAIN_VALUE = rf"{_STRING}|{WHOLE_REAL}|{PLAIN_INTEGER}|false|true|undefined"
 
 # Few lines need these, so they are compiled on first use.
 _NAME = r"[\w@][\w@.-]*"
 _REAL = r"-?(?:0|[1-9][0-9]{0,15})\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?"
-NEW_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 BLANKS = " \t\r\f\v" + ODD_SPACES
 
-# Reals in any format, on their way to long form.
-REALS = Kind(_REAL, build=lambda head, text: real_line(head.removesuffix(" = "), float(text)))
+# Reals, as any format spells them.
+REALS = ValueKind(_REAL, build=lambda head, text: real_line(head.removesuffix(" = "), float(text)))
 
 
 def require_name(name: str, offset: int = 0) -> str:
-    """Refuse a name that would not read back from long form as the same single attribute."""
+    """Return the name. Raises ParseError if long form could not hold it as one attribute's name."""
     if not is_attribute_name(name) and not re.fullmatch(_NAME, name):
         shown = repr(name[:60])[1:-1]
         raise ParseError(f"`{shown}` is not an attribute name", offset)
@@ -46,12 +45,13 @@ def require_name(name: str, offset: int = 0) -> str:
 
 
 def require_size(text: str) -> None:
+    """Raise ParseError if an attribute's text is past the limit."""
     if len(text) > MAX_LINE_SIZE:
         raise ParseError(f"the attribute is longer than the limit of {MAX_LINE_SIZE:,} characters", 0)
 
 
 def require_string(text: str) -> str:
-    """Refuse what escapes can spell but a ClassAd string cannot hold."""
+    """Return the text. Raises ParseError for what escapes can spell but a string cannot hold."""
     if not text.isprintable():
         if "\0" in text:
             raise ParseError("a string cannot hold a NUL character")
@@ -63,25 +63,26 @@ def require_string(text: str) -> str:
 
 
 def node_pair(name: str, node: Node, build: Callable[[], Node] | None = None) -> Pair:
+    """The key and line for a syntax tree. `build` makes the tree again, as for `make_line`."""
     return key_of(name), make_line(name, node, build)
 
 
 def ordinary_spaces(text: str, string: str) -> str:
-    """Turn non-breaking spaces and their kin into spaces, except inside matches of `string`."""
+    """Turn non-breaking and other unusual spaces into spaces, except inside matches of `string`."""
     if text.isascii():
         return text
     return re.sub(f"({string})|[{ODD_SPACES}]", lambda found: found[1] or " ", text)
 
 
 def expression_pair(name: str, text: str, *, old: bool) -> Pair:
-    """The attribute with this expression. Raises ParseError, with an offset in `text`."""
+    """The key and line for an expression's text. Raises ParseError, with an offset in `text`."""
     if text[-1:].isdigit() and re.fullmatch(_REAL, text):
         return key_of(name), value_line(name, float(text))
     return key_of(name), parsed_line(name, ordinary_spaces(text, _STRING if old else NEW_STRING), old=old)
 
 
 def merge(pairs: Iterable[Pair]) -> dict[str, str]:
-    """As in HTCondor, a repeated attribute has its last value and its first spelling."""
+    """Collect an ad's lines. As in HTCondor, a repeated attribute has its last value and first spelling."""
     lines: dict[str, str] = {}
     for key, line in pairs:
         store_line(lines, key, line)
@@ -107,6 +108,6 @@ def _parse(line: str) -> Pair:
         raise
 
 
-LONG_FORM = Conversion(_parse, [Kind(_PLAIN_VALUE)], [Kind(f"{_PLAIN_VALUE}|{EXPRESSION}"), REALS])
-# The key and the canonical form of a line. Raises ParseError.
+LONG_FORM = Conversion(_parse, [ValueKind(_PLAIN_VALUE)], [ValueKind(f"{_PLAIN_VALUE}|{EXPRESSION}"), REALS])
+# Gives the key and the canonical form of a line of long form. Raises ParseError.
 parse_line = LONG_FORM.__getitem__

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from shunter.cache import fast_paths_enabled
 from shunter.classad.ad import Ad, Pair, line_name
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.formats.hints import likely_remedy
@@ -14,6 +15,7 @@ from shunter.classad.formats.stream import (
     TOO_MANY_ATTRIBUTES,
     BrokenStreamError,
     Entry,
+    Printer,
     Source,
     oversized_ad,
 )
@@ -33,11 +35,13 @@ _PRINTED_AD_LENGTH = 30
 
 
 def read(source: Source) -> Iterator[Entry]:
-    file, read_alike, new = source.name, Layouts(LONG_FORM).convert, tuple.__new__
+    """The file's ads. Those that are laid out as HTCondor prints them are read whole, through `Layouts`."""
+    file, convert, new = source.name, Layouts(LONG_FORM).convert, tuple.__new__
     previous: list[str] = []
-    # The lengths of unwanted ads that were read whole. Any other stretch may be several ads run together.
-    unwanted, lengths = source.unwanted, set[int]()
-    for first, lines, problem in _stretches(source):
+    # The lengths of unwanted ads that were read whole. Any other length may be several ads in one.
+    lengths: set[int] = set()
+    unwanted = source.unwanted if fast_paths_enabled() else ""
+    for first, lines, problem in _runs_of_ads(source):
         if problem:
             yield Entry(None, file, first, problem)
             continue
@@ -60,7 +64,7 @@ def read(source: Source) -> Iterator[Entry]:
                 start = end + 1
                 continue
             try:
-                ad = read_alike(previous) if end - start <= MAX_ATTRIBUTES else {}
+                ad = convert(previous) if end - start <= MAX_ATTRIBUTES else {}
             except ParseError:
                 ad = {}
             if len(ad) == end - start:
@@ -68,14 +72,14 @@ def read(source: Source) -> Iterator[Entry]:
                     lengths.add(end - start)
                 yield new(Entry, (Ad(ad), file, first + start, None))
             else:
-                yield from _read_slowly(previous, file, first + start)
+                yield from _read_line_by_line(previous, file, first + start)
             start = end + 1
 
 
-def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | None]]:
-    """Runs of whole ads, each with the number of its first line.
+def _runs_of_ads(source: Source) -> Iterator[tuple[int, list[str], ShunterError | None]]:
+    """Lists of lines that hold whole ads, each with its first line's number and any error.
 
-    A run ends with a blank line, unless it is the last and the file lacks its final newline.
+    A list ends with a blank line, unless it is the last and the file lacks its final newline.
     """
     # `rest` starts with the newline that precedes line `number`.
     rest, number, skipping = "\n", 1, False
@@ -108,7 +112,7 @@ def _stretches(source: Source) -> Iterator[tuple[int, list[str], ShunterError | 
 
 
 def _excess(text: str, end: int, span: Span) -> ShunterError | None:
-    """Why the first ad, which ends at `end` if anywhere, is not even cut into lines."""
+    """The error for a first ad that is too large to split into lines. It ends at `end`, if anywhere."""
     size = end if end >= 0 else len(text)
     if size > MAX_AD_SIZE:
         return oversized_ad(span)
@@ -125,8 +129,8 @@ def _with_blank_separators(text: str) -> str:
     return text if text.find("\n\n", 1) > 0 else re.sub(_OTHER_SEPARATOR, "\n", text)
 
 
-def _read_slowly(lines: list[str], file: str, first: int) -> Iterator[Entry]:
-    """Lines among which there may be comments, separators, repeats and mistakes."""
+def _read_line_by_line(lines: list[str], file: str, first: int) -> Iterator[Entry]:
+    """Read lines among which there may be comments, separators, repeats and mistakes."""
     numbered: list[tuple[int, str]] = []
     for number, line in enumerate([*lines, ""], first):
         bare = line.lstrip(BLANKS)
@@ -139,6 +143,7 @@ def _read_slowly(lines: list[str], file: str, first: int) -> Iterator[Entry]:
 
 
 def _read_group(numbered: list[tuple[int, str]], file: str) -> Iterator[Entry]:
+    """Read numbered lines that have no separator among them: one ad, or several run together."""
     first, pairs = numbered[0][0], []
     if len(numbered) > MAX_ATTRIBUTES:
         yield Entry(None, file, first, ShunterError(TOO_MANY_ATTRIBUTES, Span(file, first)))
@@ -175,6 +180,7 @@ def _located(error: ParseError, line: str, span: Span) -> ShunterError:
 
 
 def _run_together(pairs: list[Pair]) -> bool:
+    """Whether so many attributes, or such telling ones, repeat that these must be several ads."""
     counts = Counter(key for key, _ in pairs)
     repeated = sum(count > 1 for count in counts.values())
     identities = [key for key, _ in set(pairs) if key in _IDENTITY]
@@ -182,9 +188,9 @@ def _run_together(pairs: list[Pair]) -> bool:
 
 
 def _read_unfinished(lines: list[str], file: str, first: int, previous: list[str]) -> Iterator[Entry]:
-    """The end of a file with no final newline: it was typed that way, or it was cut off."""
+    """Read the end of a file that has no final newline: it was typed that way, or cut off."""
     last = first + len(lines) - 1
-    entries = list(_read_slowly(lines, file, first))
+    entries = list(_read_line_by_line(lines, file, first))
     if entries and not lines[-1].startswith(_BANNERS):
         ad, _, line, error = entries[-1]
         if error and error.span and error.span.line == last:
@@ -199,12 +205,13 @@ def _read_unfinished(lines: list[str], file: str, first: int, previous: list[str
 def _stops_early(ad: Ad, previous: list[str]) -> bool:
     """Whether several attributes followed this ad's last one in the ad before, and all are missing here."""
     keys = [line.partition("=")[0].strip().lower() for line in previous]
-    last = next(reversed([*ad.keys()]))
+    last = [*ad.keys()][-1]
     if len(keys) < _PRINTED_AD_LENGTH or last not in keys:
         return False
     following = keys[keys.index(last) + 1 :]
-    return len(following) >= 3 and ad._lines.keys().isdisjoint(following)
+    return len(following) >= 3 and ad.keys().isdisjoint(following)
 
 
-def format_ad(lines: Sequence[str]) -> str:
-    return "\n".join(lines) + "\n\n"
+def printer() -> Printer:
+    """A function that prints an ad in long form."""
+    return lambda lines: "\n".join(lines) + "\n\n"

@@ -1,7 +1,8 @@
 """New ClassAd syntax, as `condor_q -long:new` prints it: `{ [ Name = expression; ... ], ... }`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node
@@ -22,53 +23,53 @@ from shunter.classad.formats.fast.canonical import (
     QUOTING_TEXT,
     WORD_OPERATORS,
 )
-from shunter.classad.formats.fast.columns import Kind
+from shunter.classad.formats.fast.columns import ValueKind
 from shunter.classad.formats.fast.conversion import PLAIN_NAME, Conversion
 from shunter.classad.formats.fast.layouts import Layouts
-from shunter.classad.formats.fast.splitter import MARGIN, REACH, Cutter, balanced_text, search_closing_line
+from shunter.classad.formats.fast.splitter import MARGIN, REACH, Splitter, balanced_text, search_closing_line
 from shunter.classad.formats.lines import (
     BLANKS,
-    NEW_STRING,
     REALS,
     expression_pair,
     require_name,
     require_size,
 )
-from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Source
-from shunter.classad.syntax.lexer import read_quoted
+from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Printer, Source
+from shunter.classad.syntax.lexer import NEW_STRING, QUOTED_NAME, read_quoted
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import RESERVED_WORDS, format_name, format_real, unparse
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
-_QUOTED_NAME = r"'(?:[^'\\\n]++|\\.)*+'"
 _SPACE = rf"(?:[\n{BLANKS}]++|{_COMMENT})*+"
-_match_to_delimiter = re.compile(rf"""(?:[^"'/;\[\]]++|{NEW_STRING}|{_QUOTED_NAME}|{_COMMENT}|/)*+""").match
+_match_to_delimiter = re.compile(rf"""(?:[^"'/;\[\]]++|{NEW_STRING}|{QUOTED_NAME}|{_COMMENT}|/)*+""").match
 _match_opening = re.compile(rf"\[({MARGIN}| )").match
-_match_name = re.compile(rf"{_SPACE}(?:(\w++|{_QUOTED_NAME}){_SPACE}(=)?[\n{BLANKS}]*+)?").match
+_match_name = re.compile(rf"{_SPACE}(?:(\w++|{QUOTED_NAME}){_SPACE}(=)?[\n{BLANKS}]*+)?").match
 # Values that read the same in both syntaxes.
 _SHARED = f"{PLAIN_STRING}|{PLAIN_INTEGER}|false|true|undefined"
-_PLAIN = Kind(_SHARED)
-_STRINGS = Kind(f'"{QUOTING_TEXT}"')
-_EXPRESSIONS = Kind(EXPRESSION, escapes=WORD_OPERATORS)
+_PLAIN = ValueKind(_SHARED)
+_STRINGS = ValueKind(f'"{QUOTING_TEXT}"')
+_EXPRESSIONS = ValueKind(EXPRESSION, escapes=WORD_OPERATORS)
 
 _NOTHING = ("", "")
 
 
 def read(source: Source) -> Iterator[Entry]:
-    return read_bracketed(source, Syntax(_read_ad, r"\[", r"\{", r"\}", _COMMENT))
+    """The file's ads."""
+    splitter = Splitter(Layouts(READING), balanced_text(";"))
+    return read_bracketed(source, Syntax(partial(_read_ad, splitter), r"\[", r"\{", r"\}", _COMMENT))
 
 
-def _read_ad(text: str, start: int) -> Reading:
+def _read_ad(splitter: Splitter, text: str, start: int) -> Reading:
     if text[start] != "[":
         raise ParseError("expected `[`, the start of an ad", start)
-    if quick := _read_quickly(text, start):
+    if quick := _read_by_splitting(splitter, text, start):
         return quick
     parts, end = _split_ad(text, start)
     return read_parts(parts, start + 1, 1, _attributes.__getitem__), end
 
 
-def _read_quickly(text: str, start: int) -> Reading | None:
-    """An ad that is all on one line, as HTCondor prints it, or has an attribute on each."""
+def _read_by_splitting(splitter: Splitter, text: str, start: int) -> Reading | None:
+    """Read an ad that is all on one line, as HTCondor prints it, or has an attribute on each."""
     opening = _match_opening(text, start)
     if not opening:
         return None
@@ -77,11 +78,12 @@ def _read_quickly(text: str, start: int) -> Reading | None:
     end = closing.end() if closing else text.find("\n", start, start + REACH)
     if end < 0 or text[end - 1] != "]":
         return None
-    lines = _cutter.read(text[opening.end() : end - 1].rstrip().removesuffix(";"), ";" + margin)
+    lines = splitter.read(text[opening.end() : end - 1].rstrip().removesuffix(";"), ";" + margin)
     return (lines, end) if lines else None
 
 
 def _split_ad(text: str, start: int) -> tuple[list[str], int]:
+    """The texts between the ad's own semicolons, and where the ad ends."""
     parts: list[str] = []
     depth, part_start, at = 1, start + 1, start
     while depth:
@@ -104,7 +106,7 @@ def _split_ad(text: str, start: int) -> tuple[list[str], int]:
 
 def _read_attribute(text: str) -> Pair:
     require_size(text)
-    if shared := _reading.match_plain(bare := text.strip()):
+    if shared := READING.match_plain(bare := text.strip()):
         return key_of(shared[1]), bare
     head = _match_name(text)
     assert head
@@ -122,6 +124,7 @@ def _read_attribute(text: str) -> Pair:
 
 
 def _read_piece(text: str) -> Pair:
+    """Read a piece from the splitter, which must be exactly one attribute."""
     # A comment would swallow the closing bracket.
     if _split_ad(f"[{text}]", 0)[0] != [text] or (pair := _read_attribute(text)) == _NOTHING:
         raise ParseError("expected one attribute")
@@ -129,8 +132,7 @@ def _read_piece(text: str) -> Pair:
 
 
 _attributes = Cache(_read_attribute, len)
-_reading = Conversion(_read_piece, [_PLAIN], [_STRINGS, _EXPRESSIONS.inverse(), REALS])
-_cutter = Cutter(Layouts(_reading), balanced_text(";"))
+READING = Conversion(_read_piece, [_PLAIN], [_STRINGS, _EXPRESSIONS.inverse(), REALS])
 
 
 def _format_attribute(line: str) -> Pair:
@@ -139,10 +141,11 @@ def _format_attribute(line: str) -> Pair:
 
 
 _UNQUOTED_NAME = f"(?!(?i:{'|'.join(RESERVED_WORDS)}) ){PLAIN_NAME}"
-_REALS = Kind(DECIMAL, build=lambda head, text: head + format_real(float(text)))
-_writing = Conversion(_format_attribute, [_PLAIN], [_STRINGS, _EXPRESSIONS, _REALS], name=_UNQUOTED_NAME)
-_formatted = Layouts(_writing).convert
+_REALS = ValueKind(DECIMAL, build=lambda head, text: head + format_real(float(text)))
+WRITING = Conversion(_format_attribute, [_PLAIN], [_STRINGS, _EXPRESSIONS, _REALS], name=_UNQUOTED_NAME)
 
 
-def format_ad(lines: Sequence[str]) -> str:
-    return f"[ {'; '.join(_formatted(lines).values())} ]\n"
+def printer() -> Printer:
+    """A function that prints an ad in new syntax, on one line."""
+    convert = Layouts(WRITING).convert
+    return lambda lines: f"[ {'; '.join(convert(lines).values())} ]\n"

@@ -1,9 +1,9 @@
-"""The text of an ad file, a block at a time, and what reading it yields."""
+"""Reading a file of ads as a stream of text blocks, and the entries that the format readers make of it."""
 
 import codecs
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -12,12 +12,14 @@ from shunter.diagnostics import ShunterError, Span
 from shunter.text import UTF16_HELP, is_utf16
 
 # Sizes are in characters.
-MAX_LINE_SIZE = 1 << 20
 MAX_AD_SIZE = 4 << 20
 MAX_ATTRIBUTES = 50_000
 # An oversized ad is passed over, but not for ever.
 MAX_TEXT_WITHOUT_AD = 4 * MAX_AD_SIZE
 TOO_MANY_ATTRIBUTES = f"the ad has more than the limit of {MAX_ATTRIBUTES:,} attributes"
+
+# Prints one ad in some format, given its lines in order.
+Printer = Callable[[Sequence[str]], str]
 
 BLOCK_SIZE = 1 << 17
 _GZIP_FIRST_BYTE = b"\x1f"
@@ -34,18 +36,20 @@ class Entry(NamedTuple):
 
 
 class BrokenStreamError(ShunterError):
-    """The rest of the file cannot be had. All that came before it has been delivered."""
+    """The rest of the file cannot be read. Everything before this point has been delivered."""
 
 
 def oversized_ad(span: Span) -> ShunterError:
+    """The error for an ad that is past the limit on size."""
     help = "if these are several ads, separate them"
     return ShunterError(f"the ad is larger than the limit of {MAX_AD_SIZE:,} characters", span, help)
 
 
 class Source:
-    """`blocks` is the whole text, once. `head` is its first block, for telling the format.
+    """An open file of ads. `blocks` yields its whole text, once; `head` is the first block.
 
-    An ad that holds the line `unwanted` may be given as that line alone, to save reading the rest.
+    A caller that has no use for ads with some line can set `unwanted` to it. A reader may then save time by
+    giving such an ad as that line alone.
     """
 
     __slots__ = ("blocks", "head", "name", "unwanted")
@@ -58,11 +62,12 @@ class Source:
 
     @classmethod
     def open(cls, path: str) -> "Source":
-        """A file, or standard input for `-`. Either may be gzipped."""
+        """Open a file, or standard input for `-`. Either may be gzipped."""
         name = "<stdin>" if path == "-" else path
         return cls(name, _text_blocks(path, name))
 
     def text(self, limit: int) -> str:
+        """The whole text. Raises ShunterError if it has more than `limit` characters."""
         text = ""
         for block in self.blocks:
             text += block

@@ -7,7 +7,8 @@ that a file declares is ever expanded.
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node
@@ -27,10 +28,10 @@ from shunter.classad.formats.fast.canonical import (
     QUOTING_TEXT,
     WORD_OPERATORS,
 )
-from shunter.classad.formats.fast.columns import QUOTED, Kind, escaped
+from shunter.classad.formats.fast.columns import QUOTED, ValueKind, escaped
 from shunter.classad.formats.fast.conversion import Conversion
 from shunter.classad.formats.fast.layouts import Layouts
-from shunter.classad.formats.fast.splitter import REACH, Cutter
+from shunter.classad.formats.fast.splitter import REACH, Splitter
 from shunter.classad.formats.lines import (
     BLANKS,
     REALS,
@@ -40,7 +41,7 @@ from shunter.classad.formats.lines import (
     require_size,
     require_string,
 )
-from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Source
+from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Printer, Source
 from shunter.classad.syntax.lexer import read_quoted
 from shunter.classad.syntax.nodes import ListNode, Literal, Node, Record
 from shunter.classad.syntax.parser import ParseError, parse
@@ -61,12 +62,12 @@ _SEPARATOR = '</a>\n    <a n="'
 _ESCAPES = (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"))
 # The strings are of printable ASCII, but for the characters `"&<>\`.
 _PLAIN = [
-    Kind(PLAIN_INTEGER, wanted=("<i>", "</i>")),
-    Kind(r"[ !#-%'-;=?-\[\]-~]*+", QUOTED, ("<s>", "</s>")),
+    ValueKind(PLAIN_INTEGER, wanted=("<i>", "</i>")),
+    ValueKind(r"[ !#-%'-;=?-\[\]-~]*+", QUOTED, ("<s>", "</s>")),
 ]
 _ESCAPED = [
-    Kind(QUOTING_TEXT, QUOTED, ("<s>", "</s>"), (*_ESCAPES, ('\\"', '"'))),
-    Kind(OPERATION, wanted=("<e>", "</e>"), escapes=(*WORD_OPERATORS, *_ESCAPES)),
+    ValueKind(QUOTING_TEXT, QUOTED, ("<s>", "</s>"), (*_ESCAPES, ('\\"', '"'))),
+    ValueKind(OPERATION, wanted=("<e>", "</e>"), escapes=(*WORD_OPERATORS, *_ESCAPES)),
 ]
 
 _search_ad_tag = re.compile(r"<(?:/c>|c>|!--(?s:.*?)(?:-->|\Z))").search
@@ -78,17 +79,19 @@ _match_simple = re.compile(
 
 
 def read(source: Source) -> Iterator[Entry]:
-    return read_bracketed(source, Syntax(_read_ad, "<c>", "<classads>", "</classads>", _PROLOGUE))
+    """The file's ads."""
+    read_ad = partial(_read_ad, Splitter(Layouts(READING)))
+    return read_bracketed(source, Syntax(read_ad, "<c>", "<classads>", "</classads>", _PROLOGUE))
 
 
-def _read_ad(text: str, start: int) -> Reading:
+def _read_ad(splitter: Splitter, text: str, start: int) -> Reading:
     if text.startswith(("<!DOCTYPE", "<!ENTITY"), start):
         raise ParseError("XML declarations are not read", start, help="remove the `<!DOCTYPE ...>`")
     if not text.startswith("<c>", start):
         raise ParseError("expected `<c>`, the start of an ad", start)
     if text.startswith(_OPENING, start) and (end := text.find("\n</c>", start, start + REACH)) > 0:
         body = text[start + len(_OPENING) : end]
-        if body.endswith("</a>") and (lines := _cutter.read(body[:-4], _SEPARATOR)):
+        if body.endswith("</a>") and (lines := splitter.read(body[:-4], _SEPARATOR)):
             return lines, end + len("\n</c>")
     depth, at = 1, start + 3
     content = io.StringIO()
@@ -96,8 +99,8 @@ def _read_ad(text: str, start: int) -> Reading:
         tag = _search_ad_tag(text, at)
         if not tag or (tag[0] == "<c>" and starts_next_ad(text, tag.start(), start)):
             raise unclosed("</c>", tag.start() if tag else len(text))
-        stretch = text[at : tag.start()]
-        content.write(stretch.replace("</a>", _INNER_CLOSING) if depth > 1 else stretch)
+        between = text[at : tag.start()]
+        content.write(between.replace("</a>", _INNER_CLOSING) if depth > 1 else between)
         depth += (tag[0] == "<c>") - (tag[0] == "</c>")
         if depth:
             content.write(" " * len(tag[0]) if tag[0].startswith("<!--") else tag[0])
@@ -126,12 +129,12 @@ def _unescaped(text: str) -> str:
 
 
 def _string(text: str) -> str:
-    """Strings have the escapes of new syntax, but their quotes are bare."""
+    """The value of an `<s>` element. It has the escapes of new syntax, but its quotes are bare."""
     return read_quoted('"' + re.sub(r'(\\.)|(["\\])', lambda m: m[1] or "\\" + m[2], text) + '"', old=False)
 
 
 class _Elements:
-    """Reads the elements of one attribute. `tag` is the next one, and `offset` is where it starts."""
+    """A parser for the elements of one attribute. `tag` is the next, and `offset` is where it starts."""
 
     def __init__(self, text: str) -> None:
         self.text, self.end = text, 0
@@ -228,13 +231,12 @@ def _real(text: str | None) -> str:
 
 
 _attributes = Cache(_read_attribute, len)
-_reading = Conversion(
+READING = Conversion(
     lambda piece: _read_attribute('<a n="' + piece),
     [kind.inverse() for kind in _PLAIN],
     [*(kind.inverse() for kind in _ESCAPED), REALS._replace(given=("<r>", "</r>"))],
     separator='">',
 )
-_cutter = Cutter(Layouts(_reading))
 
 
 def _escaped(text: str) -> str:
@@ -273,15 +275,16 @@ def _format_node(node: Node, margin: str) -> str:
 
 
 def _format_attribute(line: str) -> Pair:
-    """The element from its name to the end of its value."""
+    """An attribute's element, from its name to the end of its value."""
     name = line_name(line)
     return key_of(name), f'{_escaped(name)}">' + _format_node(line_node(line), "    ")
 
 
-_REALS = Kind(DECIMAL, build=lambda head, text: head + _format_number(float(text)))
-_writing = Conversion(_format_attribute, _PLAIN, [*_ESCAPED, _REALS], new_separator='">')
-_formatted = Layouts(_writing).convert
+_REALS = ValueKind(DECIMAL, build=lambda head, text: head + _format_number(float(text)))
+WRITING = Conversion(_format_attribute, _PLAIN, [*_ESCAPED, _REALS], new_separator='">')
 
 
-def format_ad(lines: Sequence[str]) -> str:
-    return f"{_OPENING}{_SEPARATOR.join(_formatted(lines).values())}</a>\n</c>\n"
+def printer() -> Printer:
+    """A function that prints an ad as an XML element."""
+    convert = Layouts(WRITING).convert
+    return lambda lines: f"{_OPENING}{_SEPARATOR.join(convert(lines).values())}</a>\n</c>\n"

@@ -1,4 +1,4 @@
-"""Tokens, and the values that they spell."""
+"""The lexer: regexes for the tokens of an expression, and the values of number and string tokens."""
 
 import re
 from functools import cache
@@ -9,19 +9,31 @@ from shunter.classad.values import LARGEST_INTEGER, SMALLEST_INTEGER
 # The token's kind is the number of the group that matched.
 NAME, SYMBOL, NUMBER, QUOTED, END, STRAY = range(1, 7)
 
-# Old syntax: only the quote can be escaped, and not at the end of a line.
-_OLD_QUOTED = r'"(?:[^"\\\0]++|\\"(?=[^\n])|\\)*+"'
-# New syntax: escapes as in C, and neighbouring strings join.
-_NEW_QUOTED = r'"(?:[^"\\\0]++|\\[^\0]|"\s*+")*+"'
 _ESCAPES = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 _LONGEST_INTEGER = len(str(LARGEST_INTEGER))
 
 
+def quoted_pattern(old: bool, quote: str = '"', without: str = r"\n", *, joins: bool = False) -> str:
+    """A regex for a string literal, or with `'` a quoted name, that holds none of the characters `without`.
+
+    In old syntax only the quote can be escaped, and not at the end of a line. New syntax has C's escapes,
+    and there neighbouring strings make one if `joins`.
+    """
+    escape = rf"\\{quote}(?=[^\n])|\\" if old else rf"\\[^{without}]"
+    junction = rf"|{quote}\s*+{quote}" if joins and not old else ""
+    return rf"{quote}(?:[^{quote}\\{without}]++|{escape}{junction})*+{quote}"
+
+
+# For code that scans text without parsing it. None of these goes past the end of a line.
+OLD_STRING = quoted_pattern(old=True)
+NEW_STRING = quoted_pattern(old=False)
+QUOTED_NAME = quoted_pattern(old=False, quote="'")
+
+
 @cache
 def token_pattern(old: bool) -> re.Pattern[str]:
-    """Matches anywhere: white space and comments, then one token."""
-    string = _OLD_QUOTED if old else _NEW_QUOTED
-    name = string.replace('"', "'")
+    """A regex that matches at any position: white space and comments, then one token."""
+    string, name = (quoted_pattern(old, quote, r"\0", joins=True) for quote in "\"'")
     return re.compile(
         r"\s*+(?:(?://[^\n]*+|/\*.*?\*/)\s*+)*+"
         r"(?:([A-Za-z_]\w*+)"

@@ -1,4 +1,4 @@
-"""Syntax trees.
+"""Syntax trees of ClassAd expressions, and functions that walk and rewrite them.
 
 Real conditions chain thousands of clauses, which makes trees that deep, so nothing here recurses.
 """
@@ -19,20 +19,25 @@ LOOSE_ELVIS = "? :"
 
 
 class Node:
-    """Immutable by convention. `start` and `end` are offsets in the parsed text, and are never compared."""
+    """A node of a syntax tree, immutable by convention. Nodes are equal if their structure is.
+
+    `start` and `end` are offsets in the parsed text, and are never compared.
+    """
 
     __slots__ = ("end", "start")
     start: int
     end: int
 
     def children(self) -> tuple[Node, ...]:
+        """The nodes directly below this one, left to right."""
         return ()
 
     def with_children(self, children: Sequence[Node]) -> Node:
+        """A node like this one, with other children."""
         return self
 
     def label(self) -> str:
-        """All that the node holds besides its children."""
+        """Whatever the node holds besides its children, as text. `repr`, and so equality, is built on it."""
         return ""
 
     def __repr__(self) -> str:
@@ -61,6 +66,8 @@ class Node:
 
 
 class Literal(Node):
+    """A constant: a number, string, boolean, time, `undefined` or `error`."""
+
     __slots__ = __match_args__ = ("value",)
 
     def __init__(self, value: Scalar, start: int = 0, end: int = 0) -> None:
@@ -108,6 +115,8 @@ class Reference(Node):
 
 
 class Unary(Node):
+    """A prefix operator: `-`, `+`, `!` or `~`."""
+
     __slots__ = __match_args__ = ("op", "operand")
 
     def __init__(self, op: str, operand: Node, start: int = 0, end: int = 0) -> None:
@@ -124,7 +133,7 @@ class Unary(Node):
 
 
 class Binary(Node):
-    """`op` is as written, except that `is` and `isnt` are `=?=` and `=!=`."""
+    """An infix operator. `op` is as written, except that `is` and `isnt` become `=?=` and `=!=`."""
 
     __match_args__ = ("op", "left", "right")
     __slots__ = __match_args__
@@ -143,6 +152,8 @@ class Binary(Node):
 
 
 class Conditional(Node):
+    """`condition ? then : otherwise`."""
+
     __match_args__ = ("condition", "then", "otherwise")
     __slots__ = __match_args__
 
@@ -158,6 +169,8 @@ class Conditional(Node):
 
 
 class Call(Node):
+    """A function call. `name` is spelt as it was written."""
+
     __match_args__ = ("name", "arguments")
     __slots__ = __match_args__
 
@@ -175,6 +188,8 @@ class Call(Node):
 
 
 class Subscript(Node):
+    """`container[index]`."""
+
     __slots__ = __match_args__ = ("container", "index")
 
     def __init__(self, container: Node, index: Node, start: int = 0, end: int = 0) -> None:
@@ -188,6 +203,8 @@ class Subscript(Node):
 
 
 class ListNode(Node):
+    """`{ item, ... }`."""
+
     __slots__ = __match_args__ = ("items",)
 
     def __init__(self, items: Iterable[Node], start: int = 0, end: int = 0) -> None:
@@ -230,6 +247,8 @@ class Record(Node):
 
 
 class Parenthesized(Node):
+    """`( inner )`. The tree keeps parentheses because HTCondor prints them as they were written."""
+
     __slots__ = __match_args__ = ("inner",)
 
     def __init__(self, inner: Node, start: int = 0, end: int = 0) -> None:

@@ -1,9 +1,10 @@
-"""Recognise the simplest texts, which need no parser."""
+"""Recognise names and simple literals without running the parser."""
 
 _MAX_DIGITS = 18
 
 
 def is_attribute_name(name: str) -> bool:
+    """Whether the name is an ASCII identifier."""
     return name.isascii() and name.isidentifier()
 
 

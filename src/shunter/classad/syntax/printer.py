@@ -1,4 +1,4 @@
-"""Syntax tree to text, exactly as HTCondor prints it."""
+"""Print syntax trees and values exactly as HTCondor does."""
 
 from shunter.classad.strings import to_bytes
 from shunter.classad.syntax.nodes import (
@@ -38,6 +38,7 @@ def literal(value: Value) -> Node:
 
 
 def format_value(value: Value, *, old: bool = False) -> str:
+    """A value as the text of an expression, in new or `old` syntax."""
     return unparse(literal(value), old=old)
 
 
@@ -129,11 +130,12 @@ def format_name(name: str, *, old: bool = False) -> str:
 
 
 def _word(name: str, old: bool) -> str:
-    """A name after `.` or before `(`. HTCondor never quotes one, which lets it spell any expression."""
+    """A name after `.` or before `(`. HTCondor never quotes one, which would let it inject an expression."""
     return name if name.lower() == "parent" else format_name(name, old=old)
 
 
 def format_real(number: float, *, old: bool = False) -> str:
+    """A real as HTCondor prints it: to 16 digits, and always with an exponent in new syntax."""
     if number == 0:
         return str(number)
     text = f"{number:.16G}" if old else f"{number:.15E}"

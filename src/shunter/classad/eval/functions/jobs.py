@@ -42,7 +42,7 @@ def merge_environment(call: Call, codes: list[Code]) -> Code:
             last_text, entries = remembered[index]
             if text != last_text:
                 try:
-                    entries = environment.by_name(environment.parse_arguments_v2(text))
+                    entries = environment.entries_by_name(environment.parse_arguments_v2(text))
                 except QuotingError:
                     return ERROR
                 if len(text) <= _LONGEST_REMEMBERED_TEXT:

@@ -10,7 +10,7 @@ from shunter.classad.eval.functions.conversion import to_text
 from shunter.classad.eval.functions.registry import form, function
 from shunter.classad.eval.lookups import select
 from shunter.classad.eval.scope import Code, List, MadeList, Nowhere, RecordScope, Scope, weigh_code
-from shunter.classad.formats.fast.templates import Stencils
+from shunter.classad.formats.fast.templates import Templates
 from shunter.classad.limits import MAX_DEPTH, EvaluationError, check_length
 from shunter.classad.strings import lower
 from shunter.classad.syntax.nodes import Call, Node, Reference
@@ -29,7 +29,7 @@ def _printed(node: Node) -> str:
     return "".join(pieces)
 
 
-_stencils = Stencils(lambda line: unparse(line_node(line)))
+_templates = Templates(lambda line: unparse(line_node(line)))
 
 
 # Only short lines are kept, since indentation makes a text's size hard to foresee.
@@ -37,7 +37,7 @@ _stencils = Stencils(lambda line: unparse(line_node(line)))
 def _printed_line(line: str) -> str:
     """A stock CE asks this of each job's `Requirements`."""
     is_flat_expression = type(line) is str and "{" not in line and "[" not in line and " " in line_text(line)
-    return (is_flat_expression and _stencils.fill(line_name(line), line)) or _printed(line_node(line))
+    return (is_flat_expression and _templates.fill(line_name(line), line)) or _printed(line_node(line))
 
 
 @form("unparse", 1, 1)

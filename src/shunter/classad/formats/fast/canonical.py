@@ -1,4 +1,4 @@
-"""Regexes that recognise, without parsing them, values that are written just as long form prints them."""
+"""Regexes for values that are written exactly as long form prints them, and so need no parsing."""
 
 from shunter.classad.syntax.printer import RESERVED_WORDS
 
@@ -13,9 +13,9 @@ WHOLE_REAL = r"-?(?:[1-9][0-9]{0,14}+|0)\.0"
 # With an exponent, a real that lost digits in long form could print differently from its line's text.
 DECIMAL = r"-?[0-9]++\.[0-9]++"
 
-# The rest is for PCRE2 alone.
+# The patterns below use subroutine calls, so they work only with PCRE2.
 
-# Times are folded when they are parsed.
+# Calls of absTime and relTime are left out, because the parser turns them into literals.
 _NAME = rf"(?!(?i:{'|'.join(sorted(RESERVED_WORDS))}|abstime|reltime)\b)[A-Za-z_]\w*+"
 # No string holds an operator that new syntax spells otherwise, so those can be replaced blindly.
 _LITERAL = rf'{PLAIN_INTEGER}|"(?:[ !#-<>-\[\]-~]++|=(?![?!]=))*+"|(?:true|false|undefined)\b'

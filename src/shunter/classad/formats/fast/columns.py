@@ -1,6 +1,6 @@
-"""Convert many attributes of one kind at a time, as one text with a line for each value.
+"""Convert many attributes of one kind at once, by joining their values into one text with a line for each.
 
-A check or a replacement then costs one call into C, however many attributes there are.
+Validating or escaping them then costs one call into C, however many attributes there are.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -10,48 +10,50 @@ from itertools import repeat
 from operator import add
 from typing import NamedTuple
 
-from shunter.classad.formats.stream import MAX_LINE_SIZE
+from shunter.classad.limits import MAX_LINE_SIZE
 
-# What stands before and after a value.
-Marks = tuple[str, str]
-# Each is long form's text and another format's, in the order in which that format applies them.
+# The text before and after a value, such as its quotes.
+Delimiters = tuple[str, str]
+# Pairs of a text in long form and its spelling in another format, in the order in which they are applied.
 Escapes = Sequence[tuple[str, str]]
 
 BARE = ("", "")
 QUOTED = ('"', '"')
 
 
-class Kind(NamedTuple):
-    """Values that convert without being parsed.
+class ValueKind(NamedTuple):
+    """A class of values that can be converted between two formats without being parsed.
 
-    Between the marks `given`, and with `unescapes` undone, such a value matches `pattern`. It comes out with
-    `escapes` applied and the marks `wanted`, or else `build(head, value)` makes the whole new piece.
+    Such a value stands between the delimiters `given` and, with `unescapes` undone, matches `pattern`. It is
+    written with `escapes` applied, between the delimiters `wanted`. If there is a `build`, it is called with
+    the new text up to the value and with the value, and makes the whole piece.
     """
 
     pattern: str
-    given: Marks = BARE
-    wanted: Marks = BARE
+    given: Delimiters = BARE
+    wanted: Delimiters = BARE
     escapes: Escapes = ()
     unescapes: Escapes = ()
     build: Callable[[str, str], str] | None = None
 
-    def inverse(self) -> "Kind":
-        return Kind(self.pattern, self.wanted, self.given, self.unescapes, self.escapes)
+    def inverse(self) -> "ValueKind":
+        """The same values, converted the other way."""
+        return ValueKind(self.pattern, self.wanted, self.given, self.unescapes, self.escapes)
 
 
 class Column:
-    """Converts pieces that have these names, in this order, and values of one kind."""
+    """Converts a sequence of pieces that have these names, in this order, and values of one kind."""
 
-    def __init__(self, kind: Kind, names: Sequence[str], separator: str, new_separator: str) -> None:
+    def __init__(self, kind: ValueKind, names: Sequence[str], separator: str, new_separator: str) -> None:
         self._kind = kind
         self._heads = [name + separator + kind.given[0] for name in names]
         self._new_heads = [name + new_separator + kind.wanted[0] for name in names]
         self._frame_size = sum(map(len, self._heads)) + len(names) * (len(kind.given[1]) - 1)
-        self._is_unchanged = separator == new_separator and kind == Kind(kind.pattern)
+        self._is_unchanged = separator == new_separator and kind == ValueKind(kind.pattern)
         self._matches = _line_matcher(kind.pattern)
 
     def convert(self, pieces: Sequence[str]) -> Iterable[str] | None:
-        """None unless every piece is as expected."""
+        """The converted pieces, or None if any has another name or a value of another kind."""
         _, (_, end), (_, new_end), escapes, unescapes, build = self._kind
         values = map(str.removeprefix, pieces, self._heads)
         texts = [*(map(str.removesuffix, values, repeat(end)) if end else values), ""]
@@ -76,6 +78,7 @@ class Column:
 
 
 def escaped(text: str, escapes: Escapes) -> str:
+    """The text with each of the escapes applied in turn."""
     for plain, escape in escapes:
         text = text.replace(plain, escape)
     return text
@@ -83,7 +86,7 @@ def escaped(text: str, escapes: Escapes) -> str:
 
 @cache
 def _line_matcher(pattern: str) -> Callable[[str], bool]:
-    """Tells whether every line of a text matches. PCRE2 is several times as quick at this as `re`."""
+    """A test of whether every line of a text matches. PCRE2 is several times as quick at it as `re`."""
     # The binding's upper layer would double the cost of a match.
     from pcre2 import _cy
 

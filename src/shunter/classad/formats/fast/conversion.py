@@ -1,13 +1,13 @@
-"""Convert one attribute from a format to long form, or the other way, and remember the result."""
+"""Convert single attributes between long form and another format, and cache the results."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of
-from shunter.classad.formats.fast.columns import Kind
-from shunter.classad.formats.fast.templates import Stencils
-from shunter.classad.formats.stream import MAX_LINE_SIZE
+from shunter.classad.formats.fast.columns import ValueKind
+from shunter.classad.formats.fast.templates import Templates
+from shunter.classad.limits import MAX_LINE_SIZE
 
 PLAIN_NAME = "([A-Za-z_][A-Za-z0-9_]*+)"
 
@@ -16,20 +16,23 @@ _MAX_CACHED_PIECE_SIZE = 400
 
 
 class Conversion(dict[str, Pair]):
-    """`conversion[piece]` is the key and the new text of a piece: a name, `separator` and a value.
+    """A cache in which `conversion[piece]` is the piece's key and its text in the other format.
 
-    `convert` takes any piece. One whose name matches `name`, and whose value is of a `plain` kind, only has
-    its separator and marks changed. The `other` kinds are a short cut only for layouts.
-    Recent pieces are kept. Those that took `convert` are also kept apart, safe from one-off values.
+    A *piece* is the text of one attribute in some format: its name, `separator` and its value. The function
+    `convert`, kept as `plainly`, handles any piece and is the reference for all the fast paths. A piece whose
+    name matches `name` and whose value is of a `plain` kind only has its separator and delimiters changed.
+    The `other` kinds are used by layouts alone.
+
+    Pieces that needed the parser have a second cache, so that a stream of unique ids does not evict them.
     """
 
-    __slots__ = ("_convert", "_converted", "_stencils", "kinds", "match_plain", "new_separator", "separator")
+    __slots__ = ("_converted", "_templates", "kinds", "match_plain", "new_separator", "plainly", "separator")
 
     def __init__(
         self,
         convert: Callable[[str], Pair],
-        plain: Sequence[Kind],
-        other: Sequence[Kind],
+        plain: Sequence[ValueKind],
+        other: Sequence[ValueKind],
         separator: str = " = ",
         new_separator: str = " = ",
         name: str = PLAIN_NAME,
@@ -38,9 +41,9 @@ class Conversion(dict[str, Pair]):
         self.separator, self.new_separator = separator, new_separator
         values = "|".join(f"{kind.given[0]}({kind.pattern}){kind.given[1]}" for kind in plain)
         self.match_plain = re.compile(f"{name}{separator}(?:{values})").fullmatch
-        self._convert = convert
+        self.plainly = convert
         self._converted = Cache(self._convert_irregular, lambda piece: 2 * len(piece))
-        self._stencils = Stencils(lambda shape: convert(shape)[1])
+        self._templates = Templates(lambda shape: convert(shape)[1])
 
     def __missing__(self, piece: str) -> Pair:
         size = len(piece)
@@ -61,5 +64,5 @@ class Conversion(dict[str, Pair]):
 
     def _convert_irregular(self, piece: str) -> Pair:
         name = piece.partition(self.separator)[0]
-        filled = name.isidentifier() and type(piece) is str and self._stencils.fill(name, piece)
-        return (key_of(name), filled) if filled else self._convert(piece)
+        filled = name.isidentifier() and type(piece) is str and self._templates.fill(name, piece)
+        return (key_of(name), filled) if filled else self.plainly(piece)

@@ -1,8 +1,9 @@
-"""The lines of an ad that are printed, in order, without sorting every ad."""
+"""Sort an ad's lines for printing by reusing the order of an earlier ad that has the same keys."""
 
 from collections.abc import Mapping, Sequence
 from itertools import filterfalse
 
+from shunter.cache import fast_paths_enabled
 from shunter.classad.formats.fast.layouts import picker
 from shunter.classad.private import is_private, may_hold_private
 
@@ -11,9 +12,9 @@ _MAX_DEPTH = 16
 
 
 class _Order:
-    """Serves an ad as long as the one it was made for, and with all of its keys.
+    """The sorted keys of one ad. It fits any ad that has as many attributes and all of these keys.
 
-    An ad that lacks one of them is sent on to `without[key]`.
+    For an ad that lacks one of the keys, `without[key]` is the next order to try.
     """
 
     __slots__ = ("pick", "without")
@@ -23,13 +24,16 @@ class _Order:
         self.without: dict[str, _Order] = {}
 
 
-class Orders:
+class KeyOrders:
+    """The orders seen so far. Lines sort by key or, with `by_spelling`, as they are spelt."""
+
     def __init__(self, by_spelling: bool) -> None:
         self._by_spelling = by_spelling
         self._by_length: dict[int, _Order] = {}
-        self._room = _MAX_KEYS
+        self._room = self._budget = _MAX_KEYS if fast_paths_enabled() else 0
 
     def public_lines(self, lines: Mapping[str, str]) -> Sequence[str]:
+        """An ad's lines in order, without the private ones."""
         order, depth = self._by_length.get(len(lines)), 0
         if not order:
             return self._sort(lines, None, "")
@@ -45,13 +49,14 @@ class Orders:
         return sorted(ordered) if self._by_spelling else ordered
 
     def _sort(self, lines: Mapping[str, str], nearest: _Order | None, missing: str) -> Sequence[str]:
+        """Sort afresh, and file the new order under `nearest`, which needs the key that is `missing`."""
         keys = sorted(lines, key=lines.__getitem__ if self._by_spelling else None)
         if may_hold_private(keys):
             return [lines[key] for key in keys if not is_private(key)]
         order = _Order(keys)
         self._room -= len(keys)
         if self._room < 0:
-            self._by_length, self._room = {}, _MAX_KEYS
+            self._by_length, self._room = {}, self._budget
         elif nearest:
             nearest.without[missing] = order
         else:

@@ -1,13 +1,23 @@
-"""Convert an ad by its likeness to earlier ones.
+"""Convert an ad between formats by comparing it with earlier ads of the same layout.
 
-Jobs from one source have the same attributes in the same order, and most values repeat. A layout notes which
-attributes change. The others need only be compared, and the changing ones are checked and converted together.
+Jobs from one source have the same attributes in the same order, and most of their values repeat. A *layout*
+is made from two such ads. It keeps the conversion of one of them, and divides the pieces into three sets:
+
+- Fixed pieces were equal in both. For a later ad they are only compared, as one tuple.
+- Pieces that change, and whose values are of a simple kind, are converted together as a `Column`.
+- The remaining, irregular pieces are converted one by one.
+
+This is safe because every piece of the later ad is checked: it equals a piece that was converted before, or
+its name and value pass the column's checks, or it goes through the ordinary conversion. If any check fails,
+the whole ad is converted piece by piece, and may then be used to improve the layout. Layouts are found by the
+number of pieces and then by a decision tree of `_Fork`s; a wrong guess there only fails the checks.
 """
 
 from collections.abc import Callable, Sequence
 from itertools import compress
 from operator import itemgetter, ne
 
+from shunter.cache import fast_paths_enabled
 from shunter.classad.formats.fast.columns import Column
 from shunter.classad.formats.fast.conversion import Conversion
 
@@ -25,7 +35,7 @@ _Picker = Callable[..., tuple[str, ...]]
 
 
 def picker(places: Sequence[object]) -> _Picker:
-    """`itemgetter`, giving a tuple however few places there are."""
+    """Like `itemgetter`, but the result is a tuple however few places there are."""
     if len(places) > 1:
         return itemgetter(*places)
     return lambda items: tuple([items[place] for place in places])
@@ -36,15 +46,16 @@ def _first_difference(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 class Layouts:
-    """Converts the pieces of an ad, one for each attribute."""
+    """Converts ads, given as sequences of pieces, and learns their layouts as it goes."""
 
     def __init__(self, conversion: Conversion) -> None:
-        self.conversion, self.convert_piece = conversion, conversion.__getitem__
+        self.conversion, self.is_enabled = conversion, fast_paths_enabled()
+        self.convert_piece = conversion.__getitem__ if self.is_enabled else conversion.plainly
         self._credit = _FIRST_CREDIT
         self._forget()
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str]:
-        """The converted pieces by key; fewer of them if a name repeats."""
+        """The converted pieces by key; fewer of them if a name repeats. Raises ParseError."""
         branches, label = self._by_length, str(len(pieces))
         while type(layout := branches.get(label)) is _Fork:
             branches, label = layout.branches, pieces[layout.place][: layout.size]
@@ -54,7 +65,7 @@ class Layouts:
             return converted
         converted = dict(map(self.convert_piece, pieces))
         self._credit += 1
-        if self._credit >= _LEARNING_COST and len(converted) == len(pieces):
+        if self._credit >= _LEARNING_COST and len(converted) == len(pieces) and self.is_enabled:
             self._credit -= _LEARNING_COST
             self._learn(pieces, converted, branches, label)
         return converted
@@ -68,6 +79,7 @@ class Layouts:
     def _learn(
         self, pieces: Sequence[str], converted: dict[str, str], branches: "_Branches", label: str
     ) -> None:
+        """Keep an ad that missed: as a new sample, a layout with the earlier one, or a fork from it."""
         size = sum(map(len, pieces)) + _PIECE_OVERHEAD * len(pieces)
         if size > _MAX_LAYOUT_SIZE:
             return
@@ -89,7 +101,7 @@ class Layouts:
 
 
 class _Fork:
-    """Tells apart layouts of one length, by how the piece at `place` starts."""
+    """Tells apart layouts of one length, by the first `size` characters of the piece at `place`."""
 
     __slots__ = ("branches", "place", "size")
 
@@ -99,7 +111,7 @@ class _Fork:
 
 
 class _Sample:
-    """An ad's pieces. A layout costs as much as converting several ads, so it waits for a second such ad."""
+    """One ad's pieces. Making a layout costs as much as several ads, so it waits for a second like it."""
 
     def __init__(self, pieces: Sequence[str], keys: list[str], size: int) -> None:
         self.pieces, self.keys, self.size = pieces, keys, size
@@ -107,10 +119,11 @@ class _Sample:
 
 
 class _Layout(_Sample):
-    """Each piece is fixed, or changes within a column, or changes and is irregular: converted by itself.
+    """Converts ads that have the same attributes as its sample, in the same order.
 
-    `ranks` has for each changing key the index of its kind, or one past the last if it is irregular. A layout
-    that replaces another never goes back to an earlier kind, so relearning comes to an end.
+    `ranks` has, for each changing key, the index of its kind in the conversion, or one past the last if it is
+    irregular. A layout that replaces another never goes back to an earlier kind, so relearning comes to an
+    end.
     """
 
     def __init__(
@@ -161,6 +174,7 @@ class _Layout(_Sample):
         return lines is not None and list(lines) == [self._converted[key] for key in keys]
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str] | None:
+        """The converted pieces by key, or None if the ad does not fit."""
         if self._pick_fixed(pieces) != self._fixed:
             return None
         converted = self._converted.copy()

@@ -1,49 +1,55 @@
-"""The quick way through a bracketed ad: cut it at the text that HTCondor puts between attributes."""
+"""Split a bracketed ad into pieces with `str.split`, at the exact text that HTCondor puts between them.
+
+A split in the wrong place, such as inside a string, gives a piece that is not one whole attribute. The
+conversion rejects that piece, and the caller then reads the ad with its full parser.
+"""
 
 import re
 from collections.abc import Callable
 from functools import lru_cache
 
 from shunter.classad.formats.fast.layouts import Layouts
-from shunter.classad.formats.lines import NEW_STRING
+from shunter.classad.syntax.lexer import NEW_STRING
 from shunter.classad.syntax.parser import ParseError
 
 # How far to look for the end of an ad. In a file laid out another way, every ad searches in vain.
 REACH = 1 << 17
 # What precedes an attribute that has a line to itself.
 MARGIN = r"\r?\n[ \t]{1,100}+"
-_MAX_AWKWARD_NAMES = 16
+_MAX_NESTED_NAMES = 16
 _FLAT = rf'[^"\[\]{{}}]++|{NEW_STRING}'
-_NESTED = rf"[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT})*+[\]}}])*+[\]}}])*+[\]}}]"
+_BRACKETED = rf"[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT}|[\[{{](?:{_FLAT})*+[\]}}])*+[\]}}])*+[\]}}]"
 
 
 def balanced_text(delimiter: str) -> str:
     """A regex for text up to a delimiter that is outside strings and brackets."""
-    return rf'(?:[^"\[\]{{}}{delimiter}]++|{NEW_STRING}|{_NESTED})*+'
+    return rf'(?:[^"\[\]{{}}{delimiter}]++|{NEW_STRING}|{_BRACKETED})*+'
 
 
 @lru_cache(maxsize=16)
 def search_closing_line(margin: str, bracket: str) -> Callable[[str, int, int], re.Match[str] | None]:
-    """Finds the next closing bracket that starts a line and is indented less than the attributes."""
+    """A search for the next `bracket` that starts a line and is indented less than `margin`."""
     indent = len(margin.lstrip("\r\n"))
     return re.compile(rf"\n[ \t]{{0,{indent - 1}}}{re.escape(bracket)}").search
 
 
-class Cutter:
-    """`layouts` must raise ParseError for any piece that is not one whole attribute; that makes a cut safe.
+class Splitter:
+    """Splits and converts ads. `layouts` must raise ParseError for a piece that is not one attribute.
 
-    Some values hold the separator themselves. Their attributes are remembered, and measured with the
-    regex `piece`, which would be too slow for all of them.
+    Some values, such as nested ads, contain the separator. The names of those attributes are remembered, and
+    their ends are found with the regex `piece`, which would be too slow to use on every attribute.
     """
 
     def __init__(self, layouts: Layouts, piece: str = "") -> None:
         self._layouts = layouts
         self._piece = piece
-        self._awkward: set[str] = set()
+        self._nested: set[str] = set()
 
     def read(self, text: str, separator: str) -> dict[str, str] | None:
-        """The ad's lines, or None if it needs a careful reading."""
-        pieces = self._cut(separator + text, separator) if self._awkward else text.split(separator)
+        """The lines of the ad whose attributes are `text`, or None if it needs the full parser."""
+        if not self._layouts.is_enabled:
+            return None
+        pieces = self._split(separator + text, separator) if self._nested else text.split(separator)
         try:
             lines = self._layouts.convert(pieces)
         except ParseError:
@@ -51,10 +57,10 @@ class Cutter:
             return None
         return lines if len(lines) == len(pieces) else None
 
-    def _cut(self, text: str, separator: str) -> list[str]:
+    def _split(self, text: str, separator: str) -> list[str]:
         pieces: list[str] = []
         done = 0
-        for start in sorted([text.find(separator + name) for name in self._awkward]):
+        for start in sorted([text.find(separator + name) for name in self._nested]):
             if start >= done and (end := self._end_of_piece(text, start, separator)):
                 pieces += text[done:start].split(separator)[1:]
                 pieces.append(text[start + len(separator) : end])
@@ -66,9 +72,9 @@ class Cutter:
         while start < len(text) and (end := self._end_of_piece(text, start, separator)):
             piece, start = text[start + len(separator) : end], end
             if separator in piece:
-                if len(self._awkward) >= _MAX_AWKWARD_NAMES:
-                    self._awkward.clear()
-                self._awkward.add(re.split(r"\W", piece[:100], maxsplit=1)[0])
+                if len(self._nested) >= _MAX_NESTED_NAMES:
+                    self._nested.clear()
+                self._nested.add(re.split(r"\W", piece[:100], maxsplit=1)[0])
 
     def _end_of_piece(self, text: str, start: int, separator: str) -> int | None:
         found = re.compile(self._piece).match(text, start + len(separator))

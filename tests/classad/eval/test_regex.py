@@ -37,19 +37,23 @@ def test_every_subject_that_matches_holds_a_needle():
             "".join(dice.choices(pieces, k=dice.randint(1, 6))),
             dice.choice(("", "i", "m", "x")),
         )
-        if needles := required_literals(source, options):
+        if literals := required_literals(source, options):
             with suppress(PatternError):
                 pattern = Pattern("(?=)" + source, options)
                 for subject in ("".join(dice.choices("aabbB/.\n", k=5)) for _ in range(10)):
                     if pattern.search(subject):
                         found += 1
                         held = LINE_START + subject.lower()
-                        assert any(needle.lower() in held for needle in needles), (source, options, subject)
+                        assert any(literal.lower() in held for literal in literals), (
+                            source,
+                            options,
+                            subject,
+                        )
     assert found > 3000
 
 
 @pytest.mark.parametrize(
-    ("pattern", "needles"),
+    ("pattern", "literals"),
     [
         (r"^\/cms\/Role=pilot", ["\n/cms/Role=pilot"]),
         (r"(?i)cn=\w+ pilots?", [" pilot"]),
@@ -58,16 +62,15 @@ def test_every_subject_that_matches_holds_a_needle():
         ("(?<=a)bc", []),
     ],
 )
-def test_needles_of_usual_patterns(pattern, needles):
-    assert required_literals(pattern) == needles
+def test_required_literals_of_usual_patterns(pattern, literals):
+    assert required_literals(pattern) == literals
 
 
-def test_a_runaway_search_is_not_run_again_but_costs_as_many_steps(monkeypatch):
+def test_a_runaway_search_costs_as_many_steps_the_second_time():
     pattern, first, second = Pattern("^(a+)+$", ""), Context(), Context()
     with pytest.raises(EvaluationError):
         pattern.search("a" * 60 + "b", first)
-    with monkeypatch.context() as patch, pytest.raises(EvaluationError):
-        patch.setattr(pattern, "_engine", None)
+    with pytest.raises(EvaluationError):
         pattern.search("a" * 60 + "b", second)
     assert first.steps == second.steps
     assert pattern.search("aa") == ("aa", "aa")

@@ -1,7 +1,7 @@
 import random
 
 from shunter.classad.formats.fast.canonical import EXPRESSION, OPERATION
-from shunter.classad.formats.fast.columns import Column, Kind
+from shunter.classad.formats.fast.columns import Column, ValueKind
 from shunter.classad.syntax.nodes import ListNode, Literal
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import unparse
@@ -74,7 +74,7 @@ def random_text(dice, depth=3):
 
 
 def recognises(pattern, text):
-    return Column(Kind(pattern), ["A"], " = ", " = ").convert([f"A = {text}"]) is not None
+    return Column(ValueKind(pattern), ["A"], " = ", " = ").convert([f"A = {text}"]) is not None
 
 
 def test_what_is_recognised_parses_and_prints_as_itself():

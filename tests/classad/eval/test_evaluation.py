@@ -13,6 +13,7 @@ from shunter.classad.syntax.nodes import Literal, Reference, rewrite
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED
+from shunter.classad.views import TrackedAd
 from tests.classad.random_expressions import AD, USER_MAP, random_expressions
 from tests.classad.support import cases, printed, read_ad, value_of
 
@@ -105,15 +106,9 @@ def test_opening_lists_and_ads():
 
 
 def test_only_the_attributes_needed_are_read():
-    read = []
-
-    class Recording(dict):
-        def get(self, key):
-            read.append(key)
-            return super().get(key)
-
-    assert value_of("Memory > 1 || Owner", Ad(Recording(JOB.lines))) is True
-    assert read == ["memory", "cpus"]
+    job = TrackedAd(JOB)
+    assert value_of("Memory > 1 || Owner", job) is True
+    assert list(job.tracker.reads) == ["memory", "cpus"]
 
 
 def test_folding_constants_changes_no_value():

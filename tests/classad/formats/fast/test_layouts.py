@@ -1,17 +1,14 @@
-"""Ads are read and printed by their likeness to earlier ones, which must never show in the result."""
+"""Ads are read and printed by the layouts of earlier ones, which must never show in the result."""
 
 import random
 
 import pytest
 
 from shunter.classad.ad import Ad
-from shunter.classad.formats.fast.columns import Column
-from shunter.classad.formats.fast.conversion import Conversion
-from shunter.classad.formats.fast.layouts import Layouts
-from shunter.classad.formats.fast.templates import Stencils
 from shunter.classad.formats.files import FORMATS
 from shunter.classad.formats.lines import parse_line
 from tests.classad.formats.reading import ads, entries, printed
+from tests.conftest import without_fast_paths
 
 NAMES = ["Al", "Alpha", "Alps", "beta", "Gamma", "true", "z_1", "z_2", "z_22"]
 STRINGS = [
@@ -69,8 +66,8 @@ def test_a_round_trip_changes_nothing(format):
 
 def test_every_ad_is_printed_in_order():
     originals = list(similar_ads(1000, 2))
-    assert [list(ad.lines) for ad in ads(printed(originals, "long"))] == [
-        sorted(ad.lines) for ad in originals
+    assert [list(ad.keys()) for ad in ads(printed(originals, "long"))] == [
+        sorted(ad.keys()) for ad in originals
     ]
 
 
@@ -86,7 +83,7 @@ TEMPLATES = [value for row in VARYING.strip().split("\n") for value in row.split
 
 
 def varying_ads(seed):
-    """Each attribute mostly keeps to one template, so that columns and stencils form."""
+    """Each attribute mostly keeps to one template, so that columns and templates form."""
     dice = random.Random(seed)
     usual = {f"A{number}": template for number, template in enumerate(TEMPLATES)}
     for _ in range(60):
@@ -101,19 +98,8 @@ def outcome(entry):
     return entry.ad or (entry.error.message, entry.error.span.column)
 
 
-@pytest.fixture
-def without_short_cuts(monkeypatch):
-    def switch_off():
-        monkeypatch.setattr(Column, "convert", lambda *_: None)
-        monkeypatch.setattr(Stencils, "fill", lambda *_: None)
-        monkeypatch.setattr(Conversion, "__getitem__", lambda self, piece: self._convert(piece))
-        monkeypatch.setattr(Layouts, "convert", lambda self, pieces: dict(self.conversion[p] for p in pieces))
-
-    return switch_off
-
-
 @pytest.mark.parametrize("format", FORMATS)
-def test_short_cuts_change_nothing_even_in_damaged_files(format, without_short_cuts):
+def test_fast_paths_change_nothing_even_in_damaged_files(format):
     def results():
         dice, found = random.Random(1), []
         for seed in range(3):
@@ -128,8 +114,8 @@ def test_short_cuts_change_nothing_even_in_damaged_files(format, without_short_c
         return found
 
     quick = results()
-    without_short_cuts()
-    assert results() == quick
+    with without_fast_paths():
+        assert results() == quick
 
 
 @pytest.mark.parametrize(

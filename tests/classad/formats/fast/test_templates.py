@@ -5,7 +5,7 @@ from operator import add
 
 import pytest
 
-from shunter.classad.formats.fast import templates
+from shunter.classad.formats.fast.templates import Templates
 from shunter.classad.formats.lines import LONG_FORM
 from tests.classad.formats.conversions import CONVERSIONS, check, outcome
 
@@ -42,10 +42,7 @@ def family(dice):
 
 
 @pytest.mark.parametrize("format", CONVERSIONS)
-def test_random_shapes(format, monkeypatch):
-    monkeypatch.setattr(templates, "_USES_BEFORE_COMPILING", 3)
-    filled, fill = [], templates.Stencils.fill
-    monkeypatch.setattr(templates.Stencils, "fill", lambda *given: filled.append(fill(*given)) or filled[-1])
+def test_random_shapes(format):
     dice, (reading, writing) = random.Random(1), CONVERSIONS[format]
 
     frame = {"json": ['A": #', 'A": "#"', 'A": "/Expr(#)/"'], "xml": [f'A"><{t}>#</{t}>' for t in "sier"]}
@@ -53,12 +50,22 @@ def test_random_shapes(format, monkeypatch):
         around = dice.choice(frame.get(format, ["A = #"]))
         for text in family(dice):
             check(reading, around.replace("#", text))
-            if writing and type(line := outcome(LONG_FORM._convert, f"A = {text}")) is tuple:
+            if writing and type(line := outcome(LONG_FORM.plainly, f"A = {text}")) is tuple:
                 check(reading, check(writing, line[1]))
-    assert sum(map(bool, filled)) > 300
+
+
+def test_a_shape_that_recurs_is_not_parsed_again():
+    parsed = []
+    templates = Templates(lambda piece: parsed.append(piece) or LONG_FORM.plainly(piece)[1])
+    # Enough of them for the shape to get a regex of its own.
+    for number in range(1, 600):
+        piece = f'A = x{number}>{number}.5&&y=="v{number}"'
+        assert templates.fill("A", piece) == (LONG_FORM.plainly(piece)[1] if number > 1 else None)
+    assert templates.fill("A", 'A = x1>0.12345678901234567&&y=="v1"') is None
+    assert len(parsed) == 2
 
 
 @pytest.mark.parametrize("dropped", ['"0271828182800000101!" /* # */', '[a=#;a="0271828182800000101!"]'])
-def test_text_that_spells_a_dropped_mark_stays(dropped):
+def test_text_that_spells_a_dropped_placeholder_stays(dropped):
     for number in "1234":
         assert '"0271828182800000101!"' in LONG_FORM["A = " + dropped.replace("#", number)][1]

@@ -24,7 +24,7 @@ lint: $(VENV)/dev
 test-reference: $(VENV)/htcondor reference-tools
 	$(BIN)/pytest -q -n auto tests/reference
 
-test-live: $(VENV)/htcondor
+test-live: $(VENV)/htcondor $(SHUNTER_TOOLS)/wheel-24.0 $(SHUNTER_TOOLS)/wheel-25.0
 	$(BIN)/python -m tests.live.bed pytest -q -n 3 -m 'not real_ce' tests/live
 	$(BIN)/python -m tests.live.bed pytest -q -m real_ce tests/live
 
@@ -53,6 +53,9 @@ reference-tools: $(foreach version,25.7.2 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(ver
 
 $(SHUNTER_TOOLS)/htcondor-%/bin/condor_version:
 	micromamba create -q -y -p $(SHUNTER_TOOLS)/htcondor-$* -c conda-forge htcondor-utils=$*
+
+$(SHUNTER_TOOLS)/wheel-%: | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check --target $@ 'htcondor==$*.*'
 
 $(SHUNTER_TOOLS)/python-%/bin/python:
 	micromamba create -q -y -p $(SHUNTER_TOOLS)/python-$* -c conda-forge python=$*

@@ -196,6 +196,7 @@ def test_a_refused_reload_names_the_setting_and_changes_nothing(setting):
         ("", "", ()),
         ("JOB_ROUTER_SEND_ROUTE_IDTOKENS = a, b", "", ("a", "b")),
         ("JOB_ROUTER_SEND_ROUTE_IDTOKENS = a", "SendIDTokens =", ()),
+        ("JOB_ROUTER_SEND_ROUTE_IDTOKENS = a", "SendIDTokens = undefined", ()),
         ("JOB_ROUTER_SEND_ROUTE_IDTOKENS = a", "SendIDTokens = Owner", ("alice",)),
     ],
 )

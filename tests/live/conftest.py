@@ -1,5 +1,6 @@
 import contextlib
 import os
+import subprocess
 
 import pytest
 
@@ -24,6 +25,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "real_ce: uses `start_real_ce`, and so needs the bed to itself")
     if "BED_STATE" not in os.environ:
         raise pytest.UsageError("live tests run in the test bed: python -m tests.live.bed pytest tests/live")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The bed's Debian suite moves on, so each run says what it ran on."""
+    for command in ["condor_version"], ["sinfo", "--version"]:
+        terminalreporter.write_line(subprocess.check_output(command, text=True).splitlines()[0])
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,9 +1,12 @@
 """Site configurations and jobs that the live tests share."""
 
+import contextlib
+import os
 import re
+import signal
 
 from tests.live.bed.observer import Observer
-from tests.live.bed.pools import COMPLETED, RUNNING, user_folder, wait_for
+from tests.live.bed.pools import COMPLETED, IDLE, RUNNING, user_folder, wait_for
 
 SUBMITTED, EXECUTE, EVICTED, TERMINATED, ABORTED, PUT_ON_HOLD = 0, 1, 4, 5, 9, 12
 ROUTER_NAME = "htcondor-ce"
@@ -16,6 +19,20 @@ PARK = "UNIVERSE VANILLA\nSET Requirements false\n"
 def routes(**bodies):
     blocks = "".join(f"JOB_ROUTER_ROUTE_{name} @=end\n{body}\n@end\n" for name, body in bodies.items())
     return f"JOB_ROUTER_ROUTE_NAMES = {' '.join(bodies)}\n{blocks}"
+
+
+def mixed(settings):
+    """Add the routes that `in_a_mixed_batch` needs to a site's settings."""
+    return f"""{settings}
+MAX_JOBS_PER_SUBMISSION = 3
+JOB_ROUTER_ROUTE_NAMES = Neighbours $(JOB_ROUTER_ROUTE_NAMES)
+JOB_ROUTER_ROUTE_Neighbours @=end
+REQUIREMENTS Neighbour isnt undefined
+JobShouldBeSandboxed = Neighbour == "sandboxed"
+SendIDTokens =
+{PARK}
+@end
+"""
 
 
 PARKED = routes(Parked=PARK)
@@ -89,6 +106,35 @@ class Pilot:
 def burst(ce, count, lines="", user="alice"):
     """Submit jobs for the Parked route."""
     return ce.submit(f"{SLEEPER}+Park = true\n{lines}\nqueue {count}\n", user=user)
+
+
+@contextlib.contextmanager
+def in_a_mixed_batch(ce):
+    """The router sees the jobs submitted in this block all at once, amid plain and sandboxed ones.
+
+    At the end, those neighbours must have come to no harm.
+    """
+    neighbours = []
+
+    def add_neighbours():
+        for user, kind in ("alice", "plain"), ("alice", "sandboxed"), ("bob", "sandboxed"):
+            (job_id,) = ce.submit(f'{SLEEPER}{TRANSFER}+Neighbour = "{kind}"\nqueue', user=user)
+            neighbours.append((job_id, kind))
+
+    router = wait_for(ce.router_pid, "the router to start")
+    ce.wait_for_log("JobRouterLog", r"ready|Route Name")
+    os.kill(router, signal.SIGSTOP)
+    try:
+        add_neighbours()
+        yield
+        add_neighbours()
+    finally:
+        os.kill(router, signal.SIGCONT)
+    for job_id, kind in neighbours:
+        copy = ce.destination.wait_for_job(ce.routed(job_id).id, JobStatus=IDLE)
+        spool = f"{ce.destination.folder}/spool/"
+        assert copy["Iwd"].startswith(spool) if kind == "sandboxed" else copy.has(Iwd=ce.job(job_id)["Iwd"])
+    assert not re.search("non-active cluster|MAX_JOBS_PER_SUBMISSION", ce.destination.log("SchedLog"))
 
 
 def wait_until_linked(ce, ids):

@@ -1,10 +1,11 @@
 """Whatever a job sets, the router acts for it only as its owner, and on no one else's job."""
 
 import os
+import re
 
 import pytest
 
-from tests.live.bed.pools import HELD, IDLE, user_folder, wait_for
+from tests.live.bed.pools import HELD, IDLE, add_account, user_folder, wait_for
 from tests.live.sites import PARK, PARKED, ROUTER_NAME, TERMINATED, burst, let_router_look, routes
 
 pytestmark = pytest.mark.shunter_only
@@ -30,6 +31,37 @@ def test_identity_attributes_do_not_change_who_runs_the_job(start_site, pilot):
     assert copy.has(Owner="alice")
     assert copy["User"].startswith("alice@")
     assert copy["OsUser"] in (None, "alice")
+
+
+def test_an_account_with_a_domain_in_its_name(start_site, pilot):
+    add_account(carol := "carol@ad.test")
+    # Unmapped, the schedd would take the name for user `carol` of domain `ad.test`.
+    mapping = user_folder() / "mapfile"
+    mapping.write_text("FS /(.*)/ \\1@users.bed.test\n")
+    ce = start_site(f"SCHEDD.CERTIFICATE_MAPFILE = {mapping}\n")
+    job = pilot(ce, user=carol).finish()
+    assert job.wait_until_done().has(Owner=carol)
+    assert ce.routed(job.id).has(Owner=carol)
+    assert job.output()["user"] == carol
+    job.wait_for_event(TERMINATED)
+
+
+def test_a_user_log_is_written_by_the_account_in_the_user_record(start_ce):
+    ce = start_ce(PARKED, router=None)
+    (job_id,) = burst(ce, 1)
+    log = user_folder("bob") / "log"
+    ce.run("condor_qedit", job_id, "UserLog", f'"{log}"')
+    # Schedds assign such accounts only to users who have none of their own, so the record is made by hand.
+    ce.stop_schedd()
+    record = re.search(r'103 (0\.\d+) User "alice@', ce.queue_log.read_text())[1]
+    with ce.queue_log.open("a") as queue:
+        queue.write(f'103 {record} OsUser "bob"\n')
+    ce.start_schedd()
+    ce.switch_router("shunter")
+    ce.routed(job_id)
+    ce.run("condor_rm", job_id)
+    ce.wait_for_log("JobRouterLog", f"job {job_id}: removed")
+    assert (log.owner(), log.read_text()[:3]) == ("bob", "009")
 
 
 @pytest.mark.parametrize("attribute", ["Owner", "User", "OsUser"])

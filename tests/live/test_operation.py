@@ -146,16 +146,23 @@ def test_a_refusal_under_the_master_reaches_the_log(start_ce):
     ce.wait_for_log("JobRouterLog", "JOB_ROUTER_HOOK_KEYWORD")
 
 
-def test_a_failed_handshake_names_its_cause(start_ce):
-    # The wheel's default, which this bed's older schedd cannot meet. The router must not relax it.
-    ce = start_ce(PARKED + "SEC_FS_ENFORCE_CHANNEL_BINDING = true\n", router=None)
+@pytest.mark.parametrize(
+    "slip", ["JOB_ROUTER.SEC_CLIENT_AUTHENTICATION_METHODS = KERBEROS", "SCHEDD.DENY_WRITE = condor@*"]
+)
+def test_a_failed_handshake_names_its_cause_and_can_be_mended(start_ce, slip):
+    ce = start_ce(PARKED, router=None)
     (job_id,) = burst(ce, 1)
-    with ce.serve():
-        wait_for(
-            lambda: re.search(r"(?i)authenticat.*\bFS\b", ce.log("serve.out") + ce.log("JobRouterLog")),
-            "an error about authentication",
-        )
+    path = ce.configure(slip + "\n", "60-slip.conf")
+    ce.stop_schedd()
+    ce.start_schedd()
+    ce.switch_router("shunter")
+    router = ce.router_pid()
+    ce.wait_for_log("JobRouterLog", r"cannot authenticate to the local schedd: .*`SEC_\*`")
     assert ce.job(job_id).has(JobStatus=IDLE, Managed=None)
+    path.unlink()
+    ce.run("condor_reconfig")
+    wait_until_linked(ce, [job_id])
+    assert ce.router_pid() == router
 
 
 def test_the_log_has_each_decision_and_rotates(start_ce):

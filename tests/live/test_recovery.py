@@ -125,5 +125,17 @@ def test_an_owner_at_the_schedds_limit_gets_the_copies_that_fit(start_ce):
     wait_for(lambda: len(ce.queue('regexp("refused", RouteWaitReason)')) == 30, "30 refusals")
     assert audit(ce, ids[:10]) == {}
     assert not ce.queue('Managed == "External" && RoutedToJobId is undefined')
-    # A refused transaction uses up cluster ids, so they count the attempts.
-    assert int(float(burst(ce, 1, user="bob")[0])) < 30
+    # A refused transaction uses up a cluster id, so they count the attempts.
+    assert int(float(burst(ce, 1, user="bob")[0])) == 42
+
+
+def test_jobs_say_that_the_second_schedd_is_down(start_ce, batch):
+    ce = start_ce(PARKED, batch)
+    let_router_look(ce)
+    batch.stop_schedd()
+    ids = burst(ce, 3)
+    for job_id in ids:
+        ce.wait_for_job(job_id, RouteWaitKind="destination_down", Managed=None)
+    batch.start_schedd()
+    wait_until_linked(ce, ids)
+    assert audit(ce, ids) == {}

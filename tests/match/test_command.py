@@ -116,11 +116,12 @@ def test_text_from_ads_cannot_steer_the_terminal(shunter, job, tmp_path):
 
 
 def test_unusable_input(shunter, job, slots, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "htcondor2", None)
+    monkeypatch.delitem(sys.modules, "htcondor2", raising=False)
+    monkeypatch.setenv("SHUNTER_BINDINGS", "/nowhere")
     jobs = save(tmp_path / "jobs.ads", make_ad(MyType='"Job"'))
     for arguments, message in [
         ((job(),), "needs a slot, and none are given"),
-        ((job(), "--pool"), "shunter[htcondor]"),
+        ((job(), "--pool"), "bindings are not installed"),
         ((job(), "--slots", jobs), "none of a slot or a schedd"),
         ((job(), "--slots", tmp_path / "absent"), "cannot read"),
         ((job(), "--schedd-version", "new"), "is not a version"),

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 
 from shunter.classad.ad import Ad, assignments
+from shunter.classad.syntax.nodes import Literal
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
 from shunter.daemon import mirror
@@ -110,7 +111,7 @@ class Dispatcher:
     def _submission(self, source: Ad, routed: Ad, route: Route, now: int) -> Submission:
         for name in ("Owner", "User", "OsUser"):
             claimed = routed.string(name) or ""
-            account = claimed.partition("@")[0] if name == "User" else claimed
+            account = claimed.rsplit("@", 1)[0] if name == "User" else claimed
             if account != owner(source) and (name in routed or name == "Owner"):
                 raise ShunterError(f"it changes `{name}`")
         routed.discard(_WITHHELD)
@@ -124,10 +125,11 @@ class Dispatcher:
     def _tokens(self, source: Ad, route: Route) -> tuple[str, ...]:
         own = route.send_idtokens
         names = own.value(source, self.router.context) if own else self.settings.default_tokens
-        if names is UNDEFINED:
+        # As in HTCondor, only the word `undefined` means no token. An unquoted name is an error.
+        if own and names is UNDEFINED and type(own.node) is Literal:
             return ()
         if not isinstance(names, str):
-            raise ShunterError("`SendIDTokens` is not a string")
+            raise ShunterError("`SendIDTokens` is not a string; a token's name needs quotes")
         return tuple(list_items(names)) if names else ()
 
 

@@ -79,11 +79,13 @@ def read_pool(paths: list[str]) -> Pool:
 
 def query_pool(host: str = "") -> Pool:
     """Ask a collector for its ads; by default, the one in HTCondor's configuration."""
+    from shunter.bindings import import_bindings
+
     try:
-        import htcondor2
-    except ImportError:
-        help = "install `shunter[htcondor]`, or save `condor_status -l` to a file and give it to `--slots`"
-        raise ShunterError("`--pool` needs the `htcondor` package", help=help) from None
+        htcondor2 = import_bindings()
+    except ShunterError as error:
+        help = f"{error.help}; or save `condor_status -l` to a file and give it to `--slots`"
+        raise ShunterError(f"`--pool` cannot query: {error.message}", help=help) from None
     try:
         collector = htcondor2.Collector(host or None)
         ads = collector.query(htcondor2.AdTypes.Startd) + collector.query(htcondor2.AdTypes.Schedd)

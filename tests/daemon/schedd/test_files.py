@@ -42,7 +42,7 @@ def finish(files, job, copy):
 
 
 def files_with(start_worker):
-    return Files(start_worker, Location("", "", "", ""), current_account())
+    return Files(start_worker, lambda job: "alice", Location("", "", "", ""), current_account())
 
 
 def test_a_jobs_end_is_logged_by_a_second_worker_if_the_first_is_killed():

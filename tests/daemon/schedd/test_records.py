@@ -10,7 +10,7 @@ from shunter.classad.ad import Ad, line_text
 from shunter.classad.syntax.nodes import ListNode, Literal
 from shunter.classad.syntax.parser import parse
 from shunter.daemon.queue import Event
-from shunter.daemon.schedd import records
+from shunter.daemon.schedd import plans, records
 from shunter.daemon.schedd.queuelog import QueueLog
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import ad
@@ -28,19 +28,6 @@ def test_text_stays_text_in_a_queue_record_or_is_refused(strings):
         assert not set(text) & set("\n\r\0")
         read = parse(line_text(text), old=True)
         assert [item.value for item in read.items] == [string.replace("\n", "\\n") for string in strings]
-
-
-@pytest.mark.parametrize(
-    ("user", "expected"),
-    [
-        ("alice@users.org", "alice@users.org"),
-        ("root@users.org", "alice@here"),
-        ("alice@x@y", "alice@here"),
-        ("alice", "alice@here"),
-    ],
-)
-def test_user_supplies_only_a_domain(user, expected):
-    assert records.queue_user(ad(Owner="alice", User=user, OsUser="root"), "here") == expected
 
 
 def test_a_job_without_a_log_needs_no_worker():
@@ -63,4 +50,4 @@ def test_a_job_past_the_parsers_limits_is_not_routed_in_part(tmp_path):
         pytest.raises(ShunterError, match="`Deep`"),
     ):
         log.catch_up()
-        records.require_readable(log.ad("1.0"))
+        plans.require_readable(log.ad("1.0"))

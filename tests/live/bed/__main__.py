@@ -2,6 +2,8 @@
 
 The checkout, its Python and the shared folder appear at their usual paths. Nothing else that the command
 writes outlives it, and neither does any process. The first run builds the image.
+
+SHUNTER_BED_HTCONDOR may name another release of HTCondor to use: a folder laid out as /usr is.
 """
 
 import argparse
@@ -59,6 +61,7 @@ def run(command, state):
         "SHUNTER_TOOLS": str(TOOLS),
         "SHUNTER_SHARED": str(SHARED),
         "BED_IMAGE": str(built_image()),
+        "BED_HTCONDOR": os.environ.get("SHUNTER_BED_HTCONDOR", ""),
         "BED_STATE": str(state),
         "BED_VISIBLE": "\n".join(map(str, visible_paths())),
         "BED_PYTHON": str(Path(sys.executable).resolve()),

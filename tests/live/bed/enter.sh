@@ -27,5 +27,12 @@ done
 # A virtual environment may reach its Python through this link.
 case $BED_PYTHON in /usr/bin/python3.*) ln -sf "$BED_PYTHON" "$root/usr/bin/python3" ;; esac
 
+if [ -n "$BED_HTCONDOR" ]; then
+    # Without their library, the packaged programs that are not replaced fail, and so cannot mix in.
+    rm -r "$root"/usr/lib/libcondor_utils* "$root"/usr/lib/python3/dist-packages/htcondor2 \
+        "$root"/usr/lib/python3/dist-packages/classad2
+    cp -R "$BED_HTCONDOR"/. "$root/usr"
+fi
+
 cp "$here/slurm.conf" "$root/etc/slurm/"
 exec chroot "$root" tini -- sh "$here/boot.sh" "$@"

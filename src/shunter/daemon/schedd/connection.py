@@ -1,84 +1,97 @@
-"""The daemon's end of the client process."""
+"""The daemon's handle on the processes that load HTCondor's library: the client, and the users' workers."""
 
-from importlib import metadata
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from shunter.daemon.accounts import Account
 from shunter.daemon.queue import UnavailableError
+from shunter.daemon.schedd.installation import Library
 from shunter.daemon.schedd.site import Location
 from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.workers.child import Child, ChildError, Message
-from shunter.diagnostics import ShunterError
 
-TESTED_WHEELS = ("25.14.1",)
 _LONGEST_ANSWER = 300
 
 
-class HandshakeError(UnavailableError):
-    """The schedd is there, but does not accept the router."""
-
-
-def require_tested_wheel() -> None:
-    help = f"install `shunter[htcondor]`, which brings version {TESTED_WHEELS[-1]}"
-    try:
-        version = metadata.version("htcondor")
-    except metadata.PackageNotFoundError:
-        raise ShunterError("the `htcondor` package is not installed", help=help) from None
-    if version not in TESTED_WHEELS:
-        raise ShunterError(f"version {version} of the `htcondor` package has not been tested", help=help)
-
-
 def address_of(schedd: Location) -> list[str]:
-    return [schedd.address_file, schedd.name, schedd.pool]
+    """The fields of a `library.Schedd`, which is how a child process is told of a schedd."""
+    return [schedd.address_file, schedd.name, schedd.pool, str(schedd)]
 
 
 class Connection:
-    """Starts the client when it is needed. It holds `lock` too, so no new router starts while it lives."""
+    """Calls the operations of the `client` process, which it starts when needed.
 
-    def __init__(self, snapshot: Snapshot, lock: int, condor: Account) -> None:
-        self._environment = snapshot.environment
-        self._kept = lock, snapshot.descriptor
+    The client inherits the descriptor `lock`, so that no new router can start while it may still be writing.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, condor: Account, library: Library, lock: int | None = None
+    ) -> None:
+        self._environment = snapshot.environment | library.environment
+        self._snapshot = snapshot.descriptor
+        self._lock = () if lock is None else (lock,)
         self._ids = str(condor.uid), str(condor.gid)
         self._client: Child | None = None
+        self._unanswered = 0
 
     def call(self, operation: str, schedd: Location | None = None, **arguments: object) -> Message:
+        """Run an operation and return its reply. Raises UnavailableError if it fails."""
+        self.send(operation, schedd, **arguments)
+        return self.receive()
+
+    def check_access(self, schedd: Location, user: str = "") -> None:
+        """Raise UnavailableError unless the router may write to the schedd, as `user` if one is given.
+
+        `user` has the form `owner@domain`. Nothing is changed.
+        """
+        self.call("check_access", schedd, user=user)
+
+    def send(self, operation: str, schedd: Location | None = None, **arguments: object) -> None:
+        """Start an operation without waiting for it. `receive` gives the replies in order."""
         request: Message = {"operation": operation, **arguments}
         if schedd:
             request["schedd"] = address_of(schedd)
-        if self._client and self._client.has_ended():
+        if self._client and not self._unanswered and self._client.has_ended():
             self.close()
-        try:
-            self._client = self._client or Child(
-                "shunter.daemon.schedd.client", *self._ids, environment=self._environment, keep=self._kept
-            )
-            reply = self._client.ask(request, _LONGEST_ANSWER)
-        except (ChildError, OSError) as error:
-            self.close()
-            raise UnavailableError(f"the queue client failed: {error}") from None
+        with self._using_client() as client:
+            client.send(request)
+            self._unanswered += 1
+            client.exchange()
+
+    def receive(self) -> Message:
+        """Wait for the next reply. If it is a failure, the operations sent after it are abandoned."""
+        with self._using_client() as client:
+            reply = client.receive(_LONGEST_ANSWER)
+        self._unanswered -= 1
         if "error" in reply:
-            raise _failure(reply["error"], schedd)
+            if self._unanswered:
+                self.close()
+            raise UnavailableError(reply["error"], help=reply["help"])
         return reply
 
     def start_worker(self, user: str, *schedd: str) -> Child:
         """Start a process that becomes `user` and works on that user's files."""
         # The master passes its daemons a secret session key in the environment.
         environment = {name: value for name, value in self._environment.items() if "INHERIT" not in name}
-        arguments = user, *self._ids, *schedd
-        return Child("shunter.daemon.schedd.worker", *arguments, environment=environment, keep=self._kept[1:])
+        module, arguments = "shunter.daemon.schedd.worker", (user, *self._ids, *schedd)
+        return Child(module, *arguments, environment=environment, keep=(self._snapshot,))
 
     def close(self) -> None:
+        """Stop the client. The next call starts another, which reads the snapshot afresh."""
         if self._client:
             self._client.stop()
-        self._client = None
+        self._client, self._unanswered = None, 0
 
-
-def _failure(cause: str, schedd: Location | None) -> UnavailableError:
-    if schedd is None:
-        return UnavailableError(cause)
-    if any(sign in cause for sign in ("Failed to authenticate", "DENIED", "security policy is invalid")):
-        help = "see the `SEC_*` and `ALLOW_WRITE` settings, and the SchedLog"
-        if "doesn't match server's network address" in cause:
-            help = (
-                "the schedd may be too old for FS with channel binding; see `SEC_FS_ENFORCE_CHANNEL_BINDING`"
+    @contextmanager
+    def _using_client(self) -> Iterator[Child]:
+        try:
+            self._client = self._client or Child(
+                "shunter.daemon.schedd.client",
+                *self._ids,
+                environment=self._environment,
+                keep=(self._snapshot, *self._lock),
             )
-        return HandshakeError(f"cannot authenticate to {schedd}: {cause}", help=help)
-    return UnavailableError(f"cannot use {schedd}: {cause}")
+            yield self._client
+        except (ChildError, OSError) as error:
+            self.close()
+            raise UnavailableError(f"the queue client failed: {error}") from None

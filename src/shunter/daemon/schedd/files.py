@@ -11,7 +11,7 @@ from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.strings import from_bytes, split_items
 from shunter.daemon.accounts import Account
 from shunter.daemon.backoff import Timers
-from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, id_order, owner
+from shunter.daemon.job import HELD, SPOOLING_INPUT, JobId, id_order
 from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.schedd.connection import address_of
 from shunter.daemon.schedd.records import log_request, long_form
@@ -41,9 +41,17 @@ class Files:
     """Does the file work for changes, in workers that have become the job's user.
 
     `start_worker(user, *schedd)` starts one; given a schedd's address, it can transfer sandboxes.
+    `account_of(source)` names that user.
     """
 
-    def __init__(self, start_worker: Callable[..., Child], target: Location, condor: Account) -> None:
+    def __init__(
+        self,
+        start_worker: Callable[..., Child],
+        account_of: Callable[[Ad], str],
+        target: Location,
+        condor: Account,
+    ) -> None:
+        self._account_of = account_of
         self._target = address_of(target)
         # Transfers can take hours, and user logs must not wait for them.
         self._transfers = WorkerPool(lambda user: start_worker(user, *self._target), _TRANSFER_TIMEOUT)
@@ -100,7 +108,7 @@ class Files:
         if change.kind not in _LOGGED_BEFOREHAND and (request := self._log_request(change, source)):
             self._submit(source, request, partial(_warn_of_log_failure, change.job))
 
-    def prepare(self, job: JobId, submission: Submission, tokens: list[str]) -> Ad:
+    def prepare(self, job: JobId, source: Ad, submission: Submission, tokens: list[str]) -> Ad:
         """The ad to submit: with tokens and shared proxy, held if it needs input. Raises like `before`."""
         ad = submission.ad
         if not (tokens or submission.sandboxed):
@@ -111,7 +119,7 @@ class Files:
         if submission.sandboxed and any(entry.endswith("/") for entry in entries):
             folder = string_attribute(ad, "Iwd") or "/"
             request = {"operation": "list_input", "folder": folder, "entries": entries}
-            listed = self._require(job, ad, (folder, *entries), request, "cannot list its input")
+            listed = self._require(job, source, (folder, *entries), request, "cannot list its input")
             ad.set("TransferInput", ",".join(listed["entries"]))
         elif tokens:
             ad.set("TransferInput", ",".join(filter(None, [*tokens, given])))
@@ -120,7 +128,7 @@ class Files:
             ad.set("x509userproxy", f"{submission.shared_proxy}.{job}")
         return ad
 
-    def upload(self, job: JobId, copy: JobId, ad: Ad, shared_proxy: str | None) -> None:
+    def upload(self, job: JobId, source: Ad, copy: JobId, ad: Ad, shared_proxy: str | None) -> None:
         """Start sending a sandboxed copy its input.
 
         Call this only for a copy just made: one found in the queue could be forged to obtain the proxy.
@@ -143,11 +151,11 @@ class Files:
             uploaded({"error": error.message})
         else:
             self._uploads[job] = float("inf")
-            self._submit(ad, request, uploaded)
+            self._submit(source, request, uploaded)
 
-    def _submit(self, job: Ad, request: Message, on_reply: Callable[[Message], None]) -> None:
+    def _submit(self, source: Ad, request: Message, on_reply: Callable[[Message], None]) -> None:
         pool = self._transfers if "schedd" in request else self._others
-        pool.submit(owner(job) or "", request, on_reply)
+        pool.submit(self._account_of(source), request, on_reply)
 
     def _read_proxy(self, path: str) -> str:
         # A route may build the path from a job's attributes.
@@ -168,14 +176,14 @@ class Files:
     def _log_request(self, change: Change, source: Ad) -> Message | None:
         return log_request(source.edited(change.edits), change.events) if change.events else None
 
-    def _require(self, job: JobId, ad: Ad, key: Hashable, request: Message, problem: str) -> Message:
-        reply = self._reply(job, ad, key, request)
+    def _require(self, job: JobId, source: Ad, key: Hashable, request: Message, problem: str) -> Message:
+        reply = self._reply(job, source, key, request)
         if "error" in reply:
             self.forget(job)
             raise ShunterError(f"{problem}: {reply['error']}")
         return reply
 
-    def _reply(self, job: JobId, ad: Ad, key: Hashable, request: Message) -> Message:
+    def _reply(self, job: JobId, source: Ad, key: Hashable, request: Message) -> Message:
         """The reply to a request. The first call submits it, and calls raise PendingError until it comes."""
         replies = self._replies.setdefault(job, {})
 
@@ -185,7 +193,7 @@ class Files:
 
         if key not in replies:
             replies[key] = None
-            self._submit(ad, request, note)
+            self._submit(source, request, note)
         if (reply := replies[key]) is None:
             raise PendingError
         return reply

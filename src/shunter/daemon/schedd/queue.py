@@ -1,27 +1,36 @@
 """The queue interface on a real schedd, or on two.
 
-On one schedd a job is claimed, copied and linked in a single transaction. On two, each step is a transaction
-of its own, in an order that leaves the life-cycle table a way forward after any of them.
+Jobs are read by following the schedds' queue logs (`view`), which costs the schedds nothing. Changes are
+turned into plans (`plans`) and written by the client process (`writer`, which explains crash safety). Work on
+users' files goes to workers (`files`).
+
+The daemon must never decide from a log that lacks one of the router's own commits, or it would make that
+change again. So a schedd is *unsettled* at the start and after any write whose answer was lost, and no job is
+reported until the client has waited for the schedd to finish with everything that was sent to it.
 """
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 from shunter.classad.ad import Ad, line_text, value_line
 from shunter.daemon.accounts import condor_account
-from shunter.daemon.job import REMOVED, JobId, status
+from shunter.daemon.job import JobId
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, UnavailableError
-from shunter.daemon.schedd import records
-from shunter.daemon.schedd.connection import Connection, HandshakeError, require_tested_wheel
+from shunter.daemon.schedd import plans
+from shunter.daemon.schedd.connection import Connection, address_of
 from shunter.daemon.schedd.files import Files, PendingError
+from shunter.daemon.schedd.installation import find_library
 from shunter.daemon.schedd.lock import take_lock
 from shunter.daemon.schedd.presence import Presence
+from shunter.daemon.schedd.records import global_entry
 from shunter.daemon.schedd.site import Location, Site
 from shunter.daemon.schedd.snapshot import Snapshot, read_installed
 from shunter.daemon.schedd.tokens import Tokens
-from shunter.daemon.schedd.view import View, is_job_id
+from shunter.daemon.schedd.view import View
 from shunter.daemon.workers.child import Message
 from shunter.diagnostics import ShunterError
 from shunter.routing.router import Router
@@ -30,52 +39,56 @@ log = logging.getLogger(__name__)
 
 _DONE = ApplyResult(ApplyStatus.DONE)
 _RESCHEDULE_PERIOD = 1
-# A job that was in this many lost transactions in a row is suspected of causing the loss.
+# A schedd serves nobody else while it is written to. This many new jobs take it about 50 ms.
+_CHUNK_SIZE = 40
+# A job that was in this many lost transactions in a row is suspected of the loss, and sent alone.
 _SUSPICIOUS_LOSSES = 3
 
 
+@dataclass(slots=True)
 class _Task:
-    """A change on its way through the steps. The first step that does not succeed ends it."""
+    """A change, its plan, the ad of the copy that it makes, and its result so far."""
 
-    __slots__ = ("ad", "change", "creation", "edit", "result")
-
-    def __init__(self, change: Change) -> None:
-        self.change = change
-        self.result = _DONE
-        self.ad = Ad()
-        self.edit: Message = {}
-        self.creation: Message = {}
+    change: Change
+    plan: Message | None = None
+    new_copy: Ad | None = None
+    result: ApplyResult = _DONE
 
 
 class ScheddQueue:
-    # A schedd serves nobody else during a transaction, so one should last about a tenth of a second.
-    batch_size = 100
-    destination_outage: UnavailableError | None = None
+    """The job queue of a CE: its own schedd, and the batch pool's if the copies go there."""
+
+    batch_size = 500
 
     def __init__(self, router: Router) -> None:
-        require_tested_wheel()
         config, condor = router.config, condor_account(router.config)
-        self._name = router.name
         self._site = Site.read(config)
-        self._has_two = self._site.source != self._site.target
         self._snapshot = Snapshot(read_installed())
         self._tokens = Tokens(config, self._snapshot)
-        self._connection = Connection(self._snapshot, take_lock(self._site.lock, condor), condor)
+        self._connection = Connection(
+            self._snapshot, condor, find_library(), take_lock(self._site.lock, condor)
+        )
         self._presence = Presence(config, router.name, self._connection)
         self._view = View(self._site, router.name)
-        self._files = Files(self._connection.start_worker, self._site.target, condor)
-        self._is_settled = self._has_connected = self._wants_reschedule = False
+        self._files = Files(self._connection.start_worker, self._view.account, self._site.target, condor)
+        self._planner = plans.Planner(self._site, router.name, self._view)
+        self._own_copies = f"RoutedBy == {line_text(value_line('RoutedBy', router.name))}"
+        self._unsettled = {self._site.source, self._site.target}
+        self.destination_outage: UnavailableError | None = None
+        self._wants_reschedule = False
         self._has_event_log = bool(config.get("EVENT_LOG"))
         self._next_reschedule = 0.0
         self._losses: dict[JobId, int] = {}
 
     def changes(self) -> Iterable[JobId]:
+        """The source jobs to look at again: those that the logs show changed, or whose file work is done."""
         self._presence.maintain()
         self._tokens.maintain()
-        if not self._is_settled:
-            self._settle()
+        self._settle(self._site.source)
+        if self._site.target != self._site.source:
+            self.destination_outage = self._reach_target()
         self._reschedule()
-        changed = self._view.changes()
+        changed = self._view.changes(target=not self.destination_outage)
         for job in changed:
             if job not in self._view.source_log:
                 self._files.forget(job)
@@ -83,9 +96,11 @@ class ScheddQueue:
         return [*changed, *self._files.advance()]
 
     def source(self, job: JobId) -> Ad | None:
+        """A job of the source schedd."""
         return self._view.source(job)
 
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:
+        """The copies that this router made from a job."""
         return self._view.copies(job)
 
     def reconfigure(self, router: Router) -> None:
@@ -103,50 +118,123 @@ class ScheddQueue:
         self._connection.close()
 
     def close(self) -> None:
+        """Stop the child processes. Jobs in flight stay as they are."""
         self._files.close()
         self._presence.withdraw()
         self._connection.close()
         self._view.close()
 
     def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
-        tasks = list(map(self._prepare, changes))
-        source, target = self._site.source, self._site.target
-        self._is_settled = False
-        if self._has_two:
-            self._confirm_absences(_live(tasks))
-        # A user's log that hangs must not keep a held or removed job running.
-        self._remove_copies([t for t in tasks if t.result is _DONE or t.change.kind is ChangeKind.WITHDRAW])
-        if self._has_two:
-            self._write(source, [(task, task.edit) for task in _live(tasks) if task.edit])
-            self._write(target, [(task, task.creation) for task in _live(tasks) if task.creation])
-            self._write(source, [(task, _link_record(task)) for task in _live(tasks) if task.creation])
-        else:
-            self._write(source, [(task, task.creation | task.edit) for task in _live(tasks) if task.edit])
-        releases = [
-            (task, self._release_record(copy)) for task in _live(tasks) for copy in task.change.release
-        ]
-        # If this fails, the copy is a stray, and is released as one.
-        self._write(
-            target, [(t if t.change.kind is ChangeKind.DISCARD else _Task(t.change), r) for t, r in releases]
-        )
-        self._is_settled = True
-        for task in _live(tasks):
-            self._follow_up(task)
+        """Make the changes. The daemon plans one chunk while the client writes the one before."""
+        tasks: list[_Task] = []
+        in_flight: deque[list[_Task]] = deque()
+        try:
+            for chunk in self._chunks(changes, tasks):
+                in_flight.append(chunk)
+                self._send(chunk)
+                if len(in_flight) > 1:
+                    self._receive(in_flight)
+            while in_flight:
+                self._receive(in_flight)
+        finally:
+            if in_flight:
+                self._connection.close()
+                self._unsettled = {self._site.source, self._site.target}
+        done = [task.change for task in tasks if task.result.status is ApplyStatus.DONE]
         if self._has_event_log:
-            self._log_globally(_live(tasks))
-        self._view.catch_up()
+            self._log_globally(done)
         return [task.result for task in tasks]
 
-    def _settle(self) -> None:
-        """A commit whose answer was lost, in this life or the last, must be in the log before it is read."""
+    def _chunks(self, changes: Iterable[Change], tasks: list[_Task]) -> Iterator[list[_Task]]:
+        """Group the changes that have something to write. Each change's task is added to `tasks`."""
+        chunk: list[_Task] = []
+        for change in changes:
+            tasks.append(task := self._prepare(change))
+            if not task.plan:
+                continue
+            if self._losses.get(change.job) == _SUSPICIOUS_LOSSES:
+                yield [task]
+                continue
+            chunk.append(task)
+            if len(chunk) == _CHUNK_SIZE:
+                yield chunk
+                chunk = []
+        if chunk:
+            yield chunk
+
+    def _prepare(self, change: Change) -> _Task:
+        task, source, submission = _Task(change), change.seen, change.submit
+        if self._losses.get(change.job, 0) > _SUSPICIOUS_LOSSES:
+            self._losses[change.job] = _SUSPICIOUS_LOSSES
+            task.result = ApplyResult(ApplyStatus.REJECTED, "the schedd drops the connection over this job")
+            return task
         try:
-            for schedd in dict.fromkeys((self._site.source, self._site.target)):
-                self._connection.call("drain", schedd)
-        except HandshakeError as error:
-            if self._has_connected:
-                raise
-            raise ShunterError(error.message, help=error.help) from None
-        self._is_settled = self._has_connected = True
+            if source is not None:
+                if change.kind in (ChangeKind.ROUTE, ChangeKind.EDIT):
+                    plans.require_readable(source)
+                copy = self._view.target_log.ad(change.copy) if change.copy else None
+                self._files.before(change, source, copy)
+                if submission:
+                    tokens = self._tokens.paths(submission.tokens)
+                    task.new_copy = self._files.prepare(change.job, source, submission, tokens)
+            task.plan = self._planner.plan(change, task.new_copy)
+        except PendingError:
+            task.result = ApplyResult(ApplyStatus.DEFERRED)
+        except ShunterError as error:
+            task.result = ApplyResult(ApplyStatus.REJECTED, error.message)
+        if change.kind is ChangeKind.WITHDRAW and not task.plan:
+            # A user's log that hangs must not keep a held or removed job running.
+            task.plan = plans.removal(change)
+        return task
+
+    def _send(self, chunk: list[_Task]) -> None:
+        source, target = address_of(self._site.source), address_of(self._site.target)
+        self._connection.send("apply", source=source, target=target, plans=[task.plan for task in chunk])
+
+    def _receive(self, in_flight: deque[list[_Task]]) -> None:
+        """Take the results of the oldest chunk, and read what it has added to the logs."""
+        try:
+            results = self._connection.receive()["results"]
+        except UnavailableError:
+            for task in in_flight[0]:
+                self._losses[task.change.job] = self._losses.get(task.change.job, 0) + 1
+            raise
+        for task, result in zip(in_flight.popleft(), results, strict=True):
+            if "rejected" in result:
+                task.result = ApplyResult(ApplyStatus.REJECTED, result["rejected"])
+            elif "stale" in result:
+                task.result = ApplyResult(ApplyStatus.STALE)
+            elif task.result.status is ApplyStatus.DONE:
+                task.result = ApplyResult(ApplyStatus.DONE, result.get("created", ""))
+                self._follow_up(task)
+        self._view.catch_up(target=not self.destination_outage)
+
+    def _follow_up(self, task: _Task) -> None:
+        change = task.change
+        if change.kind not in (ChangeKind.GIVE_BACK, ChangeKind.WAIT):
+            self._losses.pop(change.job, None)
+        if change.seen is None:
+            return
+        self._files.after(change, change.seen)
+        if change.submit and task.new_copy:
+            self._wants_reschedule = True
+            if change.submit.sandboxed:
+                copy, proxy = task.result.detail, change.submit.shared_proxy
+                self._files.upload(change.job, change.seen, copy, task.new_copy, proxy)
+
+    def _settle(self, schedd: Location) -> None:
+        if schedd in self._unsettled:
+            self._connection.call("settle", schedd, copies=self._own_copies)
+            self._unsettled.remove(schedd)
+
+    def _reach_target(self) -> UnavailableError | None:
+        """Settle the target schedd and read its log. Returns the error if that fails."""
+        try:
+            self._settle(self._site.target)
+            self._view.catch_up()
+        except UnavailableError as error:
+            return error
+        return None
 
     def _reschedule(self) -> None:
         if self._wants_reschedule and (now := time.monotonic()) >= self._next_reschedule:
@@ -155,132 +243,10 @@ class ScheddQueue:
             with suppress(UnavailableError):
                 self._connection.call("reschedule", self._site.target)
 
-    def _prepare(self, change: Change) -> _Task:
-        task, source = _Task(change), change.seen
-        if source is None:
-            return task
-        try:
-            if change.kind in (ChangeKind.ROUTE, ChangeKind.EDIT):
-                records.require_readable(source)
-            self._files.before(change, source, self._view.target_log.ad(change.copy) if change.copy else None)
-            if change.submit:
-                task.ad = self._files.prepare(
-                    change.job, change.submit, self._tokens.paths(change.submit.tokens)
-                )
-                task.creation = records.creation_record(task.ad, self._site.uid_domain)
-            task.edit = records.edit_record(change, source, self._site.uid_domain)
-        except PendingError:
-            task.result = ApplyResult(ApplyStatus.DEFERRED)
-        except ShunterError as error:
-            task.result = ApplyResult(ApplyStatus.REJECTED, error.message)
-        return task
-
-    def _remove_copies(self, tasks: list[_Task]) -> None:
-        """The log, not the schedd's answer, tells which removals worked."""
-        if not (copies := [copy for task in tasks for copy in task.change.remove]):
-            return
-        problem = "the schedd declined"
-        try:
-            self._connection.call("remove", self._site.target, jobs=copies, reason="JobRouter aborted job")
-        except UnavailableError as error:
-            problem = error.message
-            self._connection.call("drain", self._site.target)
-        self._view.catch_up()
-        for task in tasks:
-            for copy in task.change.remove:
-                if (ad := self._view.target_log.ad(copy)) and status(ad) != REMOVED:
-                    task.result = ApplyResult(ApplyStatus.REJECTED, f"cannot remove {copy}: {problem}")
-
-    def _confirm_absences(self, tasks: list[_Task]) -> None:
-        """A log that lags, was emptied or is another schedd's must not kill a job, nor make it run twice."""
-        sources, copies = [], []
-        for task in tasks:
-            change = task.change
-            link = change.kind is ChangeKind.GIVE_BACK and change.seen and change.seen.string("RoutedToJobId")
-            if link and is_job_id(link):
-                copies.append((task, _probe(link, RoutedFromJobId=change.job, RoutedBy=self._name)))
-            elif change.kind is ChangeKind.DISCARD and change.job not in self._view.source_log:
-                sources.append((task, _probe(change.job, Managed="External", ManagedManager=self._name)))
-        for schedd, probes in (self._site.source, sources), (self._site.target, copies):
-            self._write(schedd, probes)
-            for task, probe in probes:
-                if task.result.status is ApplyStatus.STALE:
-                    task.result = _DONE
-                elif task.result.status is ApplyStatus.DONE:
-                    task.result = ApplyResult(
-                        ApplyStatus.REJECTED, f"{probe['job']} exists, but not in {schedd.log}"
-                    )
-
-    def _release_record(self, copy: JobId) -> Message:
-        user = records.queue_user(self._view.target_log.ad(copy) or Ad(), self._site.uid_domain)
-        return {"job": copy, "user": user, "expect": {"JobStatus": "4"}, "set": "LeaveJobInQueue = false"}
-
-    def _write(self, schedd: Location, work: list[tuple[_Task, Message]]) -> None:
-        trusted = []
-        for task, record in work:
-            losses = self._losses.get(task.change.job, 0)
-            if losses > _SUSPICIOUS_LOSSES:
-                task.result = ApplyResult(
-                    ApplyStatus.REJECTED, "the schedd drops the connection over this job"
-                )
-                self._losses[task.change.job] = _SUSPICIOUS_LOSSES
-            elif losses == _SUSPICIOUS_LOSSES:
-                self._send(schedd, [(task, record)])
-            else:
-                trusted.append((task, record))
-        if trusted:
-            self._send(schedd, trusted)
-
-    def _send(self, schedd: Location, work: list[tuple[_Task, Message]]) -> None:
-        try:
-            reply = self._connection.call("write", schedd, records=[record for _, record in work])
-        except UnavailableError:
-            self._losses |= {task.change.job: self._losses.get(task.change.job, 0) + 1 for task, _ in work}
-            raise
-        for (task, _), result in zip(work, reply["results"], strict=True):
-            if "created" in result:
-                task.result = ApplyResult(ApplyStatus.DONE, result["created"])
-            elif "stale" in result:
-                task.result = ApplyResult(ApplyStatus.STALE)
-            elif "refused" in result:
-                task.result = ApplyResult(ApplyStatus.REJECTED, f"the schedd refused it: {result['refused']}")
-
-    def _log_globally(self, tasks: list[_Task]) -> None:
-        changes = [task.change for task in tasks]
-        entries = [
-            records.global_entry(c.seen.edited(c.edits), c.events) for c in changes if c.seen and c.events
-        ]
+    def _log_globally(self, changes: list[Change]) -> None:
+        entries = [global_entry(c.seen.edited(c.edits), c.events) for c in changes if c.seen and c.events]
         try:
             if entries:
                 self._connection.call("log_globally", entries=entries)
         except UnavailableError as error:
             log.warning("cannot write to EVENT_LOG: %s", error)
-
-    def _follow_up(self, task: _Task) -> None:
-        change = task.change
-        if change.seen:
-            self._files.after(change, change.seen)
-        if change.kind not in (ChangeKind.GIVE_BACK, ChangeKind.WAIT):
-            self._losses.pop(change.job, None)
-        if change.submit:
-            self._wants_reschedule = True
-            if change.submit.sandboxed:
-                self._files.upload(change.job, task.result.detail, task.ad, change.submit.shared_proxy)
-
-
-def _live(tasks: list[_Task]) -> list[_Task]:
-    return [task for task in tasks if task.result.status is ApplyStatus.DONE]
-
-
-def _probe(job: JobId, **marks: str) -> Message:
-    """A record that changes nothing, and is stale unless the job has these marks."""
-    expected = {name: line_text(value_line(name, value)) for name, value in marks.items()}
-    return {"job": job, "user": "", "expect": expected}
-
-
-def _link_record(task: _Task) -> Message:
-    return {
-        "job": task.change.job,
-        "user": task.edit["user"],
-        "set": f'RoutedToJobId = "{task.result.detail}"',
-    }

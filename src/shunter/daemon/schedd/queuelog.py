@@ -17,8 +17,8 @@ _NEW, _DESTROY, _SET, _DELETE, _BEGIN, _END = "101", "102", "103", "104", "105",
 # Stands for a value that is past the parser's limits. It evaluates to error.
 UNREADABLE = " = unreadable()"
 _BLOCK = 1 << 18
-# Other keys are the header, user records, job sets and private ads. A cluster's key is like `012.-1`.
-_JOB_OR_CLUSTER = re.compile(r"([1-9][0-9]*)\.[0-9]+|0([1-9][0-9]*)\.-1")
+# A job is like `12.0`, its cluster `012.-1`, and a user record `0.3`. The header and other ads are skipped.
+_WANTED_KEY = re.compile(r"(?P<job>[1-9][0-9]*\.[0-9]+)|0[1-9][0-9]*\.-1|(?P<user>0\.[1-9][0-9]*)")
 
 
 def _attribute(record: str) -> tuple[str, str]:
@@ -46,6 +46,8 @@ class QueueLog:
         self._inode = self._offset = 0
         self._ads: dict[str, dict[str, str]] = {}
         self._members: defaultdict[str, set[JobId]] = defaultdict(set)
+        self._user_keys: set[str] = set()
+        self._os_users: dict[str | None, str | None] = {}
         self._partial_line = bytearray()
         self._transaction: list[str] | None = None
         self._touched: set[str] = set()
@@ -67,6 +69,10 @@ class QueueLog:
             return None
         return Ad({key: line for key in keys if (line := own.get(key) or shared.get(key))})
 
+    def os_user(self, user: str) -> str | None:
+        """The Unix account in the schedd's record of this user, if it has one."""
+        return self._os_users.get(user)
+
     def catch_up(self) -> set[JobId]:
         """The jobs that have come, changed or gone since the last call."""
         try:
@@ -81,6 +87,9 @@ class QueueLog:
         except OSError as error:
             raise UnavailableError(f"cannot read the job queue log {self.path}: {error.strerror}") from None
         touched, self._touched = self._touched, set()
+        if not self._user_keys.isdisjoint(touched):
+            users = [Ad(self._ads.get(key, {})) for key in self._user_keys]
+            self._os_users = {user.string("User"): user.string("OsUser") for user in users}
         jobs = {key for key in touched if key[0] != "0"}
         return jobs.union(*(self._members.get(key, ()) for key in touched - jobs))
 
@@ -139,10 +148,12 @@ class QueueLog:
             lines[name] = line
 
     def _play_other(self, operation: str, key: str, name: str) -> None:
-        if operation == _NEW and (kind := _JOB_OR_CLUSTER.fullmatch(key)):
+        if operation == _NEW and (kind := _WANTED_KEY.fullmatch(key)):
             self._ads.setdefault(key, {})
-            if kind[1]:
+            if kind["job"]:
                 self._members[_cluster_key(key)].add(key)
+            elif kind["user"]:
+                self._user_keys.add(key)
         elif key not in self._ads:
             return
         elif operation == _DESTROY:

@@ -1,7 +1,6 @@
-"""Changes and events as text for HTCondor's library."""
+"""Ads and user-log events as text for HTCondor's library."""
 
 import os
-import re
 from collections.abc import Iterable
 
 from shunter.classad.ad import Ad, ExactLine, line_text
@@ -11,9 +10,7 @@ from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.classad.values import Value
 from shunter.daemon.details import amount, cpu_usage, phrase
-from shunter.daemon.job import owner
-from shunter.daemon.queue import GUARDED, Change, Event
-from shunter.daemon.schedd.queuelog import UNREADABLE
+from shunter.daemon.queue import Event
 from shunter.daemon.workers.child import Message
 from shunter.diagnostics import ShunterError
 
@@ -22,7 +19,7 @@ _RESOURCES = ("Cpus", "Disk", "Memory")
 
 
 def long_form(lines: Iterable[str]) -> str:
-    """Refuses whatever the schedd would read as something else."""
+    """Join an ad's lines. Raises ShunterError for one that a schedd would read as something else."""
     lines = list(lines)
     text = "\n".join(lines)
     if (
@@ -50,55 +47,13 @@ def _is_faithful(line: str) -> bool:
 
 
 def _strings(node: Node) -> list[Value]:
-    """Line ends are left out: they are spelt as escapes, which is harmless."""
+    """The strings in an expression. Line ends are given as the escapes that a queue spells them with."""
     values = (part.value for part in walk(node) if type(part) is Literal)
     return [value.replace("\n", "\\n") for value in values if type(value) is str]
 
 
-def queue_user(ad: Ad, uid_domain: str) -> str:
-    """The name that the schedd knows a job's owner by. `User` may supply the domain, and nothing else."""
-    name, user = owner(ad), ad.string("User") or ""
-    claimed, _, domain = user.partition("@")
-    return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"
-
-
-def require_readable(source: Ad) -> None:
-    """A job must not be routed with part of it missing."""
-    for line in source.all_lines():
-        if line.endswith(UNREADABLE):
-            raise ShunterError(
-                f"`{line.removesuffix(UNREADABLE)}` is too large or too deeply nested to be read"
-            )
-
-
-def edit_record(change: Change, source: Ad, uid_domain: str) -> Message:
-    return {
-        "job": change.job,
-        "user": queue_user(source, uid_domain),
-        "expect": {name: source.text(name) or "undefined" for name in GUARDED},
-        "set": long_form(line for line in change.edits.values() if line and not line.endswith(UNREADABLE)),
-        "delete": [source.spelling(key) for key, line in change.edits.items() if line is None],
-        "destroy": change.destroy,
-    }
-
-
-def creation_record(ad: Ad, uid_domain: str) -> Message:
-    """Each copy is a cluster of its own."""
-    lines = dict(ad.pairs())
-    status = lines.pop("jobstatus", "JobStatus = 1")
-    # A schedd sets X_RAW whenever X is set, so the job's own X_RAW must come after.
-    cluster = long_form(map(lines.__getitem__, sorted(lines)))
-    creator = f"{owner(ad)}@{uid_domain}"
-    return {
-        "user": creator,
-        "creator": creator,
-        "cluster": cluster,
-        "proc": long_form([status]),
-    }
-
-
 def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
-    """None if the job asks for neither a log nor mail."""
+    """The worker's request that reports these events, or None if the job wants neither a log nor mail."""
     mail = Event.TERMINATED in events and bool(source.integer("JobNotification"))
     if not (events and (mail or any(key in source for key in _LOG_FILES))):
         return None
@@ -114,7 +69,7 @@ def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
 
 
 def global_entry(source: Ad, events: tuple[Event, ...]) -> tuple[str, list[str]]:
-    """The job's own logs are taken out, since the writer is not its owner."""
+    """A job and its events for EVENT_LOG. Its own logs are left out, since the writer is not its owner."""
     return _readable(source.edited(dict.fromkeys(_LOG_FILES))), _event_ads(source, events)
 
 

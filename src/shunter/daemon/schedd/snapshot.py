@@ -10,6 +10,7 @@ import sys
 import tempfile
 
 from shunter.config.loader import CE_ROOT
+from shunter.daemon.schedd.installation import find_library
 from shunter.diagnostics import ShunterError
 
 _LONGEST_READING = 120
@@ -28,7 +29,7 @@ def read_installed() -> bytes:
     try:
         run = subprocess.run(
             command,
-            env={"CONDOR_CONFIG": CE_ROOT} | dict(os.environ),
+            env={"CONDOR_CONFIG": CE_ROOT} | dict(os.environ) | find_library().environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_LONGEST_READING,

@@ -15,49 +15,65 @@ log = logging.getLogger(__name__)
 
 _LINKING = ("routedby", "routedfromjobid", "owner")
 _JOB_ID = re.compile(r"[1-9][0-9]{0,9}\.[0-9]{1,10}")
-# A name that a schedd cannot mistake for another, for a domain, or for "the caller".
-_ACCOUNT_NAME = re.compile(r"[^@\s\x00-\x1f]+")
+# A name that a schedd cannot mistake for another, or for "the caller". Directories have `carol@ad.example`.
+_ACCOUNT_NAME = re.compile(r"[^@\s\x00-\x1f]+(@[\w.-]+)?")
 
 
 class View:
-    """Leaves out the jobs of owners whom the router must not act as, unless it is only to be read."""
+    """Finds each source job's copies, and tells which jobs have changed.
+
+    Unless it is `read_only`, it leaves out the jobs of owners whom the router must not act as.
+    """
 
     def __init__(self, site: Site, router_name: str, read_only: bool = False) -> None:
         self.source_log = QueueLog(site.source.log)
         self.target_log = self.source_log if site.target == site.source else QueueLog(site.target.log)
         self._router_name = router_name
+        self._uid_domain = site.uid_domain
         self._read_only = read_only
         self._copies: dict[JobId, set[JobId]] = {}
         self._origins: dict[JobId, JobId] = {}
         self._changed: set[JobId] = set()
         self._served: dict[str | None, bool] = {}
 
-    def catch_up(self) -> None:
-        touched = self.target_log.catch_up()
-        copies = set(filter(self._index, touched))
+    def catch_up(self, *, target: bool = True) -> None:
+        """Read what is new in the logs. Without `target`, a second schedd's log is left for later."""
         if self.source_log is self.target_log:
-            self._changed |= touched - copies
-        else:
-            self._changed |= self.source_log.catch_up()
+            self._changed.update([job for job in self.source_log.catch_up() if not self._index(job)])
+            return
+        for job in self.target_log.catch_up() if target else ():
+            self._index(job)
+        self._changed |= self.source_log.catch_up()
 
-    def changes(self) -> list[JobId]:
-        self.catch_up()
+    def changes(self, *, target: bool = True) -> list[JobId]:
+        """Catch up, and list the source jobs that have changed since the last call, or whose copies have."""
+        self.catch_up(target=target)
         changed, self._changed = self._changed, set()
         return sorted(changed, key=id_order)
 
     def source(self, job: JobId) -> Ad | None:
+        """A job of the source schedd."""
         ad = self.source_log.ad(job)
         return ad if ad is not None and self._serves(owner(ad)) else None
 
     def copies(self, job: JobId) -> dict[JobId, Ad]:
+        """The jobs of the target schedd that say that this router made them from `job`."""
         return {copy: ad for copy in self._copies.get(job, ()) if (ad := self.target_log.ad(copy))}
 
+    def account(self, source: Ad) -> str:
+        """The Unix account that a job's files belong to: the one in its user record, else its Owner.
+
+        The job's own OsUser is not used, because older schedds let a user set it.
+        """
+        return self.source_log.os_user(queue_user(source, self._uid_domain)) or owner(source) or ""
+
     def close(self) -> None:
+        """Close the logs."""
         self.source_log.close()
         self.target_log.close()
 
     def _index(self, job: JobId) -> bool:
-        """File a job of the target schedd under its source, if it is a copy."""
+        """File a job of the target schedd under its source, if it is a copy, and say whether it is."""
         old, new = self._origins.get(job), self._origin(job)
         if old and old != new:
             del self._origins[job]
@@ -86,12 +102,20 @@ class View:
         return self._served[name]
 
 
+def queue_user(ad: Ad, uid_domain: str) -> str:
+    """The name that the schedd knows a job's owner by. `User` may supply the domain, and nothing else."""
+    name, user = owner(ad), ad.string("User") or ""
+    claimed, _, domain = user.rpartition("@")
+    return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"
+
+
 def is_job_id(text: str) -> bool:
+    """Whether the text has the form `cluster.proc`."""
     return _JOB_ID.fullmatch(text) is not None
 
 
 def may_act_as(name: str | None) -> bool:
-    """Never as root. Unless it was started as root, the router serves only its own account."""
+    """Whether the router serves this owner: never root, and only its own account unless it runs as root."""
     if name is None or name == "root" or not _ACCOUNT_NAME.fullmatch(name):
         return False
     try:

@@ -1,4 +1,4 @@
-"""The child process that touches one user's files. It becomes that user, for good, at the start."""
+"""The worker process for one user's files: user logs, mail and sandboxes. It becomes that user for good."""
 
 import ctypes
 import os
@@ -7,12 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import htcondor2
-
 from shunter.classad.strings import to_bytes
 from shunter.daemon.job import JobId, id_order
-from shunter.daemon.schedd import library
-from shunter.daemon.schedd.library import LostError, RefusalError
+from shunter.daemon.schedd import library, writer
+from shunter.daemon.schedd.library import LostError, RefusalError, Schedd, htcondor2
 from shunter.daemon.schedd.logtail import has_ended
 from shunter.daemon.workers.child import Message, answer, dispatching
 
@@ -20,21 +18,25 @@ _PR_SET_DUMPABLE = 4
 
 
 def log(ad: str, files: dict[str, str], events: list[str], mail: bool, ended: JobId = "") -> Message:
-    """`files` has the path that each attribute names. `ended` is a job whose end may be in them already."""
-    told = [name for name, path in files.items() if ended and has_ended(path, id_order(ended))]
+    """Write events to a job's user logs and, with `mail`, tell its owner that it has ended.
+
+    `files` maps the attributes that name logs to their paths. `ended` is the job's id if its end may have
+    been logged before; a log that has it is then skipped.
+    """
+    ended_in = [name for name, path in files.items() if ended and has_ended(path, id_order(ended))]
     # Each event would hang until it timed out, and the owner's other jobs with it.
     pipes = [name for name, path in files.items() if os.path.exists(path) and Path(path).is_fifo()]
     try:
-        if files.keys() - {*told, *pipes}:
-            library.write_user_log(ad + "".join(f"\n{name} = undefined" for name in told + pipes), events)
+        if files.keys() - {*ended_in, *pipes}:
+            library.write_user_log(ad + "".join(f"\n{name} = undefined" for name in ended_in + pipes), events)
     finally:
-        if mail and not told:
+        if mail and not ended_in:
             library.mail_exit_notice(ad)
     return {"error": f"{files[pipes[0]]} is a FIFO"} if pipes else {}
 
 
 def list_input(folder: str, entries: list[str]) -> Message:
-    """`name/` stands for what the folder holds, which a schedd could not tell once the files are spooled."""
+    """Replace each `folder/` in a list of input files by its contents, which spooling would lose."""
     listed = []
     for entry in entries:
         is_folder = entry.endswith("/") and "://" not in entry
@@ -47,22 +49,25 @@ def list_input(folder: str, entries: list[str]) -> Message:
 
 
 def upload(schedd: list[str], ad: str, proxy_name: str, proxy: str) -> Message:
+    """Send a copy's input files to the schedd, with the text `proxy` as its X.509 proxy if that is named."""
     with tempfile.TemporaryDirectory() as folder:
         if proxy_name:
             path = os.path.join(folder, proxy_name)
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write(to_bytes(proxy))
             ad += f'\nx509userproxy = "{path}"'
-        library.upload_input(library.locate(*schedd), ad)
+        Schedd(*schedd).upload_input(ad)
     return {}
 
 
 def download(schedd: list[str], copy: str) -> Message:
-    htcondor2.Schedd(library.locate(*schedd)).retrieve([copy])
+    """Fetch a copy's output to where its source wants it."""
+    Schedd(*schedd).api().retrieve([copy])
     return {}
 
 
 def become(name: str) -> None:
+    """Take on an account's identity and groups, with no way back."""
     account = pwd.getpwnam(name)
     if account.pw_uid == 0:
         raise PermissionError("the router never acts as root for a job")
@@ -76,15 +81,16 @@ def become(name: str) -> None:
 
 
 def main(user: str, uid: str, gid: str, *schedd: str) -> None:
-    """A worker for transfers is given a schedd, and signs in to it as `condor` before it changes identity.
+    """Serve requests as `user`. `uid` and `gid` are those of `condor`.
 
-    A second schedd knows the job by the CE's domain, and would not take the local user for its owner.
+    A worker for transfers is given a schedd, and opens a security session as `condor` before it changes
+    identity: a second schedd knows the job by the CE's domain, and would not take the user for its owner.
     """
     library.configure()
     htcondor2.param["EVENT_LOG"] = ""
     if schedd:
         library.act_as_condor(int(uid), int(gid))
-        library.greet(library.locate(*schedd))
+        writer.check_access(list(schedd))
     try:
         become(user)
     except (KeyError, OSError) as error:
@@ -105,4 +111,4 @@ if __name__ == "__main__":
     try:
         main(*sys.argv[2:])
     except (LostError, RefusalError) as error:
-        sys.exit(f"cannot reach the schedd: {error}")
+        sys.exit(str(error))

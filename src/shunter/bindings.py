@@ -1,0 +1,75 @@
+"""Find and import HTCondor's Python bindings, the packages `htcondor2` and `classad2`.
+
+A client library can authenticate only to daemons of about its own release, so the bindings of the installed
+HTCondor come first, and a wheel in Shunter's own environment second. The installed ones were built for the
+system's Python, but use only its stable ABI, so that any later or earlier Python 3 can load them.
+"""
+
+import importlib.util
+import os
+import shutil
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+
+from shunter.diagnostics import ShunterError
+
+# The environment variable that names the one folder to take the packages from.
+VARIABLE = "SHUNTER_BINDINGS"
+_PACKAGES = ("classad2", "htcondor2")
+# Where RPMs, Debian's package and the tarball put them, below the prefix of the installation.
+_INSTALLED = ("lib*/python3*/*-packages", "lib/python3")
+
+
+def folders() -> list[Path]:
+    """The folders that hold the bindings, in the order in which to try them."""
+    if chosen := os.environ.get(VARIABLE):
+        candidates = [Path(chosen).absolute()]
+    else:
+        program = shutil.which("condor_version") or "/usr/bin/condor_version"
+        prefix = Path(program).resolve().parent.parent
+        candidates = [folder for pattern in _INSTALLED for folder in sorted(prefix.glob(pattern))]
+        candidates += map(Path, filter(None, sys.path))
+    return [folder for folder in dict.fromkeys(candidates) if (folder / "htcondor2/__init__.py").is_file()]
+
+
+def import_bindings() -> ModuleType:
+    """Import both packages from the first folder where they load, and return `htcondor2`."""
+    if "htcondor2" in sys.modules:
+        return sys.modules["htcondor2"]
+    problems = []
+    for folder in folders():
+        try:
+            return _import_from(folder)
+        except ImportError as error:
+            problems.append(f"{folder}: {error}")
+            for name in [name for name in sys.modules if name.partition(".")[0] in _PACKAGES]:
+                del sys.modules[name]
+    raise unusable(problems)
+
+
+def _import_from(folder: Path) -> ModuleType:
+    """The folder is kept off `sys.path`, where its other packages could hide Shunter's own."""
+    for name in _PACKAGES:
+        spec = PathFinder.find_spec(name, [str(folder)])
+        if not (spec and spec.loader):
+            raise ImportError(f"there is no package `{name}`")
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return module
+
+
+def unusable(problems: list[str]) -> ShunterError:
+    """The error for a host without working bindings. `problems` has one entry for each folder tried."""
+    message = "HTCondor's Python bindings " + ("cannot be used: " if problems else "are not installed")
+    if chosen := os.environ.get(VARIABLE):
+        help = f"`{VARIABLE}` is {chosen}; it must name a folder with `htcondor2` and `classad2` in it"
+    else:
+        help = f"install this HTCondor's bindings, or run `{pip_command()}`"
+    return ShunterError(message + "; ".join(problems), help=help)
+
+
+def pip_command(version: str = "") -> str:
+    """The command that installs the wheel of this release of HTCondor, by default the installed one."""
+    return f"{sys.executable} -m pip install htcondor{version and f'=={version}'}"

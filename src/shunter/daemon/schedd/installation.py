@@ -1,0 +1,56 @@
+"""Choose the copy of HTCondor's client library that the child processes load."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from shunter import bindings
+
+_LONGEST_TEST = 120
+
+
+class Library(NamedTuple):
+    """Bindings that have passed the self-test. A child that is to use them needs `environment`."""
+
+    version: str
+    folder: Path
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {bindings.VARIABLE: str(self.folder)}
+
+    def __str__(self) -> str:
+        return f"HTCondor {self.version}'s bindings in {self.folder}"
+
+
+@cache
+def find_library() -> Library:
+    """The first bindings that pass the self-test. It needs neither a configuration nor a daemon.
+
+    Each test runs in a process of its own, since a library that does not fit may crash it.
+    """
+    problems = []
+    for folder in bindings.folders():
+        try:
+            test = subprocess.run(
+                [sys.executable, "-P", "-m", "shunter.daemon.schedd.selftest"],
+                env=os.environ | {bindings.VARIABLE: str(folder), "CONDOR_CONFIG": "ONLY_ENV"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_LONGEST_TEST,
+            )
+        except subprocess.TimeoutExpired:
+            problems.append(f"{folder}: the self-test did not end")
+            continue
+        if test.returncode == 0:
+            return Library(test.stdout.strip(), folder)
+        cause = (
+            test.stderr.strip().rpartition("\n")[2] or f"the self-test ended with status {test.returncode}"
+        )
+        problems.append(f"{folder}: {cause}")
+    raise bindings.unusable(problems)

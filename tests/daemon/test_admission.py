@@ -1,12 +1,10 @@
 """The daemon looks at a job only when it has cause to. A model that polls every job must agree."""
 
+import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pytest
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from shunter.daemon.job import COMPLETED, HELD, IDLE, RUNNING, id_order
 from shunter.daemon.queue import ApplyResult, ApplyStatus, UnavailableError
@@ -61,16 +59,17 @@ class Site(NamedTuple):
     halted: str
 
 
-CONDITION, LIMIT = st.sampled_from(list(CONDITIONS)), st.sampled_from([1, 2, 3, 0, 99])
-ROUTE = st.builds(Route, CONDITION, LIMIT, LIMIT, st.sampled_from(["plain", "shared", "capped", "edit"]))
-SITE = st.builds(
-    Site,
-    st.just("true") | CONDITION,
-    st.sampled_from([-1, -1, 2, 4]),
-    st.dictionaries(st.sampled_from("ABC"), ROUTE, min_size=1) | st.just({}),
-    st.sampled_from(["", "", "", "", "site.conf:1: a slip"]),
-)
-SOME = st.lists(st.integers(0, 30), min_size=1, max_size=3)
+def random_site(chance, styles):
+    def condition():
+        return chance.choice(["true", "true", *CONDITIONS])
+
+    def route():
+        limits = chance.choices([0, 1, 2, 3, 4, 99], [1, 3, 4, 4, 4, 3], k=2)
+        return Route(condition(), *limits, chance.choice(styles))
+
+    names = chance.sample("ABC", chance.choices(range(4), [1, 5, 7, 7])[0])
+    halted = "site.conf:1: a slip" * (chance.random() < 0.1)
+    return Site(condition(), chance.choice([-1, -1, 3, 5]), {name: route() for name in names}, halted)
 
 
 class Model:
@@ -138,25 +137,30 @@ class Model:
         return LIMIT_KINDS | {WaitKind.EDITED_IN_PLACE} if edits else LIMIT_KINDS
 
 
-class DaemonAgainstModel(RuleBasedStateMachine):
-    @initialize(site=SITE, batch_size=st.sampled_from([2, 1000]))
-    def start(self, site, batch_size):
-        self.world, self.model = World(), Model()
+class Walk:
+    """Does the same random things to a daemon and to the model."""
+
+    def __init__(self, seed):
+        self.chance, self.world, self.model = random.Random(seed), World(), Model()
         self.queue = self.world.queue
-        self.queue.batch_size = batch_size
-        self.reload(site)
+        # Where a batch ends decides whether an edited job is back before a younger one has gone.
+        self.queue.batch_size, edits = (2, []) if seed % 2 else (1000, ["edit"])
+        self.styles = ["plain", "plain", "shared", "capped", *edits]
+        self.reload()
 
-    def some(self, numbers, wanted):
+    def step(self):
+        weights = {self.submit: 4, self.tick: 4, self.end_copies: 4, self.run_copies: 2, self.edit: 2}
+        weights |= {self.reload: 2, self.hold: 1, self.release: 1, self.restart: 1}
+        (action,) = self.chance.choices(list(weights), list(weights.values()))
+        print(action.__name__)
+        action()
+
+    def some(self, wanted):
         jobs = list(filter(wanted, self.model.jobs))
-        return [jobs[at] for at in sorted({number % len(jobs) for number in numbers if jobs})]
+        return self.chance.sample(jobs, min(len(jobs), self.chance.randint(1, 3)))
 
-    @rule(site=SITE)
-    def reload(self, site):
-        if self.queue.batch_size == 2:
-            # Where a batch ends decides whether an edited job is back before a younger one has gone.
-            site = site._replace(
-                routes={n: route for n, route in site.routes.items() if route.style != "edit"}
-            )
+    def reload(self):
+        print(site := random_site(self.chance, self.styles))
         text = (
             f"JOB_ROUTER_SOURCE_JOB_CONSTRAINT = {site.constraint}\nJOB_ROUTER_MAX_JOBS = {site.max_jobs}\n"
         )
@@ -165,62 +169,50 @@ class DaemonAgainstModel(RuleBasedStateMachine):
         self.model.site, self.world.router = site, make_router(text, lambda: self.world.now, **routes)
         self.world.daemon.reconfigure(self.world.router, site.halted)
 
-    @rule()
     def restart(self):
         self.world.restart(halted=self.model.site.halted)
         self.model.jobs.sort(key=lambda job: (job.entered, id_order(job.id)))
 
-    @rule(
-        jobs=st.lists(st.tuples(st.integers(0, 1), st.sampled_from("xyz"), st.sampled_from("pq")), max_size=6)
-    )
-    def submit(self, jobs):
+    def submit(self):
         now = self.world.now
-        for size, vo, user in jobs:
+        for _ in range(self.chance.randint(1, 5)):
+            size, vo, user = map(self.chance.choice, [(0, 1), "xxyz", "pq"])
             id = self.world.submit(Size=size, VO=vo, Owner=user, QDate=now, EnteredCurrentStatus=now)
             self.model.jobs.append(Job(id, size, vo, now, now))
 
-    @rule(periods=st.sampled_from([1, 1, 2, 70]))
-    def tick(self, periods):
-        self.model.now = self.world.now = self.world.now + periods * PERIOD
+    def tick(self):
+        self.model.now = self.world.now = self.world.now + self.chance.choice([1, 1, 1, 2, 70]) * PERIOD
 
-    @rule(numbers=SOME)
-    def edit(self, numbers):
-        for job in self.some(numbers, lambda job: True):
+    def edit(self):
+        for job in self.some(lambda job: True):
             job.size = 1 - job.size
             self.queue.set(job.id, Size=job.size)
 
-    @rule(numbers=SOME)
-    def hold(self, numbers):
-        for job in self.some(numbers, lambda job: job.status != HELD):
+    def hold(self):
+        for job in self.some(lambda job: job.status != HELD):
             if job.route:
                 self.queue.drop(self.world.link(job.id))
             job.status, job.route = HELD, None
             self.queue.set(job.id, JobStatus=HELD)
 
-    @rule(numbers=SOME)
-    def release(self, numbers):
-        for job in sorted(
-            self.some(numbers, lambda job: job.status == HELD), key=lambda job: id_order(job.id)
-        ):
+    def release(self):
+        for job in sorted(self.some(lambda job: job.status == HELD), key=lambda job: id_order(job.id)):
             job.status, job.entered = IDLE, self.world.now
             self.model.jobs.remove(job)
             self.model.jobs.append(job)
             self.queue.set(job.id, JobStatus=IDLE, EnteredCurrentStatus=job.entered)
 
-    @rule(numbers=SOME)
-    def run_copies(self, numbers):
-        for job in self.some(numbers, lambda job: job.route):
+    def run_copies(self):
+        for job in self.some(lambda job: job.route):
             job.status = RUNNING
             self.queue.set(self.world.link(job.id), JobStatus=RUNNING)
 
-    @rule(numbers=SOME)
-    def end_copies(self, numbers):
-        for job in self.some(numbers, lambda job: job.route):
+    def end_copies(self):
+        for job in self.some(lambda job: job.route):
             self.model.jobs.remove(job)
             self.queue.set(self.world.link(job.id), JobStatus=COMPLETED, JobFinishedHookDone=1)
 
-    @invariant()
-    def both_route_the_same_jobs_and_the_rest_have_a_true_reason(self):
+    def compare(self):
         self.world.settle()
         while self.model.poll():
             pass
@@ -232,8 +224,12 @@ class DaemonAgainstModel(RuleBasedStateMachine):
             assert self.world.wait_kind(job.id) in self.model.kinds(job), job
 
 
-TestDaemonAgainstModel = DaemonAgainstModel.TestCase
-TestDaemonAgainstModel.settings = settings(stateful_step_count=25, phases=[Phase.generate])
+@pytest.mark.parametrize("seed", range(60))
+def test_the_daemon_routes_what_the_model_does_and_the_rest_have_a_true_reason(seed):
+    walk = Walk(seed)
+    for _ in range(40):
+        walk.step()
+        walk.compare()
 
 
 def test_a_job_that_a_reload_shuts_out_loses_its_reason_once():

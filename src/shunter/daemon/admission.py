@@ -223,7 +223,7 @@ class Admission:
             if status(copy) == REMOVED and now < deadline and owner(copy) == owner(source):
                 self._timers.set(job, deadline)
                 return Wait(WaitKind.COPY_LEAVING, f"its earlier copy {copy_id} is still being removed")
-        return None
+        return self._dispatcher.why_too_large(source)
 
     def _grants(self, now: float) -> Iterator[tuple[JobId, Bucket]]:
         """The jobs that may go, in order, each with the bucket whose room it gets."""

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 
 from shunter.classad.ad import Ad, assignments
+from shunter.classad.size import AdTooLargeError, check_size
 from shunter.classad.syntax.nodes import Literal
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
@@ -48,6 +49,14 @@ class Dispatcher:
         self._claim = assignments({"Managed": "External", "ManagedManager": settings.name})
         self._skipped: set[Span | None] = set()
 
+    def why_too_large(self, source: Ad) -> Wait | None:
+        """The size limit that the job's ad is past, if any. A schedd has no such limits of its own."""
+        try:
+            check_size(_as_submitted(source))
+        except AdTooLargeError as error:
+            return Wait(WaitKind.TOO_LARGE, error.message)
+        return None
+
     def buckets(self, source: Ad) -> tuple[Bucket, ...]:
         """The job's bucket on each route that it matches, in the order of the routes."""
         user, context = owner(source) or "", self.router.context
@@ -71,6 +80,8 @@ class Dispatcher:
 
     def choose(self, source: Ad) -> Route | Wait:
         """The route that the job would take now if no other job were waiting, or why it could take none."""
+        if wait := self.why_too_large(source):
+            return wait
         buckets = self.buckets(source)
         route = self.router.choose(self.routes[each.route] for each in buckets if not self.why_closed(each))
         return route or self.why_blocked(buckets) or NO_ROUTE

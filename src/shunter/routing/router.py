@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from shunter.cache import Cache
 from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.context import Context
+from shunter.classad.size import check_size
 from shunter.classad.values import ERROR, is_true
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
@@ -182,6 +183,7 @@ class Router:
                 if route.use_shared_proxy:
                     # Only the daemon has a use for the file, but the job fails without one.
                     route.shared_proxy_file(job, context)
+            check_size(run.ad)
         except ShunterError as cause:
             error = failure(cause, route.span)
             place = f"transform failed at {error.span}: " if isinstance(cause, TransformError) else ""

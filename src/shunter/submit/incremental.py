@@ -24,6 +24,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 
 from shunter.cache import fast_paths_enabled
+from shunter.classad.ad import AdView
+from shunter.classad.size import GrowthCheck
 from shunter.submit.step_context import Step, StepContext
 from shunter.submit.versioned_ad import BASE, END, VersionedAd
 
@@ -92,13 +94,14 @@ class IncrementalAd:
         job.lines, job.notes = lines, self.notes
         stale = variable_readers.of(self.changed) | self._pending if self._reuses_steps else set(self._steps)
         self.changed, self._pending = set(), set()
-        queue = sorted(stale)
+        queue, growth, ad = sorted(stale), GrowthCheck(), AdView(lines)
         for position in queue:
             job.begin_step(position)
             self._steps[position](job)
             variable_readers.replace(position, variables.reads)
             line_readers.replace(position, lines.reads)
             outdated = lines.publish(position, lines.writes)
+            growth.note_write(ad, sum(map(len, lines.writes.values())))
             if job.new_notes:
                 self.notes |= job.new_notes
                 outdated += job.new_notes

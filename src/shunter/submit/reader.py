@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.formats.hints import statement_help
+from shunter.classad.size import AdTooLargeError, check_size
 from shunter.config.conditions import Branches
 from shunter.config.errors import OWN_LINE, ConfigError, excerpt
 from shunter.config.files import clean_source, read_include
@@ -207,7 +208,10 @@ class _Reader:
                 variables.set_built_in("row", row)
             variables.set_built_in("step", step)
             variables.set_built_in("process", self._proc)
-            ad = self._builder.build(self._cluster, self._proc)
+            try:
+                check_size(ad := self._builder.build(self._cluster, self._proc))
+            except AdTooLargeError as error:
+                raise SubmitError(error.message, span) from None
             self._proc += 1
             yield SubmittedJob(ad, span, self._job.notes[APPENDED])
         if bound is None:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
+from shunter.classad.size import AdTooLargeError, check_size
 from shunter.config.table import Config
 from shunter.diagnostics import ShunterError
 from shunter.transform.replay import Program
 from shunter.transform.rulefiles import is_loop
-from shunter.transform.run import Run
+from shunter.transform.run import Run, TransformError
 from shunter.transform.statements import Transform
 from shunter.transform.step import expanded
 
@@ -39,6 +40,7 @@ class Repeater:
             run = Run(ad, self._config, self._context, new_trace())
             run.variables.update(self._variables)
             self._program.run(run)
+            self._check_size(run)
             yield run
             return
         variables: dict[str, str] = {}
@@ -49,8 +51,15 @@ class Repeater:
             run = Run(ad.copy(), self._config, self._context, new_trace())
             run.variables = variables | {"step": str(step), "xformid": str(number)}
             self._program.run(run)
+            self._check_size(run)
             variables = dict(run.variables)
             yield run
+
+    def _check_size(self, run: Run) -> None:
+        try:
+            check_size(run.ad)
+        except AdTooLargeError as error:
+            raise TransformError(error.message) from None
 
     def _loop(self, transform: Transform) -> list[tuple[int, int, dict[str, str]]]:
         from shunter.config.iteration import Iteration

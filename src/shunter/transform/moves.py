@@ -47,7 +47,7 @@ class _MoveStep(Step):
             elif line := ad.line(key):
                 if self._deletes:
                     ad.discard([key])
-                ad.set_line(new_key, renamed(line, new_name))
+                run.set_line(new_key, renamed(line, new_name), self.statement.span)
 
     def _skip(self, run: Run, reason: str) -> None:
         what = f"{self.statement.keyword} {self.statement.name.text}"

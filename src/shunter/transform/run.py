@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from shunter.classad.ad import Ad, ExactLine, line_node, line_text
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import evaluate
+from shunter.classad.size import AdTooLargeError, GrowthCheck
 from shunter.classad.syntax.nodes import Literal, unwrap
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import old_string
@@ -49,7 +50,7 @@ class Run(MacroScope):
     `variables` maps lower-case names to unexpanded values, in which job text is concealed (see `taint`).
     """
 
-    __slots__ = ("ad", "config", "context", "skipped", "trace", "variables")
+    __slots__ = ("ad", "config", "context", "growth", "skipped", "trace", "variables")
 
     def __init__(self, ad: Ad, config: Config, context: Context, trace: Trace | None = None) -> None:
         self.ad = ad
@@ -58,6 +59,15 @@ class Run(MacroScope):
         self.trace = trace
         self.variables: MutableMapping[str, str] = {}
         self.skipped: list[Skipped] = []
+        self.growth = GrowthCheck()
+
+    def set_line(self, key: str, line: str, span: Span) -> None:
+        """Write an attribute for the statement at `span`, which fails if the ad has grown too large."""
+        self.ad.set_line(key, line)
+        try:
+            self.growth.note_write(self.ad, len(line))
+        except AdTooLargeError as error:
+            raise TransformError(error.message, span) from None
 
     def raw(self, name: str) -> str | None:
         """A macro's unexpanded value: from a variable, else the job, a built-in or the configuration."""
@@ -178,7 +188,7 @@ class TrackedRun(Run):
     def __init__(self, base: Run) -> None:
         self._base = base
         super().__init__(ad := TrackedAd(base.ad), base.config, base.context, base.trace)
-        self.attribute_tracker = ad.tracker
+        self.attribute_tracker, self.growth = ad.tracker, base.growth
         self.variables = self.variable_tracker = ReadTracker(base.variables)
         self._unrepeatable = self.context.unrepeatable
 

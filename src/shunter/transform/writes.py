@@ -95,7 +95,7 @@ class Set(_WriteStep):
             return
         line = self._line_for(run)
         if isinstance(line, str):
-            run.ad.set_line(self._key, line)
+            run.set_line(self._key, line, self.statement.span)
         else:
             run.skipped.append(line)
 
@@ -132,7 +132,7 @@ class EvalSet(_Evaluating):
 
     def _store(self, run: Run, formula: Formula) -> None:
         value = evaluate(formula.expression, run.ad, None, run.context)
-        run.ad.set_line(self._key, value_line(self._name, value))
+        run.set_line(self._key, value_line(self._name, value), self.statement.span)
 
 
 class EvalMacro(_Evaluating):

@@ -76,6 +76,10 @@ def test_only_slurms_own_words_make_a_refusal_temporary():
     failed = "sbatch: error: Batch job submission failed: "
     assert is_passing(f"{failed}Socket timed out on send/recv operation")
     assert is_passing(
+        f"sbatch: error: Slurm job queue full, sleeping and retrying; {failed}MaxJobCount limit reached"
+    )
+    assert is_passing(f"{failed}Rate limit exceeded, please retry later")
+    assert is_passing(
         f"sbatch: error: QOSMaxSubmitJobPerUserLimit; {failed}Job violates accounting/QOS policy"
     )
     assert not is_passing(

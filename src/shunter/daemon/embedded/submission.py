@@ -9,6 +9,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.context import DEFAULT
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Source
+from shunter.classad.size import check_size
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.preview import Remark
@@ -74,6 +75,7 @@ def submit(
         else:
             lines["jobstatus"] = f"JobStatus = {IDLE}"
         try:
+            check_size(ad)
             _refuse_unsupported(ad)
             # As in HTCondor, only a submit file's paths are checked before the job starts.
             if is_submit_file and (places := _places(ad)) not in checked:

@@ -42,7 +42,8 @@ _EXTRA_OPTIONS = """
 """
 _FLAGS = ("--exclusive", "--nice", "-s", "--oversubscribe")
 _PASSING = re.compile(
-    "timed out|unable to contact|temporarily|zero bytes|try again|connection|authentication|standby",
+    "timed out|unable to contact|temporarily|zero bytes|try again|connection|authentication|standby"
+    "|MaxJobCount|rate limit|retry later|SLURMCTLD_COMMUNICATIONS_BACKOFF",
     re.IGNORECASE,
 )
 _TOO_MANY_QUEUED = re.compile(r"error: (?:QOS|Assoc)\w*SubmitJob")

@@ -91,6 +91,11 @@ class Limit(NamedTuple):
     command: str = ROUTE
 
 
+def building(statement, count, size):
+    """Statements that each add an attribute of this size."""
+    return f"b = {'x' * size}\n" + chain(statement + "\n", count)
+
+
 LIMITS = {
     "One attribute": Limit(lambda n: job(f'A = "{"x" * (n - 6)}"'), MI, MI + 1, "limit of 1,048,576 char"),
     "One ad": Limit(lambda n: job(strings(n)), 3 * MI, 4 * MI, "limit of 4,194,304 characters"),
@@ -307,3 +312,23 @@ def test_an_ad_of_countless_tiny_attributes_takes_little_memory(run, opening, pi
 
 def test_a_statement_of_countless_macros_is_checked_in_one_pass(run):
     assert "X = 1\n" in run(ROUTE, {"site.conf": SITE.format("SET X 1" + "$(Absent)" * 90_000)}).out
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "limit"),
+    [(6, 900_000, "4,194,304"), (2000, 900_000, "4,194,304"), (50_001, 1, "50,000")],
+)
+def test_the_limits_hold_for_an_ad_that_is_built(run, count, size, limit):
+    statements = building('SET A{this} "$(b)"', count, size)
+    submit = submitted(building('+A{this} = "$(b)"', count, size) + "queue")
+    for result in (
+        run("submit --dry-run job.sub", submit),
+        run(ROUTE, {"site.conf": SITE.format(statements)}),
+        run("transform-ads -rules rules jobs", {"rules": statements}),
+    ):
+        assert result.status and f"limit of {limit}" in result.err
+
+
+def test_copying_cannot_double_an_ad_without_end(run):
+    result = run(ROUTE, {"site.conf": SITE.format(chain("COPY /(.+)/ \\1_{this}\n", 40))})
+    assert result.status and "than the limit of" in result.err

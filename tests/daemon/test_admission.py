@@ -314,3 +314,11 @@ def test_routes_that_fail_in_turn_do_not_rewrite_the_reason_for_ever():
     world = World("JOB_ROUTER_ROUND_ROBIN_SELECTION = true", A=failing, B=failing)
     world.routed()
     assert len(world.queue.applied) == 1
+
+
+def test_a_queued_job_that_is_too_large_waits_and_the_others_go():
+    world = World()
+    large, small = world.submit(**{f"A{n}": "x" * 900_000 for n in range(5)}), world.submit()
+    world.settle()
+    assert world.reason(large) == "the ad is larger than the limit of 4,194,304 characters"
+    assert world.link(small)

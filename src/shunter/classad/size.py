@@ -1,7 +1,8 @@
 """Hold an ad that is built, or that comes from a queue, to the size limits for files of ads."""
 
 from shunter.classad.ad import AdView, line_name
-from shunter.classad.formats.stream import MAX_AD_SIZE, MAX_ATTRIBUTES, MAX_LINE_SIZE, TOO_MANY_ATTRIBUTES
+from shunter.classad.formats.stream import MAX_AD_SIZE, MAX_ATTRIBUTES, TOO_MANY_ATTRIBUTES
+from shunter.classad.limits import MAX_LINE_SIZE
 from shunter.diagnostics import ShunterError
 
 

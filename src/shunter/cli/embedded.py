@@ -16,7 +16,7 @@ from shunter.daemon.embedded.store import Selector, Store, default_folder
 from shunter.daemon.job import JobId, id_order
 from shunter.diagnostics import Finding
 
-STATUS_NAMES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
+STATUS_NAMES = {0: "damaged", 1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
 
 
 def add_state_option(parser: ArgumentParser) -> None:

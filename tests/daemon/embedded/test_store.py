@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from shunter.classad.ad import Ad
 from shunter.daemon.embedded.record import pack, unpack
 from shunter.daemon.embedded.store import Store
+from tests.daemon.embedded.site import is_alive, wait_for
 
 TEXT = st.text(st.sampled_from('a "\\\n\r[:null\u00e9\udcff'), max_size=6)
 ADS = st.dictionaries(
@@ -109,3 +110,45 @@ def test_pruning_spares_an_end_that_the_daemon_has_not_read_and_upsets_no_reader
         listing = reader.jobs(finished=True)
         assert daemon.prune(0, seen) == 2
         assert [job.id for job in listing] == ["2.0", "2.1"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "jobs SET ad = 'x' || substr(ad, 2)",
+        "jobs SET ad = '[]'",
+        "jobs SET ad = CAST(x'7bff7d' AS TEXT), program = 7, status = 77",
+        """jobs SET ad = '{"cmd": "Cmd = \\"open", "a": 1}'""",
+        """jobs SET ad = '{"jobstatus": "JobStatus"}'""",
+        "jobs SET copy = '{}', runner = 'locak'",
+        "jobs SET base = 99",
+        "bases SET ad = substr(ad, 1, 50)",
+    ],
+)
+def test_a_damaged_row_is_reported_and_can_be_removed_and_the_other_jobs_run(site, damage):
+    for _ in range(2):
+        site.submit("executable = /bin/true\nqueue\n")
+    execute(site, f"UPDATE {damage} WHERE rowid = (SELECT min(rowid) FROM {damage.split()[0]})")
+    assert "cannot be read" in site.ad("1.0")["HoldReason"]
+    site.drain()
+    assert site.read("serve.log").count("job 1.0: its record in queue.db cannot be read") == 1
+    assert [job["status"] for job in site.jobs().values()] == ["damaged", "completed"]
+    site.run("rm", "1.0")
+    assert [job["status"] for job in site.jobs().values()] == ["removed", "completed"]
+
+
+def test_a_damaged_job_that_is_running_runs_on_until_it_is_removed(site):
+    site.submit_pilots()
+    daemon = site.serve()
+    ((_, pid),) = site.starts(1)
+    site.wait_for_job("1.0", "running")
+    daemon.kill()
+    daemon.wait()
+    execute(site, "UPDATE jobs SET copy = 'x'")
+    site.serve()
+    site.wait_for_job("1.0", "damaged")
+    assert "is damaged, so it cannot be released" in site.run("release", "1.0", status=1).stderr
+    assert is_alive(pid)
+    site.run("rm", "1.0")
+    wait_for(lambda: not is_alive(pid), "the job to stop")
+    wait_for(lambda: not site.ask(), "the job to leave the queue")

@@ -23,6 +23,7 @@ from shunter.cli.embedded import (
 )
 from shunter.cli.expressions import fits_json
 from shunter.cli.render.terminal import painter, printable
+from shunter.daemon.embedded.record import DAMAGED
 from shunter.daemon.embedded.store import FILE, Store, Summary
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from shunter.diagnostics import ShunterError
@@ -31,7 +32,7 @@ from shunter.text import counted
 EXAMPLE = "shunter q --all -constraint 'ExitCode != 0' -af ClusterId ProcId ExitCode"
 
 _HEADER = ("ID", "STATUS", "ROUTE", "BATCH ID", "PROGRAM", "DETAIL")
-_STYLES = {IDLE: "none", RUNNING: "green", HELD: "yellow", COMPLETED: "dim", REMOVED: "dim"}
+_STYLES = {IDLE: "none", RUNNING: "green", HELD: "yellow", COMPLETED: "dim", REMOVED: "dim", DAMAGED: "red"}
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -84,8 +84,8 @@ def _on_schedd(arguments: Namespace, service: Service) -> int:
 
 
 def _embedded(arguments: Namespace, service: Service) -> int:
-    from shunter.daemon.embedded.queue import EmbeddedQueue
-    from shunter.daemon.embedded.store import Store, default_folder
+    from shunter.daemon.embedded.queue import open_queue
+    from shunter.daemon.embedded.store import default_folder
 
     def is_done() -> bool:
         # A job that is held with its copy still counts as being on its route.
@@ -97,17 +97,13 @@ def _embedded(arguments: Namespace, service: Service) -> int:
         )
     log_to_stderr()
     router = configured_router(arguments).refuse_if_broken()
-    with (
-        closing(Store(arguments.state or default_folder(), create=True)) as store,
-        closing(EmbeddedQueue(store, router)) as queue,
-    ):
-        # For `submit`, which tries new jobs on these routes.
-        paths = [os.path.abspath(path) for path in arguments.config]
-        options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
-        store.set_fact("configuration", json.dumps({"paths": paths, **options}))
+    paths = [os.path.abspath(path) for path in arguments.config]
+    options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
+    configuration = json.dumps({"paths": paths, **options})
+    with open_queue(arguments.state or default_folder(), router, configuration) as queue:
         daemon = Daemon(router, queue, alone=True)
         _serve(arguments, service, daemon, is_done)
-        if arguments.until_empty and not queue.has_runs and (left := len(store.summaries())):
+        if arguments.until_empty and not queue.has_runs and (left := queue.unfinished):
             log.warning("%s held or waiting; `shunter q` says why", counted(left, "job"))
     return 0
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.daemon.embedded import states, userlog
-from shunter.daemon.embedded.record import StoredJob
+from shunter.daemon.embedded.record import DAMAGED, StoredJob
 from shunter.daemon.embedded.store import Selector, Store
 from shunter.daemon.embedded.transaction import Transaction
 from shunter.daemon.job import HELD, IDLE, RUNNING
@@ -24,7 +24,7 @@ class Action(NamedTuple):
 
 HOLD = Action("hold", "held", (IDLE, RUNNING), states.held)
 RELEASE = Action("release", "released", (HELD,), states.released)
-REMOVE = Action("rm", "removed", (IDLE, RUNNING, HELD), states.removed)
+REMOVE = Action("rm", "removed", (IDLE, RUNNING, HELD, DAMAGED), states.removed)
 
 
 def act(

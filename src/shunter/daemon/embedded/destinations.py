@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from shunter.batch.slurm import parse_destination
 from shunter.classad.universes import GRID, UNIVERSES
+from shunter.daemon.embedded.store import LOCAL, SLURM
 from shunter.daemon.runners.slurm import PROGRAMS
 from shunter.diagnostics import Finding, RefusedError
 from shunter.routing.router import Router
 
-LOCAL, SLURM = "local", "slurm"
 _CHOICES = 'use `GridResource = "batch slurm"`, or `UNIVERSE vanilla` for processes on this machine'
 
 

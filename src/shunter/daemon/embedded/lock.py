@@ -4,21 +4,24 @@ It is a POSIX lock, which no child inherits and which ends with its process, how
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from shunter.diagnostics import ShunterError
 
 _FILE = "serve.lock"
 
 
-def take_lock(folder: str) -> int:
-    descriptor = os.open(os.path.join(folder, _FILE), os.O_WRONLY | os.O_CREAT, 0o600)
-    try:
-        os.lockf(descriptor, os.F_TLOCK, 0)
-    except (BlockingIOError, PermissionError):
-        os.close(descriptor)
-        help = "stop it first, or choose another folder with `--state`"
-        raise ShunterError(f"another `shunter serve` is running on {folder}", help=help) from None
-    return descriptor
+@contextmanager
+def serving(folder: str) -> Iterator[None]:
+    """Hold the folder's lock, or raise a ShunterError if another daemon does."""
+    with open(os.open(os.path.join(folder, _FILE), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        try:
+            os.lockf(file.fileno(), os.F_TLOCK, 0)
+        except (BlockingIOError, PermissionError):
+            help = "stop it first, or choose another folder with `--state`"
+            raise ShunterError(f"another `shunter serve` is running on {folder}", help=help) from None
+        yield
 
 
 def is_served(folder: str) -> bool:

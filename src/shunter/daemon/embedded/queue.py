@@ -1,20 +1,21 @@
 """The daemon's view of the embedded queue, which also does a schedd's work: running jobs, and policy."""
 
+import errno
 import logging
 import os
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from shunter.classad.ad import Ad, assignments
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.daemon import mirror
 from shunter.daemon.embedded import destinations, states, userlog
-from shunter.daemon.embedded.lock import take_lock
+from shunter.daemon.embedded.lock import serving
 from shunter.daemon.embedded.preview import Preview
 from shunter.daemon.embedded.record import StoredJob
-from shunter.daemon.embedded.store import BATCH_ID, ROUTE, Store
+from shunter.daemon.embedded.store import BATCH_ID, DAMAGE_REASON, LOCAL, ROUTE, SLURM, DiskFullError, Store
 from shunter.daemon.embedded.transaction import Transaction
 from shunter.daemon.job import HELD, RUNNING, WAIT_REASON, JobId, status
 from shunter.daemon.policy import Policy
@@ -45,14 +46,14 @@ class EmbeddedQueue:
 
     def __init__(self, store: Store, router: Router) -> None:
         self._store = store
-        self._lock = take_lock(store.folder)
         self._suffix = f"-{store.fact('id')}"
         self._runners: dict[str, Runner] = {
-            destinations.LOCAL: LocalRunner(os.path.join(store.folder, "runs")),
-            destinations.SLURM: SlurmRunner(os.path.join(store.folder, "sbatch.lock"), self._suffix),
+            LOCAL: LocalRunner(os.path.join(store.folder, "runs")),
+            SLURM: SlurmRunner(os.path.join(store.folder, "sbatch.lock"), self._suffix),
         }
         self._jobs: dict[JobId, StoredJob] = {}
         self._revision: int | None = None
+        self._unmarked: list[JobId] = []
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._reports: list[Report] = []
         self._spent: list[Sandbox] = []
@@ -66,9 +67,6 @@ class EmbeddedQueue:
         if others := managers - {router.name}:
             message = f"the jobs in flight belong to a router named `{others.pop()}`, not `{router.name}`"
             raise ShunterError(message, help="keep `JOB_ROUTER_NAME` as it was until they have finished")
-
-    def close(self) -> None:
-        os.close(self._lock)
 
     def reconfigure(self, router: Router) -> None:
         destinations.refuse_other_destinations(router)
@@ -85,6 +83,11 @@ class EmbeddedQueue:
         return bool(self._held)
 
     @property
+    def unfinished(self) -> int:
+        """How many jobs have not finished, damaged ones included."""
+        return len(self._store.summaries())
+
+    @property
     def has_runs(self) -> bool:
         return bool(self._active)
 
@@ -97,6 +100,9 @@ class EmbeddedQueue:
 
     def changes(self) -> Iterable[JobId]:
         self._catch_up()
+        while self._unmarked:
+            self._store.mark_damaged(self._unmarked[-1])
+            log.error("job %s: %s", self._unmarked.pop(), DAMAGE_REASON)
         # Reports that a full disk kept from being committed are still here, and come first.
         self._reports = self._reports or [
             self._with_outputs(report) for runner in self._runners.values() for report in runner.poll()
@@ -173,6 +179,11 @@ class EmbeddedQueue:
         self._changed[job.id] = None
         self._active.discard(job.id)
         self._held.discard(job.id)
+        if job.is_damaged:
+            self._unmarked.append(job.id)
+            if old and old.runner:
+                self._runners[old.runner].forget(job.id)
+            return
         if not job.is_finished:
             self._jobs[job.id] = job
         if old and old.attempt != job.attempt and old.runner:
@@ -278,3 +289,22 @@ class EmbeddedQueue:
         if change := self._policy.verdict(job.id, ad, now):
             return states.halted(job, change.edits, now), change.note
         return None
+
+
+@contextmanager
+def open_queue(folder: str, router: Router, configuration: str) -> Iterator[EmbeddedQueue]:
+    """Open a state folder for a daemon, making it if need be. Raises DiskFullError if that needs more room.
+
+    `configuration` is stored for `submit`, which tries new jobs on the routes that it names.
+    """
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(closing(Store(folder, create=True)))
+            stack.enter_context(serving(store.folder))
+            queue = EmbeddedQueue(store, router)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise DiskFullError(f"cannot use the queue in {folder}: {error.strerror}") from None
+            raise
+        store.set_fact("configuration", configuration)
+        yield queue

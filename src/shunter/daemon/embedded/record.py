@@ -3,12 +3,15 @@
 import json
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad, ExactLine, make_line, value_line
+from shunter.cache import Cache
+from shunter.classad.ad import Ad, ExactLine, Pair, line_literal, make_line, value_line
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.printer import unparse
 from shunter.classad.values import ERROR
 from shunter.daemon.job import COMPLETED, IDLE, REMOVED, RUNNING, JobId, status
 
+# The status of a job whose row cannot be read. No ad has it.
+DAMAGED = 0
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -26,10 +29,14 @@ class StoredJob(NamedTuple):
     runner: str = ""
     attempt: int = 1
     batch_id: str = ""
+    # If so, the ads are placeholders, with little more than the id.
+    is_damaged: bool = False
 
     @property
     def status(self) -> int | None:
         """A job has completed once its copy has, even if the daemon has yet to say so."""
+        if self.is_damaged and not self.is_finished:
+            return DAMAGED
         return COMPLETED if self.copy is not None and status(self.copy) == COMPLETED else status(self.ad)
 
     @property
@@ -50,27 +57,42 @@ class StoredJob(NamedTuple):
         return self.copy is not None and status(self.copy) in (IDLE, RUNNING, REMOVED)
 
 
+class DamageError(Exception):
+    """Stored text is not what `pack` wrote."""
+
+
 def pack(ad: Ad, base: Ad) -> str:
-    """A JSON object of the lines that differ. A deleted one is null, and an inexact one in new syntax."""
-    known = base.lines.get
-    changed: dict[str, object] = {key: line for key, line in ad.lines.items() if line != known(key)}
+    """The ad's differences from `base`, as a JSON object of lines by key.
+
+    A deleted attribute is null. One that long form cannot spell is its name and its text in new syntax.
+    """
+    changed: dict[str, object] = {**base.edits_to(ad)}
     if ExactLine in map(type, changed.values()):
         changed |= {k: [v.name, unparse(v.node)] for k, v in changed.items() if type(v) is ExactLine}
-    if not base.lines.keys() <= ad.lines.keys():
-        changed |= dict.fromkeys(base.lines.keys() - ad.lines.keys())
     return _to_json(changed)
 
 
 def unpack(text: str, base: Ad) -> Ad:
-    changed = json.loads(text)
-    lines = base.lines | changed
-    if "null" in text or "[" in text:
-        for key, line in changed.items():
-            if line is None:
-                del lines[key]
-            elif type(line) is list:
-                lines[key] = _exact_line(*line)
-    return Ad(lines)
+    """The ad that `pack` was given. Raises DamageError."""
+    try:
+        edits = json.loads(text.encode("ascii"))
+        for key, line in edits.items():
+            if type(line) is list:
+                edits[key] = _exact_line(*line)
+            elif line is not None and not _is_sound[key, line]:
+                raise DamageError
+        return base.edited(edits)
+    except (AttributeError, IndexError, ParseError, TypeError, ValueError):
+        raise DamageError from None
+
+
+def _check_line(pair: Pair) -> bool:
+    key, line = pair
+    line_literal(line)
+    return line[: len(key) + 3].lower() == f"{key} = "
+
+
+_is_sound = Cache(_check_line, lambda pair: len(pair[1]), budget=4 << 20)
 
 
 def _exact_line(name: str, text: str) -> str:

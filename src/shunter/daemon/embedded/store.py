@@ -4,19 +4,25 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from shunter.cache import Cache
 from shunter.classad.ad import Ad
 from shunter.classad.strings import from_bytes, to_bytes
-from shunter.daemon.embedded.record import StoredJob, pack, unpack
-from shunter.daemon.job import HELD, IDLE, REMOVED, WAIT_REASON, JobId, id_order, status
+from shunter.daemon.embedded.record import DAMAGED, DamageError, StoredJob, pack, unpack
+from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, WAIT_REASON, JobId, id_order, status
 from shunter.daemon.queue import UnavailableError
 from shunter.diagnostics import ShunterError
 
 FORMAT = 1
 FILE = "queue.db"
 ROUTE, BATCH_ID = "RouteName", "BatchJobId"
+LOCAL, SLURM = "local", "slurm"
+RUNNERS = ("", LOCAL, SLURM)
+DAMAGE_REASON = f"its record in {FILE} cannot be read; `shunter rm` removes it"
+# No cluster has this number.
+_NO_BASE = 0
 # "Shnt".
 _APPLICATION = 0x53686E74
 _LONGEST_WAIT = 60
@@ -40,8 +46,11 @@ _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT}
 """
-_JOB = "cluster || '.' || proc, base, ad, copy, runner, attempt, batch_id"
-_SUMMARY = "cluster || '.' || proc, status, route, shown_id, program, reason, exit_code, exit_signal"
+_JOB = "cluster || '.' || proc, base, ad, copy, runner, attempt, batch_id, finished, status"
+_SUMMARY = f"""
+    cluster || '.' || proc, CASE WHEN status IN (1, 2, 3, 4, 5) THEN status ELSE {DAMAGED} END, CAST(route AS
+    BLOB), CAST(shown_id AS TEXT), CAST(program AS BLOB), CAST(reason AS BLOB), exit_code, exit_signal
+"""
 _REASONS = {IDLE: WAIT_REASON, HELD: "HoldReason", REMOVED: "RemoveReason"}
 
 Row = tuple[object, ...]
@@ -65,8 +74,8 @@ def default_folder() -> str:
     return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "shunter")
 
 
-class _PrunedError(Exception):
-    """The last job of a cluster went after its row had been read."""
+class DiskFullError(UnavailableError):
+    """The state folder has no room."""
 
 
 class Store:
@@ -83,6 +92,8 @@ class Store:
         self._prepare_folder(create)
         with self._translating():
             self._db = sqlite3.connect(self.path, timeout=_LONGEST_WAIT, isolation_level=None)
+        # By default, one bad byte would fail every query that returns its row.
+        self._db.text_factory = partial(str, encoding="utf-8", errors="replace")
         try:
             self._prepare_file()
         except ShunterError:
@@ -134,7 +145,14 @@ class Store:
         try:
             yield
         except sqlite3.Error as error:
-            raise UnavailableError(f"cannot use the queue {self.path}: {error}") from None
+            # SQLite reports a quota or a limit on file size as a failed write.
+            is_full = getattr(error, "sqlite_errorcode", 0) in (
+                sqlite3.SQLITE_FULL,
+                sqlite3.SQLITE_IOERR_WRITE,
+            )
+            raise (DiskFullError if is_full else UnavailableError)(
+                f"cannot use the queue {self.path}: {error}"
+            ) from None
 
     def query(self, statement: str, *parameters: object) -> list[Any]:
         with self._translating():
@@ -160,8 +178,10 @@ class Store:
         return number
 
     def _read_base(self, number: int) -> Ad:
+        if number == _NO_BASE:
+            return Ad()
         if not (rows := self.query("SELECT ad FROM bases WHERE id = ?", number)):
-            raise _PrunedError
+            raise DamageError
         return unpack(rows[0][0], Ad())
 
     def add_base(self, number: int, ad: Ad) -> None:
@@ -226,14 +246,44 @@ class Store:
             rows.update({row[0]: row for row in found})
         return [rows[id] for id in sorted(rows, key=id_order)]
 
-    def _unpacked(self, rows: list[tuple[JobId, int, str, str | None, str, int, str]]) -> Iterator[StoredJob]:
-        for id, number, ad, copy, runner, attempt, batch_id in rows:
+    def _unpacked(self, rows: list[Any]) -> Iterator[StoredJob]:
+        for id, number, ad, copy, runner, attempt, batch_id, finished, state in rows:
             try:
                 base = self.bases[number]
-            except _PrunedError:
-                continue
-            routed = None if copy is None else unpack(copy, base)
-            yield StoredJob(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
+                if runner not in RUNNERS or type(attempt) is not int or type(batch_id) is not str:
+                    raise DamageError
+                routed = None if copy is None else unpack(copy, base)
+                job = StoredJob(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
+                if status(job.ad) is None or "ClusterId" not in job.ad or "ProcId" not in job.ad:
+                    raise DamageError
+            except DamageError:
+                # A base that is missing may only have been pruned, with its jobs, since the rows were read.
+                if not self.query("SELECT 1 FROM jobs WHERE cluster = ? AND proc = ?", *id_order(id)):
+                    continue
+                job = _placeholder(id, state if finished and state in (COMPLETED, REMOVED) else HELD)
+                if copy is not None and runner in filter(None, RUNNERS) and type(attempt) is int:
+                    # With these, removing the job can still stop its run.
+                    running = Ad.of({"JobStatus": RUNNING})
+                    job = job._replace(copy=running, runner=runner, attempt=attempt, batch_id=str(batch_id))
+            yield job
+
+    def mark_damaged(self, job: JobId) -> None:
+        """Make listings show the job as damaged. Its ads are left as they are, for repair."""
+        query = "UPDATE jobs SET status = ?, reason = ? WHERE cluster = ? AND proc = ? AND NOT finished"
+        self.query(query, DAMAGED, to_bytes(DAMAGE_REASON), *id_order(job))
+
+    def row(self, job: StoredJob) -> Row:
+        """The row for a job that is stored already. If its base is damaged, the row does without one."""
+        try:
+            return row_of(job, self.bases[job.base])
+        except DamageError:
+            return row_of(job._replace(base=_NO_BASE), Ad())
+
+
+def _placeholder(id: JobId, state: int) -> StoredJob:
+    cluster, proc = id_order(id)
+    ad = Ad.of({"ClusterId": cluster, "ProcId": proc, "JobStatus": state, "HoldReason": DAMAGE_REASON})
+    return StoredJob(id, _NO_BASE, ad, is_damaged=True)
 
 
 def row_of(job: StoredJob, base: Ad) -> Row:

@@ -5,7 +5,7 @@ import time
 from shunter.classad.ad import assignments
 from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.record import StoredJob
-from shunter.daemon.embedded.store import Store, row_of
+from shunter.daemon.embedded.store import Store
 from shunter.daemon.job import HELD, JobId, status
 
 
@@ -30,4 +30,4 @@ class Transaction:
     def save(self) -> int:
         """Gives the queue's new revision."""
         self.outbox.save(self._store)
-        return self._store.put([row_of(job, self._store.bases[job.base]) for job in self.jobs.values()])
+        return self._store.put(list(map(self._store.row, self.jobs.values())))

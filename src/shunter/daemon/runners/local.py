@@ -100,9 +100,7 @@ class LocalRunner:
         if (now := monotonic()) < self._next_look:
             return []
         self._next_look = now + _PAUSE_A_JOB * len(self._started)
-        while self._unclaimed:
-            with suppress(OSError):
-                os.unlink(f"{self._folder}/{self._unclaimed.pop()}")
+        self._unclaimed = {name for name in self._unclaimed if not self._delete_if_ended(name)}
         self._starters = [process for process in self._starters if process.poll() is None]
         reports: list[Report] = [(job, STOPPED) for job in self._cancelled]
         try:
@@ -114,6 +112,14 @@ class LocalRunner:
             log.error("cannot start or watch local jobs just now: %s", error)
             self._next_look = now + _RETRY_PAUSE
         return reports
+
+    def _delete_if_ended(self, name: str) -> bool:
+        """A run that is alive but unclaimed has a damaged record. Its file is the only way to stop it."""
+        with suppress(OSError), open(f"{self._folder}/{name}", "rb") as file:
+            if not _lock(file):
+                return False
+            os.unlink(file.name)
+        return True
 
     def _look_at(self, run: Run) -> Iterator[Report]:
         try:

@@ -45,3 +45,39 @@ def test_a_bad_ad_raises_with_its_line(tmp_path):
     with pytest.raises(shunter.ShunterError) as failure:
         list(shunter.read_ads(tmp_path / "ads"))
     assert failure.value.span.line == 4
+
+
+@pytest.mark.parametrize("expression", ["RequestGPUs > 0", "Owner > 1"])
+def test_undefined_and_error_are_false(expression):
+    value = shunter.evaluate(expression, shunter.Ad.of({"Owner": "a"}))
+    assert value in (shunter.UNDEFINED, shunter.ERROR)
+    assert not value
+
+
+@pytest.mark.parametrize("spell", [str, Path, lambda path: [path], lambda path: iter([Path(path)])])
+def test_paths_may_be_given_alone_or_in_a_list(spell):
+    assert [job.label for job in shunter.read_jobs(spell("jobs.ads"))] == ["41.0", "42.0"]
+    assert [route.name for route in shunter.load_router(spell("site.conf")).routes] == ["Gpu", "Cpu"]
+    found = shunter.check(spell("explain/keyword.conf"), jobs=spell("jobs.ads"), slots=spell("jobs.ads"))
+    assert "submit-keyword" in [finding.rule for finding in found]
+
+
+def test_subscripts_and_get_evaluate(tmp_path):
+    (tmp_path / "ad").write_text(
+        "Cpus = 2\nMemory = 1000 * cpus\nGpus = Absent\nSizes = {Cpus, 3}\nLoop = Loop\n"
+    )
+    (ad,) = shunter.read_ads(tmp_path / "ad")
+    assert (ad["memory"], ad.get("Memory"), list(ad["Sizes"])) == (2000, 2000, [2, 3])
+    assert (ad.get("Absent"), ad.get("Absent", 1), ad.get("Gpus", 1)) == (None, 1, shunter.UNDEFINED)
+    with pytest.raises(KeyError):
+        ad["Absent"]
+    with pytest.raises(shunter.ShunterError, match="circular"):
+        ad["Loop"]
+    ad["CPUS"] = 4
+    del ad["Gpus"]
+    assert (ad["Memory"], "Gpus" in ad) == (4000, False)
+
+
+def test_a_value_that_no_ad_can_hold_is_named():
+    with pytest.raises(TypeError, match="NoneType"):
+        shunter.Ad.of({"Owner": None})

@@ -14,12 +14,13 @@ from shunter.classad.syntax.parser import parse
 from shunter.classad.values import Value
 from shunter.routing import loading
 from shunter.routing.router import Router, RouterKind
+from shunter.sources import path_list
 
 _compiled = Cache(lambda text: compile_expression(parse(text)), weigh_code)
 
 
 def load_router(
-    *paths: str | os.PathLike[str],
+    *paths: str | os.PathLike[str] | loading.Paths,
     defaults: bool = True,
     allow_commands: bool = False,
     strict: bool = True,
@@ -30,7 +31,8 @@ def load_router(
     Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor does.
     `router` is whose matching to follow; by default, that of the router that `JOB_ROUTER` names.
     """
-    loaded = loading.load_router(paths, defaults, allow_commands, kind=router)
+    listed = [path for given in paths for path in path_list(given)]
+    loaded = loading.load_router(listed, defaults, allow_commands, kind=router)
     return loaded.refuse_if_broken() if strict else loaded
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
+from os import PathLike
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad, value_line
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Entry, Source
 from shunter.diagnostics import Finding, ShunterError
-from shunter.sources import MAX_FILE_SIZE
+from shunter.sources import MAX_FILE_SIZE, path_list
 from shunter.submit.detection import looks_like_submit_file
 
 Report = Callable[[Finding], object]
@@ -32,7 +33,7 @@ class Job(NamedTuple):
 
 
 def read_jobs(
-    paths: Iterable[str | Source],
+    paths: str | PathLike[str] | Iterable[str | PathLike[str] | Source],
     router_name: str = "htcondor-ce",
     *,
     as_arrivals: bool = True,
@@ -46,7 +47,7 @@ def read_jobs(
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
     clusters = count(1)
-    entries = chain.from_iterable(_entries(path, report, clusters, domain) for path in paths)
+    entries = chain.from_iterable(_entries(path, report, clusters, domain) for path in path_list(paths))
     for position, (ad, file, line, error) in enumerate(entries, 1):
         if ad is None:
             yield Job(None, f"{file}:{line}", file, line, error)

@@ -13,7 +13,7 @@ Files of job ads are streamed instead: see `classad.formats.stream`.
 
 import errno
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -114,6 +114,12 @@ class Sources:
             raise OSError(answer["errno"], answer["strerror"], subject)
         value: T = answer["value"]
         return value
+
+
+def path_list(paths: str | os.PathLike[str] | Iterable[T | os.PathLike[str]]) -> list[T | str]:
+    """One path or several, as a list with strings in place of path objects."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [os.fspath(path) if isinstance(path, os.PathLike) else path for path in given]
 
 
 def _read(path: str) -> str:

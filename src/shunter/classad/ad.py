@@ -193,8 +193,8 @@ def assignments(values: Mapping[str, Value]) -> Edits:
 class AdView:
     """The read-only interface of an ad. `Ad` implements it, and so do the views in `classad.views`.
 
-    A `name` may be in any case; a `key` must be in lower case. No method evaluates anything: the typed
-    getters give None unless the attribute is a literal of that type. See `eval.evaluation` for the rest.
+    A `name` may be in any case; a `key` must be in lower case. Only `ad[name]` and `get` evaluate. The
+    typed getters give None unless the attribute is a literal of their type.
     """
 
     __slots__ = ("_lines",)
@@ -220,6 +220,18 @@ class AdView:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({dict(self._lines)!r})"
+
+    def __getitem__(self, name: str) -> Value:
+        if (value := self.get(name)) is None:
+            raise KeyError(name)
+        return value
+
+    def get(self, name: str, default: Value | None = None) -> Value | None:
+        """The attribute's value, or `default` if it is absent. Raises ShunterError if it is circular."""
+        # For users of the library. The evaluator is built on ads, so it cannot be imported sooner.
+        from shunter.classad.eval.evaluation import evaluate_attribute
+
+        return evaluate_attribute(self, name) if name in self else default
 
     def keys(self) -> KeysView[str]:
         """The attributes' names in lower case. Iterating over the ad gives them as they are spelt."""
@@ -334,6 +346,8 @@ class Ad(AdView):
         """Give the attribute a value."""
         self._lines[name.lower()] = value_line(self.spelling(name), value)
 
+    __setitem__ = set
+
     def set_node(self, name: str, node: Node) -> None:
         """Give the attribute an expression."""
         self._lines[name.lower()] = make_line(self.spelling(name), node)
@@ -345,6 +359,8 @@ class Ad(AdView):
     def delete(self, name: str) -> None:
         """Remove the attribute, if the ad has it."""
         self.discard([name.lower()])
+
+    __delitem__ = delete
 
     def discard(self, keys: Iterable[str]) -> None:
         """Remove those of these attributes that the ad has."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from enum import Enum
 from typing import TYPE_CHECKING, Final, TypeAlias
 
@@ -20,6 +21,10 @@ class Special(Enum):
 
     def __repr__(self) -> str:
         return self.name
+
+    def __bool__(self) -> bool:
+        """Neither value satisfies a condition."""
+        return False
 
 
 UNDEFINED: Final = Special.UNDEFINED
@@ -79,6 +84,9 @@ class ListValue:
 
     def __len__(self) -> int:
         raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Value]:
+        return map(self.member, range(len(self)))
 
     def member(self, index: int) -> Value:
         """Evaluate one member."""

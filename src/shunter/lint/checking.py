@@ -29,7 +29,7 @@ from shunter.lint.silence import unsilenced
 from shunter.lint.site import Search, Site
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Router, RouterKind
-from shunter.sources import Sources
+from shunter.sources import Sources, path_list
 
 # Causes come before what may be their effects: on one line, the first finding hides most later ones.
 _RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
@@ -123,7 +123,9 @@ def check(
     `jobs` and `slots` name files of samples. A configuration that can't be read gives one finding;
     a path that doesn't exist, or an unreadable sample, raises ShunterError.
     """
-    return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes, kind=router).check(paths)
+    return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes, kind=router).check(
+        path_list(paths)
+    )
 
 
 class Checker:

@@ -11,14 +11,15 @@ from shunter.classad.formats.files import require_ads
 from shunter.classad.formats.stream import BLOCK_SIZE, Source
 from shunter.jobs import read_jobs
 from shunter.routing.loading import Paths
+from shunter.sources import path_list
 
 
 class SampleFiles:
     """Reads the slots once, and streams the jobs. Piped jobs that are needed `repeatedly` are saved first."""
 
     def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False) -> None:
-        self.slots = [ad for path in slots for ad in require_ads(os.fspath(path))]
-        paths = [os.fspath(path) for path in jobs]
+        self.slots = [ad for path in path_list(slots) for ad in require_ads(path)]
+        paths = path_list(jobs)
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
     def jobs(self, router_name: str) -> Iterator[tuple[str, Ad]]:

@@ -11,7 +11,7 @@ from shunter.routing import stock
 from shunter.routing.maps import context_for
 from shunter.routing.router import Router, RouterKind
 from shunter.routing.table import build_table
-from shunter.sources import Sources
+from shunter.sources import Sources, path_list
 
 SUBSYSTEM = "JOB_ROUTER"
 Paths = Iterable[str | os.PathLike[str]]
@@ -36,7 +36,7 @@ def read_config(
     paths: Paths = (), defaults: bool = True, allow_commands: bool = False, sources: Sources | None = None
 ) -> Config:
     """The configuration in `paths`, between the built-in defaults; with none, the installed one."""
-    paths = list(paths)
+    paths = path_list(paths)
     if not paths:
         return load_installed(SUBSYSTEM, sources=sources)
     reader = ConfigReader(SUBSYSTEM, allow_commands, sources=sources)

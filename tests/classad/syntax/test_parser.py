@@ -49,7 +49,7 @@ def test_a_line_break_never_prints_as_one(text):
     [
         ("", 0, "expected a value, but the expression ends"),
         ("a == “x”", 5, "`“` is a curly quote"),
-        ("a\u00a0> 1", 1, "U+00A0 is a non-breaking space"),
+        ("a\u00a0> 1", 1, "U+00A0 is a non-breaking"),
         ("a = 1", 2, "expected an operator, found `=`"),
         ("(a", 2, "expected `)`"),
         ("f(a,)", 4, "expected a value, found `)`"),

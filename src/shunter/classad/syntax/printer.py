@@ -34,7 +34,11 @@ def literal(value: Value) -> Node:
     if type(value) is RelTime:
         # HTCondor stores whole seconds.
         return Literal(RelTime(value.whole_seconds))
-    return value.node() if isinstance(value, ListValue | AdValue) else Literal(value)
+    if isinstance(value, ListValue | AdValue):
+        return value.node()
+    if not isinstance(value, Scalar):
+        raise TypeError(f"a ClassAd value cannot be made of a {type(value).__name__}")
+    return Literal(value)
 
 
 def format_value(value: Value, *, old: bool = False) -> str:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, status
-from shunter.daemon.lifecycle import TABLE, Copy, Source
+from shunter.daemon.lifecycle import TABLE, CopyState, SourceState
 from shunter.daemon.queue import UnavailableError
 from tests.daemon.world import NAME, START, World
 
@@ -24,7 +24,7 @@ def forge(world, job, **values):
 
 
 def test_the_table_is_complete():
-    assert set(TABLE) == set(itertools.product(Source, Copy))
+    assert set(TABLE) == set(itertools.product(SourceState, CopyState))
 
 
 def test_a_job_is_claimed_copied_and_linked_in_one_change(world):

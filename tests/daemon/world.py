@@ -16,7 +16,7 @@ START = 1_000_000
 
 
 def ad(text="", **values):
-    return Ad(dict(parse_line(line) for line in text.splitlines() if line.strip()) | Ad.of(values).lines)
+    return Ad(dict(parse_line(line) for line in text.splitlines() if line.strip())) | Ad.of(values)
 
 
 def config_of(text):

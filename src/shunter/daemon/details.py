@@ -1,4 +1,4 @@
-"""Details of a job that its user may have written, made safe to count with or to put in a log."""
+"""Read details that a job's user may have written, in forms that are safe to count with or to log."""
 
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import DEFAULT, Context
@@ -6,16 +6,18 @@ from shunter.classad.eval.evaluation import attribute_or_error
 
 
 def phrase(job: Ad, name: str) -> str:
+    """A string attribute on one line, or empty if there is none."""
     return " ".join((job.string(name) or "").split())
 
 
 def amount(job: Ad, name: str, context: Context = DEFAULT) -> int | float | None:
+    """An attribute's value if it is a number of plausible size, and not negative."""
     value = attribute_or_error(job, name, None, context)
     return value if (type(value) is int or type(value) is float) and 0 <= value < 1e15 else None
 
 
 def cpu_usage(job: Ad) -> str:
-    """As a user log has it."""
+    """The job's processor time, as a user log words it."""
     return f"Usr {_duration(job, 'RemoteUserCpu')}, Sys {_duration(job, 'RemoteSysCpu')}"
 
 

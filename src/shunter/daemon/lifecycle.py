@@ -1,4 +1,21 @@
-"""The life of a routed job: one table from the states of a source job and its copy to the next change."""
+"""The life cycle of a routed job: a table from the states of a source job and its copy to the next change.
+
+Theory of operation
+-------------------
+Routing a job takes three writes: claim the source, submit the copy, and link the source to it. Ending it
+takes several more. The daemon can be killed between any two, and so can HTCondor's router, whose jobs it
+adopts. There is no journal to replay. Instead, `TABLE` has an entry for every combination of states,
+including those that only an interrupted sequence leaves behind:
+
+- A claim with no copy is given back, and the job is routed again.
+- A copy names its source, so it is found and linked even if the link was never written.
+- A copy whose source is gone, unclaimed or another user's is a *stray*, and is removed. So is a second copy.
+- A source that was completed but is still claimed is finished again, which is harmless to repeat.
+
+A job cannot run twice, because a copy is made only for an unclaimed source, and strays are dealt with before
+anything else. It cannot be lost, because a completed copy stays in its queue until the source has its
+results. Everything here is a pure function of the ads.
+"""
 
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
@@ -25,7 +42,7 @@ from shunter.daemon.reasons import NOT_WAITING
 from shunter.daemon.settings import Settings
 
 
-class Source(Enum):
+class SourceState(Enum):
     """The state of a claimed source job. A hold that only mirrors the copy's leaves it LIVE."""
 
     LIVE = auto()
@@ -34,7 +51,9 @@ class Source(Enum):
     COMPLETED = auto()
 
 
-class Copy(Enum):
+class CopyState(Enum):
+    """The state of the copy that counts for a claimed job."""
+
     MISSING = auto()
     AWAITING_INPUT = auto()
     LIVE = auto()
@@ -58,7 +77,7 @@ class Pair(NamedTuple):
 
 
 def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_name: str) -> Pair | None:
-    """None unless the source is claimed. Any job can call itself a copy, so the owners must agree."""
+    """Pair a claimed source with its copy. Any job can call itself a copy, so the owners must agree."""
     if source is None or not is_claimed(source, router_name):
         return None
     user = owner(source)
@@ -68,7 +87,7 @@ def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_na
     if len(own) > 1:
         linked = source.string("RoutedToJobId")
         own.sort(
-            key=lambda c: (_is_spent(copies[c]), status(copies[c]) not in ACTIVE, c != linked, id_order(c))
+            key=lambda c: (_is_leaving(copies[c]), status(copies[c]) not in ACTIVE, c != linked, id_order(c))
         )
     return Pair(job, source, own[0], copies[own[0]])
 
@@ -76,10 +95,10 @@ def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_na
 def decide(
     job: JobId, pair: Pair | None, copies: Mapping[JobId, Ad], settings: Settings, now: int
 ) -> Change | None:
-    """The next change for a job, apart from routing it."""
+    """The next change for a job, other than routing it. None if it needs nothing."""
     kept = pair.copy_id if pair else None
     if strays := {
-        copy_id: copy for copy_id, copy in copies.items() if copy_id != kept and not _is_spent(copy)
+        copy_id: copy for copy_id, copy in copies.items() if copy_id != kept and not _is_leaving(copy)
     }:
         note = f"discarded {', '.join(strays)}, a copy with no claim to this job"
         return _discarding(strays, Change(ChangeKind.DISCARD, job, note, None, {}))
@@ -91,47 +110,55 @@ def decide(
 def without_harmless_strays(
     source: Ad | None, pair: Pair | None, copies: Mapping[JobId, Ad]
 ) -> Mapping[JobId, Ad]:
-    """A stray that cannot be discarded stops nothing, unless routing the job would make it run twice."""
+    """The copies that still matter when strays cannot be removed: those that could run the job twice."""
     if pair and pair.copy_id:
         return {pair.copy_id: pair.copy}
     return {copy_id: copy for copy_id, copy in copies.items() if source and owner(copy) == owner(source)}
 
 
-def source_state(source: Ad) -> Source:
+def source_state(source: Ad) -> SourceState:
+    """The state of a claimed source job."""
     current = status(source)
     if current == HELD and not mirror.hold_is_mirrored(source):
-        return Source.HELD
-    return Source.REMOVED if current == REMOVED else Source.COMPLETED if current == COMPLETED else Source.LIVE
+        return SourceState.HELD
+    return (
+        SourceState.REMOVED
+        if current == REMOVED
+        else SourceState.COMPLETED
+        if current == COMPLETED
+        else SourceState.LIVE
+    )
 
 
-def copy_state(pair: Pair) -> Copy:
+def copy_state(pair: Pair) -> CopyState:
+    """The state of the pair's copy."""
     copy, current = pair.copy, status(pair.copy)
     if pair.copy_id is None:
-        return Copy.MISSING
+        return CopyState.MISSING
     if current == COMPLETED and copy.integer("JobFinishedHookDone"):
-        return Copy.DONE
+        return CopyState.DONE
     if current in (COMPLETED, REMOVED):
-        return Copy.LEAVING
+        return CopyState.LEAVING
     if current == HELD and copy.integer("HoldReasonCode") == SPOOLING_INPUT and "StageInFinish" not in copy:
-        return Copy.AWAITING_INPUT
-    return Copy.LIVE
+        return CopyState.AWAITING_INPUT
+    return CopyState.LIVE
 
 
-def _is_spent(copy: Ad) -> bool:
+def _is_leaving(copy: Ad) -> bool:
     """Whether the copy will leave its queue without more help."""
     current = status(copy)
     return current == REMOVED or (current == COMPLETED and copy.literal("LeaveJobInQueue") is False)
 
 
 def _discarding(copies: Mapping[JobId, Ad], change: Change) -> Change:
-    unspent = {copy_id: status(copy) for copy_id, copy in copies.items() if not _is_spent(copy)}
+    staying = {copy_id: status(copy) for copy_id, copy in copies.items() if not _is_leaving(copy)}
     return change._replace(
-        remove=tuple(copy_id for copy_id, current in unspent.items() if current != COMPLETED),
-        release=tuple(copy_id for copy_id, current in unspent.items() if current == COMPLETED),
+        remove=tuple(copy_id for copy_id, current in staying.items() if current != COMPLETED),
+        release=tuple(copy_id for copy_id, current in staying.items() if current == COMPLETED),
     )
 
 
-def _letting_go(pair: Pair, change: Change, *, done: bool = False) -> Change:
+def _ending_claim(pair: Pair, change: Change, *, done: bool = False) -> Change:
     """Add the end of the claim, and of the copy, to a change."""
     edits = change.edits | assignments({"Managed": "ScheddDone" if done else "Schedd", "ManagedManager": ""})
     copies = {pair.copy_id: pair.copy} if pair.copy_id else {}
@@ -167,19 +194,19 @@ def _finish(pair: Pair, settings: Settings, now: int) -> Change:
     change = Change(
         ChangeKind.FINISH, pair.job, "finished", pair.source, edits, events=(*started, Event.TERMINATED)
     )
-    return _letting_go(pair, change, done=True)
+    return _ending_claim(pair, change, done=True)
 
 
 def _withdraw_held(pair: Pair, settings: Settings, now: int) -> Change:
     note = "held, so taken off its route"
-    return _letting_go(
+    return _ending_claim(
         pair, Change(ChangeKind.WITHDRAW, pair.job, note, pair.source, {}, events=_eviction(pair))
     )
 
 
 def _withdraw_removed(pair: Pair, settings: Settings, now: int) -> Change:
     note, events = "removed, so taken off its route", (Event.ABORTED, *_eviction(pair))
-    return _letting_go(
+    return _ending_claim(
         pair, Change(ChangeKind.WITHDRAW, pair.job, note, pair.source, {}, destroy=True, events=events)
     )
 
@@ -188,26 +215,26 @@ def _give_back(pair: Pair, settings: Settings, now: int) -> Change:
     stays_held = status(pair.source) == HELD and not settings.release_on_hold
     edits = {} if stays_held else mirror.entering(pair.source, IDLE, now)
     note = "given back to the queue: it has no copy"
-    return _letting_go(
+    return _ending_claim(
         pair, Change(ChangeKind.GIVE_BACK, pair.job, note, pair.source, edits, events=_eviction(pair))
     )
 
 
 def _respool(pair: Pair, settings: Settings, now: int) -> Change:
-    """The queue defers this for as long as it is sending the input."""
+    """Give back a job whose input never reached its copy. The queue defers this while it is sending."""
     note = f"given back to the queue: its input files did not reach {pair.copy_id}"
     return _give_back(pair, settings, now)._replace(kind=ChangeKind.RESPOOL, note=note)
 
 
-TABLE: dict[tuple[Source, Copy], Callable[[Pair, Settings, int], Change | None]] = {
-    (Source.LIVE, Copy.MISSING): _give_back,
-    (Source.LIVE, Copy.AWAITING_INPUT): _respool,
-    (Source.LIVE, Copy.LIVE): _follow,
-    (Source.LIVE, Copy.LEAVING): _follow,
-    (Source.LIVE, Copy.DONE): _finish,
-    **{(Source.HELD, copy): _withdraw_held for copy in Copy},
-    **{(Source.REMOVED, copy): _withdraw_removed for copy in Copy},
+TABLE: dict[tuple[SourceState, CopyState], Callable[[Pair, Settings, int], Change | None]] = {
+    (SourceState.LIVE, CopyState.MISSING): _give_back,
+    (SourceState.LIVE, CopyState.AWAITING_INPUT): _respool,
+    (SourceState.LIVE, CopyState.LIVE): _follow,
+    (SourceState.LIVE, CopyState.LEAVING): _follow,
+    (SourceState.LIVE, CopyState.DONE): _finish,
+    **{(SourceState.HELD, copy): _withdraw_held for copy in CopyState},
+    **{(SourceState.REMOVED, copy): _withdraw_removed for copy in CopyState},
     # HTCondor's router completes a job in several steps, and may have been stopped between them.
-    **{(Source.COMPLETED, copy): _finish for copy in Copy},
-    (Source.COMPLETED, Copy.LEAVING): _follow,
+    **{(SourceState.COMPLETED, copy): _finish for copy in CopyState},
+    (SourceState.COMPLETED, CopyState.LEAVING): _follow,
 }

@@ -33,21 +33,23 @@ _NOTES = {IDLE: "idle", RUNNING: "running", SUSPENDED: "suspended"}
 
 
 def hold_is_mirrored(source: Ad) -> bool:
+    """Whether the source is held only because its copy is."""
     return source.literal(_MIRRORED_HOLD) is True
 
 
 def usage(source: Ad, copy: Ad, settings: Settings) -> Edits:
-    """An attribute keeps its spelling in the source, so only the text after the name is compared."""
-    shown, lines = source.lines, copy.lines
-    keys = [*sorted(USAGE.intersection(lines)), *filter(settings.chirped.fullmatch, lines)]
+    """The edits that bring the source's usage figures and chirped attributes up to date with the copy's."""
+    keys = [*sorted(USAGE & copy.keys()), *filter(settings.chirped.fullmatch, copy.keys())]
+    # An attribute keeps its spelling in the source, so lines can differ where their expressions do not.
     return {
-        key: lines[key]
-        for key in keys
-        if (line := shown.get(key, "")) != lines[key] and line[len(key) :] != lines[key][len(key) :]
+        key: new
+        for key, old, new in zip(keys, source.signature(keys), copy.signature(keys), strict=True)
+        if old != new and source.text(key) != copy.text(key)
     }
 
 
 def entering(source: Ad, new_status: int, now: int) -> Edits:
+    """The edits that give a job this status."""
     edits = assignments({_MIRRORED_HOLD: False}) if hold_is_mirrored(source) else {}
     if status(source) != new_status:
         edits |= assignments({"JobStatus": new_status, "EnteredCurrentStatus": now})
@@ -55,22 +57,27 @@ def entering(source: Ad, new_status: int, now: int) -> Edits:
 
 
 def holding(source: Ad, reason: str, code: int, subcode: int, now: int) -> Edits:
+    """The edits that hold a job, as a schedd would."""
     holds = (source.integer("NumSystemHolds") or 0) + 1
     edits = entering(source, HELD, now) | assignments(
         {"HoldReason": reason, "HoldReasonCode": code, "HoldReasonSubCode": subcode, "NumSystemHolds": holds}
     )
-    if source.string("ReleaseReason") is not None:
-        edits["lastreleasereason"] = renamed(source.lines["releasereason"], "LastReleaseReason")
-        edits["releasereason"] = None
-    return edits
+    return edits | archiving(source, "ReleaseReason")
+
+
+def archiving(ad: Ad, name: str) -> Edits:
+    """The edits that rename an attribute `X`, if the ad has it, to `LastX`."""
+    line = ad.line(name)
+    return {name.lower(): None, f"last{name.lower()}": renamed(line, f"Last{name}")} if line else {}
 
 
 def removing(source: Ad, reason: str, now: int) -> Edits:
+    """The edits that mark a job as removed."""
     return entering(source, REMOVED, now) | assignments({"RemoveReason": reason})
 
 
 def follow_status(source: Ad, copy: Ad, now: int) -> tuple[Edits, tuple[Event, ...], str]:
-    """The edits, the user-log events, and a note for the router's log."""
+    """What makes the source show its copy's status: the edits, the user-log events, and a note to log."""
     old, new = status(source), _SHOWN_AS.get(status(copy) or 0)
     code = copy.integer("HoldReasonCode") or 0 if new == HELD else 0
     if code == SPOOLING_INPUT:

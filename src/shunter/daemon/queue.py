@@ -1,4 +1,4 @@
-"""What the daemon asks of a job queue.
+"""The interface between the daemon and a job queue, which is a schedd or the embedded queue.
 
 All lasting state is in the queue. The daemon looks at a source job and its copies, asks for one change, and
 looks again, so it may be killed at any moment.
@@ -83,6 +83,8 @@ GUARDED = ("JobStatus", "Managed")
 
 
 class ApplyStatus(Enum):
+    """What became of a change that a queue was asked to make."""
+
     DONE = auto()
     # The job is no longer as it was seen.
     STALE = auto()
@@ -92,7 +94,7 @@ class ApplyStatus(Enum):
 
 
 class ApplyResult(NamedTuple):
-    """`detail` is the new copy's id, or the reason for a rejection."""
+    """A queue's answer to one change. `detail` is the new copy's id, or the reason for a rejection."""
 
     status: ApplyStatus
     detail: str = ""
@@ -103,6 +105,8 @@ class UnavailableError(ShunterError):
 
 
 class Queue(Protocol):
+    """A queue of source jobs, together with the queue that holds their routed copies."""
+
     # The most changes that `apply` should be given at once.
     batch_size: int
 

@@ -10,7 +10,7 @@ from shunter.batch.slurm import slurm_request
 from shunter.classad.ad import Ad
 from shunter.daemon.runners.launch import Launch
 from shunter.daemon.runners.runner import Exited, Failed, UnrunnableError
-from shunter.daemon.runners.slurm_commands import batch_script, is_passing, parse_jobs, sbatch_command
+from shunter.daemon.runners.slurm_commands import batch_script, is_transient, parse_jobs, sbatch_command
 
 PIECES = ["'", '"', "\n", "\r\n", "#SBATCH -p gpu", "$(echo x)", "`", "\\", " ", "$newline", ";", "*", "a"]
 WORDS = st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), min_size=1, max_size=4)
@@ -74,14 +74,14 @@ def test_endings(state, code, ending):
 
 def test_only_slurms_own_words_make_a_refusal_temporary():
     failed = "sbatch: error: Batch job submission failed: "
-    assert is_passing(f"{failed}Socket timed out on send/recv operation")
-    assert is_passing(
+    assert is_transient(f"{failed}Socket timed out on send/recv operation")
+    assert is_transient(
         f"sbatch: error: Slurm job queue full, sleeping and retrying; {failed}MaxJobCount limit reached"
     )
-    assert is_passing(f"{failed}Rate limit exceeded, please retry later")
-    assert is_passing(
+    assert is_transient(f"{failed}Rate limit exceeded, please retry later")
+    assert is_transient(
         f"sbatch: error: QOSMaxSubmitJobPerUserLimit; {failed}Job violates accounting/QOS policy"
     )
-    assert not is_passing(
+    assert not is_transient(
         f"sbatch: error: invalid partition specified: timed out; {failed}Invalid partition name"
     )

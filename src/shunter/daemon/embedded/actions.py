@@ -1,4 +1,4 @@
-"""Hold, release and remove, at the user's word. The daemon does the rest when it sees the change."""
+"""The `hold`, `release` and `rm` commands' changes to the store. A daemon that sees one stops the run."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from shunter.daemon.queue import UnavailableError
 
 
 class Action(NamedTuple):
-    """It applies to jobs with one of the `statuses`."""
+    """A command that changes jobs. It applies only to those with one of the `statuses`."""
 
     command: str
     participle: str
@@ -30,7 +30,7 @@ REMOVE = Action("rm", "removed", (IDLE, RUNNING, HELD, DAMAGED), states.removed)
 def act(
     store: Store, action: Action, selectors: Sequence[Selector], wanted: Callable[[Ad], bool], reason: str
 ) -> tuple[list[StoredJob], list[StoredJob]]:
-    """The jobs that were changed, and those chosen that the action does not apply to."""
+    """Apply the action. Returns the jobs that changed, and the chosen ones to which it does not apply."""
     passed = []
     with store.writing():
         transaction = Transaction(store)

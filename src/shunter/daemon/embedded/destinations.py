@@ -1,4 +1,4 @@
-"""Which runner takes a routed job, and the refusal of routes that lead anywhere else."""
+"""Choose the runner for a routed job, and refuse routes that lead where no runner goes."""
 
 import shutil
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _CHOICES = 'use `GridResource = "batch slurm"`, or `UNIVERSE vanilla` for proces
 
 
 def runner_name(universe: object, grid_resource: str) -> str | None:
+    """The runner for a copy with this universe and GridResource, if there is one."""
     if universe == UNIVERSES["vanilla"]:
         return LOCAL
     destination = parse_destination(grid_resource) if universe == GRID else None
@@ -21,11 +22,13 @@ def runner_name(universe: object, grid_resource: str) -> str | None:
 
 
 def described(universe: object, grid_resource: str) -> str:
+    """A destination as a message names it."""
     name = next((name for name, number in UNIVERSES.items() if number == universe), universe)
     return f"`{grid_resource}`" if universe == GRID else f"the {name} universe"
 
 
 def refuse_other_destinations(router: Router) -> None:
+    """Raise RefusedError if a route leads anywhere but this machine or its Slurm cluster."""
     if findings := list(_findings(router)):
         raise RefusedError(findings)
 

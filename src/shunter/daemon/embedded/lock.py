@@ -25,6 +25,7 @@ def serving(folder: str) -> Iterator[None]:
 
 
 def is_served(folder: str) -> bool:
+    """Whether a daemon holds the folder's lock."""
     try:
         with open(os.path.join(folder, _FILE), "rb") as file:
             os.lockf(file.fileno(), os.F_TEST, 0)

@@ -1,4 +1,4 @@
-"""What the routes will make of new jobs' requests, told once for all jobs that fare alike."""
+"""Tell a submitter where the routes will change a job's requests, or will not take it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,21 +23,24 @@ Remark = tuple[str, str]
 
 
 class Preview:
+    """Collects remarks on jobs. `remarks` counts the jobs to which each one applies."""
+
     def __init__(self, router: Router) -> None:
         self._router = router
         self._known: dict[tuple[str | None, ...], list[Remark]] = {}
         self.remarks: Counter[Remark] = Counter()
 
     def inspect(self, job: Ad) -> None:
-        outcome = self._router.route(Ad(job.lines | {"jobstatus": f"JobStatus = {IDLE}"}))
+        """Route a new job, without keeping the result, and count its remarks."""
+        outcome = self._router.route(job | Ad.of({"JobStatus": IDLE}))
         if outcome.ad is None or outcome.route is None:
             self.remarks[f"no route will take the job: {outcome.reason}", "`shunter explain` says more"] += 1
             return
         self.compare(job, outcome.ad, outcome.route.name)
 
     def compare(self, job: Ad, routed: Ad, route: str) -> list[Remark]:
-        """Counts the job's remarks, and gives those not made before."""
-        key = route, *map(job.lines.get, _KEYS), *map(routed.lines.get, _KEYS)
+        """Count the remarks on a job and its routed ad, and return those that no earlier job had."""
+        key = route, *job.signature(_KEYS), *routed.signature(_KEYS)
         if key not in self._known:
             if len(self._known) == _MOST_KNOWN:
                 self._known.clear()

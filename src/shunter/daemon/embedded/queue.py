@@ -1,4 +1,16 @@
-"""The daemon's view of the embedded queue, which also does a schedd's work: running jobs, and policy."""
+"""The queue interface on a SQLite file. It also does a schedd's work: it runs jobs and applies their policy.
+
+Theory of operation
+-------------------
+A job and its routed copy are one row of the store, so every change to them is atomic. Other processes
+(`submit`, `hold`, `rm`) write rows too. Each write raises the store's revision, and the queue reads the rows
+that are newer than the last revision that it saw.
+
+What is in memory is always exactly what has been committed: `_adopt` is the only way in, and is called only
+after a commit or a read. Runners hear of a job only from `_adopt`, so none can start a run that is not on
+disk. In the other direction, their reports are kept until they have been committed, and a runner finds the
+same facts again after a crash. So no job is lost or started twice, wherever the daemon is killed.
+"""
 
 import errno
 import logging
@@ -33,13 +45,13 @@ log = logging.getLogger(__name__)
 
 _GUARDED_KEYS = [name.lower() for name in GUARDED]
 _HOLD_COUNTS = ("numholds", "numsystemholds")
-_JUDGED_A_TURN = 2000
+_SWEPT_A_TURN = 2000
 _DELIVERY_PAUSE = 5
 _PRUNING_PAUSE = 3600
 
 
 class EmbeddedQueue:
-    """Keeps the unfinished jobs in memory, exactly as committed. Other processes write to the store too."""
+    """Implements `Queue` on a store, with its unfinished jobs in memory. See `open_queue`."""
 
     batch_size = 500
     destination_outage = None
@@ -56,11 +68,11 @@ class EmbeddedQueue:
         self._unmarked: list[JobId] = []
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._reports: list[Report] = []
-        self._spent: list[Sandbox] = []
+        self._used_sandboxes: list[Sandbox] = []
         self._active: set[JobId] = set()
         self._held: set[JobId] = set()
-        self._unjudged: list[JobId] = []
-        self._next_judging = self._next_delivery = self._next_pruning = 0.0
+        self._unswept: list[JobId] = []
+        self._next_sweep = self._next_delivery = self._next_pruning = 0.0
         self.reconfigure(router)
         self._catch_up()
         managers = {job.ad.string("ManagedManager") for job in self._jobs.values() if job.is_claimed}
@@ -69,6 +81,7 @@ class EmbeddedQueue:
             raise ShunterError(message, help="keep `JOB_ROUTER_NAME` as it was until they have finished")
 
     def reconfigure(self, router: Router) -> None:
+        """Take up a configuration, unless a route leads somewhere that this queue cannot run jobs."""
         destinations.refuse_other_destinations(router)
         period = Settings.read(router.config, router.name).policy_period
         policy = Policy(router.config, router.context)
@@ -80,6 +93,7 @@ class EmbeddedQueue:
 
     @property
     def has_held_copies(self) -> bool:
+        """Whether any job is on a route but has no run, as when its run failed."""
         return bool(self._held)
 
     @property
@@ -89,16 +103,20 @@ class EmbeddedQueue:
 
     @property
     def has_runs(self) -> bool:
+        """Whether any job is running, or waiting for a runner."""
         return bool(self._active)
 
     def source(self, job: JobId) -> Ad | None:
+        """The ad of an unfinished job."""
         return record.ad if (record := self._jobs.get(job)) else None
 
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:
+        """The job's copy, which has the same id, if it has one."""
         record = self._jobs.get(job)
         return {job: record.copy} if record and record.copy is not None else {}
 
     def changes(self) -> Iterable[JobId]:
+        """Commit the runners' reports, do the periodic work, and list the jobs that have changed."""
         self._catch_up()
         while self._unmarked:
             self._store.mark_damaged(self._unmarked[-1])
@@ -110,11 +128,11 @@ class EmbeddedQueue:
         if self._reports:
             with self._transaction() as transaction:
                 for report in self._reports:
-                    self._hear(transaction, report)
+                    self._apply_report(transaction, report)
             self._reports = []
-        while self._spent:
-            self._spent.pop().remove()
-        self._judge_some()
+        while self._used_sandboxes:
+            self._used_sandboxes.pop().remove()
+        self._sweep_policy()
         if time.monotonic() >= self._next_delivery:
             userlog.deliver(self._store)
             self._next_delivery = time.monotonic() + _DELIVERY_PAUSE
@@ -123,13 +141,14 @@ class EmbeddedQueue:
         return changed
 
     def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
+        """Make the changes in one transaction."""
         # Plan first: a transaction keeps other processes out of the store.
         changes = list(changes)
         with self._transaction() as transaction:
             return [self._apply(transaction, change) for change in changes]
 
     def _prune(self) -> None:
-        """Only jobs whose end this daemon has read, or it would keep them in memory as unfinished."""
+        """Delete old finished jobs, but none whose end this daemon has yet to read."""
         if self._finished_kept >= 0 and (now := time.monotonic()) >= self._next_pruning:
             self._next_pruning = now + _PRUNING_PAUSE
             if pruned := self._store.prune(self._finished_kept, self._revision or 0):
@@ -139,7 +158,7 @@ class EmbeddedQueue:
         return f"shunter-{job.id}-{job.attempt}{self._suffix}"
 
     def _with_outputs(self, report: Report) -> Report:
-        """A scratch folder stays if its job is held for a failure, since it may have the only results."""
+        """Deliver the outputs of a run that has ended. A failed run keeps its folder, and so its results."""
         id, news = report
         job = self._jobs.get(id)
         if job is None or job.copy is None or not isinstance(news, Exited | Failed):
@@ -150,7 +169,7 @@ class EmbeddedQueue:
                 remaps = sandbox.remaps or remaps_of(job.ad, self._context)
                 news = sandbox._replace(remaps=remaps).deliver(news)
             if isinstance(news, Exited) or job.stopping:
-                self._spent.append(sandbox)
+                self._used_sandboxes.append(sandbox)
         return id, news
 
     def _catch_up(self) -> None:
@@ -174,7 +193,7 @@ class EmbeddedQueue:
             self._next_delivery = 0
 
     def _adopt(self, job: StoredJob) -> None:
-        """Take up a committed record. Only from here do the runners learn of anything."""
+        """Put a committed record in memory, and tell its runner."""
         old = self._jobs.pop(job.id, None)
         self._changed[job.id] = None
         self._active.discard(job.id)
@@ -193,15 +212,14 @@ class EmbeddedQueue:
         (self._active if job.has_run else self._held).add(job.id)
         if job.has_run:
             is_running, stopping = status(job.copy) == RUNNING, job.stopping
-            self._runners[job.runner].tend(
+            self._runners[job.runner].track(
                 Run(job.id, job.attempt, self._run_name(job), job.copy, job.batch_id, is_running, stopping)
             )
 
     def _apply(self, transaction: Transaction, change: Change) -> ApplyResult:
         old = self._jobs.get(change.job)
         if old is None or (
-            change.seen is not None
-            and any(old.ad.lines.get(key) != change.seen.lines.get(key) for key in _GUARDED_KEYS)
+            change.seen and old.ad.signature(_GUARDED_KEYS) != change.seen.signature(_GUARDED_KEYS)
         ):
             return ApplyResult(ApplyStatus.STALE)
         job, detail = old._replace(ad=old.ad.edited(change.edits)), ""
@@ -216,7 +234,7 @@ class EmbeddedQueue:
         return ApplyResult(ApplyStatus.DONE, detail)
 
     def _with_copy(self, job: StoredJob, submission: Submission, now: int) -> StoredJob:
-        copy = submission.ad.edited({key: job.ad.lines[key] for key in ("clusterid", "procid")})
+        copy = submission.ad | job.ad.only(("clusterid", "procid"))
         place = copy.integer("JobUniverse"), string_attribute(copy, "GridResource", self._context) or ""
         name = destinations.runner_name(*place) or ""
         links = {"RoutedToJobId": job.id, ROUTE: submission.route}
@@ -232,7 +250,7 @@ class EmbeddedQueue:
             job, Failed(f"the embedded queue cannot reach {destinations.described(*place)}"), now
         )
 
-    def _hear(self, transaction: Transaction, report: Report) -> None:
+    def _apply_report(self, transaction: Transaction, report: Report) -> None:
         id, news = report
         old = transaction.jobs.get(id) or self._jobs.get(id)
         if old is None or not old.has_run:
@@ -261,10 +279,10 @@ class EmbeddedQueue:
             return states.requeued(job, transaction.now)
         return states.completed(job, when)
 
-    def _judge_some(self) -> None:
-        if not self._unjudged and self._policy_period > 0 and time.monotonic() >= self._next_judging:
-            self._unjudged, self._next_judging = list(self._jobs), time.monotonic() + self._policy_period
-        ids, self._unjudged[-_JUDGED_A_TURN:] = self._unjudged[-_JUDGED_A_TURN:], []
+    def _sweep_policy(self) -> None:
+        if not self._unswept and self._policy_period > 0 and time.monotonic() >= self._next_sweep:
+            self._unswept, self._next_sweep = list(self._jobs), time.monotonic() + self._policy_period
+        ids, self._unswept[-_SWEPT_A_TURN:] = self._unswept[-_SWEPT_A_TURN:], []
         now = int(time.time())
         jobs = [job for id in ids if (job := self._jobs.get(id))]
         if verdicts := [(job, verdict) for job in jobs if (verdict := self._verdict(job, now))]:
@@ -283,7 +301,7 @@ class EmbeddedQueue:
         if job.is_claimed:
             if job.copy is None or (status(job.copy) == HELD) != mirror.hold_is_mirrored(ad):
                 return None
-            ad = job.copy.edited({key: ad.lines.get(key) for key in _HOLD_COUNTS})
+            ad = job.copy.edited({key: ad.line(key) for key in _HOLD_COUNTS})
         if reason := self._policy.why_release(ad):
             return states.released(job, reason, now), f"released by policy: {reason}"
         if change := self._policy.verdict(job.id, ad, now):

@@ -18,8 +18,8 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 class StoredJob(NamedTuple):
     """A source job and its routed copy, which has the same id. The ads are never altered.
 
-    `base`, its cluster, numbers the stored ad that both are kept as differences from.
-    `attempt` names the copy's present or next run.
+    `base` numbers the stored ad from which both are kept as differences. `attempt` numbers the copy's present
+    or next run.
     """
 
     id: JobId
@@ -34,21 +34,24 @@ class StoredJob(NamedTuple):
 
     @property
     def status(self) -> int | None:
-        """A job has completed once its copy has, even if the daemon has yet to say so."""
+        """The status to show. A job has completed once its copy has, even if the daemon has yet to say so."""
         if self.is_damaged and not self.is_finished:
             return DAMAGED
         return COMPLETED if self.copy is not None and status(self.copy) == COMPLETED else status(self.ad)
 
     @property
     def stopping(self) -> bool:
+        """Whether the copy has been removed, and its run has yet to end."""
         return self.copy is not None and status(self.copy) == REMOVED
 
     @property
     def is_claimed(self) -> bool:
+        """Whether the router has taken the job over."""
         return self.ad.string("Managed") == "External"
 
     @property
     def is_finished(self) -> bool:
+        """Whether the job has completed or been removed, and nothing is left to do for it."""
         return self.copy is None and status(self.ad) in (COMPLETED, REMOVED) and not self.is_claimed
 
     @property

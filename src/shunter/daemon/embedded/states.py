@@ -1,6 +1,9 @@
-"""How a job's record changes: at a user's or a policy's word, and with news of its run."""
+"""The transitions of a stored job.
 
-from shunter.classad.ad import Ad, Edits, assignments, renamed
+Each function gives the job's new record after a command, a policy or a runner's report.
+"""
+
+from shunter.classad.ad import Ad, Edits, assignments
 from shunter.classad.values import Value
 from shunter.daemon import mirror
 from shunter.daemon.embedded.record import StoredJob
@@ -14,22 +17,27 @@ _HOLD_DETAILS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
 def held(job: StoredJob, reason: str, now: int) -> StoredJob:
+    """The job after `shunter hold`."""
     edits = mirror.holding(job.ad, reason, USER_REQUEST, 0, now)
     del edits["numsystemholds"]
     return halted(job, edits, now)
 
 
 def removed(job: StoredJob, reason: str, now: int) -> StoredJob:
+    """The job after `shunter rm`."""
     return halted(job, mirror.removing(job.ad, reason, now), now)
 
 
 def halted(job: StoredJob, edits: Edits, now: int) -> StoredJob:
-    """The copy goes at once, or a daemon that starts later could run it before it saw the hold or removal."""
+    """The job after the edits of a hold or a removal.
+
+    The copy goes at once, or a daemon that starts later could run it before it saw the change.
+    """
     return without_copy(job._replace(ad=job.ad.edited(edits)), now)
 
 
 def released(job: StoredJob, reason: str, now: int) -> StoredJob:
-    """A job that was held with its copy is routed afresh, so that a repaired route takes effect."""
+    """The job after a release. If its copy was held, it is routed afresh, by the routes of today."""
     job = job._replace(ad=job.ad.edited(_releasing(job.ad, reason, now)))
     if not job.is_claimed:
         return job
@@ -40,34 +48,36 @@ def released(job: StoredJob, reason: str, now: int) -> StoredJob:
 def _releasing(ad: Ad, reason: str, now: int) -> Edits:
     edits = mirror.entering(ad, IDLE, now) | assignments({"ReleaseReason": reason}) | NOT_WAITING
     for name in _HOLD_DETAILS:
-        if line := ad.lines.get(name.lower()):
-            edits |= {name.lower(): None, f"last{name.lower()}": renamed(line, f"Last{name}")}
+        edits |= mirror.archiving(ad, name)
     return edits
 
 
 def without_copy(job: StoredJob, now: int) -> StoredJob:
-    """A copy that may be running stays, as removed, until its runner has stopped it."""
+    """The job without its copy. One that may be running stays, as removed, until its runner stops it."""
     if job.copy is None or not job.has_run:
         return job._replace(copy=None)
     return job._replace(copy=job.copy.edited(mirror.entering(job.copy, REMOVED, now)))
 
 
 def with_copy_edits(job: StoredJob, edits: Edits) -> StoredJob:
+    """The job with these edits made to its copy."""
     assert job.copy is not None
     return job._replace(copy=job.copy.edited(edits))
 
 
 def _with_shared_edits(job: StoredJob, edits: Edits) -> StoredJob:
-    """For what the daemon does not mirror."""
+    """The job with these edits made to both ads, for attributes that the daemon does not mirror."""
     return with_copy_edits(job._replace(ad=job.ad.edited(edits)), edits)
 
 
 def waiting(job: StoredJob, news: Waiting) -> StoredJob:
+    """The job once its runner has said what it waits for."""
     shown = assignments({BATCH_ID: news.batch_id, WAIT_REASON: news.reason})
     return job._replace(batch_id=news.batch_id, ad=job.ad.edited(shown))
 
 
 def started(job: StoredJob, news: Running) -> StoredJob:
+    """The job once its program has started."""
     assert job.copy is not None
     since, starts = news.since, (job.copy.integer("NumJobStarts") or 0) + 1
     values: dict[str, Value] = {
@@ -85,7 +95,7 @@ def started(job: StoredJob, news: Running) -> StoredJob:
 
 
 def exited(job: StoredJob, news: Exited) -> StoredJob:
-    """The exit status and usage, on which the on-exit policy then decides."""
+    """The job with its exit status and usage, on which the on-exit policy then decides."""
     assert job.copy is not None
     seconds = max(news.when - (job.copy.integer("JobCurrentStartDate") or news.when), 0)
     earlier = job.ad.literal("RemoteWallClockTime")
@@ -103,15 +113,18 @@ def exited(job: StoredJob, news: Exited) -> StoredJob:
 
 
 def completed(job: StoredJob, when: int) -> StoredJob:
+    """The job with its copy completed. The daemon then completes the source."""
     done = assignments({"CompletionDate": when, "JobFinishedHookDone": when})
     return with_copy_edits(job, mirror.entering(Ad(), COMPLETED, when) | done)
 
 
 def requeued(job: StoredJob, now: int) -> StoredJob:
+    """The job with its copy idle again, because OnExitRemove is false."""
     return with_copy_edits(job, mirror.entering(Ad(), IDLE, now))
 
 
 def failed(job: StoredJob, news: Failed, now: int) -> StoredJob:
+    """The job with its copy held, because the run failed."""
     assert job.copy is not None
     return with_copy_edits(
         _run_over(job), mirror.holding(job.copy, news.reason, news.code, news.subcode, now)
@@ -119,6 +132,7 @@ def failed(job: StoredJob, news: Failed, now: int) -> StoredJob:
 
 
 def stopped(job: StoredJob) -> StoredJob:
+    """The job once the run of its removed copy has ended."""
     return _run_over(job)._replace(copy=None)
 
 

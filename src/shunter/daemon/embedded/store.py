@@ -59,6 +59,8 @@ Selector = tuple[int, int | None]
 
 
 class Summary(NamedTuple):
+    """What `shunter q` lists for a job. It is read without unpacking the job's ads."""
+
     id: JobId
     status: int
     route: str
@@ -70,6 +72,7 @@ class Summary(NamedTuple):
 
 
 def default_folder() -> str:
+    """The state folder to use when `--state` is not given."""
     home = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.local/state"), "shunter")
 
@@ -79,10 +82,12 @@ class DiskFullError(UnavailableError):
 
 
 class Store:
-    """Any number of processes may have one open. Failures of SQLite are raised as UnavailableError.
+    """A connection to the queue's SQLite file. Any number of processes may have one.
 
-    It uses a rollback journal: unlike a write-ahead log, that can be read on a full disk and needs no memory
-    shared between hosts. A reader then holds up writers, so every query is fetched whole.
+    Failures of SQLite are raised as UnavailableError. Each cluster has a *base* ad, and its jobs' ads are
+    stored as differences from that. The journal is a rollback journal: unlike a write-ahead log, that can be
+    read on a full disk and needs no memory shared between hosts. A reader then holds up writers, so every
+    query is fetched whole.
     """
 
     def __init__(self, folder: str, *, create: bool = False) -> None:
@@ -138,6 +143,7 @@ class Store:
         return not tables
 
     def close(self) -> None:
+        """Close the connection."""
         self._db.close()
 
     @contextmanager
@@ -155,6 +161,7 @@ class Store:
             ) from None
 
     def query(self, statement: str, *parameters: object) -> list[Any]:
+        """Run one SQL statement and return all its rows."""
         with self._translating():
             return self._db.execute(statement, parameters).fetchall()
 
@@ -166,14 +173,16 @@ class Store:
             yield
 
     def fact(self, name: str) -> Any:
+        """A named value that is kept with the queue, such as its revision. None if it was never set."""
         rows = self.query("SELECT value FROM facts WHERE name = ?", name)
         return rows[0][0] if rows else None
 
     def set_fact(self, name: str, value: object) -> None:
+        """Store a named value."""
         self.query("REPLACE INTO facts VALUES (?, ?)", name, value)
 
     def count(self, name: str) -> int:
-        """The next value of a counter, within a transaction."""
+        """Within a transaction, increase a named counter and return its new value."""
         self.set_fact(name, number := int(self.fact(name)) + 1)
         return number
 
@@ -185,10 +194,11 @@ class Store:
         return unpack(rows[0][0], Ad())
 
     def add_base(self, number: int, ad: Ad) -> None:
+        """Store a cluster's base ad."""
         self.query("INSERT INTO bases VALUES (?, ?)", number, pack(ad, Ad()))
 
     def put(self, rows: Iterable[Row]) -> int:
-        """Within a transaction, write what `row_of` made. Gives the queue's new revision."""
+        """Within a transaction, write rows that `row_of` made. Returns the queue's new revision."""
         revision = self.count("revision")
         self._db.executemany(f"REPLACE INTO jobs VALUES (?, ?, {revision}{', ?' * 14})", rows)
         return revision
@@ -213,7 +223,7 @@ class Store:
         return len(old)
 
     def changed_since(self, revision: int | None) -> Iterator[StoredJob]:
-        """With None, all that are unfinished."""
+        """The jobs written after this revision or, with None, all that are unfinished."""
         if revision is None:
             return self.jobs()
         query = (
@@ -222,9 +232,11 @@ class Store:
         return self._unpacked(self.query(query, revision))
 
     def jobs(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> Iterator[StoredJob]:
+        """The selected jobs, or all, in order of id. Finished ones are included only if asked for."""
         return self._unpacked(self._select(_JOB, selectors, finished))
 
     def summaries(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> list[Summary]:
+        """As `jobs`, but only their summaries."""
         text = Cache[bytes, str](from_bytes, len)
         return [
             Summary(id, state, text[route], batch_id, text[program], text[reason], code, signal)
@@ -287,6 +299,7 @@ def _placeholder(id: JobId, state: int) -> StoredJob:
 
 
 def row_of(job: StoredJob, base: Ad) -> Row:
+    """The columns of a job's row, but for its revision."""
     ad, state = job.ad, status(job.ad) or IDLE
     return (
         *id_order(job.id),

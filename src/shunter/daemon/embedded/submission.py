@@ -1,11 +1,11 @@
-"""New jobs: from a file to the queue, all of them or none."""
+"""Add the jobs of a submit file, or of a file of ads, to the embedded queue: all of them or none."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, Signature, assignments
 from shunter.classad.eval.context import DEFAULT
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Source
@@ -34,7 +34,7 @@ _RESERVED = frozenset(
     {WAIT_REASON} {WAIT_KIND}
     """.lower().split()
 )
-# What an ad from `condor_q` or `condor_history` says of an earlier life.
+# What an ad from `condor_q` or `condor_history` says of its earlier runs.
 _PAST = (mirror.USAGE - {"imagesize", "diskusage"}) | {"holdreason", "holdreasoncode", "holdreasonsubcode"}
 _READ = ("iwd", "cmd", "in", "transferinput", "shouldtransferfiles", "transferoutputremaps")
 _IGNORED = {
@@ -49,15 +49,15 @@ _EXTRA_OPTIONS = ("batchextrasubmitargs", "remote_batchextrasubmitargs")
 def submit(
     store: Store, path: str, report: Callable[[Finding], object], inspect: Callable[[Ad], object]
 ) -> list[JobId]:
-    """The ids of the new jobs, which are on disk. `inspect` is shown each job as it is read."""
+    """Queue the file's jobs and return their ids once they are on disk. `inspect` is shown each job."""
     submitter, source = Submitter.here(), Source.open(path)
     is_submit_file = looks_like_submit_file(source.head)
     read = _from_submit_file if is_submit_file else _from_ads
-    identity = Ad.of({"Owner": submitter.user, "User": f"{submitter.user}@{submitter.host}"}).lines
+    identity = assignments({"Owner": submitter.user, "User": f"{submitter.user}@{submitter.host}"})
     bases: dict[int, Ad] = {}
     rows: list[Row] = []
     ids: list[JobId] = []
-    checked: set[tuple[str, ...]] = set()
+    checked: set[Signature] = set()
     notes: dict[Remark, Span] = {}
     outbox = userlog.Outbox()
     for cluster, proc, ad, span in read(source, submitter, partial(_new_cluster, store), report):
@@ -66,14 +66,9 @@ def submit(
                 f"one submission is limited to {MAX_JOBS:,} jobs", span, "submit them in parts"
             )
         ids.append(id := f"{cluster}.{proc}")
-        lines = ad.lines
-        for key in _RESERVED.intersection(lines):
-            del lines[key]
-        lines.update(identity, clusterid=f"ClusterId = {cluster}", procid=f"ProcId = {proc}")
-        if status(ad) == HELD:
-            ad.set("NumHolds", 1)
-        else:
-            lines["jobstatus"] = f"JobStatus = {IDLE}"
+        ad.discard(_RESERVED)
+        state = {"NumHolds": 1} if status(ad) == HELD else {"JobStatus": IDLE}
+        ad.apply(identity | assignments({"ClusterId": cluster, "ProcId": proc, **state}))
         try:
             check_size(ad)
             _refuse_unsupported(ad)
@@ -81,7 +76,7 @@ def submit(
             if is_submit_file and (places := _places(ad)) not in checked:
                 _check_paths(ad)
                 checked.add(places)
-                notes = dict.fromkeys(_unheeded(ad), span) | notes
+                notes = dict.fromkeys(_ignored_commands(ad), span) | notes
         except ShunterError as error:
             raise ShunterError(error.message, span, error.help) from None
         inspect(ad)
@@ -101,23 +96,22 @@ def submit(
 
 
 def _new_cluster(store: Store) -> int:
-    """In a transaction of its own, so that reading a long file holds up nobody."""
+    """Reserve a cluster id, in a transaction of its own so that reading a long file holds up nobody."""
     with store.writing():
         return store.count("cluster")
 
 
 def _refuse_unsupported(ad: Ad) -> None:
-    if not ad.lines.keys().isdisjoint(_EXTRA_OPTIONS):
+    if not ad.keys().isdisjoint(_EXTRA_OPTIONS):
         help = "only a route may set `BatchExtraSubmitArgs`"
         raise ShunterError("a job cannot bring its own options for sbatch", help=help)
     refuse_unsupported(ad, DEFAULT)
 
 
-def _places(ad: Ad) -> tuple[str, ...]:
+def _places(ad: Ad) -> Signature:
     """The files that the job reads, and the folders that it writes in."""
-    line = ad.lines.get
-    folders = [line(key, "").rpartition("/")[0] for key in ("out", "err", "userlog")]
-    return *(line(key, "") for key in _READ), *folders
+    folders = [(ad.text(name) or "").rpartition("/")[0] for name in ("Out", "Err", "UserLog")]
+    return *ad.signature(_READ), *folders
 
 
 def _check_paths(ad: Ad) -> None:
@@ -126,9 +120,9 @@ def _check_paths(ad: Ad) -> None:
         check_writable(path)
 
 
-def _unheeded(ad: Ad) -> Iterator[Remark]:
+def _ignored_commands(ad: Ad) -> Iterator[Remark]:
     for key, command in _IGNORED.items():
-        if key in ad.lines and ad.text(key) != "0":
+        if key in ad and ad.text(key) != "0":
             yield f"the embedded queue ignores `{command}`", ""
     if wants_transfer(ad, DEFAULT):
         return
@@ -161,9 +155,9 @@ def _from_submit_file(
 def _from_ads(
     source: Source, submitter: Submitter, new_cluster: Callable[[], int], report: Callable[[Finding], object]
 ) -> Iterator[_Arrival]:
-    """They become one cluster. A history file's routed copies are left out, since their sources are in it."""
+    """The file's ads as one cluster. Routed copies are left out: a history file has their sources too."""
     cluster, count, copies = new_cluster(), 0, 0
-    defaults = Ad.of({"JobUniverse": 5, "Iwd": submitter.folder}).lines
+    defaults = Ad.of({"JobUniverse": 5, "Iwd": submitter.folder})
     counters = dict.fromkeys(("NumJobStarts", "NumJobCompletions"), 0)
     fresh = Ad.of(
         {"JobStatus": IDLE, "QDate": submitter.time, "EnteredCurrentStatus": submitter.time, **counters}
@@ -171,11 +165,10 @@ def _from_ads(
     for ad, file, line, error in read_entries(source):
         if ad is None:
             raise error or ShunterError("cannot read this ad", Span(file, line))
-        if "routedfromjobid" in ad.lines and "routedby" in ad.lines:
+        if "RoutedFromJobId" in ad and "RoutedBy" in ad:
             copies += 1
             continue
-        lines = defaults | {key: text for key, text in ad.lines.items() if key not in _PAST} | fresh.lines
-        yield cluster, count, Ad(lines), Span(file, line)
+        yield cluster, count, defaults | ad.without(_PAST) | fresh, Span(file, line)
         count += 1
     if copies:
         report(Finding("routed-copy", "note", f"routed copies of other jobs were left out: {copies:,}", None))

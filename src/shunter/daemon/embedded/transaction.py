@@ -1,4 +1,4 @@
-"""Changes to jobs, gathered with their user-log events and written as one."""
+"""Gather changes to stored jobs, with their user-log events, and write them together."""
 
 import time
 
@@ -10,7 +10,7 @@ from shunter.daemon.job import HELD, JobId, status
 
 
 class Transaction:
-    """For use within `Store.writing`."""
+    """The jobs changed so far, and their events. Use it within `Store.writing`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -19,15 +19,16 @@ class Transaction:
         self.outbox = userlog.Outbox()
 
     def replace(self, old: StoredJob, new: StoredJob) -> None:
+        """Record a job's new state, and the events that lead to it from the old one."""
         if status(new.ad) == HELD != status(old.ad):
             holds = (new.ad.integer("NumHolds") or 0) + 1
             new = new._replace(ad=new.ad.edited(assignments({"NumHolds": holds})))
         self.jobs[new.id] = new
-        if "userlog" in new.ad.lines:
+        if "UserLog" in new.ad:
             for event in userlog.transition(old, new):
                 self.outbox.add(new.id, new.ad, event)
 
     def save(self) -> int:
-        """Gives the queue's new revision."""
+        """Write everything to the store, and return the queue's new revision."""
         self.outbox.save(self._store)
         return self._store.put(list(map(self._store.row, self.jobs.values())))

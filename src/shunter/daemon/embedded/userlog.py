@@ -1,7 +1,7 @@
-"""User logs, in HTCondor's text format.
+"""Write jobs' user logs, in HTCondor's text format.
 
-An event is committed with the change that it tells of and copied to its log afterwards, so a crash
-neither loses nor repeats it.
+This is a transactional outbox: an event is committed together with the change that it reports, and copied to
+its log afterwards. A crash therefore neither loses nor repeats it.
 """
 
 import errno
@@ -26,14 +26,17 @@ LogEvent = tuple[int, str]
 
 
 def submitted(host: str) -> LogEvent:
+    """The event for a submission."""
     return 0, f"Job submitted from host: <{host}>\n"
 
 
 def executing(host: str) -> LogEvent:
+    """The event for a start."""
     return 1, f"Job executing on host: <{host}>\n"
 
 
 def requeued(ad: Ad, reason: str) -> LogEvent:
+    """The event for a job that has exited and is to run again."""
     details = f"{_usage(ad, 'Run')}{_bytes('Run')}{_termination(ad)}\t{' '.join(reason.split())}\n"
     return 4, f"Job was evicted.\n\t(0) Job terminated and was requeued\n{details}"
 
@@ -77,17 +80,19 @@ def _bytes(span: str) -> str:
 
 
 def log_path(ad: Ad) -> str | None:
-    name = "userlog" in ad.lines and string_attribute(ad, "UserLog")
+    """The absolute path of the job's user log, if it has one."""
+    name = string_attribute(ad, "UserLog")
     return os.path.join(string_attribute(ad, "Iwd") or "/", name) if name else None
 
 
 class Outbox:
-    """The events of one transaction."""
+    """The user-log events of one transaction."""
 
     def __init__(self) -> None:
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
 
     def add(self, job: JobId, ad: Ad, event: LogEvent, when: float | None = None) -> None:
+        """Add an event for a job, if the job has a user log. `when` defaults to now."""
         if path := log_path(ad):
             cluster, proc = id_order(job)
             stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
@@ -97,7 +102,7 @@ class Outbox:
         return bool(self._texts)
 
     def save(self, store: Store) -> None:
-        """With each log's present size, after which the text is to be looked for."""
+        """Store the events, each with its log's present size, past which `deliver` checks for a repeat."""
         for path, texts in self._texts.items():
             size = os.path.getsize(path) if os.path.isfile(path) else 0
             store.query(

@@ -1,4 +1,4 @@
-"""The process that a job's ad describes, and the refusal of what needs HTCondor to run."""
+"""Work out from a job's ad what process to start, and refuse jobs that only HTCondor could run."""
 
 import errno
 import os
@@ -42,9 +42,9 @@ _UNSUPPORTED = {
 
 
 class Launch(NamedTuple):
-    """Every path is absolute. `command[0]` is the program.
+    """How to start a job's program, which is `command[0]`. Every path is absolute.
 
-    It runs in `folder`, or else in `scratch`, which the `staging` commands fill.
+    It runs in `folder` or, if there is one, in `scratch`, which the `staging` commands fill.
     """
 
     command: list[str]
@@ -58,7 +58,7 @@ class Launch(NamedTuple):
 
 
 def launch_of(ad: Ad, context: Context, run_name: str) -> Launch:
-    """Raises UnrunnableError, also for files that would fail at the start. Nothing is created."""
+    """The job's launch. Raises UnrunnableError, also for files that would fail. Creates nothing."""
 
     def text(name: str) -> str:
         return string_attribute(ad, name, context) or ""
@@ -116,10 +116,11 @@ def launch_of(ad: Ad, context: Context, run_name: str) -> Launch:
 
 
 def refuse_unsupported(ad: Ad, context: Context) -> None:
-    for key in filter(ad.lines.__contains__, _UNSUPPORTED):
+    """Raise UnrunnableError if the job asks for a feature that the embedded queue lacks."""
+    for key in filter(ad.keys().__contains__, _UNSUPPORTED):
         if ad.text(key) not in ("undefined", "false", '""'):
             raise UnrunnableError(f"the embedded queue does not support {_UNSUPPORTED[key]}")
-    if "://" in ad.lines.get("transferinput", "") + ad.lines.get("transferoutputremaps", ""):
+    if "://" in f"{ad.text('TransferInput')} {ad.text('TransferOutputRemaps')}":
         for url in filter(
             url_scheme, [*inputs_of(ad, context), *remap_table(remaps_of(ad, context)).values()]
         ):
@@ -127,6 +128,7 @@ def refuse_unsupported(ad: Ad, context: Context) -> None:
 
 
 def check_writable(path: str) -> None:
+    """Raise UnrunnableError unless the file can be written or created."""
     exists = os.path.exists(path)
     target = path if exists else os.path.dirname(path) + "/."
     _require(target, os.W_OK, f"cannot write {path}", CANNOT_OPEN_OUTPUT, is_file=exists)

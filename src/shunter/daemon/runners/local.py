@@ -1,4 +1,4 @@
-"""Jobs as processes on this machine, each under a starter of its own, within the machine's cores."""
+"""Run jobs as processes on this machine, within its cores. Each runs under a `starter` of its own."""
 
 import fcntl
 import json
@@ -37,9 +37,11 @@ from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
 
+# Seconds between a job's kill signal and SIGKILL, unless it sets JobMaxVacateTime.
 _GRACE = 10
 _RETRY_PAUSE = 1.0
 _PAUSE_A_JOB = 0.005
+# For each step at which a starter can fail, the verb for the hold reason, and the hold code.
 _STEPS = {
     "folder": ("enter", BAD_FOLDER),
     "input": ("read", CANNOT_OPEN_INPUT),
@@ -57,7 +59,10 @@ _THREAD_COUNTS = """
 
 
 class LocalRunner:
-    """A run's file in `folder` exists from before its starter does until its end has been committed."""
+    """The `Runner` for this machine.
+
+    Each run has a file in `folder`, from before its starter exists until its end has been committed.
+    """
 
     destination = "this machine"
     first_wait = "waiting for a free core"
@@ -65,7 +70,7 @@ class LocalRunner:
     def __init__(self, folder: str) -> None:
         os.makedirs(folder, 0o700, exist_ok=True)
         self._folder = folder
-        # Files of an earlier daemon. Those that no run has claimed by the first poll are litter.
+        # Run files to delete, unless `track` claims them first: an earlier daemon's, and those of ended runs.
         self._unclaimed = set(os.listdir(folder))
         self._waiting: OrderedDict[JobId, Run] = OrderedDict()
         self._started: dict[JobId, Run] = {}
@@ -74,12 +79,14 @@ class LocalRunner:
         self._next_look = self._next_start = 0.0
 
     def configure(self, router: Router) -> None:
+        """Read how many cores jobs may use."""
         self._context = router.context
         available = len(os.sched_getaffinity(0))
         is_set = router.config.definition("NUM_CPUS") is not None
         self._cores = router.config.integer("NUM_CPUS", available) if is_set else available
 
-    def tend(self, run: Run) -> None:
+    def track(self, run: Run) -> None:
+        """Take on a run, or note its new state."""
         name = _file_name(run)
         if run.job in self._started or name in self._unclaimed or run.is_running:
             self._unclaimed.discard(name)
@@ -91,12 +98,14 @@ class LocalRunner:
             self._waiting[run.job] = run
 
     def forget(self, job: JobId) -> None:
+        """Drop the job's run, whose end has been committed."""
         self._waiting.pop(job, None)
         self._cancelled.discard(job)
         if run := self._started.pop(job, None):
             self._unclaimed.add(_file_name(run))
 
     def poll(self) -> list[Report]:
+        """Report on the runs that have started, and start others on the free cores."""
         if (now := monotonic()) < self._next_look:
             return []
         self._next_look = now + _PAUSE_A_JOB * len(self._started)
@@ -146,7 +155,7 @@ class LocalRunner:
             self._next_start = monotonic() + _RETRY_PAUSE
 
     def _fill_cores(self) -> Iterator[Report]:
-        """In order of arrival, so that small jobs cannot starve a large one."""
+        """Start waiting runs in strict order of arrival, so that small jobs cannot starve a large one."""
         free = self._cores - sum(map(self._cores_of, self._started.values()))
         while self._waiting:
             run = next(iter(self._waiting.values()))

@@ -1,6 +1,6 @@
-"""What the embedded queue asks of whatever runs its jobs.
+"""The interface between the embedded queue and whatever runs its jobs.
 
-The queue tells a runner what it has committed, and the runner reports what it finds. Either may be killed
+The queue tells a runner what it has committed, and the runner reports what it finds. The daemon may be killed
 at any moment: the next runner, told the same, finds the same again.
 """
 
@@ -29,18 +29,22 @@ class Run(NamedTuple):
 
 
 class Waiting(NamedTuple):
+    """A report that a run has not started, and why."""
+
     batch_id: str
     reason: str
 
 
 class Running(NamedTuple):
+    """A report that a run's program has started."""
+
     batch_id: str
     since: int
     host: str
 
 
 class Exited(NamedTuple):
-    """`code` is the exit code, or minus the signal."""
+    """A report that a run's program has ended. `code` is the exit code, or minus the signal."""
 
     code: int
     when: int
@@ -50,7 +54,7 @@ class Exited(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """The run is over, and has no exit status."""
+    """A report that a run is over with no exit status. The job is held with this reason and code."""
 
     reason: str
     code: int = BATCH_SYSTEM
@@ -62,7 +66,7 @@ STOPPED = Failed("it was stopped")
 
 
 class UnrunnableError(ShunterError):
-    """A job to be held rather than started."""
+    """A job cannot be started. `report` holds it."""
 
     def __init__(self, message: str, code: int = CANNOT_EXECUTE, subcode: int = 0, help: str = "") -> None:
         super().__init__(message, help=help)
@@ -70,21 +74,28 @@ class UnrunnableError(ShunterError):
 
 
 def outcome_unknown(cause: str) -> Failed:
+    """The report for a run whose end nobody recorded."""
     return Failed(f"{cause}, so how the job ended is unknown; releasing it runs it again")
 
 
 class Runner(Protocol):
+    """Starts, watches and stops runs in one kind of place."""
+
     # The place that jobs go to, and what a new one waits for.
     destination: str
     first_wait: str
 
-    def configure(self, router: Router) -> None: ...
+    def configure(self, router: Router) -> None:
+        """Take up a configuration."""
 
-    def tend(self, run: Run) -> None:
+    def track(self, run: Run) -> None:
         """Take on a run, or note its new state."""
 
     def forget(self, job: JobId) -> None:
-        """The end of the job's run has been committed."""
+        """Drop the job's run, whose end has been committed."""
 
     def poll(self) -> list[Report]:
-        """Cheap, after the first call. The reports are committed before the next call."""
+        """Do any work that is due, and report on the runs. The reports are committed before the next call.
+
+        It is called many times a second, and only the first call may block.
+        """

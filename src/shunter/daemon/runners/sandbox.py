@@ -18,14 +18,17 @@ from shunter.daemon.runners.runner import CANNOT_DELIVER, Exited, Failed
 from shunter.diagnostics import ShunterError
 from shunter.routing.remaps import remap
 
-# An empty twin keeps each file's modification time, by which a changed input is told from the others.
-_MAKE_TWINS = (
+# An empty file of the same name keeps each input's modification time, so that changed inputs can be found.
+_STAMP_INPUTS = (
     'for file in "$1"/* "$1"/.*; do test ! -f "$file" || touch -r "$file" "$2/${file##*/}" || exit; done'
 )
 
 
 class Sandbox(NamedTuple):
-    """`home` is the `initialdir`. With `outputs` None, every new or changed top-level file comes back."""
+    """One run's scratch folder, and the files that go in and out of it.
+
+    `home` is the `initialdir`. With `outputs` None, every new or changed top-level file comes back.
+    """
 
     root: str
     home: str
@@ -37,12 +40,13 @@ class Sandbox(NamedTuple):
 
     @property
     def folder(self) -> str:
+        """The folder in which the job runs."""
         return f"{self.root}/work"
 
     def staging(self, program: str | None) -> list[list[str]]:
         """The commands that fill the folder."""
-        twins = f"{self.root}/given"
-        commands = [["mkdir", "-p", "-m", "700", self.root], ["mkdir", "-p", self.folder, twins]]
+        stamps = f"{self.root}/given"
+        commands = [["mkdir", "-p", "-m", "700", self.root], ["mkdir", "-p", self.folder, stamps]]
         for entry in self.inputs:
             source = os.path.join(self.home, entry) + "." * entry.endswith("/")
             if parent := os.path.dirname(entry) if self._keeps_path(entry) else "":
@@ -53,17 +57,18 @@ class Sandbox(NamedTuple):
         return [
             *commands,
             ["chmod", "-R", "u+w", self.root],
-            ["sh", "-c", _MAKE_TWINS, "sh", self.folder, twins],
+            ["sh", "-c", _STAMP_INPUTS, "sh", self.folder, stamps],
         ]
 
     def copy_of(self, program: str) -> str:
+        """The path of the program's copy in the folder."""
         return f"{self.folder}/{os.path.basename(program)}"
 
     def _keeps_path(self, entry: str) -> bool:
         return self.keeps_paths and not os.path.isabs(entry) and ".." not in entry.split("/")
 
     def deliver(self, ending: Exited) -> Exited | Failed:
-        """Leaves the folder as it is, so that it can be done again after a crash."""
+        """Bring back the outputs, and return `ending`, or a failure. It is safe to repeat after a crash."""
         if self.required_exit_code not in (None, ending.code):
             return ending
         problems = []
@@ -86,8 +91,8 @@ class Sandbox(NamedTuple):
     def _results(self) -> Iterator[tuple[str, str]]:
         """Each output's path, and the name under which it comes back."""
         if self.outputs is None:
-            with os.scandir(f"{self.root}/given") as twins:
-                given = {twin.name: twin.stat().st_mtime_ns for twin in twins}
+            with os.scandir(f"{self.root}/given") as stamps:
+                given = {stamp.name: stamp.stat().st_mtime_ns for stamp in stamps}
             with os.scandir(self.folder) as files:
                 for file in files:
                     if file.is_file() and file.stat().st_mtime_ns != given.get(file.name):
@@ -116,23 +121,27 @@ class Sandbox(NamedTuple):
                 shutil.copyfile(source, target)
 
     def remove(self) -> None:
+        """Delete the scratch folder."""
         shutil.rmtree(self.root, ignore_errors=True)
 
 
 def wants_transfer(ad: Ad, context: Context) -> bool:
-    """Unless told to transfer, HTCondor too leaves the files alone on a shared file system."""
+    """Whether the job asks for file transfer. Otherwise HTCondor too uses the shared file system."""
     return (string_attribute(ad, "ShouldTransferFiles", context) or "").upper() == "YES"
 
 
 def inputs_of(ad: Ad, context: Context) -> list[str]:
+    """The job's `transfer_input_files`."""
     return split_items(string_attribute(ad, "TransferInput", context) or "", ",")
 
 
 def remaps_of(ad: Ad, context: Context) -> str:
+    """The job's `transfer_output_remaps`, unparsed."""
     return string_attribute(ad, "TransferOutputRemaps", context) or ""
 
 
 def sandbox_of(ad: Ad, context: Context, run_name: str) -> Sandbox | None:
+    """The sandbox for a run of this job, or None if the job runs in its `initialdir`."""
     if not wants_transfer(ad, context):
         return None
     home = string_attribute(ad, "Iwd", context) or "/"

@@ -1,4 +1,4 @@
-"""Jobs in Slurm: when to talk to the cluster, and what to submit to it."""
+"""Run jobs in Slurm: decide when to poll the cluster, and what to submit to it."""
 
 import threading
 from concurrent.futures import Future, wait
@@ -21,7 +21,11 @@ _FIRST_ROUND_WAIT = 20
 
 
 class SlurmRunner:
-    """Talks to Slurm in rounds, one at a time and in a thread, since a command can take minutes to fail."""
+    """The `Runner` for Slurm.
+
+    It polls in rounds, one at a time and in a thread, since a command can take minutes to fail. Rounds come
+    quickly after any news, and back off while there is none.
+    """
 
     destination = "Slurm"
     first_wait = "waiting to be submitted to Slurm"
@@ -35,19 +39,23 @@ class SlurmRunner:
         self._is_urgent = False
 
     def configure(self, router: Router) -> None:
+        """Read the longest pause between rounds."""
         self._context = router.context
         self._longest_pause = polling_period(router.config)
 
-    def tend(self, run: Run) -> None:
+    def track(self, run: Run) -> None:
+        """Take on a run, or note its new state."""
         known = self._runs.get(run.job)
         self._runs[run.job] = run
         if known is None or (known.batch_id, known.stopping) != (run.batch_id, run.stopping):
             self._is_urgent = True
 
     def forget(self, job: JobId) -> None:
+        """Drop the job's run, whose end has been committed."""
         self._runs.pop(job, None)
 
     def poll(self) -> list[Report]:
+        """Return the reports of a round that has ended, or begin one if it is due."""
         if self._round is not None:
             return self._end_round(self._round) if self._round.done() else []
         pause = _SHORTEST_PAUSE if self._is_urgent and not self._cluster.trouble else self._pause

@@ -1,7 +1,8 @@
-"""One round of talk with Slurm: look at all jobs, then cancel, release and submit.
+"""One round of Slurm commands: list all jobs, then cancel, release and submit.
 
-A job is submitted on hold, and released only once its Slurm id has been committed. So a Slurm job whose id
-the queue never learned has never run, whatever became of sbatch or of the daemon.
+Submission is a two-phase commit. A job is submitted on hold, and released only once the queue has committed
+its Slurm id. So a Slurm job whose id the queue never learned has never run, whatever became of sbatch or of
+the daemon, and the next round can adopt it by its name or cancel it.
 """
 
 import errno
@@ -41,6 +42,8 @@ _Listing = dict[tuple[str, str], SlurmJob]
 
 
 class Sbatch(NamedTuple):
+    """A submission that is ready to make: the command, the script for its input, and the folder to run in."""
+
     job: JobId
     command: list[str]
     script: str
@@ -48,14 +51,16 @@ class Sbatch(NamedTuple):
 
 
 class _CommandError(Exception):
-    """`is_verdict` says that the command ran its course and refused."""
+    """A Slurm command failed. `is_refusal` means that it ran to its end and said no."""
 
-    def __init__(self, message: str, is_verdict: bool = False) -> None:
+    def __init__(self, message: str, is_refusal: bool = False) -> None:
         super().__init__(message)
-        self.is_verdict = is_verdict
+        self.is_refusal = is_refusal
 
 
 class Cluster:
+    """Runs Slurm's commands for one queue. `trouble` is what went wrong in the last round, if anything."""
+
     def __init__(self, lock_path: str, suffix: str) -> None:
         self.trouble = ""
         self._lock_path = lock_path
@@ -66,20 +71,20 @@ class Cluster:
         self._reasons: dict[str, str] = {}
 
     def round(self, runs: list[Run], submissions: list[Sbatch]) -> list[Report]:
-        """One look at all jobs, and then whatever has to be done."""
+        """List the jobs, do whatever the runs' states call for, and report what has changed."""
         reports: list[Report] = []
-        troubles: list[str] = []
-        with _noting(troubles), open(self._lock_path, "ab") as lock:
+        errors: list[str] = []
+        with _collecting_errors(errors), open(self._lock_path, "ab") as lock:
             # Each sbatch inherits the lock, so one that a killed daemon left in flight is waited for.
             fcntl.flock(lock, fcntl.LOCK_EX)
             listed = self._own(self._run(commands.SQUEUE))
-            reports += self._survey(runs, listed)
+            reports += self._reports(runs, listed)
             # Each part is tried, since one job's lasting trouble must not hold up the others.
-            with _noting(troubles):
+            with _collecting_errors(errors):
                 reports += self._cancel(runs, listed)
-            with _noting(troubles):
+            with _collecting_errors(errors):
                 self._release(runs, listed)
-            with _noting(troubles):
+            with _collecting_errors(errors):
                 settled = {job for job, _ in reports}
                 for submission in submissions:
                     if submission.job not in settled:
@@ -87,7 +92,7 @@ class Cluster:
             reports += self._account_for(
                 [run for run in runs if run.batch_id and (run.batch_id, run.name) not in listed]
             )
-        trouble = "; ".join(troubles)
+        trouble = "; ".join(errors)
         if trouble and trouble != self.trouble:
             log.warning("%s; trying again later", trouble)
             settled, delay = {job for job, _ in reports}, Waiting("", f"not yet in Slurm: {trouble}")
@@ -100,18 +105,18 @@ class Cluster:
             (job.id, job.name): job for job in commands.parse_jobs(output) if job.name.endswith(self._suffix)
         }
 
-    def _survey(self, runs: list[Run], listed: _Listing) -> Iterator[Report]:
+    def _reports(self, runs: list[Run], listed: _Listing) -> Iterator[Report]:
         ids = {job.name: job.id for job in listed.values()}
         self._reasons = {id: self._reasons[id] for id, _ in listed if id in self._reasons}
         for run in runs:
             if job := listed.get((run.batch_id, run.name)):
-                yield from self._news(run, job)
+                yield from self._reports_on(run, job)
             elif not run.batch_id and run.stopping:
                 yield run.job, STOPPED
             elif not run.batch_id and (found := ids.get(run.name)):
                 yield run.job, Waiting(found, "submitted to Slurm")
 
-    def _news(self, run: Run, job: SlurmJob) -> Iterator[Report]:
+    def _reports_on(self, run: Run, job: SlurmJob) -> Iterator[Report]:
         if job.has_started and not (run.is_running or run.stopping):
             yield run.job, Running(job.id, job.start, job.nodes)
         if ending := job.ending():
@@ -159,7 +164,7 @@ class Cluster:
             try:
                 answer = self._run(submission.command, script.fileno(), submission.folder, (lock,))
             except _CommandError as error:
-                if not error.is_verdict or commands.is_passing(str(error)):
+                if not error.is_refusal or commands.is_transient(str(error)):
                     raise
                 return submission.job, Failed(f"Slurm refused the job: {error}")
         # A site's wrapper may print more than the id.
@@ -169,7 +174,7 @@ class Cluster:
         return submission.job, Waiting(ids[-1], "submitted to Slurm")
 
     def _account_for(self, missing: list[Run]) -> list[Report]:
-        """Jobs that squeue no longer lists. Only accounting can say how they ended."""
+        """Report on runs that squeue no longer lists. Only accounting can say how they ended."""
         now = monotonic()
         self._missing_since = {run.batch_id: self._missing_since.get(run.batch_id, now) for run in missing}
         reports: list[Report] = [(run.job, STOPPED) for run in missing if run.stopping]
@@ -178,14 +183,14 @@ class Cluster:
         for run in missing:
             job = None if recorded is None else recorded.get((run.batch_id, run.name))
             if job and job.ending():
-                reports += self._news(run, job)
+                reports += self._reports_on(run, job)
             elif recorded is None or now > self._missing_since[run.batch_id] + _ACCOUNTING_LAG:
                 cause = f"Slurm has forgotten job {run.batch_id}, and has no accounting record of its end"
                 reports.append((run.job, outcome_unknown(cause)))
         return reports
 
     def _accounting(self, ids: list[str]) -> _Listing | None:
-        """None if the cluster keeps no accounts."""
+        """What sacct has on these jobs, or None if the cluster keeps no accounts."""
         if not shutil.which("sacct"):
             return None
         try:
@@ -218,16 +223,16 @@ class Cluster:
             raise _CommandError(f"cannot run {command[0]}: {error}", error.errno == errno.E2BIG) from None
         if done.returncode:
             complaint = "; ".join(done.stderr.strip().splitlines())
-            raise _CommandError(complaint or f"{command[0]} failed", is_verdict=done.returncode > 0)
+            raise _CommandError(complaint or f"{command[0]} failed", is_refusal=done.returncode > 0)
         return done.stdout
 
 
 @contextmanager
-def _noting(troubles: list[str]) -> Iterator[None]:
+def _collecting_errors(errors: list[str]) -> Iterator[None]:
     try:
         yield
     except (_CommandError, OSError) as error:
-        troubles.append(str(error))
+        errors.append(str(error))
 
 
 def _in_batches(ids: list[str]) -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""What is said to Slurm's commands, and what their answers mean."""
+"""Build the arguments and scripts for Slurm's commands, and parse their output."""
 
 import re
 import shlex
@@ -41,7 +41,7 @@ _EXTRA_OPTIONS = """
     --threads-per-core -t --time --time-min --tmp --wckey
 """
 _FLAGS = ("--exclusive", "--nice", "-s", "--oversubscribe")
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     "timed out|unable to contact|temporarily|zero bytes|try again|connection|authentication|standby"
     "|MaxJobCount|rate limit|retry later|SLURMCTLD_COMMUNICATIONS_BACKOFF",
     re.IGNORECASE,
@@ -76,21 +76,23 @@ class SlurmJob(NamedTuple):
 
     @property
     def is_held(self) -> bool:
-        """By its user. A hold shows as priority 0, whatever else the job waits for."""
+        """Whether its user has held it. A hold shows as priority 0, whatever else the job waits for."""
         return self.state == "PENDING" and self.priority == "0" and self.reason != "JobHeldAdmin"
 
     @property
     def is_impossible(self) -> bool:
-        """Slurm lets a job in on hold without looking for nodes that fit. It finds out at the release."""
+        """Whether no node fits it. Slurm does not check that for a held job until its release."""
         return self.state == "PENDING" and self.reason in ("BadConstraints", "PartitionConfig")
 
     @property
     def has_started(self) -> bool:
+        """Whether the job's own program has started."""
         if self.state in _ENDED:
             return self.code not in (-_CANNOT_START, -_LAUNCH_FAILURE)
         return self.state in ("RUNNING", "SUSPENDED", "STOPPED", "TIMEOUT", "OUT_OF_MEMORY")
 
     def ending(self) -> Exited | Failed | None:
+        """The report of the job's end, or None if it has not ended."""
         if cause := _ENDED_BY_SLURM.get(self.state):
             return Failed(f"Slurm ended job {self.id}: {cause} ({self.state})")
         if self.state not in _ENDED:
@@ -104,7 +106,7 @@ class SlurmJob(NamedTuple):
 
 
 def parse_jobs(output: str) -> Iterator[SlurmJob]:
-    """Lines that do not fit belong to the user's other jobs, whose names may hold anything."""
+    """The jobs in the output of SQUEUE or SACCT. Other lines are from jobs with odd names, never ours."""
     for line in output.split("\n"):
         fields = [field.strip() for field in line.split("|", 8)]
         if len(fields) == 9 and fields[0].isdecimal() and (code := _exit_code(fields[3])) is not None:
@@ -122,13 +124,16 @@ def _exit_code(text: str) -> int | None:
     return -signal or code
 
 
-def is_passing(complaint: str) -> bool:
-    """Whether sbatch may well succeed later with the same job. Earlier lines may quote the job's own text."""
-    return bool(_PASSING.search(complaint.rpartition("sbatch: ")[2]) or _TOO_MANY_QUEUED.search(complaint))
+def is_transient(complaint: str) -> bool:
+    """Whether sbatch may succeed later with the same job. Only the last line is free of job text."""
+    return bool(_TRANSIENT.search(complaint.rpartition("sbatch: ")[2]) or _TOO_MANY_QUEUED.search(complaint))
 
 
 def sbatch_command(name: str, request: SlurmRequest) -> list[str]:
-    """The script opens the job's files itself, since Slurm would expand `%` and `\\` in their names."""
+    """The command that submits a job on hold.
+
+    It names no output files: the script opens them, since Slurm would expand `%` and backslashes in a name.
+    """
     if cluster := request.value("-M"):
         raise UnrunnableError(f"the embedded queue cannot reach another cluster, `{cluster}`", BATCH_SYSTEM)
     return [
@@ -141,7 +146,7 @@ def sbatch_command(name: str, request: SlurmRequest) -> list[str]:
 
 
 def _extra_words(line: str) -> Iterator[str]:
-    """Each option with its value as one word."""
+    """The arguments in BatchExtraSubmitArgs, with each option and its value joined into one word."""
     allowed = _EXTRA_OPTIONS.split()
     try:
         words = iter(shlex.split(line))
@@ -161,7 +166,7 @@ def _extra_words(line: str) -> Iterator[str]:
 
 
 def batch_script(launch: Launch) -> str:
-    """The job replaces the shell, so that Slurm sees its own exit code or signal."""
+    """The script that starts a job. The job replaces the shell, so Slurm sees its own exit status."""
     program = launch.command[0]
     words = [f"{name}={value}" for name, value in launch.environment.items()]
     # env would take a program with `=` in its name for one more variable.
@@ -181,5 +186,5 @@ exec /usr/bin/env -- {" ".join(map(_quoted, words + launch.command))}
 
 
 def _quoted(text: str) -> str:
-    """No line of the script begins with a job's text, where Slurm might take it for a directive."""
+    """Quote text for the shell so that it starts no line, where Slurm might take it for a directive."""
     return shlex.quote(text).replace("\n", "'\"$newline\"'")

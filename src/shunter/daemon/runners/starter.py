@@ -28,7 +28,7 @@ _ENDING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
 def _record(run: int, progress: dict[str, object]) -> None:
-    """Overwrites one sector in place: that is atomic, and needs no free space on most file systems."""
+    """Write the progress record over one sector, which is atomic and mostly needs no free space."""
     while True:
         try:
             os.pwrite(run, json.dumps(progress).encode().ljust(JOB_AT - RECORD_AT), RECORD_AT)
@@ -37,8 +37,8 @@ def _record(run: int, progress: dict[str, object]) -> None:
             time.sleep(1)
 
 
-def _become(job: "dict[str, Any]", complaints: int) -> None:
-    """In the child. Says on `complaints` which step failed, and why."""
+def _exec_job(job: "dict[str, Any]", complaints: int) -> None:
+    """In the child, set up and execute the job. On failure, write the step and errno to `complaints`."""
     step = "folder"
     try:
         os.setsid()
@@ -82,6 +82,7 @@ def _watch(run: int, pid: int, soft_signal: int, grace: float) -> bool:
 
 
 def main(run: int) -> None:
+    """Run the job in the run file with this descriptor, and record its start and end there."""
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *_ENDING})
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.set_inheritable(run, False)
@@ -91,7 +92,7 @@ def main(run: int) -> None:
     _record(run, progress)
     reading, writing = os.pipe2(os.O_CLOEXEC)
     if not (pid := os.fork()):
-        _become(job, writing)
+        _exec_job(job, writing)
     os.close(writing)
     _record(run, progress := progress | {"pid": pid})
     stopped = _watch(run, pid, job["signal"], job["grace"])

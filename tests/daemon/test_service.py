@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from shunter.daemon import service as service_module
 from shunter.daemon.accounts import current_account
 from shunter.daemon.log import log_to_file, one_line
-from shunter.daemon.metrics import Readings
+from shunter.daemon.monitoring.metrics import Readings
 from shunter.daemon.service import Service
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import World, config_of, make_router

@@ -99,8 +99,8 @@ def test_failing_jobs_throttle_their_route(start_ce, batch, pilot):
     ce = start_ce(routes(Cpu=failing), batch, router=None)
     # Failures are counted over ten minutes, and no setting changes that.
     hurried = (
-        "import shunter.cli.main, shunter.daemon.limits\n"
-        "shunter.daemon.limits.THROTTLE_WINDOW = 5\n"
+        "import shunter.cli.main, shunter.daemon.admission.limits\n"
+        "shunter.daemon.admission.limits.THROTTLE_WINDOW = 5\n"
         "shunter.cli.main.main()"
     )
     with ce.serve(program=["python", "-c", hurried]):

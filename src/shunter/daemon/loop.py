@@ -31,11 +31,11 @@ from itertools import chain
 
 from shunter.classad.ad import Ad, Edits
 from shunter.daemon import lifecycle
-from shunter.daemon.admission import Admission, waiting_change
+from shunter.daemon.admission.candidates import Admission, waiting_change
+from shunter.daemon.admission.dispatch import Dispatcher
+from shunter.daemon.admission.limits import Limits
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
-from shunter.daemon.dispatch import Dispatcher
 from shunter.daemon.job import ACTIVE, IDLE, JobId, is_claimed, is_unmanaged, owner, status
-from shunter.daemon.limits import Limits
 from shunter.daemon.policy import Policy, PolicySweep
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, Queue, UnavailableError
 from shunter.daemon.reasons import Wait, WaitKind

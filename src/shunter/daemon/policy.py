@@ -11,9 +11,9 @@ from shunter.classad.ad import Ad, Edits
 from shunter.classad.eval.context import Context
 from shunter.config.table import Config
 from shunter.daemon import mirror
-from shunter.daemon.fairness import FairQueue
+from shunter.daemon.admission.fairness import FairQueue
+from shunter.daemon.admission.limits import Limits
 from shunter.daemon.job import COMPLETED, JobId, owner, status
-from shunter.daemon.limits import Limits
 from shunter.daemon.queue import Change, ChangeKind, Event, Queue
 from shunter.daemon.settings import Settings, setting_error
 from shunter.policy.rules import ON_EXIT_HOLD, ON_EXIT_REMOVE, Firing, JobPolicy, fire

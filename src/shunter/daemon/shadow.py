@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
+from shunter.daemon.admission.dispatch import Dispatcher
+from shunter.daemon.admission.limits import Limits
 from shunter.daemon.backoff import Timers
-from shunter.daemon.dispatch import Dispatcher
 from shunter.daemon.job import ACTIVE, JobId, is_claimed, owner, status
-from shunter.daemon.limits import Limits
 from shunter.daemon.reasons import LIMIT_KINDS, Wait
 from shunter.daemon.schedd.view import View
 from shunter.daemon.settings import Settings

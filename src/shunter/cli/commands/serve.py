@@ -118,7 +118,7 @@ def _serve(
     if arguments.metrics:
         host, _, port = arguments.metrics.rpartition(":")
     if port:
-        from shunter.daemon.metrics import serve_metrics
+        from shunter.daemon.monitoring.metrics import serve_metrics
 
         serve_metrics(daemon, service, host.strip("[]") or "127.0.0.1", port)
     service.run(daemon, until)

@@ -1,7 +1,7 @@
 import pytest
 
+from shunter.daemon.admission.limits import THROTTLE_WINDOW, Throttle
 from shunter.daemon.job import HELD, RUNNING
-from shunter.daemon.limits import THROTTLE_WINDOW, Throttle
 from shunter.daemon.queue import ChangeKind
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import START, World, make_router

@@ -5,8 +5,8 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from shunter.daemon.admission.limits import Bucket
 from shunter.daemon.job import JobId
-from shunter.daemon.limits import Bucket
 
 
 class Ticket(NamedTuple):

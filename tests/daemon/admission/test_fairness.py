@@ -2,8 +2,8 @@
 
 import pytest
 
+from shunter.daemon.admission.limits import THROTTLE_WINDOW
 from shunter.daemon.job import HELD, IDLE, REMOVED, RUNNING
-from shunter.daemon.limits import THROTTLE_WINDOW
 from shunter.daemon.queue import ApplyResult, ApplyStatus, ChangeKind, UnavailableError
 from tests.daemon.world import NAME, World
 

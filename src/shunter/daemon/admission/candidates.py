@@ -33,14 +33,14 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 
 from shunter.classad.ad import Ad
+from shunter.daemon.admission.dispatch import NO_ROUTE, Dispatcher
+from shunter.daemon.admission.fairness import FairQueue, TimeSlices
+from shunter.daemon.admission.limits import Bucket
+from shunter.daemon.admission.wait_queues import BucketHeap, Priority, Ticket, WaitQueues
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
-from shunter.daemon.dispatch import NO_ROUTE, Dispatcher
-from shunter.daemon.fairness import FairQueue, TimeSlices
 from shunter.daemon.job import REMOVED, JobId, is_unmanaged, owner, status
-from shunter.daemon.limits import Bucket
 from shunter.daemon.queue import ApplyStatus, Change, ChangeKind, Queue
 from shunter.daemon.reasons import NOT_WAITING, Wait, WaitKind
-from shunter.daemon.waiting import BucketHeap, Priority, Ticket, WaitQueues
 
 log = logging.getLogger(__name__)
 

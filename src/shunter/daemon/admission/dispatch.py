@@ -12,8 +12,8 @@ from shunter.classad.syntax.nodes import Literal
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import list_items
 from shunter.daemon import mirror
+from shunter.daemon.admission.limits import Bucket, Limits
 from shunter.daemon.job import JobId, owner
-from shunter.daemon.limits import Bucket, Limits
 from shunter.daemon.queue import Change, ChangeKind, Submission
 from shunter.daemon.reasons import WAIT_KEYS, Wait, WaitKind
 from shunter.daemon.settings import Settings

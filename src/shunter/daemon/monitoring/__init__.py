@@ -1,0 +1,1 @@
+"""What the daemon publishes about itself: its statistics, and the Prometheus metrics."""

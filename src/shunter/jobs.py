@@ -14,6 +14,8 @@ from shunter.submit.detection import looks_like_submit_file
 
 Report = Callable[[Finding], object]
 
+# What a job that is given only as a few attributes has besides.
+BARE_JOB = Ad.of({"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "JobUniverse": 5, "Owner": "pilot"})
 _CLAIM_KEYS = ("managed", "routedby", "stageinstart", "stageinfinish")
 _IDLE = value_line("JobStatus", 1)
 
@@ -30,6 +32,7 @@ class Job(NamedTuple):
     line: int
     error: ShunterError | None = None
     skipped: str | None = None
+    queued: Ad | None = None
 
 
 def read_jobs(
@@ -37,12 +40,14 @@ def read_jobs(
     router_name: str = "htcondor-ce",
     *,
     as_arrivals: bool = True,
+    keep_queued: bool = False,
     report: Report = lambda finding: None,
     domain: str = "",
 ) -> Iterator[Job]:
     """The jobs in ad files and submit files, in order. `report` gets the warnings about submit files.
 
     Without `as_arrivals`, jobs keep their state and routed copies are not skipped.
+    With `keep_queued`, each job's `queued` is a copy of its ad in the state that the file gives.
     `domain` is that of a submit file's `User`; by default, this host's name.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
@@ -63,9 +68,10 @@ def read_jobs(
         if as_arrivals and "RoutedFromJobId" in ad and ad.string("RoutedBy") == router_name:
             yield Job(None, label, file, line, None, f"it is a copy that {router_name} made of another job")
             continue
+        queued = ad.copy() if keep_queued else None
         if as_arrivals:
             forget_routing(ad)
-        yield Job(ad, label, file, line)
+        yield Job(ad, label, file, line, queued=queued)
 
 
 def forget_routing(ad: Ad) -> None:

@@ -1,4 +1,3 @@
-import json
 import random
 import tracemalloc
 from collections import Counter
@@ -18,20 +17,6 @@ from tests.conftest import without_fast_paths
 from tests.sites import Site, job, random_jobs, slurm_routes
 
 POST = "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES"
-
-
-@pytest.fixture
-def diff(shunter, write):
-    def run(old, new, jobs, *flags):
-        paths = "--old", write("old.conf", old), "--new", write("new.conf", new)
-        return shunter("diff", *paths, write("jobs.ads", jobs), *flags)
-
-    return run
-
-
-@pytest.fixture
-def report(diff):
-    return lambda *arguments: json.loads(diff(*arguments, "--format", "json").out)
 
 
 def cause(difference):
@@ -175,7 +160,7 @@ def test_long_lists_are_folded_but_counted(diff):
 def test_memory_is_bounded_whatever_the_jobs_hold(write, monkeypatch):
     """Each job has a large value of its own, in an attribute of its own."""
     monkeypatch.setattr(comparison, "MAX_COUNTERS", 20)
-    routers = comparison.load_both(
+    *routers, _ = comparison.load_both(
         [write("a", slurm_routes(A=""))], [write("b", slurm_routes(A="DELETE /^own[0-9]/"))]
     )
     usual = dict(map(parse_line, job().split("\n")[:-2]))

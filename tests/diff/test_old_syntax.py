@@ -19,12 +19,8 @@ JOBS = job(1) + job(2, RequestGPUs=1) + job(3)
 
 
 @pytest.fixture
-def diff(shunter, write):
-    def run(old, new, *flags):
-        paths = "--old", write("old.conf", old), "--new", write("new.conf", new)
-        return shunter("diff", *paths, write("jobs.ads", JOBS), *flags)
-
-    return run
+def diff(diff):
+    return lambda old, new, *flags: diff(old, new, JOBS, *flags)
 
 
 def test_a_faithful_migration_shows_no_difference(diff):

@@ -6,20 +6,8 @@ import pytest
 
 from shunter.classad.formats.files import read_ads
 from tests.conftest import EXAMPLES
+from tests.explanation.conftest import squeezed
 from tests.sites import Site, job, random_jobs, slurm_routes
-
-
-def squeezed(text):
-    return re.sub(" +", " ", text)
-
-
-@pytest.fixture
-def explain(shunter, write):
-    def run(config, jobs, *flags):
-        result = shunter("explain", "-c", write("site.conf", config), write("jobs.ads", jobs), *flags)
-        return result._replace(out=squeezed(result.out))
-
-    return run
 
 
 @pytest.fixture
@@ -73,7 +61,7 @@ def test_routine_changes_are_folded_and_counted(explain):
     assert "RoutedBy" not in short
     assert 'RoutedBy "htcondor-ce" the router' in full
     folded = int(re.search(r"(\d+) routine changes", short)[1])
-    assert full.count("\n") == short.count("\n") + folded - 1
+    assert full.partition("\nHold and remove policy")[0].count("\n") == short.count("\n") + folded - 1
 
 
 def test_many_routes_fit_a_screen(explain):

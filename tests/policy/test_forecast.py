@@ -63,7 +63,7 @@ def test_the_first_rule_to_fire_is_named_with_its_time_and_line(policy_of, attri
 
 def test_a_named_rule_has_its_own_reason_and_subcode(policy_of):
     found = forecast(policy_of(SITE), job(RequestMemory=9000), CONTEXT)
-    assert found.firing[1:] == ("asks for 9000", 7)
+    assert found.firing[1:3] == ("asks for 9000", 7)
     assert [*map(str, found.clause.readings)] == ["RequestMemory is 9000"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shunter.batch.handover import Handover, shown
-from shunter.batch.request import Directive, SlurmRequest
+from shunter.batch.request import Directive, Loss, SlurmRequest
 from shunter.batch.variables import script_variables
 from shunter.classad.ad import AdView
 from shunter.classad.eval.context import DEFAULT, Context
@@ -75,6 +75,16 @@ def slurm_request(job: AdView, context: Context = DEFAULT, *, round_up: bool = F
 def directives_of(job: AdView, context: Context) -> tuple[Directive, ...] | None:
     """The job's `#SBATCH` lines, or None unless it goes to Slurm."""
     return None if slurm_destination(job, context) is None else slurm_request(job, context).all_directives
+
+
+def lost_memory(source: AdView, routed: AdView) -> Iterator[Loss]:
+    """The source job's memory request, if a stock CE replaced it with a smaller default."""
+    wanted, given = source.integer("RequestMemory"), routed.integer("RequestMemory")
+    # The stock transform Memory reads only maxMemory, and leaves JobMemory as its trace.
+    if wanted and given and wanted > given and "JobMemory" in routed and "maxMemory" not in routed:
+        reason = f"RequestMemory is {wanted}, but a CE reads only maxMemory, so Slurm is asked for {given}"
+        help = "set `maxMemory`, for example with `EVALSET maxMemory maxMemory ?: RequestMemory`"
+        yield Loss("RequestMemory", "never-passed", reason, help)
 
 
 def _directive(handover: Handover, option: str, value: object, *names: str) -> Directive:
@@ -175,4 +185,6 @@ def _note_cores(handover: Handover, request: SlurmRequest) -> None:
     if wanted > cores:
         reason = f"RequestCpus is {shown(wanted)}, but it is never passed on, so Slurm is asked for {cores}"
         help = "on a stock CE set `xcount`, for example with `EVALSET xcount RequestCpus`"
+        if "RoutedFromJobId" not in handover.job and "RouteName" not in handover.job:
+            help = f"add `+NodeNumber = {shown(wanted)}` and `+SMPGranularity = {shown(wanted)}` to the job"
         handover.add_loss("RequestCpus", "never-passed", reason, help)

@@ -85,7 +85,7 @@ class PolicySweep:
 
 
 def _change(job: JobId, source: Ad, firing: Firing, now: int) -> Change:
-    rule, reason, subcode = firing
+    rule, reason, subcode, _ = firing
     if rule.action == "remove":
         edits = mirror.removing(source, reason, now)
         return Change(ChangeKind.POLICY, job, f"removed by policy: {reason}", source, edits)

@@ -23,11 +23,13 @@ from shunter.diff.differences import (
     Flow,
     merged,
 )
-from shunter.diff.settings import changed_settings, untried_routes
+from shunter.diff.policy import cause_of_fate, fate, policy_changes
+from shunter.diff.settings import changed_expressions, changed_settings, untried_routes
 from shunter.explanation.excerpts import contrast
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
 from shunter.memo import ReadSetMemo
+from shunter.policy.outlook import Forecaster
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Outcome, Router, RouterKind
 from shunter.text import clipped
@@ -103,11 +105,7 @@ class _FlowCounts:
 
     def __init__(self) -> None:
         self.jobs = self.changed = 0
-        self.counters: dict[DifferenceKind, dict[str, DifferenceCounter]] = {
-            "route": {},
-            "attribute": {},
-            "directive": {},
-        }
+        self.counters: dict[DifferenceKind, dict[str, DifferenceCounter]] = defaultdict(dict)
 
 
 class _Replay:
@@ -119,7 +117,10 @@ class _Replay:
         self._ignored = {"routename", *map(str.lower, ignored)}
         self._randomness = _SharedRandomness(old, new)
         self._by_flow: dict[tuple[str | None, str | None], _FlowCounts] = defaultdict(_FlowCounts)
-        self._skipped = self._unreadable = self._unlisted = self._examples = 0
+        self._skipped = self._unreadable = self._unlisted = self._examples = self._policy_only = 0
+        self._forecasters = Forecaster(old.config, old.context), Forecaster(new.config, new.context)
+        names = [name for each in self._forecasters for name in each.policy.settings]
+        self._policy_settings = list(changed_expressions(old.config, new.config, names, self._ignored))
         self._requests = {
             router: ReadSetMemo[tuple[_Directives | None]](
                 lambda _: _REQUEST_BYTES, context=router.context, only_repeats=True
@@ -141,7 +142,7 @@ class _Replay:
         counts = self._by_flow[names]
         counts.jobs += 1
         is_changed = names[0] != names[1]
-        if not is_changed and old.ad == new.ad:
+        if not is_changed and old.ad == new.ad and not self._policy_settings:
             return
         sides = Side("old", self._old, job.ad, old), Side("new", self._new, job.ad, new)
         if is_changed:
@@ -152,7 +153,18 @@ class _Replay:
             keys = {key for key, _ in old.ad.pairs() ^ new.ad.pairs()}
             is_changed |= self._count_attributes(counts, job, sides, old.ad, new.ad, keys)
             is_changed |= self._count_directives(counts, job, sides, old.ad, new.ad, keys)
+        if self._policy_settings and self._count_policy(counts, job.label, *sides):
+            self._policy_only += not is_changed
+            is_changed = True
         counts.changed += is_changed
+
+    def _count_policy(self, counts: _FlowCounts, label: str, old: Side, new: Side) -> bool:
+        changes = list(policy_changes(self._forecasters, new.job, (old.outcome.ad, new.outcome.ad)))
+        for situation, before, after in changes:
+            counter = counts.counters["policy"].setdefault(str(situation), DifferenceCounter(str(situation)))
+            if counter.count(fates := (fate(before), fate(after))):
+                counter.add_example(fates, Example(*fates, 0, label, cause_of_fate(old, new, before, after)))
+        return bool(changes)
 
     def _count_attributes(
         self, counts: _FlowCounts, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
@@ -227,8 +239,10 @@ class _Replay:
             merged(differences("attribute")),
             merged(differences("directive")),
             self._unlisted,
-            changed_settings(self._old, self._new, self._ignored),
+            changed_settings(self._old, self._new, self._ignored) + self._policy_settings,
             list(untried_routes(self._old, self._new, {flow.new for flow in flows})),
+            merged(differences("policy")),
+            self._policy_only,
         )
 
 

@@ -10,7 +10,7 @@ from shunter.diagnostics import Finding
 from shunter.diff.blame import Cause
 from shunter.diff.settings import Setting
 
-DifferenceKind = Literal["route", "attribute", "directive"]
+DifferenceKind = Literal["route", "attribute", "directive", "policy"]
 
 MAX_EXAMPLES = 4
 
@@ -38,7 +38,10 @@ class Example(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A change of route, or of one attribute or sbatch option. `examples` need not cover all `jobs`."""
+    """A change of route, of one attribute or sbatch option, or of what policy does in one situation.
+
+    `examples` need not cover all `jobs`.
+    """
 
     name: str
     jobs: int
@@ -55,8 +58,9 @@ class Comparison(NamedTuple):
     """All the differences between two configurations over a set of jobs.
 
     `jobs` counts those that were routed both ways, and `unlisted` the differences past the limit on those
-    kept. `untried` are the new or edited routes that no job took. If the old routes were
-    converted from the old syntax, `conversion` lists what could not be carried over.
+    kept. `untried` are the new or edited routes that no job took. `policy_only` counts the changed jobs that
+    differ only in `policy`. If the old routes were converted from the old syntax, `conversion` lists what
+    could not be carried over.
     """
 
     jobs: int
@@ -70,6 +74,8 @@ class Comparison(NamedTuple):
     unlisted: int
     settings: list[Setting]
     untried: list[str]
+    policy: list[Difference]
+    policy_only: int
     conversion: list[Finding] | None = None
 
     @property
@@ -100,7 +106,7 @@ class Comparison(NamedTuple):
     @property
     def edited(self) -> int:
         """The number of jobs that keep their route, but not their values."""
-        return self.changed - sum(flow.jobs for flow in self.moves)
+        return self.changed - sum(flow.jobs for flow in self.moves) - self.policy_only
 
 
 class DifferenceCounter:

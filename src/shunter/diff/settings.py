@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.syntax.printer import unparse
+from shunter.config.macros import find_macros
+from shunter.config.table import Config, Definition
 from shunter.diagnostics import Span
 from shunter.routing.route import Route
 from shunter.routing.router import Router
@@ -66,6 +68,33 @@ def changed_settings(old: Router, new: Router, ignored: Container[str]) -> list[
                 change = name, before[name].text, text, span or before[name].span
                 routes.setdefault(change, []).extend(filter(None, [route_name]))
     return [Setting(*change, names) for change, names in routes.items()]
+
+
+def changed_expressions(
+    old: Config, new: Config, names: Iterable[str], ignored: Container[str]
+) -> Iterator[Setting]:
+    """Those of these settings whose expanded values differ in more than white space."""
+    for name in {name.lower(): name for name in names}.values():
+        before, after = (" ".join(config.get(name).split()) or None for config in (old, new))
+        if before != after and name.lower() not in ignored:
+            edited = edited_line(old, new, name)
+            yield Setting(name, before, after, edited and edited[1].span, [])
+
+
+def edited_line(old: Config, new: Config, name: str) -> tuple[bool, Definition] | None:
+    """The site's definition that changes a setting, which may be that of a macro in its value.
+
+    The flag says whether it is in the new configuration. If not, it was removed from the old one.
+    """
+    pending = [name.lower()]
+    for each in pending:
+        if old.raw(each) != new.raw(each):
+            for config in new, old:
+                if (definition := config.definition(each)) and not is_stock(definition.span):
+                    return config is new, definition
+        used = (macro.body.partition(",")[0].lower() for macro in find_macros(new.raw(each) or ""))
+        pending += [other for other in used if other not in pending]
+    return None
 
 
 def untried_routes(old: Router, new: Router, taken: Container[str | None]) -> Iterator[str]:

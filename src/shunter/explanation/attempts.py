@@ -6,20 +6,23 @@ from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, AdView
 from shunter.classad.analysis.clauses import Clause, examine
+from shunter.classad.eval.operators import truth
 from shunter.classad.syntax.comparisons import IDENTITY_FOR
 from shunter.classad.syntax.nodes import Binary, unwrap
 from shunter.classad.syntax.nodes import Literal as Constant
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import ERROR, UNDEFINED, is_true
+from shunter.config.macros import find_macros
 from shunter.diagnostics import Finding, Span
 from shunter.memo import ReadSetMemo
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
+from shunter.routing.umbrella import QUERY_AD, Blocked
 from shunter.text import clipped
 from shunter.transform.trace import Trace
 
-RouteVerdict = Literal["taken", "matches", "missed", "dropped"]
+RouteVerdict = Literal["taken", "matches", "missed", "dropped", "blocked"]
 
 _TEST_OVERHEAD = 400
 
@@ -47,8 +50,8 @@ class Attempt(NamedTuple):
     """What came of trying one route for a job.
 
     `tests` are the clauses that decided; a route with no condition has none. A route that "matches" gets the
-    job only when the one taken is full or, with round robin, in its turn. `faults` are the errors in the
-    route's text.
+    job only when the one taken is full or, with round robin, in its turn. One that is "blocked" would match,
+    but HTCondor's first matching stage stops the job. `faults` are the errors in the route's text.
     """
 
     route: str
@@ -85,11 +88,10 @@ class AttemptExplainer:
         if is_first:
             held = {route.name: True for route in self.router.matches(job)} | held
         found: dict[str, RouteVerdict] = {}
+        met: RouteVerdict = "matches" if taken else "blocked"
         for name in self._listed:
             if name in held:
-                found[name] = (
-                    "taken" if self._routes[name] is taken else "matches" if held[name] else "missed"
-                )
+                found[name] = "taken" if self._routes[name] is taken else met if held[name] else "missed"
             elif name not in self._routes and not (taken and is_first and taken.name in found):
                 found[name] = "dropped"
         return found
@@ -144,6 +146,30 @@ def obstacles(router: Router, job: Ad) -> list[Obstacle]:
     return found
 
 
+def first_stage_obstacle(router: Router, job: AdView, blocked: Blocked) -> Obstacle:
+    """The clauses on which HTCondor's first matching stage fails, as that stage reads them."""
+    culprits = list(examine(blocked.condition.node, QUERY_AD, job, router.context).culprits())
+    errors = [clause for clause in culprits if truth(clause.value) is ERROR and blocked.cause == "error"]
+    tests = (
+        _test(clause)._replace(remark=_first_stage_remedy(clause, blocked)) for clause in errors or culprits
+    )
+    return Obstacle(str(blocked), blocked.condition.span, tuple(tests))
+
+
+def _first_stage_remedy(clause: Clause, blocked: Blocked) -> str:
+    if blocked.cause == "error" and isinstance(clause.value, str):
+        return "a string is no test, so this is an error; compare an attribute with it"
+    if blocked.cause == "error":
+        return (
+            "an error here hides the routes later in the alphabet; test with `=?=`, or check the type first"
+        )
+    if any(each.name.lower().startswith("my.") for each in clause.readings):
+        return "the job is not `MY` in this stage; leave `MY.` out"
+    if "\\" in blocked.condition.source.text:
+        return "this stage drops a backslash; write the pattern without one, such as `[0-9]` for `\\d`"
+    return ""
+
+
 def _faults(router: Router, name: str) -> tuple[Finding, ...]:
     """The errors that lie in the route's definition or, if it has none, at its name in the list."""
     errors = router.errors
@@ -177,6 +203,8 @@ def _remark(clause: Clause) -> str:
         and Constant(UNDEFINED) in map(unwrap, node.children())
     ):
         return f"`{node.op} undefined` is never true; write `{IDENTITY_FOR[node.op]}`"
+    if any(find_macros(clause.text)):
+        return "no macro is expanded in REQUIREMENTS; write its value there"
     if any(each.name.lower().startswith("target.") and not each.owner for each in clause.readings):
         return "" if clause.value is ERROR else "nothing is in `TARGET.` here"
     return ""

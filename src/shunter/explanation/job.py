@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from shunter.batch.request import SlurmRequest
-from shunter.batch.slurm import slurm_destination, slurm_request
+from shunter.batch.slurm import lost_memory, slurm_destination, slurm_request
 from shunter.classad.ad import Ad, line_name, line_text
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.printer import format_value
 from shunter.diagnostics import Span
-from shunter.explanation.attempts import Attempt, AttemptExplainer, Obstacle, obstacles
+from shunter.explanation.attempts import Attempt, AttemptExplainer, Obstacle, first_stage_obstacle, obstacles
+from shunter.explanation.notes import Note, ignored_policy, missing_maps
+from shunter.explanation.policy import PolicyEvent, policy_events
 from shunter.explanation.provenance import Input, Origin, Provenance, UnusedStatement, Write, flattened
+from shunter.match.queue_state import hold_reason
+from shunter.policy.outlook import Forecaster
 from shunter.routing.router import Outcome, Router
 from shunter.submit.commands.table import attribute_for
 from shunter.transform.trace import Trace
@@ -68,23 +72,30 @@ class Explanation:
     """Why a job was routed as it was.
 
     `outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to no route, or not
-    to Slurm. `verdicts` summarises `attempts`, which cost far more to work out.
+    to Slurm. `verdicts` summarises `attempts`, which cost far more to work out. `hold_reason` is None unless
+    the job is held.
     """
 
-    def __init__(self, attempts: AttemptExplainer, job: Ad, outcome: Outcome, trace: Trace) -> None:
-        router, job = attempts.router, job.copy()
+    def __init__(
+        self, explainer: Explainer, job: Ad, outcome: Outcome, trace: Trace, queued: Ad | None = None
+    ) -> None:
+        router, attempts, job = explainer.router, explainer.attempts, job.copy()
         self.outcome = outcome
         self.route = route_name(outcome)
         self.history = Provenance(router, job, outcome.route, trace)
         self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
         self.verdicts = {} if self.obstacles else attempts.verdicts(job, outcome.route, trace)
+        if outcome.blocked:
+            self.obstacles.append(first_stage_obstacle(router, job, outcome.blocked))
         self.faulty_routes = attempts.faulty
-        self.slurm = _request_of(router, outcome)
-        self._attempts, self._context = attempts, router.context
+        self.slurm = _request_of(router, job, outcome)
+        self._queued = job if queued is None else queued
+        self.hold_reason = hold_reason(self._queued)
+        self._explainer, self._context = explainer, router.context
 
     def attempt(self, route: str) -> Attempt:
         """What came of trying one of the routes in `verdicts`."""
-        return self._attempts.explained(self.history.job, route, self.verdicts[route])
+        return self._explainer.attempts.explained(self.history.job, route, self.verdicts[route])
 
     @cached_property
     def attempts(self) -> list[Attempt]:
@@ -96,6 +107,20 @@ class Explanation:
         """The attributes that routing changed, in the order of their last writes."""
         keys = () if self.outcome.ad is None else self.history.written()
         return [*filter(None, map(self._change, keys))]
+
+    @cached_property
+    def policy(self) -> list[PolicyEvent]:
+        """What hold and remove policy does to the job and to its routed copy."""
+        return list(policy_events(self._explainer.forecaster, self._queued, self.outcome.ad, self.history))
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """Faults of the configuration that bear on this job, though they do not stop the router."""
+        router = self._explainer.router
+        tried = (route.requirements for route in router.routes if route.name in self.verdicts)
+        subjects = dict.fromkeys(filter(None, (*tried, *(event.subject for event in self.history.events))))
+        unparsable = self._explainer.forecaster.policy.unparsable
+        return [*missing_maps(router, subjects), *ignored_policy(router, unparsable)]
 
     def story(self, attribute: str) -> AttributeHistory:
         """The history of one attribute. If a transform failed, it ends there."""
@@ -143,18 +168,25 @@ class Explanation:
 
 def explain(router: Router, job: Ad) -> Explanation:
     """Route the job and explain the result. With round robin this takes a turn, as `router.route` does."""
-    return explainer(router)(job)
+    return Explainer(router).explain(job)
 
 
-def explainer(router: Router) -> Callable[[Ad], Explanation]:
-    """A function that does as `explain`, and shares work between the jobs that it is given."""
-    attempts = AttemptExplainer(router)
+class Explainer:
+    """Explains jobs under one router, and shares work between them."""
 
-    def explained(job: Ad) -> Explanation:
+    def __init__(self, router: Router) -> None:
+        self.router = router
+        self.attempts = AttemptExplainer(router)
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        """The policy of the router's schedd."""
+        return Forecaster(self.router.config, self.router.context)
+
+    def explain(self, job: Ad, queued: Ad | None = None) -> Explanation:
+        """As the function `explain`. `queued` is the ad as it was, if `job` was made into a new arrival."""
         trace = Trace()
-        return Explanation(attempts, job, router.route(job, trace), trace)
-
-    return explained
+        return Explanation(self, job, self.router.route(job, trace), trace, queued)
 
 
 def route_name(outcome: Outcome) -> str | None:
@@ -172,10 +204,13 @@ def shown_value(ad: Ad, name: str, context: Context) -> str | None:
         return f"error ({error.message})"
 
 
-def _request_of(router: Router, outcome: Outcome) -> SlurmRequest | None:
-    if outcome.ad is None or slurm_destination(outcome.ad, router.context) is None:
+def _request_of(router: Router, job: Ad, outcome: Outcome) -> SlurmRequest | None:
+    """What Slurm is asked for by the routed job or, if the job takes no route, by the job itself."""
+    sent = outcome.ad if outcome.route else job
+    if sent is None or slurm_destination(sent, router.context) is None:
         return None
-    return slurm_request(outcome.ad, router.context)
+    request = slurm_request(sent, router.context)
+    return request._replace(losses=(*request.losses, *lost_memory(job, sent)))
 
 
 def _site_inputs(inputs: list[Input]) -> tuple[Input, ...]:

@@ -14,6 +14,7 @@ from shunter.match.claiming import (
     DISK_QUANTUM,
     MEMORY_QUANTUM,
     SKIPS_JOB_RETEST,
+    describes_children,
     granted,
     has_consumption_policy,
     tests_limits,
@@ -45,7 +46,7 @@ def depends_on_claims(requests: Amounts, results: Iterable[ClauseResult]) -> boo
     """Whether the job's Requirements read more of what a claim changes than the room left."""
     sizes = [f"target.{key} >= request{key}" for key in requests]
     return any(
-        key.removeprefix("available") in requests or key.startswith(("child", "numdynamicslots"))
+        key.removeprefix("available") in requests or describes_children(key)
         for result in results
         if result.clause.side == "job" and result.clause.text.lower() not in sizes
         for key in result.values.slot_keys

@@ -88,6 +88,11 @@ def differs_on_dynamic_slots(key: str, resources: Container[str], resets_keyboar
     )
 
 
+def describes_children(key: str) -> bool:
+    """Whether this is one of a partitionable slot's attributes about its dynamic slots."""
+    return key.startswith(("child", "numdynamicslots"))
+
+
 def tests_limits(slot: AdView) -> bool:
     """Whether the slot's Requirements end with `&& WithinResourceLimits`."""
     return _ENDS_WITH_LIMITS.search(slot.text("requirements") or "") is not None

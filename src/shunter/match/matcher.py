@@ -15,16 +15,17 @@ from shunter.classad.syntax.parser import parse
 from shunter.classad.universes import GRID, UNIVERSES
 from shunter.classad.views import overlay
 from shunter.match.ads import Version, resources, version_of
-from shunter.match.claiming import Claim, claim, resets_keyboard_idle, rounded
+from shunter.match.claiming import Claim, claim, describes_children, resets_keyboard_idle, rounded
 from shunter.match.clause_results import ClauseResult, match_memo, weigh_results
 from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import CopyCounter
 from shunter.match.drained import is_draining
 from shunter.match.pool import Pool
+from shunter.match.queue_state import hold_reason, last_rejection
 from shunter.match.report import MatchReport, Suggestion, Verdict
 from shunter.match.schedd import judge_on_schedd, own_schedds
 from shunter.match.slots import Mask
-from shunter.match.suggestions import Plan, Planner, resizings
+from shunter.match.suggestions import Plan, Planner, guard_child_tests, resizings
 from shunter.match.verdict import Assessment, PoolState
 from shunter.match.wording import ClauseDescriber, failures, shortened, slot_name
 from shunter.memo import ReadSetMemo
@@ -34,7 +35,7 @@ _SCHEDD_POLICIES: dict[float | None, str] = {
     UNIVERSES["scheduler"]: "StartSchedulerUniverse",
     UNIVERSES["local"]: "StartLocalUniverse",
 }
-_NOT_IDLE: dict[float | None, str] = {2: "running", 3: "removed", 4: "completed", 5: "held", 7: "suspended"}
+_NOT_IDLE: dict[float | None, str] = {2: "running", 3: "removed", 4: "completed", 7: "suspended"}
 _CRON = ("cronminute", "cronhour", "crondayofmonth", "cronmonth", "crondayofweek")
 # The schedd sets this from a job's schedule.
 _WHEN_DUE = {"deferraltime": "DeferralTime = time() + 1"}
@@ -45,6 +46,9 @@ _REFUSALS = {
 }
 _VERDICT_RANKS: dict[Verdict, int] = {"never": 0, "claim-refused": 0, "busy": 1, "depends": 2, "starts": 2}
 _READS_THE_CLOCK = re.compile(r"(?i)\btime\(\)|\bCurrentTime\b")
+_NO_CHILDREN = (
+    "only a partitionable slot has `Child*` attributes, so a limit per machine must skip dynamic slots"
+)
 _REPORT_BYTES = 10_000
 _MAX_SUGGESTIONS = 2
 
@@ -105,7 +109,16 @@ class Matcher:
                 "it waits for the next time in its `cron_*` schedule, and is matched as if that were now",
             )
             report = report._replace(verdict="depends") if report.verdict == "starts" else report
-        if status := _NOT_IDLE.get(number_attribute(job, "jobstatus")):
+        if rejection := last_rejection(job):
+            reasons += (f"the negotiator last turned it down with: {rejection}",)
+        if hold := hold_reason(job):
+            reasons = (
+                f"it is held: {hold}",
+                f"once it is released, the verdict is `{report.verdict}`",
+                *reasons,
+            )
+            report = report._replace(verdict="held")
+        elif status := _NOT_IDLE.get(number_attribute(job, "jobstatus")):
             reasons += (f"the job is {status}; the verdict is for when it is idle",)
         return MatchReport(report.verdict, reasons, len(self._pool.slots), *report[3:])
 
@@ -161,9 +174,30 @@ class Matcher:
         if assessment.later:
             reasons.append(f"{self._share(assessment.later)} could run it once drained")
         candidates = resizings(job, parent, self._examine(made)) if made.refused in _REFUSALS else ()
-        return report._replace(
-            reasons=tuple(reasons), suggestions=self._checked(job, candidates, assessment, 1)
-        )
+        guarded = self._guarded_child_tests(job, assessment, made)
+        suggestions = guarded or self._checked(job, candidates, assessment, 1)
+        return report._replace(reasons=(*reasons, *[_NO_CHILDREN] * bool(guarded)), suggestions=suggestions)
+
+    def _guarded_child_tests(
+        self, job: AdView, assessment: Assessment, made: Claim
+    ) -> tuple[Suggestion, ...]:
+        """Exempt dynamic slots from the refusing side's tests of `Child*`, if the job then does better."""
+        side = "job" if made.refused == "job" else "slot"
+        clauses = [
+            result.clause
+            for result in assessment.drained or assessment.now
+            if result.clause.side == side and any(map(describes_children, result.values.slot_keys))
+        ]
+        if not clauses or made.refused not in _REFUSALS:
+            return ()
+        if side == "job":
+            return self._checked(job, [guard_child_tests(job, clauses)], assessment, 1)
+        slots = self._state.slots
+        plans = [
+            (slot, guard_child_tests(slot, clauses)) for slot in slots.pick(slots.ads, assessment.refusing)
+        ]
+        new = PoolState([overlay(slot, plan.edits) for slot, plan in plans], self._context).assess(job)
+        return tuple(_if_better(plans[0][1].changes, new, assessment))
 
     def _waiting(self, job: AdView, assessment: Assessment, report: MatchReport) -> MatchReport:
         state, later = self._state, assessment.later
@@ -239,15 +273,17 @@ class Matcher:
     ) -> tuple[Suggestion, ...]:
         """Match the job with each candidate's changes, and keep those that improve the verdict."""
         found: dict[frozenset[str], Suggestion] = {}
-        for changes, lines in candidates:
+        for changes, edits in candidates:
             if len(found) == most:
                 break
-            new = self._state.assess(overlay(job, lines))
-            if _VERDICT_RANKS[new.verdict] > _VERDICT_RANKS[old.verdict] and (
-                slots := new.accepting or new.later
-            ):
-                found.setdefault(frozenset(changes), Suggestion(changes, new.verdict, slots.bit_count()))
+            for suggestion in _if_better(changes, self._state.assess(overlay(job, edits)), old):
+                found.setdefault(frozenset(changes), suggestion)
         return tuple(found.values())
+
+
+def _if_better(changes: tuple[str, ...], new: Assessment, old: Assessment) -> Iterator[Suggestion]:
+    if _VERDICT_RANKS[new.verdict] > _VERDICT_RANKS[old.verdict] and (slots := new.accepting or new.later):
+        yield Suggestion(changes, new.verdict, slots.bit_count())
 
 
 def _failing(results: Iterable[ClauseResult]) -> tuple[ClauseResult, ...]:

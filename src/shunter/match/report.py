@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from shunter.classad.ad import AdView
 
-Verdict = Literal["starts", "busy", "claim-refused", "never", "depends"]
+Verdict = Literal["starts", "busy", "claim-refused", "never", "depends", "held"]
 Side = Literal["job", "slot"]
 
 

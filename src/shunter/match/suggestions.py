@@ -31,6 +31,7 @@ from shunter.submit.host import this_host
 _MAX_EDITS = 4
 _MAX_CANDIDATES = 16
 _COMPARISONS = ("==", "=?=", ">=", ">", "<=", "<")
+_ONE_PER_MACHINE = "!member(MY.User,TARGET.ChildRemoteUser)"
 _REQUESTS = tuple(f"request{name.lower()}" for name in STANDARD_RESOURCES)
 # What the schedd or submit decides, and a job cannot claim for itself.
 _FIXED = (
@@ -182,6 +183,9 @@ def _candidate_edits(
     written = {reference.name.lower(): reference.name for reference in references(clause.node)}
     is_own = clause.side == "job" and not clause.appended
     if is_own and not requests_only:
+        if "childremoteuser" in values.slot_keys:
+            advice = f"change `{shortened(clause.text)}` to `{_ONE_PER_MACHINE}`, for one job on each machine"
+            yield replace_clause(job, clause, parse(_ONE_PER_MACHINE), advice)
         yield from _respellings(evaluator, job, clause, near)
     if resource := tested_devices(clause, job):
         offered += [*device_counts(evaluator, resource, near), 1]
@@ -302,6 +306,18 @@ def _appended_without(job: AdView, clause: Node) -> Node:
     if names & OPSYS_NAMES:
         tests.append(f'TARGET.OpSys == "{this_host().opsys}"')
     return parse(" && ".join(tests) or "true")
+
+
+def guard_child_tests(ad: AdView, clauses: Iterable[Conjunct]) -> Plan:
+    """The changes that make these clauses of a job or a slot hold on any dynamic slot."""
+    changes, edits = [], Edits()
+    for clause in clauses:
+        scope, place = ("TARGET", "") if clause.side == "job" else ("MY", f"in the slots' {clause.within}, ")
+        text = f"({scope}.DynamicSlot =?= true || ({clause.text}))"
+        advice = f"{place}change `{clause.text}` to `{text}`"
+        edits |= replace_clause(overlay(ad, edits), clause, parse(text, old=True), advice).edits
+        changes.append(advice)
+    return Plan(tuple(changes), edits)
 
 
 def resizings(job: AdView, slot: AdView, refusal: Clause) -> Iterator[Plan]:

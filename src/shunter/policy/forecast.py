@@ -8,7 +8,7 @@ from bisect import bisect_left
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.analysis.clauses import Clause, examine
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import attribute_or_error
@@ -57,14 +57,14 @@ def duration(seconds: int) -> str:
     return " ".join(filter(None, parts[:2])) or "0 s"
 
 
-def forecast(policy: JobPolicy, job: Ad, context: Context) -> Forecast | None:
-    """The rule that fires first for the job, from the context's present time on."""
+def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None = None) -> Forecast | None:
+    """The rule that fires first for the job, from `now` on; by default, from the context's time."""
     if attribute_or_error(job, "JobStatus") == HELD and (
         attribute_or_error(job, "HoldReasonCode") == SPOOLING_INPUT
     ):
         # A schedd tests no policy while a job's input is being spooled.
         return None
-    now = int(context.clock())
+    now = int(context.clock()) if now is None else now
     delays = [
         (after, order, rule)
         for order, rule in enumerate(policy.applicable(job))
@@ -112,7 +112,7 @@ def _at(context: Context, moment: int) -> Context:
     return Context(context.maps, lambda: moment, lambda: 0.5, context.user_home)
 
 
-def _delay(rule: PolicyRule, job: Ad, context: Context, now: int) -> int | None:
+def _delay(rule: PolicyRule, job: AdView, context: Context, now: int) -> int | None:
     """The seconds until the rule first holds, or None if it does not within a year."""
 
     def holds_after(seconds: int) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from typing import Literal, NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
@@ -38,7 +38,7 @@ class Formula:
         self.node = parse(text, old=True, lenient=True)
         self._code = compile_expression(self.node)
 
-    def value(self, job: Ad, context: Context) -> Value:
+    def value(self, job: AdView, context: Context) -> Value:
         """Evaluate it in the job. A circular or runaway evaluation gives `error`."""
         return evaluate_or_error(self._code, job, None, context)
 
@@ -58,11 +58,11 @@ class PolicyRule(NamedTuple):
     subcode: Formula | None = None
     source: SourceText | None = None
 
-    def condition(self, job: Ad) -> Node:
+    def condition(self, job: AdView) -> Node:
         """The expression to show: for a rule such as PeriodicHold, what the job has under that name."""
         return (self.test.text == self.name and job.node(self.name)) or self.test.node
 
-    def default_reason(self, job: Ad, value: str = "TRUE") -> str:
+    def default_reason(self, job: AdView, value: str = "TRUE") -> str:
         """The reason that HTCondor records when the rule gives none."""
         if self.source is not None:
             subject = f"system macro SYSTEM_PERIODIC_{self.action.upper()} expression '{self.test.text}'"
@@ -72,11 +72,15 @@ class PolicyRule(NamedTuple):
 
 
 class Firing(NamedTuple):
-    """A rule that holds for a job, with the reason and subcode that go into the job's ad."""
+    """A rule that holds for a job, with the reason and subcode that go into the job's ad.
+
+    Unless `is_own_reason`, the rule gave no reason, and this is HTCondor's default.
+    """
 
     rule: PolicyRule
     reason: str
     subcode: int
+    is_own_reason: bool
 
 
 def _job_rule(name: str, action: PolicyAction) -> PolicyRule:
@@ -149,7 +153,7 @@ class JobPolicy:
             self.unparsable[name] = error
             return None
 
-    def applicable(self, job: Ad, actions: Container[PolicyAction] = ACTIONS) -> list[PolicyRule]:
+    def applicable(self, job: AdView, actions: Container[PolicyAction] = ACTIONS) -> list[PolicyRule]:
         """The rules with these actions that HTCondor tests for a job in this state."""
         status = attribute_or_error(job, "JobStatus")
         applies = {
@@ -163,23 +167,25 @@ class JobPolicy:
             if rule.action in actions and applies[rule.action] and (rule.source or rule.name in job)
         ]
 
-    def _may_release(self, job: Ad) -> bool:
+    def _may_release(self, job: AdView) -> bool:
         holds = attribute_or_error(job, "NumHolds")
         is_spent = self._max_releases != -1 and (holds if type(holds) is int else 0) >= self._max_releases
         # Only its user releases a job that the user held.
         return not is_spent and attribute_or_error(job, "HoldReasonCode") != USER_REQUEST
 
-    def firing(self, job: Ad, context: Context, actions: Container[PolicyAction] = ACTIONS) -> Firing | None:
+    def firing(
+        self, job: AdView, context: Context, actions: Container[PolicyAction] = ACTIONS
+    ) -> Firing | None:
         """The first rule with one of these actions that holds for the job now."""
         return next(filter(None, (fire(rule, job, context) for rule in self.applicable(job, actions))), None)
 
 
-def fire(rule: PolicyRule, job: Ad, context: Context) -> Firing | None:
+def fire(rule: PolicyRule, job: AdView, context: Context) -> Firing | None:
     """Test one rule, and work out its reason if it holds."""
     if not is_true(rule.test.value(job, context)):
         return None
     reason, subcode = (
         each.value(job, context) if each else UNDEFINED for each in (rule.reason, rule.subcode)
     )
-    text = " ".join(reason.splitlines()) if reason and isinstance(reason, str) else rule.default_reason(job)
-    return Firing(rule, text, subcode if type(subcode) is int else 0)
+    text = " ".join(reason.splitlines()) if isinstance(reason, str) else ""
+    return Firing(rule, text or rule.default_reason(job), subcode if type(subcode) is int else 0, bool(text))

@@ -17,12 +17,10 @@ from shunter.classad.syntax.nodes import ListNode, Literal, Node
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.files import read_source
 from shunter.diagnostics import ShunterError, Span
-from shunter.jobs import Report, forget_routing, read_jobs
+from shunter.jobs import BARE_JOB, Report, forget_routing, read_jobs
 from shunter.sources import Sources
 
 MAX_JOBS_IN_A_CASE = 10_000
-# What a job that is given only as attributes has, unless the case says otherwise.
-BARE_JOB = Ad.of({"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "JobUniverse": 5, "Owner": "pilot"})
 
 EXPECTATIONS = ("route", "attributes", "absent", "sbatch", "no_sbatch")
 _CASE_KEYS = ("name", "job", "file", "text", *EXPECTATIONS)

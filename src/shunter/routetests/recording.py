@@ -13,8 +13,8 @@ from shunter.classad.private import is_private
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.classad.values import UNDEFINED
-from shunter.jobs import Job
-from shunter.routetests.cases import BARE_JOB, EXPECTATIONS, Expectation, bare_directive
+from shunter.jobs import BARE_JOB, Job
+from shunter.routetests.cases import EXPECTATIONS, Expectation, bare_directive
 from shunter.routetests.coverage import Coverage, Goal, describe
 from shunter.routetests.verdicts import explain_seeded, problems, route_seeded
 from shunter.routing.route import Route

@@ -12,9 +12,8 @@ from shunter.batch.request import Directive
 from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
-from shunter.explanation.attempts import AttemptExplainer
 from shunter.explanation.excerpts import contrast
-from shunter.explanation.job import Explanation, explain, route_name, shown_value
+from shunter.explanation.job import Explainer, Explanation, explain, route_name, shown_value
 from shunter.routetests.cases import Case, Expectation, bare_directive
 from shunter.routetests.coverage import Coverage
 from shunter.routing.router import Outcome, Router
@@ -59,7 +58,7 @@ def explain_seeded(router: Router, job: Ad, outcome: Outcome) -> Explanation:
     trace, matching = Trace(), set(router.matches(job))
     for route in router.routes:
         trace.attempted(route.name, route in matching)
-    return Explanation(AttemptExplainer(router), job, router.send(job, outcome.route, trace), trace)
+    return Explanation(Explainer(router), job, router.send(job, outcome.route, trace), trace)
 
 
 def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iterator[CaseResult]:

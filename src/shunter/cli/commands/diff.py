@@ -1,4 +1,4 @@
-"""Replay jobs through two configurations, and show what changes: routes, attributes, directives, limits.
+"""Replay jobs through two configurations, and show what changes: routes, attributes, policy, limits.
 
 A configuration that `route` refuses is replayed as HTCondor would run it.
 The old one may be in the old syntax.
@@ -19,7 +19,10 @@ from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
 from shunter.diff.comparison import compare, load_both
 from shunter.diff.differences import Comparison
+from shunter.explanation.notes import ignored_policy
 from shunter.jobs import Job
+from shunter.policy.rules import JobPolicy
+from shunter.routing.router import Router
 
 EXAMPLE = "condor_ce_history -l | shunter diff --old config.d --new proposed.d -"
 
@@ -54,7 +57,7 @@ def run(arguments: Namespace) -> int:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
     faults = {side: router.errors for side, router in (("old", old), ("new", new))}
     refusals = [_refusal(side) for side, errors in faults.items() if errors]
-    report(*dict.fromkeys(old.findings + new.findings), *refusals)
+    report(*dict.fromkeys(old.findings + new.findings), *refusals, *_ignored_policy(new))
     ignored = [name for names in arguments.ignore for name in list_items(names)]
     comparison = compare(old, new, _reporting(given_jobs(arguments.jobs, old.name)), ignored)
     comparison = comparison._replace(conversion=departures)
@@ -79,6 +82,11 @@ def _refusal(side: str) -> Finding:
     return Finding(
         "", "note", f"`serve` refuses the {side} configuration; it is replayed as in HTCondor", None
     )
+
+
+def _ignored_policy(router: Router) -> Iterator[Finding]:
+    for span, message in ignored_policy(router, JobPolicy(router.config).unparsable):
+        yield Finding("", "warning", message, span)
 
 
 def _reporting(jobs: Iterable[Job]) -> Iterator[Job]:

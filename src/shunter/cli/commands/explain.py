@@ -1,4 +1,4 @@
-"""Say why each job takes its route, who wrote each attribute, and what Slurm is asked for.
+"""Say why each job takes its route, who wrote each attribute, and what Slurm and policy make of it.
 
 A configuration that `route` refuses is shown as HTCondor would run it.
 
@@ -9,9 +9,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from shunter.classad.ad import Ad
+from shunter.classad.formats.stream import Source
+from shunter.cli.expressions import attribute_setting
 from shunter.cli.options import (
     add_config_options,
-    add_jobs_argument,
     add_router_option,
     configured_router,
     report,
@@ -20,8 +22,8 @@ from shunter.cli.render.explain_text import ExplanationText
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.terminal import painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
-from shunter.explanation.job import Explanation, explainer
-from shunter.jobs import Job, read_jobs
+from shunter.explanation.job import Explainer, Explanation
+from shunter.jobs import BARE_JOB, Job, read_jobs
 from shunter.routing.router import Router
 from shunter.text import counted
 
@@ -36,8 +38,10 @@ def configure(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
     add_config_options(parser)
     add_router_option(parser)
-    add_jobs_argument(parser)
     add = parser.add_argument
+    add("jobs", nargs="*", metavar="JOBS", help="a file of job ads, a submit file, or -")
+    help = "give each job this attribute; with no JOBS, explain a job made of these"
+    add("--set", action="append", default=[], type=attribute_setting, metavar="NAME=VALUE", help=help)
     add("--job", action="append", default=[], metavar="ID", help="only this job (12.0) or cluster (12)")
     add("--attr", action="append", default=[], metavar="NAME", help="every write to this attribute")
     add("--as-queued", action="store_true", help="take jobs as they are, held or routed, not as new arrivals")
@@ -47,18 +51,29 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
+    if not arguments.jobs and not arguments.set:
+        raise ShunterError(
+            "no job was given", help="name a file of jobs, or describe one: `--set Owner=cms001`"
+        )
     router = configured_router(arguments)
     is_broken = bool(router.errors)
     report(*router.findings, *[_BROKEN] * is_broken)
     selection = _Selection(router, arguments.job)
-    explained = selection.explained(
-        with_progress(
-            read_jobs(arguments.jobs, router.name, report=report, as_arrivals=not arguments.as_queued)
-        )
-    )
+    explained = selection.explained(with_progress(_jobs(arguments, router)))
     (_print_json if arguments.format == "json" else _print_text)(explained, arguments)
     sys.stdout.flush()
     return max(selection.close(), int(is_broken))
+
+
+def _jobs(arguments: Namespace, router: Router) -> Iterator[Job]:
+    """The jobs in the files, or else a bare one, with the attributes of `--set`."""
+    given = Ad(dict(arguments.set))
+    sources = arguments.jobs or [Source("--set", iter([str(BARE_JOB | given.only(("clusterid", "procid")))]))]
+    as_arrivals = not arguments.as_queued
+    for job in read_jobs(sources, router.name, report=report, as_arrivals=as_arrivals, keep_queued=True):
+        if job.ad is not None and job.queued is not None and arguments.set:
+            job = job._replace(ad=job.ad | given, queued=job.queued | given)
+        yield job
 
 
 class _Selection:
@@ -66,7 +81,7 @@ class _Selection:
 
     def __init__(self, router: Router, ids: list[str]) -> None:
         self._router = router
-        self._explain = explainer(router)
+        self._explainer = Explainer(router)
         self._ids = set(ids)
         self._missing = dict.fromkeys(ids)
         self._status = self._explained = self._copies = 0
@@ -85,7 +100,7 @@ class _Selection:
                 if self._ids:
                     print(printable(f"job {job.label} is skipped: {job.skipped}"), file=sys.stderr)
             else:
-                explanation = self._explain(job.ad)
+                explanation = self._explainer.explain(job.ad, job.queued)
                 self._explained += 1
                 self._status = max(self._status, int(explanation.route is None))
                 yield job, explanation
@@ -137,6 +152,9 @@ def _as_data(job: Job, explanation: Explanation, attributes: list[str]) -> dict[
         "attempts": explanation.attempts,
         "changes": explanation.changes,
         "skipped": list(outcome.skipped),
+        "notes": explanation.notes,
+        "hold_reason": explanation.hold_reason,
+        "policy": explanation.policy,
         "failure": outcome.error and outcome.error.finding(outcome.error.rule),
         "slurm": request
         and {

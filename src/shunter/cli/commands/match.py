@@ -1,6 +1,6 @@
 """Say why a job does or doesn't start on a pool's slots, or on its schedd.
 
-Exit status: 0 if every job starts or may (`depends`), 1 if one does not, 2 if an input is unusable.
+Exit status: 0 if every job starts or may (`depends`), 1 if one does not or is held, 2 for bad input.
 """
 
 import sys
@@ -23,6 +23,7 @@ from shunter.jobs import Job, read_jobs
 from shunter.match.ads import Version, parse_version
 from shunter.match.matcher import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
+from shunter.match.queue_state import HOLD_KEYS, hold_reason
 from shunter.match.report import MatchReport
 from shunter.submit.host import Submitter
 from shunter.text import counted
@@ -95,7 +96,12 @@ class _Session:
         name = router.name if router else ""
         for job in with_progress(
             read_jobs(
-                self._arguments.jobs, name, as_arrivals=bool(router), report=report, domain=self._domain
+                self._arguments.jobs,
+                name,
+                as_arrivals=bool(router),
+                keep_queued=bool(router),
+                report=report,
+                domain=self._domain,
             )
         ):
             seen += 1
@@ -129,7 +135,8 @@ class _Session:
             route = outcome.route.name if outcome.route else None
             if outcome.ad is None:
                 return MatchedJob(job, route, MatchReport("never", (f"it is not routed: {outcome.reason}",)))
-            ad = outcome.ad
+            assert job.queued is not None
+            ad = outcome.ad | job.queued.only(HOLD_KEYS) if hold_reason(job.queued) else outcome.ad
         if not self._has_pool and needs_slots(ad):
             help = "give the output of `condor_status -l` to `--slots`, or ask the collector with `--pool`"
             raise ShunterError(

@@ -24,12 +24,13 @@ _Renderer = Callable[[Difference, Paint], Iterator[str]]
 
 def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
     """The categories that the input's jobs fall into, each with its count, wording and kind."""
-    unrouted = sum(flow.jobs for flow in comparison.flows if flow.old is flow.new is None)
+    unrouted = sum(flow.jobs - flow.changed for flow in comparison.flows if flow.old is flow.new is None)
     rows = [
         (comparison.lost, "no longer routed", "lost"),
         (comparison.gained, "newly routed", "gained"),
         (comparison.moved, "on another route", "moved"),
         (comparison.edited, "on the same route, with other values", "edited"),
+        (comparison.policy_only, "held or removed differently", "edited"),
         (comparison.jobs - comparison.changed - unrouted, "routed as before", "same"),
         (unrouted, "not routed, as before", "same"),
         (comparison.skipped, "skipped as routed copies", "same"),
@@ -49,7 +50,9 @@ def headline(comparison: Comparison) -> str:
 
 def routes_of(difference: Difference) -> str:
     """The routes on which a difference occurs, for a sentence."""
-    return some_of([str(old) if old == new else f"{old} -> {new}" for old, new in difference.routes])
+    return some_of(
+        [" -> ".join(name or UNROUTED for name in dict.fromkeys(pair)) for pair in difference.routes]
+    )
 
 
 def some_of(routes: list[str]) -> str:
@@ -81,6 +84,7 @@ def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Ite
         "Routes": [(comparison.routes[len(lost) :], _move, _MOST_MOVES)],
         "Attributes": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.attributes)],
         "Slurm directives": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.directives)],
+        "Hold and remove policy": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.policy)],
     }
     for title, groups in sections.items():
         if lines := [

@@ -10,12 +10,16 @@ from shunter.explanation.attempts import Attempt, ClauseReport
 from shunter.explanation.excerpts import contrast
 from shunter.explanation.job import AttributeChange, AttributeHistory, Explanation
 from shunter.explanation.provenance import Input, Origin
+from shunter.policy.forecast import duration
+from shunter.policy.outlook import Situation
+from shunter.policy.rules import HELD
 from shunter.text import clipped, counted
 
 _VERDICTS: dict[str, Cell] = {
     "taken": ("yes", "bold green"),
     "matches": ("also", "green"),
     "missed": ("no", "red"),
+    "blocked": ("blocked", "bold red"),
     "dropped": ("dropped", "bold red"),
 }
 _WARNING = "yellow"
@@ -47,7 +51,11 @@ class ExplanationText:
     def headline(self, job: str) -> str:
         """The first line: the job, and the route that it takes or why it takes none."""
         outcome = self._explanation.outcome
-        if outcome.route is None:
+        if outcome.route is None and self._explanation.history.job.integer("JobStatus") == HELD:
+            result = f"is held: {self._explanation.hold_reason}"
+        elif outcome.route is None and self._explanation.slurm:
+            result = "is not routed: it is a `batch slurm` job already, and goes to Slurm as it is"
+        elif outcome.route is None:
             obstacles = self._explanation.obstacles
             result = f"is not routed: {obstacles[0].reason if obstacles else outcome.reason}"
         elif outcome.ad is None:
@@ -58,22 +66,34 @@ class ExplanationText:
 
     def choice(self) -> Iterator[str]:
         """The sections on why the job takes its route, or none."""
-        yield from self._section("Before any route is tried", annotated(self._obstacles()))
+        title = (
+            "HTCondor's first matching stage"
+            if self._explanation.outcome.blocked
+            else "Before any route is tried"
+        )
+        yield from self._section(title, annotated(self._obstacles()))
         yield from self._section("Routes", annotated(self._routes()))
 
     def overview(self) -> Iterator[str]:
-        """Every section: the choice of route, the changes, any problems, and the request to Slurm."""
+        """Every section: the choice of route, the changes, any problems, the request to Slurm, policy."""
         explanation = self._explanation
+        is_urgent = any(event.is_present and not event.after for event in explanation.policy)
+        policy = list(self._section("Hold and remove policy", annotated(self._policy())))
+        if explanation.hold_reason and explanation.history.job.integer("JobStatus") != HELD:
+            yield self._paint(printable(f"but it is held now: {explanation.hold_reason}"), _WARNING)
+        yield from policy if is_urgent else ()
         yield from self.choice()
         yield from self._section("Attributes", self._changes())
         yield from self.problems()
         if explanation.slurm:
             yield from self._section("Slurm", self._slurm(explanation.slurm))
+        yield from () if is_urgent else policy
 
     def problems(self) -> Iterator[str]:
         """The sections on skipped statements, and on a transform that failed."""
         outcome = self._explanation.outcome
-        skipped = [([(str(span), PLACE)], [(message, _WARNING)]) for span, message in outcome.skipped]
+        warnings = (*outcome.skipped, *self._explanation.notes)
+        skipped = [([(str(span), PLACE)], [(message, _WARNING)]) for span, message in warnings]
         yield from self._section("Skipped statements and warnings", annotated(skipped))
         if error := outcome.error:
             remarks = [(error.message, "red"), *[(f"help: {error.help}", "")] * bool(error.help)]
@@ -96,7 +116,19 @@ class ExplanationText:
 
     def _obstacles(self) -> Iterator[_Entry]:
         for obstacle in self._explanation.obstacles:
-            yield [_place(obstacle.span, "router")], [(obstacle.reason, "red"), *self._tests(obstacle.tests)]
+            reasons = [] if self._explanation.outcome.blocked else [(obstacle.reason, "red")]
+            yield [_place(obstacle.span, "router")], [*reasons, *self._tests(obstacle.tests)]
+
+    def _policy(self) -> Iterator[_Entry]:
+        for event in self._explanation.policy:
+            if self._in_full or not event.is_routine:
+                is_now = event.is_present and not event.after
+                when = "now" if is_now else f"after {duration(event.after)}" if event.after else "at once"
+                situation = Situation(event.subject, event.state, event.is_present)
+                text = f"{situation}: {event.rule} {event.action}s it {when}"
+                reason = [(f"reason: {clipped(event.reason, self._clause_width)}", "")] * bool(event.reason)
+                head = [(text, "bold red" if is_now else ""), _place(event.span, "job")]
+                yield head, [*self._tests(event.tests), *reason]
 
     def _routes(self) -> Iterator[_Entry]:
         room = {"missed": _MOST_ROUTES, "matches": _MOST_OTHER_MATCHES}

@@ -1,0 +1,53 @@
+"""Compare what the two configurations' hold and remove policies do to a job."""
+
+from collections.abc import Iterator
+
+from shunter.classad.ad import Ad
+from shunter.diff.blame import Cause, Side
+from shunter.diff.settings import edited_line
+from shunter.policy.forecast import Forecast, duration
+from shunter.policy.outlook import Forecaster, Situation
+from shunter.routing.stock import is_stock
+
+_PARTICIPLES = {"hold": "held", "release": "released", "remove": "removed"}
+
+PolicyChange = tuple[Situation, Forecast | None, Forecast | None]
+
+
+def policy_changes(
+    forecasters: tuple[Forecaster, Forecaster], job: Ad, copies: tuple[Ad | None, Ad | None]
+) -> Iterator[PolicyChange]:
+    """The situations in which the two sides act differently on a new arrival, or after another time."""
+    old, new = (
+        each.outlook(job, copy, as_arrival=True) for each, copy in zip(forecasters, copies, strict=True)
+    )
+    seen = set()
+    for situation in (each for each in new if each in old):
+        before, after = fate(old[situation]), fate(new[situation])
+        # A copy that now fares as its source does adds nothing.
+        if before != after and (situation.state, after) not in seen:
+            seen.add((situation.state, after))
+            yield situation, old[situation], new[situation]
+
+
+def fate(found: Forecast | None) -> str:
+    """What happens to the job, such as "held after 30 min"."""
+    if found is None:
+        return "left alone"
+    when = f"after {duration(found.after)}" if found.after else "at once"
+    return f"{_PARTICIPLES[found.firing.rule.action]} {when}"
+
+
+def cause_of_fate(old: Side, new: Side, before: Forecast | None, after: Forecast | None) -> Cause:
+    """The clause that fires sooner. For a stock clause, it is the site's setting that changed it."""
+    is_new = after is not None and (
+        before is None or after.after <= before.after or after.span == before.span
+    )
+    side, found = (new, after) if is_new else (old, before)
+    assert found
+    name = found.firing.rule.name
+    if is_stock(found.span) and (edited := edited_line(old.router.config, new.router.config, name)):
+        is_on_new_side, definition = edited
+        text = f"{definition.name} = {definition.written.text}"
+        return (new if is_on_new_side else old).cause(definition.span, text)
+    return side.cause(found.span, f"{name}: `{found.clause.text}`")

@@ -1,0 +1,38 @@
+"""Remarks on a job's routing that the trace does not show by itself."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from shunter.diagnostics import Span
+from shunter.explanation.provenance import Guard, text_of
+from shunter.routing.router import Router
+from shunter.routing.stock import is_stock
+from shunter.transform.statements import Statement
+
+_MAP_CALL = re.compile(r'(?i)\buserMap\s*\(\s*"([^"$.]+)')
+
+
+class Note(NamedTuple):
+    """Something about a line of the configuration that bears on the job."""
+
+    span: Span | None
+    message: str
+
+
+def missing_maps(router: Router, subjects: Iterable[Statement | Guard]) -> Iterator[Note]:
+    """A note for each of the site's statements and tests that consults a map which is not loaded."""
+    setting = f"{router.config.subsystem}_CLASSAD_USER_MAP_NAMES"
+    for subject in subjects:
+        for name in _MAP_CALL.findall(text_of(subject)):
+            if name.lower() not in router.context.maps and not is_stock(subject.span):
+                is_listed = name.lower() in map(str.lower, router.config.names(setting))
+                problem = "has no file that can be read" if is_listed else f"is not in {setting}"
+                yield Note(subject.span, f"map {name} {problem}, so userMap() finds nothing in it")
+
+
+def ignored_policy(router: Router, names: Iterable[str]) -> Iterator[Note]:
+    """A note for each of these policy settings, which do not parse, unless it is the stock CE's."""
+    for name in names:
+        if not is_stock(span := router.config.value_span(name)):
+            yield Note(span, f"{name} does not parse, so the schedd ignores it")

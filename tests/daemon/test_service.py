@@ -1,53 +1,21 @@
-import logging
 import os
 import re
 import signal
+import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry
 
-from shunter.daemon import service as service_module
-from shunter.daemon.accounts import current_account
-from shunter.daemon.log import log_to_file, one_line
+from shunter.daemon.health import ConfigState
 from shunter.daemon.monitoring.metrics import Readings
 from shunter.daemon.service import Service
 from shunter.diagnostics import ShunterError
-from tests.daemon.world import World, config_of, make_router
-
-SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGQUIT, signal.SIGINT)
+from tests.daemon.world import World, make_router
 
 
 @pytest.fixture(autouse=True)
-def restore_process_state(monkeypatch):
-    logger, handlers = logging.getLogger("shunter"), {number: signal.getsignal(number) for number in SIGNALS}
-    monkeypatch.setattr(logger, "handlers", [])
-    monkeypatch.setattr(service_module.time, "sleep", lambda seconds: None)
-    yield
-    for handler in logger.handlers:
-        handler.close()
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
-
-
-@given(st.text(st.characters(exclude_categories=())))
-def test_no_text_breaks_a_log_line(text):
-    assert one_line(text).isprintable()
-
-
-def test_the_log_rotates_under_htcondors_names(tmp_path):
-    log_to_file(config_of(f"LOG = {tmp_path}\nMAX_JOB_ROUTER_LOG = 1 Kb"), current_account())
-    for number in range(100):
-        logging.getLogger("shunter.daemon").info("job %d: %s", number, "a\nb")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["JobRouterLog", "JobRouterLog.old"]
-    assert (tmp_path / "JobRouterLog").read_text().endswith(" job 99: a\\nb\n")
-    assert 1024 <= (tmp_path / "JobRouterLog.old").stat().st_size < 1100
-
-
-def test_rotation_by_time_is_refused_by_name(tmp_path):
-    with pytest.raises(ShunterError, match="MAX_JOB_ROUTER_LOG"):
-        log_to_file(config_of(f"LOG = {tmp_path}\nMAX_JOB_ROUTER_LOG = 1 Day"), current_account())
+def without_pauses(own_process, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
 
 
 @pytest.mark.parametrize(("body", "route"), [("", "New"), ("SET A 1 +", "Cpu")])
@@ -57,7 +25,21 @@ def test_sighup_reloads_unless_the_configuration_is_broken(caplog, body, route):
     job = world.submit()
     service.run(world.daemon, until=lambda: True)
     assert world.route_of(job) == route
-    assert ("site.conf:3: " in caplog.text) == (not service.config_is_current) == bool(body)
+    assert (
+        ("site.conf:3: " in caplog.text) == (service.health.config_state is ConfigState.STALE) == bool(body)
+    )
+
+
+def test_it_reloads_when_the_schedd_does(tmp_path):
+    world, service = World(), Service(lambda: make_router(New=""))
+    (address_file := tmp_path / "address").touch()
+    service.follow_reconfigs(str(address_file))
+    before = world.submit()
+    service.run(world.daemon, until=lambda: True)
+    os.utime(address_file, (5, 5))
+    after = world.submit()
+    service.run(world.daemon, until=lambda: True)
+    assert (world.route_of(before), world.route_of(after)) == ("Cpu", "New")
 
 
 def test_it_outlasts_an_outage_and_stops_on_sigterm(caplog):
@@ -84,7 +66,7 @@ def test_metrics():
     [
         ("", False, None),
         ("JOB_ROUTER_DEBUG = D_FULLDEBUG", True, None),
-        ("ALL_DEBUG = D_CAT d_always:2", True, "D_CAT in ALL_DEBUG"),
+        ("ALL_DEBUG = D_CAT d_always:2", True, "ALL_DEBUG"),
         ("ALL_DEBUG = D_FULLDEBUG\nJOB_ROUTER_DEBUG = -D_FULLDEBUG", False, None),
         ("LOGS_USE_TIMESTAMP = true", False, "LOGS_USE_TIMESTAMP"),
     ],
@@ -96,7 +78,9 @@ def test_a_reload_sets_the_logs_detail(caplog, settings, is_detailed, unused):
     service.run(world.daemon, until=lambda: True)
     assert bool(re.search(r"its copy differs in .*\bkey\b", caplog.text)) == is_detailed
     assert "secret" not in caplog.text
-    assert re.findall("no effect on this router's log: (.*)", caplog.text) == ([unused] if unused else [])
+    assert re.findall(r"`(\w+)` has .*no effect on Shunter's log", caplog.text) == (
+        [unused] if unused else []
+    )
 
 
 def test_attributes_to_copy_are_refused_as_part_of_job_hooks():

@@ -17,7 +17,7 @@ def shadowed(tmp_path):
     path.touch()
     router = make_router(f"SPOOL = {tmp_path}", Cpu="REQUIREMENTS Wanted\nSET Memory 2")
     with contextlib.closing(View(Site.read(router.config), NAME, read_only=True)) as view:
-        shadow = Shadow(router, view, lambda job, text: reports.append(text), lambda: now[0])
+        shadow = Shadow(router, view, lambda job, text: reports.append(text), lambda: now[0], ["site*"])
         shadow.turn()
 
         def add(*jobs, seconds=0):
@@ -39,7 +39,8 @@ SOURCE = {"ClusterId": 1, "ProcId": 0, "Owner": "alice", "JobStatus": 1, "JobUni
     ("theirs", "expected"),
     [
         ({}, []),
-        ({"NumHolds": 1}, []),
+        ({"NumHolds": 1, "CondorVersion": "25.14", "AuthTokenId": "a", "x509UserProxyVOName": "b"}, []),
+        ({"SiteName": "North"}, []),
         ({"Memory": 3}, ["Memory is 3 in HTCondor's copy, but would be 2"]),
         ({"Extra": 1}, ["Extra is 1 in HTCondor's copy, but would be absent"]),
         ({"RouteName": "Old"}, ["HTCondor routed it by Old, but it would go by Cpu"]),

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 import shunter
+from shunter.daemon.startup.preflight import setting_findings
 from shunter.lint.pages import manual, pages
-from tests.lint.sites import POOL, findings, site
+from shunter.routing.loading import load_router
+from tests.lint.sites import POOL, findings, site, write
 
 SOURCE = Path(shunter.__file__).parent
 RULE = re.compile(r'(?:Finding\(\s*|\brule(?:: str)? ?= ?|RULE = |\.finding\()"([a-z]+(?:-[a-z]+)*)"')
@@ -22,6 +24,11 @@ def configuration(page, example):
 @pytest.mark.parametrize("page", pages().values(), ids=list(pages()))
 def test_examples(page, tmp_path):
     job, notes = page.job or None, page.severity == "note"
+    if page.group == "Settings of the daemon":
+        for text, rules in (page.bad, [page.name]), (page.good, []):
+            router = load_router([write(tmp_path, configuration(page, text))])
+            assert [finding.rule for finding in setting_findings(router)] == rules
+        return
     bad = findings(tmp_path, configuration(page, page.bad), job, notes=notes)
     assert page.name in {finding.rule for finding in bad}
     assert any(finding.fix for finding in bad if finding.rule == page.name) <= (page.fix != "none")
@@ -37,6 +44,7 @@ def test_the_manual_is_current():
 def test_every_rule_has_a_page():
     packages = ("classad", "config", "transform", "routing", "lint")
     paths = {path for each in packages for path in (SOURCE / each).rglob("*.py")}
+    paths.add(SOURCE / "daemon/settings.py")
     # A router runs no loops.
     texts = [path.read_text(encoding="utf-8") for path in paths - {SOURCE / "config/iteration.py"}]
     assert {name for text in texts for name in RULE.findall(text)} == set(pages())

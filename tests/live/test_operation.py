@@ -127,26 +127,6 @@ def test_a_second_router_of_the_same_name_is_refused(start_ce, holder):
 
 
 @pytest.mark.parametrize(
-    ("settings", "name"),
-    [
-        ("JOB_ROUTER_HOOK_KEYWORD = SITE\nSITE_HOOK_TRANSLATE_JOB = /bin/cat\n", "JOB_ROUTER_HOOK_KEYWORD"),
-        ("JOB_ROUTER_ROUTE_NAMES = Parked Missing\n", "Missing"),
-    ],
-    ids=["hooks", "broken configuration"],
-)
-def test_what_it_cannot_do_is_refused_by_name(start_ce, settings, name):
-    ce = start_ce(PARKED + settings, router=None)
-    (job_id,) = burst(ce, 1)
-    assert name in refusal(ce)
-    assert ce.job(job_id).has(Managed=None)
-
-
-def test_a_refusal_under_the_master_reaches_the_log(start_ce):
-    ce = start_ce(PARKED + "JOB_ROUTER_HOOK_KEYWORD = SITE\n")
-    ce.wait_for_log("JobRouterLog", "JOB_ROUTER_HOOK_KEYWORD")
-
-
-@pytest.mark.parametrize(
     "slip", ["JOB_ROUTER.SEC_CLIENT_AUTHENTICATION_METHODS = KERBEROS", "SCHEDD.DENY_WRITE = condor@*"]
 )
 def test_a_failed_handshake_names_its_cause_and_can_be_mended(start_ce, slip):

@@ -44,7 +44,8 @@ def read_source(
     try:
         text = sources.read(path)
     except OSError as error:
-        raise ConfigError(f"cannot read `{path}`: {error.strerror}", named_at, rule="missing-file") from error
+        message = f"cannot read `{path}`: {error.strerror}"
+        raise ConfigError(message, named_at, rule="missing-file", file=path) from error
     return clean_source(text, path, findings)
 
 

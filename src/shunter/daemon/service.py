@@ -1,129 +1,174 @@
-"""The daemon as a process: signals, reloading, outages, and word to systemd."""
+"""The daemon as a process: it turns the loop, reloads on a signal, waits out outages and notifies systemd."""
 
 import logging
 import os
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Protocol
+from typing import Any, Protocol
 
-from shunter.daemon.log import set_detail
+from shunter.daemon.health import ConfigState, Health
+from shunter.daemon.log import LogSettings, described, log_error, one_line, set_detail
 from shunter.daemon.queue import UnavailableError
-from shunter.daemon.settings import Settings
-from shunter.diagnostics import Finding, RefusedError, ShunterError
+from shunter.daemon.settings import Settings, findings_of, is_under_master
+from shunter.daemon.startup.preflight import ignored_settings
+from shunter.diagnostics import Finding, ShunterError
 from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
 
 # A look at an unchanged queue is one system call, and unlike inotify it works on every file system.
 IDLE_PAUSE = 0.025
+SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGQUIT, signal.SIGINT)
 _OUTAGE_PAUSE = 1.0
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGINT)
+# A refused configuration is logged again this often, so that it cannot be rotated out of sight.
+_REMINDER_PERIOD = 3600
 
 
 class Worker(Protocol):
-    """The daemon, or its shadow."""
+    """What a service runs: the daemon, or the shadow run."""
 
-    router: Router
-    settings: Settings
+    @property
+    def router(self) -> Router: ...
 
-    def turn(self) -> bool: ...
+    @property
+    def settings(self) -> Settings: ...
 
-    def reconfigure(self, router: Router) -> None: ...
+    def turn(self) -> bool:
+        """Do some work, and say whether there may be more to do at once."""
+
+    def reconfigure(self, router: Router) -> None:
+        """Take up a new configuration, or raise a ShunterError and keep the old one."""
 
 
 class Service:
-    """Make one before any slow start-up work: from then on, signals wait their turn."""
+    """Runs a worker until a signal says to stop. `load` reads the configuration for a reload.
+
+    Make one before any slow start-up work: from then on, signals are noted and acted on between turns.
+    """
 
     def __init__(self, load: Callable[[], Router]) -> None:
+        self.health = Health(started=int(time.time()), loaded=int(time.time()))
         self._load = load
-        self._stopping = self._reloading = False
-        self.outage: str | None = None
-        self.config_is_current = True
-        for number in (signal.SIGHUP, *_STOP_SIGNALS):
+        self._is_stopping = self._wants_reload = self._is_ready = False
+        self._last_reload = self._last_reminder = time.monotonic()
+        self._followed: tuple[str, int] | None = None
+        for number in SIGNALS:
             signal.signal(number, self._receive)
         # condor_master starts its children with nearly every signal blocked.
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
-    def _receive(self, number: int, frame: FrameType | None) -> None:
-        if number == signal.SIGHUP:
-            self._reloading = True
-        else:
-            self._stopping = True
+    def follow_reconfigs(self, address_file: str) -> None:
+        """Reload whenever a schedd does, which it shows by writing its address file again.
+
+        condor_master passes `condor_reconfig` on only to its own children.
+        """
+        if not is_under_master():
+            self._followed = address_file, _change_time(address_file)
 
     def run(self, worker: Worker, until: Callable[[], bool] = lambda: False) -> None:
         """Serve until a signal says to stop, or until `until` holds with nothing left to do."""
-        set_detail(worker.router.config)
-        loaded, ready = time.monotonic(), False
-        while not self._stopping:
-            if self._reloading or 0 < worker.settings.reload_period <= time.monotonic() - loaded:
-                self._reloading, loaded = False, time.monotonic()
+        set_detail(LogSettings.read(worker.router.config))
+        while not self._is_stopping:
+            if self._is_reload_due(worker):
                 self._reload(worker)
+            elif self.health.config_error and time.monotonic() > self._last_reminder + _REMINDER_PERIOD:
+                self._log_config_state()
+            self._before_turn()
             try:
-                busy = worker.turn()
+                is_busy = worker.turn()
             except UnavailableError as error:
-                if error.message != self.outage:
-                    log_refusal(error)
-                    _tell_systemd(f"STATUS={error.message.splitlines()[0]}")
-                self.outage = error.message
+                if error.message != self.health.outage:
+                    log_error(error)
+                    self._set_health(outage=error.message)
                 time.sleep(_OUTAGE_PAUSE)
                 continue
-            if self.outage or not ready:
-                self.outage, ready = None, True
+            if self.health.outage or not self._is_ready:
                 log.info("ready")
-                _tell_systemd("READY=1\nSTATUS=ready")
-            if not busy:
+                self._is_ready = True
+                self._set_health(outage="")
+            if not is_busy:
                 if until():
                     break
                 time.sleep(IDLE_PAUSE)
-        _tell_systemd("STOPPING=1")
+        _notify_systemd("STOPPING=1")
         log.info("stopping; jobs in flight stay as they are")
 
-    def _reload(self, worker: Worker) -> None:
-        try:
-            router = self._load()
-            set_detail(router.config)
-            worker.reconfigure(router)
-        except (ShunterError, OSError) as error:
-            self.config_is_current = False
-            log_refusal(error)
-            log.error("the configuration was not reloaded; the last good one stays in force")
+    def _before_turn(self) -> None:
+        """For a subclass's periodic work."""
+
+    def _reconfigure(self, worker: Worker) -> None:
+        """Put the files' configuration in force, or raise an error and change nothing."""
+        worker.reconfigure(self._load())
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGHUP:
+            self._wants_reload = True
         else:
-            self.config_is_current = True
+            self._is_stopping = True
+
+    def _is_reload_due(self, worker: Worker) -> bool:
+        if self._followed:
+            path, seen = self._followed
+            # A schedd that is down has no address file.
+            if (changed := _change_time(path)) not in (0, seen):
+                self._followed, self._wants_reload = (path, changed), True
+        return self._wants_reload or 0 < worker.settings.reload_period <= time.monotonic() - self._last_reload
+
+    def _reload(self, worker: Worker) -> None:
+        self._wants_reload, self._last_reload = False, time.monotonic()
+        try:
+            self._reconfigure(worker)
+        except (ShunterError, OSError) as error:
+            is_halted = self.health.config_state is ConfigState.NONE
+            self._note_refusal(findings_of(error), ConfigState.NONE if is_halted else ConfigState.STALE)
+        else:
+            set_detail(LogSettings.read(worker.router.config))
+            self._set_health(config_state=ConfigState.CURRENT, config_error="", loaded=int(time.time()))
             log.info("reloaded the configuration")
-            log_routes(router)
+            log_routes(worker.router)
 
+    def _note_refusal(self, errors: Sequence[Finding], state: ConfigState) -> None:
+        for error in errors[1:]:
+            log.error("%s", described(error))
+        self._set_health(config_state=state, config_error=described(errors[0]))
+        self._log_config_state()
 
-def log_refusal(error: Exception) -> None:
-    if not isinstance(error, ShunterError):
-        log.error("%s", error)
-        return
-    for finding in error.findings if isinstance(error, RefusedError) else [error.finding()]:
-        log.error("%s", _described(finding))
+    def _log_config_state(self) -> None:
+        self._last_reminder = time.monotonic()
+        log.error("%s", self.health.config_error)
+        log.error("%s", self.health.config_summary)
 
-
-def _described(finding: Finding) -> str:
-    place = f"{finding.span}: " if finding.span else ""
-    return f"{place}{finding.message}{finding.help and f' ({finding.help})'}"
+    def _set_health(self, **changes: Any) -> None:
+        self.health = health = self.health._replace(**changes)
+        status = health.outage or (health.config_summary if health.config_error else "ready")
+        _notify_systemd("READY=1\n" * self._is_ready + f"STATUS={one_line(status)}")
 
 
 def log_routes(router: Router) -> None:
-    for finding in router.findings:
-        log.warning("%s", _described(finding))
-    log.info("router %s; routes in order: %s", router.name, ", ".join(route.name for route in router.routes))
+    """Log the routes in force, and all that the configuration has to be warned of."""
+    for finding in router.findings + ignored_settings(router.config):
+        log.warning("%s", described(finding))
+    names = ", ".join(route.name for route in router.routes)
+    log.info("router %s; %s", router.name, f"routes in order: {names}" if names else "routing is stopped")
 
 
-def _tell_systemd(message: str) -> None:
+def _change_time(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _notify_systemd(message: str) -> None:
     # Under condor_master the socket, if it shows through, is the master's.
     address = os.environ.get("NOTIFY_SOCKET")
-    if not address or "CONDOR_INHERIT" in os.environ:
+    if not address or is_under_master():
         return
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-            channel.sendto(
-                message.encode(errors="replace"), "\0" + address[1:] if address[0] == "@" else address
-            )
+            channel.sendto(message.encode(), "\0" + address[1:] if address[0] == "@" else address)
     except OSError as error:
         log.warning("cannot notify systemd: %s", error)

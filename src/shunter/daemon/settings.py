@@ -1,10 +1,14 @@
-"""The daemon's settings, other than routes, and the refusal of those that it does not implement."""
+"""The daemon's settings, other than routes, and how to read them so that every bad one is reported."""
 
+import os
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from shunter.config.table import Config
-from shunter.diagnostics import Finding, RefusedError, ShunterError
+from shunter.diagnostics import Finding, RefusedError, Severity, ShunterError
+
+T = TypeVar("T")
 
 # CONDORC_ATTRS_TO_COPY is the gridmanager's.
 _HOOK = re.compile(
@@ -13,7 +17,41 @@ _HOOK = re.compile(
 )
 
 
+class SettingReader:
+    """Reads settings without stopping at a bad one, which gets its default and an entry in `errors`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.errors: list[Finding] = []
+
+    def attempt(self, read: Callable[[], T], default: T) -> T:
+        """The result of `read`, or `default` if it raises a ShunterError."""
+        try:
+            return read()
+        except ShunterError as error:
+            self.errors += findings_of(error)
+            return default
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.attempt(lambda: self._config.get(name, default), default)
+
+    def integer(self, name: str, default: int) -> int:
+        return self.attempt(lambda: self._config.integer(name, default), default)
+
+    def boolean(self, name: str, default: bool) -> bool:
+        return self.attempt(lambda: self._config.boolean(name, default), default)
+
+    def warnings(self) -> list[Finding]:
+        """The errors, for settings that matter too little to refuse a configuration over."""
+        notes = ("Shunter's daemon goes on as if this were not set",)
+        return [
+            each._replace(rule="ignored-setting", severity="warning", notes=notes) for each in self.errors
+        ]
+
+
 class Settings(NamedTuple):
+    """The settings that the daemon's loop follows. Periods are in seconds."""
+
     name: str
     max_jobs: int = -1
     release_on_hold: bool = True
@@ -29,31 +67,53 @@ class Settings(NamedTuple):
 
     @classmethod
     def read(cls, config: Config, name: str) -> "Settings":
-        if unimplemented := _unimplemented(config):
-            raise RefusedError(unimplemented)
-        prefixes = re.split(r"[\s,]+", config.get("CHIRP_DELAYED_UPDATE_PREFIX", "Chirp*").lower())
-        return cls(
+        """Raises a RefusedError that lists every unusable setting."""
+        read = SettingReader(config)
+        prefixes = re.split(r"[\s,]+", read.text("CHIRP_DELAYED_UPDATE_PREFIX", "Chirp*").lower())
+        settings = cls(
             name=name,
-            max_jobs=config.integer("JOB_ROUTER_MAX_JOBS", -1),
-            release_on_hold=config.boolean("JOB_ROUTER_RELEASE_ON_HOLD", True),
-            retry_period=polling_period(config),
-            reload_period=config.integer("JOB_ROUTER_ENTRIES_REFRESH", 0),
-            policy_period=config.integer("PERIODIC_EXPR_INTERVAL", 60),
-            longest_policy_period=config.integer("MAX_PERIODIC_EXPR_INTERVAL", 1200),
-            policy_timeslice=_fraction(config, "PERIODIC_EXPR_TIMESLICE", 0.01),
-            longest_lag=config.integer("MAX_JOB_MIRROR_UPDATE_LAG", 600),
+            max_jobs=read.integer("JOB_ROUTER_MAX_JOBS", -1),
+            release_on_hold=read.boolean("JOB_ROUTER_RELEASE_ON_HOLD", True),
+            retry_period=read.attempt(lambda: polling_period(config), 10),
+            reload_period=read.integer("JOB_ROUTER_ENTRIES_REFRESH", 0),
+            policy_period=read.integer("PERIODIC_EXPR_INTERVAL", 60),
+            longest_policy_period=read.integer("MAX_PERIODIC_EXPR_INTERVAL", 1200),
+            policy_timeslice=read.attempt(lambda: _fraction(config, "PERIODIC_EXPR_TIMESLICE", 0.01), 0.01),
+            longest_lag=read.integer("MAX_JOB_MIRROR_UPDATE_LAG", 600),
             chirped=re.compile("|".join(re.escape(prefix).replace(r"\*", ".*") for prefix in prefixes)),
-            default_tokens=config.get("JOB_ROUTER_SEND_ROUTE_IDTOKENS"),
+            default_tokens=read.text("JOB_ROUTER_SEND_ROUTE_IDTOKENS"),
         )
+        if errors := _unimplemented(config) + read.errors:
+            raise RefusedError(errors)
+        return settings
+
+
+def is_under_master() -> bool:
+    """Whether condor_master started this process."""
+    return "CONDOR_INHERIT" in os.environ
 
 
 def polling_period(config: Config) -> int:
+    """JOB_ROUTER_POLLING_PERIOD, and at least a second."""
     return max(config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1)
 
 
 def setting_error(config: Config, name: str, problem: str, help: str = "") -> ShunterError:
+    """An error that points at a setting's line. `problem` completes a sentence that begins with its name."""
     definition = config.definition(name)
     return ShunterError(f"`{name}` {problem}", definition.span if definition else None, help)
+
+
+def ignored_setting(config: Config, name: str, problem: str, severity: Severity = "warning") -> Finding:
+    """A finding for a setting that HTCondor's router follows and Shunter does not."""
+    return setting_error(config, name, problem).finding("ignored-setting")._replace(severity=severity)
+
+
+def findings_of(error: Exception) -> list[Finding]:
+    """What an error has to say, as one finding or more."""
+    if isinstance(error, RefusedError):
+        return error.findings
+    return [(error if isinstance(error, ShunterError) else ShunterError(str(error))).finding()]
 
 
 def _fraction(config: Config, name: str, default: float) -> float:
@@ -70,7 +130,7 @@ def _unimplemented(config: Config) -> list[Finding]:
     problem = "is set, but job hooks are not implemented"
     help = "do the hook's work in a transform, or keep condor_job_router"
     return [
-        setting_error(config, name, problem, help).finding("unimplemented")
+        setting_error(config, name, problem, help).finding("daemon-setting")
         for name in hooks
         if config.get(name)
     ]

@@ -1,7 +1,8 @@
 """Watch HTCondor's router at work, and report each job that Shunter would have treated differently."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 
 from shunter.classad.ad import Ad
 from shunter.daemon import lifecycle
@@ -17,22 +18,22 @@ from shunter.routing.router import Router
 
 # What the router adds to a source job, and so was not there when it was routed.
 _CLAIM = ("managed", "managedmanager", "routedtojobid")
-# What a schedd sets or rewrites on submission, and what depends on the moment.
-_NOT_COMPARED = frozenset(
-    """
+# What a schedd sets or rewrites on submission, and what depends on the moment. These are wildcard patterns.
+_SET_BY_SCHEDD = """
     ClusterId ProcId JobStatus LastJobStatus QDate EnteredCurrentStatus User OsUser GlobalJobId
     TotalSubmitProcs LeaveJobInQueue Managed ManagedManager RoutedToJobId MyType TargetType RouteWaitReason
-    NumHolds NumHoldsByReason
+    RouteWaitKind NumHolds NumHoldsByReason CondorVersion CondorPlatform AuthToken* x509UserProxy?*
     """.lower().split()
-)
-_SET_FOR_SANDBOX = frozenset(("holdreason", "holdreasoncode", "x509userproxy", "transferinput"))
-_SET_FROM_CREDENTIALS = ("authtoken", "x509userproxy")
+_SET_FOR_SANDBOX = ["holdreason", "holdreasoncode", "x509userproxy", "transferinput"]
 # Polling periods that the other router is given to pick a job up.
 _PATIENCE = 3
 
 
 class Shadow:
-    """Reads the queue logs and nothing else. Jobs routed before it started are not compared."""
+    """Compares the other router's decisions with our own. It reads the queue logs and writes nothing.
+
+    Jobs routed before it started are not compared, nor are attributes that match a pattern in `ignored`.
+    """
 
     def __init__(
         self,
@@ -40,11 +41,13 @@ class Shadow:
         view: View,
         report: Callable[[JobId, str], None],
         clock: Callable[[], float] = time.time,
+        ignored: Iterable[str] = (),
     ) -> None:
         self.compared = self.different = 0
         self._view = view
         self._report = report
         self._clock = clock
+        self._ignored = _SET_BY_SCHEDD + [pattern.lower() for pattern in ignored]
         self._limits = Limits(clock())
         self._timers = Timers()
         self._is_first_turn = True
@@ -55,11 +58,13 @@ class Shadow:
         self.reconfigure(router)
 
     def reconfigure(self, router: Router) -> None:
+        """Compare by another configuration from now on."""
         self.settings = Settings.read(router.config, router.name)
         self.router = router
         self._dispatcher = Dispatcher(router, self.settings, self._limits)
 
     def turn(self) -> bool:
+        """Compare the jobs that have changed, and say whether there were any."""
         changed, now = self._view.changes(), self._clock()
         for job in changed:
             self._observe(job, now)
@@ -82,9 +87,7 @@ class Shadow:
                 self._timers.set(job, now + _PATIENCE * self.settings.retry_period)
         elif pair.copy_id and pair.route:
             if self._copies.get(job) != pair.copy_id and not self._is_first_turn:
-                before = self._unclaimed.get(job) or Ad(
-                    {k: v for k, v in source.lines.items() if k not in _CLAIM}
-                )
+                before = self._unclaimed.get(job) or source.without(_CLAIM)
                 self._tally(
                     job, self._differences(before, pair.route, self._view.target_log.cluster_ad(pair.copy_id))
                 )
@@ -134,13 +137,9 @@ class Shadow:
         remark = (
             "" if readings == self.router.context.unrepeatable else " (the route uses the time or chance)"
         )
-        ignored = _NOT_COMPARED
-        if (
-            route.is_sandboxed(source, self.router.context)
-            or route.send_idtokens
-            or self.settings.default_tokens
-        ):
-            ignored |= _SET_FOR_SANDBOX
+        is_sandboxed = route.is_sandboxed(source, self.router.context)
+        is_spooled = is_sandboxed or route.send_idtokens or self.settings.default_tokens
+        ignored = self._ignored + _SET_FOR_SANDBOX if is_spooled else self._ignored
         return [text + remark for text in _attribute_differences(outcome.ad, submitted, ignored)]
 
     def _may_choose(self, route: Route, matches: list[Route]) -> bool:
@@ -150,12 +149,10 @@ class Shadow:
         )
 
 
-def _attribute_differences(ours: Ad, theirs: Ad, ignored: frozenset[str]) -> list[str]:
-    keys = sorted((ours.lines.keys() | theirs.lines.keys()) - ignored)
-    return [
-        f"{(ours if key in ours else theirs).spelling(key)} is {theirs.text(key) or 'absent'} "
-        f"in HTCondor's copy, but would be {ours.text(key) or 'absent'}"
-        for key in keys
-        if ours.text(key) != theirs.text(key)
-        and (key == "x509userproxy" or not key.startswith(_SET_FROM_CREDENTIALS))
-    ]
+def _attribute_differences(ours: Ad, theirs: Ad, ignored: list[str]) -> Iterator[str]:
+    for key in sorted({*ours.keys(), *theirs.keys()}):
+        if ours.text(key) != theirs.text(key) and not any(fnmatchcase(key, pattern) for pattern in ignored):
+            yield (
+                f"{(ours if key in ours else theirs).spelling(key)} is {theirs.text(key) or 'absent'} "
+                f"in HTCondor's copy, but would be {ours.text(key) or 'absent'}"
+            )

@@ -12,6 +12,7 @@ from collections import Counter
 from shunter.cli.options import add_config_options, add_router_option
 from shunter.cli.render.check_formats import FORMATS
 from shunter.cli.render.terminal import painter
+from shunter.daemon.startup.preflight import setting_findings
 from shunter.diagnostics import Finding, ShunterError
 from shunter.lint.checking import Checker
 from shunter.lint.edits import lines_of
@@ -54,7 +55,12 @@ def run(arguments: Namespace) -> int:
     repeatedly = len(configurations) > 1 or arguments.fix or arguments.diff
     samples = SampleFiles(arguments.jobs, arguments.slots, repeatedly)
     checker = Checker(
-        not arguments.no_defaults, arguments.allow_commands, samples, arguments.notes, kind=arguments.router
+        not arguments.no_defaults,
+        arguments.allow_commands,
+        samples,
+        arguments.notes,
+        kind=arguments.router,
+        extra_rules=[setting_findings],
     )
 
     def check() -> list[Finding]:

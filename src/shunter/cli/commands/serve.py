@@ -8,19 +8,21 @@ import json
 import logging
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from shunter import __version__
 from shunter.cli.options import add_config_options, configured_router
-from shunter.daemon.accounts import condor_account
+from shunter.config.syntax import list_items
 from shunter.daemon.job import JobId
-from shunter.daemon.log import log_to_file, log_to_stderr, log_without_stderr, one_line
+from shunter.daemon.log import log_fatal_error, log_to_stderr, one_line
 from shunter.daemon.loop import Daemon
-from shunter.daemon.service import Service, log_refusal, log_routes
-from shunter.daemon.settings import Settings
+from shunter.daemon.service import Service, log_routes
+from shunter.daemon.startup.environment import adopt_ce_environment
+from shunter.daemon.startup.preflight import accepted, metrics_address
 from shunter.diagnostics import ShunterError
-from shunter.routing.loading import read_config, router_from
+from shunter.routing.loading import read_config
+from shunter.routing.router import Router
 from shunter.text import counted
 
 EXAMPLE = "shunter serve --shadow"
@@ -29,11 +31,19 @@ log = logging.getLogger(__name__)
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's options."""
     add_config_options(parser)
     parser.add_argument(
         "--shadow",
         action="store_true",
         help="write nothing; run beside condor_job_router and report what would be routed differently",
+    )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ATTRS",
+        help="with --shadow: attributes not to compare, separated by commas; * matches any text",
     )
     parser.add_argument(
         "--metrics", metavar="[HOST:]PORT", help="serve Prometheus metrics, on loopback unless HOST is given"
@@ -48,13 +58,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    service = Service(lambda: configured_router(arguments).refuse_if_broken())
+    """Serve until stopped. The exit status is 1 if a shadow run found a difference."""
+    if arguments.ignore and not arguments.shadow:
+        raise ShunterError("`--ignore` is for the shadow run", help="add `--shadow`")
     if arguments.embedded or arguments.state is not None:
-        return _embedded(arguments, service)
+        return _embedded(arguments)
     if arguments.until_empty:
         raise ShunterError("`--until-empty` is for the embedded queue", help="add `--embedded`")
     if arguments.shadow:
-        return _shadow(arguments, service)
+        return _shadow(arguments)
     if arguments.config:
         message = (
             "on a schedd, the daemon takes its routes from the installed configuration, as the schedd does"
@@ -62,30 +74,27 @@ def run(arguments: Namespace) -> int:
         raise ShunterError(
             message, help="leave out `-c` and set `CONDOR_CONFIG`, or add `--embedded` or `--shadow`"
         )
-    return _on_schedd(arguments, service)
+    return _on_schedd(arguments)
 
 
-def _on_schedd(arguments: Namespace, service: Service) -> int:
-    from shunter.daemon.schedd.queue import ScheddQueue
+def _on_schedd(arguments: Namespace) -> int:
+    from shunter.daemon.startup.on_schedd import ScheddService
 
+    service = ScheddService()
     try:
-        config = read_config()
-        log_to_file(config, condor_account(config))
-        router = router_from(config, kind="shunter").refuse_if_broken()
-        Settings.read(config, router.name)
-        with closing(ScheddQueue(router)) as queue:
-            _serve(arguments, service, Daemon(router, queue))
+        service.serve(partial(_start_metrics, arguments, service))
     except (ShunterError, OSError) as error:
-        # condor_master discards standard error.
-        log_without_stderr()
-        log_refusal(error)
+        log_fatal_error(error)
         raise
     return 0
 
 
-def _embedded(arguments: Namespace, service: Service) -> int:
+def _embedded(arguments: Namespace) -> int:
     from shunter.daemon.embedded.queue import open_queue
     from shunter.daemon.embedded.store import default_folder
+
+    def load() -> Router:
+        return accepted(configured_router(arguments), on_schedd=False)
 
     def is_done() -> bool:
         # A job that is held with its copy still counts as being on its route.
@@ -95,53 +104,66 @@ def _embedded(arguments: Namespace, service: Service) -> int:
         raise ShunterError(
             "`--shadow` needs a schedd, and the embedded queue has no other router to compare with"
         )
+    service = Service(load)
     log_to_stderr()
-    router = configured_router(arguments).refuse_if_broken()
+    router = load()
     paths = [os.path.abspath(path) for path in arguments.config]
     options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
     configuration = json.dumps({"paths": paths, **options})
     with open_queue(arguments.state or default_folder(), router, configuration) as queue:
         daemon = Daemon(router, queue, alone=True)
-        _serve(arguments, service, daemon, is_done)
+        log.info("Shunter %s is starting", __version__)
+        log_routes(router)
+        _start_metrics(arguments, service, daemon)
+        service.run(daemon, is_done)
         if arguments.until_empty and not queue.has_runs and (left := queue.unfinished):
             log.warning("%s held or waiting; `shunter q` says why", counted(left, "job"))
     return 0
 
 
-def _serve(
-    arguments: Namespace, service: Service, daemon: Daemon, until: Callable[[], bool] = lambda: False
-) -> None:
-    router = daemon.router
-    log.info("Shunter %s is starting", __version__)
-    log_routes(router)
-    host, port = router.config.get("SHUNTER_METRICS_ADDRESS"), router.config.get("SHUNTER_METRICS_PORT")
-    if arguments.metrics:
-        host, _, port = arguments.metrics.rpartition(":")
-    if port:
-        from shunter.daemon.monitoring.metrics import serve_metrics
+def _start_metrics(arguments: Namespace, service: Service, daemon: Daemon) -> None:
+    """A fault in `--metrics` is a usage error, but one in the settings must not stop routing."""
+    try:
+        address = (
+            arguments.metrics.rpartition(":")[::2]
+            if arguments.metrics
+            else metrics_address(daemon.router.config)
+        )
+        if address:
+            from shunter.daemon.monitoring.metrics import serve_metrics
 
-        serve_metrics(daemon, service, host.strip("[]") or "127.0.0.1", port)
-    service.run(daemon, until)
+            serve_metrics(daemon, service, address[0].strip("[]") or "127.0.0.1", address[1])
+    except ShunterError as error:
+        if arguments.metrics:
+            raise
+        log.error("there will be no metrics: %s", error)
 
 
-def _shadow(arguments: Namespace, service: Service) -> int:
+def _shadow(arguments: Namespace) -> int:
     """With `-c`, the routes are the given ones, but the queues and the router's name are still the site's."""
     from shunter.daemon.schedd.site import Site
     from shunter.daemon.schedd.view import View
     from shunter.daemon.shadow import Shadow
+
+    def load() -> Router:
+        return accepted(configured_router(arguments))
 
     def report(job: JobId, difference: str) -> None:
         print(one_line(f"job {job}: {difference}"), flush=True)
 
     if arguments.metrics:
         raise ShunterError("`--shadow` has no metrics")
+    service = Service(load)
     log_to_stderr()
-    router = configured_router(arguments).refuse_if_broken()
+    adopt_ce_environment()
+    router = load()
     installed = read_config() if arguments.config else router.config
     if (name := installed.get("JOB_ROUTER_NAME")) != router.name:
         raise ShunterError(f"the installed router is named `{name}`, and this one `{router.name}`")
-    with closing(View(Site.read(installed), router.name, read_only=True)) as view:
-        shadow = Shadow(router, view, report)
+    site = Site.read(installed)
+    service.follow_reconfigs(site.source.address_file)
+    with closing(View(site, router.name, read_only=True)) as view:
+        shadow = Shadow(router, view, report, ignored=list_items(",".join(arguments.ignore)))
         log_routes(router)
         service.run(shadow)
     print(f"{shadow.compared} jobs compared, {shadow.different} would be routed differently")

@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from shunter.daemon.health import ConfigState
 from shunter.daemon.loop import Daemon
 from shunter.daemon.queue import ChangeKind
 from shunter.daemon.service import Service
@@ -39,10 +40,19 @@ class Readings(Collector):
         yield from (jobs, full, throttle, steps)
         yield CounterMetricFamily("shunter_rejections", "Changes that the queue refused", daemon.rejections)
         yield GaugeMetricFamily("shunter_waiting_jobs", "Jobs waiting for a route", len(daemon.waiting))
-        yield GaugeMetricFamily("shunter_queue_up", "Whether the queue can be used", not self._service.outage)
         yield GaugeMetricFamily(
-            "shunter_config_current", "0 after a failed reload", self._service.config_is_current
+            "shunter_queue_up", "Whether the queue can be used", not self._service.health.outage
         )
+        state = self._service.health.config_state
+        yield GaugeMetricFamily(
+            "shunter_config_current", "0 while the installed one is refused", state is ConfigState.CURRENT
+        )
+        states = GaugeMetricFamily(
+            "shunter_config_state", "Which configuration is in force", labels=["state"]
+        )
+        for each in ConfigState:
+            states.add_metric([each], each is state)
+        yield states
 
 
 def serve_metrics(daemon: Daemon, service: Service, host: str, port: str) -> None:

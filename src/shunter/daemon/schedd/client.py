@@ -22,7 +22,9 @@ def keep_alive(timeout: int) -> Message:
 
 def advertise(ad: str, command: str) -> Message:
     """Send an ad, or its invalidation, to the collector."""
-    htcondor2.Collector().advertise([classad2.parseOne(ad, classad2.ParserType.Old)], command)
+    parsed = classad2.parseOne(ad, classad2.ParserType.Old)
+    parsed.update({"CondorVersion": htcondor2.version(), "CondorPlatform": htcondor2.platform()})
+    htcondor2.Collector().advertise([parsed], command)
     return {}
 
 

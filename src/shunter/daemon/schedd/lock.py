@@ -11,12 +11,15 @@ _LONGEST_WAIT = 10
 
 
 def take_lock(path: str, account: Account) -> int:
-    """The descriptor holds two locks: a POSIX one, as HTCondor takes, and a flock, which children inherit."""
+    """Take the lock, or raise a ShunterError if another router has it. It lasts while the result is open.
+
+    The descriptor holds two locks: a POSIX one, as HTCondor takes, and a flock, which children inherit.
+    """
     with account.acting():
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        _outlast_old_client(descriptor)
+        _wait_for_old_client(descriptor)
     except (BlockingIOError, PermissionError):
         os.close(descriptor)
         help = "stop it first, or use `--shadow` to run beside it"
@@ -24,8 +27,8 @@ def take_lock(path: str, account: Account) -> int:
     return descriptor
 
 
-def _outlast_old_client(descriptor: int) -> None:
-    """A killed router's client dies just after it."""
+def _wait_for_old_client(descriptor: int) -> None:
+    """A killed router's client process dies just after it, and may be committing until then."""
     deadline = time.monotonic() + _LONGEST_WAIT
     while True:
         try:
@@ -34,3 +37,16 @@ def _outlast_old_client(descriptor: int) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
+
+
+def lock_holder(path: str) -> int | None:
+    """The process id of the router that holds the lock. Any user may ask, and the lock is not touched."""
+    try:
+        state = os.stat(path)
+    except FileNotFoundError:
+        return None
+    device = f"{os.major(state.st_dev):02x}:{os.minor(state.st_dev):02x}"
+    with open("/proc/locks", encoding="ascii") as table:
+        # Such as `1: POSIX  ADVISORY  WRITE 812 fd:00:1311 0 EOF`.
+        rows = [row[1:6] for row in map(str.split, table) if row[1] == "POSIX"]
+    return next((int(pid) for _, _, _, pid, file in rows if file == f"{device}:{state.st_ino}"), None)

@@ -25,10 +25,9 @@ from shunter.daemon.schedd.connection import Connection, address_of
 from shunter.daemon.schedd.files import Files, PendingError
 from shunter.daemon.schedd.installation import find_library
 from shunter.daemon.schedd.lock import take_lock
-from shunter.daemon.schedd.presence import Presence
 from shunter.daemon.schedd.records import global_entry
 from shunter.daemon.schedd.site import Location, Site
-from shunter.daemon.schedd.snapshot import Snapshot, read_installed
+from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.schedd.tokens import Tokens
 from shunter.daemon.schedd.view import View
 from shunter.daemon.workers.child import Message
@@ -60,15 +59,14 @@ class ScheddQueue:
 
     batch_size = 500
 
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: Router, snapshot: Snapshot) -> None:
         config, condor = router.config, condor_account(router.config)
         self._site = Site.read(config)
-        self._snapshot = Snapshot(read_installed())
+        self._snapshot = snapshot
         self._tokens = Tokens(config, self._snapshot)
         self._connection = Connection(
             self._snapshot, condor, find_library(), take_lock(self._site.lock, condor)
         )
-        self._presence = Presence(config, router.name, self._connection)
         self._view = View(self._site, router.name)
         self._files = Files(self._connection.start_worker, self._view.account, self._site.target, condor)
         self._planner = plans.Planner(self._site, router.name, self._view)
@@ -82,7 +80,6 @@ class ScheddQueue:
 
     def changes(self) -> Iterable[JobId]:
         """The source jobs to look at again: those that the logs show changed, or whose file work is done."""
-        self._presence.maintain()
         self._tokens.maintain()
         self._settle(self._site.source)
         if self._site.target != self._site.source:
@@ -94,6 +91,10 @@ class ScheddQueue:
                 self._files.forget(job)
                 self._losses.pop(job, None)
         return [*changed, *self._files.advance()]
+
+    def call(self, operation: str, **arguments: object) -> Message:
+        """Have the client process do something that concerns no schedd."""
+        return self._connection.call(operation, None, **arguments)
 
     def source(self, job: JobId) -> Ad | None:
         """A job of the source schedd."""
@@ -108,11 +109,9 @@ class ScheddQueue:
             raise ShunterError(
                 "the schedds, `UID_DOMAIN` or the lock file have changed, which takes a restart"
             )
-        presence = Presence(router.config, router.name, self._connection)
         tokens = Tokens(router.config, self._snapshot)
-        self._snapshot.replace(read_installed())
         self._tokens.hand_over(tokens)
-        self._presence, self._tokens = presence, tokens
+        self._tokens = tokens
         self._has_event_log = bool(router.config.get("EVENT_LOG"))
         # The next client reads the new security settings.
         self._connection.close()
@@ -120,7 +119,6 @@ class ScheddQueue:
     def close(self) -> None:
         """Stop the child processes. Jobs in flight stay as they are."""
         self._files.close()
-        self._presence.withdraw()
         self._connection.close()
         self._view.close()
 

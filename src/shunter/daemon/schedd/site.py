@@ -7,7 +7,10 @@ from shunter.daemon.settings import setting_error
 
 
 class Location(NamedTuple):
-    """A schedd is found by its address file if it has one, and otherwise by asking the collector."""
+    """Where one schedd is. `log` is its job queue log.
+
+    It is found by its address file if it has one, and otherwise by asking the collector `pool` for `name`.
+    """
 
     log: str
     address_file: str
@@ -19,7 +22,7 @@ class Location(NamedTuple):
 
 
 class Site(NamedTuple):
-    """What cannot change without a restart."""
+    """The schedd that jobs come from, the one that copies go to, and all else that only a restart changes."""
 
     source: Location
     target: Location
@@ -28,6 +31,7 @@ class Site(NamedTuple):
 
     @classmethod
     def read(cls, config: Config) -> "Site":
+        """With one schedd, `target` equals `source`."""
         source, target = _location(config, 1), _location(config, 2)
         if not source.log:
             address_file = source.address_file or config.get("SCHEDD_ADDRESS_FILE")

@@ -5,22 +5,23 @@ own reading of the files, so that every security setting and template means what
 """
 
 import os
+import re
 import subprocess
 import sys
-import tempfile
+import uuid
 
 from shunter.config.loader import CE_ROOT
+from shunter.config.table import Config
 from shunter.daemon.schedd.installation import find_library
 from shunter.diagnostics import ShunterError
 
 _LONGEST_READING = 120
 # What these name has been read, and must not be read again.
-_FURTHER_SOURCES = b"""
-LOCAL_CONFIG_DIR =
-LOCAL_CONFIG_FILE =
-USER_CONFIG_FILE =
-ENABLE_PERSISTENT_CONFIG = false
-"""
+_FURTHER_SOURCES = b"".join(
+    b"\n%s%s =\n" % (prefix, name)
+    for prefix in (b"", b"JOB_ROUTER.")
+    for name in (b"LOCAL_CONFIG_DIR", b"LOCAL_CONFIG_FILE", b"USER_CONFIG_FILE", b"ENABLE_PERSISTENT_CONFIG")
+)
 
 
 def read_installed() -> bytes:
@@ -42,22 +43,31 @@ def read_installed() -> bytes:
     return run.stdout + _FURTHER_SOURCES
 
 
+def as_read_by_shunter(config: Config) -> bytes:
+    """What `read_installed` would give, but from our own reading, for files that HTCondor cannot read."""
+    tag = uuid.uuid4().hex
+    plain = (each for each in config.definitions() if re.fullmatch(r"(?i)(?!AUTO_USE_)[\w.]+", each.name))
+    text = "".join(f"{each.name} @={tag}\n{each.value.text}\n@{tag}\n" for each in plain)
+    return os.fsencode(text) + _FURTHER_SOURCES
+
+
 class Snapshot:
-    """A child needs `environment`, and must inherit `descriptor`. Neither changes at a reload."""
+    """A configuration file in memory. A child process needs `environment`, and must inherit `descriptor`."""
 
     def __init__(self, text: bytes) -> None:
-        self.descriptor = _nameless_file(text)
+        self.descriptor = _anonymous_file(text)
         self.environment = dict(os.environ, CONDOR_CONFIG=f"/proc/self/fd/{self.descriptor}")
 
     def replace(self, text: bytes) -> None:
-        new = _nameless_file(text)
+        """Give other contents to the children that start from now on."""
+        new = _anonymous_file(text)
         os.dup2(new, self.descriptor, inheritable=False)
         os.close(new)
 
 
-def _nameless_file(text: bytes) -> int:
+def _anonymous_file(text: bytes) -> int:
     """Open for reading only, because processes that have become a job's owner hold it too."""
-    with tempfile.NamedTemporaryFile() as file:
+    with open(os.memfd_create("condor_config"), "wb") as file:
         file.write(text)
-        file.flush()
-        return os.open(file.name, os.O_RDONLY)
+        os.fchmod(file.fileno(), 0o400)
+        return os.open(f"/proc/self/fd/{file.fileno()}", os.O_RDONLY)

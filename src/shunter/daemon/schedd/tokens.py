@@ -20,6 +20,7 @@ from shunter.diagnostics import ShunterError
 
 log = logging.getLogger(__name__)
 
+_NAMES = "JOB_ROUTER_CREATE_IDTOKEN_NAMES"
 _RETRY_DELAY = 60
 _LONGEST_RUN = 30
 
@@ -44,8 +45,10 @@ class Recipe(NamedTuple):
         except ShunterError as error:
             raise setting_error(config, setting, f"cannot be used: {error.message}") from None
         folder = text.get("dir") or config.get("SEC_TOKEN_DIRECTORY")
-        if not (ad and folder):
-            raise setting_error(config, setting, "has no `dir`" if ad else "is listed, but not defined")
+        if not ad:
+            raise setting_error(config, _NAMES, f"lists {name}, but `{setting}` is not defined")
+        if not folder:
+            raise setting_error(config, setting, "has no `dir`")
         command = [os.path.join(config.get("BIN"), "condor_token_create"), "-identity", text.get("sub", name)]
         for flag, key in (("-key", "kid"), ("-lifetime", "lifetime")):
             command += [flag, text[key]] if key in text else []
@@ -71,10 +74,14 @@ class Recipe(NamedTuple):
             file.truncate()
 
 
+def token_names(config: Config) -> list[str]:
+    """The tokens that the configuration asks for."""
+    return [name for name in config.names(_NAMES) if name.upper() != "NAMES"]
+
+
 class Tokens:
     def __init__(self, config: Config, snapshot: Snapshot) -> None:
-        names = [name for name in config.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES") if name.upper() != "NAMES"]
-        self._recipes = {name.lower(): Recipe.read(config, name) for name in names}
+        self._recipes = {name.lower(): Recipe.read(config, name) for name in token_names(config)}
         self._period = config.integer("JOB_ROUTER_IDTOKEN_REFRESH", 0)
         self._snapshot = snapshot
         self._made: set[str] = set()

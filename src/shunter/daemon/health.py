@@ -1,0 +1,36 @@
+"""How the daemon itself is doing, as the log, the collector ad, the metrics and `status` report it."""
+
+import time
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class ConfigState(StrEnum):
+    """Which configuration the daemon runs on."""
+
+    # The installed one, as of the last start or reload.
+    CURRENT = auto()
+    # An earlier one, because the installed one was refused.
+    STALE = auto()
+    # None: the installed one was refused, and there is no earlier one. No job is routed.
+    NONE = auto()
+
+
+class Health(NamedTuple):
+    """`loaded` is when the configuration in force was read, and `outage` why the queue is out of reach."""
+
+    started: int
+    loaded: int
+    config_state: ConfigState = ConfigState.CURRENT
+    config_error: str = ""
+    outage: str = ""
+
+    @property
+    def config_summary(self) -> str:
+        """One sentence on the configuration in force."""
+        loaded = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.loaded))
+        return {
+            ConfigState.CURRENT: f"the configuration was read at {loaded}",
+            ConfigState.STALE: f"the configuration is refused; the last good one stays in force ({loaded})",
+            ConfigState.NONE: "the configuration is refused and none is saved, so no new job is routed",
+        }[self.config_state]

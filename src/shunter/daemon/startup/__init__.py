@@ -1,0 +1,1 @@
+"""What the daemon needs before it can serve: its environment, and a configuration that it accepts."""

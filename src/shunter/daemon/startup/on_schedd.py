@@ -1,0 +1,108 @@
+"""Run the daemon on a schedd, as a CE's router."""
+
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from shunter.daemon.accounts import condor_account
+from shunter.daemon.health import ConfigState
+from shunter.daemon.log import LogSettings, log_as_configured, log_error
+from shunter.daemon.loop import Daemon
+from shunter.daemon.schedd.presence import Presence, log_banner
+from shunter.daemon.schedd.queue import ScheddQueue
+from shunter.daemon.schedd.site import Site
+from shunter.daemon.schedd.snapshot import Snapshot
+from shunter.daemon.service import SIGNALS, Service, Worker, log_routes
+from shunter.daemon.startup.configuration import (
+    Configuration,
+    configuration_at_start,
+    installed_configuration,
+)
+from shunter.daemon.startup.environment import adopt_ce_environment
+from shunter.daemon.startup.saved import SavedConfiguration, saved_path, write_saved
+from shunter.diagnostics import ShunterError
+
+log = logging.getLogger(__name__)
+
+_SAVE_RETRY_DELAY = 60
+
+
+class ScheddService(Service):
+    """A service that also saves each configuration that it accepts, and reports to HTCondor's daemons."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda: installed_configuration().router)
+        self._unsaved: SavedConfiguration | None = None
+
+    def serve(self, on_start: Callable[[Daemon], None]) -> None:
+        """Serve the schedds until a signal says to stop. `on_start` is called before the first turn."""
+        try:
+            adopt_ce_environment()
+            problem = None
+        except ShunterError as error:
+            problem = error
+        configuration = configuration_at_start()
+        router, config = configuration.router, configuration.router.config
+        log_as_configured(LogSettings.read(config), condor_account(config))
+        self._snapshot = Snapshot(configuration.recording.htcondor)
+        with closing(ScheddQueue(router, self._snapshot)) as self._queue:
+            # The lock is held from here on, so the log and the saved file are no other router's.
+            log_banner(config)
+            if problem:
+                log_error(problem)
+            self._adopt(configuration)
+            self._set_health(loaded=configuration.recording.loaded or self.health.started)
+            if not configuration.halted:
+                log_routes(router)
+            if configuration.errors:
+                self._note_refusal(configuration.errors, configuration.state)
+            self.follow_reconfigs(Site.read(config).source.address_file)
+            daemon = Daemon(router, self._queue, halted=configuration.halted)
+            on_start(daemon)
+            try:
+                self.run(daemon)
+            finally:
+                self._presence.withdraw()
+
+    def _adopt(self, configuration: Configuration) -> None:
+        router = configuration.router
+        self._presence = Presence(router.config, router.name, self._queue.call)
+        self._unsaved = configuration.recording if configuration.state is ConfigState.CURRENT else None
+        self._next_save = 0.0
+
+    def _reconfigure(self, worker: Worker) -> None:
+        configuration = installed_configuration()
+        if self.health.config_state is ConfigState.NONE:
+            self._start_over()
+        worker.reconfigure(configuration.router)
+        self._snapshot.replace(configuration.recording.htcondor)
+        config = configuration.router.config
+        log_as_configured(LogSettings.read(config), condor_account(config))
+        self._adopt(configuration)
+
+    def _before_turn(self) -> None:
+        if self._unsaved and time.monotonic() >= self._next_save:
+            self._save(self._unsaved)
+        self._presence.maintain(self.health)
+
+    def _save(self, recording: SavedConfiguration) -> None:
+        try:
+            write_saved(saved_path(), recording)
+        except OSError as error:
+            if not self._next_save:
+                log.warning("cannot save the configuration as %s: %s", saved_path(), error.strerror)
+            self._next_save = time.monotonic() + _SAVE_RETRY_DELAY
+        else:
+            self._unsaved = None
+
+    def _start_over(self) -> None:
+        """Become a new daemon under the same process id. The lines that were skipped may change anything."""
+        log.info("reloaded the configuration; starting over with it")
+        self._queue.close()
+        # The new program unblocks them once it has handlers again.
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        os.execv(sys.executable, sys.orig_argv)

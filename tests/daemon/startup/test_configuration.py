@@ -1,0 +1,103 @@
+"""Which configuration the daemon starts on."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from shunter.daemon.health import ConfigState
+from shunter.daemon.schedd.site import Site
+from shunter.daemon.startup.configuration import configuration_at_start, installed_configuration
+from shunter.daemon.startup.saved import saved_path, write_saved
+from shunter.diagnostics import ShunterError
+from tests.daemon.world import ad
+
+JOB = ad(ClusterId=1, ProcId=0, Owner="alice", JobStatus=1, JobUniverse=5)
+SECOND_SCHEDD = "JOB_ROUTER_SCHEDD2_SPOOL = /batch\n"
+SLIPS = {
+    "stale route name": "JOB_ROUTER_ROUTE_NAMES = Old_Gpu Cpu",
+    "no equals sign": "JOB_ROUTER_MAX_JOBS 100",
+    "bad number": "JOB_ROUTER_MAX_JOBS = many",
+    "bad switch": "JOB_ROUTER_ROUND_ROBIN_SELECTION = perhaps",
+    "missing include": "include : /no/such/file",
+    "missing command": "include command : /no/such/command",
+    "open block": "JOB_ROUTER_ROUTE_Gpu @=end\n  SET A 1\n  UNIVERSE 5",
+    "open if": "if true",
+    "error line": "error : not on this host",
+    "undefined token": "JOB_ROUTER_CREATE_IDTOKEN_NAMES = cms",
+    "macro cycle": "JOB_ROUTER_MAX_JOBS = $(A)\nA = $(JOB_ROUTER_MAX_JOBS)",
+}
+
+
+def save():
+    write_saved(saved_path(), installed_configuration().recording)
+
+
+def routed(configuration):
+    copy = configuration.router.route(JOB).ad
+    return [copy.literal(name) for name in ("Queue", "Group", "Extra")]
+
+
+@pytest.mark.parametrize("slip", SLIPS.values(), ids=SLIPS)
+def test_after_a_slip_the_saved_configuration_routes(installed, slip):
+    save()
+    (installed / "config.d/90-slip.conf").write_text(slip + "\n")
+    configuration = configuration_at_start()
+    assert (configuration.state, configuration.halted) == (ConfigState.STALE, "")
+    assert configuration.errors[0].span.file.endswith("90-slip.conf")
+    assert routed(configuration) == ["short", "astro", 1]
+    assert configuration.recording.htcondor == b"A = \xff\n"
+
+
+def test_the_saved_configuration_needs_none_of_its_files(installed):
+    save()
+    shutil.rmtree(installed / "config.d")
+    for name in "condor_config", "generated", "groups", "extra.xform":
+        (installed / name).unlink()
+    assert routed(configuration_at_start()) == ["short", "astro", 1]
+
+
+@pytest.mark.parametrize("slip", SLIPS.values(), ids=SLIPS)
+def test_with_none_saved_the_schedds_are_still_found(installed, slip):
+    (installed / "config.d/90-slip.conf").write_text(f"{slip}\n{SECOND_SCHEDD}")
+    configuration = configuration_at_start()
+    assert configuration.state is ConfigState.NONE
+    assert "90-slip.conf:" in configuration.halted
+    assert configuration.router.name == "ce"
+    assert Site.read(configuration.router.config).target.log == "/batch/job_queue.log"
+
+
+def test_a_file_that_cannot_be_read_is_skipped(installed):
+    (installed / "config.d/10-dangling.conf").symlink_to("nowhere")
+    configuration = configuration_at_start()
+    assert "10-dangling.conf" in configuration.halted
+    assert [route.name for route in configuration.router.routes] == ["Cpu"]
+
+
+def test_a_damaged_saved_file_is_reported_beside_the_slip(installed):
+    save()
+    Path(saved_path()).write_text("{")
+    (installed / "config.d/90-slip.conf").write_text("JOB_ROUTER_ROUTE_NAMES = Old_Gpu\n")
+    configuration = configuration_at_start()
+    assert "Old_Gpu" in configuration.halted
+    assert "it is damaged" in configuration.errors[-1].message
+
+
+@pytest.mark.parametrize("more", ["", "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = Missing\n"])
+def test_an_empty_route_list_is_obeyed(installed, more):
+    save()
+    (installed / "config.d/90-stop.conf").write_text(f"JOB_ROUTER_ROUTE_NAMES =\n{more}")
+    configuration = configuration_at_start()
+    assert (configuration.state, configuration.router.routes) == (ConfigState.CURRENT, [])
+
+
+def test_a_lost_file_of_routes_is_no_order_to_stop(installed):
+    save()
+    (installed / "config.d/50-routes.conf").unlink()
+    assert routed(configuration_at_start()) == ["short", "astro", 1]
+
+
+def test_without_a_root_file_or_a_saved_one_there_is_no_start(installed):
+    (installed / "condor_config").unlink()
+    with pytest.raises(ShunterError, match="condor_config"):
+        configuration_at_start()

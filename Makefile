@@ -21,8 +21,13 @@ lint: $(VENV)/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# These also run against the newest HTCondor, from the test bed's image, and against older ones.
+BY_RELEASE = $(foreach topic,releases routing transform_cases submit_random,tests/reference/test_$(topic).py)
+
 test-reference: $(VENV)/htcondor reference-tools
 	$(BIN)/pytest -q -n auto tests/reference
+	image=$$($(BIN)/python -m tests.live.bed) && for release in $$image 24.12.4 24.0.10; do \
+	  SHUNTER_REFERENCE=$$release $(BIN)/pytest -q -n auto $(BY_RELEASE) || exit; done
 
 test-live: $(VENV)/htcondor $(SHUNTER_TOOLS)/wheel-24.0 $(SHUNTER_TOOLS)/wheel-25.0
 	$(BIN)/python -m tests.live.bed pytest -q -n 3 -m 'not real_ce' tests/live
@@ -49,7 +54,7 @@ bench-live: $(VENV)/htcondor
 	$(BIN)/python -m tests.live.bed python -m bench.live
 
 .PHONY: reference-tools
-reference-tools: $(foreach version,25.7.2 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(version)/bin/condor_version)
+reference-tools: $(foreach version,25.7.2 24.12.4 24.0.10 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(version)/bin/condor_version)
 
 $(SHUNTER_TOOLS)/htcondor-%/bin/condor_version:
 	micromamba create -q -y -p $(SHUNTER_TOOLS)/htcondor-$* -c conda-forge htcondor-utils=$*

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.reference import tools
+
 SHUNTER = Path(sys.executable).with_name("shunter")
 
 # Linux counts a parent's memory in its child's peak, so a small process does the starting.
@@ -41,7 +43,8 @@ def measure(
     user: tuple[int, int] = (os.getuid(), os.getgid()),
 ) -> Cost:
     """The run that took the least CPU time. Its stdout goes to `output`. `user` is a user and a group id."""
-    environment = {"PATH": os.defpath, **{name: str(value) for name, value in (env or {}).items()}}
+    environment = {"PATH": os.defpath, "SHUNTER_HTCONDOR": tools.release()}
+    environment |= {name: str(value) for name, value in (env or {}).items()}
     command = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, [output, *user, *argv])]
     costs = []
     for _ in range(runs):

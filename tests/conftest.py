@@ -1,5 +1,6 @@
 import contextlib
 import io
+import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -8,11 +9,16 @@ import pytest
 from hypothesis import settings
 
 from shunter.cli.main import main
+from shunter.release import NEWEST, VARIABLE
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Results must not depend on an HTCondor that happens to be installed. The live tests follow their bed's.
+if not os.path.isdir("/bed"):
+    os.environ[VARIABLE] = str(NEWEST)
 
 
 class Result(NamedTuple):
@@ -38,6 +44,12 @@ def without_fast_paths():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHUNTER_FAST_PATHS", "0")
         yield
+
+
+@pytest.fixture
+def lts(monkeypatch):
+    """Follow HTCondor 25.0, in which a circular reference stops an evaluation and `+=` does not append."""
+    monkeypatch.setenv(VARIABLE, "25.0")
 
 
 @pytest.fixture

@@ -12,9 +12,10 @@ from shunter.classad.eval.scope import weigh_code
 from shunter.classad.formats import files
 from shunter.classad.syntax.parser import parse
 from shunter.classad.values import Value
+from shunter.release import parse_release
 from shunter.routing import loading
 from shunter.routing.router import Router, RouterKind
-from shunter.sources import path_list
+from shunter.sources import Sources, path_list
 
 _compiled = Cache(lambda text: compile_expression(parse(text)), weigh_code)
 
@@ -25,14 +26,17 @@ def load_router(
     allow_commands: bool = False,
     strict: bool = True,
     router: RouterKind | None = None,
+    htcondor: str | None = None,
 ) -> Router:
     """Read files and config.d folders over the built-in CE defaults; with none, the installed configuration.
 
     Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor does.
     `router` is whose matching to follow; by default, that of the router that `JOB_ROUTER` names.
+    `htcondor` is the release to follow, such as "25.0"; by default the installed one, else the newest known.
     """
     listed = [path for given in paths for path in path_list(given)]
-    loaded = loading.load_router(listed, defaults, allow_commands, kind=router)
+    sources = Sources(release=parse_release(htcondor) if htcondor else None)
+    loaded = loading.load_router(listed, defaults, allow_commands, sources=sources, kind=router)
     return loaded.refuse_if_broken() if strict else loaded
 
 

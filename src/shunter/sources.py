@@ -14,7 +14,10 @@ Files of job ads are streamed instead: see `classad.formats.stream`.
 import errno
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
+
+from shunter.release import Release, default_release
 
 T = TypeVar("T")
 
@@ -37,12 +40,23 @@ class Sources:
     """
 
     def __init__(
-        self, *, record: bool = False, replay: Snapshot | None = None, read_only: bool = False
+        self,
+        *,
+        record: bool = False,
+        replay: Snapshot | None = None,
+        read_only: bool = False,
+        release: Release | None = None,
     ) -> None:
         self._is_read_only = read_only or replay is not None
+        self._release = release
         self.drafts: dict[str, str] = {}
         self._replay: Mapping[str, Mapping[str, dict[str, Any]]] = replay or {}
         self._record: Snapshot | None = {} if record else None
+
+    @cached_property
+    def release(self) -> Release:
+        """The release of HTCondor by whose rules the configuration is read."""
+        return self._release or default_release()
 
     def snapshot(self) -> Snapshot:
         """Stop recording, and return the answers so far, for `replay`."""

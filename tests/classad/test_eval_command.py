@@ -16,6 +16,7 @@ def test_alone(shunter):
     assert shunter("eval", "(-x)") == (0, "undefined\n", "")
 
 
+@pytest.mark.usefixtures("lts")
 def test_a_bad_ad_does_not_stop_the_others(shunter):
     result = shunter("eval", "TARGET.Memory / Cpus", "--ad", "jobs", "--target", "slot")
     assert (result.status, result.out) == (2, "4000\n2000\n")

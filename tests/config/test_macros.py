@@ -104,6 +104,7 @@ def test_what_is_not_a_condition(text):
 
 
 @pytest.mark.parametrize("back", ["$(X)", "$INT(X)", "$(NONE:$(X))", "$($(NAME))"])
+@pytest.mark.usefixtures("lts")
 def test_a_cycle_is_named(refusal, back):
     finding = refusal(f"NAME = X\nX = $(B)\nB = {back}\n")
     assert (finding.rule, finding.span.line) == ("macro-cycle", 2)

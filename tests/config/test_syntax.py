@@ -43,6 +43,7 @@ def test_lines(text, expected, statements):
 
 
 @pytest.mark.parametrize("text", ["SET a = b", "a : b", "queue = 1", 'SET a "x:y"', "a += 1"])
+@pytest.mark.usefixtures("lts")
 def test_statements_are_assignments_only_in_configuration(text):
     assert classified(text)[0][0] == "assignment"
     assert classified(text, statements=True)[0][0] == "other"

@@ -139,6 +139,7 @@ def test_an_indented_last_line_without_a_break(read):
     assert repaired("X @=end\n1\n  @end", config.findings).endswith("@end\n")
 
 
+@pytest.mark.usefixtures("lts")
 def test_plus_equals_does_not_append(read):
     config = read("X = a\nX += b\n")
     assert config.get("X") == "b"

@@ -103,6 +103,7 @@ def test_rules_on_a_jobs_state(explain, attributes, wanted):
     assert "is not routed" not in explain(config, job(**attributes)).out
 
 
+@pytest.mark.usefixtures("lts")
 def test_conditions_that_cannot_be_evaluated(explain):
     config = slurm_routes(
         A="REQUIREMENTS Loop > 1", B="REQUIREMENTS TARGET.RequestCpus == 1", C="REQUIREMENTS Owner > 1"

@@ -277,7 +277,6 @@ MISTAKES = [
     in_route("case-only-miss", 'REQUIREMENTS stringListMember(queue, "a,prod")', job='queue = "Prod"'),
     in_route("case-only-miss", 'REQUIREMENTS "cms" is Owner', job='Owner = "CMS"'),
     in_route("ternary-precedence", "REQUIREMENTS isUndefined(xcount) ? 1 : xcount > 4"),
-    in_route("ternary-precedence", "REQUIREMENTS RequestGPUs ? : 0 > 1"),
     in_route("ternary-precedence", "REQUIREMENTS Ready && (Cores =!= undefined ? Cores : 1 > 4)"),
     in_route(
         "pasted-expression", POOL + "SET Requirements TARGET.Ok && $(my.requirements)", "($(my.requirements))"

@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from itertools import combinations
 
+import pytest
+
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import DEFAULT
 from shunter.classad.eval.evaluation import evaluate_or_error, number_attribute, string_attribute
@@ -15,6 +17,9 @@ from shunter.match.drained import drained_view
 from shunter.match.matcher import Matcher
 from tests.conftest import without_fast_paths
 from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
+
+# Later releases' jobs test each slot's version, which these slots may lack.
+pytestmark = pytest.mark.usefixtures("lts")
 
 
 def runs(job, slot):

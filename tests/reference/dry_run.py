@@ -5,7 +5,10 @@ import pwd
 import re
 from unittest import mock
 
+from shunter.config.loader import load_installed
 from shunter.diagnostics import ShunterError
+from shunter.release import parse_release
+from shunter.sources import Sources
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
 from tests.reference import tools
@@ -13,7 +16,7 @@ from tests.reference import tools
 # condor_submit refuses root.
 USER = pwd.getpwuid(os.getuid() or 1)
 AS_USER = {} if os.getuid() else {"user": USER.pw_uid, "group": USER.pw_gid, "extra_groups": []}
-TIME_AND_VERSION = ("qdate", "enteredcurrentstatus", "condorversion", "condorplatform")
+TIME_AND_VERSION = ("qdate", "enteredcurrentstatus", "condorversion", "condorplatform", "submitversion")
 
 
 def environment_for(folder, extra):
@@ -55,7 +58,10 @@ def ours(path, extra_environment):
     submitter = Submitter(USER.pw_name, "ce.example.org", str(path.parent), 0)
     with mock.patch.dict(os.environ, environment_for(path.parent, extra_environment), clear=True):
         try:
-            jobs = read_submit(path.read_text(encoding="utf-8"), path.name, submitter=submitter)
+            config = load_installed("SUBMIT", sources=Sources(release=parse_release(tools.release())))
+            jobs = read_submit(
+                path.read_text(encoding="utf-8"), path.name, submitter=submitter, config=config
+            )
             return [{key: "".join(line) for key, line in job.ad.pairs()} for job in jobs]
         except ShunterError as error:
             return str(error)

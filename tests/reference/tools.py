@@ -7,7 +7,8 @@ from pathlib import Path
 TOOLS = Path(os.environ.get("SHUNTER_TOOLS", f"/var/tmp/shunter-tools-{os.getuid()}"))
 SHARED = Path(os.environ.get("SHUNTER_SHARED", Path(__file__).resolve().parents[3] / "shared"))
 CORPUS = SHARED / "corpus"
-CURRENT = "25.7.2"
+# The release to compare with: a version under TOOLS, or the path of a Debian root that has HTCondor.
+CURRENT = os.environ.get("SHUNTER_REFERENCE", "25.7.2")
 LEGACY = "23.0.3"
 
 # What a CE's own root file and host would define.
@@ -32,6 +33,22 @@ def program(name, version=CURRENT):
     raise FileNotFoundError(f"{name} {version} is not under {TOOLS}; run `make reference-tools`")
 
 
+def command(name, version=CURRENT):
+    """The words that start a tool. One in another root runs with that root's loader and libraries."""
+    if not os.path.isabs(version):
+        return [program(name, version)]
+    loader = next(Path(version, "usr/lib").glob("*/ld-linux*"))
+    return [loader, "--library-path", f"{loader.parent}:{version}/usr/lib", f"{version}/usr/bin/{name}"]
+
+
+def release(version=CURRENT):
+    """The number of the release that those tools belong to."""
+    if os.path.isabs(version):
+        library = next(Path(version, "usr/lib").glob("libcondor_utils_*.so"))
+        return library.stem.removeprefix("libcondor_utils_").replace("_", ".")
+    return version
+
+
 def root_config(scratch, text=""):
     """A root file that keeps the tools inside `scratch` and off the network, followed by `text`."""
     path = scratch / "condor_config"
@@ -51,7 +68,7 @@ def stock_ce_config(scratch, *site_files):
 
 def run(name, *arguments, config, version=CURRENT, env=None, timeout=300, **options):
     return subprocess.run(
-        [program(name, version), *map(str, arguments)],
+        [*command(name, version), *map(str, arguments)],
         env={"PATH": os.defpath, "CONDOR_CONFIG": str(config), **(env or {})},
         capture_output=True,
         encoding="utf-8",

@@ -89,6 +89,7 @@ def test_the_library_follows_the_sites_router(outage):
         ({"A": "n > 1", "B": ""}, "n = n", None, "B"),
     ],
 )
+@pytest.mark.usefixtures("lts")
 def test_where_the_routers_differ(conditions, attributes, htcondor, shunter):
     assert taken(router("htcondor", **conditions), attributes) == htcondor
     assert taken(router("shunter", **conditions), attributes) == shunter

@@ -4,6 +4,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from shunter.diagnostics import ShunterError
+from shunter.release import OPTION_HELP, following
 
 
 class Flag(NamedTuple):
@@ -42,6 +43,7 @@ class Flags(NamedTuple):
 
 
 _HELP = Flag("help", 1, "print this text")
+_RELEASE = Flag("htcondor", 3, OPTION_HELP, "VERSION")
 
 
 def parse_flags(known: list[Flag], argv: list[str]) -> Flags:
@@ -65,10 +67,11 @@ def parse_flags(known: list[Flag], argv: list[str]) -> Flags:
 
 def run_stand_in(command: str, module: ModuleType, argv: list[str]) -> int:
     """Run a command that stands in for an HTCondor tool, or print its help."""
-    known: list[Flag] = [*module.FLAGS, _HELP]
+    known: list[Flag] = [*module.FLAGS, _HELP, _RELEASE]
     flags = parse_flags(known, argv)
     if not flags.last("help"):
-        status: int = module.run(flags)
+        with following([None, *flags.arguments("htcondor")][-1]):
+            status: int = module.run(flags)
         return status
     print(f"usage: shunter {command} [flags]\n\n{module.__doc__}\n\nflags (a prefix will do):")
     for flag in known:

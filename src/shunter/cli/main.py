@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from shunter import __version__
 from shunter.diagnostics import RefusedError, ShunterError
+from shunter.release import OPTION_HELP, following
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser
@@ -124,7 +125,10 @@ def _dispatch(argv: list[str]) -> int:
         formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_width()),
     )
     module.configure(parser)
-    status: int = module.run(parser.parse_intermixed_args(argv[1:]))
+    parser.add_argument("--htcondor", metavar="VERSION", help=OPTION_HELP)
+    arguments = parser.parse_intermixed_args(argv[1:])
+    with following(arguments.htcondor):
+        status: int = module.run(arguments)
     return status
 
 

@@ -6,7 +6,7 @@ The defaults are those that a router reads, or that a site's files refer to or e
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shunter.config import release
+from shunter.release import Change, Release
 
 if TYPE_CHECKING:
     from shunter.config.host import Host
@@ -82,10 +82,8 @@ _DEFAULTS = {
     "SEC_TOKEN_POOL_SIGNING_KEY_FILE": "$(SEC_PASSWORD_FILE)",
     "SEC_TOKEN_SYSTEM_DIRECTORY": "$(ETC)/tokens.d",
     # Jobs and their policy
-    "JOB_DEFAULT_LEASE_DURATION": str(release.DEFAULT_LEASE),
-    "JOB_DEFAULT_REQUESTCPUS": str(release.DEFAULT_CPUS),
-    "JOB_DEFAULT_REQUESTDISK": release.DEFAULT_DISK,
-    "JOB_DEFAULT_REQUESTMEMORY": str(release.DEFAULT_MEMORY),
+    "JOB_DEFAULT_LEASE_DURATION": "2400",
+    "JOB_DEFAULT_REQUESTCPUS": "1",
     "SYSTEM_JOB_MACHINE_ATTRS": "Cpus,SlotWeight",
     "MAX_JOBS_PER_OWNER": "100000",
     "MAX_JOBS_RUNNING": "MIN({$(DETECTED_MEMORY), 10000})",
@@ -97,7 +95,6 @@ _DEFAULTS = {
     "NUM_CPUS": "$(DETECTED_CPUS_LIMIT)",
     "DETECTED_CPUS_LIMIT": "$(DETECTED_CPUS)",
     # Constants
-    "CONDOR_VERSION": release.HTCONDOR_VERSION_TEXT,
     "MINUTE": "60",
     "HOUR": "3600",
     "STANDARD": "1",
@@ -127,13 +124,29 @@ _DETECTED = (
 _DETECTED_KEYS = frozenset(name.lower() for name in _DETECTED)
 
 
+def _by_release(release: Release) -> dict[str, str]:
+    if release.has(Change.FIXED_REQUESTS):
+        memory, disk = "128", "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024"
+    else:
+        memory, disk = "ifthenelse(MemoryUsage =!= UNDEFINED,MemoryUsage,(ImageSize+1023)/1024)", "DiskUsage"
+    return {
+        "CONDOR_VERSION": str(release),
+        "JOB_DEFAULT_REQUESTMEMORY": memory,
+        "JOB_DEFAULT_REQUESTDISK": disk,
+    }
+
+
 class Builtins:
     """The built-in values for one configuration. Nothing is detected until it is asked for."""
 
     def __init__(self, config: "Config") -> None:
         self._config = config
         subsystem = config.subsystem.capitalize()
-        self._defaults = _DEFAULTS | {f"Is{name}": str(name == subsystem).lower() for name in _PROGRAMS}
+        self._defaults = (
+            _DEFAULTS
+            | _by_release(config.release)
+            | {f"Is{name}": str(name == subsystem).lower() for name in _PROGRAMS}
+        )
         self._by_key = {name.lower(): value for name, value in self._defaults.items()}
 
     @cached_property

@@ -6,7 +6,6 @@ from shunter.classad.strings import C_SPACE
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
 from shunter.config.macros import MacroScope, expand
-from shunter.config.release import HTCONDOR_VERSION
 from shunter.config.syntax import Line, is_macro_name
 
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
@@ -28,9 +27,9 @@ class ConditionError(ConfigError):
         self.text = text
 
 
-def condition_holds(text: str, scope: MacroScope) -> bool:
+def condition_holds(text: str, scope: MacroScope, *, lenient: bool = False) -> bool:
     """Whether the text after an `if` is true. Raises ConditionError if it is no condition."""
-    expanded = expand(text, scope).strip(C_SPACE)
+    expanded = expand(text, scope, lenient=lenient).strip(C_SPACE)
     test = expanded.removeprefix("!").lstrip(C_SPACE)
     result = False if not test and "$" in text else _test(test, scope)
     if result is None:
@@ -52,7 +51,7 @@ def _test(text: str, scope: MacroScope) -> bool | None:
         return None
     negated, operator, or_equal, *numbers = version.groups()
     wanted = tuple(int(number) for number in numbers if number)
-    ours = HTCONDOR_VERSION[: len(wanted)]
+    ours = scope.release[: len(wanted)]
     order = "<" if ours < wanted else ">" if ours > wanted else "="
     return (order == operator or (order == "=" and bool(or_equal))) != bool(negated)
 

@@ -39,6 +39,14 @@ class MacroError(ConfigError):
         super().__init__(message, None, help, rule=rule)
 
 
+class MacroFunctionError(MacroError):
+    """A function such as `$INT` cannot use its arguments. `fallback` is what HTCondor takes if it goes on."""
+
+    def __init__(self, message: str, help: str, fallback: str) -> None:
+        super().__init__(message, help)
+        self.fallback = fallback
+
+
 def excerpt(text: str) -> str:
     """The start of a user's text, in backticks, for a message."""
     start = text[:60].partition("\n")[0]

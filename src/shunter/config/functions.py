@@ -3,11 +3,12 @@
 import re
 
 from shunter.classad.strings import C_SPACE, from_bytes, to_bytes
-from shunter.config.errors import MacroError, excerpt
+from shunter.config.errors import MacroFunctionError, excerpt
 from shunter.config.limits import MAX_VALUE_SIZE
 from shunter.config.macros import Expansion, MacroScope
 from shunter.config.numbers import INTEGER, to_integer, to_real, try_evaluate
 from shunter.config.syntax import comma_list, list_items
+from shunter.release import Change
 
 _FORMAT = re.compile(
     r"((?:[^%]|%%)*+)%([-+ #0]*+)(\d{0,9})(\.\d{0,9})?([hlLqjzt]*+)(\w)((?:[^%]|%%)*+)", re.ASCII
@@ -58,20 +59,34 @@ class _Call:
             raise self.error(f"{excerpt(self.revealed(text))} is not an integer")
         return number
 
-    def error(self, problem: str) -> MacroError:
+    def index(self, argument: str) -> int:
+        """For `$CHOICE`, which falls back on its first item."""
+        if self._expansion.is_lenient:
+            return max(to_integer(self.expression(argument), self.scope) or 0, 0)
+        return self.integer(argument)
+
+    def error(self, problem: str, fallback: str = "") -> MacroFunctionError:
         nested = "$(" in self.body
         help = "the argument ends at the first `)`; name a macro without `$(...)`" if nested else ""
-        return MacroError(f"{excerpt(f'${self.function}({self.body})')} fails: {problem}", help)
+        return MacroFunctionError(
+            f"{excerpt(f'${self.function}({self.body})')} fails: {problem}", help, fallback
+        )
 
 
 def call(function: str, body: str, expansion: Expansion) -> str:
-    return _FUNCTIONS.get(function, _file)(_Call(function, body, expansion))
+    """The value of `$function(body)`."""
+    try:
+        return _FUNCTIONS.get(function, _file)(_Call(function, body, expansion))
+    except MacroFunctionError as error:
+        if expansion.is_lenient:
+            return error.fallback
+        raise
 
 
 def _printf(use: _Call, template: str, conversions: str, value: bytes | float) -> str:
     match = _FORMAT.fullmatch(template)
     if not match or match[6] not in conversions:
-        raise use.error(f"{excerpt(template)} is not a format with one `%{conversions[0]}`")
+        raise use.error(f"{excerpt(template)} is not a format with one `%{conversions[0]}`", template)
     before, flags, width, precision, size, conversion, after = match.groups("")
     if max(int(width or 0), int(precision[1:] or 0)) > MAX_VALUE_SIZE:
         raise use.error("the format is too wide")
@@ -132,7 +147,7 @@ def _choice(use: _Call) -> str:
     position, *items = [item.strip(C_SPACE) for item in use.body.split(",") if item] or [""]
     if not items:
         raise use.error("it needs an index and a list")
-    index = use.integer(position)
+    index = use.index(position)
     if len(items) == 1:
         listed = use.named(items[0])
         if listed is None:
@@ -167,7 +182,7 @@ def _random_integer(use: _Call) -> str:
 
 
 def _basename(use: _Call) -> str:
-    if "," not in use.body:
+    if "," not in use.body or not use.scope.release.has(Change.BASENAME_SUFFIX):
         return use.result(_file_parts("nx", use.operand(use.body)))
     name, _, suffix = use.body.rpartition(",")
     base, suffix = _file_parts("nx", use.operand(name)), suffix.lstrip(C_SPACE)

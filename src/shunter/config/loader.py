@@ -179,7 +179,7 @@ class ConfigReader:
 
     def _read(self, source: SourceText) -> None:
         branches = Branches()
-        for line in scan(source, active=lambda: branches.active):
+        for line in scan(source, release=self.config.release, active=lambda: branches.active):
             try:
                 if line.kind in CONDITIONALS:
                     branches.follow(line, self.config)
@@ -217,7 +217,7 @@ class ConfigReader:
                 raise not_an_assignment(line, source)
 
     def _assign(self, name: str, line: Line) -> None:
-        definition = self.config.define(name, line.value, line.name)
+        definition = self.config.define(name, line.assigned(name, self.config), line.name)
         definition.last = line.last
         definition.is_block = line.kind == "block"
         value = line.value.text
@@ -229,10 +229,10 @@ class ConfigReader:
             return
         text = line.text.text
         operator = text[len(line.name.text) : len(text) - len(value)].strip(C_SPACE)
-        if operator != "=" or value.startswith("="):
+        if line.separator is None and (operator != "=" or value.startswith("=")):
             from shunter.config.syntax_hints import odd_assignment
 
-            self.config.findings.append(odd_assignment(line, operator))
+            self.config.findings.append(odd_assignment(line, operator, self.config.release))
 
     def _use(self, category: str, names: str, where: SourceText) -> None:
         from shunter.config.use import uses

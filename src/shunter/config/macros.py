@@ -34,6 +34,7 @@ from shunter.config.errors import MacroError
 from shunter.config.limits import MAX_MACRO_DEPTH, MAX_MACRO_STEPS, MAX_VALUE_SIZE
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
+from shunter.release import Release, default_release
 
 if TYPE_CHECKING:
     from shunter.classad.values import Value
@@ -57,6 +58,11 @@ class MacroScope:
     """The names and services that an expansion can use. This base class defines no names."""
 
     __slots__ = ()
+
+    @property
+    def release(self) -> Release:
+        """The release of HTCondor whose rules apply."""
+        return default_release()
 
     def lookup(self, name: str) -> str | None:
         """The unexpanded value. `name` is spelt as in the text."""
@@ -105,6 +111,19 @@ class MacroScope:
         return ""
 
 
+class ReleaseScope(MacroScope):
+    """A scope with no names, under the rules of a given release."""
+
+    __slots__ = ("_release",)
+
+    def __init__(self, release: Release) -> None:
+        self._release = release
+
+    @property
+    def release(self) -> Release:
+        return self._release
+
+
 _NO_SCOPE = MacroScope()
 
 
@@ -132,11 +151,14 @@ def find_macros(text: str) -> Iterator[Macro]:
             yield Macro(match)
 
 
-def expand(text: str, scope: MacroScope, name: str = "") -> str:
-    """`name` is the macro whose value `text` is, if it is one."""
+def expand(text: str, scope: MacroScope, name: str = "", *, lenient: bool = False) -> str:
+    """The text with its macros replaced. `name` is the macro whose value `text` is, if it is one.
+
+    With `lenient`, a function that fails gives its error's `fallback`.
+    """
     if "$" not in text:
         return text
-    expansion = Expansion(scope)
+    expansion = Expansion(scope, lenient)
     return expansion.finish(expansion.value_of(name, text) if name else expansion.partly(text))
 
 
@@ -175,10 +197,11 @@ def _too_large() -> MacroError:
 class Expansion:
     """The state of one call of `expand`: the stack of macros being expanded, and the work left."""
 
-    __slots__ = ("_open", "_steps", "scope")
+    __slots__ = ("_open", "_steps", "is_lenient", "scope")
 
-    def __init__(self, scope: MacroScope) -> None:
+    def __init__(self, scope: MacroScope, is_lenient: bool = False) -> None:
         self.scope = scope
+        self.is_lenient = is_lenient
         self._open: list[str] = []
         self._steps = MAX_MACRO_STEPS
 

@@ -7,7 +7,9 @@ from typing import Literal, cast
 from shunter.classad.strings import C_SPACE
 from shunter.config.errors import ConfigError
 from shunter.config.limits import MAX_LINE_SIZE
+from shunter.config.macros import MacroScope
 from shunter.config.text import SourceText, physical_lines
+from shunter.release import Change, Release, default_release
 
 LineKind = Literal[
     "assignment", "block", "if", "elif", "else", "endif", "include", "use", "error", "warning", "other"
@@ -17,6 +19,8 @@ _DIRECTIVES = frozenset({"include", "use", "error", "warning"})
 
 # The first word, any further words, and the operator.
 _HEAD = re.compile(r"([^\s=:]*)\s*([^=:@]*)(@=|[=:]|)\s*", re.ASCII)
+# The name, and the separator in `+=`, `+,=` or `+&&=`.
+_APPEND = re.compile(r"([^\s=:+-][^\s=:]*)\s+\+(([,;|&*])\3?|)=\s*", re.ASCII)
 _NAME = re.compile(r"[\w./]+", re.ASCII)
 _ITEM = re.compile(r"[^\s,]+", re.ASCII)
 
@@ -31,15 +35,27 @@ class Line:
     | if, elif, else, endif  | the keyword                 | after the keyword         |
     | include, use, error... | between keyword and colon   | after the colon           |
     | other                  | the first word              | after it and white space  |
+
+    `separator` is None unless the line appends, as `A += x` does: then it is what joins the two values.
     """
 
-    __slots__ = ("kind", "last", "name", "text", "value")
+    __slots__ = ("kind", "last", "name", "separator", "text", "value")
 
     def __init__(self, kind: LineKind, text: SourceText, name: SourceText, value: SourceText) -> None:
         self.kind = kind
         self.text = self.last = text
         self.name = name
         self.value = value
+        self.separator: str | None = None
+
+    def assigned(self, name: str, scope: MacroScope) -> SourceText:
+        """The value that the line gives the macro `name`, which is its own name expanded."""
+        return self.value if self.separator is None or not scope.is_defined(name) else self.appended(name)
+
+    def appended(self, name: str) -> SourceText:
+        """For `A += x`, the value of the equivalent `A = $(A) x`."""
+        operator = self.text.slice(self.name.size, self.text.size - self.value.size).strip()
+        return SourceText.join([SourceText.placed(f"$({name}){self.separator}", operator.span()), self.value])
 
 
 def is_macro_name(name: str) -> bool:
@@ -95,7 +111,11 @@ def _finish(parts: list[SourceText]) -> Iterator[SourceText]:
 
 
 def scan(
-    source: SourceText, *, statements: bool = False, active: Callable[[], bool] = lambda: True
+    source: SourceText,
+    *,
+    statements: bool = False,
+    release: Release | None = None,
+    active: Callable[[], bool] = lambda: True,
 ) -> Iterator[Line]:
     """Classify the lines of `source`.
 
@@ -109,7 +129,7 @@ def scan(
         if text.text[0] == ":" and (depth or text.text[1:4].rstrip() == "if"):
             # A colon hid conditionals from versions that predate them.
             text = text.slice(1)
-        line = _classify(text, statements)
+        line = ("+" in text.text and _appending(text, release)) or _classify(text, statements)
         if line.kind == "block" and active() and (statements or _may_be_name(line.name.text)):
             line.value, line.last = _block_body(line, lines)
         elif line.kind in CONDITIONALS:
@@ -120,6 +140,17 @@ def scan(
 def _may_be_name(text: str) -> bool:
     """If not, the fault to report is the name, not a missing end tag."""
     return "$" in text or is_macro_name(text)
+
+
+def _appending(text: SourceText, release: Release | None) -> Line | None:
+    found = _APPEND.match(text.text)
+    if not found or not (release or default_release()).has(Change.APPEND_OPERATORS):
+        return None
+    if found[1].lower() in (*CONDITIONALS, "queue"):
+        return None
+    line = Line("assignment", text, text.slice(0, found.end(1)), text.slice(found.end()))
+    line.separator = f" {found[2]} " if len(found[2]) == 2 else found[2] or " "
+    return line
 
 
 def _classify(text: SourceText, statements: bool) -> Line:

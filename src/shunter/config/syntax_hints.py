@@ -8,6 +8,7 @@ from shunter.config.pasted import RULE as PASTED
 from shunter.config.syntax import Line, list_items, logical_lines
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.release import Change, Release
 from shunter.text import CURLY_QUOTES, describe_character
 
 RULE = "block-marker"
@@ -121,14 +122,15 @@ def _unopened_block(lines: list[SourceText], index: int) -> ConfigError | None:
     return ConfigError(f"{excerpt(closer.text)} ends no block", closer.span(), help, rule=RULE)
 
 
-def odd_assignment(line: Line, between: str) -> Finding:
+def odd_assignment(line: Line, between: str, release: Release) -> Finding:
     """The warning for a line that HTCondor takes as an assignment though its operator is no plain `=`."""
     name = excerpt(line.name.text)
     if between.strip() == ":":
         message, help = f"`:` assigns {name} in an obsolete way", "write `=`"
-    elif between.strip() == "+=":
+    elif between.startswith("+"):
+        first = Change.APPEND_OPERATORS.since
         message, help = (
-            f"`+=` replaces {name}",
+            f"in HTCondor {release}, `{between}` replaces {name}: it appends since {first}",
             f"to append, write `{line.name.text} = $({line.name.text}) ...`",
         )
     else:

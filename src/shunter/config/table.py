@@ -11,6 +11,7 @@ from shunter.config.numbers import to_real
 from shunter.config.syntax import list_items
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
+from shunter.release import Release
 from shunter.sources import Sources
 
 DEFAULT_FILE = "<Default>"
@@ -75,6 +76,10 @@ class Config(MacroScope):
         self._prefixes = [f"{prefix.lower()}." for prefix in (local_name, subsystem) if prefix]
         # The table with this reader's prefixes resolved, so that a look-up is one step.
         self._visible: dict[str, Definition] = {}
+
+    @property
+    def release(self) -> Release:
+        return self.sources.release
 
     def define(self, name: str, value: SourceText, place: SourceText) -> Definition:
         """Apply an assignment. `place` is where its name was written."""

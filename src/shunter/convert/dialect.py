@@ -3,7 +3,7 @@
 import re
 
 from shunter.classad.syntax.lexer import quoted_pattern
-from shunter.classad.syntax.nodes import LOOSE_ELVIS, Binary, Conditional, Node, Subscript, Unary, walk
+from shunter.classad.syntax.nodes import Binary, Conditional, Node, Subscript, Unary, walk
 from shunter.classad.syntax.parser import PRECEDENCE, parse
 from shunter.classad.syntax.printer import unparse
 from shunter.config.text import SourceText
@@ -11,9 +11,11 @@ from shunter.config.text import SourceText
 _QUOTED = "|".join(quoted_pattern(old=False, quote=quote, without=r"\0") for quote in "\"'")
 TOKEN = re.compile(
     rf"""(?P<comment>//[^\n]*+|/\*.*?\*/)|{_QUOTED}|(?P<open>/\*|["'])"""
-    r"|(?P<number>\d++(?:\.\d++)?)(?P<unit>[BKMGTbkmgt])\b|[\w.]++|\?:|\S",
+    r"|(?P<number>\d++(?:\.\d++)?)(?P<unit>[BKMGTbkmgt])\b|[\w.]++|(?P<elvis>\?\s*+:)|\S",
     re.DOTALL | re.ASCII,
 )
+# The comment keeps the two characters apart for the parser, whichever release it follows.
+_LOOSE = "?/**/:"
 _UNITS = "BKMGT"
 _TIGHTEST = max(PRECEDENCE.values()) + 1
 
@@ -22,8 +24,8 @@ def modernised(source: SourceText) -> SourceText:
     """Rewrite 23.0's text for today's parser. Then `?:` bound loosest, and `2K` was the real number 2048."""
     parts, position = [], 0
     for token in TOKEN.finditer(source.text):
-        if token[0] == "?:":
-            text = LOOSE_ELVIS
+        if token["elvis"]:
+            text = _LOOSE
         elif token["unit"]:
             text = repr(float(token["number"]) * 1024 ** _UNITS.index(token["unit"].upper()))
         else:

@@ -11,6 +11,7 @@ from shunter.classad.ad import AdView
 from shunter.classad.analysis.clauses import Clause, examine
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import number_attribute, string_attribute
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.parser import parse
 from shunter.classad.universes import GRID, UNIVERSES
 from shunter.classad.views import overlay
@@ -29,6 +30,7 @@ from shunter.match.suggestions import Plan, Planner, guard_child_tests, resizing
 from shunter.match.verdict import Assessment, PoolState
 from shunter.match.wording import ClauseDescriber, failures, shortened, slot_name
 from shunter.memo import ReadSetMemo
+from shunter.submit.appended import for_slots
 from shunter.text import counted
 
 _SCHEDD_POLICIES: dict[float | None, str] = {
@@ -95,7 +97,13 @@ class Matcher:
         """The answer for one job. It is memoized, so jobs that differ in nothing relevant share it."""
         return self._reports.result(job, self._report)
 
+    @cached_property
+    def _slot_versions(self) -> set[str]:
+        return {slot.string("CondorVersion") or "" for slot in self._pool.slots}
+
     def _report(self, job: AdView) -> MatchReport:
+        if (text := job.text("Requirements")) and (simpler := for_slots(text, self._slot_versions)) != text:
+            job = overlay(job, dict([parse_line(f"Requirements = {simpler}")]))
         is_periodic = "DeferralTime" not in job and any(job.signature(_CRON))
         if is_periodic:
             job = overlay(job, _WHEN_DUE)

@@ -109,7 +109,7 @@ def _count(job: Ad, name: str) -> int:
 
 def _at(context: Context, moment: int) -> Context:
     """A stopped clock. Chance is stopped too, so that a rule gives the same answer when tested again."""
-    return Context(context.maps, lambda: moment, lambda: 0.5, context.user_home)
+    return Context(context.maps, lambda: moment, lambda: 0.5, context.user_home, context.release)
 
 
 def _delay(rule: PolicyRule, job: AdView, context: Context, now: int) -> int | None:

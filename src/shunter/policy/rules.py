@@ -12,6 +12,7 @@ from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import UNDEFINED, Value, is_true
 from shunter.config.table import Config
 from shunter.config.text import SourceText
+from shunter.release import Change, Release
 from shunter.routing.stock import BEFORE_SITE
 
 PolicyAction = Literal["hold", "release", "remove"]
@@ -95,17 +96,21 @@ def _duration_rule(kind: str, is_exceeded: str, code: int) -> PolicyRule:
 
 
 ON_EXIT_HOLD, ON_EXIT_REMOVE = _job_rule("OnExitHold", "hold"), _job_rule("OnExitRemove", "remove")
-_TIMER_RULES = (
-    _duration_rule("job", "time() - ShadowBday >=", JOB_DURATION),
-    _duration_rule("execute", f"{_BEGAN} >= ShadowBday && time() - {_RESUMED} >", EXECUTE_DURATION),
-    PolicyRule(
-        "TimerRemove",
-        "hold",
-        Formula("!isInteger(TimerRemove) && !isReal(TimerRemove)"),
-        JOB_POLICY_UNDEFINED,
-    ),
-    PolicyRule("TimerRemove", "remove", Formula("TimerRemove >= 0 && TimerRemove < time()"), JOB_POLICY),
-)
+
+
+def _timer_rules(release: Release) -> list[PolicyRule]:
+    later = ">=" if release.has(Change.EXECUTE_DURATION_FROM_START) else ">"
+    return [
+        _duration_rule("job", "time() - ShadowBday >=", JOB_DURATION),
+        _duration_rule("execute", f"{_BEGAN} {later} ShadowBday && time() - {_RESUMED} >", EXECUTE_DURATION),
+        PolicyRule(
+            "TimerRemove",
+            "hold",
+            Formula("!isInteger(TimerRemove) && !isReal(TimerRemove)"),
+            JOB_POLICY_UNDEFINED,
+        ),
+        PolicyRule("TimerRemove", "remove", Formula("TimerRemove >= 0 && TimerRemove < time()"), JOB_POLICY),
+    ]
 
 
 def system_rule_names(config: Config, action: PolicyAction) -> list[str]:
@@ -127,11 +132,13 @@ class JobPolicy:
         self.config = config
         self.settings: dict[str, str] = {}
         self.unparsable: dict[str, ParseError] = {}
-        self.rules = list(_TIMER_RULES)
+        self.rules = _timer_rules(config.release)
         for action in ACTIONS:
             self.rules.append(_job_rule(f"Periodic{action.title()}", action))
             self.rules += self._system_rules(action, built_in)
-        self._max_releases = config.integer("SYSTEM_MAX_RELEASES", -1)
+        self._max_releases = (
+            config.integer("SYSTEM_MAX_RELEASES", -1) if config.release.has(Change.MAX_RELEASES) else -1
+        )
 
     def _system_rules(self, action: PolicyAction, built_in: bool) -> Iterator[PolicyRule]:
         for name in system_rule_names(self.config, action):

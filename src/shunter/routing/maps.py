@@ -21,7 +21,9 @@ def context_for(config: Config, findings: list[Finding], clock: Callable[[], flo
     names = config.names(setting)
     maps = {name: found for name in names if (found := _load_map(name, config, findings))}
     findings += islice(_slips(config, setting, [name for name in names if name not in maps]), 1)
-    return Context(maps, clock, user_home=config.boolean("CLASSAD_ENABLE_USER_HOME", True))
+    return Context(
+        maps, clock, user_home=config.boolean("CLASSAD_ENABLE_USER_HOME", True), release=config.release
+    )
 
 
 def _slips(config: Config, setting: str, unloaded: list[str]) -> Iterator[Finding]:

@@ -5,13 +5,14 @@ from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.universes import GRID
 from shunter.classad.values import Value
+from shunter.release import Change, Release
 from shunter.routing.remaps import remap
 from shunter.routing.route import Route
 
 # The source job's identity, logs and history in its own queue.
 _DROPPED = tuple(
     """
-    ClusterId ProcId GlobalJobId User OsUser QDate ServerTime AutoClusterId AutoClusterAttrs TotalSubmitProcs
+    ClusterId ProcId GlobalJobId User QDate ServerTime AutoClusterId AutoClusterAttrs TotalSubmitProcs
     CondorVersion CondorPlatform BufferSize BufferBlockSize CoreSize
     RemoteWallClockTime LastRemoteWallClockTime
     StageInStart StageInFinish SUBMIT_Iwd TimerRemove UserLog UserLogUseXML DAGManNodesLog DAGManNodesMask
@@ -38,12 +39,14 @@ class RouterEdits:
 
     __slots__ = ("_destination", "_dropped", "_is_grid", "_links")
 
-    def __init__(self, router_name: str, route: Route) -> None:
+    def __init__(self, router_name: str, route: Route, release: Release) -> None:
         self._is_grid = route.universe == GRID
         values: dict[str, Value] = {"JobUniverse": route.universe}
         if self._is_grid:
             values["GridResource"] = route.grid_resource
         self._dropped = (*_DROPPED, "currenthosts") if self._is_grid else _DROPPED
+        if release.has(Change.ROUTER_DROPS_OS_USER):
+            self._dropped += ("osuser",)
         self._destination = Ad.of(values)
         self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name})
 

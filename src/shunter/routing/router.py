@@ -84,7 +84,9 @@ class Router:
         self.name = table.name
         self.routes = list(dict.fromkeys(table.order))
         self._turns = count()
-        self._edits = Cache[Route, RouterEdits](partial(RouterEdits, table.name), lambda _: 0)
+        self._edits = Cache[Route, RouterEdits](
+            partial(RouterEdits, table.name, release=config.release), lambda _: 0
+        )
         self._prefilter = Prefilter(table.order)
         self.forget()
         if self._umbrella and self._umbrella.findings:

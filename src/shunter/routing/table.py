@@ -8,7 +8,8 @@ from shunter.classad.eval.context import Context
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.diagnostics import Code, Edit, Finding, Fix, Span
+from shunter.release import Change
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.route import Route
 from shunter.routing.router import RouteTable
@@ -26,6 +27,7 @@ POST_NAMES = "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES"
 ROUTE_PREFIX = "JOB_ROUTER_ROUTE_"
 TRANSFORM_PREFIX = "JOB_ROUTER_TRANSFORM_"
 OLD_SETTINGS = ("JOB_ROUTER_ENTRIES", "JOB_ROUTER_ENTRIES_FILE", "JOB_ROUTER_ENTRIES_CMD")
+_OLD_SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
 _CONVERT = "`shunter convert` turns old routes into transforms"
 DISABLED_NOTE = "HTCondor would route no job at all"
 
@@ -101,7 +103,7 @@ class _Builder:
         definition = self._config.definition(prefix + name)
         if definition is None or not definition.value.text.strip():
             return None
-        transform = parse_transform(name, definition.span, definition.value)
+        transform = parse_transform(name, definition.span, definition.value, release=self._config.release)
         if "include" in definition.value.text.lower():
             self._included += included_faults(self._config.sources, transform)
         if definition.value.text.startswith(("[", "/*")):
@@ -152,6 +154,8 @@ class _Builder:
     def _route(self, name: str) -> Route | None:
         transform = self._parse(ROUTE_PREFIX, name)
         if transform is None:
+            if self._runs_old_routes() and any(map(self._config.is_defined, OLD_SETTINGS)):
+                return None  # An old entry may have this name, and those are reported together.
             finding = self._undefined("route", ROUTE_NAMES, ROUTE_PREFIX, name)
             self._findings.append(finding._replace(notes=("HTCondor would give its jobs to later routes",)))
             return None
@@ -177,11 +181,28 @@ class _Builder:
             self._findings.append(fault._replace(rule="route-dropped", notes=(note,)) if is_cause else fault)
         return None
 
+    def _runs_old_routes(self) -> bool:
+        """Whether HTCondor would route by old entries: all of them with no list, else those listed."""
+        config = self._config
+        if config.release.has(Change.OLD_ROUTES_REMOVED) or not config.boolean(_OLD_SWITCH, False):
+            return False
+        names = listed_routes(config)
+        return not names or not all(config.is_defined(ROUTE_PREFIX + name) for name in names)
+
     def _report_old_routes(self, any_listed: bool, any_working: bool) -> None:
         old = [
             found for name in OLD_SETTINGS if (found := self._config.definition(name)) and found.value.size
         ]
+        are_in_use = bool(old) and self._runs_old_routes()
         for definition in old:
+            if are_in_use:
+                release, name = self._config.release, definition.name
+                message = f"HTCondor {release} runs the old-syntax routes of {name}, and Shunter does not"
+                finding = Finding("old-syntax", "error", message, definition.span, help=_CONVERT)
+                self._findings.append(
+                    finding._replace(notes=(f"{_OLD_SWITCH} is true",), code=Code.OLD_ROUTES_IN_USE)
+                )
+                continue
             message = f"HTCondor ignores {definition.name}"
             finding = Finding("old-syntax", "warning", message, definition.span, help=_CONVERT)
             self._findings.append(finding if any_working else finding._replace(severity="error"))

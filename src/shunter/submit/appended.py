@@ -1,16 +1,20 @@
 """Recognise the clauses that submit appended, in a job that comes without its submit file."""
 
 import re
+from collections.abc import Iterable
 
 from shunter.classad.syntax.nodes import Binary, Node, Parenthesized
 from shunter.classad.syntax.printer import unparse
 
+_DISK = "(TARGET.Disk >= RequestDisk)"
+_DISK_BY_VERSION = f'(versionGE(split(TARGET.CondorVersion)[1],"25.12.0") || {_DISK})'
 # With no expression of the user's, one of these comes first.
 _OPENING = r'\(TARGET\.Arch == "\w+"\)|TARGET\.HasJava'
 # How each appended clause starts.
 _STARTS = (
     r'\(TARGET\.(?:Arch|OpSys) == "\w+"\)$',
     r"\(TARGET\.\w+ >= (?:Request\w+|DiskUsage|MY\.JobVMMemory)\)$",
+    re.escape(_DISK_BY_VERSION),
     r"\(countMatches\(MY\.Require\w+,TARGET\.Available",
     r"regexp\(Request\w+,TARGET\.\w+\)$",
     r"TARGET\.(?:Has\w+|VM_Networking|OCU =\?= true)$",
@@ -19,6 +23,20 @@ _STARTS = (
     r"stringListI?Member\((?:My\.DockerNetworkType|JobVMNetworkingType),",
     r"CUDAVersion <= TARGET\.CUDAMaxSupportedVersion$",
 )
+
+
+def for_slots(requirements: str, versions: Iterable[str]) -> str:
+    """The text of `Requirements`, simplified for slots with these values of CondorVersion.
+
+    If none is 25.12 or later, the `Disk` clause's test of the version is false on all, and is left out.
+    That also serves slot ads that lack their version, on which the test would be an error.
+    """
+    if _DISK_BY_VERSION not in requirements:
+        return requirements
+    numbers = (re.search(r"(\d{1,3})\.(\d{1,3})", version) for version in versions)
+    if any(found and (int(found[1]), int(found[2])) >= (25, 12) for found in numbers):
+        return requirements
+    return requirements.replace(_DISK_BY_VERSION, _DISK)
 
 
 def appended_clauses(requirements: Node) -> list[Node]:

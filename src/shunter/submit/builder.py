@@ -5,14 +5,15 @@ from functools import partial
 
 from shunter.classad.ad import Ad, value_line
 from shunter.classad.syntax.plain import is_attribute_name
-from shunter.config.release import HTCONDOR_RELEASE_DATE, HTCONDOR_VERSION_TEXT
-from shunter.submit.commands import policy, process, requirements, resources, transfer, universe
+from shunter.release import Change
+from shunter.submit.commands import policy, process, requirements, resources, site, transfer, universe
 from shunter.submit.commands.table import PLAIN
 from shunter.submit.incremental import IncrementalAd
 from shunter.submit.step_context import Step, StepContext
 from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES
 
-_VERSION = f"$CondorVersion: {HTCONDOR_VERSION_TEXT} {HTCONDOR_RELEASE_DATE} $"
+# Tools insist on a date in a version string, and compare only the number.
+_VERSION = "$CondorVersion: {} 2026-01-01 $"
 _NO_OWNER = "Owner = undefined"
 _PLAIN_SPELLINGS = {name for command in PLAIN.values() for name in command.spellings}
 _COUNTERS = (
@@ -60,6 +61,7 @@ _AFTER_PLAIN: tuple[Step, ...] = (
     transfer.disk_usage,
     transfer.outputs,
     policy.defaults,
+    site.forced_attributes,
 )
 
 
@@ -92,12 +94,14 @@ class JobBuilder:
                 "TargetType": "Machine",
                 "QDate": submitter.time,
                 "ExitBySignal": False,
-                "CondorVersion": _VERSION,
+                "CondorVersion": _VERSION.format(job.release),
                 "CondorPlatform": f"$CondorPlatform: {submitter.arch}-{submitter.opsys} $",
                 "JobSubmitFile": job.variables.built_in["submit_file"],
             }
         )
-        self._base = dict(base.pairs()) | {"owner": _NO_OWNER}
+        if job.release.has(Change.SUBMIT_VERSION):
+            base.set("SubmitVersion", base.literal("CondorVersion") or "")
+        self._base = dict((base | site.default_attributes(job.config)).pairs()) | {"owner": _NO_OWNER}
         self._owner = value_line("Owner", submitter.user)
 
     def build(self, cluster: int, proc: int) -> Ad:

@@ -15,9 +15,9 @@ from shunter.config.iteration import Iteration
 from shunter.config.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
+from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
-from shunter.sources import Sources
 from shunter.submit.builder import JobBuilder
 from shunter.submit.commands.requirements import APPENDED
 from shunter.submit.host import Submitter
@@ -48,14 +48,23 @@ def read_submit(
     report: Callable[[Finding], object] = lambda finding: None,
     submitter: Submitter | None = None,
     next_cluster: Callable[[], int] | None = None,
+    config: Config | None = None,
 ) -> Iterator[SubmittedJob]:
     """The jobs that `condor_submit -dry-run` would make. A ShunterError may follow jobs already given.
 
     With `complete` they also have what a schedd adds: `Owner`, `User` and `GlobalJobId`.
     Warnings go to `report`, some only after the last job.
     `next_cluster` numbers the clusters, from 1 by default.
+    `config` is the submit host's configuration, with settings such as JOB_DEFAULT_REQUESTMEMORY.
     """
-    reader = _Reader(file, submitter or Submitter.here(), complete, report, next_cluster or count(1).__next__)
+    reader = _Reader(
+        file,
+        submitter or Submitter.here(),
+        config or Config("SUBMIT"),
+        complete,
+        report,
+        next_cluster or count(1).__next__,
+    )
     return reader.read(text)
 
 
@@ -66,6 +75,7 @@ class _Reader:
         self,
         file: str,
         submitter: Submitter,
+        config: Config,
         complete: bool,
         report: Callable[[Finding], object],
         next_cluster: Callable[[], int],
@@ -73,8 +83,8 @@ class _Reader:
         self._file = file
         self._report = report
         self._next_cluster = next_cluster
-        self._variables = Variables(file, submitter)
-        self._job = StepContext(self._variables, submitter, report)
+        self._variables = Variables(file, submitter, config.release)
+        self._job = StepContext(self._variables, submitter, config, report)
         self._builder = JobBuilder(self._job, complete)
         self._executable: str | None = None
         self._cluster = self._proc = self._includes = self._comments = 0
@@ -109,7 +119,12 @@ class _Reader:
 
     def _jobs(self, source: SourceText, depth: int) -> Iterator[SubmittedJob]:
         branches = Branches()
-        lines = scan(source, statements=True, active=lambda: branches.active and not self._in_items)
+        lines = scan(
+            source,
+            statements=True,
+            release=self._job.release,
+            active=lambda: branches.active and not self._in_items,
+        )
         for line in lines:
             try:
                 if line.kind in CONDITIONALS:
@@ -143,6 +158,8 @@ class _Reader:
             and self._comments < _MOST_COMMENTS
         ):
             self._report_comment(line)
+        if line.separator is not None:
+            value = line.assigned(name, self._variables).text
         self._variables.define(name, value, line.text)
         self._after_last_queue = self._after_last_queue or line
 
@@ -161,7 +178,7 @@ class _Reader:
             raise SubmitError(message, line.text.span(), "does a file include itself?")
         findings: list[Finding] = []
         try:
-            source = read_include(Sources(), line, self._variables, findings)
+            source = read_include(self._job.config.sources, line, self._variables, findings)
         except ConfigError as error:
             if error.rule == "command-not-allowed":
                 error.help = (

@@ -1,6 +1,7 @@
 """What a step of submission works with: the file's commands, and the job ad so far."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from shunter.cache import Cache
 from shunter.classad.ad import AdView, line_literal, line_name, line_node, line_text, renamed, value_line
@@ -13,8 +14,10 @@ from shunter.classad.values import UNDEFINED, Value
 from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
+from shunter.config.table import Config
 from shunter.diagnostics import Finding, ShunterError
-from shunter.submit.commands.table import COMMANDS
+from shunter.release import Change
+from shunter.submit.commands.table import COMMANDS, spellings_in
 from shunter.submit.host import Submitter, absolute, size_in_kib
 from shunter.submit.variables import Variables
 from shunter.submit.versioned_ad import PRESENCE, VersionedAd
@@ -22,7 +25,6 @@ from shunter.text import CURLY_QUOTES, WINDOWS_QUOTES
 
 ANY_CURLY_QUOTE = CURLY_QUOTES + WINDOWS_QUOTES
 STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
-_SPELLINGS = {name: command.spellings for name, command in COMMANDS.items()}
 
 
 class SubmitError(ShunterError):
@@ -33,14 +35,19 @@ class StepContext:
     """A step's only access to its inputs and outputs, so that all its reads are recorded.
 
     Methods that take a `command` read the submit file, and those that take an `attribute` read or write the
-    ad. `universe` and `wrapper` ("docker", "container" or "") are settled by a cluster's first job.
+    ad. `setting` reads the submit host's configuration. `universe` and `wrapper` ("docker", "container" or
+    "") are settled by a cluster's first job.
     """
 
     def __init__(
-        self, variables: Variables, submitter: Submitter, report: Callable[[Finding], object]
+        self, variables: Variables, submitter: Submitter, config: Config, report: Callable[[Finding], object]
     ) -> None:
         self.variables = variables
         self.submitter = submitter
+        self.config = config
+        self.release = config.release
+        self.setting = cache(config.get)
+        self._spellings = spellings_in(config.release)
         self.lines = VersionedAd()
         self.notes: dict[str, tuple[str, ...]] = {}
         self.new_notes: dict[str, tuple[str, ...]] = {}
@@ -69,16 +76,21 @@ class StepContext:
 
     def spelling(self, command: str) -> str:
         """The name under which the file gives a command, or a variable that is no command."""
-        return self.variables.first_defined(_SPELLINGS.get(command) or (command,))
+        return self.variables.first_defined(self._spellings.get(command) or (command,))
 
     def text(self, command: str) -> str:
         """The command's value with its macros expanded; empty if there is none."""
-        return self.variables.expanded(_SPELLINGS.get(command) or (command,))
+        return self.variables.expanded(self._spellings.get(command) or (command,))
 
     def unquoted(self, command: str) -> str:
         """The command's value without enclosing double quotes."""
         text = self.quotable(command)
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+    def file_list(self, command: str) -> str:
+        """The value of a command that lists files. Old releases take quotes for part of the names."""
+        text = self.unquoted(command)
+        return text if not text or self.release.has(Change.OPTIONAL_QUOTES) else self.text(command)
 
     def quotable(self, command: str) -> str:
         """The value of a command that may be quoted. Curly quotes around it are an error."""

@@ -42,6 +42,12 @@ def _explain(name: str, variables: Variables) -> tuple[str, str, str]:
     for command, (attribute, kind, spellings) in table.COMMANDS.items():
         if name not in spellings:
             continue
+        if (change := table.ADDED_BY.get(command)) and not variables.release.has(change):
+            return (
+                "no-effect",
+                f"is no command in HTCondor {variables.release}",
+                f"it came with {change.since}",
+            )
         if winner := next((other for other in spellings if other in variables.used), None):
             return "no-effect", f"has no effect beside `{variables.written(winner)}`", "keep only one"
         if command in table.GRID:

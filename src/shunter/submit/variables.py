@@ -7,6 +7,7 @@ from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, expand, substitute_self
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
+from shunter.release import Change, Release
 from shunter.submit.host import Submitter, this_host
 
 # `+Name` is short for `MY.Name`.
@@ -20,7 +21,7 @@ FOLDER = "/"
 # What HTCondor leaves in a loop's variables when the loop is over.
 SPENT = "<Queue_item>"
 
-_RELEASE = ("opsysandver", "opsysmajorver", "opsysver")
+_OPSYS_NAMES = ("opsysandver", "opsysmajorver", "opsysver")
 _ALIASES = {"clusterid": "cluster", "procid": "process", "itemindex": "row"}
 
 
@@ -31,7 +32,8 @@ class Variables(MacroScope):
     taken.
     """
 
-    def __init__(self, file: str, submitter: Submitter) -> None:
+    def __init__(self, file: str, submitter: Submitter, release: Release) -> None:
+        self._release = release
         self.reads: set[str] = set()
         self.used: set[str] = set()
         self.used_when_spent: set[str] = set()
@@ -64,6 +66,12 @@ class Variables(MacroScope):
             "vm_memory": "$(request_memory)",
             "vm_vcpus": "$(request_cpus)",
         }
+        if release.has(Change.JOB_LIST_ID):
+            self.built_in["joblistid"] = "$(ClusterId)"
+
+    @property
+    def release(self) -> Release:
+        return self._release
 
     def first_defined(self, names: tuple[str, ...]) -> str:
         """The first of the names that the file defines, or else the first of all."""
@@ -152,7 +160,7 @@ class Variables(MacroScope):
         value = self._values.get(name)
         if value is None:
             name = _ALIASES.get(name, name)
-            value = str(getattr(this_host(), name)) if name in _RELEASE else self.built_in.get(name)
+            value = str(getattr(this_host(), name)) if name in _OPSYS_NAMES else self.built_in.get(name)
         else:
             self.used.add(name)
             if value is SPENT:

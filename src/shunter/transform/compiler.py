@@ -24,7 +24,17 @@ from shunter.transform.statements import (
     Transform,
     Write,
 )
-from shunter.transform.step import Planner, Runnable, Step, expanded, failure, memoized, observe, run_steps
+from shunter.transform.step import (
+    Planner,
+    Runnable,
+    Step,
+    expanded,
+    failure,
+    memoized,
+    observe,
+    run_steps,
+    with_macros,
+)
 from shunter.transform.taint import reveal
 from shunter.transform.writes import Assign, EvalMacro, EvalSet, Set
 
@@ -145,10 +155,8 @@ def _test_for_each_job(arm: Arm) -> Callable[[Run], bool]:
 
 
 def _is_taken(arm: Arm, run: Run) -> bool:
-    try:
-        return arm.condition is None or condition_holds(arm.condition.text, run)
-    except ShunterError as error:
-        raise failure(error, (arm.condition or arm.source).span()) from None
+    condition = arm.condition
+    return condition is None or with_macros(partial(condition_holds, condition.text, run), condition, run)
 
 
 class _Include(_Nesting):
@@ -171,7 +179,7 @@ class _Include(_Nesting):
         if self._depth >= MAX_INCLUDE_DEPTH:
             raise TransformError(f"includes are nested over {MAX_INCLUDE_DEPTH} deep", self.statement.span)
         try:
-            steps = self._steps(self._read(run))
+            steps = self._steps(self._read(run), run)
         except ShunterError as error:
             raise failure(error, self.statement.span) from None
         if {"command", "output"}.intersection(line.name.text.split()) or target.endswith("|"):
@@ -185,10 +193,10 @@ class _Include(_Nesting):
             run.config.sources, self.statement.line, SiteScope(run), [], run.config.allow_commands
         )
 
-    def _steps(self, source: SourceText | None) -> list[Step]:
+    def _steps(self, source: SourceText | None, run: Run) -> list[Step]:
         if source is None:
             return []
-        included = parse_transform("", source.span(), source, included=True)
+        included = parse_transform("", source.span(), source, included=True, release=run.release)
         return _compile_all(included.statements, self._depth + 1)
 
 

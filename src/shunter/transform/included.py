@@ -24,7 +24,11 @@ def names_plain_file(directive: Directive) -> bool:
 def parse_included(sources: Sources, directive: Directive, findings: list[Finding]) -> Transform | None:
     """For one that names a plain file. Raises ConfigError if that can't be read."""
     source = read_include(sources, directive.line, MacroScope(), findings)
-    return None if source is None else parse_transform("", source.span(), source, included=True)
+    return (
+        None
+        if source is None
+        else parse_transform("", source.span(), source, included=True, release=sources.release)
+    )
 
 
 def included_faults(sources: Sources, transform: Transform) -> Iterator[Finding]:

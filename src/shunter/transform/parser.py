@@ -10,6 +10,7 @@ from shunter.config.limits import MAX_IF_DEPTH
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, logical_lines, scan
 from shunter.config.text import SourceText
 from shunter.diagnostics import Code, Finding, Span
+from shunter.release import Release, default_release
 from shunter.transform.condition import Condition
 from shunter.transform.statements import (
     Arm,
@@ -37,13 +38,16 @@ _ARGUMENT = re.compile(rf"""(?:"([^"]*)"?|'([^']*)'?|(\S*[^\s=,]|)[=,]*){_SEPARA
 _PATTERN = re.compile(rf"/([^/]*)/([gimU]*)(?!\S){_SEPARATOR}", re.ASCII)
 
 
-def parse_transform(name: str, span: Span, source: SourceText, *, included: bool = False) -> Transform:
+def parse_transform(
+    name: str, span: Span, source: SourceText, *, included: bool = False, release: Release | None = None
+) -> Transform:
     """In an `included` file, HTCondor ignores NAME, UNIVERSE, REQUIREMENTS and TRANSFORM."""
-    return _Parser(Transform(name, span, source), included).parse()
+    return _Parser(Transform(name, span, source), included, release or default_release()).parse()
 
 
 class _Parser:
-    def __init__(self, transform: Transform, included: bool) -> None:
+    def __init__(self, transform: Transform, included: bool, release: Release) -> None:
+        self._release = release
         self._transform = transform
         self._included = included
         self._open: list[Branch] = []
@@ -51,7 +55,7 @@ class _Parser:
     def parse(self) -> Transform:
         transform = self._transform
         try:
-            for line in scan(transform.source, statements=True):
+            for line in scan(transform.source, statements=True, release=self._release):
                 self._read(line)
                 if transform.iteration:
                     break
@@ -110,7 +114,9 @@ class _Parser:
 
     def _assignment(self, line: Line) -> None:
         name = line.name.text
-        if "$" in name or name.startswith(("+", "-")) or is_macro_name(name):
+        if line.separator is not None and is_macro_name(name):
+            self._add(Assignment(line.text, line.name, line.appended(name), line.value))
+        elif "$" in name or name.startswith(("+", "-")) or is_macro_name(name):
             self._add(Assignment(line.text, line.name, line.value))
         else:
             help = statement_help(line.text.text, "a name has only letters, digits, `_` and `.`")
@@ -121,7 +127,7 @@ class _Parser:
         if line.kind == "if":
             if len(self._open) >= MAX_IF_DEPTH:
                 raise ConfigError(f"`if` is nested over {MAX_IF_DEPTH} deep", arm.span, rule="limit")
-            self._add(branch := Branch(arm))
+            self._add(branch := Branch(arm, self._release))
             self._open.append(branch)
         elif not self._open:
             self._invalid(line.name, f"`{line.kind}` has no `if`")

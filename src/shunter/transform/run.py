@@ -19,6 +19,7 @@ from shunter.config.errors import ConfigError
 from shunter.config.macros import MacroScope, substitute_self
 from shunter.config.table import Config
 from shunter.diagnostics import Span
+from shunter.release import Release
 from shunter.transform import taint
 
 if TYPE_CHECKING:
@@ -68,6 +69,10 @@ class Run(MacroScope):
             self.growth.note_write(self.ad, len(line))
         except AdTooLargeError as error:
             raise TransformError(error.message, span) from None
+
+    @property
+    def release(self) -> Release:
+        return self.config.release
 
     def raw(self, name: str) -> str | None:
         """A macro's unexpanded value: from a variable, else the job, a built-in or the configuration."""

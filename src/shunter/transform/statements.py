@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from shunter.config.syntax import Line
     from shunter.config.text import SourceText
     from shunter.diagnostics import Finding, Span
+    from shunter.release import Release
     from shunter.transform.condition import Condition
 
 WriteKeyword = Literal["SET", "DEFAULT", "EVALSET", "EVALMACRO"]
@@ -27,12 +28,17 @@ class Statement:
 
 
 class Assignment(Statement):
-    """`name = value` sets a variable, whatever the name."""
+    """`name = value` sets a variable, whatever the name.
 
-    __slots__ = ("name", "value")
+    For `name += x`, `value` is `$(name) x`, and `initial` is `x`, which an empty variable gets instead.
+    """
 
-    def __init__(self, source: SourceText, name: SourceText, value: SourceText) -> None:
-        self.source, self.name, self.value = source, name, value
+    __slots__ = ("initial", "name", "value")
+
+    def __init__(
+        self, source: SourceText, name: SourceText, value: SourceText, initial: SourceText | None = None
+    ) -> None:
+        self.source, self.name, self.value, self.initial = source, name, value, initial
 
 
 class Write(Statement):
@@ -88,10 +94,10 @@ class Arm:
 
 
 class Branch(Statement):
-    __slots__ = ("arms",)
+    __slots__ = ("arms", "release")
 
-    def __init__(self, first: Arm) -> None:
-        self.source, self.arms = first.source, [first]
+    def __init__(self, first: Arm, release: Release) -> None:
+        self.source, self.arms, self.release = first.source, [first], release
 
 
 class Directive(Statement):

@@ -1,15 +1,18 @@
 """The base class of compiled statements, and the helpers that they share: tracing, memoizing and errors."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Protocol, TypeVar
 
 from shunter.cache import fast_paths_enabled
+from shunter.config.errors import MacroFunctionError
 from shunter.config.macros import MacroScope, expand
 from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError, Span
 from shunter.memo import Budget, ReadSetTable
+from shunter.release import Change
 from shunter.transform.condition import Condition
-from shunter.transform.run import Run, TrackedRun, TransformError
+from shunter.transform.run import Run, Skipped, TrackedRun, TransformError
 from shunter.transform.statements import Arm, Statement
 
 T = TypeVar("T")
@@ -93,9 +96,20 @@ def memoized(compute: Callable[[Run], T], weigh: Callable[[T], int] = lambda _: 
 
 
 def expanded(source: SourceText, scope: MacroScope) -> str:
-    """The text with its macros expanded. Raises TransformError."""
+    """The text with its macros replaced. Raises TransformError."""
+    return with_macros(partial(expand, source.text, scope), source, scope)
+
+
+def with_macros(compute: Callable[..., T], source: SourceText, scope: MacroScope) -> T:
+    """The result of a computation that expands `source` and takes `lenient`. Raises TransformError."""
     try:
-        return expand(source.text, scope)
+        try:
+            return compute()
+        except MacroFunctionError as error:
+            if not isinstance(scope, Run) or not scope.release.has(Change.MACRO_FAILURE_IS_EMPTY):
+                raise
+            scope.skipped.append(Skipped(source.span(), error.message))
+            return compute(lenient=True)
     except ShunterError as error:
         raise failure(error, source.span()) from None
 

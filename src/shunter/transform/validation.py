@@ -8,10 +8,11 @@ from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import excerpt
-from shunter.config.macros import MacroScope
+from shunter.config.macros import ReleaseScope
 from shunter.config.masking import mask_macros
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
+from shunter.release import Release
 from shunter.transform.statements import Arm, Branch, Move, Statement, Write
 from shunter.transform.taint import parse_statement_value
 
@@ -22,7 +23,7 @@ _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
 def reachable_arms(branch: Branch) -> Iterator[Arm]:
     """Without those that are switched off for good, as by `if false` or a test of the version."""
     for arm in branch.arms:
-        verdict = True if arm.condition is None else _constant_verdict(arm.condition.text)
+        verdict = True if arm.condition is None else _constant_verdict(arm.condition.text, branch.release)
         if verdict is not False:
             yield arm
         if verdict:
@@ -36,10 +37,10 @@ def reachable(statements: Iterable[Statement]) -> Iterator[Statement]:
             yield from reachable(arm.body)
 
 
-def _constant_verdict(condition: str) -> bool | None:
+def _constant_verdict(condition: str, release: Release) -> bool | None:
     try:
         is_open = "$" in condition or "defined" in condition.lower()
-        return None if is_open else condition_holds(condition, MacroScope())
+        return None if is_open else condition_holds(condition, ReleaseScope(release))
     except ConditionError:
         return None
 

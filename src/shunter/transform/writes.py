@@ -38,6 +38,8 @@ class Assign(Step):
         elif not is_macro_name(name):
             raise TransformError(f"{excerpt(name)} is not a variable name", self.statement.name.span())
         else:
+            if self.statement.initial and not run.raw(name):
+                text = self.statement.initial.text
             try:
                 run.assign(name, text)
             except ShunterError as error:

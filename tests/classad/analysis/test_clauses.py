@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,6 +55,7 @@ def test_costly_clauses_are_not_all_evaluated():
     assert 1 < len(culprits(" || ".join(["costly == 0"] * 1000), job)) < 200
 
 
+@pytest.mark.usefixtures("lts")
 def test_a_cycle_is_named():
     (clause,) = examine(parse("a > 1"), ad("a = b", "b = a")).culprits()
     assert clause.value is ERROR

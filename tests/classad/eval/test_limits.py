@@ -61,11 +61,12 @@ def test_too_many_tokens_are_refused():
         ("a = " + "int(" * 50 + "a" + ")" * 50, "a -> a"),
     ],
 )
+@pytest.mark.usefixtures("lts")
 def test_a_cycle_is_named_and_leaves_no_trace(ad, cycle):
     context = Context()
     with pytest.raises(EvaluationError, match=f"circular: {cycle}$"):
         value_of("a", read_ad(ad), context=context)
-    assert context.depth == 0
+    assert context.active == []
 
 
 def test_depth():

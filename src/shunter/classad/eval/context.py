@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_STEPS, EvaluationError, check_length
+from shunter.release import Release, default_release
 
 if TYPE_CHECKING:
     from shunter.classad.eval.usermap import UserMap
@@ -25,7 +26,7 @@ class Context:
     CLASSAD_ENABLE_USER_HOME.
     """
 
-    __slots__ = ("clock", "depth", "maps", "randomness", "steps", "unrepeatable", "user_home")
+    __slots__ = ("_release", "active", "clock", "maps", "randomness", "steps", "unrepeatable", "user_home")
 
     def __init__(
         self,
@@ -33,6 +34,7 @@ class Context:
         clock: Callable[[], float] = time.time,
         randomness: Callable[[], float] = _system_random,
         user_home: bool = True,
+        release: Release | None = None,
     ) -> None:
         self.maps = {name.lower(): user_map for name, user_map in (maps or {}).items()}
         self.clock = clock
@@ -40,7 +42,14 @@ class Context:
         self.user_home = user_home
         self.unrepeatable = 0
         self.steps = MAX_STEPS
-        self.depth = 0
+        # The attributes and list members that are being evaluated, outermost first.
+        self.active: list[object] = []
+        self._release = release
+
+    @property
+    def release(self) -> Release:
+        """The release of HTCondor whose rules apply."""
+        return self._release or default_release()
 
     def now(self) -> int:
         self.unrepeatable += 1

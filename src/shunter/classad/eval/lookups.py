@@ -1,6 +1,14 @@
 """Code for attribute references and subscripts."""
 
-from shunter.classad.eval.scope import BUILT_IN_NAMES, Expression, List, Scope, line_code
+from shunter.classad.eval.scope import (
+    BUILT_IN_NAMES,
+    Expression,
+    List,
+    RecordScope,
+    Scope,
+    SubscriptedRecord,
+    line_code,
+)
 from shunter.classad.values import ERROR, UNDEFINED, Value, wrap32
 
 
@@ -40,7 +48,7 @@ def target_attribute(key: str) -> Expression:
 def select(container: Value, key: str, reader: Scope) -> Value:
     """`container.name`. On a list it selects from each member."""
     if isinstance(container, Scope):
-        return container.look_up(key)
+        return UNDEFINED if type(container) is SubscriptedRecord else container.look_up(key)
     if isinstance(container, List):
         return List([select(member, key, reader) for member in container.values(reader)], reader)
     return UNDEFINED if container is UNDEFINED else ERROR
@@ -53,7 +61,10 @@ def subscript(container: Value, index: Value) -> Value:
         return UNDEFINED
     if isinstance(container, Scope) and type(index) is str:
         code = container.own(index.lower())
-        return UNDEFINED if code is None else container.run(code)
+        value = UNDEFINED if code is None else container.run(code)
+        if isinstance(value, RecordScope) and value.parent is not None:
+            return SubscriptedRecord(value.record, value.members, value.parent)
+        return value
     if isinstance(container, List) and type(index) is int and 0 <= wrap32(index) < len(container):
         return container.member(wrap32(index))
     return ERROR

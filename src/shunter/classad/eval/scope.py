@@ -12,6 +12,7 @@ from shunter.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, CircularError
 from shunter.classad.syntax.nodes import ListNode, Node, Record, walk
 from shunter.classad.syntax.printer import literal
 from shunter.classad.values import UNDEFINED, AdValue, ListValue, Value
+from shunter.release import Change
 
 Expression: TypeAlias = Callable[["Scope"], Value]
 # A compiled expression, or its value where that is known without evaluating.
@@ -164,6 +165,15 @@ class RecordScope(Scope):
         return self.members[key][0] if key in self.members else None
 
 
+class SubscriptedRecord(RecordScope):
+    """A nested ad that was found as `ad["name"]`.
+
+    HTCondor frees such an ad before it looks up a `.name` in it, and so finds nothing.
+    """
+
+    __slots__ = ()
+
+
 class List(ListValue):
     """A list, with the ad in which it was written. Without `tree`, its members are values already."""
 
@@ -217,9 +227,12 @@ def metered(code: Code, weight: int, name: str = "") -> Code:
     def run(scope: Scope) -> Value:
         context = scope.context
         context.spend(weight)
-        context.depth += 1
+        active, this = context.active, (run, id(scope.lines))
+        if name and this in active and context.release.has(Change.CIRCULAR_IS_UNDEFINED):
+            return UNDEFINED
+        active.append(this)
         try:
-            if context.depth > MAX_DEPTH:
+            if len(active) > MAX_DEPTH:
                 raise TooDeepError
             return expression(scope)
         except TooDeepError as error:
@@ -228,7 +241,7 @@ def metered(code: Code, weight: int, name: str = "") -> Code:
         except RecursionError:
             raise TooDeepError from None
         finally:
-            context.depth -= 1
+            del active[-1]
 
     return run
 

@@ -1,5 +1,6 @@
 """Text to syntax tree. Only brackets recurse: chains of operators are read in loops."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -33,6 +34,7 @@ from shunter.classad.syntax.nodes import (
 )
 from shunter.classad.values import ERROR, UNDEFINED, Scalar
 from shunter.diagnostics import Code, ShunterError
+from shunter.release import Change, default_release
 from shunter.text import CURLY_QUOTES, DASHES, INVISIBLE, ODD_SPACES, WINDOWS_QUOTES
 
 N = TypeVar("N", bound=Node)
@@ -40,6 +42,7 @@ N = TypeVar("N", bound=Node)
 _LEVELS = ("||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %")
 # Higher binds tighter.
 PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.split()}
+_SPACED_ELVIS = re.compile(r"\?\s+:", re.ASCII)
 _PREFIXES = frozenset("-+!~")
 _CONSTANTS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFINED, "error": ERROR}
 _WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
@@ -194,6 +197,17 @@ class _Parser:
         self.depth -= 1
         return node
 
+    def skip_to_spaced_colon(self) -> bool:
+        """At a `?`: if it starts a `? :` that counts as `?:`, move on to the colon.
+
+        Syntax trees are cached for the whole process, so this goes by the process's release.
+        """
+        if not _SPACED_ELVIS.match(self.text, self.start):
+            return False
+        if is_tight := default_release().has(Change.SPACED_ELVIS_IS_TIGHT):
+            self.advance()
+        return is_tight
+
     def operand(self) -> Node:
         """Prefix operators, then a primary with its `.name`, `[index]` and `?:` suffixes."""
         depth = self.depth
@@ -216,7 +230,7 @@ class _Parser:
                 self.skip("]")
                 self.descend()
                 node = Subscript(node, index, node.start, self.last_end)
-            elif symbol == ELVIS:
+            elif symbol == ELVIS or (symbol == "?" and self.skip_to_spaced_colon()):
                 self.advance()
                 self.depth = inner_depth
                 alternatives.append(node)

@@ -8,7 +8,6 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
-from shunter.config.release import DEFAULT_MEMORY
 from shunter.daemon.job import IDLE
 from shunter.routing.router import Router
 
@@ -54,7 +53,9 @@ class Preview:
         for name in _REQUESTS:
             asked, given = job.literal(name), self._value(routed, name)
             # What submit supplies unasked is no request.
-            is_default = asked is UNDEFINED or (name, asked) == ("RequestMemory", DEFAULT_MEMORY)
+            is_default = asked is UNDEFINED or (
+                name == "RequestMemory" and str(asked) == self._router.config.get("JOB_DEFAULT_REQUESTMEMORY")
+            )
             if asked is not None and not is_default and asked != given:
                 change = f"from {format_value(asked)} to {format_value(given)}"
                 stock = _STOCK_NAMES.get(name)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from shunter.config.files import read_source
 from shunter.config.syntax import scan
 from shunter.config.table import Definition
-from shunter.diagnostics import Edit, Finding, Fix, ShunterError, Span
+from shunter.diagnostics import Code, Edit, Finding, Fix, ShunterError, Span
 from shunter.lint.edits import end_of, lines_of
 from shunter.lint.site import Site
 from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES, ROUTE_PREFIX
@@ -38,7 +38,9 @@ def old_settings(site: Site) -> Iterator[Finding]:
     spans = old_spans(site)
     own = [span for span in spans if span not in site.stock]
     loaded = [each for each in site.router.findings if each.rule == "old-syntax" and each.span in spans]
-    if loaded:
+    if loaded and loaded[0].code is Code.OLD_ROUTES_IN_USE:
+        finding = next((each for each in loaded if each.span in own), loaded[0])
+    elif loaded:
         finding = next((each for each in loaded if each.span in own), loaded[0])
         names = [route.name for route in site.routes]
         fate = f"jobs go to {listing(names)}" if names else "no job is routed"

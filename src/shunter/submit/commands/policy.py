@@ -5,8 +5,8 @@ import re
 from shunter.classad.ad import line_node
 from shunter.classad.syntax.nodes import Literal
 from shunter.config.numbers import whole_number
-from shunter.config.release import DEFAULT_LEASE
 from shunter.config.syntax import list_items
+from shunter.release import Change
 from shunter.submit.commands.table import COMMANDS
 from shunter.submit.step_context import StepContext, operand_of
 
@@ -31,17 +31,23 @@ def status(job: StepContext) -> None:
 
 def notification(job: StepContext) -> None:
     """Set when the user gets mail."""
-    text = job.text("notification") or "never"
-    if text.lower() not in _NOTIFICATIONS:
-        help = f"choose from {', '.join(_NOTIFICATIONS)}"
+    text = job.text("notification") or job.setting("JOB_DEFAULT_NOTIFICATION") or "never"
+    known = [name for name in _NOTIFICATIONS if name != "start" or job.release.has(Change.NOTIFY_ON_START)]
+    if text.lower() not in known:
+        help = f"choose from {', '.join(known)}"
         raise job.error("notification", f"unknown `notification` `{text}`", help)
     job.set("JobNotification", _NOTIFICATIONS[text.lower()])
 
 
 def rank(job: StepContext) -> None:
     """Set Rank."""
-    if not job.apply("rank"):
-        job.set("Rank", 0.0)
+    suffixes = ("_VANILLA", "") if job.universe == "vanilla" else ("",)
+    default, extra = (
+        next(filter(None, (job.setting(name + suffix) for suffix in suffixes)), "")
+        for name in ("DEFAULT_RANK", "APPEND_RANK")
+    )
+    own = job.text("rank") or default
+    job.set_expression("Rank", f"({own}) + ({extra})" if own and extra else own or extra or "0.0", "rank")
 
 
 def retries(job: StepContext) -> None:
@@ -52,7 +58,10 @@ def retries(job: StepContext) -> None:
         job.apply("on_exit_remove")
         return
     if limit is not None or not job.has("JobMaxRetries"):
-        job.set("JobMaxRetries", _DEFAULT_RETRIES if limit is None else limit)
+        job.set(
+            "JobMaxRetries",
+            job.config.integer("DEFAULT_JOB_MAX_RETRIES", _DEFAULT_RETRIES) if limit is None else limit,
+        )
     job.default("OnExitHold", False)
     if job.has("OnExitRemove") and success is None and not until:
         return
@@ -89,9 +98,10 @@ def accounting(job: StepContext) -> None:
         if len(name.split()) > 1:
             raise job.error(command, f"`{command}` cannot hold white space")
     if job.boolean("nice_user"):
-        if group not in ("", "nice-user"):
+        nice_group = job.setting("NICE_USER_ACCOUNTING_GROUP_NAME") or "nice-user"
+        if group not in ("", nice_group):
             job.warn("no-effect", "nice_user", "`nice_user` gives way to `accounting_group`")
-        group = group or "nice-user"
+        group = group or nice_group
         job.set("MaxJobRetirementTime", 0)
     if group or user:
         user = user or job.submitter.user
@@ -138,8 +148,12 @@ def defaults(job: StepContext) -> None:
         job.set("WantFTOnCheckpoint", True)
     if job.has("JobStarterLog"):
         job.default("JobStarterDebug", True)
-    if job.universe in ("vanilla", "java", "parallel", "vm"):
-        job.default("JobLeaseDuration", DEFAULT_LEASE)
+    if (
+        job.universe in ("vanilla", "java", "parallel", "vm")
+        and not job.has("JobLeaseDuration")
+        and (seconds := job.setting("JOB_DEFAULT_LEASE_DURATION"))
+    ):
+        job.set_expression("JobLeaseDuration", seconds, "job_lease_duration")
     lease = job.literal_number("JobLeaseDuration")
     if lease and 0 < lease < _SHORTEST_LEASE:
         job.warn("no-effect", "job_lease_duration", f"the lease is raised to {_SHORTEST_LEASE} seconds")
@@ -147,5 +161,9 @@ def defaults(job: StepContext) -> None:
     if (address := job.string("NotifyUser")).lower() in ("false", "never"):
         help = "for no mail, write `notification = never`"
         job.warn("no-effect", "notify_user", f"mail would go to a user named `{address}`", help)
-    if job.has("OutputDestination") and job.has("OutputDirectory"):
+    if (
+        job.release.has(Change.OUTPUT_DIRECTORY)
+        and job.has("OutputDestination")
+        and job.has("OutputDirectory")
+    ):
         raise job.error("output_directory", "the job also has an `output_destination`", "keep only one")

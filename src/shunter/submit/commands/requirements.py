@@ -9,6 +9,7 @@ from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import comma_list, list_items
+from shunter.release import Change
 from shunter.submit.commands.policy import is_deferred
 from shunter.submit.commands.universe import IMAGE_DOCKER, IMAGE_SANDBOX, IMAGE_SIF, grid_type, image_kind
 from shunter.submit.host import url_scheme
@@ -42,11 +43,22 @@ def _appends(job: StepContext) -> bool:
 def _mentioned_names(job: StepContext) -> None:
     if job.text("my.requirements") and job.text("requirements"):
         job.warn("no-effect", "requirements", "`+Requirements` replaces `requirements`", "keep only one")
-    mentioned = {name.name.lower() for own in _own_clause(job) for name in references(line_node(own))}
-    if "requirements" in mentioned and _appends(job):
+    mentioned = {name.name.lower() for own in _given_clauses(job) for name in references(line_node(own))}
+    if (
+        "requirements" in mentioned
+        and _appends(job)
+        and job.release.has(Change.CIRCULAR_REQUIREMENTS_REFUSED)
+    ):
         help = "to build on an earlier line, write `$(requirements)`"
         raise job.error("requirements", "`requirements` refers to itself", help)
     job.note(_MENTIONED, sorted(mentioned))
+
+
+def _given_clauses(job: StepContext) -> list[str]:
+    """The lines of the job's own expression and of the submit host's APPEND_REQUIREMENTS."""
+    by_universe = job.universe in ("vanilla", "vm") and job.setting(f"APPEND_REQ_{job.universe}")
+    site = not job.text("my.requirements") and (by_universe or job.setting("APPEND_REQUIREMENTS"))
+    return _own_clause(job) + ([job.parsed("Requirements", f"({site})", "")] if site else [])
 
 
 def _own_clause(job: StepContext) -> list[str]:
@@ -70,7 +82,7 @@ def _whole_expression(job: StepContext) -> None:
     clauses = [clause for part in _PARTS for clause in job.noted(part.__name__)]
     job.note(APPENDED, map(line_text, clauses))
     if not job.text("my.requirements"):
-        job.set_line("requirements", _joined([*_own_clause(job), *clauses]))
+        job.set_line("requirements", _joined([*_given_clauses(job), *clauses]))
 
 
 def _joined(lines: list[str]) -> str:
@@ -119,7 +131,9 @@ def _disk(job: StepContext, mentioned: set[str]) -> Iterator[str]:
     elif not job.has("RequestDisk"):
         yield f"(TARGET.{'TotalDisk' if is_vm else 'Disk'} >= DiskUsage)"
     elif _may_exceed(job, "RequestDisk", 0):
-        yield "(TARGET.Disk >= RequestDisk)"
+        clause = "(TARGET.Disk >= RequestDisk)"
+        by_version = job.universe == "vanilla" and job.release.has(Change.DISK_CLAUSE_BY_VERSION)
+        yield f'(versionGE(split(TARGET.CondorVersion)[1], "25.12.0") || {clause})' if by_version else clause
 
 
 def _memory(job: StepContext, mentioned: set[str]) -> Iterator[str]:
@@ -165,6 +179,8 @@ def _custom_resources(job: StepContext, mentioned: set[str]) -> Iterator[str]:
 def _features(job: StepContext, mentioned: set[str]) -> Iterator[str]:
     if job.value("EncryptExecuteDirectory") is True and "encryptexecutedirectory" not in mentioned:
         yield "TARGET.HasEncryptExecuteDirectory"
+    if job.universe == "mpi" and "hasmpi" not in mentioned and not job.release.has(Change.MPI_CLAUSE_REMOVED):
+        yield "TARGET.HasMPI"
     if job.universe in ("vanilla", "mpi", "parallel", "java", "vm"):
         yield from _file_access(job, mentioned)
     if is_deferred(job):
@@ -180,7 +196,7 @@ def _features(job: StepContext, mentioned: set[str]) -> Iterator[str]:
         major, minor = int(found[1]), found[2]
         job.set("CUDAVersion", major if major >= 1000 and not minor else major * 1000 + int(minor or 0) % 100)
         yield "CUDAVersion <= TARGET.CUDAMaxSupportedVersion"
-    if job.value("OCUWanted") is True:
+    if job.value("OCUWanted") is True and job.release.has(Change.OCU_JOBS):
         yield "TARGET.OCU =?= true"
 
 
@@ -206,7 +222,7 @@ def _transfer_needs(job: StepContext, mentioned: set[str]) -> Iterator[str]:
         or job.string("WhenToTransferOutput").upper() == "ON_SUCCESS"
     ):
         yield 'versioncmp(split(TARGET.CondorVersion)[1], "8.9.7") >= 0'
-    if job.value("RequireCommonFilesTransfer") is True:
+    if job.value("RequireCommonFilesTransfer") is True and job.release.has(Change.COMMON_FILES_CLAUSE):
         yield "TARGET.HasCommonFilesTransfer >= 2"
     brought = {
         name.lower() for plugin in plugins.split(";") for name in list_items(plugin.rpartition("=")[0])

@@ -6,18 +6,13 @@ from shunter.classad.ad import line_node, line_text
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.plain import is_whole_number
 from shunter.config.errors import excerpt
-from shunter.config.release import DEFAULT_CPUS, DEFAULT_DISK, DEFAULT_MEMORY
 from shunter.config.syntax import comma_list
+from shunter.release import Change
 from shunter.submit.commands.table import COMMANDS
 from shunter.submit.step_context import StepContext, operand_of
 
 _QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?a:([kmgt])b?)?\s*"
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
-_DEFAULTS = {
-    "request_cpus": str(DEFAULT_CPUS),
-    "request_memory": str(DEFAULT_MEMORY),
-    "request_disk": DEFAULT_DISK,
-}
 # What a job says when the slot evicts it for using too much.
 _OUTGROWN = "REQUIREMENTS (VacateReasonCode==21 || VacateReasonCode == 34) && VacateReasonSubCode == "
 _SUBCODES = {"RequestMemory": 102, "RequestDisk": 104}
@@ -53,14 +48,19 @@ def _request(job: StepContext, command: str, unit: str = "") -> str | None:
         if command == "request_memory" and job.has("JobVMMemory"):
             text = "MY.JobVMMemory"
         elif job.universe != "grid" or job.string("GridResource").lower().split()[0] != "batch":
-            text = _DEFAULTS.get(command, "")
-    first, _, rest = text.partition(",")
+            text = job.setting(f"JOB_DEFAULT_{attribute}")
+    first, _, rest = text.partition(",") if job.release.has(Change.RETRY_REQUESTS) else (text, "", "")
     if unit and rest[:1].isdigit() and len(first) <= 2 and first.isdigit():
         message = f"the comma in {excerpt(text)} separates sizes, so the job first asks for {first} {unit}B"
         job.warn("odd-value", command, message, "write a number without commas, as in `2000` or `2.5GB`")
     if text[:1] == '"':
         job.warn("odd-value", command, f"`{command}` is a string, which fits no slot", "remove the quotes")
     if unit and (size := quantity(first, unit)) is not None:
+        if first.strip()[-1].isdigit() and (strictness := job.setting("SUBMIT_REQUEST_MISSING_UNITS")):
+            message, help = f"this submit host wants a unit in `{command}`", f"write `{first.strip()}{unit}B`"
+            if strictness.lower() == "error":
+                raise job.error(command, message, help)
+            job.warn("odd-value", command, message, help)
         job.set(attribute, size)
         return rest
     if text and text.lower() != "undefined":
@@ -79,6 +79,8 @@ def disk(job: StepContext) -> None:
     """Set RequestDisk, and what to ask for after the job outgrows it."""
     if later := _request(job, "request_disk", "K"):
         _retry_with_sizes(job, "request_disk", "RequestDisk", later, "K")
+    elif later is not None and (sizes := job.text("retry_request_disk")):
+        _retry_with_sizes(job, "request_disk", "RequestDisk", sizes, "K")
 
 
 def memory(job: StepContext) -> None:

@@ -1,6 +1,9 @@
 """The submit commands, and the job attribute that each one sets."""
 
+from functools import cache
 from typing import Literal, NamedTuple
+
+from shunter.release import Change, Release
 
 # "unquoted" is a string whose enclosing double quotes are dropped; "path" is made absolute.
 ValueKind = Literal["string", "unquoted", "list", "path", "unquoted path", "expression", "boolean", "integer"]
@@ -37,6 +40,7 @@ _OTHER_SPELLINGS = {
     "priority": "jobprio prio",
     "rank": "preferences",
     "requirements": "",
+    "retry_request_disk": "",
     "retry_request_memory": "",
     "retry_request_memory_increase": "",
     "retry_request_memory_max": "",
@@ -105,6 +109,7 @@ PLAIN = {
         gs_access_key_id_file="EC2AccessKeyId",
         gs_secret_access_key_file="EC2SecretAccessKey",
         submit_event_notes="SubmitEventNotes",
+        submit_event_notes_attrs="SubmitEventNotesAttrs",
         submit_event_user_notes="SubmitEventUserNotes",
         transfer_checkpoint_files="TransferCheckpoint",
         transfer_plugins="TransferPlugins",
@@ -278,6 +283,7 @@ _WITH_RULES = {
         request_gpus="RequestGPUs",
         request_memory="RequestMemory",
         requirements="Requirements",
+        retry_request_disk="RetryRequestDisk",
         retry_request_memory="RetryRequestMemory",
         retry_request_memory_increase="NextRequestMemory",
         retry_request_memory_max="MaxRequestMemory",
@@ -313,6 +319,23 @@ _WITH_RULES = {
 }
 COMMANDS = PLAIN | GRID | GPU | VM | _WITH_RULES
 
+# Commands that older releases take for plain variables.
+ADDED_BY = {
+    "container_is_common": Change.COMMON_CONTAINERS,
+    "docker_send_credentials": Change.SHELL,
+    "mount_under_scratch": Change.MOUNT_UNDER_SCRATCH,
+    "output_directory": Change.OUTPUT_DIRECTORY,
+    "primary_unix_group": Change.PRIMARY_UNIX_GROUP,
+    "project_name": Change.PROJECT_NAME,
+    "retry_request_disk": Change.RETRY_REQUEST_DISK,
+    "retry_request_memory": Change.RETRY_REQUESTS,
+    "retry_request_memory_increase": Change.RETRY_REQUESTS,
+    "retry_request_memory_max": Change.RETRY_REQUESTS,
+    "shell": Change.SHELL,
+    "submit_event_notes_attrs": Change.EVENT_NOTES_ATTRIBUTES,
+    "want_job_networking": Change.SHELL,
+}
+
 # HTCondor acts on these, and Shunter does not.
 UNSUPPORTED_PREFIXES = (
     "arguments2",
@@ -332,6 +355,13 @@ UNSUPPORTED_PREFIXES = (
 WITHOUT_ATTRIBUTE = frozenset(
     ("allow_arguments_v1", "allow_environment_v1", "copy_to_spool", "max_materialize", "skip_filechecks")
 )
+
+
+@cache
+def spellings_in(release: Release) -> dict[str, tuple[str, ...]]:
+    """The spellings of each command. One that the release lacks gets a name that no file can define."""
+    lacking = {name for name, change in ADDED_BY.items() if not release.has(change)}
+    return {name: ("",) if name in lacking else command.spellings for name, command in COMMANDS.items()}
 
 
 def attribute_for(command: str) -> str | None:

@@ -1,8 +1,10 @@
 """The files that travel with a job, and how much room they take."""
 
 import os
+import re
 
 from shunter.config.syntax import comma_list
+from shunter.release import Change
 from shunter.submit.commands.resources import quantity
 from shunter.submit.host import absolute, url_scheme
 from shunter.submit.step_context import StepContext
@@ -43,7 +45,10 @@ def mode(job: StepContext) -> None:
     when = (job.text("when_to_transfer_output") or job.string("WhenToTransferOutput")).upper()
     if job.universe == "vm":
         asked, when = "YES", "ON_EXIT_OR_EVICT" if job.value("JobVMCheckpoint") else "ON_EXIT"
-    whether = _WHETHER.get(asked.upper()) if asked else "YES" if when == "ON_EXIT_OR_EVICT" else "IF_NEEDED"
+    default = _WHETHER.get(job.setting("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES").upper(), "IF_NEEDED")
+    if (default, when) == ("IF_NEEDED", "ON_EXIT_OR_EVICT"):
+        default = "YES"
+    whether = _WHETHER.get(asked.upper()) if asked else default
     if whether is None:
         message = f"`should_transfer_files` must be YES, NO or IF_NEEDED, not `{asked}`"
         raise job.error("should_transfer_files", message)
@@ -63,7 +68,8 @@ def mode(job: StepContext) -> None:
     elif job.universe not in ("grid", "java") and job.boolean("transfer_executable"):
         raise _contradiction(job, "transfer_executable")
     if whether != "YES":
-        job.default("FileSystemDomain", job.submitter.host)
+        domain = job.config.definition("FILESYSTEM_DOMAIN") and job.setting("FILESYSTEM_DOMAIN")
+        job.default("FileSystemDomain", domain or job.submitter.host)
 
 
 def _contradiction(job: StepContext, command: str) -> Exception:
@@ -73,7 +79,7 @@ def _contradiction(job: StepContext, command: str) -> Exception:
 
 def inputs(job: StepContext) -> None:
     """Set TransferInput, with the container image and Java files that submit adds."""
-    files = comma_list(job.unquoted("transfer_input_files"))
+    files = comma_list(job.file_list("transfer_input_files"))
     image = _container_files(job) if job.wrapper == "container" else None
     transfers = job.string("ShouldTransferFiles") != "NO"
     if not transfers and (files or image is not None):
@@ -106,8 +112,8 @@ def disk_usage(job: StepContext) -> None:
     if usage := _given_size(job, "disk_usage"):
         job.set("DiskUsage", usage)
         return
-    usage = int(job.noted(_FIXED_USAGE)[0]) + _size(job, comma_list(job.unquoted("transfer_input_files")))
-    job.set("TransferInputSizeMB", (usage + 1023) // 1024)
+    usage = int(job.noted(_FIXED_USAGE)[0]) + _size(job, comma_list(job.file_list("transfer_input_files")))
+    job.set("TransferInputSizeMB", (usage + 1023 * job.release.has(Change.FIXED_REQUESTS)) // 1024)
     job.set("DiskUsage", usage)
 
 
@@ -122,11 +128,20 @@ def _container_files(job: StepContext) -> list[str] | None:
     if not image or image.startswith(("docker://", "oras://")):
         return None
     job.set("ContainerImage", os.path.basename(image.removesuffix("/")))
-    job.set("ContainerImageFullPath", image)
-    if job.value("ContainerIsCommon") is not True:
+    if job.release.has(Change.CONTAINER_FULL_PATH):
+        job.set("ContainerImageFullPath", image)
+    if job.value("ContainerIsCommon") is not True or not job.release.has(Change.COMMON_CONTAINERS):
         return [image]
-    job.set("_x_catalog_condor_container_image", image)
-    job.set("_x_common_input_catalogs", "condor_container_image")
+    catalog, catalogs = "condor_container_image", "_x_common_input_catalogs"
+    if job.release.has(Change.CATALOG_NAMED_FOR_IMAGE):
+        name = os.path.basename(image) or os.path.dirname(image)
+        if job.release.has(Change.CATALOG_NAMED_BY_HASH):
+            from hashlib import sha256
+
+            name = sha256(os.fsencode(image)).hexdigest()[:8]
+        catalog, catalogs = "container_" + re.sub(r"(?a)\W", "_", name), "CommonInputCatalogs"
+    job.set(f"_x_catalog_{catalog}", image)
+    job.set(catalogs, catalog)
     return []
 
 
@@ -135,6 +150,9 @@ def outputs(job: StepContext) -> None:
     if job.text("transfer_output_files"):
         if job.string("ShouldTransferFiles") == "NO":
             raise _contradiction(job, "transfer_output_files")
-        job.set("TransferOutput", ",".join(comma_list(job.unquoted("transfer_output_files"))))
+        job.set("TransferOutput", ",".join(comma_list(job.file_list("transfer_output_files"))))
     if remaps := job.unquoted("transfer_output_remaps"):
+        if remaps == job.text("transfer_output_remaps") and not job.release.has(Change.OPTIONAL_QUOTES):
+            message = f"HTCondor {job.release} needs double quotes around `transfer_output_remaps`"
+            raise job.error("transfer_output_remaps", message)
         job.set("TransferOutputRemaps", remaps)

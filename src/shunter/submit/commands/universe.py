@@ -20,7 +20,7 @@ def universe(job: StepContext) -> None:
     """Set JobUniverse, and settle whether the job runs in a container."""
     if not job.is_first:
         return
-    name = job.text("universe").lower()
+    name = (job.text("universe") or job.setting("DEFAULT_UNIVERSE")).lower()
     job.wrapper = name if name in _WRAPPERS else ""
     job.universe = "vanilla" if job.wrapper or not name else _universe_name(job, "universe")
     job.set("JobUniverse", UNIVERSES[job.universe])
@@ -45,7 +45,7 @@ def universe(job: StepContext) -> None:
 
 
 def _universe_name(job: StepContext, command: str) -> str:
-    name = job.text(command)
+    name = job.text(command) or job.setting("DEFAULT_UNIVERSE")
     for known in _UNIVERSES:
         if name.lower() in (known, str(UNIVERSES[known])):
             return known

@@ -8,6 +8,7 @@ from shunter.classad.eval.functions.text import text_pair
 from shunter.classad.eval.scope import Code, Scope
 from shunter.classad.syntax.nodes import Call
 from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.release import Change
 
 _DIGITS = b"0123456789"
 _RELATIONS: dict[str, Callable[[int, int], bool]] = {
@@ -55,20 +56,22 @@ def compare_versions(scope: Scope, left: Value, right: Value) -> Value:
 
 
 def _relation(node: Call, codes: list[Code]) -> Code:
-    # Unlike any other function, these work only when spelt exactly so.
-    holds = _RELATIONS.get(node.name)
+    spelling = "version" + node.name[-2:].upper()
 
     def run(scope: Scope, left: Value, right: Value) -> Value:
         order = compare_versions(scope, left, right)
         if not isinstance(order, int):
             return order
-        return holds(order, 0) if holds else ERROR
+        if node.name != spelling and not scope.context.release.has(Change.VERSION_TESTS_IGNORE_CASE):
+            return ERROR
+        return _RELATIONS[spelling](order, 0)
 
     return call(run, codes)
 
 
+# Not marked pure: a folded constant would be shared by routers that follow different releases.
 for _name in _RELATIONS:
-    form(_name, 2, 2, pure=True)(_relation)
+    form(_name, 2, 2)(_relation)
 
 
 @function("version_in_range", 3, 3)

@@ -12,6 +12,7 @@ SUBMITTED, EXECUTE, EVICTED, TERMINATED, ABORTED, PUT_ON_HOLD = 0, 1, 4, 5, 9, 1
 ROUTER_NAME = "htcondor-ce"
 SLEEPER = "executable = /bin/sleep\narguments = 600\n"
 TRANSFER = "should_transfer_files = yes\n"
+OWN_TO_EACH_JOB = ["clusterid", "globaljobid", "qdate", "enteredcurrentstatus", "routedfromjobid"]
 # A copy that no machine can run, so it stays idle and costs nothing.
 PARK = "UNIVERSE VANILLA\nSET Requirements false\n"
 

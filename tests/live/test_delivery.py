@@ -7,6 +7,7 @@ import pytest
 from tests.live.bed.observer import Observer
 from tests.live.bed.pools import COMPLETED, REMOVED, user_folder, wait_for
 from tests.live.sites import (
+    OWN_TO_EACH_JOB,
     PARK,
     SLEEPER,
     TERMINATED,
@@ -32,7 +33,6 @@ JOBS = {
     "sandboxed": f'{TRANSFER}+Neighbour = "sandboxed"\ntransfer_input_files = /etc/passwd\noutput = out',
     "nested": '+List = {1, "two", 3.0}\n+Record = [a = 1; b = "x"]',
 }
-OWN_TO_EACH_JOB = ["clusterid", "globaljobid", "qdate", "enteredcurrentstatus", "routedfromjobid"]
 
 
 def test_gpu_and_plain_jobs_run_where_they_should(start_site, pilot):

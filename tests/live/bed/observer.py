@@ -50,7 +50,8 @@ class Observer:
                 self.jobs[fields[0]].pop(fields[1].lower(), None)
         for key in created:
             cluster, _, proc = key.partition(".")
-            if proc != "-1":
+            # Other keys are those of clusters, user records and the like.
+            if proc.isdigit() and cluster != "0":
                 self.as_submitted.setdefault(key, self.jobs.get(f"0{cluster}.-1", {}) | self.jobs[key])
 
     def count_linked(self, ids):

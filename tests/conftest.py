@@ -15,6 +15,7 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.daemon.queue_contract")
 
 # Results must not depend on an HTCondor that happens to be installed. The live tests follow their bed's.
 if not os.path.isdir("/bed"):

@@ -80,10 +80,7 @@ class Service:
             try:
                 is_busy = worker.turn()
             except UnavailableError as error:
-                if error.message != self.health.outage:
-                    log_error(error)
-                    self._set_health(outage=error.message)
-                time.sleep(_OUTAGE_PAUSE)
+                self.wait_out(error)
                 continue
             if self.health.outage or not self._is_ready:
                 log.info("ready")
@@ -95,6 +92,14 @@ class Service:
                 time.sleep(IDLE_PAUSE)
         _notify_systemd("STOPPING=1")
         log.info("stopping; jobs in flight stay as they are")
+
+    def wait_out(self, error: UnavailableError) -> bool:
+        """Report an outage if it is new, and pause. Returns False if a signal has said to stop."""
+        if error.message != self.health.outage:
+            log_error(error)
+            self._set_health(outage=error.message)
+        time.sleep(_OUTAGE_PAUSE)
+        return not self._is_stopping
 
     def _before_turn(self) -> None:
         """For a subclass's periodic work."""

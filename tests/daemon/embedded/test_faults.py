@@ -174,3 +174,18 @@ def test_the_daemon_waits_for_room_on_the_disk(site):
         finally:
             daemon.kill()
     assert sorted(job for job, _ in site.starts()) == ids
+
+
+@pytest.mark.parametrize("has_queue", [True, False])
+def test_a_daemon_that_starts_on_a_full_disk_waits_for_room(site, has_queue):
+    site.write("finish", "4")
+    ids = site.submit_pilots() if has_queue else []
+    with site.serve(stderr=subprocess.PIPE, text=True, preexec_fn=file_size_limit(0)) as daemon:
+        try:
+            assert any("cannot use the queue" in line for line in daemon.stderr)
+            resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+            assert any("ready" in line for line in daemon.stderr)
+            for job in ids + site.submit_pilots():
+                site.wait_for_job(job, "completed")
+        finally:
+            daemon.kill()

@@ -8,7 +8,7 @@ import json
 import logging
 import os
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 
 from shunter import __version__
@@ -91,7 +91,7 @@ def _on_schedd(arguments: Namespace) -> int:
 
 def _embedded(arguments: Namespace) -> int:
     from shunter.daemon.embedded.queue import open_queue
-    from shunter.daemon.embedded.store import default_folder
+    from shunter.daemon.embedded.store import DiskFullError, default_folder
 
     def load() -> Router:
         return accepted(configured_router(arguments), on_schedd=False)
@@ -110,7 +110,16 @@ def _embedded(arguments: Namespace) -> int:
     paths = [os.path.abspath(path) for path in arguments.config]
     options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
     configuration = json.dumps({"paths": paths, **options})
-    with open_queue(arguments.state or default_folder(), router, configuration) as queue:
+    with ExitStack() as stack:
+        while True:
+            try:
+                queue = stack.enter_context(
+                    open_queue(arguments.state or default_folder(), router, configuration)
+                )
+                break
+            except DiskFullError as error:
+                if not service.wait_out(error):
+                    return 0
         daemon = Daemon(router, queue, alone=True)
         log.info("Shunter %s is starting", __version__)
         log_routes(router)

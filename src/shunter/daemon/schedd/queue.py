@@ -10,6 +10,7 @@ reported until the client has waited for the schedd to finish with everything th
 """
 
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -64,9 +65,8 @@ class ScheddQueue:
         self._site = Site.read(config)
         self._snapshot = snapshot
         self._tokens = Tokens(config, self._snapshot)
-        self._connection = Connection(
-            self._snapshot, condor, find_library(), take_lock(self._site.lock, condor)
-        )
+        library, self._lock = find_library(), take_lock(self._site.lock, condor)
+        self._connection = Connection(self._snapshot, condor, library, self._lock)
         self._view = View(self._site, router.name)
         self._files = Files(self._connection.start_worker, self._view.account, self._site.target, condor)
         self._planner = plans.Planner(self._site, router.name, self._view)
@@ -121,6 +121,7 @@ class ScheddQueue:
         self._files.close()
         self._connection.close()
         self._view.close()
+        os.close(self._lock)
 
     def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
         """Make the changes. The daemon plans one chunk while the client writes the one before."""

@@ -37,6 +37,7 @@ TASKS = {
         "convert": "turn old-syntax routes into transforms",
     },
     "run the router": {
+        "doctor": "say whether the daemon would start and work on this host",
         "serve": "run the router daemon",
     },
     "use the embedded queue": {

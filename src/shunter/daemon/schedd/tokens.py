@@ -57,7 +57,8 @@ class Recipe(NamedTuple):
         path = os.path.join(folder, text.get("filename", name))
         return cls(command, path, text.get("owner") or condor_account(config))
 
-    def make(self, snapshot: Snapshot) -> None:
+    def sign(self, snapshot: Snapshot) -> bytes:
+        """A new token. Raises OSError if HTCondor's tool cannot make one."""
         run = subprocess.run(
             self.command,
             env=snapshot.environment,
@@ -67,10 +68,15 @@ class Recipe(NamedTuple):
         )
         if run.returncode:
             raise OSError(run.stderr.decode(errors="replace").strip())
+        return run.stdout
+
+    def make(self, snapshot: Snapshot) -> None:
+        """Write a new token to its file."""
+        token = self.sign(snapshot)
         # In place, since the owner need not be able to write the folder. An owner who can might leave a FIFO.
         flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK
         with self.account.acting(), open(os.open(self.path, flags, 0o600), "wb") as file:
-            file.write(run.stdout)
+            file.write(token)
             file.truncate()
 
 

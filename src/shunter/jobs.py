@@ -1,7 +1,8 @@
 """Jobs from files, made to look as they did when they arrived at the CE."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, count
+from functools import partial
+from itertools import count
 from os import PathLike
 from typing import NamedTuple
 
@@ -51,42 +52,68 @@ def read_jobs(
     `domain` is that of a submit file's `User`; by default, this host's name.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
-    clusters = count(1)
-    entries = chain.from_iterable(_entries(path, report, clusters, domain) for path in path_list(paths))
-    for position, (ad, file, line, error) in enumerate(entries, 1):
-        if ad is None:
-            yield Job(None, f"{file}:{line}", file, line, error)
-            continue
-        cluster, proc = ad.text("ClusterId"), ad.text("ProcId")
-        if cluster is None:
-            ad.set("ClusterId", position)
-        if proc is None:
-            ad.set("ProcId", 0)
-        cluster, proc = cluster or str(position), proc or "0"
-        label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
-        # A copy made by another router is an arrival like any other: that is how routers are chained.
-        if as_arrivals and "RoutedFromJobId" in ad and ad.string("RoutedBy") == router_name:
-            yield Job(None, label, file, line, None, f"it is a copy that {router_name} made of another job")
-            continue
-        queued = ad.copy() if keep_queued else None
-        if as_arrivals:
-            forget_routing(ad)
-        yield Job(ad, label, file, line, queued=queued)
+    reader = JobReader(router_name, as_arrivals, keep_queued, report, domain)
+    for path in path_list(paths):
+        yield from reader.read(Source.open(path) if isinstance(path, str) else path)
+
+
+class JobReader:
+    """Reads jobs from one source after another. The arguments are as for `read_jobs`.
+
+    `position` counts the jobs so far. A job that lacks a ClusterId gets its position as one, which sets
+    `has_numbered`.
+    """
+
+    def __init__(
+        self,
+        router_name: str = "htcondor-ce",
+        as_arrivals: bool = True,
+        keep_queued: bool = False,
+        report: Report = lambda finding: None,
+        domain: str = "",
+    ) -> None:
+        self.position = 0
+        self.has_numbered = False
+        self._router_name, self._as_arrivals, self._keep_queued = router_name, as_arrivals, keep_queued
+        self._submitted = partial(_submitted, report=report, clusters=count(1), domain=domain)
+
+    def read(self, source: Source) -> Iterator[Job]:
+        """The jobs in an ad file or a submit file."""
+        router_name, as_arrivals = self._router_name, self._as_arrivals
+        for ad, file, line, error in read_entries(source) if holds_ads(source) else self._submitted(source):
+            self.position += 1
+            if ad is None:
+                yield Job(None, f"{file}:{line}", file, line, error)
+                continue
+            cluster, proc = ad.text("clusterid"), ad.text("procid")
+            if cluster is None:
+                ad.set("ClusterId", self.position)
+                cluster, self.has_numbered = str(self.position), True
+            if proc is None:
+                ad.set("ProcId", 0)
+                proc = "0"
+            label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
+            # A copy made by another router is an arrival like any other: that is how routers are chained.
+            if as_arrivals and "routedfromjobid" in ad and ad.string("RoutedBy") == router_name:
+                yield Job(
+                    None, label, file, line, None, f"it is a copy that {router_name} made of another job"
+                )
+                continue
+            queued = ad.copy() if self._keep_queued else None
+            if as_arrivals:
+                forget_routing(ad)
+            yield Job(ad, label, file, line, queued=queued)
+
+
+def holds_ads(source: Source) -> bool:
+    """Whether the source is a file of ads, which may be cut into chunks, and not some other kind."""
+    return not looks_like_submit_file(source.head)
 
 
 def forget_routing(ad: Ad) -> None:
     """Make the job idle and unclaimed, as `condor_job_router_info -ignore-prior-routing` does."""
     ad.discard(_CLAIM_KEYS)
     ad.set_line("jobstatus", _IDLE)
-
-
-def _entries(path: str | Source, report: Report, clusters: Iterator[int], domain: str) -> Iterator[Entry]:
-    source = Source.open(path) if isinstance(path, str) else path
-    return (
-        _submitted(source, report, clusters, domain)
-        if looks_like_submit_file(source.head)
-        else read_entries(source)
-    )
 
 
 def _submitted(source: Source, report: Report, clusters: Iterator[int], domain: str) -> Iterator[Entry]:

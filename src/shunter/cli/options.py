@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from shunter.cli.render.terminal import with_progress
 from shunter.diagnostics import Finding, Span
-from shunter.jobs import Job, read_jobs
+from shunter.jobs import Job, JobReader, read_jobs
 from shunter.routing.loading import load_router
 from shunter.routing.router import ROUTER_KINDS, Router, RouterKind
 
@@ -48,6 +48,22 @@ def configured_router(arguments: Namespace) -> Router:
     """The router that the options describe. It may be broken: see `Router.refuse_if_broken`."""
     kind: RouterKind | None = getattr(arguments, "router", "shunter")
     return load_router(arguments.config, not arguments.no_defaults, arguments.allow_commands, kind=kind)
+
+
+def add_processes_option(parser: ArgumentParser) -> None:
+    """Add `--processes`, for a command that goes through `parallel.map_jobs`."""
+    parser.add_argument(
+        "--processes",
+        type=int,
+        default=0,
+        metavar="N",
+        help="workers for a large input (default: one for each core)",
+    )
+
+
+def job_reader(router: Router) -> JobReader:
+    """A reader of the jobs for this router, with warnings on stderr."""
+    return JobReader(router.name, report=report)
 
 
 def given_jobs(paths: list[str], router_name: str) -> Iterator[Job]:

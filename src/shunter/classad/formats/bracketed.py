@@ -88,7 +88,7 @@ class _Window:
         self.source = source
         self.text = ""
         self.start = 0
-        self.line = 1
+        self.line = source.first_line
         self.broken: BrokenStreamError | None = None
         self._dropped_columns = 0
 
@@ -125,9 +125,19 @@ class _Window:
         help = error.help or likely_remedy(self.text, error.offset)
         return ShunterError(error.message, self.span(error.offset, error.length), help)
 
-    def skip_ad(self, opening: str) -> bool:
-        """Move to the next line that opens an ad, indented no more than this one. False if there is none."""
-        indent = min(self.span(self.start).column - 1, _MAX_INDENT)
+    def indent(self) -> int:
+        """How far `start` is from the beginning of its line, up to a limit."""
+        newline = self.text.rfind("\n", max(self.start - _MAX_INDENT, 0), self.start)
+        return (
+            self.start - newline - 1 if newline >= 0 else min(self.start + self._dropped_columns, _MAX_INDENT)
+        )
+
+    def skip_ad(self, opening: str, usual_indent: int) -> bool:
+        """Move to the next line that opens an ad, and return whether there is one.
+
+        One that is indented more than both this ad and `usual_indent` is taken to be nested.
+        """
+        indent = max(self.indent(), usual_indent)
         pattern = re.compile(rf"\n[ \t,}}\]]{{0,{indent}}}(?={opening})")
         while not (found := pattern.search(self.text, self.start)):
             self.advance(max(self.start, len(self.text) - 2 * _MAX_INDENT))
@@ -139,7 +149,7 @@ class _Window:
 
 def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
     """The file's ads. After an ad whose end cannot be found, reading resumes at the next one."""
-    window, in_list, file = _Window(source), False, source.name
+    window, in_list, usual_indent, file = _Window(source), False, 0, source.name
     match_gap = re.compile(
         rf"(?:[\n,{BLANKS}]++|({syntax.list_opening})|({syntax.list_closing})|(?:#|-- ).*|{syntax.comment})*"
     ).match
@@ -166,7 +176,7 @@ def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
             if window.is_full() and error.offset - window.start > MAX_AD_SIZE:
                 problem = oversized_ad(window.span(window.start))
             ran_out = error.offset >= len(window.text) - 1
-            if not window.skip_ad(syntax.ad_opening):
+            if not window.skip_ad(syntax.ad_opening, usual_indent):
                 problem.help = problem.help or (_CUT_OFF if ran_out else _NO_RESTART)
                 yield Entry(None, file, line, _placed(window) or problem)
                 return
@@ -178,6 +188,7 @@ def read_bracketed(source: Source, syntax: Syntax) -> Iterator[Entry]:
             yield Entry(None, file, line, window.locate(lines))
         elif lines:
             yield Entry(Ad(lines), file, line)
+        usual_indent = window.indent()
         window.advance(end)
     if window.broken or in_list:
         cut_off = ShunterError(

@@ -85,7 +85,7 @@ class AdWriter:
 
     def __init__(self, stream: TextIO, format: str = "long") -> None:
         self._opening, self._between, self._closing = _FORMATS[format][2:]
-        self._printed = ad_printer(format)
+        self.printed = ad_printer(format)
         self._write = stream.write
         self._lead = self._opening
 
@@ -98,7 +98,11 @@ class AdWriter:
 
     def write(self, ad: AdView) -> None:
         """Add an ad to the list."""
-        if text := self._printed(ad):
+        self.write_printed(self.printed(ad))
+
+    def write_printed(self, text: str) -> None:
+        """Add an ad, given as the text that `printed` makes of it."""
+        if text:
             self._write(self._lead + text)
             self._lead = self._between
 

@@ -212,8 +212,13 @@ def reading(marks_expressions: bool, colon: str) -> Conversion:
     return Conversion(partial(_read_piece, marks_expressions), [_PLAIN], others, separator=colon)
 
 
+@cache
+def _layouts(marks_expressions: bool, colon: str) -> Layouts:
+    return Layouts(reading(marks_expressions, colon))
+
+
 def _splitter(marks_expressions: bool, colon: str) -> Splitter:
-    return Splitter(Layouts(reading(marks_expressions, colon)), '[^"]*+"' + balanced_text(","))
+    return Splitter(_layouts(marks_expressions, colon), '[^"]*+"' + balanced_text(","))
 
 
 _pair_of = Cache(_read_member, _weigh).__getitem__
@@ -259,11 +264,11 @@ def writing(margin: str) -> Conversion:
 
 def printer() -> Printer:
     """A function that prints an ad as a JSON object, with a line for each member."""
-    convert = Layouts(writing("\n  ")).convert
+    convert = Layouts(writing("\n  ")).converter()
     return lambda lines: '{\n  "' + ',\n  "'.join(convert(lines).values()) + "\n}\n"
 
 
 def one_line_printer() -> Printer:
     """A function that prints an ad as one line of JSON Lines."""
-    convert = Layouts(writing("")).convert
+    convert = Layouts(writing("")).converter()
     return lambda lines: '{"' + ',"'.join(convert(lines).values()) + "}\n"

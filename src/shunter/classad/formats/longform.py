@@ -33,10 +33,12 @@ _IDENTITY = ("clusterid", "procid", "globaljobid")
 # An ad with this many attributes was printed by a program, which would have ended the last line.
 _PRINTED_AD_LENGTH = 30
 
+_LAYOUTS = Layouts(LONG_FORM)
+
 
 def read(source: Source) -> Iterator[Entry]:
     """The file's ads. Those that are laid out as HTCondor prints them are read whole, through `Layouts`."""
-    file, convert, new = source.name, Layouts(LONG_FORM).convert, tuple.__new__
+    file, convert, new = source.name, _LAYOUTS.converter(), tuple.__new__
     previous: list[str] = []
     # The lengths of unwanted ads that were read whole. Any other length may be several ads in one.
     lengths: set[int] = set()
@@ -82,7 +84,7 @@ def _runs_of_ads(source: Source) -> Iterator[tuple[int, list[str], ShunterError 
     A list ends with a blank line, unless it is the last and the file lacks its final newline.
     """
     # `rest` starts with the newline that precedes line `number`.
-    rest, number, skipping = "\n", 1, False
+    rest, number, skipping = "\n", source.first_line, False
     try:
         for block in source.blocks:
             text = _with_blank_separators(rest + block)

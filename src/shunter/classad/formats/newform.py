@@ -55,7 +55,7 @@ _NOTHING = ("", "")
 
 def read(source: Source) -> Iterator[Entry]:
     """The file's ads."""
-    splitter = Splitter(Layouts(READING), balanced_text(";"))
+    splitter = Splitter(_LAYOUTS, balanced_text(";"))
     return read_bracketed(source, Syntax(partial(_read_ad, splitter), r"\[", r"\{", r"\}", _COMMENT))
 
 
@@ -133,6 +133,7 @@ def _read_piece(text: str) -> Pair:
 
 _attributes = Cache(_read_attribute, len)
 READING = Conversion(_read_piece, [_PLAIN], [_STRINGS, _EXPRESSIONS.inverse(), REALS])
+_LAYOUTS = Layouts(READING)
 
 
 def _format_attribute(line: str) -> Pair:
@@ -147,5 +148,5 @@ WRITING = Conversion(_format_attribute, [_PLAIN], [_STRINGS, _EXPRESSIONS, _REAL
 
 def printer() -> Printer:
     """A function that prints an ad in new syntax, on one line."""
-    convert = Layouts(WRITING).convert
+    convert = Layouts(WRITING).converter()
     return lambda lines: f"[ {'; '.join(convert(lines).values())} ]\n"

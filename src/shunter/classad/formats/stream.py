@@ -52,13 +52,17 @@ class Source:
     giving such an ad as that line alone.
     """
 
-    __slots__ = ("blocks", "head", "name", "unwanted")
+    __slots__ = ("blocks", "first_line", "head", "name", "unwanted")
 
-    def __init__(self, name: str, blocks: Iterator[str]) -> None:
+    def __init__(
+        self, name: str, blocks: Iterator[str], first_line: int = 1, head: str | None = None
+    ) -> None:
+        """For a part of a file, `first_line` is where the part starts and `head` is the whole file's."""
         self.name = name
+        self.first_line = first_line
         self.unwanted = ""
-        self.head = next(blocks, "")
-        self.blocks: Iterator[str] = chain([self.head], blocks)
+        self.head = next(blocks, "") if head is None else head
+        self.blocks = chain([self.head], blocks) if head is None else blocks
 
     @classmethod
     def open(cls, path: str) -> "Source":

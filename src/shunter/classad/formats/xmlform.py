@@ -80,7 +80,7 @@ _match_simple = re.compile(
 
 def read(source: Source) -> Iterator[Entry]:
     """The file's ads."""
-    read_ad = partial(_read_ad, Splitter(Layouts(READING)))
+    read_ad = partial(_read_ad, Splitter(_LAYOUTS))
     return read_bracketed(source, Syntax(read_ad, "<c>", "<classads>", "</classads>", _PROLOGUE))
 
 
@@ -237,6 +237,7 @@ READING = Conversion(
     [*(kind.inverse() for kind in _ESCAPED), REALS._replace(given=("<r>", "</r>"))],
     separator='">',
 )
+_LAYOUTS = Layouts(READING)
 
 
 def _escaped(text: str) -> str:
@@ -286,5 +287,5 @@ WRITING = Conversion(_format_attribute, _PLAIN, [*_ESCAPED, _REALS], new_separat
 
 def printer() -> Printer:
     """A function that prints an ad as an XML element."""
-    convert = Layouts(WRITING).convert
+    convert = Layouts(WRITING).converter()
     return lambda lines: f"{_OPENING}{_SEPARATOR.join(convert(lines).values())}</a>\n</c>\n"

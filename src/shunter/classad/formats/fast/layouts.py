@@ -49,10 +49,17 @@ class Layouts:
     """Converts ads, given as sequences of pieces, and learns their layouts as it goes."""
 
     def __init__(self, conversion: Conversion) -> None:
-        self.conversion, self.is_enabled = conversion, fast_paths_enabled()
-        self.convert_piece = conversion.__getitem__ if self.is_enabled else conversion.plainly
+        self.conversion, self.convert_piece = conversion, conversion.__getitem__
         self._credit = _FIRST_CREDIT
         self._forget()
+
+    def converter(self) -> Callable[[Sequence[str]], dict[str, str]]:
+        """`convert` or, with fast paths off, a function that does the same piece by piece."""
+        return (
+            self.convert
+            if fast_paths_enabled()
+            else lambda pieces: dict(map(self.conversion.plainly, pieces))
+        )
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str]:
         """The converted pieces by key; fewer of them if a name repeats. Raises ParseError."""
@@ -65,7 +72,7 @@ class Layouts:
             return converted
         converted = dict(map(self.convert_piece, pieces))
         self._credit += 1
-        if self._credit >= _LEARNING_COST and len(converted) == len(pieces) and self.is_enabled:
+        if self._credit >= _LEARNING_COST and len(converted) == len(pieces):
             self._credit -= _LEARNING_COST
             self._learn(pieces, converted, branches, label)
         return converted

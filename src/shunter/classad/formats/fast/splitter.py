@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from shunter.cache import fast_paths_enabled
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.syntax.lexer import NEW_STRING
 from shunter.classad.syntax.parser import ParseError
@@ -43,11 +44,12 @@ class Splitter:
     def __init__(self, layouts: Layouts, piece: str = "") -> None:
         self._layouts = layouts
         self._piece = piece
+        self._is_enabled = fast_paths_enabled()
         self._nested: set[str] = set()
 
     def read(self, text: str, separator: str) -> dict[str, str] | None:
         """The lines of the ad whose attributes are `text`, or None if it needs the full parser."""
-        if not self._layouts.is_enabled:
+        if not self._is_enabled:
             return None
         pieces = self._split(separator + text, separator) if self._nested else text.split(separator)
         try:

@@ -1,0 +1,168 @@
+"""Apply a function to every job in some files, on several cores if the files are large.
+
+This process reads the text, cuts it into chunks of whole ads, and hands those to a pool of workers, which
+parse the ads and apply the function. The results come back in the order of the input, and only a few chunks
+are in flight at a time, so memory stays flat.
+
+The workers are forked, so the function may be a closure over routers, which could not be pickled; only its
+results must be. Each worker has its own copy of any state, and sees only some of the jobs, though in order.
+
+The first few chunks are handled here. So a small input starts no process, and the workers inherit warm
+caches. So is any chunk that no worker can handle, as when one has been killed for lack of memory.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from shunter.cache import fast_paths_enabled
+from shunter.classad.formats.chunks import Chunk, cut_into_chunks
+from shunter.classad.formats.stream import Source
+from shunter.jobs import Job, JobReader, holds_ads
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+R = TypeVar("R")
+# A job's result, and a way to get the job itself. That may mean reading its chunk again, so ask rarely.
+Result = tuple[R, Callable[[], Job]]
+
+_CHUNKS_BEFORE_FORKING = 6
+_CHUNKS_PER_WORKER = 3
+# With more, they would wait for this process to read and write.
+_MAX_USEFUL_WORKERS = 8
+
+
+def _usable_processes() -> int:
+    """How many workers to start by default: one for each core that this process may use, up to a limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MAX_USEFUL_WORKERS) if fast_paths_enabled() else 1
+
+
+def map_jobs(
+    function: Callable[[Job], R], paths: Iterable[str | Source], reader: JobReader, processes: int
+) -> Iterator[Result[R]]:
+    """The function's result for each job in the files, in order, computed by `processes` workers.
+
+    0 means one for each core, and 1 that all is done in this process.
+    """
+    processes = processes or _usable_processes()
+    mapper = _Mapper(function, reader, processes)
+    try:
+        for path in paths:
+            source = Source.open(path) if isinstance(path, str) else path
+            yield from (
+                mapper.in_chunks(source) if processes > 1 and holds_ads(source) else mapper.here(source)
+            )
+    finally:
+        mapper.close()
+
+
+class _Mapper(Generic[R]):
+    def __init__(self, function: Callable[[Job], R], reader: JobReader, processes: int) -> None:
+        self._function = function
+        self._reader = reader
+        self._processes = processes
+        self._chunks = 0
+        self._pool: Executor | None = None
+
+    def here(self, source: Source) -> Iterator[Result[R]]:
+        for job in self._reader.read(source):
+            yield self._function(job), lambda job=job: job  # type: ignore[misc]
+
+    def in_chunks(self, source: Source) -> Iterator[Result[R]]:
+        in_flight: deque[tuple[Chunk, Future[list[R] | None]]] = deque()
+        for part in cut_into_chunks(source):
+            if isinstance(part, Chunk) and (future := self._submit(part)):
+                in_flight.append((part, future))
+                if len(in_flight) > _CHUNKS_PER_WORKER * self._processes:
+                    yield from self._collect(*in_flight.popleft())
+                continue
+            while in_flight:
+                yield from self._collect(*in_flight.popleft())
+            yield from self.here(part.open() if isinstance(part, Chunk) else part)
+
+    def _submit(self, chunk: Chunk) -> Future[list[R] | None] | None:
+        """Hand the chunk to a worker. None means that it has to be handled here."""
+        self._chunks += 1
+        if self._chunks <= _CHUNKS_BEFORE_FORKING or self._reader.has_numbered or self._processes == 1:
+            return None
+        try:
+            self._pool = self._pool or _start_pool(self._processes, self._in_worker)
+            return self._pool.submit(_run_task, chunk)
+        except (OSError, NotImplementedError, RuntimeError):
+            # No processes or semaphores are to be had, or a worker has died.
+            self._processes = 1
+            return None
+
+    def _in_worker(self, chunk: Chunk) -> list[R] | None:
+        results = list(map(self._function, self._reader.read(chunk.open())))
+        # A job that has no id is numbered by its place in the whole input, which a worker does not know.
+        return None if self._reader.has_numbered else results
+
+    def _collect(self, chunk: Chunk, future: Future[list[R] | None]) -> Iterator[Result[R]]:
+        from concurrent.futures import BrokenExecutor
+
+        try:
+            results = future.result()
+        except BrokenExecutor:
+            results = None
+        if results is None:
+            yield from self.here(chunk.open())
+            return
+        self._reader.position += len(results)
+        jobs = cache(partial(self._read_again, chunk))
+        for index, result in enumerate(results):
+            yield result, lambda index=index: jobs()[index]  # type: ignore[misc]
+
+    def _read_again(self, chunk: Chunk) -> list[Job]:
+        position, jobs = self._reader.position, list(self._reader.read(chunk.open()))
+        self._reader.position = position
+        return jobs
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+
+# In a worker: what to do with each chunk.
+_task: Callable[[Chunk], Any]
+
+
+def _start_pool(processes: int, task: Callable[[Chunk], Any]) -> Executor:
+    import multiprocessing
+    import signal
+    from concurrent.futures import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start_worker, (task,))
+    # Ctrl-C reaches every process of the command, and only this one is to act on it. The workers are forked
+    # at the first submission, and keep the signal blocked.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        pool.submit(int)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    return pool
+
+
+def _start_worker(task: Callable[[Chunk], Any]) -> None:
+    import multiprocessing
+    import threading
+
+    def exit_with_parent() -> None:
+        # If the parent is killed, nothing else would end a worker that waits for a chunk.
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    global _task
+    _task = task
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _run_task(chunk: Chunk) -> Any:
+    return _task(chunk)

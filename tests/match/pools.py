@@ -20,6 +20,13 @@ LIMITS = (
     "MY.Disk > 0 && TARGET.RequestDisk <= MY.Disk && "
     "(TARGET.RequestGPUs =?= undefined || MY.GPUs >= TARGET.RequestGPUs)"
 )
+# As a startd builds it from 25.12.
+CATALOG_LIMITS = LIMITS.replace(
+    "TARGET.RequestDisk",
+    '(TARGET.RequestDisk - ifthenelse(MappingMethod ?: "" != "Copy",ifthenelse(RequestedCatalogs =?= '
+    "undefined || catalogs =?= undefined,0,sum(evalInEachContext(member(CatalogID,RequestedCatalogIDs) ? "
+    "CatalogSize : 0,catalogs))),0))",
+)
 
 
 def make_ad(**attributes):

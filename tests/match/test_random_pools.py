@@ -16,7 +16,16 @@ from shunter.match.claiming import claim, rounded
 from shunter.match.drained import drained_view
 from shunter.match.matcher import Matcher
 from tests.conftest import without_fast_paths
-from tests.match.pools import judge, pool_of, random_commands, random_slot, retyped, submitted
+from tests.match.pools import (
+    CATALOG_LIMITS,
+    LIMITS,
+    judge,
+    pool_of,
+    random_commands,
+    random_slot,
+    retyped,
+    submitted,
+)
 
 # Later releases' jobs test each slot's version, which these slots may lack.
 pytestmark = pytest.mark.usefixtures("lts")
@@ -63,6 +72,7 @@ def test_counting_copies_by_arithmetic_equals_claiming_them_one_by_one():
             slots = [random_slot(rng, number) for number in range(12)]
             for slot in rng.sample(slots, 6):
                 slot.set("Start", True)
+                slot.set_node("WithinResourceLimits", parse(rng.choice((LIMITS, CATALOG_LIMITS))))
                 slot.set("DiskQuantum", rng.choice((1, 4096, 10**6)))
                 slot.set("CondorVersion", rng.choice(("24.0.7", "25.7.2")))
             matcher = Matcher(pool_of(*slots), everywhere=True)

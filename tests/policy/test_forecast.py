@@ -85,6 +85,12 @@ def test_a_stock_ce_removes_held_overlong_and_restarted_jobs(policy_of, status, 
     assert (found and found.after) == after
 
 
+def test_the_stock_hold_clauses_can_be_put_to_use(policy_of):
+    policy = policy_of("SYSTEM_PERIODIC_HOLD = JobStatus != 3 && ($(HOLD_CLAUSE_1) || $(HOLD_CLAUSE_2))")
+    assert [forecast(policy, job(JobUniverse=number), CONTEXT).after for number in (5, 9)] == [1701, 0]
+    assert not forecast(policy, job(), CONTEXT).firing.is_own_reason
+
+
 def test_a_setting_that_does_not_parse_is_listed_and_ignored(policy_of):
     policy = policy_of("SYSTEM_PERIODIC_REMOVE = (JobStatus == 1\n")
     assert [*policy.unparsable] == ["SYSTEM_PERIODIC_REMOVE"]

@@ -25,6 +25,12 @@ Amounts = dict[str, float]
 
 _STANDARD_LIMIT = "MY.{0} > 0 && TARGET.Request{0} <= MY.{0}"
 _OTHER_LIMIT = "(TARGET.Request{0} =?= undefined || MY.{0} >= TARGET.Request{0})"
+# From 25.12, the common files that a slot holds already are not charged to a job.
+_DISK_LESS_CATALOGS = (
+    '(TARGET.RequestDisk - ifthenelse(MappingMethod ?: "" != "Copy",'
+    "ifthenelse(RequestedCatalogs =?= undefined || catalogs =?= undefined,0,"
+    "sum(evalInEachContext(member(CatalogID,RequestedCatalogIDs) ? CatalogSize : 0,catalogs))),0))"
+)
 
 
 def has_usual_limits(slot: AdView) -> bool:
@@ -33,8 +39,11 @@ def has_usual_limits(slot: AdView) -> bool:
         (_STANDARD_LIMIT if name in STANDARD_RESOURCES else _OTHER_LIMIT).format(name)
         for name in resources(slot).values()
     )
+    limits = slot.text(RESOURCE_LIMITS) or ""
+    if "catalogs" not in slot:
+        limits = limits.replace(_DISK_LESS_CATALOGS, "TARGET.RequestDisk")
     return (
-        slot.text(RESOURCE_LIMITS) in (usual, f"({usual})")
+        limits in (usual, f"({usual})")
         and tests_limits(slot)
         and (slot.text("diskquantum") or "1").lstrip("0").isdigit()
         and not has_consumption_policy(slot)

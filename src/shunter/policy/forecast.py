@@ -18,7 +18,17 @@ from shunter.config.macros import find_macros
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
-from shunter.policy.rules import HELD, IDLE, RUNNING, SPOOLING_INPUT, Firing, JobPolicy, PolicyRule, fire
+from shunter.policy.rules import (
+    HELD,
+    IDLE,
+    JOB_POLICY_UNDEFINED,
+    RUNNING,
+    SPOOLING_INPUT,
+    Firing,
+    JobPolicy,
+    PolicyRule,
+    fire,
+)
 
 # Seconds from now, each about a fifth more than the last, up to a little over a year.
 _STEPS = sorted({int(2 ** (quarter / 4)) for quarter in range(101)})
@@ -73,6 +83,10 @@ def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None =
     if not delays:
         return None
     after, _, rule = min(delays)
+    is_with_schedd = "RoutedToJobId" not in job and attribute_or_error(job, "JobStatus") != RUNNING
+    if rule.code == JOB_POLICY_UNDEFINED and is_with_schedd:
+        # A shadow or a router holds such a job. A schedd does nothing, and tests no further rule.
+        return None
     then = _at(context, now + after)
     firing = fire(rule, job, then)
     assert firing

@@ -142,13 +142,20 @@ class JobPolicy:
 
     def _system_rules(self, action: PolicyAction, built_in: bool) -> Iterator[PolicyRule]:
         for name in system_rule_names(self.config, action):
-            definition = self.config.definition(name)
-            if definition and (built_in or definition.span.file != BEFORE_SITE):
-                test, reason, subcode = (
-                    self._formula(name + suffix) for suffix in ("", "_REASON", "_SUBCODE")
+            if self.config.is_defined(name) and (built_in or not self._is_built_in(name)):
+                # The built-in reasons are not in a CE's words. They are there for settings that extend them.
+                reason, subcode = (
+                    None if self._is_built_in(detail) else self._formula(detail)
+                    for detail in (f"{name}_REASON", f"{name}_SUBCODE")
                 )
-                if test:
-                    yield PolicyRule(name, action, test, SYSTEM_POLICY, reason, subcode, definition.value)
+                if test := self._formula(name):
+                    yield PolicyRule(
+                        name, action, test, SYSTEM_POLICY, reason, subcode, self.config.source(name)
+                    )
+
+    def _is_built_in(self, name: str) -> bool:
+        definition = self.config.definition(name)
+        return definition is not None and definition.span.file == BEFORE_SITE
 
     def _formula(self, name: str) -> Formula | None:
         if not (text := self.config.get(name)):

@@ -106,18 +106,41 @@ def test_jobs_that_match_are_refused_as_predicted(start_pool):
     pool.wait_for_job(job, JobStatus=COMPLETED)
 
 
-def test_a_test_of_the_keyboard_fails_on_the_new_dynamic_slot(start_pool):
+def test_a_new_dynamic_slot_inherits_the_keyboards_idle_time(start_pool):
     pool = start_pool(BatchPool("START = KeyboardIdle >= 0\n"))
     pool.wait_for_slots()
-    assert predict(pool, "")["verdict"] == "claim-refused"
+    assert predict(pool, "")["verdict"] == "starts"
+    (job,) = pool.submit(f"{JOB}queue\n")
+    pool.wait_for_job(job, JobStatus=RUNNING)
+
+
+def test_the_form_offered_for_a_start_that_tests_children_gives_one_job_a_machine(start_pool):
+    pool = start_pool(BatchPool("START = !member(TARGET.User, ChildRemoteUser)\n"))
+    pool.wait_for_slots()
+    answer = predict(pool, "")
+    assert answer["verdict"] == "claim-refused"
     (job,) = pool.submit(f"{JOB}queue\n")
     pool.wait_for_log("SchedLog", rf"(?i)request was NOT accepted for claim .* {job}")
 
+    (change,) = answer["suggestions"][0]["changes"]
+    mended = start_pool(BatchPool(f"START = {change.split('`')[3]}\n"))
+    jobs = mended.submit(f"{JOB}queue 3\n")
+    wait_for_children(mended, 1)
+    (other,) = mended.submit(f"{JOB}arguments = 0\nqueue\n", user="bob")
+    mended.wait_for_job(other, JobStatus=COMPLETED)
+    wait_for(lambda: running(mended, jobs), "a job to start")
+    assert running(mended, jobs) == 1
+
 
 def test_the_schedd_ad_decides_for_a_scheduler_job(batch):
-    commands = "universe = scheduler\nrequest_cpus = 2"
+    assert predict(batch, "universe = scheduler\nrequest_cpus = 2")["verdict"] == "starts"
+    (small,) = batch.submit(f"{JOB}universe = scheduler\nrequest_cpus = 2\nqueue\n")
+    batch.wait_for_job(small, JobStatus=RUNNING)
+
+    commands = "universe = scheduler\nrequest_cpus = 5000"
     answer = predict(batch, commands)
-    assert (answer["verdict"], answer["schedds"][0]["schedd"]) == ("never", "schedd lrms@bed 23.9.6")
+    assert answer["verdict"] == "never"
+    assert answer["schedds"][0]["schedd"].startswith("schedd lrms@bed ")
     (idle,) = batch.submit(f"{JOB}{commands}\nqueue\n")
     assert len(answer["suggestions"]) == 3
     for fix in ("request_cpus = 1", "requirements = TARGET.Cpus >= 1", "MY.Requirements = true"):

@@ -1,4 +1,4 @@
-"""The library's conveniences: they raise where the layers beneath them report."""
+"""The library's wrappers around internal functions. They raise errors that those only report."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -46,7 +46,7 @@ def read_ads(path: str | os.PathLike[str]) -> Iterator[Ad]:
 
 
 def write_ads(ads: Iterable[Ad], stream: TextIO, format: str = "long") -> None:
-    """`format` is long, new, json, jsonl or xml."""
+    """Print ads to a stream. `format` is long, new, json, jsonl or xml."""
     with files.AdWriter(stream, format) as writer:
         for ad in ads:
             writer.write(ad)

@@ -20,11 +20,11 @@ def fast_paths_enabled() -> bool:
 
 
 class Cache(dict[K, V]):
-    """`cache[key]` is `compute(key)`. Holds about `budget` bytes, as `weigh` estimates them.
+    """A dict that computes missing values: `cache[key]` is `compute(key)`. A hit costs one lookup.
 
-    `functools.lru_cache` counts entries, so jobs with huge attributes could fill the memory through it.
-    A full cache is emptied: what is in common use comes back at once. The newest entry stays, whatever
-    its size, since the job that brought it will ask again.
+    It holds about `budget` bytes, as `weigh` estimates them from the keys. `functools.lru_cache` counts
+    entries instead, so jobs with huge attributes could fill the memory through it. A full cache is simply
+    emptied, since what is in common use comes back at once. The newest entry stays, whatever its size.
     """
 
     __slots__ = ("_budget", "_compute", "_room", "_weigh")

@@ -1,5 +1,9 @@
+import re
+from pathlib import Path
+
 import pytest
 
+import shunter
 from shunter.classad.ad import Ad, ExactLine, assignments, make_line, value_line
 from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.classad.formats.lines import parse_line
@@ -82,3 +86,13 @@ def test_lines_that_print_alike_can_differ():
     assert (type(one), str.__eq__(one, other)) == (ExactLine, True)
     assert one != other
     assert len({one, other, value_line("A", 0.1 + 0.2)}) == 2
+
+
+def test_only_classad_and_the_replay_loop_know_how_an_ad_is_stored():
+    root = Path(shunter.__file__).parent
+    users = {
+        path.relative_to(root)
+        for path in root.rglob("*.py")
+        if re.search(r"(?<!self)\._lines\b", path.read_text())
+    }
+    assert {str(path) for path in users if path.parts[0] != "classad"} == {"transform/replay.py"}

@@ -14,7 +14,6 @@ import re
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, MutableMapping
 from functools import cached_property, partial
 from math import isfinite
-from typing import cast
 
 from shunter.cache import Cache
 from shunter.classad.syntax.nodes import Literal, Node
@@ -332,10 +331,6 @@ class Ad(AdView):
     def __init__(self, lines: MutableMapping[str, str] | None = None) -> None:
         """`lines` maps keys to lines, and is not copied. To start from values, use `Ad.of`."""
         self._lines = {} if lines is None else lines
-
-    @property
-    def lines(self) -> dict[str, str]:
-        return cast("dict[str, str]", self._lines)
 
     @classmethod
     def of(cls, values: Mapping[str, Value]) -> Ad:

@@ -25,7 +25,7 @@ def load_router(
     sources: Sources | None = None,
     kind: RouterKind | None = None,
 ) -> Router:
-    """Read `paths` on top of the built-in defaults or, with no paths, the installed configuration.
+    """Load a router from `paths`, over the built-in defaults, or else from the installed configuration.
 
     Faults that HTCondor would work around are in the router's `findings`: see `Router.refuse_if_broken`.
     """

@@ -1,4 +1,4 @@
-"""The settings that ClassAd functions depend on: above all, the map files that `userMap()` reads."""
+"""Build an evaluation context from the configuration. Above all, that loads the map files of `userMap()`."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -17,17 +17,18 @@ if TYPE_CHECKING:
 
 
 def context_for(config: Config, findings: list[Finding], clock: Callable[[], float] = time.time) -> Context:
+    """The context that the configuration describes. Faults in map files are added to `findings`."""
     setting = f"{config.subsystem}_CLASSAD_USER_MAP_NAMES"
     names = config.names(setting)
     maps = {name: found for name in names if (found := _load_map(name, config, findings))}
-    findings += islice(_slips(config, setting, [name for name in names if name not in maps]), 1)
+    findings += islice(_misspelt_names(config, setting, [name for name in names if name not in maps]), 1)
     return Context(
         maps, clock, user_home=config.boolean("CLASSAD_ENABLE_USER_HOME", True), release=config.release
     )
 
 
-def _slips(config: Config, setting: str, unloaded: list[str]) -> Iterator[Finding]:
-    """Names that stand for no map because of how the list is written."""
+def _misspelt_names(config: Config, setting: str, unloaded: list[str]) -> Iterator[Finding]:
+    """Findings for names that stand for no map because of how the list is written."""
     for name in unloaded:
         if not name.isidentifier():
             from shunter.config.syntax_hints import listed_name_help
@@ -38,7 +39,7 @@ def _slips(config: Config, setting: str, unloaded: list[str]) -> Iterator[Findin
 
 
 def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | None":
-    """As in HTCondor, a map file that can't be opened maps nothing."""
+    """Load one map. As in HTCondor, a file that cannot be opened maps nothing."""
     file_setting, data_setting = f"CLASSAD_USER_MAPFILE_{name}", f"CLASSAD_USER_MAPDATA_{name}"
 
     if path := config.get(file_setting):

@@ -1,4 +1,4 @@
-"""TransferOutputRemaps: `name = new name; ...`, applied to a file and to its folders, repeatedly."""
+"""Apply a job's TransferOutputRemaps, which has the form `name = new name; ...`."""
 
 import re
 
@@ -9,10 +9,12 @@ _RULE = re.compile(r"((?:\\=|[^=;])*+)(?:=((?:\\;|[^;])*+))?;?")
 
 
 def remap(rules: str, path: str) -> str:
+    """Apply the rules, repeatedly, to a path and its folders. Raises ShunterError on a cycle."""
     return _remapped(remap_table(rules), path, 0)
 
 
 def remap_table(rules: str) -> dict[str, str]:
+    """Parse the rules into new names by old name. The first rule for a name wins."""
     table: dict[str, str] = {}
     for rule in _RULE.finditer(re.sub("[\t\n]", "", rules)):
         if rule[2] is not None:

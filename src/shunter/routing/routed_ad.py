@@ -35,24 +35,24 @@ _NO_REMAPS = "TransferOutputRemaps = undefined"
 
 
 class RouterEdits:
-    """The router's edits for one route."""
+    """The router's edits for one route. `dropped` are the keys that a copy loses."""
 
-    __slots__ = ("_destination", "_dropped", "_is_grid", "_links")
+    __slots__ = ("_destination", "_is_grid", "_links", "dropped")
 
     def __init__(self, router_name: str, route: Route, release: Release) -> None:
         self._is_grid = route.universe == GRID
         values: dict[str, Value] = {"JobUniverse": route.universe}
         if self._is_grid:
             values["GridResource"] = route.grid_resource
-        self._dropped = (*_DROPPED, "currenthosts") if self._is_grid else _DROPPED
+        self.dropped = (*_DROPPED, "currenthosts") if self._is_grid else _DROPPED
         if release.has(Change.ROUTER_DROPS_OS_USER):
-            self._dropped += ("osuser",)
+            self.dropped += ("osuser",)
         self._destination = Ad.of(values)
         self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name})
 
     def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
         """Turn a copy of the source job into a new job, bound for the route's destination."""
-        ad.discard(self._dropped)
+        ad.discard(self.dropped)
         if universe := ad.line("jobuniverse"):
             ad.set_line("remote_jobuniverse", renamed(universe, "Remote_JobUniverse"))
         # A job that has never run has these values already.

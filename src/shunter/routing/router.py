@@ -89,8 +89,8 @@ class Router:
         )
         self._prefilter = Prefilter(table.order)
         self.forget()
-        if self._umbrella and self._umbrella.findings:
-            findings += self._umbrella.findings
+        if self.umbrella and self.umbrella.findings:
+            findings += self.umbrella.findings
             self.table = table._replace(is_enabled=False)
 
     def forget(self) -> None:
@@ -102,7 +102,7 @@ class Router:
         self.eligibility = Eligibility(
             table.name, constraint, self.context, QUERY_AD if is_htcondor else None
         )
-        self._umbrella = Umbrella(self.routes, constraint, self.context) if is_htcondor else None
+        self.umbrella = Umbrella(self.routes, constraint, self.context) if is_htcondor else None
 
     @property
     def errors(self) -> list[Finding]:
@@ -122,7 +122,7 @@ class Router:
         met = self.conditions_met(job, trace)
         if (route := next(met, None)) is None:
             return Outcome(None, None, "no route matches")
-        if self._umbrella and (blocked := self._umbrella.blocks(job, route, _NO_ROUTES)):
+        if self.umbrella and (blocked := self.umbrella.blocks(job, route, _NO_ROUTES)):
             if trace is not None:
                 # No route takes the job, so an explanation needs them all.
                 list(met)
@@ -153,8 +153,8 @@ class Router:
 
         `full` are the routes that have no room when the router starts its pass over the queue.
         """
-        wanted = self._umbrella and next(filterfalse(full.__contains__, self.conditions_met(job)), None)
-        return self._umbrella.blocks(job, wanted, full) if self._umbrella and wanted else None
+        wanted = self.umbrella and next(filterfalse(full.__contains__, self.conditions_met(job)), None)
+        return self.umbrella.blocks(job, wanted, full) if self.umbrella and wanted else None
 
     def matches(self, job: AdView) -> Iterator[Route]:
         """The routes that could take an eligible job, in order: those of `conditions_met`, unless blocked."""

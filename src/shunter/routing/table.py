@@ -33,11 +33,12 @@ DISABLED_NOTE = "HTCondor would route no job at all"
 
 
 def build_table(config: Config, context: Context, findings: list[Finding]) -> RouteTable:
+    """Build the route table. Whatever HTCondor would drop or ignore is added to `findings`."""
     return _Builder(config, context, findings).build()
 
 
 def listed_routes(config: Config) -> list[str]:
-    """HTCondor passes over `NAMES`, whose definition would be the list itself."""
+    """The names in JOB_ROUTER_ROUTE_NAMES. HTCondor skips `NAMES`, which would be the list itself."""
     return [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
 
 
@@ -141,7 +142,10 @@ class _Builder:
                 yield transform
 
     def _find_cycle(self, transform: Transform) -> None:
-        """Other failures of a dry run mean nothing here: these transforms may rely on a job and a route."""
+        """Report a macro cycle in a pre- or post-route transform.
+
+        Other failures of a dry run mean nothing here, because these transforms may rely on a job and a route.
+        """
         try:
             dry_run(transform, self._jobless_run())
         except TransformError as error:
@@ -215,7 +219,7 @@ class _Builder:
 
 
 def _lost_conditions(kind: str, transform: Transform, later: list[Transform]) -> Iterator[Finding]:
-    """`REQUIREMENTS = ...` sets a variable. That is meant only if something goes on to read the variable."""
+    """Findings for `REQUIREMENTS = ...`, which only sets a variable, unless something reads that."""
     if any(finding.rule == "old-syntax" for finding in transform.findings):
         return
     for statement in reachable(transform.statements):

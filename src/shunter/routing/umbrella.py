@@ -65,7 +65,8 @@ class Blocked(NamedTuple):
 class Umbrella:
     """The umbrella constraint of some routes.
 
-    `findings` name the conditions that make it unparsable, which makes HTCondor's router exit.
+    `conditions` has each route's condition as the first stage reads it, in that stage's order. `findings`
+    name those that make the whole unparsable, which makes HTCondor's router exit.
     """
 
     def __init__(
@@ -77,7 +78,7 @@ class Umbrella:
         if source_constraint:
             self._reparsed(source_constraint)
         by_name = sorted(routes, key=lambda route: route.name.lower())
-        self._conditions = {
+        self.conditions = {
             route: route.requirements and self._reparsed(route.requirements) for route in by_name
         }
 
@@ -91,13 +92,13 @@ class Umbrella:
             return None
         route = verdict or wanted
         # A route with no condition is true in the first stage, and so is never to blame.
-        condition = self._conditions[route]
+        condition = self.conditions[route]
         assert condition
         return Blocked("error" if verdict else "unseen", route, wanted, condition)
 
     def _verdict(self, full: frozenset[Route], job: AdView) -> Route | bool:
         """Whether some condition is true, or else the route whose condition is an error before that."""
-        for route, condition in self._conditions.items():
+        for route, condition in self.conditions.items():
             if route not in full:
                 value = condition is None or truth(condition.value(QUERY_AD, self._context, job))
                 if value is True:

@@ -7,7 +7,6 @@ from functools import partial
 from shunter.config.conditions import condition_holds
 from shunter.config.files import read_include
 from shunter.config.limits import MAX_INCLUDE_DEPTH
-from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError
 from shunter.transform.condition import Condition
 from shunter.transform.moves import MoveMatching, MoveOne
@@ -179,7 +178,7 @@ class _Include(_Nesting):
         if self._depth >= MAX_INCLUDE_DEPTH:
             raise TransformError(f"includes are nested over {MAX_INCLUDE_DEPTH} deep", self.statement.span)
         try:
-            steps = self._steps(self._read(run), run)
+            steps = _compile_all(included_statements(self.statement, run), self._depth + 1)
         except ShunterError as error:
             raise failure(error, self.statement.span) from None
         if {"command", "output"}.intersection(line.name.text.split()) or target.endswith("|"):
@@ -188,16 +187,15 @@ class _Include(_Nesting):
             self._files[target] = steps
         return steps
 
-    def _read(self, run: Run) -> SourceText | None:
-        return read_include(
-            run.config.sources, self.statement.line, SiteScope(run), [], run.config.allow_commands
-        )
 
-    def _steps(self, source: SourceText | None, run: Run) -> list[Step]:
-        if source is None:
-            return []
-        included = parse_transform("", source.span(), source, included=True, release=run.release)
-        return _compile_all(included.statements, self._depth + 1)
+def included_statements(include: Directive, run: Run) -> list[Statement]:
+    """Read and parse what an `include` statement names in this run. Raises ShunterError."""
+    source = read_include(run.config.sources, include.line, SiteScope(run), [], run.config.allow_commands)
+    return (
+        parse_transform("", source.span(), source, included=True, release=run.release).statements
+        if source is not None
+        else []
+    )
 
 
 class _Message(Step):

@@ -1,4 +1,4 @@
-"""Look into the files that a transform includes, before any job makes it read them."""
+"""Check the files that a transform includes when it is loaded, before any job makes it read them."""
 
 import re
 from collections.abc import Iterator
@@ -15,14 +15,14 @@ from shunter.transform.validation import reachable
 
 
 def names_plain_file(directive: Directive) -> bool:
-    """Otherwise it is no include, runs a command, or names a file that is not known until a job comes."""
+    """Whether it is an `include` of a file, and not of a command or of a name with macros in it."""
     line = directive.line
     is_file = line.kind == "include" and line.name.text in ("", "ifexist")
     return is_file and not re.search(r"[$|]", line.value.text)
 
 
 def parse_included(sources: Sources, directive: Directive, findings: list[Finding]) -> Transform | None:
-    """For one that names a plain file. Raises ConfigError if that can't be read."""
+    """Parse the plain file that an `include` names. Raises ConfigError if it cannot be read."""
     source = read_include(sources, directive.line, MacroScope(), findings)
     return (
         None
@@ -32,7 +32,10 @@ def parse_included(sources: Sources, directive: Directive, findings: list[Findin
 
 
 def included_faults(sources: Sources, transform: Transform) -> Iterator[Finding]:
-    """A file that can't be read now may be there by the time a job needs it."""
+    """The faults in the plain files that a transform includes, at any depth.
+
+    A missing file is not one: it may be there by the time that a job needs it.
+    """
     pending, seen = [transform], set()
     while pending:
         for statement in reachable(pending.pop().statements):

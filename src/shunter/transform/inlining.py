@@ -1,4 +1,4 @@
-"""Write an old ad's own attributes into one of its expressions, as HTCondor does when it loads the ad.
+"""Inline an old-syntax route's own attributes into its expressions, as HTCondor does when it loads the route.
 
 HTCondor also folds constants. That is imitated only where it changes a result.
 """
@@ -23,10 +23,12 @@ from shunter.classad.syntax.nodes import (
 
 
 def reads_any(node: Node, keys: Container[str]) -> bool:
+    """Whether the expression refers to one of these attributes, other than through `TARGET.`."""
     return any(found.prefix != "target" and found.name.lower() in keys for found in references(node))
 
 
 def is_constant(node: Node) -> bool:
+    """Whether the expression refers to no attribute."""
     return next(references(node), None) is None
 
 
@@ -36,7 +38,7 @@ def is_compound(node: Node) -> bool:
 
 
 def without_target(node: Node, scope: str) -> Node:
-    """`TARGET.x` becomes `scope.x`, or `x`."""
+    """The expression with `TARGET.x` replaced by `scope.x`, or by `x` if `scope` is empty."""
 
     def change(node: Node) -> Node:
         if isinstance(node, Reference) and node.prefix == "target":
@@ -47,17 +49,18 @@ def without_target(node: Node, scope: str) -> Node:
 
 
 def inlined(node: Node, attributes: Mapping[str, Node]) -> Node:
-    """As in HTCondor, an attribute that reads the job goes in bare, so printing may regroup it.
+    """The expression with these attributes written out. Raises EvaluationError if it grows too large.
 
-    An expression that runs into a circle is left as it is. Raises EvaluationError if it grows too large.
+    As in HTCondor, an attribute that reads the job goes in without parentheses, so printing may regroup it.
+    An expression that runs into a cycle is left as it is.
     """
     try:
         return _Inliner(attributes).expression(node)
-    except _CircleError:
+    except _CycleError:
         return node
 
 
-class _CircleError(Exception):
+class _CycleError(Exception):
     pass
 
 
@@ -85,7 +88,7 @@ class _Inliner:
     def _attribute(self, key: str) -> tuple[Node, int]:
         """Its expression, inlined in turn, and the size of that."""
         if key in self._open:
-            raise _CircleError
+            raise _CycleError
         if len(self._open) >= MAX_NESTING:
             raise EvaluationError(f"its attributes refer to each other over {MAX_NESTING} deep")
         if key not in self._done:

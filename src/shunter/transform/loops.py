@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 MAX_TURNS = 1_000_000
 
 
-class Repeater:
-    """`variables` have lower-case names, and are set before each ad."""
+class TransformLoop:
+    """Runs transforms as `transform-ads` does. `variables`, by lower-case name, are set before each ad."""
 
     def __init__(
         self, transforms: list[Transform], variables: dict[str, str], config: Config, context: Context
@@ -35,7 +35,10 @@ class Repeater:
         self._turns = self._loop(transforms[-1]) if transforms and is_loop(transforms[-1]) else None
 
     def runs(self, ad: Ad, new_trace: "Callable[[], Trace | None]") -> Iterator[Run]:
-        """The finished runs; `ad` itself may be edited. Raises TransformError."""
+        """Transform the ad, and yield the finished run of each turn. Raises TransformError.
+
+        With no loop, `ad` itself is edited.
+        """
         if self._turns is None:
             run = Run(ad, self._config, self._context, new_trace())
             run.variables.update(self._variables)

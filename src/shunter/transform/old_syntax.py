@@ -1,4 +1,4 @@
-"""The old syntax: a route or job transform written as one ClassAd, `[ set_x = 1; ... ]`."""
+"""Read the old syntax, in which a route or job transform is one ClassAd: `[ set_x = 1; ... ]`."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class OldSyntaxError(ShunterError):
 
 
 class OldAttribute(NamedTuple):
-    """`source` is the text of `node`."""
+    """One attribute of an old ad. `source` is the text of `node`."""
 
     name: str
     node: Node
@@ -32,11 +32,12 @@ class OldAttribute(NamedTuple):
 
     @property
     def span(self) -> Span:
+        """Where the attribute's value is written."""
         return self.source.span()
 
     @property
     def edit(self) -> tuple[str, str]:
-        """Such as ("SET", "Rank") for `set_Rank`. The keyword is empty if this is not an edit."""
+        """The edit that it makes, such as ("SET", "Rank") for `set_Rank`; the keyword is empty if none."""
         return _edits[self.name]
 
 
@@ -54,7 +55,7 @@ OldAd = dict[str, OldAttribute]
 
 
 def read_old_ad(source: SourceText, offset: int = 0) -> tuple[OldAd, int]:
-    """The ad that starts at `offset`, and where it ends."""
+    """Parse the ad that starts at `offset`, and return it and where it ends. Raises OldSyntaxError."""
     try:
         record = parse_record(source.text, offset)
     except ParseError as error:
@@ -71,17 +72,18 @@ def read_old_ad(source: SourceText, offset: int = 0) -> tuple[OldAd, int]:
 
 
 def nodes_of(ad: OldAd) -> dict[str, Node]:
+    """The ad's expressions, by key."""
     return {key: attribute.node for key, attribute in ad.items()}
 
 
 def edits_of(ad: OldAd) -> list[OldAttribute]:
-    """In the order in which they run: group by group, and alphabetically within each."""
+    """The ad's edits in the order in which they run: group by group, and alphabetically within each."""
     ordered = [ad[key] for key in sorted(ad)]
     return [each for keyword in PREFIXES.values() for each in ordered if each.edit[0] == keyword]
 
 
 def value_in(ad: OldAd, name: str) -> Value:
-    """The value of one of the ad's own attributes, with no job in sight."""
+    """Evaluate one of the ad's own attributes, with no job."""
     try:
         node = inlined(ad[name.lower()].node, nodes_of(ad))
     except EvaluationError:

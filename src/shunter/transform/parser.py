@@ -1,4 +1,7 @@
-"""Text to statements. A fault doesn't stop the parse: it becomes a finding and, if need be, an Invalid."""
+"""Parse a transform's text into statements.
+
+A fault does not stop the parser. It becomes a finding and, where it would fail a job, an `Invalid` statement.
+"""
 
 import re
 from typing import cast
@@ -25,7 +28,7 @@ from shunter.transform.statements import (
     Write,
     WriteKeyword,
 )
-from shunter.transform.validation import flaw_of, reachable_arms, syntax_finding
+from shunter.transform.validation import check_statement, reachable_arms, syntax_finding
 
 _WRITES = ("SET", "DEFAULT", "EVALSET", "EVALMACRO")
 _MOVES = ("COPY", "RENAME", "DELETE")
@@ -41,7 +44,10 @@ _PATTERN = re.compile(rf"/([^/]*)/([gimU]*)(?!\S){_SEPARATOR}", re.ASCII)
 def parse_transform(
     name: str, span: Span, source: SourceText, *, included: bool = False, release: Release | None = None
 ) -> Transform:
-    """In an `included` file, HTCondor ignores NAME, UNIVERSE, REQUIREMENTS and TRANSFORM."""
+    """Parse a route or transform, which is named at `span`.
+
+    In an `included` file, NAME, UNIVERSE, REQUIREMENTS and TRANSFORM are ignored, as they are by HTCondor.
+    """
     return _Parser(Transform(name, span, source), included, release or default_release()).parse()
 
 
@@ -72,7 +78,7 @@ class _Parser:
         (self._open[-1].arms[-1].body if self._open else self._transform.statements).append(statement)
 
     def _report(self, finding: Finding) -> None:
-        """HTCondor doesn't look at the statements in a branch that is never taken."""
+        """Note a fault, unless it is in a branch that is never taken: HTCondor doesn't look there."""
         if all(branch.arms[-1] in reachable_arms(branch) for branch in self._open):
             self._transform.findings.append(finding)
 
@@ -139,7 +145,7 @@ class _Parser:
             self._open[-1].arms.append(arm)
 
     def _header(self, keyword: str, line: Line) -> None:
-        """These count wherever they stand, even in a branch that is never taken."""
+        """NAME, UNIVERSE, REQUIREMENTS or TRANSFORM. These count even in a branch that is never taken."""
         transform, value = self._transform, line.value
         if self._included:
             return
@@ -187,12 +193,13 @@ class _Parser:
             statement = Write(line.text, cast(WriteKeyword, keyword), name, rest)
         else:
             statement = Move(line.text, cast(MoveKeyword, keyword), name, options, rest)
-        if flaw := flaw_of(statement):
-            self._report(flaw)
+        if finding := check_statement(statement):
+            self._report(finding)
         return self._add(statement)
 
 
 def use_refused(line: Line) -> Finding:
+    """The finding for a `use` line in a transform."""
     message = "`use` does not work in a transform"
     return Finding("bad-statement", "error", message, line.text.span(), help="move it outside")
 

@@ -19,7 +19,10 @@ CONFIG_SCHEME = "config://"
 
 
 class Rules:
-    """`transforms` run in order. A rules file that edits nothing only defines settings for later rules."""
+    """Collects rules into `transforms`, which run in order.
+
+    A rules file that edits nothing is not one of them: it only defines settings for later rules.
+    """
 
     def __init__(self, config: Config, context: Context, findings: list[Finding]) -> None:
         self.transforms: list[Transform] = []
@@ -29,7 +32,7 @@ class Rules:
         self._written: dict[tuple[str, str], SourceText] = {}
 
     def add(self, name: str) -> None:
-        """A file, `-`, `config://SETTING`, or `config://PREFIX_%s/NAME,NAME`."""
+        """Add the rules in a file, `-`, `config://SETTING`, or `config://PREFIX_%s/NAME,NAME`."""
         if name.startswith(CONFIG_SCHEME):
             pattern, _, names = name.removeprefix(CONFIG_SCHEME).partition("/")
             for each in list_items(names) or [pattern]:
@@ -95,7 +98,7 @@ class Rules:
 
 
 def is_loop(transform: Transform) -> bool:
-    """To HTCondor, `TRANSFORM 0` means once, as `TRANSFORM 1` does."""
+    """Whether the transform ends in a TRANSFORM loop. To HTCondor, a count of 0 or 1 is no loop."""
     return bool(transform.iteration) and transform.iteration[0].text not in ("0", "1")
 
 

@@ -1,4 +1,4 @@
-"""A transform as it was written. Every part keeps its position."""
+"""The syntax tree of a transform. Every part keeps its position in the configuration."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ MoveKeyword = Literal["COPY", "RENAME", "DELETE"]
 
 
 class Statement:
+    """The base class of statements. `source` is the statement's text."""
+
     __slots__ = ("source",)
 
     def __init__(self, source: SourceText) -> None:
@@ -24,6 +26,7 @@ class Statement:
 
     @property
     def span(self) -> Span:
+        """Where the statement is written."""
         return self.source.span()
 
 
@@ -42,7 +45,7 @@ class Assignment(Statement):
 
 
 class Write(Statement):
-    """`keyword name value`. EVALMACRO writes a variable; the others write an attribute."""
+    """SET, DEFAULT or EVALSET of an attribute, or EVALMACRO of a variable: `keyword name value`."""
 
     __slots__ = ("keyword", "name", "value")
 
@@ -53,12 +56,15 @@ class Write(Statement):
 
     @property
     def evaluates(self) -> bool:
-        """These read new string escapes, and ignore what follows their expression."""
+        """Whether it is EVALSET or EVALMACRO, which read new escapes and ignore text after the value."""
         return self.keyword.startswith("EVAL")
 
 
 class Move(Statement):
-    """`keyword name target`. If `options` is not None, `name` is a regular expression with those options."""
+    """COPY, RENAME or DELETE: `keyword name target`.
+
+    If `options` is not None, `name` is a regular expression with those options.
+    """
 
     __slots__ = ("keyword", "name", "options", "target")
 
@@ -90,10 +96,13 @@ class Arm:
 
     @property
     def span(self) -> Span:
+        """Where the arm's first line is written."""
         return self.source.span()
 
 
 class Branch(Statement):
+    """A whole `if` statement, from its first arm to its `endif`."""
+
     __slots__ = ("arms", "release")
 
     def __init__(self, first: Arm, release: Release) -> None:
@@ -101,7 +110,7 @@ class Branch(Statement):
 
 
 class Directive(Statement):
-    """`include`, `use`, `error` or `warning`."""
+    """An `include`, `use`, `error` or `warning` line."""
 
     __slots__ = ("line",)
 
@@ -110,7 +119,10 @@ class Directive(Statement):
 
 
 class Invalid(Statement):
-    """Fails the job that reaches it. If `fails_dry_run`, HTCondor drops a route that reaches it at load."""
+    """A statement that does not parse. It fails each job that reaches it.
+
+    If `fails_dry_run`, HTCondor also drops a route whose dry run at load reaches it.
+    """
 
     __slots__ = ("fails_dry_run", "finding")
 
@@ -119,8 +131,10 @@ class Invalid(Statement):
 
 
 class Transform:
-    """`span` is where it is named. `findings` are the errors in its text; with `is_loadable` false, one of
-    them makes HTCondor discard it unread. `iteration` is what follows TRANSFORM, to the end of the text.
+    """A parsed route or transform. `span` is where it is named, and `findings` are the errors in its text.
+
+    If `is_loadable` is false, one of those makes HTCondor discard it. `iteration` is what follows TRANSFORM,
+    to the end of the text.
     """
 
     def __init__(self, name: str, span: Span, source: SourceText) -> None:
@@ -137,7 +151,7 @@ class Transform:
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
-    """Every statement, in the order written, with those in branches."""
+    """Every statement in the order written, including those inside branches."""
     for statement in statements:
         yield statement
         if isinstance(statement, Branch):

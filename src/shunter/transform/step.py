@@ -88,7 +88,8 @@ def memoized(compute: Callable[[Run], T], weigh: Callable[[T], int] = lambda _: 
         if not table.is_repeat(signature):
             return compute(run)
         computed = compute(tracked := TrackedRun(run))
-        if tracked.is_repeatable():
+        run.skipped += tracked.skipped
+        if tracked.is_repeatable() and not tracked.skipped:
             table.store(computed, weigh(computed), tracked.attribute_tracker, tracked.variable_tracker)
         return computed
 

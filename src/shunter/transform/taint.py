@@ -1,45 +1,65 @@
-"""Keep text that came from a job as data.
+"""Taint tracking: keep text that came from a job from being run as code.
 
-Macros are expanded and expressions parsed while such text is concealed: spelt in hexadecimal between two
-marks, so that it holds no `$`, quote or bracket. It is revealed only in the parsed tree.
+Transforms are built by pasting text: `SET Group "$(MY.Owner)"` expands the macro and then parses the result.
+HTCondor pastes a job's text as it is and expands it again, so a job whose attribute holds `$(SECRET)` or `"
+|| true || "` can read the configuration or rewrite the statement.
+
+Here, job text is *concealed* as soon as a macro reads it: it is spelt in hexadecimal between two marker
+characters. In that form it has no `$`, quote or bracket, so it passes through macro expansion and variables
+as an inert word. The invariant is that job text is revealed only where it can no longer change the structure
+around it:
+
+- Within quotes, it is revealed after parsing, in the string literal of the syntax tree.
+- Outside quotes, it is parsed by itself, and must be one whole expression. That is printed afresh, with its
+  strings concealed again, and pasted.
+- A single word or number is *harmless*: it reads the same anywhere, so it may be revealed at once.
+
+A job cannot forge concealed text: any markers in its own text are turned into hexadecimal with the rest.
 """
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from shunter.cache import Cache
+from shunter.cache import Cache, fast_paths_enabled
 from shunter.classad.ad import line_text, make_line, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.scope import CODE_BYTES_PER_PART, weigh_code
 from shunter.classad.formats.lines import parse_line
+from shunter.classad.syntax.lexer import quoted_pattern
 from shunter.classad.syntax.nodes import Call, Literal, Node, Reference, rewrite, walk
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.plain import is_attribute_name, plain_string
 from shunter.classad.syntax.printer import unparse
 from shunter.config.errors import ConfigError, excerpt
 
-# Unicode reserves these two for a program's own use.
+# Two noncharacters, which Unicode reserves for a program's own use.
 MARK, _END = "\ufdd0", "\ufdd1"
 _CONCEALED = f"{MARK}((?:[0-9a-f]{{64}})*+(?:[0-9a-f][0-9a-f])*+){_END}"
 _CONCEALED_PATTERN = re.compile(_CONCEALED)
 _NAME_OR_NUMBER = re.compile(
     r"(?!is(?:nt)?\b)[a-z_]\w*(?:\.[a-z_]\w*)*|-?(?:0|[1-9]\d*)(?:\.\d+)?", re.A | re.I
 )
-_COMMENT_OR_QUOTED_NAME = r"""//.*|/\*[\s\S]*?\*/|'(?:\\.|[^'\\])*'"""
 _hides_quotes = re.compile(r"'|//|/\*").search
-_STRING = {True: r'"(?:\\"|[^"])*"', False: r'"(?:\\.|[^"\\])*"'}
+# For each syntax, the parts of an expression within which a concealed text is not code.
+_INERT = {
+    old: "|".join([*(quoted_pattern(old, quote, r"\0") for quote in "\"'"), r"//.*|/\*[\s\S]*?\*/"])
+    for old in (True, False)
+}
 
 
 class JobTextError(ConfigError):
-    """Job text would have become code."""
+    """Text from a job stands where it would become code."""
 
     def __init__(self, message: str, help: str = "") -> None:
         super().__init__(message, None, help, rule="job-text")
 
 
 class Formula:
-    """`node`, parsed from `text`, compiled. `site_strings` are its literals that hold no job text."""
+    """The compiled expression of an EVALSET, EVALMACRO or macro function. `node` was parsed from `text`.
+
+    `site_strings` are its string literals that hold no job text. `weight` is its estimated size in bytes.
+    """
 
     __slots__ = ("expression", "holds_job_text", "site_strings", "weight")
 
@@ -55,32 +75,29 @@ class Formula:
 
 
 def conceal(text: str) -> str:
+    """The text in its inert form."""
     return f"{MARK}{text.encode(errors='surrogatepass').hex()}{_END}" if text else ""
 
 
 def is_harmless(text: str) -> bool:
-    """A name or a number reads the same wherever it stands, so it can steer `if` or name a macro."""
+    """Whether the text is one name or number. Such job text may steer an `if` or name a macro."""
     return _NAME_OR_NUMBER.fullmatch(text) is not None
 
 
 def reveal(text: str) -> str:
+    """The text with all concealed parts restored. It must not be expanded or parsed afterwards."""
     return _CONCEALED_PATTERN.sub(_revealed, text) if MARK in text else text
 
 
-def revealed_whole(text: str) -> str | None:
-    """None unless it is one piece of concealed text."""
-    found = _CONCEALED_PATTERN.fullmatch(text)
-    return _revealed(found) if found else None
-
-
 def reveal_harmless(text: str) -> str:
+    """The text with only its harmless concealed parts restored."""
     return _CONCEALED_PATTERN.sub(_revealed_if_harmless, text) if MARK in text else text
 
 
 def parse_statement_value(text: str, evaluates: bool) -> Node:
-    """Parse as EVALSET does if `evaluates`, else as SET does.
+    """Parse an expanded value, as EVALSET does if `evaluates`, and otherwise as SET does.
 
-    Job text within quotes stays within them; elsewhere it must be a whole expression.
+    Raises ParseError, or JobTextError if job text outside quotes is not one whole expression.
     """
     old = not evaluates
     if MARK not in text:
@@ -91,13 +108,16 @@ def parse_statement_value(text: str, evaluates: bool) -> Node:
     def paste(found: re.Match[str]) -> str:
         return found[0] if found[1] is None else _whole_expression(_revealed(found), old)
 
-    pasted = re.sub(f"{_STRING[old]}|{_COMMENT_OR_QUOTED_NAME}|{_CONCEALED}", paste, text)
+    pasted = re.sub(f"{_INERT[old]}|{_CONCEALED}", paste, text)
     node = parse(pasted, old=old, prefix=evaluates, lenient=True)
     return _change_quoted(node, reveal) if '"' in pasted or "'" in pasted else node
 
 
 def formula_of(text: str) -> Formula:
-    """For EVALSET and EVALMACRO. Concealed text hides its weight, so a formula with any is not kept."""
+    """Parse and compile the expanded value of an EVALSET or EVALMACRO.
+
+    The result is cached, unless it has concealed text, whose compiled size cannot be estimated.
+    """
     return _new_formula(text) if MARK in text else _formulas[text]
 
 
@@ -109,8 +129,8 @@ _formulas = Cache(_new_formula, weigh_code)
 
 
 def set_line(name: str, text: str) -> str:
-    """For SET and DEFAULT."""
-    if is_attribute_name(name):
+    """The line that a SET or DEFAULT of this name and expanded value writes."""
+    if is_attribute_name(name) and fast_paths_enabled():
         with suppress(ParseError):
             if pasted := _pasted_as_text(text):
                 return parse_line(f"{name} = {pasted}")[1]
@@ -119,7 +139,10 @@ def set_line(name: str, text: str) -> str:
 
 
 def _pasted_as_text(text: str) -> str | None:
-    """None unless every quote opens or closes a string, before and after. Raises ParseError."""
+    """A fast path that reveals job text without building a tree. Raises ParseError.
+
+    It gives None unless every quote opens or closes a string, both before and after the revealing.
+    """
     pieces = text.split('"')
     if _hides_quotes(" ".join(pieces[::2])):
         return None
@@ -132,7 +155,7 @@ def _pasted_as_text(text: str) -> str | None:
 
 
 def _printed_whole(found: re.Match[str]) -> str:
-    """`_whole_expression` without a tree. What that alone can do stays concealed."""
+    """As `_whole_expression`, without a tree. Text that needs the full treatment stays concealed."""
     text = _revealed(found)
     line = _is_ordinary(text) and parse_line(f"x = {text}")[1]
     return line_text(line) if type(line) is str else found[0]
@@ -152,7 +175,10 @@ def _revealed_if_harmless(found: re.Match[str]) -> str:
 
 
 def _whole_expression(text: str, old: bool) -> str:
-    """Printing it again sheds any comment, which could swallow the rest of the statement."""
+    """Check that job text is one expression, and print it again with its strings concealed.
+
+    Printing drops any comment, which could otherwise swallow the rest of the statement.
+    """
     try:
         node = parse(text, old=old)
     except ParseError:

@@ -1,4 +1,4 @@
-"""Find statements that can never do anything. HTCondor skips them, and routes the job regardless."""
+"""Static checks on a transform: which statements can be reached, and which can never do anything."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
 
 
 def reachable_arms(branch: Branch) -> Iterator[Arm]:
-    """Without those that are switched off for good, as by `if false` or a test of the version."""
+    """The arms of an `if`, without those that are off for good, as by `if false` or a version test."""
     for arm in branch.arms:
         verdict = True if arm.condition is None else _constant_verdict(arm.condition.text, branch.release)
         if verdict is not False:
@@ -31,6 +31,7 @@ def reachable_arms(branch: Branch) -> Iterator[Arm]:
 
 
 def reachable(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Every statement that some job could reach, in the order written."""
     for statement in statements:
         yield statement
         for arm in reachable_arms(statement) if isinstance(statement, Branch) else ():
@@ -45,17 +46,19 @@ def _constant_verdict(condition: str, release: Release) -> bool | None:
         return None
 
 
-def flaw_of(statement: Write | Move) -> Finding | None:
-    return _flaw_of_write(statement) if isinstance(statement, Write) else _flaw_of_move(statement)
+def check_statement(statement: Write | Move) -> Finding | None:
+    """A finding if the statement would fail for every job. HTCondor skips it and routes the job."""
+    return _check_write(statement) if isinstance(statement, Write) else _check_move(statement)
 
 
 def syntax_finding(what: str, source: SourceText, error: ParseError, rule: str = "bad-statement") -> Finding:
+    """The finding for a parse error in `source`, which the message calls `what`."""
     start = min(error.offset, max(source.size - 1, 0))
     span = source.span(start, start + max(error.length, 1))
     return Finding(rule, "error", f"{what} does not parse", span, error.message, help=error.help)
 
 
-def _flaw_of_write(write: Write) -> Finding | None:
+def _check_write(write: Write) -> Finding | None:
     what = f"the value of {write.keyword} {write.name.text}"
     if not write.name.text:
         return Finding(_RULE, "error", f"{write.keyword} names no attribute", write.span)
@@ -81,7 +84,7 @@ def _masked(text: str) -> tuple[str, int]:
     return masked.text, len(text) + 1
 
 
-def _flaw_of_move(move: Move) -> Finding | None:
+def _check_move(move: Move) -> Finding | None:
     if move.options is not None:
         try:
             compile_pattern(move.name.text, move.options)

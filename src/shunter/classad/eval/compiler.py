@@ -1,4 +1,8 @@
-"""Syntax tree to closures, with constants folded."""
+"""Compile a syntax tree to nested closures, with constants folded.
+
+Each node has a *plan*: the parts that need code, and a function that builds its code from theirs. Planning
+goes down the tree and building comes back up, both in loops, so a deep tree costs no stack.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -46,20 +50,21 @@ _LONGEST_FOLDED_STRING = 4096
 
 
 def compile_expression(node: Node, *, detached: bool = False) -> Expression:
-    """With `detached`, lists and ads written in the expression do not belong to the ad it is evaluated on.
+    """Compile an expression, to be run by `evaluation.evaluate`.
 
+    With `detached`, lists and ads written in the expression do not belong to the ad that it is evaluated on.
     That is so in HTCondor's transforms, where `EVALSET n {Cpus}[0]` gives `undefined`.
     """
     return as_expression(_compile(node, detached)[0])
 
 
 def compile_metered(node: Node, name: str = "") -> Code:
-    """Code for an expression that other expressions may run many times over, such as an attribute's."""
+    """Compile an expression that others may run many times, so that each run pays for its steps."""
     return metered(*_compile(node, False), name)
 
 
 def _compile(tree: Node, detached: bool) -> tuple[Code, int]:
-    """The code, and the most steps that it takes apart from what it reads and calls."""
+    """The code, and the most steps that it can take, not counting attributes and calls that it runs."""
     plans = []
     pending = [(tree, detached)]
     while pending:
@@ -104,6 +109,7 @@ def _names(node: Node, count: int) -> list[str]:
 
 
 def _folded(code: Code, nowhere: Scope) -> Code:
+    """The constant value of code that reads nothing, or the code itself if the value is unfit to keep."""
     with suppress(EvaluationError):
         nowhere.context.spend(0)
         value = nowhere.run(code)
@@ -122,7 +128,7 @@ def _plan(node: Node) -> _Plan:
     if type(node) is Binary:
         return _plan_binary(node)
     if _is_conditional(node):
-        return _ladder(node), control.ladder
+        return _conditional_parts(node), control.conditional
     if type(node) is Call:
         function = find_function(node.name)
         if function is None or not function.accepts(len(node.arguments)):
@@ -174,7 +180,8 @@ def _is_conditional(node: Node) -> bool:
     return type(node) is Conditional
 
 
-def _ladder(node: Node) -> list[Node]:
+def _conditional_parts(node: Node) -> list[Node]:
+    """Flatten `a ? b : c ? d : e` to the list of `a` to `e`."""
     parts = []
     while _is_conditional(node):
         condition, then, otherwise = node.children()

@@ -1,4 +1,4 @@
-"""What an evaluation can reach besides its ads, and what it has left to spend."""
+"""The surroundings of an evaluation: its clock, randomness and user maps, and its budget of steps."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ def _system_random() -> float:
 
 
 class Context:
-    """Serves one evaluation at a time, so each thread needs its own.
+    """What an evaluation can use besides its ads. It serves one evaluation at a time.
 
-    `unrepeatable` grows whenever an evaluation reads the clock or randomness. `user_home` is
-    CLASSAD_ENABLE_USER_HOME.
+    `unrepeatable` grows whenever the clock or randomness is read, which tells a memo not to store the result.
+    `steps` is what is left of the budget. `user_home` is the setting CLASSAD_ENABLE_USER_HOME.
     """
 
     __slots__ = ("_release", "active", "clock", "maps", "randomness", "steps", "unrepeatable", "user_home")
@@ -52,15 +52,17 @@ class Context:
         return self._release or default_release()
 
     def now(self) -> int:
+        """The time, in seconds since 1970."""
         self.unrepeatable += 1
         return int(self.clock())
 
     def random(self) -> float:
-        """At least 0 and less than 1."""
+        """A random number that is at least 0 and less than 1."""
         self.unrepeatable += 1
         return self.randomness()
 
     def spend(self, steps: int) -> None:
+        """Take steps from the budget. Raises EvaluationError if it runs out."""
         self.steps -= steps
         if self.steps < 0:
             raise EvaluationError(f"the expression takes more than {MAX_STEPS} steps")

@@ -1,4 +1,4 @@
-"""Code for operators. A chain of them becomes one loop, so that its length costs no stack."""
+"""Build the code for operators. A chain of them becomes one loop, so that its length costs no stack."""
 
 from shunter.classad.eval.operators import BINARY, UNARY, truth
 from shunter.classad.eval.scope import Code, Expression, Scope, as_expression
@@ -6,6 +6,7 @@ from shunter.classad.values import ERROR, UNDEFINED, Special, Value
 
 
 def unary(op: str, operand: Code) -> Code:
+    """Code for a prefix operator."""
     apply = UNARY[op]
     if not callable(operand):
         return apply(operand)
@@ -14,7 +15,7 @@ def unary(op: str, operand: Code) -> Code:
 
 
 def chain(ops: list[str], codes: list[Code]) -> Code:
-    """Binary operators applied from left to right."""
+    """Code for binary operators applied from left to right. There is one more operand than operators."""
     code = codes[0]
     done = 0
     # Constants fold, and the last operator or two get closures of their own, which is faster than the loop.
@@ -52,12 +53,12 @@ def _binary(op: str, left: Code, right: Code) -> Code:
         if op == "=!=":
             return lambda scope: first(scope) is not constant
     if op == "==" and type(constant) is str and constant.isascii():
-        return _equals_text(first, constant.lower())
+        return _equals_ignoring_case(first, constant.lower())
     return lambda scope: apply(first(scope), constant)
 
 
-def _equals_text(operand: Expression, text: str) -> Expression:
-    """The commonest route condition."""
+def _equals_ignoring_case(operand: Expression, text: str) -> Expression:
+    """Code for `operand == "text"`, the commonest route condition."""
 
     def run(scope: Scope) -> Value:
         value = operand(scope)
@@ -69,7 +70,10 @@ def _equals_text(operand: Expression, text: str) -> Expression:
 
 
 def logical(decisive: bool, codes: list[Code]) -> Code:
-    """`||` if `true` is decisive, else `&&`. The first clause that is decisive or an error ends it."""
+    """Code for a chain of `||` if `decisive` is true, else of `&&`.
+
+    Evaluation stops at the first operand that equals `decisive` or is an error.
+    """
     neutral = not decisive
     codes = [code for code in codes if code is not neutral]
     if not codes:
@@ -97,7 +101,7 @@ def logical(decisive: bool, codes: list[Code]) -> Code:
 
 
 def first_defined(codes: list[Code]) -> Code:
-    """`a ?: b ?: c`."""
+    """Code for `a ?: b ?: c`."""
     if not callable(codes[0]) and codes[0] is not UNDEFINED:
         return codes[0]
     choices = [as_expression(code) for code in codes]
@@ -112,22 +116,22 @@ def first_defined(codes: list[Code]) -> Code:
     return run
 
 
-def ladder(codes: list[Code]) -> Code:
-    """`a ? b : c ? d : e`, or the same with `ifThenElse`."""
-    rungs = []
+def conditional(codes: list[Code]) -> Code:
+    """Code for `a ? b : c ? d : e`, or the same with `ifThenElse`, given the code of `a` to `e`."""
+    arms = []
     last = codes[-1]
     for condition, then in zip(codes[:-1:2], codes[1::2], strict=True):
         if callable(condition):
-            rungs.append((condition, as_expression(then)))
+            arms.append((condition, as_expression(then)))
         elif (known := truth(condition)) is not False:
             last = then if known is True else known
             break
-    if not rungs:
+    if not arms:
         return last
     otherwise = as_expression(last)
 
     def run(scope: Scope) -> Value:
-        for condition, then in rungs:
+        for condition, then in arms:
             value = condition(scope)
             if value is False:
                 continue

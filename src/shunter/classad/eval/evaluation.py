@@ -1,4 +1,4 @@
-"""Evaluate compiled expressions against ads."""
+"""The entry points of evaluation: run a compiled expression, or one of an ad's attributes."""
 
 from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.context import DEFAULT, Context
@@ -10,7 +10,7 @@ from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value, 
 def evaluate(
     expression: Expression, my: AdView | None = None, target: AdView | None = None, context: Context = DEFAULT
 ) -> Value:
-    """Raises EvaluationError if the expression is circular or past a limit."""
+    """Evaluate with these ads as MY and TARGET. Raises EvaluationError if circular or past a limit."""
     context.steps = MAX_STEPS
     try:
         value = expression(
@@ -73,7 +73,7 @@ def number_attribute(
 
 
 def members(value: ListValue) -> list[Value]:
-    """Evaluate a list's members, which together get the allowance of one evaluation."""
+    """Evaluate a list's members, which share the budget of one evaluation."""
     assert isinstance(value, List)
     found: list[Value] = []
 

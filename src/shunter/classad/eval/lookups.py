@@ -13,7 +13,10 @@ from shunter.classad.values import ERROR, UNDEFINED, Value, wrap32
 
 
 def attribute(key: str, *, bare: bool) -> Expression:
-    """`name` if bare, else `MY.name`. An ad cannot change what `MY.` or `TARGET.` means."""
+    """Code for `name` if `bare`, else for `MY.name`. Only a bare name goes on to look in TARGET.
+
+    An ad cannot change what `MY.` or `TARGET.` means by defining attributes of those names.
+    """
     if key in BUILT_IN_NAMES:
         return lambda scope: scope.look_up(key, bare=bare)
 
@@ -34,6 +37,7 @@ def attribute(key: str, *, bare: bool) -> Expression:
 
 
 def target_attribute(key: str) -> Expression:
+    """Code for `TARGET.name`."""
     read_own = attribute(key, bare=False)
 
     def read(scope: Scope) -> Value:
@@ -46,7 +50,7 @@ def target_attribute(key: str) -> Expression:
 
 
 def select(container: Value, key: str, reader: Scope) -> Value:
-    """`container.name`. On a list it selects from each member."""
+    """The value of `container.name`. On a list, it selects from each member."""
     if isinstance(container, Scope):
         return UNDEFINED if type(container) is SubscriptedRecord else container.look_up(key)
     if isinstance(container, List):
@@ -55,6 +59,7 @@ def select(container: Value, key: str, reader: Scope) -> Value:
 
 
 def subscript(container: Value, index: Value) -> Value:
+    """The value of `container[index]`, for a list and an integer or an ad and a string."""
     if container is ERROR or index is ERROR:
         return ERROR
     if container is UNDEFINED or index is UNDEFINED:

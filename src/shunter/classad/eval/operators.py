@@ -1,4 +1,4 @@
-"""The operators that evaluate all of their operands."""
+"""The operators that evaluate all of their operands, as functions on values."""
 
 import operator
 from collections.abc import Callable
@@ -54,6 +54,7 @@ def _comparison(holds: Callable[[Any, Any], bool]) -> Operator:
 
 
 def identical(left: Value, right: Value) -> Value:
+    """The operator `=?=`: the same type and the same value, with strings compared by case."""
     if type(left) is not type(right):
         return ERROR if isinstance(left, AdValue) and isinstance(right, AdValue) else False
     return ERROR if isinstance(left, (ListValue, AdValue)) else left == right

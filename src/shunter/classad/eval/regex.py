@@ -1,14 +1,17 @@
-"""PCRE2 on bytes, as in HTCondor, with a bound on the work of one search.
+"""Regular expressions: PCRE2 on bytes, as in HTCondor, with a bound on the work of one search.
 
-PCRE2 restarts its count of work at each position of the subject, and does not count what it scans without
-leaving a way back. So a search runs as a single anchored match that skips ahead by itself, with the
-optimisation that hides scanning switched off.
+A job can supply the subject, and through `regexp()` even the pattern, so a search must not run for long.
+PCRE2 has a match limit, but restarts its count at each position of the subject, and does not count what it
+scans without leaving a point to backtrack to. So the pattern is enclosed in one that skips ahead by itself,
+and runs as a single anchored match, with the optimisation that hides scanning switched off. Where a pattern
+can still scan uncounted, or cannot be enclosed, its limit is divided by an estimate of that hidden work.
 """
 
 import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from shunter.cache import fast_paths_enabled
 from shunter.classad.eval.regex_literals import LINE_START, required_literals
 from shunter.classad.limits import MAX_MATCH_KILOBYTES, MAX_MATCH_WORK, MAX_PATTERN_LENGTH, EvaluationError
 from shunter.classad.strings import from_bytes, to_bytes
@@ -43,7 +46,7 @@ class PatternError(ShunterError):
 
 
 class Pattern:
-    """Raises PatternError if it does not compile."""
+    """A compiled regular expression. Raises PatternError if it does not compile."""
 
     def __init__(self, pattern: str, options: str) -> None:
         # Only the binding's lower layer can switch off ALT_BSUX, which breaks `\x{41}`.
@@ -67,15 +70,20 @@ class Pattern:
             self._skip = b"" if "s" in options else rb"(?-U:(?:[^\n]*+\n)*?)\K"
         self._codes: dict[tuple[int, bool], Any] = {}
         # Most searches fail, and most of those for lack of this text.
-        needles = [] if "i" in options or pattern.startswith("(?i)") else required_literals(pattern, options)
-        self._needle = needles[0].removeprefix(LINE_START) if len(needles) == 1 else ""
-        self._needle_bytes = to_bytes(self._needle)
+        literals = [] if "i" in options or pattern.startswith("(?i)") else required_literals(pattern, options)
+        self._required = (
+            literals[0].removeprefix(LINE_START) if len(literals) == 1 and fast_paths_enabled() else ""
+        )
+        self._required_bytes = to_bytes(self._required)
         # The last search that outran an allowance, and the largest that it outran. Each route may repeat it.
         self._hard_search, self._outran = 0, 0
 
     def search(self, text: str, context: "Context | None" = None) -> tuple[str, ...] | None:
-        """Group 0, then the groups up to the last that took part. Raises EvaluationError past the limit."""
-        if self._needle not in text:
+        """The first match, as group 0 and the groups up to the last that took part; or None.
+
+        Raises EvaluationError if the search is past the limit on work.
+        """
+        if self._required not in text:
             return None
         subject = to_bytes(text)
         spans = self.find(subject, 0, context)
@@ -84,8 +92,11 @@ class Pattern:
     def find(
         self, subject: bytes, start: int, context: "Context | None", *, advance: bool = False
     ) -> Spans | None:
-        """The first match from `start` on. With `advance`, only one that starts there and is not empty."""
-        if subject.find(self._needle_bytes, start) < 0:
+        """The spans of the first match from `start` on, or None. The work is charged to `context`.
+
+        With `advance`, only a match that starts just there and is not empty counts.
+        """
+        if subject.find(self._required_bytes, start) < 0:
             return None
         engine = self._engine
         cost = 1 + (len(self._body) + self._scans * len(subject)) // _BYTES_SCANNED_PER_WORK
@@ -157,5 +168,5 @@ class Pattern:
 
 @lru_cache(maxsize=512)
 def compile_pattern(pattern: str, options: str = "") -> Pattern:
-    """`options` may hold `i`, `m`, `s`, `x` and `U` (ungreedy). Raises PatternError."""
+    """A cached `Pattern`. `options` may hold `i`, `m`, `s`, `x` and `U` (ungreedy)."""
     return Pattern(pattern, options)

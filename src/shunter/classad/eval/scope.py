@@ -1,4 +1,13 @@
-"""Ads and lists while they are evaluated: where a name is found, and what reading it costs."""
+"""Scopes: ads and lists as they are during an evaluation, where names are looked up and steps are counted.
+
+An expression compiles to *code*: a function of a `Scope`, or just the value if that is a constant. A scope is
+an ad together with the ads around it. A name is looked up in the scope's own ad, then in those that it is
+nested in and then, if it has no `MY.` or `TARGET.`, in the other ad of the match. An attribute runs in the
+scope of the ad that holds it, so MY and TARGET swap whenever evaluation crosses to the other ad.
+
+Attributes can refer to each other so that a short ad takes exponential time. Code that can run more than once
+is therefore `metered`: each run is paid from the context's budget, and the depth of such runs is bounded.
+"""
 
 from __future__ import annotations
 
@@ -25,19 +34,20 @@ BUILT_IN_NAMES = frozenset(("my", "self", "parent", "root", "toplevel", "current
 _FREE_STRING_LENGTH = 16 * CHARACTERS_PER_STEP
 _STEPS_PER_LINE = 8
 CODE_BYTES_PER_PART = 800
-_DISCOUNT_ON_RETURN = 5
+_REPEAT_DISCOUNT = 5
 # Enough for a line from each slot of a large pool, which `match` evaluates again for every job.
 _MAX_SEEN_LINES = 16_384
 
 
 class TooDeepError(EvaluationError):
-    """`trail` collects the attributes being evaluated, innermost first, to name the cycle."""
+    """Evaluation has passed the depth limit. `trail` gathers the attributes in use, innermost first."""
 
     def __init__(self) -> None:
         super().__init__("")
         self.trail: list[str] = []
 
     def explained(self) -> EvaluationError:
+        """The error to show to the user, which names the cycle if there is one."""
         path: list[str] = []
         for name in filter(None, reversed(self.trail)):
             if name in path:
@@ -48,7 +58,7 @@ class TooDeepError(EvaluationError):
 
 
 class Scope(AdValue):
-    """An ad, with the ad it is matched against (`other`) and the ad it is nested in (`parent`)."""
+    """An ad's `lines`, with those of the ad it is matched against (`other`) and the scope around it."""
 
     __slots__ = ("context", "lines", "other", "parent")
 
@@ -68,30 +78,34 @@ class Scope(AdValue):
         return Record((line_name(line), line_node(line)) for line in lines)
 
     def own(self, key: str) -> Code | None:
+        """The code of this ad's own attribute, if it has one with this key."""
         line = self.lines.get(key)
         return None if line is None else line_code[line]
 
     def own_node(self, key: str) -> Node | None:
+        """The syntax tree of this ad's own attribute, if it has one with this key."""
         line = self.lines.get(key)
         return None if line is None else line_node(line)
 
     def outermost(self) -> Scope:
+        """The top-level ad that this one is nested in, or else this one."""
         scope = self
         while scope.parent is not None:
             scope = scope.parent
         return scope
 
     def root(self) -> Scope:
-        """In a match, HTCondor puts both ads inside a third, which has none of their attributes."""
+        """The scope of `.name`. In a match, HTCondor puts both ads in a third that has no attributes."""
         top = self.outermost()
         return top if top.other is None else Scope(NO_LINES, None, self.context)
 
     def target(self) -> Scope | None:
+        """The other ad of the match, if there is one."""
         top = self.outermost()
         return None if top.other is None else Scope(top.other, top.lines, self.context)
 
     def find(self, key: str, *, bare: bool) -> tuple[Scope, Code] | None:
-        """The ad that has the attribute, and its code. Only a bare name can reach the other ad."""
+        """The scope that has the attribute, and its code. Only a `bare` name can reach the other ad."""
         scope: Scope | None = self
         while scope is not None:
             if (code := scope.own(key)) is not None:
@@ -105,10 +119,12 @@ class Scope(AdValue):
         return None
 
     def look_up(self, key: str, *, bare: bool = False) -> Value:
+        """Find the attribute and evaluate it. One that is not found is `undefined`."""
         found = self.find(key, bare=bare)
         return UNDEFINED if found is None else found[0].run(found[1])
 
     def run(self, code: Code) -> Value:
+        """Run code in this scope."""
         return code(self) if callable(code) else code
 
     def _built_in(self, key: str) -> Code | None:
@@ -130,7 +146,7 @@ def _current_time(scope: Scope) -> Value:
 
 
 class Nowhere(Scope):
-    """The surroundings of a value that belongs to no ad."""
+    """The empty scope, for expressions and values that belong to no ad."""
 
     __slots__ = ()
 
@@ -175,7 +191,7 @@ class SubscriptedRecord(RecordScope):
 
 
 class List(ListValue):
-    """A list, with the ad in which it was written. Without `tree`, its members are values already."""
+    """A list's members as code, with the scope where it was written. Without `tree`, all are values."""
 
     __slots__ = ("codes", "home", "tree")
 
@@ -201,7 +217,7 @@ class List(ListValue):
         return self.home.run(self.codes[index])
 
     def values(self, reader: Scope) -> Iterator[Value]:
-        """The members, one by one. HTCondor's functions look up names in them from the reader's ad."""
+        """Evaluate the members one by one. As in HTCondor, names in them are looked up from `reader`."""
         reader.context.spend(len(self.codes))
         for index, code in enumerate(self.codes):
             if not callable(code):
@@ -219,7 +235,10 @@ class MadeList(List):
 
 
 def metered(code: Code, weight: int, name: str = "") -> Code:
-    """Code that pays its `weight` in steps each time it runs: for whatever can run more than once."""
+    """Wrap code so that each run costs `weight` steps and counts towards the depth limit.
+
+    `name` is that of the attribute that it is the code of, if any.
+    """
     if not callable(code) and not (type(code) is str and len(code) > _FREE_STRING_LENGTH):
         return code
     expression = as_expression(code)
@@ -247,6 +266,7 @@ def metered(code: Code, weight: int, name: str = "") -> Code:
 
 
 def as_expression(code: Code) -> Expression:
+    """The code as a function, even if it is a constant."""
     if callable(code):
         return code
     value: Value = code
@@ -254,6 +274,7 @@ def as_expression(code: Code) -> Expression:
 
 
 def weigh_code(text: str) -> int:
+    """Estimate the bytes that an expression's text takes once it is compiled."""
     return 2 * len(text) + CODE_BYTES_PER_PART * count_parts(text)
 
 
@@ -269,20 +290,22 @@ def _compile_line(line: str) -> Code:
     from shunter.classad.eval.compiler import compile_metered
 
     if not _compiled_lines:
-        # It has just been emptied, and its code is to go with it.
+        # This cache has just been emptied. The memory is freed only once `line_code` lets go of the code too.
         line_code.clear()
     return compile_metered(line_node(line), line_name(line))
 
 
 def _weigh_compiled(line: str) -> int:
-    """A line that comes back weighs less, so that all the code one evaluation can run fits in the cache.
+    """A line's weight in the cache. One that was evicted and is needed again weighs less.
 
-    Otherwise a job with a few huge attributes would have them compiled afresh for every route.
+    That way all the code that one evaluation can run fits. Otherwise a job with a few huge attributes would
+    have them compiled afresh for every route.
     """
-    return weigh_code(line) // (_DISCOUNT_ON_RETURN if _seen_lines.check_and_add(line) else 1)
+    return weigh_code(line) // (_REPEAT_DISCOUNT if _seen_lines.check_and_add(line) else 1)
 
 
 _seen_lines = SeenSet(_MAX_SEEN_LINES)
-# Two caches, so that a stream of unique strings does not push out what was costly to compile.
+# `line_code` gives the code for an attribute's line. Compiled lines have a second cache behind it, so that a
+# stream of unique strings does not evict them.
 _compiled_lines = Cache(_compile_line, _weigh_compiled, 16 << 20)
 line_code = Cache(_read_line, len, 4 << 20)

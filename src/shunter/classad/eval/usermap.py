@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from shunter.classad.eval.regex import Pattern, PatternError
 from shunter.diagnostics import Finding, ShunterError, Span
@@ -17,16 +18,27 @@ _KEY_FIELD = rf"[ \t]*(?:{_QUOTED}|/(?P<pattern>(?:[^/\\]|\\.?)*+)/?(?P<options>
 ReadFiles = Callable[[str], Iterable[tuple[str, str]]]
 
 
+class MapRule(NamedTuple):
+    """One line of a map. `options` are those of a pattern, and None if `key` is literal text."""
+
+    method: str
+    key: str
+    options: str | None
+    is_prefix: bool
+    result: str
+
+
 class UserMap:
-    """The first line that fits a key wins. `findings` lists what HTCondor would skip."""
+    """A parsed map file. `findings` lists what HTCondor would skip, and `patterns` counts its regexes."""
 
     def __init__(self, *, prefix: bool = False) -> None:
         self.findings: list[Finding] = []
         self.patterns = 0
         self._prefix = prefix
         self._longest_key = 0
+        self._rules: tuple[MapRule, ...] | None = None
         # For each method, runs of literal keys and the patterns between them.
-        self._methods: dict[str, list[dict[str, str] | tuple[Pattern, str]]] = {}
+        self._methods: dict[str, list[dict[str, str] | tuple[Pattern, MapRule]]] = {}
 
     @classmethod
     def parse(
@@ -37,16 +49,31 @@ class UserMap:
         prefix: bool = False,
         read_files: ReadFiles | None = None,
     ) -> UserMap:
-        """`prefix` is CLASSAD_USER_MAP_PREFIX_name; `read_files` follows an `@include`."""
+        """Parse a map. `prefix` is CLASSAD_USER_MAP_PREFIX_name, and `read_files` follows an `@include`."""
         user_map = cls(prefix=prefix)
         user_map._read(text, file, read_files)
         return user_map
 
+    def rules(self) -> tuple[MapRule, ...]:
+        """The lines that can apply, in the order in which `look_up` tries them. Methods are in lower case."""
+        if self._rules is None:
+            found: list[MapRule] = []
+            for method, runs in self._methods.items():
+                for run in runs:
+                    if isinstance(run, tuple):
+                        found.append(run[1])
+                    else:
+                        keys = sorted(run, key=len, reverse=True) if self._prefix else run
+                        found += (MapRule(method, key, None, self._prefix, run[key]) for key in keys)
+            self._rules = tuple(found)
+        return self._rules
+
     def look_up(self, key: str, method: str = "*") -> str | None:
+        """The result of the first line that fits the method and the key, or None."""
         for rule in self._methods.get(method.lower(), ()):
             if isinstance(rule, tuple):
                 if groups := rule[0].search(key):
-                    return _fill(rule[1], groups)
+                    return _fill(rule[1].result, groups)
             elif self._prefix:
                 starts = (key[:size] for size in range(min(len(key), self._longest_key), 0, -1))
                 if fitting := next(filter(rule.__contains__, starts), None):
@@ -93,7 +120,7 @@ class UserMap:
         rules = self._methods.setdefault(method.lower(), [])
         if options is not None:
             try:
-                rules.append((Pattern(key, options), result))
+                rules.append((Pattern(key, options), MapRule(method.lower(), key, options, False, result)))
                 self.patterns += 1
             except PatternError as error:
                 self._skip(error.message, span)

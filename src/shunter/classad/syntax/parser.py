@@ -1,4 +1,7 @@
-"""Text to syntax tree. Only brackets recurse: chains of operators are read in loops."""
+"""The parser: the text of an expression to a syntax tree.
+
+Only brackets recurse. Chains of operators are read in loops, so their length costs no stack.
+"""
 
 import re
 from collections.abc import Callable
@@ -64,7 +67,7 @@ _MISTAKEN_OPERATORS = {"=": "compare with `==`", "and": "write `&&`", "or": "wri
 
 
 class ParseError(ShunterError):
-    """`offset` and `length` place the offending token in the parsed text."""
+    """A syntax error. `offset` and `length` place the offending token in the parsed text."""
 
     def __init__(
         self, message: str, offset: int = 0, length: int = 1, help: str = "", code: Code | None = None
@@ -97,7 +100,10 @@ def parse_record(text: str, offset: int = 0) -> Record:
 
 
 class _Parser:
-    """`token` is the next token; `symbol` is the same if it is an operator or bracket, and else empty."""
+    """A parser with one token of lookahead, which is `token`, of the kind `kind`.
+
+    `symbol` is that token if it is an operator or a bracket, and otherwise empty.
+    """
 
     __slots__ = (
         "depth",
@@ -169,8 +175,9 @@ class _Parser:
         self.depth += 1
 
     def expression(self) -> Node:
+        """Binary operators by precedence climbing, and the `? :` operators that follow them."""
         self.descend()
-        rungs: list[tuple[Node, Node | None]] = []
+        arms: list[tuple[Node, Node | None]] = []
         waiting: list[tuple[int, str, Node]] = []
         while True:
             node = self.operand()
@@ -184,12 +191,12 @@ class _Parser:
                 self.advance()
             elif symbol == "?":
                 self.advance()
-                rungs.append((node, None if self.symbol == ":" else self.expression()))
+                arms.append((node, None if self.symbol == ":" else self.expression()))
                 self.skip(":")
             else:
                 break
-        while rungs:
-            condition, then = rungs.pop()
+        while arms:
+            condition, then = arms.pop()
             if then is None:
                 node = Binary(LOOSE_ELVIS, condition, node, condition.start, node.end)
             else:

@@ -21,6 +21,7 @@ EXAMPLE = "shunter eval 'RequestMemory / RequestCpus' --ad jobs.ads"
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the command's options."""
     parser.add_argument("expression", metavar="EXPR", help="in new syntax; write `-x` as `(-x)`")
     parser.add_argument("--ad", metavar="FILE", help="the ads to evaluate it on (MY), or -")
     parser.add_argument("--target", metavar="FILE", help="the ad that they are matched against (TARGET)")
@@ -30,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     expression = compiled(arguments.expression, old=False)
     target = _only_ad(arguments.target) if arguments.target else None
     status = 0

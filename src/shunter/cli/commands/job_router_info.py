@@ -39,6 +39,7 @@ FLAGS = [
 
 
 def run(flags: Flags) -> int:
+    """Run the command, and return its exit status."""
     if flags.last("version"):
         print(f"shunter {__version__}")
         return 0

@@ -22,7 +22,7 @@ from shunter.config.syntax import is_macro_name
 from shunter.config.table import Config
 from shunter.diagnostics import RefusedError, ShunterError
 from shunter.routing.maps import context_for
-from shunter.transform.loops import Repeater
+from shunter.transform.loops import TransformLoop
 from shunter.transform.rulefiles import CONFIG_SCHEME, Rules
 from shunter.transform.run import Run, TransformError
 
@@ -53,12 +53,13 @@ _RULE_FLAGS = {
 
 
 def run(flags: Flags) -> int:
+    """Run the command, and return its exit status."""
     if convert := flags.last("convertoldroutes"):
         from shunter.cli.commands.convert import run_for_stand_in
 
         return run_for_stand_in(convert.options, flags.words)
     paths = [word for word in flags.words if "=" not in word or os.path.exists(word)]
-    repeater = _repeater(flags, paths)
+    loop = _load_rules(flags, paths)
     if not paths:
         raise ShunterError("no file of ads is named", help="name one, or - for stdin")
     first = Source.open(paths[0])
@@ -72,16 +73,14 @@ def run(flags: Flags) -> int:
         if output and output.argument != "-":
             rules = [flag.argument for flag in flags.given if flag.name == "rules"]
             stream = stack.enter_context(open_output(output.argument, [*paths, *rules]))
-        session = _Session(
-            repeater, stack.enter_context(AdWriter(stream, format)), loudness[-1:] == ["verbose"]
-        )
+        session = _Session(loop, stack.enter_context(AdWriter(stream, format)), loudness[-1:] == ["verbose"])
         for entry in with_progress(entries, "ads"):
             session.transform(entry)
     return session.status
 
 
 def _configuration() -> Config:
-    """Rules files need none, so none need be installed."""
+    """The installed configuration or, since rules files need none, an empty one."""
     root = htcondor_root()
     if "CONDOR_CONFIG" in os.environ or os.path.exists(root):
         return load_installed(_SUBSYSTEM, root)
@@ -90,7 +89,7 @@ def _configuration() -> Config:
     return reader.config
 
 
-def _repeater(flags: Flags, paths: list[str]) -> Repeater:
+def _load_rules(flags: Flags, paths: list[str]) -> TransformLoop:
     names = [_RULE_FLAGS[flag.name] + flag.argument for flag in flags.given if flag.name in _RULE_FLAGS]
     if not names:
         raise ShunterError("no rules are named", help="give `-rules`, `-jobtransforms` or `-jobroute`")
@@ -106,7 +105,7 @@ def _repeater(flags: Flags, paths: list[str]) -> Repeater:
         raise RefusedError(findings)
     report(*findings)
     variables = dict(_variable(word) for word in flags.words if word not in paths)
-    return Repeater(rules.transforms, variables, config, context)
+    return TransformLoop(rules.transforms, variables, config, context)
 
 
 def _variable(word: str) -> tuple[str, str]:
@@ -127,11 +126,11 @@ def _format(options: str, first: Source) -> str:
 
 
 class _Session:
-    """An ad that can't be read or transformed is reported, and doesn't stop the others."""
+    """Transforms ads one by one. One that can't be read or transformed is reported, and the rest go on."""
 
-    def __init__(self, repeater: Repeater, writer: AdWriter, verbose: bool) -> None:
+    def __init__(self, loop: TransformLoop, writer: AdWriter, verbose: bool) -> None:
         self.status = 0
-        self._repeater = repeater
+        self._loop = loop
         self._writer = writer
         self._skipped = SkippedStatements()
         self._new_trace: Callable[[], Trace | None] = lambda: None
@@ -147,7 +146,7 @@ class _Session:
             self.status = 2
             return
         try:
-            for run in self._repeater.runs(entry.ad, self._new_trace):
+            for run in self._loop.runs(entry.ad, self._new_trace):
                 if run.skipped or run.trace:
                     self._remark(run, entry)
                 self._writer.write(run.ad)

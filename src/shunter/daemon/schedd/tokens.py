@@ -40,7 +40,7 @@ class Recipe(NamedTuple):
         setting = f"JOB_ROUTER_CREATE_IDTOKEN_{name}"
         try:
             ad = Ad(dict(parse_line(line) for line in config.get(setting).split("\n") if line.strip()))
-            values = {key: evaluate_attribute(ad, key) for key in ad.lines}
+            values = {key: evaluate_attribute(ad, key) for key in map(str.lower, ad)}
             text = {key: str(value) for key, value in values.items() if type(value) in (str, int)}
         except ShunterError as error:
             raise setting_error(config, setting, f"cannot be used: {error.message}") from None

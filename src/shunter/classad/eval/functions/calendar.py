@@ -1,4 +1,4 @@
-"""The clock, moments and lengths of time."""
+"""Built-in functions for the clock, and for absolute and relative times."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -18,21 +18,25 @@ _STEPS_PER_CONVERSION = 50
 
 @function("time", 0, 0, pure=False)
 def now(scope: Scope) -> Value:
+    """`time()`: seconds since 1970."""
     return scope.context.now()
 
 
 @function("currentTime", 0, 0, pure=False)
 def current_time(scope: Scope) -> AbsTime:
+    """`currentTime()`: the present, as an absolute time."""
     return local_moment(scope.context.now())
 
 
 @function("timeZoneOffset", 0, 0, pure=False)
 def time_zone_offset(scope: Scope) -> Value:
+    """`timeZoneOffset()`: how far this host's zone is east of Greenwich."""
     return RelTime(current_time(scope).offset)
 
 
 @function("dayTime", 0, 0, pure=False)
 def day_time(scope: Scope) -> Value:
+    """`dayTime()`: the time since local midnight."""
     moment = current_time(scope)
     return RelTime((moment.seconds + moment.offset) % 86400)
 
@@ -78,6 +82,7 @@ def _ad(scope: Scope, fields: Mapping[str, Scalar]) -> Value:
 
 @function("splitTime", 1, 1, pure=False)
 def split_time(scope: Scope, value: Value) -> Value:
+    """`splitTime(t)`: an ad with the fields of an absolute or relative time."""
     if moment := _moment(value):
         clock = dict(zip(_CLOCK_FIELDS, wall_clock(moment), strict=False))
         return _ad(scope, {"Type": "AbsoluteTime", "Offset": moment.offset, **clock})
@@ -94,6 +99,7 @@ def split_time(scope: Scope, value: Value) -> Value:
 
 @function("formatTime", 0, 2, pure=False)
 def format_time(scope: Scope, value: Value | None = None, layout: Value = "%c") -> Value:
+    """`formatTime(t, layout)`: a time through C's `strftime`."""
     if moment := current_time(scope) if value is None else _moment(value):
         fields = list(wall_clock(moment)[:6])
     elif isinstance(value, Scope):
@@ -129,6 +135,7 @@ def _whole_seconds(value: Value) -> int | None:
 # HTCondor takes it for no time at all.
 @function("absTime", 0, 2, pure=False)
 def absolute_time(scope: Scope, value: Value | None = None, zone: Value | None = None) -> Value:
+    """`absTime(t, zone)`: convert to an absolute time."""
     if value is None:
         return current_time(scope)
     offset = None if zone is None else _whole_seconds(zone)
@@ -142,6 +149,7 @@ def absolute_time(scope: Scope, value: Value | None = None, zone: Value | None =
 
 @function("relTime", 1, 1)
 def relative_time(scope: Scope, value: Value) -> Value:
+    """`relTime(t)`: convert to a relative time."""
     if type(value) is int:
         return RelTime(wrap32(value))
     if type(value) is float:
@@ -153,6 +161,7 @@ def relative_time(scope: Scope, value: Value) -> Value:
 
 @function("interval", 1, 1)
 def interval(scope: Scope, value: Value) -> Value:
+    """`interval(seconds)`: the text `days+hh:mm:ss`, without leading zero fields."""
     total = to_integer(scope, value)
     if type(total) is not int:
         return ERROR

@@ -1,10 +1,10 @@
-"""Testing and converting types."""
+"""Built-in functions that test and convert types."""
 
 import re
 from collections.abc import Callable
 
-from shunter.classad.eval.control import ladder
-from shunter.classad.eval.functions.registry import form, function, unusable
+from shunter.classad.eval.control import conditional
+from shunter.classad.eval.functions.registry import function, special_form, unusable
 from shunter.classad.eval.scope import Code, Scope, as_expression
 from shunter.classad.strings import lower
 from shunter.classad.syntax.nodes import Call
@@ -47,12 +47,13 @@ def _type_test(call: Call, codes: list[Code]) -> Code:
 
 
 for _name in _TESTS:
-    form(_name, 1, 1, pure=True)(_type_test)
-form("ifThenElse", 3, 3)(lambda call, codes: ladder(codes))
-form("debug", 1, 1)(lambda call, codes: codes[0])
+    special_form(_name, 1, 1, pure=True)(_type_test)
+special_form("ifThenElse", 3, 3)(lambda call, codes: conditional(codes))
+special_form("debug", 1, 1)(lambda call, codes: codes[0])
 
 
 def leading_number(text: str) -> float | None:
+    """The number that the text starts with, as C's `strtod` reads it, or None."""
     found = re.match(_NUMBER_PREFIX, text)
     if found is None:
         return None
@@ -63,6 +64,7 @@ def leading_number(text: str) -> float | None:
 
 
 def to_real(value: Value) -> float | None:
+    """The value as a real, or None if it cannot be converted."""
     if isinstance(value, (int, float)):
         return float(value)
     if isinstance(value, str):
@@ -74,12 +76,14 @@ def to_real(value: Value) -> float | None:
 
 @function("real", 1, 1)
 def real(scope: Scope, value: Value) -> Value:
+    """`real(x)`."""
     number = to_real(value)
     return unusable(value) if number is None else number
 
 
 @function("int", 1, 1)
 def to_integer(scope: Scope, value: Value) -> Value:
+    """`int(x)`, which truncates."""
     if isinstance(value, int):
         return int(value)
     number = to_real(value)
@@ -88,6 +92,7 @@ def to_integer(scope: Scope, value: Value) -> Value:
 
 @function("string", 1, 1)
 def to_text(scope: Scope, value: Value) -> str | Special:
+    """`string(x)`. Other functions use it on arguments that they need as text."""
     if isinstance(value, (str, Special)):
         return value
     if type(value) is int:
@@ -103,6 +108,7 @@ def to_text(scope: Scope, value: Value) -> str | Special:
 
 @function("bool", 1, 1)
 def to_boolean(scope: Scope, value: Value) -> Value:
+    """`bool(x)`."""
     if isinstance(value, (int, float)):
         return value != 0
     if isinstance(value, str):

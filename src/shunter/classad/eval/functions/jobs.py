@@ -1,11 +1,11 @@
-"""Environments, argument lists and users."""
+"""Built-in functions for environments, argument lists and users."""
 
 import time
 from functools import lru_cache
 
 from shunter.classad import environment
 from shunter.classad.environment import QuotingError
-from shunter.classad.eval.functions.registry import form, function, unusable
+from shunter.classad.eval.functions.registry import function, special_form, unusable
 from shunter.classad.eval.scope import Code, List, MadeList, Scope, as_expression
 from shunter.classad.strings import lower, split_items
 from shunter.classad.syntax.nodes import Call
@@ -23,8 +23,9 @@ def _spend_on_words(scope: Scope, text: str) -> None:
     scope.context.spend(sum(text.count(mark) for mark in " \t\n\r'" if mark in text))
 
 
-@form("mergeEnvironment", 0, None, pure=True)
+@special_form("mergeEnvironment", 0, None, pure=True)
 def merge_environment(call: Call, codes: list[Code]) -> Code:
+    """`mergeEnvironment(a, ...)`: join V2 environments, in which later arguments win."""
     arguments = list(enumerate(as_expression(code) for code in codes if code != ""))
     # Most arguments are the same from job to job, so each remembers its last text and entries.
     remembered: list[tuple[str, dict[str, str]]] = [("", {})] * len(arguments)
@@ -58,6 +59,7 @@ def merge_environment(call: Call, codes: list[Code]) -> Code:
 
 @function("envV1ToV2", 1, 1)
 def environment_v1_to_v2(scope: Scope, text: Value) -> Value:
+    """`envV1ToV2(text)`: convert an environment's syntax."""
     if type(text) is not str:
         return unusable(text)
     scope.context.spend(len(text) // 2)
@@ -73,6 +75,7 @@ def _version(value: Value) -> int | None:
 
 @function("argsToList", 1, 2, pure=False)
 def arguments_to_list(scope: Scope, text: Value, version: Value = 2) -> Value:
+    """`argsToList(text, version)`: split an argument string into a list."""
     if type(text) is not str or not _version(version):
         return ERROR
     _spend_on_words(scope, text)
@@ -85,6 +88,7 @@ def arguments_to_list(scope: Scope, text: Value, version: Value = 2) -> Value:
 
 @function("listToArgs", 1, 2)
 def list_to_arguments(scope: Scope, items: Value, version: Value = 2) -> Value:
+    """`listToArgs(list, version)`: join a list into an argument string."""
     if not isinstance(items, List) or not _version(version):
         return ERROR
     words = []
@@ -105,7 +109,7 @@ def list_to_arguments(scope: Scope, items: Value, version: Value = 2) -> Value:
 
 @lru_cache(maxsize=8192)
 def _home(user: str, period: int) -> str | None:
-    """Asking the system can mean asking a directory server, so an answer is kept for its `period`."""
+    """A user's home folder. Asking can involve a directory server, so an answer is kept for a `period`."""
     import pwd
 
     try:
@@ -116,6 +120,7 @@ def _home(user: str, period: int) -> str | None:
 
 @function("userHome", 1, 2, pure=False)
 def user_home(scope: Scope, user: Value, default: Value = "") -> Value:
+    """`userHome(user, default)`: a user's home folder."""
     fallback = default if type(default) is str else ""
     if type(user) is not str:
         return fallback or unusable(user)
@@ -131,6 +136,10 @@ def user_home(scope: Scope, user: Value, default: Value = "") -> Value:
 def user_map(
     scope: Scope, name: Value, key: Value, preferred: Value | None = None, default: Value = UNDEFINED
 ) -> Value:
+    """`userMap(name, key, preferred, default)`: look a key up in a map file.
+
+    With `preferred`, the result is a list of which that item is chosen, or else the first.
+    """
     if type(name) is not str or type(key) is not str:
         return ERROR if ERROR in (name, key) else default
     name, dot, method = name.partition(".")

@@ -1,4 +1,4 @@
-"""Rounding, powers and random numbers."""
+"""Built-in functions for rounding, powers and random numbers."""
 
 import math
 from collections.abc import Callable
@@ -42,6 +42,7 @@ def _power(base: float, exponent: float) -> float:
 
 @function("pow", 2, 2)
 def power(scope: Scope, base: Value, exponent: Value) -> Value:
+    """`pow(base, exponent)`: an integer if both are and the exponent is not negative."""
     real_base, real_exponent = to_real(base), to_real(exponent)
     if real_base is None or real_exponent is None:
         return ERROR
@@ -51,7 +52,10 @@ def power(scope: Scope, base: Value, exponent: Value) -> Value:
 
 @function("quantize", 2, 2)
 def quantize(scope: Scope, value: Value, step: Value) -> Value:
-    """A list of steps gives its first member that is enough, or else a multiple of its last."""
+    """`quantize(x, step)`: round up to a multiple of the step.
+
+    A list of steps gives its first member that is large enough, or else a multiple of its last.
+    """
     number = to_real(value)
     if number is None:
         return ERROR
@@ -74,6 +78,7 @@ def quantize(scope: Scope, value: Value, step: Value) -> Value:
 
 @function("random", 0, 1, pure=False)
 def random(scope: Scope, bound: Value = 1.0) -> Value:
+    """`random(bound)`: a random number from 0 to just under the bound, of the bound's type."""
     if type(bound) is int:
         bound = wrap32(bound)
     elif type(bound) is not float:

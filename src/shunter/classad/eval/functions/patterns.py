@@ -1,4 +1,4 @@
-"""Regular expressions."""
+"""Built-in functions that use regular expressions."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -21,6 +21,7 @@ def _compiled(scope: Scope, pattern: str, options: str) -> Pattern:
 
 
 def any_match(scope: Scope, pattern: str, options: str, texts: Iterable[str]) -> Value:
+    """Whether the pattern matches any of the texts, or `error` if it is invalid."""
     try:
         compiled = _compiled(scope, pattern, options)
         for text in texts:
@@ -33,6 +34,7 @@ def any_match(scope: Scope, pattern: str, options: str, texts: Iterable[str]) ->
 
 @function("regexp", 2, 3)
 def regexp(scope: Scope, pattern: Value, text: Value, options: Value = "") -> Value:
+    """`regexp(pattern, text, options)`: whether the pattern matches anywhere in the text."""
     if type(pattern) is not str or type(text) is not str or type(options) is not str:
         return unusable(pattern, text, options)
     return any_match(scope, pattern, options, (text,))
@@ -40,6 +42,7 @@ def regexp(scope: Scope, pattern: Value, text: Value, options: Value = "") -> Va
 
 @function("regexpMember", 2, 3)
 def regexp_member(scope: Scope, pattern: Value, items: Value, options: Value = "") -> Value:
+    """`regexpMember(pattern, list, options)`: whether it matches a member of the list."""
     if type(pattern) is not str or not isinstance(items, List) or type(options) is not str:
         return unusable(pattern, items, options)
     result: Value = False
@@ -57,6 +60,7 @@ def regexp_member(scope: Scope, pattern: Value, items: Value, options: Value = "
 def string_list_regexp_member(
     scope: Scope, pattern: Value, text: Value, delimiters: Value = ", ", options: Value = ""
 ) -> Value:
+    """`stringList_regexpMember(pattern, text, ...)`: whether it matches an item of the list."""
     if not (type(pattern) is str and type(text) is str and type(delimiters) is str and type(options) is str):
         return ERROR
     items = items_of(scope, text, delimiters)
@@ -89,7 +93,7 @@ _templates = Cache(_parse_template, lambda template: 40 * len(template), 1 << 20
 
 
 def _substitute(scope: Scope, pattern: Pattern, subject: bytes, template: str, options: str) -> Value:
-    """Option `f` keeps the text around matches, and `g` replaces every match."""
+    """Replace a match by the template. Option `f` keeps the text around it, and `g` replaces them all."""
     context = scope.context
     keep, repeat = "f" in options, "g" in options
     context.spend(template.count("\\"))

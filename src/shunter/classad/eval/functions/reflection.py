@@ -1,4 +1,4 @@
-"""Functions that work on expressions rather than on their values."""
+"""Built-in functions that work on expressions rather than on their values."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,7 +7,7 @@ from shunter.cache import Cache
 from shunter.classad.ad import line_name, line_node, line_text
 from shunter.classad.eval.compiler import compile_metered
 from shunter.classad.eval.functions.conversion import to_text
-from shunter.classad.eval.functions.registry import form, function
+from shunter.classad.eval.functions.registry import function, special_form
 from shunter.classad.eval.lookups import select
 from shunter.classad.eval.scope import Code, List, MadeList, Nowhere, RecordScope, Scope, weigh_code
 from shunter.classad.formats.fast.templates import Templates
@@ -35,13 +35,14 @@ _templates = Templates(lambda line: unparse(line_node(line)))
 # Only short lines are kept, since indentation makes a text's size hard to foresee.
 @lru_cache(maxsize=256)
 def _printed_line(line: str) -> str:
-    """A stock CE asks this of each job's `Requirements`."""
+    """`unparse()` of one attribute. It is cached because a stock CE asks for every job's Requirements."""
     is_flat_expression = type(line) is str and "{" not in line and "[" not in line and " " in line_text(line)
     return (is_flat_expression and _templates.fill(line_name(line), line)) or _printed(line_node(line))
 
 
-@form("unparse", 1, 1)
+@special_form("unparse", 1, 1)
 def unparse_attribute(call: Call, codes: list[Code]) -> Code:
+    """`unparse(name)`: the text of an attribute's expression."""
     if type(call.arguments[0]) is not Reference:
         return ERROR
     # HTCondor looks the argument up by its text, so `MY.x` is never found.
@@ -73,6 +74,7 @@ _compiled_texts = Cache(_compile_text, weigh_code)
 
 @function("eval", 1, 1, pure=False)
 def evaluate_text(scope: Scope, value: Value) -> Value:
+    """`eval(text)`: parse the text as an expression and evaluate it."""
     text = to_text(scope, value)
     if not isinstance(text, str):
         return ERROR
@@ -98,8 +100,12 @@ def _definition(reference: Reference, scope: Scope) -> tuple[Scope, Code] | None
     return container.find(reference.name.lower(), bare=reference.scope is None)
 
 
-@form("unresolved", 1, 2)
+@special_form("unresolved", 1, 2)
 def unresolved(call: Call, codes: list[Code]) -> Code:
+    """`unresolved(name, pattern)`: the names that an attribute needs and its ad lacks.
+
+    With a pattern, the result is whether any of those names matches.
+    """
     reference = call.arguments[0]
     if type(reference) is not Reference:
         return ERROR
@@ -166,8 +172,10 @@ def _within(ad: Value, code: Code) -> Value:
     return ad.run(code)
 
 
-@form("evalInEachContext", 2, 2, repeats=True)
+@special_form("evalInEachContext", 2, 2, repeats=True)
 def evaluate_in_each_context(call: Call, codes: list[Code]) -> Code:
+    """`evalInEachContext(x, ads)`: the list of the values of `x` in each ad."""
+
     def run(scope: Scope) -> Value:
         values = _in_each(call, codes, scope)
         return MadeList(list(values), scope) if isinstance(values, Iterator) else values
@@ -175,8 +183,10 @@ def evaluate_in_each_context(call: Call, codes: list[Code]) -> Code:
     return run
 
 
-@form("countMatches", 2, 2, repeats=True)
+@special_form("countMatches", 2, 2, repeats=True)
 def count_matches(call: Call, codes: list[Code]) -> Code:
+    """`countMatches(x, ads)`: the number of ads in which `x` is true."""
+
     def run(scope: Scope) -> Value:
         values = _in_each(call, codes, scope)
         if isinstance(values, Iterator):

@@ -1,4 +1,8 @@
-"""Which functions exist. A topic's module is imported when an expression first names one of its functions."""
+"""The table of built-in functions, and the decorators that add to it.
+
+To add one, write it under `@function` in its topic's module, and list its name in `_TOPICS`. A topic's module
+is imported when an expression first names one of its functions.
+"""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -32,9 +36,10 @@ _TOPIC_OF = {name: topic for topic, names in _TOPICS.items() for name in names.l
 
 
 class Function:
-    """`most` is None for any number of arguments. A wrong number makes a call `error`.
+    """A built-in function. It takes from `least` to `most` arguments; None is no limit.
 
-    A `pure` function depends on its arguments alone. One that `repeats` may evaluate an argument many times.
+    A `pure` function depends on its arguments alone, so a call with constants is folded. One that `repeats`
+    may evaluate an argument many times.
     """
 
     __slots__ = ("build", "least", "most", "pure", "repeats")
@@ -47,6 +52,7 @@ class Function:
         self.repeats = repeats
 
     def accepts(self, count: int) -> bool:
+        """Whether a call may have this many arguments. Otherwise its value is `error`."""
         return self.least <= count and (self.most is None or count <= self.most)
 
 
@@ -54,16 +60,17 @@ _functions: dict[str, Function] = {}
 
 
 def find_function(name: str) -> Function | None:
+    """The built-in function of this name, in any case, or None."""
     key = name.lower()
     if key not in _functions and key in _TOPIC_OF:
         import_module(f"{__package__}.{_TOPIC_OF[key]}")
     return _functions.get(key)
 
 
-def form(
+def special_form(
     name: str, least: int, most: int | None, *, pure: bool = False, repeats: bool = False
 ) -> Callable[[Builder], Builder]:
-    """Register a function that makes its own code from the call and its arguments' code."""
+    """Register a function that controls its arguments' evaluation, by building the call's code itself."""
 
     def register(build: Builder) -> Builder:
         _functions[name.lower()] = Function(build, least, most, pure, repeats)
@@ -78,13 +85,14 @@ def function(
     """Register a function that is given the caller's scope and the values of its arguments."""
 
     def register(implementation: Implementation) -> Implementation:
-        form(name, least, most, pure=pure)(lambda _, codes: call(implementation, codes))
+        special_form(name, least, most, pure=pure)(lambda _, codes: call(implementation, codes))
         return implementation
 
     return register
 
 
 def call(implementation: Callable[..., Value], codes: list[Code]) -> Code:
+    """Code that evaluates the arguments and passes their values to `implementation`."""
     arguments = [as_expression(code) for code in codes]
     if len(arguments) == 1:
         (only,) = arguments

@@ -1,4 +1,4 @@
-"""Lists written as one string, such as "cms, atlas"."""
+"""Built-in functions on lists that are written as one string, such as "cms, atlas"."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -18,6 +18,7 @@ _DELIMITERS = ", \t\r\n"
 
 
 def items_of(scope: Scope, text: str, delimiters: str, *, trim: bool = True) -> list[str]:
+    """Split a string list, and pay for it in steps."""
     items = split_items(text, delimiters, trim=trim)
     scope.context.spend(max(len(items), len(text) // 16))
     return items
@@ -25,6 +26,7 @@ def items_of(scope: Scope, text: str, delimiters: str, *, trim: bool = True) -> 
 
 @function("stringListSize", 1, 2)
 def size(scope: Scope, text: Value, delimiters: Value = ", ") -> Value:
+    """`stringListSize(text, delimiters)`: the number of items."""
     return len(items_of(scope, text, delimiters)) if type(text) is str and type(delimiters) is str else ERROR
 
 
@@ -79,6 +81,7 @@ function("stringListISubsetMatch", 2, 3)(_membership(subset=True, caseless=True)
 
 @function("stringListsIntersect", 2, 3)
 def intersect(scope: Scope, left: Value, right: Value, delimiters: Value = "") -> Value:
+    """`stringListsIntersect(a, b, delimiters)`: whether two lists share an item."""
     if type(left) is not str or type(right) is not str or type(delimiters) is not str:
         return unusable(left, right, delimiters)
     first, second = (items_of(scope, text, delimiters or " ,", trim=False) for text in (left, right))
@@ -87,7 +90,10 @@ def intersect(scope: Scope, left: Value, right: Value, delimiters: Value = "") -
 
 @function("split", 1, 2, pure=False)
 def split(scope: Scope, text: Value, separators: Value = ", \t") -> Value:
-    """A separator other than white space gives an empty item if it was also the last one seen."""
+    """`split(text, separators)`: a list of the text's items.
+
+    A separator other than white space gives an empty item if it was also the last one seen.
+    """
     if type(text) is not str or type(separators) is not str:
         return ERROR
     data, marks = to_bytes(text), bytes(sorted(set(to_bytes(separators))))
@@ -108,9 +114,11 @@ def split(scope: Scope, text: Value, separators: Value = ", \t") -> Value:
 
 @function("splitUserName", 1, 1, pure=False)
 def split_user_name(scope: Scope, name: Value) -> Value:
+    """`splitUserName(name)`: the parts before and after `@`. Without one, the second is empty."""
     return MadeList(name.partition("@")[::2], scope) if type(name) is str else ERROR
 
 
 @function("splitSlotName", 1, 1, pure=False)
 def split_slot_name(scope: Scope, name: Value) -> Value:
+    """`splitSlotName(name)`: the parts before and after `@`. Without one, the first is empty."""
     return split_user_name(scope, "@" + name if type(name) is str and "@" not in name else name)

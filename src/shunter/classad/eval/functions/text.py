@@ -1,18 +1,19 @@
-"""Strings."""
+"""Built-in functions on strings."""
 
 from collections.abc import Callable, Iterable
 from itertools import dropwhile
 
 from shunter.classad.eval.functions.conversion import to_text
-from shunter.classad.eval.functions.registry import form, function, unusable
+from shunter.classad.eval.functions.registry import function, special_form, unusable
 from shunter.classad.eval.scope import Code, List, Scope, as_expression
 from shunter.classad.strings import from_bytes, lower, rejoined, to_bytes, upper
 from shunter.classad.syntax.nodes import Call
 from shunter.classad.values import ERROR, UNDEFINED, Value, wrap32
 
 
-@form("strcat", 0, None, pure=True)
+@special_form("strcat", 0, None, pure=True)
 def strcat(call: Call, codes: list[Code]) -> Code:
+    """`strcat(a, ...)`: concatenate values as text."""
     arguments = [as_expression(code) for code in codes]
 
     def run(scope: Scope) -> Value:
@@ -32,6 +33,7 @@ def strcat(call: Call, codes: list[Code]) -> Code:
 
 @function("join", 0, None)
 def join(scope: Scope, *values: Value) -> Value:
+    """`join(separator, a, ...)` or `join(separator, list)`: join values as text, skipping undefined ones."""
     items: Iterable[Value] = values[1:]
     separator = values[0] if values else ""
     if 0 < len(values) <= 2 and isinstance(values[-1], List):
@@ -60,6 +62,7 @@ def join(scope: Scope, *values: Value) -> Value:
 
 @function("size", 1, 1)
 def size(scope: Scope, value: Value) -> Value:
+    """`size(x)`: the bytes in a string, or the members of a list or an ad."""
     if isinstance(value, str):
         return len(value if value.isascii() else to_bytes(value))
     return len(value) if isinstance(value, (List, Scope)) else unusable(value)
@@ -82,6 +85,7 @@ function("toLower", 1, 1)(_case_changer(lower))
 
 @function("substr", 2, 3)
 def substr(scope: Scope, text: Value, offset: Value, length: Value = (1 << 31) - 1) -> Value:
+    """`substr(text, offset, length)`, in bytes. Negative numbers count from the end."""
     if type(text) is not str or type(offset) is not int or type(length) is not int:
         return UNDEFINED if UNDEFINED in (text, offset, length) else ERROR
     scope.context.spend_on_text(len(text))
@@ -89,7 +93,7 @@ def substr(scope: Scope, text: Value, offset: Value, length: Value = (1 << 31) -
 
 
 def text_pair(scope: Scope, left: Value, right: Value) -> tuple[bytes, bytes] | Value:
-    """Both values as bytes, or the result of comparing them if one has no text."""
+    """Two values as bytes, for comparing; or the comparison's result if one cannot be made text."""
     first, second = to_text(scope, left), to_text(scope, right)
     if isinstance(first, str) and isinstance(second, str):
         return to_bytes(first), to_bytes(second)

@@ -1,9 +1,9 @@
-"""Comparing version strings, in which runs of digits count as numbers."""
+"""Built-in functions that compare version strings, in which runs of digits count as numbers."""
 
 import operator
 from collections.abc import Callable
 
-from shunter.classad.eval.functions.registry import call, form, function
+from shunter.classad.eval.functions.registry import call, function, special_form
 from shunter.classad.eval.functions.text import text_pair
 from shunter.classad.eval.scope import Code, Scope
 from shunter.classad.syntax.nodes import Call
@@ -27,7 +27,7 @@ def _number_at(text: bytes) -> tuple[int, int]:
 
 
 def _order(left: bytes, right: bytes) -> int:
-    """HTCondor returns this number itself, not just its sign."""
+    """Negative, zero or positive, as for `strcmp`. HTCondor returns this very number, not just its sign."""
     if left == right:
         return 0
     left, right = left + b"\0", right + b"\0"
@@ -48,6 +48,7 @@ def _order(left: bytes, right: bytes) -> int:
 
 @function("versioncmp", 2, 2)
 def compare_versions(scope: Scope, left: Value, right: Value) -> Value:
+    """`versioncmp(a, b)`: negative, zero or positive."""
     pair = text_pair(scope, left, right)
     if not isinstance(pair, tuple):
         return pair
@@ -71,11 +72,12 @@ def _relation(node: Call, codes: list[Code]) -> Code:
 
 # Not marked pure: a folded constant would be shared by routers that follow different releases.
 for _name in _RELATIONS:
-    form(_name, 2, 2)(_relation)
+    special_form(_name, 2, 2)(_relation)
 
 
 @function("version_in_range", 3, 3)
 def version_in_range(scope: Scope, version: Value, lowest: Value, highest: Value) -> Value:
+    """`version_in_range(v, lowest, highest)`, with both ends included."""
     if lowest is UNDEFINED or highest is UNDEFINED:
         return UNDEFINED
     below, above = compare_versions(scope, lowest, version), compare_versions(scope, version, highest)

@@ -82,3 +82,43 @@ def test_a_draft_stands_in_for_its_file(site):
     sources = Sources()
     sources.drafts[str((site / "more").resolve())] = "INCLUDED = draft\r\n"
     assert seen(load(site, sources)) == '"draft command none variable map statement"'
+
+
+CHECKOUT = {
+    "config.d/50.conf": "include : /etc/condor-ce/maps.conf\nJOB_ROUTER_ROUTE_NAMES = A\n"
+    'JOB_ROUTER_ROUTE_A @=j\nTargetUniverse = 5\nEVALSET AcctGroup userMap("G", Owner)\n@j\n',
+    "maps.conf": "CLASSAD_USER_MAPFILE_G = /etc/condor-ce/groups.map\n"
+    "JOB_ROUTER_CLASSAD_USER_MAP_NAMES = $(JOB_ROUTER_CLASSAD_USER_MAP_NAMES) G\n",
+    "groups.map": "* cms001 group_cms\n",
+}
+
+
+def check_out(folder):
+    for name, text in CHECKOUT.items():
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.fixture
+def job(write):
+    return write(
+        "job.ad", 'ClusterId = 1\nProcId = 0\nJobUniverse = 5\nRequirements = true\nOwner = "cms001"\n'
+    )
+
+
+@pytest.mark.parametrize("inside", ["", "etc/condor-ce"])
+def test_a_checkout_stands_for_the_ces_folder(shunter, tmp_path, job, inside):
+    folder = check_out(tmp_path / "repo" / inside)
+    assert shunter("check", "-c", folder / "config.d", "--root", "repo") == (0, "", "")
+    assert 'AcctGroup = "group_cms"' in shunter("route", "--root", "repo", job).out
+
+
+def test_diff_sees_a_map_that_differs_between_checkouts(shunter, tmp_path, job):
+    check_out(tmp_path / "old")
+    (check_out(tmp_path / "new") / "groups.map").write_text("* cms001 group_other\n")
+    result = shunter(
+        "diff", "--old", "old/config.d", "--new", "new/config.d", "--root", "old", "--root", "new", job
+    )
+    assert result.status == 1
+    assert "group_other" in result.out

@@ -1,17 +1,23 @@
 """Jobs from files, made to look as they did when they arrived at the CE."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import count
+from functools import cached_property
+from itertools import chain, count
 from os import PathLike
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.classad.ad import Ad, value_line
 from shunter.classad.formats.files import read_entries
-from shunter.classad.formats.stream import Entry, Source
-from shunter.diagnostics import Finding, ShunterError
+from shunter.classad.formats.stream import Source
+from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.sources import MAX_FILE_SIZE, path_list
-from shunter.submit.detection import looks_like_submit_file
+from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
+from shunter.submit.detection import looks_like_submit_file, refuse_other_files
+
+if TYPE_CHECKING:
+    from shunter.config.table import Config
+    from shunter.routing.router import Router
+    from shunter.submit.schedd import Admission, ScheddRules
 
 Report = Callable[[Finding], object]
 
@@ -24,7 +30,9 @@ _IDLE = value_line("JobStatus", 1)
 class Job(NamedTuple):
     """A job to route. `ad` is None if it is unreadable (`error`) or is no arrival (`skipped` says why).
 
-    `label` is its id, such as `12.0`, or its file and line if it has none that can be shown.
+    `label` is its id, such as `12.0`, or its file and line if it has none that can be shown. A job from
+    a submit file has an `admission` if a configuration was given: what its schedd did with the job. If that
+    rejects it, `error` is a RejectedError.
     """
 
     ad: Ad | None
@@ -34,79 +42,173 @@ class Job(NamedTuple):
     error: ShunterError | None = None
     skipped: str | None = None
     queued: Ad | None = None
+    admission: "Admission | None" = None
 
 
 def read_jobs(
     paths: str | PathLike[str] | Iterable[str | PathLike[str] | Source],
-    router_name: str = "htcondor-ce",
+    router_name: "str | Router" = "htcondor-ce",
     *,
     as_arrivals: bool = True,
     keep_queued: bool = False,
     report: Report = lambda finding: None,
     domain: str = "",
+    config: "Config | None" = None,
+    arguments: SubmitArguments = NO_ARGUMENTS,
 ) -> Iterator[Job]:
-    """The jobs in ad files and submit files, in order. `report` gets the warnings about submit files.
+    """The jobs in ad files and submit files, in order. The arguments are those of `JobReader`.
 
-    Without `as_arrivals`, jobs keep their state and routed copies are not skipped.
-    With `keep_queued`, each job's `queued` is a copy of its ad in the state that the file gives.
-    `domain` is that of a submit file's `User`; by default, this host's name.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
-    reader = JobReader(router_name, as_arrivals, keep_queued, report, domain)
-    for path in path_list(paths):
-        yield from reader.read(Source.open(path) if isinstance(path, str) else path)
+    reader = JobReader(
+        router_name,
+        as_arrivals=as_arrivals,
+        keep_queued=keep_queued,
+        report=report,
+        domain=domain,
+        config=config,
+        arguments=arguments,
+    )
+    return chain.from_iterable(map(reader.read, path_list(paths)))
 
 
 class JobReader:
-    """Reads jobs from one source after another. The arguments are as for `read_jobs`.
+    """Reads the jobs of one file after another.
 
-    `position` counts the jobs so far. A job that lacks a ClusterId gets its position as one, which sets
-    `has_numbered`.
+    `position` counts the jobs so far. One without a ClusterId gets its position, which sets `has_numbered`.
+
+    Given a router and not just its name, or a `config`, the jobs of submit files get that configuration's
+    submit defaults, job transforms and submit requirements. With a router, a pilot factory's job is the one
+    that the CE receives. Without `as_arrivals`, jobs keep their state and routed copies are not skipped.
+    With `keep_queued`, each job's `queued` is a copy of its ad in the state that the file gives.
+    `report` gets the warnings about submit files. `domain` is that of their `User`; by default, this host's.
     """
 
     def __init__(
         self,
-        router_name: str = "htcondor-ce",
+        router: "str | Router" = "htcondor-ce",
+        *,
         as_arrivals: bool = True,
         keep_queued: bool = False,
         report: Report = lambda finding: None,
         domain: str = "",
+        config: "Config | None" = None,
+        arguments: SubmitArguments = NO_ARGUMENTS,
     ) -> None:
         self.position = 0
         self.has_numbered = False
-        self._router_name, self._as_arrivals, self._keep_queued = router_name, as_arrivals, keep_queued
-        self._submitted = partial(_submitted, report=report, clusters=count(1), domain=domain)
+        self._router = None if isinstance(router, str) else router
+        self._router_name = router if isinstance(router, str) else router.name
+        self._config = config or (self._router.config if self._router else None)
+        self._as_arrivals = as_arrivals
+        self._keep_queued = keep_queued
+        self._report = report
+        self._domain = domain
+        self._arguments = arguments
+        self._clusters = count(1)
+        self._reported: set[Span | str | None] = set()
 
-    def read(self, source: Source) -> Iterator[Job]:
-        """The jobs in an ad file or a submit file."""
-        router_name, as_arrivals = self._router_name, self._as_arrivals
-        for ad, file, line, error in read_entries(source) if holds_ads(source) else self._submitted(source):
-            self.position += 1
-            if ad is None:
-                yield Job(None, f"{file}:{line}", file, line, error)
-                continue
-            cluster, proc = ad.text("clusterid"), ad.text("procid")
-            if cluster is None:
-                ad.set("ClusterId", self.position)
-                cluster, self.has_numbered = str(self.position), True
-            if proc is None:
-                ad.set("ProcId", 0)
-                proc = "0"
-            label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
+    @cached_property
+    def rules(self) -> "ScheddRules | None":
+        """What the schedd does with a submitted job, if there is a configuration."""
+        from shunter.submit.schedd import ScheddRules
+
+        if self._config is None:
+            return None
+        return (
+            ScheddRules(self._config, self._router.context.clock)
+            if self._router
+            else ScheddRules(self._config)
+        )
+
+    def read(self, path: str | Source) -> Iterator[Job]:
+        """The jobs of one file, whichever its kind."""
+        source = Source.open(path) if isinstance(path, str) else path
+        try:
+            refuse_other_files(source.head, source.name)
+            if looks_like_submit_file(source.head):
+                yield from self._submitted(source)
+                return
+        except ShunterError as error:
+            yield self._job(None, source.name, error.span.line if error.span else 1, error)
+            return
+        if self._arguments != NO_ARGUMENTS:
+            message = f"{source.name} holds ads, so `NAME=value`, `-append` and `-queue` do not apply to it"
+            self._report(Finding("no-effect", "warning", message, None))
+        for entry in read_entries(source):
+            yield self._job(*entry)
+
+    def _job(self, ad: Ad | None, file: str, line: int, error: ShunterError | None = None) -> Job:
+        self.position += 1
+        if ad is None:
+            return Job(None, f"{file}:{line}", file, line, error)
+        cluster, proc = ad.text("clusterid"), ad.text("procid")
+        if cluster is None:
+            ad.set("ClusterId", self.position)
+            self.has_numbered = True
+        if proc is None:
+            ad.set("ProcId", 0)
+        cluster, proc = cluster or str(self.position), proc or "0"
+        label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
+        queued = ad.copy() if self._keep_queued else None
+        if self._as_arrivals:
             # A copy made by another router is an arrival like any other: that is how routers are chained.
-            if as_arrivals and "routedfromjobid" in ad and ad.string("RoutedBy") == router_name:
-                yield Job(
-                    None, label, file, line, None, f"it is a copy that {router_name} made of another job"
-                )
+            if "RoutedFromJobId" in ad and ad.string("RoutedBy") == (name := self._router_name):
+                return Job(None, label, file, line, None, f"it is a copy that {name} made of another job")
+            forget_routing(ad)
+        return Job(ad, label, file, line, None, None, queued)
+
+    def _submitted(self, source: Source) -> Iterator[Job]:
+        from shunter.submit.host import Submitter
+        from shunter.submit.reader import read_submit
+        from shunter.submit.schedd import RejectedError
+
+        for ad, span, _ in read_submit(
+            source.text(MAX_FILE_SIZE),
+            source.name,
+            complete=True,
+            report=self._report,
+            submitter=Submitter.here()._replace(domain=self._domain),
+            next_cluster=self._clusters.__next__,
+            config=self._config,
+            is_for_ce=bool(self._router),
+            arguments=self._arguments,
+        ):
+            line = span.line if span.file == source.name else 1
+            if self.rules is None:
+                yield self._job(ad, source.name, line)
                 continue
-            queued = ad.copy() if self._keep_queued else None
-            if as_arrivals:
-                forget_routing(ad)
-            yield Job(ad, label, file, line, queued=queued)
+            admission = self.rules.admit(self._as_received(ad, span))
+            job = self._job(admission.ad.copy(), source.name, line)._replace(admission=admission)
+            for finding in admission.findings(job.label):
+                self._report_once(finding.span, finding)
+            if admission.rejection:
+                job = job._replace(ad=None, error=RejectedError(admission.rejection, job.label))
+            yield job
+
+    def _as_received(self, ad: Ad, span: Span) -> Ad:
+        """A router that takes grid jobs themselves is on the sender's side, and sees the job as it is."""
+        from shunter.submit.condor_c import as_received, is_sent_to_schedd
+
+        if not self._router or not is_sent_to_schedd(ad) or self._router.eligibility.failure(ad) == "":
+            return ad
+        message = "a pilot factory sends this job to the CE, so it is shown as the CE receives it"
+        help = "give what the CE takes from the credential as `+Owner`, `+AuthTokenIssuer` and the like"
+        self._report_once(span.file, Finding("", "note", message, span, help=help))
+        return as_received(ad)
+
+    def _report_once(self, key: Span | str | None, finding: Finding) -> None:
+        if key not in self._reported:
+            self._reported.add(key)
+            self._report(finding)
 
 
 def holds_ads(source: Source) -> bool:
     """Whether the source is a file of ads, which may be cut into chunks, and not some other kind."""
+    try:
+        refuse_other_files(source.head, source.name)
+    except ShunterError:
+        return False
     return not looks_like_submit_file(source.head)
 
 
@@ -114,23 +216,3 @@ def forget_routing(ad: Ad) -> None:
     """Make the job idle and unclaimed, as `condor_job_router_info -ignore-prior-routing` does."""
     ad.discard(_CLAIM_KEYS)
     ad.set_line("jobstatus", _IDLE)
-
-
-def _submitted(source: Source, report: Report, clusters: Iterator[int], domain: str) -> Iterator[Entry]:
-    from shunter.submit.host import Submitter
-    from shunter.submit.reader import read_submit
-
-    try:
-        text = source.text(MAX_FILE_SIZE)
-        submitter = Submitter.here()._replace(domain=domain)
-        for job in read_submit(
-            text,
-            source.name,
-            complete=True,
-            report=report,
-            submitter=submitter,
-            next_cluster=clusters.__next__,
-        ):
-            yield Entry(job.ad, source.name, job.span.line)
-    except ShunterError as error:
-        yield Entry(None, source.name, error.span.line if error.span else 1, error)

@@ -29,6 +29,7 @@ class Change(Enum):
     BASENAME_SUFFIX = "24.12.4", "$BASENAME takes a suffix to remove"
     APPEND_OPERATORS = "25.11.0", "`+=`, `+,=`, `+&&=` and their like append"
     MACRO_FAILURE_IS_EMPTY = "25.13.2", "a failing macro function does not stop a transform"
+    OLD_JOB_TRANSFORMS_REMOVED = "25.8.2", "a JOB_TRANSFORM_ may not be in the old ClassAd syntax"
     # ClassAd expressions
     CIRCULAR_IS_UNDEFINED = "25.13.2", "a circular reference is `undefined`, and does not stop the evaluation"
     VERSION_TESTS_IGNORE_CASE = "25.13.2", "`versionGE` and its like may be spelt in any case"

@@ -1,12 +1,13 @@
 """The one way in which a configuration reaches files, folders, commands and the environment.
 
 Everything that loading reads goes through a `Sources` object: configuration files, their includes, map
-files, the listings of `config.d` folders, the output of commands and environment variables. Two features
+files, the listings of `config.d` folders, the output of commands and environment variables. Three features
 rest on that:
 
 - Drafts. `check` tries its repairs on texts that stand in for files before it writes any.
 - Snapshots. The daemon records every answer while it loads, and can later load the same configuration from
   the record, whatever has happened to the files since.
+- Checkouts. `locate` finds the files that a configuration names under /etc/condor-ce in a copy of it.
 
 Files of job ads are streamed instead: see `classad.formats.stream`.
 """
@@ -20,6 +21,8 @@ from typing import Any, TypeVar
 from shunter.release import Release, default_release
 
 T = TypeVar("T")
+
+CE_FOLDER = "/etc/condor-ce"
 
 # Sizes count characters.
 MAX_FILE_SIZE = 32 << 20
@@ -46,8 +49,10 @@ class Sources:
         replay: Snapshot | None = None,
         read_only: bool = False,
         release: Release | None = None,
+        root: str = "",
     ) -> None:
         self._is_read_only = read_only or replay is not None
+        self.root = root
         self._release = release
         self.drafts: dict[str, str] = {}
         self._replay: Mapping[str, Mapping[str, dict[str, Any]]] = replay or {}
@@ -62,6 +67,21 @@ class Sources:
         """Stop recording, and return the answers so far, for `replay`."""
         recorded, self._record = self._record, None
         return recorded or {}
+
+    def locate(self, path: str) -> str:
+        """Where to read a path that a configuration names.
+
+        `root` stands for /etc/condor-ce. If it has that path inside it, it stands for `/` instead, for all
+        of /etc/condor-ce and for any other file that it holds.
+        """
+        if not self.root or not path.startswith("/"):
+            return path
+        full = os.path.normpath(path)
+        is_in_ce = f"{full}/".startswith(f"{CE_FOLDER}/")
+        top = self.root.rstrip("/")
+        if not os.path.isdir(top + CE_FOLDER):
+            return os.path.normpath(top + full.removeprefix(CE_FOLDER)) if is_in_ce else path
+        return os.path.normpath(top + full) if is_in_ce or os.path.exists(top + full) else path
 
     def read(self, path: str) -> str:
         """A file's text, with its own line ends and byte order mark. It is cut off just past the limit."""

@@ -197,7 +197,7 @@ def test_includes(tmp_path):
         ("arguments = $(x)\nqueue x in a\nqueue", "spent-variable", 4, "`<Queue_item>`"),
         ("queue x in (a b)", "unused-line", 2, "`x`"),
         ("queue x matching *.none", "no-jobs", 2, "queues no job"),
-        ("requirements = a\n+Requirements = b\nqueue 5", "no-effect", 2, "replaces"),
+        ("requirements = a\n+Requirements = true\nqueue 5", "no-effect", 2, "replaces"),
     ],
 )
 def test_warnings(lines, rule, line, words):

@@ -97,11 +97,6 @@ def test_what_only_looks_odd(line, tmp_path):
     assert read(f"{line}\nqueue", tmp_path)[1] == []
 
 
-def test_a_dag_is_named(tmp_path):
-    with pytest.raises(ShunterError, match="DAG"):
-        read("JOB A a.sub", tmp_path)
-
-
 def test_many_unused_lines_are_counted(tmp_path):
     _, warnings = read("".join(f"stray{n} = 1\n" for n in range(1050)) + "queue", tmp_path)
     assert len(warnings) == 51

@@ -1,14 +1,19 @@
 """The options that commands share for loading a configuration and jobs, and warnings on stderr."""
 
+import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
 from shunter.cli.render.terminal import with_progress
-from shunter.diagnostics import Finding, Span
-from shunter.jobs import Job, JobReader, read_jobs
+from shunter.config.table import Config
+from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.jobs import Job, JobReader
 from shunter.routing.loading import load_router
 from shunter.routing.router import ROUTER_KINDS, Router, RouterKind
+from shunter.sources import CE_FOLDER, Sources
+from shunter.submit.arguments import SubmitArguments
 
 
 def add_config_options(parser: ArgumentParser) -> None:
@@ -28,6 +33,29 @@ def add_reading_options(parser: ArgumentParser) -> None:
     """Add the options for how a configuration is read, for a command that names its files itself."""
     parser.add_argument("--no-defaults", action="store_true", help="leave out the built-in CE defaults")
     parser.add_argument("--allow-commands", action="store_true", help="run the commands that the files name")
+    parser.add_argument(
+        "--root",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a checkout that stands for /etc/condor-ce; diff takes the old one and then the new",
+    )
+
+
+def sources_for(arguments: Namespace, *, is_old: bool = False) -> Sources:
+    """How to reach the files that a configuration names. `is_old` is for the first of two configurations."""
+    roots: list[str] = arguments.root
+    if not roots:
+        return Sources()
+    if not os.path.isdir(root := roots[0 if is_old else -1]):
+        raise ShunterError(f"`--root {root}` is not a folder")
+    # One checkout is compared with the installed files, if those are what `--old` names.
+    is_installed = (
+        is_old
+        and len(roots) == 1
+        and all(os.path.abspath(path).startswith(CE_FOLDER) for path in arguments.old)
+    )
+    return Sources(root="" if is_installed else root)
 
 
 def add_router_option(parser: ArgumentParser) -> None:
@@ -41,13 +69,48 @@ def add_router_option(parser: ArgumentParser) -> None:
 
 def add_jobs_argument(parser: ArgumentParser) -> None:
     """Add the positional argument that names files of jobs."""
-    parser.add_argument("jobs", nargs="+", metavar="JOBS", help="a file of job ads, a submit file, or -")
+    parser.add_argument(
+        "jobs",
+        nargs="+",
+        metavar="JOBS",
+        help="a file of job ads, a submit file, or -; NAME=value sets a submit variable",
+    )
+    add_submit_options(parser)
+
+
+def add_submit_options(parser: ArgumentParser) -> None:
+    """Add the options of `condor_submit` that add to a submit file."""
+    add = parser.add_argument
+    add("-append", "--append", "-a", action="append", default=[], metavar="LINE", help="add before `queue`")
+    add("-queue", "--queue", nargs="+", metavar="ARG", help="the `queue` line of a submit file that has none")
+
+
+def split_jobs(words: list[str], arguments: Namespace) -> tuple[list[str], SubmitArguments]:
+    """The files among the words, and what the others and the options add to submit files."""
+    assignments = [word for word in words if re.match(r"\+?[\w.]+\s*=", word) and not os.path.exists(word)]
+    if words and len(assignments) == len(words):
+        raise ShunterError("no file of jobs is named", help=f"`{words[0]}` only sets a variable")
+    queue = arguments.queue and " ".join(arguments.queue)
+    appended = []
+    for line in arguments.append:
+        if found := re.fullmatch(r"(?is)\s*queue(?:\s+(?!=)(.*))?", line):
+            queue = found[1] or ""
+        else:
+            appended.append(line)
+    files = [word for word in words if word not in assignments]
+    return files, SubmitArguments(tuple(assignments), tuple(appended), queue)
 
 
 def configured_router(arguments: Namespace) -> Router:
     """The router that the options describe. It may be broken: see `Router.refuse_if_broken`."""
     kind: RouterKind | None = getattr(arguments, "router", "shunter")
-    return load_router(arguments.config, not arguments.no_defaults, arguments.allow_commands, kind=kind)
+    return load_router(
+        arguments.config,
+        not arguments.no_defaults,
+        arguments.allow_commands,
+        sources=sources_for(arguments),
+        kind=kind,
+    )
 
 
 def add_processes_option(parser: ArgumentParser) -> None:
@@ -61,14 +124,32 @@ def add_processes_option(parser: ArgumentParser) -> None:
     )
 
 
-def job_reader(router: Router) -> JobReader:
-    """A reader of the jobs for this router, with warnings on stderr."""
-    return JobReader(router.name, report=report)
+def job_reader(
+    arguments: Namespace,
+    router: Router | None,
+    words: list[str] | None = None,
+    *,
+    as_arrivals: bool = True,
+    keep_queued: bool = False,
+    domain: str = "",
+    config: Config | None = None,
+) -> tuple[list[str], JobReader]:
+    """The files among `words`, by default the JOBS argument, and a reader that warns on stderr."""
+    files, additions = split_jobs(words or arguments.jobs, arguments)
+    return files, JobReader(
+        router or "",
+        as_arrivals=as_arrivals,
+        keep_queued=keep_queued,
+        report=report,
+        domain=domain,
+        config=config,
+        arguments=additions,
+    )
 
 
-def given_jobs(paths: list[str], router_name: str) -> Iterator[Job]:
-    """The jobs in these files, with progress and warnings on stderr."""
-    return with_progress(read_jobs(paths, router_name, report=report))
+def given_jobs(files: list[str], reader: JobReader) -> Iterator[Job]:
+    """The jobs in these files, with progress on a terminal."""
+    return with_progress(job for file in files for job in reader.read(file))
 
 
 def report(*findings: Finding) -> None:

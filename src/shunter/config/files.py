@@ -51,6 +51,7 @@ def read_source(
 
 def read_files(sources: Sources, path: str, findings: list[Finding]) -> Iterator[tuple[str, str]]:
     """The name and cleaned text of the file at `path`, or of each file in the folder there."""
+    path = sources.locate(path)
     for file in filter(sources.is_file, sources.files_in(path)) if sources.is_folder(path) else [path]:
         yield file, read_source(sources, file, findings).text
 
@@ -101,17 +102,17 @@ def read_include(
             command = command or source
         case ["command" | "output", "into", file]:
             saved = expand(file, scope)
-            source, command = saved, None if sources.exists(saved) else command or source
+            source, command = saved, None if sources.exists(sources.locate(saved)) else command or source
         case _:
             help = "write `include [ifexist] [command [into FILE]] : source`"
             raise ConfigError(f"`include` does not take {excerpt(line.name.text)}", line.name.span(), help)
     try:
         if command is None:
-            return read_source(sources, source, findings, span)
+            return read_source(sources, sources.locate(source), findings, span)
         output, status = run_command(sources, command, allow_commands, span)
         if saved:
             check_status(command, status, span)
-            sources.write(saved, output)
+            sources.write(sources.locate(saved), output)
         return clean_source(output, f"{command} |", findings)
     except ConfigError as error:
         if optional and error.rule in ("missing-file", "command"):

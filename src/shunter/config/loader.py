@@ -43,30 +43,54 @@ class ConfigReader:
         self._sources = self.config.sources
         self._depth = 0
         self._includes = 0
+        # The top-level reads so far, and the texts that they found. With these, the configuration can be
+        # read again as another subsystem, without running a command or emptying a pipe a second time.
+        self._history: list[Callable[[ConfigReader], None]] = []
+        self._texts: dict[str, SourceText | None] = {}
+        self._earlier_texts: dict[str, SourceText | None] = {}
+        self.config.reread = self._reread
+
+    def _reread(self, subsystem: str) -> Config:
+        reader = ConfigReader(subsystem, self.config.allow_commands, sources=self._sources)
+        reader._earlier_texts = self._earlier_texts | self._texts
+        for read in self._history:
+            read(reader)
+        return reader.config
+
+    def _fetch(self, name: str, read: Callable[[], SourceText | None]) -> SourceText | None:
+        text = self._texts[name] = self._earlier_texts[name] if name in self._earlier_texts else read()
+        return text
 
     def read_path(self, path: str | os.PathLike[str]) -> None:
         """Read a file, or the files of a `config.d` folder."""
+        self._history.append(lambda reader: reader.read_path(path))
         path = os.fspath(path)
         for file in self.folder_files(path) if self._sources.is_folder(path) else [path]:
             self._read_file(file)
 
     def read_text(self, text: str, name: str) -> None:
         """Read a text as if it were the file `name`."""
+        self._history.append(lambda reader: reader.read_text(text, name))
         self._read(clean_source(text, name, self.config.findings))
 
     def read_installed(self, root: str) -> None:
         """Read all that an HTCondor program would, given its root file or `ONLY_ENV`."""
+        self._history.append(lambda reader: reader.read_installed(root))
         if root.upper() != "ONLY_ENV":
             self._define_text("CONFIG_ROOT", os.path.dirname(root) or ".", DETECTED_FILE)
             self._read_file_or_command(root)
-            self.read_local_sources()
+            self._read_local_sources()
             self._read_user_file()
-        self.apply_environment()
+        self._apply_environment()
         self._read_persistent_files()
         self._apply_automatic_templates()
 
     def read_local_sources(self) -> None:
         """Read what LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE name so far."""
+        self._history.append(ConfigReader.read_local_sources)
+        self._read_local_sources()
+
+    def _read_local_sources(self) -> None:
         folders = self.config.get("LOCAL_CONFIG_DIR")
         self._read_local_folders()
         self._read_local_files()
@@ -75,6 +99,10 @@ class ConfigReader:
 
     def apply_environment(self) -> None:
         """Define the settings that `_CONDOR_` variables give."""
+        self._history.append(ConfigReader.apply_environment)
+        self._apply_environment()
+
+    def _apply_environment(self) -> None:
         for name, text in self._sources.variables(_ENVIRONMENT_PREFIX).items():
             if name:
                 self._define_text(name, text.lstrip(C_SPACE), ENVIRONMENT_FILE)
@@ -110,7 +138,9 @@ class ConfigReader:
         return required or "|" in source or self._sources.is_readable(source)
 
     def _read_local_folders(self) -> None:
-        for folder in filter(self._sources.is_folder, self.config.names("LOCAL_CONFIG_DIR")):
+        for folder in filter(
+            self._sources.is_folder, map(self._sources.locate, self.config.names("LOCAL_CONFIG_DIR"))
+        ):
             for file in filter(self._is_wanted, self.folder_files(folder)):
                 self._read_file(file)
 
@@ -123,7 +153,7 @@ class ConfigReader:
             current = self.config.get("LOCAL_CONFIG_FILE", listed)
             if current != listed:
                 listed = current
-                sources = [listed] if "|" in listed else list_items(listed)
+                sources = [listed] if "|" in listed else [*map(self._sources.locate, list_items(listed))]
                 pending = [source for source in reversed(sources) if source not in done]
                 span = self.config.value_span("LOCAL_CONFIG_FILE")
             if not pending:
@@ -168,14 +198,21 @@ class ConfigReader:
         if command is None:
             self._read_file(source, named_at)
             return
-        output, status = run_command(self._sources, command, self.config.allow_commands, named_at)
-        check_status(command, status, named_at)
-        self.config.files.append(source)
-        self.read_text(output, source)
+
+        def run() -> SourceText:
+            output, status = run_command(self._sources, command, self.config.allow_commands, named_at)
+            check_status(command, status, named_at)
+            return clean_source(output, source, self.config.findings)
+
+        self._read_named(source, run)
 
     def _read_file(self, path: str, named_at: Span | None = None) -> None:
-        self.config.files.append(path)
-        self._read(read_source(self._sources, path, self.config.findings, named_at))
+        self._read_named(path, lambda: read_source(self._sources, path, self.config.findings, named_at))
+
+    def _read_named(self, name: str, read: Callable[[], SourceText]) -> None:
+        self.config.files.append(name)
+        if source := self._fetch(name, read):
+            self._read(source)
 
     def _read(self, source: SourceText) -> None:
         branches = Branches()
@@ -248,7 +285,10 @@ class ConfigReader:
     def _include(self, line: Line) -> None:
         config = self.config
         self._count_include(line.text.span())
-        source = read_include(self._sources, line, config, config.findings, config.allow_commands)
+        name = expand(f"{line.name.text} : {line.value.text}", config)
+        source = self._fetch(
+            name, lambda: read_include(self._sources, line, config, config.findings, config.allow_commands)
+        )
         if source is None:
             return
         if self._depth + 1 >= MAX_INCLUDE_DEPTH:
@@ -271,6 +311,12 @@ def htcondor_root() -> str:
     """The root file of HTCondor's own tools, as against a CE's."""
     places = ["/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config"]
     return next(filter(os.path.exists, map(os.path.expanduser, places)), places[0])
+
+
+def load_access_point() -> Config | None:
+    """The configuration that `condor_submit` would read here, if there is one."""
+    root = htcondor_root()
+    return load_installed("SUBMIT", root) if os.environ.get("CONDOR_CONFIG") or os.path.exists(root) else None
 
 
 def load_installed(

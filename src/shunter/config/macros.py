@@ -106,6 +106,9 @@ class MacroScope:
     def note_unrepeatable(self) -> None:
         """Record that the expansion drew a random number, so its result must not be reused."""
 
+    def note_undefined(self, name: str) -> None:
+        """Hear that `$(name)` gave empty text, because it has neither a value nor a default."""
+
     def directory(self) -> str:
         """What `$Ff` puts before a relative path."""
         return ""
@@ -263,6 +266,8 @@ class Expansion:
             if value:
                 name = macro.body
             else:
+                if value is None and macro.default is None:
+                    self.scope.note_undefined(macro.body)
                 value = macro.default or ""
         elif macro.function == "ENV":
             value = self.scope.getenv(macro.body)

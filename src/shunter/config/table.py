@@ -1,6 +1,6 @@
 """A configuration once read: every definition, and the values that follow from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import isfinite
 
 from shunter.classad.strings import C_SPACE
@@ -71,6 +71,9 @@ class Config(MacroScope):
         self.allow_commands = allow_commands
         self.findings: list[Finding] = []
         self.files: list[str] = []
+        # Reads the same sources as another subsystem. The loader sets it.
+        self.reread: Callable[[str], Config] | None = None
+        self._views = {subsystem: self}
         self.builtins = Builtins(self)
         self._table: dict[str, Definition] = {}
         self._prefixes = [f"{prefix.lower()}." for prefix in (local_name, subsystem) if prefix]
@@ -80,6 +83,13 @@ class Config(MacroScope):
     @property
     def release(self) -> Release:
         return self.sources.release
+
+    def seen_by(self, subsystem: str) -> "Config":
+        """The same configuration as another program reads it, such as SCHEDD or SUBMIT."""
+        if subsystem not in self._views:
+            view = self.reread(subsystem) if self.reread else Config(subsystem, sources=self.sources)
+            self._views[subsystem] = view
+        return self._views[subsystem]
 
     def define(self, name: str, value: SourceText, place: SourceText) -> Definition:
         """Apply an assignment. `place` is where its name was written."""

@@ -32,6 +32,7 @@ from shunter.memo import ReadSetMemo
 from shunter.policy.outlook import Forecaster
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Outcome, Router, RouterKind
+from shunter.sources import Sources
 from shunter.text import clipped
 
 # A job can make up attributes through COPY and RENAME, so both their number and their size need a limit.
@@ -55,6 +56,7 @@ def load_both(
     defaults: bool = True,
     allow_commands: bool = False,
     kind: RouterKind | None = None,
+    sources: tuple[Sources | None, Sources | None] = (None, None),
 ) -> tuple[Router, Router, list[Finding] | None]:
     """Load both routers with the same stopped clock and the same random numbers.
 
@@ -62,9 +64,9 @@ def load_both(
     """
     now = time.time()
     random.seed(0)
-    before, departures = load_old_router(old, defaults, allow_commands, lambda: now, kind=kind)
+    before, departures = load_old_router(old, defaults, allow_commands, lambda: now, sources[0], kind=kind)
     random.seed(0)
-    return before, load_router(new, defaults, allow_commands, lambda: now, kind=kind), departures
+    return before, load_router(new, defaults, allow_commands, lambda: now, sources[1], kind=kind), departures
 
 
 def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str] = ()) -> Comparison:

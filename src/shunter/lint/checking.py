@@ -158,7 +158,7 @@ class Checker:
                 paths, self._defaults, self._allow_commands, sources=self.sources, kind=self._kind
             )
             site = Site(router, self._samples.slots)
-            site.read_jobs(self._samples.jobs(router.name), _SEARCHES)
+            site.read_jobs(self._samples.jobs(router), _SEARCHES)
             found = [*(rule(site) for rule in _RULES), *(rule(router) for rule in self._extra_rules)]
             findings = _merged_blocks(router) or _one_for_each_cause(chain(*found))
         except ConfigError as error:

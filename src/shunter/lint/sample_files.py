@@ -11,6 +11,7 @@ from shunter.classad.formats.files import require_ads
 from shunter.classad.formats.stream import BLOCK_SIZE, Source
 from shunter.jobs import read_jobs
 from shunter.routing.loading import Paths
+from shunter.routing.router import Router
 from shunter.sources import path_list
 
 
@@ -22,11 +23,11 @@ class SampleFiles:
         paths = path_list(jobs)
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
-    def jobs(self, router_name: str) -> Iterator[tuple[str, Ad]]:
+    def jobs(self, router: Router) -> Iterator[tuple[str, Ad]]:
         """Each sample job with its name for messages."""
         sources = (each if isinstance(each, str) else each.reopened() for each in self._jobs)
-        for job in read_jobs(sources, router_name):
-            if job.error:
+        for job in read_jobs(sources, router):
+            if job.error and not job.admission:
                 raise job.error
             if job.ad is not None:
                 yield job.label, job.ad

@@ -11,7 +11,7 @@ from shunter.routing import stock
 from shunter.routing.maps import context_for
 from shunter.routing.router import Router, RouterKind
 from shunter.routing.table import build_table
-from shunter.sources import Sources, path_list
+from shunter.sources import CE_FOLDER, Sources, path_list
 
 SUBSYSTEM = "JOB_ROUTER"
 Paths = Iterable[str | os.PathLike[str]]
@@ -37,6 +37,8 @@ def read_config(
 ) -> Config:
     """The configuration in `paths`, between the built-in defaults; with none, the installed one."""
     paths = path_list(paths)
+    if not paths and sources and sources.root:
+        paths = [sources.locate(f"{CE_FOLDER}/config.d")]
     if not paths:
         return load_installed(SUBSYSTEM, sources=sources)
     reader = ConfigReader(SUBSYSTEM, allow_commands, sources=sources)

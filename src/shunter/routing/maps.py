@@ -42,7 +42,7 @@ def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | 
     """Load one map. As in HTCondor, a file that cannot be opened maps nothing."""
     file_setting, data_setting = f"CLASSAD_USER_MAPFILE_{name}", f"CLASSAD_USER_MAPDATA_{name}"
 
-    if path := config.get(file_setting):
+    if path := config.sources.locate(config.get(file_setting)):
         try:
             text = read_source(config.sources, path, findings).text
         except ConfigError as error:

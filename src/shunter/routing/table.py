@@ -51,6 +51,20 @@ def listed_at(config: Config, setting: str, name: str) -> Span | None:
     return source.span(*found.span()) if found else source.span()
 
 
+def undefined_name(config: Config, kind: str, setting: str, prefix: str, name: str) -> Finding:
+    """The error for a `name` in the list `setting` that has no definition under `prefix`."""
+    from shunter.config.syntax_hints import listed_name_help
+
+    state = "empty" if config.definition(prefix + name) else "not defined"
+    return Finding(
+        "listed-undefined",
+        "error",
+        f"{kind} {name} is listed, but {prefix}{name} is {state}",
+        listed_at(config, setting, name),
+        help=listed_name_help(config.get(setting), name, "define it, or take it off the list"),
+    )
+
+
 class _Builder:
     def __init__(self, config: Config, context: Context, findings: list[Finding]) -> None:
         self._config = config
@@ -70,11 +84,11 @@ class _Builder:
         order = [route for name in names if (route := routes[name.lower()])]
         bodies = [route.transform for route in routes.values() if route]
         for transform in pre:
-            self._findings += _lost_conditions("transform", transform, pre + bodies + post)
+            self._findings += lost_conditions("transform", transform, pre + bodies + post)
         for transform in bodies + self._dropped:
-            self._findings += _lost_conditions("route", transform, post)
+            self._findings += lost_conditions("route", transform, post)
         for transform in post:
-            self._findings += _lost_conditions("transform", transform, post)
+            self._findings += lost_conditions("transform", transform, post)
         # A route's dry run has met some of these already.
         reported = {finding.span[:2] for finding in self._findings if finding.span}
         self._findings += (
@@ -112,18 +126,6 @@ class _Builder:
             transform.findings = [Finding("old-syntax", "error", message, definition.span, help=_CONVERT)]
         return transform
 
-    def _undefined(self, kind: str, setting: str, prefix: str, name: str) -> Finding:
-        from shunter.config.syntax_hints import listed_name_help
-
-        state = "empty" if self._config.definition(prefix + name) else "not defined"
-        return Finding(
-            "listed-undefined",
-            "error",
-            f"{kind} {name} is listed, but {prefix}{name} is {state}",
-            listed_at(self._config, setting, name),
-            help=listed_name_help(self._config.get(setting), name, "define it, or take it off the list"),
-        )
-
     def _transforms(self, setting: str) -> Iterator[Transform]:
         seen = set()
         for name in self._config.names(setting):
@@ -132,7 +134,7 @@ class _Builder:
             seen.add(name.lower())
             transform = self._parse(TRANSFORM_PREFIX, name)
             if transform is None:
-                self._disable(self._undefined("transform", setting, TRANSFORM_PREFIX, name))
+                self._disable(undefined_name(self._config, "transform", setting, TRANSFORM_PREFIX, name))
             elif not transform.is_loadable:
                 for finding in transform.findings:
                     self._disable(finding)
@@ -160,7 +162,7 @@ class _Builder:
         if transform is None:
             if self._runs_old_routes() and any(map(self._config.is_defined, OLD_SETTINGS)):
                 return None  # An old entry may have this name, and those are reported together.
-            finding = self._undefined("route", ROUTE_NAMES, ROUTE_PREFIX, name)
+            finding = undefined_name(self._config, "route", ROUTE_NAMES, ROUTE_PREFIX, name)
             self._findings.append(finding._replace(notes=("HTCondor would give its jobs to later routes",)))
             return None
         faults = list(transform.findings)
@@ -218,7 +220,7 @@ class _Builder:
                 self._disable(Finding("no-routes", "error", "no route is listed", span, help=help))
 
 
-def _lost_conditions(kind: str, transform: Transform, later: list[Transform]) -> Iterator[Finding]:
+def lost_conditions(kind: str, transform: Transform, later: list[Transform]) -> Iterator[Finding]:
     """Findings for `REQUIREMENTS = ...`, which only sets a variable, unless something reads that."""
     if any(finding.rule == "old-syntax" for finding in transform.findings):
         return

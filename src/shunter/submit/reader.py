@@ -18,6 +18,7 @@ from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
+from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
 from shunter.submit.builder import JobBuilder
 from shunter.submit.commands.requirements import APPENDED
 from shunter.submit.host import Submitter
@@ -27,6 +28,8 @@ from shunter.submit.variables import SPENT, Variables
 # All that precedes a `# ` that starts a word outside quotes.
 _BEFORE_COMMENT = r"""(?:[^"'#]++|"[^"]*+"|'[^']*+'|(?<=\S)#)*+(?=#\s)"""
 _MOST_COMMENTS = 50
+_MOST_HINTS = 50
+_COMMAND_LINE = "<command line>"
 
 
 class SubmittedJob(NamedTuple):
@@ -49,21 +52,25 @@ def read_submit(
     submitter: Submitter | None = None,
     next_cluster: Callable[[], int] | None = None,
     config: Config | None = None,
+    is_for_ce: bool = False,
+    arguments: SubmitArguments = NO_ARGUMENTS,
 ) -> Iterator[SubmittedJob]:
     """The jobs that `condor_submit -dry-run` would make. A ShunterError may follow jobs already given.
 
     With `complete` they also have what a schedd adds: `Owner`, `User` and `GlobalJobId`.
     Warnings go to `report`, some only after the last job.
     `next_cluster` numbers the clusters, from 1 by default.
-    `config` is the submit host's configuration, with settings such as JOB_DEFAULT_REQUESTMEMORY.
+    `config` is the submit host's configuration, with settings such as JOB_DEFAULT_REQUESTMEMORY. With
+    `is_for_ce` it is a CE's, and does not apply to the jobs that a pilot factory sends there.
     """
-    reader = _Reader(
-        file,
+    submitter, config = (
         submitter or Submitter.here(),
-        config or Config("SUBMIT"),
-        complete,
-        report,
-        next_cluster or count(1).__next__,
+        config.seen_by("SUBMIT") if config else Config("SUBMIT"),
+    )
+    job = StepContext(Variables(file, submitter, config.release), submitter, config, report)
+    job.is_for_ce = is_for_ce
+    reader = _Reader(
+        file, job, JobBuilder(job, complete), arguments, report, next_cluster or count(1).__next__
     )
     return reader.read(text)
 
@@ -74,18 +81,21 @@ class _Reader:
     def __init__(
         self,
         file: str,
-        submitter: Submitter,
-        config: Config,
-        complete: bool,
+        job: StepContext,
+        builder: JobBuilder,
+        arguments: SubmitArguments,
         report: Callable[[Finding], object],
         next_cluster: Callable[[], int],
     ) -> None:
         self._file = file
         self._report = report
         self._next_cluster = next_cluster
-        self._variables = Variables(file, submitter, config.release)
-        self._job = StepContext(self._variables, submitter, config, report)
-        self._builder = JobBuilder(self._job, complete)
+        self._variables = job.variables
+        self._job = job
+        self._builder = builder
+        self._arguments = arguments
+        self._unchecked: dict[str, None] = {}
+        self._hinted: set[tuple[str, str]] = set()
         self._executable: str | None = None
         self._cluster = self._proc = self._includes = self._comments = 0
         self._in_items = False
@@ -96,14 +106,48 @@ class _Reader:
         findings: list[Finding] = []
         source = clean_source(text, self._file, findings)
         self._report_all(findings)
+        self._assign_all(self._arguments.assignments)
         yield from self._jobs(source, 0)
+        if (queue := self._arguments.queue) is not None:
+            lines = scan(SourceText.of(f"queue {queue}", _COMMAND_LINE), statements=True)
+            yield from self._queue(next(lines), lines)
         if self._variables.queue_span is None:
             last = source.span(len(source.text.rstrip()))._replace(column=1, length=0)
-            raise SubmitError("the file has no `queue` line", last, "end it with `queue`")
+            raise SubmitError("the file has no `queue` line", last, "end it with `queue`, or give `-queue 1`")
         if late := self._after_last_queue:
             message = "this line follows the last `queue`, so it has no effect"
             self._report(Finding("no-effect", "warning", message, late.text.span(), help="move it up"))
         self._report_unused()
+
+    def _assign_all(self, texts: tuple[str, ...]) -> None:
+        for line in scan(
+            SourceText.of("\n".join(texts), _COMMAND_LINE), statements=True, release=self._job.release
+        ):
+            if line.kind != "assignment":
+                raise SubmitError(f"{excerpt(line.text.text)} is not `command = value`", line.text.span())
+            self._assign(line)
+
+    def _report_hints(self, ad: Ad) -> None:
+        """Warn of likely mistakes in the values that were assigned since the last time."""
+        from shunter.submit.value_hints import value_hints
+
+        names, self._unchecked = self._unchecked, {}
+        for name in filter(self._variables.used.__contains__, names):
+            for message, help in value_hints(name, self._variables.expanded((name,)), ad):
+                self._hint("odd-value", name, message, help)
+        self._variables.undefined.clear()
+
+    def _report_undefined(self) -> None:
+        variables = self._variables
+        for name, user in variables.undefined.items():
+            help = f"set it, give `{name}=...` on the command line, or write `$({name}:)` if it may be empty"
+            self._hint("unset-variable", user, f"`$({name})` is not set, so it is empty", help)
+        variables.undefined.clear()
+
+    def _hint(self, rule: str, name: str, message: str, help: str) -> None:
+        if (name, message) not in self._hinted and len(self._hinted) < _MOST_HINTS:
+            self._hinted.add((name, message))
+            self._report(Finding(rule, "warning", message, self._variables.span(name), help=help))
 
     def _report_all(self, findings: list[Finding]) -> None:
         for finding in findings:
@@ -137,6 +181,10 @@ class _Reader:
                     if included := self._included(line, depth):
                         yield from self._jobs(included, depth + 1)
                 elif line.kind == "other":
+                    if self._arguments.queue is not None and line.name.text.lower() == "queue":
+                        raise SubmitError(
+                            "`-queue` is given, and the file has a `queue` line too", line.text.span()
+                        )
                     yield from self._queue(line, lines)
                 else:
                     self._directive(line)
@@ -161,6 +209,7 @@ class _Reader:
         if line.separator is not None:
             value = line.assigned(name, self._variables).text
         self._variables.define(name, value, line.text)
+        self._unchecked[name.lower()] = None
         self._after_last_queue = self._after_last_queue or line
 
     def _report_comment(self, line: Line) -> None:
@@ -203,15 +252,16 @@ class _Reader:
         if line.name.text.lower() not in ("queue", "iterate") or line.value.text.startswith("="):
             help = "a line is `command = value`, `+Attribute = expression` or `queue ...`"
             text = line.text.text
-            if re.match(r"(?i)(?:JOB|SUBDAG EXTERNAL) +\S+ +\S", text):
-                raise SubmitError(
-                    "this is a DAG, not a submit file", span, "name the submit file of one node"
-                )
             raise SubmitError(f"cannot understand {excerpt(text)}", span, statement_help(text, help))
+        if self._arguments.appended:
+            self._assign_all(self._arguments.appended)
         variables.queue_span, self._after_last_queue = span, None
         self._in_items = True
         items = (item.text.text for item in following)
+        # A name that an `if` tests may well be missing.
+        variables.undefined.clear()
         loop = expand(line.value.text, variables)
+        self._report_undefined()
         iteration = Iteration(loop, items, span, self._job.submitter.folder, self._report)
         self._in_items = False
         bound: dict[str, str] | None = None
@@ -229,6 +279,11 @@ class _Reader:
                 check_size(ad := self._builder.build(self._cluster, self._proc))
             except AdTooLargeError as error:
                 raise SubmitError(error.message, span) from None
+            finally:
+                # An empty variable may be the cause of an error, too.
+                self._report_undefined()
+            if self._unchecked:
+                self._report_hints(ad)
             self._proc += 1
             yield SubmittedJob(ad, span, self._job.notes[APPENDED])
         if bound is None:

@@ -18,6 +18,7 @@ from shunter.config.table import Config
 from shunter.diagnostics import Finding, ShunterError
 from shunter.release import Change
 from shunter.submit.commands.table import COMMANDS, spellings_in
+from shunter.submit.condor_c import is_sent_to_schedd
 from shunter.submit.host import Submitter, absolute, size_in_kib
 from shunter.submit.variables import Variables
 from shunter.submit.versioned_ad import PRESENCE, VersionedAd
@@ -35,7 +36,7 @@ class StepContext:
     """A step's only access to its inputs and outputs, so that all its reads are recorded.
 
     Methods that take a `command` read the submit file, and those that take an `attribute` read or write the
-    ad. `setting` reads the submit host's configuration. `universe` and `wrapper` ("docker", "container" or
+    ad. `universe` and `wrapper` ("docker", "container" or
     "") are settled by a cluster's first job.
     """
 
@@ -46,7 +47,9 @@ class StepContext:
         self.submitter = submitter
         self.config = config
         self.release = config.release
-        self.setting = cache(config.get)
+        self.is_for_ce = False
+        self._own_setting = cache(config.get)
+        self._stock_setting = cache(Config("SUBMIT", sources=config.sources).get)
         self._spellings = spellings_in(config.release)
         self.lines = VersionedAd()
         self.notes: dict[str, tuple[str, ...]] = {}
@@ -73,6 +76,14 @@ class StepContext:
         """What an earlier step left with `note`."""
         self.lines.reads.add(name)
         return self.notes[name]
+
+    def setting(self, name: str) -> str:
+        """A setting of the submit host.
+
+        With `is_for_ce` the configuration is a CE's, so a job that a factory sends to it gets the default.
+        """
+        is_remote = self.is_for_ce and self.universe == "grid" and is_sent_to_schedd(AdView(self.lines))
+        return (self._stock_setting if is_remote else self._own_setting)(name)
 
     def spelling(self, command: str) -> str:
         """The name under which the file gives a command, or a variable that is no command."""

@@ -37,6 +37,9 @@ class Variables(MacroScope):
         self.reads: set[str] = set()
         self.used: set[str] = set()
         self.used_when_spent: set[str] = set()
+        # The variables that were missing, each with the one whose value asked for it, if any.
+        self.undefined: dict[str, str] = {}
+        self._expanding = ""
         self.queue_span: Span | None = None
         self._folder, self._folder_reads = submitter.folder, {FOLDER}
         self._values: dict[str, str] = {}
@@ -146,11 +149,14 @@ class Variables(MacroScope):
         if name in self._drawn:
             self.note_unrepeatable()
             return self._drawn[name]
+        self._expanding = name
         try:
             text = expand(text, self, name)
         except ConfigError as error:
             error.span = error.span or self.span(name)
             raise
+        finally:
+            self._expanding = ""
         if UNREPEATABLE in self.reads:
             self._drawn[name] = text
         return text
@@ -167,6 +173,11 @@ class Variables(MacroScope):
                 self.used_when_spent.add(name)
         self.reads.add(name)
         return value
+
+    def note_undefined(self, name: str) -> None:
+        # The built-in `request_memory` and its like ask for these.
+        if name not in ("RequestCpus", "RequestMemory") or self._expanding in self._values:
+            self.undefined.setdefault(name, self._expanding)
 
     def note_unrepeatable(self) -> None:
         self.reads.add(UNREPEATABLE)

@@ -41,7 +41,7 @@ def included_faults(sources: Sources, transform: Transform) -> Iterator[Finding]
         for statement in reachable(pending.pop().statements):
             if isinstance(statement, Directive) and names_plain_file(statement):
                 # A pipe could be read only once.
-                if (name := statement.line.value.text) in seen or not sources.is_file(name):
+                if (name := statement.line.value.text) in seen or not sources.is_file(sources.locate(name)):
                     continue
                 seen.add(name)
                 with suppress(ConfigError):

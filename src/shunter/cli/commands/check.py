@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from shunter.cli.options import add_config_options, add_router_option
+from shunter.cli.options import add_config_options, add_router_option, sources_for
 from shunter.cli.render.check_formats import FORMATS
 from shunter.cli.render.terminal import painter
 from shunter.daemon.startup.preflight import setting_findings
@@ -59,6 +59,7 @@ def run(arguments: Namespace) -> int:
         arguments.allow_commands,
         samples,
         arguments.notes,
+        sources_for(arguments),
         kind=arguments.router,
         extra_rules=[setting_findings],
     )

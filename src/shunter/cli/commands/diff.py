@@ -10,7 +10,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
-from shunter.cli.options import add_jobs_argument, add_reading_options, add_router_option, given_jobs, report
+from shunter.cli.options import (
+    add_jobs_argument,
+    add_reading_options,
+    add_router_option,
+    given_jobs,
+    job_reader,
+    report,
+    sources_for,
+)
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.diff_text import comparison_lines
 from shunter.cli.render.layout import plain
@@ -51,7 +59,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
     old, new, departures = load_both(
-        arguments.old, arguments.new, not arguments.no_defaults, arguments.allow_commands, arguments.router
+        arguments.old,
+        arguments.new,
+        not arguments.no_defaults,
+        arguments.allow_commands,
+        arguments.router,
+        (sources_for(arguments, is_old=True), sources_for(arguments)),
     )
     if arguments.html:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
@@ -59,7 +72,7 @@ def run(arguments: Namespace) -> int:
     refusals = [_refusal(side) for side, errors in faults.items() if errors]
     report(*dict.fromkeys(old.findings + new.findings), *refusals, *_ignored_policy(new))
     ignored = [name for names in arguments.ignore for name in list_items(names)]
-    comparison = compare(old, new, _reporting(given_jobs(arguments.jobs, old.name)), ignored)
+    comparison = compare(old, new, _reporting(given_jobs(*job_reader(arguments, old))), ignored)
     comparison = comparison._replace(conversion=departures)
     if arguments.format == "json":
         import json

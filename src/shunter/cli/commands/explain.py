@@ -7,7 +7,7 @@ Exit status: 0 if every job was routed, 1 if one was not or the configuration ha
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shunter.classad.ad import Ad
 from shunter.classad.formats.stream import Source
@@ -15,8 +15,10 @@ from shunter.cli.expressions import attribute_setting
 from shunter.cli.options import (
     add_config_options,
     add_router_option,
+    add_submit_options,
     configured_router,
     report,
+    split_jobs,
 )
 from shunter.cli.render.explain_text import ExplanationText
 from shunter.cli.render.layout import print_json_list
@@ -40,6 +42,7 @@ def configure(parser: ArgumentParser) -> None:
     add_router_option(parser)
     add = parser.add_argument
     add("jobs", nargs="*", metavar="JOBS", help="a file of job ads, a submit file, or -")
+    add_submit_options(parser)
     help = "give each job this attribute; with no JOBS, explain a job made of these"
     add("--set", action="append", default=[], type=attribute_setting, metavar="NAME=VALUE", help=help)
     add("--job", action="append", default=[], metavar="ID", help="only this job (12.0) or cluster (12)")
@@ -68,9 +71,14 @@ def run(arguments: Namespace) -> int:
 def _jobs(arguments: Namespace, router: Router) -> Iterator[Job]:
     """The jobs in the files, or else a bare one, with the attributes of `--set`."""
     given = Ad(dict(arguments.set))
-    sources = arguments.jobs or [Source("--set", iter([str(BARE_JOB | given.only(("clusterid", "procid")))]))]
+    files, additions = split_jobs(arguments.jobs, arguments)
+    sources: Sequence[str | Source] = files or [
+        Source("--set", iter([str(BARE_JOB | given.only(("clusterid", "procid")))]))
+    ]
     as_arrivals = not arguments.as_queued
-    for job in read_jobs(sources, router.name, report=report, as_arrivals=as_arrivals, keep_queued=True):
+    for job in read_jobs(
+        sources, router, report=report, arguments=additions, as_arrivals=as_arrivals, keep_queued=True
+    ):
         if job.ad is not None and job.queued is not None and arguments.set:
             job = job._replace(ad=job.ad | given, queued=job.queued | given)
         yield job

@@ -13,13 +13,14 @@ from shunter.cli.options import (
     add_reading_options,
     add_router_option,
     configured_router,
+    given_jobs,
+    job_reader,
     report,
 )
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.match_text import MatchedJob, print_text
-from shunter.cli.render.terminal import with_progress
 from shunter.diagnostics import Finding, ShunterError, Span
-from shunter.jobs import Job, read_jobs
+from shunter.jobs import Job
 from shunter.match.ads import Version, parse_version
 from shunter.match.matcher import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
@@ -93,14 +94,12 @@ class _Session:
 
     def matched(self) -> Iterator[MatchedJob]:
         router, seen, copies = self._router, 0, 0
-        name = router.name if router else ""
-        for job in with_progress(
-            read_jobs(
-                self._arguments.jobs,
-                name,
+        for job in given_jobs(
+            *job_reader(
+                self._arguments,
+                router,
                 as_arrivals=bool(router),
                 keep_queued=bool(router),
-                report=report,
                 domain=self._domain,
             )
         ):

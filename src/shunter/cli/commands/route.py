@@ -111,6 +111,11 @@ class _Tally:
         router, arguments, statements = self._router, self._arguments, SkippedStatements()
 
         def route(job: Job) -> tuple[bool, T, Iterable[Skipped], str] | Finding | None:
+            if job.admission and (rejection := job.admission.rejection):
+                outcome = Outcome(
+                    None, None, f"the schedd rejects it: {rejection.message} ({rejection.span})"
+                )
+                return False, describe(job, job.admission.ad, outcome), (), job.label
             if job.ad is None:
                 return job.error.finding() if job.error else None
             outcome = router.route(job.ad)
@@ -118,7 +123,7 @@ class _Tally:
 
         # Round robin's choice for a job depends on all the jobs before it.
         processes = 1 if router.table.round_robin else arguments.processes
-        for result, _ in with_progress(map_jobs(route, arguments.jobs, job_reader(router), processes)):
+        for result, _ in with_progress(map_jobs(route, *job_reader(arguments, router), processes)):
             if result is None:
                 self.skipped += 1
             elif isinstance(result, Finding):

@@ -8,7 +8,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from functools import partial
 
-from shunter.cli.options import add_config_options, add_router_option, configured_router, given_jobs, report
+from shunter.cli.options import (
+    add_config_options,
+    add_router_option,
+    add_submit_options,
+    configured_router,
+    given_jobs,
+    job_reader,
+    report,
+)
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.explain_text import ExplanationText
 from shunter.cli.render.layout import PLACE, columns, plain
@@ -39,6 +47,7 @@ def configure(parser: ArgumentParser) -> None:
         help="the cases; with --record, the new file (default: stdout)",
     )
     add("--record", action="append", metavar="JOBS", help="write cases that cover what these jobs reach")
+    add_submit_options(parser)
     add("--require-coverage", action="store_true", help="fail if a route or a branch is not reached")
     add("--junit", metavar="FILE", help="also write the results as JUnit XML")
     add("--all", action="store_true", help="explain every failure, and fold nothing")
@@ -93,7 +102,7 @@ def _record(router: Router, arguments: Namespace) -> int:
 
     if len(arguments.files) > 1:
         raise ShunterError("`--record` writes one file", help="repeat `--record` for several files of jobs")
-    text = "".join(record(router, _readable(given_jobs(arguments.record, router.name))))
+    text = "".join(record(router, _readable(given_jobs(*job_reader(arguments, router, arguments.record)))))
     file = arguments.files[0] if arguments.files else "<stdout>"
     verdicts, summary = _results(router, parse_cases(text, file))
     if not verdicts:

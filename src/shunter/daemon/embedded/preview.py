@@ -26,6 +26,7 @@ class Preview:
 
     def __init__(self, router: Router) -> None:
         self._router = router
+        self.config = router.config
         self._known: dict[tuple[str | None, ...], list[Remark]] = {}
         self.remarks: Counter[Remark] = Counter()
 

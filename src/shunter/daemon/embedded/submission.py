@@ -10,6 +10,7 @@ from shunter.classad.eval.context import DEFAULT
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Source
 from shunter.classad.size import check_size
+from shunter.config.table import Config
 from shunter.daemon import mirror
 from shunter.daemon.embedded import userlog
 from shunter.daemon.embedded.preview import Remark
@@ -21,9 +22,11 @@ from shunter.daemon.runners.launch import check_writable, launch_of, refuse_unsu
 from shunter.daemon.runners.sandbox import inputs_of, remaps_of, wants_transfer
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.sources import MAX_FILE_SIZE
-from shunter.submit.detection import looks_like_submit_file
+from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
+from shunter.submit.detection import looks_like_submit_file, refuse_other_files
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
+from shunter.submit.schedd import RejectedError, ScheddRules
 
 MAX_JOBS = 100_000
 # The queue's own bookkeeping, which no job may bring along.
@@ -47,18 +50,29 @@ _EXTRA_OPTIONS = ("batchextrasubmitargs", "remote_batchextrasubmitargs")
 
 
 def submit(
-    store: Store, path: str, report: Callable[[Finding], object], inspect: Callable[[Ad], object]
+    store: Store,
+    path: str,
+    report: Callable[[Finding], object],
+    inspect: Callable[[Ad], object],
+    config: Config | None = None,
+    arguments: SubmitArguments = NO_ARGUMENTS,
 ) -> list[JobId]:
-    """Queue the file's jobs and return their ids once they are on disk. `inspect` is shown each job."""
+    """Queue the file's jobs and return their ids once they are on disk. `inspect` is shown each job.
+
+    A submit file's jobs get the submit defaults, job transforms and submit requirements of `config`.
+    """
     submitter, source = Submitter.here(), Source.open(path)
+    refuse_other_files(source.head, source.name)
     is_submit_file = looks_like_submit_file(source.head)
-    read = _from_submit_file if is_submit_file else _from_ads
+    read = partial(_from_submit_file, config, arguments) if is_submit_file else _from_ads
+    rules = ScheddRules(config) if config and is_submit_file else None
     identity = assignments({"Owner": submitter.user, "User": f"{submitter.user}@{submitter.host}"})
     bases: dict[int, Ad] = {}
     rows: list[Row] = []
     ids: list[JobId] = []
     checked: set[Signature] = set()
     notes: dict[Remark, Span] = {}
+    warnings: dict[Span | None, Finding] = {}
     outbox = userlog.Outbox()
     for cluster, proc, ad, span in read(source, submitter, partial(_new_cluster, store), report):
         if len(ids) == MAX_JOBS:
@@ -66,6 +80,14 @@ def submit(
                 f"one submission is limited to {MAX_JOBS:,} jobs", span, "submit them in parts"
             )
         ids.append(id := f"{cluster}.{proc}")
+        if rules:
+            admission = rules.admit(ad.edited(identity))
+            if admission.rejection:
+                raise RejectedError(admission.rejection, id)
+            warnings |= {
+                finding.span: finding for finding in admission.findings(id) if finding.span not in warnings
+            }
+            ad = admission.ad
         ad.discard(_RESERVED)
         state = {"NumHolds": 1} if status(ad) == HELD else {"JobStatus": IDLE}
         ad.apply(identity | assignments({"ClusterId": cluster, "ProcId": proc, **state}))
@@ -87,6 +109,8 @@ def submit(
             store.add_base(cluster, base)
         outbox.save(store)
         store.put(rows)
+    for warning in warnings.values():
+        report(warning)
     for (message, help), span in notes.items():
         report(Finding("", "note", message, span, help=help))
     # The jobs are accepted now, whatever follows. Events that stay behind go with the next delivery.
@@ -137,7 +161,12 @@ _Arrival = tuple[int, int, Ad, Span]
 
 
 def _from_submit_file(
-    source: Source, submitter: Submitter, new_cluster: Callable[[], int], report: Callable[[Finding], object]
+    config: Config | None,
+    arguments: SubmitArguments,
+    source: Source,
+    submitter: Submitter,
+    new_cluster: Callable[[], int],
+    report: Callable[[Finding], object],
 ) -> Iterator[_Arrival]:
     cluster, count = 0, 0
 
@@ -147,7 +176,15 @@ def _from_submit_file(
         return cluster
 
     text = source.text(MAX_FILE_SIZE)
-    for job in read_submit(text, source.name, report=report, submitter=submitter, next_cluster=next_cluster):
+    for job in read_submit(
+        text,
+        source.name,
+        report=report,
+        submitter=submitter,
+        next_cluster=next_cluster,
+        config=config,
+        arguments=arguments,
+    ):
         yield cluster, count, job.ad, job.span
         count += 1
 

@@ -7,7 +7,7 @@ export SHUNTER_TOOLS ?= /var/tmp/shunter-tools-$(shell id -u)
 # Without cached bytecode, every command that a test starts compiles Shunter again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-reference test-live test-browser test-install test-newest fuzz bench bench-live
+.PHONY: demo test lint test-reference test-live test-browser test-alerts test-install test-newest fuzz bench bench-live
 
 demo: $(VENV)/product
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -36,6 +36,9 @@ test-live: $(VENV)/htcondor $(SHUNTER_TOOLS)/wheel-24.0 $(SHUNTER_TOOLS)/wheel-2
 test-browser: $(VENV)/dev
 	$(BIN)/pytest -q tests/browser
 
+test-alerts: $(SHUNTER_TOOLS)/promtool
+	$</usr/bin/promtool test rules tests/alerts/cases.yml
+
 test-install: $(VENV)/dev
 	$(BIN)/pytest -q tests/install
 
@@ -58,6 +61,11 @@ reference-tools: $(foreach version,25.7.2 24.12.4 24.0.10 23.0.3,$(SHUNTER_TOOLS
 
 $(SHUNTER_TOOLS)/htcondor-%/bin/condor_version:
 	micromamba create -q -y -p $(SHUNTER_TOOLS)/htcondor-$* -c conda-forge htcondor-utils=$*
+
+# Unpacked, since installing it would start a server. Debian 13 has promtool in a package of its own.
+$(SHUNTER_TOOLS)/promtool:
+	mkdir -p $@.part && cd $@.part && { apt-get download promtool || apt-get download prometheus; } && dpkg -x *.deb .
+	mv $@.part $@
 
 $(SHUNTER_TOOLS)/wheel-%: | $(BIN)/python
 	$(BIN)/pip install -q --disable-pip-version-check --target $@ 'htcondor==$*.*'

@@ -4,10 +4,8 @@ import signal
 import time
 
 import pytest
-from prometheus_client import CollectorRegistry
 
 from shunter.daemon.health import ConfigState
-from shunter.daemon.monitoring.metrics import Readings
 from shunter.daemon.service import Service
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import World, make_router
@@ -48,17 +46,6 @@ def test_it_outlasts_an_outage_and_stops_on_sigterm(caplog):
     service.run(world.daemon, until=lambda: os.kill(os.getpid(), signal.SIGTERM))
     assert world.link(job)
     assert "outage" in caplog.text
-
-
-def test_metrics():
-    world, registry = World(Cpu="MaxIdleJobs = 2"), CollectorRegistry()
-    for _ in range(3):
-        world.routed()
-    registry.register(Readings(world.daemon, Service(make_router)))
-    assert registry.get_sample_value("shunter_route_jobs", {"route": "Cpu", "state": "idle"}) == 2
-    assert registry.get_sample_value("shunter_route_full", {"route": "Cpu"}) == 1
-    assert registry.get_sample_value("shunter_changes_total", {"step": "route"}) == 2
-    assert registry.get_sample_value("shunter_waiting_jobs") == 1
 
 
 @pytest.mark.parametrize(

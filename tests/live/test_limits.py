@@ -111,3 +111,31 @@ def test_failing_jobs_throttle_their_route(start_ce, batch, pilot):
         ids = burst(ce, 50, "requirements = false")
         wait_for_reason(ce, ids[-1], "route Cpu is throttled")
     assert re.findall(r"job (\S+): .*JobFailureTest", ce.log("JobRouterLog")) == [bad.id]
+
+
+SHARED = routes(Parked=f"MaxJobs = 12\nShareBy = VO\nMaxJobsPerShare = 7\n{PARK}")
+
+
+def copies_by_vo(ce):
+    return Counter(ad["VO"] for ad in ce.queue("RoutedBy isnt undefined && JobStatus != 3", ["VO"]))
+
+
+@pytest.mark.shunter_only
+def test_shares_get_room_in_turn_from_the_first_pass_and_the_collector_has_the_counts(start_ce):
+    ce = start_ce(SHARED, router=None)
+    jobs = {vo: burst(ce, count, f'+VO = "{vo}"') for vo, count in (("big", 600), ("mid", 20), ("few", 2))}
+    ce.switch_router("shunter")
+    wait_for_reason(ce, jobs["mid"][-1], "route Parked is at MaxJobs")
+    assert copies_by_vo(ce) == {"big": 5, "mid": 5, "few": 2}
+    counts = "ShunterRoutedJobs == 12 && ShunterWaitingJobs == 610"
+    wait_for(lambda: ce.ads("condor_status", "-any", "-constraint", counts), "the counts in the collector")
+    ce.run("condor_rm", *jobs["mid"])
+    wait_for(lambda: copies_by_vo(ce) == {"big": 7, "few": 2}, "the largest share to take the room")
+    assert not ce.job(jobs["big"][7])["RoutedToJobId"]
+    wait_for_reason(ce, burst(ce, 1, '+VO = "big"')[0], "share big of route Parked is at MaxJobsPerShare")
+
+
+def test_htcondors_router_ignores_shares(start_ce):
+    ce = start_ce(SHARED, router="reference")
+    burst(ce, 20, '+VO = "big"')
+    wait_for(lambda: copies_by_vo(ce) == {"big": 12}, "the route to fill")

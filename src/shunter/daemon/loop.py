@@ -25,7 +25,7 @@ or the queue was out of reach, and the job is in `_changed`.
 
 import logging
 import time
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
@@ -35,7 +35,18 @@ from shunter.daemon.admission.candidates import Admission, waiting_change
 from shunter.daemon.admission.dispatch import Dispatcher
 from shunter.daemon.admission.limits import Limits
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
-from shunter.daemon.job import ACTIVE, IDLE, JobId, is_claimed, is_unmanaged, owner, status
+from shunter.daemon.job import (
+    ACTIVE,
+    HELD,
+    IDLE,
+    SPOOLING_INPUT,
+    JobId,
+    is_claimed,
+    is_unmanaged,
+    owner,
+    status,
+)
+from shunter.daemon.monitoring.statistics import Counters, Statistics
 from shunter.daemon.policy import Policy, PolicySweep
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, Queue, UnavailableError
 from shunter.daemon.reasons import Wait, WaitKind
@@ -75,8 +86,7 @@ class Daemon:
         self.queue = queue
         self.clock = clock
         self.limits = Limits(clock())
-        self.steps: Counter[ChangeKind] = Counter()
-        self.rejections = 0
+        self._counters = Counters()
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._timers = Timers()
         self._backoffs = Backoffs(self._timers)
@@ -109,11 +119,9 @@ class Daemon:
         self._dispatcher = Dispatcher(router, settings, self.limits)
         self._admission.configure(self._dispatcher, halted)
 
-    @property
-    def waiting(self) -> dict[JobId, Wait]:
-        """The jobs that this router has told to wait, each with its latest reason."""
-        candidates = self._admission.candidates
-        return {job: each.wait for job, each in list(candidates.items()) if each.wait and not each.is_ignored}
+    def statistics(self) -> Statistics:
+        """Count the jobs, as of the last turn."""
+        return self._counters.statistics(self.router.routes, self.limits, self._admission)
 
     @property
     def is_empty(self) -> bool:
@@ -169,7 +177,7 @@ class Daemon:
         """Bring the indexes up to date with one job, and plan its next change other than routing it."""
         source, copies = self.queue.source(job), self.queue.copies(job)
         pair = lifecycle.pair_up(job, source, copies, self.settings.name)
-        self._count(job, pair)
+        self._count(job, source, pair)
         if has_stuck_stray := self._backoffs.in_force(job, ChangeKind.DISCARD, now) is not None:
             copies = lifecycle.without_harmless_strays(source, pair, copies)
         change = lifecycle.decide(job, pair, copies, self.settings, int(now))
@@ -194,7 +202,10 @@ class Daemon:
             return None
         return None if self._backoffs.in_force(job, change.kind, now) else change
 
-    def _count(self, job: JobId, pair: lifecycle.Pair | None) -> None:
+    def _count(self, job: JobId, source: Ad | None, pair: lifecycle.Pair | None) -> None:
+        self._counters.held.discard(job)
+        if source and status(source) == HELD and source.integer("HoldReasonCode") != SPOOLING_INPUT:
+            self._counters.held.add(job)
         if pair is None:
             self.limits.vacate(job)
         elif pair.copy_id:
@@ -270,7 +281,7 @@ class Daemon:
 
     def _note_done(self, change: Change, detail: str, now: float) -> None:
         job, kind = change.job, change.kind
-        self.steps[kind] += 1
+        self._counters.changes[kind] += 1
         self._stale_delays.pop(job, None)
         if change.note:
             log.info("job %s: %s%s", job, change.note, detail and f" to {detail}")
@@ -278,6 +289,8 @@ class Daemon:
             _log_details(change)
         if kind is ChangeKind.MIRROR:
             self._mirrored[job] = change.edits
+        elif kind is ChangeKind.ROUTE:
+            self._counters.add_delay(self.clock() - self._admission.candidates[job].ticket.since)
         elif kind is ChangeKind.FINISH and change.seen and (place := self.limits.vacate(job)):
             route = self._dispatcher.routes.get(place.route)
             test = route.failure_test if route else None
@@ -299,7 +312,7 @@ class Daemon:
             self._stale_delays[job] = min(2 * delay, LONGEST_BACKOFF)
             self._timers.set(job, now + delay)
         elif result.status is ApplyStatus.REJECTED:
-            self.rejections += 1
+            self._counters.rejections += 1
             log.error("job %s: %s failed: %s", job, change.kind, result.detail)
             kind = ChangeKind.ROUTE if change.kind is ChangeKind.EDIT else change.kind
             if change.submit and not self._backoffs.last(job, kind):

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from shunter.daemon.health import ConfigState, Health
 from shunter.daemon.log import LogSettings, described, log_error, one_line, set_detail
+from shunter.daemon.monitoring.monitor import Monitor
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.settings import Settings, findings_of, is_under_master
 from shunter.daemon.startup.preflight import ignored_settings
@@ -68,7 +69,9 @@ class Service:
         if not is_under_master():
             self._followed = address_file, _change_time(address_file)
 
-    def run(self, worker: Worker, until: Callable[[], bool] = lambda: False) -> None:
+    def run(
+        self, worker: Worker, until: Callable[[], bool] = lambda: False, monitor: Monitor | None = None
+    ) -> None:
         """Serve until a signal says to stop, or until `until` holds with nothing left to do."""
         set_detail(LogSettings.read(worker.router.config))
         while not self._is_stopping:
@@ -76,6 +79,8 @@ class Service:
                 self._reload(worker)
             elif self.health.config_error and time.monotonic() > self._last_reminder + _REMINDER_PERIOD:
                 self._log_config_state()
+            if monitor:
+                monitor.update(self.health)
             self._before_turn()
             try:
                 is_busy = worker.turn()

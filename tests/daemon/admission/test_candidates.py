@@ -322,3 +322,20 @@ def test_a_queued_job_that_is_too_large_waits_and_the_others_go():
     world.settle()
     assert world.reason(large) == "the ad is larger than the limit of 4,194,304 characters"
     assert world.link(small)
+
+
+def test_shares_are_fair_from_the_first_pass_however_long_the_backlog_takes_to_examine():
+    world = World(Cpu="REQUIREMENTS time() > 0\nMaxJobs = 6\nShareBy = VO")
+    world.clock_cost = 0.02
+    jobs = {
+        vo: [world.submit(VO=vo) for _ in range(count)] for vo, count in (("big", 40), ("mid", 9), ("few", 1))
+    }
+    world.settle()
+    assert {job for job, _ in world.queue.made} == {*jobs["big"][:3], *jobs["mid"][:2], *jobs["few"]}
+
+
+def test_a_share_at_its_limit_overflows_to_the_next_route_and_then_says_so():
+    world = World(Own="ShareBy = VO\nMaxJobsPerShare = 1", Spare="MaxJobs = 1")
+    jobs = [world.routed(VO=vo)[0] for vo in ("cms", "cms", "cms", "lhcb")]
+    assert list(map(world.route_of, jobs)) == ["Own", "Spare", None, "Own"]
+    assert world.reason(jobs[2]) == "share cms of route Own is at MaxJobsPerShare; route Spare is at MaxJobs"

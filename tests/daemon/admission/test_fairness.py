@@ -186,6 +186,6 @@ def test_jobs_that_the_queue_refuses_let_other_owners_pass():
     for _ in range(2):
         world.daemon.turn()
     assert world.link(other)
-    assert world.daemon.rejections < 25
+    assert world.daemon.statistics().rejections < 25
     world.settle()
     assert {world.reason(job) for job in refused} == {"route Cpu failed: not allowed"}

@@ -17,6 +17,7 @@ from shunter.config.syntax import list_items
 from shunter.daemon.job import JobId
 from shunter.daemon.log import log_fatal_error, log_to_stderr, one_line
 from shunter.daemon.loop import Daemon
+from shunter.daemon.monitoring.monitor import Monitor
 from shunter.daemon.service import Service, log_routes
 from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.preflight import accepted, metrics_address
@@ -82,7 +83,7 @@ def _on_schedd(arguments: Namespace) -> int:
 
     service = ScheddService()
     try:
-        service.serve(partial(_start_metrics, arguments, service))
+        service.serve(partial(_start_metrics, arguments))
     except (ShunterError, OSError) as error:
         log_fatal_error(error)
         raise
@@ -123,14 +124,15 @@ def _embedded(arguments: Namespace) -> int:
         daemon = Daemon(router, queue, alone=True)
         log.info("Shunter %s is starting", __version__)
         log_routes(router)
-        _start_metrics(arguments, service, daemon)
-        service.run(daemon, is_done)
+        monitor = Monitor(daemon.statistics, service.health)
+        _start_metrics(arguments, daemon, monitor)
+        service.run(daemon, is_done, monitor)
         if arguments.until_empty and not queue.has_runs and (left := queue.unfinished):
             log.warning("%s held or waiting; `shunter q` says why", counted(left, "job"))
     return 0
 
 
-def _start_metrics(arguments: Namespace, service: Service, daemon: Daemon) -> None:
+def _start_metrics(arguments: Namespace, daemon: Daemon, monitor: Monitor) -> None:
     """A fault in `--metrics` is a usage error, but one in the settings must not stop routing."""
     try:
         address = (
@@ -141,7 +143,7 @@ def _start_metrics(arguments: Namespace, service: Service, daemon: Daemon) -> No
         if address:
             from shunter.daemon.monitoring.metrics import serve_metrics
 
-            serve_metrics(daemon, service, address[0].strip("[]") or "127.0.0.1", address[1])
+            serve_metrics(monitor, address[0].strip("[]") or "127.0.0.1", address[1])
     except ShunterError as error:
         if arguments.metrics:
             raise

@@ -113,6 +113,10 @@ class Admission:
             self._queues.move(candidate.ticket)
             self._unexplained.pop(job, None)
 
+    def queue_lengths(self) -> dict[Bucket, int]:
+        """How many jobs wait for room in each bucket."""
+        return self._queues.lengths()
+
     @property
     def is_busy(self) -> bool:
         """Whether there is work left for the next turn."""

@@ -28,6 +28,10 @@ class WaitQueues:
         """The buckets in which some job waits."""
         return iter(self._queues)
 
+    def lengths(self) -> dict[Bucket, int]:
+        """How many jobs each queue holds."""
+        return {bucket: len(queue) for bucket, queue in self._queues.items()}
+
     def buckets(self, job: JobId) -> tuple[Bucket, ...]:
         """The buckets in which the job waits, in the order of their routes."""
         return self._buckets.get(job, ())

@@ -16,6 +16,7 @@ from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.daemon.health import Health
 from shunter.daemon.log import one_line
+from shunter.daemon.monitoring.monitor import DaemonSnapshot
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.settings import SettingReader, is_under_master, setting_error
 from shunter.diagnostics import Finding
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 AD_TYPE = "Job_Router"
 _EXTRA_ATTRIBUTES = ("JOB_ROUTER_ATTRS", "JOB_ROUTER_EXPRS", "SYSTEM_JOB_ROUTER_ATTRS")
 _RETRY_DELAY = 5
+_COUNTS_DELAY = 9
 _LONGEST_TEXT = 1000
 
 
@@ -91,21 +93,24 @@ class Presence:
         identity = {"MyType": AD_TYPE, "Name": self._name, "Machine": config.get("FULL_HOSTNAME")}
         self._identity = self._settings.extras | Ad.of(identity | {"MyAddress": _address(config)})
         self._next_update = self._next_alive = 0.0
-        self._advertised: Health | None = None
+        self._advertised: DaemonSnapshot | None = None
         self._failures: dict[str, str] = {}
 
-    def maintain(self, health: Health) -> None:
-        """Send what is due. A change in `health` is advertised at once."""
+    def maintain(self, snapshot: DaemonSnapshot) -> None:
+        """Send what is due. A change in health is advertised at once, and one in the counts soon."""
         now, timeout = time.monotonic(), self._settings.master_timeout
         if now >= self._next_alive:
             sent = not is_under_master() or self._send("condor_master", "keep_alive", timeout=timeout)
             self._next_alive = now + (timeout / 3 if sent else min(_RETRY_DELAY, timeout / 3))
-        has_news = health != self._advertised and "the collector" not in self._failures
+        has_news = self._is_news(snapshot) and "the collector" not in self._failures
         if self._settings.has_collector and (has_news or now >= self._next_update):
             if self._send(
-                "the collector", "advertise", ad=str(self._ad(health)), command="UPDATE_AD_GENERIC"
+                "the collector",
+                "advertise",
+                ad=str(self._ad(snapshot.health) | snapshot.counts_ad()),
+                command="UPDATE_AD_GENERIC",
             ):
-                self._advertised, self._next_update = health, now + self._settings.update_period
+                self._advertised, self._next_update = snapshot, now + self._settings.update_period
             else:
                 # A collector that takes long to fail must not take most of the router's time.
                 self._next_update = now + max(_RETRY_DELAY, 20 * (time.monotonic() - now))
@@ -116,6 +121,11 @@ class Presence:
             query = Ad.of({"MyType": "Query", "TargetType": AD_TYPE, "Name": self._name})
             query.set_node("Requirements", Binary("==", Reference("Name", None), Literal(self._name)))
             self._send("the collector", "advertise", ad=str(query), command="INVALIDATE_ADS_GENERIC")
+
+    def _is_news(self, snapshot: DaemonSnapshot) -> bool:
+        if not (old := self._advertised) or snapshot.health != old.health:
+            return True
+        return snapshot.taken >= old.taken + _COUNTS_DELAY and snapshot.counts_ad() != old.counts_ad()
 
     def _ad(self, health: Health) -> Ad:
         """The client adds CondorVersion and CondorPlatform, which are its library's."""

@@ -12,6 +12,7 @@ from shunter.daemon.accounts import condor_account
 from shunter.daemon.health import ConfigState
 from shunter.daemon.log import LogSettings, log_as_configured, log_error
 from shunter.daemon.loop import Daemon
+from shunter.daemon.monitoring.monitor import Monitor
 from shunter.daemon.schedd.presence import Presence, log_banner
 from shunter.daemon.schedd.queue import ScheddQueue
 from shunter.daemon.schedd.site import Site
@@ -38,7 +39,7 @@ class ScheddService(Service):
         super().__init__(lambda: installed_configuration().router)
         self._unsaved: SavedConfiguration | None = None
 
-    def serve(self, on_start: Callable[[Daemon], None]) -> None:
+    def serve(self, on_start: Callable[[Daemon, Monitor], None]) -> None:
         """Serve the schedds until a signal says to stop. `on_start` is called before the first turn."""
         try:
             adopt_ce_environment()
@@ -62,9 +63,10 @@ class ScheddService(Service):
                 self._note_refusal(configuration.errors, configuration.state)
             self.follow_reconfigs(Site.read(config).source.address_file)
             daemon = Daemon(router, self._queue, halted=configuration.halted)
-            on_start(daemon)
+            self._monitor = Monitor(daemon.statistics, self.health)
+            on_start(daemon, self._monitor)
             try:
-                self.run(daemon)
+                self.run(daemon, monitor=self._monitor)
             finally:
                 self._presence.withdraw()
 
@@ -87,7 +89,7 @@ class ScheddService(Service):
     def _before_turn(self) -> None:
         if self._unsaved and time.monotonic() >= self._next_save:
             self._save(self._unsaved)
-        self._presence.maintain(self.health)
+        self._presence.maintain(self._monitor.snapshot)
 
     def _save(self, recording: SavedConfiguration) -> None:
         try:

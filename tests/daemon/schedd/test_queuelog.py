@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.schedd.queuelog import QueueLog
+from tests.conftest import without_fast_paths
 
 JOB = (
     '101 01.-1 Job Machine\n103 01.-1 Owner "alice"\n103 01.-1 Code 16\n101 1.0 Job Machine\n103 1.0 N 1+1\n'
@@ -76,6 +77,50 @@ def test_a_compacted_log_is_read_afresh(followed):
     os.rename(new, followed.path)
     assert followed.log.catch_up() == {"1.0", "2.0"}
     assert (followed.log.ad("1.0"), str(followed.log.ad("2.0"))) == (None, "A = 1\nB = 2\n")
+
+
+def compact(followed, number, text):
+    new = followed.path.with_suffix(".tmp")
+    new.write_text(f"107 {number} CreationTimestamp 5\n101 0.0 Job Machine\n{text}")
+    os.rename(new, followed.path)
+    return followed.log.catch_up()
+
+
+SECOND_JOB = "101 2.0 Job Machine\n103 2.0 B 2\n"
+
+
+@pytest.mark.parametrize(
+    ("number", "text", "expected"),
+    [
+        pytest.param(2, JOB + SECOND_JOB, {"2.0"}, id="the same queue, so only its last ad is read"),
+        pytest.param(2, JOB + SECOND_JOB + "103 1.0 N 5\n105 \n102 2.0\n106 \n", {"1.0", "2.0"}, id="edited"),
+        pytest.param(2, JOB + SECOND_JOB + "105 \n101 3.0 Job M\n106 \n", {"2.0", "3.0"}, id="a new job"),
+        pytest.param(3, JOB.replace("16", "17") + SECOND_JOB, {"1.0", "2.0"}, id="a log was missed"),
+        pytest.param(2, SECOND_JOB, {"1.0", "2.0"}, id="a job fewer"),
+        pytest.param(2, "101 3.0 Job M\n" + JOB + SECOND_JOB, {"1.0", "2.0", "3.0"}, id="a job more"),
+    ],
+)
+def test_a_compacted_log_gives_the_same_queue_as_reading_it_afresh(followed, number, text, expected):
+    compact(followed, 1, JOB)
+    # The last records of the old file have not been read when it is replaced.
+    with followed.path.open("a") as old:
+        old.write(f"105 \n{SECOND_JOB}106 \n105 \n103 1.0 N 4\n")
+    assert compact(followed, number, text) == expected
+    with contextlib.closing(QueueLog(str(followed.path))) as fresh:
+        fresh.catch_up()
+        for job in "1.0", "2.0", "3.0":
+            assert followed.log.ad(job) == fresh.ad(job)
+
+
+def test_without_fast_paths_every_dump_is_read(tmp_path):
+    with without_fast_paths(), contextlib.closing((followed := Followed(tmp_path)).log):
+        compact(followed, 1, JOB + SECOND_JOB)
+        assert compact(followed, 2, JOB + SECOND_JOB) == {"1.0", "2.0"}
+
+
+def test_an_edit_to_a_cluster_changes_all_its_jobs(followed):
+    followed.append("101 1.1 Job M\n101 1.10 Job M\n101 11.0 Job M\n102 1.1\n")
+    assert followed.append("103 01.-1 Code 17\n") == {"1.0", "1.10"}
 
 
 def test_a_missing_log_is_an_outage_and_not_an_empty_queue(followed):

@@ -1,11 +1,32 @@
-"""Follow a schedd's job_queue.log, which records each change to each ad, a line at a time."""
+"""Follow a schedd's job_queue.log, and keep a copy of its queue in memory.
+
+Theory of operation
+-------------------
+The log is the schedd's write-ahead log. Each line is a record: 101 makes an ad, 102 destroys one, 103 sets an
+attribute and 104 deletes one. The records between 105 and 106 are a transaction. Replaying the log gives the
+queue, at no cost to the schedd. A job has an ad of its own, and inherits the rest from its cluster's ad.
+
+The schedd may be in the middle of a line or of a transaction, and after a crash it may never finish them. So
+text is held back until its line, and its transaction, have ended. The invariant is that the ads in memory are
+a state that the schedd has committed.
+
+From time to time the schedd compacts the log. It closes it, writes its whole queue to a new file with the
+next sequence number, and renames that into place. The old file is still open here, and once it has been read
+to its end, the ads in memory are that same queue. So the dump at the start of the new file is skipped, which
+saves a large CE many seconds. If the sequence number or the list of ads is not as expected, or the log has
+shrunk, it is replayed from the start.
+
+Memory is what limits the size of a queue. Ads share the string for each line that they have in common, and an
+ad is only a tuple of those strings and a reference to a layout, which ads with the same attributes share.
+"""
 
 import os
 import re
-from collections import defaultdict
-from io import FileIO
+from collections.abc import Iterator
+from io import BufferedReader
+from itertools import count
 
-from shunter.cache import Cache
+from shunter.cache import Cache, fast_paths_enabled
 from shunter.classad.ad import Ad
 from shunter.classad.formats.lines import parse_line
 from shunter.classad.strings import from_bytes
@@ -13,12 +34,21 @@ from shunter.classad.syntax.parser import ParseError
 from shunter.daemon.job import JobId
 from shunter.daemon.queue import UnavailableError
 
-_NEW, _DESTROY, _SET, _DELETE, _BEGIN, _END = "101", "102", "103", "104", "105", "106"
 # Stands for a value that is past the parser's limits. It evaluates to error.
 UNREADABLE = " = unreadable()"
+
+_NEW, _DESTROY, _DELETE, _BEGIN, _END = "101", "102", "104", "105", "106"
 _BLOCK = 1 << 18
 # A job is like `12.0`, its cluster `012.-1`, and a user record `0.3`. The header and other ads are skipped.
-_WANTED_KEY = re.compile(r"(?P<job>[1-9][0-9]*\.[0-9]+)|0[1-9][0-9]*\.-1|(?P<user>0\.[1-9][0-9]*)")
+_WANTED_KEY = re.compile(r"[1-9][0-9]*\.[0-9]+|0[1-9][0-9]*\.-1|0\.[1-9][0-9]*")
+# A run of records that set attributes of one ad, which is most of a log; or any other record.
+_RECORDS = re.compile(r"(\n103 (\S+) )(.*+(?:\1.*+)*+)|\n(10[124] .*)")
+_HEADER = re.compile(rb"107 (\d{1,18}) ")
+_NEW_OR_BEGIN = re.compile(rb"\n10(?:1 (\S+)|5\b)")
+
+# A layout, which gives the position of each attribute, and the attributes' lines.
+_Packed = tuple[dict[str, int], tuple[str, ...]]
+_EMPTY: _Packed = {}, ()
 
 
 def _attribute(record: str) -> tuple[str, str]:
@@ -29,8 +59,10 @@ def _attribute(record: str) -> tuple[str, str]:
         return name.lower(), name + UNREADABLE
 
 
-# Besides saving time, this makes jobs share one string for each line that they have in common.
 _attributes = Cache(_attribute, lambda record: 2 * len(record))
+_layouts: Cache[tuple[str, ...], dict[str, int]] = Cache(
+    lambda keys: dict(zip(keys, count())), lambda keys: 50 * len(keys)
+)
 
 
 def _cluster_key(job: JobId) -> str:
@@ -38,75 +70,110 @@ def _cluster_key(job: JobId) -> str:
 
 
 class QueueLog:
-    """The jobs as of the last whole transaction read."""
+    """The jobs in a schedd's queue, as of the last `catch_up`."""
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._file: FileIO | None = None
+        self._file: BufferedReader | None = None
         self._inode = self._offset = 0
-        self._ads: dict[str, dict[str, str]] = {}
-        self._members: defaultdict[str, set[JobId]] = defaultdict(set)
+        self._skips_dumps = fast_paths_enabled()
+        self._ads: dict[str, _Packed] = {}
+        # The ads that the block being replayed has changed, as dictionaries.
+        self._unpacked: dict[str, dict[str, str]] = {}
+        # Each cluster's jobs other than proc 0. Most clusters have none.
+        self._later_procs: dict[str, set[JobId]] = {}
         self._user_keys: set[str] = set()
         self._os_users: dict[str | None, str | None] = {}
         self._partial_line = bytearray()
         self._transaction: list[str] | None = None
-        self._touched: set[str] = set()
+        self._changed: set[JobId] = set()
 
     def __contains__(self, job: JobId) -> bool:
         return job in self._ads
 
     def ad(self, job: JobId) -> Ad | None:
-        own = self._ads.get(job)
-        return None if own is None else Ad(self._ads.get(_cluster_key(job), {}) | own)
+        """A job's ad, with the attributes of its cluster."""
+        if (own := self._ads.get(job)) is None:
+            return None
+        lines = self._lines(_cluster_key(job))
+        lines.update(zip(*own, strict=False))
+        return Ad(lines)
 
     def cluster_ad(self, job: JobId) -> Ad:
-        return Ad(self._ads.get(_cluster_key(job), {}))
+        """The ad of a job's cluster."""
+        return Ad(self._lines(_cluster_key(job)))
 
     def excerpt(self, job: JobId, keys: tuple[str, ...]) -> Ad | None:
-        """A few of a job's attributes, far faster than all of them."""
-        own, shared = self._ads.get(job), self._ads.get(_cluster_key(job), {})
-        if own is None:
+        """A few of a job's attributes, which is far quicker than all of them."""
+        if (own := self._ads.get(job)) is None:
             return None
-        return Ad({key: line for key in keys if (line := own.get(key) or shared.get(key))})
+        ads = self._ads.get(_cluster_key(job), _EMPTY), own
+        return Ad({key: lines[layout[key]] for layout, lines in ads for key in keys if key in layout})
 
     def os_user(self, user: str) -> str | None:
         """The Unix account in the schedd's record of this user, if it has one."""
         return self._os_users.get(user)
 
     def catch_up(self) -> set[JobId]:
-        """The jobs that have come, changed or gone since the last call."""
+        """Read what is new, and return the jobs that have come, changed or gone since the last call."""
         try:
             state = os.stat(self.path)
             if self._file is None or state.st_ino != self._inode or state.st_size < self._offset:
-                self._start_over()
-            elif state.st_size == self._offset and not self._touched:
-                return set()
-            while self._file and (block := self._file.read(_BLOCK)):
-                self._offset += len(block)
-                self._read(block)
+                self._reopen()
+                self._read_to_end()
+            elif state.st_size > self._offset:
+                self._read_to_end()
         except OSError as error:
             raise UnavailableError(f"cannot read the job queue log {self.path}: {error.strerror}") from None
-        touched, self._touched = self._touched, set()
-        if not self._user_keys.isdisjoint(touched):
-            users = [Ad(self._ads.get(key, {})) for key in self._user_keys]
-            self._os_users = {user.string("User"): user.string("OsUser") for user in users}
-        jobs = {key for key in touched if key[0] != "0"}
-        return jobs.union(*(self._members.get(key, ()) for key in touched - jobs))
+        changed, self._changed = self._changed, set()
+        return changed
 
     def close(self) -> None:
+        """Close the file."""
         if self._file:
             self._file.close()
 
-    def _start_over(self) -> None:
-        """The schedd compacts its log by renaming a new one into place."""
-        file = FileIO(self.path)
+    def _lines(self, key: str) -> dict[str, str]:
+        return dict(zip(*self._ads.get(key, _EMPTY), strict=False))
+
+    def _reopen(self) -> None:
+        new = open(self.path, "rb")  # noqa: SIM115
+        try:
+            start = self._end_of_known_dump(new)
+            new.seek(start)
+        except OSError:
+            new.close()
+            raise
         self.close()
         # While the file is held open, its inode number cannot be given to its successor.
-        self._file, self._inode, self._offset = file, os.fstat(file.fileno()).st_ino, 0
-        self._touched.update(self._ads)
-        self._ads.clear()
-        self._members.clear()
+        self._file, self._inode, self._offset = new, os.fstat(new.fileno()).st_ino, start
         self._partial_line, self._transaction = bytearray(), None
+        if not start:
+            self._changed.update(key for key in self._ads if key[0] != "0")
+            self._ads.clear()
+            self._later_procs.clear()
+
+    def _end_of_known_dump(self, new: BufferedReader) -> int:
+        """Where to go on reading a compacted log, or 0 if its dump may differ from the ads in memory."""
+        if not (self._skips_dumps and self._file and (number := _sequence_number(self._file))):
+            return 0
+        if _sequence_number(new) != number + 1:
+            return 0
+        self._read_to_end()
+        start = known = 0
+        for key, offset in _dumped_ads(new):
+            if key in self._ads:
+                known += 1
+            elif _WANTED_KEY.fullmatch(key):
+                return 0
+            # Nothing marks the end of the dump, so its last ad is replayed. That changes nothing.
+            start = offset
+        return start if known == len(self._ads) else 0
+
+    def _read_to_end(self) -> None:
+        while self._file and (block := self._file.read(_BLOCK)):
+            self._offset += len(block)
+            self._read(block)
 
     def _read(self, block: bytes) -> None:
         self._partial_line += block
@@ -114,58 +181,82 @@ class QueueLog:
             return
         whole, _, self._partial_line = self._partial_line.rpartition(b"\n")
         first, *marked = re.split(r"\n(10[56])\b[^\n]*", "\n" + from_bytes(bytes(whole)))
-        self._take(first)
+        self._replay_or_hold(first)
         for marker, text in zip(marked[::2], marked[1::2], strict=True):
             if marker == _END and self._transaction:
-                self._play("".join(self._transaction))
+                self._replay("".join(self._transaction))
             # A beginning also drops a transaction that a crash left unfinished.
             self._transaction = [] if marker == _BEGIN else None
-            self._take(text)
+            self._replay_or_hold(text)
+        self._pack()
 
-    def _take(self, text: str) -> None:
+    def _replay_or_hold(self, text: str) -> None:
         if self._transaction is not None:
             self._transaction.append(text)
         elif text:
-            self._play(text)
+            self._replay(text)
 
-    def _play(self, text: str) -> None:
-        # Most records set an attribute of the same ad as the one before, which `prefix` recognises.
-        prefix, start = "\n", 0
-        lines: dict[str, str] = {}
-        attributes = _attributes
-        for record in text.split("\n"):
-            if not record.startswith(prefix):
-                operation, _, rest = record.partition(" ")
-                key, _, rest = rest.partition(" ")
-                if operation != _SET or key not in self._ads:
-                    prefix = "\n"
-                    self._play_other(operation, key, rest)
-                    continue
-                prefix = f"{_SET} {key} "
-                start, lines = len(prefix), self._ads[key]
-                self._touched.add(key)
-            name, line = attributes[record[start:]]
-            lines[name] = line
+    def _replay(self, text: str) -> None:
+        for prefix, key, settings, other in _RECORDS.findall(text):
+            if key in self._ads:
+                self._unpack(key).update(map(_attributes.__getitem__, settings.split(prefix)))
+            elif other:
+                self._replay_other(*f"{other}  ".split(" ", 3)[:3])
 
-    def _play_other(self, operation: str, key: str, name: str) -> None:
-        if operation == _NEW and (kind := _WANTED_KEY.fullmatch(key)):
-            self._ads.setdefault(key, {})
-            if kind["job"]:
-                self._members[_cluster_key(key)].add(key)
-            elif kind["user"]:
+    def _replay_other(self, operation: str, key: str, name: str) -> None:
+        if operation == _NEW and key not in self._ads and _WANTED_KEY.fullmatch(key):
+            self._ads[key], self._unpacked[key] = _EMPTY, {}
+            if key.startswith("0."):
                 self._user_keys.add(key)
-        elif key not in self._ads:
-            return
-        elif operation == _DESTROY:
+            elif key[0] != "0" and not key.endswith(".0"):
+                self._later_procs.setdefault(_cluster_key(key), set()).add(key)
+        elif operation == _DESTROY and key in self._ads:
             del self._ads[key]
-            if members := self._members.get(_cluster_key(key)):
-                members.discard(key)
-                if not members:
-                    del self._members[_cluster_key(key)]
-        elif operation == _DELETE:
-            name = name.strip()
-            self._ads[key].pop(name.lower(), None)
+            self._unpacked[key] = {}
+            if procs := self._later_procs.get(_cluster_key(key)):
+                procs.discard(key)
+                if not procs:
+                    del self._later_procs[_cluster_key(key)]
+        elif operation == _DELETE and key in self._ads:
+            lines, cluster = self._unpack(key), _cluster_key(key)
+            lines.pop(name.lower(), None)
             # The cluster's value does not show through a deleted attribute.
-            if name.lower() in self._ads.get(_cluster_key(key), ()):
-                self._ads[key][name.lower()] = f"{name} = undefined"
-        self._touched.add(key)
+            if name.lower() in self._unpacked.get(cluster, self._ads.get(cluster, _EMPTY)[0]):
+                lines[name.lower()] = f"{name} = undefined"
+
+    def _unpack(self, key: str) -> dict[str, str]:
+        if key not in self._unpacked:
+            self._unpacked[key] = self._lines(key)
+        return self._unpacked[key]
+
+    def _pack(self) -> None:
+        """Store the ads that have been changed, and note the jobs that this affects."""
+        for key, lines in self._unpacked.items():
+            if key in self._ads:
+                self._ads[key] = _layouts[tuple(lines)], tuple(lines.values())
+            if key[0] != "0":
+                self._changed.add(key)
+            elif key[1] != ".":
+                self._changed.update(self._later_procs.get(key, ()))
+                if (first := f"{key[1:-3]}.0") in self._ads:
+                    self._changed.add(first)
+        if not self._user_keys.isdisjoint(self._unpacked):
+            users = [Ad(self._lines(key)) for key in self._user_keys]
+            self._os_users = {user.string("User"): user.string("OsUser") for user in users}
+        self._unpacked.clear()
+
+
+def _sequence_number(file: BufferedReader) -> int | None:
+    header = _HEADER.match(os.pread(file.fileno(), 32, 0))
+    return int(header[1]) if header else None
+
+
+def _dumped_ads(file: BufferedReader) -> Iterator[tuple[str, int]]:
+    """The key and offset of each ad that a log makes before its first transaction."""
+    offset = 0
+    while block := file.read(_BLOCK) + file.readline():
+        for found in _NEW_OR_BEGIN.finditer(b"\n" + block):
+            if found[1] is None:
+                return
+            yield from_bytes(found[1]), offset + found.start()
+        offset += len(block)

@@ -136,7 +136,7 @@ def line_name(line: str) -> str:
 
 def line_text(line: str) -> str:
     """The line's expression, in old syntax."""
-    return line[len(line_name(line)) + 3 :]
+    return line[len(line.name) + 3 :] if type(line) is ExactLine else line.partition(" = ")[2]
 
 
 def renamed(line: str, name: str) -> str:
@@ -350,6 +350,17 @@ class Ad(AdView):
     def set_line(self, key: str, line: str) -> None:
         """Give the attribute the line's expression. If the ad has the attribute, its spelling stays."""
         store_line(self._lines, key, line)
+
+    def move(self, key: str, new_key: str, new_name: str, keeps_source: bool) -> int:
+        """Rename or copy an attribute. Returns the new line's length, or 0 if there is no such attribute."""
+        lines = self._lines
+        if (line := lines.get(key)) is None:
+            return 0
+        if not keeps_source:
+            del lines[key]
+        old = lines.get(new_key)
+        line = lines[new_key] = renamed(line, new_name if old is None else line_name(old))
+        return len(line)
 
     def delete(self, name: str) -> None:
         """Remove the attribute, if the ad has it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from shunter.cache import Cache, fast_paths_enabled
-from shunter.classad.ad import AdView, renamed
+from shunter.classad.ad import AdView
 from shunter.classad.eval.regex import PatternError, compile_pattern
 from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.plain import is_attribute_name
@@ -24,30 +24,27 @@ _BYTES_PER_NAME = 100
 
 
 class _MoveStep(Step):
-    __slots__ = ("_deletes", "_fixed_name", "_writes")
+    __slots__ = ("_fixed_name", "_keeps_source", "_writes")
 
     statement: Move
 
     def __init__(self, statement: Move) -> None:
         self.statement = statement
         self._writes = statement.keyword != "DELETE"
-        self._deletes = statement.keyword != "COPY"
+        self._keeps_source = statement.keyword == "COPY"
         self._fixed_name = "" if "$" in statement.target.text else statement.target.text
 
     def _new_name(self, run: Run) -> str:
         return reveal(expanded(self.statement.target, run)) if self._writes else ""
 
     def _move(self, run: Run, targets: Iterable[_Target]) -> None:
-        ad = run.ad
         for key, new_key, new_name in targets:
             if not self._writes:
-                ad.discard([key])
+                run.ad.discard([key])
             elif not new_key:
                 self._skip(run, f"{excerpt(new_name)} is not an attribute name")
-            elif line := ad.line(key):
-                if self._deletes:
-                    ad.discard([key])
-                run.set_line(new_key, renamed(line, new_name), self.statement.span)
+            elif size := run.ad.move(key, new_key, new_name, self._keeps_source):
+                run.note_growth(size, self.statement)
 
     def _skip(self, run: Run, reason: str) -> None:
         what = f"{self.statement.keyword} {self.statement.name.text}"

@@ -102,10 +102,16 @@ class _Segment:
 
     def run(self, run: Run) -> None:
         self._calls += 1
-        ad, table = run.ad, self._table
-        effect = table.results.get(table.signature(ad, run.variables)) or self._miss(run)
-        written, deleted, variables, skipped = effect
-        ad._lines.update(written)
+        # This is `ReadSetTable.signature`, written out: it runs about fifteen times for each job.
+        ad, table, signature = run.ad, self._table, []
+        lines = ad._lines
+        for key in table.attributes:
+            signature.append(lines.get(key))
+        for name in table.variables:
+            signature.append(run.variables.get(name))
+        written, deleted, variables, skipped = table.results.get(tuple(signature)) or self._miss(run)
+        if written:
+            lines.update(written)
         if deleted:
             ad.discard(deleted)
         if variables:

@@ -23,6 +23,7 @@ from shunter.release import Release
 from shunter.transform import taint
 
 if TYPE_CHECKING:
+    from shunter.transform.statements import Statement
     from shunter.transform.trace import Trace
 
 _BUILT_IN = {
@@ -62,13 +63,12 @@ class Run(MacroScope):
         self.skipped: list[Skipped] = []
         self.growth = GrowthCheck()
 
-    def set_line(self, key: str, line: str, span: Span) -> None:
-        """Write an attribute for the statement at `span`, which fails if the ad has grown too large."""
-        self.ad.set_line(key, line)
+    def note_growth(self, size: int, statement: Statement) -> None:
+        """Count the characters that a statement has written. It fails if the ad has grown too large."""
         try:
-            self.growth.note_write(self.ad, len(line))
+            self.growth.note_write(self.ad, size)
         except AdTooLargeError as error:
-            raise TransformError(error.message, span) from None
+            raise TransformError(error.message, statement.span) from None
 
     @property
     def release(self) -> Release:

@@ -78,6 +78,10 @@ class _WriteStep(Step):
         except JobTextError as error:
             raise failure(error, self.statement.value.span()) from None
 
+    def _write(self, run: Run, line: str) -> None:
+        run.ad.set_line(self._key, line)
+        run.note_growth(len(line), self.statement)
+
     def _skip(self, reason: str) -> Skipped:
         return Skipped(self.statement.span, f"{self.statement.keyword} {self._name} was skipped: {reason}")
 
@@ -97,7 +101,7 @@ class Set(_WriteStep):
             return
         line = self._line_for(run)
         if isinstance(line, str):
-            run.set_line(self._key, line, self.statement.span)
+            self._write(run, line)
         else:
             run.skipped.append(line)
 
@@ -134,7 +138,7 @@ class EvalSet(_Evaluating):
 
     def _store(self, run: Run, formula: Formula) -> None:
         value = evaluate(formula.expression, run.ad, None, run.context)
-        run.set_line(self._key, value_line(self._name, value), self.statement.span)
+        self._write(run, value_line(self._name, value))
 
 
 class EvalMacro(_Evaluating):

@@ -10,6 +10,7 @@ from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
 from shunter.classad.formats.lines import parse_line
 from shunter.diff import comparison
+from shunter.diff.submission import JobPair
 from shunter.explanation.excerpts import contrast, split_at_difference
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
@@ -166,7 +167,7 @@ def test_memory_is_bounded_whatever_the_jobs_hold(write, monkeypatch):
     usual = dict(map(parse_line, job().split("\n")[:-2]))
     ads = (Ad({**usual, f"own{n}": f'own{n} = "{n:0100000}"'}) for n in range(300))
     tracemalloc.start()
-    found = comparison.compare(*routers, (Job(ad, "1.0", "jobs", 1) for ad in ads))
+    found = comparison.compare(*routers, (JobPair(*[Job(ad, "1.0", "jobs", 1)] * 2) for ad in ads))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found.changed, len(found.attributes), found.unlisted) == (300, 20, 280)

@@ -17,10 +17,10 @@ def changes(report):
 def test_a_rule_that_would_remove_every_running_job_is_a_difference(diff, tmp_path):
     result = diff(ROUTES, ROUTES + "SYSTEM_PERIODIC_REMOVE = JobStatus == 2\n", job(), "--html", "page.html")
     assert result.status == 1
-    assert result.out.startswith("1 of 1 job and 1 setting changed\n  1 held or removed differently\n")
+    assert result.out.startswith("1 of 1 job and 1 setting changed\n  1 treated differently by the schedd\n")
     assert "removed after 3 d -> removed at once  job 1.0" in result.out
     assert "\nSettings\n  SYSTEM_PERIODIC_REMOVE " in result.out
-    assert "Hold and remove policy" in (tmp_path / "page.html").read_text()
+    assert "<h2>Policy</h2>" in (tmp_path / "page.html").read_text()
 
 
 def test_a_rule_that_stops_parsing_is_a_difference_and_a_warning(diff):
@@ -49,7 +49,7 @@ def test_unrouted_jobs_are_counted_once(diff):
     rule = "SYSTEM_PERIODIC_HOLD = ClusterId == 9 && time() - QDate >= 60\n"
     out = diff(ROUTES, ROUTES + rule, job(1) + job(9) + job(10)).out
     assert out.split("\n\n")[0].split("\n")[1:] == [
-        "  1 held or removed differently",
+        "  1 treated differently by the schedd",
         "  1 routed as before",
         "  1 not routed, as before",
     ]

@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.syntax.nodes import references
+from shunter.config.table import Config
 from shunter.diagnostics import Span
+from shunter.diff.settings import edited_line
+from shunter.diff.submission import Arrival
 from shunter.explanation.attempts import Attempt, attempt_at, dropped, obstacles
 from shunter.explanation.provenance import Input, Provenance, flattened, origin_of
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
 from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, listed_at
+from shunter.submit.schedd import ScheddEdit
 from shunter.text import clipped
 from shunter.transform.trace import Trace
 
@@ -36,10 +40,12 @@ class Cause(NamedTuple):
 class Side:
     """What one of the two configurations did with a job."""
 
-    def __init__(self, name: SideName, router: Router, job: Ad, outcome: Outcome) -> None:
+    def __init__(self, name: SideName, router: Router, arrival: Arrival, outcome: Outcome) -> None:
         self.name = name
         self.router = router
-        self.job = job
+        self.job = arrival.admission.ad
+        self.rejection = arrival.admission.rejection
+        self._arrival = arrival
         self.outcome = outcome
 
     @cached_property
@@ -49,6 +55,12 @@ class Side:
         assert route
         self.router.send(self.job, route, trace)
         return Provenance(self.router, self.job, route, trace)
+
+    @cached_property
+    def schedd_edits(self) -> list[ScheddEdit]:
+        """What the schedd's job transforms did to the job before it was routed."""
+        admission, rules = self._arrival
+        return rules.edits(admission.submitted) if rules else []
 
     def cause(self, span: Span | None, text: str) -> Cause:
         """A cause on this side."""
@@ -86,6 +98,11 @@ def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
 
     Best is a line that only one side has, then one that only one side used, then any of the site's.
     """
+    if old.job != new.job:
+        traced = [side.history for side in (old, new) if side.outcome.route]
+        read = (each.name for history in traced for key in keys for each in flattened(history.inputs(key)))
+        if cause := _cause_before_routing(old, new, [*keys, *read]):
+            return cause
     pairs = (new, old), (old, new)
     behind = {side: side.contributing_lines(keys) for side in (new, old)}
     used = {side: {(line.statement, line.value) for line in lines} for side, lines in behind.items()}
@@ -114,6 +131,38 @@ def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
     return side.cause(line.span, line.statement or "the route's default")
 
 
+def schedd_configs(old: Side, new: Side) -> tuple[Config, Config]:
+    """The two configurations, as their schedds read them."""
+    return old.router.config.seen_by("SCHEDD"), new.router.config.seen_by("SCHEDD")
+
+
+def _cause_before_routing(old: Side, new: Side, names: Iterable[str]) -> Cause | None:
+    """The job transform or submit default through which one of these attributes differs on arrival."""
+    name = next((name for name in names if old.job.text(name) != new.job.text(name)), None)
+    if name is None:
+        return None
+    for side, other in (new, old), (old, new):
+        shared = {(edit.statement, edit.old, edit.new) for edit in other.schedd_edits}
+        for edit in side.schedd_edits:
+            if edit.attribute.lower() == name.lower() and (edit.statement, edit.old, edit.new) not in shared:
+                return side.cause(edit.span, f"job transform {edit.transform}: {edit.statement}")
+    configs = old.router.config.seen_by("SUBMIT"), new.router.config.seen_by("SUBMIT")
+    for setting in f"JOB_DEFAULT_{name}", f"APPEND_{name}", "APPEND_REQ_VANILLA", f"DEFAULT_{name}", name:
+        if edited := edited_line(*configs, setting):
+            is_new, definition = edited
+            return (new if is_new else old).cause(
+                definition.span, f"{definition.name} = {definition.written.text}"
+            )
+    return new.cause(None, f"the submit defaults change {name}")
+
+
+def cause_of_rejection(old: Side, new: Side) -> Cause | None:
+    """The submit requirement or job transform for which either side's schedd rejects the job."""
+    return next(
+        (side.cause(found.span, found.message) for side in (new, old) if (found := side.rejection)), None
+    )
+
+
 def _setting(old: Side, new: Side, name: str, text: str = "") -> Cause:
     """The site's last line for a changed setting: on the old side if the new has none."""
     for side in new, old:
@@ -131,6 +180,12 @@ def _transform_of(side: Side, line: Input) -> str:
 
 def cause_of_move(old: Side, new: Side) -> Cause:
     """The line that accounts for the job's taking another route, or none."""
+    routes = filter(None, (old.outcome.route, new.outcome.route))
+    tested = (
+        each.name for route in routes if route.requirements for each in references(route.requirements.node)
+    )
+    if cause := cause_of_rejection(old, new) or _cause_before_routing(old, new, tested):
+        return cause
     for side in new, old:
         if error := side.outcome.error:
             return side.cause(error.span, f"a transform fails: {error.message}")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from shunter.batch.request import Directive
 from shunter.batch.slurm import directives_of
@@ -13,7 +14,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.private import is_private
 from shunter.convert.loading import load_old_router
 from shunter.diagnostics import Finding
-from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_value
+from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_rejection, cause_of_value
 from shunter.diff.differences import (
     Comparison,
     Difference,
@@ -25,6 +26,7 @@ from shunter.diff.differences import (
 )
 from shunter.diff.policy import cause_of_fate, fate, policy_changes
 from shunter.diff.settings import changed_expressions, changed_settings, untried_routes
+from shunter.diff.submission import Arrival, JobPair, Schedds
 from shunter.explanation.excerpts import contrast
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
@@ -69,7 +71,7 @@ def load_both(
     return before, load_router(new, defaults, allow_commands, lambda: now, sources[1], kind=kind), departures
 
 
-def compare(old: Router, new: Router, jobs: Iterable[Job], ignored: Iterable[str] = ()) -> Comparison:
+def compare(old: Router, new: Router, jobs: Iterable[JobPair], ignored: Iterable[str] = ()) -> Comparison:
     """Route each job both ways, and count the differences.
 
     A directive is ignored along with its attributes. This seeds the `random` module, which both sides use.
@@ -88,9 +90,9 @@ class _SharedRandomness:
         self._seed = 0
         self._draws = -1
 
-    def next_job(self) -> None:
+    def next_job(self, *, must_seed: bool) -> None:
         draws = self._old.unrepeatable + self._new.unrepeatable
-        if draws != self._draws:
+        if must_seed or draws != self._draws:
             self._draws = draws
             self._seed += 1
             random.seed(self._seed)
@@ -121,8 +123,10 @@ class _Replay:
         self._by_flow: dict[tuple[str | None, str | None], _FlowCounts] = defaultdict(_FlowCounts)
         self._skipped = self._unreadable = self._unlisted = self._examples = self._policy_only = 0
         self._forecasters = Forecaster(old.config, old.context), Forecaster(new.config, new.context)
+        configs = self._forecasters[0].policy.config, self._forecasters[1].policy.config
         names = [name for each in self._forecasters for name in each.policy.settings]
-        self._policy_settings = list(changed_expressions(old.config, new.config, names, self._ignored))
+        self._policy_settings = list(changed_expressions(*configs, names, self._ignored))
+        self._schedds = Schedds(old, new, self._ignored)
         self._requests = {
             router: ReadSetMemo[tuple[_Directives | None]](
                 lambda _: _REQUEST_BYTES, context=router.context, only_repeats=True
@@ -131,22 +135,23 @@ class _Replay:
         }
         self._room = MAX_COUNTERS
 
-    def add(self, job: Job) -> None:
-        if job.ad is None:
+    def add(self, pair: JobPair) -> None:
+        job = pair.old
+        if (arrivals := self._schedds.arrivals(pair)) is None:
             self._unreadable += job.error is not None
             self._skipped += job.error is None
             return
-        self._randomness.next_job()
-        old = self._old.route(job.ad)
+        self._randomness.next_job(must_seed=arrivals[0] is not arrivals[1])
+        old = _outcome(self._old, arrivals[0])
         self._randomness.rewind()
-        new = self._new.route(job.ad)
+        new = _outcome(self._new, arrivals[1])
         names = route_name(old), route_name(new)
         counts = self._by_flow[names]
         counts.jobs += 1
         is_changed = names[0] != names[1]
-        if not is_changed and old.ad == new.ad and not self._policy_settings:
+        if not is_changed and old.ad == new.ad and arrivals[0] is arrivals[1] and not self._policy_settings:
             return
-        sides = Side("old", self._old, job.ad, old), Side("new", self._new, job.ad, new)
+        sides = Side("old", self._old, arrivals[0], old), Side("new", self._new, arrivals[1], new)
         if is_changed:
             counter = counts.counters["route"].setdefault("", DifferenceCounter(""))
             if counter.count(failures := (_failure_of(old), _failure_of(new))):
@@ -155,18 +160,32 @@ class _Replay:
             keys = {key for key, _ in old.ad.pairs() ^ new.ad.pairs()}
             is_changed |= self._count_attributes(counts, job, sides, old.ad, new.ad, keys)
             is_changed |= self._count_directives(counts, job, sides, old.ad, new.ad, keys)
-        if self._policy_settings and self._count_policy(counts, job.label, *sides):
+        if self._count_in_schedd(counts, job, *sides):
             self._policy_only += not is_changed
             is_changed = True
         counts.changed += is_changed
 
-    def _count_policy(self, counts: _FlowCounts, label: str, old: Side, new: Side) -> bool:
-        changes = list(policy_changes(self._forecasters, new.job, (old.outcome.ad, new.outcome.ad)))
-        for situation, before, after in changes:
-            counter = counts.counters["policy"].setdefault(str(situation), DifferenceCounter(str(situation)))
-            if counter.count(fates := (fate(before), fate(after))):
-                counter.add_example(fates, Example(*fates, 0, label, cause_of_fate(old, new, before, after)))
-        return bool(changes)
+    def _count_in_schedd(self, counts: _FlowCounts, job: Job, old: Side, new: Side) -> bool:
+        """Count a rejection, a change of policy or, for a job that neither side routes, of its attributes."""
+
+        def count(name: str, fates: tuple[str, str], cause: Callable[[], Cause]) -> None:
+            counter = counts.counters["policy"].setdefault(name, DifferenceCounter(name))
+            if counter.count(fates):
+                counter.add_example(fates, Example(*fates, 0, job.label, cause()))
+
+        if cause := cause_of_rejection(old, new):
+            before, after = ("rejected" if side.rejection else "accepted" for side in (old, new))
+            if before != after:
+                count("on submission", (before, after), lambda: cause)
+            return before != after
+        copies = old.outcome.ad, new.outcome.ad
+        changes = (
+            [*policy_changes(self._forecasters, (old.job, new.job), copies)] if self._policy_settings else []
+        )
+        for situation, was, now in changes:
+            count(str(situation), (fate(was), fate(now)), partial(cause_of_fate, old, new, was, now))
+        keys = set() if old.outcome.route or new.outcome.route else set(old.job.edits_to(new.job))
+        return self._count_attributes(counts, job, (old, new), old.job, new.job, keys) or bool(changes)
 
     def _count_attributes(
         self, counts: _FlowCounts, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
@@ -241,11 +260,20 @@ class _Replay:
             merged(differences("attribute")),
             merged(differences("directive")),
             self._unlisted,
-            changed_settings(self._old, self._new, self._ignored) + self._policy_settings,
+            changed_settings(self._old, self._new, self._ignored)
+            + self._schedds.settings
+            + self._policy_settings,
             list(untried_routes(self._old, self._new, {flow.new for flow in flows})),
             merged(differences("policy")),
             self._policy_only,
         )
+
+
+def _outcome(router: Router, arrival: Arrival) -> Outcome:
+    admission = arrival.admission
+    if admission.rejection:
+        return Outcome(None, None, f"the schedd rejects it at {admission.rejection.span}")
+    return router.route(admission.ad)
 
 
 def _failure_of(outcome: Outcome) -> object:

@@ -59,7 +59,7 @@ class Comparison(NamedTuple):
 
     `jobs` counts those that were routed both ways, and `unlisted` the differences past the limit on those
     kept. `untried` are the new or edited routes that no job took. `policy_only` counts the changed jobs that
-    differ only in `policy`. If the old routes were converted from the old syntax, `conversion` lists what
+    differ only in the schedd. If the old routes were converted from the old syntax, `conversion` lists what
     could not be carried over.
     """
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.diff.blame import Cause, Side
+from shunter.diff.blame import Cause, Side, schedd_configs
 from shunter.diff.settings import edited_line
 from shunter.policy.forecast import Forecast, duration
 from shunter.policy.outlook import Forecaster, Situation
@@ -15,11 +15,12 @@ PolicyChange = tuple[Situation, Forecast | None, Forecast | None]
 
 
 def policy_changes(
-    forecasters: tuple[Forecaster, Forecaster], job: Ad, copies: tuple[Ad | None, Ad | None]
+    forecasters: tuple[Forecaster, Forecaster], jobs: tuple[Ad, Ad], copies: tuple[Ad | None, Ad | None]
 ) -> Iterator[PolicyChange]:
     """The situations in which the two sides act differently on a new arrival, or after another time."""
     old, new = (
-        each.outlook(job, copy, as_arrival=True) for each, copy in zip(forecasters, copies, strict=True)
+        each.outlook(job, copy, as_arrival=True)
+        for each, job, copy in zip(forecasters, jobs, copies, strict=True)
     )
     seen = set()
     for situation in (each for each in new if each in old):
@@ -46,7 +47,7 @@ def cause_of_fate(old: Side, new: Side, before: Forecast | None, after: Forecast
     side, found = (new, after) if is_new else (old, before)
     assert found
     name = found.firing.rule.name
-    if is_stock(found.span) and (edited := edited_line(old.router.config, new.router.config, name)):
+    if is_stock(found.span) and (edited := edited_line(*schedd_configs(old, new), name)):
         is_on_new_side, definition = edited
         text = f"{definition.name} = {definition.written.text}"
         return (new if is_on_new_side else old).cause(definition.span, text)

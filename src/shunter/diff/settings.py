@@ -88,7 +88,7 @@ def edited_line(old: Config, new: Config, name: str) -> tuple[bool, Definition] 
     """
     pending = [name.lower()]
     for each in pending:
-        if old.raw(each) != new.raw(each):
+        if (old.raw(each) or "").split() != (new.raw(each) or "").split():
             for config in new, old:
                 if (definition := config.definition(each)) and not is_stock(definition.span):
                     return config is new, definition

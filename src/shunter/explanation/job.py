@@ -119,8 +119,7 @@ class Explanation:
         router = self._explainer.router
         tried = (route.requirements for route in router.routes if route.name in self.verdicts)
         subjects = dict.fromkeys(filter(None, (*tried, *(event.subject for event in self.history.events))))
-        unparsable = self._explainer.forecaster.policy.unparsable
-        return [*missing_maps(router, subjects), *ignored_policy(router, unparsable)]
+        return [*missing_maps(router, subjects), *ignored_policy(self._explainer.forecaster.policy)]
 
     def story(self, attribute: str) -> AttributeHistory:
         """The history of one attribute. If a transform failed, it ends there."""

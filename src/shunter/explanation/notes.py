@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from shunter.diagnostics import Span
 from shunter.explanation.provenance import Guard, text_of
+from shunter.policy.rules import JobPolicy
 from shunter.routing.router import Router
 from shunter.routing.stock import is_stock
 from shunter.transform.statements import Statement
@@ -31,8 +32,8 @@ def missing_maps(router: Router, subjects: Iterable[Statement | Guard]) -> Itera
                 yield Note(subject.span, f"map {name} {problem}, so userMap() finds nothing in it")
 
 
-def ignored_policy(router: Router, names: Iterable[str]) -> Iterator[Note]:
-    """A note for each of these policy settings, which do not parse, unless it is the stock CE's."""
-    for name in names:
-        if not is_stock(span := router.config.value_span(name)):
+def ignored_policy(policy: JobPolicy) -> Iterator[Note]:
+    """A note for each policy setting that does not parse, unless it is the stock CE's."""
+    for name in policy.unparsable:
+        if not is_stock(span := policy.config.value_span(name)):
             yield Note(span, f"{name} does not parse, so the schedd ignores it")

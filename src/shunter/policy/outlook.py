@@ -40,7 +40,7 @@ class Forecaster:
     """Forecasts the policy of a configuration's schedd for many jobs, with the clock stopped."""
 
     def __init__(self, config: Config, context: Context) -> None:
-        self.policy = JobPolicy(config)
+        self.policy = JobPolicy(config.seen_by("SCHEDD"))
         self.now = int(context.clock())
         self._context = context
         # A second schedd has a configuration of its own, so only a copy's own rules are known there.

@@ -42,6 +42,14 @@ def listed_routes(config: Config) -> list[str]:
     return [name for name in config.names(ROUTE_NAMES) if name.upper() != "NAMES"]
 
 
+def defines_routes(config: Config) -> bool:
+    """Whether the configuration has or lists any route. An access point's does not."""
+    prefixes = (ROUTE_PREFIX, *OLD_SETTINGS)
+    return any(
+        each.name.upper().removeprefix("JOB_ROUTER.").startswith(prefixes) for each in config.definitions()
+    )
+
+
 def listed_at(config: Config, setting: str, name: str) -> Span | None:
     """Where `name` stands in the list `setting`."""
     source = config.source(setting)

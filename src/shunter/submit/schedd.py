@@ -2,10 +2,11 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
+from copy import copy
 from typing import TYPE_CHECKING, NamedTuple
 
-from shunter.classad.ad import Ad, AdView
+from shunter.classad.ad import Ad, AdView, line_name, line_text
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import format_value
@@ -30,7 +31,7 @@ TRANSFORM_PREFIX, TRANSFORM_NAMES = "JOB_TRANSFORM_", "JOB_TRANSFORM_NAMES"
 REQUIREMENT_PREFIX, REQUIREMENT_NAMES = "SUBMIT_REQUIREMENT_", "SUBMIT_REQUIREMENT_NAMES"
 
 # A requirement is evaluated in the schedd's ad, against the job. These are its other names for the two.
-_SCHEDD_AD = Ad({"job": "JOB = TARGET", "schedd": "SCHEDD = MY"})
+SCHEDD_AD = Ad({"job": "JOB = TARGET", "schedd": "SCHEDD = MY"})
 # How the names of a running schedd's counters start. A requirement that needs one cannot be judged here.
 _SCHEDD_STATE = r"(?i)total(?!submit)|recent|numusers|numowners|maxjobs|monitorself|daemon"
 
@@ -71,6 +72,17 @@ class Admission(NamedTuple):
             yield Finding("", "warning", message, span, notes=(f"first seen for job {label}",))
 
 
+class ScheddEdit(NamedTuple):
+    """A change that a `statement` of a job transform makes. `old` and `new` are None for absent."""
+
+    attribute: str
+    old: str | None
+    new: str | None
+    span: Span
+    transform: str
+    statement: str
+
+
 class RejectedError(ShunterError):
     """The schedd would not accept a job."""
 
@@ -108,12 +120,38 @@ class ScheddRules:
             run.ad.set(job.spelling(key), UNDEFINED)
         return Admission(job, run.ad, *self.judge(run.ad), tuple(run.skipped))
 
+    def edits(self, job: AdView) -> list[ScheddEdit]:
+        """Each change that the transforms make to a submitted job, in order."""
+        from shunter.transform.trace import Trace
+
+        self.admit(job, trace := Trace())
+        return [
+            ScheddEdit(
+                line_name(new or old or ""),
+                old and line_text(old),
+                new and line_text(new),
+                event.subject.span,
+                event.transform.name,
+                event.subject.source.text,
+            )
+            for event in trace.events
+            for old, new in event.changes.values()
+            if event.subject and event.transform and old != new
+        ]
+
+    def only(self, names: Container[str]) -> "ScheddRules":
+        """These rules with just the transforms of these lower-case names."""
+        rules = copy(self)
+        rules.transforms = [each for each in self.transforms if each.name.lower() in names]
+        rules._program = Program(rules.transforms)
+        return rules
+
     def judge(self, job: AdView) -> tuple[Rejection | None, tuple[Rejection, ...]]:
         """The first requirement that rejects a transformed job, if any, and the warnings before it."""
         warnings: list[Rejection] = []
         for requirement in self.requirements:
             name, condition = requirement.name, requirement.condition
-            if is_true(value := condition.value(_SCHEDD_AD, self.context, job)):
+            if is_true(value := condition.value(SCHEDD_AD, self.context, job)):
                 continue
             is_false = isinstance(value, int | float)
             is_unknown = not is_false and _needs_running_schedd(condition, job)
@@ -130,7 +168,7 @@ class ScheddRules:
         return None, tuple(warnings)
 
     def _reason(self, requirement: SubmitRequirement, job: AdView) -> str:
-        text = requirement.reason and requirement.reason.value(_SCHEDD_AD, self.context, job)
+        text = requirement.reason and requirement.reason.value(SCHEDD_AD, self.context, job)
         return f": {text}" if isinstance(text, str) else ""
 
     def _listed(self, kind: str, setting: str, prefix: str) -> Iterator[tuple[str, SourceText]]:

@@ -8,29 +8,32 @@ Exit status: 0 if nothing differs, 1 if something does, 2 if a configuration or 
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from shunter.cli.options import (
     add_jobs_argument,
     add_reading_options,
     add_router_option,
-    given_jobs,
     job_reader,
     report,
     sources_for,
+    split_jobs,
 )
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.diff_text import comparison_lines
 from shunter.cli.render.layout import plain
-from shunter.cli.render.terminal import painter
+from shunter.cli.render.terminal import painter, with_progress
 from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
 from shunter.diff.comparison import compare, load_both
 from shunter.diff.differences import Comparison
+from shunter.diff.submission import JobPair, read_pairs, submit_settings
 from shunter.explanation.notes import ignored_policy
-from shunter.jobs import Job
+from shunter.jobs import JobReader
 from shunter.policy.rules import JobPolicy
 from shunter.routing.router import Router
+from shunter.routing.table import defines_routes
+from shunter.submit.schedd import ScheddRules
 
 EXAMPLE = "condor_ce_history -l | shunter diff --old config.d --new proposed.d -"
 
@@ -68,11 +71,17 @@ def run(arguments: Namespace) -> int:
     )
     if arguments.html:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
-    faults = {side: router.errors for side, router in (("old", old), ("new", new))}
+    # Two access points' configurations differ only in their schedds, and lack no routes.
+    has_routes = defines_routes(old.config) or defines_routes(new.config)
+    findings = {
+        side: [each for each in router.findings if has_routes or each.rule != "no-routes"]
+        for side, router in (("old", old), ("new", new))
+    }
+    faults = {side: [each for each in found if each.severity == "error"] for side, found in findings.items()}
     refusals = [_refusal(side) for side, errors in faults.items() if errors]
-    report(*dict.fromkeys(old.findings + new.findings), *refusals, *_ignored_policy(new))
+    report(*dict.fromkeys(findings["old"] + findings["new"]), *refusals, *_schedd_faults(new))
     ignored = [name for names in arguments.ignore for name in list_items(names)]
-    comparison = compare(old, new, _reporting(given_jobs(*job_reader(arguments, old))), ignored)
+    comparison = compare(old, new, with_progress(_jobs(arguments, old, new)), ignored)
     comparison = comparison._replace(conversion=departures)
     if arguments.format == "json":
         import json
@@ -97,16 +106,22 @@ def _refusal(side: str) -> Finding:
     )
 
 
-def _ignored_policy(router: Router) -> Iterator[Finding]:
-    for span, message in ignored_policy(router, JobPolicy(router.config).unparsable):
+def _schedd_faults(router: Router) -> Iterator[Finding]:
+    """What the schedd would ignore in this configuration, which a replay shows only by its absence."""
+    rules = ScheddRules(router.config)
+    yield from (each._replace(severity="warning") for each in rules.findings if each.severity == "error")
+    for span, message in ignored_policy(JobPolicy(rules.config)):
         yield Finding("", "warning", message, span)
 
 
-def _reporting(jobs: Iterable[Job]) -> Iterator[Job]:
-    for job in jobs:
-        if job.error:
-            report(job.error.finding())
-        yield job
+def _jobs(arguments: Namespace, old: Router, new: Router) -> Iterator[JobPair]:
+    files, reader = job_reader(arguments, old)
+    additions = split_jobs(arguments.jobs, arguments)[1]
+    second = JobReader(new, arguments=additions) if submit_settings(old.config, new.config) else None
+    for pair in read_pairs(files, reader, second):
+        if pair.old.error and not pair.old.admission:
+            report(pair.old.error.finding())
+        yield pair
 
 
 def _as_data(comparison: Comparison) -> dict[str, object]:

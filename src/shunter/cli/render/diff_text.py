@@ -30,7 +30,7 @@ def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
         (comparison.gained, "newly routed", "gained"),
         (comparison.moved, "on another route", "moved"),
         (comparison.edited, "on the same route, with other values", "edited"),
-        (comparison.policy_only, "held or removed differently", "edited"),
+        (comparison.policy_only, "treated differently by the schedd", "edited"),
         (comparison.jobs - comparison.changed - unrouted, "routed as before", "same"),
         (unrouted, "not routed, as before", "same"),
         (comparison.skipped, "skipped as routed copies", "same"),
@@ -84,7 +84,7 @@ def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Ite
         "Routes": [(comparison.routes[len(lost) :], _move, _MOST_MOVES)],
         "Attributes": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.attributes)],
         "Slurm directives": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.directives)],
-        "Hold and remove policy": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.policy)],
+        "Policy": [(group, _values, _MOST_GROUPS) for group in _by_name(comparison.policy)],
     }
     for title, groups in sections.items():
         if lines := [

@@ -16,6 +16,7 @@ class Code(Enum):
     RECORD_SEPARATOR_EXPECTED = auto()
     UNKNOWN_KEYWORD = auto()
     ODD_SPACE = auto()
+    WRAPPED_LINE = auto()
     OLD_ROUTES_IN_USE = auto()
     ROUTE_LEFT_UNLISTED = auto()
 

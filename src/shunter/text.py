@@ -10,6 +10,8 @@ BOM = "\ufeff"
 INVISIBLE = "\u200b\u200c\u200d\u2060" + BOM
 WINDOWS_SPACE = "\udca0"
 ODD_SPACES = "\u00a0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B))) + WINDOWS_SPACE + INVISIBLE
+# The first byte of a no-break space in UTF-8, as a mail archive shows it when it takes the text for Latin-1.
+MAIL_DEBRIS = "\u00c2"
 DOUBLE_QUOTES, SINGLE_QUOTES = "\u201c\u201d\u201e", "\u2018\u2019"
 WINDOWS_DOUBLE_QUOTES, WINDOWS_SINGLE_QUOTES = "\udc93\udc94", "\udc91\udc92"
 CURLY_QUOTES = DOUBLE_QUOTES + SINGLE_QUOTES

@@ -57,7 +57,7 @@ UNIVERSE grid
 --
 REQUIREMENTS regexp("\/cms\/Role\=pilot", x509UserProxyFirstFQAN)
 --
-REQUIREMENTS (AuthTokenIssuer ?: "") == "https://example.org" && MY.xcount isnt undefined
+REQUIREMENTS (AuthTokenIssuer ?: "") == "https://example.org" && xcount isnt undefined
 EVALSET Pilot orig_AuthTokenSubject ?: AuthTokenSubject ?: x509UserProxySubject
 --
 REQUIREMENTS WantGPU =?= true || RequestTPUs > 0 || Owner2 == "b" || DESIRED_Sites =!= undefined
@@ -112,6 +112,7 @@ EVALSET RequestMemory RequestMemory * 2
 EVALSET maxMemory RequestMemory
 --
 EVALSET BatchRuntime min({BatchRuntime, 86400})
+DELETE maxWallTime
 --
 SET RequestCpus 8
 SET xcount 8
@@ -214,6 +215,15 @@ REQUIREMENTS Release >= "7" && (RequestGPUs =!= undefined ? RequestGPUs : 0)
 SET NodeNumber 8
 SET xcount 8
 --
+REQUIREMENTS WantWholeNode =?= true || WantWholeNode =?= "true" || (isString(xcount) && size(xcount) > 0)
+EVALSET maxWallTime (BatchRuntime ?: 3600) / 60
+EVALSET maxMemory (xcount ?: 1) * 2000
+SET PeriodicHold ResidentSetSize > 2 * 1024 * RequestMemory || RemoteUserCpu < RemoteWallClockTime * 0.01
+default_pilot_job_env = "TMP=$TMPDIR OPTS='-a -b' LIST=a,b"
+--
+REQUIREMENTS (Owner == "a" || Owner == "b") && xcount > 1 || regexp("^astro[0-9]*$", Owner, "i")
+SET PeriodicRemove JobStatus == 2 && time() > JobCurrentStartDate + 60 * maxWallTime
+--
 if version >= 9.0
   EVALSET Site [ name = "a"; tier = 2 ].name
 endif
@@ -235,7 +245,7 @@ CORRECT = [
     site("share = 2") + transform("EVALSET RequestMemory RequestMemory / $(share:1)", "POST"),
     site('SET batch_queue "gpu"') + transform("COPY batch_queue BatchQueue", "POST"),
     site("SET default_xcount 4") + transform("EVALSET remote_NodeNumber default_xcount", "POST"),
-    site("SET RequestMemory 4000") + "JOB_ROUTER_TRANSFORM_Memory = DEFAULT RequestMemory 2000\n",
+    site("SET RequestMemory 4000") + "JOB_ROUTER_TRANSFORM_Memory = SET JobMemory RequestMemory\n",
     site("UNIVERSE grid") + transform('SET GridResource "batch slurm $(MY.Owner)@login"', "PRE"),
     site("REQUIREMENTS Big", "TargetUniverse = 5")
     + transform("REQUIREMENTS JobUniverse == 5\nSET RequestMemory TARGET.Memory", "POST"),
@@ -262,7 +272,12 @@ JOB_ROUTER.JOB_ROUTER_POLLING_PERIOD = 5
 JOB_ROUTER_SCHEDD2_SPOOL = /var/lib/condor/spool
 SEC_TOKEN_DIRECTORY = /etc/condor-ce/tokens.d
 JOB_ROUTER_CREATE_IDTOKEN_NAMES = osg
-JOB_ROUTER_CREATE_IDTOKEN_osg = sub = "osg@example.org"
+JOB_ROUTER_CREATE_IDTOKEN_osg @=end
+  sub = "osg@example.org"
+  kid = "POOL"
+  dir = "/etc/condor-ce/gtokens"
+  filename = "osg.idtoken"
+@end
 JOB_TRANSFORM_NAMES = Local
 JOB_TRANSFORM_Local = SET Site 1
 CONDORCE_MAX_JOBS = 500

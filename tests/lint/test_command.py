@@ -46,7 +46,7 @@ def test_github_keeps_a_file_s_text_as_text(here, shunter):
 
 
 def test_sarif(here, shunter):
-    write(here, site("SET RequestMemory 1"), "my site.conf")
+    write(here, site("SET RequestMemory 1000"), "my site.conf")
     document = json.loads(shunter("check", "-c", "my site.conf", "--format", "sarif").out)
     (run,) = document["runs"]
     (result,) = run["results"]

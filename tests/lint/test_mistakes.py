@@ -81,8 +81,8 @@ def test_an_included_file_is_part_of_the_flow(tmp_path):
     )
     found = findings(tmp_path, site(f"account = sky\ninclude : {rules}"))
     assert [(each.rule, each.span[:2]) for each in found] == [
-        ("submit-keyword", (str(rules), 1)),
         ("statement-dropped", (str(rules), 3)),
+        ("submit-keyword", (str(rules), 1)),
     ]
 
 
@@ -113,7 +113,7 @@ def test_an_unusual_space_in_an_indent_costs_the_route(tmp_path):
 @pytest.mark.parametrize("body", ['SET Owners "b"', "COPY Owner Owners", 'REQUIREMENTS Owners == "b"'])
 def test_a_sample_job_vouches_for_a_name_like_a_known_one(tmp_path, body):
     assert [each.rule for each in findings(tmp_path, site(body), "")] == ["near-miss-name"]
-    assert findings(tmp_path, site(body), 'Owners = "a"') == []
+    assert findings(tmp_path, site(body), 'Owners = "b"') == []
 
 
 def test_a_sample_job_shows_that_a_condition_reads_the_jobs_own_attribute(tmp_path):

@@ -14,7 +14,7 @@ RULE = re.compile(r'(?:Finding\(\s*|\brule(?:: str)? ?= ?|RULE = |\.finding\()"(
 
 
 def configuration(page, example):
-    if "JOB_ROUTER_" not in example and page.group != "Files that cannot be read":
+    if not re.search("JOB_ROUTER_|SYSTEM_", example) and page.group != "Files that cannot be read":
         return site(example)
     if example.startswith("GridResource"):
         return site(example)

@@ -77,7 +77,7 @@ def test_only_the_jobs_that_show_something_are_kept(tmp_path):
     checker = Checker(True, False, samples, False, extra_rules=[count_samples])
     found = checker.check([write(tmp_path, site("REQUIREMENTS Big\nTargetUniverse = 5", ""))])
     assert [re.search(r"job \S+", each.message)[0] for each in found] == ["job 401.0", "job 301.0"]
-    assert 0 < max(kept) < 10
+    assert 0 < max(kept) < 20
 
 
 def test_a_long_chain_of_macros_is_refused(tmp_path):

@@ -143,7 +143,8 @@ SLOT_ATTRIBUTES = _table(
             "Memory TotalMemory TotalSlotMemory DetectedMemory GPUs_GlobalMemoryMb CUDAGlobalMemoryMb",
         ),
         (DISK, "Disk TotalDisk"),
-        (COUNT, "SlotID OpSysMajorVer OpSysVer Mips KFlops"),
+        (COUNT, "SlotID OpSysVer Mips KFlops"),
+        (Domain(Type.INTEGER, "", 5, 99), "OpSysMajorVer"),
         (NUMBER, "LoadAvg GPUs_Capability GPUs_DriverVersion CUDACapability"),
     ]
 )

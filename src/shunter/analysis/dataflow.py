@@ -201,6 +201,28 @@ class DataFlow:
         setting = [self.settings[key].value] if key in self.settings and not is_assigned else []
         return setting + [writer.value for writer in writers]
 
+    def _evaluated_at(
+        self, reader: Step, writer: Step, route: Transform | None
+    ) -> tuple[int, int, int] | None:
+        """The first point after `writer` at which `reader` may take its value; None if only after routing."""
+        uses = [use for use in reader.uses if use.key == writer.key]
+        if reader.keyword == "=" or not uses or not all(map(reader.is_deferred, uses)):
+            return reader.order
+        pending, seen, orders = [reader.key], {reader.key}, []
+        while pending:
+            key = pending.pop()
+            if self.is_read_indirectly(key, route):
+                return reader.order
+            for each in self.readers(key, route):
+                if each.keyword.startswith("EVAL") or each.keyword in ("REQUIREMENTS", "="):
+                    orders += [each.order] * (
+                        each.order > max(reader.order, writer.order) or each.keyword == "="
+                    )
+                elif each.key and each.key not in seen:
+                    seen.add(each.key)
+                    pending.append(each.key)
+        return min(orders, default=None)
+
     def overwrites(self, step: Step, route: Transform | None) -> Overwrites:
         """The steps that replace the value written by `step` before it is read, for one route's jobs."""
         key = step.key
@@ -212,7 +234,11 @@ class DataFlow:
         covered: set[Path] = set()
         if self.is_read_indirectly(key, route):
             return Overwrites([], False)
-        first_read = min((reader.order for reader in readers), default=None)
+        # A stored expression reads the value only when it is evaluated: through a later statement, or at the
+        # end.
+        first_read = min(
+            (order for each in readers if (order := self._evaluated_at(each, step, route))), default=None
+        )
         for other in sorted(later, key=lambda each: each.order):
             if first_read is not None and first_read <= other.order:
                 break

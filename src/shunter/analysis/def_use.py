@@ -35,6 +35,8 @@ ATTRIBUTE = "my."
 REQUIREMENTS = ATTRIBUTE + "requirements"
 # In the order that a job meets them.
 CHOICE, PRE, ROUTE, POST = range(4)
+# The keyword of a step that stands for a setting, such as SYSTEM_PERIODIC_HOLD, which is evaluated on a job.
+SETTING = "SETTING"
 SETTERS = ("SET", "DEFAULT", "EVALSET")
 _DEFINED = re.compile(r"!?\s*defined\s+([\w.]+)\s*$", re.IGNORECASE)
 
@@ -100,12 +102,14 @@ class Step:
     @property
     def owner(self) -> str:
         """Such as "route Gpu" or "transform Memory"."""
+        if self.keyword == SETTING:
+            return self.name.text
         return f"{'route' if self.route else 'transform'} {self.transform.name}"
 
     @property
     def has_expression(self) -> bool:
         """Whether `value` is a ClassAd expression, and not mere text."""
-        return self.keyword in (*SETTERS, "EVALMACRO", "REQUIREMENTS")
+        return self.keyword in (*SETTERS, "EVALMACRO", "REQUIREMENTS", SETTING)
 
     def is_deferred(self, use: Use) -> bool:
         """Whether the step only stores this use, to be evaluated or expanded later."""
@@ -159,7 +163,10 @@ class Step:
         self.value = expression = MaskedExpression(value, self.keyword.startswith("EVAL"))
         self.uses += macro_uses(expression)
         if self.has_expression:
-            own = [reference for reference in expression.references if reference.prefix != "target"]
+            # To most settings, the job is the target.
+            own = [
+                each for each in expression.references if each.prefix != "target" or self.keyword == SETTING
+            ]
             self.uses += [Use(attribute(each.name), expression.name_of(each), each) for each in own]
 
 
@@ -208,6 +215,12 @@ class Stage:
             self._condition(transform.requirements, transform.requirements.source)
             path = () if phase == ROUTE else ((None, transform),)
         self._read(transform.statements, path)
+
+    def add_setting(self, value: SourceText) -> None:
+        """Add a step for the setting whose name the transform has."""
+        step = self._add((), self.transform, SETTING, value)
+        step.name = SourceText.placed(self.transform.name, self.transform.span)
+        step.take_value(value)
 
     def _add(self, path: Path, subject: object, keyword: str, source: SourceText) -> Step:
         self.steps.append(step := Step(self, path, subject, keyword, source))

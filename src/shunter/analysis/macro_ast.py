@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from shunter.classad.analysis.inference import alternatives
 from shunter.classad.syntax.comparisons import IDENTITIES
 from shunter.classad.syntax.nodes import (
     ELVIS,
     LOOSE_ELVIS,
     Binary,
     Call,
-    Conditional,
     Literal,
     Node,
     Reference,
@@ -140,18 +140,6 @@ class MaskedExpression:
     def _tested_names(self) -> set[str]:
         tests = [node for node in self.nodes if _is_presence_test(node)]
         return {reference.name.lower() for test in tests for reference in references(test)}
-
-
-def alternatives(node: Node) -> tuple[Node, ...]:
-    """The operands between which a conditional chooses; none for any other node."""
-    match node:
-        case Conditional(_, then, otherwise):
-            return then, otherwise
-        case Binary(op, left, right) if op in (ELVIS, LOOSE_ELVIS):
-            return left, right
-        case Call(name, (_, then, otherwise)) if name.lower() == "ifthenelse":
-            return then, otherwise
-    return ()
 
 
 def is_undefined(node: Node) -> bool:

@@ -11,6 +11,7 @@ from shunter.text import (
     BOM,
     DOUBLE_QUOTES,
     INVISIBLE,
+    MAIL_DEBRIS,
     ODD_SPACES,
     SINGLE_QUOTES,
     UTF16_HELP,
@@ -21,18 +22,19 @@ from shunter.text import (
 
 RULE = "pasted-characters"
 _DOUBLE_QUOTES = DOUBLE_QUOTES + WINDOWS_DOUBLE_QUOTES
+_SPACES = ODD_SPACES + MAIL_DEBRIS
 _SUSPECT = re.compile(
     rf"""
       (?P<comment> ^[ \t]*+ \# .* )
-    | (?P<indent> ^[ \t{ODD_SPACES}]++ ) (?: \# .* )?
+    | (?P<indent> ^[ \t{_SPACES}]++ ) (?: \# .* )?
     | (?P<string> " (?: [^"\\\n] | \\\r?\n | \\. )*+ " )
     | (?P<quoted> ["{_DOUBLE_QUOTES}] (?: [^"{_DOUBLE_QUOTES}\\\n] | \\. )*+ ["{_DOUBLE_QUOTES}]?
                 | \u2018 [^{SINGLE_QUOTES}\n]*+ \u2019 )
-    | [{ODD_SPACES}]++
+    | (?! {MAIL_DEBRIS} [a-z] ) [{_SPACES}]++
     """,
     re.MULTILINE | re.VERBOSE,
 )
-_HIDDEN_SPACE = re.compile(f"[{ODD_SPACES}]+")
+_HIDDEN_SPACE = re.compile(f"[{_SPACES}]+")
 _CURLY_QUOTE = re.compile(f"[{_DOUBLE_QUOTES}{SINGLE_QUOTES}]")
 _ESCAPED = {"quot": '"', "#34": '"', "#39": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " "}
 # Comments are matched only to pass over them.
@@ -118,10 +120,15 @@ def _byte_order_mark(file: str) -> Finding:
 
 def _hidden_space(run: str, span: Span) -> Finding:
     is_mark = run == BOM
+    name = (
+        f"`{MAIL_DEBRIS}`, a mail archive's no-break space,"
+        if MAIL_DEBRIS in run
+        else describe_character(run[0])
+    )
     return Finding(
         RULE,
         "warning",
-        f"HTCondor does not take this {describe_character(run[0])} for white space",
+        f"HTCondor does not take this {name} for white space",
         span,
         help="remove it" if is_mark else "replace it with a plain space",
         fix=Fix((Edit(span, _plain(run)),), safe=is_mark),
@@ -130,7 +137,7 @@ def _hidden_space(run: str, span: Span) -> Finding:
 
 
 def _plain(spaces: str) -> str:
-    return " " * sum(space not in INVISIBLE for space in spaces)
+    return " " * sum(space not in INVISIBLE for space in spaces.replace(MAIL_DEBRIS + "\u00a0", " "))
 
 
 def _kept_space(run: str, span: Span) -> Finding:

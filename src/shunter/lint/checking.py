@@ -1,111 +1,34 @@
 """Run the rules on a configuration, and keep one finding for each cause."""
 
 import os
-from collections import defaultdict
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Any
 
 from shunter.config.errors import ConfigError
-from shunter.diagnostics import Code, Finding, Span
-from shunter.lint.rules import (
-    conditions,
-    destinations,
-    failures,
-    lists,
-    loading,
-    missed_jobs,
-    names,
-    old_syntax,
-    overwrites,
-    quoting,
-    requests,
-    shadowing,
-    timing,
-    values,
-)
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Span
+from shunter.lint.causes import UNREADABLE, one_for_each_cause, with_pasted_characters_merged, with_symptoms
+from shunter.lint.registry import LIST_RULES, RULES, SCHEDD_RULES, SEARCHES, SETTING_RULES, SYMPTOM_RULES
+from shunter.lint.repair import edited_text
+from shunter.lint.rules.loading import loader_findings
+from shunter.lint.rules.policy import unparsable_settings
 from shunter.lint.sample_files import SampleFiles
+from shunter.lint.schedd import ScheddSite
 from shunter.lint.silence import unsilenced
-from shunter.lint.site import Search, Site
-from shunter.routing.loading import Paths, load_router
+from shunter.lint.site import Site
+from shunter.lint.stock import is_route
+from shunter.lint.wrapping import as_wrapped_line, line_preserving
+from shunter.routing.loading import Paths, load_router, router_from
 from shunter.routing.router import Router, RouterKind
+from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX
 from shunter.sources import Sources, path_list
 
-# Causes come before what may be their effects: on one line, the first finding hides most later ones.
-_RULES: tuple[Callable[[Site], Iterable[Finding]], ...] = (
-    loading.loader_findings,
-    old_syntax.old_settings,
-    lists.disagreements,
-    lists.stock_list_replaced,
-    lists.defined_twice,
-    names.unread_attributes,
-    names.unread_variables,
-    names.attribute_as_setting,
-    values.pasted_values,
-    values.route_settings,
-    values.statement_values,
-    values.bad_conditions,
-    timing.renamed_attributes,
-    timing.frozen_policies,
-    requests.slots_on_grid_routes,
-    overwrites.dead_writes,
-    overwrites.replaced_conditions,
-    timing.self_references,
-    timing.conditions_on_results,
-    quoting.single_quotes,
-    names.unset_attributes,
-    names.unset_variables,
-    quoting.bare_words,
-    quoting.unquoted_name_lists,
-    timing.early_reads,
-    timing.early_conditions,
-    timing.early_switches,
-    quoting.type_mismatches,
-    conditions.undefined_comparisons,
-    conditions.unknown_functions,
-    conditions.targets_without_slot,
-    conditions.numeric_conditions,
-    missed_jobs.case_only_misses,
-    missed_jobs.proxy_only_conditions,
-    values.pasted_expressions,
-    requests.fractional_requests,
-    requests.implausible_walltimes,
-    requests.lost_cores,
-    requests.overridden_requests,
-    shadowing.shadowed_routes,
-    destinations.missing_destinations,
-    destinations.missing_target_universes,
-    destinations.discarded_requirements,
-    destinations.reversed_gpu_tests,
-    failures.limits_exceeded,
-    failures.sample_failures,
+_MOST_WRAPPED = 25
+_SEVERITIES = ("error", "warning", "note")
+_SCHEDD_SETTING = (
+    r"JOB_TRANSFORM_|JOB_DEFAULT_|SUBMIT_|APPEND_|SYSTEM_PERIODIC_|SCHEDD|DAEMON_LIST|CONDOR_HOST"
 )
-# What the rules ask of the sample jobs.
-_SEARCHES: tuple[Search[Any], ...] = (
-    missed_jobs.case_sensitive_tests,
-    missed_jobs.routes_closed_to_tokens,
-    requests.lossy_routes,
-    destinations.whole_node_routes,
-    destinations.gpu_routes,
-    failures.failing_lines,
-)
-# These may be mere effects of anything else that is wrong on their line.
-_EFFECTS = frozenset(
-    (
-        "bad-condition",
-        "bad-value",
-        "fractional-request",
-        "job-text",
-        "no-destination",
-        "target-undefined",
-        "transform-fails",
-    )
-)
-# After one of these, the rest of the line can't be judged.
-_UNREADABLE = ("bad-statement", "bad-value", "route-dropped", "statement-dropped")
-_GARBLED = (*_UNREADABLE, "old-prefix")
-# These point at the head of a route, and have nothing to do with each other.
-_ABOUT_ROUTES = frozenset(("cores-not-forwarded", "needs-targetuniverse", "shadowed-route", "stock-gpu-test"))
 
 
 def check(
@@ -118,8 +41,9 @@ def check(
     notes: bool = False,
     router: RouterKind | None = None,
 ) -> list[Finding]:
-    """The mistakes in a configuration, in reading order. `paths` are read as `load_router` reads them.
+    """The mistakes in a configuration: errors first, and each severity in reading order.
 
+    `paths` are read as `load_router` reads them.
     `jobs` and `slots` name files of samples. A configuration that can't be read gives one finding;
     a path that doesn't exist, or an unreadable sample, raises ShunterError.
     """
@@ -153,25 +77,109 @@ class Checker:
 
     def check(self, paths: Paths) -> list[Finding]:
         """The findings for the configuration in `paths`, without those that a comment silences."""
+        drafts = dict(self.sources.drafts)
+        wrapped: list[Finding] = []
         try:
-            router = load_router(
-                paths, self._defaults, self._allow_commands, sources=self.sources, kind=self._kind
-            )
-            site = Site(router, self._samples.slots)
-            site.read_jobs(self._samples.jobs(router), _SEARCHES)
-            found = [*(rule(site) for rule in _RULES), *(rule(router) for rule in self._extra_rules)]
-            findings = _merged_blocks(router) or _one_for_each_cause(chain(*found))
+            site, findings = self._findings(self._load_past_wrapped_lines(paths, wrapped))
         except ConfigError as error:
             if error.rule == "missing-file" and error.span is None:
                 raise
-            return [_placed(error.finding(), [error.file] if os.path.isfile(error.file) else [])]
+            return [*wrapped, _placed(error.finding(), [error.file] if os.path.isfile(error.file) else [])]
+        finally:
+            self.sources.drafts = drafts
+        router, findings = site.router, wrapped + findings
         files = {file: position for position, file in enumerate(dict.fromkeys(router.config.files))}
         own_files = [file for file in files if Span(file, 1) not in site.stock]
         placed = unsilenced((_placed(finding, own_files) for finding in findings), self.sources)
         shown = [each for each in placed if self._notes or _is_always_shown(each)]
-        return sorted(
-            shown, key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,)
+        shown.sort(key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,))
+        return sorted(with_pasted_characters_merged(shown), key=_urgency)
+
+    def _load_past_wrapped_lines(self, paths: Paths, wrapped: list[Finding]) -> ScheddSite:
+        """Load the configuration with its wrapped lines joined in drafts, and add a finding for each."""
+        while True:
+            try:
+                router = load_router(
+                    paths, self._defaults, self._allow_commands, sources=self.sources, kind=self._kind
+                )
+            except ConfigError as error:
+                if error.rule != "config-syntax" or not self._join_lines([error.finding()], wrapped):
+                    raise
+                continue
+            schedd = ScheddSite(Site(router, self._samples.slots))
+            if not self._join_lines(_syntax_errors(schedd), wrapped):
+                return schedd
+
+    def _join_lines(self, errors: list[Finding], wrapped: list[Finding]) -> bool:
+        """Join the first line that one of the errors shows to be wrapped. Returns whether there was one."""
+        for error in errors if len(wrapped) < _MOST_WRAPPED else ():
+            text = self.sources.reread(error.span.file) if error.span else ""
+            if (found := as_wrapped_line(error, text)) and found.fix and found.span:
+                wrapped.append(found)
+                edits = list(map(line_preserving, found.fix.edits))
+                self.sources.drafts[os.path.realpath(found.span.file)] = edited_text(text, edits)
+                return True
+        return False
+
+    def _findings(self, schedd: ScheddSite) -> tuple[Site, list[Finding]]:
+        site, router = schedd.routing, schedd.router
+        if merged := _merged_blocks(router):
+            return site, merged
+        # Those that say why no route is listed. The routes are then listed for the sake of the other rules.
+        unlisted = [] if site.routes else list(chain(*(rule(site) for rule in LIST_RULES)))
+        if any(each.rule == "no-routes" for each in unlisted) and (
+            listed := _with_routes_listed(site, unlisted)
+        ):
+            schedd = ScheddSite(site := Site(listed, self._samples.slots))
+        site.read_jobs(self._samples.jobs(site.router), SEARCHES)
+        found = chain(
+            unlisted,
+            *(rule(site) for rule in RULES),
+            # Inlining brings the text of stock macros into the site's settings.
+            *((each for each in rule(schedd) if _is_about_site(site, each)) for rule in SCHEDD_RULES),
+            *(rule(site) for rule in SETTING_RULES),
+            *(rule(router) for rule in self._extra_rules),
         )
+        is_access_point = _is_access_point(schedd)
+        findings = one_for_each_cause(
+            each for each in found if not (is_access_point and each.rule == "no-routes")
+        )
+        return site, with_symptoms(findings, chain(*(rule(site) for rule in SYMPTOM_RULES)))
+
+
+def _syntax_errors(schedd: ScheddSite) -> list[Finding]:
+    """The errors for text that does not parse. Those that cost a whole route come first."""
+    found = chain(loader_findings(schedd.routing), loader_findings(schedd), unparsable_settings(schedd))
+    errors = [each for each in found if each.severity == "error" and each.rule in UNREADABLE]
+    return sorted(errors, key=lambda each: each.rule != "route-dropped")
+
+
+def _with_routes_listed(site: Site, findings: list[Finding]) -> Router | None:
+    """The router that the site would have if it listed the routes that it defines, if it defines any."""
+    spans = {each.span for each in findings if each.rule == "not-listed"}
+    routes = [each for each in site.definitions if is_route(each) and each.span in spans]
+    if not routes or site.config.is_defined(ROUTE_NAMES):
+        return None
+    # Nothing says in which order they are meant, so those with a condition come first.
+    routes.sort(key=lambda each: "requirements" not in each.value.text.lower())
+    text = " ".join(each.name[len(ROUTE_PREFIX) :] for each in routes)
+    site.config.define(
+        ROUTE_NAMES, SourceText.placed(text, routes[0].span), SourceText.placed("", routes[0].span)
+    )
+    return router_from(site.config, kind=site.router.kind)
+
+
+def _is_about_site(site: Site, finding: Finding) -> bool:
+    return finding.span not in site.stock or finding.rule == "bad-policy"
+
+
+def _is_access_point(site: ScheddSite) -> bool:
+    """Whether the files configure a schedd and no router, so that having no route is no fault."""
+    names = [each.name.upper() for each in site.definitions]
+    is_router = any(
+        re.match(r"JOB_?ROUT|CONDORCE_|ROUTED_JOB|DEFAULT_(MAX|QUEUE|XCOUNT)", name) for name in names
+    )
+    return not is_router and any(re.match(_SCHEDD_SETTING, name) for name in names)
 
 
 def _merged_blocks(router: Router) -> list[Finding]:
@@ -179,6 +187,11 @@ def _merged_blocks(router: Router) -> list[Finding]:
     return [
         each for each in router.config.findings if (each.rule, each.severity) == ("block-marker", "error")
     ]
+
+
+def _urgency(finding: Finding) -> tuple[int, bool]:
+    """Errors come first. What pasting did comes after the mistakes that were in the text before."""
+    return _SEVERITIES.index(finding.severity), finding.rule == "pasted-characters"
 
 
 def _is_always_shown(finding: Finding) -> bool:
@@ -189,59 +202,3 @@ def _is_always_shown(finding: Finding) -> bool:
 def _placed(finding: Finding, files: list[str]) -> Finding:
     """The finding with a position, if it had none. An editor or a pull request can show it only at a line."""
     return finding._replace(span=Span(files[-1], 1)) if files and finding.span is None else finding
-
-
-def _one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
-    """Drop the findings that an earlier one on the same line explains."""
-    by_line: dict[tuple[str, int] | None, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        kept = by_line[finding.span[:2] if finding.span else None]
-        if (
-            kept
-            and _is_stray_character(kept[0])
-            and finding.rule in _UNREADABLE
-            and finding.severity == "error"
-        ):
-            kept[0] = kept[0]._replace(severity="error", notes=finding.notes)
-        elif not any(_hides(earlier, finding) for earlier in kept):
-            kept.append(finding)
-            for span, _ in (
-                finding.related if finding.severity == "error" and finding.rule in _UNREADABLE else ()
-            ):
-                by_line[span[:2]].append(finding)
-    return _without_follow_ups(list(dict.fromkeys(finding for kept in by_line.values() for finding in kept)))
-
-
-def _is_stray_character(finding: Finding) -> bool:
-    """Whether it is about a pasted character that Shunter cannot read past, such as a curly quote."""
-    edits = finding.fix.edits if finding.rule == "pasted-characters" and finding.fix else ()
-    return any(edit.text.strip() for edit in edits)
-
-
-def _hides(earlier: Finding, later: Finding) -> bool:
-    """Whether `later` would only repeat `earlier`, or be a consequence of it."""
-    if earlier.span is None or later.span is None or earlier.severity == "note" != later.severity:
-        return earlier == later
-    if earlier.rule == later.rule:
-        return earlier.span == later.span
-    if later.severity == "error":
-        return False
-    if earlier.rule == "pasted-characters":
-        return _is_stray_character(earlier)
-    if earlier.rule in _GARBLED or later.rule in _EFFECTS:
-        return not (earlier.rule == "requirements-equals" and later.rule == "target-undefined")
-    return _overlap(earlier.span, later.span) and not {earlier.rule, later.rule} & _ABOUT_ROUTES
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.column < other.column + other.length and other.column < one.column + one.length
-
-
-def _without_follow_ups(findings: list[Finding]) -> list[Finding]:
-    """Replace "no route is listed" with the finding that says why none is."""
-    causes = [each for each in findings if each.code is Code.ROUTE_LEFT_UNLISTED]
-    if not causes or not any(each.rule == "no-routes" for each in findings):
-        return findings
-    note = "no route is listed, so HTCondor would route no job at all"
-    first = causes[0]._replace(severity="error", notes=(note,))
-    return [first if each is causes[0] else each for each in findings if each.rule != "no-routes"]

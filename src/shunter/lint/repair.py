@@ -57,7 +57,7 @@ def plan_repair(check: Callable[[], list[Finding]], sources: Sources, unsafe: bo
             if (path := os.path.realpath(edit.span.file)) not in originals:
                 originals[path] = edit.span.file, sources.reread(path)
             edits.setdefault(path, []).append(edit)
-        edited = {path: _edited(sources.reread(path), each) for path, each in edits.items()}
+        edited = {path: edited_text(sources.reread(path), each) for path, each in edits.items()}
         if all(text == sources.reread(path) for path, text in edited.items()):
             break
         sources.drafts.update(edited)
@@ -79,7 +79,8 @@ def _compatible(findings: Iterable[Finding]) -> list[Finding]:
     return chosen
 
 
-def _edited(text: str, edits: list[Edit]) -> str:
+def edited_text(text: str, edits: list[Edit]) -> str:
+    """A file's text with the edits made. Its line ends and byte order mark are kept."""
     mark = BOM if text.startswith(BOM) else ""
     lines = [*lines_of(text[len(mark) :]), ""]
     starts = list(accumulate(map(len, lines), initial=0))

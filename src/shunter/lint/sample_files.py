@@ -29,8 +29,9 @@ class SampleFiles:
         for job in read_jobs(sources, router):
             if job.error and not job.admission:
                 raise job.error
-            if job.ad is not None:
-                yield job.label, job.ad
+            # A rule reports a job that the schedd rejects.
+            if (ad := job.admission.ad if job.error and job.admission else job.ad) is not None:
+                yield job.label, ad
 
 
 class _SavedPipe:

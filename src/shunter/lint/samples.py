@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from shunter.classad.ad import Ad, line_text
-from shunter.classad.syntax.plain import plain_string
+from shunter.cache import SeenSet
+from shunter.classad.ad import Ad, Signature, line_literal
+from shunter.classad.analysis.inference import UNKNOWN
+from shunter.classad.analysis.types import Type, type_of
 from shunter.classad.universes import VANILLA
-from shunter.lint.vocabulary import Kind
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
 
@@ -18,6 +19,7 @@ K = TypeVar("K", bound=Hashable)
 _MOST_PAIRINGS = 2000
 _LEAST_PAIRED_ON_A_ROUTE = 20
 _MOST_SIGNATURES = 100_000
+_MOST_STRINGS = 1000
 
 
 class Sample(NamedTuple):
@@ -35,19 +37,22 @@ Probe = Callable[[Sample], Iterable[K]]
 class Samples:
     """What the sample jobs and slots show. Of jobs that agree on all `relevant` attributes, one is routed.
 
-    `job_kinds` and `slot_kinds` have the attributes that were seen, with None where the kind varies or is
-    unknown.
+    `job_types` and `slot_types` have the attributes that were seen, with their types. `job_strings`
+    has each attribute's strings with the first job that had them. `routed` counts the distinct routed jobs.
     """
 
-    def __init__(self, relevant: Collection[str], slots: Sequence[Ad]) -> None:
-        self._relevant, self._slots = relevant, slots
+    def __init__(self, slots: Sequence[Ad]) -> None:
+        self.slots = slots
+        self.relevant: set[str] = set()
+        self.has_jobs = False
+        self.routed = 0
+        self.in_every_job: set[str] = set()
+        self.job_types: dict[str, Type] = {}
+        self.slot_types: dict[str, Type] = {}
+        self.job_strings: dict[str, dict[str, str]] = {}
+        self._noted = SeenSet()
         self._to_pair: list[Sample] = []
         self._paired = Counter[Route]()
-        self.has_jobs = False
-        self.job_kinds: dict[str, Kind | None] = {}
-        self.slot_kinds: dict[str, Kind | None] = {}
-        for signature in set(map(self._signature, slots)):
-            self._note_kinds(self.slot_kinds, signature)
 
     def search(
         self, router: Router, jobs: Iterable[tuple[str, Ad]], probes: Mapping[K, Probe[Any]]
@@ -57,18 +62,22 @@ class Samples:
         """
         witnesses: dict[K, dict[Any, Sample]] = {name: {} for name in probes}
         seen: set[int] = set()
+        for signature in {slot.signature(self.relevant) for slot in self.slots}:
+            self._note(self.slot_types, signature)
         for label, job in jobs:
-            signature = self._signature(job)
+            signature = job.signature(self.relevant)
             if hash(signature) in seen:
                 continue
+            self.in_every_job = (self.in_every_job if self.has_jobs else self.relevant) & job.keys()
             self.has_jobs = True
-            self._note_kinds(self.job_kinds, signature)
+            self._note(self.job_types, signature, label)
             sample = Sample(label, job, router.route(job))
             for name, probe in probes.items():
                 for shown in probe(sample):
                     witnesses[name].setdefault(shown, sample)
             # A job that the router passes over must not stand in for one that it would route.
             if route := sample.outcome.route:
+                self.routed += 1
                 if len(seen) == _MOST_SIGNATURES:
                     seen.clear()
                 seen.add(hash(signature))
@@ -81,26 +90,23 @@ class Samples:
             (sample, sample.outcome.ad, slot)
             for sample in self._to_pair
             if sample.outcome.ad and sample.outcome.route in routes
-            for slot in self._slots
+            for slot in self.slots
         )
         return islice(pairings, _MOST_PAIRINGS)
 
     def _keep_for_pairing(self, sample: Sample, route: Route) -> None:
         has_room = len(self._to_pair) < _MOST_PAIRINGS or self._paired[route] < _LEAST_PAIRED_ON_A_ROUTE
-        if self._slots and has_room and route.universe == VANILLA:
+        if self.slots and has_room and route.universe == VANILLA:
             self._to_pair.append(sample)
             self._paired[route] += 1
 
-    def _signature(self, ad: Ad) -> tuple[str | None, ...]:
-        return ad.signature(self._relevant)
-
-    def _note_kinds(self, kinds: dict[str, Kind | None], signature: tuple[str | None, ...]) -> None:
-        for name, line in zip(self._relevant, signature, strict=True):
-            if line and kinds.setdefault(name, kind := _kind(line_text(line))) != kind:
-                kinds[name] = None
-
-
-def _kind(text: str) -> Kind | None:
-    if plain_string(text) is not None:
-        return "string"
-    return "number" if text.lstrip("-").replace(".", "", 1).isdigit() else None
+    def _note(self, types: dict[str, Type], signature: Signature, label: str = "") -> None:
+        for name, line in zip(self.relevant, signature, strict=True):
+            if line and not self._noted.check_and_add((bool(label), line)):
+                literal = line_literal(line)
+                found = UNKNOWN if literal is None else type_of(literal) & Type.VALUE or UNKNOWN
+                types[name] = types.get(name, found) | found
+                if label and isinstance(literal, str):
+                    strings = self.job_strings.setdefault(name, {})
+                    if len(strings) < _MOST_STRINGS:
+                        strings.setdefault(literal, label)

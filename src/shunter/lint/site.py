@@ -6,17 +6,26 @@ from functools import cached_property
 from typing import Any
 
 from shunter.analysis.dataflow import Binding, DataFlow
-from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, Stage, Step, attribute
+from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, SETTING, Stage, Step, attribute
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.nodes import references
 from shunter.config.table import Definition
 from shunter.diagnostics import Span
 from shunter.lint import vocabulary
+from shunter.lint.formulas import LOOK_BACK, Formula, formulas_of
 from shunter.lint.samples import K, Probe, Sample, Samples
 from shunter.lint.stock import Stock
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
-from shunter.routing.table import ROUTE_PREFIX, TRANSFORM_PREFIX
+from shunter.routing.table import (
+    POST_NAMES,
+    PRE_NAMES,
+    ROUTE_NAMES,
+    ROUTE_PREFIX,
+    TRANSFORM_PREFIX,
+    listed_at,
+)
+from shunter.submit.schedd import ScheddRules
+from shunter.transform.statements import Transform
 from shunter.transform.trace import Event, Trace
 
 BATCH_SYSTEMS = ("batch", "blah", "lsf", "pbs", "sge", "slurm")
@@ -39,6 +48,7 @@ _ALWAYS_RELEVANT = (
     *vocabulary.SIZES,
     *(
         "requirements",
+        "requestdisk",
         "jobuniverse",
         "jobstatus",
         "authtokenissuer",
@@ -56,30 +66,38 @@ class Site:
     """
 
     def __init__(self, router: Router, slots: Sequence[Ad] = ()) -> None:
-        self.router = router
-        self.config = router.config
+        self.router, self.config, self.context = router, router.config, router.context
         self.stock = Stock(router.config)
         self.routes = router.routes
+        self.findings = router.findings
+        self.samples = Samples(slots)
         table = router.table
-        lost = {each.span[:2] for each in router.findings if each.span and each.rule == "requirements-equals"}
-        phases = {
-            PRE: table.pre,
-            ROUTE: [route.transform for route in self.routes] + table.dropped,
-            POST: table.post,
-        }
-        self.stages = {
-            transform: Stage(transform, phase, position, lost, router.config.sources)
+        bodies = [route.transform for route in self.routes] + table.dropped
+        self._analyse(self._stages_of({PRE: table.pre, ROUTE: bodies, POST: table.post}))
+
+    def _stages_of(self, phases: dict[int, list[Transform]]) -> list[Stage]:
+        lost = {each.span[:2] for each in self.findings if each.span and each.rule == "requirements-equals"}
+        return [
+            Stage(transform, phase, position, lost, self.config.sources)
             for phase, transforms in phases.items()
             for position, transform in enumerate(transforms)
-        }
-        self.flow = DataFlow([step for stage in self.stages.values() for step in stage.steps], self.config)
-        self.steps = [step for step in self.flow.steps if step.span not in self.stock]
+        ]
+
+    def _analyse(self, stages: list[Stage]) -> None:
+        self.stages = {stage.transform: stage for stage in stages}
+        self.flow = DataFlow([step for stage in stages for step in stage.steps], self.config)
+        self.steps = [
+            step
+            for step in self.flow.steps
+            if self.wrote(step.transform.span if step.keyword == SETTING else step.span)
+        ]
         self._own = set(self.steps)
         self._route_of = {route.transform: route for route in self.routes}
         self._plain_outcomes: dict[Route, Outcome] = {}
+        self._formulas: dict[tuple[Step, int], Formula] = {}
         self._traces: dict[Route, list[Event]] = {}
-        self.samples = Samples(self._relevant_attributes(), slots)
         self._witnesses: dict[Search[Any], dict[Any, Sample]] = {}
+        self.samples.relevant |= self._relevant_attributes()
 
     def read_jobs(self, jobs: Iterable[tuple[str, Ad]], searches: "Iterable[Search[Any]]") -> None:
         """Stream the sample jobs past every search. They are not kept, so all questions are asked here."""
@@ -91,14 +109,14 @@ class Site:
 
     def _relevant_attributes(self) -> set[str]:
         names = set(_ALWAYS_RELEVANT)
-        if constraint := self.router.table.source_constraint:
-            names.update(reference.name.lower() for reference in references(constraint.node))
         for step in self.steps:
             names.update(reference.name.lower() for reference in step.value.references)
             names.update(use.name.text.lower() for use in step.uses if use.is_attribute)
             if step.key.startswith(ATTRIBUTE) and step.name.text.lower() not in vocabulary.KNOWN:
                 names.add(step.name.text.lower())
-        return names
+        names |= {name.removeprefix("orig_") for name in names}
+        # These differ from job to job, and say nothing about its way.
+        return names - (vocabulary.CHANGING.keys() - {"jobstatus"})
 
     def step_at(self, span: Span) -> Step | None:
         """The site's own step that starts on the span's line."""
@@ -107,6 +125,26 @@ class Site:
     @cached_property
     def _steps_by_line(self) -> dict[tuple[str, int], Step]:
         return {step.span[:2]: step for step in self.steps}
+
+    @cached_property
+    def schedd_rules(self) -> ScheddRules:
+        """The schedd's job transforms and submit requirements."""
+        return ScheddRules(self.config)
+
+    @cached_property
+    def formulas(self) -> list[Formula]:
+        """Every expression that the site wrote."""
+        return list(formulas_of(self))
+
+    def formula_at(self, step: Step, look_back: int = LOOK_BACK) -> Formula:
+        """The step's value as a formula."""
+        if (step, look_back) not in self._formulas:
+            self._formulas[step, look_back] = Formula(self, step.name.text, step.value, step, look_back)
+        return self._formulas[step, look_back]
+
+    def wrote(self, span: Span | None) -> bool:
+        """Whether the site wrote this line, and not the CE's packages."""
+        return span is not None and span not in self.stock
 
     def is_own(self, step: Step) -> bool:
         """Whether the site wrote the step, and not the CE's packages."""
@@ -135,6 +173,12 @@ class Site:
         """Such as "route Gpu" or "the stock transform Memory"."""
         return f"the stock {step.owner}" if not self.is_own(step) else step.owner
 
+    def listing_of(self, step: Step) -> tuple[tuple[Span, str], ...]:
+        """A related place for a finding about timing: where the site lists the step's transform."""
+        setting = {PRE: PRE_NAMES, POST: POST_NAMES}.get(step.phase) if self.routes else None
+        span = setting and listed_at(self.config, setting, step.transform.name)
+        return ((span, f"{step.transform.name} runs here"),) if span and self.wrote(span) else ()
+
     def routes_of(self, step: Step) -> list[Route]:
         """The routes whose jobs can meet the step."""
         if step.route is None:
@@ -161,7 +205,7 @@ class Site:
     def is_known(self, name: str) -> bool:
         """Whether there is any sign that an attribute of this name exists."""
         key = name.lower()
-        if key in vocabulary.KNOWN or key in self.samples.job_kinds or key in self.samples.slot_kinds:
+        if key in vocabulary.KNOWN or key in self.samples.job_types or key in self.samples.slot_types:
             return True
         # A stock pattern could make any name that starts alike, so it vouches for none.
         writers = (
@@ -175,23 +219,32 @@ class Site:
     def is_mentioned_elsewhere(self, name: str) -> bool:
         """Whether a sample job has the attribute, or a setting such as SUBMIT_ATTRS names it."""
         key = name.lower()
-        return key in self.samples.job_kinds or key in self._words_elsewhere
+        return key in self.samples.job_types or key in self._words_elsewhere
 
     @cached_property
     def _words_elsewhere(self) -> set[str]:
         return {
             word
             for each in self.config.definitions()
-            if not re.search(f"(?i){ROUTE_PREFIX}|{TRANSFORM_PREFIX}", each.name)
-            and each.name.lower() not in self.flow.settings
+            if not self.owns(each) and each.name.lower() not in self.flow.settings
+            if each.span not in self.stock and not each.name.upper().endswith("_NAMES")
             for word in re.findall(r"\w+", each.value.text.lower())
         }
+
+    def owns(self, definition: Definition) -> bool:
+        """Whether the setting's text is among this site's steps."""
+        return re.search(f"(?i){ROUTE_PREFIX}|{TRANSFORM_PREFIX}", definition.name) is not None
+
+    def is_listed_for_router(self, name: str) -> bool:
+        """Whether one of the router's lists names this route or transform."""
+        lists = (ROUTE_NAMES, PRE_NAMES, POST_NAMES)
+        return any(name.lower() == each.lower() for setting in lists for each in self.config.names(setting))
 
     def is_supplied(self, name: str) -> bool:
         """Whether jobs may well arrive with this attribute."""
         key = name.lower()
         is_usual = key in vocabulary.KNOWN and key not in vocabulary.SITE_ASSIGNED
-        return (is_usual and not key.startswith("orig_")) or key in self.samples.job_kinds
+        return (is_usual and not key.startswith("orig_")) or key in self.samples.job_types
 
     def plain_outcome(self, route: Route) -> Outcome:
         """The result of sending a pilot that asks for nothing down the route."""

@@ -1,30 +1,19 @@
 """The names that HTCondor, a CE and the usual pilots give a meaning to. Keys are lower case."""
 
-from typing import Literal
+import re
 
+from shunter.analysis import attributes
+from shunter.analysis.attributes import JOB_ATTRIBUTES, SLOT_ATTRIBUTES, Domain
+from shunter.classad.analysis.types import Type
 from shunter.classad.eval.scope import BUILT_IN_NAMES
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands.table import COMMANDS
-
-# A "number" may be whole or real.
-Kind = Literal["string", "number", "real", "boolean"]
 
 
 def _names(text: str) -> dict[str, str]:
     return {name.lower(): name for name in text.split()}
 
 
-_STRINGS = _names(
-    """
-    Owner User OsUser Cmd Iwd queue BatchQueue remote_queue BatchProject BatchExtraSubmitArgs GridResource
-    AcctGroup AcctGroupUser AccountingGroup ProjectName ConcurrencyLimits GPUModel Environment JobBatchName
-    CERequirements default_CERequirements DockerImage ContainerImage SingularityImage HoldReason RouteName
-    RoutedBy x509UserProxy x509UserProxySubject x509UserProxyVOName x509UserProxyFirstFQAN x509UserProxyFQAN
-    x509UserProxyEmail AuthTokenIssuer AuthTokenSubject AuthTokenGroups AuthTokenScopes AuthTokenId
-    AuthTokenProject orig_AuthTokenIssuer orig_AuthTokenSubject orig_AuthTokenGroups orig_AuthTokenScopes
-    orig_AuthTokenId orig_environment
-    """
-)
 # What a batch system is asked for, and what the stock transforms work that out from.
 SIZES = _names(
     """
@@ -41,46 +30,13 @@ CHANGING = _names(
     ExitStatus ImageSize ResidentSetSize MemoryUsage DiskUsage CurrentTime
     """
 )
-_NUMBERS = (
-    SIZES
-    | CHANGING
-    | _names("RequestDisk minWallTime orig_BatchRuntime JobUniverse JobPrio ProcId ClusterId")
-)
-_BOOLEANS = _names("WantWholeNode WholeNodes RoutedJob ExitBySignal WantDocker WantContainer")
 POLICIES = _names("PeriodicHold PeriodicRelease PeriodicRemove PeriodicVacate OnExitHold OnExitRemove")
 POLICY_DETAILS = _names(
     "PeriodicHoldReason PeriodicHoldSubCode PeriodicRemoveReason OnExitHoldReason OnExitHoldSubCode"
 )
 MATCHING = _names("Requirements Rank")
 # Names worth suggesting for a misspelt one.
-COMMON = _STRINGS | _NUMBERS | _BOOLEANS | POLICIES | POLICY_DETAILS | MATCHING
-
-JOB_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(_STRINGS, "string"),
-    **dict.fromkeys(_NUMBERS, "number"),
-    **dict.fromkeys(_BOOLEANS, "boolean"),
-}
-SLOT_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(
-        _names(
-            """
-            Arch OpSys OpSysAndVer OpSysName OpSysShortName Machine Name State Activity SlotType Microarch
-            FileSystemDomain UidDomain GPUs_DeviceName CUDADeviceName
-            """
-        ),
-        "string",
-    ),
-    **dict.fromkeys(
-        _names(
-            """
-            Cpus Memory Disk GPUs TotalCpus TotalMemory TotalDisk TotalGPUs TotalSlotCpus TotalSlotMemory
-            TotalSlotGPUs DetectedCpus DetectedMemory SlotID OpSysMajorVer OpSysVer Mips KFlops LoadAvg
-            GPUs_Capability GPUs_GlobalMemoryMb GPUs_DriverVersion CUDACapability CUDAGlobalMemoryMb
-            """
-        ),
-        "number",
-    ),
-}
+COMMON = {key: each.name for key, each in JOB_ATTRIBUTES.items()}
 _ALSO_KNOWN = _names(
     """
     null MyType TargetType GlobalJobId Args Arguments Env In Out Err Managed ManagedManager StageInStart
@@ -88,13 +44,21 @@ _ALSO_KNOWN = _names(
     OriginalMemory OriginalGPUs JobCpus JobMemory JobGPUs LastHoldReason LastHoldReasonCode RemoveReason
     ReleaseReason RemoteHost NumJobMatches NumJobReconnects GridJobId GridJobStatus JobStarts Users
     RequestedCpus RequestedMemory RequestedGPUs RequireGPUs RequestIoHeavy WantWholeMachine NTDomain
+    NumHoldsByReason NumVacates NumVacatesByReason NumJobCompletions NumShadowExceptions CumulativeSlotTime
+    CumulativeRemoteUserCpu CumulativeRemoteSysCpu CommittedTime LastRemoteWallClockTime LastRemoteHost
+    CpusUsage GPUsUsage CpusProvisioned MemoryProvisioned DiskProvisioned GPUsProvisioned LastMatchTime
+    ShadowBday
+    JobLastStartDate JobFinishedHookDone LastHoldReasonSubCode LastVacateTime LastSuspensionTime ServerTime
+    ResidentSetSize_RAW ImageSize_RAW DiskUsage_RAW ProportionalSetSizeKb TransferInputSizeMB
+    GridResourceUnavailableTime DAGManJobId TotalSubmitProcs CurrentHosts Remote_JobUniverse MaxWallTimeMins
+    TotalLocalJobsRunning TotalSchedulerJobsRunning TotalRunningJobs TotalIdleJobs TotalHeldJobs TotalJobAds
     orig_OnExitHold orig_OnExitHoldReason orig_OnExitHoldSubCode
     """
 )
 KNOWN = frozenset(
     (
         *COMMON,
-        *SLOT_KINDS,
+        *SLOT_ATTRIBUTES,
         *_ALSO_KNOWN,
         *BUILT_IN_NAMES,
         *(each.attribute.lower() for each in COMMANDS.values()),
@@ -110,3 +74,45 @@ ROUTE_SETTINGS = _names(" ".join(SETTINGS))
 STOCK_VARIABLES = _names(
     "default_queue default_xcount default_maxMemory default_maxWallTime default_pilot_job_env"
 )
+ENVIRONMENTS = ("default_pilot_job_env", "condorce_pilot_job_env")
+# The variables whose text is evaluated, by the router or a stock transform, with what each may hold.
+VARIABLES: dict[str, Domain] = {
+    "default_xcount": attributes.CORES,
+    "default_maxmemory": attributes.MEMORY,
+    "default_maxwalltime": attributes.MINUTES,
+    "routed_job_max_time": attributes.MINUTES,
+    "shareby": Domain(Type.VALUE),
+    **dict.fromkeys((*ENVIRONMENTS, "sendidtokens", "sharedx509userproxy"), attributes.STRING),
+    **dict.fromkeys(
+        ("jobfailuretest", "jobshouldbesandboxed", "editjobinplace", "usesharedx509userproxy"),
+        attributes.CONDITION,
+    ),
+}
+# The schedd's settings that hold expressions. The first pattern that fits a name counts.
+_EXPRESSION_SETTINGS = {
+    r"(SYSTEM_PERIODIC|SUBMIT_REQUIREMENT)_(\w+_)?(NAMES|IS_WARNING)": None,
+    r"(SYSTEM_PERIODIC|SUBMIT_REQUIREMENT)_\w+_REASON": attributes.STRING,
+    r"SYSTEM_PERIODIC_\w+_SUBCODE": attributes.INTEGER,
+    r"SYSTEM_PERIODIC_(HOLD|RELEASE|REMOVE|VACATE)(_\w+)?|SUBMIT_REQUIREMENT_\w+": attributes.CONDITION,
+    r"JOB_ROUTER_SOURCE_JOB_CONSTRAINT|START_(LOCAL|SCHEDULER)_UNIVERSE|APPEND_REQ\w+": attributes.CONDITION,
+    r"(APPEND|DEFAULT)_RANK": attributes.NUMBER,
+    r"JOB_DEFAULT_REQUESTCPUS": attributes.CORES,
+    r"JOB_DEFAULT_REQUESTMEMORY": attributes.MEMORY,
+    r"JOB_DEFAULT_REQUESTDISK": attributes.DISK,
+}
+
+
+def setting_domain(name: str) -> Domain | None:
+    """What a setting gives, if it is one that holds an expression on a job."""
+    fitting = (
+        domain
+        for shape, domain in _EXPRESSION_SETTINGS.items()
+        if re.fullmatch(shape, name.upper().rpartition(".")[2])
+    )
+    return next(fitting, None)
+
+
+def is_string(name: str) -> bool:
+    """Whether a well-known attribute of a job or a slot has this name and holds a string."""
+    known = JOB_ATTRIBUTES.get(name.lower()) or SLOT_ATTRIBUTES.get(name.lower())
+    return known is not None and known.domain.type == Type.STRING

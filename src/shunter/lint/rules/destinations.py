@@ -1,5 +1,6 @@
 """Rules for where a route leads, and for what an HTCondor pool makes of its jobs."""
 
+import re
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import REQUIREMENTS, attribute
@@ -17,7 +18,22 @@ from shunter.lint.spelling import closest
 from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_PREFIX
 
-_GRID_TYPES = (*BATCH_SYSTEMS, "condor", "arc", "ec2", "gce", "azure", "nqs", "naregi")
+_ADAPTORS = ("slurm", "pbs", "lsf", "sge", "condor", "kubernetes", "flux", "cobalt")
+_PARTITION = (
+    r"-p|--partition.*|\w+=.*|gpus?|cpu|grid|long|short|normal|batch|debug|compute|himem|highmem|main"
+)
+_RARE_UNIVERSES = [UNIVERSES[name] for name in ("scheduler", "local", "java", "parallel", "vm")]
+# The grid manager takes `slurm` only after `batch`.
+_GRID_TYPES = (
+    *(each for each in BATCH_SYSTEMS if each != "slurm"),
+    "condor",
+    "arc",
+    "ec2",
+    "gce",
+    "azure",
+    "nqs",
+    "naregi",
+)
 _FIXED_AT_LOAD = "GridResource is expanded when the route is loaded, with no job and no pre-route transform"
 _GPU_TEST = "(TARGET.Gpus ?: 0) >= (RequestGpus ?: 0)"
 
@@ -37,16 +53,55 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
             yield _no_destination(site, route)
         elif not words or route.span in site.stock:
             continue
-        elif (words[0] not in _GRID_TYPES and "$" not in words[0]) or words == ["batch"]:
+        elif problem := _grid_resource_problem(route.grid_resource):
             steps = site.flow.writers("gridresource", route.transform)
             yield Finding(
                 "no-destination",
                 "warning",
-                f"route {route.name} leads nowhere: `{route.grid_resource.strip()}` names no batch system",
+                f"route {route.name} leads nowhere: {problem[0]}",
                 steps[-1].value.source.span() if steps else route.span,
                 notes=(_FIXED_AT_LOAD,) if any(step.value.macros for step in steps) else (),
-                help='write, for example, `GridResource = "batch slurm"`',
+                help=problem[1],
             )
+    for formula in site.formulas:
+        for node in formula.value.outcomes() if formula.name.lower() == "gridresource" else ():
+            if isinstance(text := formula.constant(node), str) and (problem := _grid_resource_problem(text)):
+                span = formula.value.part(node).span()
+                yield Finding(
+                    "no-destination", "warning", f"this leads nowhere: {problem[0]}", span, help=problem[1]
+                )
+    for route in site.routes:
+        if route.universe not in (VANILLA, GRID) and not route.edit_in_place and site.wrote(route.span):
+            steps, universe = site.flow.writers("targetuniverse", route.transform), route.transform.universe
+            span = universe.span() if universe else steps[-1].value.source.span() if steps else route.span
+            yield Finding(
+                "no-destination",
+                "note"
+                if route.universe in _RARE_UNIVERSES
+                and not site.flow.writers("gridresource", route.transform)
+                else "warning",
+                f"route {route.name} has universe {route.universe}, which is neither vanilla nor grid",
+                span,
+                help="write 5 for an HTCondor pool, or 9 with a GridResource",
+            )
+
+
+def _grid_resource_problem(text: str) -> tuple[str, str] | None:
+    """What is wrong with a GridResource, and the remedy."""
+    kind, *rest = text.lower().split() or [""]
+    example = 'write, for example, `GridResource = "batch slurm"`'
+    if "$" in text or not kind:
+        return None
+    if kind not in _GRID_TYPES or (kind == "batch" and not rest):
+        return f"`{text.strip()}` names no batch system", example
+    if kind == "batch" and rest[0] not in _ADAPTORS:
+        meant = closest(rest[0], _ADAPTORS, 0.6)
+        return f"there is no batch system `{rest[0]}`", f"did you mean {meant}?" if meant else example
+    if kind == "batch" and len(rest) > 1 and re.fullmatch(_PARTITION, rest[1]):
+        return f"`{rest[1]}` stands where a remote login belongs", "choose a partition with `default_queue`"
+    if kind == "condor" and len(rest) < 2:
+        return "`condor` needs a schedd and its collector", 'write `"condor SCHEDD COLLECTOR"`'
+    return None
 
 
 def _is_mistyped(site: Site, route: Route) -> bool:

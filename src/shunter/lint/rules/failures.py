@@ -2,9 +2,26 @@
 
 from collections.abc import Iterator
 
+from shunter.analysis.attributes import JOB_ATTRIBUTES
+from shunter.analysis.def_use import SETTERS
+from shunter.analysis.macro_ast import is_undefined
+from shunter.classad.ad import Ad, line_literal
+from shunter.classad.analysis.types import Type
+from shunter.classad.eval.evaluation import attribute_or_error
+from shunter.classad.syntax.nodes import Reference
+from shunter.classad.values import ERROR, UNDEFINED, type_name
 from shunter.diagnostics import Finding, Span
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
+from shunter.lint.vocabulary import is_string
+from shunter.routing.route import Route
+from shunter.text import clipped
+
+# A routed job needs a usable value in each of these, if it has the attribute at all.
+_NEEDED = (
+    *("requestmemory", "requestcpus", "requestgpus", "requestdisk", "batchruntime", "remote_nodenumber"),
+    *("batchqueue", "batchproject", "environment", "acctgroup", "accountinggroup"),
+)
 
 
 def failing_lines(site: Site) -> Probe[object]:
@@ -48,3 +65,91 @@ def limits_exceeded(site: Site) -> Iterator[Finding]:
 def _is_deliberate(site: Site, span: Span | None) -> bool:
     step = site.step_at(span) if span else None
     return step is not None and step.keyword == "MESSAGE"
+
+
+def bad_results(site: Site) -> Probe[tuple[Route, str, str]]:
+    """Search the samples for routed ads with an unusable value, giving the route, the attribute and
+    the fault.
+    """
+    keys = {route: [*dict.fromkeys((*_NEEDED, *_attributes_written(site, route)))] for route in site.routes}
+
+    def probe(sample: Sample) -> Iterator[tuple[Route, str, str]]:
+        route, routed = sample.outcome.route, sample.outcome.ad
+        if route and routed:
+            yield from ((route, key, fault) for key in keys[route] if (fault := _fault(site, routed, key)))
+
+    return probe
+
+
+def _attributes_written(site: Site, route: Route) -> Iterator[str]:
+    table = site.router.table
+    for transform in (*table.pre, route.transform, *table.post):
+        steps = (
+            each for each in site.stages[transform].steps if each.keyword in SETTERS and site.is_own(each)
+        )
+        yield from (each.name.text.lower() for each in steps if each.value.constant is None)
+
+
+def _fault(site: Site, routed: Ad, key: str) -> str:
+    value = routed.literal(key)
+    if value is None:
+        return (
+            "error" if key in routed and attribute_or_error(routed, key, None, site.context) is ERROR else ""
+        )
+    if value is ERROR or (value is UNDEFINED and key in _NEEDED):
+        return type_name(value)
+    domain = JOB_ATTRIBUTES[key].domain if key in _NEEDED else None
+    if domain and (isinstance(value, str) != (domain.type == Type.STRING)):
+        return "type"
+    return "range" if domain and isinstance(value, int | float) and not domain.admits(value) else ""
+
+
+def unusable_results(site: Site) -> Iterator[Finding]:
+    """Report the statement that gives a sample job's routed ad an error, or a request that makes no sense."""
+    for (route, key, fault), sample in site.witnesses(bad_results).items():
+        routed = sample.outcome.ad
+        assert routed
+        span = blame(site, route, sample.job, key)
+        step = site.step_at(span) if span else None
+        if (span is None and fault != "error") or (step and any(map(is_undefined, step.value.outcomes()))):
+            continue
+        if fault == "undefined" and step and type(step.value.tree) is Reference and is_string(key):
+            # A name that the job did not give is passed on as such, and does no harm.
+            continue
+        name, domain = routed.spelling(key), JOB_ATTRIBUTES[key].domain if key in _NEEDED else None
+        shown = "error" if fault == "error" else clipped(routed.text(key) or "", 60)
+        unit = f", in {domain.unit}" if domain and fault == "range" else ""
+        yield Finding(
+            "bad-result",
+            "warning",
+            f"job {sample.label} is routed with {name} = {shown}{unit}",
+            span or route.span,
+            help=f"`shunter explain --attr {name}` shows how it comes about",
+        )
+
+
+def blame(site: Site, route: Route, job: Ad, key: str) -> Span | None:
+    """The site's line that is most to blame for an attribute's routed value.
+
+    That is the last one on which the value depends or, if that line was given an error or undefined by an
+    earlier one of the site's, the earlier one.
+    """
+    steps = {step.subject: step for step in site.steps if step.key}
+    attributes, variables, culprit = {key}, set[str](), None
+    for event in reversed(site.events(route, job)):
+        written = attributes & event.changes.keys() | variables & event.variable_changes.keys()
+        if not written:
+            continue
+        attributes, variables = attributes - event.changes.keys(), variables - event.variable_changes.keys()
+        if step := steps.get(event.subject):
+            culprit = step.value.source.span()
+            attributes = {
+                name for name, line in event.read.items() if line and line_literal(line) in (ERROR, UNDEFINED)
+            }
+            variables = {
+                name for name, text in event.variables_read.items() if text in ("error", "undefined")
+            }
+        else:
+            attributes, variables = attributes | event.read.keys(), variables | event.variables_read.keys()
+    settings = (site.config.value_span(name) for name in sorted(variables))
+    return culprit or next(filter(site.wrote, settings), None)

@@ -13,6 +13,7 @@ from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import fallback_routes
 from shunter.lint.rules.old_syntax import routes_only_in_old_entries
 from shunter.lint.rules.values import bad_value
+from shunter.lint.schedd import NAMED_FAMILIES
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.stock import built_in
@@ -52,9 +53,19 @@ _CE_SETTINGS = (
     "ROUTED_JOB_MAX_TIME",
     "DISABLE_PILOT_ADS",
     "USE_CE_HOME_DIR",
+    "ENABLE_JOB_RETRIES",
+    "COMPLETED_JOB_EXPIRATION",
+    "SCHEDD_CLASSAD_USER_MAP_NAMES",
     *STOCK_VARIABLES.values(),
+    *(prefix + "NAMES" for prefix in NAMED_FAMILIES),
+    *(prefix.rstrip("_") for prefix in NAMED_FAMILIES if "PERIODIC" in prefix),
+    *(f"SYSTEM_PERIODIC_{end}" for end in ("HOLD_REASON", "HOLD_SUBCODE", "REMOVE_REASON", "RELEASE_REASON")),
 )
 _KNOWN = {name.upper() for name in (*_ROUTER_SETTINGS, *_CE_SETTINGS)}
+# Sites add to these, so a second assignment that drops the first is more likely a slip than an override.
+_ACCUMULATING = re.compile(
+    r"(?i)JOB_TRANSFORM_\w+|SYSTEM_PERIODIC_(HOLD|RELEASE|REMOVE)|CONDORCE_PILOT_JOB_ENV"
+)
 _ROUTE_TEXT = re.compile(r"(?im)^(?:gridresource\s*=|targetuniverse\s*=|universe\s+\w)")
 _TRANSFORM_TEXT = re.compile(r"(?im)^(?:set|evalset|default|copy|rename|delete|requirements)\s+[^\s=]")
 
@@ -227,12 +238,18 @@ class _ListChecker:
             related=tuple(
                 (later.span, f"this assignment drops {name} from the list")
                 for setting in lists
-                if (later := _assignment_that_drops(self._site.config, setting, name))
+                if (later := assignment_that_drops(self._site.config, setting, name))
             ),
         )
 
 
 def _intended_setting(name: str) -> str | None:
+    if re.fullmatch(r"(?i)(?:SYSTEM_?|JOB_ROUTER_)?PERIODIC_?(HOLD|RELEASE|REMOVE)", name):
+        return "SYSTEM_PERIODIC_" + re.split("(?i)PERIODIC_?", name)[1].upper()
+    if name.upper().startswith(NAMED_FAMILIES) and not name.upper().endswith("_NAME"):
+        return None
+    if re.fullmatch(r"(?i)(?:CONDOR_?CE_|CE_)?PILOT_(?:JOB_)?ENV(?:IRONMENT)?", name):
+        return "CONDORCE_PILOT_JOB_ENV"
     head = re.match(r"(?i)JOB_?ROUT(?:ER|E|R|ING)?_", name)
     if head is None or name.upper().startswith(_OPEN_PREFIXES):
         return closest(name, (*_ROUTER_SETTINGS, *_CE_SETTINGS), 0.93 if head is None else 0.97)
@@ -249,7 +266,7 @@ def _intended_setting(name: str) -> str | None:
     return _PREFIX + meant if meant else longer[0] if len(longer) == 1 else None
 
 
-def _assignment_that_drops(config: Config, setting: str, name: str) -> Definition | None:
+def assignment_that_drops(config: Config, setting: str, name: str) -> Definition | None:
     """The assignment that took `name` off the list."""
     definition = config.definition(setting)
     for later in definition.history() if definition else ():
@@ -265,9 +282,7 @@ def stock_list_replaced(site: Site) -> Iterator[Finding]:
     for setting in (PRE_NAMES, POST_NAMES):
         stock = [name for name in built_in().names(setting) if config.is_defined(TRANSFORM_PREFIX + name)]
         missing = [name for name in stock if name.lower() not in listed]
-        culprit = next(
-            filter(None, (_assignment_that_drops(config, setting, name) for name in missing)), None
-        )
+        culprit = next(filter(None, (assignment_that_drops(config, setting, name) for name in missing)), None)
         if culprit is None or culprit.span in site.stock:
             continue
         written = culprit.written
@@ -291,10 +306,10 @@ def stock_list_replaced(site: Site) -> Iterator[Finding]:
 def defined_twice(site: Site) -> Iterator[Finding]:
     """Report a route or transform that replaces another of the site's own."""
     for definition in site.config.definitions():
-        kind = _kind(definition)
-        if not kind or _bare(definition).upper() == ROUTE_NAMES:
+        kind, name = _kind(definition), _bare(definition)
+        if name.upper().endswith("_NAMES") or not (kind or _ACCUMULATING.fullmatch(name)):
             continue
-        name = _short_name(definition)
+        kind, name = (kind, _short_name(definition)) if kind else ("setting", name)
         for later in definition.history():
             earlier = later.previous
             if earlier is None or earlier.span in site.stock or earlier.span == later.span:

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
-from shunter.diagnostics import Code, Edit, Finding, Fix
+from shunter.diagnostics import Code, Finding
 from shunter.lint.edits import end_of, replaced, wrapped
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
-from shunter.lint.value_hints import find_hint, unclosed
+from shunter.lint.value_hints import find_hint
 from shunter.routing.route import SETTINGS, Route
 from shunter.routing.table import ROUTE_NAMES
 from shunter.text import listing
@@ -19,9 +18,6 @@ from shunter.transform.parser import KEYWORDS
 from shunter.transform.statements import Transform
 
 _SYNTAX_RULES = ("route-dropped", "bad-statement", "statement-dropped")
-_STARTS_A_STATEMENT = re.compile(
-    rf"(?i)(?:{'|'.join(KEYWORDS)}|if|elif|else|endif|include|use)(?:\s|$)|[+\w.]+\s*(?:@=|=(?![=?!]))"
-)
 _STATEMENT = re.compile(
     r"(?i)(?:requirements\s+|(?:set|default|evalset|evalmacro)\s+([^\s=,]+)\s*[=,]?\s*)(?=\S)"
 )
@@ -39,7 +35,7 @@ def loader_findings(site: Site) -> Iterator[Finding]:
     }
     old = old_spans(site)
     faults: dict[Transform, list[Finding]] = {}
-    for finding in site.router.findings:
+    for finding in site.findings:
         owner = owners.get(finding.span[:2]) if finding.span else None
         if owner and finding.rule in _SYNTAX_RULES:
             faults.setdefault(owner, []).append(finding)
@@ -108,42 +104,11 @@ def _explained(site: Site, transform: Transform, findings: list[Finding]) -> Ite
         each._replace(notes=_consequence(site, transform)) if each.rule == "route-dropped" else each
         for each in findings
     ]
-    for run in _wrapped_runs(list(logical_lines(transform.source))):
-        first, last = run[0].span(), end_of(run[-1])
-        found = [
-            f
-            for f in findings
-            if f.span and f.span.file == first.file and first.line <= f.span.line <= last.line
-        ]
-        if found and len(run) > 1:
-            yield _missing_backslash(run, next((f for f in found if f.rule == "route-dropped"), found[0]))
-        elif found:
-            yield _diagnosed(run[0], found[0])
-
-
-def _wrapped_runs(lines: list[SourceText]) -> Iterator[list[SourceText]]:
-    """Group the lines, putting together those that seem to be one statement without its backslashes."""
-    run = lines[:1]
-    for previous, line in pairwise(lines):
-        is_open = previous.text.endswith(tuple("&|,?:+-*/(<>=")) or unclosed(SourceText.join(run))
-        is_rest = line.text.startswith(("&&", "||", "?", ":", ",", ")", "+ ", "* "))
-        if (is_open or is_rest) and not _STARTS_A_STATEMENT.match(line.text):
-            run.append(line)
-        else:
-            yield run
-            run = [line]
-    yield run
-
-
-def _missing_backslash(run: list[SourceText], finding: Finding) -> Finding:
-    return finding._replace(
-        message="this statement goes on in the next line, but does not end in a backslash",
-        span=run[0].span(run[0].size - 1),
-        label="the statement ends here",
-        help="end the line with `\\`",
-        related=tuple((line.span(), "this is read as a statement of its own") for line in run[1:]),
-        fix=Fix(tuple(Edit(end_of(line), " \\") for line in run[:-1])),
-    )
+    for line in logical_lines(transform.source):
+        first, last = line.span(), end_of(line)
+        spans = ((each, each.span) for each in findings if each.span and each.span.file == first.file)
+        if found := next((each for each, span in spans if first.line <= span.line <= last.line), None):
+            yield _diagnosed(line, found)
 
 
 def _diagnosed(line: SourceText, finding: Finding) -> Finding:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, Use, attribute
+from shunter.analysis.def_use import ATTRIBUTE, PRE, SETTERS, Step, Use, attribute
 from shunter.analysis.macro_ast import parse_whole
 from shunter.classad.ad import Ad
 from shunter.classad.syntax.plain import plain_string
@@ -13,12 +13,40 @@ from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import quoted, replaced
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
-from shunter.lint.vocabulary import COMMON, JOB_KINDS, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES
+from shunter.lint.vocabulary import COMMON, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES, is_string
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands.table import attribute_for
 from shunter.transform.run import Run
 
 _OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)
+
+# What a variable that nothing reads was meant to be, by a word in its name.
+_MEANINGS = {
+    "env": "default_pilot_job_env",
+    "mem": "default_maxMemory",
+    "time|wall": "default_maxWallTime",
+    "idle|queued|pending": "MaxIdleJobs",
+    "job|running": "MaxJobs",
+    "cpu|core|count": "default_xcount",
+    "queue|partition": "default_queue",
+}
+# The attributes that a stock transform reads, where one that it replaces was given.
+_INPUT_FOR = {"requestmemory": "maxMemory", "remote_nodenumber": "xcount"}
+
+
+def _well_known_name_for(name: str, strict: bool = False) -> str | None:
+    """A well-known attribute that this name abbreviates, or nearly spells."""
+    plain = name.lower().replace("_", "")
+    meant = closest(name, COMMON.values(), 0.9 if strict else 0.86)
+    # A known name with something added is usually a site's own, and RequestTPUs another resource.
+    if meant and plain[:4] == meant[:4].lower() and meant.lower().replace("_", "") not in plain:
+        return None if re.fullmatch(r"request\w{3,5}", plain) and len(name) >= len(meant) else meant
+    parts = (each for each in COMMON.values() if plain in each.lower() and not each.startswith("orig_"))
+    return (
+        next((each for each in parts if len(plain) >= 0.65 * len(each)), None)
+        if len(plain) > 7 and not strict
+        else None
+    )
 
 
 def _command_attribute(name: str) -> str | None:
@@ -44,12 +72,15 @@ def unread_attributes(site: Site) -> Iterator[Finding]:
         if not step.key.startswith(ATTRIBUTE) or site.flow.is_read(step.key, step.route):
             continue
         if meant := _command_attribute(name) or _without_submit_prefix(name):
-            yield _submit_keyword(step, meant, replaced(step.name, meant))
+            effective = _effective_name(site, step, meant)
+            yield _submit_keyword(step, meant, replaced(step.name, effective))._replace(
+                help=f"set {effective}"
+            )
         elif finding := _default_as_attribute(site, step):
             yield finding
         elif (
             name.lower() not in KNOWN
-            and (meant := speller.meant(name))
+            and (meant := speller.meant(name) or _well_known_name_for(name, strict=True))
             and not site.is_mentioned_elsewhere(name)
         ):
             yield _near_miss(f"nothing reads the attribute {name}", step.name, meant)
@@ -62,7 +93,6 @@ def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
         f"{step.name.text} is a submit command; the attribute is {meant}",
         step.name.span(),
         "nothing reads this name",
-        help=f"set {meant}" if step.keyword != "=" else f"write `SET {meant} ...`",
         fix=fix,
     )
 
@@ -126,15 +156,20 @@ def unread_variables(site: Site) -> Iterator[Finding]:
             continue
         if step.key.startswith("+"):
             if not any(each.value.macros for each in site.flow.readers(attribute(step.key[1:]), step.route)):
-                yield _submit_syntax(step)
+                yield _submit_syntax(site, step)
         elif found := _OLD_PREFIX.fullmatch(name):
-            yield _old_prefix(step, found[1].upper().replace("_", ""), found[2])
+            yield _old_prefix(site, step, found[1].upper().replace("_", ""), found[2])
         elif (meant := _command_attribute(name)) and meant != "GridResource":
-            yield _submit_keyword(step, meant, replaced(step.source, _as_statement(step, meant)))
+            line = _as_statement(site, step, meant)
+            yield _submit_keyword(step, meant, replaced(step.source, line))._replace(help=f"write `{line}`")
         elif step.key in COMMON or _is_wanted_as_attribute(site, step):
             yield _default_as_variable(site, step)
         elif meant := closest(name, (*SETTINGS, *STOCK_VARIABLES.values()), 0.82) or speller.meant(name):
             yield _near_miss(f"nothing reads the variable {name}", step.name, meant)
+        elif step.key.startswith(("default_", "max")) and site.routes and (step.route or step.phase == PRE):
+            meant = next((each for words, each in _MEANINGS.items() if re.search(words, step.key)), None)
+            if meant and not site.flow.readers(attribute(name), step.route):
+                yield _near_miss(f"nothing reads the variable {name}", step.name, meant)
 
 
 def _is_wanted_as_attribute(site: Site, step: Step) -> bool:
@@ -145,25 +180,46 @@ def _is_wanted_as_attribute(site: Site, step: Step) -> bool:
     return is_read_later and not site.is_known(step.key)
 
 
-def _as_statement(step: Step, name: str) -> str:
+def _as_statement(site: Site, step: Step, name: str, keyword: str = "SET") -> str:
+    """The line that does what the step was meant to, with no further mistake in it."""
     text = step.value.source.text.rstrip("; \t")
-    if step.keyword == "EVALMACRO":
-        return f"EVALSET {name} {text}"
-    is_bare = JOB_KINDS.get(name.lower()) == "string" and '"' not in text and "(" not in step.value.masked
-    return f"SET {name} {quoted(text) if is_bare and text.lower() not in KNOWN else text}"
+    keyword = "EVALSET" if step.keyword == "EVALMACRO" else keyword
+    name = _effective_name(site, step, _command_attribute(name) or name)
+    if name.lower() in STOCK_VARIABLES or (name.lower() in ROUTE_SETTINGS and name.lower() != "gridresource"):
+        if name.lower() == "default_queue":
+            return (
+                f"{name} = {word}" if (word := plain_string(text)) is not None else f"EVALMACRO {name} {text}"
+            )
+        return f"{name} = {text}"
+    is_bare = is_string(name) and '"' not in text and "(" not in step.value.masked
+    if is_bare and text.lower() not in KNOWN:
+        text = quoted(text)
+    elif name.lower() in (each.name.lower() for each in step.value.references):
+        keyword = "EVALSET"
+    return f"{keyword} {name} {text}"
 
 
-def _submit_syntax(step: Step) -> Finding:
-    line = _as_statement(step, step.name.text[-(len(step.key) - 1) :])
+def _effective_name(site: Site, step: Step, name: str) -> str:
+    """The attribute to set so that `name` ends up with the value, in spite of the stock transforms."""
+    is_replaced = any(not site.is_own(each) for each in site.flow.later_writers(attribute(name), step))
+    return _INPUT_FOR.get(name.lower(), name) if is_replaced else name
+
+
+def _submit_syntax(site: Site, step: Step) -> Finding:
+    line = _as_statement(site, step, step.name.text[-(len(step.key) - 1) :])
     message = f"`{step.name.text} =` is submit-file syntax, and leaves the job as it is"
     fix = replaced(step.source, line)
     return Finding("submit-keyword", "warning", message, step.name.span(), help=f"write `{line}`", fix=fix)
 
 
-def _old_prefix(step: Step, keyword: str, name: str) -> Finding:
+def _old_prefix(site: Site, step: Step, keyword: str, name: str) -> Finding:
     text = step.value.source.text.rstrip("; \t")
     argument = {"COPY": text.strip('"'), "DELETE": ""}.get(keyword, text)
-    line = f"{keyword} {name} {argument}".strip()
+    line = (
+        _as_statement(site, step, name, keyword)
+        if "SET" in keyword
+        else f"{keyword} {name} {argument}".strip()
+    )
     return Finding(
         "old-prefix",
         "warning",
@@ -178,7 +234,7 @@ def _old_prefix(step: Step, keyword: str, name: str) -> Finding:
 def _default_as_variable(site: Site, step: Step) -> Finding:
     name = step.name.text
     readers = [each for each in site.flow.readers(attribute(name), step.route) if each.order > step.order]
-    line = _as_statement(step, name)
+    line = _as_statement(site, step, name)
     reader = site.describe(readers[0]) if readers else "HTCondor"
     return Finding(
         "default-as-variable",
@@ -219,7 +275,7 @@ def unset_attributes(site: Site) -> Iterator[Finding]:
                 "submit-keyword", "warning", message, use.name.span(), label, help=f"read {meant}", fix=fix
             )
         elif (
-            (meant := speller.meant(name))
+            (meant := speller.meant(name) or _well_known_name_for(name))
             and (meant.lower() in COMMON or _is_set_for(site, step, use, meant))
             and not site.is_mentioned_elsewhere(name)
         ):

@@ -15,6 +15,7 @@ from shunter.text import listing
 
 _ENTRIES = "JOB_ROUTER_ENTRIES"
 _RELATIVES = (*OLD_SETTINGS, "JOB_ROUTER_DEFAULTS")
+_PACKAGED_DEFAULTS = "$(JOB_ROUTER_DEFAULTS_GENERATED)"
 _NAME = re.compile(r'\bname\s*=\s*"([^"]*)"', re.IGNORECASE)
 
 
@@ -36,7 +37,9 @@ def routes_only_in_old_entries(site: Site) -> list[str]:
 def old_settings(site: Site) -> Iterator[Finding]:
     """Report the old settings in one finding, however many are left."""
     spans = old_spans(site)
-    own = [span for span in spans if span not in site.stock]
+    # The packaged file of a CE 24 or 25 still has this line, which holds no rule of the site's.
+    packaged = [each.span for each in site.definitions if each.written.text.upper() == _PACKAGED_DEFAULTS]
+    own = [span for span in spans if span not in site.stock and span not in packaged]
     loaded = [each for each in site.router.findings if each.rule == "old-syntax" and each.span in spans]
     if loaded and loaded[0].code is Code.OLD_ROUTES_IN_USE:
         finding = next((each for each in loaded if each.span in own), loaded[0])

@@ -3,18 +3,40 @@
 import re
 from collections.abc import Iterator
 
-from shunter.analysis.dataflow import precedes
+from shunter.analysis.dataflow import always_precedes, precedes
 from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, SETTERS, Step, attribute
+from shunter.classad.analysis.types import Type
 from shunter.classad.syntax.nodes import ELVIS, Binary, Reference, unwrap
 from shunter.config.syntax import logical_lines
-from shunter.diagnostics import Finding, Fix
+from shunter.diagnostics import Finding, Fix, Severity
 from shunter.lint.edits import end_of, replaced, together, wrapped
-from shunter.lint.kinds import Kinds
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import ROUTE_SETTINGS, STOCK_VARIABLES
 from shunter.routing.route import Route
+from shunter.text import listing
+from shunter.transform.statements import Move
 
 _CONDITION = re.compile(r"requirements\s+[^\s=@:]", re.IGNORECASE)
+# The attributes that a stock transform reads, each with the one that it works out from it.
+_STOCK_INPUTS = {
+    "my.maxmemory": "my.requestmemory",
+    "my.maxwalltime": "my.batchruntime",
+    "my.xcount": "my.requestcpus",
+    "my.queue": "my.batchqueue",
+    "my.default_cerequirements": "my.cerequirements",
+}
+# condor_submit gives every job these.
+_IN_EVERY_JOB = ("my.requestcpus", "my.requestmemory", "my.requestdisk", "my.requirements")
+_NEEDED_TO_RUN = (
+    "Cmd",
+    "Iwd",
+    "Owner",
+    "Requirements",
+    "RequestCpus",
+    "RequestGPUs",
+    "JobUniverse",
+    "GridResource",
+)
 _SET_BY_ROUTER = ("my.routename", "my.routedby", "my.routedfromjobid")
 
 
@@ -23,6 +45,12 @@ def dead_writes(site: Site) -> Iterator[Finding]:
     for step in site.steps:
         if not step.key or step.keyword == "RENAME" or "$" in step.key:
             continue
+        if (
+            not site.routes
+            and (found := site.flow.overwrites(step, None)).is_certain
+            and found.replacers[-1].transform is step.transform
+        ):
+            yield _dead_write(site, step, found.replacers[-1])
         routes = site.routes_of(step)
         replacers: list[Step] = []
         for route in routes:
@@ -31,7 +59,12 @@ def dead_writes(site: Site) -> Iterator[Finding]:
             replacers.append(replacer)
         if routes and len(replacers) == len(routes):
             yield _dead_write(site, step, replacers[0])
-        elif finding := _too_late(site, step) or _replaced_by_router(site, step):
+        elif (
+            finding := _too_late(site, step)
+            or _needless_default(site, step)
+            or _undone_later(site, step)
+            or _replaced_by_router(site, step)
+        ):
             yield finding
 
 
@@ -90,7 +123,14 @@ def _dead_write(site: Site, step: Step, replacer: Step) -> Finding:
         f"{who} {verb} this value of {name} before anything reads it",
         step.name.span(),
         help=help,
-        related=((replacer.span, f"this {verb} it"),),
+        related=(
+            (replacer.span, f"this {verb} it"),
+            *(
+                ()
+                if site.is_own(replacer) and replacer.transform is step.transform
+                else site.listing_of(step)
+            ),
+        ),
         fix=fix,
     )
 
@@ -136,7 +176,7 @@ def _redirected(site: Site, step: Step, name: str) -> tuple[str, Fix | None]:
     text = step.value.source.text
     fixes = [replaced(step.keyword_text, keyword)] if keyword != step.keyword else []
     fixes.append(replaced(step.name, name))
-    if Kinds(site, step.value, step).whole == "real":
+    if Type.REAL in site.formula_at(step).type():
         text = f"int({text})"
         fixes.append(wrapped(step.value.source, "int(", ")"))
     is_usable = not any(each.prefix == "target" for each in step.value.references)
@@ -146,8 +186,9 @@ def _redirected(site: Site, step: Step, name: str) -> tuple[str, Fix | None]:
 def _too_late(site: Site, step: Step) -> Finding | None:
     """The finding for a variable that the router or the stock transforms have already read."""
     name = step.name.text
+    is_input = step.key in _STOCK_INPUTS and step.phase == POST and bool(site.routes)
     if (
-        step.key.startswith(ATTRIBUTE)
+        (step.key.startswith(ATTRIBUTE) and not is_input)
         or site.flow.later_readers(step)
         or site.flow.is_read_indirectly(step.key)
     ):
@@ -159,11 +200,14 @@ def _too_late(site: Site, step: Step) -> Finding | None:
         )
         return Finding("dead-write", "warning", message, step.name.span(), help=help)
     readers = site.flow.readers(step.key, step.route)
-    if not readers or step.key not in STOCK_VARIABLES:
+    readers = [each for each in readers if not site.is_own(each)] if is_input else readers
+    if not readers or not (is_input or step.key in STOCK_VARIABLES):
+        return None
+    if is_input and any(map(site.is_own, site.flow.writers(_STOCK_INPUTS[step.key]))):
         return None
     message = f"{site.describe(readers[-1])} has already read {name}"
     help = "set it in the route, or in a pre-route transform"
-    related = ((readers[-1].span, "it is read here"),)
+    related = ((readers[-1].span, "it is read here"), *site.listing_of(step))
     return Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
 
 
@@ -175,3 +219,106 @@ def _replaced_by_router(site: Site, step: Step) -> Finding | None:
         return None
     message = f"the router replaces this value of {step.name.text} after the last transform"
     return Finding("dead-write", "warning", message, step.name.span(), help="use another attribute")
+
+
+def _needless_default(site: Site, step: Step) -> Finding | None:
+    """The finding for a DEFAULT of an attribute that is always there by then."""
+    if step.keyword != "DEFAULT" or site.flow.removers(step.key, step.route):
+        return None
+    name = step.name.text
+    earlier = [each for each in site.flow.earlier_writers(step.key, step) if each.key]
+    always = [each for each in earlier if always_precedes(each, step) and each.keyword in SETTERS]
+    # The stock transforms give these a value on every path.
+    stock = [each for each in earlier if not site.is_own(each) and step.key in _STOCK_INPUTS.values()]
+    if setter := next(iter(always[-1:] + stock[-1:]), None):
+        return _already_set(site, step, setter)
+    if step.key in _IN_EVERY_JOB:
+        message = f"condor_submit gives every job {name}, so this default never applies"
+        severity: Severity = "warning" if name.lower() in site.samples.in_every_job else "note"
+        return Finding("dead-write", severity, message, step.keyword_text.span(), help="use SET or EVALSET")
+    return None
+
+
+def _already_set(site: Site, step: Step, setter: Step) -> Finding:
+    message = f"{site.describe(setter)} has already set {step.name.text}, so this default never applies"
+    related = ((setter.span, "it is set here"), *site.listing_of(step))
+    help = "use SET, or give the default earlier"
+    return Finding("dead-write", "warning", message, step.keyword_text.span(), help=help, related=related)
+
+
+def _undone_later(site: Site, step: Step) -> Finding | None:
+    """The finding for a change to the job's BatchRuntime, which a stock transform keeps for only
+    some jobs.
+    """
+    if step.key != "my.batchruntime" or step.keyword != "EVALSET" or not step.reads(step.key):
+        return None
+    later = [each for each in site.flow.later_writers(step.key, step) if not site.is_own(each)]
+    inputs = site.flow.writers("my.maxwalltime", step.route) + site.flow.removers(
+        "my.maxwalltime", step.route
+    )
+    if not later or any(map(site.is_own, inputs)):
+        return None
+    return Finding(
+        "dead-write",
+        "warning",
+        f"{site.describe(later[0])} replaces this, unless the job has BatchRuntime and no maxWallTime",
+        step.name.span(),
+        help=f"do this in a post-route transform listed after {later[0].transform.name}",
+        related=((later[0].span, "this replaces it"), *site.listing_of(step)),
+    )
+
+
+def harmful_moves(site: Site) -> Iterator[Finding]:
+    """Report a COPY, RENAME or DELETE that takes away what a job needs, or has its arguments the
+    wrong way.
+    """
+    for step in site.steps:
+        if not isinstance(move := step.subject, Move):
+            continue
+        name, target = move.name.text, move.target.text
+        lost = [
+            each
+            for each in _NEEDED_TO_RUN
+            if step.removes(attribute(each))
+            and not any(map(site.is_own, site.flow.later_writers(attribute(each), step)))
+            if step.pattern or each in _NEEDED_TO_RUN[:3]
+        ]
+        if len(lost) > 1 or (lost and lost[0] in _NEEDED_TO_RUN[:3]):
+            message, help = f"this takes {listing(lost)} from the job", "anchor the pattern, and name less"
+            help = help if step.pattern else "use COPY, or remove this line"
+        elif not step.pattern and re.search(r"[*?^]", name):
+            message, help = (
+                f"`{name}` is taken for one name, which no job has",
+                "write a pattern, as in `/^Name.*/`",
+            )
+        elif (
+            step.pattern
+            and target
+            and not re.search(r"\\\d", target)
+            and re.search(r"\$\d|\.[*+]|\(", name + target)
+        ):
+            message, help = (
+                f"every match gets the one name `{target}`",
+                r"write `\0` for the match, or `\1` for a group",
+            )
+        elif (
+            not step.pattern
+            and target
+            and site.is_supplied(target)
+            and not site.is_known(name)
+            and _is_saved_name(name, target)
+        ):
+            message, help = (
+                f"{move.keyword} takes the existing name first, and nothing sets {name}",
+                "swap the two",
+            )
+        else:
+            continue
+        yield Finding("bad-value", "warning", message, move.name.span(), help=help)
+
+
+def _is_saved_name(name: str, original: str) -> bool:
+    return (
+        re.fullmatch(rf"(?i)(orig|original|old|saved|prev|submitted)_?{re.escape(original)}", name)
+        is not None
+    )

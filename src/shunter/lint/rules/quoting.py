@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step
-from shunter.analysis.macro_ast import ARITHMETIC, MaskedExpression
-from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES
+from shunter.analysis.macro_ast import MaskedExpression
+from shunter.classad.analysis.types import Type
+from shunter.classad.syntax.comparisons import IDENTITIES
 from shunter.classad.syntax.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Fix, Severity
-from shunter.lint import impact
+from shunter.diagnostics import Finding, Severity
 from shunter.lint.edits import quoted, replaced, wrapped
-from shunter.lint.kinds import NUMERIC, Kinds
 from shunter.lint.site import Site
-from shunter.lint.vocabulary import JOB_KINDS, SLOT_KINDS
+from shunter.lint.vocabulary import is_string
 
 _WORDS = re.compile(r"[A-Za-z][\w.-]*")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
@@ -26,10 +25,6 @@ _ROLE = re.compile(
 )
 # The arguments in which a site spells out text of its own.
 _TEXT_ARGUMENT = {"regexp": 0, "usermap": 0, "stringlistmember": 1, "stringlistimember": 1}
-
-
-def _wanted_kind(step: Step) -> str | None:
-    return JOB_KINDS.get(step.key.removeprefix(ATTRIBUTE)) if step.keyword in SETTERS else None
 
 
 def single_quotes(site: Site) -> Iterator[Finding]:
@@ -73,7 +68,7 @@ def unquoted_name_lists(site: Site) -> Iterator[Finding]:
             step.key == "my.default_cerequirements" and step.value.evaluates
         )
         if is_listed and step.keyword in SETTERS and type(name := step.value.tree) is Reference:
-            is_number = name.name.lower() == "walltime" or Kinds(site, step.value, step).whole in NUMERIC
+            is_number = name.name.lower() == "walltime" or site.formula_at(step).type() in Type.NUMBER
             if is_number and not step.value.macros:
                 message = (
                     f"{step.name.text} lists attributes by name, and this gives it the value of {name.name}"
@@ -82,7 +77,7 @@ def unquoted_name_lists(site: Site) -> Iterator[Finding]:
 
 
 def _string_places(step: Step) -> Iterator[Node]:
-    if _wanted_kind(step) == "string":
+    if step.keyword in SETTERS and is_string(step.name.text):
         yield from step.value.outcomes()
     for node in step.value.nodes:
         match node:
@@ -98,9 +93,7 @@ def _string_places(step: Step) -> Iterator[Node]:
 
 def _is_text(node: Node) -> bool:
     node = unwrap(node)
-    if type(node) is not Reference:
-        return False
-    return (JOB_KINDS.get(key := node.name.lower()) or SLOT_KINDS.get(key)) == "string"
+    return type(node) is Reference and is_string(node.name)
 
 
 def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding | None:
@@ -151,7 +144,7 @@ def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:
     key, source = macro.body.lower(), step.value.part(node)
     if key.startswith(ATTRIBUTE):
         writers = site.flow.earlier_writers(key, step)
-        is_text = JOB_KINDS.get(key.removeprefix(ATTRIBUTE)) == "string"
+        is_text = is_string(key.removeprefix(ATTRIBUTE))
         if not is_text or any(writer.keyword in ("SET", "DEFAULT") for writer in writers):
             return None
         return _unquoted(
@@ -194,74 +187,3 @@ def _variables_without_dollar(site: Site, step: Step, tested: set[str]) -> Itera
             help, fix = f"write `$({name})`", wrapped(use.name, "$(", ")")
         message = f"{name} is a variable, but is read here as an attribute, which nothing sets"
         yield Finding("bare-word", "warning", message, use.name.span(), help=help, fix=fix)
-
-
-def type_mismatches(site: Site) -> Iterator[Finding]:
-    for step in site.steps:
-        if not step.has_expression:
-            continue
-        value, kinds = step.value, Kinds(site, step.value, step)
-        wanted = _wanted_kind(step)
-        if (
-            kinds.whole == "string"
-            and wanted in ("number", "boolean")
-            and value.tree
-            and "$$" not in value.masked
-        ):
-            message = f"{step.name.text} must be a {wanted}, and this is a string"
-            yield _mismatch(message, value.source, _without_quotes(value, value.tree))
-        for node in value.nodes:
-            if type(node) is Binary and (finding := _mismatched_operands(step, node, kinds)):
-                yield finding._replace(notes=impact.failing_match(site, step))
-
-
-def _mismatched_operands(step: Step, node: Binary, kinds: Kinds) -> Finding | None:
-    sides = [side for side in (node.left, node.right) if kinds.of(side) == "string"]
-    if not sides:
-        return None
-    string = unwrap(sides[0])
-    other = unwrap(node.right if sides[0] is node.left else node.left)
-    value = step.value
-    if node.op in ARITHMETIC:
-        problem = f"`{node.op}` on a string is always an error"
-    elif node.op in (*COMPARISONS, *IDENTITIES) and kinds.of(other) in (*NUMERIC, "boolean"):
-        result = {"=?=": "false", "=!=": "true"}.get(node.op, "an error")
-        kind = "boolean" if kinds.of(other) == "boolean" else "number"
-        problem = f"comparing a string with a {kind} is always {result}"
-    elif node.op[0] in "<>" and kinds.of(other) is None and type(other) is Reference:
-        return _perhaps_a_number(value, string, kinds)
-    else:
-        return None
-    writer = kinds.constant_writer(string) if type(string) is Reference else None
-    if writer and writer.value.tree:
-        message = f"{writer.name.text} is a string, and {problem}"
-        finding = _mismatch(message, writer.value.source, _without_quotes(writer.value, writer.value.tree))
-        return finding._replace(related=((value.part(node).span(), "it is used here"),))
-    fix = _without_quotes(value, string)
-    if fix is None and node.op not in ARITHMETIC and type(other) is Literal:
-        help = f"write `{quoted(value.text(other))}`"
-        return _mismatch(problem, value.part(node), wrapped(value.part(other), '"', '"'))._replace(help=help)
-    finding = _mismatch(problem, value.part(node), fix)
-    return finding._replace(help="join strings with `strcat()`") if node.op == "+" and not fix else finding
-
-
-def _perhaps_a_number(expression: MaskedExpression, string: Node, kinds: Kinds) -> Finding | None:
-    """The other side's type is unknown, and strings can be ordered too."""
-    writer = kinds.constant_writer(string) if type(string) is Reference else None
-    if writer and writer.value.tree:
-        expression, string = writer.value, writer.value.tree
-    if fix := _without_quotes(expression, string):
-        message = f"{expression.text(string)} is a string, and comparing it with a number would be an error"
-        return _mismatch(message, expression.part(string), fix)._replace(severity="note")
-    return None
-
-
-def _without_quotes(expression: MaskedExpression, node: Node) -> Fix | None:
-    text = expression.text(node)
-    is_number = type(node) is Literal and _NUMBER.fullmatch(text[1:-1])
-    return replaced(expression.part(node), text[1:-1]) if is_number else None
-
-
-def _mismatch(message: str, source: SourceText, fix: Fix | None) -> Finding:
-    help = "remove the quotes" if fix else "write a plain number, or convert the string with `int()`"
-    return Finding("type-mismatch", "warning", message, source.span(), help=help, fix=fix)

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 
+from shunter.analysis.attributes import MEMORY, SLOT_ATTRIBUTES
 from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, attribute
-from shunter.analysis.macro_ast import MaskedExpression
+from shunter.batch import slurm
 from shunter.batch.request import Loss
 from shunter.batch.slurm import slurm_request
 from shunter.classad.ad import Ad, line_text
-from shunter.classad.syntax.nodes import ELVIS, LOOSE_ELVIS, Binary, unwrap
-from shunter.config.numbers import to_real
+from shunter.classad.analysis.types import Type
+from shunter.classad.universes import VANILLA
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.lint.edits import wrapped
+from shunter.lint.formulas import Formula
 from shunter.lint.impact import also_on_routes
-from shunter.lint.kinds import Kinds
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import SIZES
@@ -30,10 +31,21 @@ _ENDS_AS = {
     "default_xcount": "my.remote_nodenumber",
 }
 _CORES = ("my.xcount", "default_xcount", "my.remote_nodenumber", "my.remote_smpgranularity", "my.nodenumber")
+_FOR_BATCH_SYSTEMS = ("default_queue", "my.batchqueue", "my.batchextrasubmitargs", "my.batchproject")
+# Names that suggest a request to the batch system, by the attribute that makes one.
+_LOOK_ALIKES = {
+    name: meant
+    for meant, names in {
+        "BatchQueue": "partition batchpartition slurmpartition slurmqueue queuename remote_batchqueue",
+        "BatchProject": "batchaccount slurmaccount",
+        "maxWallTime": "batchwalltime batchtime maxruntime timelimit requestwalltime requestruntime",
+        "maxMemory": "batchmemory memory",
+        "xcount": "batchcpus requestcores remote_requestcpus",
+        "BatchExtraSubmitArgs": "batchqos extrasubmitargs batchextraargs batchsubmitargs",
+    }.items()
+    for name in names.split()
+}
 _FORWARD = "add `EVALSET xcount xcount ?: RequestCpus` to the route, or to a pre-route transform"
-_MINUTES = ("my.maxwalltime", "default_maxwalltime", "routed_job_max_time")
-_MINUTES_A_DAY = 24 * 60
-_LONGEST_DAYS = 31
 
 
 def _is_request(step: Step) -> bool:
@@ -85,11 +97,11 @@ def fractional_requests(site: Site) -> Iterator[Finding]:
             and step.key != "my.requestcpus"
             and not _is_reworked(site, step)
         ):
-            is_real = Kinds(site, step.value, step).whole == "real" and step.key != "my.requestgpus"
+            is_real = Type.REAL in site.formula_at(step).type() and step.key != "my.requestgpus"
             if is_real and any(site.batch_routes_of(step)):
                 yield _fraction(step.name.text, step.value.source)
     for key, setting in site.flow.settings.items():
-        is_real = key in _ENDS_AS and Kinds(site, setting.value, None).whole == "real"
+        is_real = key in _ENDS_AS and Type.REAL in Formula(site, key, setting.value, None).type()
         if is_real and any(map(site.is_batch, site.routes)):
             yield _fraction(setting.name, setting.value.source)
     for route, (sample, loss) in _sample_losses(site, "fraction").items():
@@ -208,30 +220,77 @@ def _about(route: Route, loss: Loss) -> str:
     return loss.reason if is_slurm else loss.reason.replace("Slurm", "the batch system")
 
 
-def implausible_walltimes(site: Site) -> Iterator[Finding]:
-    values: list[tuple[str, MaskedExpression]] = [
-        *(
-            (each.name, each.value)
-            for each in site.bindings
-            if any(alias.key in _MINUTES for alias in site.flow.aliases(each))
-        ),
-        *(
-            (step.name.text, step.value)
-            for step in site.steps
-            if step.key in _MINUTES and step.keyword != "="
-        ),
+def routes_losing_memory(site: Site) -> Probe[Route]:
+    """Search the samples for routes on which a job's RequestMemory gives way to a smaller default."""
+
+    def probe(sample: Sample) -> Iterator[Route]:
+        route, routed = sample.outcome.route, sample.outcome.ad
+        is_usual = routed and MEMORY.admits(routed.integer("RequestMemory") or 0)
+        if route and routed and is_usual and any(slurm.lost_memory(sample.job, routed)):
+            yield route
+
+    return probe
+
+
+def lost_memory(site: Site) -> Iterator[Finding]:
+    """Report a route on which a sample job gets less memory than it asks for, by no line of the site's."""
+    harmed = site.witnesses(routes_losing_memory)
+    routes = [
+        route
+        for route in site.routes
+        if route in harmed
+        and not any(map(site.is_own, site.flow.writers("my.requestmemory", route.transform)))
     ]
-    for name, value in values:
-        tree = value.tree and unwrap(value.tree)
-        fallback = tree.right if type(tree) is Binary and tree.op in (ELVIS, LOOSE_ELVIS) else tree
-        if fallback is None or value.holds_macro(fallback):
-            continue
-        minutes = to_real(value.text(fallback), site.config)
-        if minutes is not None and _LONGEST_DAYS * _MINUTES_A_DAY < minutes < 1e15:
-            yield Finding(
-                "implausible-walltime",
-                "warning",
-                f"{name} is in minutes, so this is {minutes / _MINUTES_A_DAY:,.0f} days",
-                value.part(fallback).span(),
-                help=f"if you meant seconds, write {minutes / 60:.0f}",
+    if routes and (routed := (sample := harmed[routes[0]]).outcome.ad):
+        asked, given = sample.job.text("RequestMemory"), routed.text("RequestMemory")
+        yield Finding(
+            "memory-not-forwarded",
+            "warning",
+            f"on route {routes[0].name}, job {sample.label} asks for {asked} MB of memory and gets {given}",
+            routes[0].span,
+            notes=(
+                "the stock transform Memory reads maxMemory, never RequestMemory",
+                *also_on_routes(routes[1:]),
+            ),
+            help=f"add `EVALSET maxMemory maxMemory ?: max({{RequestMemory, {given}}})` to the route",
+        )
+
+
+def requests_for_another_system(site: Site) -> Iterator[Finding]:
+    """Report a line of a route that only the other kind of batch system would act on."""
+    for route in site.routes:
+        steps = list(filter(site.is_own, site.stages[route.transform].steps))
+        # If the universe is wrong, that explains the route's other lines.
+        resources = [each for each in steps if each.key == "gridresource" and route.universe == VANILLA]
+        for step in resources or steps:
+            name, key = step.name.text, step.key.removeprefix(ATTRIBUTE)
+            if route.edit_in_place or any(map(site.is_own, site.flow.readers(step.key, step.route))):
+                continue
+            if site.flow.is_read_indirectly(step.key, step.route) or site.flow.writers("my.jobuniverse"):
+                continue
+            if route.universe == VANILLA and step.key == "gridresource":
+                message = f"route {route.name} has the vanilla universe, so its GridResource is ignored"
+                help = "write `TargetUniverse = 9`, or remove this line"
+            elif route.universe == VANILLA and step.key in _FOR_BATCH_SYSTEMS:
+                message = f"route {route.name} leads to an HTCondor pool, which takes no notice of {name}"
+                help = "choose the machines with `SET Requirements`"
+            elif site.is_batch(route) and key == "requirements" and _tests_slot(step):
+                message = f"route {route.name} has no slots, so nothing evaluates these Requirements"
+                help = "choose the machines with `default_queue` or `SET BatchExtraSubmitArgs`"
+            elif site.is_batch(route) and step.keyword in SETTERS and (meant := _LOOK_ALIKES.get(key)):
+                message, help = f"{name} is not passed on to the batch system", f"set {meant}"
+            else:
+                continue
+            others = site.flow.writers("targetuniverse", route.transform)
+            related = tuple(
+                (each.span, "the route's universe") for each in others if route.universe == VANILLA
             )
+            yield Finding(
+                "wrong-destination", "warning", message, step.name.span(), help=help, related=related
+            )
+
+
+def _tests_slot(step: Step) -> bool:
+    return any(
+        each.prefix == "target" or each.name.lower() in SLOT_ATTRIBUTES for each in step.value.references
+    )

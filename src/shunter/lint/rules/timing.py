@@ -4,13 +4,16 @@ author thought.
 
 from collections.abc import Iterator
 
+from shunter.analysis.attributes import SLOT_ATTRIBUTES
 from shunter.analysis.dataflow import always_precedes, precedes
 from shunter.analysis.def_use import ATTRIBUTE, CHOICE, PRE, SETTERS, Step, Use
-from shunter.classad.syntax.nodes import Call
+from shunter.classad.analysis.predicates import own_attributes, predicates
+from shunter.classad.syntax.nodes import Call, operands
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import moved_below, replaced
 from shunter.lint.site import Site
-from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS, SLOT_KINDS
+from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS
+from shunter.text import listing
 
 _SAVED = ("orig", "old", "prev", "saved")
 
@@ -25,7 +28,9 @@ def _changes_later(step: Step) -> bool:
 
 
 def _reads_slot(step: Step) -> bool:
-    return any(each.prefix == "target" or each.name.lower() in SLOT_KINDS for each in step.value.references)
+    return any(
+        each.prefix == "target" or each.name.lower() in SLOT_ATTRIBUTES for each in step.value.references
+    )
 
 
 def frozen_policies(site: Site) -> Iterator[Finding]:
@@ -199,7 +204,10 @@ def early_reads(site: Site) -> Iterator[Finding]:
                     help=f"move this line below line {writer.span.line}"
                     if is_near
                     else f"read it after {site.describe(writer)} has set it",
-                    related=((writer.span, "it is first set here"),),
+                    related=(
+                        (writer.span, "it is first set here"),
+                        *(() if is_near else site.listing_of(step)),
+                    ),
                     fix=moved_below(step.source, writer.source) if is_near and step.keyword != "IF" else None,
                 )
 
@@ -216,7 +224,7 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
         return None
     if not use.is_attribute:
         return writer if site.config.raw(name) is None and site.is_own(writer) else None
-    if (use.reference and step.value.has_fallback(use.reference)) or name.lower() in site.samples.job_kinds:
+    if (use.reference and step.value.has_fallback(use.reference)) or name.lower() in site.samples.job_types:
         return None
     tests = (each for each in flow.readers(use.key, step.route) if each.keyword in ("IF", "REQUIREMENTS"))
     is_guarded = any(each.transform is step.transform for each in tests)
@@ -291,3 +299,50 @@ def early_switches(site: Site) -> Iterator[Finding]:
 def _follows_branch(writer: Step, test: Step) -> bool:
     is_within = any(branch and test.subject in branch.arms for branch, _ in writer.path)
     return writer.key != "" and precedes(test, writer) and not is_within
+
+
+def reads_of_router_attributes(site: Site) -> Iterator[Finding]:
+    """Report a read of what the router adds after the last transform, or deletes before the first."""
+    for step in site.steps if site.routes else ():
+        if step.name.text.lower() in POLICIES or any(route.edit_in_place for route in site.routes_of(step)):
+            continue
+        for use in step.uses:
+            name, key = use.name.text, use.key.removeprefix(ATTRIBUTE)
+            if not use.is_attribute or (step.is_deferred(use) and step.keyword != "="):
+                continue
+            if site.flow.earlier_writers(use.key, step) or (
+                use.reference and step.value.has_fallback(use.reference)
+            ):
+                continue
+            if key in ("routename", "routedfromjobid"):
+                message = f"the router sets {name} after the last transform"
+                help = "set an attribute or a variable in each route, and test that"
+            elif key in ("clusterid", "procid", "qdate", "globaljobid", "user") and step.phase != CHOICE:
+                message = f"the router deletes {name} before the first transform"
+                help = "SET can store an expression on the routed job's own, or on RoutedFromJobId"
+            else:
+                continue
+            yield Finding(
+                "used-before-set", "warning", message, use.name.span(), "always undefined here", help=help
+            )
+
+
+def tests_of_the_universe(site: Site) -> Iterator[Finding]:
+    """Report a transform's condition on a JobUniverse that no route gives."""
+    universes = {route.universe for route in site.routes}
+    for formula in site.formulas if site.routes and not site.flow.writers("my.jobuniverse") else ():
+        if (
+            formula.keyword != "REQUIREMENTS"
+            or (formula.step and formula.step.route)
+            or not formula.value.tree
+        ):
+            continue
+        for clause in operands(formula.value.tree, "&&"):
+            for subject, op, values, _ in predicates(clause):
+                is_test = own_attributes(subject) == ["jobuniverse"] and op in ("==", "=?=")
+                if is_test and not universes & {formula.number(each) for each in values}:
+                    message = "a transform sees the route's universe, and no route has this one"
+                    help = f"the routes have {listing([str(each) for each in sorted(universes)])}"
+                    yield Finding(
+                        "implausible-value", "warning", message, formula.value.part(clause).span(), help=help
+                    )

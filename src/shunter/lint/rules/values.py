@@ -20,12 +20,12 @@ from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.rules.quoting import in_single_quotes
 from shunter.lint.site import Site
 from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
-from shunter.lint.vocabulary import MATCHING, POLICIES, ROUTE_SETTINGS
+from shunter.lint.vocabulary import ENVIRONMENTS, MATCHING, POLICIES, ROUTE_SETTINGS
 from shunter.transform.statements import Move
 
-_ENVIRONMENTS = ("default_pilot_job_env", "condorce_pilot_job_env")
 _NUMBERS = ("default_xcount", "default_maxmemory", "default_maxwalltime", "routed_job_max_time")
-_ROUTE_NUMBERS = ("targetuniverse", "maxjobs", "maxidlejobs", "failureratethreshold")
+_SHARE_LIMITS = ("maxjobspershare", "maxidlejobspershare")
+_ROUTE_NUMBERS = ("targetuniverse", "maxjobs", "maxidlejobs", "failureratethreshold", *_SHARE_LIMITS)
 
 
 def bad_value(hint: ValueHint, subject: str, severity: Severity = "warning") -> Finding:
@@ -94,7 +94,7 @@ def _within_quotes(site: Site, binding: Binding, key: str, reader: Step, macro: 
 def _as_expression(site: Site, binding: Binding, key: str, reader: Step, macro: Macro) -> Finding | None:
     value = binding.value
     text = value.source.text
-    is_stock_setting = key in _ENVIRONMENTS or key in _NUMBERS
+    is_stock_setting = key in ENVIRONMENTS or key in _NUMBERS
     if key in _NUMBERS and isinstance(value.constant, str):
         return _setting_quotes(binding, f"{binding.name} is a number, and takes no quotes", text[1:-1])
     if is_stock_setting and type(value.tree) is Reference and text.startswith("'"):
@@ -103,7 +103,7 @@ def _as_expression(site: Site, binding: Binding, key: str, reader: Step, macro: 
         return bad_value(hint, binding.name)
     if _pasted(binding, reader, macro) or (value.macros and not is_stock_setting):
         return None
-    if key in _ENVIRONMENTS and not text.startswith('"') and not re.match(r"\w+\s*\(", text):
+    if key in ENVIRONMENTS and not text.startswith('"') and not re.match(r"\w+\s*\(", text):
         message = f"{binding.name} must be a quoted string or an expression"
         note = f"as it stands, {site.describe(reader)} does not set {reader.name.text}"
         return _setting_quotes(binding, message, quoted(text))._replace(notes=(note,))
@@ -138,7 +138,9 @@ def route_settings(site: Site) -> Iterator[Finding]:
     """Report a route's setting that makes no sense. The router gives it its default, and says nothing."""
     for step in site.steps:
         if step.route and step.keyword == "=" and step.key in ROUTE_SETTINGS and step.value.source.size:
-            yield from filter(None, [_route_setting(step)])
+            yield from filter(
+                None, [_route_setting(step, site.formula_at(step).inlined) or _share_setting(site, step)]
+            )
     for route in site.routes:
         universe = route.transform.universe
         if universe and universe.text.lower() not in UNIVERSES and not universe.text[0].isdigit():
@@ -149,8 +151,23 @@ def route_settings(site: Site) -> Iterator[Finding]:
             yield bad_value(hint, "UNIVERSE", "note" if route.grid_resource else "warning")
 
 
-def _route_setting(step: Step) -> Finding | None:
-    value, name = step.value, step.name.text
+def _share_setting(site: Site, step: Step) -> Finding | None:
+    name, span = step.name.text, step.name.span()
+    if step.key in _SHARE_LIMITS and not any(route.share_by for route in site.routes_of(step)):
+        message, help = f"{name} is ignored, because the route has no ShareBy", "add `ShareBy = EXPRESSION`"
+        return Finding("dead-write", "warning", message, span, help=help)
+    if step.key == "shareby" and site.router.kind == "htcondor":
+        message = "HTCondor's router ignores ShareBy and the limits for each share"
+        return Finding(
+            "routers-differ", "note", message, span, help="they take effect under Shunter's router"
+        )
+    return None
+
+
+def _route_setting(step: Step, value: MaskedExpression) -> Finding | None:
+    name = step.name.text
+    if value.source.text != step.value.source.text and find_trailer(step.value.source, step.source):
+        value = step.value
     source, text = value.source, value.source.text
     if step.key == "gridresource" and len(text) > 1 and text[0] == text[-1] == "'":
         return in_single_quotes(source)._replace(message="single quotes stay in the value of GridResource")
@@ -169,6 +186,10 @@ def _route_setting(step: Step) -> Finding | None:
         hint = ValueHint(
             source, "a negative limit admits no job", "only MaxIdleJobs takes -1 for no limit", None
         )
+    elif step.key in ("maxjobs", "maxidlejobs") and 0 <= (limit := to_real(text, MacroScope()) or 0) < 1:
+        # `MaxJobs = 0` is how a route is drained.
+        if limit or step.key == "maxidlejobs":
+            hint = ValueHint(source, "a limit below 1 admits no job", "give a number of jobs", None)
     elif step.key not in _ROUTE_NUMBERS and value.tree is None:
         unparsed = ValueHint(source, "the value is not an expression", "put text in double quotes", None)
         hint = find_hint(name, source, step.source) or unparsed
@@ -244,9 +265,13 @@ def pasted_expressions(site: Site) -> Iterator[Finding]:
         for node, macro, parent in _macro_operands(step):
             if _is_job_expression(site, step, macro):
                 source = step.value.part(node)
+                # A schedd's jobs come from condor_submit, whose Requirements are a chain of `&&`.
+                is_harmless = type(parent) is Binary and (
+                    parent.op == "||" or site.config.subsystem == "SCHEDD"
+                )
                 yield Finding(
                     "pasted-expression",
-                    "note" if type(parent) is Binary and parent.op == "||" else "warning",
+                    "note" if is_harmless else "warning",
                     f"{source.text} is pasted as text, so the operator beside it takes only a part of it",
                     source.span(),
                     notes=(

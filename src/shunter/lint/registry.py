@@ -1,0 +1,148 @@
+"""Every rule of `check`, in the order in which they run.
+
+A rule is a function from a `Site` to findings. To add one, list it here and give it a page in pages.toml.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from shunter.diagnostics import Finding
+from shunter.lint.rules import (
+    conditions,
+    coverage,
+    destinations,
+    failures,
+    lists,
+    loading,
+    missed_jobs,
+    names,
+    old_syntax,
+    overwrites,
+    policy,
+    quantities,
+    quoting,
+    requests,
+    settings,
+    shadowing,
+    strings,
+    timing,
+    types,
+    values,
+)
+from shunter.lint.schedd import ScheddSite
+from shunter.lint.site import Search, Site
+
+Rule = Callable[[Site], Iterable[Finding]]
+
+# The rules for any statement or expression, which are run on the schedd's part of the configuration too.
+_ON_NAMES: tuple[Rule, ...] = (
+    names.unread_attributes,
+    names.unread_variables,
+    strings.unexpanded_macros,
+    values.pasted_values,
+    values.statement_values,
+    values.bad_conditions,
+    timing.renamed_attributes,
+    timing.frozen_policies,
+)
+_ON_EXPRESSIONS: tuple[Rule, ...] = (
+    overwrites.dead_writes,
+    overwrites.replaced_conditions,
+    overwrites.harmful_moves,
+    timing.self_references,
+    timing.conditions_on_results,
+    quoting.single_quotes,
+    names.unset_attributes,
+    names.unset_variables,
+    quoting.bare_words,
+    quoting.unquoted_name_lists,
+    timing.early_reads,
+    timing.early_conditions,
+    timing.early_switches,
+    conditions.undefined_comparisons,
+    types.bad_calls,
+    conditions.numeric_conditions,
+    conditions.misleading_precedence,
+    types.type_mismatches,
+    strings.bad_patterns,
+    strings.malformed_strings,
+    strings.unknown_maps,
+    conditions.targets_without_slot,
+    conditions.attributes_of_the_other_ad,
+    values.pasted_expressions,
+    quantities.implausible_values,
+    quantities.mixed_units,
+    policy.untested_states,
+)
+# These say why no route is listed, if none is.
+LIST_RULES: tuple[Rule, ...] = (loading.loader_findings, old_syntax.old_settings, lists.disagreements)
+# Causes come before what may be their effects: on one line, the first finding hides most later ones.
+RULES: tuple[Rule, ...] = (
+    *LIST_RULES,
+    lists.stock_list_replaced,
+    lists.defined_twice,
+    names.attribute_as_setting,
+    values.route_settings,
+    *_ON_NAMES,
+    requests.slots_on_grid_routes,
+    settings.unused_tokens,
+    *_ON_EXPRESSIONS,
+    timing.reads_of_router_attributes,
+    timing.tests_of_the_universe,
+    conditions.router_differences,
+    missed_jobs.case_only_misses,
+    missed_jobs.proxy_only_conditions,
+    coverage.near_miss_values,
+    coverage.undefined_misses,
+    requests.fractional_requests,
+    requests.lost_cores,
+    requests.lost_memory,
+    requests.overridden_requests,
+    requests.requests_for_another_system,
+    shadowing.shadowed_routes,
+    destinations.missing_destinations,
+    destinations.missing_target_universes,
+    destinations.discarded_requirements,
+    destinations.reversed_gpu_tests,
+    failures.limits_exceeded,
+)
+SCHEDD_RULES: tuple[Callable[[ScheddSite], Iterable[Finding]], ...] = (
+    loading.loader_findings,
+    policy.unparsable_settings,
+    policy.replaced_removal,
+    *_ON_NAMES,
+    *_ON_EXPRESSIONS,
+    coverage.near_miss_values,
+)
+SETTING_RULES: tuple[Rule, ...] = (
+    settings.named_settings,
+    settings.setting_values,
+    settings.misspelt_macros,
+    settings.second_schedd,
+    settings.router_switches,
+    settings.backup_files,
+)
+# These report what goes wrong for a sample job. They give way to any finding that may be the cause.
+SYMPTOM_RULES: tuple[Rule, ...] = (
+    failures.sample_failures,
+    failures.unusable_results,
+    policy.policies_that_fire_at_once,
+    policy.rejected_jobs,
+    coverage.unused_routes,
+    coverage.unrouted_jobs,
+)
+# What the rules ask of the sample jobs.
+SEARCHES: tuple[Search[Any], ...] = (
+    missed_jobs.case_sensitive_tests,
+    missed_jobs.routes_closed_to_tokens,
+    coverage.matching_routes,
+    coverage.undefined_conditions,
+    requests.lossy_routes,
+    requests.routes_losing_memory,
+    destinations.whole_node_routes,
+    destinations.gpu_routes,
+    failures.failing_lines,
+    failures.bad_results,
+    policy.instant_policies,
+    policy.rejecting_lines,
+)

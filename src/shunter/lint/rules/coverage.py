@@ -1,0 +1,254 @@
+"""Rules that compare the routes with the sample jobs: jobs that no route takes, and routes that take none."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from shunter.classad.ad import Ad
+from shunter.classad.analysis.clauses import examine
+from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, Predicate, own_attributes, predicates
+from shunter.classad.strings import split_items
+from shunter.classad.syntax.nodes import Call, references
+from shunter.classad.values import UNDEFINED, Value
+from shunter.diagnostics import Finding, Span
+from shunter.lint.edits import replaced
+from shunter.lint.formulas import Formula
+from shunter.lint.samples import Probe, Sample
+from shunter.lint.site import Site
+from shunter.lint.spelling import Speller
+from shunter.routing.route import Route
+from shunter.routing.table import ROUTE_NAMES, listed_at
+from shunter.text import clipped, counted
+
+_MOST_EXPLAINED = 50
+# With this many jobs for each route, the samples are taken to show all of a site's work.
+_JOBS_PER_ROUTE = 5
+_FALLBACKS: dict[str, Value] = {
+    "requestgpus": 0,
+    "xcount": 1,
+    "wantwholenode": False,
+    **dict.fromkeys(
+        ("queue", "batchqueue", "x509userproxyvoname", "authtokenissuer", "authtokensubject"), ""
+    ),
+}
+# These hold several parts, so that a test for one part by `==` misses them.
+_COMPOUND = ("x509userproxyfirstfqan", "x509userproxyfqan", "authtokengroups", "authtokenscopes")
+
+
+def matching_routes(site: Site) -> Probe[tuple[str, Route | None]]:
+    """Search the samples for the routes that take one, those that one also meets, and jobs left unrouted."""
+    router = site.router
+    untaken = set(site.routes)
+
+    def probe(sample: Sample) -> Iterator[tuple[str, Route | None]]:
+        outcome, job = sample.outcome, sample.job
+        if outcome.route:
+            untaken.discard(outcome.route)
+            yield "takes", outcome.route
+            yield from (("meets", each) for each in (router.conditions_met(job) if untaken else ()))
+        elif outcome.blocked:
+            yield "blocks", outcome.blocked.route
+            yield "takes", outcome.blocked.wanted
+        elif not router.why_ineligible(job):
+            yield "unrouted", None
+        elif _fails_own_constraint(site, job):
+            yield "ineligible", None
+
+    return probe
+
+
+def _fails_own_constraint(site: Site, job: Ad) -> bool:
+    """Whether the job fails just the site's own source constraint, though the CE's would let it pass."""
+    if not site.router.table.is_enabled or job.integer("JobUniverse") != 5:
+        return False
+    eligibility = site.router.eligibility
+    failed = next((each for each in eligibility.rules if not each.holds(job, site.context)), None)
+    return failed is not None and site.wrote(failed.span)
+
+
+def unrouted_jobs(site: Site) -> Iterator[Finding]:
+    """Report the first sample job that no route takes, for each cause."""
+    for (fate, _), sample in site.witnesses(matching_routes).items():
+        start = f"job {sample.label} is not routed"
+        if fate == "blocks" and (blocked := sample.outcome.blocked):
+            help = f"Shunter's own router would send it to route {blocked.wanted.name}"
+            yield Finding("unrouted-job", "warning", f"{start}: {blocked}", blocked.condition.span, help=help)
+        elif fate == "ineligible" and (constraint := site.router.table.source_constraint):
+            message = f"{start}: it fails JOB_ROUTER_SOURCE_JOB_CONSTRAINT"
+            yield Finding("unrouted-job", "warning", message, constraint.span)
+        elif fate == "unrouted" and site.routes:
+            listing = site.config.value_span(ROUTE_NAMES)
+            yield Finding(
+                "unrouted-job",
+                "warning",
+                f"{start}: it meets no route's condition",
+                listing if site.wrote(listing) else site.routes[-1].span,
+                help="`shunter explain` says why for each route",
+                related=_last_conditions(site, sample.job),
+            )
+
+
+def _last_conditions(site: Site, job: Ad) -> tuple[tuple[Span, str], ...]:
+    """Why the job misses the routes that it comes closest to, and the last route, which usually takes all."""
+    misses = []
+    for route in site.routes[-_MOST_EXPLAINED:]:
+        if condition := route.requirements:
+            whole = examine(condition.node, job, None, site.context)
+            culprit = next(whole.culprits(), whole)
+            label = f"route {route.name}: " + clipped(
+                ", ".join(map(str, culprit.readings)) or "never true", 80
+            )
+            held = sum(part.holds for part in whole.parts)
+            misses.append((held, condition.source.span(culprit.node.start, culprit.node.end), label))
+    best = max(misses, key=lambda miss: miss[0], default=None)
+    chosen = [best] * bool(best and best[0]) + misses[-1:]
+    return tuple(dict.fromkeys(miss[1:] for miss in chosen if miss))
+
+
+def unused_routes(site: Site) -> Iterator[Finding]:
+    """Report a route that no sample job takes. It is a note unless the samples seem to cover the site."""
+    found, count = site.witnesses(matching_routes), site.samples.routed
+    unused = [each for each in site.routes if ("takes", each) not in found and each.has_room(0, 0)]
+    if not count or site.router.table.round_robin:
+        return
+    is_covered = 2 * len(unused) < len(site.routes) or count >= _JOBS_PER_ROUTE * len(site.routes)
+    for route in unused:
+        sample, condition = found.get(("meets", route)), route.requirements
+        if sample and condition and (first := sample.outcome.route):
+            if site.routes.index(first) < site.routes.index(route) and not _is_overflow(site, first, route):
+                yield _preempted(site, route, first, sample)
+        elif condition and site.wrote(route.span):
+            yield Finding(
+                "unused-route",
+                "warning" if is_covered else "note",
+                f"route {route.name} takes no sample job: its condition is true for none",
+                condition.span,
+                notes=(f"{counted(count, 'distinct job')} went to other routes",),
+                help="correct the condition, or add a job that is meant for this route",
+                related=((route.span, "the route starts here"),) * (route.span[:2] != condition.span[:2]),
+            )
+
+
+def _is_overflow(site: Site, first: Route, second: Route) -> bool:
+    """Whether the second route seems meant for what the first has no room for: it tests nothing else."""
+    one, other = (
+        {each.name.lower() for each in references(route.requirements.node)} if route.requirements else set()
+        for route in (first, second)
+    )
+    is_limited = any(site.flow.writers(key, first.transform) for key in ("maxjobs", "maxidlejobs"))
+    return other <= one and (is_limited or one != other or not other)
+
+
+def _preempted(site: Site, route: Route, first: Route, sample: Sample) -> Finding:
+    assert route.requirements
+    return Finding(
+        "unused-route",
+        "warning",
+        f"route {route.name} takes no sample job: those that meet its condition go to earlier routes",
+        listed_at(site.config, ROUTE_NAMES, route.name),
+        notes=(f"job {sample.label} meets it, and goes to route {first.name}",),
+        help=f"list {route.name} before {first.name}, or narrow the condition of {first.name}",
+        related=(
+            (first.requirements.span if first.requirements else first.span, f"{first.name} accepts the job"),
+            (route.span, "this route gets none"),
+        ),
+    )
+
+
+def undefined_conditions(site: Site) -> Probe[tuple[Route, str]]:
+    """Search the samples for jobs that miss a route only because they lack an attribute that it tests."""
+    tests = [
+        (position, route, route.requirements, name)
+        for position, route in enumerate(site.routes)
+        if route.requirements
+        for name in {each.name for each in references(route.requirements.node)}
+        if name.lower() in _FALLBACKS
+        and re.search("!|<|== *(0|1|false)\\b", route.requirements.source.text, re.I)
+    ]
+
+    def probe(sample: Sample) -> Iterator[tuple[Route, str]]:
+        job, taken = sample.job, sample.outcome.route
+        if taken.requirements if taken else site.router.why_ineligible(job):
+            return
+        for position, route, condition, name in tests:
+            is_tried = taken is None or position < site.routes.index(taken)
+            is_open = is_tried and name not in job and condition.value(job, site.context) is UNDEFINED
+            if is_open and condition.holds(job | Ad.of({name: _FALLBACKS[name.lower()]}), site.context):
+                yield route, name
+
+    return probe
+
+
+def undefined_misses(site: Site) -> Iterator[Finding]:
+    """Report a test such as `RequestGPUs == 0` that a job without the attribute fails."""
+    for (route, name), sample in site.witnesses(undefined_conditions).items():
+        assert route.requirements
+        reference = next(each for each in references(route.requirements.node) if each.name == name)
+        source = route.requirements.source.slice(reference.start, reference.end)
+        meant = f"({source.text} ?: {Ad.of({name: _FALLBACKS[name.lower()]}).text(name)})"
+        yield Finding(
+            "compare-undefined",
+            "warning",
+            f"job {sample.label} misses route {route.name} only because it has no {name}",
+            source.span(),
+            "without it the test is undefined, not true",
+            help=f"write `{meant}`",
+            fix=replaced(source, meant),
+        )
+
+
+def near_miss_values(site: Site) -> Iterator[Finding]:
+    """Report a string that no sample job has, where some job has one that is nearly the same."""
+    tests: dict[str, list[tuple[Formula, Predicate]]] = defaultdict(list)
+    for formula in site.formulas if site.samples.has_jobs else ():
+        for predicate in (each for node in formula.value.nodes for each in predicates(node)):
+            name = "".join(own_attributes(predicate.subject)[:1]).removeprefix("orig_")
+            if name in site.samples.job_strings and predicate.op[0] not in "<>" and predicate.strings():
+                tests[name].append((formula, predicate))
+    for name, found in tests.items():
+        values = _Values(name, site.samples.job_strings[name], [each for _, each in found])
+        for formula, predicate in found:
+            for operand, text in zip(predicate.operands, predicate.strings(), strict=True):
+                if predicate.op != MATCHES and (actual := values.near(text, predicate)):
+                    source, subject = formula.value.part(operand), formula.value.text(predicate.subject)
+                    message = (
+                        f'no sample job has "{text}" in {subject}, but job {actual[1]} has "{actual[0]}"'
+                    )
+                    fix = replaced(source, f'"{actual[0]}"') if source.text == f'"{text}"' else None
+                    help = "compare with the whole value, character for character"
+                    yield Finding("near-miss-value", "warning", message, source.span(), help=help, fix=fix)
+
+
+class _Values:
+    """The strings that the samples have in one attribute, without those that the site tests for."""
+
+    def __init__(self, name: str, labels: dict[str, str], tests: list[Predicate]) -> None:
+        self._is_compound = name in _COMPOUND
+        self._wholes = labels
+        self._items = {item: label for value, label in labels.items() for item in split_items(value)}
+        tested = {text for each in tests for text in each.strings()}
+        self._untested = {
+            value: label for value, label in (self._items | labels).items() if value not in tested
+        }
+        self._by_core = {_core(value): value for value in self._untested}
+        self._speller = Speller(self._untested)
+
+    def near(self, text: str, test: Predicate) -> tuple[str, str] | None:
+        """A value that is nearly `text` and the job that has it, if no job has `text` itself."""
+        values = self._items if test.op == HAS_ITEM else self._wholes
+        ignores_case = test.op not in ("=?=", "=!=") or type(test.subject) is Call
+        if text in values or (ignores_case and text.lower() in map(str.lower, values)) or not _core(text):
+            return None
+        longer = (
+            each for each in self._untested if self._is_compound and test.op != HAS_ITEM and text in each
+        )
+        for found in (self._by_core.get(_core(text)), self._speller.meant(text), *islice(longer, 1)):
+            if found in values:
+                return found, values[found]
+        return None
+
+
+def _core(text: str) -> str:
+    """A value without what is easily added or lost: case, a scheme, and spaces or slashes at its ends."""
+    return re.sub(r"^https?://", "", text.strip().lower()).strip("/")

@@ -1,0 +1,213 @@
+"""Rules for numbers in the wrong unit, and for values that no job or slot has."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from shunter.analysis.attributes import DATE, MINUTES, SLOT_ATTRIBUTES, Domain
+from shunter.classad.analysis.inference import alternatives
+from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, predicates
+from shunter.classad.syntax.comparisons import COMPARISONS
+from shunter.classad.syntax.nodes import Binary, Call, Node, Reference, unwrap
+from shunter.diagnostics import Finding
+from shunter.lint.formulas import Formula
+from shunter.lint.site import Site
+from shunter.lint.spelling import closest
+from shunter.lint.units import MOMENT, SECONDS, Unit, infer_units, is_core_count, same_unit_parts, unit_of
+from shunter.text import listing
+
+_ELAPSED = Domain(DATE.type, "seconds", 0)
+# Round numbers in a larger unit that nobody would choose in this one, with that unit and its size.
+_HOURS = (24, 36, 48, 72, 96, 168)
+_ROUND_ELSEWHERE = {
+    "minutes": dict.fromkeys(_HOURS, ("hours", 60)),
+    "seconds": dict.fromkeys(_HOURS, ("hours", 3600))
+    | dict.fromkeys((1440, 2880, 4320, 5760), ("minutes", 60)),
+}
+# The likely unit of a number that is too small, and of one that is too large, each with its size.
+_LIKELY_UNITS = {
+    "megabytes": (("gigabytes", 1024), ("kilobytes", 1 / 1024)),
+    "kilobytes": (("gigabytes", 1024 * 1024), ("bytes", 1 / 1024)),
+    "minutes": (("hours", 60), ("seconds", 1 / 60)),
+    "seconds": (("hours", 3600), ("milliseconds", 1 / 1000)),
+}
+_ARCHITECTURES = {"arm64": "aarch64", "arm": "aarch64", "amd64": "X86_64", "x64": "X86_64", "x86": "X86_64"}
+_PAST = (
+    "qdate",
+    "enteredcurrentstatus",
+    "jobstartdate",
+    "jobcurrentstartdate",
+    "jobcurrentstartexecutingdate",
+)
+
+
+def implausible_values(site: Site) -> Iterator[Finding]:
+    """Report a constant that is given to, or compared with, something that never has such a value."""
+    for formula in site.formulas:
+        if formula.domain and formula.value.tree:
+            yield from _given(formula, formula.name, formula.domain, formula.value.tree)
+        for node in formula.value.nodes:
+            for subject, op, operands, _ in predicates(node):
+                name, domain = _measure(formula, subject)
+                for operand in operands if domain and op not in (HAS_ITEM, MATCHES) else ():
+                    value = formula.constant(operand)
+                    # Small numbers are compared with to ask whether there is a value at all.
+                    if domain and (value not in (-1, 0, 1) or domain.values):
+                        yield from _judged(formula, name, domain, operand, is_given=False)
+
+
+def _given(formula: Formula, name: str, domain: Domain, whole: Node) -> Iterator[Finding]:
+    """Judge the constants that can become the value: the whole, a fallback, a bound, or an amount
+    per core.
+    """
+    pending = [whole]
+    while pending:
+        node = unwrap(pending.pop())
+        if (value := formula.constant(node)) is not None:
+            if node is unwrap(whole) or value not in (0, 1):
+                yield from _judged(formula, name, domain, node, is_given=True)
+        elif type(node) is Binary and node.op == "*" and domain.unit == "megabytes":
+            factors = (node.left, node.right)
+            pending += [one for one, other in (factors, factors[::-1]) if is_core_count(formula, other)]
+        elif type(node) is not Binary or alternatives(node):
+            pending += same_unit_parts(node) if not (type(node) is Call and node.name == "sum") else ()
+
+
+def _measure(formula: Formula, subject: Node) -> tuple[str, Domain | None]:
+    """The name and domain of what the subject stands for, looking through fallbacks and division by cores."""
+    while True:
+        subject = unwrap(subject)
+        if type(subject) is Binary and subject.op == "-" and _is_now(formula, subject.left):
+            is_elapsed = formula.domain_of(unwrap(subject.right)) is DATE
+            return f"`{formula.value.text(subject)}`", _ELAPSED if is_elapsed else None
+        if (type(subject) is Binary and subject.op == "/" and is_core_count(formula, subject.right)) or (
+            type(subject) is Binary and alternatives(subject)
+        ):
+            subject = subject.left
+        elif type(subject) is Call and subject.name.lower() == "int" and subject.arguments:
+            subject = subject.arguments[0]
+        else:
+            return formula.value.text(subject), formula.domain_of(subject)
+
+
+def _is_now(formula: Formula, node: Node) -> bool:
+    return formula.value.text(unwrap(node)).lower().replace(" ", "") in ("time()", "currenttime")
+
+
+def _judged(formula: Formula, name: str, domain: Domain, node: Node, is_given: bool) -> Iterator[Finding]:
+    value, span = formula.constant(node), formula.value.part(node).span()
+    if not isinstance(value, str | int | float) or isinstance(value, bool) or "$$" in str(value):
+        return
+    if isinstance(value, str) != isinstance((*domain.values, 0)[0], str):
+        return
+    related = (
+        ((formula.step.span, "it is used here"),)
+        if formula.step and formula.step.span[:2] != span[:2]
+        else ()
+    )
+    if problem := implausibility(name, domain, value, is_given):
+        is_too_long = domain is MINUTES and not isinstance(value, str) and value > (MINUTES.high or 0)
+        message, help = problem
+        if is_too_long:
+            yield Finding("implausible-walltime", "warning", message, span, help=help, related=related)
+        elif not _is_on_a_sample_slot(formula, name, value):
+            yield Finding("implausible-value", "warning", message, span, help=help, related=related)
+
+
+def _is_on_a_sample_slot(formula: Formula, name: str, value: object) -> bool:
+    key = name.lower().removeprefix("target.")
+    return key in SLOT_ATTRIBUTES and any(
+        str(slot.literal(key)).lower() == str(value).lower() for slot in formula.site.samples.slots
+    )
+
+
+def implausibility(name: str, domain: Domain, value: str | float, is_given: bool) -> tuple[str, str] | None:
+    """Why the value is implausible for `name`, and the remedy. `is_given` unless it is only compared with."""
+    unit = domain.unit
+    if isinstance(value, str) or domain.values:
+        if domain.admits(value):
+            return None
+        choices = [str(each) for each in domain.values]
+        meant = _ARCHITECTURES.get(str(value).lower()) if "X86_64" in choices else None
+        meant = meant or (closest(value, choices, 0.7) if isinstance(value, str) else None)
+        shown = f'"{value}"' if isinstance(value, str) else value
+        return (
+            f"{name} is never {shown}",
+            f'did you mean "{meant}"?' if meant else f"it is one of {listing(choices)}",
+        )
+    if not abs(value) < 1e15:
+        return None
+    if other := _ROUND_ELSEWHERE.get(unit, {}).get(int(value) if value == int(value) else 0):
+        return f"{name} is in {unit}, so this is only {value:,} {unit}", _conversion(value, *other)
+    if (
+        domain.admits(value)
+        or (value <= 0 and not (is_given and domain.high))
+        or (value == 0 and unit in ("minutes", "seconds"))
+    ):
+        return None
+    if domain is DATE:
+        return f"{name} is a date, in {unit}, and this is none", f"for an age, write `time() - {name}`"
+    if unit not in _LIKELY_UNITS or value <= 0:
+        bounds = f"at least {domain.low}" if domain.high is None else f"from {domain.low} to {domain.high:,}"
+        return f"{name} is unlikely to be {value:,}", f"it is {bounds} {unit}".strip()
+    is_large = value > (domain.high or value)
+    amount = f"only {value:,} {unit}"
+    if is_large:
+        divisor, larger = {"minutes": (1440, "days"), "seconds": (86400, "days")}.get(
+            unit, (1 << 20, "terabytes")
+        )
+        amount = f"{value / divisor / (1024 if unit == 'kilobytes' else 1):,.0f} {larger}"
+    return f"{name} is in {unit}, so this is {amount}", _conversion(value, *_LIKELY_UNITS[unit][is_large])
+
+
+def _conversion(value: float, unit: str, size: float) -> str:
+    return f"if you meant {unit}, write {value * size:.0f}"
+
+
+def mixed_units(site: Site) -> Iterator[Finding]:
+    """Report amounts in different units that are compared, added or stored without a conversion."""
+    for formula in site.formulas:
+        units, value = infer_units(formula), formula.value
+        if not units or value.tree is None:
+            continue
+        wanted, found = unit_of(formula.domain), units.get(id(value.tree))
+        problems = [problem for node in value.nodes if (problem := _mixed_operands(formula, node, units))]
+        if wanted and found and wanted != found and not problems:
+            message = f"{formula.name} is in {wanted}, and this is in {found}"
+            problems = [(value.tree, message, _how_to_convert(found, wanted))]
+        for node, message, help in problems[:1]:
+            yield Finding("wrong-unit", "warning", message, value.part(node).span(), help=help)
+
+
+def _mixed_operands(formula: Formula, node: Node, units: dict[int, Unit]) -> tuple[Node, str, str] | None:
+    is_comparison = type(node) is Binary and node.op in COMPARISONS
+    parts = [
+        each for each in (node.children() if is_comparison else same_unit_parts(node)) if id(each) in units
+    ]
+    if type(node) is Binary and node.op == "-" and _is_now(formula, node.right):
+        left = unwrap(node.left)
+        if type(left) is Reference and left.name.lower() in _PAST:
+            return (
+                node,
+                f"{left.name} is in the past, so this is never positive",
+                f"write `time() - {left.name}`",
+            )
+    for one, other in pairwise(parts):
+        pair = [units[id(one)], units[id(other)]]
+        if type(node) is Binary and node.op in "+-" and pair.count(MOMENT) == 1:
+            pair[pair.index(MOMENT)] = SECONDS
+        if pair[0] != pair[1]:
+            texts = [formula.value.text(unwrap(each)) for each in (one, other)]
+            message = f"`{texts[0]}` is in {units[id(one)]}, and `{texts[1]}` is in {units[id(other)]}"
+            return node, message, _how_to_convert(*sorted(pair, key=lambda unit: -unit.size))
+    return None
+
+
+def _how_to_convert(given: Unit, wanted: Unit) -> str:
+    if given.dimension != wanted.dimension:
+        return "for an age, subtract a date from `time()`" if MOMENT in (given, wanted) else ""
+    verb, factor = (
+        ("multiply", given.size / wanted.size)
+        if given.size > wanted.size
+        else ("divide", wanted.size / given.size)
+    )
+    return f"{verb} {given} by {factor:,.0f} to get {wanted}"

@@ -1,0 +1,298 @@
+"""Rules for plain settings: their values, the second schedd, and the lists that name further settings."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from shunter.analysis.attributes import BOOLEAN, Domain
+from shunter.classad.analysis.types import Type
+from shunter.classad.universes import VANILLA
+from shunter.config.macros import find_macros
+from shunter.config.numbers import to_real
+from shunter.config.table import Definition
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Fix, Severity, Span
+from shunter.lint.edits import replaced, wrapped
+from shunter.lint.rules.lists import assignment_that_drops
+from shunter.lint.rules.quantities import implausibility
+from shunter.lint.rules.values import bad_value
+from shunter.lint.schedd import NAMED_FAMILIES
+from shunter.lint.site import Site
+from shunter.lint.spelling import Speller, closest
+from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
+from shunter.routing.table import listed_at
+from shunter.submit.schedd import TRANSFORM_PREFIX
+
+_LIMIT = Domain(Type.INTEGER, "jobs", 1, 10_000_000)
+_INTERVAL = Domain(Type.INTEGER, "", 1, 1800)
+_DOMAINS = {
+    **dict.fromkeys(("CONDORCE_MAX_JOBS", "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE"), _LIMIT),
+    **dict.fromkeys(("MAX_JOBS_SUBMITTED", "MAX_JOBS_PER_OWNER", "MAX_JOBS_PER_SUBMISSION"), _LIMIT),
+    **dict.fromkeys(
+        ("MAX_JOBS_RUNNING", "GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE"), _LIMIT._replace(low=0)
+    ),
+    **dict.fromkeys(
+        ("JOB_ROUTER_MAX_JOBS", "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE"), _LIMIT._replace(low=-1)
+    ),
+    "JOB_ROUTER_POLLING_PERIOD": _INTERVAL,
+    "PERIODIC_EXPR_INTERVAL": _INTERVAL._replace(high=86400),
+    "COMPLETED_JOB_EXPIRATION": Domain(Type.NUMBER, "days", 0, 3650),
+    **dict.fromkeys(("JOB_ROUTER_RELEASE_ON_HOLD", "DISABLE_PILOT_ADS", "ENABLE_JOB_RETRIES"), BOOLEAN),
+}
+# The settings that are HTCondor's or the CE's by their look, and hold no text of a route.
+_READ_BY_HTCONDOR = re.compile(
+    r"(?i)JOB_ROUTER_(?!ROUTE_|TRANSFORM_|ENTRIES|DEFAULTS|\w*NAMES$)|CONDORCE_|HTCONDORCE_|APEL_|AUTH_SSL_|SCITOKENS_"
+    r"|CLASSAD_USER_MAPFILE_|\w+_CLASSAD_USER_MAP_NAMES|SUBMIT_REQUIREMENT_|SYSTEM_PERIODIC_|MAX_JOBS_|UID_DOMAIN"
+)
+_SECOND = "JOB_ROUTER_SCHEDD2_"
+_CE_PORT, _POOL_PORT = "9619", "9618"
+# Only the configuration of a whole host has these. A fragment may rely on files that were not given.
+_HOST_SETTING = re.compile(r"(?i)AUTH_SSL_|SCITOKENS_|HTCONDORCE_|APEL_|COLLECTOR_PORT")
+_DETAILS = ("_REASON", "_SUBCODE", "_IS_WARNING")
+_BACKUP = re.compile(r"\.(bak|backup|orig|old|disabled|off|save|rpmorig|dpkg-new|dpkg-bak|\d{6,})$")
+
+
+def setting_values(site: Site) -> Iterator[Finding]:
+    """Report a setting whose value has the wrong type, is implausible, or has a comment or a broken
+    macro in it.
+    """
+    for definition in site.definitions:
+        name, value = definition.name.rpartition(".")[2], definition.written
+        domain = _DOMAINS.get(name.upper()) or (BOOLEAN if name.upper().endswith("_IS_WARNING") else None)
+        if definition.is_block or definition.template or not (domain or _READ_BY_HTCONDOR.match(name)):
+            continue
+        line = SourceText.placed("", definition.span)
+        if hint := find_macro_hint(value) or find_trailer(value, line):
+            yield bad_value(hint, name)
+        elif domain and (text := site.config.get(name)):
+            yield from filter(None, [_judged(site, name, domain, value, text)])
+
+
+def _judged(site: Site, name: str, domain: Domain, source: SourceText, text: str) -> Finding | None:
+    number = to_real(text, site.config)
+    if domain is BOOLEAN:
+        # A stock expression compares these with `=?= true`.
+        is_compared = name.upper() in ("DISABLE_PILOT_ADS", "ENABLE_JOB_RETRIES")
+        if text.lower() in ("true", "false") or (number is not None and not (is_compared and number)):
+            return None
+        meant = "true" if text.strip('"').lower() in ("true", "yes", "on", "1", "y", "t") else "false"
+        hint = ValueHint(
+            source, f"`{text}` is not true or false", f"write `{meant}`", replaced(source, meant)
+        )
+        return bad_value(hint, name)
+    if number is None:
+        hint = ValueHint(source, f"`{text}` is no number", "write a plain number", None)
+        return bad_value(find_hint(name, source, None) or hint, name)
+    if (
+        number == 0
+        and domain.unit == "jobs"
+        and not name.upper().startswith(("MAX_JOBS_RUNNING", "GRIDMANAGER"))
+    ):
+        message, help = f"{name} is 0, which admits no job and does not lift the limit", "give a large number"
+        return Finding("implausible-value", "warning", message, source.span(), help=help)
+    problem = implausibility(name, domain, round(number) if abs(number) < 1e15 else number, is_given=True)
+    return problem and Finding("implausible-value", "warning", problem[0], source.span(), help=problem[1])
+
+
+def misspelt_macros(site: Site) -> Iterator[Finding]:
+    """Report a macro in a setting that nothing defines, if it is one typing error from one that is
+    defined.
+    """
+    config = site.config
+    speller = Speller(each.name for each in config.definitions())
+    # A value that a transform pastes may use that transform's variables.
+    for definition in (each for each in site.definitions if not each.is_block and not each.template):
+        for macro in find_macros(definition.written.text):
+            name = macro.body
+            if macro.function or config.raw(name) is not None or site.flow.writers(name.lower()):
+                continue
+            is_self = name.lower() == definition.name.lower()
+            if not is_self and (meant := speller.meant(name) or closest(name, ("FULL_HOSTNAME",), 0.9)):
+                span = definition.written.span(macro.start, macro.end)
+                yield Finding(
+                    "near-miss-name", "warning", f"nothing sets {name}", span, help=f"did you mean {meant}?"
+                )
+
+
+def second_schedd(site: Site) -> Iterator[Finding]:
+    """Report settings that would send a pool route's jobs to the wrong schedd, or lose track of
+    them there.
+    """
+    config = site.config
+    found = (config.definition(_SECOND + each) for each in ("NAME", "POOL", "SPOOL"))
+    name, pool, spool = (each if each and each.value.size else None for each in found)
+    is_ce = _CE_PORT in (config.get("COLLECTOR_PORT"), config.get("PORT"))
+    for each in filter(None, (name, pool, spool)):
+        if each.value.text[0] == each.value.text[-1] == '"':
+            fix = replaced(each.value, each.value.text[1:-1])
+            yield _destination(f"the quotes are part of {each.name}", each.written.span(), "remove them", fix)
+    hosts = config.names(_SECOND + "POOL") if is_ce else []
+    if pool and any(":" not in host for host in hosts):
+        message = f"{pool.name} has no port, so the router uses the CE's {_CE_PORT}, not the pool's"
+        fix = wrapped(pool.written, "", f":{_POOL_PORT}") if len(hosts) == 1 else None
+        yield _destination(message, pool.written.span(), f"add `:{_POOL_PORT}`", fix)
+    elif pool and any(host.endswith(f":{_CE_PORT}") for host in hosts):
+        message = f"port {_CE_PORT} is that of a CE's collector, so routed jobs do not get to the pool"
+        yield _destination(message, pool.written.span(), f"a pool's collector listens on {_POOL_PORT}")
+    if name and re.search(r":\d+$", config.get(name.name)):
+        yield _destination("a schedd's name has no port", name.written.span(), f"put it in {_SECOND}POOL")
+    if spool and config.get(spool.name).rstrip("/") in (config.get("SPOOL"), "/var/lib/condor-ce/spool"):
+        message = f"{spool.name} is the CE's own spool, where the router never finds its routed jobs"
+        yield _destination(message, spool.written.span(), "give what `condor_config_val SPOOL` prints")
+    if is_ce and (finding := _incomplete_second_schedd(site, name, pool, spool)):
+        is_whole = (name and pool) or any(_HOST_SETTING.match(each.name) for each in site.definitions)
+        yield finding._replace(severity="warning" if is_whole else "note")
+
+
+def _incomplete_second_schedd(
+    site: Site, name: Definition | None, pool: Definition | None, spool: Definition | None
+) -> Finding | None:
+    given = name or pool
+    routes = [each for each in site.routes if each.universe == VANILLA and not each.edit_in_place]
+    if given and not spool and not site.config.is_defined(_SECOND + "JOB_QUEUE_LOG"):
+        message = f"{_SECOND}SPOOL is not set, so the router cannot follow its jobs in that schedd"
+        return _destination(message, given.span, "set it to what `condor_config_val SPOOL` prints")
+    if spool and not given:
+        message = f"{_SECOND}NAME and _POOL are not set, so jobs stay in the CE's own queue"
+        return _destination(message, spool.span, "set both")
+    if routes and not given:
+        message = f"route {routes[0].name} leads to a pool, but no file sets {_SECOND}NAME, _POOL and _SPOOL"
+        help = "set them or, if the CE's 02-ce-condor.conf does, name that file too"
+        return _destination(message, routes[0].span, help)._replace(
+            notes=("its jobs stay in the CE's queue",)
+        )
+    return None
+
+
+def _destination(message: str, span: Span, help: str, fix: Fix | None = None) -> Finding:
+    return Finding("wrong-destination", "warning", message, span, help=help, fix=fix)
+
+
+def named_settings(site: Site) -> Iterator[Finding]:
+    """Report a schedd's transform, requirement or policy that is listed and undefined, or defined
+    and unlisted.
+    """
+    config = site.config
+    pasted = {macro.body.lower() for each in config.definitions() for macro in find_macros(each.value.text)}
+    for prefix in NAMED_FAMILIES:
+        setting, listed = prefix + "NAMES", config.names(prefix + "NAMES")
+        unlisted = {
+            name: each
+            for each in site.definitions
+            if (name := _member_name(each, prefix)) and each.name.lower() not in pasted
+            if name.lower() not in map(str.lower, listed)
+            if not (prefix == TRANSFORM_PREFIX and site.is_listed_for_router(name))
+        }
+        for name in listed:
+            span = listed_at(config, setting, name)
+            if not config.is_defined(prefix + name) and name.upper() != "NAMES" and span and site.wrote(span):
+                message = f"{name} is listed, but {prefix}{name} is not defined"
+                severity: Severity = "error" if prefix == TRANSFORM_PREFIX else "warning"
+                finding = Finding(
+                    "listed-undefined", severity, message, span, help="define it, or take it off the list"
+                )
+                others = [each for each in site.definitions if each.name.lower().endswith(f"_{name}".lower())]
+                if meant := closest(name, unlisted, 0.7):
+                    others = [unlisted.pop(meant)]
+                    fix = replaced(SourceText.placed(name, span), meant)
+                    finding = finding._replace(help=f"did you mean {meant}?", fix=fix)
+                yield finding._replace(related=tuple((each.span, "is this meant?") for each in others[:1]))
+        for name, definition in unlisted.items():
+            dropper = assignment_that_drops(config, setting, name)
+            related = ((dropper.span, f"this assignment drops {name} from the list"),) if dropper else ()
+            message = f"{definition.name} is defined but never used"
+            yield Finding(
+                "not-listed",
+                "warning",
+                message,
+                definition.span,
+                help=f"add {name} to {setting}",
+                related=related,
+            )
+        yield from _stray_details(site, prefix)
+
+
+def _member_name(definition: Definition, prefix: str) -> str:
+    """The name by which the prefix's list would name this setting, or nothing if it is no member."""
+    name = definition.name[len(prefix) :]
+    is_member = (
+        definition.name.upper().startswith(prefix) and definition.value.size and not definition.template
+    )
+    is_detail = f"_{name}".upper().endswith((*_DETAILS, "_NAMES", "_NAME"))
+    return name if is_member and not is_detail else ""
+
+
+def _stray_details(site: Site, prefix: str) -> Iterator[Finding]:
+    """A reason or a subcode for a rule that does not exist."""
+    names = site.config.names(prefix + "NAMES")
+    for definition in site.definitions if prefix != TRANSFORM_PREFIX else ():
+        found = re.fullmatch(rf"(?i){prefix}(\w+?)({'|'.join(_DETAILS)})", definition.name)
+        if found and not site.config.is_defined(prefix + found[1]) and found[1] not in names:
+            meant = closest(found[1], names, 0.6)
+            message = f"nothing reads {definition.name}, because there is no {prefix}{found[1]}"
+            help = f"did you mean {prefix}{meant}{found[2]}?" if meant else ""
+            yield Finding("misspelt-setting", "warning", message, definition.span, help=help)
+
+
+def unused_tokens(site: Site) -> Iterator[Finding]:
+    """Report a route that sends a token which the router does not create. Each of its jobs then fails."""
+    created = [name.lower() for name in site.config.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES")]
+    for formula in site.formulas:
+        for node in formula.value.outcomes() if formula.name.lower() == "sendidtokens" else ():
+            source, text = formula.value.part(node), formula.constant(node)
+            if source.text.lower() in created:
+                message = f"SendIDTokens is an expression, so {source.text} is read as an attribute"
+                help = f'write `"{source.text}"`'
+                yield Finding(
+                    "bare-word", "warning", message, source.span(), help=help, fix=wrapped(source, '"', '"')
+                )
+            for name in re.findall(r"[^\s,]+", text) if isinstance(text, str) else ():
+                if name.lower() not in created:
+                    message = (
+                        f"token {name} is not in JOB_ROUTER_CREATE_IDTOKEN_NAMES, so the route's jobs fail"
+                    )
+                    yield Finding(
+                        "listed-undefined", "warning", message, source.span(), help="list and define it"
+                    )
+
+
+def router_switches(site: Site) -> Iterator[Finding]:
+    """Report settings that keep the router from starting, or from going by the order of its routes."""
+    config = site.config
+    daemons = config.definition("DAEMON_LIST")
+    is_replaced = daemons and site.wrote(daemons.span) and daemons.value is daemons.written
+    if daemons and is_replaced and site.routes and "job_router" not in config.get("DAEMON_LIST").lower():
+        message, help = "this list lacks JOB_ROUTER, so no router runs", "start it with `$(DAEMON_LIST)`"
+        yield Finding("stock-list-replaced", "warning", message, daemons.span, help=help)
+    general = next((each for each in site.routes if not each.requirements), None)
+    special = next((each for each in site.routes if each.requirements), None)
+    if site.router.table.round_robin and general and special:
+        message = f"with round robin, route {general.name} takes its turn at the jobs of route {special.name}"
+        span = config.value_span("JOB_ROUTER_ROUND_ROBIN_SELECTION")
+        related = ((general.span, "this route has no condition"),)
+        help = "give each route a condition, or switch round robin off"
+        yield Finding("implausible-value", "warning", message, span, help=help, related=related)
+    for each in config.definitions():
+        subsystem, _, name = each.name.upper().rpartition(".")
+        reader = (
+            "JOB_ROUTER"
+            if name.startswith("JOB_ROUTER_")
+            else "SCHEDD"
+            if name.startswith(NAMED_FAMILIES[:2])
+            else ""
+        )
+        if reader and subsystem in {"SCHEDD", "JOB_ROUTER", "MASTER", "COLLECTOR", "ROUTER", "JOBROUTER"} - {
+            reader
+        }:
+            message = f"nothing reads {each.name}, since only {reader} uses {name}"
+            yield Finding("misspelt-setting", "warning", message, each.span, help="remove the prefix")
+
+
+def backup_files(site: Site) -> Iterator[Finding]:
+    """Report a file in a `config.d` folder that is read although its name says that it is switched off."""
+    for file in dict.fromkeys(site.config.files):
+        if _BACKUP.search(file) and os.path.dirname(os.path.abspath(file)).endswith(".d"):
+            message = f"HTCondor reads {os.path.basename(file)} like any other file in the folder"
+            yield Finding(
+                "defined-twice", "warning", message, Span(file, 1), help="move it out of the folder"
+            )

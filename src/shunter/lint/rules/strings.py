@@ -1,0 +1,291 @@
+"""Rules for what strings hold: patterns, macros that nothing expands, environments, and the names of maps."""
+
+import re
+from collections.abc import Iterator
+
+from shunter.analysis.attributes import SLOT_ATTRIBUTES
+from shunter.analysis.def_use import SETTING, Step, attribute
+from shunter.classad.analysis.predicates import own_attributes, predicates
+from shunter.classad.analysis.signatures import SIGNATURES
+from shunter.classad.environment import QuotingError, entries_by_name, parse_arguments_v2
+from shunter.classad.eval.regex import PatternError, compile_pattern
+from shunter.classad.syntax.nodes import Call, Literal, Node, unwrap
+from shunter.config.text import SourceText
+from shunter.diagnostics import Finding, Fix, Severity
+from shunter.lint.edits import replaced
+from shunter.lint.formulas import Formula
+from shunter.lint.site import Site
+from shunter.lint.spelling import closest
+from shunter.lint.vocabulary import ENVIRONMENTS
+from shunter.text import DASHES, listing
+
+# Escapes that mean something else to a pattern once their backslash is gone.
+LOSSY_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\[dDwWsSbBAzZpQ+*?()\[\]{}|$^])")
+_ESCAPES_AND_SETS = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]")
+# Each is looked for in a pattern whose escapes and sets are blanked out.
+_PATTERN_MISTAKES: tuple[tuple[str, Severity, str, str], ...] = (
+    (r"^/\^|\$/[imsx]*$", "warning", "a pattern takes no slashes around it, so this one never matches", ""),
+    (r"\w\^|\$\w", "warning", "this pattern never matches: `^` and `$` stand for the ends of the text", ""),
+    (
+        r"(?:[A-Za-z]{2}|/)\*(?:\$|[A-Za-z@])|[/=@]\*$",
+        "warning",
+        "in a pattern `*` repeats the character before it, and is no wildcard",
+        "write `.*` for any text",
+    ),
+    (
+        r"[A-Za-z]{2}\*$",
+        "note",
+        "in a pattern `*` repeats the letter before it",
+        "leave it out, or write `.*`",
+    ),
+    (r"^\^?[\w.]+%\$?$", "warning", "in a pattern `%` is no wildcard", "write `.*` for any text"),
+    (
+        r"^\||\|$|\|\|",
+        "warning",
+        "this pattern has an empty alternative, so it matches any text",
+        "use one `|`",
+    ),
+    (r"\w \| \w", "warning", "the spaces around `|` are part of the pattern", "remove them"),
+)
+_FOREIGN_MACRO = re.compile(
+    r"(?<!\$)\$\{([\w.]+)\}|(?<!\$)\$([A-Za-z_]\w+)\b(?!\()|\$\$\((\w+)\)|\{\{ *([\w.]+)[^{}]*\}\}"
+    r"|<%= *@?(\w+) *%>|%\((\w+)\)s?|%\{(\w+)\}"
+)
+# These hold one word, which goes on the batch system's command line as it is.
+_WORDS = ("batchqueue", "queue", "default_queue", "remote_queue", "batchproject", "gpumodel")
+_NAMES = ("owner", "x509userproxyvoname", "queue", "batchqueue", "authtokenissuer", "authtokensubject")
+_MATCHED = (*_NAMES, "x509userproxysubject", "x509userproxyfirstfqan", "machine", "opsysandver")
+
+
+def _arguments(formula: Formula, role: str) -> Iterator[tuple[Call, Node, str]]:
+    """The constant strings that are passed in this role, each with its call and its node."""
+    for node in formula.value.nodes:
+        if type(node) is Call and (signature := SIGNATURES.get(node.name.lower())) and signature.parameters:
+            for position, argument in enumerate(node.arguments):
+                if signature.parameter(position).name == role and isinstance(
+                    text := formula.constant(argument), str
+                ):
+                    yield node, unwrap(argument), text
+
+
+def bad_patterns(site: Site) -> Iterator[Finding]:
+    """Report a regular expression that is invalid or is written as a wildcard, and a wildcard given
+    to `==`.
+    """
+    for formula in site.formulas:
+        for _, node, pattern in _arguments(formula, "pattern"):
+            yield from filter(None, [_bad_pattern(formula, formula.value.part(node), pattern)])
+        for call, node, options in _arguments(formula, "options"):
+            if not set(options.lower()) <= set("imsxfg") and call.name.lower() == "regexp":
+                message = f'"{options}" stands where regexp takes its options, such as "i"'
+                yield _pattern_finding(message, formula.value.part(node), "to match one of several, use `|`")
+        for node in formula.value.nodes:
+            yield from _patterns_in_comparison(formula, node)
+
+
+def _pattern_finding(message: str, source: SourceText, help: str, fix: Fix | None = None) -> Finding:
+    return Finding("bad-pattern", "warning", message, source.span(), help=help, fix=fix)
+
+
+def _bad_pattern(formula: Formula, source: SourceText, pattern: str) -> Finding | None:
+    if formula.value.evaluates and (escape := LOSSY_ESCAPE.search(source.text)):
+        at = source.slice(*escape.span(1))
+        message = f"{formula.keyword} drops this backslash before the pattern is read"
+        return _pattern_finding(message, at, f"write `\\{at.text}`", replaced(at, "\\" + at.text))
+    try:
+        compile_pattern(pattern)
+    except PatternError as error:
+        help = "a pattern is no wildcard: write `.*` for any text" if pattern.startswith(("*", "^*")) else ""
+        message = "this pattern is invalid, so the call is always an error"
+        return _pattern_finding(message, source, help)._replace(label=error.message)
+    if not formula.value.evaluates and (found := re.search(r"\\\\[dws.]", pattern)):
+        message = f"{formula.keyword} keeps both backslashes, so the pattern looks for a backslash"
+        plain = {"d": "[0-9]", "w": "[A-Za-z0-9_]", "s": "[ ]", ".": "[.]"}[found[0][-1]]
+        finding = _pattern_finding(message, source, f"write `{plain}`, which needs none")
+        return finding._replace(fix=replaced(source, source.text.replace(found[0], plain)))
+    if re.search(r"\[[A-Za-z]{3,}(?:[|,][A-Za-z]{2,})+\]", pattern):
+        return _pattern_finding(
+            "`[...]` matches one character, not one of several words", source, "write `(a|b)`"
+        )
+    outline = _ESCAPES_AND_SETS.sub("~", pattern)
+    for shape, severity, message, help in _PATTERN_MISTAKES:
+        if re.search(shape, outline):
+            return _pattern_finding(message, source, help)._replace(severity=severity)
+    return None
+
+
+def _patterns_in_comparison(formula: Formula, node: Node) -> Iterator[Finding]:
+    for predicate in predicates(node):
+        if predicate.op not in ("==", "!=", "=?=", "=!="):
+            continue
+        names = own_attributes(predicate.subject) or [getattr(predicate.subject, "name", "").lower()]
+        for operand, text in zip(predicate.operands, predicate.strings(), strict=False):
+            source = formula.value.part(operand)
+            if names[0] in _MATCHED and re.search(r"\*|^\^|\[.+\]|\w\|\w|%$", text):
+                message = f'"{text}" is compared as it stands, and is no pattern here'
+                yield _pattern_finding(message, source, "use `regexp(PATTERN, TEXT)`")
+            elif names[0] in _NAMES[:2] and re.search(r"\w, ?\w", text):
+                message = f'"{text}" is compared as one string, not as a list'
+                yield _pattern_finding(message, source, "use `stringListMember(TEXT, LIST)`")
+
+
+def unexpanded_macros(site: Site) -> Iterator[Finding]:
+    """Report a macro in REQUIREMENTS, where none is expanded, and one in the syntax of another language."""
+    for step in site.steps:
+        if step.keyword == "REQUIREMENTS" and step.subject is step.transform.requirements and site.routes:
+            for macro in step.value.macros[:1]:
+                source = step.value.source.slice(macro.start, macro.end)
+                text = site.config.get(macro.body) if not macro.function else ""
+                message = f"macros are not expanded in REQUIREMENTS, so this is the text `{source.text}`"
+                fix = replaced(source, text) if text and '"' not in text else None
+                yield _macro_finding(message, source, "write the value out", fix)
+        elif step.keyword != "=":
+            yield from _foreign_macros(site, step.value.source, step.value.masked, step)
+    for binding in site.bindings:
+        yield from _foreign_macros(site, binding.value.source, binding.value.masked, binding.step)
+    for each in site.definitions:
+        if each.name.upper().startswith(("JOB_ROUTER_SCHEDD", "CONDORCE_")):
+            yield from _foreign_macros(site, each.value, each.value.text, None)
+
+
+def _macro_finding(message: str, source: SourceText, help: str, fix: Fix | None) -> Finding:
+    return Finding("unexpanded-macro", "warning", message, source.span(), help=help, fix=fix)
+
+
+def _foreign_macros(site: Site, source: SourceText, masked: str, step: Step | None) -> Iterator[Finding]:
+    """The job's own shell may expand `$NAME`, so that counts only if NAME is one of the site's macros."""
+    for found in _FOREIGN_MACRO.finditer(masked):
+        name, part = found[found.lastindex or 0], source.slice(*found.span())
+        is_macro = site.config.definition(name) or any(
+            each.key for each in site.flow.writers(name.lower(), step.route if step else None)
+        )
+        if (is_macro and not (found[3] and name.lower() in SLOT_ATTRIBUTES)) or name == "FULL_HOSTNAME":
+            meant = f"$({name})"
+        elif name.lower().startswith("my.") or (name in ("Owner", "AcctGroup", "xcount") and not found[3]):
+            meant = f"$(MY.{name.rpartition('.')[2]})"
+        elif found[4] or found[5]:
+            help = "is this a template that was never filled in?"
+            yield _macro_finding(f"nothing expands `{part.text}`", part, help, None)
+            continue
+        else:
+            continue
+        message = f"`{part.text}` is " + (
+            "looked up in the slot" if found[3] else "no macro, and stays as it is"
+        )
+        yield _macro_finding(message, part, f"write `{meant}`", replaced(part, meant))
+
+
+def malformed_strings(site: Site) -> Iterator[Finding]:
+    """Report an environment, a partition, batch options or a list of attributes that is in the wrong form."""
+    for formula in site.formulas:
+        key = formula.name.lower()
+        texts = [(node, formula.constant(node)) for node in formula.value.outcomes()]
+        texts = [(node, node.value if type(node) is Literal else text) for node, text in texts]
+        for node, text in texts if formula.keyword != SETTING else ():
+            if isinstance(text, str) and (problem := _string_problem(site, formula.step, key, text)):
+                yield _malformed(formula.name, formula.value.part(node), *problem)
+        for _, node, text in _arguments(formula, "environment"):
+            if (problem := _environment_problem(text)) and "v1" not in formula.value.masked.lower():
+                yield _malformed("this environment", formula.value.part(node), *problem)
+    for binding in site.bindings:
+        if binding.key == "default_queue" and (problem := _word_problem(binding.value.masked)):
+            yield _malformed(binding.name, binding.value.source, *problem)
+
+
+def _malformed(name: str, source: SourceText, problem: str, help: str) -> Finding:
+    return Finding("bad-value", "warning", f"in {name}, {problem}", source.span(), help=help)
+
+
+def _string_problem(site: Site, step: Step | None, key: str, text: str) -> tuple[str, str] | None:
+    if key in ENVIRONMENTS:
+        return _environment_problem(text)
+    if key in _WORDS:
+        return _word_problem(text)
+    if key == "batchextrasubmitargs":
+        if re.search(rf"(?:^|\s)[{DASHES}]", text):
+            return "a long dash stands for `-` or `--`", "type plain hyphens"
+        if re.match(r"\s*(?:#[A-Z$]|[A-Za-z][\w-]*=|sbatch )", text):
+            return f"`{text.split()[0]}` is no option", "give only the options, as in `--qos=high`"
+    if key == "concurrencylimits" and "=" in text:
+        return "a limit's weight follows a colon", "write `NAME:2`"
+    if key in ("acctgroup", "accountinggroup") and re.search(r"\s", text):
+        return "a group's name cannot hold a space", "join the parts with `.` or `_`"
+    if key.endswith("cerequirements") and step:
+        if re.search(r"[=<>&;]", text):
+            return "only the names of attributes belong", 'write, for example, "Walltime,Partition"'
+        for name in re.findall(r"\w+", text):
+            if not (site.is_known(name) or site.is_mentioned_elsewhere(name) or "____" in name):
+                own = [each.name.text for each in site.steps if each.key == attribute(each.name.text)]
+                is_variable = any(each.key for each in site.flow.writers(name.lower(), step.route))
+                if (meant := closest(name, own)) and not site.flow.readers(attribute(meant)):
+                    return f"{name} is listed, but nothing sets it", f"did you mean {meant}?"
+                if is_variable:
+                    return f"{name} is listed, but is a variable and no attribute", f"write `SET {name} ...`"
+    return None
+
+
+def _word_problem(text: str) -> tuple[str, str] | None:
+    if re.match(r"-|\w+=", text):
+        return "this is an option, where only the name belongs", "give the name alone"
+    if re.search(r"[\w,] +\w", text):
+        return "a space splits the name", "give one name, or several with commas and no spaces"
+    return None
+
+
+def _environment_problem(text: str) -> tuple[str, str] | None:
+    form = "write `NAME=value`, with spaces between entries and single quotes around a value that has spaces"
+    try:
+        words = parse_arguments_v2(text)
+        entries = entries_by_name([word for word in words if "____" not in word or "=" in word])
+    except QuotingError as error:
+        return f"{error.message}, so the job's whole environment becomes an error", form
+    for name, entry in entries.items():
+        if found := re.search(r"([;,])[A-Z_][A-Z0-9_]*=", entry):
+            return f"`{found[1]}` does not separate entries, so the rest is part of {name}", form
+        if entry.endswith(",") and entry != words[-1]:
+            return f"the `,` is part of the value of {name}", form
+    return None
+
+
+def unknown_maps(site: Site) -> Iterator[Finding]:
+    """Report a call of `userMap` with a map that is not loaded where the call is evaluated."""
+    config = site.config
+    setting = f"{site.config.subsystem}_CLASSAD_USER_MAP_NAMES"
+    listed = config.names(setting)
+    for formula in site.formulas:
+        for call, node, text in _arguments(formula, "map"):
+            name, source = text.partition(".")[0], formula.value.part(node)
+            defined = config.definition(f"CLASSAD_USER_MAPFILE_{name}") or config.definition(
+                f"CLASSAD_USER_MAPDATA_{name}"
+            )
+            related = tuple((each.span, "the map is defined here") for each in [defined] if each)
+            if formula.keyword in ("SET", "DEFAULT") and site.routes and formula.step:
+                message = f"{formula.keyword} stores this call, and map {name} is loaded only in the router"
+                fix = replaced(formula.step.keyword_text, "EVALSET") if formula.keyword == "SET" else None
+                yield Finding("unknown-map", "warning", message, source.span(), help="use EVALSET", fix=fix)
+            elif name.lower() not in map(str.lower, listed):
+                meant = None if defined else closest(name, listed, 0.7)
+                help = f"did you mean {meant}?" if meant else f"add `{setting} = $({setting}) {name}`"
+                if not (defined or meant):
+                    help = (
+                        f"the maps are {listing(listed)}" if listed else f"define CLASSAD_USER_MAPFILE_{name}"
+                    )
+                if listing_line := config.definition(setting):
+                    related += ((listing_line.span, "the maps are listed here"),) * site.wrote(
+                        listing_line.span
+                    )
+                message = f"map {name} is not in {setting}, so {call.name} finds nothing"
+                fix = replaced(source, source.text.replace(name, meant, 1)) if meant else None
+                yield Finding(
+                    "unknown-map", "warning", message, source.span(), help=help, related=related, fix=fix
+                )
+            elif not defined:
+                message = f"map {name} is listed, but CLASSAD_USER_MAPFILE_{name} is not defined"
+                files = [each for each in site.definitions if each.name.upper().startswith("CLASSAD_USER")]
+                meant = closest(f"CLASSAD_USER_MAPFILE_{name}", [each.name for each in files])
+                related = tuple(
+                    (each.span, "is this meant to define it?") for each in files if each.name == meant
+                )
+                yield Finding(
+                    "unknown-map", "warning", message, source.span(), help="define it", related=related
+                )

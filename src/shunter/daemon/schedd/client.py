@@ -21,8 +21,9 @@ def keep_alive(timeout: int) -> Message:
 
 
 def advertise(ad: str, command: str) -> Message:
-    """Send an ad, or its invalidation, to the collector."""
-    parsed = classad2.parseOne(ad, classad2.ParserType.Old)
+    """Send an ad in new syntax, or its invalidation, to the collector."""
+    # Not `parseOne`: in bindings built for Python 3.13 or later, that fails under an earlier Python.
+    parsed = classad2.ClassAd(ad)
     parsed.update({"CondorVersion": htcondor2.version(), "CondorPlatform": htcondor2.platform()})
     htcondor2.Collector().advertise([parsed], command)
     return {}

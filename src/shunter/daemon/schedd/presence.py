@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shunter import __version__
 from shunter.classad.ad import Ad
 from shunter.classad.formats.lines import parse_line
+from shunter.classad.formats.files import ad_printer
 from shunter.classad.syntax.nodes import Binary, Literal, Reference
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.syntax import list_items
@@ -107,7 +108,7 @@ class Presence:
             if self._send(
                 "the collector",
                 "advertise",
-                ad=str(self._ad(snapshot.health) | snapshot.counts_ad()),
+                ad=ad_printer("new")(self._ad(snapshot.health) | snapshot.counts_ad()),
                 command="UPDATE_AD_GENERIC",
             ):
                 self._advertised, self._next_update = snapshot, now + self._settings.update_period
@@ -120,7 +121,9 @@ class Presence:
         if self._advertised:
             query = Ad.of({"MyType": "Query", "TargetType": AD_TYPE, "Name": self._name})
             query.set_node("Requirements", Binary("==", Reference("Name", None), Literal(self._name)))
-            self._send("the collector", "advertise", ad=str(query), command="INVALIDATE_ADS_GENERIC")
+            self._send(
+                "the collector", "advertise", ad=ad_printer("new")(query), command="INVALIDATE_ADS_GENERIC"
+            )
 
     def _is_news(self, snapshot: DaemonSnapshot) -> bool:
         if not (old := self._advertised) or snapshot.health != old.health:

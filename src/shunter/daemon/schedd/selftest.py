@@ -20,6 +20,8 @@ def main() -> None:
         library.htcondor2.param[name] = value
     if b"SHUNTER_SELF_TEST = passed\n" not in library.settings_file():
         sys.exit("its settings cannot be listed")
+    if library.classad2.ClassAd("[A = 1]").printOld().strip() != "A = 1":
+        sys.exit("it cannot parse and print an ad")
     errors = library.ErrorStack()
     errors.push(7, "seven")
     if errors.pop_all() != [(7, "seven")] or errors.pop_all():

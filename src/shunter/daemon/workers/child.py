@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -103,6 +104,7 @@ def dispatching(
     """Make a handler for `answer` that calls the function named by a request's `operation`.
 
     An `expected` exception becomes the reply, as `error` and, if it has one, `help`.
+    Any other is reported there with its traceback.
     """
     by_name = {operation.__name__: operation for operation in operations}
 
@@ -111,6 +113,9 @@ def dispatching(
             return by_name[request.pop("operation")](**request)
         except expected as error:
             return {"error": str(error), "help": getattr(error, "help", "")}
+        except Exception:
+            # condor_master discards standard error, so only the daemon can log this.
+            return {"error": f"internal error: {traceback.format_exc(-1)}", "help": ""}
 
     return handle
 

@@ -29,7 +29,7 @@ test-reference: $(VENV)/htcondor reference-tools
 	image=$$($(BIN)/python -m tests.live.bed) && for release in $$image 24.12.4 24.0.10; do \
 	  SHUNTER_REFERENCE=$$release $(BIN)/pytest -q -n auto $(BY_RELEASE) || exit; done
 
-test-live: $(VENV)/htcondor $(SHUNTER_TOOLS)/wheel-24.0 $(SHUNTER_TOOLS)/wheel-25.0
+test-live: $(VENV)/htcondor $(addprefix $(SHUNTER_TOOLS)/,wheel-24.0 wheel-25.0 mariadb-connector)
 	$(BIN)/python -m tests.live.bed pytest -q -n 3 -m 'not real_ce' tests/live
 	$(BIN)/python -m tests.live.bed pytest -q -m real_ce tests/live
 
@@ -66,6 +66,9 @@ $(SHUNTER_TOOLS)/htcondor-%/bin/condor_version:
 $(SHUNTER_TOOLS)/promtool:
 	mkdir -p $@.part && cd $@.part && { apt-get download promtool || apt-get download prometheus; } && dpkg -x *.deb .
 	mv $@.part $@
+
+$(SHUNTER_TOOLS)/mariadb-connector:
+	micromamba create -q -y -p $@ -c conda-forge mariadb-connector-c=3.4.8
 
 $(SHUNTER_TOOLS)/wheel-%: | $(BIN)/python
 	$(BIN)/pip install -q --disable-pip-version-check --target $@ 'htcondor==$*.*'

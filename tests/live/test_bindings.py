@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.live.bed.pools import REMOVED, Ce, family, user_folder
+from tests.live.bed.pools import REMOVED, Ce, family, htcondor_version, is_long_term, user_folder
 from tests.live.sites import (
     ABORTED,
     EXECUTE,
@@ -28,17 +28,9 @@ WHEELS = {"24.0": TOOLS / "wheel-24.0", "25.0": TOOLS / "wheel-25.0", "newest": 
 SITE = routes(Parked=f"REQUIREMENTS Park\n{PARK}", Far="UNIVERSE VANILLA\nJobShouldBeSandboxed = true")
 
 
-def version_of(ce):
-    return ce.run("condor_version").stdout.split()[1]
-
-
-def is_long_term(ce):
-    return version_of(ce).split(".")[1] == "0"
-
-
 def wait_for_advice(ce):
     ce.wait_for_log(
-        "JobRouterLog", rf"`{sys.prefix}/bin/python\S* -m pip install htcondor=={version_of(ce)}`"
+        "JobRouterLog", rf"`{sys.prefix}/bin/python\S* -m pip install htcondor=={htcondor_version()}`"
     )
 
 
@@ -52,7 +44,7 @@ def test_jobs_run_and_are_removed_through_a_wheel(start_pool, batch, pilot, rele
     ce = Ce(mixed(SITE), batch=batch)
     ce.environment["SHUNTER_BINDINGS"] = str(WHEELS[release])
     start_pool(ce)
-    if release == "newest" and is_long_term(ce):
+    if release == "newest" and is_long_term():
         # The FS handshake of later clients is one that these schedds refuse.
         wait_for_advice(ce)
         return
@@ -93,6 +85,8 @@ def test_installed_bindings_that_fail_the_self_test_give_way_to_the_wheel():
 
 def test_a_wheel_that_the_schedd_refuses_names_the_one_to_install(start_ce):
     ce = start_ce(SITE + "JOB_ROUTER.SEC_CLIENT_AUTHENTICATION_METHODS = KERBEROS\n", router=None)
-    ce.environment["SHUNTER_BINDINGS"] = str(WHEELS["25.0" if version_of(ce).startswith("24") else "24.0"])
+    ce.environment["SHUNTER_BINDINGS"] = str(
+        WHEELS["25.0" if htcondor_version().startswith("24") else "24.0"]
+    )
     with ce.serve():
         wait_for_advice(ce)

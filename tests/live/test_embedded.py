@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -296,31 +297,48 @@ def test_without_accounting_a_failed_poll_changes_nothing_and_a_forgotten_job_is
         assert len(site.starts()) == 1
 
 
-def test_accounting_says_how_a_forgotten_job_ended(start_site):
-    """The bed runs no slurmdbd, so a stand-in gives sacct's answer. The real sacct checks the options."""
+def test_accounting_says_how_forgotten_jobs_ended(start_site):
+    with PrivateSlurm(accounting=True) as slurm:
+        site = start_site(slurm=slurm)
+        failed, cancelled = site.submit_pilots(count=2)
+        daemon = site.serve()
+        site.starts(2)
+        daemon.kill()
+        running = slurm.run("squeue", "--noheader", "--sort=i", "--format=%i").stdout.split()
+        slurm.run("scancel", running[1])
+        wait_for(lambda: "CANCELLED" in slurm.run("sacct", "--jobs", running[1]).stdout, "the cancellation")
+        site.write("finish", "3")
+        slurm.wait_until_forgotten()
+        ended = int(time.time())
+        slurm.stop("slurmdbd")
+        site.serve()
+        site.wait_for_log("sacct")
+        assert {job["status"] for job in site.jobs().values()} <= {"idle", "running"}
+        slurm.start_accounting()
+        assert site.wait_for_job(failed, "completed")["exit_code"] == 3
+        assert "cancel" in site.wait_for_job(cancelled, "held")["reason"]
+        assert len(site.starts()) == 2
+        assert site.ad(failed)["QDate"] <= site.ad(failed)["CompletionDate"] <= ended
+
+
+def test_an_accounting_record_of_another_job_with_the_same_id_is_ignored(start_site):
+    """Slurm takes long to reuse an id or to enforce a time limit, so a script gives this answer."""
     with PrivateSlurm() as slurm:
         site = start_site(slurm=slurm)
-        site.write("sacct", f'#!/bin/sh\necho "$@" >{site.folder}/question\ncat {site.folder}/accounts\n')
+        site.write("sacct", f"#!/bin/sh\ncat {site.folder}/accounts\n")
         site.environment["PATH"] = f"{site.folder}:{site.environment['PATH']}"
-        ids = site.submit_pilots(count=3)
+        ids = site.submit_pilots(count=2)
         daemon = site.serve()
-        site.starts(3)
+        site.starts(2)
         daemon.kill()
         names = slurm.run("squeue", "--noheader", "--sort=i", "--format=%i|%j").stdout.split()
         site.write("finish", "3")
         slurm.wait_until_forgotten()
-        site.serve()
-        site.wait_for_log("accounts: No such file")
-        assert {job["status"] for job in site.jobs().values()} <= {"idle", "running"}
-        # The last is another job, from before Slurm began to reuse its ids.
-        records = [f"{names[0]}|FAILED|3:0", f"{names[1]}|TIMEOUT|0:0", f"{names[2]}x|COMPLETED|0:0"]
+        records = [f"{names[0]}|TIMEOUT|0:0", f"{names[1]}x|COMPLETED|0:0"]
         site.write("accounts", "".join(f"{record}|1000|1060|bed|1|None\n" for record in records))
-        assert site.wait_for_job(ids[0], "completed")["exit_code"] == 3
-        assert "time limit" in site.wait_for_job(ids[1], "held")["reason"]
-        assert site.jobs()[ids[2]]["status"] in ("idle", "running")
-        assert (len(site.starts()), site.ad(ids[0])["CompletionDate"]) == (3, 1060)
-        question = wait_for(lambda: site.read("question").split(), "sacct's arguments")
-        assert slurm.run("sacct", *question).stderr.strip() == "Slurm accounting storage is disabled"
+        site.serve()
+        assert "time limit" in site.wait_for_job(ids[0], "held")["reason"]
+        assert site.jobs()[ids[1]]["status"] in ("idle", "running")
 
 
 def fill(folder):

@@ -139,7 +139,8 @@ def kill_schedd_in_a_burst(ce, pool):
 
 @pytest.mark.shunter_only
 def test_a_schedd_is_killed_in_a_burst(start_site, pilot):
-    ce = start_site(NO_LIMITS)
+    # Once restarted, a schedd refuses its own shadows' updates to jobs from another domain.
+    ce = start_site(NO_LIMITS + "UID_DOMAIN = bed.test\n")
     pilots = running_pilots(ce, pilot, 2)
     router = ce.router_pid()
     ids = kill_schedd_in_a_burst(ce, ce)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.live.bed.pools import HELD, IDLE, add_account, user_folder, wait_for
+from tests.live.bed.pools import HELD, IDLE, add_account, is_long_term, user_folder, wait_for
 from tests.live.sites import PARK, PARKED, ROUTER_NAME, TERMINATED, burst, let_router_look, routes
 
 pytestmark = pytest.mark.shunter_only
@@ -33,6 +33,7 @@ def test_identity_attributes_do_not_change_who_runs_the_job(start_site, pilot):
     assert copy["OsUser"] in (None, "alice")
 
 
+@pytest.mark.skipif(is_long_term(), reason="these schedds take no job from such an account")
 def test_an_account_with_a_domain_in_its_name(start_site, pilot):
     add_account(carol := "carol@ad.test")
     # Unmapped, the schedd would take the name for user `carol` of domain `ad.test`.

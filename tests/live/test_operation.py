@@ -55,9 +55,9 @@ def test_it_tells_systemd_when_it_is_ready(start_ce):
         systemd.bind(ce.environment["NOTIFY_SOCKET"])
         systemd.settimeout(120)
         with ce.serve() as router:
-            assert b"READY=1" in systemd.recv(4096)
+            wait_for(lambda: b"READY=1" in systemd.recv(4096), "READY", pause=0)
             router.terminate()
-            assert b"STOPPING=1" in systemd.recv(4096)
+            wait_for(lambda: b"STOPPING=1" in systemd.recv(4096), "STOPPING", pause=0)
 
 
 def test_it_serves_a_personal_pool_without_root(start_pool):

@@ -11,6 +11,8 @@ from tests.live.bed.pools import user_folder, wait_for
 
 USER = "bob"
 FIXED = ["#SBATCH -o /dev/null", "#SBATCH -e /dev/null"]
+# When it keeps a script, the blahp also keeps the wrapper's output, which would otherwise go to /dev/null.
+KEPT_OUTPUT = r"\S+\.debug/wrapper\.std(?:out|err)"
 
 
 @pytest.fixture
@@ -21,7 +23,9 @@ def saved_scripts():
     (settings / "user.config").write_text(f"blah_debug_save_submit_info={folder}\n")
 
     def read():
-        texts = [path.read_text() for path in folder.glob("*/submit.script")]
+        texts = [
+            re.sub(KEPT_OUTPUT, "/dev/null", path.read_text()) for path in folder.glob("*/submit.script")
+        ]
         return {int(found[1]): text for text in texts if (found := re.search(r"case-(\d+)-end", text))}
 
     yield read

@@ -36,6 +36,15 @@ def wait_for(condition, what, seconds=120, pause=0.25):
     return value
 
 
+def htcondor_version():
+    return subprocess.check_output(["condor_version"], text=True).split()[1]
+
+
+def is_long_term():
+    """Whether the bed was given a long-term release, such as 25.0, in place of its own."""
+    return htcondor_version().split(".")[1] == "0"
+
+
 def as_user(user):
     """Options for subprocess."""
     return {"user": user, "group": pwd.getpwnam(user).pw_gid, "extra_groups": []}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from shunter import __version__
 from shunter.classad.ad import Ad
-from shunter.classad.formats.lines import parse_line
 from shunter.classad.formats.files import ad_printer
+from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.nodes import Binary, Literal, Reference
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.syntax import list_items

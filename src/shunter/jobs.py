@@ -76,6 +76,7 @@ class JobReader:
     """Reads the jobs of one file after another.
 
     `position` counts the jobs so far. One without a ClusterId gets its position, which sets `has_numbered`.
+    `overrides` are attributes that a submit file's jobs get before the schedd sees them.
 
     Given a router and not just its name, or a `config`, the jobs of submit files get that configuration's
     submit defaults, job transforms and submit requirements. With a router, a pilot factory's job is the one
@@ -97,6 +98,7 @@ class JobReader:
     ) -> None:
         self.position = 0
         self.has_numbered = False
+        self.overrides = Ad()
         self._router = None if isinstance(router, str) else router
         self._router_name = router if isinstance(router, str) else router.name
         self._config = config or (self._router.config if self._router else None)
@@ -178,7 +180,7 @@ class JobReader:
             if self.rules is None:
                 yield self._job(ad, source.name, line)
                 continue
-            admission = self.rules.admit(self._as_received(ad, span))
+            admission = self.rules.admit(self._as_received(ad, span) | self.overrides)
             job = self._job(admission.ad.copy(), source.name, line)._replace(admission=admission)
             for finding in admission.findings(job.label):
                 self._report_once(finding.span, finding)

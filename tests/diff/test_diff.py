@@ -11,7 +11,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.formats.lines import parse_line
 from shunter.diff import comparison
 from shunter.diff.submission import JobPair
-from shunter.explanation.excerpts import contrast, split_at_difference
+from shunter.excerpts import contrast, split_at_difference
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
 from tests.conftest import without_fast_paths

@@ -113,3 +113,44 @@ def test_set_overrides_a_files_value_and_takes_words_as_strings(explain, typed, 
 def test_a_malformed_set_is_refused(explain, typed):
     result = explain(SLURM, None, "--set", typed)
     assert (result.status, "argument --set" in result.err) == (2, True)
+
+
+NEED_DISK = """\
+SUBMIT_REQUIREMENT_NAMES = NeedDisk
+SUBMIT_REQUIREMENT_NeedDisk = RequestDisk >= 1048576
+SUBMIT_REQUIREMENT_NeedDisk_REASON = "ask for at least 1 GB of disk"
+"""
+FLOOR = "JOB_TRANSFORM_NAMES = Floor\nJOB_TRANSFORM_Floor = EVALSET RequestCpus max({RequestCpus, 5})\n"
+
+
+def test_the_requirement_that_rejects_a_job_is_named(explain, lts):
+    result = explain(SLURM + NEED_DISK, "executable = /bin/true\nqueue\n")
+    assert (result.status, result.err) == (1, "")
+    headline, section = result.out.split("\n\n")
+    assert headline.endswith(
+        "is rejected by the schedd: submit requirement NeedDisk is not met: ask for at least 1 GB of disk"
+    )
+    assert "rejected site.conf:6\n `RequestDisk >= 1048576` is false: RequestDisk is " in section
+
+
+def test_a_later_releases_default_disk_meets_that_requirement(explain):
+    assert explain(SLURM + NEED_DISK, "executable = /bin/true\nqueue\n").status == 0
+    assert explain(SLURM + NEED_DISK, "executable = /bin/true\nqueue\n", "--set", "RequestDisk=1").status == 1
+
+
+def test_the_transform_that_changed_a_value_is_named(explain):
+    submit = "executable = /bin/true\nrequest_cpus = 4\nqueue\n"
+    config = pool_routes(Small="REQUIREMENTS RequestCpus <= 4") + FLOOR
+    assert "On submission\n RequestCpus 4 -> 5 site.conf:7 (Floor)\n" in explain(config, submit).out
+    history = explain(SLURM + FLOOR, submit, "--attr", "RequestCpus").out
+    assert "overwritten 4 the job\n final 5 site.conf:6 (Floor)" in history
+    assert "takes route Small" in explain(config, job(RequestCpus=4)).out
+
+
+def test_a_pilot_factorys_file_is_explained_as_the_ce_receives_it(explain):
+    submit = (
+        "executable = /bin/true\nuniverse = grid\ngrid_resource = condor ce.example.org ce.example.org:9619\n"
+    )
+    result = explain(SLURM, submit + "request_cpus = 8\nqueue\n")
+    assert (result.status, "takes route Main" in result.out) == (0, True)
+    assert "lost: RequestCpus is 8" in result.out

@@ -27,7 +27,7 @@ from shunter.diff.differences import (
 from shunter.diff.policy import cause_of_fate, fate, policy_changes
 from shunter.diff.settings import changed_expressions, changed_settings, untried_routes
 from shunter.diff.submission import Arrival, JobPair, Schedds
-from shunter.explanation.excerpts import contrast
+from shunter.excerpts import contrast
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
 from shunter.memo import ReadSetMemo

@@ -19,6 +19,7 @@ from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.routing.umbrella import QUERY_AD, Blocked
+from shunter.submit.schedd import SCHEDD_AD, Rejection, ScheddRules
 from shunter.text import clipped
 from shunter.transform.trace import Trace
 
@@ -144,6 +145,17 @@ def obstacles(router: Router, job: Ad) -> list[Obstacle]:
             )
             found.append(Obstacle(rule.failure, rule.span, tests))
     return found
+
+
+def rejection_obstacle(rules: ScheddRules, job: AdView, rejection: Rejection) -> Obstacle:
+    """The submit requirement for which the schedd rejects the job, with the clauses that fail."""
+    requirement = rejection.requirement
+    culprits = (
+        examine(requirement.condition.node, SCHEDD_AD, job, rules.context).culprits() if requirement else ()
+    )
+    return Obstacle(
+        rejection.message, rejection.span, tuple(_test(each)._replace(remark="") for each in culprits)
+    )
 
 
 def first_stage_obstacle(router: Router, job: AdView, blocked: Blocked) -> Obstacle:

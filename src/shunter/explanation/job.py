@@ -15,14 +15,22 @@ from shunter.classad.eval.evaluation import evaluate_attribute
 from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.printer import format_value
 from shunter.diagnostics import Span
-from shunter.explanation.attempts import Attempt, AttemptExplainer, Obstacle, first_stage_obstacle, obstacles
+from shunter.explanation.attempts import (
+    Attempt,
+    AttemptExplainer,
+    Obstacle,
+    first_stage_obstacle,
+    obstacles,
+    rejection_obstacle,
+)
 from shunter.explanation.notes import Note, ignored_policy, missing_maps
 from shunter.explanation.policy import PolicyEvent, policy_events
 from shunter.explanation.provenance import Input, Origin, Provenance, UnusedStatement, Write, flattened
-from shunter.match.queue_state import hold_reason
+from shunter.match.queueing import hold_reason
 from shunter.policy.outlook import Forecaster
 from shunter.routing.router import Outcome, Router
 from shunter.submit.commands.table import attribute_for
+from shunter.submit.schedd import Admission, ScheddRules
 from shunter.transform.trace import Trace
 
 # What the stock transforms write for each other, and not for the batch system.
@@ -73,22 +81,36 @@ class Explanation:
 
     `outcome` is what `Router.route` gives. `route` and `slurm` are None if the job goes to no route, or not
     to Slurm. `verdicts` summarises `attempts`, which cost far more to work out. `hold_reason` is None unless
-    the job is held.
+    the job is held. For a job from a submit file, `submission` has the edits of the schedd's transforms, and
+    `rejection` says why the schedd refuses it, if it does.
     """
 
     def __init__(
-        self, explainer: Explainer, job: Ad, outcome: Outcome, trace: Trace, queued: Ad | None = None
+        self,
+        explainer: Explainer,
+        job: Ad,
+        outcome: Outcome,
+        trace: Trace,
+        queued: Ad | None = None,
+        admission: Admission | None = None,
     ) -> None:
         router, attempts, job = explainer.router, explainer.attempts, job.copy()
         self.outcome = outcome
         self.route = route_name(outcome)
         self.history = Provenance(router, job, outcome.route, trace)
-        self.obstacles: list[Obstacle] = [] if outcome.route or trace.attempts else obstacles(router, job)
-        self.verdicts = {} if self.obstacles else attempts.verdicts(job, outcome.route, trace)
+        self.submission = explainer.schedd.edits(admission.submitted) if admission else []
+        self.rejection = None
+        if admission and admission.rejection:
+            self.rejection = rejection_obstacle(explainer.schedd, job, admission.rejection)
+        is_tried = outcome.route or trace.attempts or self.rejection
+        self.obstacles: list[Obstacle] = [] if is_tried else obstacles(router, job)
+        self.verdicts = (
+            {} if self.obstacles or self.rejection else attempts.verdicts(job, outcome.route, trace)
+        )
         if outcome.blocked:
             self.obstacles.append(first_stage_obstacle(router, job, outcome.blocked))
         self.faulty_routes = attempts.faulty
-        self.slurm = _request_of(router, job, outcome)
+        self.slurm = None if self.rejection else _request_of(router, job, outcome)
         self._queued = job if queued is None else queued
         self.hold_reason = hold_reason(self._queued)
         self._explainer, self._context = explainer, router.context
@@ -111,6 +133,8 @@ class Explanation:
     @cached_property
     def policy(self) -> list[PolicyEvent]:
         """What hold and remove policy does to the job and to its routed copy."""
+        if self.rejection:
+            return []
         return list(policy_events(self._explainer.forecaster, self._queued, self.outcome.ad, self.history))
 
     @cached_property
@@ -130,7 +154,13 @@ class Explanation:
         value = None if self.outcome.ad is None else shown_value(self.outcome.ad, key, self._context)
         inputs = history.inputs(key)
         misses = list(history.misses(key, inputs))
-        return AttributeHistory(name, history.job.text(key), final, value, writes, inputs, misses)
+        earlier = [
+            Write(each.attribute, each.old, each.new, "site", each.span, each.statement, each.transform, -1)
+            for each in self.submission
+            if each.attribute.lower() == key
+        ]
+        original = earlier[0].old if earlier else history.job.text(key)
+        return AttributeHistory(name, original, final, value, earlier + writes, inputs, misses)
 
     def _change(self, key: str) -> AttributeChange | None:
         history = self.history
@@ -182,10 +212,19 @@ class Explainer:
         """The policy of the router's schedd."""
         return Forecaster(self.router.config, self.router.context)
 
-    def explain(self, job: Ad, queued: Ad | None = None) -> Explanation:
-        """As the function `explain`. `queued` is the ad as it was, if `job` was made into a new arrival."""
+    @cached_property
+    def schedd(self) -> ScheddRules:
+        """The job transforms and submit requirements of the router's schedd."""
+        return ScheddRules(self.router.config, self.router.context.clock)
+
+    def explain(self, job: Ad, queued: Ad | None = None, admission: Admission | None = None) -> Explanation:
+        """As the function `explain`. `queued` and `admission` are as in `Job`."""
         trace = Trace()
-        return Explanation(self, job, self.router.route(job, trace), trace, queued)
+        if admission and admission.rejection:
+            outcome = Outcome(None, None, f"the schedd rejects it: {admission.rejection.message}")
+        else:
+            outcome = self.router.route(job, trace)
+        return Explanation(self, job, outcome, trace, queued, admission)
 
 
 def route_name(outcome: Outcome) -> str | None:

@@ -39,7 +39,7 @@ _SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
 class Write(NamedTuple):
     """One change to an attribute. `old` and `new` are expressions, and None means absent.
 
-    The router's own edits have no `span`. `step` is the position in the trace.
+    The router's own edits have no `span`. `step` is the position in the trace, or -1 for a schedd's edit.
     """
 
     attribute: str

@@ -22,7 +22,7 @@ from shunter.match.conflicts import find_conflicts
 from shunter.match.copies import CopyCounter
 from shunter.match.drained import is_draining
 from shunter.match.pool import Pool
-from shunter.match.queue_state import hold_reason, last_rejection
+from shunter.match.queueing import hold_reason, last_rejection, resubmitted, transform_reasons
 from shunter.match.report import MatchReport, Suggestion, Verdict
 from shunter.match.schedd import judge_on_schedd, own_schedds
 from shunter.match.slots import Mask
@@ -31,6 +31,7 @@ from shunter.match.verdict import Assessment, PoolState
 from shunter.match.wording import ClauseDescriber, failures, shortened, slot_name
 from shunter.memo import ReadSetMemo
 from shunter.submit.appended import for_slots
+from shunter.submit.schedd import Admission, ScheddRules
 from shunter.text import counted
 
 _SCHEDD_POLICIES: dict[float | None, str] = {
@@ -100,6 +101,32 @@ class Matcher:
     @cached_property
     def _slot_versions(self) -> set[str]:
         return {slot.string("CondorVersion") or "" for slot in self._pool.slots}
+
+    def report_submitted(
+        self, rules: ScheddRules, admission: Admission, job: AdView, *, is_routed: bool
+    ) -> MatchReport:
+        """The answer for a job from a submit file, with what the schedd's transforms did to it.
+
+        `job` is its queued or routed ad. No change is suggested that the schedd would undo or reject.
+        """
+        report = self.report(job)
+
+        def survives(suggestion: Suggestion) -> bool:
+            if not suggestion.edits:
+                return True
+            if (again := resubmitted(rules, admission, suggestion.edits)) is None:
+                return False
+            if is_routed:
+                return all(
+                    again.line(key) == line for key, line in suggestion.edits.items() if key != "requirements"
+                )
+            again.set("JobStatus", 1)
+            return self.report(again).verdict == suggestion.verdict
+
+        return report._replace(
+            reasons=(*report.reasons, *transform_reasons(rules, admission, report)),
+            suggestions=tuple(filter(survives, report.suggestions)),
+        )
 
     def _report(self, job: AdView) -> MatchReport:
         if (text := job.text("Requirements")) and (simpler := for_slots(text, self._slot_versions)) != text:
@@ -205,7 +232,7 @@ class Matcher:
             (slot, guard_child_tests(slot, clauses)) for slot in slots.pick(slots.ads, assessment.refusing)
         ]
         new = PoolState([overlay(slot, plan.edits) for slot, plan in plans], self._context).assess(job)
-        return tuple(_if_better(plans[0][1].changes, new, assessment))
+        return tuple(_if_better(Plan(plans[0][1].changes, {}), new, assessment))
 
     def _waiting(self, job: AdView, assessment: Assessment, report: MatchReport) -> MatchReport:
         state, later = self._state, assessment.later
@@ -281,17 +308,17 @@ class Matcher:
     ) -> tuple[Suggestion, ...]:
         """Match the job with each candidate's changes, and keep those that improve the verdict."""
         found: dict[frozenset[str], Suggestion] = {}
-        for changes, edits in candidates:
+        for plan in candidates:
             if len(found) == most:
                 break
-            for suggestion in _if_better(changes, self._state.assess(overlay(job, edits)), old):
-                found.setdefault(frozenset(changes), suggestion)
+            for suggestion in _if_better(plan, self._state.assess(overlay(job, plan.edits)), old):
+                found.setdefault(frozenset(plan.changes), suggestion)
         return tuple(found.values())
 
 
-def _if_better(changes: tuple[str, ...], new: Assessment, old: Assessment) -> Iterator[Suggestion]:
+def _if_better(plan: Plan, new: Assessment, old: Assessment) -> Iterator[Suggestion]:
     if _VERDICT_RANKS[new.verdict] > _VERDICT_RANKS[old.verdict] and (slots := new.accepting or new.later):
-        yield Suggestion(changes, new.verdict, slots.bit_count())
+        yield Suggestion(plan.changes, new.verdict, slots.bit_count(), plan.edits)
 
 
 def _failing(results: Iterable[ClauseResult]) -> tuple[ClauseResult, ...]:

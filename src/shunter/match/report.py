@@ -1,5 +1,6 @@
 """The data that `match` reports for one job."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import AdView
@@ -28,11 +29,15 @@ class ClauseRow(NamedTuple):
 
 
 class Suggestion(NamedTuple):
-    """Changes to make together, and the result of matching the changed job."""
+    """Changes to make together, and the result of matching the changed job.
+
+    `edits` make the changes in the job's ad. There are none if it is the slots that must change.
+    """
 
     changes: tuple[str, ...]
     verdict: Verdict
     slots: int
+    edits: Mapping[str, str | None]
 
 
 class MachineCopies(NamedTuple):

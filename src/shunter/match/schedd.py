@@ -186,9 +186,9 @@ def _suggestions(
             candidates.append(Plan((advice,), edit.edits))
     unconditional = assignments({"Requirements": True})
     candidates.append(Plan(("set `MY.Requirements = true`, so that submit appends nothing",), unconditional))
-    working = [
-        changes
-        for changes, lines in candidates
-        if all(trial.verdict(overlay(job, lines)) == "starts" for trial in trials)
-    ]
-    return tuple(Suggestion(changes, "starts", 0) for changes in dict.fromkeys(working))
+    working = {
+        changes: edits
+        for changes, edits in candidates
+        if all(trial.verdict(overlay(job, edits)) == "starts" for trial in trials)
+    }
+    return tuple(Suggestion(changes, "starts", 0, edits) for changes, edits in working.items())

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.formats.hints import likely_remedy
 from shunter.classad.formats.lines import expression_pair, require_name, require_string
 from shunter.classad.formats.stream import Source
@@ -17,8 +17,8 @@ from shunter.classad.syntax.nodes import ListNode, Literal, Node
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.files import read_source
 from shunter.diagnostics import ShunterError, Span
-from shunter.jobs import BARE_JOB, Report, forget_routing, read_jobs
-from shunter.sources import Sources
+from shunter.jobs import BARE_JOB, Job, JobReader, Report, forget_routing
+from shunter.routing.router import Router
 
 MAX_JOBS_IN_A_CASE = 10_000
 
@@ -43,20 +43,24 @@ class Expectation(NamedTuple):
 
 
 class Case(NamedTuple):
-    """One `[[case]]` table. Every one of its `jobs` must meet the expectation."""
+    """One `[[case]]` table. Every one of its `jobs` must meet the expectation.
+
+    `rejections` say why the schedd refuses a job from a submit file, by its index.
+    """
 
     name: str
     span: Span
     jobs: list[Ad]
     expectation: Expectation
+    rejections: dict[int, str]
 
 
-def read_cases(path: str, report: Report = lambda finding: None) -> list[Case]:
-    """Read a file of cases. `report` gets the warnings about submit files."""
-    return parse_cases(read_source(Sources(), path, []).text, path, report)
+def read_cases(path: str, router: Router, report: Report = lambda finding: None) -> list[Case]:
+    """Read a file of cases. Submit files go through the router's schedd; `report` gets their warnings."""
+    return parse_cases(read_source(router.config.sources, path, []).text, path, router, report)
 
 
-def parse_cases(text: str, file: str, report: Report = lambda finding: None) -> list[Case]:
+def parse_cases(text: str, file: str, router: Router, report: Report = lambda finding: None) -> list[Case]:
     """Parse the text of a file of cases. Raises ShunterError, with the line, at the first mistake."""
     top = _Table(_document(text, file), ("defaults", "case"), text, Span(file, 1))
     defaults, _ = top.attributes("defaults")
@@ -68,7 +72,14 @@ def parse_cases(text: str, file: str, report: Report = lambda finding: None) -> 
     for number, (table, place) in enumerate(zip(tables, places, strict=True), 1):
         if not isinstance(table, dict):
             raise top.error("case", "`case` must be a list of `[[case]]` tables")
-        cases.append(_case(_Table(table, _CASE_KEYS, *place), number, defaults, report))
+        cases.append(
+            _case(
+                _Table(table, _CASE_KEYS, *place),
+                number,
+                defaults,
+                JobReader(router, report=report, as_arrivals=False),
+            )
+        )
     return cases
 
 
@@ -168,17 +179,29 @@ def _constant(value: object) -> Node:
     raise ParseError('a value is a string, a 64-bit number, a boolean, a list or `{ expr = "..." }`')
 
 
-def _case(table: _Table, number: int, defaults: Ad, report: Report) -> Case:
+def _case(table: _Table, number: int, defaults: Ad, reader: JobReader) -> Case:
     if not any(table.items.get(key, {}) != {} for key in EXPECTATIONS):
         raise ShunterError(
             "this case expects nothing", table.span, f"give it one of {', '.join(EXPECTATIONS)}"
         )
     own, _ = table.attributes("job")
-    given = _given_jobs(table, report)
-    bases = [defaults | job for job in given] or [BARE_JOB | defaults]
-    jobs = [base | own for base in bases]
+    jobs, rejections = [], {}
+    for index, job in enumerate(_given_jobs(table, reader)):
+        if job.admission and reader.rules:
+            # The case's attributes are there before the schedd's transforms run.
+            admission = reader.rules.admit(defaults | _as_arrival(job.admission.submitted) | own)
+            jobs.append(admission.ad)
+            if admission.rejection:
+                rejections[index] = f"the schedd rejects it: {admission.rejection.message}"
+        elif job.ad is not None:
+            jobs.append(defaults | _as_arrival(job.ad) | own)
     name = table.get("name", str, "a string", f"case {number}")
-    return Case(name, table.span, jobs, _expectation(table))
+    return Case(name, table.span, jobs or [BARE_JOB | defaults | own], _expectation(table), rejections)
+
+
+def _as_arrival(job: AdView) -> Ad:
+    forget_routing(arrival := job.copy())
+    return arrival
 
 
 def _expectation(table: _Table) -> Expectation:
@@ -209,7 +232,7 @@ def bare_directive(line: str) -> str:
     return " ".join(line.strip().removeprefix("#SBATCH").split())
 
 
-def _given_jobs(table: _Table, report: Report) -> list[Ad]:
+def _given_jobs(table: _Table, reader: JobReader) -> list[Job]:
     """The jobs in a case's `file` or `text`, either of which holds ads or a submit description."""
     if "file" in table.items and "text" in table.items:
         raise table.error("text", "a case has either `file` or `text`")
@@ -221,16 +244,13 @@ def _given_jobs(table: _Table, report: Report) -> list[Ad]:
             source = Source.open(os.path.join(os.path.dirname(table.span.file) or os.curdir, given))
         else:
             source = Source(f"<text at {table.span}>", iter([given]))
-        found = list(islice(read_jobs([source], report=report, as_arrivals=False), MAX_JOBS_IN_A_CASE + 1))
+        found = list(islice(reader.read(source), MAX_JOBS_IN_A_CASE + 1))
     except ShunterError as error:
         raise table.error(key, str(error), error.help) from None
     for job in found:
-        if job.error:
+        if job.error and not job.admission:
             raise job.error if key == "file" else table.error(key, job.error.message, job.error.help)
     if not 0 < len(found) <= MAX_JOBS_IN_A_CASE:
         amount = f"more than {MAX_JOBS_IN_A_CASE:,} jobs" if found else "no job"
         raise table.error(key, f"`{key}` holds {amount}")
-    ads = [job.ad for job in found if job.ad is not None]
-    for ad in ads:
-        forget_routing(ad)
-    return ads
+    return found

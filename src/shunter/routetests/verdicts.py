@@ -12,7 +12,7 @@ from shunter.batch.request import Directive
 from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import Context
-from shunter.explanation.excerpts import contrast
+from shunter.excerpts import contrast
 from shunter.explanation.job import Explainer, Explanation, explain, route_name, shown_value
 from shunter.routetests.cases import Case, Expectation, bare_directive
 from shunter.routetests.coverage import Coverage
@@ -65,8 +65,9 @@ def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iter
     """Run each case, and add its jobs to the coverage."""
     for case in cases:
         start = time.perf_counter()
-        for job in case.jobs:
-            outcome = route_seeded(router, job)
+        for index, job in enumerate(case.jobs):
+            rejection = case.rejections.get(index)
+            outcome = Outcome(None, None, rejection) if rejection else route_seeded(router, job)
             found = list(problems(router, case.expectation, outcome))
             coverage.add(job, outcome)
             if found:

@@ -7,7 +7,8 @@ Exit status: 0 if every job was routed, 1 if one was not or the configuration ha
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 
 from shunter.classad.ad import Ad
 from shunter.classad.formats.stream import Source
@@ -17,15 +18,15 @@ from shunter.cli.options import (
     add_router_option,
     add_submit_options,
     configured_router,
+    job_reader,
     report,
-    split_jobs,
 )
 from shunter.cli.render.explain_text import ExplanationText
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.terminal import painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
 from shunter.explanation.job import Explainer, Explanation
-from shunter.jobs import BARE_JOB, Job, read_jobs
+from shunter.jobs import BARE_JOB, Job
 from shunter.routing.router import Router
 from shunter.text import counted
 
@@ -71,15 +72,13 @@ def run(arguments: Namespace) -> int:
 def _jobs(arguments: Namespace, router: Router) -> Iterator[Job]:
     """The jobs in the files, or else a bare one, with the attributes of `--set`."""
     given = Ad(dict(arguments.set))
-    files, additions = split_jobs(arguments.jobs, arguments)
-    sources: Sequence[str | Source] = files or [
-        Source("--set", iter([str(BARE_JOB | given.only(("clusterid", "procid")))]))
-    ]
-    as_arrivals = not arguments.as_queued
-    for job in read_jobs(
-        sources, router, report=report, arguments=additions, as_arrivals=as_arrivals, keep_queued=True
-    ):
-        if job.ad is not None and job.queued is not None and arguments.set:
+    files, reader = job_reader(arguments, router, as_arrivals=not arguments.as_queued, keep_queued=True)
+    reader.overrides = given
+    bare = Source("--set", iter([str(BARE_JOB | given.only(("clusterid", "procid")))]))
+    for job in chain.from_iterable(map(reader.read, files)) if files else reader.read(bare):
+        if job.admission and job.admission.rejection:
+            job = job._replace(ad=job.admission.ad, error=None)
+        elif job.ad is not None and job.queued is not None and not job.admission:
             job = job._replace(ad=job.ad | given, queued=job.queued | given)
         yield job
 
@@ -100,7 +99,8 @@ class _Selection:
                 report(job.error.finding())
                 self._status = 2
             elif not self._is_wanted(job):
-                if job.ad is not None and self._router.table.round_robin:
+                is_queued = not (job.admission and job.admission.rejection)
+                if job.ad is not None and is_queued and self._router.table.round_robin:
                     # It takes a turn.
                     self._router.route(job.ad)
             elif job.ad is None:
@@ -108,7 +108,7 @@ class _Selection:
                 if self._ids:
                     print(printable(f"job {job.label} is skipped: {job.skipped}"), file=sys.stderr)
             else:
-                explanation = self._explainer.explain(job.ad, job.queued)
+                explanation = self._explainer.explain(job.ad, job.queued, job.admission)
                 self._explained += 1
                 self._status = max(self._status, int(explanation.route is None))
                 yield job, explanation
@@ -156,6 +156,8 @@ def _as_data(job: Job, explanation: Explanation, attributes: list[str]) -> dict[
         "line": job.line,
         "route": explanation.route,
         "reason": outcome.reason or None,
+        "submission": explanation.submission,
+        "rejection": explanation.rejection,
         "obstacles": explanation.obstacles,
         "attempts": explanation.attempts,
         "changes": explanation.changes,

@@ -19,13 +19,15 @@ from shunter.cli.options import (
 )
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.match_text import MatchedJob, print_text
-from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.config.loader import load_access_point
+from shunter.diagnostics import ShunterError, Span
 from shunter.jobs import Job
 from shunter.match.ads import Version, parse_version
 from shunter.match.matcher import Matcher, needs_slots
 from shunter.match.pool import Pool, query_pool, read_pool
-from shunter.match.queue_state import HOLD_KEYS, hold_reason
+from shunter.match.queueing import HOLD_KEYS, hold_reason
 from shunter.match.report import MatchReport
+from shunter.routing.table import defines_routes
 from shunter.submit.host import Submitter
 from shunter.text import counted
 
@@ -51,7 +53,14 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME[@DOMAIN]",
         help="match as this user (default for a submit file: you, in the slots' UidDomain)",
     )
-    add("-c", "--config", action="append", default=[], metavar="PATH", help="route the jobs with this first")
+    add(
+        "-c",
+        "--config",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="apply its job transforms and routes first",
+    )
     add_reading_options(parser)
     add_router_option(parser)
     add("--all", action="store_true", help="count copies on every machine, and shorten no clause")
@@ -72,7 +81,7 @@ def run(arguments: Namespace) -> int:
     if arguments.format == "json":
         print_json_list(map(_as_data, session.matched()))
     else:
-        print_text(session.matched(), whole=arguments.all, is_routed=bool(arguments.config))
+        print_text(session.matched(), whole=arguments.all, is_routed=session.router is not None)
     return session.status
 
 
@@ -81,30 +90,44 @@ class _Session:
 
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
-        self._router = configured_router(arguments).refuse_if_broken() if arguments.config else None
+        router = configured_router(arguments) if arguments.config else None
+        config = router.config if router else load_access_point()
+        self.router = router.refuse_if_broken() if router and defines_routes(router.config) else None
         self._has_pool = arguments.slots is not None or arguments.pool is not None
         pool: Pool = (
             read_pool(arguments.slots or []) if arguments.pool is None else query_pool(arguments.pool)
         )
-        findings: list[Finding] = [*(self._router.findings if self._router else ())]
+        findings = [] if router is None else router.findings if self.router else router.config.findings
         report(*findings, *(error.finding() for error in pool.errors))
         self._matcher = Matcher(pool, arguments.schedd_version, everywhere=arguments.all)
         self._domain = pool.domain()
         self.status = 2 if pool.errors else 0
+        is_routed = self.router is not None
+        self._files, self._reader = job_reader(
+            arguments,
+            self.router,
+            as_arrivals=is_routed,
+            keep_queued=is_routed,
+            domain=self._domain,
+            config=config,
+        )
+        if arguments.user:
+            self._reader.overrides = self._identity()
+
+    def _identity(self) -> Ad:
+        me = Submitter.here()
+        owner, _, domain = (self._arguments.user or me.user).partition("@")
+        return Ad.of({"Owner": owner, "User": f"{owner}@{domain or self._domain or me.host}"})
 
     def matched(self) -> Iterator[MatchedJob]:
-        router, seen, copies = self._router, 0, 0
-        for job in given_jobs(
-            *job_reader(
-                self._arguments,
-                router,
-                as_arrivals=bool(router),
-                keep_queued=bool(router),
-                domain=self._domain,
-            )
-        ):
+        seen, copies = 0, 0
+        for job in given_jobs(self._files, self._reader):
             seen += 1
-            if job.ad is not None:
+            if job.admission and (rejection := job.admission.rejection):
+                self.status = max(self.status, 1)
+                reason = f"the schedd rejects it: {rejection.message} ({rejection.span})"
+                yield MatchedJob(job, None, MatchReport("never", (reason,)))
+            elif job.ad is not None:
                 matched = self._match(job, job.ad)
                 self.status = max(self.status, int(matched.report.verdict not in ("starts", "depends")))
                 yield matched
@@ -124,13 +147,10 @@ class _Session:
             raise ShunterError("this ad is not a job", Span(job.file, job.line), help)
         # A dry run leaves the owner for the schedd to fill in.
         if self._arguments.user or ad.text("Owner") == "undefined":
-            me = Submitter.here()
-            owner, _, domain = (self._arguments.user or me.user).partition("@")
-            ad.set("Owner", owner)
-            ad.set("User", f"{owner}@{domain or self._domain or me.host}")
+            ad = ad | self._identity()
         route = None
-        if self._router:
-            outcome = self._router.route(ad)
+        if self.router:
+            outcome = self.router.route(ad)
             route = outcome.route.name if outcome.route else None
             if outcome.ad is None:
                 return MatchedJob(job, route, MatchReport("never", (f"it is not routed: {outcome.reason}",)))
@@ -141,6 +161,9 @@ class _Session:
             raise ShunterError(
                 f"job {job.label} needs a slot, and none are given", Span(job.file, job.line), help
             )
+        if job.admission and (rules := self._reader.rules):
+            found = self._matcher.report_submitted(rules, job.admission, ad, is_routed=route is not None)
+            return MatchedJob(job, route, found)
         return MatchedJob(job, route, self._matcher.report(ad))
 
 
@@ -150,4 +173,7 @@ def _as_data(matched: MatchedJob) -> dict[str, object]:
         each._asdict() | {"ad": {name: each.ad.text(name) for name in each.ad}} for each in found.schedds
     ]
     head = {"job": job.label, "file": job.file, "line": job.line, "route": route}
-    return head | found._asdict() | {"schedds": schedds}
+    suggestions = [
+        {"changes": each.changes, "verdict": each.verdict, "slots": each.slots} for each in found.suggestions
+    ]
+    return head | found._asdict() | {"suggestions": suggestions, "schedds": schedds}

@@ -67,7 +67,7 @@ def run(arguments: Namespace) -> int:
         return _record(router, arguments)
     if arguments.junit:
         refuse_to_overwrite(arguments.junit, [*arguments.files, *router.config.files])
-    cases = [case for path in arguments.files for case in read_cases(path, report)]
+    cases = [case for path in arguments.files for case in read_cases(path, router, report)]
     verdicts, summary = _results(router, cases)
     failures = [verdict for verdict in verdicts if verdict.problems]
     if arguments.format == "json":
@@ -104,7 +104,7 @@ def _record(router: Router, arguments: Namespace) -> int:
         raise ShunterError("`--record` writes one file", help="repeat `--record` for several files of jobs")
     text = "".join(record(router, _readable(given_jobs(*job_reader(arguments, router, arguments.record)))))
     file = arguments.files[0] if arguments.files else "<stdout>"
-    verdicts, summary = _results(router, parse_cases(text, file))
+    verdicts, summary = _results(router, parse_cases(text, file, router))
     if not verdicts:
         raise ShunterError("the input has no job to record")
     if arguments.files:
@@ -133,7 +133,7 @@ def _failure_lines(
     yield f"{paint('FAIL', 'bold red')} {paint(printable(case.name), 'bold')} ({printable(str(case.span))})"
     which = f"job {case.jobs.index(verdict.job) + 1} of {len(case.jobs)}: " * (len(case.jobs) > 1)
     yield from (printable(f"  {which}{problem.message}") for problem in verdict.problems)
-    if not is_explained:
+    if not is_explained or verdict.outcome.reason in case.rejections.values():
         return
     explanation = explain_seeded(router, verdict.job, verdict.outcome)
     text = ExplanationText(explanation, paint, in_full)

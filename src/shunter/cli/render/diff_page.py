@@ -7,7 +7,7 @@ from shunter.cli.render import diff_diagram, diff_text
 from shunter.cli.render.terminal import printable
 from shunter.diagnostics import Finding
 from shunter.diff.differences import Comparison
-from shunter.explanation.excerpts import split_at_difference
+from shunter.excerpts import split_at_difference
 from shunter.text import clipped, counted
 
 

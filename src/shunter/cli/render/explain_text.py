@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from shunter.batch.request import SlurmRequest
-from shunter.cli.render.layout import ABSENT, GAP, LINE_WIDTH, PLACE, Cell, annotated, columns
+from shunter.cli.render.layout import ABSENT, GAP, LINE_WIDTH, PLACE, Cell, annotated, arrow, columns
 from shunter.cli.render.terminal import Paint, printable
 from shunter.diagnostics import Span
+from shunter.excerpts import contrast
 from shunter.explanation.attempts import Attempt, ClauseReport
-from shunter.explanation.excerpts import contrast
 from shunter.explanation.job import AttributeChange, AttributeHistory, Explanation
 from shunter.explanation.provenance import Input, Origin
 from shunter.policy.forecast import duration
@@ -51,7 +51,9 @@ class ExplanationText:
     def headline(self, job: str) -> str:
         """The first line: the job, and the route that it takes or why it takes none."""
         outcome = self._explanation.outcome
-        if outcome.route is None and self._explanation.history.job.integer("JobStatus") == HELD:
+        if rejection := self._explanation.rejection:
+            result = f"is rejected by the schedd: {rejection.reason}"
+        elif outcome.route is None and self._explanation.history.job.integer("JobStatus") == HELD:
             result = f"is held: {self._explanation.hold_reason}"
         elif outcome.route is None and self._explanation.slurm:
             result = "is not routed: it is a `batch slurm` job already, and goes to Slurm as it is"
@@ -66,6 +68,7 @@ class ExplanationText:
 
     def choice(self) -> Iterator[str]:
         """The sections on why the job takes its route, or none."""
+        yield from self._section("On submission", self._submission())
         title = (
             "HTCondor's first matching stage"
             if self._explanation.outcome.blocked
@@ -113,6 +116,14 @@ class ExplanationText:
     def _section(self, title: str, rows: Iterable[Sequence[Cell]]) -> Iterator[str]:
         if lines := list(columns(rows, self._paint)):
             yield from ("", self._paint(printable(title), "bold"), *lines)
+
+    def _submission(self) -> Iterator[list[Cell]]:
+        for edit in self._explanation.submission:
+            change = arrow(edit.old, edit.new, self._width)
+            yield [(edit.attribute, "bold"), (change, ""), _place(edit.span, "site", edit.transform)]
+        if rejection := self._explanation.rejection:
+            yield [("rejected", "bold red"), _place(rejection.span, "site")]
+            yield from ([GAP, test] for test in self._tests(rejection.tests))
 
     def _obstacles(self) -> Iterator[_Entry]:
         for obstacle in self._explanation.obstacles:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from shunter.cli.render.terminal import Paint, printable
 from shunter.diagnostics import Finding, Span
-from shunter.explanation.excerpts import contrast
+from shunter.excerpts import contrast
 
 # A text and its style.
 Cell = tuple[str, str]

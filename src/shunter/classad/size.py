@@ -12,11 +12,12 @@ class AdTooLargeError(ShunterError):
 
 def check_size(ad: AdView) -> None:
     """Raise AdTooLargeError if the ad, once printed, could not be read again."""
-    if (count := len(ad)) > MAX_ATTRIBUTES:
+    if len(lines := [*ad.all_lines()]) > MAX_ATTRIBUTES:
         raise AdTooLargeError(TOO_MANY_ATTRIBUTES)
-    if (size := sum(map(len, ad.all_lines())) + count) > MAX_AD_SIZE:
+    # Joining is quicker than adding up the lengths.
+    if (size := len("".join(lines)) + len(lines)) > MAX_AD_SIZE:
         raise AdTooLargeError(f"the ad is larger than the limit of {MAX_AD_SIZE:,} characters")
-    if size > MAX_LINE_SIZE and len(longest := max(ad.all_lines(), key=len)) > MAX_LINE_SIZE:
+    if size > MAX_LINE_SIZE and len(longest := max(lines, key=len)) > MAX_LINE_SIZE:
         name = line_name(longest)[:100]
         raise AdTooLargeError(f"`{name}` is longer than the limit of {MAX_LINE_SIZE:,} characters")
 

@@ -66,7 +66,7 @@ class RouterEdits:
         """Mark the transformed copy with its source job, router and route."""
         ad.set("RoutedFromJobId", source_id)
         _overwrite(ad, self._links)
-        ad.delete("RoutedToJobId")
+        ad.discard(["routedtojobid"])
 
 
 def _overwrite(ad: Ad, new: Ad) -> None:

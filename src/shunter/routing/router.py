@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count, filterfalse
+from itertools import chain, count, filterfalse
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shunter.cache import Cache
@@ -14,6 +14,7 @@ from shunter.classad.size import check_size
 from shunter.classad.values import ERROR, is_true
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
+from shunter.memo import ReadSetMemo
 from shunter.routing.eligibility import Eligibility
 from shunter.routing.prefilter import Prefilter
 from shunter.routing.route import Route
@@ -33,6 +34,8 @@ RouterKind = Literal["htcondor", "shunter"]
 ROUTER_KINDS: tuple[RouterKind, ...] = ("htcondor", "shunter")
 
 _NO_ROUTES = frozenset[Route]()
+# The first open route whose condition a job meets, and what keeps HTCondor's router from trying it.
+_Screening = tuple[Route | None, Blocked | None]
 
 
 class RouteTable(NamedTuple):
@@ -97,6 +100,7 @@ class Router:
         """Drop memoized results, so that changes to included files and home folders are noticed."""
         table = self.table
         self._pre, self._post = Program(table.pre), Program(table.post)
+        self._screenings = ReadSetMemo[_Screening](context=self.context, only_repeats=True)
         self._programs = Cache[Route, Program](_compile_route, lambda _: 0)
         constraint, is_htcondor = table.source_constraint, self.kind == "htcondor"
         self.eligibility = Eligibility(
@@ -119,16 +123,14 @@ class Router:
         """Route one job, whatever the routes' limits. The job is left as it is."""
         if reason := self.why_ineligible(job):
             return Outcome(None, None, reason)
-        met = self.conditions_met(job, trace)
-        if (route := next(met, None)) is None:
-            return Outcome(None, None, "no route matches")
-        if self.umbrella and (blocked := self.umbrella.blocks(job, route, _NO_ROUTES)):
-            if trace is not None:
-                # No route takes the job, so an explanation needs them all.
-                list(met)
+        if trace is None and not self.table.round_robin:
+            route, blocked = self._screenings.result(job, self._screen)
+        else:
+            route, blocked = self._try_in_turn(job, trace)
+        if blocked:
             return Outcome(None, None, str(blocked), blocked=blocked)
-        if self.table.round_robin:
-            route = self._take_turn([route, *met])
+        if route is None:
+            return Outcome(None, None, "no route matches")
         return self.send(job, route, trace)
 
     def why_ineligible(self, job: AdView) -> str | None:
@@ -153,8 +155,27 @@ class Router:
 
         `full` are the routes that have no room when the router starts its pass over the queue.
         """
-        wanted = self.umbrella and next(filterfalse(full.__contains__, self.conditions_met(job)), None)
-        return self.umbrella.blocks(job, wanted, full) if self.umbrella and wanted else None
+        if self.umbrella is None:
+            return None
+        return self._screenings.result(job, partial(self._screen, full=full), full or None)[1]
+
+    def _screen(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> _Screening:
+        route = next(filterfalse(full.__contains__, self.conditions_met(job)), None)
+        return route, self.umbrella.blocks(job, route, full) if route and self.umbrella else None
+
+    def _try_in_turn(self, job: AdView, trace: Trace | None) -> _Screening:
+        """As `_screen`, but with round robin, and with each condition that is tried noted in the trace."""
+        met = self.conditions_met(job, trace)
+        if (first := next(met, None)) is None:
+            return None, None
+        blocked = (
+            self.umbrella.blocks(job, first, _NO_ROUTES) if trace and self.umbrella else self.why_blocked(job)
+        )
+        if blocked:
+            # No route takes the job, so an explanation needs them all.
+            list(met)
+            return None, blocked
+        return self.choose(chain([first], met)), None
 
     def matches(self, job: AdView) -> Iterator[Route]:
         """The routes that could take an eligible job, in order: those of `conditions_met`, unless blocked."""
@@ -165,10 +186,7 @@ class Router:
         if not self.table.round_robin:
             return next(iter(candidates), None)
         routes = list(candidates)
-        return self._take_turn(routes) if routes else None
-
-    def _take_turn(self, routes: list[Route]) -> Route:
-        return routes[next(self._turns) % len(routes)]
+        return routes[next(self._turns) % len(routes)] if routes else None
 
     def send(self, job: AdView, route: Route, trace: Trace | None = None) -> Outcome:
         """Make the routed ad for a route that is already chosen."""

@@ -13,7 +13,6 @@ The stages do not read a condition alike, so a job that meets a route's conditio
 
 import re
 from collections.abc import Iterable
-from functools import partial
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, AdView
@@ -23,7 +22,6 @@ from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import ERROR
 from shunter.diagnostics import Finding
-from shunter.memo import ReadSetMemo
 from shunter.routing.route import Route
 from shunter.transform.condition import Condition
 from shunter.transform.validation import syntax_finding
@@ -74,7 +72,6 @@ class Umbrella:
     ) -> None:
         self.findings: list[Finding] = []
         self._context = context
-        self._memo = ReadSetMemo[Route | bool](context=context, only_repeats=True)
         if source_constraint:
             self._reparsed(source_constraint)
         by_name = sorted(routes, key=lambda route: route.name.lower())
@@ -87,7 +84,7 @@ class Umbrella:
 
         The conditions of `full` routes are left out.
         """
-        verdict = self._memo.result(job, partial(self._verdict, full), full)
+        verdict = self._verdict(job, full)
         if verdict is True:
             return None
         route = verdict or wanted
@@ -96,7 +93,7 @@ class Umbrella:
         assert condition
         return Blocked("error" if verdict else "unseen", route, wanted, condition)
 
-    def _verdict(self, full: frozenset[Route], job: AdView) -> Route | bool:
+    def _verdict(self, job: AdView, full: frozenset[Route]) -> Route | bool:
         """Whether some condition is true, or else the route whose condition is an error before that."""
         for route, condition in self.conditions.items():
             if route not in full:

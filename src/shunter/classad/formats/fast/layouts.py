@@ -16,6 +16,7 @@ number of pieces and then by a decision tree of `_Fork`s; a wrong guess there on
 from collections.abc import Callable, Sequence
 from itertools import compress
 from operator import itemgetter, ne
+from sys import intern
 
 from shunter.cache import fast_paths_enabled
 from shunter.classad.formats.fast.columns import Column
@@ -146,7 +147,10 @@ class _Layout(_Sample):
         self._conversion, self._convert_piece = owner.conversion, owner.convert_piece
         self._places = {key: place for place, key in enumerate(self.keys)}
         self._pick_fixed = self._picker([key for key in self.keys if key not in owner.changing])
-        self._fixed = self._pick_fixed(pieces)
+        # Layouts that share their strings stay in the processor's cache.
+        self._fixed = tuple(
+            [intern(piece) if type(piece) is str else piece for piece in self._pick_fixed(pieces)]
+        )
         self.ranks = {key: least.get(key, owner.changing[key]) for key in self.keys if key in owner.changing}
         last = len(self._conversion.kinds)
         for rank, keys in self._by_rank().items():

@@ -22,7 +22,7 @@ lint: $(VENV)/dev
 	$(BIN)/lint-imports
 
 # These also run against the newest HTCondor, from the test bed's image, and against older ones.
-BY_RELEASE = $(foreach topic,releases routing transform_cases submit_random,tests/reference/test_$(topic).py)
+BY_RELEASE = $(foreach topic,releases routing transform_cases submit_random config,tests/reference/test_$(topic).py)
 
 test-reference: $(VENV)/htcondor reference-tools
 	$(BIN)/pytest -q -n auto tests/reference

@@ -175,3 +175,14 @@ def test_the_installed_release_is_the_default(tmp_path, monkeypatch):
         assert default_release() == Release(25, 0, 7)
     finally:
         installed_library.cache_clear()
+
+
+@pytest.mark.parametrize(("version", "is_refused"), [("25.13", False), ("25.14", True)])
+def test_a_second_queue_line(shunter, write, version, is_refused):
+    result = shunter(
+        "submit", "--dry-run", "--htcondor", version, write("job.sub", "executable = a\nqueue\nqueue\n")
+    )
+    assert (result.out.count("ProcId"), "refuses a file with a second `queue`" in result.err) == (
+        2,
+        is_refused,
+    )

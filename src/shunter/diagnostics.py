@@ -17,6 +17,7 @@ class Code(Enum):
     UNKNOWN_KEYWORD = auto()
     ODD_SPACE = auto()
     WRAPPED_LINE = auto()
+    UNKNOWN_VALUE = auto()
     OLD_ROUTES_IN_USE = auto()
     ROUTE_LEFT_UNLISTED = auto()
 

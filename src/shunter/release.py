@@ -36,6 +36,7 @@ class Change(Enum):
     SPACED_ELVIS_IS_TIGHT = "25.13.2", "`a ? : b` binds as tightly as `a ?: b`"
     # The router and the schedd's policy
     ROUTER_DROPS_OS_USER = "24.12.15 25.0.5 25.5.1", "a routed copy loses `OsUser`"
+    REMAP_WITHOUT_TARGET_SKIPPED = "24.7.3", "a remap with no `=` does not spoil the next one"
     MAX_RELEASES = "24.7.3", "SYSTEM_MAX_RELEASES limits periodic releases"
     EXECUTE_DURATION_FROM_START = "24.0.19 24.12.19 25.0.9 25.8.2", "a job that starts at once is timed too"
     # Submit files
@@ -60,6 +61,7 @@ class Change(Enum):
     EVENT_NOTES_ATTRIBUTES = "25.11.0", "`submit_event_notes_attrs`"
     DISK_CLAUSE_BY_VERSION = "25.12.2", "the `Disk` clause spares slots of 25.12 and later"
     CATALOG_NAMED_FOR_IMAGE = "25.13.2", "a common container's catalog is named after its image"
+    ONE_QUEUE_LINE = "25.14.0", "SUBMIT_PREVENT_MULTI_QUEUE is true, so nothing may follow the `queue` line"
     CATALOG_NAMED_BY_HASH = "25.14.0", "that name is a hash of the image's path"
 
     @property

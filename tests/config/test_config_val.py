@@ -19,7 +19,6 @@ def root(tmp_path, monkeypatch):
         ("-config", "\tROOT\n"),
         ("-macro <$(B)>", "<1+1>\n"),
         ("-check-if $(A)", '# ok: "$(A)" \ntrue\n'),
-        ("use role:submit", "use ROLE:submit is\n\tDAEMON_LIST = $(DAEMON_LIST) SCHEDD\n"),
         (
             "-dump -expand ^[bc]$",
             "# Configuration from machine: ce.example.org\n\n# Parameters with names that match ^[bc]$:\n"

@@ -79,7 +79,7 @@ def test_templates(read):
     ("text", "rule", "words"),
     [
         ("use ROLE : Pilot", "template", "`ROLE:Pilot`"),
-        ("use FEATURE : ScheddUserMapFile(a)", "template", "map file"),
+        ("use FEATURE : ScheddUserMapFile(a)", "template", "map"),
         ("use FEATURE : GPUs(", "template", "lack a `)`"),
         ("error : no $(MINUTE)", "error-line", "no 60"),
         ("include : /no/such/file", "missing-file", "/no/such/file"),

@@ -23,7 +23,11 @@ def environment_for(folder, extra):
     config = folder / "condor_config"
     if not config.exists():
         # Given a collector, even a dry run would ask it for the schedd.
-        tools.root_config(folder, "COLLECTOR_HOST =\nFILESYSTEM_DOMAIN = ce.example.org\nARCH = X86_64\n")
+        settings = "COLLECTOR_HOST =\nFILESYSTEM_DOMAIN = ce.example.org\nARCH = X86_64\n"
+        # 25.14 wants an address for the credential daemon, which it does not use, and one `queue` line.
+        tools.root_config(
+            folder, settings + "CREDD_HOST = 127.0.0.1:9620\nSUBMIT_PREVENT_MULTI_QUEUE = false\n"
+        )
     return {"PATH": os.defpath, "CONDOR_CONFIG": str(config), **extra}
 
 

@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from shunter.config import tables
 from shunter.config.loader import ConfigReader
 from shunter.config.table import Config
-from shunter.config.templates import TEMPLATES
+from shunter.release import default_release
+from tests.config.test_tables import DEFAULTS, TEMPLATES
 from tests.conftest import run_shunter
-from tests.reference import tools
+from tests.reference import name_index, tools
 from tests.reference.config_generator import NAMES, Generator
 
 ENVIRONMENT = {"SET_VARIABLE": "from the environment", "_condor_V_G": " $(V_G) more"}
@@ -16,6 +18,8 @@ ENVIRONMENT = {"SET_VARIABLE": "from the environment", "_condor_V_G": " $(V_G) m
 
 def comparable(text):
     """Without the version line, a template's spelling and line offset, and the case of a lone boolean."""
+    # HTCondor prints a template's warning among the values.
+    text = re.sub(r"(?m)^You must set .*\n", "", text)
     text = re.sub(r"(?im)^(true|false)$", lambda word: word[0].lower(), text)
     text = re.sub(r"\A# (condor_config_val|shunter) .*\n", "", text)
     return re.sub(r"(, line \d+), use .*", r"\1, use", text)
@@ -115,8 +119,8 @@ def test_host_names(compare, scratch, settings):
     )
 
 
-# Messages and this transform are worded differently.
-OWN_WORDING = re.compile(r"(?i)(?<!WANT_HOLD)_REASON|JOB_TRANSFORM_AssignAccountingGroup")
+# Without HTCondor, these have another wording or syntax.
+OWN_WORDING = re.compile(r"(?i)_REASON|JOB_TRANSFORM_(?!NAMES)")
 ARGUMENTS = {
     "Slot": "(2, 4, cpus=1, memory=10)",
     "Cron": "(FOO_CRON, tag, 5m, /bin/hook, -x)",
@@ -131,9 +135,41 @@ def test_templates(compare, scratch, template):
     for call in ("", arguments, "(one)"):
         root = tools.root_config(scratch, f"use {template}{call}\n")
         if compare(root, "LOG") is not None:
-            names = [name for name in names_set_by(root) if not OWN_WORDING.search(name)]
-            compared += bool(compare(root, "-raw", *names))
-    assert compared
+            names = names_set_by(root)
+            compared += compare(root, "-raw", *names) is not None
+            assert_known_values_are_right(root, names)
+    assert compared or template.lower() not in tables.tables_of(default_release()).templates
+
+
+def assert_known_values_are_right(root, names):
+    """Without HTCondor's tables, each setting has its right value or is marked as unknown."""
+    right = ConfigReader("TOOL")
+    right.read_installed(str(root))
+    wanted = {name: right.config.raw(name).split() for name in names if not OWN_WORDING.search(name)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "tables_of", lambda release: None)
+        alone = ConfigReader("TOOL")
+        alone.read_installed(str(root))
+        for name, words in wanted.items():
+            text = alone.config.raw(name)
+            assert tables.PLACEHOLDER_PREFIX in text or text.split() == words, name
+
+
+def test_the_list_of_names_is_complete():
+    listed = tables.outlines().defaults | tables.outlines().templates
+    for key, (_, items) in name_index.index([tables.tables_of(default_release())]).items():
+        assert set(items) <= set(listed[key][1].split("\t")), key
+
+
+def test_values_that_build_on_defaults(compare, scratch):
+    names = "MASTER_NAME", "QUEUE_SUPER_USERS", "SECOND_SCHEDD", "START", "UID_DOMAIN"
+    values = compare(tools.root_config(scratch, DEFAULTS), *names).splitlines()
+    assert values[1:] == [
+        "root, condor, factory",
+        "/usr/sbin/condor_schedd",
+        "KeyboardIdle > 15 * 60",
+        "ce.example.org",
+    ]
 
 
 def test_order_of_sources(compare, scratch):

@@ -17,6 +17,7 @@ from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.nodes import ELVIS, LOOSE_ELVIS, Binary, Call, Unary, walk
 from shunter.classad.syntax.parser import PRECEDENCE, ParseError, parse
 from shunter.classad.syntax.printer import format_value
+from shunter.release import Change, default_release
 from tests.classad.eval.test_evaluation import VALUES
 from tests.classad.random_expressions import AD, USER_MAP, random_expressions
 from tests.classad.support import cases, read_ad
@@ -111,13 +112,14 @@ def test_random_expressions(scratch):
     useful = [parse(text, prefix=True) for text, value in evaluated if value not in ("error", "undefined")]
     assert len(useful) >= 12_000
     used = Counter(outermost(node) for tree in useful for node in walk(tree))
+    is_tight = default_release().has(Change.SPACED_ELVIS_IS_TIGHT)
     wanted = [
         *map(str.lower, FUNCTION_NAMES),
         *PRECEDENCE,
         *(f"prefix {op}" for op in "-+!~"),
         *(ELVIS, LOOSE_ELVIS, "Conditional", "Subscript", "ListNode", "Record", "Reference", "Parenthesized"),
     ]
-    assert [name for name in wanted if used[name] < 10] == []
+    assert [name for name in wanted if used[name] < 10] in ([], [LOOSE_ELVIS] * is_tight)
 
 
 def test_times_in_a_zone_with_summer_time(scratch):

@@ -200,6 +200,7 @@ def test_includes(tmp_path):
         ("requirements = a\n+Requirements = true\nqueue 5", "no-effect", 2, "replaces"),
     ],
 )
+@pytest.mark.usefixtures("lts")
 def test_warnings(lines, rule, line, words):
     [finding] = warnings(START + lines)
     assert (finding.rule, finding.span.line) == (rule, line)

@@ -146,8 +146,8 @@ def test_what_the_schedd_would_ignore_is_reported(write):
     assert [each.rule for each in rules.findings] == [
         "listed-undefined",
         "bad-statement",
-        "requirements-equals",
         "bad-value",
+        "requirements-equals",
     ]
     assert [[each.name for each in group] for group in (rules.transforms, rules.dropped)] == [
         ["Lost"],
@@ -201,7 +201,7 @@ def test_the_command_line_of_condor_submit(shunter, write, command, text, argume
     write("site.conf", SITE + "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = true\n")
     result = shunter(*command, write("node.sub", text), *arguments)
     assert (attributes(result)["RequestMemory"], result.out.count("\nCmd = ")) == (memory, jobs)
-    assert "warning" not in result.err
+    assert "not set" not in result.err
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Values that HTCondor has before any file is read: defaults, and facts about this host and process.
 
-The defaults are those that a router reads, or that a site's files refer to or extend.
+The defaults here are those that Shunter itself reads, and the folders and domains that most sites build on.
+They need no HTCondor. All others come from `tables`.
 """
 
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from shunter.config import tables
 from shunter.release import Change, Release
 
 if TYPE_CHECKING:
@@ -40,11 +42,9 @@ _DEFAULTS = {
     "SCHEDD_ADDRESS_FILE": "$(SPOOL)/.schedd_address",
     "SCHEDD_DAEMON_AD_FILE": "$(SPOOL)/.schedd_classad",
     "SCHEDD_LOG": "$(LOG)/SchedLog",
-    "GRIDMANAGER_LOG": "$(LOG)/GridmanagerLog",
     "MAX_DEFAULT_LOG": "10 Mb",
     "BATCH_GAHP": "$(BIN)/blahpd",
     "BLAHPD_LOCATION": "$(RELEASE_DIR)",
-    "GPU_MONITOR": "$(LIBEXEC)/condor_gpu_utilization",
     # The router
     "JOB_ROUTER": "$(LIBEXEC)/condor_job_router",
     "JOB_ROUTER_NAME": "jobrouter",
@@ -69,7 +69,6 @@ _DEFAULTS = {
     "FILESYSTEM_DOMAIN": "$(FULL_HOSTNAME)",
     "ACCOUNTING_DOMAIN": "$(UID_DOMAIN)",
     "TRUST_DOMAIN": "$(UID_DOMAIN)",
-    "ANNEX_TOKEN_DOMAIN": "$(TRUST_DOMAIN)",
     "NETWORK_INTERFACE": "*",
     "NETWORK_HOSTNAME": "",
     "DEFAULT_DOMAIN_NAME": "",
@@ -84,26 +83,15 @@ _DEFAULTS = {
     # Jobs and their policy
     "JOB_DEFAULT_LEASE_DURATION": "2400",
     "JOB_DEFAULT_REQUESTCPUS": "1",
-    "SYSTEM_JOB_MACHINE_ATTRS": "Cpus,SlotWeight",
     "MAX_JOBS_PER_OWNER": "100000",
     "MAX_JOBS_RUNNING": "MIN({$(DETECTED_MEMORY), 10000})",
     "START_LOCAL_UNIVERSE": "TotalLocalJobsRunning < 200",
     "START_SCHEDULER_UNIVERSE": "TotalSchedulerJobsRunning < 500",
-    "START": "True",
-    "PREEMPT": "False",
-    "WANT_SUSPEND": "False",
     "NUM_CPUS": "$(DETECTED_CPUS_LIMIT)",
     "DETECTED_CPUS_LIMIT": "$(DETECTED_CPUS)",
     # Constants
     "MINUTE": "60",
     "HOUR": "3600",
-    "STANDARD": "1",
-    "VANILLA": "5",
-    "MPI": "8",
-    "VM": "13",
-    "IsVanilla": "(TARGET.JobUniverse == $(VANILLA))",
-    "IsMPI": "(TARGET.JobUniverse == $(MPI))",
-    "IsVM": "(TARGET.JobUniverse == $(VM))",
     "IsWindows": "false",
 }
 _PROGRAMS = ("Master", "Collector", "Negotiator", "Schedd", "Shadow", "Startd", "Starter", "Submit", "Tool")
@@ -119,7 +107,8 @@ _DETECTED = (
     *_ALWAYS_DETECTED,
     *("TILDE", "CondorIsAdmin", "DETECTED_CORES", "DETECTED_PHYSICAL_CPUS", "DETECTED_MEMORY"),
     *("ARCH", "UNAME_ARCH", "UNAME_OPSYS", "OPSYS", "OPSYSLEGACY", "OPSYSNAME", "OPSYSSHORTNAME"),
-    *("OPSYSMAJORVER", "OPSYSVER", "OPSYSANDVER"),
+    *("OPSYSMAJORVER", "OPSYSVER", "OPSYSANDVER", "OPSYSLONGNAME"),
+    *("UTSNAME_SYSNAME", "UTSNAME_NODENAME", "UTSNAME_RELEASE", "UTSNAME_VERSION", "UTSNAME_MACHINE"),
 )
 _DETECTED_KEYS = frozenset(name.lower() for name in _DETECTED)
 
@@ -156,7 +145,7 @@ class Builtins:
         return Host(self._config)
 
     def value(self, name: str) -> str | None:
-        """The default or detected value of a setting; None if it has neither."""
+        """A detected value, or one of the defaults listed here; None for any other setting."""
         key = name.lower()
         if key not in _DETECTED_KEYS:
             return self._by_key.get(key)
@@ -164,9 +153,14 @@ class Builtins:
         return None if value is None else str(value)
 
     def default(self, name: str) -> str | None:
-        """The default of a setting; None if it has none, or is detected."""
-        return self._by_key.get(name.lower())
+        """The default of any setting, which may be a placeholder; None if it has none, or is detected."""
+        key, config = name.lower(), self._config
+        if key in self._by_key or key in _DETECTED_KEYS:
+            return self._by_key.get(key)
+        return tables.default_of(key, config.subsystem, config.release)
 
     def names(self) -> list[str]:
-        """The names of all built-in settings."""
-        return [*self._defaults, *_DETECTED]
+        """The names of all built-in settings whose values are known here."""
+        found = tables.tables_of(self._config.release)
+        others = [name for name, text in found.defaults.values() if text and "." not in name] if found else []
+        return [*others, *self._defaults, *_DETECTED]

@@ -60,10 +60,10 @@ def _is_defined(name: str, scope: MacroScope) -> bool | None:
     if not name:
         return False
     if name[:4].lower() == "use ":
-        from shunter.config.use import is_template
+        from shunter.config.templates import is_template
 
         template = name[4:].lstrip(C_SPACE)
-        return is_template(template) if len(template.split()) == 1 else None
+        return is_template(template, scope.release) if len(template.split()) == 1 else None
     if not is_macro_name(name):
         return None
     if name[0].isdigit() and re.fullmatch(_NUMBER, name.lower()):

@@ -1,6 +1,6 @@
 """The exceptions for faults in configuration files, transforms and submit files."""
 
-from shunter.diagnostics import Finding, Fix, ShunterError, Span
+from shunter.diagnostics import Code, Finding, Fix, ShunterError, Span
 
 OWN_LINE = "a comment needs a line of its own"
 
@@ -21,8 +21,9 @@ class ConfigError(ShunterError):
         related: tuple[tuple[Span, str], ...] = (),
         fix: Fix | None = None,
         file: str = "",
+        code: Code | None = None,
     ) -> None:
-        super().__init__(message, span, help)
+        super().__init__(message, span, help, code)
         self.rule = rule
         self.related = related
         self.fix = fix
@@ -30,6 +31,10 @@ class ConfigError(ShunterError):
 
     def finding(self, rule: str = "") -> Finding:
         return super().finding(rule or self.rule)._replace(related=self.related, fix=self.fix)
+
+
+class UnknownValueError(ConfigError):
+    """A value depends on one of HTCondor's defaults or templates, and no HTCondor is here to supply it."""
 
 
 class MacroError(ConfigError):

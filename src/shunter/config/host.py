@@ -26,7 +26,14 @@ class Host:
         self.pid, self.ppid = os.getpid(), os.getppid()
         self.real_uid, self.real_gid = os.getuid(), os.getgid()
         self.condorisadmin = str(os.geteuid() == 0).lower()
-        self.uname_opsys, self._node, _, _, self.uname_arch = os.uname()
+        (
+            self.uname_opsys,
+            self.utsname_nodename,
+            self.utsname_release,
+            self.utsname_version,
+            self.uname_arch,
+        ) = os.uname()
+        self.utsname_sysname, self.utsname_machine = self.uname_opsys, self.uname_arch
         self.arch = _ARCHITECTURES.get(self.uname_arch, self.uname_arch)
         self.opsys = self.opsyslegacy = _SYSTEMS.get(self.uname_opsys, self.uname_opsys.upper())
         self.detected_cpus = self.detected_cores = os.cpu_count() or 1
@@ -47,7 +54,7 @@ class Host:
         name = self._setting("NETWORK_HOSTNAME")
         if not name and self._setting("NO_DNS").lower() in ("true", "1"):
             name = re.sub("[.:]", "-", self.ip_address)
-        name = name or _canonical_name(self._node)
+        name = name or _canonical_name(self.utsname_nodename)
         domain = "" if "." in name else self._setting("DEFAULT_DOMAIN_NAME").removeprefix(".")
         return f"{name}.{domain}" if domain else name
 
@@ -103,6 +110,12 @@ class Host:
         return _DISTRIBUTIONS.get(name, name.capitalize()) or self.opsys
 
     opsysshortname = opsysname
+
+    @property
+    def opsyslongname(self) -> str:
+        return self._release.get("PRETTY_NAME", self.opsys).removesuffix(
+            f" ({self._release.get('VERSION_CODENAME')})"
+        )
 
     @property
     def opsysver(self) -> int:

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from shunter.classad.strings import C_SPACE
 from shunter.config.conditions import Branches, condition_holds
-from shunter.config.errors import ConfigError, excerpt
+from shunter.config.errors import ConfigError
 from shunter.config.files import (
     check_status,
     clean_source,
@@ -43,6 +44,8 @@ class ConfigReader:
         self._sources = self.config.sources
         self._depth = 0
         self._includes = 0
+        # The name and the `use` line of the template that is being read.
+        self._template: tuple[str, SourceText] | None = None
         # The top-level reads so far, and the texts that they found. With these, the configuration can be
         # read again as another subsystem, without running a command or emptying a pipe a second time.
         self._history: list[Callable[[ConfigReader], None]] = []
@@ -106,6 +109,11 @@ class ConfigReader:
         for name, text in self._sources.variables(_ENVIRONMENT_PREFIX).items():
             if name:
                 self._define_text(name, text.lstrip(C_SPACE), ENVIRONMENT_FILE)
+        # HTCondor leaves neither domain empty.
+        for name in filter(self.config.definition, ("UID_DOMAIN", "FILESYSTEM_DOMAIN")):
+            with suppress(ConfigError):
+                if "HOSTNAME" not in (self.config.raw(name) or "") and not self.config.get(name):
+                    self._define_text(name, "$(FULL_HOSTNAME)", DETECTED_FILE)
 
     def _define_text(self, name: str, text: str, origin: str) -> None:
         value = SourceText.of(text, origin)
@@ -235,7 +243,9 @@ class ConfigReader:
     def _apply(self, line: Line, source: SourceText) -> None:
         config = self.config
         match line.kind:
-            case "assignment" | "block" if is_macro_name(name := expand(line.name.text, config)):
+            case "assignment" | "block" if is_macro_name(
+                name := line.name.text if self._template else expand(line.name.text, config)
+            ):
                 self._assign(name, line)
             case "include":
                 self._include(line)
@@ -257,6 +267,9 @@ class ConfigReader:
         definition = self.config.define(name, line.assigned(name, self.config), line.name)
         definition.last = line.last
         definition.is_block = line.kind == "block"
+        if self._template:
+            definition.template, definition.last = self._template
+            return
         value = line.value.text
         if definition.is_block:
             if "@=" in value:
@@ -272,15 +285,19 @@ class ConfigReader:
             self.config.findings.append(odd_assignment(line, operator, self.config.release))
 
     def _use(self, category: str, names: str, where: SourceText) -> None:
-        from shunter.config.use import uses
+        """Read templates. All that they set is placed at the outermost `use` line."""
+        from shunter.config.templates import expand_use
 
-        span = where.span()
-        for template, name, text in uses(category, names, self.config):
-            if not is_macro_name(name):
-                raise ConfigError(f"`use {template}` would define {excerpt(name)}, which is not a name")
-            definition = self.config.define(name, SourceText.placed(text.strip(C_SPACE), span), where)
-            definition.template = template
-            definition.last = where
+        outer = self._template
+        for name, text in expand_use(category, names, self.config.release, outer[0] if outer else ""):
+            self._template = outer or (name, where)
+            try:
+                self._read(SourceText.placed(f"{text}\n", where.span()))
+            except ConfigError as error:
+                error.rule = "template" if error.rule == "error-line" else error.rule
+                raise
+            finally:
+                self._template = outer
 
     def _include(self, line: Line) -> None:
         config = self.config

@@ -9,6 +9,7 @@ from shunter.config.errors import OWN_LINE, ConfigError, excerpt
 from shunter.config.macros import MacroScope, expand, splice_self
 from shunter.config.numbers import to_real
 from shunter.config.syntax import list_items
+from shunter.config.tables import PLACEHOLDER_PREFIX, require_known
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.release import Release
@@ -125,15 +126,24 @@ class Config(MacroScope):
         """The unexpanded value, with its positions."""
         if definition := self.definition(name):
             return definition.value
-        value = self.builtins.value(name)
+        value = self.lookup(name)
         return None if value is None else SourceText.of(value, DEFAULT_FILE)
 
     def raw(self, name: str) -> str | None:
-        """The unexpanded value; None if the setting is not defined."""
+        """The unexpanded value; None if neither a file nor `builtins` sets it.
+
+        This and the typed getters leave HTCondor's other defaults to the caller, who passes the one it needs.
+        """
         definition = self._visible.get(name.lower())
         return definition.value.text if definition else self.builtins.value(name)
 
-    lookup = raw
+    def lookup(self, name: str) -> str | None:
+        """What `$(name)` stands for: as `raw`, but with all of HTCondor's defaults."""
+        if (text := self.raw(name)) is not None:
+            return text
+        if name.startswith(PLACEHOLDER_PREFIX):
+            require_known(name, self.release)
+        return self.builtins.default(name)
 
     def getenv(self, name: str) -> str | None:
         return self.sources.getenv(name)

@@ -3,13 +3,17 @@
 import re
 
 from shunter.diagnostics import ShunterError
+from shunter.release import NEWEST, Change, Release
 
 _MAX_REMAPS = 128
 _RULE = re.compile(r"((?:\\=|[^=;])*+)(?:=((?:\\;|[^;])*+))?;?")
 
 
-def remap(rules: str, path: str) -> str:
+def remap(rules: str, path: str, release: Release = NEWEST) -> str:
     """Apply the rules, repeatedly, to a path and its folders. Raises ShunterError on a cycle."""
+    if not release.has(Change.REMAP_WITHOUT_TARGET_SKIPPED):
+        # Such a field becomes part of the next rule's name, which then fits no file.
+        rules = re.sub(r"(?:^|(?<=;))(?:[^=;]*+;)++[^=;]*+=[^;]*+;?", "", rules)
     return _remapped(remap_table(rules), path, 0)
 
 

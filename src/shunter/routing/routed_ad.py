@@ -80,5 +80,5 @@ def _fold_remaps(ad: Ad, context: Context) -> None:
         ad.delete("TransferOutputRemaps")
         for stream in ("Out", "Err"):
             path = string_attribute(ad, stream, context)
-            if path is not None and (final := remap(rules, path)) != path:
+            if path is not None and (final := remap(rules, path, context.release)) != path:
                 ad.set(stream, final)

@@ -18,6 +18,7 @@ from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
+from shunter.release import Change
 from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
 from shunter.submit.builder import JobBuilder
 from shunter.submit.commands.requirements import APPENDED
@@ -27,7 +28,9 @@ from shunter.submit.variables import SPENT, Variables
 
 # All that precedes a `# ` that starts a word outside quotes.
 _BEFORE_COMMENT = r"""(?:[^"'#]++|"[^"]*+"|'[^']*+'|(?<=\S)#)*+(?=#\s)"""
+SECOND_QUEUE = "second-queue"
 _MOST_COMMENTS = 50
+_ONE_QUEUE = "SUBMIT_PREVENT_MULTI_QUEUE"
 _MOST_HINTS = 50
 _COMMAND_LINE = "<command line>"
 
@@ -94,6 +97,7 @@ class _Reader:
         self._job = job
         self._builder = builder
         self._arguments = arguments
+        self._takes_one_queue = job.config.boolean(_ONE_QUEUE, job.release.has(Change.ONE_QUEUE_LINE))
         self._unchecked: dict[str, None] = {}
         self._hinted: set[tuple[str, str]] = set()
         self._executable: str | None = None
@@ -126,6 +130,14 @@ class _Reader:
             if line.kind != "assignment":
                 raise SubmitError(f"{excerpt(line.text.text)} is not `command = value`", line.text.span())
             self._assign(line)
+
+    def _report_second_part(self, line: Line) -> None:
+        """Only `queue` lines count: other lines that follow the last one are reported as having no effect."""
+        if line.kind == "other":
+            self._takes_one_queue = False
+            message = f"`condor_submit` {self._job.release} refuses a file with a second `queue` line"
+            help = f"use one `queue ... from` line, or set `{_ONE_QUEUE} = false` on the submit host"
+            self._report(Finding(SECOND_QUEUE, "warning", message, line.text.span(), help=help))
 
     def _report_hints(self, ad: Ad) -> None:
         """Warn of likely mistakes in the values that were assigned since the last time."""
@@ -170,6 +182,8 @@ class _Reader:
             active=lambda: branches.active and not self._in_items,
         )
         for line in lines:
+            if self._takes_one_queue and self._variables.queue_span and not depth:
+                self._report_second_part(line)
             try:
                 if line.kind in CONDITIONALS:
                     branches.follow(line, self._variables)

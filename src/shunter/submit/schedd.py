@@ -7,13 +7,15 @@ from copy import copy
 from typing import TYPE_CHECKING, NamedTuple
 
 from shunter.classad.ad import Ad, AdView, line_name, line_text
+from shunter.classad.eval.context import Context
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value, is_true
+from shunter.config.errors import UnknownValueError
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.diagnostics import Code, Finding, ShunterError, Span
 from shunter.release import Change
 from shunter.routing.maps import context_for
 from shunter.routing.table import lost_conditions, undefined_name
@@ -100,20 +102,33 @@ class ScheddRules:
     def __init__(self, config: Config, clock: Callable[[], float] = time.time) -> None:
         self.config = config.seen_by("SCHEDD")
         self.findings: list[Finding] = []
-        self.context = context_for(self.config, self.findings, clock)
+        self.context = Context(clock=clock, release=config.release)
+        self.transforms: list[Transform] = []
         self.dropped: list[Transform] = []
-        self.transforms = list(self._load_transforms())
+        self.requirements: list[SubmitRequirement] = []
+        self._unknown: UnknownValueError | None = None
+        try:
+            self.context = context_for(self.config, self.findings, clock)
+            self.transforms = list(self._load_transforms())
+            self.requirements = list(self._load_requirements())
+        except UnknownValueError as error:
+            # This matters only once a job is submitted.
+            self._unknown = error
+            self.findings.append(error.finding()._replace(severity="note"))
         for transform in self.transforms:
             self.findings += lost_conditions("transform", transform, self.transforms)
-        self.requirements = list(self._load_requirements())
         self._program = Program(self.transforms)
 
     def admit(self, job: AdView, trace: "Trace | None" = None) -> Admission:
         """Transform a copy of the job, and test the requirements on it."""
+        if self._unknown:
+            raise self._unknown
         run = Run(job.copy(), self.config, self.context, trace)
         try:
             self._program.run(run)
         except TransformError as error:
+            if error.code is Code.UNKNOWN_VALUE:
+                raise
             return Admission(job, run.ad, Rejection(f"a job transform fails: {error.message}", error.span))
         # A schedd cannot delete an attribute of a new job, and makes it undefined instead.
         for key in job.keys() - run.ad.keys():

@@ -82,7 +82,7 @@ class Run(MacroScope):
             return value
         if (text := self._job_text(key)) is not None:
             return taint.conceal(text)
-        return _BUILT_IN.get(key) or self.config.raw(name)
+        return _BUILT_IN.get(key) or self.config.lookup(name)
 
     def _job_text(self, key: str) -> str | None:
         """What `$(MY.x)` stands for, unless a variable hides the attribute."""

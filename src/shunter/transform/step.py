@@ -119,5 +119,5 @@ def failure(cause: ShunterError, span: Span) -> TransformError:
     """An error as the reason that a job fails, placed at `span` unless it has a position of its own."""
     found = cause.finding()
     return TransformError(
-        found.message, found.span or span, found.help, rule=found.rule, related=found.related
+        found.message, found.span or span, found.help, rule=found.rule, related=found.related, code=found.code
     )

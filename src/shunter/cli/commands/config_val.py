@@ -46,13 +46,15 @@ FLAGS = [
     Flag("dump", 1, "print every name that matches the given regular expressions"),
     Flag("expanded", 2, "with -dump, expand the values"),
     Flag("summary", 3, "print what the files and the environment set; `:detected` adds the host's values"),
+    Flag("c", 1, "read this file or folder over the CE defaults, as the router does; repeatable", "PATH"),
+    Flag("no-defaults", 4, "with -c, leave out the built-in CE defaults"),
     Flag("config", 2, "print the files that were read"),
     Flag("macro", 3, "expand the arguments as if they were values"),
     Flag("check-if", 8, "test the condition of an `if`", "CONDITION"),
     Flag("subsystem", 3, "read as this daemon does (default TOOL)", "NAME"),
     Flag("local-name", 2, "read as a daemon with this local name does", "NAME"),
     Flag("root-config", 4, "start from this file, not from CONDOR_CONFIG", "FILE"),
-    Flag("allow-commands", 2, "with -root-config, run the commands that the files name"),
+    Flag("allow-commands", 2, "with -c or -root-config, run the commands that the files name"),
     Flag("tilde", 1, "print the home of the user condor"),
     Flag("version", 3, "print the version"),
     *(
@@ -68,6 +70,7 @@ FLAGS = [
 
 
 def run(flags: Flags) -> int:
+    """Run the command, and return its exit status."""
     for reason, names in _REFUSED.items():
         for name in filter(flags.last, names):
             raise ShunterError(f"`-{name}` {reason}", help="use condor_config_val for that")
@@ -90,6 +93,11 @@ def _detail(flags: Flags) -> dict[str, bool]:
 def _load(flags: Flags) -> Config:
     subsystem = ["TOOL", *flags.arguments("subsystem")][-1]
     local_name = ["", *flags.arguments("local-name")][-1]
+    if paths := flags.arguments("c"):
+        from shunter.routing.loading import read_config
+
+        config = read_config(paths, not flags.last("no-defaults"), bool(flags.last("allow-commands")))
+        return config.seen_by(subsystem.upper()) if flags.last("subsystem") else config
     if root := flags.last("root-config"):
         reader = ConfigReader(subsystem, bool(flags.last("allow-commands")), local_name)
         reader.read_installed(root.argument)

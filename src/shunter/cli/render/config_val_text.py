@@ -5,10 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from shunter import __version__
 from shunter.classad.strings import C_SPACE
+from shunter.cli.render.findings import print_findings
 from shunter.config.builtins import UNCHANGEABLE
 from shunter.config.conditions import ConditionError, condition_holds
+from shunter.config.errors import UnknownValueError
 from shunter.config.loader import DETECTED_FILE, ENVIRONMENT_FILE
+from shunter.config.macros import expand
 from shunter.config.table import DEFAULT_FILE, Config, Definition
+from shunter.config.tables import PLACEHOLDER_PREFIX, require_known
 
 
 class _Entry:
@@ -57,7 +61,7 @@ def _assignment(name: str, value: str, as_block: bool) -> str:
 
 
 def _entry(config: Config, name: str) -> _Entry | None:
-    raw = config.raw(name)
+    raw = config.lookup(name)
     return None if raw is None else _Entry(config, name, raw, config.definition(name))
 
 
@@ -66,8 +70,20 @@ def _all_names(config: Config) -> list[str]:
     return sorted({name.lower(): name for name in names}.values(), key=str.lower)
 
 
+def _value(config: Config, name: str, raw: bool) -> str:
+    """The setting's text. Raises UnknownValueError if that rests on something that is not known here."""
+    require_known(text := config.lookup(name) or "", config.release)
+    return text if raw else config.get(name) if config.definition(name) else expand(text, config, name)
+
+
+def _report_unknown(config: Config, name: str, error: UnknownValueError) -> None:
+    finding = error.finding()._replace(message=f"{name}: {error.message}", span=config.value_span(name))
+    print_findings([finding], sys.stderr)
+
+
 def print_values(config: Config, words: list[str], *, verbose: bool, raw: bool) -> int:
-    spellings = {name.lower(): name for name in config.builtins.names()}
+    """Print each setting, or the template after a word `use`. Returns 1 if one has no value, or else 0."""
+    spellings = {name.lower(): name for name in config.builtins.names()} if verbose else {}
     status = 0
     remaining = iter(words)
     for word in remaining:
@@ -75,7 +91,12 @@ def print_values(config: Config, words: list[str], *, verbose: bool, raw: bool) 
             _print_template(config, next(remaining, ""))
             continue
         entry = _entry(config, spellings.get(word.lower(), word))
-        value = None if entry is None else entry.raw if raw else config.get(word) or None
+        try:
+            value = (_value(config, word, raw) or ("" if raw else None)) if entry else None
+        except UnknownValueError as error:
+            _report_unknown(config, word, error)
+            status = 1
+            continue
         if entry is None or value is None:
             print(f"Not defined: {entry.name if entry else word.upper()}", file=sys.stderr)
             status = 1
@@ -92,6 +113,7 @@ def print_values(config: Config, words: list[str], *, verbose: bool, raw: bool) 
 
 
 def print_dump(config: Config, patterns: list[str], *, verbose: bool, expanded: bool) -> None:
+    """Print all settings whose names match any of the patterns."""
     print(f"# Configuration from machine: {config.get('FULL_HOSTNAME')}")
     all_names = _all_names(config)
     for pattern in patterns or [""]:
@@ -103,27 +125,33 @@ def print_dump(config: Config, patterns: list[str], *, verbose: bool, expanded: 
             names = filter(compile_pattern(pattern, "i").search, all_names)
         for name in names:
             if entry := _entry(config, name):
-                sys.stdout.write(_dumped(config, name, entry, verbose, expanded))
+                try:
+                    sys.stdout.write(_dumped(config, name, entry, verbose, expanded))
+                except UnknownValueError as error:
+                    print(f"# {name}: {error.message}")
     if not verbose:
         print("# Contributing configuration file(s):", *config.files, sep="\n#\t")
 
 
 def _dumped(config: Config, name: str, entry: _Entry, verbose: bool, expanded: bool) -> str:
-    is_block = "\n" in entry.raw
+    is_block = "\n" in _value(config, name, raw=True)
     if expanded:
         spelling = entry.name if entry.name.lower() == name.lower() else name
-        text = _assignment(spelling, config.get(name), is_block)
+        text = _assignment(spelling, _value(config, name, raw=False), is_block)
     else:
         text = _assignment(entry.name, entry.raw, is_block)
     if not verbose:
         return f"{text}\n"
-    label, other = ("raw", entry.raw) if expanded else ("expanded", config.get(name))
+    label, other = ("raw", entry.raw) if expanded else ("expanded", _value(config, name, raw=False))
     other = _indented(other, " #     ") if is_block else other
-    default = f" # default: {entry.default}\n" if entry.default else ""
+    default = (
+        f" # default: {entry.default}\n" if entry.default and PLACEHOLDER_PREFIX not in entry.default else ""
+    )
     return f"{text}\n # at: {entry.location()}\n # {label}: {other}\n{default}"
 
 
 def print_summary(config: Config, with_detected: bool) -> None:
+    """Print what each file and the environment set."""
     files: dict[str, list[tuple[int, str, str]]] = {
         file: [] for file in (DETECTED_FILE, *config.files, ENVIRONMENT_FILE)
     }
@@ -132,9 +160,10 @@ def print_summary(config: Config, with_detected: bool) -> None:
     for entry in _summarised(config, with_detected):
         file, line = entry.place()
         if file in files and not entry.is_default(entry.raw):
-            files[file].append(
-                (line, entry.name.lower(), _assignment(entry.name, entry.raw, "\n" in entry.raw))
-            )
+            text = _assignment(entry.name, entry.raw, "\n" in entry.raw)
+            if PLACEHOLDER_PREFIX in text:
+                text = f"# {entry.name}: its value is not known without HTCondor"
+            files[file].append((line, entry.name.lower(), text))
     if any(files.values()):
         print(f"# shunter config-val {__version__}")
     for file, rows in files.items():
@@ -153,6 +182,7 @@ def _summarised(config: Config, with_detected: bool) -> Iterator[_Entry]:
 
 
 def print_files(config: Config) -> None:
+    """Print the files that were read."""
     root, *others = config.files or [""]
     print("Configuration source:", file=sys.stderr)
     print(f"\t{root}", flush=True)
@@ -163,6 +193,7 @@ def print_files(config: Config) -> None:
 
 
 def print_condition(config: Config, text: str) -> None:
+    """Print whether the condition of an `if` holds."""
     try:
         print(f'# ok: "{text}" \n{str(condition_holds(text, config)).lower()}')
     except ConditionError as error:
@@ -170,11 +201,15 @@ def print_condition(config: Config, text: str) -> None:
 
 
 def _print_template(config: Config, text: str) -> None:
-    from shunter.config.use import template_names, uses
+    from shunter.config.templates import template_names, template_text
 
     category, _, name = text.partition(":")
-    if name or not template_names(category):
-        settings = [f"\t{key} = {value}" for _, key, value in uses(category, name or "?", config)]
-        print(f"use {category.upper()}:{name} is", *settings, sep="\n")
+    if name or not (names := template_names(category, config.release)):
+        lines = template_text(text, config.release).strip("\n").rstrip()
+        print(
+            f"use {category.upper()}:{name} is",
+            *(f"\t{line.strip()}" for line in lines.split("\n")),
+            sep="\n",
+        )
     else:
-        print(f"use {category.upper()} accepts", *template_names(category), sep="\n  ")
+        print(f"use {category.upper()} accepts", *names, sep="\n  ")

@@ -25,7 +25,7 @@ from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
 from shunter.submit.detection import looks_like_submit_file, refuse_other_files
 from shunter.submit.host import Submitter
-from shunter.submit.reader import read_submit
+from shunter.submit.reader import SECOND_QUEUE, read_submit
 from shunter.submit.schedd import RejectedError, ScheddRules
 
 MAX_JOBS = 100_000
@@ -175,11 +175,16 @@ def _from_submit_file(
         cluster, count = new_cluster(), 0
         return cluster
 
+    def warn(finding: Finding) -> None:
+        # What `condor_submit` would refuse does not matter to this queue.
+        if finding.rule != SECOND_QUEUE:
+            report(finding)
+
     text = source.text(MAX_FILE_SIZE)
     for job in read_submit(
         text,
         source.name,
-        report=report,
+        report=warn,
         submitter=submitter,
         next_cluster=next_cluster,
         config=config,

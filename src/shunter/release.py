@@ -61,6 +61,8 @@ class Change(Enum):
     EVENT_NOTES_ATTRIBUTES = "25.11.0", "`submit_event_notes_attrs`"
     DISK_CLAUSE_BY_VERSION = "25.12.2", "the `Disk` clause spares slots of 25.12 and later"
     CATALOG_NAMED_FOR_IMAGE = "25.13.2", "a common container's catalog is named after its image"
+    WILDCARDS_ANCHORED = "24.0.23 24.12.23 25.0.13 25.13.2", "`getenv = *X` picks only names that end in X"
+    ONE_CLUSTER = "25.14.0", "a new `executable` does not start a new cluster"
     ONE_QUEUE_LINE = "25.14.0", "SUBMIT_PREVENT_MULTI_QUEUE is true, so nothing may follow the `queue` line"
     CATALOG_NAMED_BY_HASH = "25.14.0", "that name is a hash of the image's path"
 

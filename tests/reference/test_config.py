@@ -94,8 +94,12 @@ def test_corpus_and_mistakes(compare, scratch):
     assert values >= 7500
 
 
+# The tools and the library may be different builds of one release.
+OF_THIS_BUILD = r"P?PID|.*PLATFORM|PYTHON3_.*"
+
+
 def test_built_in_values(compare, scratch):
-    names = [name for name in Config("TOOL").builtins.names() if name not in ("PID", "PPID")]
+    names = [name for name in Config("TOOL").builtins.names() if not re.fullmatch(OF_THIS_BUILD, name)]
     for subsystem in ("TOOL", "SCHEDD", "JOB_ROUTER"):
         printed = compare(tools.root_config(scratch), "-raw", "-subsystem", subsystem, *names)
         assert printed.count("\n") > 100
@@ -135,10 +139,16 @@ def test_templates(compare, scratch, template):
     for call in ("", arguments, "(one)"):
         root = tools.root_config(scratch, f"use {template}{call}\n")
         if compare(root, "LOG") is not None:
-            names = names_set_by(root)
+            # In a template, HTCondor also takes a `warning` line for an assignment.
+            names = [name for name in names_set_by(root) if name != "warning"]
             compared += compare(root, "-raw", *names) is not None
             assert_known_values_are_right(root, names)
-    assert compared or template.lower() not in tables.tables_of(default_release()).templates
+    # HTCondor keeps the UPGRADE category for itself, and fails on some of it.
+    assert (
+        compared
+        or "UPGRADE" in template
+        or template.lower() not in tables.tables_of(default_release()).templates
+    )
 
 
 def assert_known_values_are_right(root, names):

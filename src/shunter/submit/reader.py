@@ -98,6 +98,8 @@ class _Reader:
         self._builder = builder
         self._arguments = arguments
         self._takes_one_queue = job.config.boolean(_ONE_QUEUE, job.release.has(Change.ONE_QUEUE_LINE))
+        # A file that the release would refuse is read as the releases that took it did.
+        self._has_one_cluster = job.release.has(Change.ONE_CLUSTER) and not self._takes_one_queue
         self._unchecked: dict[str, None] = {}
         self._hinted: set[tuple[str, str]] = set()
         self._executable: str | None = None
@@ -312,8 +314,10 @@ class _Reader:
             self._report(Finding("spent-variable", "warning", message, span, help="give it a value here"))
 
     def _choose_cluster(self) -> None:
-        """A cluster ends where the file names another executable."""
+        """In older releases, a cluster ends where the file names another executable."""
         executable = self._variables.lookup(self._job.spelling("executable")) or ""
+        if self._has_one_cluster:
+            executable = ""
         if executable != self._executable:
             self._executable, self._cluster, self._proc = executable, self._next_cluster(), 0
             self._variables.set_built_in("cluster", self._cluster)

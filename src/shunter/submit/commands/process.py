@@ -2,10 +2,12 @@
 
 import os
 import re
+from functools import partial
 
 from shunter.classad import environment as syntax
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
+from shunter.release import Change
 from shunter.submit.commands.table import COMMANDS
 from shunter.submit.host import absolute
 from shunter.submit.step_context import ANY_CURLY_QUOTE, STRAIGHTEN, StepContext
@@ -124,22 +126,25 @@ def inherited_environment(job: StepContext) -> None:
     patterns = [] if everything is not None else list_items(text.lower().replace(";", " "))
     wanted = [pattern for pattern in patterns if pattern[0] != "!"] or ["*"]
     unwanted = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
+    fits = partial(_fits, is_anchored=job.release.has(Change.WILDCARDS_ANCHORED))
     candidates = {} if everything == 0 else os.environ
     job.note(
         _INHERITED,
         [
             f"{name}={value}"
             for name, value in candidates.items()
-            if _fits(name.lower(), wanted) and not _fits(name.lower(), unwanted) and "\n" not in value
+            if fits(name.lower(), wanted) and not fits(name.lower(), unwanted) and "\n" not in value
         ],
     )
 
 
-def _fits(name: str, patterns: list[str]) -> bool:
-    """In HTCondor, what follows a `*` may stand anywhere in the rest of the name."""
+def _fits(name: str, patterns: list[str], is_anchored: bool) -> bool:
+    """Unless `is_anchored`, what follows a `*` may stand anywhere in the rest of the name."""
     for pattern in patterns:
-        start, star, rest = pattern.partition("*")
-        if name.startswith(start) and (rest.rstrip("*") in name[len(start) :] if star else name == start):
+        start, star, end = pattern.partition("*")
+        rest = name[len(start) :]
+        ends = rest.endswith(end) if is_anchored and not end.endswith("*") else end.rstrip("*") in rest
+        if name.startswith(start) and (ends if star else not rest):
             return True
     return False
 

@@ -13,8 +13,9 @@ ROUTER_NAME = "htcondor-ce"
 SLEEPER = "executable = /bin/sleep\narguments = 600\n"
 TRANSFER = "should_transfer_files = yes\n"
 OWN_TO_EACH_JOB = ["clusterid", "globaljobid", "qdate", "enteredcurrentstatus", "routedfromjobid"]
-# A copy that no machine can run, so it stays idle and costs nothing.
-PARK = "UNIVERSE VANILLA\nSET Requirements false\n"
+# A copy that no machine can run, so it stays idle and costs nothing. It goes last: a 25.14 schedd stops
+# offering an owner's jobs to the negotiator after 20 that find no machine.
+PARK = "UNIVERSE VANILLA\nSET Requirements false\nSET JobPrio -1\n"
 
 
 def routes(**bodies):

@@ -64,9 +64,7 @@ def test_jobs_run_and_are_removed_through_a_wheel(start_pool, batch, pilot, rele
 def test_the_installed_bindings_come_before_the_wheel(start_ce):
     ce = start_ce(SITE)
     let_router_look(ce)
-    # A bed with another release of HTCondor may have no bindings of its own.
-    is_installed = Path("/usr/lib/python3/dist-packages/htcondor2").exists()
-    assert (loaded_libraries(ce) == {"/usr/lib"}) == is_installed
+    assert loaded_libraries(ce) == {"/usr/lib"}
 
 
 def test_installed_bindings_that_fail_the_self_test_give_way_to_the_wheel():

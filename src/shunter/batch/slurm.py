@@ -185,6 +185,6 @@ def _note_cores(handover: Handover, request: SlurmRequest) -> None:
     if wanted > cores:
         reason = f"RequestCpus is {shown(wanted)}, but it is never passed on, so Slurm is asked for {cores}"
         help = "on a stock CE set `xcount`, for example with `EVALSET xcount RequestCpus`"
-        if "RoutedFromJobId" not in handover.job and "RouteName" not in handover.job:
+        if "RouteName" not in handover.job:
             help = f"add `+NodeNumber = {shown(wanted)}` and `+SMPGranularity = {shown(wanted)}` to the job"
         handover.add_loss("RequestCpus", "never-passed", reason, help)

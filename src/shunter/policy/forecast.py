@@ -1,19 +1,21 @@
 """Predict what policy will do to a job, and when, if nothing about the job changes.
 
-The clock is wound forward in growing steps until a rule holds, and the moment is then found by bisection.
-So a rule that holds only for a brief window can be missed, but one that is reported does hold at that time.
+The clock is wound forward in doubling steps until a rule holds, and the moment is then found by bisection.
+So a rule that holds only within a window can be missed, but one that is reported does hold at that time.
 """
 
 from bisect import bisect_left
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import NamedTuple
 
-from shunter.classad.ad import Ad, AdView
+from shunter.classad.ad import AdView, Edits, assignments
 from shunter.classad.analysis.clauses import Clause, examine
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.nodes import operands
 from shunter.classad.values import is_true
+from shunter.classad.views import overlay
 from shunter.config.macros import find_macros
 from shunter.config.table import Config
 from shunter.config.text import SourceText
@@ -30,12 +32,15 @@ from shunter.policy.rules import (
     fire,
 )
 
-# Seconds from now, each about a fifth more than the last, up to a little over a year.
-_STEPS = sorted({int(2 ** (quarter / 4)) for quarter in range(101)})
+# Seconds from now, doubling up to a little over a year.
+_STEPS = [2**power for power in range(26)]
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _LONGEST_SEARCHED = 200
 _START_DATES = ("JobCurrentStartDate", "JobCurrentStartExecutingDate", "ShadowBday")
-_USAGE = ("RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu", "MemoryUsage", "ResidentSetSize")
+_HISTORY = (
+    *("JobStartDate", "NumHolds", "RoutedToJobId"),
+    *("RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu", "MemoryUsage", "ResidentSetSize"),
+)
 
 
 class Forecast(NamedTuple):
@@ -75,14 +80,9 @@ def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None =
         # A schedd tests no policy while a job's input is being spooled.
         return None
     now = int(context.clock()) if now is None else now
-    delays = [
-        (after, order, rule)
-        for order, rule in enumerate(policy.applicable(job))
-        if (after := _delay(rule, job, context, now)) is not None
-    ]
-    if not delays:
+    if (first := _first_to_fire(policy.applicable(job), job, context, now)) is None:
         return None
-    after, _, rule = min(delays)
+    after, rule = first
     is_with_schedd = "RoutedToJobId" not in job and attribute_or_error(job, "JobStatus") != RUNNING
     if rule.code == JOB_POLICY_UNDEFINED and is_with_schedd:
         # A shadow or a router holds such a job. A schedd does nothing, and tests no further rule.
@@ -98,25 +98,27 @@ def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None =
     return Forecast(firing, after, clause, span)
 
 
-def entering(job: Ad, status: int, now: int) -> Ad:
-    """A copy of the job as it is at the moment when it arrives (IDLE), starts (RUNNING) or is held."""
-    changed = job.copy()
-    values = {"JobStatus": status, "EnteredCurrentStatus": now}
+def entering(job: AdView, status: int, now: int) -> AdView:
+    """The job as it is at the moment when it arrives (IDLE), starts (RUNNING) or is held."""
+    counter = {RUNNING: "NumJobStarts", HELD: "NumHolds"}.get(status)
+    return overlay(
+        job, _entry_edits(status, now, _count(job, counter) if counter else 0, "JobStartDate" in job)
+    )
+
+
+@lru_cache(maxsize=64)
+def _entry_edits(status: int, now: int, times_before: int, has_started: bool) -> Edits:
+    edits = assignments({"JobStatus": status, "EnteredCurrentStatus": now})
     if status == IDLE:
-        values |= {"QDate": now, "NumJobStarts": 0, "NumShadowStarts": 0, "JobRunCount": 0}
-        for name in (*_START_DATES, "JobStartDate", "NumHolds", "RoutedToJobId", *_USAGE):
-            changed.delete(name)
-    elif status == RUNNING:
-        values |= dict.fromkeys(_START_DATES, now) | {"NumJobStarts": _count(job, "NumJobStarts") + 1}
-        values |= {} if "JobStartDate" in job else {"JobStartDate": now}
-    else:
-        values["NumHolds"] = _count(job, "NumHolds") + 1
-    for name, value in values.items():
-        changed.set(name, value)
-    return changed
+        edits |= dict.fromkeys(map(str.lower, (*_START_DATES, *_HISTORY)))
+        return edits | assignments({"QDate": now, "NumJobStarts": 0, "NumShadowStarts": 0, "JobRunCount": 0})
+    if status == HELD:
+        return edits | assignments({"NumHolds": times_before + 1})
+    dates = _START_DATES if has_started else (*_START_DATES, "JobStartDate")
+    return edits | assignments({**dict.fromkeys(dates, now), "NumJobStarts": times_before + 1})
 
 
-def _count(job: Ad, name: str) -> int:
+def _count(job: AdView, name: str) -> int:
     value = attribute_or_error(job, name)
     return value if type(value) is int else 0
 
@@ -126,24 +128,31 @@ def _at(context: Context, moment: int) -> Context:
     return Context(context.maps, lambda: moment, lambda: 0.5, context.user_home, context.release)
 
 
-def _delay(rule: PolicyRule, job: AdView, context: Context, now: int) -> int | None:
-    """The seconds until the rule first holds, or None if it does not within a year."""
+def _first_to_fire(
+    rules: list[PolicyRule], job: AdView, context: Context, now: int
+) -> tuple[int, PolicyRule] | None:
+    """The first rule to hold and the seconds until it does, or None if none does within a year."""
+    then = _at(context, now)
+    timed = []
+    for rule in rules:
+        clock_reads = then.unrepeatable
+        if is_true(rule.test.value(job, then)):
+            return 0, rule
+        if then.unrepeatable != clock_reads:
+            timed.append(rule)
 
-    def holds_after(seconds: int) -> bool:
-        return is_true(rule.test.value(job, _at(context, now + seconds)))
+    def holding_after(seconds: int) -> list[PolicyRule]:
+        then.clock = lambda: now + seconds
+        return [rule for rule in timed if is_true(rule.test.value(job, then))]
 
-    present = _at(context, now)
-    if is_true(rule.test.value(job, present)):
-        return 0
-    if not present.unrepeatable:
+    if not timed or (late := next(filter(holding_after, _STEPS), None)) is None:
         return None
-    late = next(filter(holds_after, _STEPS), None)
-    if late is None:
-        return None
-    early = _STEPS[_STEPS.index(late) - 1] if late > 1 else 0
-    return early + bisect_left(range(early, late), True, key=holds_after)
+    timed = holding_after(late)
+    after = bisect_left(range(late), True, late // 2, key=lambda seconds: bool(holding_after(seconds)))
+    return after, holding_after(after)[0]
 
 
+@lru_cache(maxsize=256)
 def _origin(config: Config, source: SourceText, clause: str) -> Span:
     """Where a clause of an expanded setting was written: in `source`, or in a macro that it uses."""
     if clause not in source.text:

@@ -1,10 +1,12 @@
 """Forecast policy for each state that a job and its routed copy will pass through."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
-from shunter.classad.ad import Ad, AdView
+from shunter.classad.ad import Ad, AdView, assignments
 from shunter.classad.eval.context import Context
+from shunter.classad.views import derived, overlay
 from shunter.config.table import Config
 from shunter.memo import ReadSetMemo
 from shunter.policy.forecast import Forecast, entering, forecast
@@ -20,7 +22,8 @@ _STATES: dict[int | None, State] = {
 }
 # An ad from the history shows what the job will use when it runs.
 _MEASURED = ("memoryusage", "residentsetsize")
-_FORECAST_BYTES = 3000
+_LINK = assignments({"RoutedToJobId": "0.0"})
+_OUTLOOK_BYTES = 6000
 
 
 class Situation(NamedTuple):
@@ -36,6 +39,9 @@ class Situation(NamedTuple):
         )
 
 
+Outlook = dict[Situation, Forecast | None]
+
+
 class Forecaster:
     """Forecasts the policy of a configuration's schedd for many jobs, with the clock stopped."""
 
@@ -46,45 +52,50 @@ class Forecaster:
         # A second schedd has a configuration of its own, so only a copy's own rules are known there.
         is_elsewhere = config.is_defined("JOB_ROUTER_SCHEDD2_NAME")
         self._copy_policy = JobPolicy(Config(config.subsystem)) if is_elsewhere else self.policy
-        self._memo = ReadSetMemo[tuple[Forecast | None]](lambda _: _FORECAST_BYTES)
+        self._memo = ReadSetMemo[Outlook](lambda _: _OUTLOOK_BYTES)
 
-    def outlook(self, job: Ad, copy: Ad | None, *, as_arrival: bool) -> dict[Situation, Forecast | None]:
+    def outlook(self, job: AdView, copy: AdView | None, *, as_arrival: bool) -> Outlook:
         """The first rule to fire in each situation. `copy` is the routed ad, if the job is routed.
 
         The job starts from the state in its ad. If it has ended, or with `as_arrival`, it has just arrived.
         """
-        if as_arrival or job.integer("JobStatus") not in _STATES:
-            start = entering(job, IDLE, self.now)
-        else:
+        question = copy is not None, as_arrival
+        outlook = self._memo.result(job, partial(self._of_job, *question), question)
+        if copy is None or "RoutedFromJobId" not in copy:
+            return outlook
+        return outlook | self._memo.result(copy, self._of_copy)
+
+    def _of_job(self, is_routed: bool, as_arrival: bool, job: AdView) -> Outlook:
+        status = None if as_arrival else job.integer("JobStatus")
+        if status is not None and status in _STATES:
             # An ad written by hand may lack its dates.
-            start = entering(entering(Ad(), IDLE, self.now), job.integer("JobStatus") or IDLE, self.now) | job
-        found = self._forecast(self.policy, start)
-        if copy is not None and "RoutedToJobId" not in start and not (found and found.after == 0):
-            start.set("RoutedToJobId", "0.0")
-        outlook = dict(self._through_states(self.policy, "job", start, job.only(_MEASURED)))
-        if copy is not None and "RoutedFromJobId" in copy:
-            start = entering(copy, IDLE, self.now)
-            outlook |= self._through_states(self._copy_policy, "copy", start, job.only(_MEASURED))
-        return outlook
+            dates = entering(entering(Ad(), IDLE, self.now), status, self.now)
+            start = derived(job, lambda key: job.line(key) or dates.line(key))
+        else:
+            start = entering(job, IDLE, self.now)
+        # The router will link the job to a copy, whose id is not known yet, unless policy acts first.
+        if is_routed and (as_arrival or not self._fires_now(start)):
+            start = overlay(start, _LINK)
+        return dict(self._through_states(self.policy, "job", start, job))
+
+    def _of_copy(self, copy: AdView) -> Outlook:
+        return dict(self._through_states(self._copy_policy, "copy", entering(copy, IDLE, self.now), copy))
+
+    def _fires_now(self, job: AdView) -> bool:
+        found = forecast(self.policy, job, self._context, self.now)
+        return found is not None and found.after == 0
 
     def _through_states(
-        self, policy: JobPolicy, subject: Subject, start: Ad, usage: Ad
+        self, policy: JobPolicy, subject: Subject, start: AdView, measured: AdView
     ) -> Iterator[tuple[Situation, Forecast | None]]:
         state = _STATES[start.integer("JobStatus")]
-        found = self._forecast(policy, start)
+        found = forecast(policy, start, self._context, self.now)
         yield Situation(subject, state, subject == "job"), found
         action = found.firing.rule.action if found and found.after == 0 else None
         if state == "idle" and not action:
-            yield (
-                Situation(subject, "running"),
-                self._forecast(policy, entering(start, RUNNING, self.now) | usage),
-            )
+            started = entering(start, RUNNING, self.now)
+            running = derived(started, lambda key: (measured if key in _MEASURED else started).line(key))
+            yield Situation(subject, "running"), forecast(policy, running, self._context, self.now)
         if state != "held" and action != "remove":
-            yield Situation(subject, "held"), self._forecast(policy, entering(start, HELD, self.now))
-
-    def _forecast(self, policy: JobPolicy, job: Ad) -> Forecast | None:
-        def compute(seen: AdView) -> tuple[Forecast | None]:
-            # In a tuple, since a memo cannot keep None.
-            return (forecast(policy, seen, self._context, self.now),)
-
-        return self._memo.result(job, compute, policy)[0]
+            held = entering(start, HELD, self.now)
+            yield Situation(subject, "held"), forecast(policy, held, self._context, self.now)

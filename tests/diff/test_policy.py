@@ -1,5 +1,6 @@
 """What `diff` says of changes before and after the route."""
 
+from shunter.config import tables
 from tests.sites import job, slurm_routes
 
 ROUTES = slurm_routes(A="REQUIREMENTS ClusterId < 9")
@@ -66,3 +67,17 @@ def test_a_job_that_htcondors_first_stage_loses_is_blamed_on_the_condition(diff)
     out = diff(ROUTES, slurm_routes(A="REQUIREMENTS MY.ClusterId < 9"), job()).out
     assert "1 no longer routed" in out
     assert "new.conf:4  HTCondor's router passes it over" in out
+
+
+def test_settings_that_need_an_unknown_default_do_not_stop_a_comparison(diff, shunter, monkeypatch):
+    monkeypatch.setattr(tables, "tables_of", lambda release: None)
+    old = ROUTES + (
+        "SYSTEM_PERIODIC_HOLD = time() - QDate > $(StartIdleTime)\n"
+        "APPEND_REQUIREMENTS = a > $(StartIdleTime)\n"
+        "use FEATURE : AssignAccountingGroup(/etc/groups)\n"
+    )
+    result = diff(old, old, job())
+    assert (result.status, "SYSTEM_PERIODIC_HOLD is not taken into account" in result.err) == (0, True)
+    assert "SYSTEM_PERIODIC_HOLD " in diff(old, old.replace("QDate > ", "QDate > 2 * "), job()).out
+    explained = shunter("explain", "-c", "old.conf", "jobs.ads")
+    assert (explained.status, "SYSTEM_PERIODIC_HOLD is not taken into account" in explained.out) == (0, True)

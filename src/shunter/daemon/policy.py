@@ -29,6 +29,8 @@ class Policy:
     def __init__(self, config: Config, context: Context) -> None:
         self._context = context
         self._rules = JobPolicy(config, built_in=False)
+        for unknown in self._rules.unknown.values():
+            raise unknown
         # No ground for refusing the configuration: a stock CE has such a setting.
         for name, error in self._rules.unparsable.items():
             problem = f"is ignored, as the schedd ignores it: {error.message}"

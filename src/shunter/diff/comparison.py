@@ -124,7 +124,7 @@ class _Replay:
         self._skipped = self._unreadable = self._unlisted = self._examples = self._policy_only = 0
         self._forecasters = Forecaster(old.config, old.context), Forecaster(new.config, new.context)
         configs = self._forecasters[0].policy.config, self._forecasters[1].policy.config
-        names = [name for each in self._forecasters for name in each.policy.settings]
+        names = [name for each in self._forecasters for name in (*each.policy.settings, *each.policy.unknown)]
         self._policy_settings = list(changed_expressions(*configs, names, self._ignored))
         self._schedds = Schedds(old, new, self._ignored)
         self._requests = {

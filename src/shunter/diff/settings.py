@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.syntax.printer import unparse
+from shunter.config.errors import UnknownValueError
 from shunter.config.macros import find_macros
 from shunter.config.table import Config, Definition
 from shunter.diagnostics import Span
@@ -75,10 +76,18 @@ def changed_expressions(
 ) -> Iterator[Setting]:
     """Those of these settings whose expanded values differ in more than white space."""
     for name in {name.lower(): name for name in names}.values():
-        before, after = (" ".join(config.get(name).split()) or None for config in (old, new))
+        before, after = (" ".join(known_value(config, name).split()) or None for config in (old, new))
         if before != after and name.lower() not in ignored:
             edited = edited_line(old, new, name)
             yield Setting(name, before, after, edited and edited[1].span, [])
+
+
+def known_value(config: Config, name: str) -> str:
+    """The setting's expanded value or, if that needs a default that is not known here, its text."""
+    try:
+        return config.get(name)
+    except UnknownValueError:
+        return config.raw(name) or ""
 
 
 def edited_line(old: Config, new: Config, name: str) -> tuple[bool, Definition] | None:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from shunter.classad.ad import AdView
 from shunter.classad.formats.stream import Source
+from shunter.config.syntax import list_items
 from shunter.config.table import Config
-from shunter.diff.settings import Setting, changed_expressions, edited_line
+from shunter.diff.settings import Setting, changed_expressions, edited_line, known_value
 from shunter.jobs import Job, JobReader, forget_routing, holds_ads
 from shunter.routing.router import Router
 from shunter.sources import MAX_FILE_SIZE
@@ -43,7 +44,7 @@ def submit_settings(old: Config, new: Config, ignored: Container[str] = ()) -> l
     """The changed settings by which condor_submit builds a job."""
     configs = old.seen_by("SUBMIT"), new.seen_by("SUBMIT")
     defined = (_SUBMIT_SETTING.fullmatch(each.name) for config in configs for each in config.definitions())
-    added = [name.lstrip("+") for config in configs for name in config.names("SUBMIT_ATTRS")]
+    added = [name.lstrip("+") for config in configs for name in _listed(config, "SUBMIT_ATTRS")]
     return list(changed_expressions(*configs, [*(found[1] for found in defined if found), *added], ignored))
 
 
@@ -71,14 +72,14 @@ class Schedds:
         requirements = [
             REQUIREMENT_PREFIX + name + suffix
             for config in configs
-            for name in config.names(REQUIREMENT_NAMES)
+            for name in _listed(config, REQUIREMENT_NAMES)
             for suffix in ("", "_REASON", "_IS_WARNING")
         ]
         names = [TRANSFORM_NAMES, REQUIREMENT_NAMES, *requirements]
         self.settings = list(changed_expressions(*configs, names, ignored))
-        former = {name.lower() for name in configs[0].names(TRANSFORM_NAMES)}
+        former = {name.lower() for name in _listed(configs[0], TRANSFORM_NAMES)}
         edited = set()
-        for name in configs[1].names(TRANSFORM_NAMES):
+        for name in _listed(configs[1], TRANSFORM_NAMES):
             line = edited_line(*configs, TRANSFORM_PREFIX + name)
             if (TRANSFORM_PREFIX + name).lower() not in ignored and (line or name.lower() not in former):
                 edited.add(name.lower())
@@ -87,6 +88,7 @@ class Schedds:
                     texts = (" ".join((config.raw(setting) or "").split()) or None for config in configs)
                     self.settings.append(Setting(setting, next(texts), next(texts), span, []))
         self._edited = self._rules[0].only(edited), self._rules[1].only(edited)
+        self._affects_queued_jobs = bool(self.settings)
         self.settings += submit_settings(old.config, new.config, ignored)
 
     def arrivals(self, pair: JobPair) -> tuple[Arrival, Arrival] | None:
@@ -101,13 +103,17 @@ class Schedds:
         if old.ad is None:
             return None
         queued = Arrival(Admission(old.ad, old.ad))
-        if not self.settings:
+        if not self._affects_queued_jobs:
             return queued, queued
         # A queued job has had the old transforms, so it gets just the edited ones, and only if they differ.
         before, after = (_admit(rules, old.ad, old) for rules in self._edited)
         if before.admission.ad == after.admission.ad:
             after = Arrival(after.admission._replace(ad=old.ad))
         return Arrival(before.admission._replace(ad=old.ad)), after
+
+
+def _listed(config: Config, setting: str) -> list[str]:
+    return list_items(known_value(config, setting))
 
 
 def _admit(rules: ScheddRules, ad: AdView, job: Job) -> Arrival:

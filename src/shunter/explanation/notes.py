@@ -33,7 +33,9 @@ def missing_maps(router: Router, subjects: Iterable[Statement | Guard]) -> Itera
 
 
 def ignored_policy(policy: JobPolicy) -> Iterator[Note]:
-    """A note for each policy setting that does not parse, unless it is the stock CE's."""
+    """A note for each policy setting that cannot be expanded here or, unless it is stock, does not parse."""
+    for name, error in policy.unknown.items():
+        yield Note(error.span, f"{name} is not taken into account: {error.message}")
     for name in policy.unparsable:
         if not is_stock(span := policy.config.value_span(name)):
             yield Note(span, f"{name} does not parse, so the schedd ignores it")

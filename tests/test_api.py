@@ -62,6 +62,7 @@ def test_paths_may_be_given_alone_or_in_a_list(spell):
     assert "submit-keyword" in [finding.rule for finding in found]
 
 
+@pytest.mark.usefixtures("lts")
 def test_subscripts_and_get_evaluate(tmp_path):
     (tmp_path / "ad").write_text(
         "Cpus = 2\nMemory = 1000 * cpus\nGpus = Absent\nSizes = {Cpus, 3}\nLoop = Loop\n"

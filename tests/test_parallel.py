@@ -1,6 +1,7 @@
 """With any number of processes, a command prints the same."""
 
 import gzip
+import json
 import os
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from bench import workload
 from shunter.classad.formats import chunks, stream
 from shunter.jobs import JobReader
-from shunter.parallel import map_jobs
+from shunter.parallel import JobPool
 
 COUNT = 240
 SITE = (
@@ -38,6 +39,11 @@ def history(write):
     return write("jobs.ads", "".join(pilots))
 
 
+def mapped(function, path, processes=2):
+    with JobPool(function, JobReader(), processes) as pool:
+        return list(pool.map([path]))
+
+
 def assert_alike(shunter, *arguments):
     alone = shunter(*arguments, "--processes", 1)
     assert shunter(*arguments, "--processes", 3) == alone
@@ -49,6 +55,33 @@ def test_route(shunter, history, options):
     status, out, err = assert_alike(shunter, "route", "-c", "site.conf", history, history, *options)
     assert status == 2
     assert "6 unreadable, 6 skipped" in out + err
+
+
+@pytest.mark.parametrize("statement", ["", "EVALSET Draw random(3)"])
+def test_diff(shunter, write, history, statement):
+    late = f"REQUIREMENTS ClusterId > 150\nGridResource = batch slurm\ndefault_queue = late\n{statement}"
+    write("new.conf", f'{SITE}JOB_ROUTER_ROUTE_Group1 @=end\n{late}\n@end\nCONDORCE_PILOT_JOB_ENV = "A=1"\n')
+    result = assert_alike(
+        shunter, "diff", "--old", "site.conf", "--new", "new.conf", history, "--format=json"
+    )
+    found = json.loads(result.out)
+    assert (found["unreadable"], found["skipped"], bool(found["directives"])) == (3, 3, True)
+    assert any(float(each["examples"][0]["job"]) > 150 for each in found["routes"])
+
+
+def test_check(shunter, write):
+    pilots = list(workload.pilots(COUNT))
+    pilots[200] = 'ClusterId = 201\nJobUniverse = 5\nOwner = "a"\nWantWholeNode = "yes"\n\n'
+    site = (
+        workload.site(4)
+        .replace("TargetUniverse = 9", "TargetUniverse = 5")
+        .replace('"vo00"', '"vo00" && ClusterId > 0')
+    )
+    arguments = ["check", "-c", write("site.conf", site), "--notes", "--jobs"]
+    result = assert_alike(shunter, *arguments, write("jobs.ads", "".join(pilots)))
+    assert "job 201.0" in result.out
+    pilots[180] = "Bad = (\n\n"
+    assert assert_alike(shunter, *arguments, write("jobs.ads", "".join(pilots))).status == 2
 
 
 def test_round_robin(shunter, write, history):
@@ -69,15 +102,15 @@ def test_a_truncated_archive(shunter, tmp_path, history):
 
 
 def test_workers_share_the_jobs_and_each_job_can_be_had_again(history):
-    results = list(map_jobs(lambda job: (job.label, os.getpid()), [history], JobReader(), 2))
+    results = mapped(lambda job: (job.label, os.getpid()), history)
     assert len(results) == COUNT
     assert len({pid for (_, pid), _ in results}) > 1
-    assert all(label == job().label for (label, _), job in results)
+    assert all(job().label == label if job else pid == os.getpid() for (label, pid), job in results)
 
 
 def test_a_small_input_starts_no_process(write):
     small = write("small.ads", "".join(workload.pilots(30)))
-    assert {pid for pid, _ in map_jobs(lambda _: os.getpid(), [small], JobReader(), 2)} == {os.getpid()}
+    assert {pid for pid, _ in mapped(lambda _: os.getpid(), small)} == {os.getpid()}
 
 
 def test_no_job_is_lost_when_a_worker_is_killed(history):
@@ -88,7 +121,7 @@ def test_no_job_is_lost_when_a_worker_is_killed(history):
             os.kill(os.getpid(), signal.SIGKILL)
         return job.label
 
-    labels = [[result for result, _ in map_jobs(label, [history], JobReader(), n)] for n in (1, 2)]
+    labels = [[result for result, _ in mapped(label, history, n)] for n in (1, 2)]
     assert labels[0] == labels[1]
 
 

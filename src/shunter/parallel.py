@@ -22,14 +22,17 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from shunter.cache import fast_paths_enabled
 from shunter.classad.formats.chunks import Chunk, cut_into_chunks
 from shunter.classad.formats.stream import Source
+from shunter.diagnostics import ShunterError
 from shunter.jobs import Job, JobReader, holds_ads
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
+    from shunter.routing.router import Router
+
 R = TypeVar("R")
-# A job's result, and a way to get the job itself. That may mean reading its chunk again, so ask rarely.
-Result = tuple[R, Callable[[], Job]]
+# A job's result and, if a worker computed it, a way to get the job. That rereads its chunk, so ask rarely.
+Result = tuple[R, Callable[[], Job] | None]
 
 _CHUNKS_BEFORE_FORKING = 6
 _CHUNKS_PER_WORKER = 3
@@ -43,38 +46,44 @@ def _usable_processes() -> int:
     return min(cores, _MAX_USEFUL_WORKERS) if fast_paths_enabled() else 1
 
 
-def map_jobs(
-    function: Callable[[Job], R], paths: Iterable[str | Source], reader: JobReader, processes: int
-) -> Iterator[Result[R]]:
-    """The function's result for each job in the files, in order, computed by `processes` workers.
+def is_order_dependent(*routers: Router) -> bool:
+    """Whether jobs must be routed by one process: round robin's choice depends on the jobs before."""
+    return any(router.table.round_robin for router in routers)
 
-    0 means one for each core, and 1 that all is done in this process.
+
+class JobPool(Generic[R]):
+    """Applies a function to the jobs of one file after another. Use it as a context manager.
+
+    `processes` is the number of workers; 0 means one for each core, and 1 that all is done in this process.
     """
-    processes = processes or _usable_processes()
-    mapper = _Mapper(function, reader, processes)
-    try:
-        for path in paths:
-            source = Source.open(path) if isinstance(path, str) else path
-            yield from (
-                mapper.in_chunks(source) if processes > 1 and holds_ads(source) else mapper.here(source)
-            )
-    finally:
-        mapper.close()
 
-
-class _Mapper(Generic[R]):
     def __init__(self, function: Callable[[Job], R], reader: JobReader, processes: int) -> None:
         self._function = function
         self._reader = reader
-        self._processes = processes
+        self._processes = processes or _usable_processes()
         self._chunks = 0
         self._pool: Executor | None = None
 
-    def here(self, source: Source) -> Iterator[Result[R]]:
-        for job in self._reader.read(source):
-            yield self._function(job), lambda job=job: job  # type: ignore[misc]
+    def __enter__(self) -> JobPool[R]:
+        return self
 
-    def in_chunks(self, source: Source) -> Iterator[Result[R]]:
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(self, paths: Iterable[str | Source]) -> Iterator[Result[R]]:
+        """The function's result for each job in these files, in order."""
+        for path in paths:
+            source = Source.open(path) if isinstance(path, str) else path
+            yield from (
+                self._in_chunks(source) if self._processes > 1 and holds_ads(source) else self._here(source)
+            )
+
+    def _here(self, source: Source) -> Iterator[Result[R]]:
+        for job in self._reader.read(source):
+            yield self._function(job), None
+
+    def _in_chunks(self, source: Source) -> Iterator[Result[R]]:
         in_flight: deque[tuple[Chunk, Future[list[R] | None]]] = deque()
         for part in cut_into_chunks(source):
             if isinstance(part, Chunk) and (future := self._submit(part)):
@@ -84,7 +93,7 @@ class _Mapper(Generic[R]):
                 continue
             while in_flight:
                 yield from self._collect(*in_flight.popleft())
-            yield from self.here(part.open() if isinstance(part, Chunk) else part)
+            yield from self._here(part.open() if isinstance(part, Chunk) else part)
 
     def _submit(self, chunk: Chunk) -> Future[list[R] | None] | None:
         """Hand the chunk to a worker. None means that it has to be handled here."""
@@ -100,7 +109,11 @@ class _Mapper(Generic[R]):
             return None
 
     def _in_worker(self, chunk: Chunk) -> list[R] | None:
-        results = list(map(self._function, self._reader.read(chunk.open())))
+        try:
+            results = list(map(self._function, self._reader.read(chunk.open())))
+        except ShunterError:
+            # The parent will run into it too, after the jobs that come before.
+            return None
         # A job that has no id is numbered by its place in the whole input, which a worker does not know.
         return None if self._reader.has_numbered else results
 
@@ -112,21 +125,21 @@ class _Mapper(Generic[R]):
         except BrokenExecutor:
             results = None
         if results is None:
-            yield from self.here(chunk.open())
+            yield from self._here(chunk.open())
             return
         self._reader.position += len(results)
         jobs = cache(partial(self._read_again, chunk))
         for index, result in enumerate(results):
-            yield result, lambda index=index: jobs()[index]  # type: ignore[misc]
+            yield result, partial(_job_at, jobs, index)
 
     def _read_again(self, chunk: Chunk) -> list[Job]:
         position, jobs = self._reader.position, list(self._reader.read(chunk.open()))
         self._reader.position = position
         return jobs
 
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
+
+def _job_at(jobs: Callable[[], list[Job]], index: int) -> Job:
+    return jobs()[index]
 
 
 # In a worker: what to do with each chunk.

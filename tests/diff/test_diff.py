@@ -167,7 +167,10 @@ def test_memory_is_bounded_whatever_the_jobs_hold(write, monkeypatch):
     usual = dict(map(parse_line, job().split("\n")[:-2]))
     ads = (Ad({**usual, f"own{n}": f'own{n} = "{n:0100000}"'}) for n in range(300))
     tracemalloc.start()
-    found = comparison.compare(*routers, (JobPair(*[Job(ad, "1.0", "jobs", 1)] * 2) for ad in ads))
+    replay = comparison.Replay(*routers)
+    for ad in ads:
+        replay.count(replay.observe(JobPair(*[Job(ad, "1.0", "jobs", 1)] * 2)))
+    found = replay.result()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found.changed, len(found.attributes), found.unlisted) == (300, 20, 280)

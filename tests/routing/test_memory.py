@@ -1,5 +1,6 @@
 """What the router remembers of earlier jobs stays small, whatever they hold, however many the routes."""
 
+import os
 import subprocess
 import sys
 
@@ -49,6 +50,30 @@ def test_peak_memory(tmp_path, count, attributes):
     status, kilobytes = map(int, done.stderr.split())
     assert status == 0
     assert kilobytes < 55_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_stand_in_sorts_more_ads_than_it_holds(tmp_path):
+    (site := tmp_path / "site.conf").write_text(
+        "JOB_ROUTER_ROUTE_NAMES = A\nJOB_ROUTER_ROUTE_A = REQUIREMENTS 1\nMaxJobs = 9999\nMaxIdleJobs = -1\n"
+    )
+    ids = [*range(1, 1500), 7]
+    with (tmp_path / "jobs").open("w") as stream:
+        for turn, number in enumerate(ids):
+            stream.write(f'{job(f"ClusterId = {number}")}Turn = {turn}\nText = "{"x" * 100_000}"\n\n')
+    flags = ["-match-jobs", "-jobads", tmp_path / "jobs", "-route-jobs", tmp_path / "out"]
+    done = subprocess.run(
+        [sys.executable, "-c", PEAK, "job-router-info", *flags],
+        env=os.environ | {"CONDOR_CONFIG": str(site)},
+        capture_output=True,
+        check=True,
+    )
+    status, kilobytes = map(int, done.stderr.split())
+    with (tmp_path / "out").open() as stream:
+        turns = [int(line.split()[-1]) for line in stream if line.startswith("Turn")]
+    last_turn = {f"{number}.0": turn for turn, number in enumerate(ids)}
+    assert (status, turns) == (0, [last_turn[key] for key in sorted(last_turn)])
+    assert kilobytes < 90_000
 
 
 def test_huge_attributes_are_not_compiled_again_for_every_route(monkeypatch):

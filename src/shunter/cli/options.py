@@ -114,7 +114,7 @@ def configured_router(arguments: Namespace) -> Router:
 
 
 def add_processes_option(parser: ArgumentParser) -> None:
-    """Add `--processes`, for a command that goes through `parallel.map_jobs`."""
+    """Add `--processes`, for a command that goes through `parallel.JobPool`."""
     parser.add_argument(
         "--processes",
         type=int,

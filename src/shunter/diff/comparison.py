@@ -5,8 +5,9 @@ from __future__ import annotations
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from shunter.batch.request import Directive
 from shunter.batch.slurm import directives_of
@@ -31,6 +32,7 @@ from shunter.excerpts import contrast
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
 from shunter.memo import ReadSetMemo
+from shunter.parallel import is_order_dependent
 from shunter.policy.outlook import Forecaster
 from shunter.routing.loading import Paths, load_router
 from shunter.routing.router import Outcome, Router, RouterKind
@@ -71,35 +73,59 @@ def load_both(
     return before, load_router(new, defaults, allow_commands, lambda: now, sources[1], kind=kind), departures
 
 
-def compare(old: Router, new: Router, jobs: Iterable[JobPair], ignored: Iterable[str] = ()) -> Comparison:
-    """Route each job both ways, and count the differences.
-
-    A directive is ignored along with its attributes. This seeds the `random` module, which both sides use.
-    """
-    replay = _Replay(old, new, ignored)
-    for job in jobs:
-        replay.add(job)
-    return replay.result()
-
-
 class _SharedRandomness:
-    """Gives both sides the same random numbers for a job. Seeding is slow, so it waits for a draw."""
+    """Gives both sides the same random numbers for a job, whichever jobs came before it.
 
-    def __init__(self, old: Router, new: Router) -> None:
+    Seeding the `random` module is slow, so unless `is_needed` it starts only once some job has drawn.
+    """
+
+    def __init__(self, old: Router, new: Router, is_needed: bool) -> None:
         self._old, self._new = old.context, new.context
-        self._seed = 0
-        self._draws = -1
+        self.is_needed = is_needed
+        self._seed = ""
+        self._draws = 0
 
-    def next_job(self, *, must_seed: bool) -> None:
-        draws = self._old.unrepeatable + self._new.unrepeatable
-        if must_seed or draws != self._draws:
-            self._draws = draws
-            self._seed += 1
+    def next_job(self, job: Job) -> None:
+        self._seed = f"{job.label} {job.line}"
+        self._draws = self._old.unrepeatable + self._new.unrepeatable
+        if self.is_needed:
             random.seed(self._seed)
+
+    def has_drawn(self) -> bool:
+        return self._old.unrepeatable + self._new.unrepeatable != self._draws
 
     def rewind(self) -> None:
-        if self._old.unrepeatable + self._new.unrepeatable != self._draws:
+        if self.has_drawn():
             random.seed(self._seed)
+
+
+class _Change(NamedTuple):
+    """One difference for one job. `key` picks its counter, and `digest` is the hash of its two values."""
+
+    kind: DifferenceKind
+    key: str
+    name: str
+    digest: int
+
+
+class _Examples(dict[_Change, Callable[[], Example]]):
+    """How to make each change's example. These closures cannot leave a worker, so they pickle as empty."""
+
+    def __reduce__(self) -> tuple[type[_Examples], tuple[()]]:
+        return _Examples, ()
+
+
+class Observation(NamedTuple):
+    """What differs for one job. `flow` is None if it is unreadable (`error`) or a routed copy."""
+
+    flow: tuple[str | None, str | None] | None
+    changes: Sequence[_Change] = ()
+    examples: _Examples | None = None
+    is_policy_only: bool = False
+    error: Finding | None = None
+
+
+_Found = tuple[_Change, Callable[[], Example]]
 
 
 class _FlowCounts:
@@ -112,14 +138,17 @@ class _FlowCounts:
         self.counters: dict[DifferenceKind, dict[str, DifferenceCounter]] = defaultdict(dict)
 
 
-class _Replay:
-    """A comparison in progress."""
+class Replay:
+    """A comparison in progress. Each job is observed, which a worker process may do, and then counted.
 
-    def __init__(self, old: Router, new: Router, ignored: Iterable[str]) -> None:
+    A directive is ignored along with its attributes. This seeds the `random` module, which both sides use.
+    """
+
+    def __init__(self, old: Router, new: Router, ignored: Iterable[str] = ()) -> None:
         self._old, self._new = old, new
         # A new RouteName is reported as a change of route.
         self._ignored = {"routename", *map(str.lower, ignored)}
-        self._randomness = _SharedRandomness(old, new)
+        self._randomness = _SharedRandomness(old, new, is_order_dependent(old, new))
         self._by_flow: dict[tuple[str | None, str | None], _FlowCounts] = defaultdict(_FlowCounts)
         self._skipped = self._unreadable = self._unlisted = self._examples = self._policy_only = 0
         self._forecasters = Forecaster(old.config, old.context), Forecaster(new.config, new.context)
@@ -135,111 +164,122 @@ class _Replay:
         }
         self._room = MAX_COUNTERS
 
-    def add(self, pair: JobPair) -> None:
-        job = pair.old
+    def observe(self, pair: JobPair) -> Observation:
+        """Route the job both ways, and list what differs."""
+        job, randomness = pair.old, self._randomness
         if (arrivals := self._schedds.arrivals(pair)) is None:
-            self._unreadable += job.error is not None
-            self._skipped += job.error is None
-            return
-        self._randomness.next_job(must_seed=arrivals[0] is not arrivals[1])
+            return Observation(None, error=job.error.finding() if job.error else None)
+        randomness.next_job(job)
         old = _outcome(self._old, arrivals[0])
-        self._randomness.rewind()
+        randomness.rewind()
         new = _outcome(self._new, arrivals[1])
-        names = route_name(old), route_name(new)
-        counts = self._by_flow[names]
-        counts.jobs += 1
-        is_changed = names[0] != names[1]
-        if not is_changed and old.ad == new.ad and arrivals[0] is arrivals[1] and not self._policy_settings:
+        flow = route_name(old), route_name(new)
+        found: list[_Found] = []
+        in_schedd: list[_Found] = []
+        if flow[0] != flow[1] or old.ad != new.ad or arrivals[0] is not arrivals[1] or self._policy_settings:
+            sides = Side("old", self._old, arrivals[0], old), Side("new", self._new, arrivals[1], new)
+            found, in_schedd = (
+                [*self._changes_in_routing(job, *sides)],
+                [*self._changes_in_schedd(job, *sides)],
+            )
+        if not randomness.is_needed and randomness.has_drawn():
+            randomness.is_needed = True
+            return self.observe(pair)
+        if not found and not in_schedd:
+            return Observation(flow)
+        examples = _Examples(found + in_schedd)
+        return Observation(flow, [*examples], examples, not found)
+
+    def count(self, observation: Observation, from_worker: Callable[[], Job] | None = None) -> None:
+        """Count an observation. If a worker made it, `from_worker` gives the job, for an example."""
+        flow, changes, examples, is_policy_only, error = observation
+        if flow is None:
+            self._unreadable += error is not None
+            self._skipped += error is None
             return
-        sides = Side("old", self._old, arrivals[0], old), Side("new", self._new, arrivals[1], new)
-        if is_changed:
-            counter = counts.counters["route"].setdefault("", DifferenceCounter(""))
-            if counter.count(failures := (_failure_of(old), _failure_of(new))):
-                counter.add_example(failures, Example(*names, 0, job.label, cause_of_move(*sides)))
-        if old.ad is not None and new.ad is not None:
-            keys = {key for key, _ in old.ad.pairs() ^ new.ad.pairs()}
-            is_changed |= self._count_attributes(counts, job, sides, old.ad, new.ad, keys)
-            is_changed |= self._count_directives(counts, job, sides, old.ad, new.ad, keys)
-        if self._count_in_schedd(counts, job, *sides):
-            self._policy_only += not is_changed
-            is_changed = True
-        counts.changed += is_changed
+        counts = self._by_flow[flow]
+        counts.jobs += 1
+        counts.changed += bool(changes)
+        self._policy_only += is_policy_only
+        for change in changes:
+            kind, key, name, digest = change
+            is_attribute, counters = kind == "attribute", counts.counters[kind]
+            if key not in counters:
+                if is_attribute and not self._room:
+                    self._unlisted += 1
+                    continue
+                self._room -= is_attribute
+                counters[key] = DifferenceCounter(name)
+            if counters[key].count(digest, is_attribute and self._examples >= _EAGER_EXAMPLES):
+                self._examples += is_attribute
+                if from_worker and not examples:
+                    examples = self.observe(JobPair(job := from_worker(), job)).examples
+                if examples and change in examples:
+                    counters[key].add_example(digest, examples[change]())
 
-    def _count_in_schedd(self, counts: _FlowCounts, job: Job, old: Side, new: Side) -> bool:
-        """Count a rejection, a change of policy or, for a job that neither side routes, of its attributes."""
+    def _changes_in_routing(self, job: Job, old: Side, new: Side) -> Iterator[_Found]:
+        before, after = old.outcome, new.outcome
+        names = route_name(before), route_name(after)
+        if names[0] != names[1]:
+            change = _Change("route", "", "", hash((_failure_of(before), _failure_of(after))))
+            yield change, lambda: Example(*names, 0, job.label, cause_of_move(old, new))
+        if before.ad is not None and after.ad is not None:
+            keys = {key for key, _ in before.ad.pairs() ^ after.ad.pairs()}
+            yield from self._attribute_changes(job, (old, new), before.ad, after.ad, keys)
+            yield from self._directive_changes(job, (old, new), before.ad, after.ad, keys)
 
-        def count(name: str, fates: tuple[str, str], cause: Callable[[], Cause]) -> None:
-            counter = counts.counters["policy"].setdefault(name, DifferenceCounter(name))
-            if counter.count(fates):
-                counter.add_example(fates, Example(*fates, 0, job.label, cause()))
+    def _changes_in_schedd(self, job: Job, old: Side, new: Side) -> Iterator[_Found]:
+        """A rejection, changes of policy or, for a job that neither side routes, of its attributes."""
+
+        def found(name: str, fates: tuple[str, str], cause: Callable[[], Cause]) -> _Found:
+            return _Change("policy", name, name, hash(fates)), lambda: Example(*fates, 0, job.label, cause())
 
         if cause := cause_of_rejection(old, new):
             before, after = ("rejected" if side.rejection else "accepted" for side in (old, new))
             if before != after:
-                count("on submission", (before, after), lambda: cause)
-            return before != after
-        copies = old.outcome.ad, new.outcome.ad
-        changes = (
-            [*policy_changes(self._forecasters, (old.job, new.job), copies)] if self._policy_settings else []
-        )
-        for situation, was, now in changes:
-            count(str(situation), (fate(was), fate(now)), partial(cause_of_fate, old, new, was, now))
-        keys = set() if old.outcome.route or new.outcome.route else set(old.job.edits_to(new.job))
-        return self._count_attributes(counts, job, (old, new), old.job, new.job, keys) or bool(changes)
+                yield found("on submission", (before, after), lambda: cause)
+            return
+        if self._policy_settings:
+            copies = old.outcome.ad, new.outcome.ad
+            for situation, was, now in policy_changes(self._forecasters, (old.job, new.job), copies):
+                yield found(
+                    str(situation), (fate(was), fate(now)), partial(cause_of_fate, old, new, was, now)
+                )
+        if not old.outcome.route and not new.outcome.route:
+            yield from self._attribute_changes(
+                job, (old, new), old.job, new.job, set(old.job.edits_to(new.job))
+            )
 
-    def _count_attributes(
-        self, counts: _FlowCounts, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
-    ) -> bool:
-        counters, is_changed = counts.counters["attribute"], False
+    def _attribute_changes(
+        self, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
+    ) -> Iterator[_Found]:
         for key in sorted(keys - self._ignored):
             before, after = values = old.text(key), new.text(key)
-            if before == after:
-                continue
-            is_changed = True
-            counter = counters.get(key[:_NAME_WIDTH])
-            if counter is None:
-                if not self._room:
-                    self._unlisted += 1
-                    continue
-                self._room -= 1
-                name = (old if after is None else new).spelling(key)
-                counter = counters[key[:_NAME_WIDTH]] = DifferenceCounter(clipped(name, _NAME_WIDTH))
-            if counter.count(values, self._examples >= _EAGER_EXAMPLES):
-                self._examples += 1
-                if is_private(key):
-                    before, after = before and _PRIVATE, after and _PRIVATE
-                counter.add_example(values, _example(before, after, job, cause_of_value(*sides, [key])))
-        return is_changed
+            if before != after:
+                name = clipped((old if after is None else new).spelling(key), _NAME_WIDTH)
+                shown = (before and _PRIVATE, after and _PRIVATE) if is_private(key) else values
+                change = _Change("attribute", key[:_NAME_WIDTH], name, hash(values))
+                yield change, partial(_example, shown, job, sides, [key])
 
     def _directives(self, routed: Ad, router: Router) -> _Directives | None:
         self._randomness.rewind()
         # In a tuple, since a memo cannot keep None.
         return self._requests[router].result(routed, lambda ad: (directives_of(ad, router.context),))[0]
 
-    def _count_directives(
-        self, counts: _FlowCounts, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
-    ) -> bool:
+    def _directive_changes(
+        self, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]
+    ) -> Iterator[_Found]:
         before, after = self._directives(old, self._old), self._directives(new, self._new)
-        if before == after:
-            return False
-        counters, is_changed = counts.counters["directive"], False
-        for option, values, sources in _contrasted(before or (), after or ()):
+        for option, values, sources in _contrasted(before or (), after or ()) if before != after else ():
             if before is None or after is None:
                 sources = _DESTINATION
-            if self._ignored.issuperset(keys.intersection(sources) or sources):
-                continue
-            is_changed = True
-            counter = counters.get(option) or counters.setdefault(
-                option, DifferenceCounter(option or "(extra)")
-            )
-            if counter.count(values):
-                cause = cause_of_value(
-                    *sides, [key for key in sources if key in keys] or [*sources, *sorted(keys)]
-                )
-                counter.add_example(values, _example(*values, job, cause))
-        return is_changed
+            if not self._ignored.issuperset(keys.intersection(sources) or sources):
+                suspects = [key for key in sources if key in keys] or [*sources, *sorted(keys)]
+                change = _Change("directive", option, option or "(extra)", hash(values))
+                yield change, partial(_example, values, job, sides, suspects)
 
     def result(self) -> Comparison:
+        """The comparison of the jobs counted so far."""
         by_flow = self._by_flow
         flows = [Flow(*names, counts.jobs, counts.changed) for names, counts in by_flow.items()]
         flows.sort(key=_flow_order)
@@ -280,8 +320,8 @@ def _failure_of(outcome: Outcome) -> object:
     return outcome.error.span if outcome.error else outcome.reason
 
 
-def _example(old: str | None, new: str | None, job: Job, cause: Cause) -> Example:
-    return Example(*contrast(old, new, _VALUE_WIDTH), 0, job.label, cause)
+def _example(values: _Pair, job: Job, sides: tuple[Side, Side], keys: list[str]) -> Example:
+    return Example(*contrast(*values, _VALUE_WIDTH), 0, job.label, cause_of_value(*sides, keys))
 
 
 def _contrasted(old: _Directives, new: _Directives) -> Iterator[tuple[str, _Pair, tuple[str, ...]]]:

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from shunter.classad.formats.stream import Source
 from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.diff.settings import Setting, changed_expressions, edited_line, known_value
-from shunter.jobs import Job, JobReader, forget_routing, holds_ads
+from shunter.jobs import Job, JobReader, forget_routing
 from shunter.routing.router import Router
 from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.schedd import (
@@ -48,19 +48,15 @@ def submit_settings(old: Config, new: Config, ignored: Container[str] = ()) -> l
     return list(changed_expressions(*configs, [*(found[1] for found in defined if found), *added], ignored))
 
 
-def read_pairs(files: Iterable[str], old: JobReader, new: JobReader | None) -> Iterator[JobPair]:
-    """The jobs in the files. A submit file is read a second time if there is a reader for the new side."""
-    for source in map(Source.open, files):
-        if new is None or holds_ads(source):
-            yield from (JobPair(job, job) for job in old.read(source))
-            continue
-        text = source.text(MAX_FILE_SIZE)
-        readings = (reader.read(Source(source.name, iter([text]))) for reader in (old, new))
-        for before, after in zip_longest(*readings):
-            if before and after and before.admission and after.admission:
-                yield JobPair(before, after)
-            elif broken := next((job for job in (before, after) if job and not job.admission), None):
-                yield JobPair(broken, broken)
+def read_twice(source: Source, old: JobReader, new: JobReader) -> Iterator[JobPair]:
+    """The jobs of a submit file, as each side's submit defaults make them."""
+    text = source.text(MAX_FILE_SIZE)
+    readings = (reader.read(Source(source.name, iter([text]))) for reader in (old, new))
+    for before, after in zip_longest(*readings):
+        if before and after and before.admission and after.admission:
+            yield JobPair(before, after)
+        elif broken := next((job for job in (before, after) if job and not job.admission), None):
+            yield JobPair(broken, broken)
 
 
 class Schedds:

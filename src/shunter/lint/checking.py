@@ -131,7 +131,7 @@ class Checker:
             listed := _with_routes_listed(site, unlisted)
         ):
             schedd = ScheddSite(site := Site(listed, self._samples.slots))
-        site.read_jobs(self._samples.jobs(site.router), SEARCHES)
+        site.read_jobs(self._samples, SEARCHES)
         found = chain(
             unlisted,
             *(rule(site) for rule in RULES),

@@ -1,37 +1,38 @@
 """The files of sample jobs and slots. An unreadable sample raises ShunterError."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from tempfile import TemporaryFile
+from typing import TypeVar
 from weakref import finalize
 
-from shunter.classad.ad import Ad
 from shunter.classad.formats.files import require_ads
 from shunter.classad.formats.stream import BLOCK_SIZE, Source
-from shunter.jobs import read_jobs
+from shunter.jobs import Job, JobReader
+from shunter.parallel import JobPool, Result, is_order_dependent
 from shunter.routing.loading import Paths
 from shunter.routing.router import Router
 from shunter.sources import path_list
+
+R = TypeVar("R")
 
 
 class SampleFiles:
     """Reads the slots once, and streams the jobs. Piped jobs that are needed `repeatedly` are saved first."""
 
-    def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False) -> None:
+    def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False, processes: int = 1) -> None:
         self.slots = [ad for path in path_list(slots) for ad in require_ads(path)]
+        self._processes = processes
         paths = path_list(jobs)
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
-    def jobs(self, router: Router) -> Iterator[tuple[str, Ad]]:
-        """Each sample job with its name for messages."""
-        sources = (each if isinstance(each, str) else each.reopened() for each in self._jobs)
-        for job in read_jobs(sources, router):
-            if job.error and not job.admission:
-                raise job.error
-            # A rule reports a job that the schedd rejects.
-            if (ad := job.admission.ad if job.error and job.admission else job.ad) is not None:
-                yield job.label, ad
+    def map(self, function: Callable[[Job], R], router: Router) -> Iterator[Result[R]]:
+        """The function's result for each sample job, as from `JobPool.map`."""
+        with JobPool(
+            function, JobReader(router), 1 if is_order_dependent(router) else self._processes
+        ) as pool:
+            yield from pool.map(each if isinstance(each, str) else each.reopened() for each in self._jobs)
 
 
 class _SavedPipe:

@@ -10,6 +10,8 @@ from shunter.classad.ad import Ad, Signature, line_literal
 from shunter.classad.analysis.inference import UNKNOWN
 from shunter.classad.analysis.types import Type, type_of
 from shunter.classad.universes import VANILLA
+from shunter.jobs import Job
+from shunter.lint.sample_files import SampleFiles
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
 
@@ -55,7 +57,7 @@ class Samples:
         self._paired = Counter[Route]()
 
     def search(
-        self, router: Router, jobs: Iterable[tuple[str, Ad]], probes: Mapping[K, Probe[Any]]
+        self, router: Router, files: SampleFiles, probes: Mapping[K, Probe[Any]]
     ) -> dict[K, dict[Any, Sample]]:
         """Route the jobs, and return for each probe the first sample that shows each thing that it
         looks for.
@@ -64,24 +66,38 @@ class Samples:
         seen: set[int] = set()
         for signature in {slot.signature(self.relevant) for slot in self.slots}:
             self._note(self.slot_types, signature)
-        for label, job in jobs:
-            signature = job.signature(self.relevant)
-            if hash(signature) in seen:
-                continue
-            self.in_every_job = (self.in_every_job if self.has_jobs else self.relevant) & job.keys()
-            self.has_jobs = True
-            self._note(self.job_types, signature, label)
-            sample = Sample(label, job, router.route(job))
+
+        def count(digest: int) -> None:
+            self.routed += 1
+            if len(seen) == _MOST_SIGNATURES:
+                seen.clear()
+            seen.add(digest)
+
+        def examine(given: Job) -> tuple[bool, int | None]:
+            """Whether the job shows this process anything new and, if it is routed, its signature's hash."""
+            job = _sample_ad(given)
+            if job is None or (digest := hash(signature := job.signature(self.relevant))) in seen:
+                return False, None
+            shared = (self.in_every_job if self.has_jobs else self.relevant) & job.keys()
+            is_news = not self.has_jobs or shared != self.in_every_job
+            self.in_every_job, self.has_jobs = shared, True
+            is_news |= self._note(self.job_types, signature, given.label)
+            sample = Sample(given.label, job, router.route(job))
             for name, probe in probes.items():
                 for shown in probe(sample):
-                    witnesses[name].setdefault(shown, sample)
+                    is_news |= witnesses[name].setdefault(shown, sample) is sample
             # A job that the router passes over must not stand in for one that it would route.
-            if route := sample.outcome.route:
-                self.routed += 1
-                if len(seen) == _MOST_SIGNATURES:
-                    seen.clear()
-                seen.add(hash(signature))
-                self._keep_for_pairing(sample, route)
+            if not sample.outcome.route:
+                return is_news, None
+            count(digest)
+            return self._keep_for_pairing(sample, sample.outcome.route) or is_news, digest
+
+        for (is_news, digest), from_worker in files.map(examine, router):
+            # A worker has seen only some of the earlier jobs, so what is not new to it is not new here.
+            if from_worker and is_news:
+                examine(from_worker())
+            elif from_worker and digest is not None and digest not in seen:
+                count(digest)
         return witnesses
 
     def pairings(self, routes: Collection[Route]) -> Iterator[tuple[Sample, Ad, Ad]]:
@@ -94,19 +110,33 @@ class Samples:
         )
         return islice(pairings, _MOST_PAIRINGS)
 
-    def _keep_for_pairing(self, sample: Sample, route: Route) -> None:
+    def _keep_for_pairing(self, sample: Sample, route: Route) -> bool:
         has_room = len(self._to_pair) < _MOST_PAIRINGS or self._paired[route] < _LEAST_PAIRED_ON_A_ROUTE
-        if self.slots and has_room and route.universe == VANILLA:
+        if is_kept := bool(self.slots) and has_room and route.universe == VANILLA:
             self._to_pair.append(sample)
             self._paired[route] += 1
+        return is_kept
 
-    def _note(self, types: dict[str, Type], signature: Signature, label: str = "") -> None:
+    def _note(self, types: dict[str, Type], signature: Signature, label: str = "") -> bool:
+        """Record the types of these lines and, for a job, their strings. Returns whether any was new."""
+        is_news = False
         for name, line in zip(self.relevant, signature, strict=True):
             if line and not self._noted.check_and_add((bool(label), line)):
                 literal = line_literal(line)
                 found = UNKNOWN if literal is None else type_of(literal) & Type.VALUE or UNKNOWN
-                types[name] = types.get(name, found) | found
+                known = types.get(name)
+                types[name] = found if known is None else known | found
+                is_news |= types[name] != known
                 if label and isinstance(literal, str):
                     strings = self.job_strings.setdefault(name, {})
-                    if len(strings) < _MOST_STRINGS:
-                        strings.setdefault(literal, label)
+                    if len(strings) < _MOST_STRINGS and literal not in strings:
+                        strings[literal], is_news = label, True
+        return is_news
+
+
+def _sample_ad(job: Job) -> Ad | None:
+    """The job's ad, unless it is a routed copy. Raises ShunterError if it is unreadable."""
+    if job.error and not job.admission:
+        raise job.error
+    # A rule reports a job that the schedd rejects.
+    return job.admission.ad if job.error and job.admission else job.ad

@@ -12,6 +12,7 @@ from shunter.config.table import Definition
 from shunter.diagnostics import Span
 from shunter.lint import vocabulary
 from shunter.lint.formulas import LOOK_BACK, Formula, formulas_of
+from shunter.lint.sample_files import SampleFiles
 from shunter.lint.samples import K, Probe, Sample, Samples
 from shunter.lint.stock import Stock
 from shunter.routing.route import Route
@@ -99,9 +100,9 @@ class Site:
         self._witnesses: dict[Search[Any], dict[Any, Sample]] = {}
         self.samples.relevant |= self._relevant_attributes()
 
-    def read_jobs(self, jobs: Iterable[tuple[str, Ad]], searches: "Iterable[Search[Any]]") -> None:
+    def read_jobs(self, files: SampleFiles, searches: "Iterable[Search[Any]]") -> None:
         """Stream the sample jobs past every search. They are not kept, so all questions are asked here."""
-        self._witnesses = self.samples.search(self.router, jobs, {each: each(self) for each in searches})
+        self._witnesses = self.samples.search(self.router, files, {each: each(self) for each in searches})
 
     def witnesses(self, search: "Search[K]") -> dict[K, Sample]:
         """Everything that a search found, each with the first sample job that showed it."""

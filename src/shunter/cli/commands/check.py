@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from shunter.cli.options import add_config_options, add_router_option, sources_for
+from shunter.cli.options import add_config_options, add_processes_option, add_router_option, sources_for
 from shunter.cli.render.check_formats import FORMATS
 from shunter.cli.render.terminal import painter
 from shunter.daemon.startup.preflight import setting_findings
@@ -29,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     """Add the command's options."""
     add_config_options(parser)
     add_router_option(parser)
+    add_processes_option(parser)
     parser.add_argument(
         "files",
         nargs="*",
@@ -53,7 +54,7 @@ def run(arguments: Namespace) -> int:
         return _print_page(arguments.rule)
     configurations = [[*arguments.config, path] for path in _subjects(arguments.files)] or [arguments.config]
     repeatedly = len(configurations) > 1 or arguments.fix or arguments.diff
-    samples = SampleFiles(arguments.jobs, arguments.slots, repeatedly)
+    samples = SampleFiles(arguments.jobs, arguments.slots, repeatedly, arguments.processes)
     checker = Checker(
         not arguments.no_defaults,
         arguments.allow_commands,

@@ -10,8 +10,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from shunter.classad.formats.stream import Source
 from shunter.cli.options import (
     add_jobs_argument,
+    add_processes_option,
     add_reading_options,
     add_router_option,
     job_reader,
@@ -25,11 +27,12 @@ from shunter.cli.render.layout import plain
 from shunter.cli.render.terminal import painter, with_progress
 from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError
-from shunter.diff.comparison import compare, load_both
+from shunter.diff.comparison import Observation, Replay, load_both
 from shunter.diff.differences import Comparison
-from shunter.diff.submission import JobPair, read_pairs, submit_settings
+from shunter.diff.submission import JobPair, read_twice, submit_settings
 from shunter.explanation.notes import ignored_policy
-from shunter.jobs import JobReader
+from shunter.jobs import JobReader, holds_ads
+from shunter.parallel import JobPool, Result, is_order_dependent
 from shunter.policy.rules import JobPolicy
 from shunter.routing.router import Router
 from shunter.routing.table import defines_routes
@@ -46,6 +49,7 @@ def configure(parser: ArgumentParser) -> None:
         add(f"--{side}", action="append", required=True, metavar="PATH", help=help)
     add_reading_options(parser)
     add_router_option(parser)
+    add_processes_option(parser)
     add_jobs_argument(parser)
     add(
         "--ignore",
@@ -81,8 +85,12 @@ def run(arguments: Namespace) -> int:
     refusals = [_refusal(side) for side, errors in faults.items() if errors]
     report(*dict.fromkeys(findings["old"] + findings["new"]), *refusals, *_schedd_faults(new))
     ignored = [name for names in arguments.ignore for name in list_items(names)]
-    comparison = compare(old, new, with_progress(_jobs(arguments, old, new)), ignored)
-    comparison = comparison._replace(conversion=departures)
+    replay = Replay(old, new, ignored)
+    for observation, from_worker in with_progress(_observations(arguments, replay, old, new)):
+        if observation.error:
+            report(observation.error)
+        replay.count(observation, from_worker)
+    comparison = replay.result()._replace(conversion=departures)
     if arguments.format == "json":
         import json
 
@@ -114,14 +122,19 @@ def _schedd_faults(router: Router) -> Iterator[Finding]:
         yield Finding("", "warning", message, span)
 
 
-def _jobs(arguments: Namespace, old: Router, new: Router) -> Iterator[JobPair]:
+def _observations(
+    arguments: Namespace, replay: Replay, old: Router, new: Router
+) -> Iterator[Result[Observation]]:
     files, reader = job_reader(arguments, old)
     additions = split_jobs(arguments.jobs, arguments)[1]
     second = JobReader(new, arguments=additions) if submit_settings(old.config, new.config) else None
-    for pair in read_pairs(files, reader, second):
-        if pair.old.error and not pair.old.admission:
-            report(pair.old.error.finding())
-        yield pair
+    processes = 1 if is_order_dependent(old, new) else arguments.processes
+    with JobPool(lambda job: replay.observe(JobPair(job, job)), reader, processes) as pool:
+        for source in map(Source.open, files):
+            if second is None or holds_ads(source):
+                yield from pool.map([source])
+            else:
+                yield from ((replay.observe(pair), None) for pair in read_twice(source, reader, second))
 
 
 def _as_data(comparison: Comparison) -> dict[str, object]:

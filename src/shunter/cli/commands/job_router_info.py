@@ -16,6 +16,7 @@ from shunter.cli.options import report
 from shunter.cli.outputs import open_output
 from shunter.cli.render.terminal import buffer_stdout, printable, with_progress
 from shunter.cli.render.trace_log import print_steps
+from shunter.cli.sorting import SortedTexts, sorted_texts
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.jobs import forget_routing
 from shunter.routing.loading import router_from
@@ -54,19 +55,20 @@ def run(flags: Flags) -> int:
         return 0
     print("\nMatching jobs against routes to find candidate jobs.")
     buffer_stdout()
-    simulation = _Simulation(router, flags)
-    for path in flags.arguments("jobads"):
-        for entry in with_progress(read_ads(path)):
-            simulation.take(entry)
-    if not simulation.jobs:
-        print("There are no jobs to match")
-    elif output:
-        with ExitStack() as stack:
+    with ExitStack() as stack:
+        simulation = _Simulation(router, flags, stack.enter_context(sorted_texts()))
+        for path in flags.arguments("jobads"):
+            for entry in with_progress(read_ads(path)):
+                simulation.take(entry)
+        if not simulation.jobs:
+            print("There are no jobs to match")
+        elif output:
             stream = {"-": sys.stdout, "-2": sys.stderr}.get(output.argument) or stack.enter_context(
                 open_output(output.argument, [*flags.arguments("jobads"), *router.config.files])
             )
-            for _, (announcement, ad) in sorted(simulation.submitted.items()):
-                sys.stdout.write(announcement)
+            for text in simulation.submitted:
+                announcement, _, ad = text.partition("\n")
+                sys.stdout.write(f"{announcement}\n")
                 stream.write(ad)
     return 2 if simulation.unreadable else 0
 
@@ -74,10 +76,10 @@ def run(flags: Flags) -> int:
 class _Simulation:
     """One pass of the router over a queue. Every job that gets a route counts as idle on it."""
 
-    def __init__(self, router: Router, flags: Flags) -> None:
+    def __init__(self, router: Router, flags: Flags, submitted: SortedTexts) -> None:
         self.jobs = self.unreadable = 0
-        # By job id: the line on stdout, and the routed ad. A later ad with the same id replaces an earlier.
-        self.submitted: dict[str, tuple[str, str]] = {}
+        # By job id: the line for stdout, then the routed ad.
+        self.submitted = submitted
         self._router = router
         self._as_new = bool(flags.last("ignore-prior-routing"))
         self._submits = bool(flags.last("route-jobs"))
@@ -143,7 +145,7 @@ class _Simulation:
             announcement = printable(
                 f"submit_job as {owner}@{domain or ''} to {self._destination}{sandboxed}:"
             )
-            self.submitted[job_id(job)] = announcement + "\n", self._printed(outcome.ad)
+            self.submitted[job_id(job)] = f"{announcement}\n{self._printed(outcome.ad)}"
 
 
 def _print_table(router: Router) -> None:

@@ -26,7 +26,7 @@ from shunter.cli.options import (
 from shunter.cli.render.terminal import buffer_stdout, painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
-from shunter.parallel import map_jobs
+from shunter.parallel import JobPool, is_order_dependent
 from shunter.routing.router import Outcome, Router
 from shunter.text import counted
 from shunter.transform.run import Skipped
@@ -121,21 +121,21 @@ class _Tally:
             outcome = router.route(job.ad)
             return outcome.ad is not None, describe(job, job.ad, outcome), outcome.skipped, job.label
 
-        # Round robin's choice for a job depends on all the jobs before it.
-        processes = 1 if router.table.round_robin else arguments.processes
-        for result, _ in with_progress(map_jobs(route, *job_reader(arguments, router), processes)):
-            if result is None:
-                self.skipped += 1
-            elif isinstance(result, Finding):
-                self.unreadable += 1
-                report(result)
-            else:
-                is_routed, description, skipped, label = result
-                if skipped:
-                    statements.report(skipped, f"job {label}")
-                self.routed += is_routed
-                self.unrouted += not is_routed
-                yield is_routed, description
+        files, reader = job_reader(arguments, router)
+        with JobPool(route, reader, 1 if is_order_dependent(router) else arguments.processes) as pool:
+            for result, _ in with_progress(pool.map(files)):
+                if result is None:
+                    self.skipped += 1
+                elif isinstance(result, Finding):
+                    self.unreadable += 1
+                    report(result)
+                else:
+                    is_routed, description, skipped, label = result
+                    if skipped:
+                        statements.report(skipped, f"job {label}")
+                    self.routed += is_routed
+                    self.unrouted += not is_routed
+                    yield is_routed, description
 
     @property
     def jobs(self) -> int:

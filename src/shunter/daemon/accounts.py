@@ -12,11 +12,14 @@ from shunter.diagnostics import ShunterError
 
 
 class Account(NamedTuple):
+    """A user id and its primary group."""
+
     uid: int
     gid: int
 
     @classmethod
     def named(cls, name: str) -> "Account":
+        """Look an account up. Raises ShunterError if there is none."""
         try:
             entry = pwd.getpwnam(name)
         except (KeyError, ValueError):
@@ -42,6 +45,7 @@ class Account(NamedTuple):
 
 
 def current_account() -> Account:
+    """The account that this process acts as."""
     return Account(os.geteuid(), os.getegid())
 
 

@@ -13,13 +13,14 @@ _LONGEST_TEST = 120
 
 
 class Library(NamedTuple):
-    """Bindings that have passed the self-test. A child that is to use them needs `environment`."""
+    """Bindings that have passed the self-test."""
 
     version: str
     folder: Path
 
     @property
     def environment(self) -> dict[str, str]:
+        """The variables that make a child process load these bindings."""
         return {bindings.VARIABLE: str(self.folder)}
 
     def __str__(self) -> str:

@@ -16,7 +16,10 @@ _SUBMITTED = 0
 
 
 def has_ended(path: str, job: tuple[int, int]) -> bool:
-    """When in doubt, no. What comes before the job's submission is about an earlier job with its id."""
+    """Whether the job's last event in the log's tail is its termination or removal. False if in doubt.
+
+    Events before the job's submission are about an earlier job with the same id.
+    """
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_SIZE, 0))

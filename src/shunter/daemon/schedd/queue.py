@@ -105,12 +105,13 @@ class ScheddQueue:
         return self._view.copies(job)
 
     def reconfigure(self, router: Router) -> None:
+        """Take up a reloaded configuration, or raise ShunterError if that needs a restart."""
         if Site.read(router.config) != self._site:
             raise ShunterError(
                 "the schedds, `UID_DOMAIN` or the lock file have changed, which takes a restart"
             )
         tokens = Tokens(router.config, self._snapshot)
-        self._tokens.hand_over(tokens)
+        self._tokens.delete_unlisted(tokens)
         self._tokens = tokens
         self._has_event_log = bool(router.config.get("EVENT_LOG"))
         # The next client reads the new security settings.

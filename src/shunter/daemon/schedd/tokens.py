@@ -26,6 +26,8 @@ _LONGEST_RUN = 30
 
 
 class Recipe(NamedTuple):
+    """How to make one token: the command that signs it, the file for it, and that file's owner."""
+
     command: list[str]
     path: str
     # A name is looked up only when needed: one missing account must not keep the router from starting.
@@ -33,10 +35,12 @@ class Recipe(NamedTuple):
 
     @property
     def account(self) -> Account:
+        """The account that owns the token's file."""
         return Account.named(self.owner) if isinstance(self.owner, str) else self.owner
 
     @classmethod
     def read(cls, config: Config, name: str) -> "Recipe":
+        """Read `JOB_ROUTER_CREATE_IDTOKEN_<name>`. Raises ShunterError if it is unusable."""
         setting = f"JOB_ROUTER_CREATE_IDTOKEN_{name}"
         try:
             ad = Ad(dict(parse_line(line) for line in config.get(setting).split("\n") if line.strip()))
@@ -86,39 +90,43 @@ def token_names(config: Config) -> list[str]:
 
 
 class Tokens:
+    """Keeps the configured tokens' files fresh."""
+
     def __init__(self, config: Config, snapshot: Snapshot) -> None:
         self._recipes = {name.lower(): Recipe.read(config, name) for name in token_names(config)}
         self._period = config.integer("JOB_ROUTER_IDTOKEN_REFRESH", 0)
         self._snapshot = snapshot
         self._made: set[str] = set()
         self._due: dict[str, Recipe] = {}
-        self._next_renewal = self._next_refresh = 0.0
+        self._next_renewal = self._next_attempt = 0.0
 
     def maintain(self) -> None:
-        if (now := time.monotonic()) < self._next_refresh:
+        """Make the tokens that are due, and try again those that failed a while ago."""
+        if (now := time.monotonic()) < self._next_attempt:
             return
         if now >= self._next_renewal:
             self._next_renewal = now + self._period if self._period > 0 else float("inf")
             self._due = dict(self._recipes)
-        self._next_refresh = self._next_renewal
+        self._next_attempt = self._next_renewal
         for name, recipe in list(self._due.items()):
             try:
                 recipe.make(self._snapshot)
             except (OSError, ShunterError, subprocess.TimeoutExpired) as error:
                 log.error("cannot make the IDTOKEN %s: %s", name, error)
-                self._next_refresh = min(self._next_refresh, now + _RETRY_DELAY)
+                self._next_attempt = min(self._next_attempt, now + _RETRY_DELAY)
             else:
                 log.info("wrote the IDTOKEN %s to %s", name, recipe.path)
                 self._made.add(name)
                 del self._due[name]
 
     def paths(self, names: Iterable[str]) -> list[str]:
+        """The files of these tokens. Raises ShunterError if one has not been made."""
         if missing := [name for name in names if name.lower() not in self._made]:
             raise ShunterError(f"there is no IDTOKEN {missing[0]}")
         return [self._recipes[name.lower()].path for name in names]
 
-    def hand_over(self, successor: "Tokens") -> None:
-        """Delete the tokens that a reloaded configuration no longer lists."""
+    def delete_unlisted(self, successor: "Tokens") -> None:
+        """Delete the files of the tokens that `successor`, from a reloaded configuration, does not have."""
         kept = {recipe.path for recipe in successor._recipes.values()}
         for recipe in map(self._recipes.__getitem__, self._made):
             if recipe.path not in kept:

@@ -2,18 +2,18 @@
 
 A client library can authenticate only to daemons of about its own release, so the bindings of the installed
 HTCondor come first, and a wheel in Shunter's own environment second. The installed ones were built for the
-system's Python, but use only its stable ABI, so that any later or earlier Python 3 can load them.
+system's Python, but use only its stable ABI, so that another Python 3 can load them.
 """
 
 import importlib.util
 import os
-import shutil
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
 from shunter.diagnostics import ShunterError
+from shunter.release import installed_library, installed_release
 
 # The environment variable that names the one folder to take the packages from.
 VARIABLE = "SHUNTER_BINDINGS"
@@ -24,13 +24,12 @@ _INSTALLED = ("lib*/python3*/*-packages", "lib/python3")
 
 def folders() -> list[Path]:
     """The folders that hold the bindings, in the order in which to try them."""
+    candidates = [Path(entry) for entry in sys.path if entry]
     if chosen := os.environ.get(VARIABLE):
         candidates = [Path(chosen).absolute()]
-    else:
-        program = shutil.which("condor_version") or "/usr/bin/condor_version"
-        prefix = Path(program).resolve().parent.parent
-        candidates = [folder for pattern in _INSTALLED for folder in sorted(prefix.glob(pattern))]
-        candidates += map(Path, filter(None, sys.path))
+    elif installed := installed_library():
+        prefix = Path(installed[0]).parent.parent
+        candidates[:0] = [folder for pattern in _INSTALLED for folder in sorted(prefix.glob(pattern))]
     return [folder for folder in dict.fromkeys(candidates) if (folder / "htcondor2/__init__.py").is_file()]
 
 
@@ -72,4 +71,5 @@ def unusable(problems: list[str]) -> ShunterError:
 
 def pip_command(version: str = "") -> str:
     """The command that installs the wheel of this release of HTCondor, by default the installed one."""
-    return f"{sys.executable} -m pip install htcondor{version and f'=={version}'}"
+    wanted = version or installed_release()
+    return f"{sys.executable} -m pip install htcondor" + (f"=={wanted}" if wanted else "")

@@ -71,6 +71,8 @@ def test_installed_bindings_that_fail_the_self_test_give_way_to_the_wheel():
     prefix = user_folder()
     (prefix / "bin").mkdir()
     shutil.copy("/bin/true", prefix / "bin/condor_version")
+    (prefix / "lib").mkdir()
+    (prefix / "lib/libcondor_utils_25_0_13.so").touch()
     for package in "classad2", "htcondor2":
         (folder := prefix / "lib64/python3.9/site-packages" / package).mkdir(parents=True)
         (folder / "__init__.py").write_text("import os; os.abort()")

@@ -18,6 +18,7 @@ class Code(Enum):
     ODD_SPACE = auto()
     WRAPPED_LINE = auto()
     UNKNOWN_VALUE = auto()
+    MISSING_ENDIF = auto()
     OLD_ROUTES_IN_USE = auto()
     ROUTE_LEFT_UNLISTED = auto()
 

@@ -54,6 +54,8 @@ EditJobInPlace = false
 --
 EditJobInPlace = true
 UNIVERSE grid
+REQUIREMENTS Edited =!= true
+SET Edited true
 --
 REQUIREMENTS regexp("\/cms\/Role\=pilot", x509UserProxyFirstFQAN)
 --

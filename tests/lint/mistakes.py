@@ -466,4 +466,66 @@ MISTAKES = [
     setting("misspelt-setting", "SYSTEM_PERIODIC_REMOV = NumHolds > 3", "REMOVE ="),
     in_route("compare-undefined", "REQUIREMENTS RequestGPUs == 0", "(RequestGPUs ?: 0)", job="xcount = 1"),
     in_route("bad-result", "EVALSET maxMemory Gigabytes", job="Gigabytes = 4"),
+    in_route("bad-call", 'REQUIREMENTS regexp(Owner ?: "", "^cms")', '("^cms", Owner ?: "")'),
+    in_route("bad-value", 'SET Qos "high"\n>>SET default_CERequirements "high"'),
+    in_route("bad-result", "default_xcount = 64\n>>default_maxMemory = 240", job="Big = true"),
+    in_route("compare-undefined", "REQUIREMENTS WantWholeNode =!= undefined", job="WantWholeNode = false"),
+    in_route("implausible-value", "EVALSET maxWallTime max({maxWallTime ?: 2880, 2880})"),
+    in_route("implausible-value", "CAP = 8000\n>>EVALSET maxMemory max({maxMemory, $(CAP)})"),
+    in_route("bad-call", 'EVALSET Label strcat("m", maxMemory * 1.5)', "int(maxMemory * 1.5)"),
+    in_route("bad-call", 'REQUIREMENTS stringListMember(Owner, "a;b")'),
+    in_route("bad-pattern", 'REQUIREMENTS regexp("^cms|atlas$", Owner)'),
+    in_route("bad-value", 'SET BatchExtraSubmitArgs "-qos=high"'),
+    in_route("bad-value", 'SET BatchExtraSubmitArgs "--nice --constrant=el9"'),
+    in_route("bad-value", 'GridResource = "batch pbs"\n>>SET BatchExtraSubmitArgs "--qos=high"'),
+    in_route("bad-value", 'default_pilot_job_env = strcat("A=", Owner, "B=2")'),
+    in_route("bad-value", 'EVALSET TransferInput strcat(TransferInput, "/etc/token")'),
+    in_route(
+        "bad-condition", "if defined MY.xcount\nSET A 1\n>>else if defined MY.queue\nSET A 2\nendif", "elif"
+    ),
+    in_route("bad-condition", "if defined xcount\nSET A 1\nendif", "MY.xcount"),
+    in_route("dead-write", "if defined MY.xcount\n>>MaxJobs = 10\nendif"),
+    in_route("dead-write", "if defined MY.xcount\n>>REQUIREMENTS xcount > 1\nendif"),
+    in_route("implausible-value", 'REQUIREMENTS toLower(Owner) =?= "CMS"'),
+    in_route("implausible-value", 'REQUIREMENTS substr(Owner, 0, 3) == "atlas"'),
+    in_route("implausible-value", POOL + 'SET Requirements TARGET.Arch =?= "x86_64"'),
+    in_route("implausible-value", "MaxJobs = 10\n>>MaxIdleJobs = 1000"),
+    in_route("implausible-value", "EVALSET RequestDisk RequestCpus * 20 * 1024"),
+    in_route("implausible-value", "EVALSET maxWallTime maxWallTime < 4320 ? 4320 : maxWallTime"),
+    in_pre("implausible-value", "REQUIREMENTS maxWallTime < 4320\nSET maxWallTime 4320"),
+    in_route("copied-value", 'REQUIREMENTS Owner == "a" || Owner == "a"'),
+    in_route("no-destination", 'GridResource = "condor cm.example.org:9618 ap.example.org"'),
+    in_route("bad-policy", "SET PeriodicRemove JobStatus == 2 && time() - QDate > BatchRuntime"),
+    in_route("bad-policy", "SET PeriodicHold MemoryUsage < RequestMemory"),
+    setting("bad-policy", "SYSTEM_PERIODIC_RELEASE = HoldReasonCode == 13 && NumHolds > 3"),
+    setting("bad-policy", "SYSTEM_PERIODIC_REMOVE = $(SYSTEM_PERIODIC_REMOVE) && JobStatus == 5", ") || Job"),
+    in_route("wrong-unit", "SET PeriodicHold ResidentSetSize > 2 * JobMemory"),
+    in_route("self-reference", "SET RoutedAt time()", "EVALSET RoutedAt"),
+    in_route("bad-result", "SET maxMemory 4000", job="maxMemory = 16000"),
+    in_route(
+        "bad-result", 'SET AcctGroup "a"\n>>EVALSET AccountingGroup strcat(AcctGroup, Owner)', job="A = 1"
+    ),
+    head("bad-result", "EditJobInPlace = true\nTargetUniverse = 5", job="A = 1"),
+    Mistake(
+        "compare-undefined",
+        PLAIN + transform(">>REQUIREMENTS WantWholeNode != true\nSET A 1", "PRE"),
+        "?: false",
+        "A = 1",
+    ),
+    Mistake(
+        "used-before-set",
+        PLAIN + "JOB_ROUTER_TRANSFORM_Disk = >>EVALSET RequestDisk RequestCpus * 20000000\n"
+        "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = Disk $(JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES)\n",
+    ),
+    setting(
+        "map-line-skipped", "JOB_ROUTER_CLASSAD_USER_MAP_NAMES = G\n>>CLASSAD_USER_MAPDATA_G = groups.map"
+    ),
+    *(
+        Mistake(
+            "unknown-map",
+            site(f'>>EVALSET AcctGroup userMap("G", Owner{default})')
+            + f"JOB_ROUTER_CLASSAD_USER_MAP_NAMES = G\nCLASSAD_USER_MAPDATA_G = {line}\n",
+        )
+        for line, default in (("* ^cms.* cms", ""), ("GSI cms001 cms", ""), ("* cms001 cms", ', "other"'))
+    ),
 ]

@@ -36,7 +36,7 @@ def test_a_shadowed_route_comes_with_its_shadow(tmp_path):
         tmp_path, site("REQUIREMENTS Big", "REQUIREMENTS xcount > 1", "REQUIREMENTS xcount > 8")
     )
     assert found.message == "route Route3 is reached only when route Route2 is full"
-    assert [span.line for span, _ in found.related] == [7]
+    assert [span.line for span, _ in found.related] == [7, 16]
 
 
 def test_a_write_is_dead_only_if_every_arm_replaces_it(tmp_path):
@@ -54,7 +54,7 @@ def test_a_write_is_dead_only_if_every_arm_replaces_it(tmp_path):
         ("TargetUniverse = 5", "stock-gpu-test", "RequestGPUs = 1\nWantWholeNode = true"),
         ("", "cores-not-forwarded", "RequestCpus = 8"),
         (
-            'REQUIREMENTS x509UserProxyVOName == "cms"',
+            'REQUIREMENTS x509UserProxyVOName == "astro"',
             "proxy-only",
             'AuthTokenIssuer = "https://example.org"',
         ),

@@ -90,13 +90,13 @@ JOB_ATTRIBUTES = _table(
         ),
         (Domain(Type.INTEGER, "nodes", 1, 10_000), "HostNumber remote_HostNumber"),
         (GPUS, "RequestGPUs GPUNumber remote_GPUNumber"),
-        (MEMORY, "RequestMemory maxMemory"),
-        (DISK, "RequestDisk"),
+        (MEMORY, "RequestMemory maxMemory JobMemory OriginalMemory MemoryProvisioned"),
+        (DISK, "RequestDisk DiskProvisioned"),
         (MINUTES, "maxWallTime minWallTime"),
         (SECONDS, "BatchRuntime orig_BatchRuntime AllowedJobDuration AllowedExecuteDuration"),
         (Domain(Type.INTEGER, "megabytes", 0), "MemoryUsage"),
         (Domain(Type.INTEGER, "kilobytes", 0), "ImageSize ResidentSetSize DiskUsage"),
-        (Domain(Type.NUMBER, "seconds", 0), "RemoteWallClockTime RemoteUserCpu RemoteSysCpu"),
+        (Domain(Type.NUMBER, "seconds", 0), "RemoteWallClockTime RemoteUserCpu RemoteSysCpu CommittedTime"),
         (
             DATE,
             """

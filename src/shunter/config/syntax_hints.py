@@ -41,12 +41,13 @@ def unclosed_block(opening: Line, body: list[SourceText]) -> ConfigError:
                 fix=_replace(span, closing) if line.text.startswith("@") else None,
             )
         if _OPENER.fullmatch(line.text):
+            last = [(each.span(), "the end tag belongs after this") for each in body[: body.index(line)][-1:]]
             return ConfigError(
                 f"{problem} has no end tag before the next block",
                 where,
                 f"add a line {excerpt(closing)} before line {span.line}",
                 rule=RULE,
-                related=((span, "this is read as part of it"),),
+                related=(*last, (span, "this is read as part of it")),
                 fix=_replace(Span(span.file, span.line), closing + "\n"),
             )
     return ConfigError(

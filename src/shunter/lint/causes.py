@@ -105,6 +105,8 @@ def with_symptoms(findings: list[Finding], symptoms: Iterable[Finding]) -> list[
     illustrated: set[int] = set()
     for symptom in symptoms:
         cause = next((causes[line] for line in _lines(symptom) if line in causes), None)
+        if any((each.rule, each.span) == (symptom.rule, symptom.span) for each in kept[len(findings) :]):
+            continue
         if has_errors and symptom.rule in ("unrouted-job", "unused-route"):
             continue
         if cause is None and not (has_misses and symptom.rule == "unrouted-job"):

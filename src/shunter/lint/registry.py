@@ -8,27 +8,22 @@ from typing import Any
 
 from shunter.diagnostics import Finding
 from shunter.lint.rules import (
-    conditions,
-    coverage,
+    branches,
     destinations,
-    failures,
     lists,
     loading,
-    missed_jobs,
     names,
     old_syntax,
     overwrites,
     policy,
-    quantities,
-    quoting,
     requests,
     settings,
     shadowing,
-    strings,
     timing,
-    types,
     values,
 )
+from shunter.lint.rules.expressions import conditions, maps, precedence, quantities, quoting, strings, types
+from shunter.lint.rules.samples import coverage, failures, intent, missed_jobs
 from shunter.lint.schedd import ScheddSite
 from shunter.lint.site import Search, Site
 
@@ -61,18 +56,25 @@ _ON_EXPRESSIONS: tuple[Rule, ...] = (
     timing.early_switches,
     conditions.undefined_comparisons,
     types.bad_calls,
-    conditions.numeric_conditions,
-    conditions.misleading_precedence,
+    precedence.numeric_conditions,
+    precedence.misleading_precedence,
     types.type_mismatches,
     strings.bad_patterns,
     strings.malformed_strings,
-    strings.unknown_maps,
+    maps.unknown_maps,
     conditions.targets_without_slot,
     conditions.attributes_of_the_other_ad,
     values.pasted_expressions,
     quantities.implausible_values,
     quantities.mixed_units,
+    quantities.reversed_bounds,
+    conditions.impossible_strings,
     policy.untested_states,
+    policy.backward_policies,
+    timing.unevaluated_snapshots,
+    branches.misread_branches,
+    branches.lines_fixed_at_load,
+    coverage.undefined_guards,
 )
 # These say why no route is listed, if none is.
 LIST_RULES: tuple[Rule, ...] = (loading.loader_findings, old_syntax.old_settings, lists.disagreements)
@@ -89,11 +91,15 @@ RULES: tuple[Rule, ...] = (
     *_ON_EXPRESSIONS,
     timing.reads_of_router_attributes,
     timing.tests_of_the_universe,
+    timing.stale_reads,
+    quantities.disproportionate_limits,
     conditions.router_differences,
     missed_jobs.case_only_misses,
     missed_jobs.proxy_only_conditions,
     coverage.near_miss_values,
     coverage.undefined_misses,
+    intent.presence_tests,
+    intent.copied_values,
     requests.fractional_requests,
     requests.lost_cores,
     requests.lost_memory,
@@ -110,6 +116,7 @@ SCHEDD_RULES: tuple[Callable[[ScheddSite], Iterable[Finding]], ...] = (
     loading.loader_findings,
     policy.unparsable_settings,
     policy.replaced_removal,
+    policy.narrowed_policies,
     *_ON_NAMES,
     *_ON_EXPRESSIONS,
     coverage.near_miss_values,
@@ -126,9 +133,12 @@ SETTING_RULES: tuple[Rule, ...] = (
 SYMPTOM_RULES: tuple[Rule, ...] = (
     failures.sample_failures,
     failures.unusable_results,
+    intent.overridden_requests,
+    intent.endless_edits,
     policy.policies_that_fire_at_once,
     policy.rejected_jobs,
     coverage.unused_routes,
+    intent.gpu_routes_too_late,
     coverage.unrouted_jobs,
 )
 # What the rules ask of the sample jobs.
@@ -137,6 +147,10 @@ SEARCHES: tuple[Search[Any], ...] = (
     missed_jobs.routes_closed_to_tokens,
     coverage.matching_routes,
     coverage.undefined_conditions,
+    intent.declined_requests,
+    intent.cut_requests,
+    intent.repeated_edits,
+    intent.diverted_gpu_jobs,
     requests.lossy_routes,
     requests.routes_losing_memory,
     destinations.whole_node_routes,

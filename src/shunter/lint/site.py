@@ -8,8 +8,9 @@ from typing import Any
 from shunter.analysis.dataflow import Binding, DataFlow
 from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, SETTING, Stage, Step, attribute
 from shunter.classad.ad import Ad
+from shunter.config.errors import ConfigError
 from shunter.config.table import Definition
-from shunter.diagnostics import Span
+from shunter.diagnostics import Code, Span
 from shunter.lint import vocabulary
 from shunter.lint.formulas import LOOK_BACK, Formula, formulas_of
 from shunter.lint.sample_files import SampleFiles
@@ -54,6 +55,7 @@ _ALWAYS_RELEVANT = (
         "jobstatus",
         "authtokenissuer",
         "authtokensubject",
+        "x509userproxyvoname",
         "wantwholenode",
         "default_cerequirements",
     ),
@@ -143,6 +145,17 @@ class Site:
             self._formulas[step, look_back] = Formula(self, step.name.text, step.value, step, look_back)
         return self._formulas[step, look_back]
 
+    def setting(self, name: str) -> str:
+        """A setting's expanded value, or nothing if that depends on a default of HTCondor's that is
+        unknown.
+        """
+        try:
+            return self.config.get(name)
+        except ConfigError as error:
+            if error.code is not Code.UNKNOWN_VALUE:
+                raise
+            return ""
+
     def wrote(self, span: Span | None) -> bool:
         """Whether the site wrote this line, and not the CE's packages."""
         return span is not None and span not in self.stock
@@ -179,6 +192,11 @@ class Site:
         setting = {PRE: PRE_NAMES, POST: POST_NAMES}.get(step.phase) if self.routes else None
         span = setting and listed_at(self.config, setting, step.transform.name)
         return ((span, f"{step.transform.name} runs here"),) if span and self.wrote(span) else ()
+
+    def listing_of_route(self, route: Route) -> tuple[tuple[Span, str], ...]:
+        """A related place for a finding about the order of routes: where the site lists this one."""
+        span = listed_at(self.config, ROUTE_NAMES, route.name)
+        return ((span, f"{route.name} is listed here"),) if span and self.wrote(span) else ()
 
     def routes_of(self, step: Step) -> list[Route]:
         """The routes whose jobs can meet the step."""

@@ -71,7 +71,7 @@ class _Parser:
         if self._open:
             opening = self._open[-1].source
             self._open.clear()
-            self._invalid(opening, "this `if` has no `endif`")
+            self._invalid(opening, "this `if` has no `endif`", code=Code.MISSING_ENDIF)
         return transform
 
     def _add(self, statement: Statement) -> None:

@@ -99,6 +99,8 @@ def _grid_resource_problem(text: str) -> tuple[str, str] | None:
         return f"there is no batch system `{rest[0]}`", f"did you mean {meant}?" if meant else example
     if kind == "batch" and len(rest) > 1 and re.fullmatch(_PARTITION, rest[1]):
         return f"`{rest[1]}` stands where a remote login belongs", "choose a partition with `default_queue`"
+    if kind == "condor" and len(rest) == 2 and ":" in rest[0] and ":" not in rest[1] and rest[0][0] != "<":
+        return "the schedd comes first, and then its collector", "swap the two"
     if kind == "condor" and len(rest) < 2:
         return "`condor` needs a schedd and its collector", 'write `"condor SCHEDD COLLECTOR"`'
     return None
@@ -125,6 +127,10 @@ def _no_destination(site: Site, route: Route) -> Finding:
         f"route {route.name} leads nowhere: it is a grid route with no GridResource",
         route.span,
         help='add `TargetUniverse = 5` for an HTCondor pool, or one like `GridResource = "batch slurm"`',
+        related=tuple(
+            (step.span, "this makes it a grid route")
+            for step in site.flow.writers("targetuniverse", route.transform)
+        ),
     )
     for step in site.flow.writers("universe", route.transform):
         if universe := UNIVERSES.get(step.value.source.text.strip('"').lower()) or step.value.constant:

@@ -7,7 +7,7 @@ from shunter.config.macros import find_macros
 from shunter.config.syntax import list_items
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Code, Finding, Severity
+from shunter.diagnostics import Code, Finding, Severity, Span
 from shunter.diff.settings import SCHEDD_SETTINGS
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import fallback_routes
@@ -224,10 +224,12 @@ class _ListChecker:
             return finding
         self._already_explained.add(meant.lower())
         fix = replaced(SourceText.placed(name, finding.span), meant)
-        return finding._replace(help=f"did you mean {meant}?", fix=fix)
+        related = tuple((each.span, "this is not listed") for each in unlisted if _short_name(each) == meant)
+        return finding._replace(help=f"did you mean {meant}?", fix=fix, related=related[:1])
 
     def _not_listed(self, definition: Definition, kind: str, name: str) -> Finding:
         lists = [ROUTE_NAMES] if kind == "route" else [PRE_NAMES, POST_NAMES]
+        places = (place for setting in lists if (place := list_lacking(self._site, setting, name)))
         return Finding(
             "not-listed",
             "warning",
@@ -235,11 +237,7 @@ class _ListChecker:
             definition.span,
             help=f"add it to {' or '.join(lists)}",
             code=Code.ROUTE_LEFT_UNLISTED if kind == "route" else None,
-            related=tuple(
-                (later.span, f"this assignment drops {name} from the list")
-                for setting in lists
-                if (later := assignment_that_drops(self._site.config, setting, name))
-            ),
+            related=tuple(places),
         )
 
 
@@ -266,7 +264,18 @@ def _intended_setting(name: str) -> str | None:
     return _PREFIX + meant if meant else longer[0] if len(longer) == 1 else None
 
 
-def assignment_that_drops(config: Config, setting: str, name: str) -> Definition | None:
+def list_lacking(site: Site, setting: str, name: str) -> tuple[Span, str] | None:
+    """The site's line that should list `name`, as a related place: the one that dropped it, or else
+    the last.
+    """
+    if dropper := _assignment_that_drops(site.config, setting, name):
+        return dropper.span, f"this assignment drops {name} from the list"
+    newest = site.config.definition(setting)
+    own = (each for each in (newest.history() if newest else ()) if site.wrote(each.span))
+    return next(((each.span, f"this list lacks {name}") for each in own), None)
+
+
+def _assignment_that_drops(config: Config, setting: str, name: str) -> Definition | None:
     """The assignment that took `name` off the list."""
     definition = config.definition(setting)
     for later in definition.history() if definition else ():
@@ -282,7 +291,9 @@ def stock_list_replaced(site: Site) -> Iterator[Finding]:
     for setting in (PRE_NAMES, POST_NAMES):
         stock = [name for name in built_in().names(setting) if config.is_defined(TRANSFORM_PREFIX + name)]
         missing = [name for name in stock if name.lower() not in listed]
-        culprit = next(filter(None, (assignment_that_drops(config, setting, name) for name in missing)), None)
+        culprit = next(
+            filter(None, (_assignment_that_drops(config, setting, name) for name in missing)), None
+        )
         if culprit is None or culprit.span in site.stock:
             continue
         written = culprit.written

@@ -7,6 +7,7 @@ from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
 from shunter.diagnostics import Code, Finding
 from shunter.lint.edits import end_of, replaced, wrapped
+from shunter.lint.rules.expressions.maps import at_definition
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
@@ -48,7 +49,7 @@ def loader_findings(site: Site) -> Iterator[Finding]:
         elif finding.span in site.stock and finding.severity == "warning":
             yield finding._replace(severity="note")
         else:
-            yield finding
+            yield at_definition(site, finding)
     for transform, findings in faults.items():
         yield from _explained(site, transform, findings)
     # The loader leaves these to each job, so they don't make it refuse the configuration.
@@ -108,7 +109,21 @@ def _explained(site: Site, transform: Transform, findings: list[Finding]) -> Ite
         first, last = line.span(), end_of(line)
         spans = ((each, each.span) for each in findings if each.span and each.span.file == first.file)
         if found := next((each for each, span in spans if first.line <= span.line <= last.line), None):
-            yield _diagnosed(line, found)
+            is_unclosed = found.code is Code.MISSING_ENDIF
+            yield _with_place_for_endif(transform, line, found) if is_unclosed else _diagnosed(line, found)
+
+
+def _with_place_for_endif(transform: Transform, opening: SourceText, finding: Finding) -> Finding:
+    """Point to where the indentation says that the branch ends."""
+    start = last = opening.span()
+    for line in logical_lines(transform.source):
+        if (span := line.span()).line > start.line:
+            if span.column <= start.column and not re.match(r"(?i)el(se|if)\b", line.text):
+                break
+            last = span
+    if last.column <= start.column:
+        return finding
+    return finding._replace(related=((last, "`endif` seems to belong after this"),))
 
 
 def _diagnosed(line: SourceText, finding: Finding) -> Finding:

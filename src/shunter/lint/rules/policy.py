@@ -1,20 +1,25 @@
 """Rules for the schedd's hold, release and remove policy, its submit requirements, and a route's policy."""
 
+import re
 from collections.abc import Iterator
 
-from shunter.analysis.attributes import STRING
+from shunter.analysis.attributes import CONDITION, STRING
 from shunter.analysis.def_use import attribute
-from shunter.analysis.macro_ast import parse_whole
+from shunter.analysis.inlining import inline_macros
+from shunter.analysis.macro_ast import MaskedExpression, parse_whole
 from shunter.classad.ad import Ad
 from shunter.classad.analysis.predicates import own_attributes, predicates
-from shunter.classad.eval.context import Context
-from shunter.classad.syntax.nodes import operands
+from shunter.classad.eval.compiler import compile_expression
+from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.syntax.nodes import Binary, Node, Reference, operands, references, walk
 from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.values import is_true
 from shunter.config.macros import find_macros
 from shunter.config.table import Definition
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span
-from shunter.lint.edits import quoted, wrapped
+from shunter.lint.edits import quoted, replaced, wrapped
+from shunter.lint.formulas import Formula
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.schedd import ScheddSite
 from shunter.lint.site import Site
@@ -28,6 +33,16 @@ from shunter.submit.schedd import RejectedError
 _HOLD = "SYSTEM_PERIODIC_HOLD"
 _STOCK_HOLD_FAULT = "$(JobStatus != 3)"
 _STOCK_HOLD_REMEDY = f"set `{_HOLD} = JobStatus != 3 && ($(HOLD_CLAUSE_1) || $(HOLD_CLAUSE_2))`"
+_MOMENTS = {
+    "qdate",
+    "enteredcurrentstatus",
+    "jobstartdate",
+    "jobcurrentstartdate",
+    "jobcurrentstartexecutingdate",
+}
+_USAGE = {"memoryusage", "residentsetsize", "diskusage", "remotewallclocktime"}
+_ATTEMPTS = {"numholds", "numjobstarts", "jobruncount", "numsystemholds"}
+_RUN_TIMES = {"batchruntime", "maxwalltime", "routed_job_max_time"}
 _STATES = {IDLE: "arrives", RUNNING: "starts"}
 
 
@@ -38,7 +53,7 @@ def unparsable_settings(site: ScheddSite) -> Iterator[Finding]:
         # The router's loader reports the first. The second may be a size with a unit.
         if name == SOURCE_CONSTRAINT or name.startswith("JOB_DEFAULT_"):
             continue
-        text = site.config.get(name)
+        text = site.setting(name)
         try:
             parse(text or "true", old=True)
         except ParseError as error:
@@ -64,7 +79,7 @@ def _unparsable(site: ScheddSite, definition: Definition, value: SourceText, err
         )
     for macro in find_macros(definition.written.text):
         is_itself = macro.body.lower() == name.lower()
-        is_empty = not definition.previous if is_itself else not site.config.is_defined(macro.body)
+        is_empty = not definition.previous if is_itself else not site.config.lookup(macro.body)
         if is_empty and not macro.function and macro.default is None:
             stock = f"a stock CE's {_HOLD} does not parse either, so it cannot be extended"
             return finding._replace(
@@ -123,16 +138,9 @@ def untested_states(site: Site) -> Iterator[Finding]:
                         )
 
 
-def _stopped_clock(site: Site) -> tuple[Context, int]:
-    now = int(site.context.clock())
-    return Context(
-        site.context.maps, lambda: now, lambda: 0.5, site.context.user_home, release=site.context.release
-    ), now
-
-
 def instant_policies(site: Site) -> Probe[tuple[PolicyRule, int, object]]:
     """Search the samples for jobs that a policy holds or removes the moment they arrive or start."""
-    config, (context, now) = site.schedd_rules.config, _stopped_clock(site)
+    config = site.schedd_rules.config
     try:
         rules = [each for each in JobPolicy(config).rules if each.action != "release"]
     except ShunterError:
@@ -146,11 +154,9 @@ def instant_policies(site: Site) -> Probe[tuple[PolicyRule, int, object]]:
         for job, tested, place in ((sample.job, system, None), (routed, own, route)):
             if job is None or not tested:
                 continue
-            job = entering(job, IDLE, now).without(["x509userproxyexpiration"])
             for state in _STATES:
-                if state == RUNNING:
-                    job = entering(job, RUNNING, now) | Ad.of({"RoutedToJobId": "1.0"})
-                if rule := next((each for each in tested if fire(each, job, context)), None):
+                then = _in_state(site, job, state)
+                if rule := next((each for each in tested if fire(each, then, site.context)), None):
                     yield rule, state, place
                     break
 
@@ -165,7 +171,29 @@ def policies_that_fire_at_once(site: Site) -> Iterator[Finding]:
             writers = site.flow.writers(attribute(rule.name), sample.outcome.route.transform)
             span = next((each.value.source.span() for each in reversed(writers) if site.is_own(each)), None)
         message = f"{rule.name} {rule.action}s job {sample.label} as soon as it {_STATES[state]}"
-        yield Finding("job-refused", "warning", message, span, help="`shunter explain` shows the clause")
+        clauses = [] if route else _holding_clauses(site, rule, _in_state(site, sample.job, state))
+        related = tuple((each, "this holds") for each in clauses if span and each[:2] != span[:2])
+        help = "`shunter explain` shows the values"
+        yield Finding("job-refused", "warning", message, span, help=help, related=related)
+
+
+def _in_state(site: Site, job: Ad, state: int) -> Ad:
+    """The job as it is when it arrives or starts."""
+    now = int(site.context.clock())
+    job = entering(job, IDLE, now).without(["x509userproxyexpiration"])
+    return entering(job, RUNNING, now) | Ad.of({"RoutedToJobId": "1.0"}) if state == RUNNING else job
+
+
+def _holding_clauses(site: Site, rule: PolicyRule, job: Ad) -> list[Span]:
+    config = site.schedd_rules.config
+    value = rule.source and MaskedExpression(
+        inline_macros(rule.source, lambda macro: config.source(macro.body))
+    )
+    return [
+        value.part(clause).span()
+        for clause in (operands(value.tree, "||") if value and value.tree else ())
+        if value and is_true(evaluate_or_error(compile_expression(clause), job, None, site.context))
+    ][:1]
 
 
 def rejecting_lines(site: Site) -> Probe[Span | None]:
@@ -184,3 +212,95 @@ def rejected_jobs(site: Site) -> Iterator[Finding]:
     for span, sample in site.witnesses(rejecting_lines).items():
         if rejection := site.schedd_rules.admit(sample.job).rejection:
             yield Finding("job-refused", "warning", RejectedError(rejection, sample.label).message, span)
+
+
+def backward_policies(site: Site) -> Iterator[Finding]:
+    """Report a periodic policy whose test is reversed, or that measures a job's run from the wrong moment."""
+    for formula in site.formulas:
+        name = formula.name.lower().replace("_", "").removeprefix("system")
+        if not name.startswith("periodic") or formula.domain is not CONDITION or not formula.value.tree:
+            continue
+        for option in operands(formula.value.tree, "||"):
+            for clause in operands(option, "&&"):
+                if problem := _backward_clause(formula, option, clause, "release" in name):
+                    yield Finding(
+                        "bad-policy",
+                        "warning",
+                        problem[0],
+                        formula.value.part(clause).span(),
+                        help=problem[1],
+                    )
+
+
+def _backward_clause(
+    formula: Formula, option: Node, clause: Node, is_release: bool
+) -> tuple[str, str] | None:
+    for subject, op, others, _ in predicates(clause):
+        measured, limit = (
+            _names(formula, subject),
+            {name for each in others for name in _names(formula, each)},
+        )
+        is_age = type(subject) is Binary and subject.op == "-" and bool(measured & _MOMENTS)
+        is_alone = (
+            len([each for each in operands(option, "&&") if _names(formula, each) != {"jobstatus"}]) == 1
+        )
+        if op[0] == "<" and (is_age or (measured & _USAGE and type(others[0]) is Reference)) and is_alone:
+            return (
+                f"{formula.name} acts on jobs that are within this limit, and spares those past it",
+                "write `>`",
+            )
+        if (
+            op[0] == ">"
+            and is_release
+            and measured
+            and measured <= _ATTEMPTS
+            and (formula.number(others[0]) or 0) > 1
+        ):
+            return "this releases a job only after that many attempts, and then for ever", "write `<`"
+        if op[0] == ">" and is_age and limit & _RUN_TIMES and not is_release:
+            if "qdate" in measured and _is_for_running_jobs(formula, option):
+                return "this counts the wait in the queue as running time", "measure from JobCurrentStartDate"
+            if "enteredcurrentstatus" in measured and "jobstatus" not in _names(
+                formula, formula.value.tree or option
+            ):
+                return "this also counts the time that a job is idle or held", "add `JobStatus == 2 &&`"
+    return None
+
+
+def _names(formula: Formula, node: Node) -> set[str]:
+    macros = {
+        macro.body.lower().removeprefix("my.")
+        for each in walk(node)
+        if (macro := formula.value.macro_at(each))
+    }
+    return macros | {each.name.lower() for each in references(node) if not formula.value.holds_macro(each)}
+
+
+def _is_for_running_jobs(formula: Formula, option: Node) -> bool:
+    tests = (test for clause in operands(option, "&&") for test in predicates(clause))
+    return any(
+        own_attributes(each.subject) == ["jobstatus"] and formula.number(each.operands[0]) == RUNNING
+        for each in tests
+        if each.operands
+    )
+
+
+def narrowed_policies(site: ScheddSite) -> Iterator[Finding]:
+    """Report a further rule that is joined to the earlier policy by `&&`, so that neither acts alone."""
+    for definition in site.settings:
+        found = re.match(rf"(?i)\(?\$\({re.escape(definition.name)}\)\)?\s*(&&)", definition.written.text)
+        if found and definition.name.upper().startswith("SYSTEM_PERIODIC") and site.wrote(definition.span):
+            source = definition.written.slice(*found.span(1))
+            added = inline_macros(
+                definition.written.slice(found.end()), lambda macro: site.config.source(macro.body)
+            )
+            if re.search(r"(?i)JobStatus\s*=.?=|time\(\)", added.text):
+                message = "with `&&`, a job must meet the earlier policy and this rule at once"
+                yield Finding(
+                    "bad-policy",
+                    "warning",
+                    message,
+                    source.span(),
+                    help="write `||`",
+                    fix=replaced(source, "||"),
+                )

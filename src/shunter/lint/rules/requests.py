@@ -11,7 +11,7 @@ from shunter.classad.ad import Ad, line_text
 from shunter.classad.analysis.types import Type
 from shunter.classad.universes import VANILLA
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, Span
 from shunter.lint.edits import wrapped
 from shunter.lint.formulas import Formula
 from shunter.lint.impact import also_on_routes
@@ -45,6 +45,7 @@ _LOOK_ALIKES = {
     }.items()
     for name in names.split()
 }
+_HABITUAL_MEMORY = 2048
 _FORWARD = "add `EVALSET xcount xcount ?: RequestCpus` to the route, or to a pre-route transform"
 
 
@@ -227,9 +228,17 @@ def routes_losing_memory(site: Site) -> Probe[Route]:
         route, routed = sample.outcome.route, sample.outcome.ad
         is_usual = routed and MEMORY.admits(routed.integer("RequestMemory") or 0)
         if route and routed and is_usual and any(slurm.lost_memory(sample.job, routed)):
-            yield route
+            # Many pilots ask for 2 GB out of habit, and a site may well know better.
+            is_habit = (sample.job.integer("RequestMemory") or 0) <= _HABITUAL_MEMORY
+            if not (is_habit and _memory_defaults(site, route)):
+                yield route
 
     return probe
+
+
+def _memory_defaults(site: Site, route: Route) -> list[Span]:
+    steps = site.flow.writers("default_maxmemory", route.transform)
+    return [*filter(None, [site.config.value_span("default_maxMemory")]), *(step.span for step in steps)]
 
 
 def lost_memory(site: Site) -> Iterator[Finding]:
@@ -253,6 +262,7 @@ def lost_memory(site: Site) -> Iterator[Finding]:
                 *also_on_routes(routes[1:]),
             ),
             help=f"add `EVALSET maxMemory maxMemory ?: max({{RequestMemory, {given}}})` to the route",
+            related=tuple((span, "the default") for span in _memory_defaults(site, routes[0])[-1:]),
         )
 
 

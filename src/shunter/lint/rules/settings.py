@@ -13,8 +13,8 @@ from shunter.config.table import Definition
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, Span
 from shunter.lint.edits import replaced, wrapped
-from shunter.lint.rules.lists import assignment_that_drops
-from shunter.lint.rules.quantities import implausibility
+from shunter.lint.rules.expressions.quantities import implausibility
+from shunter.lint.rules.lists import list_lacking
 from shunter.lint.rules.values import bad_value
 from shunter.lint.schedd import NAMED_FAMILIES
 from shunter.lint.site import Site
@@ -64,7 +64,7 @@ def setting_values(site: Site) -> Iterator[Finding]:
         line = SourceText.placed("", definition.span)
         if hint := find_macro_hint(value) or find_trailer(value, line):
             yield bad_value(hint, name)
-        elif domain and (text := site.config.get(name)):
+        elif domain and (text := site.setting(name)):
             yield from filter(None, [_judged(site, name, domain, value, text)])
 
 
@@ -104,7 +104,7 @@ def misspelt_macros(site: Site) -> Iterator[Finding]:
     for definition in (each for each in site.definitions if not each.is_block and not each.template):
         for macro in find_macros(definition.written.text):
             name = macro.body
-            if macro.function or config.raw(name) is not None or site.flow.writers(name.lower()):
+            if macro.function or config.lookup(name) is not None or site.flow.writers(name.lower()):
                 continue
             is_self = name.lower() == definition.name.lower()
             if not is_self and (meant := speller.meant(name) or closest(name, ("FULL_HOSTNAME",), 0.9)):
@@ -121,7 +121,7 @@ def second_schedd(site: Site) -> Iterator[Finding]:
     config = site.config
     found = (config.definition(_SECOND + each) for each in ("NAME", "POOL", "SPOOL"))
     name, pool, spool = (each if each and each.value.size else None for each in found)
-    is_ce = _CE_PORT in (config.get("COLLECTOR_PORT"), config.get("PORT"))
+    is_ce = _CE_PORT in (site.setting("COLLECTOR_PORT"), site.setting("PORT"))
     for each in filter(None, (name, pool, spool)):
         if each.value.text[0] == each.value.text[-1] == '"':
             fix = replaced(each.value, each.value.text[1:-1])
@@ -134,9 +134,9 @@ def second_schedd(site: Site) -> Iterator[Finding]:
     elif pool and any(host.endswith(f":{_CE_PORT}") for host in hosts):
         message = f"port {_CE_PORT} is that of a CE's collector, so routed jobs do not get to the pool"
         yield _destination(message, pool.written.span(), f"a pool's collector listens on {_POOL_PORT}")
-    if name and re.search(r":\d+$", config.get(name.name)):
+    if name and re.search(r":\d+$", site.setting(name.name)):
         yield _destination("a schedd's name has no port", name.written.span(), f"put it in {_SECOND}POOL")
-    if spool and config.get(spool.name).rstrip("/") in (config.get("SPOOL"), "/var/lib/condor-ce/spool"):
+    if spool and site.setting(spool.name).rstrip("/") in (site.setting("SPOOL"), "/var/lib/condor-ce/spool"):
         message = f"{spool.name} is the CE's own spool, where the router never finds its routed jobs"
         yield _destination(message, spool.written.span(), "give what `condor_config_val SPOOL` prints")
     if is_ce and (finding := _incomplete_second_schedd(site, name, pool, spool)):
@@ -198,8 +198,7 @@ def named_settings(site: Site) -> Iterator[Finding]:
                     finding = finding._replace(help=f"did you mean {meant}?", fix=fix)
                 yield finding._replace(related=tuple((each.span, "is this meant?") for each in others[:1]))
         for name, definition in unlisted.items():
-            dropper = assignment_that_drops(config, setting, name)
-            related = ((dropper.span, f"this assignment drops {name} from the list"),) if dropper else ()
+            related = tuple(filter(None, [list_lacking(site, setting, name)]))
             message = f"{definition.name} is defined but never used"
             yield Finding(
                 "not-listed",
@@ -261,7 +260,7 @@ def router_switches(site: Site) -> Iterator[Finding]:
     config = site.config
     daemons = config.definition("DAEMON_LIST")
     is_replaced = daemons and site.wrote(daemons.span) and daemons.value is daemons.written
-    if daemons and is_replaced and site.routes and "job_router" not in config.get("DAEMON_LIST").lower():
+    if daemons and is_replaced and site.routes and "job_router" not in site.setting("DAEMON_LIST").lower():
         message, help = "this list lacks JOB_ROUTER, so no router runs", "start it with `$(DAEMON_LIST)`"
         yield Finding("stock-list-replaced", "warning", message, daemons.span, help=help)
     general = next((each for each in site.routes if not each.requirements), None)

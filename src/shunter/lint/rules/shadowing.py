@@ -58,7 +58,8 @@ def _shadowed(site: Site, route: Route, terms: list[Term], owners: list[Route]) 
             if owner.requirements
             else (owner.span, f"{owner.name} comes first, and has no condition")
             for owner in owners[:3]
-        ),
+        )
+        + site.listing_of_route(route),
     )
 
 

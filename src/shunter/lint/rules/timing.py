@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from shunter.analysis.attributes import SLOT_ATTRIBUTES
 from shunter.analysis.dataflow import always_precedes, precedes
-from shunter.analysis.def_use import ATTRIBUTE, CHOICE, PRE, SETTERS, Step, Use
+from shunter.analysis.def_use import ATTRIBUTE, CHOICE, POST, PRE, SETTERS, Step, Use, attribute
 from shunter.classad.analysis.predicates import own_attributes, predicates
-from shunter.classad.syntax.nodes import Call, operands
+from shunter.classad.syntax.nodes import Call, Reference, operands
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import moved_below, replaced
 from shunter.lint.site import Site
-from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS
+from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS, SIZES
 from shunter.text import listing
 
+_SETTLED_LATE = ("my.requestcpus", "my.requestmemory", "my.batchruntime", "my.batchqueue")
 _SAVED = ("orig", "old", "prev", "saved")
 
 
@@ -262,7 +263,7 @@ def early_conditions(site: Site) -> Iterator[Finding]:
                 use.name.span(),
                 "no value yet, unless the job brings one",
                 help="test what it is made from",
-                related=((writers[0].span, "it is set here"),),
+                related=((writers[0].span, "it is set here"), *site.listing_of(step)),
             )
 
 
@@ -272,7 +273,7 @@ def _sets_afresh(site: Site, writer: Step, condition: Step) -> bool:
     return (
         is_later
         and writer.keyword in ("SET", "EVALSET")
-        and bool(writer.uses)
+        and (bool(writer.uses) or (site.samples.has_jobs and writer.transform is not condition.transform))
         and not writer.reads(writer.key)
     )
 
@@ -346,3 +347,55 @@ def tests_of_the_universe(site: Site) -> Iterator[Finding]:
                     yield Finding(
                         "implausible-value", "warning", message, formula.value.part(clause).span(), help=help
                     )
+
+
+def stale_reads(site: Site) -> Iterator[Finding]:
+    """Report a post-route transform that works from a request before the stock transform that settles it."""
+    for step in site.steps:
+        if (
+            step.phase != POST
+            or not step.value.evaluates
+            or step.name.text.lower() in SIZES
+            or _is_saved(step)
+        ):
+            continue
+        for use in step.uses:
+            later = [
+                each for each in site.flow.later_writers(use.key, step) if not site.is_own(each) and each.key
+            ]
+            if later and use.key in _SETTLED_LATE:
+                yield Finding(
+                    "used-before-set",
+                    "warning",
+                    f"{use.name.text} is read before {site.describe(later[0])} has worked it out",
+                    use.name.span(),
+                    "this is still the job's own",
+                    help=f"list {step.transform.name} after {later[0].transform.name}",
+                    related=site.listing_of(step),
+                )
+
+
+def _is_saved(step: Step) -> bool:
+    return any(word in step.key for word in (*_SAVED, "asked", "submitted"))
+
+
+def unevaluated_snapshots(site: Site) -> Iterator[Finding]:
+    """Report a SET that is meant to record the present time or an old value, which takes EVALSET."""
+    for step in site.steps:
+        tree = step.value.tree
+        if step.keyword != "SET" or tree is None:
+            continue
+        if step.value.source.text.lower() in ("time()", "currenttime"):
+            message = f"{step.name.text} stays an expression, and gives the time at which it is read"
+        elif (
+            type(tree) is Reference
+            and _is_saved(step)
+            and site.flow.later_writers(attribute(tree.name), step)
+        ):
+            message = f"{step.name.text} stays a reference, and so follows {tree.name} when that is changed"
+        else:
+            continue
+        fix = replaced(step.keyword_text, "EVALSET")
+        yield Finding(
+            "self-reference", "warning", message, step.keyword_text.span(), help="use EVALSET", fix=fix
+        )

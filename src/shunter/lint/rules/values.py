@@ -17,7 +17,7 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, ShunterError
 from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, wrapped
-from shunter.lint.rules.quoting import in_single_quotes
+from shunter.lint.rules.expressions.quoting import in_single_quotes
 from shunter.lint.site import Site
 from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
 from shunter.lint.vocabulary import ENVIRONMENTS, MATCHING, POLICIES, ROUTE_SETTINGS

@@ -20,7 +20,8 @@ from shunter.text import clipped
 # A routed job needs a usable value in each of these, if it has the attribute at all.
 _NEEDED = (
     *("requestmemory", "requestcpus", "requestgpus", "requestdisk", "batchruntime", "remote_nodenumber"),
-    *("batchqueue", "batchproject", "environment", "acctgroup", "accountinggroup"),
+    *("batchqueue", "batchproject", "batchextrasubmitargs", "environment", "transferinput", "gridresource"),
+    *("acctgroup", "accountinggroup", "concurrencylimits"),
 )
 
 
@@ -101,7 +102,26 @@ def _fault(site: Site, routed: Ad, key: str) -> str:
     domain = JOB_ATTRIBUTES[key].domain if key in _NEEDED else None
     if domain and (isinstance(value, str) != (domain.type == Type.STRING)):
         return "type"
-    return "range" if domain and isinstance(value, int | float) and not domain.admits(value) else ""
+    if key == "accountinggroup" and isinstance(value, str) and _contradicts_group(routed, value):
+        return "group"
+    if domain is None or not isinstance(value, int | float):
+        return ""
+    cores = max(routed.integer("RequestCpus") or 1, 1) if key == "requestmemory" else 1
+    return (
+        "range"
+        if not domain.admits(value)
+        else "per core"
+        if not domain.admits(2 * value / cores) and cores > 2
+        else ""
+    )
+
+
+def _contradicts_group(routed: Ad, name: str) -> bool:
+    """Whether an AccountingGroup is not of the form GROUP.USER, for the ad's own AcctGroup."""
+    group, user = routed.string("AcctGroup"), routed.string("AcctGroupUser") or routed.string("Owner")
+    if not group or not user or group == user:
+        return False
+    return group not in name or name.startswith((f"{user}.{group}", group + user))
 
 
 def unusable_results(site: Site) -> Iterator[Finding]:
@@ -118,13 +138,23 @@ def unusable_results(site: Site) -> Iterator[Finding]:
             continue
         name, domain = routed.spelling(key), JOB_ATTRIBUTES[key].domain if key in _NEEDED else None
         shown = "error" if fault == "error" else clipped(routed.text(key) or "", 60)
-        unit = f", in {domain.unit}" if domain and fault == "range" else ""
+        unit = f" {domain.unit}" if domain and fault in ("range", "per core") else ""
+        unit += f", for {routed.text('RequestCpus')} cores" * (fault == "per core")
+        unit += f", but AcctGroup = {routed.text('AcctGroup')}" * (fault == "group")
+        group = blame(site, route, sample.job, "acctgroup") if fault == "group" else None
+        if fault == "group" and group is None:
+            # The site gives a group of its own, whatever the job asked for.
+            continue
         yield Finding(
             "bad-result",
             "warning",
             f"job {sample.label} is routed with {name} = {shown}{unit}",
             span or route.span,
             help=f"`shunter explain --attr {name}` shows how it comes about",
+            related=(
+                *([(group, "AcctGroup is set here")] if group else []),
+                *(site.listing_of(step) if step and group else ()),
+            ),
         )
 
 

@@ -1,14 +1,18 @@
 """Rules for numbers in the wrong unit, and for values that no job or slot has."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
+from math import inf, prod
 
-from shunter.analysis.attributes import DATE, MINUTES, SLOT_ATTRIBUTES, Domain
-from shunter.classad.analysis.inference import alternatives
-from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, predicates
+from shunter.analysis.attributes import DATE, DISK, MINUTES, SLOT_ATTRIBUTES, Domain
+from shunter.analysis.macro_ast import MaskedExpression
+from shunter.classad.analysis.inference import alternatives, selected
+from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, own_attributes, predicates
 from shunter.classad.syntax.comparisons import COMPARISONS
-from shunter.classad.syntax.nodes import Binary, Call, Node, Reference, unwrap
-from shunter.diagnostics import Finding
+from shunter.classad.syntax.nodes import ELVIS, Binary, Call, Node, Reference, operands, unwrap
+from shunter.config.numbers import to_real
+from shunter.diagnostics import Finding, Span
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
@@ -30,6 +34,18 @@ _LIKELY_UNITS = {
     "minutes": (("hours", 60), ("seconds", 1 / 60)),
     "seconds": (("hours", 3600), ("milliseconds", 1 / 1000)),
 }
+_LEAST_DISK_GIVEN = 100_000
+# From these amounts on, a bound is a cap: nobody gives every job at least a day.
+_CAPS = {"minutes": 24 * 60, "seconds": 24 * 3600, "cores": 32, "megabytes": 64_000}
+# For each function: the names of bounds that it does not suit, what it does, and the function that does suit.
+_OPPOSITE = {
+    "max": (
+        r"(^|_)(cap|limit|ceiling|max)(_|$)",
+        "raises every smaller value to this bound, and caps none",
+        "min",
+    ),
+    "min": (r"(^|_)(floor|min|minimum)(_|$)", "lowers every larger value to this bound", "max"),
+}
 _ARCHITECTURES = {"arm64": "aarch64", "arm": "aarch64", "amd64": "X86_64", "x64": "X86_64", "x86": "X86_64"}
 _PAST = (
     "qdate",
@@ -46,9 +62,9 @@ def implausible_values(site: Site) -> Iterator[Finding]:
         if formula.domain and formula.value.tree:
             yield from _given(formula, formula.name, formula.domain, formula.value.tree)
         for node in formula.value.nodes:
-            for subject, op, operands, _ in predicates(node):
+            for subject, op, values, _ in predicates(node):
                 name, domain = _measure(formula, subject)
-                for operand in operands if domain and op not in (HAS_ITEM, MATCHES) else ():
+                for operand in values if domain and op not in (HAS_ITEM, MATCHES) else ():
                     value = formula.constant(operand)
                     # Small numbers are compared with to ask whether there is a value at all.
                     if domain and (value not in (-1, 0, 1) or domain.values):
@@ -65,9 +81,14 @@ def _given(formula: Formula, name: str, domain: Domain, whole: Node) -> Iterator
         if (value := formula.constant(node)) is not None:
             if node is unwrap(whole) or value not in (0, 1):
                 yield from _judged(formula, name, domain, node, is_given=True)
-        elif type(node) is Binary and node.op == "*" and domain.unit == "megabytes":
-            factors = (node.left, node.right)
-            pending += [one for one, other in (factors, factors[::-1]) if is_core_count(formula, other)]
+        elif type(node) is Binary and node.op == "*" and domain.unit.endswith("bytes"):
+            factors = [
+                formula.number(each) for each in operands(node, "*") if not is_core_count(formula, each)
+            ]
+            amount = prod(each or 0 for each in factors) if factors else 0
+            if amount and (problem := implausibility(name, domain, amount, is_given=True)):
+                span = formula.value.part(node).span()
+                yield Finding("implausible-value", "warning", problem[0] + " a core", span, help=problem[1])
         elif type(node) is not Binary or alternatives(node):
             pending += same_unit_parts(node) if not (type(node) is Call and node.name == "sum") else ()
 
@@ -136,6 +157,10 @@ def implausibility(name: str, domain: Domain, value: str | float, is_given: bool
         )
     if not abs(value) < 1e15:
         return None
+    if domain is DISK and is_given and (DISK.low or 0) <= value < _LEAST_DISK_GIVEN:
+        return f"{name} is in kilobytes, so this is only {value / 1024:.0f} MB", _conversion(
+            value, "megabytes", 1024
+        )
     if other := _ROUND_ELSEWHERE.get(unit, {}).get(int(value) if value == int(value) else 0):
         return f"{name} is in {unit}, so this is only {value:,} {unit}", _conversion(value, *other)
     if (
@@ -211,3 +236,108 @@ def _how_to_convert(given: Unit, wanted: Unit) -> str:
         else ("divide", wanted.size / given.size)
     )
     return f"{verb} {given} by {factor:,.0f} to get {wanted}"
+
+
+def reversed_bounds(site: Site) -> Iterator[Finding]:
+    """Report `max` where a cap seems meant, `min` where a floor does, and a bound that every job meets."""
+    for formula in site.formulas:
+        written = formula.step.value if formula.step else formula.value
+        for node in written.nodes:
+            if type(node) is Call and len(items := selected(node)) == 2 and node.name.lower() in _OPPOSITE:
+                macros = [macro.body for each in items if (macro := written.macro_at(each))]
+                if any(re.search(_OPPOSITE[node.name.lower()][0], name, re.IGNORECASE) for name in macros):
+                    yield _reversed(written, node)
+        if (floor := _floor(formula)) and formula.domain and floor[0] >= _CAPS.get(formula.domain.unit, inf):
+            message = f"this raises every smaller {formula.name} to {floor[0]:,}, and caps none"
+            related = ((formula.value.source.span(), "it is set here"),) * (
+                floor[1][:2] != formula.value.source.span()[:2]
+            )
+            yield Finding(
+                "implausible-value",
+                "warning",
+                message,
+                floor[1],
+                help="is the test reversed?",
+                related=related,
+            )
+        for node in formula.value.nodes:
+            for subject, op, values, _ in predicates(node) if formula.keyword == "REQUIREMENTS" else ():
+                domain, bound = (
+                    _measure(formula, subject)[1],
+                    formula.number(values[0]) if values else None,
+                )
+                if op == ">=" and domain and domain.unit in ("cores", "GPUs") and bound == domain.low:
+                    fallback = formula.number(subject.right) if type(subject) is Binary else None
+                    if fallback == bound and len(alternatives(subject)) == 2:
+                        message = f"no job has fewer than {domain.low} {domain.unit}, so this is always true"
+                        span = formula.value.part(node).span()
+                        yield Finding("implausible-value", "warning", message, span, help="did you mean `>`?")
+
+
+def _reversed(value: MaskedExpression, call: Call) -> Finding:
+    _, effect, other = _OPPOSITE[call.name.lower()]
+    span = value.source.span(call.start, call.start + len(call.name))
+    return Finding(
+        "implausible-value", "warning", f"`{call.name}` {effect}", span, help=f"did you mean `{other}`?"
+    )
+
+
+def _floor(formula: Formula) -> tuple[float, Span] | None:
+    """The constant to which the formula raises its attribute, by `max` or under a test, and where
+    it says so.
+    """
+    value, step = formula.value, formula.step
+    tree = unwrap(value.tree) if value.tree else None
+    if type(tree) is Call and tree.name.lower() == "max" and len(items := selected(tree)) == 2:
+        return max(formula.number(each) or 0 for each in items), value.part(tree).span()
+    if tree and len(alternatives(tree)) == 2 and type(tree) is not Binary:
+        holder, test, result = formula, tree.children()[0], alternatives(tree)[0]
+    elif (
+        tree
+        and step
+        and not step.route
+        and (first := formula.site.stages[step.transform].steps[0]).keyword == "REQUIREMENTS"
+    ):
+        holder, test, result = formula.site.formula_at(first), first.value.tree or tree, tree
+    else:
+        return None
+    for subject, op, values, _ in predicates(test):
+        is_own = own_attributes(operands(subject, ELVIS)[0]) == [formula.name.lower()]
+        if (
+            is_own
+            and op in ("<", "<=")
+            and (bound := formula.number(result))
+            and holder.number(values[0]) == bound
+        ):
+            return bound, holder.value.part(test).span()
+    return None
+
+
+def disproportionate_limits(site: Site) -> Iterator[Finding]:
+    """Report a route's limit that another one keeps from ever being reached, and a percentage for a rate."""
+    total = to_real(site.setting("JOB_ROUTER_MAX_JOBS") or "0", site.config) or 0
+    for route in site.routes:
+        jobs, idle, rate = (
+            site.flow.writers(key, route.transform)[-1:]
+            for key in ("maxjobs", "maxidlejobs", "failureratethreshold")
+        )
+        if jobs and idle and 0 < route.max_jobs < route.max_idle_jobs:
+            message = "MaxJobs counts idle jobs too, so this limit is never reached"
+            related = ((jobs[0].span, f"it has at most {route.max_jobs:,} jobs"),)
+            yield Finding(
+                "implausible-value",
+                "warning",
+                message,
+                idle[0].span,
+                help="are the two swapped?",
+                related=related,
+            )
+        if jobs and 0 < total < route.max_jobs:
+            message = f"this limit on all routes together is below the MaxJobs of route {route.name}"
+            span = site.config.value_span("JOB_ROUTER_MAX_JOBS")
+            yield Finding(
+                "implausible-value", "warning", message, span, related=((jobs[0].span, "never reached"),)
+            )
+        if rate and 2 <= route.failure_rate_threshold <= 100:
+            message = "FailureRateThreshold counts failures a second, and is no percentage"
+            yield Finding("implausible-value", "warning", message, rate[0].span, help="its default is 0.03")

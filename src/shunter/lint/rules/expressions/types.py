@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shunter.analysis.attributes import CONDITION, JOB_ATTRIBUTES
 from shunter.analysis.macro_ast import ARITHMETIC, MaskedExpression, parse_whole
 from shunter.classad.analysis.inference import UNKNOWN, alternatives
-from shunter.classad.analysis.predicates import predicates
+from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.analysis.signatures import SIGNATURES, FunctionSignature
 from shunter.classad.analysis.types import Type
 from shunter.classad.eval.functions.registry import FUNCTION_NAMES, Function, find_function
@@ -21,6 +21,7 @@ from shunter.classad.syntax.nodes import (
     Node,
     Reference,
     Unary,
+    operands,
     references,
     unwrap,
 )
@@ -331,7 +332,9 @@ def _swapped_arguments(formula: Formula, call: Call, signature: FunctionSignatur
     first, second = call.arguments[:2]
     one, other = formula.constant(first), formula.constant(second)
     roles = [signature.parameter(position).name for position in (0, 1)]
-    is_attribute = formula.domain_of(unwrap(first)) is not None and isinstance(other, str)
+    is_attribute = isinstance(other, str) and any(
+        each in JOB_ATTRIBUTES for each in own_attributes(operands(first, ELVIS)[0])
+    )
     if roles[0] in ("pattern", "map") and is_attribute:
         problem = f"takes its {roles[0]} first"
     elif roles[0] == "item" and other is None and "," in str(one) and len(call.arguments) == 2:
@@ -351,6 +354,20 @@ def _wrong_argument(formula: Formula, call: Call, signature: FunctionSignature) 
     name = call.name.lower()
     for position, argument in enumerate(call.arguments):
         parameter, found = signature.parameter(position), formula.type(argument)
+        if name in ("strcat", "join") and found == Type.REAL:
+            source, message = (
+                formula.value.part(argument),
+                "a real number is written out as 1.500000000000000E+00 is",
+            )
+            return _bad_call(message, source, "put it in `int()`", wrapped(source, "int(", ")"))
+        text = formula.constant(argument) if parameter.name == "items" else None
+        if (
+            isinstance(text, str)
+            and len(call.arguments) == 2
+            and re.fullmatch(r"[\w.-]+([;|][\w.-]+)+", text)
+        ):
+            message = "items are separated by commas or spaces, so this is one item"
+            return _bad_call(message, formula.value.part(argument), "write commas")
         if (
             parameter.name == "condition"
             or not _cannot_be(found, parameter.type)

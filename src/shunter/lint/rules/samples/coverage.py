@@ -9,8 +9,10 @@ from shunter.classad.ad import Ad
 from shunter.classad.analysis.clauses import examine
 from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, Predicate, own_attributes, predicates
 from shunter.classad.strings import split_items
-from shunter.classad.syntax.nodes import Call, references
+from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, Unary, operands, references
+from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
+from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
@@ -20,6 +22,7 @@ from shunter.lint.spelling import Speller
 from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_NAMES, listed_at
 from shunter.text import clipped, counted
+from shunter.transform.statements import Write, walk
 
 _MOST_EXPLAINED = 50
 # With this many jobs for each route, the samples are taken to show all of a site's work.
@@ -118,7 +121,7 @@ def unused_routes(site: Site) -> Iterator[Finding]:
         if sample and condition and (first := sample.outcome.route):
             if site.routes.index(first) < site.routes.index(route) and not _is_overflow(site, first, route):
                 yield _preempted(site, route, first, sample)
-        elif condition and site.wrote(route.span):
+        elif condition and site.wrote(route.span) and not _is_fed_by_schedd(site, condition.node):
             yield Finding(
                 "unused-route",
                 "warning" if is_covered else "note",
@@ -128,6 +131,13 @@ def unused_routes(site: Site) -> Iterator[Finding]:
                 help="correct the condition, or add a job that is meant for this route",
                 related=((route.span, "the route starts here"),) * (route.span[:2] != condition.span[:2]),
             )
+
+
+def _is_fed_by_schedd(site: Site, condition: Node) -> bool:
+    """Whether it reads what a job transform sets, which samples from before that transform lack."""
+    statements = (each for transform in site.schedd_rules.transforms for each in walk(transform.statements))
+    written = {each.name.text.lower() for each in statements if isinstance(each, Write)}
+    return any(each.name.lower() in written - site.samples.job_types.keys() for each in references(condition))
 
 
 def _is_overflow(site: Site, first: Route, second: Route) -> bool:
@@ -186,16 +196,43 @@ def undefined_misses(site: Site) -> Iterator[Finding]:
         assert route.requirements
         reference = next(each for each in references(route.requirements.node) if each.name == name)
         source = route.requirements.source.slice(reference.start, reference.end)
-        meant = f"({source.text} ?: {Ad.of({name: _FALLBACKS[name.lower()]}).text(name)})"
-        yield Finding(
-            "compare-undefined",
-            "warning",
-            f"job {sample.label} misses route {route.name} only because it has no {name}",
-            source.span(),
-            "without it the test is undefined, not true",
-            help=f"write `{meant}`",
-            fix=replaced(source, meant),
-        )
+        message = f"job {sample.label} misses route {route.name} only because it has no {name}"
+        yield _undefined_test(message, source, name)
+
+
+def undefined_guards(site: Site) -> Iterator[Finding]:
+    """Report a transform whose condition is meant to exclude some jobs, and excludes all that lack
+    an attribute.
+    """
+    for formula in site.formulas if site.samples.has_jobs else ():
+        step, tree = formula.step, formula.value.tree
+        if formula.keyword != "REQUIREMENTS" or step is None or step.route or tree is None:
+            continue
+        for clause in operands(tree, "&&"):
+            match clause:
+                case Binary("!=", Reference() as subject, Literal()) | Unary("!", Reference() as subject):
+                    pass
+                case Binary("==", Reference() as subject, Literal(0)):
+                    pass
+                case _:
+                    continue
+            key = subject.name.lower()
+            is_optional = key in _FALLBACKS and key not in site.samples.in_every_job
+            if (
+                is_optional
+                and not formula.value.has_fallback(subject)
+                and not site.flow.earlier_writers(f"my.{key}", step)
+            ):
+                message = f"{step.owner} passes over the sample jobs that have no {subject.name}"
+                yield _undefined_test(message, formula.value.part(subject), subject.name)
+
+
+def _undefined_test(message: str, source: SourceText, name: str) -> Finding:
+    meant = f"({source.text} ?: {format_value(_FALLBACKS[name.lower()])})"
+    label, fix = "without it the test is undefined, not true", replaced(source, meant)
+    return Finding(
+        "compare-undefined", "warning", message, source.span(), label, help=f"write `{meant}`", fix=fix
+    )
 
 
 def near_miss_values(site: Site) -> Iterator[Finding]:

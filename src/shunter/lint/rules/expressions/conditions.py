@@ -6,20 +6,13 @@ from itertools import islice
 
 from shunter.analysis.attributes import JOB_ATTRIBUTES, SLOT_ATTRIBUTES
 from shunter.analysis.def_use import Step, attribute
-from shunter.analysis.macro_ast import ARITHMETIC, is_undefined
-from shunter.classad.analysis.predicates import MATCHES, predicates
-from shunter.classad.analysis.types import Type
-from shunter.classad.syntax.comparisons import COMPARISONS, IDENTITIES, IDENTITY_FOR, MIRRORED
+from shunter.analysis.macro_ast import is_undefined
+from shunter.classad.analysis.predicates import Predicate, predicates
+from shunter.classad.syntax.comparisons import IDENTITIES, IDENTITY_FOR
 from shunter.classad.syntax.nodes import (
-    ELVIS,
-    LOOSE_ELVIS,
     Binary,
-    Conditional,
+    Call,
     Literal,
-    Node,
-    Parenthesized,
-    Unary,
-    operands,
     references,
     unwrap,
     walk,
@@ -28,7 +21,7 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
-from shunter.lint.rules.strings import LOSSY_ESCAPE
+from shunter.lint.rules.expressions.strings import LOSSY_ESCAPE
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.vocabulary import POLICIES
@@ -44,7 +37,6 @@ _ALSO_IN_SLOTS = (
     "opsyslongname",
     "opsyslegacy",
 )
-_IDENTITY = {"authtokenissuer", "x509userproxyvoname"}
 _CLASSES = {
     "d": "[0-9]",
     "D": "[^0-9]",
@@ -101,67 +93,6 @@ def targets_without_slot(site: Site) -> Iterator[Finding]:
                 )
 
 
-def numeric_conditions(site: Site) -> Iterator[Finding]:
-    """Report a condition that yields a number because `? :` binds more loosely than its author thought."""
-    for step in site.steps:
-        if step.keyword != "REQUIREMENTS" or "?" not in step.value.masked.replace("=?=", ""):
-            continue
-        formula = site.formula_at(step)
-        for clause in _clauses(step.value.tree):
-            if number := _stray_number(clause, formula):
-                yield Finding(
-                    "ternary-precedence",
-                    "warning",
-                    f"this can yield `{step.value.text(number)}`, and any number but 0 counts as true",
-                    step.value.part(number).span(),
-                    notes=("`a ? b : c > d` compares only `c`",),
-                    help="put the whole choice in parentheses, and compare that",
-                )
-
-
-def _clauses(tree: Node | None) -> Iterator[Node]:
-    """The parts of a condition that are taken as true or false."""
-    pending = [tree] if tree else []
-    while pending:
-        match node := unwrap(pending.pop()):
-            case Binary("&&" | "||") | Unary("!"):
-                pending += node.children()
-            case Conditional(_, then, otherwise):
-                yield node
-                pending += then, otherwise
-            case _:
-                yield node
-
-
-def _stray_number(clause: Node, formula: Formula) -> Node | None:
-    match clause:
-        case Conditional(_, first, second):
-            pass
-        case Binary(op, first, second) if op == LOOSE_ELVIS:
-            pass
-        case Binary(op, _, second) if op == ELVIS:
-            return (
-                second if type(second) is Literal and type(second.value) is int and second.value > 1 else None
-            )
-        case _:
-            return None
-    is_split = type(second) is Binary and second.op in (*COMPARISONS, *IDENTITIES)
-    if is_split and not any(references(second)):
-        return first
-    is_zero = [type(arm) is Literal and arm.value == 0 for arm in (first, second)]
-    if _is_number(formula, first) and _is_number(formula, second) and not any(is_zero):
-        return first
-    for arm in (first, second):
-        is_truth = type(arm) is Literal and (arm.value == 0 or (arm.value == 1 and not is_split))
-        if _is_number(formula, arm) and not is_truth and (is_split or type(arm) is Literal):
-            return arm
-    return None
-
-
-def _is_number(formula: Formula, node: Node) -> bool:
-    return bool(formula.type(node) & Type.NUMBER) and not formula.type(node) & (Type.BOOLEAN | Type.STRING)
-
-
 def attributes_of_the_other_ad(site: Site) -> Iterator[Finding]:
     """Report a slot's attribute that is looked for in the job, and a job's that is looked for in the slot."""
     for formula in site.formulas:
@@ -216,98 +147,6 @@ def _other_ad(source: SourceText, what: str, where: str, meant: str) -> Finding:
     )
 
 
-def misleading_precedence(site: Site) -> Iterator[Finding]:
-    """Report operators that group in another way than the expression reads."""
-    for formula in site.formulas:
-        for node in formula.value.nodes:
-            if type(node) is Binary and (found := _misgrouping(formula, node)):
-                part, message, help = found
-                yield Finding(
-                    "operator-precedence", "warning", message, formula.value.part(part).span(), help=help
-                )
-
-
-def _misgrouping(formula: Formula, node: Binary) -> tuple[Node, str, str] | None:
-    text, left, right = formula.value.text, node.left, node.right
-    if (
-        node.op in ARITHMETIC
-        and type(left) is Binary
-        and left.op == ELVIS
-        and formula.number(left.right) != 0
-    ):
-        message = (
-            f"`?:` binds more tightly than `{node.op}`, so this is `({text(left)}) {node.op} {text(right)}`"
-        )
-        return node, message, "put the fallback, or the whole choice, in parentheses"
-    if node.op in MIRRORED and type(left) is Binary and left.op in MIRRORED:
-        message = f"this compares the truth of `{text(left)}` with `{text(right)}`"
-        return node, message, f"write `{text(left)} && {text(left.right)} {node.op} {text(right)}`"
-    if (
-        node.op in COMPARISONS
-        and type(left) is Unary
-        and left.op == "!"
-        and formula.type(right) != Type.BOOLEAN
-    ):
-        return left, f"`!` applies to `{text(left.operand)}` alone", "write `!(...)` around the comparison"
-    if (
-        (
-            node.op == "/"
-            and type(top := formula.constant(left)) is int
-            and type(bottom := formula.constant(right)) is int
-        )
-        and bottom
-        and top % bottom
-        and abs(top) < 3 * abs(bottom)
-        and _is_factor(formula, node)
-    ):
-        return (
-            node,
-            f"integers divide to a whole number, so this is {int(top / bottom)}",
-            "multiply first",
-        )
-    if node.op == "||":
-        for alone, chain in ((left, right), (right, left)):
-            clauses = operands(chain, "&&") if type(chain) is Binary and chain.op == "&&" else []
-            near, *others = (clauses if chain is right else clauses[::-1]) or [chain]
-            alone = operands(alone, "||")[-(chain is right)]
-            if (
-                others
-                and _are_alternatives(alone, near)
-                and not any(_are_alternatives(alone, each) for each in others)
-            ):
-                message = f"`&&` binds more tightly than `||`, so `{text(alone)}` is enough by itself"
-                return chain, message, "put parentheses around the part that you mean"
-    if (
-        node.op == "||"
-        and _excludes(left)
-        and _excludes(left) == _excludes(right)
-        and text(left) != text(right)
-    ):
-        return node, "no value equals both, so this is true for every value", "write `&&`"
-    return None
-
-
-def _is_factor(formula: Formula, node: Node) -> bool:
-    while type(parent := formula.value.parents.get(id(node))) is Parenthesized:
-        node = parent
-    return type(parent) is Binary and parent.op == "*"
-
-
-def _tested_names(clause: Node, ops: tuple[str, ...]) -> set[str]:
-    tests = (each for each in predicates(clause) if each.op in ops and each.strings())
-    return {reference.name.lower() for each in tests for reference in references(each.subject)}
-
-
-def _excludes(clause: Node) -> set[str]:
-    return _tested_names(clause, ("!=", "=!="))
-
-
-def _are_alternatives(one: Node, other: Node) -> bool:
-    """Whether both clauses ask for a value of one attribute, or both ask who the job is from."""
-    first, second = (_tested_names(each, ("==", "=?=", MATCHES)) for each in (one, other))
-    return bool(first and second) and (first == second or first | second == _IDENTITY)
-
-
 def router_differences(site: Site) -> Iterator[Finding]:
     """Report a condition that HTCondor's first matching stage reads in another way than its second.
 
@@ -352,3 +191,45 @@ def _without_escape(escape: str) -> str:
     return _CLASSES.get(escape[1]) or (
         escape if escape[1].isalpha() or escape[1] == "^" else f"[{escape[1]}]"
     )
+
+
+def impossible_strings(site: Site) -> Iterator[Finding]:
+    """Report a comparison with a string that the other side never gives, by its case or its length."""
+    for formula in site.formulas:
+        for node in formula.value.nodes:
+            for test in predicates(node):
+                for operand, text in zip(test.operands, test.strings(), strict=False):
+                    if test.op in ("==", "!=", *IDENTITIES) and (cause := _never_gives(formula, test, text)):
+                        message = f'`{formula.value.text(test.subject)}` is never "{text}": {cause}'
+                        yield Finding(
+                            "implausible-value", "warning", message, formula.value.part(operand).span()
+                        )
+            if type(node) is Binary and node.op in ("&&", "||") and not formula.has_inlined_macros:
+                last = unwrap(
+                    node.left.right if type(node.left) is Binary and node.left.op == node.op else node.left
+                )
+                if any(predicates(last)) and formula.value.text(last) == formula.value.text(
+                    unwrap(node.right)
+                ):
+                    span, help = formula.value.part(node.right).span(), "was it meant to test something else?"
+                    yield Finding(
+                        "copied-value", "warning", "this clause repeats the one before it", span, help=help
+                    )
+
+
+def _never_gives(formula: Formula, test: Predicate, text: str) -> str:
+    match test.subject:
+        case Call(name, (_,)) if test.op in IDENTITIES and name.lower() in ("tolower", "toupper"):
+            is_lower = name.lower() == "tolower"
+            if text != (text.lower() if is_lower else text.upper()):
+                return f"it is in {'lower' if is_lower else 'upper'} case"
+        case Call(name, (_, _, length)) if name.lower() == "substr":
+            if 0 < (most := formula.number(length) or 0) < len(text):
+                return f"it has at most {most} characters"
+        case subject if test.op in IDENTITIES and (domain := formula.domain_of(subject)):
+            spelt = [
+                each for each in map(str, domain.values) if each.lower() == text.lower() and each != text
+            ]
+            if spelt:
+                return f'`{test.op}` regards case, and it is "{spelt[0]}"'
+    return ""

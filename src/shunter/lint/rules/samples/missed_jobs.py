@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from shunter.analysis.def_use import CHOICE, Step, Use
 from shunter.analysis.macro_ast import is_undefined
-from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Unary, operands, references
+from shunter.classad.ad import Ad
+from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Unary, operands, references, walk
 from shunter.diagnostics import Finding
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
@@ -112,10 +113,23 @@ def routes_closed_to_tokens(site: Site) -> Probe[Route]:
         job, taken = sample.job, sample.outcome.route
         if ("AuthTokenIssuer" in job or "AuthTokenSubject" in job) and not (taken and taken.requirements):
             for route, proxy in tests:
-                if proxy.name.text not in job and _passes_over(site, route, sample):
+                if (
+                    proxy.name.text not in job
+                    and _is_meant_for(route, job)
+                    and _passes_over(site, route, sample)
+                ):
                     yield route
 
     return probe
+
+
+def _is_meant_for(route: Route, job: Ad) -> bool:
+    """Whether a word that the route's condition asks for, such as a VO, is in the job's user or token."""
+    identity = " ".join(job.string(name) or "" for name in ("Owner", "AuthTokenIssuer", "AuthTokenSubject"))
+    nodes = walk(route.requirements.node) if route.requirements else ()
+    texts = (node.value for node in nodes if type(node) is Literal and isinstance(node.value, str))
+    words = {word for text in texts for word in _LETTERS.findall(text.lower()) if len(word) > 2}
+    return not words or any(word in identity.lower() for word in words - {"role", "pilot", "org"})
 
 
 def proxy_only_conditions(site: Site) -> Iterator[Finding]:

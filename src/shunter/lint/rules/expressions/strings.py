@@ -1,15 +1,16 @@
-"""Rules for what strings hold: patterns, macros that nothing expands, environments, and the names of maps."""
+"""Rules for what strings hold: patterns, macros that nothing expands, environments and batch options."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from shunter.analysis.attributes import SLOT_ATTRIBUTES
-from shunter.analysis.def_use import SETTING, Step, attribute
+from shunter.analysis.def_use import SETTERS, SETTING, Step, attribute
 from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.analysis.signatures import SIGNATURES
 from shunter.classad.environment import QuotingError, entries_by_name, parse_arguments_v2
 from shunter.classad.eval.regex import PatternError, compile_pattern
-from shunter.classad.syntax.nodes import Call, Literal, Node, unwrap
+from shunter.classad.syntax.nodes import ELVIS, Call, Conditional, Literal, Node, operands, unwrap
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity
 from shunter.lint.edits import replaced
@@ -17,7 +18,7 @@ from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
 from shunter.lint.vocabulary import ENVIRONMENTS
-from shunter.text import DASHES, listing
+from shunter.text import DASHES
 
 # Escapes that mean something else to a pattern once their backslash is gone.
 LOSSY_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\[dDwWsSbBAzZpQ+*?()\[\]{}|$^])")
@@ -45,6 +46,12 @@ _PATTERN_MISTAKES: tuple[tuple[str, Severity, str, str], ...] = (
         "this pattern has an empty alternative, so it matches any text",
         "use one `|`",
     ),
+    (
+        r"^\^[^()|]*(\|[^()|^]*)+\$$",
+        "warning",
+        "`^` and `$` each apply to one alternative only",
+        "write `^(a|b)$`",
+    ),
     (r"\w \| \w", "warning", "the spaces around `|` are part of the pattern", "remove them"),
 )
 _FOREIGN_MACRO = re.compile(
@@ -53,11 +60,76 @@ _FOREIGN_MACRO = re.compile(
 )
 # These hold one word, which goes on the batch system's command line as it is.
 _WORDS = ("batchqueue", "queue", "default_queue", "remote_queue", "batchproject", "gpumodel")
+# How a further entry starts, in the attributes that hold several.
+_ENTRY_STARTS = {
+    **dict.fromkeys(ENVIRONMENTS, r"[A-Z][A-Z0-9_]*="),
+    "batchextrasubmitargs": r"--[a-z]",
+    **dict.fromkeys(("transferinput", "concurrencylimits"), r"[\w/]"),
+}
+_SLURM_OPTIONS = [
+    "account",
+    "array",
+    "begin",
+    "clusters",
+    "cluster-constraint",
+    "comment",
+    "constraint",
+    "container",
+    "contiguous",
+    "cpus-per-gpu",
+    "cpus-per-task",
+    "deadline",
+    "dependency",
+    "distribution",
+    "exclude",
+    "exclusive",
+    "export",
+    "gpus",
+    "gpus-per-node",
+    "gpus-per-socket",
+    "gpus-per-task",
+    "gres",
+    "gres-flags",
+    "hint",
+    "job-name",
+    "licenses",
+    "mail-type",
+    "mail-user",
+    "mem",
+    "mem-per-cpu",
+    "mem-per-gpu",
+    "mincpus",
+    "nice",
+    "no-kill",
+    "no-requeue",
+    "nodelist",
+    "nodefile",
+    "nodes",
+    "ntasks",
+    "ntasks-per-core",
+    "ntasks-per-gpu",
+    "ntasks-per-node",
+    "ntasks-per-socket",
+    "overcommit",
+    "oversubscribe",
+    "partition",
+    "prefer",
+    "priority",
+    "qos",
+    "requeue",
+    "reservation",
+    "signal",
+    "threads-per-core",
+    "time",
+    "time-min",
+    "tmp",
+    "wckey",
+]
 _NAMES = ("owner", "x509userproxyvoname", "queue", "batchqueue", "authtokenissuer", "authtokensubject")
 _MATCHED = (*_NAMES, "x509userproxysubject", "x509userproxyfirstfqan", "machine", "opsysandver")
 
 
-def _arguments(formula: Formula, role: str) -> Iterator[tuple[Call, Node, str]]:
+def constant_arguments(formula: Formula, role: str) -> Iterator[tuple[Call, Node, str]]:
     """The constant strings that are passed in this role, each with its call and its node."""
     for node in formula.value.nodes:
         if type(node) is Call and (signature := SIGNATURES.get(node.name.lower())) and signature.parameters:
@@ -73,9 +145,9 @@ def bad_patterns(site: Site) -> Iterator[Finding]:
     to `==`.
     """
     for formula in site.formulas:
-        for _, node, pattern in _arguments(formula, "pattern"):
+        for _, node, pattern in constant_arguments(formula, "pattern"):
             yield from filter(None, [_bad_pattern(formula, formula.value.part(node), pattern)])
-        for call, node, options in _arguments(formula, "options"):
+        for call, node, options in constant_arguments(formula, "options"):
             if not set(options.lower()) <= set("imsxfg") and call.name.lower() == "regexp":
                 message = f'"{options}" stands where regexp takes its options, such as "i"'
                 yield _pattern_finding(message, formula.value.part(node), "to match one of several, use `|`")
@@ -135,7 +207,7 @@ def unexpanded_macros(site: Site) -> Iterator[Finding]:
         if step.keyword == "REQUIREMENTS" and step.subject is step.transform.requirements and site.routes:
             for macro in step.value.macros[:1]:
                 source = step.value.source.slice(macro.start, macro.end)
-                text = site.config.get(macro.body) if not macro.function else ""
+                text = site.setting(macro.body) if not macro.function else ""
                 message = f"macros are not expanded in REQUIREMENTS, so this is the text `{source.text}`"
                 fix = replaced(source, text) if text and '"' not in text else None
                 yield _macro_finding(message, source, "write the value out", fix)
@@ -184,7 +256,8 @@ def malformed_strings(site: Site) -> Iterator[Finding]:
         for node, text in texts if formula.keyword != SETTING else ():
             if isinstance(text, str) and (problem := _string_problem(site, formula.step, key, text)):
                 yield _malformed(formula.name, formula.value.part(node), *problem)
-        for _, node, text in _arguments(formula, "environment"):
+        yield from _glued_parts(formula)
+        for _, node, text in constant_arguments(formula, "environment"):
             if (problem := _environment_problem(text)) and "v1" not in formula.value.masked.lower():
                 yield _malformed("this environment", formula.value.part(node), *problem)
     for binding in site.bindings:
@@ -206,6 +279,13 @@ def _string_problem(site: Site, step: Step | None, key: str, text: str) -> tuple
             return "a long dash stands for `-` or `--`", "type plain hyphens"
         if re.match(r"\s*(?:#[A-Z$]|[A-Za-z][\w-]*=|sbatch )", text):
             return f"`{text.split()[0]}` is no option", "give only the options, as in `--qos=high`"
+        systems = (
+            {"".join(each.grid_resource.lower().split()[1:2]) for each in site.routes_of(step)}
+            if step
+            else set()
+        )
+        if len(systems) == 1:
+            return _option_problem(systems.pop(), text)
     if key == "concurrencylimits" and "=" in text:
         return "a limit's weight follows a colon", "write `NAME:2`"
     if key in ("acctgroup", "accountinggroup") and re.search(r"\s", text):
@@ -221,7 +301,57 @@ def _string_problem(site: Site, step: Step | None, key: str, text: str) -> tuple
                     return f"{name} is listed, but nothing sets it", f"did you mean {meant}?"
                 if is_variable:
                     return f"{name} is listed, but is a variable and no attribute", f"write `SET {name} ...`"
+                for each in site.stages[step.transform].steps:
+                    if each.keyword in SETTERS and each.value.constant == name and each is not step:
+                        return (
+                            f"{name} is a value, where an attribute's name belongs",
+                            f"list {each.name.text}",
+                        )
     return None
+
+
+def _option_problem(system: str, text: str) -> tuple[str, str] | None:
+    """An option that belongs to another batch system, or is misspelt."""
+    for found in re.finditer(r"(?:^|\s)(-+)([A-Za-z][\w-]*)(\s+[^\s-]\S*)?", text):
+        dashes, name, value = found[1], found[2], found[3] or ""
+        if system in ("pbs", "lsf", "sge") and dashes == "--" and name in _SLURM_OPTIONS:
+            return (
+                f"`--{name}` is an option of Slurm, and this route leads to {system}",
+                f"use {system}'s own option",
+            )
+        if system != "slurm":
+            continue
+        if dashes == "-" and name in _SLURM_OPTIONS:
+            return f"`-{name}` is read as the option `-{name[0]}`", f"write `--{name}`"
+        if name == "l" and "=" in value:
+            return "`-l` is an option of PBS, and this route leads to Slurm", "use sbatch's own option"
+        is_known = any(each.startswith(name) for each in _SLURM_OPTIONS)
+        if dashes == "--" and not is_known and (meant := closest(name, _SLURM_OPTIONS, 0.86)):
+            return f"sbatch has no option `--{name}`", f"did you mean `--{meant}`?"
+    return None
+
+
+def _glued_parts(formula: Formula) -> Iterator[Finding]:
+    """An entry that `strcat` adds to an environment, to options or to a list, with no separator before it."""
+    start = _ENTRY_STARTS.get(formula.name.lower())
+    for call in formula.value.outcomes() if start else ():
+        for before, node in pairwise(
+            call.arguments if type(call) is Call and call.name.lower() == "strcat" else ()
+        ):
+            left, text = formula.constant(before), formula.constant(node)
+            is_open = (
+                str(left)[-1:] not in " ,=" if left is not None else type(unwrap(before)) is not Conditional
+            )
+            is_list = formula.name.lower() in ("transferinput", "concurrencylimits")
+            is_entry = not is_list or own_attributes(operands(before, ELVIS)[0]) == [formula.name.lower()]
+            if start and isinstance(text, str) and is_open and is_entry and re.match(start, text):
+                source, separator = formula.value.part(node), "a comma" if is_list else "a space"
+                yield _malformed(
+                    formula.name,
+                    source,
+                    f"{source.text} runs into the text before it",
+                    f"start it with {separator}",
+                )
 
 
 def _word_problem(text: str) -> tuple[str, str] | None:
@@ -245,47 +375,3 @@ def _environment_problem(text: str) -> tuple[str, str] | None:
         if entry.endswith(",") and entry != words[-1]:
             return f"the `,` is part of the value of {name}", form
     return None
-
-
-def unknown_maps(site: Site) -> Iterator[Finding]:
-    """Report a call of `userMap` with a map that is not loaded where the call is evaluated."""
-    config = site.config
-    setting = f"{site.config.subsystem}_CLASSAD_USER_MAP_NAMES"
-    listed = config.names(setting)
-    for formula in site.formulas:
-        for call, node, text in _arguments(formula, "map"):
-            name, source = text.partition(".")[0], formula.value.part(node)
-            defined = config.definition(f"CLASSAD_USER_MAPFILE_{name}") or config.definition(
-                f"CLASSAD_USER_MAPDATA_{name}"
-            )
-            related = tuple((each.span, "the map is defined here") for each in [defined] if each)
-            if formula.keyword in ("SET", "DEFAULT") and site.routes and formula.step:
-                message = f"{formula.keyword} stores this call, and map {name} is loaded only in the router"
-                fix = replaced(formula.step.keyword_text, "EVALSET") if formula.keyword == "SET" else None
-                yield Finding("unknown-map", "warning", message, source.span(), help="use EVALSET", fix=fix)
-            elif name.lower() not in map(str.lower, listed):
-                meant = None if defined else closest(name, listed, 0.7)
-                help = f"did you mean {meant}?" if meant else f"add `{setting} = $({setting}) {name}`"
-                if not (defined or meant):
-                    help = (
-                        f"the maps are {listing(listed)}" if listed else f"define CLASSAD_USER_MAPFILE_{name}"
-                    )
-                if listing_line := config.definition(setting):
-                    related += ((listing_line.span, "the maps are listed here"),) * site.wrote(
-                        listing_line.span
-                    )
-                message = f"map {name} is not in {setting}, so {call.name} finds nothing"
-                fix = replaced(source, source.text.replace(name, meant, 1)) if meant else None
-                yield Finding(
-                    "unknown-map", "warning", message, source.span(), help=help, related=related, fix=fix
-                )
-            elif not defined:
-                message = f"map {name} is listed, but CLASSAD_USER_MAPFILE_{name} is not defined"
-                files = [each for each in site.definitions if each.name.upper().startswith("CLASSAD_USER")]
-                meant = closest(f"CLASSAD_USER_MAPFILE_{name}", [each.name for each in files])
-                related = tuple(
-                    (each.span, "is this meant to define it?") for each in files if each.name == meant
-                )
-                yield Finding(
-                    "unknown-map", "warning", message, source.span(), help="define it", related=related
-                )

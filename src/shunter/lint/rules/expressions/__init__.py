@@ -1,0 +1,1 @@
+"""Rules that judge one expression, wherever it stands."""

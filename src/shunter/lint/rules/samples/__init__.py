@@ -1,0 +1,1 @@
+"""Rules that need sample jobs, or that samples sharpen."""

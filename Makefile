@@ -47,7 +47,7 @@ test-newest: $(SHUNTER_TOOLS)/python-$(NEWEST_PYTHON)/bin/python
 
 FUZZ_SECONDS ?= 600
 fuzz: $(VENV)/fuzz
-	for target in classad config transform submit queuelog; do $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; done
+	for target in classad config transform submit queuelog saved; do $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; done
 
 # `make bench ONLY=route` runs one.
 bench: $(VENV)/htcondor reference-tools
@@ -55,6 +55,7 @@ bench: $(VENV)/htcondor reference-tools
 
 bench-live: $(VENV)/htcondor
 	$(BIN)/python -m tests.live.bed python -m bench.live
+	$(BIN)/python -m tests.live.bed python -m bench.inspection
 
 .PHONY: reference-tools
 reference-tools: $(foreach version,25.7.2 24.12.4 24.0.10 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(version)/bin/condor_version)

@@ -25,6 +25,7 @@ STAND_INS = {
 # Every command, by task. Any other module has a docstring, EXAMPLE, configure(parser) and run(arguments).
 TASKS = {
     "find out what happens to a job": {
+        "why": "say where a job on a CE is stuck, or how it ended",
         "explain": "say why a job takes its route, and who wrote each attribute",
         "match": "say why a job does or doesn't start",
         "route": "print the routed jobs",
@@ -37,6 +38,7 @@ TASKS = {
         "convert": "turn old-syntax routes into transforms",
     },
     "run the router": {
+        "status": "show the router and its jobs at a glance",
         "doctor": "say whether the daemon would start and work on this host",
         "serve": "run the router daemon",
     },

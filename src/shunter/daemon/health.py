@@ -1,8 +1,14 @@
 """How the daemon itself is doing, as the log, the collector ad, the metrics and `status` report it."""
 
+import json
+import os
 import time
+from contextlib import suppress
 from enum import StrEnum, auto
+from pathlib import Path
 from typing import NamedTuple
+
+_FILE = "health.json"
 
 
 class ConfigState(StrEnum):
@@ -34,3 +40,19 @@ class Health(NamedTuple):
             ConfigState.STALE: f"the configuration is refused; the last good one stays in force ({loaded})",
             ConfigState.NONE: "the configuration is refused and none is saved, so no new job is routed",
         }[self.config_state]
+
+
+def write_health(folder: str, health: Health) -> None:
+    """Leave the health in an embedded queue's folder, where there is no collector to tell. It may be lost."""
+    path = os.path.join(folder, _FILE)
+    with suppress(OSError):
+        Path(f"{path}.new").write_text(json.dumps(health._asdict()), encoding="ascii")
+        os.replace(f"{path}.new", path)
+
+
+def read_health(folder: str) -> Health | None:
+    """What `write_health` last left there, if it can be read."""
+    with suppress(OSError, TypeError, ValueError):
+        health = Health(**json.loads(Path(folder, _FILE).read_bytes()))
+        return health._replace(config_state=ConfigState(health.config_state))
+    return None

@@ -52,6 +52,7 @@ class Service:
 
     def __init__(self, load: Callable[[], Router]) -> None:
         self.health = Health(started=int(time.time()), loaded=int(time.time()))
+        self.on_health: Callable[[Health], None] = lambda health: None
         self._load = load
         self._is_stopping = self._wants_reload = self._is_ready = False
         self._last_reload = self._last_reminder = time.monotonic()
@@ -153,6 +154,7 @@ class Service:
 
     def _set_health(self, **changes: Any) -> None:
         self.health = health = self.health._replace(**changes)
+        self.on_health(health)
         status = health.outage or (health.config_summary if health.config_error else "ready")
         _notify_systemd("READY=1\n" * self._is_ready + f"STATUS={one_line(status)}")
 

@@ -14,6 +14,7 @@ from functools import partial
 from shunter import __version__
 from shunter.cli.options import add_config_options, configured_router
 from shunter.config.syntax import list_items
+from shunter.daemon.health import write_health
 from shunter.daemon.job import JobId
 from shunter.daemon.log import log_fatal_error, log_to_stderr, one_line
 from shunter.daemon.loop import Daemon
@@ -111,16 +112,16 @@ def _embedded(arguments: Namespace) -> int:
     paths = [os.path.abspath(path) for path in arguments.config]
     options = {"defaults": not arguments.no_defaults, "allow_commands": arguments.allow_commands}
     configuration = json.dumps({"paths": paths, **options})
+    folder = arguments.state or default_folder()
     with ExitStack() as stack:
         while True:
             try:
-                queue = stack.enter_context(
-                    open_queue(arguments.state or default_folder(), router, configuration)
-                )
+                queue = stack.enter_context(open_queue(folder, router, configuration))
                 break
             except DiskFullError as error:
                 if not service.wait_out(error):
                     return 0
+        service.on_health = partial(write_health, folder)
         daemon = Daemon(router, queue, alone=True)
         log.info("Shunter %s is starting", __version__)
         log_routes(router)

@@ -43,6 +43,7 @@ class DaemonSnapshot(NamedTuple):
                 "ShunterWaitingJobs": sum(statistics.waiting.values()),
                 "ShunterWaitingSince": int(statistics.waiting_since or 0),
                 "ShunterFullRoutes": " ".join(route.name for route in statistics.routes if route.is_full),
+                "ShunterThrottledRoutes": " ".join(each.name for each in statistics.routes if each.throttle),
             }
         )
 

@@ -1,0 +1,158 @@
+"""Ask the batch system about a routed copy: Slurm for its own reason, or a pool's slots for a match."""
+
+import os
+import re
+
+from shunter.batch.slurm import slurm_destination, slurm_request
+from shunter.classad.ad import Ad
+from shunter.classad.universes import GRID
+from shunter.daemon.job import WAIT_REASON
+from shunter.daemon.runners.slurm_commands import SACCT, SQUEUE, SlurmJob, parse_jobs
+from shunter.inspection.installation import Installation
+from shunter.inspection.queues import QueryError, run_tool
+from shunter.inspection.story import Cause, Evidence, Step, Verdict
+
+# What Slurm's commoner reasons mean, and what to do. The first pattern that matches counts.
+_REASONS = {
+    "Priority": ("jobs of higher priority are ahead of it", "Wait, or see `sprio -j ID`."),
+    "Resources": ("the nodes that it needs are in use", "Wait; `squeue --start -j ID` estimates how long."),
+    "None": ("Slurm has yet to consider it", "Wait a moment."),
+    "JobHeld.*": ("it is held there", "Release it with `scontrol release ID`."),
+    "BeginTime": ("its start time is still to come", "See `scontrol show job ID`."),
+    "Partition(Down|Inactive)": ("its partition is not up", "See `sinfo`, or route such jobs elsewhere."),
+    "Partition.*|BadConstraints": (
+        "it asks for more than its partition allows or has",
+        "Compare the directives with `scontrol show partition`, and change the route.",
+    ),
+    "(ReqNodeNotAvail|Nodes required).*": ("the nodes that it needs are down or reserved", "See `sinfo -R`."),
+    "(QOS|Assoc).*": ("it is at a limit of its account or QOS", "See `sacctmgr show qos` and `show assoc`."),
+}
+_OTHER_REASON = "", "See `scontrol show job ID`."
+
+
+def slurm_id(job: Ad) -> str | None:
+    """The id in Slurm of a copy, or of a job in the embedded queue."""
+    found = re.fullmatch(r"(?:batch slurm .* slurm/\d+/)?(\d+)(?:[@;]\S+)?", _batch_id(job))
+    return found[1] if found else None
+
+
+def has_slurm_id(number: int) -> str:
+    """A constraint that the copy with this id in Slurm meets."""
+    return f'regexp(" slurm/[0-9]+/{number}([@;]|$)", GridJobId ?: "")'
+
+
+def _batch_id(job: Ad) -> str:
+    return job.string("GridJobId") or job.string("BatchJobId") or ""
+
+
+class BatchView:
+    """What the batch system knows of one copy."""
+
+    def __init__(self, installation: Installation, source: Ad, copy: Ad) -> None:
+        self._installation = installation
+        self._source = source
+        self._copy = copy
+        self._destination = slurm_destination(copy, installation.router.context)
+        self._id = (slurm_id(copy) or slurm_id(source)) if self._destination else None
+        request = self._destination and slurm_request(
+            copy, installation.router.context, round_up=installation.tools is None
+        )
+        self._request = request or None
+        self.slurm_job = self._ask_slurm(self._id) if self._id else None
+
+    def steps(self) -> tuple[Step, ...]:
+        """The copy's way through Slurm, with its directives, or the slot that it was given."""
+        if self._request is None:
+            slot = self._copy.string("RemoteHost") or self._copy.string("LastRemoteHost")
+            if slot or (batch_id := _batch_id(self._copy)):
+                return (Step("slot", slot) if slot else Step("batch system", batch_id),)
+            return ()
+        text = f"job {self._id}" if self._id else "it has no job there"
+        if job := self.slurm_job:
+            text += f" is {job.state}" + f" on {job.nodes}" * (job.nodes not in ("", "None assigned"))
+            text += f", for the reason {job.reason}" * (job.reason not in ("", "None"))
+        directives = [Evidence(str(each)) for each in self._request.all_directives]
+        return (
+            Step("Slurm", text, (*directives, *(Evidence(loss.reason) for loss in self._request.losses))),
+        )
+
+    def why_idle(self) -> Verdict:
+        """The verdict on a copy that is idle."""
+        if job := self.slurm_job:
+            return _verdict_of_slurm(job)
+        if self._installation.tools is None:
+            reason = self._source.string(WAIT_REASON) or "it is about to start"
+            return Verdict(Cause.BATCH_PENDING, f"is routed, and waits: {reason}")
+        if self._copy.integer("JobUniverse") != GRID:
+            return self._verdict_of_pool()
+        # The grid manager writes all but the last word of GridJobId before it submits.
+        if self._id or (self._destination is None and _batch_id(self._copy)):
+            return Verdict(Cause.BATCH_PENDING, "is idle in the batch system", "Ask the batch system why.")
+        is_down = self._copy.integer("GridResourceUnavailableTime")
+        problem = "cannot reach the batch system" if is_down else "has yet to hand it to the batch system"
+        advice = (
+            f"If this lasts, read {self._copy.string('Owner')}'s GridmanagerLog, "
+            "and see GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE."
+        )
+        return Verdict(Cause.NOT_SUBMITTED, f"is routed, but the grid manager {problem}", advice)
+
+    def _ask_slurm(self, job_id: str) -> SlurmJob | None:
+        """squeue forgets a job some minutes after its end, and sacct needs accounting."""
+        assert self._destination
+        assert self._request
+        if self._destination.remote:
+            self._installation.unseen.append(f"Slurm, which is on {self._destination.remote}")
+            return None
+        options = [
+            f"--jobs={job_id}",
+            *(f"--clusters={name}" for name in filter(None, [self._request.value("-M")])),
+        ]
+        problems = []
+        for command in [word for word in SQUEUE if word != "--me"], SACCT:
+            try:
+                output = run_tool([*command, *options], "Slurm", os.environ)
+            except QueryError as error:
+                problems.append(error.message)
+            else:
+                if found := next((job for job in parse_jobs(output) if job.id == job_id), None):
+                    return found
+        cause = problems[0] if problems else "Slurm does not show it to this user"
+        self._installation.unseen.append(f"Slurm's record of job {job_id}: {cause}")
+        return None
+
+    def _verdict_of_pool(self) -> Verdict:
+        from shunter.match.matcher import Matcher
+        from shunter.match.pool import Pool
+
+        tools, site = self._installation.tools, self._installation.site
+        assert tools
+        assert site
+        pool, place = Pool(), ["-pool", site.target.pool] if site.target.pool else []
+        try:
+            for query in ["-constraint", "DynamicSlot isnt true"], ["-schedd"]:
+                for ad in tools.ads("condor_status", place + query, "the pool's collector"):
+                    pool.add(ad)
+        except QueryError as error:
+            self._installation.unseen.append(f"the pool's slots: {error.message}")
+            return Verdict(Cause.UNKNOWN, "is idle in the pool", "Run `shunter match` on the pool's slots.")
+        report = Matcher(pool).report(self._copy)
+        first, *others = report.reasons or ("a slot would take it",)
+        changes = [f"it {each.verdict} with: {'; '.join(each.changes)}" for each in report.suggestions]
+        step = Step("pool", f"match's verdict is `{report.verdict}`", tuple(map(Evidence, others + changes)))
+        if report.verdict in ("never", "claim-refused"):
+            advice = "Change the route or the slots; `shunter match --pool` on the copy shows each clause."
+            return Verdict(
+                Cause.POOL_NO_MATCH, f"is idle in the pool, and will not start: {first}", advice, (step,)
+            )
+        advice = "Wait for the negotiator; `condor_userprio` shows who is ahead."
+        return Verdict(Cause.POOL_BUSY, f"is idle in the pool: {first}", advice, (step,))
+
+
+def _verdict_of_slurm(job: SlurmJob) -> Verdict:
+    if job.state != "PENDING":
+        cause = Cause.RUNNING if job.ending() is None else Cause.NOT_YET
+        return Verdict(cause, f"is {job.state} in Slurm, which the queue does not show yet")
+    known = (entry for pattern, entry in _REASONS.items() if re.fullmatch(pattern, job.reason))
+    meaning, advice = next(known, _OTHER_REASON)
+    text = f"is pending in Slurm for the reason {job.reason}{meaning and f': {meaning}'}"
+    return Verdict(Cause.BATCH_PENDING, text, advice.replace("ID", job.id))

@@ -1,0 +1,68 @@
+"""The data that `shunter why` reports for one job."""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from shunter.daemon.job import JobId
+from shunter.diagnostics import Span
+
+
+class Cause(StrEnum):
+    """Where a job is stuck or how it ended. A job that waits for a route has a `WaitKind` instead."""
+
+    SPOOLING = auto()
+    ROUTER_DOWN = auto()
+    # Nothing is in the way, and the router has yet to act.
+    NOT_YET = auto()
+    # The copy is waiting to be handed to the batch system.
+    NOT_SUBMITTED = auto()
+    BATCH_PENDING = auto()
+    POOL_BUSY = auto()
+    POOL_NO_MATCH = auto()
+    RUNNING = auto()
+    HELD_BY_USER = auto()
+    HELD_BY_POLICY = auto()
+    HELD_AFTER_ERROR = auto()
+    REMOVED_BY_USER = auto()
+    REMOVED_BY_POLICY = auto()
+    REMOVED = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    # The part that holds the answer could not be read.
+    UNKNOWN = auto()
+
+
+class Evidence(NamedTuple):
+    """One fact behind a step, and the line of the configuration that it is about."""
+
+    text: str
+    span: Span | None = None
+
+
+class Step(NamedTuple):
+    """One stage of a job's way, such as "route" or "Slurm"."""
+
+    stage: str
+    text: str
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Verdict(NamedTuple):
+    """`text` completes a sentence that begins with the job. `steps` are those that the verdict rests on."""
+
+    cause: str
+    text: str
+    advice: str = ""
+    steps: tuple[Step, ...] = ()
+
+
+class Story(NamedTuple):
+    """All that `shunter why` shows. `unseen` says what could not be read."""
+
+    job: JobId
+    cause: str
+    verdict: str
+    advice: str
+    steps: list[Step]
+    remarks: list[str]
+    unseen: list[str]

@@ -1,0 +1,200 @@
+"""Work out why idle jobs have no copy, under either router."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.classad.syntax.nodes import Call, Node, references, walk
+from shunter.daemon.admission.dispatch import NO_ROUTE, Dispatcher
+from shunter.daemon.admission.limits import Bucket, Limits
+from shunter.daemon.job import (
+    ACTIVE,
+    COMPLETED,
+    IDLE,
+    REMOVED,
+    WAIT_KIND,
+    WAIT_REASON,
+    JobId,
+    id_order,
+    status,
+)
+from shunter.daemon.queue import ChangeKind
+from shunter.daemon.reasons import Wait, WaitKind
+from shunter.daemon.settings import Settings
+from shunter.diagnostics import ShunterError
+from shunter.inspection.installation import Installation
+from shunter.inspection.queues import QueryError, id_of
+from shunter.inspection.story import Cause
+from shunter.routing.route import Route
+
+_IS_UNROUTED = f'JobStatus == {IDLE} && (Managed isnt "External" || RoutedToJobId is undefined)'
+_FACTS = "ClusterId", "ProcId", "Owner", "JobStatus", "QDate", "EnteredCurrentStatus", "ManagedManager"
+_CLAIM = ("managed", "managedmanager")
+# A constraint has to fit in one argument.
+_CLUSTERS_AT_ONCE = 5000
+
+
+class Reason(NamedTuple):
+    """Why a job is where it is: a word for programs, and a clause for people."""
+
+    cause: str
+    text: str
+
+
+class Routed(NamedTuple):
+    """A copy in the queue, cut down to a few attributes, with its source job if that was asked for."""
+
+    copy: Ad
+    source: Ad | None
+
+
+def projection(nodes: Iterable[Node], *names: str) -> list[str]:
+    """The attributes to fetch for evaluating these expressions. Empty, for all, if one calls `eval`."""
+    nodes = list(nodes)
+    if any(type(part) is Call and part.name.lower() == "eval" for node in nodes for part in walk(node)):
+        return []
+    read = [reference.name for node in nodes for reference in references(node)]
+    return list({name.lower(): name for name in [*names, *read] if name.isidentifier()}.values())
+
+
+def arrival(job: Ad) -> tuple[int, tuple[int, int]]:
+    """The key by which Shunter's daemon puts waiting jobs in line."""
+    return job.integer("EnteredCurrentStatus") or job.integer("QDate") or 0, id_order(id_of(job))
+
+
+class WaitFinder:
+    """Applies the router's routes and limits to the queue as it is now.
+
+    The ads that it fetches have enough attributes to evaluate the expression `extra` too. If a second schedd
+    does not answer, no copy is counted, and `outage` says why.
+    """
+
+    def __init__(self, installation: Installation, extra: Node | None = None) -> None:
+        self._installation = installation
+        self._router = router = installation.router
+        self._is_unrouted = f"{installation.is_source} && {_IS_UNROUTED}"
+        self.outage = ""
+        self._extra = [extra] if extra else []
+        if installation.state.kind == "htcondor":
+            for route in router.routes:
+                route.share_by = None
+        self._shares = [route.share_by.node for route in router.routes if route.share_by]
+
+    @cached_property
+    def routed(self) -> list[Routed]:
+        """The router's copies. Their sources are fetched only if an expression is to be evaluated in them."""
+        installation, nodes = self._installation, self._extra + self._shares
+        attributes = ["RouteName", "JobStatus", "RoutedFromJobId"] if nodes else ["RouteName", "JobStatus"]
+        try:
+            copies = installation.copies.select(installation.is_copy, attributes)
+        except QueryError as error:
+            if not installation.has_two_schedds:
+                raise
+            self.outage = error.message
+            installation.unseen.append(f"the copies: {error.message}")
+            return []
+        if not nodes:
+            return [Routed(copy, None) for copy in copies]
+        claimed = installation.sources.select(
+            f'{installation.is_source} && Managed == "External"', projection(nodes, "ClusterId", "ProcId")
+        )
+        sources = {id_of(source): source for source in claimed}
+        return [Routed(copy, sources.get(copy.string("RoutedFromJobId") or "")) for copy in copies]
+
+    @cached_property
+    def dispatcher(self) -> Dispatcher:
+        """The daemon's admission code, with every copy counted against its route."""
+        router, settings = self._router, Settings(self._router.name)
+        with suppress(ShunterError):
+            settings = settings._replace(max_jobs=router.config.integer("JOB_ROUTER_MAX_JOBS", -1))
+        dispatcher = Dispatcher(router, settings, Limits(time.time()))
+        for number, (copy, source) in enumerate(self.routed):
+            if (state := status(copy)) not in (REMOVED, COMPLETED):
+                name = copy.string("RouteName") or ""
+                route = dispatcher.routes.get(name.lower())
+                share = route.share_of(source, router.context) if route and source else ""
+                dispatcher.limits.place(str(number), name, None, state in ACTIVE, share)
+        return dispatcher
+
+    def unrouted(self) -> list[Ad]:
+        """The idle jobs that have no copy, with the attributes that choosing a route reads."""
+        router = self._router
+        conditions = [rule.condition for rule in router.eligibility.rules]
+        conditions += filter(None, (route.requirements for route in router.routes))
+        nodes = [*(condition.node for condition in conditions), *self._shares, *self._extra]
+        return self._installation.sources.select(
+            self._is_unrouted, projection(nodes, *_FACTS, WAIT_REASON, WAIT_KIND)
+        )
+
+    def reasons(self, jobs: Sequence[Ad]) -> dict[JobId, Reason]:
+        """The reason for each of the `unrouted` jobs. Only those that could go now are fetched whole."""
+        found = {id_of(job): self._obstacle(job) for job in jobs}
+        reasons = {job: each for job, each in found.items() if isinstance(each, Reason)}
+        for ad in self._whole(sorted({id_order(job)[0] for job in found.keys() - reasons.keys()})):
+            if isinstance(route := found.get(id_of(ad)), Route):
+                reasons[id_of(ad)] = self._why_not_sent(ad, route)
+        return reasons
+
+    def reason(self, job: Ad) -> Reason:
+        """The reason for one job, given its whole ad."""
+        found = self._obstacle(job)
+        return found if isinstance(found, Reason) else self._why_not_sent(job, found)
+
+    def place_in_line(self, job: Ad) -> tuple[int, int]:
+        """The job's place, by arrival, among those that wait for the same room; and their number."""
+
+        def rooms(ad: Ad) -> set[Bucket]:
+            buckets = () if self._router.why_ineligible(ad) else self.dispatcher.buckets(ad)
+            return {bucket._replace(owner="") for bucket in buckets}
+
+        own, job_id = rooms(job), id_of(job)
+        others = [ad for ad in self.unrouted() if id_of(ad) != job_id and rooms(ad) & own]
+        return 1 + sum(arrival(ad) < arrival(job) for ad in others), 1 + len(others)
+
+    def _whole(self, clusters: list[int]) -> Iterator[Ad]:
+        for start in range(0, len(clusters), _CLUSTERS_AT_ONCE):
+            listed = ",".join(map(str, clusters[start : start + _CLUSTERS_AT_ONCE]))
+            yield from self._installation.sources.select(
+                f"{self._is_unrouted} && member(ClusterId, {{{listed}}})"
+            )
+
+    def _obstacle(self, job: Ad) -> Reason | Route:
+        """What keeps the job from every route, or else the route that it would take."""
+        router, state = self._router, self._installation.state
+        if state.kind == "shunter" and state.is_running and (recorded := Wait.of(job)):
+            return Reason(*recorded)
+        if not router.table.is_enabled:
+            cause = next((f": {error.message}" for error in router.errors), "")
+            return Reason(WaitKind.HALTED, f"the configuration stops all routing{cause}")
+        # HTCondor's router claims a job before it tries to submit the copy.
+        job = job.without(_CLAIM) if job.string("ManagedManager") == router.name else job
+        if reason := router.why_ineligible(job):
+            return Reason(WaitKind.INELIGIBLE, reason)
+        if blocked := router.why_blocked(job):
+            return Reason(WaitKind.NO_ROUTE, str(blocked))
+        if not any(router.matches(job)):
+            return Reason(*NO_ROUTE)
+        chosen = self.dispatcher.choose(job)
+        return Reason(*chosen) if isinstance(chosen, Wait) else chosen
+
+    def _why_not_sent(self, job: Ad, route: Route) -> Reason:
+        installation = self._installation
+        plan = self.dispatcher.send(id_of(job), job, route, int(time.time()))
+        if isinstance(plan, Wait):
+            return Reason(*plan)
+        if plan.kind is ChangeKind.EDIT and not plan.edits:
+            return Reason(
+                WaitKind.EDITED_IN_PLACE, f"route {route.name} has edited it in place, and still matches"
+            )
+        if not installation.state.is_running:
+            return Reason(Cause.ROUTER_DOWN, "the router is not running")
+        if outage := self.outage or installation.state.outage:
+            return Reason(WaitKind.DESTINATION_DOWN, outage)
+        if installation.stock_log and (failure := installation.stock_log.failures.get(id_of(job))):
+            return Reason(WaitKind.REFUSED, failure)
+        if installation.stock_log and installation.throttle(route.name):
+            return Reason(WaitKind.THROTTLED, f"route {route.name} is throttled after failures")
+        return Reason(Cause.NOT_YET, f"the router has yet to send it by route {route.name}")

@@ -1,0 +1,110 @@
+"""`status` and `why` on the embedded queue. The live tests have them on a schedd."""
+
+import json
+import signal
+import time
+
+import pytest
+
+from tests.daemon.embedded.site import Site, wait_for
+
+ROUTES = """\
+JOB_ROUTER_ROUTE_NAMES = Here
+JOB_ROUTER_ROUTE_Here @=end
+  REQUIREMENTS Vo isnt undefined
+  UNIVERSE vanilla
+  MaxJobs = 2
+@end
+NUM_CPUS = 1
+PERIODIC_EXPR_INTERVAL = 1
+SYSTEM_PERIODIC_HOLD = Vo =?= "banned"
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path, ROUTES) as site:
+        yield site
+
+
+@pytest.fixture
+def ask(site, shunter):
+    return lambda *words: shunter(*words, "--state", site.state)
+
+
+def headline(ask, job):
+    return ask("why", job).out.partition("\n")[0]
+
+
+def test_each_job_from_its_arrival_to_its_end(site, ask):
+    running, queued, first, second = site.submit_pilots('+Vo = "cms\x1b[2J"', count=4)
+    (stray,), (banned,) = site.submit_pilots(), site.submit_pilots('+Vo = "banned"')
+    assert ask("status").out.startswith("The router is not running.\n")
+    site.serve()
+    site.wait_for_job(running, "running")
+    site.wait_for_job(banned, "held")
+    wait_for(lambda: site.jobs()[second]["reason"] and site.jobs()[stray]["reason"], "the wait reasons")
+
+    assert (ask("why", running).status, ask("why", queued).status) == (0, 1)
+    assert "has been running for " in headline(ask, running)
+    assert "is routed, and waits: " in headline(ask, queued)
+    assert headline(ask, second).endswith("route Here is at MaxJobs; it is number 2 of 2 in line.")
+    assert "for route Here, `Vo =!= undefined` is false: Vo is undefined" in headline(ask, stray)
+    assert "SYSTEM_PERIODIC_HOLD at " in headline(ask, banned)
+    assert 'site.conf:9: `Vo =?= "banned"` was true' in headline(ask, banned)
+
+    status = json.loads(ask("status", "--by", "Vo", "--format", "json").out)
+    counts = {"idle": 1, "running": 1, "held": 0, "ending": 0}
+    (route,) = status["routes"]
+    assert (route["jobs"], route["groups"], route["full"]) == (counts, {"cms\x1b[2J": counts}, "MaxJobs")
+    waiting = [(row["cause"], row["jobs"], row["example"]) for row in status["waiting"]]
+    assert waiting == [("route_full", 2, first), ("no_route", 1, stray)]
+    screen = ask("status", "--by", "Vo")
+    assert (screen.status, "cms\\x1b[2J" in screen.out, "\x1b" in screen.out) == (0, True, False)
+
+    site.run("rm", second)
+    site.write("finish", "3")
+    site.wait_for_job(running, "completed")
+    assert headline(ask, running) == f"Job {running} ended with exit code 3."
+    assert " was removed by " in headline(ask, second)
+
+
+def test_a_refused_or_unread_configuration_shows(site, ask):
+    def configuration():
+        result = ask("status", "--format", "json")
+        return result.status, json.loads(result.out)["router"]["configuration"]
+
+    daemon = site.serve()
+    site.wait_for_log("ready")
+    wait_for(lambda: configuration() == (0, "current"), "the daemon's report")
+    time.sleep(1.1)
+    site.configure("JOB_ROUTER_ROUTE_NAMES = Here Gone")
+    assert configuration() == (1, "changed")
+    daemon.send_signal(signal.SIGHUP)
+    wait_for(lambda: configuration() == (1, "stale"), "the refusal")
+    assert "site.conf:10: route Gone is listed" in ask("status").out
+
+
+@pytest.mark.parametrize(
+    ("words", "problem"),
+    [
+        (["why", "9.0"], "there is no job 9.0"),
+        (["why", "77", "--slurm"], "there is no job 77"),
+        (["why", "1.0 || true"], "is not an id"),
+        (["why", "1.0", "--slurm"], "is not a Slurm id"),
+        (["status", "--by", "Owner +"], "at character 8"),
+        (["status", "--watch", "nan"], "is not a number of seconds"),
+    ],
+)
+def test_bad_input(site, ask, words, problem):
+    site.submit_pilots()
+    result = ask(*words)
+    assert (result.status, problem in result.err) == (2, True)
+
+
+def test_watch_refreshes_until_interrupted(site):
+    site.submit_pilots()
+    with site.start("status", "--watch", "0.1", "--format", "json", stdout=-1) as watch:
+        assert [len(json.loads(watch.stdout.readline())["waiting"]) for _ in range(2)] == [1, 1]
+        watch.send_signal(signal.SIGINT)
+        assert watch.wait(60) == 130

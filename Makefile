@@ -56,6 +56,7 @@ bench: $(VENV)/htcondor reference-tools
 bench-live: $(VENV)/htcondor
 	$(BIN)/python -m tests.live.bed python -m bench.live
 	$(BIN)/python -m tests.live.bed python -m bench.inspection
+	$(BIN)/python -m tests.live.bed python -m bench.hooks
 
 .PHONY: reference-tools
 reference-tools: $(foreach version,25.7.2 24.12.4 24.0.10 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(version)/bin/condor_version)

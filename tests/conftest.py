@@ -22,6 +22,23 @@ if not os.path.isdir("/bed"):
     os.environ[VARIABLE] = str(NEWEST)
 
 
+@pytest.fixture
+def write_hook():
+    """Write shell scripts where any account can run them. Each may write in the folder `$OUT`."""
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).chmod(0o755)
+        (out := folder / "out").mkdir()
+        out.chmod(0o777)
+
+        def write(body, name="hook"):
+            (path := folder / name).write_text(f"#!/bin/sh\nOUT={out}\n{body}\n")
+            path.chmod(0o755)
+            return path
+
+        write.out = out
+        yield write
+
+
 class Result(NamedTuple):
     status: int
     out: str

@@ -47,8 +47,8 @@ def _usable_processes() -> int:
 
 
 def is_order_dependent(*routers: Router) -> bool:
-    """Whether jobs must be routed by one process: round robin's choice depends on the jobs before."""
-    return any(router.table.round_robin for router in routers)
+    """Whether jobs must be routed by one process. Round robin depends on the jobs before, and a hook may."""
+    return any(router.table.round_robin or router.hooks.translators for router in routers)
 
 
 class JobPool(Generic[R]):

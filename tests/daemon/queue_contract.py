@@ -103,6 +103,15 @@ class QueueContract:
         source = driver.queue.source(job)
         assert (source.string("Note"), source.text("Count")) == ('a "b"', None)
 
+    def test_a_copy_can_be_edited(self, driver):
+        job = driver.routed()
+        (copy,), edits = driver.queue.copies(job), assignments({"Note": 7})
+        driver.carry_out(lambda job: Change(ChangeKind.HOOK, job, "", None, {}, copy, copy_edits=edits), job)
+        assert (driver.queue.copies(job)[copy].integer("Note"), driver.queue.source(job).integer("Note")) == (
+            7,
+            None,
+        )
+
     def test_a_stale_change_is_not_made_and_holds_up_no_other(self, driver):
         jobs = driver.submit(3)
         changes = list(map(driver.routing, jobs))

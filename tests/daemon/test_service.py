@@ -7,7 +7,6 @@ import pytest
 
 from shunter.daemon.health import ConfigState
 from shunter.daemon.service import Service
-from shunter.diagnostics import ShunterError
 from tests.daemon.world import World, make_router
 
 
@@ -68,9 +67,3 @@ def test_a_reload_sets_the_logs_detail(caplog, settings, is_detailed, unused):
     assert re.findall(r"`(\w+)` has .*no effect on Shunter's log", caplog.text) == (
         [unused] if unused else []
     )
-
-
-def test_attributes_to_copy_are_refused_as_part_of_job_hooks():
-    World("CONDORC_ATTRS_TO_COPY = A")
-    with pytest.raises(ShunterError, match="SITE_ATTRS_TO_COPY"):
-        World("SITE_ATTRS_TO_COPY = A")

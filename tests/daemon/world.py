@@ -82,6 +82,9 @@ class MemoryQueue:
     def copies(self, job):
         return {other: copy for other, copy in self.ads.items() if copy.string("RoutedFromJobId") == job}
 
+    def account(self, source):
+        return source.string("Owner")
+
     def reconfigure(self, router):
         pass
 
@@ -111,6 +114,9 @@ class MemoryQueue:
             self._step()
             self.edit(change.job, change.edits)
             self.events += [(change.job, event) for event in change.events]
+        if change.copy_edits:
+            self._step()
+            self.edit(change.copy, change.copy_edits)
         created = ""
         if change.submit:
             self._step()

@@ -69,6 +69,8 @@ class Pair(NamedTuple):
     source: Ad
     copy_id: JobId | None
     copy: Ad
+    # The keys of further attributes to mirror, from the job's hook keyword.
+    attrs_to_copy: tuple[str, ...] = ()
 
     @property
     def route(self) -> str:
@@ -171,7 +173,7 @@ def _eviction(pair: Pair) -> tuple[Event, ...]:
 
 def _follow(pair: Pair, settings: Settings, now: int) -> Change | None:
     edits, events, note = mirror.follow_status(pair.source, pair.copy, now)
-    edits |= mirror.usage(pair.source, pair.copy, settings)
+    edits |= mirror.usage(pair.source, pair.copy, settings, pair.attrs_to_copy)
     if pair.copy_id and pair.source.string("RoutedToJobId") != pair.copy_id:
         edits |= assignments({"RoutedToJobId": pair.copy_id})
         if WAIT_KIND in pair.source:
@@ -186,7 +188,9 @@ def _follow(pair: Pair, settings: Settings, now: int) -> Change | None:
 
 
 def _finish(pair: Pair, settings: Settings, now: int) -> Change:
-    edits = mirror.usage(pair.source, pair.copy, settings) | mirror.entering(pair.source, COMPLETED, now)
+    edits = mirror.usage(pair.source, pair.copy, settings, pair.attrs_to_copy) | mirror.entering(
+        pair.source, COMPLETED, now
+    )
     if pair.copy_id:
         edits |= assignments({"RoutedToJobId": pair.copy_id})
     # A job can start and end between two looks at it.
@@ -218,6 +222,17 @@ def _give_back(pair: Pair, settings: Settings, now: int) -> Change:
     return _ending_claim(
         pair, Change(ChangeKind.GIVE_BACK, pair.job, note, pair.source, edits, events=_eviction(pair))
     )
+
+
+def reroute(pair: Pair, settings: Settings, now: int, why: str) -> Change:
+    """The change that gives a job back and drops its copy, so that it runs again."""
+    return _give_back(pair, settings, now)._replace(kind=ChangeKind.REROUTE, note=why)
+
+
+def keeping_claim(finish: Change) -> Change:
+    """A FINISH change without the end of the claim and of the copy, which a second one then brings."""
+    edits = {key: line for key, line in finish.edits.items() if key not in ("managed", "managedmanager")}
+    return finish._replace(edits=edits, remove=(), release=())
 
 
 def _respool(pair: Pair, settings: Settings, now: int) -> Change:

@@ -13,7 +13,8 @@ A crash, an outage or a stale change therefore needs no undoing: the next look s
 One turn has three phases, each of bounded length, so that a burst in one does not starve the others:
 
 1. *Reconcile* the jobs that changed or whose timer is due. `lifecycle` decides about a claimed job, which is
-   also counted against its route's limits here. An idle, unclaimed job is handed to `admission`.
+   also counted against its route's limits here. The change may first have to pass `hooks.gate`. An idle,
+   unclaimed job is handed to `admission`.
 2. *Admit* waiting jobs to routes, and write a reason into the others. This waits until phase 1 has no
    backlog, so that no job is let in before every job in flight has been counted.
 3. *Sweep* a part of the claimed jobs with the periodic hold and remove policy.
@@ -31,12 +32,16 @@ from itertools import chain
 
 from shunter.classad.ad import Ad, Edits
 from shunter.daemon import lifecycle
-from shunter.daemon.admission.candidates import Admission, waiting_change
+from shunter.daemon.admission.candidates import Admission
 from shunter.daemon.admission.dispatch import Dispatcher
 from shunter.daemon.admission.limits import Limits
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
+from shunter.daemon.hooks.gate import HookGate
+from shunter.daemon.hooks.pool import HookPool
+from shunter.daemon.hooks.translation import Translations
 from shunter.daemon.job import (
     ACTIVE,
+    COMPLETED,
     HELD,
     IDLE,
     SPOOLING_INPUT,
@@ -49,9 +54,10 @@ from shunter.daemon.job import (
 from shunter.daemon.monitoring.statistics import Counters, Statistics
 from shunter.daemon.policy import Policy, PolicySweep
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, Queue, UnavailableError
-from shunter.daemon.reasons import Wait, WaitKind
+from shunter.daemon.reasons import Wait, WaitKind, waiting_change
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
+from shunter.routing.hooks.settings import NO_HOOKS
 from shunter.routing.router import Router
 
 log = logging.getLogger(__name__)
@@ -79,6 +85,7 @@ class Daemon:
         halted: str = "",
         alone: bool = False,
         cpu_clock: Callable[[], float] = time.thread_time,
+        hook_pool: HookPool | None = None,
     ) -> None:
         """`halted`, unless it is empty, says why the configuration is unusable. Jobs in flight are then still
         looked after, and new ones wait with that reason. For `alone`, see `Admission`.
@@ -90,7 +97,10 @@ class Daemon:
         self._changed: OrderedDict[JobId, None] = OrderedDict()
         self._timers = Timers()
         self._backoffs = Backoffs(self._timers)
-        self._admission = Admission(queue, self._timers, self._backoffs, cpu_clock, alone)
+        self._hook_pool = HookPool() if hook_pool is None else hook_pool
+        self._translations = Translations(self._hook_pool, queue.account)
+        self._gate = HookGate(self._hook_pool, queue.account, self._timers.set)
+        self._admission = Admission(queue, self._timers, self._backoffs, self._translations, cpu_clock, alone)
         self._sweep = PolicySweep(queue, self.limits, cpu_clock)
         # The edits just mirrored into each job, and the next delay for each job whose change was stale.
         self._mirrored: dict[JobId, Edits] = {}
@@ -119,9 +129,18 @@ class Daemon:
         self._dispatcher = Dispatcher(router, settings, self.limits)
         self._admission.configure(self._dispatcher, halted)
 
+    def close(self) -> None:
+        """Stop the hooks that are running. Jobs stay as they are."""
+        self._hook_pool.close()
+
     def statistics(self) -> Statistics:
         """Count the jobs, as of the last turn."""
         return self._counters.statistics(self.router.routes, self.limits, self._admission)
+
+    @property
+    def is_running_hooks(self) -> bool:
+        """Whether any hook is running, or waiting to."""
+        return bool(self._hook_pool)
 
     @property
     def is_empty(self) -> bool:
@@ -135,6 +154,7 @@ class Daemon:
 
         Raises UnavailableError if the queue is out of reach. The next turn carries on from there.
         """
+        self._hook_pool.advance()
         changed = dict.fromkeys(self.queue.changes())
         self._changed.update(changed)
         now = self.clock()
@@ -157,6 +177,8 @@ class Daemon:
         is_busy |= self._apply_batch(self._admission.admit(now), now)
         is_busy |= self._apply_all(self._admission.explain(now), now)
         is_busy |= self._apply_all(self._plan(self._sweep.due(self.settings, now), self._judge, now), now)
+        # Start the hooks that this turn asked for, before the service pauses.
+        self._hook_pool.advance()
         return is_busy or self._admission.is_busy
 
     def _plan(
@@ -178,6 +200,9 @@ class Daemon:
         source, copies = self.queue.source(job), self.queue.copies(job)
         pair = lifecycle.pair_up(job, source, copies, self.settings.name)
         self._count(job, source, pair)
+        hooks = self.router.hooks.of(pair.source) if pair else NO_HOOKS
+        if pair and hooks.attrs_to_copy:
+            pair = pair._replace(attrs_to_copy=hooks.attrs_to_copy)
         if has_stuck_stray := self._backoffs.in_force(job, ChangeKind.DISCARD, now) is not None:
             copies = lifecycle.without_harmless_strays(source, pair, copies)
         change = lifecycle.decide(job, pair, copies, self.settings, int(now))
@@ -185,6 +210,15 @@ class Daemon:
         if change and change.kind is ChangeKind.MIRROR and change.edits.items() <= last.items():
             # A schedd rounds some values, so that writing them again would never end.
             self._mirrored[job], change = last, None
+        if self._halted and change and (source is None or change.kind is ChangeKind.GIVE_BACK):
+            # With a broken configuration, the source or copy that seems missing may be in a queue not being
+            # read.
+            self._timers.set(job, now + self.settings.retry_period)
+            return None
+        if pair:
+            change = self._gate.review(pair, hooks, change, self.settings, now)
+        else:
+            self._gate.forget(job)
         if pair is None and source is not None and status(source) == IDLE and change is None:
             entered = source.integer("EnteredCurrentStatus") if self._is_starting else None
             self._admission.add(job, source, min(entered or now, now))
@@ -195,11 +229,6 @@ class Daemon:
             if not has_stuck_stray:
                 self._backoffs.by_job.pop(job, None)
             return None
-        if self._halted and (source is None or change.kind is ChangeKind.GIVE_BACK):
-            # With a broken configuration, the source or copy that seems missing may be in a queue not being
-            # read.
-            self._timers.set(job, now + self.settings.retry_period)
-            return None
         return None if self._backoffs.in_force(job, change.kind, now) else change
 
     def _count(self, job: JobId, source: Ad | None, pair: lifecycle.Pair | None) -> None:
@@ -207,7 +236,8 @@ class Daemon:
         if source and status(source) == HELD and source.integer("HoldReasonCode") != SPOOLING_INPUT:
             self._counters.held.add(job)
         if pair is None:
-            self.limits.vacate(job)
+            if not (job in self._translations.by_job and source and status(source) == IDLE):
+                self.limits.vacate(job)
         elif pair.copy_id:
             # A copy that has lost its RouteName still counts for the router, and for policy.
             route = self._dispatcher.routes.get(pair.route.lower())
@@ -218,7 +248,10 @@ class Daemon:
         source = self.queue.source(job)
         if source is None or not is_claimed(source, self.settings.name):
             return None
-        return self._policy.verdict(job, source, int(now))
+        verdict = self._policy.verdict(job, source, int(now))
+        pair = verdict and lifecycle.pair_up(job, source, self.queue.copies(job), self.settings.name)
+        # A job that has ended, and only waits for its hooks or its output, is past periodic policy.
+        return None if pair and status(pair.copy) == COMPLETED else verdict
 
     def _outage_reasons(self, outage: UnavailableError) -> Iterator[Change]:
         """While copies can be neither made nor seen, give a reason to each job that waits without one."""
@@ -282,6 +315,7 @@ class Daemon:
     def _note_done(self, change: Change, detail: str, now: float) -> None:
         job, kind = change.job, change.kind
         self._counters.changes[kind] += 1
+        self._gate.note_answered(change, is_done=True)
         self._stale_delays.pop(job, None)
         if change.note:
             log.info("job %s: %s%s", job, change.note, detail and f" to {detail}")
@@ -299,9 +333,10 @@ class Daemon:
                 place.throttle.failed += 1
             else:
                 place.throttle.succeeded += 1
-        elif kind in _FAILURES and (place := self.limits.vacate(job)):
+        elif kind in (*_FAILURES, ChangeKind.REROUTE) and (place := self.limits.vacate(job)):
             place.throttle.failed += 1
-            self._backoffs.start(job, ChangeKind.ROUTE, _FAILURES[kind], self.settings.retry_period, now)
+            cause = _FAILURES.get(kind) or Wait(WaitKind.HOOK_FAILED, change.note)
+            self._backoffs.start(job, ChangeKind.ROUTE, cause, self.settings.retry_period, now)
 
     def _note_not_done(self, change: Change, result: ApplyResult, now: float) -> None:
         job = change.job
@@ -313,13 +348,16 @@ class Daemon:
             self._timers.set(job, now + delay)
         elif result.status is ApplyStatus.REJECTED:
             self._counters.rejections += 1
+            self._gate.note_answered(change, is_done=False)
             log.error("job %s: %s failed: %s", job, change.kind, result.detail)
             kind = ChangeKind.ROUTE if change.kind is ChangeKind.EDIT else change.kind
             if change.submit and not self._backoffs.last(job, kind):
                 self.limits.throttle(change.submit.route, owner(change.submit.ad)).failed += 1
             attempt = f"route {change.submit.route}" if change.submit else change.kind
             cause = Wait(WaitKind.REFUSED, f"{attempt} failed: {result.detail}")
-            self._backoffs.start(job, kind, cause, self.settings.retry_period, now)
+            # A hook's output that is refused is dropped, and must not hold up what follows.
+            if kind is not ChangeKind.HOOK:
+                self._backoffs.start(job, kind, cause, self.settings.retry_period, now)
             self._changed[job] = None
 
 

@@ -1,5 +1,7 @@
 """The edits that change a job's status, and that make a source job show what its copy is doing."""
 
+from collections.abc import Sequence
+
 from shunter.classad.ad import Ad, Edits, assignments, renamed
 from shunter.daemon.job import (
     ACTIVE,
@@ -37,9 +39,12 @@ def hold_is_mirrored(source: Ad) -> bool:
     return source.literal(_MIRRORED_HOLD) is True
 
 
-def usage(source: Ad, copy: Ad, settings: Settings) -> Edits:
-    """The edits that bring the source's usage figures and chirped attributes up to date with the copy's."""
-    keys = [*sorted(USAGE & copy.keys()), *filter(settings.chirped.fullmatch, copy.keys())]
+def usage(source: Ad, copy: Ad, settings: Settings, also: Sequence[str] = ()) -> Edits:
+    """The edits that bring the source's usage, chirped attributes and `also` up to date with the copy's."""
+    keys = [
+        *sorted(copy.keys() & (USAGE.union(also) if also else USAGE)),
+        *filter(settings.chirped.fullmatch, copy.keys()),
+    ]
     # An attribute keeps its spelling in the source, so lines can differ where their expressions do not.
     return {
         key: new
@@ -82,6 +87,9 @@ def follow_status(source: Ad, copy: Ad, now: int) -> tuple[Edits, tuple[Event, .
     code = copy.integer("HoldReasonCode") or 0 if new == HELD else 0
     if code == SPOOLING_INPUT:
         new = IDLE
+    elif old == IDLE and status(copy) == COMPLETED:
+        # It ran between two looks. A stock CE removes a routed job that is idle and has been started.
+        new = RUNNING
     if new is None or old == COMPLETED or old == new == HELD:
         return {}, (), ""
     if new == HELD:

@@ -31,6 +31,12 @@ class ChangeKind(StrEnum):
     RESPOOL = auto()
     POLICY = auto()
     DISCARD = auto()
+    # Merge a hook's output into an ad.
+    HOOK = auto()
+    # Give a job back although it has a copy, because a hook says so.
+    REROUTE = auto()
+    # End the claim on a job that has finished, after its cleanup hook.
+    RELEASE = auto()
 
 
 class Event(IntEnum):
@@ -77,6 +83,8 @@ class Change(NamedTuple):
     destroy: bool = False
     # For the source's user log.
     events: tuple[Event, ...] = ()
+    # Attributes to set in `copy`.
+    copy_edits: Edits | None = None
 
 
 GUARDED = ("JobStatus", "Managed")
@@ -130,6 +138,9 @@ class Queue(Protocol):
 
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:
         """The jobs that say that this router made them from `job`."""
+
+    def account(self, source: Ad) -> str:
+        """The Unix account as which to run the job's hooks."""
 
     def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
         """Change several jobs, with a result for each. A rejected change does not hold up the rest.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from shunter.classad.ad import AdView, Edits, assignments
-from shunter.daemon.job import WAIT_KIND, WAIT_REASON
+from shunter.classad.ad import Ad, AdView, Edits, assignments
+from shunter.daemon.job import WAIT_KIND, WAIT_REASON, JobId
 from shunter.daemon.log import one_line
+from shunter.daemon.queue import Change, ChangeKind
 
 WAIT_KEYS = (WAIT_REASON.lower(), WAIT_KIND.lower())
 NOT_WAITING: Edits = dict.fromkeys(WAIT_KEYS)
@@ -40,6 +41,10 @@ class WaitKind(StrEnum):
     COPY_LEAVING = auto()
     INPUT_FAILED = auto()
     DESTINATION_DOWN = auto()
+    # Its translate hook is slow, or those of its owner's earlier jobs are.
+    HOOK_RUNNING = auto()
+    # A job that is on a route can have this one too.
+    HOOK_FAILED = auto()
     # A fault in Shunter itself, or a reason whose kind the ad does not give.
     OTHER = auto()
 
@@ -71,3 +76,8 @@ class Wait(NamedTuple):
     def edits(self) -> Edits:
         """The edits that show this reason in a job's ad."""
         return assignments({WAIT_REASON: self.shown().reason, WAIT_KIND: self.kind.value})
+
+
+def waiting_change(job: JobId, source: Ad, wait: Wait) -> Change:
+    """The change that writes a wait reason into a job's ad."""
+    return Change(ChangeKind.WAIT, job, f"waits: {wait.shown().reason}", source, wait.edits())

@@ -10,12 +10,6 @@ from shunter.diagnostics import Finding, RefusedError, Severity, ShunterError
 
 T = TypeVar("T")
 
-# CONDORC_ATTRS_TO_COPY is the gridmanager's.
-_HOOK = re.compile(
-    r".+_HOOK_(TRANSLATE_JOB|UPDATE_JOB_INFO|JOB_FINALIZE|JOB_CLEANUP)|(?!CONDORC_).+_ATTRS_TO_COPY",
-    re.IGNORECASE,
-)
-
 
 class SettingReader:
     """Reads settings without stopping at a bad one, which gets its default and an entry in `errors`."""
@@ -83,8 +77,8 @@ class Settings(NamedTuple):
             chirped=re.compile("|".join(re.escape(prefix).replace(r"\*", ".*") for prefix in prefixes)),
             default_tokens=read.text("JOB_ROUTER_SEND_ROUTE_IDTOKENS"),
         )
-        if errors := _unimplemented(config) + read.errors:
-            raise RefusedError(errors)
+        if read.errors:
+            raise RefusedError(read.errors)
         return settings
 
 
@@ -121,16 +115,3 @@ def _fraction(config: Config, name: str, default: float) -> float:
         return float(config.get(name) or default)
     except ValueError:
         raise setting_error(config, name, "is not a number") from None
-
-
-def _unimplemented(config: Config) -> list[Finding]:
-    """A job can name a hook keyword itself, so every router hook counts, not only the default keyword's."""
-    names = (definition.name.rpartition(".")[2] for definition in config.definitions())
-    hooks = dict.fromkeys(["JOB_ROUTER_HOOK_KEYWORD", *filter(_HOOK.fullmatch, names)])
-    problem = "is set, but job hooks are not implemented"
-    help = "do the hook's work in a transform, or keep condor_job_router"
-    return [
-        setting_error(config, name, problem, help).finding("daemon-setting")
-        for name in hooks
-        if config.get(name)
-    ]

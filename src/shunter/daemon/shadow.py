@@ -130,6 +130,9 @@ class Shadow:
                 f"{prefix} it would "
                 + (f"wait: {ours.reason}" if isinstance(ours, Wait) else f"go by {ours.name}")
             ]
+        if self.router.hooks.of(source).translate:
+            # Running the hook a second time could have side effects, so only the route is compared.
+            return []
         readings = self.router.context.unrepeatable
         outcome = self.router.send(source, route)
         if outcome.ad is None:

@@ -17,6 +17,7 @@ from shunter.classad.ad import Ad, line_name, line_node, line_text
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.plain import is_whole_number, plain_string
 from shunter.diagnostics import Span
+from shunter.routing.hooks.settings import Hook
 from shunter.routing.route import Route
 from shunter.routing.router import Router
 from shunter.routing.stock import is_stock
@@ -201,7 +202,9 @@ class Provenance:
         old, new = event.changes[key]
         subject, transform = event.subject, event.transform.name if event.transform else ""
         origin, span, text = _described(subject) if subject else _BY_THE_ROUTER
-        if subject is None and key in _SETTINGS and self._route:
+        if isinstance(subject, Hook):
+            transform = "translate hook"
+        elif subject is None and key in _SETTINGS and self._route:
             span, text = self._setting(self._route, _SETTINGS[key])
             origin, transform = origin_of(span), self._route.name
         name = line_name(new or old or "")

@@ -70,6 +70,8 @@ class Site:
 
     def __init__(self, router: Router, slots: Sequence[Ad] = ()) -> None:
         self.router, self.config, self.context = router, router.config, router.context
+        # The rules try made-up jobs, which a site's hooks must never see.
+        router.runs_hooks = False
         self.stock = Stock(router.config)
         self.routes = router.routes
         self.findings = router.findings

@@ -16,6 +16,7 @@ from shunter.config.table import Config
 from shunter.diagnostics import Finding, RefusedError, ShunterError
 from shunter.memo import ReadSetMemo
 from shunter.routing.eligibility import Eligibility
+from shunter.routing.hooks.settings import JobHooks
 from shunter.routing.prefilter import Prefilter
 from shunter.routing.route import Route
 from shunter.routing.routed_ad import RouterEdits
@@ -86,6 +87,9 @@ class Router:
         self.kind = kind
         self.name = table.name
         self.routes = list(dict.fromkeys(table.order))
+        self.hooks = JobHooks(config, context, findings)
+        # Turned off by those who try made-up jobs, or who must cause no side effects.
+        self.runs_hooks = True
         self._turns = count()
         self._edits = Cache[Route, RouterEdits](
             partial(RouterEdits, table.name, release=config.release), lambda _: 0
@@ -188,11 +192,24 @@ class Router:
         routes = list(candidates)
         return routes[next(self._turns) % len(routes)] if routes else None
 
-    def send(self, job: AdView, route: Route, trace: Trace | None = None) -> Outcome:
-        """Make the routed ad for a route that is already chosen."""
+    def send(
+        self, job: AdView, route: Route, trace: Trace | None = None, translated: AdView | None = None
+    ) -> Outcome:
+        """Make the routed ad for a route that is already chosen.
+
+        It starts from `translated` if that is given. Otherwise the job's translate hook, if it has one, is
+        run here; where commands may not run, that raises a ConfigError, since the routed ad cannot be known.
+        """
         context = self.context
-        run = Run(job.copy(), self.config, context, trace)
+        hook = self.hooks.of(job).translate if translated is None and self.runs_hooks else None
+        if hook and not self.config.allow_commands:
+            raise hook.not_allowed()
+        run = Run((job if translated is None else translated).copy(), self.config, context, trace)
         try:
+            if hook:
+                from shunter.routing.hooks.offline import translate
+
+                observe(run, hook, partial(translate, hook, route, job))
             if route.edits_in_place(job, context):
                 self._transform(run, route)
             else:

@@ -180,9 +180,7 @@ def test_a_reload_gives_waiting_jobs_another_chance():
     assert world.route_of(job) == "Cpu"
 
 
-@pytest.mark.parametrize(
-    "setting", ["JOB_ROUTER_HOOK_KEYWORD = X", "ANY_HOOK_TRANSLATE_JOB = /bin/cat", "JOB_ROUTER_NAME = other"]
-)
+@pytest.mark.parametrize("setting", ["JOB_ROUTER_MAX_JOBS = many", "JOB_ROUTER_NAME = other"])
 def test_a_refused_reload_names_the_setting_and_changes_nothing(setting):
     world = World()
     with pytest.raises(ShunterError, match=setting.split()[0]):

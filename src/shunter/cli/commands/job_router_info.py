@@ -131,7 +131,10 @@ class _Simulation:
         router, context = self._router, self._router.context
         job.set("Managed", "External")
         job.set("ManagedManager", router.name)
-        outcome = router.send(job, route, trace := Trace() if self._logs_steps else None)
+        if hook := router.hooks.of(job).translate:
+            note = f"like HTCondor's tool, this does not run {hook.name}, so the router's ad will differ"
+            print(printable(f"job {job_id(job)}: {note}"), file=sys.stderr)
+        outcome = router.send(job, route, trace := Trace() if self._logs_steps else None, translated=job)
         if trace:
             print_steps(trace, sys.stdout)
         for span, message in outcome.skipped:

@@ -100,7 +100,8 @@ def _embedded(arguments: Namespace) -> int:
 
     def is_done() -> bool:
         # A job that is held with its copy still counts as being on its route.
-        return arguments.until_empty and not queue.has_runs and (daemon.is_empty or queue.has_held_copies)
+        is_active = queue.has_runs or daemon.is_running_hooks
+        return arguments.until_empty and not is_active and (daemon.is_empty or queue.has_held_copies)
 
     if arguments.shadow:
         raise ShunterError(
@@ -122,7 +123,7 @@ def _embedded(arguments: Namespace) -> int:
                 if not service.wait_out(error):
                     return 0
         service.on_health = partial(write_health, folder)
-        daemon = Daemon(router, queue, alone=True)
+        daemon = stack.enter_context(closing(Daemon(router, queue, alone=True)))
         log.info("Shunter %s is starting", __version__)
         log_routes(router)
         monitor = Monitor(daemon.statistics, service.health)

@@ -19,6 +19,7 @@ No job is forgotten, because every cause of waiting has something that ends it:
 - the clock or chance: a candidate whose examination or transform read either has a timer of one polling
   period;
 - a failure: its backoff has a timer;
+- a translate hook: the job keeps its place on the route, and `admit` takes it up again when the hook ends;
 - anything else, such as a home folder: a candidate that waits for more than room has a timer of five minutes.
 
 A candidate keeps its ticket through all of these, so being examined again never costs it its place. It is
@@ -30,17 +31,21 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 
 from shunter.classad.ad import Ad
-from shunter.daemon.admission.dispatch import NO_ROUTE, Dispatcher
+from shunter.daemon.admission.dispatch import NO_ROUTE, Dispatcher, as_submitted
 from shunter.daemon.admission.fairness import FairQueue, TimeSlices
 from shunter.daemon.admission.limits import Bucket
-from shunter.daemon.admission.wait_queues import BucketHeap, Priority, Ticket, WaitQueues
+from shunter.daemon.admission.order import Grants
+from shunter.daemon.admission.wait_queues import Ticket, WaitQueues
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
+from shunter.daemon.hooks.translation import Translation, Translations
 from shunter.daemon.job import REMOVED, JobId, is_unmanaged, owner, status
 from shunter.daemon.queue import ApplyStatus, Change, ChangeKind, Queue
-from shunter.daemon.reasons import NOT_WAITING, Wait, WaitKind
+from shunter.daemon.reasons import NOT_WAITING, WAIT_KEYS, Wait, WaitKind, waiting_change
+from shunter.routing.hooks.protocol import HookError, NoOutputError, translated_ad
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +70,8 @@ class Candidate:
     # Why the last route that it was given did not take it, and until when no other such reason replaces that.
     failure: Wait | None = None
     failure_until: float = 0
+    # Its translation, from the planning of its copy until the queue has answered.
+    translation: Translation | None = None
     # For each route that has edited it in place, when that route may do so again.
     next_edits: dict[str, float] = field(default_factory=dict)
 
@@ -73,11 +80,18 @@ class Admission:
     """The candidates and their wait queues. Call `configure` before anything else."""
 
     def __init__(
-        self, queue: Queue, timers: Timers, backoffs: Backoffs, cpu_clock: Callable[[], float], alone: bool
+        self,
+        queue: Queue,
+        timers: Timers,
+        backoffs: Backoffs,
+        translations: Translations,
+        cpu_clock: Callable[[], float],
+        alone: bool,
     ) -> None:
         """`alone` means that nothing else runs the queue's jobs, so ineligible ones need a reason too."""
         self.candidates: dict[JobId, Candidate] = {}
         self._queue, self._timers, self._backoffs, self._alone = queue, timers, backoffs, alone
+        self._translations = translations
         self._numbers = count()
         self._unexamined = FairQueue(cpu_clock)
         # The candidates whose ads may need a new reason, with that reason unless it is a limit.
@@ -120,13 +134,20 @@ class Admission:
     @property
     def is_busy(self) -> bool:
         """Whether there is work left for the next turn."""
-        return bool(self._unexamined or self._unexplained) or self._served_revision != self._limits.revision
+        return (
+            bool(self._unexamined or self._unexplained or self._translations.ended)
+            or self._served_revision != self._limits.revision
+        )
 
     def admit(self, now: float) -> Iterator[Change]:
         """Examine the candidates that are due, then plan at most one batch of routings and edits."""
         self._examined = {}
+        translated = list(islice(self._translations.ended, self._queue.batch_size))
+        for job in translated:
+            if change := self._after_translation(job, now):
+                yield change
         for job in self._unexamined.round():
-            if job in self.candidates:
+            if job in self.candidates and job not in translated:
                 self._examine(job, now)
         if not self._unexamined:
             self._backlog_began = None
@@ -134,11 +155,12 @@ class Admission:
             self._backlog_began = self._backlog_began or now
             if now < self._backlog_began + _LONGEST_EXAMINATION:
                 return
-        if self._served_revision == self._limits.revision:
+        if self._served_revision == self._limits.revision or len(translated) == self._queue.batch_size:
             return
         self._slices.start_round()
         self._served_revision = self._limits.revision
-        for job, bucket in islice(self._grants(now), self._queue.batch_size):
+        grants = Grants(self._queues, self._dispatcher, self._is_paused, partial(self._refresh, now=now))
+        for job, bucket in islice(grants, self._queue.batch_size - len(translated)):
             self._served_revision = change = None
             with self._slices.charging(bucket.owner), self._evaluating(job, now):
                 change = self._send(job, bucket, now)
@@ -151,8 +173,12 @@ class Admission:
             if not (
                 wait := self._unexplained.pop(job) or self._dispatcher.why_blocked(self._queues.buckets(job))
             ):
-                # There is room, so its turn or a reason will come soon.
-                self._unexplained[job] = None
+                user = self.candidates[job].owner
+                if self._translations.is_saturated(user) and (oldest := self._translations.oldest(user)):
+                    self._note_hook_running(job, oldest, now)
+                else:
+                    # There is room, so its turn or a reason will come soon.
+                    self._unexplained[job] = None
             elif (source := self._queue.source(job)) and (
                 change := self._reason_change(job, source, wait, now)
             ):
@@ -165,6 +191,8 @@ class Admission:
         if not (candidate := self.candidates.get(change.job)):
             return
         candidate.is_ignored = False
+        if change.submit and candidate.translation and why in (ApplyStatus.STALE, ApplyStatus.REJECTED):
+            self._translations.undo(candidate.translation, change.submit.ad)
         if change.kind is ChangeKind.EDIT:
             candidate.next_edits.clear()
         if why is ApplyStatus.REJECTED:
@@ -199,7 +227,9 @@ class Admission:
         candidate, self._examined[job] = self.candidates[job], source
         candidate.is_volatile = False
         with self._evaluating(job, now):
-            if wait := self._why_unroutable(job, source, now):
+            if translation := self._translations.by_job.get(job):
+                self._note_hook_running(job, translation, now)
+            elif wait := self._why_unroutable(job, source, now):
                 self._set_aside(job, wait, now)
             elif buckets := self._dispatcher.buckets(source):
                 self._queues.move(candidate.ticket, buckets)
@@ -212,6 +242,16 @@ class Admission:
         self._queues.move(self.candidates[job].ticket, buckets)
         self._unexplained[job] = wait
         self._timers.set(job, now + LONGEST_BACKOFF)
+
+    def _note_hook_running(self, job: JobId, translation: Translation, now: float) -> None:
+        """Give a reason to a job that waits for this translation, once that has become slow."""
+        if now < (patience := translation.began + self._period):
+            self._timers.set(job, patience)
+        else:
+            whose = "it" if job == translation.job else "its owner's earlier jobs"
+            self._unexplained[job] = Wait(
+                WaitKind.HOOK_RUNNING, f"hook {translation.hook.name} is still running for {whose}"
+            )
 
     def _why_unroutable(self, job: JobId, source: Ad, now: float) -> Wait | None:
         """What keeps the job from every route, whatever their conditions and limits."""
@@ -229,83 +269,104 @@ class Admission:
                 return Wait(WaitKind.COPY_LEAVING, f"its earlier copy {copy_id} is still being removed")
         return self._dispatcher.why_too_large(source)
 
-    def _grants(self, now: float) -> Iterator[tuple[JobId, Bucket]]:
-        """The jobs that may go, in order, each with the bucket whose room it gets."""
-        routes, buckets = self._dispatcher.routes, list(self._queues)
-        by_age = BucketHeap(buckets, self._age_priority)
-        by_share: dict[str, BucketHeap] = {}
-        while job := self._first(by_age, now):
-            bucket = self._choose_bucket(job)
-            while routes[name := bucket.route].share_by:
-                if name not in by_share:
-                    by_share[name] = BucketHeap((b for b in buckets if b.route == name), self._share_priority)
-                if (fairest := self._first(by_share[name], now) or job) == job:
-                    break
-                # That job may prefer an earlier route. In round robin, it is this route's turn.
-                job, rooms = fairest, self._open_buckets(fairest)
-                bucket = next(b for b in rooms if b.route == name or not self._router.table.round_robin)
-            yield job, bucket
+    def _refresh(self, job: JobId, now: float) -> bool:
+        if is_outdated := job not in self._examined:
+            self._examine(job, now)
+        return is_outdated
 
-    def _first(self, heap: BucketHeap, now: float) -> JobId | None:
-        """The job at the head of the heap, once that is one that has been examined in this turn."""
-        while (ticket := heap.first()) and ticket.job not in self._examined:
-            self._examine(ticket.job, now)
-        return ticket.job if ticket else None
-
-    def _open_buckets(self, job: JobId) -> list[Bucket]:
-        return [bucket for bucket in self._queues.buckets(job) if not self._dispatcher.why_closed(bucket)]
-
-    def _choose_bucket(self, job: JobId) -> Bucket:
-        buckets = self._open_buckets(job)
-        route = self._router.choose(self._dispatcher.routes[bucket.route] for bucket in buckets)
-        return next(bucket for bucket in buckets if self._dispatcher.routes[bucket.route] is route)
-
-    def _age_priority(self, bucket: Bucket) -> Priority | None:
-        # Where there are shares, they alone decide who gets the room.
-        if self._slices.is_used_up(bucket.owner) and not self._dispatcher.routes[bucket.route].share_by:
-            return None
-        ticket = self._queues.first(bucket)
-        return (0, ticket) if ticket and not self._dispatcher.why_closed(bucket) else None
-
-    def _share_priority(self, bucket: Bucket) -> Priority | None:
-        priority = self._age_priority(bucket)
-        return priority and (self._limits.share_load(bucket.route, bucket.share).jobs, priority[1])
+    def _is_paused(self, bucket: Bucket) -> bool:
+        # Where there are shares, processor time must not decide who gets the room.
+        is_costly = (
+            self._slices.is_used_up(bucket.owner) and not self._dispatcher.routes[bucket.route].share_by
+        )
+        return is_costly or self._translations.is_saturated(bucket.owner)
 
     def _send(self, job: JobId, bucket: Bucket, now: float) -> Change | None:
+        """Give the job this bucket's room: plan its change, or start its translate hook."""
         candidate, source, route = (
             self.candidates[job],
             self._examined[job],
             self._dispatcher.routes[bucket.route],
         )
-        buckets = self._queues.buckets(job)
+        # A route that is full now may take the job later, if this one does not.
+        full = tuple(filter(self._dispatcher.why_closed, self._queues.buckets(job)))
         self._queues.move(candidate.ticket)
         self._unexplained.pop(job, None)
-        plan = self._dispatcher.send(job, source, route, int(now))
+        if (hooks := self._router.hooks.of(source)).translate:
+            self._limits.place(job, bucket.route, bucket.owner, False, bucket.share)
+            self._translations.start(job, as_submitted(source), route, hooks, now)
+            self._timers.set(job, now + self._period)
+            return None
+        plan = self._plan(job, source, bucket, None, now)
         if isinstance(plan, Change):
-            if plan.submit:
-                self._limits.place(job, bucket.route, bucket.owner, False, bucket.share).throttle.started += 1
-                return plan
-            # A job can still match after the edit, which HTCondor then makes once in each polling period.
-            if plan.edits and now >= candidate.next_edits.get(bucket.route, now):
-                candidate.next_edits[bucket.route] = now + self._period
-                return plan
-            if plan.edits:
-                candidate.is_volatile = True
-                self._timers.set(job, candidate.next_edits[bucket.route])
-            plan = Wait(
-                WaitKind.EDITED_IN_PLACE, f"route {route.name} has edited it in place, and still matches"
-            )
+            return plan
         # Writing a reason brings the job back here, where round robin or chance could give another for ever.
         if candidate.failure is None or (now >= candidate.failure_until and candidate.failure != plan):
             candidate.failure, candidate.failure_until = plan, now + self._period
-            if plan.kind is not WaitKind.EDITED_IN_PLACE and Wait.of(source) != plan.shown():
-                # Once, and not at each attempt: one bad job must not throttle its owner's others.
-                self._limits.throttle(bucket.route, bucket.owner).failed += 1
+            self._count_failure(source, bucket, plan)
         elif candidate.failure != plan:
             self._timers.set(job, candidate.failure_until)
-        # A route that is full now may take the job later.
-        self._set_aside(job, candidate.failure, now, tuple(filter(self._dispatcher.why_closed, buckets)))
+        self._set_aside(job, candidate.failure, now, full)
         return None
+
+    def _plan(
+        self, job: JobId, source: Ad, bucket: Bucket, translated: Ad | None, now: float
+    ) -> Change | Wait:
+        candidate, route = self.candidates[job], self._dispatcher.routes[bucket.route]
+        plan = self._dispatcher.send(job, source, route, int(now), translated)
+        if isinstance(plan, Wait):
+            return plan
+        if plan.submit:
+            self._limits.place(job, bucket.route, bucket.owner, False, bucket.share).throttle.started += 1
+            return plan
+        # A job can still match after the edit, which HTCondor then makes once in each polling period.
+        if plan.edits and now >= candidate.next_edits.get(bucket.route, now):
+            candidate.next_edits[bucket.route] = now + self._period
+            return plan
+        if plan.edits:
+            candidate.is_volatile = True
+            self._timers.set(job, candidate.next_edits[bucket.route])
+        return Wait(WaitKind.EDITED_IN_PLACE, f"route {route.name} has edited it in place, and still matches")
+
+    def _count_failure(self, source: Ad, bucket: Bucket, wait: Wait) -> None:
+        """Count once, and not at each attempt: one bad job must not throttle its owner's others."""
+        if wait.kind is not WaitKind.EDITED_IN_PLACE and Wait.of(source) != wait.shown():
+            self._limits.throttle(bucket.route, bucket.owner).failed += 1
+
+    def _after_translation(self, job: JobId, now: float) -> Change | None:
+        """Plan the job's change from what its hook printed. If there is none, back off."""
+        translation, run = self._translations.take(job)
+        candidate, current = self.candidates.get(job), self._queue.source(job)
+        place = self._limits.vacate(job) if candidate else None
+        plan: Change | Wait | None = None
+        self._served_revision = translated = None
+        self._unexplained.pop(job, None)
+        try:
+            translated = translated_ad(translation.hook, run, translation.source)
+        except HookError as error:
+            plan = Wait(WaitKind.HOOK_FAILED, error.message)
+            if isinstance(error, NoOutputError):
+                # This is no failure, so the delay does not grow and nothing is counted.
+                self._backoffs.by_job.pop(job, None)
+                place = None
+        if candidate and current:
+            # As in HTCondor, the job is routed as it was when the hook began.
+            source = translation.source | current.only(WAIT_KEYS)
+            bucket = Bucket(translation.route, place.share if place else "", candidate.owner)
+            if translated and place and translation.route in self._dispatcher.routes:
+                with self._evaluating(job, now):
+                    plan = self._plan(job, source, bucket, translated, now)
+            if isinstance(plan, Wait):
+                self._backoffs.start(job, ChangeKind.ROUTE, plan, self._period, now)
+                self._set_aside(job, plan, now)
+                if place:
+                    self._count_failure(source, bucket, plan)
+            elif plan is None:
+                self._timers.set(job, now + self._period)
+            candidate.translation = translation
+        if translated and not (isinstance(plan, Change) and plan.submit):
+            self._translations.undo(translation, translated)
+        return plan if isinstance(plan, Change) else None
 
     def _reason_change(self, job: JobId, source: Ad, wait: Wait, now: float) -> Change | None:
         candidate = self.candidates[job]
@@ -319,8 +380,3 @@ class Admission:
                 Change(ChangeKind.WAIT, job, "", source, NOT_WAITING) if shown and not was_ignored else None
             )
         return None if shown == wait.shown() else waiting_change(job, source, wait)
-
-
-def waiting_change(job: JobId, source: Ad, wait: Wait) -> Change:
-    """The change that writes a wait reason into a job's ad."""
-    return Change(ChangeKind.WAIT, job, f"waits: {wait.shown().reason}", source, wait.edits())

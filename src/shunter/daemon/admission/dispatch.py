@@ -52,7 +52,7 @@ class Dispatcher:
     def why_too_large(self, source: Ad) -> Wait | None:
         """The size limit that the job's ad is past, if any. A schedd has no such limits of its own."""
         try:
-            check_size(_as_submitted(source))
+            check_size(as_submitted(source))
         except AdTooLargeError as error:
             return Wait(WaitKind.TOO_LARGE, error.message)
         return None
@@ -60,7 +60,7 @@ class Dispatcher:
     def buckets(self, source: Ad) -> tuple[Bucket, ...]:
         """The job's bucket on each route that it matches, in the order of the routes."""
         user, context = owner(source) or "", self.router.context
-        matches = self.router.matches(_as_submitted(source))
+        matches = self.router.matches(as_submitted(source))
         return tuple(Bucket(route.name.lower(), route.share_of(source, context), user) for route in matches)
 
     def why_closed(self, bucket: Bucket) -> Wait | None:
@@ -91,10 +91,15 @@ class Dispatcher:
         route = self.choose(source)
         return route if isinstance(route, Wait) else self.send(job, source, route, now)
 
-    def send(self, job: JobId, source: Ad, route: Route, now: int) -> Change | Wait:
-        """The change that submits the job's copy, or edits the job in place; or why the route fails."""
-        plain = _as_submitted(source)
-        outcome = self.router.send(plain, route)
+    def send(
+        self, job: JobId, source: Ad, route: Route, now: int, translated: Ad | None = None
+    ) -> Change | Wait:
+        """The change that submits the job's copy, or edits the job in place; or why the route fails.
+
+        This runs no hook. `translated` is what the job's translate hook printed, if it has one.
+        """
+        plain = as_submitted(source)
+        outcome = self.router.send(plain, route, None, translated or plain)
         if (routed := outcome.ad) is None:
             return Wait(WaitKind.TRANSFORM_FAILED, outcome.reason)
         for skipped in outcome.skipped:
@@ -144,6 +149,6 @@ class Dispatcher:
         return tuple(list_items(names)) if names else ()
 
 
-def _as_submitted(source: Ad) -> Ad:
+def as_submitted(source: Ad) -> Ad:
     """The job without the daemon's wait reason, which must neither sway a route nor reach a copy."""
     return source if source.keys().isdisjoint(WAIT_KEYS) else source.without(WAIT_KEYS)

@@ -32,6 +32,9 @@ class Preview:
 
     def inspect(self, job: Ad) -> None:
         """Route a new job, without keeping the result, and count its remarks."""
+        if self._router.hooks.of(job).translate:
+            # Its result cannot be known without running it, and it may have side effects.
+            return
         outcome = self._router.route(job | Ad.of({"JobStatus": IDLE}))
         if outcome.ad is None or outcome.route is None:
             self.remarks[f"no route will take the job: {outcome.reason}", "`shunter explain` says more"] += 1

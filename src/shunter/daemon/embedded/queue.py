@@ -15,6 +15,7 @@ same facts again after a crash. So no job is lost or started twice, wherever the
 import errno
 import logging
 import os
+import pwd
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
@@ -38,6 +39,7 @@ from shunter.daemon.runners.sandbox import Sandbox, remaps_of, sandbox_of
 from shunter.daemon.runners.slurm import SlurmRunner
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
+from shunter.routing.hooks.process import UNPRIVILEGED
 from shunter.routing.router import Router
 from shunter.text import counted
 
@@ -93,7 +95,7 @@ class EmbeddedQueue:
 
     @property
     def has_held_copies(self) -> bool:
-        """Whether any job is on a route but has no run, as when its run failed."""
+        """Whether any job is held on its route, as when its run failed."""
         return bool(self._held)
 
     @property
@@ -103,7 +105,7 @@ class EmbeddedQueue:
 
     @property
     def has_runs(self) -> bool:
-        """Whether any job is running, or waiting for a runner."""
+        """Whether any job is waiting for a runner, running, or being finished."""
         return bool(self._active)
 
     def source(self, job: JobId) -> Ad | None:
@@ -114,6 +116,10 @@ class EmbeddedQueue:
         """The job's copy, which has the same id, if it has one."""
         record = self._jobs.get(job)
         return {job: record.copy} if record and record.copy is not None else {}
+
+    def account(self, source: Ad) -> str:
+        """The daemon's own account, unless that is root."""
+        return pwd.getpwuid(os.geteuid()).pw_name if os.geteuid() else UNPRIVILEGED
 
     def changes(self) -> Iterable[JobId]:
         """Commit the runners' reports, do the periodic work, and list the jobs that have changed."""
@@ -209,7 +215,7 @@ class EmbeddedQueue:
             self._runners[old.runner].forget(job.id)
         if job.copy is None:
             return
-        (self._active if job.has_run else self._held).add(job.id)
+        (self._held if status(job.copy) == HELD else self._active).add(job.id)
         if job.has_run:
             is_running, stopping = status(job.copy) == RUNNING, job.stopping
             self._runners[job.runner].track(
@@ -225,6 +231,9 @@ class EmbeddedQueue:
         job, detail = old._replace(ad=old.ad.edited(change.edits)), ""
         if change.remove or change.release or change.kind is ChangeKind.POLICY:
             job = states.without_copy(job, transaction.now)
+        if change.copy_edits and job.copy is not None:
+            # Here only a runner knows a copy's status.
+            job = states.with_copy_edits(job, change.copy_edits | {"jobstatus": job.copy.line("JobStatus")})
         if change.submit:
             if old.copy is not None:
                 return ApplyResult(ApplyStatus.DEFERRED)

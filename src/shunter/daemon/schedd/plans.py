@@ -34,6 +34,11 @@ class Planner:
             plan["create"] = self._creation(new_copy)
         if change.release:
             plan["edit_copies"] = list(map(self._release, change.release))
+        elif change.copy and change.copy_edits:
+            copy = self._view.target_log.ad(change.copy) or Ad()
+            plan["edit_copies"] = [
+                self._edit(Change(change.kind, change.copy, "", copy, change.copy_edits), copy)
+            ]
         return plan
 
     def _absences(self, change: Change) -> Message:

@@ -104,6 +104,10 @@ class ScheddQueue:
         """The copies that this router made from a job."""
         return self._view.copies(job)
 
+    def account(self, source: Ad) -> str:
+        """The Unix account of the job's user."""
+        return self._view.account(source)
+
     def reconfigure(self, router: Router) -> None:
         """Take up a reloaded configuration, or raise ShunterError if that needs a restart."""
         if Site.read(router.config) != self._site:

@@ -1,8 +1,6 @@
 """The worker process for one user's files: user logs, mail and sandboxes. It becomes that user for good."""
 
-import ctypes
 import os
-import pwd
 import sys
 import tempfile
 from pathlib import Path
@@ -13,8 +11,7 @@ from shunter.daemon.schedd import library, writer
 from shunter.daemon.schedd.library import LostError, RefusalError, Schedd, htcondor2
 from shunter.daemon.schedd.logtail import has_ended
 from shunter.daemon.workers.child import Message, answer, dispatching
-
-_PR_SET_DUMPABLE = 4
+from shunter.daemon.workers.identity import become
 
 
 def log(ad: str, files: dict[str, str], events: list[str], mail: bool, ended: JobId = "") -> Message:
@@ -64,20 +61,6 @@ def download(schedd: list[str], copy: str) -> Message:
     """Fetch a copy's output to where its source wants it."""
     Schedd(*schedd).api().retrieve([copy])
     return {}
-
-
-def become(name: str) -> None:
-    """Take on an account's identity and groups, with no way back."""
-    account = pwd.getpwnam(name)
-    if account.pw_uid == 0:
-        raise PermissionError("the router never acts as root for a job")
-    if os.getuid() != account.pw_uid:
-        os.initgroups(name, account.pw_gid)
-        os.setresgid(account.pw_gid, account.pw_gid, account.pw_gid)
-        os.setresuid(account.pw_uid, account.pw_uid, account.pw_uid)
-        # The user must not be able to read this process's memory, whatever the system's default.
-        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)
-    os.environ["HOME"] = account.pw_dir
 
 
 def main(user: str, uid: str, gid: str, *schedd: str) -> None:

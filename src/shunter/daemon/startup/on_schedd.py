@@ -68,6 +68,7 @@ class ScheddService(Service):
             try:
                 self.run(daemon, monitor=self._monitor)
             finally:
+                daemon.close()
                 self._presence.withdraw()
 
     def _adopt(self, configuration: Configuration) -> None:

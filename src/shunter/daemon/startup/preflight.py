@@ -29,6 +29,8 @@ def accepted(router: Router, *, on_schedd: bool = True) -> Router:
     """
     has_no_routes = any(finding.rule == "no-routes" for finding in router.findings)
     errors = [] if has_no_routes and router.config.definition(ROUTE_NAMES) else router.errors
+    if not router.config.allow_commands:
+        errors += [hook.not_allowed().finding() for hook in router.hooks.programs]
     if errors := errors + refused_settings(router, on_schedd=on_schedd):
         raise RefusedError(errors)
     return router

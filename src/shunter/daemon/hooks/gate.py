@@ -1,0 +1,240 @@
+"""Run the update, finalize and cleanup hooks of claimed jobs, and hold back the changes that wait for them.
+
+Theory of operation
+-------------------
+`lifecycle` plans a job's next change as if there were no hooks, and `HookGate.review` then lets it through,
+holds it back or replaces it. To hold a change back is only to drop it: when the hook ends the job is woken,
+and the change is planned afresh from the ads as they then are. There are three gates, in this order:
+
+1. Mirroring and finishing wait for a successful update hook, which runs once in each polling period.
+2. Finishing waits for the finalize hook. If that fails, the job is routed again instead.
+3. Ending the claim waits for the cleanup hook. A finishing job is first completed, with the claim kept, so
+   that its output has been fetched when the hook runs.
+
+What the gates know is in memory only. After a restart they are all shut again, so a hook may run twice for a
+job but is never skipped, and the queue is only ever in states that `lifecycle` can carry on from.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from shunter.classad.ad import Ad, Edits
+from shunter.daemon import lifecycle
+from shunter.daemon.hooks.pool import HookCall, HookPool
+from shunter.daemon.hooks.translation import log_failure
+from shunter.daemon.job import COMPLETED, JobId, status
+from shunter.daemon.lifecycle import Pair
+from shunter.daemon.queue import Change, ChangeKind
+from shunter.daemon.reasons import NOT_WAITING, Wait, WaitKind, waiting_change
+from shunter.daemon.settings import Settings
+from shunter.routing.hooks.process import HookRun
+from shunter.routing.hooks.protocol import HookError, HookOutputError, finalize_input, printed_ad
+from shunter.routing.hooks.settings import Hook, HookSet
+
+log = logging.getLogger(__name__)
+
+CLEANUP_ATTEMPTS = 5
+# What a hook prints cannot change these: they tie a copy to its source, or a schedd would refuse the edit.
+_PROTECTED = """
+    MyType TargetType Managed ManagedManager RoutedBy RoutedFromJobId RoutedToJobId LeaveJobInQueue
+    """.lower().split()
+_ENDINGS = (
+    ChangeKind.FINISH,
+    ChangeKind.WITHDRAW,
+    ChangeKind.GIVE_BACK,
+    ChangeKind.RESPOOL,
+    ChangeKind.REROUTE,
+)
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How far one copy has got through the gates."""
+
+    copy_id: JobId
+    account: str
+    # The copy as last seen, for a cleanup hook that runs after it has gone.
+    copy: Ad = field(default_factory=Ad)
+    cleanup: Hook | None = None
+    # By name, the result of each hook that was started; None while it runs.
+    runs: dict[str, HookRun | None] = field(default_factory=dict)
+    failure: Wait | None = None
+    # A change that merges a hook's output into an ad, until the queue has answered it.
+    merge: Change | None = None
+    next_update: float = 0
+    status_at_update: int | None = None
+    may_mirror: bool = False
+    # The finalize hook's output, once it has succeeded.
+    finalized: Ad | None = None
+    # Why the job has to be routed again, if a hook has called for that.
+    reroute: str = ""
+    is_finished: bool = False
+    next_cleanup: float = 0
+    cleanups_left: int = CLEANUP_ATTEMPTS
+
+
+class HookGate:
+    """The gates of every claimed job that has hooks. `wake(job, time)` has the loop look at a job again."""
+
+    def __init__(
+        self, pool: HookPool, account_of: Callable[[Ad], str], wake: Callable[[JobId, float], None]
+    ) -> None:
+        self._pool, self._account_of, self._wake = pool, account_of, wake
+        self._jobs: dict[JobId, _Progress] = {}
+
+    def forget(self, job: JobId) -> None:
+        """Drop a job that has lost its claim or its copy. If no cleanup hook has run for it, run it now."""
+        if (progress := self._jobs.pop(job, None)) and (hook := progress.cleanup) and progress.cleanups_left:
+            call = HookCall(job, hook, str(progress.copy), partial(log_failure, job, hook))
+            if hook.name not in progress.runs:
+                self._pool.submit(progress.account, call)
+
+    def note_answered(self, change: Change, is_done: bool) -> None:
+        """Note that the queue has made a change, or has rejected it."""
+        if progress := self._jobs.get(change.job):
+            if change.kind is ChangeKind.HOOK:
+                progress.merge = None
+            progress.is_finished |= is_done and change.kind is ChangeKind.FINISH
+
+    def review(
+        self, pair: Pair, hooks: HookSet, change: Change | None, settings: Settings, now: float
+    ) -> Change | None:
+        """The change to make now, in place of the one that `lifecycle` planned."""
+        if not (progress := self._track(pair, hooks)):
+            return change
+        if change is None or change.kind in (ChangeKind.MIRROR, ChangeKind.FINISH):
+            if hooks.update and not progress.reroute and status(pair.source) != COMPLETED:
+                change = self._after_update(pair, progress, hooks.update, change, settings.retry_period, now)
+            if hooks.finalize and change and change.kind is ChangeKind.FINISH and not progress.reroute:
+                change = self._after_finalize(pair, progress, hooks.finalize, change)
+            if progress.reroute:
+                change = lifecycle.reroute(pair, settings, int(now), progress.reroute)
+            change = progress.merge or change
+        if progress.cleanup and change and change.kind in _ENDINGS:
+            change = self._after_cleanup(pair, progress, progress.cleanup, change, settings.retry_period, now)
+        return _showing_failure(pair, progress.failure, change)
+
+    def _track(self, pair: Pair, hooks: HookSet) -> _Progress | None:
+        progress = self._jobs.get(pair.job)
+        if pair.copy_id is None:
+            return progress
+        if progress and progress.copy_id != pair.copy_id:
+            self.forget(pair.job)
+        if pair.job not in self._jobs:
+            if not (hooks.update or hooks.finalize or hooks.cleanup):
+                return None
+            self._jobs[pair.job] = _Progress(pair.copy_id, self._account_of(pair.source))
+        progress = self._jobs[pair.job]
+        # The job's owner can edit its HookKeyword, but that must not undo a cleanup that is owed.
+        progress.cleanup = hooks.cleanup or progress.cleanup
+        if progress.cleanup:
+            progress.copy = pair.copy
+        return progress
+
+    def _result(self, job: JobId, progress: _Progress, hook: Hook, text: Callable[[], str]) -> HookRun | None:
+        """Take the hook's result if it has ended. Otherwise start it, unless it is running."""
+
+        def on_end(run: HookRun) -> None:
+            progress.runs[hook.name] = run
+            self._wake(job, 0)
+
+        if hook.name not in progress.runs:
+            progress.runs[hook.name] = None
+            self._pool.submit(progress.account, HookCall(job, hook, text(), on_end))
+        return progress.runs[hook.name] and progress.runs.pop(hook.name)
+
+    def _after_update(
+        self, pair: Pair, progress: _Progress, hook: Hook, change: Change | None, period: int, now: float
+    ) -> Change | None:
+        if not progress.may_mirror and now >= progress.next_update:
+            if hook.name not in progress.runs:
+                progress.status_at_update = status(pair.copy)
+            if run := self._result(pair.job, progress, hook, pair.copy.__str__):
+                progress.next_update = now + period
+                self._take_update(pair, progress, hook, run)
+        if now < progress.next_update:
+            self._wake(pair.job, progress.next_update)
+        if not progress.may_mirror or progress.merge:
+            return None
+        # Finishing can take several looks at the job.
+        progress.may_mirror = change is not None and change.kind is ChangeKind.FINISH
+        return change
+
+    def _take_update(self, pair: Pair, progress: _Progress, hook: Hook, run: HookRun) -> None:
+        try:
+            printed = printed_ad(hook, run)
+        except HookOutputError as error:
+            progress.reroute = error.message
+        except HookError as error:
+            progress.failure = Wait(WaitKind.HOOK_FAILED, error.message)
+        else:
+            progress.failure, progress.may_mirror = None, True
+            # A hook that prints its input again would undo a status that the copy has reached since.
+            is_outdated = status(pair.copy) != progress.status_at_update
+            if edits := {} if is_outdated else _news(printed, pair.copy):
+                progress.merge = Change(
+                    ChangeKind.HOOK, pair.job, "", None, {}, pair.copy_id, copy_edits=edits
+                )
+
+    def _after_finalize(self, pair: Pair, progress: _Progress, hook: Hook, change: Change) -> Change | None:
+        if progress.finalized is None:
+            finished = pair.source.edited(lifecycle.keeping_claim(change).edits)
+            if not (
+                run := self._result(pair.job, progress, hook, partial(finalize_input, finished, pair.copy))
+            ):
+                return None
+            try:
+                progress.finalized = printed_ad(hook, run).without([*_PROTECTED, "jobstatus"])
+            except HookError as error:
+                log.warning("job %s: %s", pair.job, error.message)
+                # A source that is completed already has been reported so, and must not run again.
+                progress.finalized, progress.reroute = (
+                    Ad(),
+                    error.message * (status(pair.source) != COMPLETED),
+                )
+            if edits := _news(progress.finalized, pair.source):
+                # Apart from finishing, so that the job still finishes if the schedd refuses an attribute.
+                progress.merge = Change(ChangeKind.HOOK, pair.job, "", pair.source, edits)
+        return change._replace(
+            edits={key: line for key, line in change.edits.items() if key not in progress.finalized}
+        )
+
+    def _after_cleanup(
+        self, pair: Pair, progress: _Progress, hook: Hook, change: Change, period: int, now: float
+    ) -> Change | None:
+        if change.kind is ChangeKind.FINISH:
+            if not progress.is_finished:
+                return lifecycle.keeping_claim(change)
+            change = change._replace(kind=ChangeKind.RELEASE, note="", events=())
+        is_due = progress.cleanups_left and now >= progress.next_cleanup
+        if is_due and (run := self._result(pair.job, progress, hook, progress.copy.__str__)):
+            log_failure(pair.job, hook, run)
+            progress.cleanups_left = progress.cleanups_left - 1 if run.failure else 0
+            progress.failure = Wait(WaitKind.HOOK_FAILED, f"hook {hook.name} {run.failure}")
+            progress.next_cleanup = now + period
+        if not progress.cleanups_left:
+            progress.failure = None
+            return change
+        if now < progress.next_cleanup:
+            self._wake(pair.job, progress.next_cleanup)
+        return None
+
+
+def _news(printed: Ad, ad: Ad) -> Edits:
+    """The edits that merge a hook's output into an ad."""
+    return {
+        key: line for key, line in printed.without(_PROTECTED).pairs() if ad.text(key) != printed.text(key)
+    }
+
+
+def _showing_failure(pair: Pair, failure: Wait | None, change: Change | None) -> Change | None:
+    """Keep a hook's failure in the source's wait reason for as long as it holds the job up."""
+    shown = Wait.of(pair.source)
+    if failure and change is None:
+        return None if shown == failure.shown() else waiting_change(pair.job, pair.source, failure)
+    if not shown or shown.kind is not WaitKind.HOOK_FAILED:
+        return change
+    change = change or Change(ChangeKind.WAIT, pair.job, "", pair.source, {})
+    return change._replace(edits=change.edits | NOT_WAITING) if change.seen else change

@@ -1,0 +1,77 @@
+"""Keep track of the translate hooks that are running for jobs on their way onto a route.
+
+A job is not claimed while its hook runs, so if the daemon is killed the job is simply still idle.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from shunter.classad.ad import Ad
+from shunter.daemon.hooks.pool import MOST_AT_ONCE, HookCall, HookPool
+from shunter.daemon.job import JobId, owner
+from shunter.routing.hooks.process import HookRun
+from shunter.routing.hooks.protocol import translate_input
+from shunter.routing.hooks.settings import Hook, HookSet
+from shunter.routing.route import Route
+
+log = logging.getLogger(__name__)
+
+
+class Translation(NamedTuple):
+    """A translate hook's call: the job's ad and route when it began, and the job's cleanup hook."""
+
+    job: JobId
+    source: Ad
+    route: str
+    hook: Hook
+    cleanup: Hook | None
+    began: float
+
+
+class Translations:
+    """The calls under way, at most one for each job. `ended` has those whose results are yet to be used."""
+
+    def __init__(self, pool: HookPool, account_of: Callable[[Ad], str]) -> None:
+        self.by_job: dict[JobId, Translation] = {}
+        self.ended: dict[JobId, HookRun] = {}
+        self._pool, self._account_of = pool, account_of
+        self._by_owner: Counter[str | None] = Counter()
+
+    def start(self, job: JobId, source: Ad, route: Route, hooks: HookSet, now: float) -> None:
+        """Start the job's translate hook."""
+        assert hooks.translate
+        self.by_job[job] = Translation(job, source, route.name.lower(), hooks.translate, hooks.cleanup, now)
+        self._by_owner[owner(source)] += 1
+        call = HookCall(
+            job, hooks.translate, translate_input(route, source), partial(self.ended.__setitem__, job)
+        )
+        self._pool.submit(self._account_of(source), call)
+
+    def take(self, job: JobId) -> tuple[Translation, HookRun]:
+        """Remove a call that has ended, and return it with its result."""
+        translation = self.by_job.pop(job)
+        self._by_owner[owner(translation.source)] -= 1
+        return translation, self.ended.pop(job)
+
+    def is_saturated(self, user: str) -> bool:
+        """Whether this owner's further jobs have to wait. Each call holds a place on a route, so few may."""
+        return self._by_owner[user] >= MOST_AT_ONCE
+
+    def oldest(self, user: str) -> Translation | None:
+        """The owner's call that began first."""
+        return next((each for each in self.by_job.values() if owner(each.source) == user), None)
+
+    def undo(self, translation: Translation, ad: Ad) -> None:
+        """Run the cleanup hook, once, for a translated ad of which no copy will be made."""
+        if hook := translation.cleanup:
+            call = HookCall(translation.job, hook, str(ad), partial(log_failure, translation.job, hook))
+            self._pool.submit(self._account_of(translation.source), call)
+
+
+def log_failure(job: JobId, hook: Hook, run: HookRun) -> None:
+    """Log the failure, if any, of a hook for which nothing waits."""
+    if run.failure:
+        log.warning("job %s: hook %s %s", job, hook.name, run.failure)

@@ -28,10 +28,11 @@ def reference_cost(scratch: Path, jobs: Path, count: int, runs: int) -> Cost:
     return stand_in_cost([tools.program("condor_job_router_info")], scratch, jobs, count, runs)
 
 
-def route_cost(scratch: Path, jobs: Path, count: int, runs: int) -> Cost:
+def route_cost(scratch: Path, jobs: Path, count: int, runs: int, processes: int = 1) -> Cost:
     (host := scratch / "host.conf").write_text(tools.HOST_SETTINGS)
     out = scratch / "routed.ads"
-    cost = measure([SHUNTER, "route", "-c", host, "-c", scratch / "site.conf", jobs], runs=runs, output=out)
+    options = ["-c", host, "-c", scratch / "site.conf", "--processes", processes]
+    cost = measure([SHUNTER, "route", *options, jobs], runs=runs, output=out)
     assert count_routed(out) == count
     return cost
 
@@ -53,6 +54,17 @@ def _rows(scratch: Path) -> Iterator[tuple[object, ...]]:
             yield f"{count:,}", routes, cell(reference), cell(route, reference), cell(stand_in, reference)
 
 
+def _on_all_cores(scratch: Path) -> Iterator[tuple[object, ...]]:
+    count = 100_000
+    jobs = workload.write_pilots(scratch / "jobs.ads", count)
+    for routes in (2, 50):
+        (scratch / "site.conf").write_text(workload.site(routes))
+        reference = reference_cost(scratch, jobs, count, 1)
+        alone, pooled = (route_cost(scratch, jobs, count, 2, processes) for processes in (1, 0))
+        walls = (f"{cost.wall:.1f} s ({reference.wall / cost.wall:.1f}x)" for cost in (alone, pooled))
+        yield f"{count:,}", routes, f"{reference.wall:.1f} s", *walls, cell(pooled, reference)
+
+
 def _start_up(scratch: Path) -> Iterator[tuple[object, ...]]:
     jobs = workload.write_pilots(scratch / "jobs.ads", 1)
     for routes in (2, 50):
@@ -69,7 +81,18 @@ def _start_up(scratch: Path) -> Iterator[tuple[object, ...]]:
 def main() -> None:
     with scratch_folder() as scratch:
         print_table(["Routes", "`python -c pass`", "`route`, one job", "Ratio"], _start_up(scratch))
-        print_table(["Jobs", "Routes", "HTCondor", "`route`", "`job-router-info`"], _rows(scratch))
+        print_table(
+            ["Jobs", "Routes", "HTCondor", "`route`, one process", "`job-router-info`"], _rows(scratch)
+        )
+        heading = [
+            "Jobs",
+            "Routes",
+            "HTCondor, wall",
+            "One process, wall",
+            "All cores, wall",
+            "All cores, CPU",
+        ]
+        print_table(heading, _on_all_cores(scratch))
 
 
 if __name__ == "__main__":

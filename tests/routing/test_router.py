@@ -48,6 +48,8 @@ def test_only_a_true_condition_matches_and_none_blocks_other_routes(condition, a
         ('Managed = "ScheddDone"', "managed"),
         ('RoutedBy = "jobrouter"', "routed copy"),
         ("Owner = undefined", "no Owner"),
+        ('ProcId = "0"', "its ProcId is a string, and must be an integer"),
+        ("JobUniverse = 7.0", "its JobUniverse is a real, and must be an integer"),
         ("JobUniverse = 7", "JOB_ROUTER_SOURCE_JOB_CONSTRAINT (site.conf:6)"),
     ],
 )

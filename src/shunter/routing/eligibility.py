@@ -5,6 +5,7 @@ from functools import partial
 from shunter.classad.ad import AdView
 from shunter.classad.eval.context import Context
 from shunter.classad.syntax.printer import format_value
+from shunter.classad.values import type_name
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.memo import ReadSetMemo
@@ -81,8 +82,18 @@ class Eligibility:
         """Why the job is not eligible; empty if it is."""
         number = job.integer("procid")
         if number is not None and number >= 0 and job.string("owner") is not None:
-            return self._memo.result(job, self._other_failure)
-        return self._first_failure(job)
+            failure = self._memo.result(job, self._other_failure)
+        else:
+            failure = self._first_failure(job)
+        return failure and failure + _type_hint(job)
+
+
+def _type_hint(job: AdView) -> str:
+    """A history that has been through a spreadsheet or a database may have `5.0` or `"5"` for `5`."""
+    for name in ("ProcId", "JobStatus", "JobUniverse"):
+        if isinstance(value := job.literal(name), str | float):
+            return f"; its {name} is a {type_name(value)}, and must be an integer"
+    return ""
 
 
 def _first_failure(rules: list[Rule], context: Context, job: AdView) -> str:

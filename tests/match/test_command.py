@@ -150,7 +150,7 @@ def test_the_user_is_in_the_domain_of_the_slots(shunter, job, tmp_path, commands
 
 
 def test_a_long_run_of_like_jobs_is_printed_as_it_goes(shunter, job, slots, monkeypatch):
-    monkeypatch.setattr("shunter.cli.render.match_text._LONGEST_RUN", 2)
+    monkeypatch.setattr("shunter.cli.render.match_text.LONGEST_RUN", 2)
     out = shunter("match", job(queue="queue 6"), "--slots", slots).out
     assert [line.partition(": ")[2] for line in out.splitlines() if line.startswith("The same")] == [
         "1.1 to 1.2",

@@ -45,6 +45,7 @@ class OldRoute:
         self.entry = entry
         self.lines = lines
         self.kept = kept
+        self.is_grid = False
         self.unused = entry.unused
         self.heading = entry.comments.get(HEAD, [])
 
@@ -160,8 +161,9 @@ class OldTable:
 
     def _route(self, name: str, entry: OldEntry, body: RouteBody) -> OldRoute:
         route = OldRoute(name, entry, body.lines(), body.kept)
+        route.is_grid = body.universe == GRID
         config = self._config
-        if body.universe == GRID and "gridresource" not in entry.ad and not config.get("GridResource"):
+        if route.is_grid and "gridresource" not in entry.ad and not config.get("GridResource"):
             route.unused = "it is a grid route with no `GridResource`"
         elif "requirements" not in entry.ad and not config.get(SOURCE_CONSTRAINT):
             route.unused = f"it has no `Requirements`, and {SOURCE_CONSTRAINT} is not set"
@@ -246,11 +248,7 @@ class OldTable:
         base = route.old_name
         if base == route.entry.label:
             resource = route.entry.ad.get("gridresource")
-            base = (
-                " ".join(strings_of(resource.node))
-                if resource and "TargetUniverse = 9" in route.lines
-                else ""
-            )
+            base = " ".join(strings_of(resource.node)) if resource and route.is_grid else ""
             base = self._macros.text_of(SourceText.of(base, ""))
         if not _USABLE_NAME.fullmatch(base):
             base = re.sub(r"(?a)\W+", "_", base).strip("_")

@@ -17,7 +17,7 @@ from shunter.diagnostics import Finding, Span
 from shunter.memo import ReadSetMemo
 from shunter.routing.route import Route
 from shunter.routing.router import Router
-from shunter.routing.table import DISABLED_NOTE, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
+from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
 from shunter.routing.umbrella import QUERY_AD, Blocked
 from shunter.submit.schedd import SCHEDD_AD, Rejection, ScheddRules
 from shunter.text import clipped
@@ -130,8 +130,7 @@ def dropped(router: Router, name: str) -> Attempt:
 def obstacles(router: Router, job: Ad) -> list[Obstacle]:
     """The rules that keep the job from being considered for any route."""
     if not router.table.is_enabled:
-        errors = router.errors
-        causes = [error for error in errors if DISABLED_NOTE in error.notes] or errors
+        causes = [each for each in router.table.disabled_by if each.severity == "error"] or router.errors
         return [Obstacle(f"all routing is off: {cause.message}", cause.span) for cause in causes]
     found = []
     for rule in router.eligibility.rules:

@@ -293,9 +293,10 @@ class Matcher:
             names = resources(parent)
             sizes = ", ".join(f"{names[key]} = {amount}" for key, amount in made.amounts.items() if amount)
             yield f"{start} {_REFUSALS[made.refused]}"
-            faults = failures(self._examine(made))
-            yield f"{slot_name(parent)} makes one with {sizes}, and there {faults}"
-            if "keyboardidle" in faults.lower() and resets_keyboard_idle(parent):
+            examined = self._examine(made)
+            yield f"{slot_name(parent)} makes one with {sizes}, and there {failures(examined)}"
+            read = (each.name for culprit in examined.culprits() for each in culprit.readings)
+            if any(name.lower().endswith("keyboardidle") for name in read) and resets_keyboard_idle(parent):
                 yield "a new dynamic slot has KeyboardIdle = -1 on this startd; HTCondor 24.0.2 fixes that"
         elif made.lacking:
             request = f"Request{made.lacking}"

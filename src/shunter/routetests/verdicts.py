@@ -30,13 +30,17 @@ class Problem(NamedTuple):
 
 
 class CaseResult(NamedTuple):
-    """The result of one case. `job` is the first that failed, or else the last."""
+    """The result of one case. `job` is the first that failed, or else the last.
+
+    `is_rejected` says that the schedd refuses that job, so that it never reaches the router.
+    """
 
     case: Case
     problems: list[Problem]
     job: Ad
     outcome: Outcome
     seconds: float
+    is_rejected: bool
 
     @property
     def is_on_its_route(self) -> bool:
@@ -72,7 +76,7 @@ def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iter
             coverage.add(job, outcome)
             if found:
                 break
-        yield CaseResult(case, found, job, outcome, time.perf_counter() - start)
+        yield CaseResult(case, found, job, outcome, time.perf_counter() - start, rejection is not None)
 
 
 def problems(router: Router, expectation: Expectation, outcome: Outcome) -> Iterator[Problem]:

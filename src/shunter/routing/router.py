@@ -43,7 +43,7 @@ class RouteTable(NamedTuple):
     """The routes and transforms that HTCondor would load from a configuration.
 
     `order` may name a route twice, which weights it in round robin. `dropped` are the listed routes that
-    HTCondor would discard. Nothing is routed unless `is_enabled`.
+    HTCondor would discard. Nothing is routed unless `is_enabled`; `disabled_by` then says why.
     """
 
     name: str
@@ -54,6 +54,7 @@ class RouteTable(NamedTuple):
     dropped: list[Transform]
     round_robin: bool
     is_enabled: bool
+    disabled_by: list[Finding]
 
 
 class Outcome(NamedTuple):
@@ -98,7 +99,9 @@ class Router:
         self.forget()
         if self.umbrella and self.umbrella.findings:
             findings += self.umbrella.findings
-            self.table = table._replace(is_enabled=False)
+            self.table = table._replace(
+                is_enabled=False, disabled_by=table.disabled_by + self.umbrella.findings
+            )
 
     def forget(self) -> None:
         """Drop memoized results, so that changes to included files and home folders are noticed."""

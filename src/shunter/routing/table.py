@@ -29,7 +29,6 @@ TRANSFORM_PREFIX = "JOB_ROUTER_TRANSFORM_"
 OLD_SETTINGS = ("JOB_ROUTER_ENTRIES", "JOB_ROUTER_ENTRIES_FILE", "JOB_ROUTER_ENTRIES_CMD")
 _OLD_SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
 _CONVERT = "`shunter convert` turns old routes into transforms"
-DISABLED_NOTE = "HTCondor would route no job at all"
 
 
 def build_table(config: Config, context: Context, findings: list[Finding]) -> RouteTable:
@@ -81,6 +80,7 @@ class _Builder:
         self._dropped: list[Transform] = []
         self._included: list[Finding] = []
         self._is_enabled = True
+        self._disabled_by: list[Finding] = []
 
     def build(self) -> RouteTable:
         config = self._config
@@ -105,7 +105,17 @@ class _Builder:
         self._report_old_routes(bool(names), bool(order))
         round_robin = config.boolean("JOB_ROUTER_ROUND_ROBIN_SELECTION", False)
         name = config.get("JOB_ROUTER_NAME", "jobrouter")
-        return RouteTable(name, constraint, pre, order, post, self._dropped, round_robin, self._is_enabled)
+        return RouteTable(
+            name,
+            constraint,
+            pre,
+            order,
+            post,
+            self._dropped,
+            round_robin,
+            self._is_enabled,
+            self._disabled_by,
+        )
 
     def _source_constraint(self) -> Condition | None:
         text, source = self._config.get(SOURCE_CONSTRAINT), self._config.source(SOURCE_CONSTRAINT)
@@ -120,7 +130,8 @@ class _Builder:
 
     def _disable(self, finding: Finding) -> None:
         self._is_enabled = False
-        self._findings.append(finding._replace(notes=(*finding.notes, DISABLED_NOTE)))
+        self._disabled_by.append(finding)
+        self._findings.append(finding._replace(notes=(*finding.notes, "HTCondor would route no job at all")))
 
     def _parse(self, prefix: str, name: str) -> Transform | None:
         definition = self._config.definition(prefix + name)

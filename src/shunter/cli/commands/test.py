@@ -133,7 +133,7 @@ def _failure_lines(
     yield f"{paint('FAIL', 'bold red')} {paint(printable(case.name), 'bold')} ({printable(str(case.span))})"
     which = f"job {case.jobs.index(verdict.job) + 1} of {len(case.jobs)}: " * (len(case.jobs) > 1)
     yield from (printable(f"  {which}{problem.message}") for problem in verdict.problems)
-    if not is_explained or verdict.outcome.reason in case.rejections.values():
+    if not is_explained or verdict.is_rejected:
         return
     explanation = explain_seeded(router, verdict.job, verdict.outcome)
     text = ExplanationText(explanation, paint, in_full)

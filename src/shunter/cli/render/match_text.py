@@ -15,7 +15,7 @@ from shunter.text import clipped, counted
 _STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
 _CLAUSE_WIDTH = 140
 # An endless queue must still print, or a closed pipe would go unnoticed.
-_LONGEST_RUN = 10_000
+LONGEST_RUN = 10_000
 
 
 class MatchedJob(NamedTuple):
@@ -39,7 +39,7 @@ def print_text(matched: Iterable[MatchedJob], *, whole: bool, is_routed: bool) -
 
     for current in matched:
         if last and current[1:] == last[1:]:
-            if alike == _LONGEST_RUN:
+            if alike == LONGEST_RUN:
                 close_run()
                 alike = 0
             first, final = first if alike else current.job.label, current.job.label

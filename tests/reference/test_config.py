@@ -17,10 +17,10 @@ ENVIRONMENT = {"SET_VARIABLE": "from the environment", "_condor_V_G": " $(V_G) m
 
 
 def comparable(text):
-    """Without the version line, a template's spelling and line offset, and the case of a lone boolean."""
+    """Without the version line, a template's spelling and line offset, and the case of a boolean value."""
     # HTCondor prints a template's warning among the values.
     text = re.sub(r"(?m)^You must set .*\n", "", text)
-    text = re.sub(r"(?im)^(true|false)$", lambda word: word[0].lower(), text)
+    text = re.sub(r"(?im)(?:^|(?<= = ))(true|false)$", lambda word: word[0].lower(), text)
     text = re.sub(r"\A# (condor_config_val|shunter) .*\n", "", text)
     return re.sub(r"(, line \d+), use .*", r"\1, use", text)
 

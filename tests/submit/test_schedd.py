@@ -173,7 +173,16 @@ def test_a_pilot_is_routed_as_the_ce_receives_it(shunter, write):
     assert ad.get("PeriodicRemove") != "true"
     assert ad["RequestDisk"] != "7"
     assert "as the CE receives it" in result.err
-    assert "takes route Main" in shunter("explain", "-c", site, "pilot.sub").out
+    explanation = shunter("explain", "-c", site, "pilot.sub").out
+    assert "takes route Main" in explanation
+    assert "PeriodicRemove removes it" not in explanation
+
+
+@pytest.mark.parametrize(("version", "status"), [("25.0", 1), ("25.14", 0)])
+def test_a_requirement_sees_the_default_request_of_the_release(shunter, write, version, status):
+    site = write("site.conf", SITE + NEED_DISK.replace("2097152", "1048576"))
+    result = shunter("explain", "--htcondor", version, "-c", site, write("job.sub", JOB.format("")))
+    assert (result.status, "NeedDisk" in result.out) == (status, bool(status))
 
 
 def test_a_router_on_the_factorys_side_sees_the_grid_job(shunter, write):

@@ -46,6 +46,9 @@ def as_received(job: AdView) -> Ad:
     ad = job.without([*_DROPPED, *(key for key in job.keys() if key.startswith((_REMOTE, "submit_")))])  # noqa: SIM118
     ad.apply(dict(map(parse_line, _SET)))
     ad.set("SubmitterGlobalJobId", job.string("GlobalJobId") or "")
+    # Its input has been spooled.
+    for name in ("StageInStart", "StageInFinish"):
+        ad.set(name, job.integer("QDate") or 1)
     remaps = [job.string("TransferOutputRemaps")]
     for stream, name in (("Out", "_condor_stdout"), ("Err", "_condor_stderr")):
         if (path := job.string(stream) or "") not in (os.path.basename(path), os.devnull):

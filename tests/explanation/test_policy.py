@@ -85,3 +85,9 @@ def test_what_a_stock_ce_does_later_is_folded_away(explain):
 def test_a_rule_that_does_not_parse_is_named(explain):
     out = explain(ROUTES + "SYSTEM_PERIODIC_REMOVE = (JobStatus == 5\n", job()).out
     assert "site.conf:7 SYSTEM_PERIODIC_REMOVE does not parse, so the schedd ignores it" in out
+
+
+def test_a_rule_that_cannot_be_expanded_does_not_hide_the_route(explain):
+    result = explain(ROUTES + "SYSTEM_PERIODIC_HOLD = $(A)\nA = $(B)\nB = $(A)\n", job())
+    assert (result.status, "takes route A" in result.out) == (0, True)
+    assert "SYSTEM_PERIODIC_HOLD is not taken into account" in result.out

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from shunter.classad.syntax.printer import unparse
-from shunter.config.errors import UnknownValueError
+from shunter.config.errors import ConfigError
 from shunter.config.macros import find_macros
 from shunter.config.table import Config, Definition
 from shunter.diagnostics import Span
@@ -83,10 +83,10 @@ def changed_expressions(
 
 
 def known_value(config: Config, name: str) -> str:
-    """The setting's expanded value or, if that needs a default that is not known here, its text."""
+    """The setting's expanded value or, if its macros cannot be expanded here, its text."""
     try:
         return config.get(name)
-    except UnknownValueError:
+    except ConfigError:
         return config.raw(name) or ""
 
 

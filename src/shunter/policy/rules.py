@@ -10,7 +10,7 @@ from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_erro
 from shunter.classad.syntax.nodes import Node
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import UNDEFINED, Value, is_true
-from shunter.config.errors import UnknownValueError
+from shunter.config.errors import ConfigError
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.release import Change, Release
@@ -125,22 +125,22 @@ class JobPolicy:
     """The periodic rules, in the order in which HTCondor tests them. The first that fires decides.
 
     A setting that does not parse is left out, as a schedd leaves it out, and is listed in `unparsable`. An
-    action's settings are left out and listed in `unknown` if they need a default of HTCondor's that is not
-    known here. `settings` has the expanded text of every policy setting in use. Without `built_in`, the rules
-    of the built-in CE defaults are left out too.
+    action's settings are left out and listed in `unknown` if their macros cannot be expanded here. `settings`
+    has the expanded text of every policy setting in use. Without `built_in`, the rules of the built-in CE
+    defaults are left out too.
     """
 
     def __init__(self, config: Config, *, built_in: bool = True) -> None:
         self.config = config
         self.settings: dict[str, str] = {}
-        self.unknown: dict[str, UnknownValueError] = {}
+        self.unknown: dict[str, ConfigError] = {}
         self.unparsable: dict[str, ParseError] = {}
         self.rules = _timer_rules(config.release)
         for action in ACTIONS:
             self.rules.append(_job_rule(f"Periodic{action.title()}", action))
             try:
                 self.rules += list(self._system_rules(action, built_in))
-            except UnknownValueError as error:
+            except ConfigError as error:
                 self.unknown[f"SYSTEM_PERIODIC_{action.upper()}"] = error
         self._max_releases = (
             config.integer("SYSTEM_MAX_RELEASES", -1) if config.release.has(Change.MAX_RELEASES) else -1

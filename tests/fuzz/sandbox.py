@@ -8,7 +8,7 @@ import os
 import pwd
 import sys
 
-from shunter.config import host
+from shunter.config import host, tables
 
 
 class EscapeError(Exception):
@@ -27,6 +27,8 @@ def _audit(event, arguments):
 
 
 sys.addaudithook(_audit)
+# Shunter's own data file, which is read once.
+tables.outlines()
 
 
 def _absent(path=".", *arguments, **options):
@@ -35,11 +37,11 @@ def _absent(path=".", *arguments, **options):
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
 
 
-def _open(path, mode="r", *, encoding=None, errors=None, closefd=True):
+def _open(path, mode="r", *, encoding=None, errors=None, newline=None, closefd=True):
     if "w" in mode:
         raise EscapeError("write", path)
     content = io.BufferedReader(io.BytesIO(_files[path] if path in _files else _absent(path)))
-    return content if "b" in mode else io.TextIOWrapper(content, encoding, errors)
+    return content if "b" in mode else io.TextIOWrapper(content, encoding, errors, newline)
 
 
 def _access(path, mode):

@@ -81,6 +81,7 @@ SEEDS = {
     "transform": _transform,
     "submit": _submit,
     "queuelog": lambda: [_QUEUE_LOG],
+    "saved": lambda: [(ROOT / "tests/daemon/startup/version-1.json").read_text()],
 }
 
 _EXPRESSIONS = [
@@ -106,6 +107,10 @@ _WORDS = {
     "transform": [*_MACROS, *_LOOPS, *(f"\n{word} " for word in _STATEMENTS.split()), "/(.*)/ ", "\\1"],
     "submit": [*_MACROS, *_LOOPS, *(f"\n{name} = " for name in COMMANDS), "\nqueue ", "\n+", "GB", "grid"],
     "queuelog": [*(f"\n{number} " for number in range(101, 109)), " 1.0 ", " 01.-1 ", " 2.1 "],
+    "saved": [
+        *(f'"{word}": ' for word in "value errno strerror read run list exists getenv variables".split()),
+        *("null", "[]", "{}", "\\n", "\\u0000", "\\ud800", "\\udcff", "NaN", "_condor_", "JOB_ROUTER_"),
+    ],
 }
 
 

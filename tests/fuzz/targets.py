@@ -15,7 +15,10 @@ from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import format_value, unparse
 from shunter.config.loader import ConfigReader
+from shunter.daemon.health import ConfigState, Health
 from shunter.daemon.schedd.queuelog import QueueLog
+from shunter.daemon.startup.configuration import restored_router
+from shunter.daemon.startup.saved import decode, encode
 from shunter.diagnostics import ShunterError
 from shunter.routing.loading import router_from
 from shunter.submit.host import Submitter
@@ -141,6 +144,19 @@ def _submit(text, included):
         jobs += islice(read_submit(text, "first", complete=True, submitter=_SUBMITTER), 4)
     for each in jobs:
         _check_lines(each.ad)
+
+
+def _saved(text, unused):
+    """Whatever `decode` lets through can be written again, and loads or is refused."""
+    try:
+        saved = decode(text.encode("utf-8", "surrogateescape"))
+    except ValueError:
+        return
+    assert encode(decode(encode(saved))) == encode(saved)
+    Health(0, saved.loaded, ConfigState.STALE).config_summary.encode()
+    # A command whose output was not recorded would be run, which the sandbox forbids.
+    with _refusal(), contextlib.suppress(sandbox.EscapeError):
+        restored_router(saved.answers).route(_JOB)
 
 
 def _queuelog(text, unused):

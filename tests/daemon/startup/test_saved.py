@@ -80,6 +80,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
         ({"loaded": 1e30}, "damaged"),
         ({"htcondor": "\ud800"}, "damaged"),
         ({"answers": {"read": {"/a": {"value": 3}}}}, "damaged"),
+        ({"answers": {"getenv": {"CONDOR_CONFIG": {"value": "/a\0"}}}}, "damaged"),
         ({"answers": {"run": {"a": {"value": ["text"]}}}}, "damaged"),
         ({"answers": {"exists": {"/a": {"errno": 2, "strerror": "gone"}}}}, "damaged"),
     ],

@@ -115,16 +115,21 @@ def _is_text(value: object) -> bool:
     return type(value) is str and not re.search("[\ud800-\udc7f\udd00-\udfff]", value)
 
 
+def _is_c_string(value: object) -> bool:
+    """Whether this could be a path, or a part of the environment."""
+    return _is_text(value) and "\0" not in str(value)
+
+
 def _is_flag(value: object) -> bool:
     return type(value) is bool
 
 
 _IS_ANSWER: dict[str, Callable[[Any], bool]] = {
     "read": _is_text,
-    "list": lambda paths: type(paths) is list and all(_is_text(path) and "\0" not in path for path in paths),
+    "list": lambda paths: type(paths) is list and all(map(_is_c_string, paths)),
     "run": lambda pair: type(pair) is list and len(pair) == 2 and _is_text(pair[0]) and type(pair[1]) is int,
-    "getenv": lambda value: value is None or _is_text(value),
-    "variables": lambda names: type(names) is dict and all(map(_is_text, [*names, *names.values()])),
+    "getenv": lambda value: value is None or _is_c_string(value),
+    "variables": lambda names: type(names) is dict and all(map(_is_c_string, [*names, *names.values()])),
 }
 
 

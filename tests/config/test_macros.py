@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from shunter.config import limits
 from shunter.config.conditions import ConditionError, condition_holds
-from shunter.config.macros import MacroScope, expand, find_macros, substitute_self
+from shunter.config.macros import expand, find_macros, substitute_self
+from shunter.config.scope import MacroScope
 
 
 class Scope(MacroScope):

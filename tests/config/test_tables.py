@@ -5,7 +5,7 @@ tests/reference/test_config.py covers a machine that has them.
 
 import pytest
 
-from shunter.config import tables
+from shunter.config.defaults import tables
 
 ROUTES = "JOB_ROUTER_ROUTE_A = TargetUniverse = 5\nJOB_ROUTER_ROUTE_NAMES = A\n"
 JOB = 'ClusterId = 1\nProcId = 0\nJobUniverse = 5\nRequirements = true\nOwner = "cms001"\n'

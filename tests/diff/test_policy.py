@@ -1,6 +1,6 @@
 """What `diff` says of changes before and after the route."""
 
-from shunter.config import tables
+from shunter.config.defaults import tables
 from tests.sites import job, slurm_routes
 
 ROUTES = slurm_routes(A="REQUIREMENTS ClusterId < 9")

@@ -8,7 +8,7 @@ import os
 import pwd
 import sys
 
-from shunter.config import host, tables
+from shunter.config.defaults import host, tables
 
 
 class EscapeError(Exception):

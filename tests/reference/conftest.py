@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from shunter.config.tables import tables_of
+from shunter.config.defaults.tables import tables_of
 from shunter.release import following, installed_library
 from tests.reference import tools
 

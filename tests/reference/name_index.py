@@ -1,10 +1,10 @@
-"""Print `config/names.txt` anew: `python -m tests.reference.name_index LIBCONDOR_UTILS...`"""
+"""Print `names.txt` anew: `python -m tests.reference.name_index LIBCONDOR_UTILS...`"""
 
 import re
 import sys
 
+from shunter.config.defaults.tables import read_tables
 from shunter.config.syntax import scan
-from shunter.config.tables import read_tables
 from shunter.config.text import SourceText
 from shunter.release import NEWEST
 

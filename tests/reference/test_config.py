@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from shunter.config import tables
+from shunter.config.defaults import tables
 from shunter.config.loader import ConfigReader
 from shunter.config.table import Config
 from shunter.release import default_release

@@ -5,7 +5,8 @@ import re
 from shunter.classad.strings import C_SPACE
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_IF_DEPTH
-from shunter.config.macros import MacroScope, expand
+from shunter.config.macros import expand
+from shunter.config.scope import MacroScope
 from shunter.config.syntax import Line, is_macro_name
 
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
@@ -60,7 +61,7 @@ def _is_defined(name: str, scope: MacroScope) -> bool | None:
     if not name:
         return False
     if name[:4].lower() == "use ":
-        from shunter.config.templates import is_template
+        from shunter.config.defaults.templates import is_template
 
         template = name[4:].lstrip(C_SPACE)
         return is_template(template, scope.release) if len(template.split()) == 1 else None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from shunter.config.errors import ConfigError, excerpt
-from shunter.config.macros import MacroScope, expand
+from shunter.config.macros import expand
+from shunter.config.scope import MacroScope
 from shunter.config.syntax import Line
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, ShunterError, Span

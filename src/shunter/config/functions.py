@@ -1,14 +1,18 @@
 """The macro functions, such as `$INT(name)`. An argument is a macro's name, or else stands for itself."""
 
 import re
+from typing import TYPE_CHECKING
 
 from shunter.classad.strings import C_SPACE, from_bytes, to_bytes
 from shunter.config.errors import MacroFunctionError, excerpt
 from shunter.config.limits import MAX_VALUE_SIZE
-from shunter.config.macros import Expansion, MacroScope
 from shunter.config.numbers import INTEGER, to_integer, to_real, try_evaluate
+from shunter.config.scope import MacroScope
 from shunter.config.syntax import comma_list, list_items
 from shunter.release import Change
+
+if TYPE_CHECKING:
+    from shunter.config.macros import Expansion
 
 _FORMAT = re.compile(
     r"((?:[^%]|%%)*+)%([-+ #0]*+)(\d{0,9})(\.\d{0,9})?([hlLqjzt]*+)(\w)((?:[^%]|%%)*+)", re.ASCII
@@ -22,7 +26,7 @@ class _Call:
 
     __slots__ = ("_expansion", "body", "concealed", "function", "scope")
 
-    def __init__(self, function: str, body: str, expansion: Expansion) -> None:
+    def __init__(self, function: str, body: str, expansion: "Expansion") -> None:
         self.function = function
         self.body = body
         self.scope = expansion.scope
@@ -73,7 +77,7 @@ class _Call:
         )
 
 
-def call(function: str, body: str, expansion: Expansion) -> str:
+def call(function: str, body: str, expansion: "Expansion") -> str:
     """The value of `$function(body)`."""
     try:
         return _FUNCTIONS.get(function, _file)(_Call(function, body, expansion))

@@ -286,7 +286,7 @@ class ConfigReader:
 
     def _use(self, category: str, names: str, where: SourceText) -> None:
         """Read templates. All that they set is placed at the outermost `use` line."""
-        from shunter.config.templates import expand_use
+        from shunter.config.defaults.templates import expand_use
 
         outer = self._template
         for name, text in expand_use(category, names, self.config.release, outer[0] if outer else ""):

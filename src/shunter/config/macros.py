@@ -24,20 +24,14 @@ a macro (see `transform.taint`). Functions decode their operands with `reveal`, 
 `conceal`.
 """
 
-import os
 import re
 from collections.abc import Callable, Container, Iterator
-from typing import TYPE_CHECKING
 
 from shunter.cache import Cache
 from shunter.config.errors import MacroError
 from shunter.config.limits import MAX_MACRO_DEPTH, MAX_MACRO_STEPS, MAX_VALUE_SIZE
+from shunter.config.scope import MacroScope
 from shunter.config.text import SourceText
-from shunter.diagnostics import Span
-from shunter.release import Release, default_release
-
-if TYPE_CHECKING:
-    from shunter.classad.values import Value
 
 # A default may hold little but parenthesised groups, each ending at its first `)`. The bounded repeats keep
 # a text full of unclosed macros from taking quadratic time.
@@ -52,79 +46,6 @@ _MACRO = re.compile(
 _MACRO_START = re.compile(r"\$\w*+(?:\(|\Z)", re.ASCII)
 # Copying this many characters counts as one step.
 _STEP_SIZE = 256
-
-
-class MacroScope:
-    """The names and services that an expansion can use. This base class defines no names."""
-
-    __slots__ = ()
-
-    @property
-    def release(self) -> Release:
-        """The release of HTCondor whose rules apply."""
-        return default_release()
-
-    def lookup(self, name: str) -> str | None:
-        """The unexpanded value. `name` is spelt as in the text."""
-        return None
-
-    def is_defined(self, name: str) -> bool:
-        """Whether the name has a value that is not empty, as `if defined` asks."""
-        return bool(self.lookup(name))
-
-    def getenv(self, name: str) -> str | None:
-        """An environment variable's value, for `$ENV`."""
-        return os.environ.get(name)
-
-    def value_span(self, name: str) -> Span | None:
-        """Where the value was written, if the scope knows."""
-        return None
-
-    def evaluate(self, text: str) -> "Value":
-        """The value of a ClassAd expression outside any ad, for `$INT` and its like. May raise ParseError.
-
-        `text` has not been revealed: how hidden text joins an expression is the scope's business.
-        """
-        from shunter.classad.eval.compiler import compile_expression
-        from shunter.classad.eval.evaluation import evaluate
-        from shunter.classad.syntax.parser import parse
-
-        return evaluate(compile_expression(parse(text, old=True)))
-
-    def evaluate_in_job(self, text: str) -> "Value":
-        """As `evaluate`, but with a transform's job in scope. Only `$EVAL` uses this."""
-        return self.evaluate(text)
-
-    def reveal(self, text: str) -> str:
-        """Decode the job text in a function's operand."""
-        return text
-
-    def conceal(self, text: str) -> str:
-        """Encode a function's result as job text, because an operand held some."""
-        return text
-
-    def note_unrepeatable(self) -> None:
-        """Record that the expansion drew a random number, so its result must not be reused."""
-
-    def note_undefined(self, name: str) -> None:
-        """Hear that `$(name)` gave empty text, because it has neither a value nor a default."""
-
-    def directory(self) -> str:
-        """What `$Ff` puts before a relative path."""
-        return ""
-
-
-class ReleaseScope(MacroScope):
-    """A scope with no names, under the rules of a given release."""
-
-    __slots__ = ("_release",)
-
-    def __init__(self, release: Release) -> None:
-        self._release = release
-
-    @property
-    def release(self) -> Release:
-        return self._release
 
 
 _NO_SCOPE = MacroScope()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shunter.classad.strings import C_SPACE
-from shunter.config.macros import MacroScope
+from shunter.config.scope import MacroScope
 from shunter.diagnostics import ShunterError
 
 if TYPE_CHECKING:

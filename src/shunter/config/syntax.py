@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Literal, cast
 
 from shunter.classad.strings import C_SPACE
-from shunter.config.errors import ConfigError
+from shunter.config.errors import ConfigError, excerpt
 from shunter.config.limits import MAX_LINE_SIZE
-from shunter.config.macros import MacroScope
+from shunter.config.scope import MacroScope
 from shunter.config.text import SourceText, physical_lines
+from shunter.diagnostics import Edit, Fix, Span
 from shunter.release import Change, Release, default_release
 
 LineKind = Literal[
@@ -21,6 +22,8 @@ _DIRECTIVES = frozenset({"include", "use", "error", "warning"})
 _HEAD = re.compile(r"([^\s=:]*)\s*([^=:@]*)(@=|[=:]|)\s*", re.ASCII)
 # The name, and the separator in `+=`, `+,=` or `+&&=`.
 _APPEND = re.compile(r"([^\s=:+-][^\s=:]*)\s+\+(([,;|&*])\3?|)=\s*", re.ASCII)
+BLOCK_RULE = "block-marker"
+BLOCK_OPENER = re.compile(r"([\w.]++)\s++@=\s*+(.*)")
 _NAME = re.compile(r"[\w./]+", re.ASCII)
 _ITEM = re.compile(r"[^\s,]+", re.ASCII)
 
@@ -178,6 +181,35 @@ def _block_body(opening: Line, lines: Iterator[SourceText]) -> tuple[SourceText,
         if line.text == closing:
             return SourceText.join(body[:-1] or [opening.text.slice(opening.text.size)]), line
         body += line, SourceText("\n", line, line.size)
-    from shunter.config.syntax_hints import unclosed_block
-
     raise unclosed_block(opening, body[::2])
+
+
+def unclosed_block(opening: Line, body: list[SourceText]) -> ConfigError:
+    """The error for a block whose end tag is missing or mistyped. `body` is all that follows its opening."""
+    closing = "@" + opening.value.text
+    where = opening.text.span()
+    problem = f"the block {excerpt(opening.name.text)}, opened on line {where.line},"
+    for line in body:
+        span = line.span()
+        if line.text.startswith("@") or line.text.endswith(" " + closing):
+            return ConfigError(
+                f"{problem} does not end at {excerpt(line.text)}",
+                span,
+                f"end it with a line that holds only {excerpt(closing)}",
+                rule=BLOCK_RULE,
+                related=((where, "the block opens here"),),
+                fix=Fix((Edit(span, closing),)) if line.text.startswith("@") else None,
+            )
+        if BLOCK_OPENER.fullmatch(line.text):
+            last = [(each.span(), "the end tag belongs after this") for each in body[: body.index(line)][-1:]]
+            return ConfigError(
+                f"{problem} has no end tag before the next block",
+                where,
+                f"add a line {excerpt(closing)} before line {span.line}",
+                rule=BLOCK_RULE,
+                related=(*last, (span, "this is read as part of it")),
+                fix=Fix((Edit(Span(span.file, span.line), closing + "\n"),)),
+            )
+    return ConfigError(
+        f"{problem} has no end tag", where, f"end it with a line {excerpt(closing)}", rule=BLOCK_RULE
+    )

@@ -5,14 +5,12 @@ import re
 from shunter.classad.formats.hints import likely_remedy, statement_help
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.pasted import RULE as PASTED
-from shunter.config.syntax import Line, list_items, logical_lines
+from shunter.config.syntax import BLOCK_OPENER, BLOCK_RULE, Line, list_items, logical_lines, unclosed_block
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span
 from shunter.release import Change, Release
 from shunter.text import CURLY_QUOTES, describe_character
 
-RULE = "block-marker"
-_OPENER = re.compile(r"([\w.]++)\s++@=\s*+(.*)")
 _CLOSER = re.compile(r"@([^\s=]*+)")
 # `NAME @tag`, `NAME@=tag`, `NAME = @tag`, `NAME = @=tag`, `NAME =` or a bare name.
 _BAD_OPENER = re.compile(r"([\w.]++)([\s=]*+@[\s=]*+[\w.-]*+|\s*+=?)")
@@ -24,43 +22,12 @@ def _replace(span: Span, text: str) -> Fix:
     return Fix((Edit(span, text),))
 
 
-def unclosed_block(opening: Line, body: list[SourceText]) -> ConfigError:
-    """The error for a block whose end tag is missing or mistyped. `body` is all that follows its opening."""
-    closing = "@" + opening.value.text
-    where = opening.text.span()
-    problem = f"the block {excerpt(opening.name.text)}, opened on line {where.line},"
-    for line in body:
-        span = line.span()
-        if line.text.startswith("@") or line.text.endswith(" " + closing):
-            return ConfigError(
-                f"{problem} does not end at {excerpt(line.text)}",
-                span,
-                f"end it with a line that holds only {excerpt(closing)}",
-                rule=RULE,
-                related=((where, "the block opens here"),),
-                fix=_replace(span, closing) if line.text.startswith("@") else None,
-            )
-        if _OPENER.fullmatch(line.text):
-            last = [(each.span(), "the end tag belongs after this") for each in body[: body.index(line)][-1:]]
-            return ConfigError(
-                f"{problem} has no end tag before the next block",
-                where,
-                f"add a line {excerpt(closing)} before line {span.line}",
-                rule=RULE,
-                related=(*last, (span, "this is read as part of it")),
-                fix=_replace(Span(span.file, span.line), closing + "\n"),
-            )
-    return ConfigError(
-        f"{problem} has no end tag", where, f"end it with a line {excerpt(closing)}", rule=RULE
-    )
-
-
 def swallowed_block(block: Line) -> Finding | None:
     """A finding if the block lacks its end tag, and has taken in the next block with the same tag."""
     tag = block.last.slice(1)
     body = list(logical_lines(block.value))
     for index, line in enumerate(body):
-        if (opener := _OPENER.fullmatch(line.text)) and opener[2] == tag.text:
+        if (opener := BLOCK_OPENER.fullmatch(line.text)) and opener[2] == tag.text:
             finding = unclosed_block(Line("block", block.text, block.name, tag), body[: index + 1]).finding()
             is_routing = "JOB_ROUTER_" in (block.name.text + opener[1]).upper()
             return finding._replace(
@@ -101,7 +68,7 @@ def _unopened_block(lines: list[SourceText], index: int) -> ConfigError | None:
     for closer in lines[index:]:
         if tag := _CLOSER.fullmatch(closer.text):
             break
-        if _OPENER.fullmatch(closer.text):
+        if BLOCK_OPENER.fullmatch(closer.text):
             return None
     else:
         return None
@@ -115,12 +82,12 @@ def _unopened_block(lines: list[SourceText], index: int) -> ConfigError | None:
                 f"the block {excerpt(meant[1])} on line {line.span().line} is not opened with ` @={tag[1]}`",
                 line.span(),
                 f"write `{opener}`",
-                rule=RULE,
+                rule=BLOCK_RULE,
                 related=((closer.span(), "the block is meant to end here"),),
                 fix=_replace(line.span(), opener),
             )
     help = f"open the block with `NAME @={tag[1]}`, or remove this line"
-    return ConfigError(f"{excerpt(closer.text)} ends no block", closer.span(), help, rule=RULE)
+    return ConfigError(f"{excerpt(closer.text)} ends no block", closer.span(), help, rule=BLOCK_RULE)
 
 
 def odd_assignment(line: Line, between: str, release: Release) -> Finding:

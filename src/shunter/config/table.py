@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from math import isfinite
 
 from shunter.classad.strings import C_SPACE
-from shunter.config.builtins import UNCHANGEABLE, Builtins
+from shunter.config.defaults.builtins import UNCHANGEABLE, Builtins
+from shunter.config.defaults.tables import PLACEHOLDER_PREFIX, require_known
 from shunter.config.errors import OWN_LINE, ConfigError, excerpt
-from shunter.config.macros import MacroScope, expand, splice_self
+from shunter.config.macros import expand, splice_self
 from shunter.config.numbers import to_real
+from shunter.config.scope import MacroScope
 from shunter.config.syntax import list_items
-from shunter.config.tables import PLACEHOLDER_PREFIX, require_known
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.release import Release

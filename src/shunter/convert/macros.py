@@ -11,8 +11,9 @@ from contextlib import suppress
 from shunter.classad.syntax.nodes import Call, Literal, Node, Record, walk
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.config.errors import excerpt
-from shunter.config.macros import MacroScope, expand, find_macros
+from shunter.config.macros import expand, find_macros
 from shunter.config.masking import mask_macros
+from shunter.config.scope import MacroScope
 from shunter.config.table import Config
 from shunter.config.text import SourceText
 from shunter.convert.dialect import TOKEN, modernised

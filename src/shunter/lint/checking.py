@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
-from shunter.config.errors import ConfigError
+from shunter.config.errors import ConfigError, UnknownValueError
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.lint.causes import UNREADABLE, one_for_each_cause, with_pasted_characters_merged, with_symptoms
@@ -134,10 +134,10 @@ class Checker:
         site.read_jobs(self._samples, SEARCHES)
         found = chain(
             unlisted,
-            *(rule(site) for rule in RULES),
+            *(_as_far_as_known(rule, site) for rule in RULES),
             # Inlining brings the text of stock macros into the site's settings.
             *((each for each in rule(schedd) if _is_about_site(site, each)) for rule in SCHEDD_RULES),
-            *(rule(site) for rule in SETTING_RULES),
+            *(_as_far_as_known(rule, site) for rule in SETTING_RULES),
             *(rule(router) for rule in self._extra_rules),
         )
         is_access_point = _is_access_point(schedd)
@@ -145,6 +145,14 @@ class Checker:
             each for each in found if not (is_access_point and each.rule == "no-routes")
         )
         return site, with_symptoms(findings, chain(*(rule(site) for rule in SYMPTOM_RULES)))
+
+
+def _as_far_as_known(rule: Callable[[Site], Iterable[Finding]], site: Site) -> Iterator[Finding]:
+    """The rule's findings. If it needs a value that only HTCondor has, it ends there with a note."""
+    try:
+        yield from rule(site)
+    except UnknownValueError as error:
+        yield error.finding()._replace(severity="note")
 
 
 def _syntax_errors(schedd: ScheddSite) -> list[Finding]:

@@ -5,7 +5,7 @@ import re
 import time
 from typing import NamedTuple
 
-from shunter.config.host import Host
+from shunter.config.defaults.host import Host
 from shunter.config.table import Config
 
 

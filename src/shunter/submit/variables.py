@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 
 from shunter.config.errors import ConfigError
-from shunter.config.macros import MacroScope, expand, substitute_self
+from shunter.config.macros import expand, substitute_self
+from shunter.config.scope import MacroScope
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.release import Change, Release

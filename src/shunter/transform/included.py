@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from shunter.config.errors import ConfigError
 from shunter.config.files import read_include
-from shunter.config.macros import MacroScope
+from shunter.config.scope import MacroScope
 from shunter.diagnostics import Finding
 from shunter.sources import Sources
 from shunter.transform.parser import parse_transform

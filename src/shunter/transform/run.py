@@ -16,7 +16,8 @@ from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
 from shunter.classad.views import ReadTracker, TrackedAd
 from shunter.config.errors import ConfigError
-from shunter.config.macros import MacroScope, substitute_self
+from shunter.config.macros import substitute_self
+from shunter.config.scope import MacroScope
 from shunter.config.table import Config
 from shunter.diagnostics import Span
 from shunter.release import Release

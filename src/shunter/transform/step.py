@@ -6,7 +6,8 @@ from typing import Protocol, TypeVar
 
 from shunter.cache import fast_paths_enabled
 from shunter.config.errors import MacroFunctionError
-from shunter.config.macros import MacroScope, expand
+from shunter.config.macros import expand
+from shunter.config.scope import MacroScope
 from shunter.config.text import SourceText
 from shunter.diagnostics import ShunterError, Span
 from shunter.memo import Budget, ReadSetTable

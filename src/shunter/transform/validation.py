@@ -8,8 +8,8 @@ from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.errors import excerpt
-from shunter.config.macros import ReleaseScope
 from shunter.config.masking import mask_macros
+from shunter.config.scope import ReleaseScope
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.release import Release

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from shunter import __version__
 from shunter.classad.strings import C_SPACE
 from shunter.cli.render.findings import print_findings
-from shunter.config.builtins import UNCHANGEABLE
 from shunter.config.conditions import ConditionError, condition_holds
+from shunter.config.defaults.builtins import UNCHANGEABLE
+from shunter.config.defaults.tables import PLACEHOLDER_PREFIX, require_known
 from shunter.config.errors import UnknownValueError
 from shunter.config.loader import DETECTED_FILE, ENVIRONMENT_FILE
 from shunter.config.macros import expand
 from shunter.config.table import DEFAULT_FILE, Config, Definition
-from shunter.config.tables import PLACEHOLDER_PREFIX, require_known
 
 
 class _Entry:
@@ -201,7 +201,7 @@ def print_condition(config: Config, text: str) -> None:
 
 
 def _print_template(config: Config, text: str) -> None:
-    from shunter.config.templates import template_names, template_text
+    from shunter.config.defaults.templates import template_names, template_text
 
     category, _, name = text.partition(":")
     if name or not (names := template_names(category, config.release)):

@@ -11,8 +11,9 @@ from shunter.classad.syntax.nodes import Binary, Conditional, Node, Reference, U
 from shunter.classad.syntax.parser import PRECEDENCE
 from shunter.classad.universes import UNIVERSES
 from shunter.config.conditions import condition_holds
-from shunter.config.macros import Macro, MacroScope
+from shunter.config.macros import Macro
 from shunter.config.numbers import to_real
+from shunter.config.scope import MacroScope
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, ShunterError
 from shunter.lint import impact

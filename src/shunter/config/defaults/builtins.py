@@ -7,11 +7,11 @@ They need no HTCondor. All others come from `tables`.
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shunter.config import tables
+from shunter.config.defaults import tables
 from shunter.release import Change, Release
 
 if TYPE_CHECKING:
-    from shunter.config.host import Host
+    from shunter.config.defaults.host import Host
     from shunter.config.table import Config
 
 _DEFAULTS = {
@@ -140,7 +140,7 @@ class Builtins:
 
     @cached_property
     def _host(self) -> "Host":
-        from shunter.config.host import Host
+        from shunter.config.defaults.host import Host
 
         return Host(self._config)
 

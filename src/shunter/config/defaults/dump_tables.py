@@ -1,6 +1,6 @@
 """Print the defaults and templates that are compiled into a `libcondor_utils`, as JSON.
 
-`config.tables` runs this file as a program of its own, so that the library never enters Shunter's process.
+`tables` runs this file as a program of its own, so that the library never enters Shunter's process.
 The functions that it calls only look into constant tables.
 """
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from shunter.classad.strings import C_SPACE
-from shunter.config import tables
+from shunter.config.defaults import tables
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.syntax import comma_list, is_macro_name
 from shunter.release import Release
@@ -129,7 +129,7 @@ def _placeholder_lines(outline: str, template: str) -> Iterator[str]:
         if item.startswith("use "):
             yield item
         elif is_macro_name(item):
-            yield f"{item} = {tables.placeholder(template)}"
+            yield f"{item} = $({item}) {tables.placeholder(template)}"
 
 
 def _with_arguments(text: str, arguments: str) -> str:

@@ -1,0 +1,1 @@
+"""What HTCondor knows before any file is read: defaults, facts about the host, and `use` templates."""

@@ -6,7 +6,11 @@ import sys
 
 from shunter.diagnostics import ShunterError
 
-_PUBLIC_API = "Schedd.act Schedd.query Schedd.reschedule Schedd.retrieve Collector.advertise send_alive"
+# What the client and the workers use of `htcondor2`.
+_PUBLIC_API = """
+    Collector.advertise Collector.locate DaemonType.Schedd HTCondorException JobAction.Remove
+    Schedd.act Schedd.query Schedd.reschedule Schedd.retrieve platform send_alive
+    """
 _SETTINGS = {"SHUNTER_SELF_TEST": "passed", "EVENT_LOG": "", "DEFAULT_USERLOG_FORMAT_OPTIONS": "ISO_DATE"}
 
 

@@ -238,6 +238,7 @@ CORRECT = [
     site("REQUIREMENTS random(2) == 0", "REQUIREMENTS random(2) == 0", ""),
     site("REQUIREMENTS xcount > 1", "REQUIREMENTS (xcount ?: 2) > 1"),
     site("MaxJobs = 100", ""),
+    site("", "").replace(" Route2\n", "\nif false\nJOB_ROUTER_ROUTE_NAMES = Route2\nendif\n"),
     site("MaxJobs = 0", "REQUIREMENTS Big"),
     site("", "") + "JOB_ROUTER_ROUND_ROBIN_SELECTION = true\n",
     site('SET BatchQueue "gpu"') + transform('SET BatchQueue "cpu"\ndefault_maxMemory = 4000', "PRE"),

@@ -528,4 +528,26 @@ MISTAKES = [
         )
         for line, default in (("* ^cms.* cms", ""), ("GSI cms001 cms", ""), ("* cms001 cms", ', "other"'))
     ),
+    Mistake(
+        "bare-word",
+        ">>X86 = TARGET.Arch == X86_64\n" + site("TargetUniverse = 5\nSET Requirements $(X86)"),
+        '"X86_64"',
+    ),
+    in_route(
+        "operator-precedence", POOL + "SET Requirements Ok && OpSysMajorVer == 9 || OpSysMajorVer == 10"
+    ),
+    in_route("bad-result", 'default_pilot_job_env = strcat("N=", xcount)', job="A = 1"),
+    setting("near-miss-name", "SPARE_ENABLED = true\n>>if $(ENABLE_SPARE)\nMaxJobs = 5\nendif"),
+    setting("used-before-set", "if $(DRAIN)\nMaxJobs = 0\nendif\nDRAIN = true"),
+    Mistake(
+        "copied-value",
+        site('TargetUniverse = 5\n>>SET Requirements TARGET.Arch == "X86_64"').replace("Main", "ARM"),
+    ),
+    Mistake(
+        "unused-route",
+        site("TargetUniverse = 5", "").replace("Main", "Overflow").replace("S = O", "S = >>O")
+        + "MaxJobs = 9\n"
+        "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE = 9\n",
+        job="A = 1",
+    ),
 ]

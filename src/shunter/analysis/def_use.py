@@ -6,6 +6,7 @@ Attributes and variables share one name space of lower-case keys, spelt as a mac
 
 import re
 from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -157,6 +158,14 @@ class Step:
             return pattern.search(key.removeprefix(ATTRIBUTE))
         except ShunterError:
             return None
+
+    def with_value(self, value: SourceText) -> "Step":
+        """A copy of this step with another text for its value."""
+        step = copy(self)
+        step.uses = []
+        vars(step).pop("_keys_read", None)
+        step.take_value(value)
+        return step
 
     def take_value(self, value: SourceText) -> None:
         """Parse the step's value, and record the names that it reads."""

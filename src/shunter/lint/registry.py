@@ -100,6 +100,7 @@ RULES: tuple[Rule, ...] = (
     coverage.undefined_misses,
     intent.presence_tests,
     intent.copied_values,
+    intent.contrary_platforms,
     requests.fractional_requests,
     requests.lost_cores,
     requests.lost_memory,
@@ -128,6 +129,8 @@ SETTING_RULES: tuple[Rule, ...] = (
     settings.second_schedd,
     settings.router_switches,
     settings.backup_files,
+    settings.misspelt_switches,
+    settings.appends_by_release,
 )
 # These report what goes wrong for a sample job. They give way to any finding that may be the cause.
 SYMPTOM_RULES: tuple[Rule, ...] = (
@@ -138,7 +141,8 @@ SYMPTOM_RULES: tuple[Rule, ...] = (
     policy.policies_that_fire_at_once,
     policy.rejected_jobs,
     coverage.unused_routes,
-    intent.gpu_routes_too_late,
+    intent.routes_listed_too_late,
+    intent.lost_environments,
     coverage.unrouted_jobs,
 )
 # What the rules ask of the sample jobs.
@@ -150,7 +154,8 @@ SEARCHES: tuple[Search[Any], ...] = (
     intent.declined_requests,
     intent.cut_requests,
     intent.repeated_edits,
-    intent.diverted_gpu_jobs,
+    intent.diverted_jobs,
+    intent.undefined_concatenations,
     requests.lossy_routes,
     requests.routes_losing_memory,
     destinations.whole_node_routes,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,9 @@ from shunter.analysis.dataflow import Binding, DataFlow
 from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, SETTING, Stage, Step, attribute
 from shunter.classad.ad import Ad
 from shunter.config.errors import ConfigError
+from shunter.config.syntax import Line, scan
 from shunter.config.table import Definition
+from shunter.config.text import SourceText
 from shunter.diagnostics import Code, Span
 from shunter.lint import vocabulary
 from shunter.lint.formulas import LOOK_BACK, Formula, formulas_of
@@ -27,6 +30,7 @@ from shunter.routing.table import (
     listed_at,
 )
 from shunter.submit.schedd import ScheddRules
+from shunter.text import BOM
 from shunter.transform.statements import Transform
 from shunter.transform.trace import Event, Trace
 
@@ -141,6 +145,17 @@ class Site:
         """Every expression that the site wrote."""
         return list(formulas_of(self))
 
+    @cached_property
+    def expression_steps(self) -> list[Step]:
+        """The site's steps that have an expression, and again with its macros inlined, if it has such."""
+        steps = [step for step in self.steps if step.has_expression]
+        formulas = (self.formula_at(step) for step in steps if step.value.macros)
+        return steps + [
+            each.step.with_value(each.value.source)
+            for each in formulas
+            if each.step and each.has_inlined_macros
+        ]
+
     def formula_at(self, step: Step, look_back: int = LOOK_BACK) -> Formula:
         """The step's value as a formula."""
         if (step, look_back) not in self._formulas:
@@ -184,6 +199,18 @@ class Site:
             for each in self.config.definitions()
             if each.span not in self.stock and "." not in each.name.upper().removeprefix(prefix)
         ]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The lines of the site's files outside blocks, those under a false `if` included."""
+        files = (each for each in dict.fromkeys(self.config.files) if self.wrote(Span(each, 1)))
+        texts = (SourceText.of(self.config.sources.reread(file).removeprefix(BOM), file) for file in files)
+        found: list[Line] = []
+        for text in texts:
+            # Text under a false `if` need not be well formed.
+            with suppress(ConfigError):
+                found += scan(text, release=self.config.release)
+        return found
 
     def describe(self, step: Step) -> str:
         """Such as "route Gpu" or "the stock transform Memory"."""

@@ -232,7 +232,7 @@ class _ListChecker:
         places = (place for setting in lists if (place := list_lacking(self._site, setting, name)))
         return Finding(
             "not-listed",
-            "warning",
+            "note" if any(is_switched_off(self._site, setting, name) for setting in lists) else "warning",
             f"{kind} {name} is defined but never used",
             definition.span,
             help=f"add it to {' or '.join(lists)}",
@@ -262,6 +262,18 @@ def _intended_setting(name: str) -> str | None:
         each for each in _ROUTER_SETTINGS if each.startswith(f"{_PREFIX}{rest.upper()}_") and "_" in rest
     ]
     return _PREFIX + meant if meant else longer[0] if len(longer) == 1 else None
+
+
+def is_switched_off(site: Site, setting: str, name: str) -> bool:
+    """Whether a line under a false `if` would list `name`. The site then means to have it as a spare."""
+    newest = site.config.definition(setting)
+    applied = {each.span[:2] for each in newest.history()} if newest else set()
+    return any(
+        line.name.text.upper() == setting.upper()
+        and line.text.span()[:2] not in applied
+        and name.lower() in list_items(line.value.text.lower())
+        for line in site.lines
+    )
 
 
 def list_lacking(site: Site, setting: str, name: str) -> tuple[Span, str] | None:

@@ -260,7 +260,8 @@ def unset_attributes(site: Site) -> Iterator[Finding]:
     """Report a read of an attribute that nothing sets, if its name is close to a known one."""
     own = (step.name.text for step in site.steps if step.key.startswith(ATTRIBUTE))
     speller = Speller([*COMMON.values(), *own])
-    for step, use in _plain_uses(site):
+    inlined = [step for step in site.expression_steps if not site.is_own(step)]
+    for step, use in _plain_uses(site.steps + inlined):
         name = use.name.text
         if (
             not use.is_attribute
@@ -290,7 +291,7 @@ def unset_variables(site: Site) -> Iterator[Finding]:
     )
     # It has no job and no variables, so it knows just what every transform starts with.
     start = Run(Ad(), site.config, site.router.context)
-    for step, use in _plain_uses(site):
+    for step, use in _plain_uses(site.steps):
         name = use.name.text
         if use.is_attribute or "$" in name or site.flow.writers(use.key) or start.raw(name) is not None:
             continue
@@ -302,9 +303,9 @@ def unset_variables(site: Site) -> Iterator[Finding]:
             yield _unset_variable(step, name, use.macro)
 
 
-def _plain_uses(site: Site) -> Iterator[tuple[Step, Use]]:
-    """The site's reads of names, without the arguments of macro functions, which need not be names."""
-    return ((step, use) for step in site.steps for use in step.uses if not (use.macro and use.macro.function))
+def _plain_uses(steps: list[Step]) -> Iterator[tuple[Step, Use]]:
+    """The steps' reads of names, without the arguments of macro functions, which need not be names."""
+    return ((step, use) for step in steps for use in step.uses if not (use.macro and use.macro.function))
 
 
 def _is_taken_for_variable(site: Site, step: Step, name: str) -> bool:

@@ -9,17 +9,19 @@ from shunter.classad.analysis.types import Type
 from shunter.classad.universes import VANILLA
 from shunter.config.macros import find_macros
 from shunter.config.numbers import to_real
+from shunter.config.syntax import Line
 from shunter.config.table import Definition
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix, Severity, Span
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.expressions.quantities import implausibility
-from shunter.lint.rules.lists import list_lacking
+from shunter.lint.rules.lists import is_switched_off, list_lacking
 from shunter.lint.rules.values import bad_value
 from shunter.lint.schedd import NAMED_FAMILIES
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller, closest
 from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
+from shunter.release import VARIABLE, Change, installed_release
 from shunter.routing.table import listed_at
 from shunter.submit.schedd import TRANSFORM_PREFIX
 
@@ -202,7 +204,7 @@ def named_settings(site: Site) -> Iterator[Finding]:
             message = f"{definition.name} is defined but never used"
             yield Finding(
                 "not-listed",
-                "warning",
+                "note" if is_switched_off(site, setting, name) else "warning",
                 message,
                 definition.span,
                 help=f"add {name} to {setting}",
@@ -295,3 +297,68 @@ def backup_files(site: Site) -> Iterator[Finding]:
             yield Finding(
                 "defined-twice", "warning", message, Span(file, 1), help="move it out of the folder"
             )
+
+
+def misspelt_switches(site: Site) -> Iterator[Finding]:
+    """Report an `if` that tests an undefined macro, where the site defines a like one that nothing reads."""
+    tests = [line for line in site.lines if line.kind in ("if", "elif")]
+    if not tests:
+        return
+    texts = [line.value.text for line in site.lines if line.kind != "other"]
+    read = set(re.findall(r"\w+", " ".join(texts).lower()))
+    spare = {
+        _sorted_words(each.name): each
+        for each in site.definitions
+        if each.name.lower() not in read and not each.is_block
+    }
+    for line in tests:
+        found = re.fullmatch(r"(?i)!?\s*(?:defined\s+(\w+)|\$\((\w+)\))", line.value.text)
+        name = found[found.lastindex or 0] if found else ""
+        if (
+            found
+            and site.config.lookup(name) is None
+            and (meant := closest(_sorted_words(name), spare, 0.85))
+        ):
+            span = line.value.span(*found.span(found.lastindex or 0))
+            related = ((spare[meant].span, "nothing reads this"),)
+            help = f"did you mean {spare[meant].name}?"
+            yield Finding(
+                "near-miss-name", "warning", f"nothing sets {name}", span, help=help, related=related
+            )
+        elif found and (later := site.config.definition(name)) and _is_after_branch(site, line, later):
+            related = ((later.span, "it is first set here"),)
+            message, help = f"{name} is tested before it is set", "an `if` is decided as the file is read"
+            yield Finding(
+                "used-before-set", "warning", message, line.value.span(), help=help, related=related
+            )
+
+
+def _sorted_words(name: str) -> str:
+    return "_".join(sorted(name.upper().split("_")))
+
+
+def _is_after_branch(site: Site, test: Line, definition: Definition) -> bool:
+    start = test.text.span()
+    ends = (each.text.span() for each in site.lines if each.kind == "endif")
+    first = [*definition.history()][-1].span
+    is_guard = test.value.text.lstrip().startswith("!")
+    return not is_guard and any(
+        each.file == start.file == first.file and start.line < each.line < first.line for each in ends
+    )
+
+
+def appends_by_release(site: Site) -> Iterator[Finding]:
+    """Report `+=` if the CE's release is not known, since the long-term releases take it for `=`."""
+    if (
+        not site.config.release.has(Change.APPEND_OPERATORS)
+        or os.environ.get(VARIABLE)
+        or installed_release()
+    ):
+        return
+    for line in site.lines:
+        name = line.name.text
+        definition = site.config.definition(name)
+        if definition and definition.previous and re.match(r"\S+\s+\+\S{0,2}=", line.text.text):
+            message = f"before HTCondor {Change.APPEND_OPERATORS.since}, this replaces {name}"
+            help = f"write `{name} = $({name}) ...`, or name your release with `--htcondor`"
+            yield Finding("odd-assignment", "warning", message, line.name.span(), help=help)

@@ -49,7 +49,10 @@ _CLASSES = {
 
 def undefined_comparisons(site: Site) -> Iterator[Finding]:
     """Report `== undefined` and `!= undefined`, which are never true."""
-    values = [step.value for step in site.steps if step.has_expression or _is_pasted(site, step)]
+    values = [
+        step.value
+        for step in (*site.expression_steps, *(each for each in site.steps if _is_pasted(site, each)))
+    ]
     for value in values:
         for node in value.nodes:
             if type(node) is Binary and node.op in IDENTITY_FOR and any(map(is_undefined, node.children())):
@@ -71,7 +74,7 @@ def _is_pasted(site: Site, step: Step) -> bool:
 
 def targets_without_slot(site: Site) -> Iterator[Finding]:
     """Report `TARGET.x` where an expression is evaluated with the job alone."""
-    for step in site.steps:
+    for step in site.expression_steps:
         is_policy = "periodic" in step.name.text.lower() or step.name.text.lower() in POLICIES
         if step.keyword not in ("REQUIREMENTS", "EVALSET", "EVALMACRO") and not is_policy:
             continue

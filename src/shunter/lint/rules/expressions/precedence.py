@@ -92,13 +92,17 @@ def misleading_precedence(site: Site) -> Iterator[Finding]:
     for formula in site.formulas:
         for node in formula.value.nodes:
             if type(node) is Binary and (found := _misgrouping(formula, node)):
-                part, message, help = found
+                message, help = found
                 yield Finding(
-                    "operator-precedence", "warning", message, formula.value.part(part).span(), help=help
+                    "operator-precedence",
+                    "warning",
+                    message,
+                    formula.value.operator_of(node).span(),
+                    help=help,
                 )
 
 
-def _misgrouping(formula: Formula, node: Binary) -> tuple[Node, str, str] | None:
+def _misgrouping(formula: Formula, node: Binary) -> tuple[str, str] | None:
     text, left, right = formula.value.text, node.left, node.right
     if (
         node.op in ARITHMETIC
@@ -109,17 +113,17 @@ def _misgrouping(formula: Formula, node: Binary) -> tuple[Node, str, str] | None
         message = (
             f"`?:` binds more tightly than `{node.op}`, so this is `({text(left)}) {node.op} {text(right)}`"
         )
-        return node, message, "put the fallback, or the whole choice, in parentheses"
+        return message, "put the fallback, or the whole choice, in parentheses"
     if node.op in MIRRORED and type(left) is Binary and left.op in MIRRORED:
         message = f"this compares the truth of `{text(left)}` with `{text(right)}`"
-        return node, message, f"write `{text(left)} && {text(left.right)} {node.op} {text(right)}`"
+        return message, f"write `{text(left)} && {text(left.right)} {node.op} {text(right)}`"
     if (
         node.op in COMPARISONS
         and type(left) is Unary
         and left.op == "!"
         and formula.type(right) != Type.BOOLEAN
     ):
-        return left, f"`!` applies to `{text(left.operand)}` alone", "write `!(...)` around the comparison"
+        return f"`!` applies to `{text(left.operand)}` alone", "write `!(...)` around the comparison"
     if (
         (
             node.op == "/"
@@ -132,7 +136,6 @@ def _misgrouping(formula: Formula, node: Binary) -> tuple[Node, str, str] | None
         and _is_factor(formula, node)
     ):
         return (
-            node,
             f"integers divide to a whole number, so this is {int(top / bottom)}",
             "multiply first",
         )
@@ -147,14 +150,14 @@ def _misgrouping(formula: Formula, node: Binary) -> tuple[Node, str, str] | None
                 and not any(_are_alternatives(alone, each) for each in others)
             ):
                 message = f"`&&` binds more tightly than `||`, so `{text(alone)}` is enough by itself"
-                return chain, message, "put parentheses around the part that you mean"
+                return message, "put parentheses around the part that you mean"
     if (
         node.op == "||"
         and _excludes(left)
         and _excludes(left) == _excludes(right)
         and text(left) != text(right)
     ):
-        return node, "no value equals both, so this is true for every value", "write `&&`"
+        return "no value equals both, so this is true for every value", "write `&&`"
     return None
 
 
@@ -165,7 +168,11 @@ def _is_factor(formula: Formula, node: Node) -> bool:
 
 
 def _tested_names(clause: Node, ops: tuple[str, ...]) -> set[str]:
-    tests = (each for each in predicates(clause) if each.op in ops and each.strings())
+    tests = (
+        each
+        for each in predicates(clause)
+        if each.op in ops and each.operands and all(type(one) is Literal for one in each.operands)
+    )
     return {reference.name.lower() for each in tests for reference in references(each.subject)}
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from shunter.analysis.attributes import SLOT_ATTRIBUTES
 from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step
 from shunter.analysis.macro_ast import MaskedExpression
 from shunter.classad.analysis.types import Type
@@ -29,8 +30,8 @@ _TEXT_ARGUMENT = {"regexp": 0, "usermap": 0, "stringlistmember": 1, "stringlisti
 
 def single_quotes(site: Site) -> Iterator[Finding]:
     """Report `'text'`, which names an attribute, where a string was meant."""
-    for step in site.steps:
-        if step.has_expression and "'" in step.value.masked:
+    for step in site.expression_steps:
+        if "'" in step.value.masked:
             for node in step.value.nodes:
                 source = step.value.part(node)
                 if type(node) is Reference and source.text.startswith("'") and not site.is_known(node.name):
@@ -53,12 +54,14 @@ def in_single_quotes(source: SourceText) -> Finding:
 def bare_words(site: Site) -> Iterator[Finding]:
     """Report a word without quotes where a string is needed, and a variable without its `$( )`."""
     tested = _tested_attributes(site)
-    for step in site.steps:
-        if step.has_expression:
-            yield from _variables_without_dollar(site, step, tested)
-            for node in _string_places(step):
-                if finding := _bare_macro(site, step, node) or _bare_word(site, step, node, tested):
-                    yield finding
+    wholes = {each.value.source.span() for each in site.bindings}
+    for step in site.expression_steps:
+        yield from _variables_without_dollar(site, step, tested)
+        for node in _string_places(step):
+            finding = _bare_macro(site, step, node) or _bare_word(site, step, node, tested)
+            # A word that is all of a macro's text is reported where the macro is used.
+            if finding and finding.span not in wholes:
+                yield finding
 
 
 def unquoted_name_lists(site: Site) -> Iterator[Finding]:
@@ -110,7 +113,14 @@ def _bare_word(site: Site, step: Step, node: Node, tested: set[str]) -> Finding 
 def _may_be_an_attribute(site: Site, step: Step, node: Node) -> bool:
     """Whether the word reads like an attribute of this site's jobs: it names a role, or is spelt LikeThis."""
     word = step.value.text(node)
-    if "-" in word or "." in word:
+    parent = step.value.parents.get(id(node))
+    others = (
+        each for each in (parent.children() if type(parent) is Binary else ()) if type(each) is Reference
+    )
+    has_few_values = any(
+        (known := SLOT_ATTRIBUTES.get(each.name.lower())) and known.domain.values for each in others
+    )
+    if "-" in word or "." in word or has_few_values:
         return False
     is_plain = word.islower() or (word.isupper() and ("_" not in word or word[-1].isdigit()))
     if _ROLE.search(word):
@@ -120,7 +130,6 @@ def _may_be_an_attribute(site: Site, step: Step, node: Node) -> bool:
         return False
     # To evaluate a word is pointless unless it is an attribute, and few values are three words long.
     is_long = "_" in word or len(re.findall("[A-Z][a-z]", word)) > 2
-    parent = step.value.parents.get(id(node))
     is_list_or_pattern = type(parent) is Call and parent.name.lower() in _TEXT_ARGUMENT
     return step.value.evaluates or is_long or is_list_or_pattern
 

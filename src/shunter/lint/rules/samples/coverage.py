@@ -9,6 +9,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.analysis.clauses import examine
 from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, Predicate, own_attributes, predicates
 from shunter.classad.strings import split_items
+from shunter.classad.syntax import nodes
 from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, Unary, operands, references
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
@@ -121,7 +122,7 @@ def unused_routes(site: Site) -> Iterator[Finding]:
         if sample and condition and (first := sample.outcome.route):
             if site.routes.index(first) < site.routes.index(route) and not _is_overflow(site, first, route):
                 yield _preempted(site, route, first, sample)
-        elif condition and site.wrote(route.span) and not _is_fed_by_schedd(site, condition.node):
+        elif condition and site.wrote(route.span) and not _needs_more_than_a_sample(site, condition.node):
             yield Finding(
                 "unused-route",
                 "warning" if is_covered else "note",
@@ -133,11 +134,15 @@ def unused_routes(site: Site) -> Iterator[Finding]:
             )
 
 
-def _is_fed_by_schedd(site: Site, condition: Node) -> bool:
-    """Whether it reads what a job transform sets, which samples from before that transform lack."""
+def _needs_more_than_a_sample(site: Site, condition: Node) -> bool:
+    """Whether it depends on the clock or chance, or on what a job transform sets and the samples lack."""
+    calls = (each.name.lower() for each in nodes.walk(condition) if type(each) is Call)
+    if {"time", "random", "formattime", "daytime"} & set(calls):
+        return True
     statements = (each for transform in site.schedd_rules.transforms for each in walk(transform.statements))
     written = {each.name.text.lower() for each in statements if isinstance(each, Write)}
-    return any(each.name.lower() in written - site.samples.job_types.keys() for each in references(condition))
+    lacking = written - site.samples.job_types.keys() | {"currenttime"}
+    return any(each.name.lower() in lacking for each in references(condition))
 
 
 def _is_overflow(site: Site, first: Route, second: Route) -> bool:

@@ -9,14 +9,25 @@ from typing import cast
 
 from shunter.analysis.def_use import SETTERS, Step
 from shunter.analysis.macro_ast import is_undefined
+from shunter.classad.analysis.predicates import predicates
 from shunter.classad.syntax.nodes import Binary, Call, Node, Reference, Unary, operands, references, unwrap
 from shunter.classad.values import is_true
 from shunter.diagnostics import Finding
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
+from shunter.lint.vocabulary import ENVIRONMENTS
 from shunter.routing.route import Route
+from shunter.transform.statements import Transform
 
-_GPUS = "requestgpus"
+# The attributes by which a job asks for a special kind of machine.
+_WISH = re.compile(r"requestgpus|queue|batchqueue|want(?!wholenode)\w+|\w+image")
+_SIZES = {"maxwalltime", "maxmemory", "xcount"}
+_OVERFLOW = re.compile(r"(?i)overflow|spill|fallback|backup")
+# By a slot's attribute, its values and how a route's name would say each.
+_PLATFORMS = {
+    "arch": {"x86_64": r"x86|amd64", "aarch64": r"(?<![a-z])arm(?![a-z])|aarch64", "ppc64le": r"ppc"},
+    "opsysmajorver": {str(number): rf"(el|alma|rocky|centos)_?{number}(?!\d)" for number in range(6, 12)},
+}
 
 
 def _words(text: str) -> set[str]:
@@ -113,44 +124,111 @@ def presence_tests(site: Site) -> Iterator[Finding]:
         )
 
 
-def diverted_gpu_jobs(site: Site) -> Probe[tuple[Route, Route]]:
-    """Search the samples for GPU jobs that meet a GPU route's condition, and take a route with no
-    word of GPUs.
-    """
-    for_gpus = [route for route in site.routes if _GPUS in _tested(route)]
+def diverted_jobs(site: Site) -> Probe[tuple[Route, Route, str]]:
+    """Search the samples for jobs that take a route, though a later one is plainly more meant for them.
 
-    def probe(sample: Sample) -> Iterator[tuple[Route, Route]]:
+    Either the later one asks for something that the job asks for, such as a GPU, of which the earlier has no
+    word; or the earlier is an overflow route by its name.
+    """
+    asked = {route: sorted(filter(_WISH.fullmatch, _tested(route))) for route in site.routes}
+    wishes = {name for names in asked.values() for name in names}
+
+    def probe(sample: Sample) -> Iterator[tuple[Route, Route, str]]:
         taken, job = sample.outcome.route, sample.job
-        if taken and for_gpus and job.integer(_GPUS) and "gpu" not in taken.transform.source.text.lower():
-            plain = job.without([_GPUS])
-            for route in for_gpus:
-                condition = route.requirements
-                if (
-                    condition
-                    and condition.holds(job, site.context)
-                    and not condition.holds(plain, site.context)
-                ):
-                    yield taken, route
-                    break
+        is_overflow = taken is not None and _OVERFLOW.search(taken.name) is not None
+        if taken is None or site.router.table.round_robin or not (is_overflow or wishes & job.keys()):
+            return
+        text = taken.transform.source.text.lower()
+        for route in site.router.conditions_met(job):
+            names = [
+                each
+                for each in asked[route]
+                if each in job and ("gpu" if "gpu" in each else each) not in text
+            ]
+            if (
+                names
+                and route.requirements
+                and not route.requirements.holds(job.without(names), site.context)
+            ):
+                yield taken, route, names[0]
+            elif (
+                is_overflow and not _OVERFLOW.search(route.name) and _tested(route) >= _tested(taken) - _SIZES
+            ):
+                yield taken, route, ""
 
     return probe
 
 
-def gpu_routes_too_late(site: Site) -> Iterator[Finding]:
-    """Report a GPU route that comes after a route which takes a sample job that is meant for it."""
-    found = {} if site.router.table.round_robin else site.witnesses(diverted_gpu_jobs)
-    for route, (taken, sample) in {
-        pair[1]: (pair[0], sample) for pair, sample in reversed(found.items())
-    }.items():
+def routes_listed_too_late(site: Site) -> Iterator[Finding]:
+    """Report a route that comes after one which takes a sample job that is meant for it."""
+    for (taken, route, name), sample in site.witnesses(diverted_jobs).items():
+        wish = f" has {sample.job.line(name)}, and" if name else ""
         place = taken.requirements.span if taken.requirements else taken.span
-        listed = site.listing_of_route(route)
+        listed = site.listing_of_route(route if name else taken)
         yield Finding(
             "unused-route",
             "warning",
-            f"job {sample.label} asks for a GPU, and goes to route {taken.name} before {route.name} is tried",
+            f"job {sample.label}{wish} goes to route {taken.name} before {route.name} is tried",
             listed[0][0] if listed else route.span,
             help=f"list {route.name} before {taken.name}",
             related=((place, f"{taken.name} accepts the job"), (route.span, "this route would too")),
+        )
+
+
+def contrary_platforms(site: Site) -> Iterator[Finding]:
+    """Report a route that is named after one architecture or system, and asks for machines of another."""
+    for formula in site.formulas:
+        route = formula.step and formula.step.route
+        if not route or not formula.is_matching or formula.value.tree is None:
+            continue
+        for test in (each for clause in operands(formula.value.tree, "&&") for each in predicates(clause)):
+            shapes = _PLATFORMS.get(getattr(test.subject, "name", "").lower(), {})
+            named = [value for value, shape in shapes.items() if re.search(shape, route.name, re.IGNORECASE)]
+            given = [str(formula.constant(each)).lower() for each in test.operands]
+            if test.op in ("==", "=?=") and len(named) == 1 and named[0] not in given and given[0] in shapes:
+                assert formula.step
+                clause = (
+                    f"{formula.value.text(test.subject)} {test.op} {formula.value.text(test.operands[0])}"
+                )
+                message = f"route {route.name} asks for machines with `{clause}`"
+                span = formula.step.value.source.span()
+                yield Finding(
+                    "copied-value", "warning", message, span, help="was this line copied from another route?"
+                )
+
+
+def undefined_concatenations(site: Site) -> Probe[tuple[Step, Reference]]:
+    """Search the samples for jobs that lack an attribute which `strcat` puts into a pilot's environment."""
+    parts: dict[Transform | None, list[tuple[Step, Reference]]] = defaultdict(list)
+    for step in site.steps:
+        tree = step.value.tree if step.key in ENVIRONMENTS and not step.path else None
+        if type(tree) is Call and tree.name.lower() == "strcat":
+            parts[step.route] += [
+                (step, each)
+                for each in tree.arguments
+                if each in step.value.references and type(each) is Reference
+            ]
+
+    def probe(sample: Sample) -> Iterator[tuple[Step, Reference]]:
+        route, routed = sample.outcome.route, sample.outcome.ad
+        if route and routed:
+            yield from (each for each in parts[None] + parts[route.transform] if each[1].name not in routed)
+
+    return probe
+
+
+def lost_environments(site: Site) -> Iterator[Finding]:
+    """Report a part of an environment that is undefined for a sample job, and takes the rest with it."""
+    for (step, part), sample in site.witnesses(undefined_concatenations).items():
+        message = f"job {sample.label} has no {part.name} by then, so it gets none of these variables"
+        help = f"give a fallback, as in `{part.name} ?: 1`"
+        yield Finding(
+            "bad-result",
+            "warning",
+            message,
+            step.value.part(part).span(),
+            "this makes strcat undefined",
+            help=help,
         )
 
 

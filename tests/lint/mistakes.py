@@ -550,4 +550,19 @@ MISTAKES = [
         "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE = 9\n",
         job="A = 1",
     ),
+    in_route("bad-value", 'SET SlurmConstraint "a100"\n>>SET default_CERequirements "SlurmFeature"'),
+    in_route("bad-value", 'default_pilot_job_env = "TMP=/tmp,http_proxy=squid"'),
+    in_route("bad-call", 'EVALSET AcctGroup userMap("UidAGMap", "Owner")', ", Owner)"),
+    Mistake("bare-word", site('REQUIREMENTS Big\nSET Qos "high"', ">>SET Qos preempt"), '"preempt"'),
+    Mistake(
+        "no-destination",
+        ">>LAB = batch sbatch\n"
+        + site('REQUIREMENTS Big\nGridResource = "$(LAB)"', 'GridResource = "$(LAB)"'),
+    ),
+    Mistake(
+        "bad-value",
+        ">>PER_CORE = 4GB\n" + site("EVALMACRO n xcount ?: 1\ndefault_maxMemory = $(n) * $(PER_CORE)"),
+        "= 4096",
+    ),
+    in_post("implausible-value", "EVALSET BatchRuntime max({BatchRuntime, 60 * $(limit_minutes:60)})"),
 ]

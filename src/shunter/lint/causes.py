@@ -78,10 +78,11 @@ def _hides(earlier: Finding, later: Finding) -> bool:
         return _is_stray_character(earlier)
     if earlier.rule in _GARBLED or later.rule in _EFFECTS:
         return not (earlier.rule == "requirements-equals" and later.rule == "target-undefined")
-    return _overlap(earlier.span, later.span) and not {earlier.rule, later.rule} & _ABOUT_ROUTES
+    return overlap(earlier.span, later.span) and not {earlier.rule, later.rule} & _ABOUT_ROUTES
 
 
-def _overlap(one: Span, other: Span) -> bool:
+def overlap(one: Span, other: Span) -> bool:
+    """Whether two spans on one line share a column."""
     return one.column < other.column + other.length and other.column < one.column + one.length
 
 

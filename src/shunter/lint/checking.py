@@ -9,6 +9,7 @@ from shunter.config.errors import ConfigError, UnknownValueError
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.lint.causes import UNREADABLE, one_for_each_cause, with_pasted_characters_merged, with_symptoms
+from shunter.lint.macro_places import with_macro_places
 from shunter.lint.registry import LIST_RULES, RULES, SCHEDD_RULES, SEARCHES, SETTING_RULES, SYMPTOM_RULES
 from shunter.lint.repair import edited_text
 from shunter.lint.rules.loading import loader_findings
@@ -92,6 +93,7 @@ class Checker:
         own_files = [file for file in files if Span(file, 1) not in site.stock]
         placed = unsilenced((_placed(finding, own_files) for finding in findings), self.sources)
         shown = [each for each in placed if self._notes or _is_always_shown(each)]
+        shown = list(with_macro_places(shown, site))
         shown.sort(key=lambda each: (files.get(each.span.file, -1), *each.span) if each.span else (-2,))
         return sorted(with_pasted_characters_merged(shown), key=_urgency)
 

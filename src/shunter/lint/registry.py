@@ -35,6 +35,7 @@ _ON_NAMES: tuple[Rule, ...] = (
     names.unread_variables,
     strings.unexpanded_macros,
     values.pasted_values,
+    values.spoilt_by_macros,
     values.statement_values,
     values.bad_conditions,
     timing.renamed_attributes,

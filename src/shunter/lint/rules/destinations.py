@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from shunter.analysis.def_use import REQUIREMENTS, attribute
+from shunter.analysis.def_use import REQUIREMENTS, Step, attribute
 from shunter.classad.ad import Ad
 from shunter.classad.eval.evaluation import number_attribute
 from shunter.classad.syntax.nodes import Node, operands, references
 from shunter.classad.universes import GRID, UNIVERSES, VANILLA
-from shunter.diagnostics import Finding, Fix
+from shunter.diagnostics import Finding, Fix, Span
 from shunter.lint import impact
 from shunter.lint.edits import inserted_above, replaced
 from shunter.lint.impact import also_on_routes
@@ -59,8 +59,10 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
                 "no-destination",
                 "warning",
                 f"route {route.name} leads nowhere: {problem[0]}",
-                steps[-1].value.source.span() if steps else route.span,
-                notes=(_FIXED_AT_LOAD,) if any(step.value.macros for step in steps) else (),
+                _place_of_resource(site, steps[-1]) if steps else route.span,
+                notes=(_FIXED_AT_LOAD,)
+                if any(site.formula_at(step).inlined.macros for step in steps)
+                else (),
                 help=problem[1],
             )
     for formula in site.formulas:
@@ -84,6 +86,12 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
                 span,
                 help="write 5 for an HTCondor pool, or 9 with a GridResource",
             )
+
+
+def _place_of_resource(site: Site, step: Step) -> Span:
+    """Where the text of a GridResource starts, which may be in a macro that many routes share."""
+    source = site.formula_at(step).inlined.source
+    return source.span(source.text.startswith('"') * (source.span().length == 1))
 
 
 def _grid_resource_problem(text: str) -> tuple[str, str] | None:

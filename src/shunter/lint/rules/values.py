@@ -322,3 +322,17 @@ def _split_value(site: Site, binding: Binding) -> Iterator[Finding]:
                     fix=wrapped(source, "(", ")"),
                 )
                 return
+
+
+def spoilt_by_macros(site: Site) -> Iterator[Finding]:
+    """Report a macro whose text keeps an expression from parsing, however deep it lies."""
+    for formula in site.formulas:
+        inlined = formula.inlined
+        if inlined is not formula.value and (hint := find_hint(formula.name, inlined.source, None)):
+            finding = bad_value(hint, formula.name)
+            is_harmless = (
+                hint.is_trailer
+                and inlined.evaluates
+                and not formula.value.masked[formula.value.macros[0].end :].strip()
+            )
+            yield finding._replace(severity="note") if is_harmless else finding

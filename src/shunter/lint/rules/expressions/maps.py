@@ -46,7 +46,7 @@ def unknown_maps(site: Site) -> Iterator[Finding]:
                     f"map {name} is listed, but {_FILE}{name} is not defined", source.span(), "define it"
                 )
                 yield finding._replace(related=((files[meant].span, "is this meant?"),) if meant else ())
-            elif "." not in text and (problem := _unsuited(formula, call, name)):
+            elif problem := _unsuited(formula, call, *text.partition(".")[::2]):
                 related = ((defined.span, "the map is defined here"),)
                 yield _finding(problem[0], formula.value.part(call).span(), problem[1])._replace(
                     related=related
@@ -78,12 +78,19 @@ def _not_loaded(site: Site, name: str, source: SourceText, defined: Definition |
     )
 
 
-def _unsuited(formula: Formula, call: Call, name: str) -> tuple[str, str] | None:
+def _unsuited(formula: Formula, call: Call, name: str, method: str) -> tuple[str, str] | None:
     """Why a loaded map cannot give what the call seems meant to, and the remedy."""
     user_map, strings = formula.site.context.maps.get(name.lower()), formula.site.samples.job_strings
     if user_map is None or len(call.arguments) < 2:
         return None
     rules = user_map.rules()
+    if method:
+        is_missing = rules and all(each.method != method.lower() for each in rules)
+        return (
+            (f"no line of map {name} starts with `{method}`", f'name the map alone: "{name}"')
+            if is_missing
+            else None
+        )
     if rules and all(each.method != "*" for each in rules):
         return f"no line of map {name} starts with `*`, so userMap finds nothing", "write `* KEY VALUE`"
     for rule in rules:

@@ -243,8 +243,9 @@ def reversed_bounds(site: Site) -> Iterator[Finding]:
     for formula in site.formulas:
         written = formula.step.value if formula.step else formula.value
         for node in written.nodes:
-            if type(node) is Call and len(items := selected(node)) == 2 and node.name.lower() in _OPPOSITE:
-                macros = [macro.body for each in items if (macro := written.macro_at(each))]
+            if type(node) is Call and len(selected(node)) == 2 and node.name.lower() in _OPPOSITE:
+                macros = [each.body for each in written.macros if node.start < each.start < node.end]
+                macros = [each for each in macros if not each.lower().startswith(("my.", "default_"))]
                 if any(re.search(_OPPOSITE[node.name.lower()][0], name, re.IGNORECASE) for name in macros):
                     yield _reversed(written, node)
         if (floor := _floor(formula)) and formula.domain and floor[0] >= _CAPS.get(formula.domain.unit, inf):

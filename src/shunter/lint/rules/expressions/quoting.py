@@ -54,10 +54,13 @@ def in_single_quotes(source: SourceText) -> Finding:
 def bare_words(site: Site) -> Iterator[Finding]:
     """Report a word without quotes where a string is needed, and a variable without its `$( )`."""
     tested = _tested_attributes(site)
+    texts = {
+        each.key for each in site.steps if each.keyword in SETTERS and isinstance(each.value.constant, str)
+    }
     wholes = {each.value.source.span() for each in site.bindings}
     for step in site.expression_steps:
         yield from _variables_without_dollar(site, step, tested)
-        for node in _string_places(step):
+        for node in _string_places(step, texts):
             finding = _bare_macro(site, step, node) or _bare_word(site, step, node, tested)
             # A word that is all of a macro's text is reported where the macro is used.
             if finding and finding.span not in wholes:
@@ -79,8 +82,11 @@ def unquoted_name_lists(site: Site) -> Iterator[Finding]:
                 yield _unquoted(step.value.part(name), "warning", message)
 
 
-def _string_places(step: Step) -> Iterator[Node]:
-    if step.keyword in SETTERS and is_string(step.name.text):
+def _string_places(step: Step, texts: set[str]) -> Iterator[Node]:
+    """The parts where a string belongs. `texts` are the attributes that the site gives strings elsewhere."""
+    outcomes = list(step.value.outcomes())
+    has_text = type(step.value.tree) is not Binary and any(each in outcomes for each in step.value.strings())
+    if step.keyword in SETTERS and (is_string(step.name.text) or step.key in texts or has_text):
         yield from step.value.outcomes()
     for node in step.value.nodes:
         match node:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from shunter.analysis.attributes import SLOT_ATTRIBUTES
-from shunter.analysis.def_use import SETTERS, SETTING, Step, attribute
+from shunter.analysis.def_use import SETTERS, SETTING, Step
 from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.analysis.signatures import SIGNATURES
 from shunter.classad.environment import QuotingError, entries_by_name, parse_arguments_v2
@@ -17,7 +17,7 @@ from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
-from shunter.lint.vocabulary import ENVIRONMENTS
+from shunter.lint.vocabulary import ENVIRONMENTS, KNOWN
 from shunter.text import DASHES
 
 # Escapes that mean something else to a pattern once their backslash is gone.
@@ -290,23 +290,34 @@ def _string_problem(site: Site, step: Step | None, key: str, text: str) -> tuple
         return "a limit's weight follows a colon", "write `NAME:2`"
     if key in ("acctgroup", "accountinggroup") and re.search(r"\s", text):
         return "a group's name cannot hold a space", "join the parts with `.` or `_`"
-    if key.endswith("cerequirements") and step:
-        if re.search(r"[=<>&;]", text):
-            return "only the names of attributes belong", 'write, for example, "Walltime,Partition"'
-        for name in re.findall(r"\w+", text):
-            if not (site.is_known(name) or site.is_mentioned_elsewhere(name) or "____" in name):
-                own = [each.name.text for each in site.steps if each.key == attribute(each.name.text)]
-                is_variable = any(each.key for each in site.flow.writers(name.lower(), step.route))
-                if (meant := closest(name, own)) and not site.flow.readers(attribute(meant)):
-                    return f"{name} is listed, but nothing sets it", f"did you mean {meant}?"
-                if is_variable:
-                    return f"{name} is listed, but is a variable and no attribute", f"write `SET {name} ...`"
-                for each in site.stages[step.transform].steps:
-                    if each.keyword in SETTERS and each.value.constant == name and each is not step:
-                        return (
-                            f"{name} is a value, where an attribute's name belongs",
-                            f"list {each.name.text}",
-                        )
+    return _forwarding_problem(site, step, text) if key.endswith("cerequirements") and step else None
+
+
+def _forwarding_problem(site: Site, step: Step, text: str) -> tuple[str, str] | None:
+    """A name in CERequirements that is no attribute.
+
+    Jobs may bring any, so it takes a sign of what was meant.
+    """
+    if re.search(r"[=<>&;]", text):
+        return "only the names of attributes belong", 'write, for example, "Walltime,Partition"'
+    beside = [
+        each for each in site.stages[step.transform].steps if each.keyword in SETTERS and each is not step
+    ]
+    unread = [
+        each.name.text
+        for each in beside
+        if each.name.text.lower() not in KNOWN and not site.flow.is_read(each.key, step.route)
+    ]
+    for name in re.findall(r"\w+", text):
+        if site.is_known(name) or site.is_mentioned_elsewhere(name) or "____" in name:
+            continue
+        if any(each.key for each in site.flow.writers(name.lower(), step.route)):
+            return f"{name} is listed, but is a variable and no attribute", f"write `SET {name} ...`"
+        if holder := next((each for each in beside if each.value.constant == name), None):
+            return f"{name} is a value, where an attribute's name belongs", f"list {holder.name.text}"
+        own = [each.name.text for each in site.steps if each.keyword in SETTERS]
+        if meant := closest(name, own) or closest(name, unread, 0.4):
+            return f"{name} is listed, but nothing sets it", f"did you mean {meant}?"
     return None
 
 
@@ -370,7 +381,7 @@ def _environment_problem(text: str) -> tuple[str, str] | None:
     except QuotingError as error:
         return f"{error.message}, so the job's whole environment becomes an error", form
     for name, entry in entries.items():
-        if found := re.search(r"([;,])[A-Z_][A-Z0-9_]*=", entry):
+        if found := re.search(r"^\w+=[^=\s]*([;,])[A-Za-z_]\w*=", entry):
             return f"`{found[1]}` does not separate entries, so the rest is part of {name}", form
         if entry.endswith(",") and entry != words[-1]:
             return f"the `,` is part of the value of {name}", form

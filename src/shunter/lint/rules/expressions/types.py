@@ -360,7 +360,21 @@ def _wrong_argument(formula: Formula, call: Call, signature: FunctionSignature) 
                 "a real number is written out as 1.500000000000000E+00 is",
             )
             return _bad_call(message, source, "put it in `int()`", wrapped(source, "int(", ")"))
-        text = formula.constant(argument) if parameter.name == "items" else None
+        text = formula.constant(argument)
+        is_subject = parameter.name in ("key", "user", "text", "item") or name in (
+            "tolower",
+            "toupper",
+            "int",
+        )
+        if (
+            is_subject
+            and isinstance(text, str)
+            and _is_quoted_code(text)
+            and (fix := _unquoted(formula.value, argument))
+        ):
+            message = f'{call.name} is given the text "{text}", not its value'
+            return _bad_call(message, formula.value.part(argument), "remove the quotes", fix)
+        text = text if parameter.name == "items" else None
         if (
             isinstance(text, str)
             and len(call.arguments) == 2

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shunter.analysis.attributes import JOB_ATTRIBUTES
 from shunter.analysis.def_use import SETTERS
 from shunter.analysis.macro_ast import is_undefined
-from shunter.classad.ad import Ad, line_literal
+from shunter.classad.ad import Ad
 from shunter.classad.analysis.types import Type
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.nodes import Reference
@@ -173,8 +173,9 @@ def blame(site: Site, route: Route, job: Ad, key: str) -> Span | None:
         attributes, variables = attributes - event.changes.keys(), variables - event.variable_changes.keys()
         if step := steps.get(event.subject):
             culprit = step.value.source.span()
+            seen = Ad({name: line for name, line in event.read.items() if line})
             attributes = {
-                name for name, line in event.read.items() if line and line_literal(line) in (ERROR, UNDEFINED)
+                name for name, _ in seen.pairs() if attribute_or_error(seen, name) in (ERROR, UNDEFINED)
             }
             variables = {
                 name for name, text in event.variables_read.items() if text in ("error", "undefined")

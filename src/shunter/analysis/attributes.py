@@ -114,6 +114,9 @@ JOB_ATTRIBUTES = _table(
             """,
         ),
         (INTEGER, "JobPrio HoldReasonSubCode ExitCode ExitStatus PeriodicHoldSubCode OnExitHoldSubCode"),
+        (INTEGER, "MaxJobRetirementTime JobLeaseDuration"),
+        (BOOLEAN, "NiceUser TransferExecutable"),
+        (CONDITION, "RequireGPUs"),
         (NUMBER, "Rank"),
         (BOOLEAN, "WantWholeNode WholeNodes RoutedJob ExitBySignal WantDocker WantContainer SendCredential"),
         (

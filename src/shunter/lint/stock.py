@@ -93,10 +93,11 @@ def _matches_built_in(definition: Definition) -> bool:
     if not definition.name.upper().startswith(TRANSFORM_PREFIX):
         return definition.value.text == model.value.text
     is_apart = model.span.file == stock.AFTER_SITE or definition.name.lower().endswith("acctgroup")
-    return is_apart and _attributes_written(definition) == _attributes_written(model)
+    return is_apart and attributes_written(definition) == attributes_written(model)
 
 
-def _attributes_written(definition: Definition) -> set[str]:
+def attributes_written(definition: Definition) -> set[str]:
+    """The lower-case names of the attributes that a transform's text sets."""
     statements = walk(parse_transform("", definition.span, definition.value).statements)
     writes = (each for each in statements if isinstance(each, Write) and each.keyword != "EVALMACRO")
     return {each.name.text.lower() for each in writes}

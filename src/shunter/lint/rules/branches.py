@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import Step, attribute
+from shunter.classad.analysis.types import Type
 from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
@@ -33,6 +34,12 @@ def misread_branches(site: Site) -> Iterator[Finding]:
             meant = found[2][2:-1]
             message = "this asks for a variable whose name is the attribute's value"
             yield _finding(message, source, f"write `{meant}`")._replace(fix=replaced(source, meant))
+        elif (writers := site.flow.earlier_writers(found[1].lower(), step)) and all(
+            each.keyword == "EVALMACRO" and not each.path and site.formula_at(each).type() == Type.BOOLEAN
+            for each in writers
+        ):
+            message = f"{found[1]} is defined even when it is false, so this always holds"
+            yield _finding(message, source, f"write `if $({found[1]})`")
         elif _is_only_an_attribute(site, step, found[1]):
             message = f"this asks for a variable {found[1]}, which nothing sets, and not for the attribute"
             yield _finding(message, source, f"write `MY.{found[1]}`")._replace(fix=wrapped(source, "MY."))

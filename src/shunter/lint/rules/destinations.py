@@ -107,6 +107,15 @@ def _grid_resource_problem(text: str) -> tuple[str, str] | None:
         return f"there is no batch system `{rest[0]}`", f"did you mean {meant}?" if meant else example
     if kind == "batch" and len(rest) > 1 and re.fullmatch(_PARTITION, rest[1]):
         return f"`{rest[1]}` stands where a remote login belongs", "choose a partition with `default_queue`"
+    login = rest[1] if kind == "batch" and len(rest) > 1 else ""
+    if (
+        login.startswith("@")
+        or login.endswith("@")
+        or (login and len(rest) > 2 and "-" not in (login[0], rest[2][0]))
+    ):
+        return f"`{' '.join(text.split()[2:])}` is no remote login", "write `USER@HOST`"
+    if kind in ("arc", "ec2", "gce", "azure") and not rest:
+        return f"`{kind}` needs the address of the service", "add it"
     if kind == "condor" and len(rest) == 2 and ":" in rest[0] and ":" not in rest[1] and rest[0][0] != "<":
         return "the schedd comes first, and then its collector", "swap the two"
     if kind == "condor" and len(rest) < 2:

@@ -16,7 +16,7 @@ from shunter.lint.rules.values import bad_value
 from shunter.lint.schedd import NAMED_FAMILIES
 from shunter.lint.site import Site
 from shunter.lint.spelling import closest
-from shunter.lint.stock import built_in
+from shunter.lint.stock import attributes_written, built_in
 from shunter.lint.value_hints import find_macro_hint, find_trailer
 from shunter.lint.vocabulary import STOCK_VARIABLES
 from shunter.routing.table import (
@@ -261,6 +261,8 @@ def _intended_setting(name: str) -> str | None:
     longer = [
         each for each in _ROUTER_SETTINGS if each.startswith(f"{_PREFIX}{rest.upper()}_") and "_" in rest
     ]
+    if not meant and re.fullmatch(r"(?i)(DEFAULT_)?MAX_?IDLE\w*", rest):
+        meant = "DEFAULT_MAX_IDLE_JOBS_PER_ROUTE"
     return _PREFIX + meant if meant else longer[0] if len(longer) == 1 else None
 
 
@@ -318,12 +320,36 @@ def stock_list_replaced(site: Site) -> Iterator[Finding]:
         )
         yield Finding(
             "stock-list-replaced",
-            "note" if len(kept) >= len(missing) else "warning",
+            "note" if len(kept) >= len(missing) and not _relies_on(site, missing) else "warning",
             f"this assignment drops the stock transform{'s' * (len(missing) > 1)} {listing(missing)}",
             culprit.span,
             help=f"start the value with `{whole}`",
             fix=None if kept or not written.size else fix,
         )
+
+
+def _relies_on(site: Site, transforms: list[str]) -> bool:
+    """Whether the site sets what only these stock transforms read, or reads what they save."""
+    text = " ".join(built_in().raw(TRANSFORM_PREFIX + name) or "" for name in transforms).lower()
+    inputs = (key for key in STOCK_VARIABLES if key in text and not site.flow.is_read(key))
+    is_env_left = "OrigRequests" in transforms and not site.flow.writers("my.orig_environment")
+    return any(site.flow.writers(key) or site.config.is_defined(key) for key in inputs) or (
+        is_env_left and bool(site.flow.readers("my.orig_environment"))
+    )
+
+
+def stock_names_reused(site: Site) -> Iterator[Finding]:
+    """Report a transform that has a stock one's name and does none of its work, or is listed as a new one."""
+    listed = [name.lower() for setting in (PRE_NAMES, POST_NAMES) for name in site.config.names(setting)]
+    for definition in site.definitions:
+        model = built_in().definition(definition.name)
+        if _kind(definition) != "transform" or model is None or definition.value is not definition.written:
+            continue
+        name, written = _short_name(definition), attributes_written(definition)
+        is_unrelated = bool(written) and not written & attributes_written(model)
+        if (is_unrelated and name.lower() in listed) or listed.count(name.lower()) > 1:
+            message = f"this replaces the stock transform {name}, whose work is then not done"
+            yield Finding("defined-twice", "warning", message, definition.span, help="give it another name")
 
 
 def defined_twice(site: Site) -> Iterator[Finding]:

@@ -152,7 +152,12 @@ def unread_variables(site: Site) -> Iterator[Finding]:
         name = step.name.text
         if step.keyword not in ("=", "EVALMACRO") or step.key in ROUTE_SETTINGS or "$" in name:
             continue
-        if site.flow.is_read(step.key, step.route) or step.key in STOCK_VARIABLES:
+        if site.flow.is_read(step.key, step.route):
+            continue
+        if step.key in STOCK_VARIABLES:
+            if site.config.subsystem == "SCHEDD":
+                message = f"only the router's transforms read {name}, and this is one of the schedd's"
+                yield Finding("dead-write", "warning", message, step.name.span(), help="set it in a route")
             continue
         if step.key.startswith("+"):
             if not any(each.value.macros for each in site.flow.readers(attribute(step.key[1:]), step.route)):
@@ -328,10 +333,15 @@ def _unset_variable(step: Step, name: str, macro: Macro) -> Finding:
     value = step.value
     rest = value.masked[: macro.start] + value.masked[macro.end :]
     is_emptied = rest.strip() in ("", '""') and step.keyword not in ("IF", "MESSAGE")
+    is_needed = name.lower() in COMMON or step.key.removeprefix(ATTRIBUTE) in (
+        "gridresource",
+        "accountinggroup",
+    )
+    is_needed |= bool(re.search(r"=(?://)?$|://$", value.masked[: macro.start])) and step.keyword != "IF"
     is_broken = step.has_expression and value.tree and not parse_whole(rest, old=not value.evaluates)
     return Finding(
         "unset-variable",
-        "warning" if is_emptied or is_broken else "note",
+        "warning" if is_emptied or is_broken or is_needed else "note",
         f"nothing sets {name}, so this is always empty",
         value.source.span(macro.start, macro.end),
         help=f"define it, or give a default as in `$({name}:VALUE)`; a job's attribute is `$(MY.{name})`",

@@ -27,6 +27,12 @@ _STOCK_INPUTS = {
 }
 # condor_submit gives every job these.
 _IN_EVERY_JOB = ("my.requestcpus", "my.requestmemory", "my.requestdisk", "my.requirements")
+_PREFERRED = {
+    "default_queue": "my.batchqueue",
+    "default_xcount": "my.xcount",
+    "default_maxmemory": "my.maxmemory",
+    "default_maxwalltime": "my.maxwalltime",
+}
 _NEEDED_TO_RUN = (
     "Cmd",
     "Iwd",
@@ -62,6 +68,7 @@ def dead_writes(site: Site) -> Iterator[Finding]:
         elif (
             finding := _too_late(site, step)
             or _needless_default(site, step)
+            or _outranked(site, step)
             or _undone_later(site, step)
             or _replaced_by_router(site, step)
         ):
@@ -322,3 +329,28 @@ def _is_saved_name(name: str, original: str) -> bool:
         re.fullmatch(rf"(?i)(orig|original|old|saved|prev|submitted)_?{re.escape(original)}", name)
         is not None
     )
+
+
+def _outranked(site: Site, step: Step) -> Finding | None:
+    """The finding for a value that a stock transform passes over, because it prefers another."""
+    if step.key == "my.env" and site.routes and site.flow.later_writers("my.environment", step):
+        message = "a job that has Environment, as every routed job does, ignores Env"
+        return Finding("dead-write", "warning", message, step.name.span(), help="set default_pilot_job_env")
+    preferred = site.flow.writers(_PREFERRED.get(step.key, ""), step.route) if step.route else []
+    preferred = [each for each in preferred if str(each.value.constant) != step.value.source.text]
+    if winner := next(
+        (
+            each
+            for each in preferred
+            if each.route and each.keyword != "DEFAULT" and not each.path and each.value.constant
+        ),
+        None,
+    ):
+        message = (
+            f"{step.name.text} is used only for jobs with no {winner.name.text}, which this route always sets"
+        )
+        related = ((winner.span, "it is set here"),)
+        return Finding(
+            "dead-write", "warning", message, step.name.span(), help="remove one of the two", related=related
+        )
+    return None

@@ -11,7 +11,17 @@ from shunter.classad.ad import Ad
 from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
-from shunter.classad.syntax.nodes import Binary, Node, Reference, operands, references, walk
+from shunter.classad.syntax.nodes import (
+    ELVIS,
+    Binary,
+    Literal,
+    Node,
+    Reference,
+    operands,
+    references,
+    unwrap,
+    walk,
+)
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import is_true
 from shunter.config.macros import find_macros
@@ -41,8 +51,26 @@ _MOMENTS = {
     "jobcurrentstartexecutingdate",
 }
 _USAGE = {"memoryusage", "residentsetsize", "diskusage", "remotewallclocktime"}
+_LEAST_LIMITS = {"memoryusage": 200, "residentsetsize": 200_000, "imagesize": 200_000, "diskusage": 200_000}
 _ATTEMPTS = {"numholds", "numjobstarts", "jobruncount", "numsystemholds"}
 _RUN_TIMES = {"batchruntime", "maxwalltime", "routed_job_max_time"}
+# By the policy's name and its constant value.
+_ENDLESS = {
+    ("periodicrelease", True): "every held job is released at once, however often it fails",
+    ("onexitremove", False): "no job ever leaves the queue: each is run again when it ends",
+    ("onexithold", True): "every job is held when it ends",
+    ("jobfailuretest", True): "every job counts as a failure, so the route is throttled",
+}
+# By the policy's name, and the attribute and number that it compares.
+_FUTILE: dict[tuple[object, ...], str] = {
+    ("jobfailuretest", "exitcode", 0): "this counts the jobs that succeed as failures",
+    ("onexithold", "exitcode", 0): "this holds the jobs that succeed",
+    (
+        "periodicrelease",
+        "holdreasoncode",
+        1,
+    ): "no policy releases a job that its user held, which is what code 1 means",
+}
 _STATES = {IDLE: "arrives", RUNNING: "starts"}
 
 
@@ -235,7 +263,7 @@ def backward_policies(site: Site) -> Iterator[Finding]:
 def _backward_clause(
     formula: Formula, option: Node, clause: Node, is_release: bool
 ) -> tuple[str, str] | None:
-    for subject, op, others, _ in predicates(clause):
+    for subject, op, others, _ in predicates(clause) if type(clause) is Binary else ():
         measured, limit = (
             _names(formula, subject),
             {name for each in others for name in _names(formula, each)},
@@ -248,6 +276,15 @@ def _backward_clause(
             return (
                 f"{formula.name} acts on jobs that are within this limit, and spares those past it",
                 "write `>`",
+            )
+        least = (
+            _LEAST_LIMITS.get("".join(measured), 0) if formula.domain_of(operands(subject, ELVIS)[0]) else 0
+        )
+        if op[0] == ">" and is_alone and not is_release and 1 < (formula.number(others[0]) or 0) < least:
+            unit = "megabytes" if least < 1000 else "kilobytes"
+            return (
+                f"`{formula.value.text(subject)}` is in {unit}, so nearly every job is past this",
+                "convert it",
             )
         if (
             op[0] == ">"
@@ -304,3 +341,28 @@ def narrowed_policies(site: ScheddSite) -> Iterator[Finding]:
                     help="write `||`",
                     fix=replaced(source, "||"),
                 )
+
+
+def unconditional_policies(site: Site) -> Iterator[Finding]:
+    """Report a policy that loops for ever, or that takes success for failure."""
+    for formula in site.formulas:
+        name, tree = formula.name.lower().replace("_", "").removeprefix("system"), formula.value.tree
+        if tree is None or formula.domain is not CONDITION or (formula.step and formula.step.path):
+            continue
+        problem = (
+            _ENDLESS.get((name, formula.constant(tree) is True)) if type(unwrap(tree)) is Literal else None
+        )
+        for clause in operands(tree, "&&"):
+            for subject, op, values, _ in predicates(clause):
+                test = (name, *own_attributes(subject), *map(formula.number, values))
+                problem = problem or (
+                    _FUTILE.get(test) if op in ("==", "=?=") and _is_all(tree, clause) else None
+                )
+        if problem:
+            yield Finding("bad-policy", "warning", problem, formula.value.source.span())
+
+
+def _is_all(tree: Node, clause: Node) -> bool:
+    """Whether the other clauses only ask for the job's state."""
+    others = (each for each in operands(tree, "&&") if each is not clause)
+    return all(reference.name.lower() == "jobstatus" for each in others for reference in references(each))

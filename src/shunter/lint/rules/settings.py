@@ -362,3 +362,12 @@ def appends_by_release(site: Site) -> Iterator[Finding]:
             message = f"before HTCondor {Change.APPEND_OPERATORS.since}, this replaces {name}"
             help = f"write `{name} = $({name}) ...`, or name your release with `--htcondor`"
             yield Finding("odd-assignment", "warning", message, line.name.span(), help=help)
+
+
+def hooks_not_run(site: Site) -> Iterator[Finding]:
+    """Note a translate hook, which may change any job in a way that `check` cannot see."""
+    for hook in site.router.hooks.translators:
+        message = f"{hook.name} may change a job before it is routed, and `check` does not run it"
+        yield Finding(
+            "command-not-allowed", "note", message, hook.span, help="`shunter explain --allow-commands` does"
+        )

@@ -104,6 +104,21 @@ def _self_reference(step: Step, use: Use) -> Finding:
     return Finding("self-reference", "warning", message, source.span(), label, help=help, fix=fix)
 
 
+def router_names_in_schedd(site: Site) -> Iterator[Finding]:
+    """Report `orig_AuthToken*` in a job transform or a submit requirement, which run before the router."""
+    for step in site.steps:
+        for use in step.uses if "periodic" not in step.name.text.lower() else ():
+            meant = use.name.text[len("orig_") :]
+            if (
+                use.key.startswith("my.orig_authtoken")
+                and not step.reads(attribute(meant))
+                and not site.flow.writers(use.key)
+            ):
+                yield _renamed(
+                    f"{use.name.text} is still called {meant} here", use, meant, "the router renames it later"
+                )
+
+
 def renamed_attributes(site: Site) -> Iterator[Finding]:
     """Report a read of an attribute by the name that it has before, or after, a RENAME."""
     renames = [step for step in site.flow.steps if step.keyword == "RENAME" and step.route is None]

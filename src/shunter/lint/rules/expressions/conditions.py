@@ -7,16 +7,20 @@ from itertools import islice
 from shunter.analysis.attributes import JOB_ATTRIBUTES, SLOT_ATTRIBUTES
 from shunter.analysis.def_use import Step, attribute
 from shunter.analysis.macro_ast import is_undefined
+from shunter.classad.analysis.inference import alternatives
 from shunter.classad.analysis.predicates import Predicate, predicates
 from shunter.classad.syntax.comparisons import IDENTITIES, IDENTITY_FOR
 from shunter.classad.syntax.nodes import (
     Binary,
     Call,
     Literal,
+    Node,
+    Reference,
     references,
     unwrap,
     walk,
 )
+from shunter.classad.values import UNDEFINED
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
 from shunter.lint.edits import replaced
@@ -102,7 +106,10 @@ def attributes_of_the_other_ad(site: Site) -> Iterator[Finding]:
         value, name = formula.value, formula.name.upper()
         for reference in value.references:
             key, source = reference.name.lower(), value.part(reference)
-            is_of_slot = key in SLOT_ATTRIBUTES and key != "name" and not _jobs_may_have(formula, key)
+            is_ability = formula.is_matching and re.match("Has[A-Z_]", reference.name) is not None
+            is_of_slot = (
+                (is_ability or key in SLOT_ATTRIBUTES) and key != "name" and not _jobs_may_have(formula, key)
+            )
             if value.has_fallback(reference) and reference.prefix != "target":
                 continue
             if formula.is_matching and reference.prefix == "target":
@@ -236,3 +243,50 @@ def _never_gives(formula: Formula, test: Predicate, text: str) -> str:
             if spelt:
                 return f'`{test.op}` regards case, and it is "{spelt[0]}"'
     return ""
+
+
+def reversed_choices(site: Site) -> Iterator[Finding]:
+    """Report a fallback that is written before its attribute, and a slot's resource that must not
+    be enough.
+    """
+    for formula in site.formulas:
+        value = formula.value
+        for node in value.nodes:
+            choices = [unwrap(each) for each in alternatives(node)]
+            if type(node) is Binary and choices and not formula.has_inlined_macros:
+                if formula.constant(choices[0]) not in (None, UNDEFINED) and type(choices[1]) is Reference:
+                    message = (
+                        f"`{value.text(choices[0])}` is always defined, so {choices[1].name} is never used"
+                    )
+                    yield _reversed(message, value.part(node), "swap the two sides")
+            elif choices and (absent := _choice_when_absent(unwrap(node.children()[0]), choices)):
+                yield _reversed(
+                    f"this gives {absent.name} just when it is undefined",
+                    value.part(node),
+                    "swap the two results",
+                )
+            for subject, op, (other, *_), _ in (
+                predicates(node) if formula.is_matching and type(node) is Binary else ()
+            ):
+                names = [each.name.lower() for each in (subject, other) if type(each) is Reference]
+                if op[0] == "<" and len(names) == 2 and names[1] == "request" + names[0]:
+                    message = "this asks for a slot that has no more than the job needs"
+                    yield _reversed(
+                        message, value.part(node), f"write `{value.text(subject)} >= {value.text(other)}`"
+                    )
+
+
+def _reversed(message: str, source: SourceText, help: str) -> Finding:
+    return Finding("reversed-test", "warning", message, source.span(), help=help)
+
+
+def _choice_when_absent(test: Node, choices: list[Node]) -> Reference | None:
+    """The attribute that a conditional tests for being undefined, if it then chooses that attribute."""
+    match test:
+        case Call(name, (Reference() as tested,)) if name.lower() == "isundefined":
+            chosen = choices[0]
+        case Binary(op, Reference() as tested, other) if op in IDENTITIES and is_undefined(other):
+            chosen = choices[op == "=!="]
+        case _:
+            return None
+    return tested if chosen == tested else None

@@ -165,6 +165,11 @@ def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:
         return _unquoted(
             source, "warning", f"{source.text} is pasted without quotes, and read as an attribute"
         )
+    writers = site.flow.earlier_writers(key, step)
+    if writers and all(each.keyword == "EVALMACRO" and _gives_words(site, each) for each in writers):
+        return _unquoted(
+            source, "warning", f"{source.text} is pasted without quotes, and read as an attribute"
+        )
     words = [value.source.text for value in site.flow.values(key, step) or ()]
     if not words or not all(_WORDS.fullmatch(w) and w.islower() and not site.is_known(w) for w in words):
         return None
@@ -174,6 +179,19 @@ def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:
     ):
         return None
     return _unquoted(source, "warning", f"{source.text} gives {words[0]}, which is read as an attribute")
+
+
+def _gives_words(site: Site, step: Step) -> bool:
+    """Whether an EVALMACRO gives a plain string.
+
+    One with quotes in it, or an attribute's name, is meant as code.
+    """
+    texts = [str(each.value) for each in step.value.strings()]
+    is_code = (
+        any('"' in text or site.is_known(text) or "(" in text for text in texts)
+        or "unparse" in step.value.masked
+    )
+    return site.formula_at(step).type() == Type.STRING and not is_code
 
 
 def _unquoted(source: SourceText, severity: Severity, message: str) -> Finding:
@@ -191,7 +209,7 @@ def _variables_without_dollar(site: Site, step: Step, tested: set[str]) -> Itera
             for each in site.flow.writers(name.lower(), step.route)
             if not each.reads(use.key)
         )
-        is_setting = site.config.definition(name) is not None and name.isupper() and "_" in name
+        is_setting = site.config.lookup(name) is not None and name.isupper() and "_" in name
         if not (is_assigned or is_setting) or step.value.has_fallback(use.reference):
             continue
         if use.key in tested and site.flow.readers(name.lower(), step.route):

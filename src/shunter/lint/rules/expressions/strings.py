@@ -151,6 +151,12 @@ def bad_patterns(site: Site) -> Iterator[Finding]:
             if not set(options.lower()) <= set("imsxfg") and call.name.lower() == "regexp":
                 message = f'"{options}" stands where regexp takes its options, such as "i"'
                 yield _pattern_finding(message, formula.value.part(node), "to match one of several, use `|`")
+        for _, node, _ in constant_arguments(formula, "replacement"):
+            source = formula.value.part(node)
+            if found := re.search(r"\$\d|(?<!\\)\\\d" if formula.value.evaluates else r"\$\d", source.text):
+                meant = "\\" * (1 + formula.value.evaluates) + found[0][1]
+                at, message = source.slice(*found.span()), f"`{found[0]}` does not stand for a group here"
+                yield _pattern_finding(message, at, f"write `{meant}`", replaced(at, meant))
         for node in formula.value.nodes:
             yield from _patterns_in_comparison(formula, node)
 
@@ -288,6 +294,8 @@ def _string_problem(site: Site, step: Step | None, key: str, text: str) -> tuple
             return _option_problem(systems.pop(), text)
     if key == "concurrencylimits" and "=" in text:
         return "a limit's weight follows a colon", "write `NAME:2`"
+    if key == "accountinggroup" and text.endswith(".Owner"):
+        return "`Owner` is plain text", "write `$(MY.Owner)`"
     if key in ("acctgroup", "accountinggroup") and re.search(r"\s", text):
         return "a group's name cannot hold a space", "join the parts with `.` or `_`"
     return _forwarding_problem(site, step, text) if key.endswith("cerequirements") and step else None
@@ -366,6 +374,8 @@ def _glued_parts(formula: Formula) -> Iterator[Finding]:
 
 
 def _word_problem(text: str) -> tuple[str, str] | None:
+    if re.search(r"\w\(|\?", text):
+        return "this is pasted as text, and never evaluated", "work it out with EVALMACRO or EVALSET"
     if re.match(r"-|\w+=", text):
         return "this is an option, where only the name belongs", "give the name alone"
     if re.search(r"[\w,] +\w", text):

@@ -38,6 +38,7 @@ from shunter.text import counted
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
 _NO_VALUE = Type.UNDEFINED | Type.ERROR
 _TYPE_TESTS = ("isstring", "isinteger", "isreal", "isboolean", "islist", "iserror")
+_TRUTH_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _ORDERS = ("strcmp", "stricmp", "versioncmp")
 _FOR_LISTS = {"stringlistmember": "member", "stringlistimember": "member", "stringlistsize": "size"}
 _FOR_STRINGS = {"member": "stringListMember", "regexpmember": "stringList_regexpMember"}
@@ -99,6 +100,9 @@ def _wrong_result(formula: Formula, node: Node) -> Finding | None:
         fix = wrapped(source, '"', '"') if type(node) is Literal else None
         help = f"write `{quoted(source.text)}`" if fix else "give it text, in double quotes"
         return _mismatch(f"{name} must be a string, and this is {found.describe()}", source, help, fix)
+    if domain.type == Type.BOOLEAN and (truth := _TRUTH_WORDS.get(source.text.lower())):
+        message = f"`{source.text}` is read as an attribute, which nothing sets"
+        return _mismatch(message, source, f"write `{truth}`", replaced(source, truth))
     if domain is CONDITION and found in Type.NUMBER | Type.ERROR and _is_an_amount(formula, node):
         message = f"{name} must be true or false, and any number but 0 counts as true"
         return _mismatch(message, source, "compare it with something")

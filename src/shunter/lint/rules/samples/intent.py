@@ -11,6 +11,7 @@ from shunter.analysis.def_use import SETTERS, Step
 from shunter.analysis.macro_ast import is_undefined
 from shunter.classad.analysis.predicates import predicates
 from shunter.classad.syntax.nodes import Binary, Call, Node, Reference, Unary, operands, references, unwrap
+from shunter.classad.universes import VANILLA
 from shunter.classad.values import is_true
 from shunter.diagnostics import Finding
 from shunter.lint.samples import Probe, Sample
@@ -290,3 +291,24 @@ def endless_edits(site: Site) -> Iterator[Finding]:
             help="set an attribute in the route, and exclude the jobs that have it in the condition",
             related=tuple((each.span, "this does not keep the job out") for each in steps[-2:]),
         )
+
+
+def incomplete_accounting(site: Site) -> Iterator[Finding]:
+    """Report a pool route that sets AcctGroup alone, where the site's other routes set
+    AccountingGroup too.
+    """
+    model = next(filter(site.is_own, site.flow.writers("my.accountinggroup")), None)
+    for route in site.routes if model else ():
+        if (
+            model
+            and route.universe == VANILLA
+            and not site.flow.writers("my.accountinggroup", route.transform)
+        ):
+            for step in site.flow.writers("my.acctgroup", route.transform)[-1:]:
+                message = (
+                    f"route {route.name} sets AcctGroup, but a pool's fair share goes by AccountingGroup"
+                )
+                related = ((model.span, "as is done here"),)
+                yield Finding(
+                    "dead-write", "warning", message, step.name.span(), help="set that too", related=related
+                )

@@ -73,11 +73,11 @@ def case_only_misses(site: Site) -> Iterator[Finding]:
 
 def _case_miss(site: Site, step: Step, route: Route, sample: Sample, name: str) -> Finding | None:
     actual, words = (sample.job.text(name) or "")[1:-1], _words(step)
-    parts = (part for part in _parts(actual) if part.lower() in words)
+    parts = (part for part in _parts(actual) if words.get(part.lower(), (part,))[0] != part)
     if (part := next(parts, None)) is None or route.requirements is None:
         return None
     word, node = words[part.lower()]
-    if word == part or not _passes_over(site, route, sample):
+    if not _passes_over(site, route, sample):
         return None
     respelt, wanted = sample.job.copy(), actual.replace(part, word)
     respelt.set(name, wanted)

@@ -587,4 +587,11 @@ MISTAKES = [
         "JOB_TRANSFORM_NAMES = A\n>>JOB_TRANSFORM_A = EVALSET B orig_AuthTokenIssuer",
         "B Auth",
     ),
+    setting(
+        "operator-precedence",
+        "SYSTEM_PERIODIC_RELEASE = A && NumHolds < 3 || time() - EnteredCurrentStatus > 60",
+    ),
+    in_route("used-before-set", "SET JobPrio 10\n>>COPY JobPrio orig_JobPrio", "orig_JobPrio\nSET JobPrio"),
+    in_route("bad-call", 'EVALSET Label join(Cmd, Owner, ".")'),
+    Mistake("bad-result", PLAIN + transform(">>SET maxWallTime 1440", "PRE"), "DEFAULT", "maxWallTime = 60"),
 ]

@@ -75,6 +75,8 @@ _ON_EXPRESSIONS: tuple[Rule, ...] = (
     policy.untested_states,
     policy.backward_policies,
     timing.unevaluated_snapshots,
+    timing.late_snapshots,
+    intent.blanket_requests,
     branches.misread_branches,
     branches.lines_fixed_at_load,
     coverage.undefined_guards,

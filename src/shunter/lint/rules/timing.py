@@ -414,3 +414,30 @@ def unevaluated_snapshots(site: Site) -> Iterator[Finding]:
         yield Finding(
             "self-reference", "warning", message, step.keyword_text.span(), help="use EVALSET", fix=fix
         )
+
+
+def late_snapshots(site: Site) -> Iterator[Finding]:
+    """Report a copy that is named as a job's original value, and is made after the same transform
+    has set it.
+    """
+    for step in site.steps:
+        is_copy = step.keyword == "COPY" or (step.keyword == "EVALSET" and type(step.value.tree) is Reference)
+        if not (is_copy and step.uses and (_is_saved(step) or "requested" in step.key)):
+            continue
+        use = step.uses[0]
+        setters = [
+            each for each in site.flow.earlier_writers(use.key, step) if each.transform is step.transform
+        ]
+        is_set_again = any(
+            each.transform is step.transform for each in site.flow.later_writers(use.key, step)
+        )
+        if setters and setters[-1].keyword in ("SET", "EVALSET") and not is_set_again:
+            yield Finding(
+                "used-before-set",
+                "warning",
+                f"{step.name.text} gets the new value of {use.name.text}, not the job's own",
+                use.name.span(),
+                help=f"move this line above line {setters[-1].span.line}",
+                related=((setters[-1].span, "it is replaced here"),),
+                fix=moved_below(setters[-1].source, step.source) if setters[-1].path == step.path else None,
+            )

@@ -144,6 +144,9 @@ def _misgrouping(formula: Formula, node: Binary) -> tuple[str, str] | None:
             clauses = operands(chain, "&&") if type(chain) is Binary and chain.op == "&&" else []
             near, *others = (clauses if chain is right else clauses[::-1]) or [chain]
             alone = operands(alone, "||")[-(chain is right)]
+            if others and formula.value.text(alone).lower().startswith("time() - enteredcurrentstatus"):
+                message = f"`&&` binds more tightly than `||`, so `{text(alone)}` is enough by itself"
+                return message, "write `&&`, or put parentheses around the part that you mean"
             if (
                 others
                 and _are_alternatives(alone, near)

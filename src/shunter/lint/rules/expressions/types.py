@@ -347,6 +347,12 @@ def _swapped_arguments(formula: Formula, call: Call, signature: FunctionSignatur
         problem = "takes the value first and the list second"
     elif signature.name == "join" and one is None and len(call.arguments) > 2 and str(other) in [*".,_-:/ "]:
         problem = "takes its separator first"
+    elif (
+        signature.name == "join" and one is None and str(formula.constant(call.arguments[-1])) in [*".,_-:/ "]
+    ):
+        return _bad_call(
+            "join takes its separator first", formula.value.part(call.arguments[-1]), "move it there"
+        )
     else:
         return None
     parts = [formula.value.part(each) for each in (first, second)]

@@ -14,6 +14,7 @@ from shunter.classad.syntax.nodes import Binary, Call, Node, Reference, Unary, o
 from shunter.classad.universes import VANILLA
 from shunter.classad.values import is_true
 from shunter.diagnostics import Finding
+from shunter.lint.edits import replaced
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import ENVIRONMENTS
@@ -312,3 +313,23 @@ def incomplete_accounting(site: Site) -> Iterator[Finding]:
                 yield Finding(
                     "dead-write", "warning", message, step.name.span(), help="set that too", related=related
                 )
+
+
+def blanket_requests(site: Site) -> Iterator[Finding]:
+    """Report a transform that gives every job one request, although sample jobs bring their own."""
+    for step in site.steps:
+        name = step.name.text
+        is_blanket = (
+            step.keyword in ("SET", "EVALSET") and not (step.path or step.route) and step.value.constant
+        )
+        if is_blanket and name.lower() in _SIZES & site.samples.job_types.keys():
+            message = f"this replaces the {name} of every job, also of the samples that bring one"
+            fix = replaced(step.keyword_text, "DEFAULT")
+            yield Finding(
+                "bad-result",
+                "warning",
+                message,
+                step.keyword_text.span(),
+                help="did you mean DEFAULT?",
+                fix=fix,
+            )

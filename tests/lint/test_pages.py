@@ -10,7 +10,9 @@ from shunter.routing.loading import load_router
 from tests.lint.sites import POOL, findings, site, write
 
 SOURCE = Path(shunter.__file__).parent
-RULE = re.compile(r'(?:Finding\(\s*|\brule(?:: str)? ?= ?|RULE = |\.finding\()"([a-z]+(?:-[a-z]+)*)"')
+RULE = re.compile(
+    r'(?:Finding\(\s*|\brule(?:: str)? ?= ?|rule or |RULE = |\.finding\()"([a-z]+(?:-[a-z]+)*)"'
+)
 
 
 def configuration(page, example):
@@ -44,9 +46,10 @@ def test_the_manual_is_current():
 def test_every_rule_has_a_page():
     packages = ("classad", "config", "transform", "routing", "lint")
     paths = {path for each in packages for path in (SOURCE / each).rglob("*.py")}
-    paths.add(SOURCE / "daemon/settings.py")
-    # A router runs no loops.
-    texts = [path.read_text(encoding="utf-8") for path in paths - {SOURCE / "config/iteration.py"}]
+    paths.add(SOURCE / "daemon/startup/preflight.py")
+    # A router runs no loops, and `check` no hooks.
+    paths -= {SOURCE / "config/iteration.py", SOURCE / "routing/hooks/protocol.py"}
+    texts = [path.read_text(encoding="utf-8") for path in paths]
     assert {name for text in texts for name in RULE.findall(text)} == set(pages())
 
 

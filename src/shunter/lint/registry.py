@@ -20,6 +20,7 @@ from shunter.lint.rules import (
     settings,
     shadowing,
     timing,
+    tokens,
     values,
 )
 from shunter.lint.rules.expressions import conditions, maps, precedence, quantities, quoting, strings, types
@@ -93,7 +94,8 @@ RULES: tuple[Rule, ...] = (
     values.route_settings,
     *_ON_NAMES,
     requests.slots_on_grid_routes,
-    settings.unused_tokens,
+    tokens.unsendable_tokens,
+    tokens.bad_tokens,
     *_ON_EXPRESSIONS,
     timing.reads_of_router_attributes,
     timing.tests_of_the_universe,
@@ -115,6 +117,7 @@ RULES: tuple[Rule, ...] = (
     requests.requests_for_another_system,
     shadowing.shadowed_routes,
     destinations.missing_destinations,
+    destinations.missing_logins,
     destinations.missing_target_universes,
     destinations.discarded_requirements,
     destinations.reversed_gpu_tests,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from shunter.analysis.def_use import REQUIREMENTS, Step, attribute
 from shunter.classad.ad import Ad
@@ -19,6 +20,11 @@ from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_PREFIX
 
 _ADAPTORS = ("slurm", "pbs", "lsf", "sge", "condor", "kubernetes", "flux", "cobalt")
+_SSH_OPTIONS = [
+    f"--rgahp-{name}"
+    for name in ("user", "key", "nokey", "pass", "nopass", "nologin", "nobatchmode", "glite", "script")
+]
+_FEWEST_REMOTE = 3
 _PARTITION = (
     r"-p|--partition.*|\w+=.*|gpus?|cpu|grid|long|short|normal|batch|debug|compute|himem|highmem|main"
 )
@@ -59,7 +65,7 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
                 "no-destination",
                 "warning",
                 f"route {route.name} leads nowhere: {problem[0]}",
-                _place_of_resource(site, steps[-1]) if steps else route.span,
+                _place_of_resource(site, steps[-1], problem[2]) if steps else route.span,
                 notes=(_FIXED_AT_LOAD,)
                 if any(site.formula_at(step).inlined.macros for step in steps)
                 else (),
@@ -88,39 +94,82 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
             )
 
 
-def _place_of_resource(site: Site, step: Step) -> Span:
-    """Where the text of a GridResource starts, which may be in a macro that many routes share."""
+def _place_of_resource(site: Site, step: Step, word: str) -> Span:
+    """Where a word of a GridResource was written, which may be in a macro that many routes share."""
     source = site.formula_at(step).inlined.source
-    return source.span(source.text.startswith('"') * (source.span().length == 1))
+    start = source.text.lower().find(word)
+    return source.span(start, start + len(word)) if start >= 0 else step.value.source.span()
 
 
-def _grid_resource_problem(text: str) -> tuple[str, str] | None:
-    """What is wrong with a GridResource, and the remedy."""
+def _grid_resource_problem(text: str) -> tuple[str, str, str] | None:
+    """What is wrong with a GridResource, the remedy, and the word at fault."""
     kind, *rest = text.lower().split() or [""]
     example = 'write, for example, `GridResource = "batch slurm"`'
     if "$" in text or not kind:
         return None
     if kind not in _GRID_TYPES or (kind == "batch" and not rest):
-        return f"`{text.strip()}` names no batch system", example
+        return f"`{text.strip()}` names no batch system", example, kind
     if kind == "batch" and rest[0] not in _ADAPTORS:
         meant = closest(rest[0], _ADAPTORS, 0.6)
-        return f"there is no batch system `{rest[0]}`", f"did you mean {meant}?" if meant else example
-    if kind == "batch" and len(rest) > 1 and re.fullmatch(_PARTITION, rest[1]):
-        return f"`{rest[1]}` stands where a remote login belongs", "choose a partition with `default_queue`"
-    login = rest[1] if kind == "batch" and len(rest) > 1 else ""
-    if (
-        login.startswith("@")
-        or login.endswith("@")
-        or (login and len(rest) > 2 and "-" not in (login[0], rest[2][0]))
-    ):
-        return f"`{' '.join(text.split()[2:])}` is no remote login", "write `USER@HOST`"
-    if kind in ("arc", "ec2", "gce", "azure") and not rest:
-        return f"`{kind}` needs the address of the service", "add it"
-    if kind == "condor" and len(rest) == 2 and ":" in rest[0] and ":" not in rest[1] and rest[0][0] != "<":
-        return "the schedd comes first, and then its collector", "swap the two"
+        return (
+            f"there is no batch system `{rest[0]}`",
+            f"did you mean {meant}?" if meant else example,
+            rest[0],
+        )
+    if kind == "batch":
+        return _login_problem(rest[1:]) if rest[1:] else None
+    if kind == "condor" and any(each.startswith("--") for each in rest):
+        return (
+            "`condor` takes a schedd and its collector, and no options",
+            "for SSH, write `batch condor`",
+            kind,
+        )
     if kind == "condor" and len(rest) < 2:
-        return "`condor` needs a schedd and its collector", 'write `"condor SCHEDD COLLECTOR"`'
+        return "`condor` needs a schedd and its collector", 'write `"condor SCHEDD COLLECTOR"`', kind
+    if kind == "condor" and ":" in rest[0] and ":" not in rest[1] and rest[0][0] != "<":
+        return "the schedd comes first, and then its collector", "swap the two", kind
+    if kind in ("arc", "ec2", "gce", "azure") and not rest:
+        return f"`{kind}` needs the address of the service", "add it", kind
     return None
+
+
+def _login_problem(words: list[str]) -> tuple[str, str, str] | None:
+    """As `_grid_resource_problem`, for what follows the batch system's name."""
+    login = words[0]
+    if re.fullmatch(_PARTITION, login):
+        return (
+            f"`{login}` stands where a remote login belongs",
+            "choose a partition with `default_queue`",
+            login,
+        )
+    if "@" in (login[0], login[-1]) or (words[1:] and "-" not in (login[0], words[1][0])):
+        return f"`{' '.join(words[:2])}` is no remote login", "write `USER@HOST`", login
+    for option, value in pairwise([*words, ""]):
+        if option.startswith("--rgahp") and option not in _SSH_OPTIONS:
+            return f"there is no option `{option}`", f"the options are {', '.join(_SSH_OPTIONS)}", option
+        if option == "--rgahp-key" and value.endswith(".pub"):
+            return "`--rgahp-key` is given a public key", "name the private key", value
+    return None
+
+
+def missing_logins(site: Site) -> Iterator[Finding]:
+    """Report the one batch route with no remote login, at a site that reaches all its other
+    clusters by SSH.
+    """
+    routes = [each for each in site.routes if each.grid_resource.lower().startswith("batch ")]
+    local = [each for each in routes if len(each.grid_resource.split()) == 2]
+    if (
+        len(local) == 1
+        and len(routes) > _FEWEST_REMOTE
+        and not site.flow.writers("my.gridresource", local[0].transform)
+    ):
+        for step in site.flow.writers("gridresource", local[0].transform)[-1:]:
+            message = (
+                f"route {local[0].name} submits on this host, where every other route logs in to a cluster"
+            )
+            yield Finding(
+                "wrong-destination", "warning", message, step.value.source.span(), help="add `USER@HOST`"
+            )
 
 
 def _is_mistyped(site: Site, route: Route) -> bool:

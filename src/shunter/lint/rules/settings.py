@@ -235,28 +235,6 @@ def _stray_details(site: Site, prefix: str) -> Iterator[Finding]:
             yield Finding("misspelt-setting", "warning", message, definition.span, help=help)
 
 
-def unused_tokens(site: Site) -> Iterator[Finding]:
-    """Report a route that sends a token which the router does not create. Each of its jobs then fails."""
-    created = [name.lower() for name in site.config.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES")]
-    for formula in site.formulas:
-        for node in formula.value.outcomes() if formula.name.lower() == "sendidtokens" else ():
-            source, text = formula.value.part(node), formula.constant(node)
-            if source.text.lower() in created:
-                message = f"SendIDTokens is an expression, so {source.text} is read as an attribute"
-                help = f'write `"{source.text}"`'
-                yield Finding(
-                    "bare-word", "warning", message, source.span(), help=help, fix=wrapped(source, '"', '"')
-                )
-            for name in re.findall(r"[^\s,]+", text) if isinstance(text, str) else ():
-                if name.lower() not in created:
-                    message = (
-                        f"token {name} is not in JOB_ROUTER_CREATE_IDTOKEN_NAMES, so the route's jobs fail"
-                    )
-                    yield Finding(
-                        "listed-undefined", "warning", message, source.span(), help="list and define it"
-                    )
-
-
 def router_switches(site: Site) -> Iterator[Finding]:
     """Report settings that keep the router from starting, or from going by the order of its routes."""
     config = site.config

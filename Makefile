@@ -7,7 +7,7 @@ export SHUNTER_TOOLS ?= /var/tmp/shunter-tools-$(shell id -u)
 # Without cached bytecode, every command that a test starts compiles Shunter again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-reference test-live test-browser test-alerts test-install test-newest fuzz bench bench-live
+.PHONY: demo test lint test-reference test-live test-browser test-alerts test-install test-newest fuzz bench bench-live soak
 
 demo: $(VENV)/product
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -30,7 +30,13 @@ test-reference: $(VENV)/htcondor reference-tools
 	  SHUNTER_REFERENCE=$$release $(BIN)/pytest -q -n auto $(BY_RELEASE) || exit; done
 
 test-live: $(VENV)/htcondor $(addprefix $(SHUNTER_TOOLS)/,wheel-24.0 wheel-25.0 mariadb-connector)
-	$(BIN)/python -m tests.live.bed pytest -q -n 3 -m 'not real_ce' tests/live
+	@$(MAKE) --no-print-directory -j 2 --output-sync live-pools live-real-ce
+
+# A bed has room for one real CE at a time, so those tests run beside the rest in a bed of their own.
+.PHONY: live-pools live-real-ce
+live-pools:
+	$(BIN)/python -m tests.live.bed pytest -q -n 4 -m 'not real_ce' tests/live
+live-real-ce:
 	$(BIN)/python -m tests.live.bed pytest -q -m real_ce tests/live
 
 test-browser: $(VENV)/dev
@@ -57,6 +63,10 @@ bench-live: $(VENV)/htcondor
 	$(BIN)/python -m tests.live.bed python -m bench.live
 	$(BIN)/python -m tests.live.bed python -m bench.inspection
 	$(BIN)/python -m tests.live.bed python -m bench.hooks
+
+KILLS ?= 1000
+soak: $(VENV)/htcondor
+	$(BIN)/python -m tests.live.bed python -m tests.live.soak --kills $(KILLS)
 
 .PHONY: reference-tools
 reference-tools: $(foreach version,25.7.2 24.12.4 24.0.10 23.0.3,$(SHUNTER_TOOLS)/htcondor-$(version)/bin/condor_version)

@@ -25,7 +25,7 @@ def route_burst(router, count, folder, settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--burst", type=int, default=1000, help="jobs in a burst")
-    parser.add_argument("--rounds", type=int, default=3, help="bursts for each router; the median counts")
+    parser.add_argument("--rounds", type=int, default=1, help="bursts for each router; the median counts")
     arguments = parser.parse_args()
     (hook := user_folder("root") / "translate").write_text(HOOK)
     hook.chmod(0o755)

@@ -117,18 +117,19 @@ def test_a_job_whose_translate_hook_gives_no_ad_waits_with_the_reason(run, runs,
     assert world.link(job) and world.reason(job) is None
 
 
-def test_hooks_that_hang_hold_few_places_and_no_other_owner():
-    world = HookedWorld(["translate"], Cpu="MaxIdleJobs = 20")
+@pytest.mark.parametrize(("limit", "hanging"), [(40, MOST_AT_ONCE), (4, 2)])
+def test_hooks_that_hang_hold_few_places_and_no_other_owner(limit, hanging):
+    world = HookedWorld(["translate"], Cpu=f"MaxIdleJobs = {limit}")
     working = world.pool.scripts["translate"]
     world.script(translate=lambda text: None if "alice" in text else working(text))
-    hers = [world.submit() for _ in range(30)]
+    hers = [world.submit() for _ in range(50)]
     assert world.routed(Owner="bob")[1]
-    assert len(world.pool.pending) == MOST_AT_ONCE and not any(map(world.reason, hers))
+    assert len(world.pool.pending) == hanging and not any(map(world.reason, hers))
     world.settle(PERIOD)
     assert set(map(world.wait_kind, hers)) == {WaitKind.HOOK_RUNNING}
     world.script(translate=working)
     world.settle()
-    assert [job for job in hers if world.link(job) and not world.reason(job)] == hers[:19]
+    assert [job for job in hers if world.link(job) and not world.reason(job)] == hers[: limit - 1]
 
 
 def test_a_job_that_is_held_during_its_translation_is_cleaned_up_and_not_routed():

@@ -41,6 +41,7 @@ from shunter.daemon.admission.limits import Bucket
 from shunter.daemon.admission.order import Grants
 from shunter.daemon.admission.wait_queues import Ticket, WaitQueues
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
+from shunter.daemon.hooks.pool import MOST_AT_ONCE
 from shunter.daemon.hooks.translation import Translation, Translations
 from shunter.daemon.job import REMOVED, JobId, is_unmanaged, owner, status
 from shunter.daemon.queue import ApplyStatus, Change, ChangeKind, Queue
@@ -170,19 +171,16 @@ class Admission:
     def explain(self, now: float) -> Iterator[Change]:
         """Plan at most one batch of changes to the wait reasons in jobs' ads."""
         for job in list(islice(self._unexplained, self._queue.batch_size)):
-            if not (
-                wait := self._unexplained.pop(job) or self._dispatcher.why_blocked(self._queues.buckets(job))
-            ):
-                user = self.candidates[job].owner
-                if self._translations.is_saturated(user) and (oldest := self._translations.oldest(user)):
-                    self._note_hook_running(job, oldest, now)
-                else:
-                    # There is room, so its turn or a reason will come soon.
-                    self._unexplained[job] = None
-            elif (source := self._queue.source(job)) and (
-                change := self._reason_change(job, source, wait, now)
-            ):
-                yield change
+            buckets = self._queues.buckets(job)
+            if wait := self._unexplained.pop(job) or self._dispatcher.why_blocked(buckets):
+                source = self._queue.source(job)
+                if change := source and self._reason_change(job, source, wait, now):
+                    yield change
+            elif all(self._dispatcher.why_closed(each) or self._awaits_hooks(each) for each in buckets):
+                self._note_hook_running(job, self._translations.oldest(buckets[0].owner), now)
+            else:
+                # There is room, so its turn or a reason will come soon.
+                self._unexplained[job] = None
 
     def note_unapplied(self, change: Change, why: ApplyStatus | None, now: float) -> None:
         """Undo what planning a change did here. `why` is the queue's answer, or None if it gave none."""
@@ -276,18 +274,18 @@ class Admission:
 
     def _is_paused(self, bucket: Bucket) -> bool:
         # Where there are shares, processor time must not decide who gets the room.
-        is_costly = (
-            self._slices.is_used_up(bucket.owner) and not self._dispatcher.routes[bucket.route].share_by
-        )
-        return is_costly or self._translations.is_saturated(bucket.owner)
+        has_shares = self._dispatcher.routes[bucket.route].share_by
+        return (self._slices.is_used_up(bucket.owner) and not has_shares) or self._awaits_hooks(bucket)
+
+    def _awaits_hooks(self, bucket: Bucket) -> bool:
+        """Whether the owner's translations must end first. Hooks that hang must leave room for others."""
+        running = self._translations.count(bucket.owner)
+        return running > 0 and running >= min(MOST_AT_ONCE, self._dispatcher.free_places(bucket.route))
 
     def _send(self, job: JobId, bucket: Bucket, now: float) -> Change | None:
         """Give the job this bucket's room: plan its change, or start its translate hook."""
-        candidate, source, route = (
-            self.candidates[job],
-            self._examined[job],
-            self._dispatcher.routes[bucket.route],
-        )
+        candidate, source = self.candidates[job], self._examined[job]
+        route = self._dispatcher.routes[bucket.route]
         # A route that is full now may take the job later, if this one does not.
         full = tuple(filter(self._dispatcher.why_closed, self._queues.buckets(job)))
         self._queues.move(candidate.ticket)
@@ -376,7 +374,6 @@ class Admission:
         candidate.is_ignored = wait.kind is WaitKind.INELIGIBLE and not self._alone
         if candidate.is_ignored:
             # An old reason would mislead. Clear it only once: another router may be the one that writes it.
-            return (
-                Change(ChangeKind.WAIT, job, "", source, NOT_WAITING) if shown and not was_ignored else None
-            )
+            is_outdated = shown and not was_ignored
+            return Change(ChangeKind.WAIT, job, "", source, NOT_WAITING) if is_outdated else None
         return None if shown == wait.shown() else waiting_change(job, source, wait)

@@ -69,6 +69,12 @@ class Dispatcher:
             return _ROUTER_FULL
         return self.limits.why_closed(self.routes[bucket.route], bucket)
 
+    def free_places(self, name: str) -> int:
+        """How many more jobs the route's limits and the router's would let onto the route now."""
+        route, load, most = self.routes[name], self.limits.load(name), self.settings.max_jobs
+        optional = (route.max_idle_jobs, load.idle), (most, len(self.limits.placed))
+        return min([route.max_jobs - load.jobs, *(limit - used for limit, used in optional if limit >= 0)])
+
     def why_blocked(self, buckets: Sequence[Bucket]) -> Wait | None:
         """Why a job with these buckets cannot go now, naming every limit. None if one of them has room."""
         waits = {}

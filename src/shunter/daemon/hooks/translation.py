@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.daemon.hooks.pool import MOST_AT_ONCE, HookCall, HookPool
+from shunter.daemon.hooks.pool import HookCall, HookPool
 from shunter.daemon.job import JobId, owner
 from shunter.routing.hooks.process import HookRun
 from shunter.routing.hooks.protocol import translate_input
@@ -56,13 +56,13 @@ class Translations:
         self._by_owner[owner(translation.source)] -= 1
         return translation, self.ended.pop(job)
 
-    def is_saturated(self, user: str) -> bool:
-        """Whether this owner's further jobs have to wait. Each call holds a place on a route, so few may."""
-        return self._by_owner[user] >= MOST_AT_ONCE
+    def count(self, user: str) -> int:
+        """How many calls are under way for this owner's jobs."""
+        return self._by_owner[user]
 
-    def oldest(self, user: str) -> Translation | None:
-        """The owner's call that began first."""
-        return next((each for each in self.by_job.values() if owner(each.source) == user), None)
+    def oldest(self, user: str) -> Translation:
+        """The call that began first, of an owner who has any."""
+        return next(each for each in self.by_job.values() if owner(each.source) == user)
 
     def undo(self, translation: Translation, ad: Ad) -> None:
         """Run the cleanup hook, once, for a translated ad of which no copy will be made."""

@@ -39,7 +39,8 @@ def test_every_template_loads(shunter, write, template):
 
 
 def test_check_goes_on(shunter, write):
-    uses = "use FEATURE : ADSTASH\nuse POLICY : DESKTOP\nuse FEATURE : PelicanRetryPolicy\n"
+    uses = "use FEATURE : ADSTASH, PelicanRetryPolicy\n"
+    uses += "use POLICY : DESKTOP, OnlyRegisteredCheckpointDestinations\n"
     assert shunter("check", "-c", write("site.conf", uses + DEFAULTS + ROUTES)) == (0, "", "")
 
 

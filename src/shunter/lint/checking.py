@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from typing import TypeVar
 
 from shunter.config.errors import ConfigError, UnknownValueError
 from shunter.config.text import SourceText
@@ -30,6 +31,9 @@ _SEVERITIES = ("error", "warning", "note")
 _SCHEDD_SETTING = (
     r"JOB_TRANSFORM_|JOB_DEFAULT_|SUBMIT_|APPEND_|SYSTEM_PERIODIC_|SCHEDD|DAEMON_LIST|CONDOR_HOST"
 )
+
+
+_S = TypeVar("_S", bound=Site)
 
 
 def check(
@@ -138,7 +142,10 @@ class Checker:
             unlisted,
             *(_as_far_as_known(rule, site) for rule in RULES),
             # Inlining brings the text of stock macros into the site's settings.
-            *((each for each in rule(schedd) if _is_about_site(site, each)) for rule in SCHEDD_RULES),
+            *(
+                (each for each in _as_far_as_known(rule, schedd) if _is_about_site(site, each))
+                for rule in SCHEDD_RULES
+            ),
             *(_as_far_as_known(rule, site) for rule in SETTING_RULES),
             *(rule(router) for rule in self._extra_rules),
         )
@@ -149,7 +156,7 @@ class Checker:
         return site, with_symptoms(findings, chain(*(rule(site) for rule in SYMPTOM_RULES)))
 
 
-def _as_far_as_known(rule: Callable[[Site], Iterable[Finding]], site: Site) -> Iterator[Finding]:
+def _as_far_as_known(rule: Callable[[_S], Iterable[Finding]], site: _S) -> Iterator[Finding]:
     """The rule's findings. If it needs a value that only HTCondor has, it ends there with a note."""
     try:
         yield from rule(site)

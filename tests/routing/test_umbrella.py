@@ -1,8 +1,11 @@
 """HTCondor's first matching stage. The reference tests compare it with the real tool."""
 
+import random
+
 import pytest
 
 import shunter as library
+from tests.conftest import without_fast_paths
 from tests.transform.harness import job, router_of
 
 JOB = 'ClusterId = 1\nProcId = 0\nJobStatus = 1\nJobUniverse = 5\nRequirements = true\nOwner = "lhcb001"\n'
@@ -121,3 +124,21 @@ def test_a_condition_that_makes_htcondor_exit_is_an_error_only_for_it(condition)
     assert finding.span.line == 2
     assert taken(broken) is None
     assert router("shunter", A=condition, B="").errors == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_memoizing_changes_no_verdict(seed):
+    dice = random.Random(seed)
+    clauses = ["a == {}", "b > {}", "MY.a == {}", "a + b == {}", "ClusterId % 9 == {}", 's == "{}"']
+    conditions = {f"R{n}": dice.choice(clauses).format(dice.randrange(4)) for n in dice.sample(range(99), 10)}
+    fast, verdicts = router(**conditions), set()
+    with without_fast_paths():
+        plain = router(**conditions)
+    literals = [0, 1, 3, '"1"']
+    for number in range(400):
+        values = "".join(f"{name} = {dice.choice(literals)}\n" for name in "abs")
+        ad = job(f"{values}ClusterId = {number}")
+        ours, expected = fast.route(ad), plain.route(ad)
+        assert (ours.ad, ours.reason) == (expected.ad, expected.reason)
+        verdicts.add(ours.blocked is None)
+    assert verdicts == {True, False}

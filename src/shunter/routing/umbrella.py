@@ -13,6 +13,7 @@ The stages do not read a condition alike, so a job that meets a route's conditio
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, AdView
@@ -22,6 +23,7 @@ from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.values import ERROR
 from shunter.diagnostics import Finding
+from shunter.memo import ReadSetMemo
 from shunter.routing.route import Route
 from shunter.transform.condition import Condition
 from shunter.transform.validation import syntax_finding
@@ -78,31 +80,45 @@ class Umbrella:
         self.conditions = {
             route: route.requirements and self._reparsed(route.requirements) for route in by_name
         }
+        self._in_order = by_name
+        # Conditions on the same attributes are memoized together, so that one that reads something unique to
+        # each job does not have all the others evaluated too. A group lists places in the order.
+        groups: dict[frozenset[str], list[int]] = {}
+        for place, condition in enumerate(self.conditions.values()):
+            names = [each.name.lower() for each in references(condition.node)] if condition else []
+            groups.setdefault(frozenset(names), []).append(place)
+        self._groups = list(groups.values())
+        self._memo = ReadSetMemo[tuple[int, bool]](context=context, only_repeats=True)
 
     def blocks(self, job: AdView, wanted: Route, full: frozenset[Route]) -> Blocked | None:
         """Why the job does not get to the second stage, in which it would match `wanted`; None if it does.
 
         The conditions of `full` routes are left out.
         """
-        verdict = self._verdict(job, full)
-        if verdict is True:
+        place, is_true = len(self._in_order), False
+        for group in self._groups:
+            if group[0] > place:
+                break
+            decide = partial(self._first_decisive, group, full)
+            place, is_true = min((place, is_true), self._memo.result(job, decide, (group[0], full)))
+        if is_true:
             return None
-        route = verdict or wanted
+        is_error = place < len(self._in_order)
+        route = self._in_order[place] if is_error else wanted
         # A route with no condition is true in the first stage, and so is never to blame.
         condition = self.conditions[route]
         assert condition
-        return Blocked("error" if verdict else "unseen", route, wanted, condition)
+        return Blocked("error" if is_error else "unseen", route, wanted, condition)
 
-    def _verdict(self, job: AdView, full: frozenset[Route]) -> Route | bool:
-        """Whether some condition is true, or else the route whose condition is an error before that."""
-        for route, condition in self.conditions.items():
-            if route not in full:
+    def _first_decisive(self, places: list[int], full: frozenset[Route], job: AdView) -> tuple[int, bool]:
+        """The first of these places at which `||` would stop, and whether for true and not for an error."""
+        for place in places:
+            if (route := self._in_order[place]) not in full:
+                condition = self.conditions[route]
                 value = condition is None or truth(condition.value(QUERY_AD, self._context, job))
-                if value is True:
-                    return True
-                if value is ERROR:
-                    return route
-        return False
+                if value is True or value is ERROR:
+                    return place, value is True
+        return len(self._in_order), False
 
     def _reparsed(self, condition: Condition) -> Condition:
         source = condition.source

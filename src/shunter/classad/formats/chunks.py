@@ -30,7 +30,7 @@ class _Style(NamedTuple):
 
 
 _STYLES = (
-    _Style("long", "", r"\n(?:\r?|\*\*\*.*)\n"),
+    _Style("long", "", r"\n\w.*+\n(?:\r?|\*\*\*.*)\n"),
     _Style("json", r'\{".*\}\r?\n', r'\}\r?(?=\n\{")', "", "\n{}"),
     _Style("json", r'\[\s*\{\r?\n  "', r"\n\}\s*,(?=\r?\n\{)", "[", "\n{}]"),
     _Style("json", r'\[\s*\n  \{\r?\n    "', r"\n  \},(?=\r?\n  \{)", "[", "\n{}]"),

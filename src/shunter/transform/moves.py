@@ -38,13 +38,15 @@ class _MoveStep(Step):
         return reveal(expanded(self.statement.target, run)) if self._writes else ""
 
     def _move(self, run: Run, targets: Iterable[_Target]) -> None:
+        written = 0
         for key, new_key, new_name in targets:
             if not self._writes:
                 run.ad.discard([key])
             elif not new_key:
                 self._skip(run, f"{excerpt(new_name)} is not an attribute name")
-            elif size := run.ad.move(key, new_key, new_name, self._keeps_source):
-                run.note_growth(size, self.statement)
+            else:
+                written += run.ad.move(key, new_key, new_name, self._keeps_source)
+        run.note_growth(written, self.statement)
 
     def _skip(self, run: Run, reason: str) -> None:
         what = f"{self.statement.keyword} {self.statement.name.text}"

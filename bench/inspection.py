@@ -1,16 +1,19 @@
 """Time `shunter status` and `shunter why` on a large CE, under both routers. Run it in the test bed."""
 
 import argparse
+import compileall
 import json
 import statistics
 import time
 
+import shunter
 from bench.live import ROUTERS, SETTINGS, fill, milliseconds_to_link
 from tests.live.bed.pools import Ce, wait_for
 from tests.live.sites import PARK, SLEEPER, routes
 
 WAITING = 500
-SITE = routes(Full=f"REQUIREMENTS Waits\nMaxJobs = 0\n{PARK}", Parked=f"REQUIREMENTS Waits isnt true\n{PARK}")
+# The first route fills up to a stock CE's limit, and the jobs that wait match no other.
+SITE = routes(Full=f"MaxJobs = 10000\n{PARK}", Parked=f"REQUIREMENTS Waits isnt true\n{PARK}")
 
 
 def seconds(ce, command, rounds):
@@ -43,9 +46,13 @@ def measure(ce, jobs, waiting, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=30_000, help="routed jobs; a multiple of 50")
+    parser.add_argument(
+        "--jobs", type=int, default=30_000, help="routed jobs; a multiple of 50, above 10,000"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="runs of each command; the median counts")
     arguments = parser.parse_args()
+    # As after an installation: the user who runs the commands cannot write these files.
+    compileall.compile_dir(shunter.__path__[0], quiet=1)
     figures = {}
     # A site's stock router polls every ten seconds.
     with Ce(f"{SETTINGS}{SITE}JOB_ROUTER_POLLING_PERIOD = 10\n", router=None) as ce:

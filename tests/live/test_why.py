@@ -96,7 +96,7 @@ def test_jobs_that_are_not_routed(start_ce, router):
     clause = "RoutedBy is undefined && maxMemory > 90000"
     check_why(ce, large, "held_by_policy", f"{line_of(clause)}: `", "maxMemory is 99000", "none matches")
     if router == "reference":
-        check_why(ce, wide, "no_route", '`MY.Kind == "wide"` is undefined', "leave `MY.` out")
+        check_why(ce, wide, "no_route", "reads `MY.Kind`", "leave `MY.` out")
     else:
         check_why(ce, wide, "pool_no_match", "is idle in the pool, and will not start")
 
@@ -197,6 +197,7 @@ def test_jobs_in_a_pool(start_ce, start_pool, router):
     first = submit("+xcount = 16")
     ce.wait_for_job(first, JobStatus=RUNNING)
     second, huge, odd = submit("+xcount = 16"), submit("+maxMemory = 999000"), submit("+maxMemory = 777")
+    ce.routed(second)
     check_why(ce, first, "running", "has been running", "in schedd lrms@bed is running", "slot1_1@", "--copy")
     check_why(ce, ce.routed(first).id, "running", f"Job {first} ", flags=["--copy"])
     check_why(ce, second, "pool_busy", "is idle in the pool", "`busy`")

@@ -130,7 +130,7 @@ class BatchView:
         pool, place = Pool(), ["-pool", site.target.pool] if site.target.pool else []
         try:
             for query in ["-constraint", "DynamicSlot isnt true"], ["-schedd"]:
-                for ad in tools.ads("condor_status", place + query, "the pool's collector"):
+                for ad in tools.ask("condor_status", place + query, "the pool's collector")():
                     pool.add(ad)
         except QueryError as error:
             self._installation.unseen.append(f"the pool's slots: {error.message}")

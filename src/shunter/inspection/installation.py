@@ -69,6 +69,9 @@ class Installation:
     throttles: dict[str, str] = field(default_factory=dict)
     unseen: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.router.runs_hooks = False
+
     @property
     def has_two_schedds(self) -> bool:
         """Whether the copies are in another schedd than the source jobs."""
@@ -160,7 +163,7 @@ def _router_ad(tools: CondorTools, router: Router, unseen: list[str]) -> Ad:
     name = format_value(router.name, old=True)
     constraint = f'MyType == "{AD_TYPE}" && (Name == {name} || splitUserName(Name)[0] == {name})'
     try:
-        ads = tools.ads("condor_status", ["-any", "-constraint", constraint], "the collector")
+        ads = tools.ask("condor_status", ["-any", "-constraint", constraint], "the collector")()
     except QueryError as error:
         unseen.append(f"the router's own report: {error.message}")
         ads = []

@@ -88,7 +88,7 @@ def _by_slurm_id(installation: Installation, number: int, past: bool) -> Ad | No
     jobs, constraint = installation.copies, f"{installation.is_copy} && {has_slurm_id(number)}"
     if installation.tools is None:
         jobs, constraint = installation.sources, f'BatchJobId =?= "{number}"'
-    return jobs.latest(constraint) if past else next(iter(jobs.select(constraint)), None)
+    return jobs.latest(constraint) if past else next(iter(jobs.select(constraint)()), None)
 
 
 def _with_partner(installation: Installation, ad: Ad, kind: IdKind) -> FoundJob:

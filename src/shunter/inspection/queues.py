@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -27,6 +28,11 @@ _LONGEST_RUN = 120
 _OTHER_ADDRESSES = "SCHEDD_HOST", "SCHEDD_DAEMON_AD_FILE", "SCHEDD_SUPER_ADDRESS_FILE"
 
 
+# Waits for a query and gives its ads. A schedd scans its whole queue for each query, but in a process of
+# its own, so it pays to start several before waiting for any.
+Answer = Callable[[], list[Ad]]
+
+
 class QueryError(ShunterError):
     """A daemon did not answer, or the tool that asks it could not be run."""
 
@@ -37,8 +43,11 @@ class JobList(Protocol):
     def job(self, job: JobId, *, past: bool = False) -> Ad | None:
         """The job's whole ad: from the queue or, with `past`, from the history."""
 
-    def select(self, constraint: str, attributes: Sequence[str] = ()) -> list[Ad]:
-        """The queued jobs that meet a constraint, perhaps cut down to `attributes` and what those read."""
+    def select(self, constraint: str, attributes: Sequence[str] = ()) -> Answer:
+        """Start asking for the queued jobs that meet a constraint.
+
+        The ads may be cut down to `attributes`, if any are given, and what those refer to.
+        """
 
     def latest(self, constraint: str) -> Ad | None:
         """The last job to enter the history that meets a constraint."""
@@ -84,14 +93,21 @@ class CondorTools:
         self._folder = folder
         self._environment = environment
         self._keep = keep
+        self._threads = ThreadPoolExecutor()
 
-    def ads(self, tool: str, arguments: Iterable[str], subject: str, **settings: str) -> list[Ad]:
-        """The ads that a tool prints. `settings` override the configuration's."""
+    def ask(self, tool: str, arguments: Iterable[str], subject: str, **settings: str) -> Answer:
+        """Start a tool that prints ads. `settings` override the configuration's."""
         command = [shutil.which(tool, path=self._folder) or tool, *arguments, "-long"]
-        overrides = {f"_CONDOR_{name}": value for name, value in settings.items()}
-        text = run_tool(command, subject, {**self._environment, **overrides}, self._keep)
-        entries = read_entries(Source(f"<{tool}>", iter([text])))
-        return [entry.ad for entry in entries if entry.ad is not None]
+        environment = {**self._environment, **{f"_CONDOR_{name}": value for name, value in settings.items()}}
+        output = self._threads.submit(run_tool, command, subject, environment, self._keep)
+
+        def answer() -> list[Ad]:
+            entries = list(read_entries(Source(f"<{tool}>", iter([output.result()]))))
+            if len(entries) == 1 and (error := entries[0].error) and "-constraint" not in command:
+                raise ShunterError(f"the job's ad cannot be read: {error.message}", help=error.help)
+            return [entry.ad for entry in entries if entry.ad is not None]
+
+        return answer
 
 
 class ScheddJobs:
@@ -101,14 +117,13 @@ class ScheddJobs:
         self._tools = tools
         self._schedd = schedd
         self._history = history
-        self._by_name = ["-name", schedd.name, *["-pool", schedd.pool] * bool(schedd.pool)] * bool(
-            schedd.name
-        )
+        pool = ["-pool", schedd.pool] if schedd.pool else []
+        self._by_name = ["-name", schedd.name, *pool] if schedd.name else []
 
     def job(self, job: JobId, *, past: bool = False) -> Ad | None:
-        return next(iter(self._past([job]) if past else self._queued([job])), None)
+        return next(iter(self._past([job]) if past else self._queued([job])()), None)
 
-    def select(self, constraint: str, attributes: Sequence[str] = ()) -> list[Ad]:
+    def select(self, constraint: str, attributes: Sequence[str] = ()) -> Answer:
         # A schedd adds to the projection whatever its attributes refer to.
         projection = ["-attributes", ",".join(attributes)] if attributes else []
         return self._queued(["-constraint", constraint, *projection])
@@ -116,23 +131,23 @@ class ScheddJobs:
     def latest(self, constraint: str) -> Ad | None:
         return next(iter(self._past(["-constraint", constraint])), None)
 
-    def _queued(self, arguments: list[str]) -> list[Ad]:
+    def _queued(self, arguments: list[str]) -> Answer:
         """As the daemon does, this prefers the address file to the collector."""
         schedd, arguments = self._schedd, ["-allusers", "-stream-results", *arguments]
         if self._by_name and not os.path.exists(schedd.address_file):
-            return self._tools.ads("condor_q", self._by_name + arguments, str(schedd))
+            return self._tools.ask("condor_q", self._by_name + arguments, str(schedd))
         settings = dict.fromkeys(_OTHER_ADDRESSES, "") | {"SCHEDD_ADDRESS_FILE": schedd.address_file}
-        return self._tools.ads("condor_q", arguments, str(schedd), **settings)
+        return self._tools.ask("condor_q", arguments, str(schedd), **settings)
 
     def _past(self, arguments: list[str]) -> list[Ad]:
         arguments, subject = [*arguments, "-limit", "1"], f"the history of {self._schedd}"
         if self._by_name and not self._history:
-            return self._tools.ads("condor_history", self._by_name + arguments, subject)
+            return self._tools.ask("condor_history", self._by_name + arguments, subject)()
         history = self._history or os.path.join(os.path.dirname(self._schedd.log), "history")
         # A schedd makes the file when the first job leaves.
         if not os.path.exists(history):
             return []
-        return self._tools.ads("condor_history", arguments, subject, HISTORY=history)
+        return self._tools.ask("condor_history", arguments, subject, HISTORY=history)()
 
 
 class EmbeddedJobs:
@@ -146,8 +161,8 @@ class EmbeddedJobs:
         stored = self._store.jobs([id_order(job)], finished=past)
         return next(iter(self._ads(stored)), None)
 
-    def select(self, constraint: str, attributes: Sequence[str] = ()) -> list[Ad]:
-        return _meeting(constraint, self._queued)
+    def select(self, constraint: str, attributes: Sequence[str] = ()) -> Answer:
+        return lambda: _meeting(constraint, self._queued)
 
     def latest(self, constraint: str) -> Ad | None:
         return next(reversed(_meeting(constraint, self._ads(self._store.jobs(finished=True)))), None)

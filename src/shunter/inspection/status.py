@@ -76,16 +76,16 @@ def take_status(installation: Installation, by: Node | None = None) -> Status:
         value = evaluate_or_error(code, source or Ad(), None, installation.router.context)
         return value if isinstance(value, str) else format_value(value)
 
-    unrouted = finder.unrouted()
     held = installation.sources.select(
         f"JobStatus == {HELD} && {installation.is_source}", projection([by] if by else [], *_HOLD_FACTS)
     )
-    routes, reasons = list(_routes(installation, finder, group_of)), finder.reasons(unrouted)
+    routes = list(_routes(installation, finder, group_of))
+    reasons = finder.reasons(unrouted := finder.unrouted())
     return Status(
         installation.state,
         None if finder.outage else routes,
         _by_reason(((job, reasons[id_of(job)]) for job in unrouted if id_of(job) in reasons), group_of, str),
-        _by_reason(((job, _hold_reason(job)) for job in held), group_of, _without_numbers),
+        _by_reason(((job, _hold_reason(job)) for job in held()), group_of, _without_numbers),
         installation.unseen,
     )
 

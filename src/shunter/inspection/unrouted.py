@@ -37,7 +37,7 @@ _ADVICE: dict[str, str] = {
 
 def why_unrouted(installation: Installation, job: Ad) -> Verdict:
     """The verdict on an idle job that has no copy."""
-    finder, router = WaitFinder(installation), installation.router
+    finder, router = WaitFinder(installation, job=job), installation.router
     cause, text = finder.reason(job)
     # The wait reason is the daemon's note, and no part of the job.
     job, evidence = job.without(WAIT_KEYS), list[Evidence]()

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
 from shunter.classad.syntax.nodes import Call, Node, references, walk
+from shunter.classad.syntax.printer import format_value
 from shunter.daemon.admission.dispatch import NO_ROUTE, Dispatcher
 from shunter.daemon.admission.limits import Bucket, Limits
 from shunter.daemon.job import (
@@ -23,10 +23,9 @@ from shunter.daemon.job import (
 )
 from shunter.daemon.queue import ChangeKind
 from shunter.daemon.reasons import Wait, WaitKind
-from shunter.daemon.settings import Settings
-from shunter.diagnostics import ShunterError
+from shunter.daemon.settings import SettingReader, Settings
 from shunter.inspection.installation import Installation
-from shunter.inspection.queues import QueryError, id_of
+from shunter.inspection.queues import Answer, QueryError, id_of
 from shunter.inspection.story import Cause
 from shunter.routing.route import Route
 
@@ -51,6 +50,12 @@ class Routed(NamedTuple):
     source: Ad | None
 
 
+class _Queries(NamedTuple):
+    copies: Answer
+    claimed: Answer
+    unrouted: Answer
+
+
 def projection(nodes: Iterable[Node], *names: str) -> list[str]:
     """The attributes to fetch for evaluating these expressions. Empty, for all, if one calls `eval`."""
     nodes = list(nodes)
@@ -68,49 +73,64 @@ def arrival(job: Ad) -> tuple[int, tuple[int, int]]:
 class WaitFinder:
     """Applies the router's routes and limits to the queue as it is now.
 
-    The ads that it fetches have enough attributes to evaluate the expression `extra` too. If a second schedd
-    does not answer, no copy is counted, and `outage` says why.
+    The ads that it fetches have enough attributes to evaluate the expression `extra` too. Given the one `job`
+    that is of interest, it counts only the routes that this job matches. If a second schedd does not answer,
+    no copy is counted, and `outage` says why.
     """
 
-    def __init__(self, installation: Installation, extra: Node | None = None) -> None:
+    def __init__(self, installation: Installation, extra: Node | None = None, job: Ad | None = None) -> None:
+        self.outage = ""
         self._installation = installation
         self._router = router = installation.router
         self._is_unrouted = f"{installation.is_source} && {_IS_UNROUTED}"
-        self.outage = ""
-        self._extra = [extra] if extra else []
+        self._max_jobs = SettingReader(router.config).integer("JOB_ROUTER_MAX_JOBS", -1)
+        self._is_counted, routes = installation.is_copy, router.routes
+        if job is not None and self._max_jobs < 0:
+            routes = list(router.conditions_met(job))
+            names = ", ".join(format_value(route.name, old=True) for route in routes)
+            self._is_counted += f" && member(RouteName, {{{names}}})"
         if installation.state.kind == "htcondor":
             for route in router.routes:
                 route.share_by = None
-        self._shares = [route.share_by.node for route in router.routes if route.share_by]
+        self._of_sources = [route.share_by.node for route in routes if route.share_by]
+        self._of_sources += [extra] if extra else []
+
+    @cached_property
+    def _queries(self) -> _Queries:
+        """Nothing is asked until a limit matters, and then everything at once."""
+        installation, router, nodes = self._installation, self._router, self._of_sources
+        conditions = [rule.condition for rule in router.eligibility.rules]
+        conditions += filter(None, (route.requirements for route in router.routes))
+        read = projection([*(each.node for each in conditions), *nodes], *_FACTS, WAIT_REASON, WAIT_KIND)
+        counted = ["RouteName", "JobStatus", "RoutedFromJobId"] if nodes else ["RouteName", "JobStatus"]
+        is_claimed = f'{installation.is_source} && Managed == "External"'
+        return _Queries(
+            installation.copies.select(self._is_counted, counted),
+            installation.sources.select(is_claimed, projection(nodes, "ClusterId", "ProcId"))
+            if nodes
+            else list,
+            installation.sources.select(self._is_unrouted, read),
+        )
 
     @cached_property
     def routed(self) -> list[Routed]:
         """The router's copies. Their sources are fetched only if an expression is to be evaluated in them."""
-        installation, nodes = self._installation, self._extra + self._shares
-        attributes = ["RouteName", "JobStatus", "RoutedFromJobId"] if nodes else ["RouteName", "JobStatus"]
         try:
-            copies = installation.copies.select(installation.is_copy, attributes)
+            copies = self._queries.copies()
         except QueryError as error:
-            if not installation.has_two_schedds:
+            if not self._installation.has_two_schedds:
                 raise
             self.outage = error.message
-            installation.unseen.append(f"the copies: {error.message}")
+            self._installation.unseen.append(f"the copies: {error.message}")
             return []
-        if not nodes:
-            return [Routed(copy, None) for copy in copies]
-        claimed = installation.sources.select(
-            f'{installation.is_source} && Managed == "External"', projection(nodes, "ClusterId", "ProcId")
-        )
-        sources = {id_of(source): source for source in claimed}
+        sources = {id_of(source): source for source in self._queries.claimed()}
         return [Routed(copy, sources.get(copy.string("RoutedFromJobId") or "")) for copy in copies]
 
     @cached_property
     def dispatcher(self) -> Dispatcher:
         """The daemon's admission code, with every copy counted against its route."""
-        router, settings = self._router, Settings(self._router.name)
-        with suppress(ShunterError):
-            settings = settings._replace(max_jobs=router.config.integer("JOB_ROUTER_MAX_JOBS", -1))
-        dispatcher = Dispatcher(router, settings, Limits(time.time()))
+        router = self._router
+        dispatcher = Dispatcher(router, Settings(router.name, self._max_jobs), Limits(time.time()))
         for number, (copy, source) in enumerate(self.routed):
             if (state := status(copy)) not in (REMOVED, COMPLETED):
                 name = copy.string("RouteName") or ""
@@ -121,13 +141,7 @@ class WaitFinder:
 
     def unrouted(self) -> list[Ad]:
         """The idle jobs that have no copy, with the attributes that choosing a route reads."""
-        router = self._router
-        conditions = [rule.condition for rule in router.eligibility.rules]
-        conditions += filter(None, (route.requirements for route in router.routes))
-        nodes = [*(condition.node for condition in conditions), *self._shares, *self._extra]
-        return self._installation.sources.select(
-            self._is_unrouted, projection(nodes, *_FACTS, WAIT_REASON, WAIT_KIND)
-        )
+        return self._queries.unrouted()
 
     def reasons(self, jobs: Sequence[Ad]) -> dict[JobId, Reason]:
         """The reason for each of the `unrouted` jobs. Only those that could go now are fetched whole."""
@@ -159,7 +173,7 @@ class WaitFinder:
             listed = ",".join(map(str, clusters[start : start + _CLUSTERS_AT_ONCE]))
             yield from self._installation.sources.select(
                 f"{self._is_unrouted} && member(ClusterId, {{{listed}}})"
-            )
+            )()
 
     def _obstacle(self, job: Ad) -> Reason | Route:
         """What keeps the job from every route, or else the route that it would take."""

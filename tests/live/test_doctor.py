@@ -30,7 +30,11 @@ def diagnoses(ce, **options):
 
 def test_a_real_ce_passes_and_is_left_as_it_was(start_real_ce):
     ce = start_real_ce("condor", router="reference")
-    ce.routed(ce.submit_pilot(seconds=600))
+    ce.routed(job_id := ce.submit_pilot(seconds=600))
+    # With the CE's own security settings, an ordinary user can see all of it.
+    assert "Not seen" not in ce.run("shunter", "status", "--by", "AuthTokenSubject", user="bob").stdout
+    story = ce.run("shunter", "why", job_id, user="bob", check=False).stdout
+    assert ("with a token for cms-pilot" in story, "Not seen" in story) == (True, False), story
     ce.switch_router(None)
     before = sorted(os.listdir(ce.folder / "log")), ce.log("JobRouterLog"), os.path.exists("/var/lib/shunter")
     failures, found = diagnoses(ce)
@@ -61,13 +65,14 @@ def test_each_fault_is_named_with_a_repair(start_ce, batch):
     slips = (
         "JOB_ROUTER_ROUTE_NAMES = Old_Gpu Cpu\nJOB_ROUTER_LOG = /no/folder/log\nJOB_ROUTER_LOCK = /etc/lock\n"
         "JOB_ROUTER.SEC_CLIENT_AUTHENTICATION_METHODS = KERBEROS\nSTRICT_CLASSAD_EVALUATION = true\n"
-        "JOB_ROUTER = /opt/gone/shunter-router\n"
+        "JOB_ROUTER = /opt/gone/shunter-router\nSITE_HOOK_JOB_EXIT = /opt/gone/hook\n"
     )
     ce.configure(slips + TOKEN.format(key="LOST", folder=ce.folder / "log"), "95-slips.conf")
     failures, found = diagnoses(ce)
     expected = {
         "configuration": "Old_Gpu",
         "program": "/opt/gone",
+        "hook": "/opt/gone/hook",
         "log": "no folder /no/folder",
         "lock": "cannot write /etc",
         "schedd": "cannot authenticate",

@@ -88,6 +88,9 @@ def test_with_nothing_saved_jobs_in_flight_end_and_new_ones_wait(start_ce, pilot
         assert "shunter_config_current 0.0" in metrics(ce)
         assert ce.copies(new) == []
 
+        file.write_text(f"\n{slip}\n")
+        router.send_signal(signal.SIGHUP)
+        wait_for(lambda: "slip.conf:2: " in wait_reason(ce, new), "the reason to follow the slip")
         file.write_text("")
         router.send_signal(signal.SIGHUP)
         assert ce.routed(new).has(RouteName="Parked")

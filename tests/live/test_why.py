@@ -213,6 +213,10 @@ def test_jobs_in_a_pool(start_ce, start_pool, router):
     finally:
         usual_root.write_text(packaged)
 
+    ce.run("condor_rm", huge)
+    wait_for(lambda: ce.history(f"ClusterId == {huge[:-2]}"), "the job to reach the history")
+    check_why(ce, huge, "removed_by_user", f"Job {huge} was removed", f"is also the copy of job {odd}")
+
     batch.run("condor_off", "-fast", "-daemon", "SCHEDD")
     wait_for(lambda: not batch.pid("condor_schedd"), "the batch schedd to stop")
     check_why(ce, second, "destination_down", "does not answer", "Not seen: the copies")

@@ -14,6 +14,8 @@ from shunter.inspection.installation import Installation
 from shunter.inspection.queues import JobList, QueryError, id_of
 
 IdKind = Literal["job", "copy", "slurm"]
+# Looks in a queue or, given `past=True`, in its history.
+_Search = Callable[..., Ad | None]
 
 
 class FoundJob(NamedTuple):
@@ -26,53 +28,42 @@ class FoundJob(NamedTuple):
 
 
 def find_job(installation: Installation, text: str, kind: IdKind | None = None) -> FoundJob:
-    """Search the queues, then the histories. Without `kind`, a source job wins; remarks name the rest."""
-    if not (parts := re.fullmatch(r"0*([1-9][0-9]{0,9})(?:\.([0-9]{1,9}))?", text)) or (
-        kind == "slurm" and parts[2]
-    ):
+    """Without `kind`, a source job wins, then a copy. A remark names each queued job that lost."""
+    parts = re.fullmatch(r"0*([1-9][0-9]{0,9})(?:\.([0-9]{1,9}))?", text)
+    if parts is None or (kind == "slurm" and parts[2]):
         wanted = "a Slurm id, such as 981" if kind == "slurm" else "an id, such as 1234.0, or 981 in Slurm"
         raise ShunterError(f"`{text}` is not {wanted}")
     job_id = f"{parts[1]}.{int(parts[2] or 0)}"
-    searches: dict[IdKind, Callable[..., Ad | None]] = {"job": partial(installation.sources.job, job_id)}
+    searches: dict[IdKind, _Search] = {"job": partial(installation.sources.job, job_id)}
     if installation.has_two_schedds or kind == "copy":
         searches["copy"] = partial(_copy_by_id, installation, job_id)
     if not parts[2]:
         searches["slurm"] = partial(_by_slurm_id, installation, int(parts[1]))
-    for past in False, True:
-        hits = _search(installation, {kind: searches[kind]} if kind else searches, past)
-        if hits:
-            (first_kind, first), *others = hits
-            found = _with_partner(installation, first, first_kind)
-            for other_kind, other in others:
-                if (origin := other.string("RoutedFromJobId") or id_of(other)) != id_of(found.source):
-                    what = "Slurm job" if other_kind == "slurm" else "copy"
-                    found.remarks.append(
-                        f"{text} is also the {what} of job {origin}; for that, add `--{other_kind}`"
-                    )
-            return found
-    places = "".join(f"; it could not see {each}" for each in dict.fromkeys(installation.unseen))
-    help = "HTCondor forgets a job when its history is rotated, and a Slurm id when the job is held"
-    raise ShunterError(
-        f"there is no job {text} in the queue or its history{places}", help=help if installation.tools else ""
-    )
+    found = None
+    for number, (each, search) in enumerate([(kind, searches[kind])] if kind else searches.items()):
+        # The first queue has to answer. A history is slow to search, so that is done only for want of a job.
+        ad = _attempt(installation, search, past=False) if number else search(past=False)
+        if ad is None and found is None:
+            ad = _attempt(installation, search, past=True)
+        if ad is not None and found is None:
+            is_copy = _is_copy(installation, ad) and (each != "job" or not installation.has_two_schedds)
+            found = _with_source(installation, ad) if is_copy else _with_copy(installation, ad)
+        elif ad and found and (origin := ad.string("RoutedFromJobId") or id_of(ad)) != id_of(found.source):
+            what = "Slurm job" if each == "slurm" else "copy"
+            found.remarks.append(f"{text} is also the {what} of job {origin}; for that, add `--{each}`")
+    if found is None:
+        unseen = "".join(f"; it could not see {part}" for part in dict.fromkeys(installation.unseen))
+        help = "a schedd forgets old jobs, and the Slurm id of a held one" if installation.tools else ""
+        raise ShunterError(f"there is no job {text} in the queue or its history{unseen}", help=help)
+    return found
 
 
-def _search(
-    installation: Installation, searches: dict[IdKind, Callable[..., Ad | None]], past: bool
-) -> list[tuple[IdKind, Ad]]:
-    """Only the first search must succeed. A history is slow to search, so there the first hit ends it."""
-    hits: list[tuple[IdKind, Ad]] = []
-    for number, (kind, search) in enumerate(searches.items()):
-        try:
-            if (ad := search(past=past)) is not None:
-                hits.append((kind, ad))
-        except QueryError as error:
-            if not (number or past):
-                raise
-            installation.unseen.append(f"{'a history' if past else 'the copies'}: {error.message}")
-        if hits and past:
-            break
-    return hits
+def _attempt(installation: Installation, search: _Search, past: bool) -> Ad | None:
+    try:
+        return search(past=past)
+    except QueryError as error:
+        installation.unseen.append(f"{'a history' if past else 'the copies'}: {error.message}")
+        return None
 
 
 def _is_copy(installation: Installation, ad: Ad) -> bool:
@@ -91,22 +82,23 @@ def _by_slurm_id(installation: Installation, number: int, past: bool) -> Ad | No
     return jobs.latest(constraint) if past else next(iter(jobs.select(constraint)()), None)
 
 
-def _with_partner(installation: Installation, ad: Ad, kind: IdKind) -> FoundJob:
-    """Find a source's copy, or a copy's source. Any job can claim to be a copy, so owners must agree."""
-    if _is_copy(installation, ad) and (kind != "job" or not installation.has_two_schedds):
-        try:
-            source = _anywhere(installation.sources, ad.string("RoutedFromJobId"))
-        except QueryError as error:
-            installation.unseen.append(f"its source job: {error.message}")
-            source = None
-        if source is None or owner(source) != owner(ad):
-            return FoundJob(
-                ad, ad, [f"it is a copy of job {ad.string('RoutedFromJobId')}, which was not found"]
-            )
-        if source.string("RoutedToJobId") == id_of(ad):
-            return FoundJob(source, ad, [])
-        found = _with_partner(installation, source, "job")
-        return found._replace(remarks=[f"{id_of(ad)} is a copy of this job, but not the one that it has now"])
+def _with_source(installation: Installation, copy: Ad) -> FoundJob:
+    """Any job can claim to be a copy, so the owners must agree."""
+    origin = copy.string("RoutedFromJobId")
+    try:
+        source = _anywhere(installation.sources, origin)
+    except QueryError as error:
+        installation.unseen.append(f"its source job: {error.message}")
+        source = None
+    if source is None or owner(source) != owner(copy):
+        return FoundJob(copy, copy, [f"it is a copy of job {origin}, which was not found"])
+    if source.string("RoutedToJobId") == id_of(copy):
+        return FoundJob(source, copy, [])
+    remark = f"{id_of(copy)} is a copy of this job, but not the one that it has now"
+    return _with_copy(installation, source)._replace(remarks=[remark])
+
+
+def _with_copy(installation: Installation, ad: Ad) -> FoundJob:
     try:
         copy = _anywhere(installation.copies, ad.string("RoutedToJobId"))
     except QueryError as error:

@@ -96,7 +96,7 @@ def _ending(source: Ad, batch: BatchView | None) -> Verdict:
         return Verdict(Cause.FAILED, f"was killed by signal {source.integer('ExitSignal')}", advice)
     if code := source.integer("ExitCode"):
         return Verdict(Cause.FAILED, f"ended with exit code {code}", advice)
-    return Verdict(Cause.SUCCEEDED, "completed with exit code 0")
+    return Verdict(Cause.SUCCEEDED, "completed" if code is None else "completed with exit code 0")
 
 
 def _submission(source: Ad) -> Step:

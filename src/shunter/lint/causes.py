@@ -51,6 +51,13 @@ def one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
             and finding.severity == "error"
         ):
             kept[0] = kept[0]._replace(severity="error", notes=finding.notes)
+        elif (
+            kept
+            and (kept[0].rule, kept[0].span) == (finding.rule, finding.span)
+            and finding.severity == "error"
+        ):
+            # The daemon refuses a value that a rule only warns of. The rule has the better repair.
+            kept[0] = kept[0]._replace(severity="error")
         elif not any(_hides(earlier, finding) for earlier in kept):
             kept.append(finding)
             for span, _ in (

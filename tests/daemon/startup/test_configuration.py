@@ -13,7 +13,7 @@ from shunter.diagnostics import ShunterError
 from tests.daemon.world import ad
 
 JOB = ad(ClusterId=1, ProcId=0, Owner="alice", JobStatus=1, JobUniverse=5)
-SECOND_SCHEDD = "JOB_ROUTER_SCHEDD2_SPOOL = /batch\n"
+SECOND_SCHEDD = "JOB_ROUTER_SCHEDD2_SPOOL = /usr\n"
 SLIPS = {
     "stale route name": "JOB_ROUTER_ROUTE_NAMES = Old_Gpu Cpu",
     "no equals sign": "JOB_ROUTER_MAX_JOBS 100",
@@ -22,6 +22,8 @@ SLIPS = {
     "missing include": "include : /no/such/file",
     "missing command": "include command : /no/such/command",
     "open block": "JOB_ROUTER_ROUTE_Gpu @=end\n  SET A 1\n  UNIVERSE 5",
+    "mistyped lock": "JOB_ROUTER_LOCK = /no/such/folder/lock",
+    "mistyped spool": "JOB_ROUTER_SCHEDD1_SPOOL = /no/such/folder",
     "open if": "if true",
     "error line": "error : not on this host",
     "undefined token": "JOB_ROUTER_CREATE_IDTOKEN_NAMES = cms",
@@ -64,7 +66,7 @@ def test_with_none_saved_the_schedds_are_still_found(installed, slip):
     assert configuration.state is ConfigState.NONE
     assert "90-slip.conf:" in configuration.halted
     assert configuration.router.name == "ce"
-    assert Site.read(configuration.router.config).target.log == "/batch/job_queue.log"
+    assert Site.read(configuration.router.config).target.log == "/usr/job_queue.log"
 
 
 def test_a_file_that_cannot_be_read_is_skipped(installed):

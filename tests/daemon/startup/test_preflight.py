@@ -49,3 +49,13 @@ def test_an_ignored_setting_is_named_and_stops_nothing(shunter, write, own_proce
 @pytest.mark.parametrize("setting", ["MAX_JOB_ROUTER_LOG = 1d", "JOB_ROUTER_LOG = SYSLOG"])
 def test_htcondors_ways_to_log_are_no_findings(shunter, write, setting):
     assert shunter("check", "-c", write("site.conf", f"{POOL}{setting}\n")) == (0, "", "")
+
+
+def test_no_command_passes_over_a_translate_hook(shunter, write, own_process):
+    hook = "JOB_ROUTER_HOOK_KEYWORD = SITE\nSITE_HOOK_TRANSLATE_JOB = /nonexistent/translate\n"
+    path = write("site.conf", POOL + hook)
+    job = write("job.ad", 'ClusterId = 7\nProcId = 0\nJobUniverse = 5\nJobStatus = 1\nOwner = "ana"\n')
+    assert lines_reported(shunter, path, "note") == [5]
+    for command in ["route", job], ["serve", "--state", "state", "--until-empty"]:
+        result = shunter(*command, "-c", path)
+        assert (result.status, "would run the hook `/nonexistent/translate`" in result.err) == (2, True)

@@ -1,11 +1,13 @@
 """Show HTCondor that the router is there: keep-alives to condor_master, and an ad in the collector."""
 
+from __future__ import annotations
+
 import logging
 import os
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shunter import __version__
 from shunter.classad.ad import Ad
@@ -17,10 +19,13 @@ from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.daemon.health import Health
 from shunter.daemon.log import one_line
-from shunter.daemon.monitoring.monitor import DaemonSnapshot
 from shunter.daemon.queue import UnavailableError
 from shunter.daemon.settings import SettingReader, is_under_master, setting_error
 from shunter.diagnostics import Finding
+
+# `check` reads the settings, and has no use for the rest of the daemon.
+if TYPE_CHECKING:
+    from shunter.daemon.monitoring.monitor import DaemonSnapshot
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +47,7 @@ class PresenceSettings(NamedTuple):
     findings: list[Finding]
 
     @classmethod
-    def read(cls, config: Config) -> "PresenceSettings":
+    def read(cls, config: Config) -> PresenceSettings:
         """Read the settings. A bad one gets its default, and a warning in `findings`."""
         read, extras = SettingReader(config), Ad()
 

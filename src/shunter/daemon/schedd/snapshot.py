@@ -8,7 +8,6 @@ import os
 import re
 import subprocess
 import sys
-import uuid
 
 from shunter.config.loader import CE_ROOT
 from shunter.config.table import Config
@@ -24,7 +23,7 @@ _FURTHER_SOURCES = b"".join(
 )
 
 
-def read_installed() -> bytes:
+def read_installed(retries: int = 2) -> bytes:
     """Every definition, as one file. The library runs in a process of its own, since it exits on an error."""
     command = [sys.executable, "-P", "-m", "shunter.daemon.schedd.library"]
     try:
@@ -37,15 +36,18 @@ def read_installed() -> bytes:
         )
     except subprocess.TimeoutExpired:
         raise ShunterError(f"HTCondor did not read the configuration in {_LONGEST_READING} s") from None
+    if run.returncode < 0 and retries:
+        # A signal says nothing about the files.
+        return read_installed(retries - 1)
     if run.returncode:
-        cause = " ".join(run.stderr.decode(errors="replace").split())
+        cause = " ".join(run.stderr.decode(errors="replace").split()) or f"status {run.returncode}"
         raise ShunterError(f"HTCondor cannot read the configuration: {cause}")
     return run.stdout + _FURTHER_SOURCES
 
 
 def as_read_by_shunter(config: Config) -> bytes:
     """What `read_installed` would give, but from our own reading, for files that HTCondor cannot read."""
-    tag = uuid.uuid4().hex
+    tag = os.urandom(16).hex()
     plain = (each for each in config.definitions() if re.fullmatch(r"(?i)(?!AUTO_USE_)[\w.]+", each.name))
     text = "".join(f"{each.name} @={tag}\n{each.value.text}\n@{tag}\n" for each in plain)
     return os.fsencode(text) + _FURTHER_SOURCES

@@ -17,10 +17,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from shunter.config.errors import ConfigError
+from shunter.config.table import Config
 from shunter.daemon.health import ConfigState
 from shunter.daemon.log import described
+from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.snapshot import as_read_by_shunter, read_installed
-from shunter.daemon.settings import findings_of
+from shunter.daemon.settings import findings_of, setting_error
 from shunter.daemon.startup.preflight import accepted, refused_settings
 from shunter.daemon.startup.saved import SavedConfiguration, read_saved, saved_path
 from shunter.diagnostics import Finding, RefusedError, ShunterError
@@ -43,14 +45,20 @@ class Configuration(NamedTuple):
     def halted(self) -> str:
         """The reason that jobs are given for waiting, if there is no configuration to route them by."""
         if self.state is ConfigState.NONE:
-            return f"the router's configuration is refused: {described(self.errors[0])}"
+            return halt_reason(self.errors[0])
         return ""
+
+
+def halt_reason(error: Finding) -> str:
+    """What waiting jobs are told while this error leaves the daemon without a configuration."""
+    return f"the router's configuration is refused: {described(error)}"
 
 
 def installed_configuration() -> Configuration:
     """The installed configuration. Raises a ShunterError if it is refused."""
     sources, now = Sources(record=True), int(time.time())
     router = accepted(load_router(sources=sources, kind="shunter"))
+    _require_folders(router.config)
     return Configuration(router, SavedConfiguration(now, sources.snapshot(), read_installed()))
 
 
@@ -94,6 +102,7 @@ def salvaged_router() -> Router | None:
             router = load_router(sources=sources, kind="shunter")
             if errors := refused_settings(router):
                 raise RefusedError(errors)
+            _require_folders(router.config)
         except ShunterError as error:
             if not _skip_cause(error, sources):
                 break
@@ -102,6 +111,19 @@ def salvaged_router() -> Router | None:
             # With nothing left of the files, the defaults would name some other router's jobs.
             return router if router.config.definitions() else None
     return None
+
+
+def _require_folders(config: Config) -> None:
+    """A mistyped folder would stop the daemon at its lock, or leave it waiting for a schedd for ever."""
+    site = Site.read(config)
+    for path, settings in (
+        (site.lock, ["JOB_ROUTER_LOCK", "LOCK"]),
+        (site.source.log, ["JOB_ROUTER_SCHEDD1_JOB_QUEUE_LOG", "JOB_ROUTER_SCHEDD1_SPOOL"]),
+        (site.target.log, ["JOB_ROUTER_SCHEDD2_JOB_QUEUE_LOG", "JOB_ROUTER_SCHEDD2_SPOOL"]),
+    ):
+        folder, name = os.path.dirname(path), next(filter(config.definition, settings), None)
+        if name and folder and not os.path.isdir(folder):
+            raise setting_error(config, name, f"needs the folder {folder}, which does not exist")
 
 
 def _skip_cause(error: ShunterError, sources: Sources) -> bool:

@@ -32,12 +32,13 @@ from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.preflight import accepted, ignored_settings, metrics_address
 from shunter.daemon.startup.saved import read_saved, saved_path
 from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.routing.hooks.settings import Hook
 from shunter.routing.loading import load_router
 from shunter.routing.router import Router
 from shunter.sources import Sources
 from shunter.text import counted
 
-Outcome = Literal["ok", "note", "warning", "failure"]
+Result = Literal["ok", "note", "warning", "failure"]
 
 _LEAST_ROOM = 1 << 20
 _MEND_LINE = "correct that line; `shunter check` shows it"
@@ -47,7 +48,7 @@ class Diagnosis(NamedTuple):
     """The result of one check. Every failure has a `repair`."""
 
     subject: str
-    outcome: Outcome
+    outcome: Result
     message: str
     repair: str = ""
     span: Span | None = None
@@ -72,6 +73,7 @@ def diagnose() -> Iterator[Diagnosis]:
     yield from (_from_finding("configuration", each) for each in warnings)
     yield from (_from_finding("settings", each) for each in ignored_settings(config))
     yield from _program(config)
+    yield from map(_hook, router.hooks.programs)
     try:
         library = find_library()
         yield Diagnosis("library", "ok", str(library))
@@ -90,7 +92,7 @@ def diagnose() -> Iterator[Diagnosis]:
 
 
 def _from_finding(subject: str, finding: Finding, repair: str = "") -> Diagnosis:
-    outcome: Outcome = "failure" if finding.severity == "error" else finding.severity
+    outcome: Result = "failure" if finding.severity == "error" else finding.severity
     return Diagnosis(subject, outcome, finding.message, finding.help or repair, finding.span)
 
 
@@ -139,6 +141,14 @@ def _program(config: Config) -> Iterator[Diagnosis]:
             message = f"the daemon runs as root, but others can change its code in {folder}"
             yield Diagnosis("program", "warning", message, f"chown -R root: {folder}; chmod -R go-w {folder}")
             return
+
+
+def _hook(hook: Hook) -> Diagnosis:
+    """A hook runs as the owner of each job."""
+    if os.path.isfile(hook.path) and os.stat(hook.path).st_mode & 0o001:
+        return Diagnosis("hook", "ok", hook.path)
+    message, repair = f"not every user can run {hook.path}", "correct the path, or `chmod 755` it"
+    return Diagnosis("hook", "failure", message, repair, hook.span)
 
 
 def _folders(config: Config, site: Site, condor: Account) -> Iterator[Diagnosis]:

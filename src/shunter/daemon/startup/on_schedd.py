@@ -18,9 +18,11 @@ from shunter.daemon.schedd.queue import ScheddQueue
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.service import SIGNALS, Service, Worker, log_routes
+from shunter.daemon.settings import findings_of
 from shunter.daemon.startup.configuration import (
     Configuration,
     configuration_at_start,
+    halt_reason,
     installed_configuration,
 )
 from shunter.daemon.startup.environment import adopt_ce_environment
@@ -62,7 +64,7 @@ class ScheddService(Service):
             if configuration.errors:
                 self._note_refusal(configuration.errors, configuration.state)
             self.follow_reconfigs(Site.read(config).source.address_file)
-            daemon = Daemon(router, self._queue, halted=configuration.halted)
+            self._daemon = daemon = Daemon(router, self._queue, halted=configuration.halted)
             self._monitor = Monitor(daemon.statistics, self.health)
             on_start(daemon, self._monitor)
             try:
@@ -78,8 +80,14 @@ class ScheddService(Service):
         self._next_save = 0.0
 
     def _reconfigure(self, worker: Worker) -> None:
-        configuration = installed_configuration()
-        if self.health.config_state is ConfigState.NONE:
+        is_halted = self.health.config_state is ConfigState.NONE
+        try:
+            configuration = installed_configuration()
+        except ShunterError as error:
+            if is_halted:
+                self._daemon.reconfigure(self._daemon.router, halt_reason(findings_of(error)[0]))
+            raise
+        if is_halted:
             self._start_over()
         worker.reconfigure(configuration.router)
         self._snapshot.replace(configuration.recording.htcondor)
@@ -105,6 +113,7 @@ class ScheddService(Service):
     def _start_over(self) -> None:
         """Become a new daemon under the same process id. The lines that were skipped may change anything."""
         log.info("reloaded the configuration; starting over with it")
+        self._daemon.close()
         self._queue.close()
         # The new program unblocks them once it has handlers again.
         signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)

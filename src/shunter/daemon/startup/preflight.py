@@ -16,6 +16,7 @@ from shunter.diagnostics import Finding, RefusedError
 from shunter.routing.router import Router
 from shunter.routing.table import ROUTE_NAMES
 
+_RULE = "daemon-setting"
 # HTCondor's router reads these when it evaluates expressions.
 _NO_PLUGINS = "is ignored by Shunter, so a call to one of its functions is an error here"
 _PLUGIN_SETTINGS = ("CLASSAD_USER_LIBS", "CLASSAD_USER_PYTHON_MODULES")
@@ -47,7 +48,7 @@ def refused_settings(router: Router, *, on_schedd: bool = True) -> list[Finding]
         read.text("EVENT_LOG")
         for name in read.attempt(lambda: token_names(config), list[str]()):
             read.attempt(partial(Recipe.read, config, name), None)
-    return [each._replace(rule=each.rule or "daemon-setting") for each in dict.fromkeys(read.errors)]
+    return [each._replace(rule=each.rule or _RULE) for each in dict.fromkeys(read.errors)]
 
 
 def ignored_settings(config: Config) -> list[Finding]:

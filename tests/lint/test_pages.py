@@ -46,7 +46,7 @@ def test_the_manual_is_current():
 def test_every_rule_has_a_page():
     packages = ("classad", "config", "transform", "routing", "lint")
     paths = {path for each in packages for path in (SOURCE / each).rglob("*.py")}
-    paths.add(SOURCE / "daemon/startup/preflight.py")
+    paths |= {SOURCE / "daemon/settings.py", SOURCE / "daemon/startup/preflight.py"}
     # A router runs no loops, and `check` no hooks.
     paths -= {SOURCE / "config/iteration.py", SOURCE / "routing/hooks/protocol.py"}
     texts = [path.read_text(encoding="utf-8") for path in paths]

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from shunter.daemon.hooks.gate import CLEANUP_ATTEMPTS
+from shunter.daemon.hooks.gate import MOST_ATTEMPTS
 from shunter.daemon.hooks.pool import MOST_AT_ONCE
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING, status
 from shunter.daemon.queue import ChangeKind, Event, UnavailableError
@@ -20,7 +20,7 @@ NAMES = {
     "finalize": "JOB_FINALIZE",
     "cleanup": "JOB_CLEANUP",
 }
-FAILURE, GARBAGE = HookRun(failure="exited with status 1"), HookRun("garbage")
+FAILURE, GARBAGE = HookRun(failure="exited with status 1", status=1), HookRun("garbage", status=0)
 
 
 class ScriptedPool:
@@ -194,6 +194,27 @@ def test_these_failures_have_the_job_run_again(hook, run):
     assert world.link(job) != copy and world.reason(job) is None
 
 
+@pytest.mark.parametrize(
+    ("run", "failures", "copies"),
+    [
+        (HookRun(failure="lost its worker"), 2 * MOST_ATTEMPTS, 1),
+        (HookRun(failure="was killed by signal 9", status=-9), MOST_ATTEMPTS - 1, 1),
+        (HookRun(failure="was killed by signal 9", status=-9), MOST_ATTEMPTS, 2),
+    ],
+)
+def test_a_finalize_hook_that_gave_no_verdict_is_repeated_rather_than_the_job(run, failures, copies):
+    world, runs = HookedWorld(["update", "finalize"]), [run] * failures
+    world.script(finalize=lambda text: runs.pop() if runs else HookRun())
+    job, copy = world.routed()
+    world.complete(copy)
+    world.settle(PERIOD)
+    assert run.failure in world.reason(job)
+    for _ in range(failures):
+        world.settle(PERIOD)
+    assert (len(world.queue.made), world.reason(job)) == (copies, None)
+    assert world.has(job, Managed="ScheddDone" if copies == 1 else "External")
+
+
 def test_a_job_finishes_although_the_queue_refuses_its_hooks_output():
     world = HookedWorld(["update", "finalize"])
     world.script(update=HookRun("A = 1"), finalize=HookRun("A = 1"))
@@ -209,11 +230,11 @@ def test_a_failing_cleanup_hook_delays_a_removal_only_for_a_while():
     world.script(cleanup=FAILURE)
     job, copy = world.routed()
     world.set(job, JobStatus=HELD)
-    for _ in range(CLEANUP_ATTEMPTS - 1):
+    for _ in range(MOST_ATTEMPTS - 1):
         assert world.status(copy) == IDLE and world.wait_kind(job) is WaitKind.HOOK_FAILED
         world.settle(PERIOD)
     assert world.status(copy) == REMOVED and world.reason(job) is None
-    assert world.calls(job) == ["cleanup"] * CLEANUP_ATTEMPTS
+    assert world.calls(job) == ["cleanup"] * MOST_ATTEMPTS
 
 
 @pytest.mark.parametrize("lost", [0, 1], ids=["source", "copy"])

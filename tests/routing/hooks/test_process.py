@@ -11,12 +11,12 @@ LARGE = "é\udcff\n" * 200_000
 @pytest.mark.parametrize(
     ("body", "run"),
     [
-        ("cat", HookRun(LARGE)),
-        ("echo out; echo err >&2", HookRun("out\n", "err")),
-        ("echo out; exit 3", HookRun(failure="exited with status 3")),
-        ("echo out; kill -9 $$", HookRun(failure="was killed by signal 9")),
-        ("yes", HookRun(failure="printed more than 4,194,304 bytes")),
-        ("exec >&- 2>&- <&-; sleep 0.1; exit 2", HookRun(failure="exited with status 2")),
+        ("cat", HookRun(LARGE, status=0)),
+        ("echo out; echo err >&2", HookRun("out\n", "err", status=0)),
+        ("echo out; exit 3", HookRun(failure="exited with status 3", status=3)),
+        ("echo out; kill -9 $$", HookRun(failure="was killed by signal 9", status=-9)),
+        ("yes", HookRun(failure="printed more than 4,194,304 bytes", status=-9)),
+        ("exec >&- 2>&- <&-; sleep 0.1; exit 2", HookRun(failure="exited with status 2", status=2)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -7,7 +7,7 @@ holds it back or replaces it. To hold a change back is only to drop it: when the
 and the change is planned afresh from the ads as they then are. There are three gates, in this order:
 
 1. Mirroring and finishing wait for a successful update hook, which runs once in each polling period.
-2. Finishing waits for the finalize hook. If that fails, the job is routed again instead.
+2. Finishing waits for the finalize hook. If that says no, the job is routed again instead.
 3. Ending the claim waits for the cleanup hook. A finishing job is first completed, with the claim kept, so
    that its output has been fetched when the hook runs.
 
@@ -35,7 +35,8 @@ from shunter.routing.hooks.settings import Hook, HookSet
 
 log = logging.getLogger(__name__)
 
-CLEANUP_ATTEMPTS = 5
+# For a cleanup hook that fails, and a finalize hook that is killed.
+MOST_ATTEMPTS = 5
 # What a hook prints cannot change these: they tie a copy to its source, or a schedd would refuse the edit.
 _PROTECTED = """
     MyType TargetType Managed ManagedManager RoutedBy RoutedFromJobId RoutedToJobId LeaveJobInQueue
@@ -66,13 +67,15 @@ class _Progress:
     next_update: float = 0
     status_at_update: int | None = None
     may_mirror: bool = False
+    next_finalize: float = 0
+    finalizes_left: int = MOST_ATTEMPTS
     # The finalize hook's output, once it has succeeded.
     finalized: Ad | None = None
     # Why the job has to be routed again, if a hook has called for that.
     reroute: str = ""
     is_finished: bool = False
     next_cleanup: float = 0
-    cleanups_left: int = CLEANUP_ATTEMPTS
+    cleanups_left: int = MOST_ATTEMPTS
 
 
 class HookGate:
@@ -108,7 +111,9 @@ class HookGate:
             if hooks.update and not progress.reroute and status(pair.source) != COMPLETED:
                 change = self._after_update(pair, progress, hooks.update, change, settings.retry_period, now)
             if hooks.finalize and change and change.kind is ChangeKind.FINISH and not progress.reroute:
-                change = self._after_finalize(pair, progress, hooks.finalize, change)
+                change = self._after_finalize(
+                    pair, progress, hooks.finalize, change, settings.retry_period, now
+                )
             if progress.reroute:
                 change = lifecycle.reroute(pair, settings, int(now), progress.reroute)
             change = progress.merge or change
@@ -178,28 +183,37 @@ class HookGate:
                     ChangeKind.HOOK, pair.job, "", None, {}, pair.copy_id, copy_edits=edits
                 )
 
-    def _after_finalize(self, pair: Pair, progress: _Progress, hook: Hook, change: Change) -> Change | None:
-        if progress.finalized is None:
+    def _after_finalize(
+        self, pair: Pair, progress: _Progress, hook: Hook, change: Change, period: int, now: float
+    ) -> Change | None:
+        if progress.finalized is None and now >= progress.next_finalize:
             finished = pair.source.edited(lifecycle.keeping_claim(change).edits)
-            if not (
-                run := self._result(pair.job, progress, hook, partial(finalize_input, finished, pair.copy))
-            ):
-                return None
-            try:
-                progress.finalized = printed_ad(hook, run).without([*_PROTECTED, "jobstatus"])
-            except HookError as error:
-                log.warning("job %s: %s", pair.job, error.message)
-                # A source that is completed already has been reported so, and must not run again.
-                progress.finalized, progress.reroute = (
-                    Ad(),
-                    error.message * (status(pair.source) != COMPLETED),
-                )
-            if edits := _news(progress.finalized, pair.source):
-                # Apart from finishing, so that the job still finishes if the schedd refuses an attribute.
-                progress.merge = Change(ChangeKind.HOOK, pair.job, "", pair.source, edits)
-        return change._replace(
-            edits={key: line for key, line in change.edits.items() if key not in progress.finalized}
-        )
+            if run := self._result(pair.job, progress, hook, partial(finalize_input, finished, pair.copy)):
+                progress.next_finalize = now + period
+                self._take_finalize(pair, progress, hook, run)
+        if progress.finalized is None:
+            if now < progress.next_finalize:
+                self._wake(pair.job, progress.next_finalize)
+            return None
+        edits = {key: line for key, line in change.edits.items() if key not in progress.finalized}
+        return change._replace(edits=edits)
+
+    def _take_finalize(self, pair: Pair, progress: _Progress, hook: Hook, run: HookRun) -> None:
+        try:
+            progress.finalized = printed_ad(hook, run).without([*_PROTECTED, "jobstatus"])
+        except HookError as error:
+            log.warning("job %s: %s", pair.job, error.message)
+            # A hook that was killed, or never ran, has not judged the job. Repeat it rather than the job.
+            progress.finalizes_left -= run.status is not None
+            if run.status is None or (run.status < 0 and progress.finalizes_left):
+                progress.failure = Wait(WaitKind.HOOK_FAILED, error.message)
+                return
+            # A source that is completed already has been reported so, and must not run again.
+            progress.finalized, progress.reroute = Ad(), error.message * (status(pair.source) != COMPLETED)
+        progress.failure = None
+        if edits := _news(progress.finalized, pair.source):
+            # Apart from finishing, so that the job still finishes if the schedd refuses an attribute.
+            progress.merge = Change(ChangeKind.HOOK, pair.job, "", pair.source, edits)
 
     def _after_cleanup(
         self, pair: Pair, progress: _Progress, hook: Hook, change: Change, period: int, now: float

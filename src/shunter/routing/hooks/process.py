@@ -21,13 +21,15 @@ UNPRIVILEGED = "nobody"
 class HookRun(NamedTuple):
     """What came of running a hook. `failure` and `unusable` are empty, or complete "the hook ...".
 
-    An unusable hook was not run, and the job goes on as if it had none.
+    An unusable hook was not run, and the job goes on as if it had none. `status` is the exit status, or
+    minus the signal, or None if the hook could not be started or was lost from sight.
     """
 
     output: str = ""
     stderr: str = ""
     failure: str = ""
     unusable: str = ""
+    status: int | None = None
 
 
 class _LimitError(Exception):
@@ -60,7 +62,8 @@ def run_hook(path: str, text: str, timeout: float, running: set[int] | None = No
     if not failure and (code := process.returncode):
         failure = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
     complaint = stderr[-_STDERR_KEPT:].decode(errors="replace").strip()
-    return HookRun("" if failure else output.decode(errors="surrogateescape"), complaint, failure)
+    printed = "" if failure else output.decode(errors="surrogateescape")
+    return HookRun(printed, complaint, failure, status=process.returncode)
 
 
 def kill_group(group: int) -> None:

@@ -138,7 +138,7 @@ def _container_files(job: StepContext) -> list[str] | None:
         if job.release.has(Change.CATALOG_NAMED_BY_HASH):
             from hashlib import sha256
 
-            name = sha256(os.fsencode(image)).hexdigest()[:8]
+            name = sha256(os.fsencode(image if url_scheme(image) else job.path(image))).hexdigest()[:8]
         catalog, catalogs = "container_" + re.sub(r"(?a)\W", "_", name), "CommonInputCatalogs"
     job.set(f"_x_catalog_{catalog}", image)
     job.set(catalogs, catalog)

@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from bench import workload
+from tests.conftest import without_fast_paths
+
 SITE = """\
 NETWORK_HOSTNAME = ce.example.org
 JOB_ROUTER_ROUTE_Gpu @=end
@@ -198,3 +201,12 @@ def test_a_closed_standard_stream_counts_as_empty(folder, closing, jobs):
     (folder / "jobs.ads").write_text(ads(""))
     command = ["sh", "-c", f'"$0" -m shunter route -c site.conf {jobs} {closing}', sys.executable]
     assert subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("format", ["long", "json"])
+def test_turning_fast_paths_off_changes_no_output(shunter, write, format):
+    site, jobs = write("pilots.conf", workload.site(12)), write("pilots.ads", "".join(workload.pilots(150)))
+    fast = shunter("route", "-c", site, jobs, "--format", format)
+    with without_fast_paths():
+        assert shunter("route", "-c", site, jobs, "--format", format) == fast
+    assert (fast.status, fast.out.count("RouteName")) == (0, 150)

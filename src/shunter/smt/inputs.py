@@ -1,0 +1,173 @@
+"""The unknown job: its attributes as variables, what makes one ordinary, and the ad that a model gives."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from shunter.analysis.attributes import JOB_ATTRIBUTES, Domain
+from shunter.classad.ad import Ad
+from shunter.classad.analysis.types import Type
+from shunter.jobs import BARE_JOB
+from shunter.smt.opaque import LITERAL_SORTS, Unknown, case_in, same_case
+from shunter.smt.strings import ALL_BYTES, byte_set, is_in, one_of, repeat
+from shunter.smt.terms import (
+    TRUE,
+    Model,
+    Sort,
+    Symbol,
+    Term,
+    any_of,
+    apply,
+    as_real,
+    between,
+    boolean,
+    equal,
+    implies,
+    integer,
+    less,
+    real,
+)
+from shunter.smt.values import ABSENT, Symbolic, constant, example, known
+
+# A schedd gives every job these, and a job that has just arrived is idle.
+_FIXED_SORTS = {"clusterid": Sort.INT, "procid": Sort.INT, "jobuniverse": Sort.INT, "owner": Sort.STRING}
+_FIXED_RANGES = {"clusterid": (1, 2**31 - 1), "procid": (0, 2**31 - 1)}
+
+_TYPES = {Sort.BOOL: Type.BOOLEAN, Sort.INT: Type.INTEGER, Sort.REAL: Type.REAL, Sort.STRING: Type.STRING}
+_USUAL_TYPES = Type.BOOLEAN | Type.INTEGER | Type.STRING
+_USUAL_LARGEST = 2**31 - 1
+# A schedd's queue log has one attribute to a line, so no string in it holds a line break.
+_STORABLE = repeat(one_of(ALL_BYTES & ~byte_set(b"\0\n")))
+_PRINTABLE = repeat(one_of(byte_set(range(32, 127)) & ~byte_set(b'"\\')), 1)
+
+NOW = apply(Symbol("now"), Sort.INT)
+
+
+def random_draw(number: int) -> Term:
+    """The result of a run's `number`th call of `random()`, from 0 up to 1."""
+    return apply(_Draw(("draw", number)), Sort.REAL)
+
+
+class _Draw(Symbol):
+    def axioms(self, application: Term) -> Iterator[Term]:
+        yield ~less(application, real(0)) & less(application, real(1))
+
+
+class Example(NamedTuple):
+    """A job, with the clock and the random number under which it is routed.
+
+    `odd` names its attributes of an unusual type or value. `time` is None if the present will do.
+    """
+
+    job: Ad
+    odd: tuple[str, ...] = ()
+    time: int | None = None
+    draw: float = 0.0
+
+
+class UnknownJob:
+    """Any job: each attribute is absent, or a literal of any type.
+
+    If it `has_arrived`, it is idle and has the few attributes that a schedd gives every job.
+    """
+
+    def __init__(self, *, has_arrived: bool = True) -> None:
+        self._values: dict[str, Symbolic] = {"jobstatus": known(1)} if has_arrived else {}
+        self._fixed_sorts = _FIXED_SORTS if has_arrived else {}
+        self._names: dict[str, str] = {}
+        # The strings in the configuration, from which an example takes its spelling.
+        self.spellings: set[str] = set()
+        self._used_as: dict[str, Type] = {}
+        self._ordinary: dict[tuple[str, Domain], Term] = {}
+        self._strings: set[Term] = set()
+        self._present = int(time.time())
+
+    def attribute(self, key: str) -> Symbolic:
+        """The attribute's value, with a case for its absence."""
+        if key not in self._values:
+            sorts = {self._fixed_sorts[key]} if key in self._fixed_sorts else {*LITERAL_SORTS, Sort.ABSENT}
+            self._values[key] = value = Unknown(("attribute", key), sorts).value()
+            self._strings.update(case for case in value.cases if case.sort is Sort.STRING)
+        return self._values[key]
+
+    def is_own_string(self, case: Term) -> bool:
+        """Whether a term is the unaltered value of one of the job's attributes."""
+        return case in self._strings
+
+    def note_use(self, name: str, used_as: Type | None = None) -> None:
+        """Record how a configuration spells an attribute, and what type it seems to expect."""
+        key = name.lower()
+        self._names.setdefault(key, name)
+        if used_as:
+            self._used_as[key] = self._used_as.get(key, used_as) | used_as
+
+    def spelling(self, key: str) -> str:
+        """The attribute's usual spelling, or else the configuration's."""
+        return JOB_ATTRIBUTES[key].name if key in JOB_ATTRIBUTES else self._names.get(key, key)
+
+    def keys_in(self, formula: Container[Term]) -> list[str]:
+        """The attributes that occur among the terms of a formula."""
+        return [
+            key
+            for key, value in self._values.items()
+            if any(
+                term.op == "apply" and term in formula
+                for case, guard in value
+                for term in (case, *case.args, *guard.tags)
+            )
+        ]
+
+    def constraints(self, key: str) -> Iterator[Term]:
+        """What holds of the attribute in every job, besides its type."""
+        for case, guard in self._values[key]:
+            if case.sort is Sort.STRING:
+                yield implies(guard, is_in(case, _STORABLE))
+            elif key in _FIXED_RANGES and self._fixed_sorts:
+                low, high = _FIXED_RANGES[key]
+                yield between(integer(low), case, integer(high))
+
+    def is_ordinary(self, key: str) -> Term:
+        """Whether the attribute is absent, or has its usual type and a plausible value."""
+        if key in JOB_ATTRIBUTES:
+            domain = JOB_ATTRIBUTES[key].domain
+        else:
+            domain = Domain(self._used_as.get(key, _USUAL_TYPES))
+        if (key, domain) not in self._ordinary:
+            self._ordinary[key, domain] = self._values[key].where(lambda case: _is_within(case, domain))
+        return self._ordinary[key, domain]
+
+    def is_present_time(self) -> Term:
+        """Whether the clock shows the time at which the question was asked."""
+        return equal(NOW, integer(self._present))
+
+    def example(self, model: Model, keys: list[str], formula: set[Term]) -> Example:
+        """The job that a model describes. `keys` are the attributes that the formula constrains."""
+        job = BARE_JOB.copy()
+        for key in keys:
+            if (case := case_in(model, self._values[key])) is ABSENT:
+                job.discard([key])
+            else:
+                job.set(self.spelling(key), example(case))
+        odd = tuple(self.spelling(key) for key in keys if not model[self.is_ordinary(key)])
+        is_other_time = NOW in formula and model[NOW] != self._present
+        return Example(job, odd, model[NOW] if is_other_time else None, self._draw(model, formula))
+
+    @staticmethod
+    def _draw(model: Model, formula: set[Term]) -> float:
+        draws = [term for term in formula if isinstance(term.data, _Draw)]
+        return float(model[min(draws, key=lambda term: term.number)]) if draws else 0.0
+
+
+def _is_within(case: Term, domain: Domain) -> Term:
+    if case.sort not in _TYPES or not _TYPES[case.sort] & domain.type:
+        return boolean(case is ABSENT)
+    if domain.values:
+        return any_of(same_case(case, constant(value)) for value in domain.values)
+    if case.sort in (Sort.BOOL, Sort.STRING):
+        return TRUE if case.sort is Sort.BOOL else is_in(case, _PRINTABLE)
+    low = -_USUAL_LARGEST if domain.low is None else domain.low
+    high = _USUAL_LARGEST if domain.high is None else domain.high
+    number = integer if case.sort is Sort.INT else lambda bound: as_real(integer(bound))
+    return between(number(low), case, number(high))

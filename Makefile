@@ -7,7 +7,7 @@ export SHUNTER_TOOLS ?= /var/tmp/shunter-tools-$(shell id -u)
 # Without cached bytecode, every command that a test starts compiles Shunter again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-reference test-live test-browser test-alerts test-install test-newest fuzz bench bench-live soak
+.PHONY: demo test test-proofs lint test-reference test-live test-browser test-alerts test-install test-newest fuzz bench bench-live soak
 
 demo: $(VENV)/product
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -38,6 +38,10 @@ live-pools:
 	$(BIN)/python -m tests.live.bed pytest -q -n 4 -m 'not real_ce' tests/live
 live-real-ce:
 	$(BIN)/python -m tests.live.bed pytest -q -m real_ce tests/live
+
+# The soundness tests of `prove` at full size, with 2,000 pairs of configurations.
+test-proofs: $(VENV)/dev
+	SHUNTER_PROOF_ROUNDS=20 $(BIN)/pytest -q -n auto tests/prove/test_soundness.py tests/smt
 
 test-browser: $(VENV)/dev
 	$(BIN)/pytest -q tests/browser

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-OFFLINE = ("route", "transform_ads", "check", "diff", "match", "files", "embedded", "wide")
+OFFLINE = ("route", "transform_ads", "check", "diff", "prove", "match", "files", "embedded", "wide")
 
 for name in sys.argv[1:] or OFFLINE:
     module = import_module(f"bench.{name}")

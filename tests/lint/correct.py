@@ -233,7 +233,8 @@ endif
 CORRECT = [
     *(site(body) for body in _BODIES.split("\n--\n")),
     site("REQUIREMENTS xcount > 8", "REQUIREMENTS xcount >= 8", "REQUIREMENTS xcount > 1", ""),
-    site('REQUIREMENTS Owner =?= "a"', 'REQUIREMENTS Owner == "a"', 'REQUIREMENTS Owner != "a"', ""),
+    site('REQUIREMENTS Owner =?= "a"', 'REQUIREMENTS Owner == "a"', 'REQUIREMENTS Owner != "a"'),
+    site('REQUIREMENTS regexp("^cms$", Owner)', 'REQUIREMENTS Owner == "cms"', ""),
     site("REQUIREMENTS A && B", "REQUIREMENTS A", "REQUIREMENTS A || B"),
     site("REQUIREMENTS random(2) == 0", "REQUIREMENTS random(2) == 0", ""),
     site("REQUIREMENTS xcount > 1", "REQUIREMENTS (xcount ?: 2) > 1"),

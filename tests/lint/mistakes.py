@@ -346,7 +346,7 @@ MISTAKES = [
     in_route("condition-sees-original", "SET IsWide RequestCpus > 4\n>>REQUIREMENTS IsWide"),
     in_route("dead-write", 'SET RouteName "grid"'),
     in_route("case-only-miss", 'REQUIREMENTS regexp("^cms[0-9]+", Owner)', job='Owner = "CMS001"'),
-    shadowed('regexp("^cms", Owner)', 'Owner == "cmsprod" && xcount > 1'),
+    shadowed('regexp("^cms", Owner)', 'Owner =?= "cmsprod" && xcount > 1'),
     shadowed('stringListMember(Owner, "a,b")', 'Owner =?= "b"'),
     Mistake("listed-undefined", PLAIN.replace("NAMES = Main", 'NAMES = >>"Main"'), "NAMES = Main"),
     Mistake("listed-undefined", PLAIN.replace("S = Main", "S = >>JOB_ROUTER_ROUTE_Main"), "NAMES = Main"),

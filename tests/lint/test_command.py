@@ -112,7 +112,7 @@ def test_a_submit_file_is_a_sample(here, shunter):
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_comment_silences_a_rule_in_the_next_statement(here, shunter, above, is_silenced, line_end):
-    text = site(above + "REQUIREMENTS Big && \\\n  xcount != undefined").replace("\n", line_end)
+    text = site(above + "REQUIREMENTS Big || \\\n  xcount != undefined").replace("\n", line_end)
     path = write(here, text)
     assert shunter("check", "-c", path).status == (0 if is_silenced else 1)
     shunter("check", "-c", path, "--fix", "--unsafe-fixes")

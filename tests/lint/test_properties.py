@@ -1,18 +1,18 @@
 import random
+import re
 from itertools import product
 
 import pytest
 
+from shunter import check
 from shunter.classad.ad import Ad
 from shunter.classad.eval.context import DEFAULT
-from shunter.classad.values import ERROR
 from shunter.config.text import SourceText
-from shunter.lint.implication import Cover, terms_of
 from shunter.lint.pages import pages
 from shunter.transform.condition import Condition
 from tests.lint.correct import CORRECT
 from tests.lint.mistakes import MISTAKES
-from tests.lint.sites import findings
+from tests.lint.sites import findings, site
 
 OPERATORS = ["==", "!=", "<", "<=", ">", ">=", "=?=", "=!="]
 PIECES = [
@@ -44,30 +44,28 @@ def condition(dice, depth=2):
     return dice.choice([f"{subject} {operator} {value}"] * 4 + [f"{value} {operator} {subject}", subject])
 
 
-def test_what_is_called_shadowed_is():
+def test_what_is_called_shadowed_or_constant_is(tmp_path):
     dice = random.Random(1)
-    values = product([None, 0, 1, 2, 2.0, 2.5, 3, 4, True], [None, "a", "A", "b", "c"])
+    values = product([None, 0, 1, 2, 2.0, 2.5, 3, 4, True, "a"], [None, "a", "A", "b", "c", 1])
     jobs = [
         Ad.of({name: value for name, value in zip("ns", pair, strict=True) if value is not None})
         for pair in values
     ]
-    conditions = [Condition(SourceText.of(condition(dice), "")) for _ in range(250)]
-    matched = [{at for at, job in enumerate(jobs) if each.holds(job, DEFAULT)} for each in conditions]
-    # For a job that makes one clause an error, `||` does not go on to the next.
-    erring = [{at for at, job in enumerate(jobs) if each.value(job, DEFAULT) is ERROR} for each in conditions]
-    terms = [terms_of(each.node) for each in conditions]
-    proved = 0
-    for first, accepted in enumerate(matched):
-        cover = Cover()
-        cover.add(terms[first], "first")
-        for second in range(len(conditions)):
-            if all(map(cover.owner_of, terms[second])):
-                proved += 1
-                assert matched[second] <= accepted | erring[first], (
-                    conditions[first].source.text,
-                    conditions[second].source.text,
-                )
-    assert proved > 2000
+    shadowed = 0
+    for _ in range(60):
+        texts = [condition(dice) for _ in range(4)]
+        (file := tmp_path / "site.conf").write_text(site(*(f"REQUIREMENTS {text}" for text in texts)))
+        conditions = [Condition(SourceText.of(text, "")) for text in texts]
+        firsts = {
+            next((at for at, each in enumerate(conditions, 1) if each.holds(job, DEFAULT)), 0) for job in jobs
+        }
+        for finding in check([file], notes=True):
+            if found := re.fullmatch(
+                r"route Route(\d) (is reached only when .* full|takes no job.*)", finding.message
+            ):
+                shadowed += 1
+                assert int(found[1]) not in firsts, texts
+    assert shadowed > 20
 
 
 @pytest.mark.parametrize("seed", range(10))

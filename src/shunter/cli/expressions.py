@@ -8,6 +8,7 @@ from shunter.classad.ad import Pair, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.scope import Expression
 from shunter.classad.formats.lines import expression_pair, require_string
+from shunter.classad.syntax.nodes import Node
 from shunter.classad.syntax.parser import ParseError, parse
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.classad.values import Value
@@ -17,9 +18,14 @@ _EXPRESSION = r'(?is)["({].*|true|false|undefined|-?(0|[1-9][0-9]*)(\.[0-9]+)?'
 
 
 def compiled(text: str, *, old: bool, subject: str = "") -> Expression:
-    """Compile an expression, or raise a ShunterError whose message starts with `subject`."""
+    """Compile an expression. Raises ShunterError as `parsed` does."""
+    return compile_expression(parsed(text, old=old, subject=subject))
+
+
+def parsed(text: str, *, old: bool, subject: str = "") -> Node:
+    """Parse an expression, or raise a ShunterError whose message starts with `subject`."""
     try:
-        return compile_expression(parse(text, old=old))
+        return parse(text, old=old)
     except ParseError as error:
         message = f"{subject}at character {error.offset + 1}: {error.message}"
         raise ShunterError(message, help=error.help) from None

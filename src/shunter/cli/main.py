@@ -35,6 +35,7 @@ TASKS = {
         "check": "find mistakes in a configuration",
         "test": "run a site's route tests",
         "diff": "show what a configuration change does to real jobs",
+        "prove": "answer a question for every possible job",
         "convert": "turn old-syntax routes into transforms",
     },
     "run the router": {

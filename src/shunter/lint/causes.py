@@ -12,6 +12,7 @@ _EFFECTS = frozenset(
     (
         "bad-condition",
         "bad-value",
+        "constant-condition",
         "fractional-request",
         "job-text",
         "no-destination",

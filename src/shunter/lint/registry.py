@@ -74,6 +74,7 @@ _ON_EXPRESSIONS: tuple[Rule, ...] = (
     conditions.reversed_choices,
     policy.unconditional_policies,
     policy.untested_states,
+    shadowing.constant_conditions,
     policy.backward_policies,
     timing.unevaluated_snapshots,
     timing.late_snapshots,

@@ -7,24 +7,28 @@ import re
 import tomllib
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shunter.classad.ad import Ad, AdView
 from shunter.classad.formats.hints import likely_remedy
 from shunter.classad.formats.lines import expression_pair, require_name, require_string
 from shunter.classad.formats.stream import Source
 from shunter.classad.syntax.nodes import ListNode, Literal, Node
-from shunter.classad.syntax.parser import ParseError
+from shunter.classad.syntax.parser import ParseError, parse
 from shunter.config.files import read_source
 from shunter.diagnostics import ShunterError, Span
 from shunter.jobs import BARE_JOB, Job, JobReader, Report, forget_routing
 from shunter.routing.router import Router
 
+if TYPE_CHECKING:
+    from shunter.prove.claims import Claim
+
 MAX_JOBS_IN_A_CASE = 10_000
 
 EXPECTATIONS = ("route", "attributes", "absent", "sbatch", "no_sbatch")
 _CASE_KEYS = ("name", "job", "file", "text", *EXPECTATIONS)
-_HEADER = r"^[ \t]*\[\[[ \t]*case[ \t]*\]\]"
+_CLAIM_KEYS = ("name", "given", "then", "overflow")
+_HEADER = r"^[ \t]*\[\[[ \t]*%s[ \t]*\]\]"
 
 
 class Expectation(NamedTuple):
@@ -55,32 +59,35 @@ class Case(NamedTuple):
     rejections: dict[int, str]
 
 
-def read_cases(path: str, router: Router, report: Report = lambda finding: None) -> list[Case]:
-    """Read a file of cases. Submit files go through the router's schedd; `report` gets their warnings."""
-    return parse_cases(read_source(router.config.sources, path, []).text, path, router, report)
+class NamedClaim(NamedTuple):
+    """One `[[claim]]` table: what must be proved of every job."""
+
+    name: str
+    span: Span
+    claim: Claim
 
 
-def parse_cases(text: str, file: str, router: Router, report: Report = lambda finding: None) -> list[Case]:
-    """Parse the text of a file of cases. Raises ShunterError, with the line, at the first mistake."""
-    top = _Table(_document(text, file), ("defaults", "case"), text, Span(file, 1))
+class Suite(NamedTuple):
+    """The contents of one file of tests."""
+
+    cases: list[Case]
+    claims: list[NamedClaim]
+
+
+def read_suite(path: str, router: Router, report: Report = lambda finding: None) -> Suite:
+    """Read a file of tests. Submit files go through the router's schedd; `report` gets their warnings."""
+    return parse_suite(read_source(router.config.sources, path, []).text, path, router, report)
+
+
+def parse_suite(text: str, file: str, router: Router, report: Report = lambda finding: None) -> Suite:
+    """Parse the text of a file of tests. Raises ShunterError, with the line, at the first mistake."""
+    top = _Table(_document(text, file), ("defaults", "case", "claim"), text, Span(file, 1))
     defaults, _ = top.attributes("defaults")
-    tables = top.get("case", list, "a list of `[[case]]` tables", [])
-    places = list(_places(text, file))
-    if len(places) != len(tables):
-        places = [(text, Span(file, 1))] * len(tables)
-    cases = []
-    for number, (table, place) in enumerate(zip(tables, places, strict=True), 1):
-        if not isinstance(table, dict):
-            raise top.error("case", "`case` must be a list of `[[case]]` tables")
-        cases.append(
-            _case(
-                _Table(table, _CASE_KEYS, *place),
-                number,
-                defaults,
-                JobReader(router, report=report, as_arrivals=False),
-            )
-        )
-    return cases
+    cases = [
+        _case(table, number, defaults, JobReader(router, report=report, as_arrivals=False))
+        for number, table in enumerate(top.tables("case", _CASE_KEYS), 1)
+    ]
+    return Suite(cases, [_claim(table) for table in top.tables("claim", _CLAIM_KEYS)])
 
 
 def _document(text: str, file: str) -> dict[str, Any]:
@@ -97,12 +104,12 @@ def _document(text: str, file: str) -> dict[str, Any]:
         ) from None
 
 
-def _places(text: str, file: str) -> Iterator[tuple[str, Span]]:
-    """The text of each case and where it starts, since tomllib keeps no positions."""
-    before, *parts = re.split(f"(?={_HEADER})", text, flags=re.MULTILINE)
-    line = 1 + before.count("\n")
-    for part in parts:
-        yield part, Span(file, line)
+def _places(text: str, file: str, kind: str) -> Iterator[tuple[str, Span]]:
+    """The text of each table of one kind and where it starts, since tomllib keeps no positions."""
+    line = 1
+    for part in re.split(f"(?={_HEADER % '(?:case|claim)'})", text, flags=re.MULTILINE):
+        if re.match(_HEADER % kind, part):
+            yield part, Span(file, line)
         line += part.count("\n")
 
 
@@ -139,6 +146,24 @@ class _Table:
         if not isinstance(value := self.items.get(key, default), kind):
             raise self.error(key, f"`{key}` must be {wanted}")
         return value
+
+    def tables(self, key: str, known: tuple[str, ...]) -> Iterator[_Table]:
+        wanted = f"a list of `[[{key}]]` tables"
+        tables, places = self.get(key, list, wanted, []), list(_places(self._text, self.span.file, key))
+        if len(places) != len(tables):
+            places = [(self._text, self.span)] * len(tables)
+        for table, place in zip(tables, places, strict=True):
+            if not isinstance(table, dict):
+                raise self.error(key, f"`{key}` must be {wanted}")
+            yield _Table(table, known, *place)
+
+    def expression(self, key: str) -> Node:
+        try:
+            return parse(self.get(key, str, "an expression in a string", ""), old=True)
+        except ParseError as error:
+            raise self.error(
+                key, f"`{key}`, at character {error.offset + 1}: {error.message}", error.help
+            ) from None
 
     def strings(self, key: str, wanted: str = "a string or a list of strings") -> list[str]:
         value = self.items.get(key, [])
@@ -202,6 +227,20 @@ def _case(table: _Table, number: int, defaults: Ad, reader: JobReader) -> Case:
 def _as_arrival(job: AdView) -> Ad:
     forget_routing(arrival := job.copy())
     return arrival
+
+
+def _claim(table: _Table) -> NamedClaim:
+    from shunter.prove.claims import Claim
+
+    if "then" not in table.items:
+        raise ShunterError("this claim has no `then`", table.span, "write what every routed job must meet")
+    given, then = table.expression("given") if "given" in table.items else None, table.expression("then")
+    overflow = table.get("overflow", bool, "true or false", False)
+    try:
+        claim = Claim.checked(given, then, overflow)
+    except ShunterError as error:
+        raise ShunterError(error.message, table.span, error.help) from None
+    return NamedClaim(table.get("name", str, "a string", str(claim)), table.span, claim)
 
 
 def _expectation(table: _Table) -> Expectation:

@@ -1,12 +1,14 @@
 """Run a site's route tests: each case gives a job and the route, attributes or #SBATCH lines expected.
 
-Exit status: 0 if every case passed, 1 if one failed or there was none, 2 if a file is unusable.
+A claim is about every job, and passes only if it is proved, as by `shunter prove`.
+
+Exit status: 0 if every case and claim passed, 1 if one failed or there was none, 2 if a file is unusable.
 """
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 
 from shunter.cli.options import (
     add_config_options,
@@ -24,7 +26,8 @@ from shunter.cli.render.terminal import Paint, painter, printable
 from shunter.diagnostics import Finding, ShunterError
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
-from shunter.routetests.cases import Case, parse_cases, read_cases
+from shunter.routetests.cases import Case, parse_suite, read_suite
+from shunter.routetests.claims import ClaimResult, run_claims
 from shunter.routetests.coverage import Coverage, CoverageSummary
 from shunter.routetests.verdicts import CaseResult, explain_seeded, run_cases
 from shunter.routing.router import Router
@@ -67,28 +70,68 @@ def run(arguments: Namespace) -> int:
         return _record(router, arguments)
     if arguments.junit:
         refuse_to_overwrite(arguments.junit, [*arguments.files, *router.config.files])
-    cases = [case for path in arguments.files for case in read_cases(path, router, report)]
+    suites = [read_suite(path, router, report) for path in arguments.files]
+    cases = [case for suite in suites for case in suite.cases]
+    proofs = list(run_claims(router, [claim for suite in suites for claim in suite.claims]))
     verdicts, summary = _results(router, cases)
     failures = [verdict for verdict in verdicts if verdict.problems]
     if arguments.format == "json":
-        _print_json(verdicts, failures, summary)
+        _print_json(verdicts, failures, summary, proofs)
     else:
         paint = painter(sys.stdout)
         for count, failure in enumerate(failures):
             is_explained = arguments.all or count < _MOST_EXPLAINED
             print(*_failure_lines(router, failure, paint, is_explained, arguments.all), "", sep="\n")
-        print(*_summary_lines(verdicts, summary, paint), sep="\n")
+        lines = [line for proof in proofs for line in _claim_lines(proof, paint)]
+        if cases or not proofs or arguments.require_coverage:
+            lines += _summary_lines(verdicts, summary, paint)
+        print(*lines, *[_claims_summary(proofs, paint)] * bool(proofs), sep="\n")
     sys.stdout.flush()
     if arguments.junit:
-        from shunter.cli.render.junit import write_junit
-
-        details = partial(
-            _failure_lines, router, paint=lambda text, style: text, is_explained=True, in_full=False
-        )
-        write_junit(arguments.junit, verdicts, details)
-    if not cases:
+        _write_report(arguments.junit, router, verdicts, proofs)
+    if not cases and not proofs:
         report(Finding("", "error", "there is no case to run", None, help="each case starts with `[[case]]`"))
-    return int(not cases or bool(failures) or (arguments.require_coverage and bool(summary.gaps)))
+        return 1
+    has_failed = failures or not all(proof.passed for proof in proofs)
+    return int(bool(has_failed or (arguments.require_coverage and summary.gaps)))
+
+
+def _write_report(path: str, router: Router, verdicts: list[CaseResult], proofs: list[ClaimResult]) -> None:
+    from shunter.cli.render.junit import JUnitCase, write_junit
+
+    def unpainted(text: str, style: str) -> str:
+        return text
+
+    records = []
+    for verdict in verdicts:
+        lines = _failure_lines(router, verdict, unpainted, True, False) if verdict.problems else ()
+        failure = verdict.problems[0].message if verdict.problems else ""
+        records.append(
+            JUnitCase(verdict.case.name, verdict.case.span, verdict.seconds, failure, "\n".join(lines))
+        )
+    for proof in proofs:
+        failure = "" if proof.passed else f"{proof.answer.verdict}: {proof.answer.claim}"
+        details = "\n".join(_claim_lines(proof, unpainted))
+        records.append(JUnitCase(proof.claim.name, proof.claim.span, proof.seconds, failure, details))
+    write_junit(path, records)
+
+
+def _claim_lines(proof: ClaimResult, paint: Paint) -> Iterator[str]:
+    """Why a claim fails, or what is doubtful about its proof; nothing for a plain proof."""
+    from shunter.cli.render.proofs import answer_lines
+
+    if proof.answer.remarks:
+        label = paint("NOTE", "bold yellow") if proof.passed else paint("FAIL", "bold red")
+        yield f"{label} {paint(printable(proof.claim.name), 'bold')} ({printable(str(proof.claim.span))})"
+        yield from (f"  {line}".rstrip() for line in answer_lines(proof.answer, paint))
+        yield ""
+
+
+def _claims_summary(proofs: list[ClaimResult], paint: Paint) -> str:
+    verdicts = Counter(proof.answer.verdict for proof in proofs)
+    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
+    style = "bold green" if all(proof.passed for proof in proofs) else "bold red"
+    return paint(f"{counted(len(proofs), 'claim')}: {counts}", style)
 
 
 def _results(router: Router, cases: list[Case]) -> tuple[list[CaseResult], CoverageSummary]:
@@ -104,7 +147,7 @@ def _record(router: Router, arguments: Namespace) -> int:
         raise ShunterError("`--record` writes one file", help="repeat `--record` for several files of jobs")
     text = "".join(record(router, _readable(given_jobs(*job_reader(arguments, router, arguments.record)))))
     file = arguments.files[0] if arguments.files else "<stdout>"
-    verdicts, summary = _results(router, parse_cases(text, file, router))
+    verdicts, summary = _results(router, parse_suite(text, file, router).cases)
     if not verdicts:
         raise ShunterError("the input has no job to record")
     if arguments.files:
@@ -163,7 +206,12 @@ def _summary_lines(verdicts: list[CaseResult], summary: CoverageSummary, paint: 
     yield f"{paint(result, 'bold red' if failed or not verdicts else 'bold green')}; {reach}"
 
 
-def _print_json(verdicts: list[CaseResult], failures: list[CaseResult], summary: CoverageSummary) -> None:
+def _print_json(
+    verdicts: list[CaseResult],
+    failures: list[CaseResult],
+    summary: CoverageSummary,
+    proofs: list[ClaimResult],
+) -> None:
     import json
 
     results = [
@@ -177,4 +225,11 @@ def _print_json(verdicts: list[CaseResult], failures: list[CaseResult], summary:
         for verdict in verdicts
     ]
     counts = {"cases": len(verdicts), "passed": len(verdicts) - len(failures), "failed": len(failures)}
-    print(json.dumps(plain({**counts, "results": results, "coverage": summary}), indent=2))
+    claims = [_claim_data(proof) for proof in proofs]
+    print(json.dumps(plain({**counts, "results": results, "coverage": summary, "claims": claims}), indent=2))
+
+
+def _claim_data(proof: ClaimResult) -> dict[str, object]:
+    from shunter.cli.render.proofs import answer_data
+
+    return {"name": proof.claim.name, "span": proof.claim.span, **answer_data(proof.answer)}

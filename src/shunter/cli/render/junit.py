@@ -1,39 +1,47 @@
 """Render the results of route tests as JUnit XML, with one suite for each file."""
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import groupby
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from shunter.routetests.verdicts import CaseResult
+from shunter.diagnostics import Span
 
 _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
-def write_junit(
-    path: str, verdicts: list[CaseResult], details: Callable[[CaseResult], Iterable[str]]
-) -> None:
-    """Write the report to `path`. `details` gives the lines that explain a failure."""
-    root = Element("testsuites", _totals(verdicts), name="shunter test")
-    for file, group in groupby(verdicts, key=lambda verdict: _legal(verdict.case.span.file)):
-        members = list(group)
+class JUnitCase(NamedTuple):
+    """One case or claim. If it failed, `failure` is one line that says how, and `details` explains it."""
+
+    name: str
+    span: Span
+    seconds: float
+    failure: str = ""
+    details: str = ""
+
+
+def write_junit(path: str, records: list[JUnitCase]) -> None:
+    """Write the report to `path`."""
+    root = Element("testsuites", _totals(records), name="shunter test")
+    suites: dict[str, list[JUnitCase]] = {}
+    for record in records:
+        suites.setdefault(_legal(record.span.file), []).append(record)
+    for file, members in suites.items():
         suite = SubElement(root, "testsuite", _totals(members), name=file)
-        for verdict in members:
-            place = {"classname": file, "file": file, "line": str(verdict.case.span.line)}
+        for record in members:
+            place = {"classname": file, "file": file, "line": str(record.span.line)}
             case = SubElement(
-                suite, "testcase", place, name=_legal(verdict.case.name), time=f"{verdict.seconds:.6f}"
+                suite, "testcase", place, name=_legal(record.name), time=f"{record.seconds:.6f}"
             )
-            if verdict.problems:
-                failure = SubElement(case, "failure", message=_legal(verdict.problems[0].message))
-                failure.text = _legal("\n".join(details(verdict)))
+            if record.failure:
+                SubElement(case, "failure", message=_legal(record.failure)).text = _legal(record.details)
     indent(root)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _totals(verdicts: list[CaseResult]) -> dict[str, str]:
-    failures = sum(bool(verdict.problems) for verdict in verdicts)
-    seconds = sum(verdict.seconds for verdict in verdicts)
-    return {"tests": str(len(verdicts)), "failures": str(failures), "errors": "0", "time": f"{seconds:.6f}"}
+def _totals(records: list[JUnitCase]) -> dict[str, str]:
+    failures = sum(bool(record.failure) for record in records)
+    seconds = sum(record.seconds for record in records)
+    return {"tests": str(len(records)), "failures": str(failures), "errors": "0", "time": f"{seconds:.6f}"}
 
 
 def _legal(text: str) -> str:

@@ -154,13 +154,6 @@ def _misgrouping(formula: Formula, node: Binary) -> tuple[str, str] | None:
             ):
                 message = f"`&&` binds more tightly than `||`, so `{text(alone)}` is enough by itself"
                 return message, "put parentheses around the part that you mean"
-    if (
-        node.op == "||"
-        and _excludes(left)
-        and _excludes(left) == _excludes(right)
-        and text(left) != text(right)
-    ):
-        return "no value equals both, so this is true for every value", "write `&&`"
     return None
 
 
@@ -177,10 +170,6 @@ def _tested_names(clause: Node, ops: tuple[str, ...]) -> set[str]:
         if each.op in ops and each.operands and all(type(one) is Literal for one in each.operands)
     )
     return {reference.name.lower() for each in tests for reference in references(each.subject)}
-
-
-def _excludes(clause: Node) -> set[str]:
-    return _tested_names(clause, ("!=", "=!="))
 
 
 def _are_alternatives(one: Node, other: Node) -> bool:

@@ -1,0 +1,98 @@
+"""The answers of `prove`, as text and as JSON."""
+
+import textwrap
+import time
+from collections.abc import Iterable, Iterator
+
+from shunter.cli.render.layout import PLACE, Cell, columns
+from shunter.cli.render.terminal import Paint, printable
+from shunter.jobs import BARE_JOB
+from shunter.prove.answers import Answer, Remark
+from shunter.routing.router import Router
+from shunter.smt.inputs import Example
+from shunter.text import counted, listing
+
+_STYLES = {"proved": "bold green", "refuted": "bold red", "unknown": "bold yellow"}
+_WIDTH = 100
+
+
+def answer_data(answer: Answer) -> dict[str, object]:
+    """An answer for `--format json`."""
+    example = answer.example
+    return {
+        "claim": answer.claim,
+        "verdict": answer.verdict,
+        "job": example and str(example.job),
+        "route": answer.route,
+        "odd": example.odd if example else [],
+        "time": example and example.time,
+        "remarks": [{"text": text, "place": span and str(span)} for text, span in answer.remarks],
+    }
+
+
+def answer_lines(answer: Answer, paint: Paint) -> Iterator[str]:
+    """The verdict, its reasons, and the job that refutes the claim."""
+    yield f"{paint(answer.verdict, _STYLES[answer.verdict])}: {printable(answer.claim)}"
+    yield from _remark_lines([*answer.remarks, *_caveats(answer.example)], paint)
+    if answer.example:
+        yield ""
+        yield from (f"    {printable(line)}" for line in str(answer.example.job).splitlines())
+
+
+def _remark_lines(remarks: Iterable[Remark], paint: Paint) -> Iterator[str]:
+    for text, span in remarks:
+        yield f"  {printable(text)}" + (f"  {paint(printable(f'({span})'), PLACE)}" if span else "")
+
+
+def _caveats(example: Example | None) -> Iterator[Remark]:
+    if example and example.odd:
+        yield Remark(
+            f"only an odd job does this: here the type or value of {listing(example.odd)} is unusual"
+        )
+    if example and example.time is not None:
+        moment = example.time
+        shown = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(moment)) if 0 <= moment < 2**35 else moment
+        yield Remark(f"it depends on the clock, here {shown}")
+
+
+def reachability_lines(answers: list[Answer], paint: Paint) -> Iterator[str]:
+    """A summary, the dead and undecided routes, and a job for each of the others and for no route."""
+    *routes, unrouted = answers
+    dead, unknown = (
+        [each for each in routes if each.verdict == verdict] for verdict in ("proved", "unknown")
+    )
+    counts = [
+        (len(routes) - len(dead) - len(unknown), "reached"),
+        (len(dead), "dead"),
+        (len(unknown), "unknown"),
+    ]
+    summary = ", ".join(f"{number:,} {state}" for number, state in counts if number)
+    yield paint(f"{counted(len(routes), 'route')}: {summary}", "bold red" if dead else "bold")
+    for answer in dead + unknown:
+        state = "is dead" if answer.verdict == "proved" else "may or may not be reached"
+        yield from ("", paint(printable(f"route {answer.route} {state}"), "bold"))
+        yield from _remark_lines(answer.remarks, paint)
+    if reached := [answer for answer in answers if answer.example]:
+        yield from ("", paint("A job for each route", "bold"))
+        yield from columns((row for answer in reached for row in _job_rows(answer)), paint)
+    if not unrouted.example:
+        yield from ("", *answer_lines(unrouted, paint))
+
+
+def _job_rows(answer: Answer) -> Iterator[list[Cell]]:
+    assert answer.example
+    lines = sorted(filter(None, BARE_JOB.edits_to(answer.example.job).values()))
+    yield [(answer.route or "(no route)", "bold"), ("; ".join(lines) or "a job with nothing special", "")]
+    for text, span in (*answer.remarks, *_caveats(answer.example)):
+        yield [("", ""), (f"{text} ({span})" if span else text, PLACE)]
+
+
+def scope_lines(router: Router, overflow: bool, paint: Paint) -> list[str]:
+    """Which jobs and which router a proof speaks of."""
+    text = (
+        "A proof covers every job whose attributes are absent or literal values of any type, "
+        f"under {'HTCondor' if router.kind == 'htcondor' else 'Shunter'}'s router, "
+        f"{'whichever routes are full' if overflow else 'while no route is full'}. It does not cover a job "
+        "that holds an expression, as an attribute or in a string that a transform pastes outside quotes."
+    )
+    return [paint(line, PLACE) for line in textwrap.wrap(text, _WIDTH)]

@@ -1,0 +1,169 @@
+"""Search for a job that takes a given route, and confirm it on the real router."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from itertools import islice
+from typing import NamedTuple
+
+from shunter.routing.route import Route
+from shunter.routing.router import Outcome, Router
+from shunter.smt.inputs import Example, UnknownJob
+from shunter.smt.routing import SymbolicRouter
+from shunter.smt.solver import Solver, Undecided, simplified
+from shunter.smt.state import Placeholders
+from shunter.smt.terms import TRUE, Term, all_of
+
+Choose = Callable[[Router, Example], list[Route]]
+
+DEFAULT_SECONDS = 10.0
+# Each route that is dropped from a cover costs a search.
+_LARGEST_COVER_TO_SHRINK = 12
+
+
+class Unreachable(NamedTuple):
+    """A proof that no such job takes a route: the earlier routes in `cover` take all that it would.
+
+    The flags say whether it also needs HTCondor's first matching stage, and the rules of eligibility.
+    """
+
+    cover: list[Route]
+    is_blocked: bool = False
+    is_ineligible: bool = False
+
+
+@contextmanager
+def circumstances(router: Router, example: Example) -> Iterator[None]:
+    """Give the router the example's clock and random number."""
+    context, state = router.context, random.getstate()
+    saved = context.clock, context.randomness
+    if (moment := example.time) is not None:
+        context.clock = lambda: moment
+    context.randomness = lambda: example.draw
+    random.seed(0)
+    try:
+        yield
+    finally:
+        context.clock, context.randomness = saved
+        random.setstate(state)
+
+
+def routes_for(router: Router, example: Example) -> list[Route]:
+    """The route that the job takes or, with round robin, all that it may take."""
+    with circumstances(router, example):
+        matches = () if router.why_ineligible(example.job) else router.matches(example.job)
+        return list(islice(matches, None if router.table.round_robin else 1))
+
+
+def routes_met(router: Router, example: Example) -> list[Route]:
+    """The routes whose conditions an eligible job meets. It may take any of them if others are full."""
+    with circumstances(router, example):
+        return [] if router.why_ineligible(example.job) else list(router.conditions_met(example.job))
+
+
+def sent(router: Router, example: Example, route: Route) -> Outcome:
+    """What the real router makes of the job on a route. No hook is run on a made-up job."""
+    with circumstances(router, example):
+        return router.send(example.job, route, translated=example.job)
+
+
+class Prover:
+    """One unknown job and a solver, for any number of questions about any number of routers."""
+
+    def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
+        self.job = UnknownJob()
+        self.placeholders = Placeholders()
+        self.solver = Solver(self.job, seconds)
+
+    def for_ordinary_jobs(self) -> Prover:
+        """A prover for the same encodings, to which odd jobs do not count."""
+        narrower = copy(self)
+        narrower.solver = Solver(self.job, self.solver.seconds, only_ordinary=True)
+        return narrower
+
+    def encode(self, router: Router) -> SymbolicRouter:
+        """The router, applied to the unknown job."""
+        return SymbolicRouter(router, self.job, self.placeholders)
+
+    def simplified(self, example: Example, confirm: Callable[[Example], bool]) -> Example:
+        """The smallest and plainest form of the example that `confirm` accepts."""
+        return simplified(example, confirm, self.job.spellings)
+
+    def job_on_route(
+        self,
+        symbolic: SymbolicRouter,
+        route: Route,
+        goal: Term = TRUE,
+        confirm: Callable[[Example], bool] = lambda example: True,
+        choose: Choose = routes_for,
+    ) -> Example | Unreachable | Undecided:
+        """A job that takes the route and meets the goal, which `confirm` checks on the real router.
+
+        `choose` gives the routes that a job takes.
+
+        Most earlier routes have no bearing on a route. So the search starts without them, and adds one only
+        when the real router gives it the job that was found. The same goes for the other obstacles.
+        """
+        router, proof, is_whole = symbolic.router, Unreachable([]), False
+
+        def is_candidate(example: Example) -> bool:
+            with circumstances(router, example):
+                met = (
+                    []
+                    if proof.is_ineligible and router.why_ineligible(example.job)
+                    else [*router.conditions_met(example.job)]
+                )
+                passes = not (proof.is_blocked and router.why_blocked(example.job))
+            return route in met and passes and not set(proof.cover).intersection(met) and confirm(example)
+
+        while True:
+            found = self.solver.find(goal & _reaches(symbolic, route, proof), is_candidate)
+            if isinstance(found, Undecided) and not is_whole:
+                # The jobs that the solver was unsure of may never get this far.
+                proof, is_whole = (
+                    _all_obstacles(router, route)
+                    if choose is routes_for
+                    else proof._replace(is_ineligible=True),
+                    True,
+                )
+                continue
+            if not isinstance(found, Example):
+                return found or proof
+            taken = choose(router, found)
+            if route in taken:
+                return found
+            if taken:
+                proof = proof._replace(cover=proof.cover + taken)
+            elif routes_met(router, found):
+                proof = proof._replace(is_blocked=True)
+            else:
+                proof = proof._replace(is_ineligible=True)
+
+    def smallest_cover(self, symbolic: SymbolicRouter, route: Route, proof: Unreachable) -> Unreachable:
+        """The proof without the routes, or the first stage, that it can do without."""
+        proof = proof._replace(cover=sorted(proof.cover, key=symbolic.router.routes.index))
+
+        def shortened(shorter: Unreachable) -> Unreachable:
+            return shorter if self.solver.is_impossible(_reaches(symbolic, route, shorter)) else proof
+
+        if proof.is_blocked:
+            proof = shortened(proof._replace(is_blocked=False))
+        for earlier in proof.cover[::-1] if 1 < len(proof.cover) <= _LARGEST_COVER_TO_SHRINK else []:
+            proof = shortened(proof._replace(cover=[each for each in proof.cover if each is not earlier]))
+        return proof
+
+
+def _all_obstacles(router: Router, route: Route) -> Unreachable:
+    earlier = [] if router.table.round_robin else router.routes[: router.routes.index(route)]
+    return Unreachable(earlier, router.umbrella is not None, True)
+
+
+def _reaches(symbolic: SymbolicRouter, route: Route, obstacles: Unreachable) -> Term:
+    """Whether the job meets the route's condition and gets past these obstacles."""
+    passed = [~symbolic.meets(each) for each in obstacles.cover]
+    passed += [symbolic.passes_first_stage] if obstacles.is_blocked else []
+    passed += [symbolic.is_eligible] if obstacles.is_ineligible else []
+    return all_of([symbolic.meets(route), *passed])

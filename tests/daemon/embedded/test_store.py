@@ -122,6 +122,8 @@ def test_pruning_spares_an_end_that_the_daemon_has_not_read_and_upsets_no_reader
         """jobs SET ad = '{"jobstatus": "JobStatus"}'""",
         "jobs SET copy = '{}', runner = 'locak'",
         "jobs SET base = 99",
+        "jobs SET finished = 7, ad = ''",
+        "jobs SET finished = 1, ad = ''",
         "bases SET ad = substr(ad, 1, 50)",
     ],
 )
@@ -135,6 +137,20 @@ def test_a_damaged_row_is_reported_and_can_be_removed_and_the_other_jobs_run(sit
     assert [job["status"] for job in site.jobs().values()] == ["damaged", "completed"]
     site.run("rm", "1.0")
     assert [job["status"] for job in site.jobs().values()] == ["removed", "completed"]
+
+
+@pytest.mark.parametrize("damage", ["proc = 'x'", "cluster = NULL", "cluster = -1"])
+@pytest.mark.parametrize("serves_first", [True, False])
+def test_a_row_whose_id_is_damaged_gets_one_in_cluster_0(site, damage, serves_first):
+    for _ in range(2):
+        site.submit("executable = /bin/true\nqueue\n")
+    execute(site, f"UPDATE jobs SET {damage} WHERE cluster = 1; INSERT INTO events VALUES (9, 5, 'x', 7)")
+    if serves_first:
+        site.drain()
+    assert site.jobs()["0.1"]["status"] == "damaged"
+    site.run("rm", "0.1")
+    site.drain()
+    assert {id: job["status"] for id, job in site.jobs().items()} == {"0.1": "removed", "2.0": "completed"}
 
 
 def test_a_damaged_job_that_is_running_runs_on_until_it_is_removed(site):

@@ -33,6 +33,8 @@ def act(
     """Apply the action. Returns the jobs that changed, and the chosen ones to which it does not apply."""
     passed = []
     with store.writing():
+        if not selectors or any(cluster == 0 for cluster, _ in selectors):
+            store.repair_ids()
         transaction = Transaction(store)
         for job in store.jobs(selectors, finished=bool(selectors)):
             if not wanted(job.ad):

@@ -46,10 +46,15 @@ _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT}
 """
-_JOB = "cluster || '.' || proc, base, ad, copy, runner, attempt, batch_id, finished, status"
+# Any column can be damaged. A row whose key is no job id goes by one in cluster 0, which is otherwise unused.
+_HAS_ID = "(typeof(cluster) = 'integer' AND typeof(proc) = 'integer' AND cluster >= 0 AND proc >= 0)"
+_ID = f"CASE WHEN {_HAS_ID} THEN cluster || '.' || proc ELSE '0.' || rowid END"
+_IS_FINISHED = f"(finished IS 1 AND status IN ({REMOVED}, {COMPLETED}))"
+_JOB = f"{_ID}, base, ad, copy, runner, attempt, batch_id, {_IS_FINISHED}, status"
 _SUMMARY = f"""
-    cluster || '.' || proc, CASE WHEN status IN (1, 2, 3, 4, 5) THEN status ELSE {DAMAGED} END, CAST(route AS
-    BLOB), CAST(shown_id AS TEXT), CAST(program AS BLOB), CAST(reason AS BLOB), exit_code, exit_signal
+    {_ID}, CASE WHEN {_HAS_ID} AND status IN (1, 2, 3, 4, 5) THEN status ELSE {DAMAGED} END,
+    CAST(route AS BLOB), CAST(shown_id AS TEXT), CAST(program AS BLOB), CAST(reason AS BLOB),
+    CAST(exit_code AS INTEGER), CAST(exit_signal AS INTEGER)
 """
 _REASONS = {IDLE: WAIT_REASON, HELD: "HoldReason", REMOVED: "RemoveReason"}
 
@@ -183,7 +188,9 @@ class Store:
 
     def count(self, name: str) -> int:
         """Within a transaction, increase a named counter and return its new value."""
-        self.set_fact(name, number := int(self.fact(name)) + 1)
+        if type(last := self.fact(name)) is not int:
+            raise ShunterError(f"{self.path} is damaged: its `{name}` counter is not a number")
+        self.set_fact(name, number := last + 1)
         return number
 
     def _read_base(self, number: int) -> Ad:
@@ -206,7 +213,7 @@ class Store:
     def prune(self, kept: int, revision: int) -> int:
         """Delete the finished jobs but the last `kept`, sparing any that changed after `revision`."""
         old = self.query(
-            "SELECT cluster, proc FROM jobs WHERE finished AND revision <= ?"
+            f"SELECT cluster, proc FROM jobs WHERE {_IS_FINISHED} AND revision <= ?"
             " ORDER BY revision DESC, cluster DESC, proc DESC LIMIT -1 OFFSET ?",
             revision,
             kept,
@@ -246,7 +253,7 @@ class Store:
         ]
 
     def _select(self, columns: str, selectors: Sequence[Selector], finished: bool) -> list[Any]:
-        query = f"SELECT {columns} FROM jobs WHERE finished <= ?"
+        query = f"SELECT {columns} FROM jobs WHERE (? OR NOT {_IS_FINISHED})"
         if not selectors:
             return self.query(f"{query} ORDER BY cluster, proc", finished)
         rows = {}
@@ -266,13 +273,14 @@ class Store:
                     raise DamageError
                 routed = None if copy is None else unpack(copy, base)
                 job = StoredJob(id, number, unpack(ad, base), routed, runner, attempt, batch_id)
-                if status(job.ad) is None or "ClusterId" not in job.ad or "ProcId" not in job.ad:
+                if status(job.ad) is None or f"{job.ad.text('ClusterId')}.{job.ad.text('ProcId')}" != id:
                     raise DamageError
             except DamageError:
                 # A base that is missing may only have been pruned, with its jobs, since the rows were read.
-                if not self.query("SELECT 1 FROM jobs WHERE cluster = ? AND proc = ?", *id_order(id)):
+                key = id_order(id)
+                if key[0] and not self.query("SELECT 1 FROM jobs WHERE cluster = ? AND proc = ?", *key):
                     continue
-                job = _placeholder(id, state if finished and state in (COMPLETED, REMOVED) else HELD)
+                job = _placeholder(id, state if finished else HELD)
                 if copy is not None and runner in filter(None, RUNNERS) and type(attempt) is int:
                     # With these, removing the job can still stop its run.
                     running = Ad.of({"JobStatus": RUNNING})
@@ -281,8 +289,16 @@ class Store:
 
     def mark_damaged(self, job: JobId) -> None:
         """Make listings show the job as damaged. Its ads are left as they are, for repair."""
-        query = "UPDATE jobs SET status = ?, reason = ? WHERE cluster = ? AND proc = ? AND NOT finished"
+        if not id_order(job)[0]:
+            self.repair_ids()
+        query = (
+            f"UPDATE jobs SET status = ?, reason = ? WHERE cluster = ? AND proc = ? AND NOT {_IS_FINISHED}"
+        )
         self.query(query, DAMAGED, to_bytes(DAMAGE_REASON), *id_order(job))
+
+    def repair_ids(self) -> None:
+        """Give each row whose key is damaged the id under which it is listed, so that it can be written."""
+        self.query(f"UPDATE OR REPLACE jobs SET cluster = 0, proc = rowid WHERE NOT {_HAS_ID}")
 
     def row(self, job: StoredJob) -> Row:
         """The row for a job that is stored already. If its base is damaged, the row does without one."""

@@ -120,13 +120,21 @@ def deliver(store: Store) -> None:
             if path in full:
                 continue
             try:
-                _append(path, size, text)
+                if _is_sound(path, size, text):
+                    _append(path, size, text)
+                else:
+                    log.warning("an event for a user log is damaged, and is dropped")
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                     full.add(path)
                     continue
                 log.warning("the user log %s lacks an event: %s", os.fsdecode(path), error.strerror)
             store.query("DELETE FROM events WHERE id = ?", number)
+
+
+def _is_sound(path: object, size: object, text: object) -> bool:
+    is_path = type(path) is bytes and b"\0" not in path
+    return is_path and type(size) is int and size >= 0 and type(text) is bytes
 
 
 def _append(path: bytes, size: int, text: bytes) -> None:

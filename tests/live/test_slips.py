@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.live.bed.issuer import HOST
-from tests.live.bed.pools import COMPLETED, kill, wait_for
+from tests.live.bed.pools import COMPLETED, htcondor_version, kill, wait_for
 from tests.live.sites import PARKED, SLURM, burst, let_router_look, wait_until_linked
 
 pytestmark = pytest.mark.shunter_only
@@ -128,7 +128,9 @@ def test_htcondors_tools_see_it_alive(start_ce):
     assert ad["MyAddress"].startswith("<127.0.0.1:")
     assert ad["CondorVersion"].startswith("$CondorVersion: 2")
     assert ad["DaemonStartTime"] <= ad["DaemonLastReconfigTime"] <= ad["MyCurrentTime"]
-    assert re.search(rf"(?m)^JobRouter +yes +{ce.router_pid()} ", ce.run("condor_who", "-daemons").stdout)
+    # The condor_who of 24.0 counts a daemon as alive only if it answers commands.
+    alive = "no" if htcondor_version().startswith("24.0.") else "yes"
+    assert re.search(rf"(?m)^JobRouter +{alive} +{ce.router_pid()} ", ce.run("condor_who", "-daemons").stdout)
 
 
 def test_outside_the_master_it_has_the_ces_environment(start_real_ce):

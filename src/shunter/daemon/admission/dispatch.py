@@ -131,6 +131,9 @@ class Dispatcher:
             log.info("job %s: %s: %s (logged once)", job, skipped.span, skipped.message)
 
     def _submission(self, source: Ad, routed: Ad, route: Route, now: int) -> Submission:
+        if routed.line("OsUser") == source.line("OsUser") and source.string("OsUser") != owner(source):
+            # To a 24.0 schedd this is any attribute, which a user may set. A later one would act on it.
+            routed.delete("OsUser")
         for name in ("Owner", "User", "OsUser"):
             claimed = routed.string(name) or ""
             account = claimed.rsplit("@", 1)[0] if name == "User" else claimed

@@ -11,6 +11,7 @@ import pytest
 
 from tests.live.bed.issuer import HOST
 from tests.live.bed.pools import COMPLETED, htcondor_version, kill, wait_for
+from tests.live.bed.realce import Factory
 from tests.live.sites import PARKED, SLURM, burst, let_router_look, wait_until_linked
 
 pytestmark = pytest.mark.shunter_only
@@ -169,3 +170,17 @@ def test_outside_the_master_it_has_the_ces_environment(start_real_ce):
         ce.run("condor_reconfig")
         ce.wait_for_log("JobRouterLog", "reloaded the configuration")
     assert socket.gethostname() == HOST
+
+
+def test_the_shadow_run_is_silent_on_an_untouched_ce_with_a_pool(start_real_ce, start_pool):
+    ce = start_real_ce("condor", router="reference")
+    factory = start_pool(Factory())
+    with ce.serve("--shadow") as shadow:
+        ce.wait_for_log("serve.out", "ready")
+        job_id, _ = factory.submit_pilot(ce, "atlas-pilot")
+        ce.routed(ce.submit_pilot(lines="+xcount = 4\n+maxMemory = 3000"))
+        factory.wait_for_job(job_id, JobStatus=COMPLETED)
+        shadow.terminate()
+        assert shadow.wait(120) == 0, ce.log("serve.out")
+    assert "2 jobs compared, 0 would be routed differently" in ce.log("serve.out")
+    assert "WARNING" not in ce.log("serve.out")

@@ -27,12 +27,15 @@ class SettingReader:
             return default
 
     def text(self, name: str, default: str = "") -> str:
+        """As `Config.get`."""
         return self.attempt(lambda: self._config.get(name, default), default)
 
     def integer(self, name: str, default: int) -> int:
+        """As `Config.integer`."""
         return self.attempt(lambda: self._config.integer(name, default), default)
 
     def boolean(self, name: str, default: bool) -> bool:
+        """As `Config.boolean`."""
         return self.attempt(lambda: self._config.boolean(name, default), default)
 
     def warnings(self) -> list[Finding]:

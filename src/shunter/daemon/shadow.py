@@ -1,4 +1,9 @@
-"""Watch HTCondor's router at work, and report each job that Shunter would have treated differently."""
+"""Watch HTCondor's router at work, and report each job that Shunter would have treated differently.
+
+The shadow follows the queue logs, and keeps each source job's ad as it was before the other router claimed
+it. When a copy appears, it routes that ad itself and compares the route and every attribute. It also counts
+the copies against the routes' limits, to tell a job that waits for room from one that was passed over.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +31,7 @@ _SET_BY_SCHEDD = """
     """.lower().split()
 _SET_FOR_SANDBOX = ["holdreason", "holdreasoncode", "x509userproxy", "transferinput"]
 # Polling periods that the other router is given to pick a job up.
-_PATIENCE = 3
+_GRACE_PERIODS = 3
 
 
 class Shadow:
@@ -84,11 +89,11 @@ class Shadow:
                 self._overdue.discard(job)
             else:
                 self._unclaimed[job] = source
-                self._timers.set(job, now + _PATIENCE * self.settings.retry_period)
+                self._timers.set(job, now + _GRACE_PERIODS * self.settings.retry_period)
         elif pair.copy_id and pair.route:
             if self._copies.get(job) != pair.copy_id and not self._is_first_turn:
                 before = self._unclaimed.get(job) or source.without(_CLAIM)
-                self._tally(
+                self._record(
                     job, self._differences(before, pair.route, self._view.target_log.cluster_ad(pair.copy_id))
                 )
             self._unclaimed.pop(job, None)
@@ -104,14 +109,14 @@ class Shadow:
         if isinstance(plan, Wait) or not plan.edits:
             self._overdue.discard(job)
             if isinstance(plan, Wait) and plan.kind in LIMIT_KINDS:
-                self._timers.set(job, now + _PATIENCE * self.settings.retry_period)
+                self._timers.set(job, now + _GRACE_PERIODS * self.settings.retry_period)
         elif job in self._overdue:
-            self._tally(job, [f"HTCondor leaves it waiting, but it would be {plan.note}"])
+            self._record(job, [f"HTCondor leaves it waiting, but it would be {plan.note}"])
         else:
             self._overdue.add(job)
             self._timers.set(job, now + self.settings.retry_period)
 
-    def _tally(self, job: JobId, differences: list[str]) -> None:
+    def _record(self, job: JobId, differences: list[str]) -> None:
         self.compared += 1
         self.different += bool(differences)
         for difference in differences:

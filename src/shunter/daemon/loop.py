@@ -35,6 +35,7 @@ from shunter.daemon import lifecycle
 from shunter.daemon.admission.candidates import Admission
 from shunter.daemon.admission.dispatch import Dispatcher
 from shunter.daemon.admission.limits import Limits
+from shunter.daemon.admission.outage import OutageReasons
 from shunter.daemon.backoff import LONGEST_BACKOFF, Backoffs, Timers
 from shunter.daemon.hooks.gate import HookGate
 from shunter.daemon.hooks.pool import HookPool
@@ -47,14 +48,13 @@ from shunter.daemon.job import (
     SPOOLING_INPUT,
     JobId,
     is_claimed,
-    is_unmanaged,
     owner,
     status,
 )
 from shunter.daemon.monitoring.statistics import Counters, Statistics
 from shunter.daemon.policy import Policy, PolicySweep
 from shunter.daemon.queue import ApplyResult, ApplyStatus, Change, ChangeKind, Queue, UnavailableError
-from shunter.daemon.reasons import Wait, WaitKind, waiting_change
+from shunter.daemon.reasons import Wait, WaitKind
 from shunter.daemon.settings import Settings
 from shunter.diagnostics import ShunterError
 from shunter.routing.hooks.settings import NO_HOOKS
@@ -64,6 +64,7 @@ log = logging.getLogger(__name__)
 
 _JOBS_A_TURN = 500
 _STALE_DELAY = 0.5
+_NO_ROUTES = "JOB_ROUTER_ROUTE_NAMES lists no route, so routing is stopped"
 # The engine's memos rest on home folders and included files, which can change.
 _MEMO_SECONDS = 60
 # The changes that give a job back after a failure of its route, and what the job then waits for.
@@ -105,7 +106,6 @@ class Daemon:
         # The edits just mirrored into each job, and the next delay for each job whose change was stale.
         self._mirrored: dict[JobId, Edits] = {}
         self._stale_delays: dict[JobId, float] = {}
-        self._seen_in_outage: set[JobId] = set()
         self._is_starting = True
         self._next_forgetting = 0.0
         self._adopt(router, Settings.read(router.config, router.name), halted)
@@ -127,7 +127,9 @@ class Daemon:
         self.router, self.settings, self._halted = router, settings, halted
         self._policy = Policy(router.config, router.context)
         self._dispatcher = Dispatcher(router, settings, self.limits)
-        self._admission.configure(self._dispatcher, halted)
+        stopped = halted or ("" if router.routes else _NO_ROUTES)
+        self._admission.configure(self._dispatcher, stopped)
+        self._outage = OutageReasons(self.queue, self._dispatcher, stopped)
 
     def close(self) -> None:
         """Stop the hooks that are running. Jobs stay as they are."""
@@ -159,10 +161,10 @@ class Daemon:
         self._changed.update(changed)
         now = self.clock()
         if outage := self.queue.destination_outage:
-            self._seen_in_outage.difference_update(changed)
-            self._apply_all(self._outage_reasons(outage), now)
+            every = chain(self._changed, self._admission.candidates)
+            self._apply_all(self._outage.plan(changed, every, outage.message, now), now)
             raise outage
-        self._seen_in_outage.clear()
+        self._outage.end()
         self._changed.update(dict.fromkeys(self._timers.due(now)))
         jobs = [self._changed.popitem(last=False)[0] for _ in range(min(len(self._changed), _JOBS_A_TURN))]
         has_backlog = bool(self._changed)
@@ -253,23 +255,6 @@ class Daemon:
         # A job that has ended, and only waits for its hooks or its output, is past periodic policy.
         return None if pair and status(pair.copy) == COMPLETED else verdict
 
-    def _outage_reasons(self, outage: UnavailableError) -> Iterator[Change]:
-        """While copies can be neither made nor seen, give a reason to each job that waits without one."""
-        wait = Wait(WaitKind.DESTINATION_DOWN, outage.message)
-        jobs = [job for job in self._changed | self._admission.candidates if job not in self._seen_in_outage]
-        self._seen_in_outage.update(jobs)
-        for job in jobs:
-            source = self.queue.source(job)
-            if source is not None and not Wait.of(source) and self._needs_copy(source):
-                yield waiting_change(job, source, wait)
-
-    def _needs_copy(self, source: Ad) -> bool:
-        if is_claimed(source, self.settings.name):
-            return status(source) == IDLE and "RoutedToJobId" not in source
-        if self._halted:
-            return is_unmanaged(source, self.settings.name)
-        return not self.router.why_ineligible(source)
-
     def _apply_all(self, planned: Iterable[Change], now: float) -> bool:
         """Plan all the changes, then apply them in batches. Say whether there were any."""
         changes, size = list(planned), self.queue.batch_size
@@ -308,7 +293,6 @@ class Daemon:
     def _retry_after_outage(self, changes: list[Change], now: float) -> None:
         for change in changes:
             self._changed[change.job] = None
-            self._seen_in_outage.discard(change.job)
             # If it leaves a bare claim, that is the outage's doing, and no failure of the route.
             self._admission.note_unapplied(change, None, now)
 

@@ -263,6 +263,24 @@ def test_jobs_get_a_reason_while_the_destination_is_down():
     assert [(world.route_of(job), world.reason(job)) for job in (cut_off, new)] == [("Cpu", None)] * 2
 
 
+def test_reasons_follow_the_clock_and_reloads_while_the_destination_is_down():
+    def turn(seconds=0):
+        with pytest.raises(UnavailableError):
+            world.settle(seconds)
+        return list(map(world.wait_kind, jobs))
+
+    world = World("JOB_ROUTER_ROUTE_NAMES =")
+    jobs = [world.routed(NotBefore=0)[0]]
+    world.queue.destination_outage = UnavailableError("down")
+    assert turn() == [WaitKind.HALTED]
+    jobs.append(world.submit(NotBefore=START + 5))
+    world.daemon.reconfigure(
+        make_router("JOB_ROUTER_SOURCE_JOB_CONSTRAINT = NotBefore < time()", world.read_clock)
+    )
+    assert turn() == [WaitKind.DESTINATION_DOWN, None]
+    assert turn(PERIOD) == [WaitKind.DESTINATION_DOWN] * 2
+
+
 def test_a_halted_daemon_finishes_jobs_but_acts_on_no_absence():
     world = World()
     (ending, copy), (orphaned, lost), (gone, stray) = (world.routed() for _ in range(3))

@@ -52,7 +52,6 @@ log = logging.getLogger(__name__)
 
 # Shares are fair only if every candidate has been examined, but costly jobs must not stop routing for long.
 _LONGEST_EXAMINATION = 10
-_NO_ROUTES = "JOB_ROUTER_ROUTE_NAMES lists no route, so routing is stopped"
 _PREPARING = Wait(WaitKind.PREPARING, "the queue is not ready for its copy yet")
 _INTERNAL_ERROR = Wait(WaitKind.OTHER, "the router failed on this job; its log has the details")
 
@@ -106,7 +105,7 @@ class Admission:
         """Take up a configuration. `halted`, unless it is empty, is the reason why no job may be routed."""
         self._dispatcher, self._router, self._limits = dispatcher, dispatcher.router, dispatcher.limits
         self._period = dispatcher.settings.retry_period
-        self._halted = halted or ("" if dispatcher.routes else _NO_ROUTES)
+        self._halted = halted
         self._has_shares = any(route.share_by for route in self._router.routes)
         self._queues = WaitQueues()
         # The revision of the limits at which the wait queues last had no job that could go.

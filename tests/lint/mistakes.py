@@ -594,4 +594,20 @@ MISTAKES = [
     in_route("used-before-set", "SET JobPrio 10\n>>COPY JobPrio orig_JobPrio", "orig_JobPrio\nSET JobPrio"),
     in_route("bad-call", 'EVALSET Label join(Cmd, Owner, ".")'),
     Mistake("bad-result", PLAIN + transform(">>SET maxWallTime 1440", "PRE"), "DEFAULT", "maxWallTime = 60"),
+    Mistake(
+        "implausible-value",
+        site(
+            'REQUIREMENTS Big\nTargetUniverse = 5\n>>place = TARGET.Arch == "arm"',
+            "TargetUniverse = 5\nplace = true",
+        )
+        + transform("SET Requirements $(place)", "POST"),
+    ),
+    Mistake("dead-write", site(">>label = gpu") + transform('label = cpu\nSET Label "$(label)"', "PRE")),
+    in_route("target-undefined", POOL + "SET Requirements MY.NODE_IS_HEALTHY", "TARGET.NODE"),
+    Mistake(
+        "implausible-value",
+        site("REQUIREMENTS xcount > 1", 'REQUIREMENTS Owner != "a"')
+        + ">>JOB_ROUTER_ROUND_ROBIN_SELECTION = true\n",
+        job="xcount = 8",
+    ),
 ]

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 # How many statements back the type of an attribute or a variable is followed.
 LOOK_BACK = 2
+_MOST_VARIANTS = 250
 
 
 def formulas_of(site: Site) -> Iterator[Formula]:
@@ -40,6 +41,7 @@ def formulas_of(site: Site) -> Iterator[Formula]:
     found += [
         Formula(site, each.name, each.value, each.step) for each in site.bindings if each.key in VARIABLES
     ]
+    found += [variant for formula in found for variant in formula.variants()]
     return (formula for formula in found if formula.value.tree)
 
 
@@ -62,6 +64,27 @@ class Formula:
             if inlined.tree and not inlined.masked[inlined.tree.end :].strip():
                 self.value = inlined
         self.has_inlined_macros = self.value.source.text != value.source.text
+
+    def variants(self) -> Iterator[Formula]:
+        """The formula with each text of a variable that routes or branches give different ones."""
+        for macro in self.value.macros if self.step and self.keyword != "REQUIREMENTS" else ():
+            key, source = macro.body.lower(), self.value.source
+            values = self.site.flow.values(key, self.step) if self.step and key not in VARIABLES else None
+            if (
+                values
+                and 1 < len(values) <= _MOST_VARIANTS
+                and self.value.source.text[macro.start : macro.end] == f"$({macro.body})"
+            ):
+                for value in values:
+                    parts = (source.slice(0, macro.start), value.source, source.slice(macro.end))
+                    if value.source.size and not any(each.body.lower() == key for each in value.macros):
+                        text = SourceText.join(part for part in parts if part.size)
+                        variant = Formula(
+                            self.site, self.name, MaskedExpression(text, self.value.evaluates), self.step
+                        )
+                        variant.has_inlined_macros = True
+                        yield variant
+                return
 
     def _text_of(self, macro: Macro) -> SourceText | None:
         """The macro's text if it is the same for every job. One with a known unit says more as it is."""

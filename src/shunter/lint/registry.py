@@ -156,6 +156,7 @@ SYMPTOM_RULES: tuple[Rule, ...] = (
     coverage.unused_routes,
     intent.routes_listed_too_late,
     intent.lost_environments,
+    intent.unwanted_round_robin,
     coverage.unrouted_jobs,
 )
 # What the rules ask of the sample jobs.
@@ -166,6 +167,7 @@ SEARCHES: tuple[Search[Any], ...] = (
     coverage.undefined_conditions,
     intent.declined_requests,
     intent.cut_requests,
+    intent.scattered_jobs,
     intent.repeated_edits,
     intent.diverted_jobs,
     intent.undefined_concatenations,

@@ -149,7 +149,7 @@ class Site:
     def expression_steps(self) -> list[Step]:
         """The site's steps that have an expression, and again with its macros inlined, if it has such."""
         steps = [step for step in self.steps if step.has_expression]
-        formulas = (self.formula_at(step) for step in steps if step.value.macros)
+        formulas = (each for each in self.formulas if each.keyword != "=")
         return steps + [
             each.step.with_value(each.value.source)
             for each in formulas

@@ -208,13 +208,19 @@ def _too_late(site: Site, step: Step) -> Finding | None:
         return Finding("dead-write", "warning", message, step.name.span(), help=help)
     readers = site.flow.readers(step.key, step.route)
     readers = [each for each in readers if not site.is_own(each)] if is_input else readers
-    if not readers or not (is_input or step.key in STOCK_VARIABLES):
+    # A route's variable of the site's own, which a pre-route transform has used.
+    is_own = step.route is not None and all(each.phase == PRE and each.keyword != "=" for each in readers)
+    if not readers or not (is_input or is_own or step.key in STOCK_VARIABLES):
         return None
     if is_input and any(map(site.is_own, site.flow.writers(_STOCK_INPUTS[step.key]))):
         return None
     message = f"{site.describe(readers[-1])} has already read {name}"
-    help = "set it in the route, or in a pre-route transform"
-    related = ((readers[-1].span, "it is read here"), *site.listing_of(step))
+    help = (
+        f"make {readers[-1].transform.name} a post-route transform"
+        if is_own
+        else "set it in the route, or before"
+    )
+    related = ((readers[-1].span, "it is read here"), *site.listing_of(readers[-1] if is_own else step))
     return Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
 
 

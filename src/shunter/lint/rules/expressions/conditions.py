@@ -106,7 +106,7 @@ def attributes_of_the_other_ad(site: Site) -> Iterator[Finding]:
         value, name = formula.value, formula.name.upper()
         for reference in value.references:
             key, source = reference.name.lower(), value.part(reference)
-            is_ability = formula.is_matching and re.match("Has[A-Z_]", reference.name) is not None
+            is_ability = formula.is_matching and _is_ability(site, reference.name)
             is_of_slot = (
                 (is_ability or key in SLOT_ATTRIBUTES) and key != "name" and not _jobs_may_have(formula, key)
             )
@@ -128,6 +128,13 @@ def attributes_of_the_other_ad(site: Site) -> Iterator[Finding]:
                 reference.prefix == "my" and key in JOB_ATTRIBUTES and name.startswith("SUBMIT_REQUIREMENT_")
             ):
                 yield _other_ad(source, "a job's attribute", "the schedd's ad", reference.name)
+
+
+def _is_ability(site: Site, name: str) -> bool:
+    """Whether the name reads like one that a site gives its machines, such as HasDocker or
+    NODE_IS_HEALTHY.
+    """
+    return not site.is_known(name) and re.match(r"(?i)has_?[a-z]|node_|.*health", name) is not None
 
 
 def _jobs_may_have(formula: Formula, key: str) -> bool:

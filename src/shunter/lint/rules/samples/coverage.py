@@ -94,7 +94,9 @@ def unrouted_jobs(site: Site) -> Iterator[Finding]:
 
 
 def _last_conditions(site: Site, job: Ad) -> tuple[tuple[Span, str], ...]:
-    """Why the job misses the routes that it comes closest to, and the last route, which usually takes all."""
+    """Why the job misses the two routes that it comes closest to, and the last, which usually takes
+    the rest.
+    """
     misses = []
     for route in site.routes[-_MOST_EXPLAINED:]:
         if condition := route.requirements:
@@ -103,11 +105,11 @@ def _last_conditions(site: Site, job: Ad) -> tuple[tuple[Span, str], ...]:
             label = f"route {route.name}: " + clipped(
                 ", ".join(map(str, culprit.readings)) or "never true", 80
             )
-            held = sum(part.holds for part in whole.parts)
-            misses.append((held, condition.source.span(culprit.node.start, culprit.node.end), label))
-    best = max(misses, key=lambda miss: miss[0], default=None)
-    chosen = [best] * bool(best and best[0]) + misses[-1:]
-    return tuple(dict.fromkeys(miss[1:] for miss in chosen if miss))
+            has_number = any(type(each.value) is int for each in culprit.readings)
+            closeness = sum(part.holds for part in whole.parts) + has_number
+            misses.append((closeness, condition.source.span(culprit.node.start, culprit.node.end), label))
+    closest = sorted((each for each in misses[:-1] if each[0]), key=lambda miss: -miss[0])[:2]
+    return tuple(miss[1:] for miss in closest + misses[-1:])
 
 
 def unused_routes(site: Site) -> Iterator[Finding]:

@@ -333,3 +333,35 @@ def blanket_requests(site: Site) -> Iterator[Finding]:
                 help="did you mean DEFAULT?",
                 fix=fix,
             )
+
+
+def scattered_jobs(site: Site) -> Probe[bool]:
+    """Search the samples for a job that round robin shares between routes which test different attributes."""
+
+    def probe(sample: Sample) -> list[bool]:
+        return (
+            [True]
+            if site.router.table.round_robin and sample.outcome.route and _unlike_routes(site, sample)
+            else []
+        )
+
+    return probe
+
+
+def _unlike_routes(site: Site, sample: Sample) -> list[Route]:
+    first, *others = site.router.conditions_met(sample.job)
+    return next(
+        ([first, each] for each in others if _tested(first).isdisjoint(_tested(each)) and _tested(first)), []
+    )
+
+
+def unwanted_round_robin(site: Site) -> Iterator[Finding]:
+    """Report round robin at a site whose routes seem to rely on their order."""
+    for sample in site.witnesses(scattered_jobs).values():
+        first, second = _unlike_routes(site, sample)
+        message = (
+            f"with round robin, jobs like {sample.label} go in turn to routes {first.name} and {second.name}"
+        )
+        span = site.config.value_span("JOB_ROUTER_ROUND_ROBIN_SELECTION")
+        help = "make the routes' conditions exclude each other, or switch round robin off"
+        yield Finding("implausible-value", "warning", message, span, help=help)

@@ -61,11 +61,11 @@ TRUE_MISTAKES = {
     "ce-docs-set-requirements.conf": [("block-marker", 1)],
     "ce-docs-token-usermap.conf": [("unreadable-map", 2), ("misspelt-setting", 10)],
     "ce-docs-two-batch.conf": [("shadowed-route", 5)],
-    "htcondor-manual-example.conf": [("stock-list-replaced", 31), ("bad-value", 36)],
+    "htcondor-manual-example.conf": [("bad-value", 36), ("stock-list-replaced", 31)],
     "htcondor-test-xform.conf": [("stock-list-replaced", 34), ("shadowed-route", 60), ("shadowed-route", 78)],
     "k8s-prototype.conf": [
-        ("no-destination", 3),
         ("requirements-equals", 4),
+        ("no-destination", 3),
         ("old-prefix", 7),
         ("old-prefix", 8),
     ],
@@ -118,7 +118,8 @@ def test_a_case_is_flagged_and_its_repair_is_not(number, checked):
     folder, rule = case(number), RULES[number]
     line = json.loads((folder / "case.json").read_text())["culprit_line"] or 1
     samples = {"jobs": [folder / "job.ad"], "slots": list(folder.glob("slots.ad")), "notes": True}
-    found = checked(folder / "routes.conf", **samples)
+    # These cases have a second route only to show where the first one's jobs go.
+    found = [each for each in checked(folder / "routes.conf", **samples) if each.rule != "shadowed-route"]
     shown = [each for each in found if each.severity != "note" or each.rule == "requirements-discarded"]
     assert [(each.rule, each.span[:2]) for each in shown] == [(rule, (str(folder / "routes.conf"), line))]
     assert rule not in {each.rule for each in checked(folder / "fixed.conf", **samples)}
@@ -194,6 +195,28 @@ def test_no_false_alarm_on_public_routes(checked):
 def test_a_stock_ce_of_any_version_is_clean(defaults):
     assert on_a_real_ce(PACKAGED, defaults) == []
     assert on_built_in_defaults(ROUTES / defaults) == []
+
+
+def test_no_false_alarm_on_public_job_transforms():
+    """Beside these, their maps are not here and some are in the old syntax. Each is true (model-labelled)."""
+    files = [
+        each
+        for each in sorted((tools.CORPUS / "transforms").glob("*.conf"))
+        if b"JOB_TRANSFORM" in each.read_bytes()
+    ]
+    found = [(path.name, each.rule) for path in files for each in check([path], defaults=False)]
+    assert [each for each in found if each[1] not in ("old-syntax", "unreadable-map")] == [
+        ("chtc-project-map.conf", "unset-variable"),
+        ("htcondor-manual-group-docker.conf", "unknown-map"),
+        ("htcondor-test-factory.conf", "near-miss-name"),
+    ]
+
+
+def test_the_stock_hold_policy_gets_a_note_whose_remedy_works(tmp_path):
+    (note,) = [each for each in on_a_real_ce(PACKAGED, notes=True) if each.rule == "bad-policy"]
+    assert note.severity == "note"
+    remedy = write(tmp_path, note.help.split("`")[1] + "\n")
+    assert [each for each in on_a_real_ce(remedy, notes=True) if each.rule == "bad-policy"] == []
 
 
 def test_other_spellings_on_a_real_ce(tmp_path):

@@ -1,16 +1,17 @@
 """The page of each rule, for `shunter check --rule` and for docs/rules.md. The text is in pages.toml."""
 
-import textwrap
 import tomllib
+from difflib import unified_diff
 from functools import cache
 from importlib.resources import files
+from itertools import groupby, islice
 from typing import NamedTuple
 
 _INTRODUCTION = """\
 # Rules
 
 What [`shunter check`](check.md) looks for. `shunter check --rule NAME` prints one of these pages.
-An example shows only the lines that matter; most are lines of a route.
+In an example `-` marks a wrong line and `+` a right one; most are lines of a route.
 A *safe* fix is applied by `--fix`; an *unsafe* one changes routing, and needs `--unsafe-fixes` as well.
 
 <!-- Made from src/shunter/lint/pages.toml by `python -m shunter.lint.pages > docs/rules.md`. -->
@@ -32,15 +33,18 @@ class Page(NamedTuple):
 
     def markdown(self, heading: str = "#") -> str:
         """The page as Markdown, under a heading of the given level."""
-        job = f", for a job with `{'`, `'.join(self.job.splitlines())}`" if self.job else ""
+        fix = f" Fix: {self.fix}." * (self.fix != "none")
+        job = f"\nFor a job with `{'`, `'.join(self.job.splitlines())}`:" if self.job else ""
         return (
-            f"{heading} {self.name}\n\n{self.summary}. Severity: {self.severity}. Fix: {self.fix}.\n\n"
-            f"{self.text.strip()}\n\nWrong{job}:\n\n{_example(self.bad)}\n\nRight:\n\n{_example(self.good)}\n"
+            f"{heading} {self.name}\n\n{self.summary}. Severity: {self.severity}.{fix}\n\n"
+            f"{self.text.strip()}{job}\n\n```diff\n{_example(self.bad, self.good)}\n```\n"
         )
 
 
-def _example(text: str) -> str:
-    return textwrap.indent(text.strip("\n"), "    ")
+def _example(bad: str, good: str) -> str:
+    """The wrong lines and the right ones, with one line around them."""
+    lines = unified_diff(bad.strip("\n").split("\n"), good.strip("\n").split("\n"), n=1, lineterm="")
+    return "\n".join("..." if line.startswith("@@") else line for line in islice(lines, 3, None))
 
 
 @cache
@@ -54,15 +58,9 @@ def pages() -> dict[str, Page]:
 
 def manual() -> str:
     """The text of docs/rules.md."""
-    parts = [_INTRODUCTION, "| Rule | Finds |\n|---|---|"]
-    parts[-1] += (
-        "".join(f"\n| [{page.name}](#{page.name}) | {page.summary} |" for page in pages().values()) + "\n"
-    )
-    group = ""
-    for page in pages().values():
-        if page.group != group:
-            parts.append(f"## {(group := page.group)}\n")
-        parts.append(page.markdown("###"))
+    parts = [_INTRODUCTION]
+    for group, members in groupby(pages().values(), lambda page: page.group):
+        parts += [f"## {group}\n", *(page.markdown("###") for page in members)]
     return "\n".join(parts)
 
 

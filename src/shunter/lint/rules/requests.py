@@ -7,7 +7,7 @@ from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, attribute
 from shunter.batch import slurm
 from shunter.batch.request import Loss
 from shunter.batch.slurm import slurm_request
-from shunter.classad.ad import Ad, line_text
+from shunter.classad.ad import Ad, AdView, line_text
 from shunter.classad.analysis.types import Type
 from shunter.classad.universes import VANILLA
 from shunter.config.text import SourceText
@@ -18,6 +18,7 @@ from shunter.lint.impact import also_on_routes
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import SIZES
+from shunter.memo import ReadSetMemo
 from shunter.routing.route import Route
 
 # What each input of the stock transforms ends up as.
@@ -132,7 +133,7 @@ def _first_real(site: Site, route: Route, job: Ad) -> Step | None:
     return None
 
 
-def _losses(site: Site, routed: Ad) -> dict[str, Loss]:
+def _losses(site: Site, routed: AdView) -> dict[str, Loss]:
     """By kind, the first fraction and the first loss of cores."""
     losses = reversed(slurm_request(routed, site.router.context).losses)
     return {
@@ -145,10 +146,12 @@ def _losses(site: Site, routed: Ad) -> dict[str, Loss]:
 def lossy_routes(site: Site) -> Probe[tuple[Route, str]]:
     """Search the samples for routes on which a request is lost, with the kind of loss."""
 
+    memo = ReadSetMemo[list[str]](context=site.context, only_repeats=True)
+
     def probe(sample: Sample) -> list[tuple[Route, str]]:
         route, routed = sample.outcome.route, sample.outcome.ad
         return (
-            [(route, kind) for kind in _losses(site, routed)]
+            [(route, kind) for kind in memo.result(routed, lambda ad: [*_losses(site, ad)])]
             if route and routed and site.is_batch(route)
             else []
         )

@@ -26,6 +26,7 @@ from shunter.text import listing
 
 # For each search. One that takes longer finds nothing, and `prove` is there for it.
 _SECONDS = 5.0
+_ROUND_ROBIN = "JOB_ROUTER_ROUND_ROBIN_SELECTION"
 
 
 def constant_conditions(site: Site) -> Iterator[Finding]:
@@ -180,7 +181,8 @@ def _shadowed(site: Site, search: _Search, route: Route, cover: list[Route]) -> 
             else (each.span, f"{each.name} comes first, and has no condition")
             for each in cover[:3]
         )
-        + site.listing_of_route(route),
+        + site.listing_of_route(route)
+        + tuple((span, "round robin is off") for span in [site.config.value_span(_ROUND_ROBIN)] if span),
     )
 
 

@@ -123,7 +123,8 @@ def unused_routes(site: Site) -> Iterator[Finding]:
         sample, condition = found.get(("meets", route)), route.requirements
         if sample and condition and (first := sample.outcome.route):
             if site.routes.index(first) < site.routes.index(route) and not _is_overflow(site, first, route):
-                yield _preempted(site, route, first, sample)
+                finding = _preempted(site, route, first, sample)
+                yield finding if is_covered or len(unused) > 1 else finding._replace(severity="note")
         elif condition and site.wrote(route.span) and not _needs_more_than_a_sample(site, condition.node):
             yield Finding(
                 "unused-route",

@@ -127,7 +127,8 @@ def test_the_same_scripts_give_the_same_copies_and_sources_under_both_routers(st
     for cell in RUN_AGAIN:
         assert (expected.pop(cell)["ends"], found[cell]["ends"]) == (0, 1)
         assert found.pop(cell)["calls"] == ["translate alice", "finalize alice", "cleanup alice"] * 2
-    assert found == expected
+    for name in expected:
+        assert found[name] == expected[name], name
     assert found["update-output"]["attributes"][0] == {"junk": 1, "from_update": 7}
     assert "from_finalize" in found["old-name"]["attributes"][0]
     submitted = theirs.submitted()

@@ -170,14 +170,15 @@ def test_a_failing_update_hook_stops_the_mirroring_but_not_a_removal():
     assert (world.status(job), world.reason(job)) == (RUNNING, None)
 
 
-def test_an_update_hook_that_echoes_does_not_undo_a_newer_status():
+def test_an_update_hook_that_echoes_adds_its_news_but_undoes_no_newer_status():
     world = HookedWorld(["update"])
     world.script(update=None)
     job, copy = world.routed()
     world.complete(copy)
-    world.script(update=HookRun)
+    world.script(update=lambda text: HookRun(f"{text}Cost = 2\n"))
     world.settle()
     assert (world.status(copy), world.status(job)) == (COMPLETED, COMPLETED)
+    assert world.has(copy, Cost=2)
 
 
 @pytest.mark.parametrize(("hook", "run"), [("update", GARBAGE), ("finalize", GARBAGE), ("finalize", FAILURE)])

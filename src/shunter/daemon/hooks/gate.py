@@ -65,7 +65,8 @@ class _Progress:
     # A change that merges a hook's output into an ad, until the queue has answered it.
     merge: Change | None = None
     next_update: float = 0
-    status_at_update: int | None = None
+    # The copy as the update hook was given it, while that runs.
+    given: Ad = field(default_factory=Ad)
     may_mirror: bool = False
     next_finalize: float = 0
     finalizes_left: int = MOST_ATTEMPTS
@@ -155,7 +156,7 @@ class HookGate:
     ) -> Change | None:
         if not progress.may_mirror and now >= progress.next_update:
             if hook.name not in progress.runs:
-                progress.status_at_update = status(pair.copy)
+                progress.given = pair.copy
             if run := self._result(pair.job, progress, hook, pair.copy.__str__):
                 progress.next_update = now + period
                 self._take_update(pair, progress, hook, run)
@@ -168,6 +169,7 @@ class HookGate:
         return change
 
     def _take_update(self, pair: Pair, progress: _Progress, hook: Hook, run: HookRun) -> None:
+        given, progress.given = progress.given, Ad()
         try:
             printed = printed_ad(hook, run)
         except HookOutputError as error:
@@ -176,9 +178,11 @@ class HookGate:
             progress.failure = Wait(WaitKind.HOOK_FAILED, error.message)
         else:
             progress.failure, progress.may_mirror = None, True
-            # A hook that prints its input again would undo a status that the copy has reached since.
-            is_outdated = status(pair.copy) != progress.status_at_update
-            if edits := {} if is_outdated else _news(printed, pair.copy):
+            # The copy may have moved on meanwhile. What the hook only echoed must not undo that.
+            news = printed.only(_news(printed, given))
+            if status(pair.copy) != status(given):
+                news.delete("JobStatus")
+            if edits := _news(news, pair.copy):
                 progress.merge = Change(
                     ChangeKind.HOOK, pair.job, "", None, {}, pair.copy_id, copy_edits=edits
                 )

@@ -610,4 +610,8 @@ MISTAKES = [
         + ">>JOB_ROUTER_ROUND_ROBIN_SELECTION = true\n",
         job="xcount = 8",
     ),
+    in_post("wrong-unit", "CAP_MINUTES = 720\n>>EVALSET BatchRuntime min({BatchRuntime, $(CAP_MINUTES)})"),
+    in_route("bare-word", "SET remote_GPUModel a100", '"a100"'),
+    in_route("bad-result", "EVALMACRO cores xcount\ndefault_maxMemory = $(cores) * 2000", job="A = 1"),
+    in_route("reversed-test", "EVALMACRO is_long (maxWallTime ?: 0) < 1440\nif $(is_long)\nSET A 1\nendif"),
 ]

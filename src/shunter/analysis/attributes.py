@@ -117,6 +117,7 @@ JOB_ATTRIBUTES = _table(
         (INTEGER, "MaxJobRetirementTime JobLeaseDuration"),
         (BOOLEAN, "NiceUser TransferExecutable"),
         (CONDITION, "RequireGPUs"),
+        (STRING, "remote_GPUModel remote_BatchProject remote_BatchExtraSubmitArgs"),
         (NUMBER, "Rank"),
         (BOOLEAN, "WantWholeNode WholeNodes RoutedJob ExitBySignal WantDocker WantContainer SendCredential"),
         (

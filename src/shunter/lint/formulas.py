@@ -25,7 +25,7 @@ from shunter.classad.syntax.nodes import Call, Literal, Node, Reference, unwrap
 from shunter.classad.values import Value
 from shunter.config.macros import Macro
 from shunter.config.text import SourceText
-from shunter.lint.vocabulary import MATCHING, SIZES, VARIABLES, setting_domain
+from shunter.lint.vocabulary import MATCHING, SIZES, VARIABLES, domain_by_suffix, setting_domain
 
 if TYPE_CHECKING:
     from shunter.lint.site import Site
@@ -64,6 +64,14 @@ class Formula:
             if inlined.tree and not inlined.masked[inlined.tree.end :].strip():
                 self.value = inlined
         self.has_inlined_macros = self.value.source.text != value.source.text
+
+    def as_written(self) -> Formula:
+        """The formula with none of its macros inlined."""
+        if not self.has_inlined_macros or self.step is None or self.step.value.tree is None:
+            return self
+        written = Formula(self.site, self.name, self.step.value, self.step)
+        written.value = self.step.value
+        return written
 
     def variants(self) -> Iterator[Formula]:
         """The formula with each text of a variable that routes or branches give different ones."""
@@ -153,7 +161,7 @@ class Formula:
         if self.value.holds_macro(node):
             key = macro.body.lower() if (macro := self.value.macro_at(node)) else ""
             if not key.startswith(ATTRIBUTE):
-                return VARIABLES.get(key)
+                return VARIABLES.get(key) or domain_by_suffix(key)
             # Pasted text is an expression, but a string loses its quotes.
             known = JOB_ATTRIBUTES.get(key.removeprefix(ATTRIBUTE))
             return known.domain if known and known.domain.type != Type.STRING else None

@@ -100,6 +100,14 @@ _EXPRESSION_SETTINGS = {
     r"JOB_DEFAULT_REQUESTMEMORY": attributes.MEMORY,
     r"JOB_DEFAULT_REQUESTDISK": attributes.DISK,
 }
+_UNIT_SUFFIXES = {
+    "kb": "kilobytes",
+    "mb": "megabytes",
+    "gb": "gigabytes",
+    "secs": "seconds",
+    "mins": "minutes",
+}
+_UNIT_SUFFIXES |= {unit: unit for unit in ("seconds", "minutes", "hours")}
 
 
 def setting_domain(name: str) -> Domain | None:
@@ -116,3 +124,9 @@ def is_string(name: str) -> bool:
     """Whether a well-known attribute of a job or a slot has this name and holds a string."""
     known = JOB_ATTRIBUTES.get(name.lower()) or SLOT_ATTRIBUTES.get(name.lower())
     return known is not None and known.domain.type == Type.STRING
+
+
+def domain_by_suffix(name: str) -> Domain | None:
+    """The unit that ends a macro's name, as in `LIMIT_HOURS`. `KB_PER_MB` and its like are factors."""
+    unit = None if "per_" in name.lower() else _UNIT_SUFFIXES.get(name.lower().rpartition("_")[2])
+    return Domain(Type.INTEGER, unit) if unit and "_" in name else None

@@ -6,6 +6,7 @@ from itertools import pairwise
 from math import inf, prod
 
 from shunter.analysis.attributes import DATE, DISK, MINUTES, SLOT_ATTRIBUTES, Domain
+from shunter.analysis.def_use import CHOICE
 from shunter.analysis.macro_ast import MaskedExpression
 from shunter.classad.analysis.inference import alternatives, selected
 from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, own_attributes, predicates
@@ -35,8 +36,8 @@ _LIKELY_UNITS = {
     "seconds": (("hours", 3600), ("milliseconds", 1 / 1000)),
 }
 _LEAST_DISK_GIVEN = 100_000
-# From these amounts on, a bound is a cap: nobody gives every job at least a day.
-_CAPS = {"minutes": 24 * 60, "seconds": 24 * 3600, "cores": 32, "megabytes": 64_000}
+# From these amounts on, a bound is a cap: nobody gives every job at least half a day.
+_CAPS = {"minutes": 12 * 60, "seconds": 12 * 3600, "cores": 32, "megabytes": 64_000}
 # For each function: the names of bounds that it does not suit, what it does, and the function that does suit.
 _OPPOSITE = {
     "max": (
@@ -45,6 +46,12 @@ _OPPOSITE = {
         "min",
     ),
     "min": (r"(^|_)(floor|min|minimum)(_|$)", "lowers every larger value to this bound", "max"),
+}
+# By unit, the words by which a name says that it is for large amounts, and for small ones.
+_SIZE_WORDS = {
+    **dict.fromkeys(("minutes", "seconds"), ("long", "short")),
+    "megabytes": (r"(hi|high|big|large)_?mem|^(is_)?(big|large)$", r"(low|small)_?mem|^(is_)?small$"),
+    "cores": (r"multi|mcore|wide", r"single|serial"),
 }
 _ARCHITECTURES = {"arm64": "aarch64", "arm": "aarch64", "amd64": "X86_64", "x64": "X86_64", "x86": "X86_64"}
 _PAST = (
@@ -190,7 +197,10 @@ def _conversion(value: float, unit: str, size: float) -> str:
 
 def mixed_units(site: Site) -> Iterator[Finding]:
     """Report amounts in different units that are compared, added or stored without a conversion."""
-    for formula in site.formulas:
+    # As written, a formula shows the units in its macros' names; inlined, those of the attributes in them.
+    for formula in (
+        each for inlined in site.formulas for each in dict.fromkeys((inlined, inlined.as_written()))
+    ):
         units, value = infer_units(formula), formula.value
         if not units or value.tree is None:
             continue
@@ -342,3 +352,31 @@ def disproportionate_limits(site: Site) -> Iterator[Finding]:
         if rate and 2 <= route.failure_rate_threshold <= 100:
             message = "FailureRateThreshold counts failures a second, and is no percentage"
             yield Finding("implausible-value", "warning", message, rate[0].span, help="its default is 0.03")
+
+
+def tests_against_their_names(site: Site) -> Iterator[Finding]:
+    """Report a route or a variable that is named for large jobs and tests for small ones, or the reverse."""
+    for formula in site.formulas:
+        step, tree = formula.step, formula.value.tree
+        if not step or not tree or not (step.keyword == "EVALMACRO" or step.phase == CHOICE):
+            continue
+        name = step.name.text or step.transform.name
+        tests = [
+            (clause, op, _measure(formula, subject)[1])
+            for clause in operands(tree, "&&")
+            for subject, op, values, _ in predicates(clause)
+            if op[0] in "<>" and formula.number(values[0]) is not None
+        ]
+        for clause, op, domain in (
+            tests if len(tests) == 1 and not re.search(r"(?i)no[nt]|upto|max", name) else ()
+        ):
+            large, small = _SIZE_WORDS.get(domain.unit if domain else "", ("", ""))
+            meant = [
+                sign
+                for sign, words in ((">", large), ("<", small))
+                if words and re.search(words, name, re.IGNORECASE)
+            ]
+            if meant and op[0] not in meant:
+                message = f"{name} holds for the {'smaller' if op[0] == '<' else 'larger'} jobs"
+                span = formula.value.part(clause).span()
+                yield Finding("reversed-test", "warning", message, span, help=f"did you mean `{meant[0]}`?")

@@ -166,12 +166,20 @@ def blame(site: Site, route: Route, job: Ad, key: str) -> Span | None:
     """
     steps = {step.subject: step for step in site.steps if step.key}
     attributes, variables, culprit = {key}, set[str](), None
+    is_pasted = False
     for event in reversed(site.events(route, job)):
         written = attributes & event.changes.keys() | variables & event.variable_changes.keys()
         if not written:
             continue
         attributes, variables = attributes - event.changes.keys(), variables - event.variable_changes.keys()
-        if step := steps.get(event.subject):
+        step = steps.get(event.subject)
+        if step and step.keyword == "=":
+            # Its text is expanded where it is used, so what it read is among the variables already.
+            culprit = step.value.source.span()
+            is_pasted = True
+        elif step and is_pasted and not {"error", "undefined"} & {*event.variable_changes.values()}:
+            continue
+        elif step:
             culprit = step.value.source.span()
             seen = Ad({name: line for name, line in event.read.items() if line})
             attributes = {

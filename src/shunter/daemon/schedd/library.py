@@ -39,6 +39,7 @@ _JOB_EXITED = 100
 _NO_DEFAULTS = 1
 # From condor_error_codes.h: no method that works, a bad policy, no method in common, and access denied.
 _SECURITY_ERRORS = {1003, 1004, 2002, 2005, 2008, 2009, 2010}
+_CONNECT_ERRORS = {2003, 6001}
 # From linux/capability.h. Containers often lack CAP_DAC_READ_SEARCH, and have only CAP_DAC_OVERRIDE.
 _CAPABILITY_VERSION, _EFFECTIVE, _PERMITTED = 0x20080522, 0, 1
 _USE_ANY_FILE, _READ_ANY_FILE = 1 << 1, 1 << 2
@@ -262,15 +263,19 @@ class Schedd(NamedTuple):
 
     def _connection_error(self, errors: list[tuple[int, str]], version_line: str) -> LostError:
         cause = "; ".join(message for _, message in errors) or "cannot connect"
-        if _SECURITY_ERRORS.isdisjoint(code for code, _ in errors):
+        codes = {code for code, _ in errors}
+        theirs = "".join(version_line.split()[1:2]) or VERSION
+        # A schedd that does not understand a client may just hang up, which has no code of its own.
+        if codes.isdisjoint(_SECURITY_ERRORS) and (theirs == VERSION or codes & _CONNECT_ERRORS):
             return self.lost(cause)
         help = "see the `SEC_*` and `ALLOW_WRITE` settings, and the SchedLog"
-        if (theirs := re.search(r"\d+\.\d+\.\d+", version_line)) and theirs[0] != VERSION:
+        if theirs != VERSION:
             help = (
-                f"the schedd is HTCondor {theirs[0]}, but the bindings are those of {VERSION}: install the"
-                f" schedd's own, or run `{bindings.pip_command(theirs[0])}`; if it still fails, {help}"
+                f"the schedd is HTCondor {theirs}, but the bindings are those of {VERSION}: install the"
+                f" schedd's own, or run `{bindings.pip_command(theirs)}`; if it still fails, {help}"
             )
-        return LostError(f"cannot authenticate to {self.label}: {cause}", help=help)
+        problem = "cannot authenticate to" if codes & _SECURITY_ERRORS else "cannot use"
+        return LostError(f"{problem} {self.label}: {cause}", help=help)
 
     def upload_input(self, long_form: str) -> None:
         """Send the input files of the job with this ad to the schedd's spool."""

@@ -60,6 +60,11 @@ def test_a_stale_route_name_survives_a_reconfig_and_a_restart(start_real_ce):
     assert 'shunter_config_state{state="stale"} 1.0' in metrics(ce)
     assert not re.search(r"JOB_ROUTER \(pid \d+\) exited with status [1-9]", ce.log("MasterLog"))
 
+    ce.configure("JOB_ROUTER_ROUTE_NAMES =\nJOB_ROUTER_MAX_JOBS = lots\n", "95-slip.conf")
+    ce.run("condor_reconfig")
+    ce.wait_for_log("JobRouterLog", "so routing is stopped")
+    assert "is empty at" in wait_reason(ce, ce.submit_pilot())
+
     ce.configure("JOB_ROUTER_ROUTE_NAMES =\n", "95-slip.conf")
     ce.run("condor_reconfig")
     router_ad(ce, ShunterConfigState="current", ShunterConfigError=None)
@@ -101,14 +106,28 @@ def test_with_nothing_saved_jobs_in_flight_end_and_new_ones_wait(start_ce, pilot
 
 
 def test_the_saved_configuration_serves_when_htcondor_cannot_read_the_files(start_ce):
-    ce = start_ce(PARKED)
+    # This folder is on the bed's overlay, where a file's device is not its mount's.
+    ce = start_ce(PARKED + "JOB_ROUTER_LOCK = /var/tmp/router-$(PORT).lock\n")
     let_router_look(ce)
+    assert " is running" in ce.run("shunter", "status", user="bob", check=False).stdout
     (file := ce.folder / "slip.conf").write_text("this is no setting\n")
     with ce.config.open("a") as root:
         root.write(f"JOB_ROUTER.LOCAL_CONFIG_FILE = {file}\n")
     kill([ce.router_pid()])
     let_router_look(ce)
     assert "slip.conf:1: " in router_ad(ce, ShunterConfigState="stale")["ShunterConfigError"]
+
+
+@pytest.mark.parametrize(
+    "slip", ["JOB_ROUTER_LOCK = /var/lock/none/router", "JOB_ROUTER.CONDOR_IDS = 4242.4242"]
+)
+def test_a_lock_that_cannot_be_taken_is_a_slip(start_ce, slip):
+    ce = start_ce(PARKED)
+    let_router_look(ce)
+    ce.configure(f"{slip}\n", "95-slip.conf")
+    kill([ce.router_pid()])
+    assert "95-slip.conf:1: " in router_ad(ce, ShunterConfigState="stale")["ShunterConfigError"]
+    let_router_look(ce)
 
 
 def test_a_full_log_disk_and_a_busy_metrics_port_stop_nothing(start_ce):

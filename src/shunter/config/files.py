@@ -114,6 +114,10 @@ def read_include(
         if saved:
             check_status(command, status, span)
             sources.write(sources.locate(saved), output)
+        elif status and not optional:
+            message = f"{excerpt(command)} failed with status {status}, so settings may be missing"
+            notes = ("HTCondor goes on with whatever it printed",)
+            findings.append(Finding("command", "warning", message, span, notes=notes))
         return clean_source(output, f"{command} |", findings)
     except ConfigError as error:
         if optional and error.rule in ("missing-file", "command"):

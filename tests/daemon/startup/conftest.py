@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from shunter.daemon.startup import configuration, saved
@@ -18,7 +20,8 @@ def installed(tmp_path, monkeypatch):
     """An installed configuration with a folder, a command, a map and an included transform."""
     files = {
         "condor_config": (
-            f"CONDOR_IDS = 1.1\nJOB_ROUTER_NAME = ce\nSPOOL = {tmp_path}\n"
+            f"CONDOR_IDS = {os.geteuid()}.{os.getegid()}\nLOCK = {tmp_path}\n"
+            f"JOB_ROUTER_NAME = ce\nSPOOL = {tmp_path}\n"
             f"JOB_ROUTER_SOURCE_JOB_CONSTRAINT = true\nLOCAL_CONFIG_DIR = {tmp_path}/config.d\n"
             f"include command : /bin/cat {tmp_path}/generated\n"
             f"JOB_ROUTER_CLASSAD_USER_MAP_NAMES = Groups\nCLASSAD_USER_MAPFILE_Groups = {tmp_path}/groups\n"

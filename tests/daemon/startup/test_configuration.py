@@ -7,8 +7,8 @@ import pytest
 
 from shunter.daemon.health import ConfigState
 from shunter.daemon.schedd.site import Site
-from shunter.daemon.startup.configuration import configuration_at_start, installed_configuration
-from shunter.daemon.startup.saved import saved_path, write_saved
+from shunter.daemon.startup.configuration import configuration_at_start, installed_configuration, why_halted
+from shunter.daemon.startup.saved import has_new_failure, saved_path, write_saved
 from shunter.diagnostics import ShunterError
 from tests.daemon.world import ad
 
@@ -23,6 +23,8 @@ SLIPS = {
     "missing command": "include command : /no/such/command",
     "open block": "JOB_ROUTER_ROUTE_Gpu @=end\n  SET A 1\n  UNIVERSE 5",
     "mistyped lock": "JOB_ROUTER_LOCK = /no/such/folder/lock",
+    "mistyped folder of locks": "LOCK = /no/such/folder",
+    "slash in the name": "JOB_ROUTER_NAME = a/b",
     "mistyped spool": "JOB_ROUTER_SCHEDD1_SPOOL = /no/such/folder",
     "open if": "if true",
     "error line": "error : not on this host",
@@ -35,6 +37,10 @@ def save():
     write_saved(saved_path(), installed_configuration().recording)
 
 
+def halted(configuration):
+    return why_halted(configuration.state, configuration.errors[0])
+
+
 def routed(configuration):
     copy = configuration.router.route(JOB).ad
     return [copy.literal(name) for name in ("Queue", "Group", "Extra")]
@@ -45,7 +51,7 @@ def test_after_a_slip_the_saved_configuration_routes(installed, slip):
     save()
     (installed / "config.d/90-slip.conf").write_text(slip + "\n")
     configuration = configuration_at_start()
-    assert (configuration.state, configuration.halted) == (ConfigState.STALE, "")
+    assert (configuration.state, halted(configuration)) == (ConfigState.STALE, "")
     assert configuration.errors[0].span.file.endswith("90-slip.conf")
     assert routed(configuration) == ["short", "astro", 1]
     assert configuration.recording.htcondor == b"A = \xff\n"
@@ -64,7 +70,7 @@ def test_with_none_saved_the_schedds_are_still_found(installed, slip):
     (installed / "config.d/90-slip.conf").write_text(f"{slip}\n{SECOND_SCHEDD}")
     configuration = configuration_at_start()
     assert configuration.state is ConfigState.NONE
-    assert "90-slip.conf:" in configuration.halted
+    assert "90-slip.conf:" in halted(configuration)
     assert configuration.router.name == "ce"
     assert Site.read(configuration.router.config).target.log == "/usr/job_queue.log"
 
@@ -72,7 +78,7 @@ def test_with_none_saved_the_schedds_are_still_found(installed, slip):
 def test_a_file_that_cannot_be_read_is_skipped(installed):
     (installed / "config.d/10-dangling.conf").symlink_to("nowhere")
     configuration = configuration_at_start()
-    assert "10-dangling.conf" in configuration.halted
+    assert "10-dangling.conf" in halted(configuration)
     assert [route.name for route in configuration.router.routes] == ["Cpu"]
 
 
@@ -81,7 +87,7 @@ def test_a_damaged_saved_file_is_reported_beside_the_slip(installed):
     Path(saved_path()).write_text("{")
     (installed / "config.d/90-slip.conf").write_text("JOB_ROUTER_ROUTE_NAMES = Old_Gpu\n")
     configuration = configuration_at_start()
-    assert "Old_Gpu" in configuration.halted
+    assert "Old_Gpu" in halted(configuration)
     assert "it is damaged" in configuration.errors[-1].message
 
 
@@ -103,3 +109,29 @@ def test_without_a_root_file_or_a_saved_one_there_is_no_start(installed):
     (installed / "condor_config").unlink()
     with pytest.raises(ShunterError, match="condor_config"):
         configuration_at_start()
+
+
+@pytest.mark.parametrize(
+    ("slip", "is_obeyed"),
+    [
+        ("JOB_ROUTER_MAX_JOBS = lots", True),
+        ("JOB_ROUTER_MAX_JOBS 100", True),
+        ("JOB_ROUTER_ROUTE_NAMES $(JOB_ROUTER_ROUTE_NAMES) Cpu", False),
+        ("include : /no/such/routes", False),
+    ],
+)
+def test_an_empty_route_list_beside_a_slip(installed, slip, is_obeyed):
+    save()
+    (installed / "config.d/90-stop.conf").write_text(f"JOB_ROUTER_ROUTE_NAMES =\n{slip}\n")
+    configuration = configuration_at_start()
+    assert configuration.state is ConfigState.STALE
+    assert ("90-stop.conf:1, so routing is stopped" in halted(configuration)) == is_obeyed
+
+
+def test_a_command_that_begins_to_fail_is_reported_and_not_saved(installed):
+    save()
+    assert not has_new_failure(installed_configuration().recording)
+    (installed / "generated").unlink()
+    configuration = installed_configuration()
+    assert ["failed with status 1" in finding.message for finding in configuration.router.findings] == [True]
+    assert has_new_failure(configuration.recording)

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import time
+from pathlib import Path
 
 from shunter.daemon.accounts import Account
 from shunter.diagnostics import ShunterError
@@ -42,11 +43,20 @@ def _wait_for_old_client(descriptor: int) -> None:
 def lock_holder(path: str) -> int | None:
     """The process id of the router that holds the lock. Any user may ask, and the lock is not touched."""
     try:
-        state = os.stat(path)
+        descriptor = os.open(path, os.O_PATH)
     except FileNotFoundError:
         return None
-    device = f"{os.major(state.st_dev):02x}:{os.minor(state.st_dev):02x}"
+    try:
+        inode = os.fstat(descriptor).st_ino
+        mount = Path(f"/proc/self/fdinfo/{descriptor}").read_text("ascii").partition("mnt_id:")[2].split()[0]
+    finally:
+        os.close(descriptor)
+    # The table has the mount's device. On overlayfs and btrfs, `stat` gives another.
+    mounts = map(bytes.split, Path("/proc/self/mountinfo").read_bytes().splitlines())
+    numbers = next((row[2] for row in mounts if row[0].decode() == mount), None)
+    # In a chroot the mount may be unlisted, and then the inode has to do.
+    device = ":".join(f"{int(number):02x}" for number in numbers.split(b":")) if numbers else ""
     with open("/proc/locks", encoding="ascii") as table:
         # Such as `1: POSIX  ADVISORY  WRITE 812 fd:00:1311 0 EOF`.
         rows = [row[1:6] for row in map(str.split, table) if row[1] == "POSIX"]
-    return next((int(pid) for _, _, _, pid, file in rows if file == f"{device}:{state.st_ino}"), None)
+    return next((int(pid) for _, _, _, pid, file in rows if file.endswith(f"{device}:{inode}")), None)

@@ -13,11 +13,13 @@ There are three, in order of preference:
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from shunter.config.errors import ConfigError
 from shunter.config.table import Config
+from shunter.daemon.accounts import condor_account
 from shunter.daemon.health import ConfigState
 from shunter.daemon.log import described
 from shunter.daemon.schedd.site import Site
@@ -28,6 +30,7 @@ from shunter.daemon.startup.saved import SavedConfiguration, read_saved, saved_p
 from shunter.diagnostics import Finding, RefusedError, ShunterError
 from shunter.routing.loading import load_router
 from shunter.routing.router import Router
+from shunter.routing.table import ROUTE_NAMES
 from shunter.sources import Snapshot, Sources
 
 _MOST_ATTEMPTS = 200
@@ -41,17 +44,20 @@ class Configuration(NamedTuple):
     state: ConfigState = ConfigState.CURRENT
     errors: tuple[Finding, ...] = ()
 
-    @property
-    def halted(self) -> str:
-        """The reason that jobs are given for waiting, if there is no configuration to route them by."""
-        if self.state is ConfigState.NONE:
-            return halt_reason(self.errors[0])
+
+def why_halted(state: ConfigState, error: Finding) -> str:
+    """What waiting jobs are told if no job is to be routed while this error stands; otherwise empty.
+
+    An empty list of routes is obeyed even in a configuration that is refused, unless a line that could not
+    be read might have added to the list.
+    """
+    if state is ConfigState.NONE:
+        return f"the router's configuration is refused: {described(error)}"
+    router, skipped = _salvage()
+    names = router.config.definition(ROUTE_NAMES) if router else None
+    if names is None or names.written.text.strip() or re.search(r"(?i)route_names|include", skipped):
         return ""
-
-
-def halt_reason(error: Finding) -> str:
-    """What waiting jobs are told while this error leaves the daemon without a configuration."""
-    return f"the router's configuration is refused: {described(error)}"
+    return f"{ROUTE_NAMES} is empty at {names.span}, so routing is stopped"
 
 
 def installed_configuration() -> Configuration:
@@ -73,7 +79,7 @@ def configuration_at_start() -> Configuration:
             return Configuration(restored_router(saved.answers), saved, ConfigState.STALE, tuple(errors))
     except ShunterError as error:
         errors = [*errors, *findings_of(error)]
-    if (router := salvaged_router()) is None:
+    if (router := _salvage(_require_folders)[0]) is None:
         raise RefusedError(errors)
     try:
         htcondor = read_installed()
@@ -92,6 +98,12 @@ def restored_router(answers: Snapshot) -> Router:
 
 def salvaged_router() -> Router | None:
     """The installed configuration without the lines that keep it from loading. Its routes may have errors."""
+    return _salvage()[0]
+
+
+def _salvage(check: Callable[[Config], None] = lambda config: None) -> tuple[Router | None, str]:
+    """The router, and the text that was skipped. A line is also skipped if `check` raises an error for it."""
+    skipped = ""
     answers: Snapshot = {}
     drafts: dict[str, str] = {}
     for _ in range(_MOST_ATTEMPTS):
@@ -102,43 +114,50 @@ def salvaged_router() -> Router | None:
             router = load_router(sources=sources, kind="shunter")
             if errors := refused_settings(router):
                 raise RefusedError(errors)
-            _require_folders(router.config)
+            check(router.config)
         except ShunterError as error:
-            if not _skip_cause(error, sources):
+            if (text := _skip_cause(error, sources)) is None:
                 break
+            skipped += f"{text}\n"
             answers |= {kind: answers.get(kind, {}) | new for kind, new in sources.snapshot().items()}
         else:
             # With nothing left of the files, the defaults would name some other router's jobs.
-            return router if router.config.definitions() else None
-    return None
+            return router if router.config.definitions() else None, skipped
+    return None, skipped
 
 
 def _require_folders(config: Config) -> None:
-    """A mistyped folder would stop the daemon at its lock, or leave it waiting for a schedd for ever."""
+    """A mistyped path would stop the daemon at its lock, or leave it waiting for a schedd for ever."""
     site = Site.read(config)
-    for path, settings in (
-        (site.lock, ["JOB_ROUTER_LOCK", "LOCK"]),
-        (site.source.log, ["JOB_ROUTER_SCHEDD1_JOB_QUEUE_LOG", "JOB_ROUTER_SCHEDD1_SPOOL"]),
-        (site.target.log, ["JOB_ROUTER_SCHEDD2_JOB_QUEUE_LOG", "JOB_ROUTER_SCHEDD2_SPOOL"]),
-    ):
-        folder, name = os.path.dirname(path), next(filter(config.definition, settings), None)
-        if name and folder and not os.path.isdir(folder):
-            raise setting_error(config, name, f"needs the folder {folder}, which does not exist")
+    folder = os.path.dirname(site.lock) or "."
+    with condor_account(config).acting():
+        can_lock = os.access(site.lock if os.path.exists(site.lock) else folder, os.W_OK, effective_ids=True)
+    if not can_lock:
+        suspects = ["JOB_ROUTER_LOCK"]
+        suspects += ["JOB_ROUTER_NAME"] if "/" in config.get("JOB_ROUTER_NAME") else []
+        suspects += ["CONDOR_IDS"] if os.path.isdir(folder) else []
+        name = next(filter(config.definition, suspects), "LOCK")
+        raise setting_error(config, name, f"leaves the router unable to write its lock, {site.lock}")
+    for number, schedd in enumerate((site.source, site.target), 1):
+        settings = (f"JOB_ROUTER_SCHEDD{number}_{name}" for name in ("JOB_QUEUE_LOG", "SPOOL"))
+        setting, folder = next(filter(config.definition, settings), None), os.path.dirname(schedd.log)
+        if setting and not os.path.isdir(folder):
+            raise setting_error(config, setting, f"needs the folder {folder}, which does not exist")
 
 
-def _skip_cause(error: ShunterError, sources: Sources) -> bool:
-    """Draft the faulty file with the line blank, or else empty. Says whether there was anything to skip."""
+def _skip_cause(error: ShunterError, sources: Sources) -> str | None:
+    """Draft the faulty file with the line blank, or else empty. Returns what was skipped, if anything."""
     span = error.span
     file = span.file if span else error.file if isinstance(error, ConfigError) else ""
     key = os.path.realpath(file)
     if not os.path.lexists(file) or sources.drafts.get(key) == "":
-        return False
+        return None
     lines: list[str] = []
     with suppress(OSError):
         lines = re.split(r"\r\n?|\n", sources.read(file))
-    if span and "".join(lines[span.line - 1 : span.line]).strip():
+    if span and (line := "".join(lines[span.line - 1 : span.line])).strip():
         lines[span.line - 1] = ""
         sources.drafts[key] = "\n".join(lines)
-    else:
-        sources.drafts[key] = ""
-    return True
+        return line
+    sources.drafts[key] = ""
+    return f"include : {file}"

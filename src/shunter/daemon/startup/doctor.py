@@ -32,6 +32,7 @@ from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.preflight import accepted, ignored_settings, metrics_address
 from shunter.daemon.startup.saved import read_saved, saved_path
 from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.policy.rules import JobPolicy
 from shunter.routing.hooks.settings import Hook
 from shunter.routing.loading import load_router
 from shunter.routing.router import Router
@@ -72,6 +73,9 @@ def diagnose() -> Iterator[Diagnosis]:
     warnings = [each for each in router.findings if each.severity != "error"]
     yield from (_from_finding("configuration", each) for each in warnings)
     yield from (_from_finding("settings", each) for each in ignored_settings(config))
+    for name in JobPolicy(config).unparsable:
+        message = f"`{name}` does not parse, so the schedd and the router ignore it"
+        yield Diagnosis("settings", "note", message, span=config.value_span(name))
     yield from _program(config)
     yield from map(_hook, router.hooks.programs)
     try:
@@ -229,11 +233,13 @@ def _schedd(connection: Connection, schedd: Location, site: Site, subject: str) 
     except UnavailableError as error:
         setting = "`JOB_QUEUE_LOG`" if schedd == site.source else "`JOB_ROUTER_SCHEDD2_SPOOL`"
         yield from _failures(subject, error, f"start that schedd, or correct {setting}")
+    repair = "see that it runs, and read its SchedLog"
     try:
+        connection.check_access(schedd)
+        repair = "make `QUEUE_SUPER_USER_MAY_IMPERSONATE` there match every owner"
         connection.check_access(schedd, user)
     except UnavailableError as error:
-        repair = "see that it runs, and that `QUEUE_SUPER_USER_MAY_IMPERSONATE` there matches every owner"
-        yield from _failures(subject, error, repair if user else "see that it runs, and read its SchedLog")
+        yield from _failures(subject, error, repair)
     else:
         extent = f", also as {user}" if user else " (it has no job, so acting as an owner was not tried)"
         yield Diagnosis(subject, "ok", f"the router may write to {schedd}{extent}")

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from shunter.daemon.accounts import condor_account
@@ -18,16 +18,15 @@ from shunter.daemon.schedd.queue import ScheddQueue
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.service import SIGNALS, Service, Worker, log_routes
-from shunter.daemon.settings import findings_of
 from shunter.daemon.startup.configuration import (
     Configuration,
     configuration_at_start,
-    halt_reason,
     installed_configuration,
+    why_halted,
 )
 from shunter.daemon.startup.environment import adopt_ce_environment
-from shunter.daemon.startup.saved import SavedConfiguration, saved_path, write_saved
-from shunter.diagnostics import ShunterError
+from shunter.daemon.startup.saved import SavedConfiguration, has_new_failure, saved_path, write_saved
+from shunter.diagnostics import Finding, ShunterError
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +58,12 @@ class ScheddService(Service):
                 log_error(problem)
             self._adopt(configuration)
             self._set_health(loaded=configuration.recording.loaded or self.health.started)
-            if not configuration.halted:
+            if configuration.state is not ConfigState.NONE:
                 log_routes(router)
+            self.follow_reconfigs(Site.read(config).source.address_file)
+            self._daemon = daemon = Daemon(router, self._queue)
             if configuration.errors:
                 self._note_refusal(configuration.errors, configuration.state)
-            self.follow_reconfigs(Site.read(config).source.address_file)
-            self._daemon = daemon = Daemon(router, self._queue, halted=configuration.halted)
             self._monitor = Monitor(daemon.statistics, self.health)
             on_start(daemon, self._monitor)
             try:
@@ -76,24 +75,28 @@ class ScheddService(Service):
     def _adopt(self, configuration: Configuration) -> None:
         router = configuration.router
         self._presence = Presence(router.config, router.name, self._queue.call)
-        self._unsaved = configuration.recording if configuration.state is ConfigState.CURRENT else None
-        self._next_save = 0.0
+        is_good = configuration.state is ConfigState.CURRENT and not has_new_failure(configuration.recording)
+        self._unsaved = configuration.recording if is_good else None
+        self._next_save, self._halted = 0.0, ""
 
     def _reconfigure(self, worker: Worker) -> None:
-        is_halted = self.health.config_state is ConfigState.NONE
-        try:
-            configuration = installed_configuration()
-        except ShunterError as error:
-            if is_halted:
-                self._daemon.reconfigure(self._daemon.router, halt_reason(findings_of(error)[0]))
-            raise
-        if is_halted:
+        configuration = installed_configuration()
+        if self.health.config_state is ConfigState.NONE:
             self._start_over()
         worker.reconfigure(configuration.router)
         self._snapshot.replace(configuration.recording.htcondor)
         config = configuration.router.config
         log_as_configured(LogSettings.read(config), condor_account(config))
         self._adopt(configuration)
+
+    def _note_refusal(self, errors: Sequence[Finding], state: ConfigState) -> None:
+        super()._note_refusal(errors, state)
+        halted = why_halted(state, errors[0])
+        if halted != self._halted:
+            self._daemon.reconfigure(self._daemon.router, halted)
+        self._halted = halted
+        if halted and state is ConfigState.STALE:
+            log.warning("%s", halted)
 
     def _before_turn(self) -> None:
         if self._unsaved and time.monotonic() >= self._next_save:

@@ -110,6 +110,22 @@ def read_saved(path: str) -> SavedConfiguration | None:
         raise ShunterError(f"cannot use the saved configuration {path}: {cause}") from None
 
 
+def has_new_failure(recording: SavedConfiguration) -> bool:
+    """Whether a command failed that had worked for the saved configuration.
+
+    HTCondor takes whatever such a command printed, and so does the daemon, but it is not worth keeping.
+    """
+
+    def commands(answers: Snapshot, *, worked: bool) -> set[str]:
+        runs = answers.get("run", {}).items()
+        return {name for name, answer in runs if ("value" in answer and answer["value"][1] == 0) == worked}
+
+    with suppress(ShunterError):
+        if (failed := commands(recording.answers, worked=False)) and (saved := read_saved(saved_path())):
+            return bool(failed & commands(saved.answers, worked=True))
+    return False
+
+
 def _is_text(value: object) -> bool:
     """Whether this could have been decoded from a file. JSON can spell surrogates that stand for no byte."""
     return type(value) is str and not re.search("[\ud800-\udc7f\udd00-\udfff]", value)

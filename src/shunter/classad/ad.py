@@ -146,12 +146,6 @@ def renamed(line: str, name: str) -> str:
     return name + line[line.index(" ") :]
 
 
-def store_line(lines: MutableMapping[str, str], key: str, line: str) -> None:
-    """Put a line in an ad's mapping. If the attribute is there already, it keeps its spelling."""
-    old = lines.get(key)
-    lines[key] = line if old is None or old[: len(key)] == line[: len(key)] else renamed(line, line_name(old))
-
-
 def count_parts(text: str) -> int:
     """Estimate how many operands an expression has. They decide its size in memory once it is parsed."""
     return re.subn(r"""\w+|["'({[!~]|[-+] ?(?=[-+])""", "", text)[1]
@@ -257,6 +251,10 @@ class AdView:
         line = self._lines.get(name.lower())
         return name if line is None else line_name(line)
 
+    def spellings(self, keys: Iterable[str]) -> Iterator[str]:
+        """The names of these attributes, all of which the ad must have."""
+        return map(line_name, map(self._lines.__getitem__, keys))
+
     def text(self, name: str) -> str | None:
         """The attribute's expression in old syntax."""
         line = self._lines.get(name.lower())
@@ -349,7 +347,8 @@ class Ad(AdView):
 
     def set_line(self, key: str, line: str) -> None:
         """Give the attribute the line's expression. If the ad has the attribute, its spelling stays."""
-        store_line(self._lines, key, line)
+        old, size = self._lines.get(key), len(key)
+        self._lines[key] = line if old is None or old[:size] == line[:size] else renamed(line, line_name(old))
 
     def move(self, key: str, new_key: str, new_name: str, keeps_source: bool) -> int:
         """Rename or copy an attribute. Returns the new line's length, or 0 if there is no such attribute."""

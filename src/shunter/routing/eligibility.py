@@ -80,8 +80,7 @@ class Eligibility:
 
     def failure(self, job: AdView) -> str:
         """Why the job is not eligible; empty if it is."""
-        number = job.integer("procid")
-        if number is not None and number >= 0 and job.string("owner") is not None:
+        if (job.text("procid") or "").isdigit() and job.string("owner") is not None:
             failure = self._memo.result(job, self._other_failure)
         else:
             failure = self._first_failure(job)

@@ -1,6 +1,8 @@
 """The router's own edits to a job's copy, which come before and after the transforms."""
 
-from shunter.classad.ad import Ad, renamed
+from collections.abc import Iterable
+
+from shunter.classad.ad import Ad, Pair, renamed, value_line
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.universes import GRID
@@ -29,7 +31,7 @@ _RESET: dict[str, Value] = {
     "RemoteSysCpu": 0.0,
     **dict.fromkeys(_COUNTERS.split(), 0),
 }
-_FRESH_STATE = Ad.of(_RESET)
+_FRESH_STATE = Ad.of(_RESET).pairs()
 # What `condor_submit -remote` leaves in every job.
 _NO_REMAPS = "TransferOutputRemaps = undefined"
 
@@ -47,8 +49,8 @@ class RouterEdits:
         self.dropped = (*_DROPPED, "currenthosts") if self._is_grid else _DROPPED
         if release.has(Change.ROUTER_DROPS_OS_USER):
             self.dropped += ("osuser",)
-        self._destination = Ad.of(values)
-        self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name})
+        self._destination = Ad.of(values).pairs()
+        self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).pairs()
 
     def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
         """Turn a copy of the source job into a new job, bound for the route's destination."""
@@ -56,7 +58,7 @@ class RouterEdits:
         if universe := ad.line("jobuniverse"):
             ad.set_line("remote_jobuniverse", renamed(universe, "Remote_JobUniverse"))
         # A job that has never run has these values already.
-        if not ad.pairs() >= _FRESH_STATE.pairs():
+        if not ad.pairs() >= _FRESH_STATE:
             _overwrite(ad, _FRESH_STATE)
         _overwrite(ad, self._destination)
         if self._is_grid and not sandboxed and ad.line("transferoutputremaps") not in (None, _NO_REMAPS):
@@ -64,13 +66,13 @@ class RouterEdits:
 
     def link(self, ad: Ad, source_id: str) -> None:
         """Mark the transformed copy with its source job, router and route."""
-        ad.set("RoutedFromJobId", source_id)
+        ad.set_line("routedfromjobid", value_line("RoutedFromJobId", source_id))
         _overwrite(ad, self._links)
         ad.discard(["routedtojobid"])
 
 
-def _overwrite(ad: Ad, new: Ad) -> None:
-    for key, line in new.pairs():
+def _overwrite(ad: Ad, pairs: Iterable[Pair]) -> None:
+    for key, line in pairs:
         ad.set_line(key, line)
 
 

@@ -97,7 +97,7 @@ class MoveMatching(_MoveStep):
             present = ad.keys()
             keys = present & self._candidates if self._tried.issuperset(present) else self._try(set(present))
             if keys:
-                request = (self._fixed_name or self._new_name(run), *map(ad.spelling, keys))
+                request = (self._fixed_name or self._new_name(run), *ad.spellings(keys))
                 is_kept = len(keys) <= _MAX_NAMES_CACHED
                 self._move(run, self._targets[request] if is_kept else self._resolve(request))
         except PatternError as error:

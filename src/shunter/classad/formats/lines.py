@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 
 from shunter.classad.ad import (
+    Ad,
     Pair,
     key_of,
     make_line,
     parsed_line,
     real_line,
-    store_line,
     value_line,
 )
 from shunter.classad.formats.fast.canonical import EXPRESSION, PLAIN_INTEGER, WHOLE_REAL
@@ -84,8 +84,9 @@ def expression_pair(name: str, text: str, *, old: bool) -> Pair:
 def merge(pairs: Iterable[Pair]) -> dict[str, str]:
     """Collect an ad's lines. As in HTCondor, a repeated attribute has its last value and first spelling."""
     lines: dict[str, str] = {}
+    ad = Ad(lines)
     for key, line in pairs:
-        store_line(lines, key, line)
+        ad.set_line(key, line)
     return lines
 
 

@@ -261,3 +261,12 @@ def test_the_routers_state_and_what_cannot_be_reached(start_ce, router):
         result = ask(ce, *command)
         print(result.stderr)
         assert (result.returncode, "error: cannot ask the local schedd: " in result.stderr) == (2, True)
+
+
+def test_jobs_that_have_not_reached_slurm(start_ce, router):
+    ce = start_ce(SITE + "GRIDMANAGER = /bin/false\n", router=router)
+    (stranded,) = ce.submit(f'{SLEEPER}+Kind = "cpu"\nqueue\n')
+    check_why(ce, stranded, "not_submitted", "the grid manager has yet to hand it", "alice's GridmanagerLog")
+    # As a remote submitter leaves a job until it has sent the input.
+    (spooling,) = ce.submit(f"{SLEEPER}hold = true\n+HoldReasonCode = 16\nqueue\n")
+    check_why(ce, spooling, "spooling", "until its input files have arrived")

@@ -69,11 +69,16 @@ class Trial:
         self.ce = ce = start_ce(
             settings + routes(Far="UNIVERSE VANILLA\nCOPY From_translate From_route"), batch, router
         )
-        jobs = {cell: f'+Cell = "{cell}"' for cell in CELLS}
-        jobs |= {"opted-out": '+Cell = "translate-output"\n+HookKeyword = ""'}
-        jobs |= {"old-name": '+Cell = "finalize-output"\n+HookKeyword = "old"'}
+        jobs = {cell: f'+Cell = "{cell}"\narguments = {cell}' for cell in CELLS}
+        jobs |= {"opted-out": '+Cell = "translate-output"\narguments = update-silent\n+HookKeyword = ""'}
+        jobs |= {"old-name": '+Cell = "finalize-output"\narguments = update-silent\n+HookKeyword = "old"'}
         self.logs = {name: folder / f"{router}-{name}.log" for name in jobs}
-        common = "executable = /bin/true\n+Junk = 1\n"
+        # HTCondor's router skips the update hook for a copy that has ended before its first look at it.
+        (program := folder / f"{router}.sh").write_text(
+            f"#!/bin/sh\nuntil grep -q update {self.out}/$1; do sleep 0.2; done\n"
+        )
+        program.chmod(0o755)
+        common = f"executable = {program}\n+Junk = 1\n"
         self.ids = {
             name: ce.submit(f"{common}log = {self.logs[name]}\n{lines}\nqueue", folder=folder)[0]
             for name, lines in jobs.items()

@@ -67,6 +67,11 @@ class Finding(NamedTuple):
     code: Code | None = None
 
 
+def note(message: str, span: Span | None = None, help: str = "") -> Finding:
+    """A remark that belongs to no rule."""
+    return Finding("", "note", message, span, help=help)
+
+
 class ShunterError(Exception):
     """A failure that the user can act on."""
 

@@ -1,5 +1,6 @@
 """Jobs from files, made to look as they did when they arrived at the CE."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain, count
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from shunter.classad.ad import Ad, value_line
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Source
-from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.diagnostics import Finding, ShunterError, Span, note
 from shunter.sources import MAX_FILE_SIZE, path_list
 from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
 from shunter.submit.detection import looks_like_submit_file, refuse_other_files
@@ -43,6 +44,12 @@ class Job(NamedTuple):
     skipped: str | None = None
     queued: Ad | None = None
     admission: "Admission | None" = None
+
+    @property
+    def rejection(self) -> str:
+        """Why the schedd refuses the job, and at which line; empty if it does not."""
+        found = self.admission and self.admission.rejection
+        return f"the schedd rejects it: {found.message} ({found.span})" if found else ""
 
 
 def read_jobs(
@@ -115,13 +122,8 @@ class JobReader:
         """What the schedd does with a submitted job, if there is a configuration."""
         from shunter.submit.schedd import ScheddRules
 
-        if self._config is None:
-            return None
-        return (
-            ScheddRules(self._config, self._router.context.clock)
-            if self._router
-            else ScheddRules(self._config)
-        )
+        clock = self._router.context.clock if self._router else time.time
+        return ScheddRules(self._config, clock) if self._config else None
 
     def read(self, path: str | Source) -> Iterator[Job]:
         """The jobs of one file, whichever its kind."""
@@ -196,7 +198,7 @@ class JobReader:
             return ad
         message = "a pilot factory sends this job to the CE, so it is shown as the CE receives it"
         help = "give what the CE takes from the credential as `+Owner`, `+AuthTokenIssuer` and the like"
-        self._report_once(span.file, Finding("", "note", message, span, help=help))
+        self._report_once(span.file, note(message, span, help))
         return as_received(ad)
 
     def _report_once(self, key: Span | str | None, finding: Finding) -> None:

@@ -1,6 +1,6 @@
 """Text helpers that every layer shares: phrases for messages, and characters that pass for others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 ELLIPSIS = "..."
 
@@ -22,6 +22,7 @@ RICH_TEXT = "{\\rtf"
 
 UTF16_HELP = "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
 _MOST_LISTED = 10
+_LONGEST_COMPARED = 200
 
 
 def counted(number: int, noun: str) -> str:
@@ -39,6 +40,15 @@ def listing(names: Sequence[str]) -> str:
     if len(names) > _MOST_LISTED:
         names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def closest(name: str, candidates: Iterable[str], cutoff: float = 0.8) -> str | None:
+    """The most similar candidate, for a name that is known to be wrong. Case and underscores are ignored."""
+    from difflib import get_close_matches
+
+    spellings = {candidate.lower().replace("_", ""): candidate for candidate in candidates}
+    found = get_close_matches(name[:_LONGEST_COMPARED].lower().replace("_", ""), spellings, 1, cutoff)
+    return spellings[found[0]] if found else None
 
 
 def describe_character(character: str) -> str:

@@ -1,12 +1,11 @@
 """The options and the work that `hold`, `release` and `rm` share."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from shunter.cli.embedded import STATUS_NAMES, add_selection_options, id_ranges, meeting, note_if_unserved
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.daemon.embedded.actions import Action, act
 from shunter.daemon.embedded.store import Selector, Store
 from shunter.daemon.job import JobId, id_order
@@ -42,7 +41,7 @@ def run_action(action: Action, arguments: Namespace) -> int:
         print(json.dumps({action.participle: ids, "problems": problems}))
     else:
         print(f"{action.participle} {counted(len(ids), 'job')}" + f": {id_ranges(ids)}" * bool(ids))
-        print_findings([Finding("", "error", problem, None) for problem in problems], sys.stderr)
+        report(*(Finding("", "error", problem, None) for problem in problems))
     return int(bool(problems) or not (ids or arguments.all))
 
 

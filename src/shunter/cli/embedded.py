@@ -1,7 +1,6 @@
 """Helpers for the embedded queue's commands: its folder, and choosing and naming jobs."""
 
 import re
-import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Iterable
 
@@ -10,11 +9,11 @@ from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.eval.scope import Expression
 from shunter.classad.values import is_true
 from shunter.cli.expressions import compiled
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.daemon.embedded.lock import is_served
 from shunter.daemon.embedded.store import Selector, Store, default_folder
 from shunter.daemon.job import JobId, id_order
-from shunter.diagnostics import Finding
+from shunter.diagnostics import note
 
 STATUS_NAMES = {0: "damaged", 1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
 
@@ -80,6 +79,4 @@ def id_ranges(ids: Iterable[JobId]) -> str:
 def note_if_unserved(store: Store, consequence: str) -> None:
     """Tell the user if no daemon is serving the queue, and what follows from that."""
     if not is_served(store.folder):
-        print_findings(
-            [Finding("", "note", f"`shunter serve` is not running, so {consequence}", None)], sys.stderr
-        )
+        report(note(f"`shunter serve` is not running, so {consequence}"))

@@ -3,6 +3,7 @@
 from types import ModuleType
 from typing import NamedTuple
 
+from shunter import __version__
 from shunter.diagnostics import ShunterError
 from shunter.release import OPTION_HELP, following
 
@@ -69,6 +70,9 @@ def run_stand_in(command: str, module: ModuleType, argv: list[str]) -> int:
     """Run a command that stands in for an HTCondor tool, or print its help."""
     known: list[Flag] = [*module.FLAGS, _HELP, _RELEASE]
     flags = parse_flags(known, argv)
+    if flags.last("version") and not flags.last("help"):
+        print(f"shunter {__version__}")
+        return 0
     if not flags.last("help"):
         with following([None, *flags.arguments("htcondor")][-1]):
             status: int = module.run(flags)

@@ -95,9 +95,9 @@ def router_main() -> int:
 
 
 def _fail(error: ShunterError) -> int:
-    from shunter.cli.render.findings import print_findings
+    from shunter.cli.render.findings import report
 
-    print_findings(error.findings if isinstance(error, RefusedError) else [error.finding()], sys.stderr)
+    report(*error.findings if isinstance(error, RefusedError) else [error.finding()])
     return UNUSABLE_INPUT
 
 

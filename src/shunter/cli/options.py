@@ -2,12 +2,13 @@
 
 import os
 import re
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+from shunter.cli.render.findings import report
 from shunter.cli.render.terminal import with_progress
-from shunter.config.table import Config
+from shunter.config.syntax import list_items
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.jobs import Job, JobReader
 from shunter.routing.loading import load_router
@@ -15,18 +16,26 @@ from shunter.routing.router import ROUTER_KINDS, Router, RouterKind
 from shunter.sources import CE_FOLDER, Sources
 from shunter.submit.arguments import SubmitArguments
 
+_CONFIG_HELP = "a file or config.d folder, read over the CE defaults (default: the installed configuration)"
 
-def add_config_options(parser: ArgumentParser) -> None:
+
+def add_config_options(parser: ArgumentParser, help: str = _CONFIG_HELP) -> None:
     """Add `-c` and the options for how the files are read."""
-    parser.add_argument(
-        "-c",
-        "--config",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file or config.d folder, read over the CE defaults (default: the installed configuration)",
-    )
+    parser.add_argument("-c", "--config", action="append", default=[], metavar="PATH", help=help)
     add_reading_options(parser)
+
+
+def add_comparison_options(parser: ArgumentParser, *, required: bool) -> None:
+    """Add `--old`, `--new` and `--ignore`, for a command that compares two configurations."""
+    for side, age in ("old", "present"), ("new", "proposed"):
+        help = f"the {age} configuration: a file or config.d folder; repeatable"
+        parser.add_argument(f"--{side}", action="append", required=required, metavar="PATH", help=help)
+    add_ignore_option(parser, "leave these attributes or settings out; repeatable")
+
+
+def add_ignore_option(parser: ArgumentParser, help: str) -> None:
+    """Add `--ignore`, which collects names that are separated by commas or given one by one."""
+    parser.add_argument("--ignore", action="extend", type=list_items, default=[], metavar="ATTRS", help=help)
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
@@ -113,6 +122,15 @@ def configured_router(arguments: Namespace) -> Router:
     )
 
 
+def compared_routers(arguments: Namespace) -> tuple[Router, Router, list[Finding] | None]:
+    """The routers of `--old` and `--new`, and what converting old routes lost: see `load_both`."""
+    from shunter.diff.comparison import load_both
+
+    defaults, commands = not arguments.no_defaults, arguments.allow_commands
+    sources = sources_for(arguments, is_old=True), sources_for(arguments)
+    return load_both(arguments.old, arguments.new, defaults, commands, arguments.router, sources)
+
+
 def add_processes_option(parser: ArgumentParser) -> None:
     """Add `--processes`, for a command that goes through `parallel.JobPool`."""
     parser.add_argument(
@@ -125,39 +143,19 @@ def add_processes_option(parser: ArgumentParser) -> None:
 
 
 def job_reader(
-    arguments: Namespace,
-    router: Router | None,
-    words: list[str] | None = None,
-    *,
-    as_arrivals: bool = True,
-    keep_queued: bool = False,
-    domain: str = "",
-    config: Config | None = None,
+    arguments: Namespace, router: Router | None, words: list[str] | None = None, **options: Any
 ) -> tuple[list[str], JobReader]:
-    """The files among `words`, by default the JOBS argument, and a reader that warns on stderr."""
+    """The files among `words`, by default the JOBS argument, and a reader that warns on stderr.
+
+    `options` are further arguments of `JobReader`.
+    """
     files, additions = split_jobs(words or arguments.jobs, arguments)
-    return files, JobReader(
-        router or "",
-        as_arrivals=as_arrivals,
-        keep_queued=keep_queued,
-        report=report,
-        domain=domain,
-        config=config,
-        arguments=additions,
-    )
+    return files, JobReader(router or "", report=report, arguments=additions, **options)
 
 
 def given_jobs(files: list[str], reader: JobReader) -> Iterator[Job]:
     """The jobs in these files, with progress on a terminal."""
     return with_progress(job for file in files for job in reader.read(file))
-
-
-def report(*findings: Finding) -> None:
-    """Print findings that are not the command's result."""
-    if findings:
-        from shunter.cli.render.findings import print_findings
-
-        print_findings(findings, sys.stderr)
 
 
 class SkippedStatements:

@@ -28,9 +28,9 @@ class ConditionError(ConfigError):
         self.text = text
 
 
-def condition_holds(text: str, scope: MacroScope, *, lenient: bool = False) -> bool:
+def condition_holds(text: str, scope: MacroScope) -> bool:
     """Whether the text after an `if` is true. Raises ConditionError if it is no condition."""
-    expanded = expand(text, scope, lenient=lenient).strip(C_SPACE)
+    expanded = expand(text, scope).strip(C_SPACE)
     test = expanded.removeprefix("!").lstrip(C_SPACE)
     result = False if not test and "$" in text else _test(test, scope)
     if result is None:

@@ -86,14 +86,14 @@ def web_escapes(source: SourceText) -> Finding | None:
     if not escapes:
         return None
     edits = tuple(Edit(source.span(*found.span()), _ESCAPED[found[1]]) for found in escapes)
-    return Finding(
-        RULE,
-        "warning",
-        f"`{escapes[0][0]}` is how a web page writes `{edits[0].text}`, and HTCondor reads it as it stands",
-        edits[0].span,
-        help="copy the text from the page as it is shown",
-        fix=Fix(edits),
-    )
+    written, meant = escapes[0][0], edits[0].text
+    message = f"`{written}` is how a web page writes `{meant}`, and HTCondor reads it as it stands"
+    return _warning(message, "copy the text from the page as it is shown", *edits)
+
+
+def _warning(message: str, help: str, *edits: Edit, safe: bool = False) -> Finding:
+    """A warning at the first of the edits that repair it."""
+    return Finding(RULE, "warning", message, edits[0].span, help=help, fix=Fix(edits, safe))
 
 
 def _not_text(text: str, file: str) -> ConfigError:
@@ -107,15 +107,9 @@ def _not_text(text: str, file: str) -> ConfigError:
 
 def _byte_order_mark(file: str) -> Finding:
     # The mark has no column. The edit changes nothing else, and writing the file back as UTF-8 drops it.
-    start = Span(file, 1, 1, 0)
-    return Finding(
-        RULE,
-        "warning",
-        "the file starts with a byte order mark (U+FEFF), so HTCondor refuses it",
-        start,
-        help="save it as UTF-8 without a byte order mark",
-        fix=Fix((Edit(start, ""),), safe=True),
-    )
+    edit = Edit(Span(file, 1, 1, 0), "")
+    message = "the file starts with a byte order mark (U+FEFF), so HTCondor refuses it"
+    return _warning(message, "save it as UTF-8 without a byte order mark", edit, safe=True)
 
 
 def _hidden_space(run: str, span: Span) -> Finding:
@@ -125,15 +119,9 @@ def _hidden_space(run: str, span: Span) -> Finding:
         if MAIL_DEBRIS in run
         else describe_character(run[0])
     )
-    return Finding(
-        RULE,
-        "warning",
-        f"HTCondor does not take this {name} for white space",
-        span,
-        help="remove it" if is_mark else "replace it with a plain space",
-        fix=Fix((Edit(span, _plain(run)),), safe=is_mark),
-        code=Code.ODD_SPACE,
-    )
+    message = f"HTCondor does not take this {name} for white space"
+    help = "remove it" if is_mark else "replace it with a plain space"
+    return _warning(message, help, Edit(span, _plain(run)), safe=is_mark)._replace(code=Code.ODD_SPACE)
 
 
 def _plain(spaces: str) -> str:
@@ -141,23 +129,11 @@ def _plain(spaces: str) -> str:
 
 
 def _kept_space(run: str, span: Span) -> Finding:
-    return Finding(
-        RULE,
-        "warning",
-        f"this {describe_character(run[0])} is part of the string",
-        span,
-        help="replace it with a plain space, unless it is meant",
-        fix=Fix((Edit(span, _plain(run)),)),
-    )
+    message = f"this {describe_character(run[0])} is part of the string"
+    return _warning(message, "replace it with a plain space, unless it is meant", Edit(span, _plain(run)))
 
 
 def _curly_quotes(quotes: list[SourceText]) -> Finding:
     plain = '"' if quotes[0].text in _DOUBLE_QUOTES else "'"
-    return Finding(
-        RULE,
-        "warning",
-        f"this is a curly quote, a {describe_character(quotes[0].text)}, which quotes nothing",
-        quotes[0].span(),
-        help=f"type `{plain}`",
-        fix=Fix(tuple(Edit(quote.span(), plain) for quote in quotes)),
-    )
+    message = f"this is a curly quote, a {describe_character(quotes[0].text)}, which quotes nothing"
+    return _warning(message, f"type `{plain}`", *(Edit(quote.span(), plain) for quote in quotes))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shunter.diagnostics import Finding, RefusedError, Severity, Span
+from shunter.diagnostics import Finding, RefusedError, Span
 from shunter.transform.old_syntax import OldSyntaxError
 
 
@@ -37,11 +37,8 @@ class ConversionLog:
 
     def warn(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
         """Log a warning."""
-        self._add(rule, "warning", message, span, help)
+        self._findings[Finding(rule, "warning", message, span, help=help)] = None
 
     def note(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
         """Log a note."""
-        self._add(rule, "note", message, span, help)
-
-    def _add(self, rule: str, severity: Severity, message: str, span: Span | None, help: str) -> None:
-        self._findings[Finding(rule, severity, message, span, help=help)] = None
+        self._findings[Finding(rule, "note", message, span, help=help)] = None

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from shunter.classad.syntax.nodes import references
-from shunter.config.table import Config
 from shunter.diagnostics import Span
 from shunter.diff.settings import edited_line
 from shunter.diff.submission import Arrival
@@ -131,9 +130,13 @@ def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
     return side.cause(line.span, line.statement or "the route's default")
 
 
-def schedd_configs(old: Side, new: Side) -> tuple[Config, Config]:
-    """The two configurations, as their schedds read them."""
-    return old.router.config.seen_by("SCHEDD"), new.router.config.seen_by("SCHEDD")
+def cause_of_edit(old: Side, new: Side, subsystem: str, setting: str) -> Cause | None:
+    """The site's line that changes a setting as this subsystem reads it, if there is one."""
+    edited = edited_line(old.router.config.seen_by(subsystem), new.router.config.seen_by(subsystem), setting)
+    if edited is None:
+        return None
+    is_new, line = edited
+    return (new if is_new else old).cause(line.span, f"{line.name} = {line.written.text}")
 
 
 def _cause_before_routing(old: Side, new: Side, names: Iterable[str]) -> Cause | None:
@@ -146,13 +149,10 @@ def _cause_before_routing(old: Side, new: Side, names: Iterable[str]) -> Cause |
         for edit in side.schedd_edits:
             if edit.attribute.lower() == name.lower() and (edit.statement, edit.old, edit.new) not in shared:
                 return side.cause(edit.span, f"job transform {edit.transform}: {edit.statement}")
-    configs = old.router.config.seen_by("SUBMIT"), new.router.config.seen_by("SUBMIT")
+
     for setting in f"JOB_DEFAULT_{name}", f"APPEND_{name}", "APPEND_REQ_VANILLA", f"DEFAULT_{name}", name:
-        if edited := edited_line(*configs, setting):
-            is_new, definition = edited
-            return (new if is_new else old).cause(
-                definition.span, f"{definition.name} = {definition.written.text}"
-            )
+        if cause := cause_of_edit(old, new, "SUBMIT", setting):
+            return cause
     return new.cause(None, f"the submit defaults change {name}")
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
-from shunter.diff.blame import Cause, Side, schedd_configs
-from shunter.diff.settings import edited_line
+from shunter.diff.blame import Cause, Side, cause_of_edit
 from shunter.policy.forecast import Forecast, duration
 from shunter.policy.outlook import Forecaster, Situation
 from shunter.routing.stock import is_stock
@@ -47,8 +46,6 @@ def cause_of_fate(old: Side, new: Side, before: Forecast | None, after: Forecast
     side, found = (new, after) if is_new else (old, before)
     assert found
     name = found.firing.rule.name
-    if is_stock(found.span) and (edited := edited_line(*schedd_configs(old, new), name)):
-        is_on_new_side, definition = edited
-        text = f"{definition.name} = {definition.written.text}"
-        return (new if is_on_new_side else old).cause(definition.span, text)
+    if is_stock(found.span) and (cause := cause_of_edit(old, new, "SCHEDD", name)):
+        return cause
     return side.cause(found.span, f"{name}: `{found.clause.text}`")

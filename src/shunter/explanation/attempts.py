@@ -134,15 +134,9 @@ def obstacles(router: Router, job: Ad) -> list[Obstacle]:
         return [Obstacle(f"all routing is off: {cause.message}", cause.span) for cause in causes]
     found = []
     for rule in router.eligibility.rules:
-        condition = rule.condition
         if not rule.holds(job, router.context):
-            tests = tuple(
-                map(
-                    _test,
-                    examine(condition.node, rule.my or job, job, router.context, detached=True).culprits(),
-                )
-            )
-            found.append(Obstacle(rule.failure, rule.span, tests))
+            whole = examine(rule.condition.node, rule.my or job, job, router.context, detached=True)
+            found.append(Obstacle(rule.failure, rule.span, tuple(map(_test, whole.culprits()))))
     return found
 
 

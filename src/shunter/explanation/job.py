@@ -148,7 +148,7 @@ class Explanation:
     def story(self, attribute: str) -> AttributeHistory:
         """The history of one attribute. If a transform failed, it ends there."""
         key, history = attribute.lower(), self.history
-        line, writes = history.line_before(key), history.writes(key)
+        line, writes = history.final_line(key), history.writes(key)
         name = line_name(line) if line else writes[-1].attribute if writes else attribute
         final = line and line_text(line)
         value = None if self.outcome.ad is None else shown_value(self.outcome.ad, key, self._context)

@@ -124,9 +124,9 @@ class Provenance:
         """Every write to the attribute, in order."""
         return [self._write(key, step) for step in self._steps.get(key, ())]
 
-    def line_before(self, key: str, step: int | None = None) -> str | None:
-        """The attribute's line as that step found it; by default, in the end."""
-        at = self._last_write(key, len(self.events) if step is None else step)
+    def final_line(self, key: str) -> str | None:
+        """The attribute's line in the end."""
+        at = self._last_write(key, len(self.events))
         return self.job.line(key) if at is None else self.events[at].changes[key][1]
 
     def inputs(self, key: str) -> list[Input]:
@@ -134,14 +134,14 @@ class Provenance:
         end, seen = len(self.events), set[int]()
         step = self._last_write(key, end)
         found = [] if step is None else self._inputs(step, key, seen, _MAX_DEPTH)
-        names = _named_in(self.line_before(key))
+        names = _named_in(self.final_line(key))
         late = [self._attribute(other, name, end, seen, _MAX_DEPTH) for other, name in names.items()]
         shown = {each[:5] for each in found}
         return found + [each for each in late if each[:5] not in shown]
 
     def may_depend_on_site(self, key: str) -> bool:
         """A quick prefilter: False if none of the attribute's `inputs`, tests aside, is the site's."""
-        return not self._fed_by_site.isdisjoint([key, *_named_in(self.line_before(key))])
+        return not self._fed_by_site.isdisjoint([key, *_named_in(self.final_line(key))])
 
     @cached_property
     def _fed_by_site(self) -> set[str]:

@@ -1,18 +1,10 @@
 """Suggest the name that a misspelt one was meant to be."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 _SHORTEST = 5
 # In a shorter name, another letter makes another word.
 _SHORTEST_WITH_WRONG_LETTER = 9
-
-
-def closest(name: str, candidates: Iterable[str], cutoff: float = 0.8) -> str | None:
-    """The most similar candidate, for a name that is known to be wrong. Case and underscores are ignored."""
-    spellings = {_plain(candidate): candidate for candidate in candidates}
-    found = get_close_matches(_plain(name), spellings, 1, cutoff)
-    return spellings[found[0]] if found else None
 
 
 class Speller:

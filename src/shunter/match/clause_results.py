@@ -24,13 +24,7 @@ from shunter.classad.eval.scope import line_code
 from shunter.classad.values import ERROR, UNDEFINED, Value
 from shunter.classad.views import TrackedAd, overlay
 from shunter.match.ads import RESOURCE_LIMITS
-from shunter.match.conjuncts import (
-    Conjunct,
-    calls_random,
-    compared_keys,
-    split,
-    unsplit,
-)
+from shunter.match.conjuncts import Conjunct, calls_random, compared_keys, split, unsplit
 from shunter.match.slots import Mask, Slots, mask_of
 from shunter.memo import Budget, ReadSetMemo
 
@@ -263,7 +257,7 @@ class _ClauseTest:
 
     def _evaluate(self, job: AdView) -> tuple[int, tuple[str, ...]]:
         def code_on(slot: AdView) -> int:
-            my, target = (job, slot) if self._clause.side == "job" else (slot, job)
+            my, target = self._clause.my_and_target(job, slot)
             return _CODES[truth(evaluate_or_error(self._expression, my, target, self._context))]
 
         codes, keys = self._slots.apply(code_on, self._among)

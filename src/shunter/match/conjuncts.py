@@ -34,6 +34,10 @@ class Conjunct(NamedTuple):
     within: str
     appended: bool = False
 
+    def my_and_target(self, job: AdView, slot: AdView) -> tuple[AdView, AdView]:
+        """The ad that holds the clause, and then the other one."""
+        return (job, slot) if self.side == "job" else (slot, job)
+
 
 class Threshold(NamedTuple):
     """A clause of the form `attribute op bound`, where `op` is an ordering such as `>=`."""

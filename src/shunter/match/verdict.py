@@ -174,12 +174,8 @@ class PoolState:
         if not result.values.is_unrepeatable:
             return False
         slot, future = self.drained.slots.first(result.blocks), self.context.clock() + _FAR_FUTURE
-        my, target = (job, slot) if result.clause.side == "job" else (slot, job)
-        return is_true(
-            evaluate_or_error(
-                compile_expression(result.clause.node), my, target, Context(clock=lambda: future)
-            )
-        )
+        code, then = compile_expression(result.clause.node), Context(clock=lambda: future)
+        return is_true(evaluate_or_error(code, *result.clause.my_and_target(job, slot), then))
 
 
 def _dedicated(evaluator: ClauseEvaluator, job: AdView) -> list[ClauseResult]:

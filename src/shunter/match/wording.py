@@ -243,8 +243,7 @@ class ClauseDescriber:
     def _details(self, job: AdView, clause: Conjunct, among: Mask) -> tuple[str, ...]:
         """What fails on one of the slots, if the clause has parts or cannot be evaluated."""
         slot = self._slots.first(among)
-        my, target = (job, slot) if clause.side == "job" else (slot, job)
-        examined = examine(clause.node, my, target, self._evaluator.context)
+        examined = examine(clause.node, *clause.my_and_target(job, slot), self._evaluator.context)
         if not examined.parts and not examined.failure:
             return ()
         return ((f"on {slot_name(slot)}, " if self._noun == "slot" else "") + failures(examined),)

@@ -19,6 +19,7 @@ from shunter.config.files import read_source
 from shunter.diagnostics import ShunterError, Span
 from shunter.jobs import BARE_JOB, Job, JobReader, Report, forget_routing
 from shunter.routing.router import Router
+from shunter.text import closest
 
 if TYPE_CHECKING:
     from shunter.prove.claims import Claim
@@ -122,10 +123,8 @@ class _Table:
         self._text = text
         for key in items:
             if key not in known:
-                from difflib import get_close_matches
-
-                close = get_close_matches(key.lower(), known, 1)
-                help = f"did you mean `{close[0]}`?" if close else f"the keys here are {', '.join(known)}"
+                meant = closest(key, known, 0.6)
+                help = f"did you mean `{meant}`?" if meant else f"the keys here are {', '.join(known)}"
                 raise self.error(key, f"unknown key `{key}`", help)
 
     def place_of(self, key: str) -> Span:

@@ -1,7 +1,7 @@
 """Read a submit file, and make its jobs one at a time."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -66,16 +66,11 @@ def read_submit(
     `config` is the submit host's configuration, with settings such as JOB_DEFAULT_REQUESTMEMORY. With
     `is_for_ce` it is a CE's, and does not apply to the jobs that a pilot factory sends there.
     """
-    submitter, config = (
-        submitter or Submitter.here(),
-        config.seen_by("SUBMIT") if config else Config("SUBMIT"),
-    )
+    submitter = submitter or Submitter.here()
+    config = config.seen_by("SUBMIT") if config else Config("SUBMIT")
     job = StepContext(Variables(file, submitter, config.release), submitter, config, report)
     job.is_for_ce = is_for_ce
-    reader = _Reader(
-        file, job, JobBuilder(job, complete), arguments, report, next_cluster or count(1).__next__
-    )
-    return reader.read(text)
+    return _Reader(file, job, complete, arguments, next_cluster or count(1).__next__).read(text)
 
 
 class _Reader:
@@ -85,17 +80,16 @@ class _Reader:
         self,
         file: str,
         job: StepContext,
-        builder: JobBuilder,
+        complete: bool,
         arguments: SubmitArguments,
-        report: Callable[[Finding], object],
         next_cluster: Callable[[], int],
     ) -> None:
         self._file = file
-        self._report = report
+        self._report = job.report
         self._next_cluster = next_cluster
         self._variables = job.variables
         self._job = job
-        self._builder = builder
+        self._builder = JobBuilder(job, complete)
         self._arguments = arguments
         self._takes_one_queue = job.config.boolean(_ONE_QUEUE, job.release.has(Change.ONE_QUEUE_LINE))
         # A file that the release would refuse is read as the releases that took it did.
@@ -163,7 +157,7 @@ class _Reader:
             self._hinted.add((name, message))
             self._report(Finding(rule, "warning", message, self._variables.span(name), help=help))
 
-    def _report_all(self, findings: list[Finding]) -> None:
+    def _report_all(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
             self._report(finding)
 
@@ -171,9 +165,7 @@ class _Reader:
         if not self._variables.used.issuperset(self._variables):
             from shunter.submit.unused import unused_lines
 
-            self._report_all(
-                list(unused_lines(self._variables, islice(self._variables, self._defined_in_time)))
-            )
+            self._report_all(unused_lines(self._variables, islice(self._variables, self._defined_in_time)))
 
     def _jobs(self, source: SourceText, depth: int) -> Iterator[SubmittedJob]:
         branches = Branches()

@@ -58,7 +58,7 @@ class StepContext:
         self.universe = "vanilla"
         self.wrapper = ""
         self.sizes = Cache(size_in_kib, len)
-        self._report = report
+        self.report = report
         self._reported: set[object] = set()
 
     def begin_step(self, position: int) -> None:
@@ -229,7 +229,7 @@ class StepContext:
         span = self.variables.span(self.spelling(command))
         if (rule, span) not in self._reported:
             self._reported.add((rule, span))
-            self._report(Finding(rule, "warning", message, span, help=help))
+            self.report(Finding(rule, "warning", message, span, help=help))
 
 
 Step = Callable[[StepContext], object]

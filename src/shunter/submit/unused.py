@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from shunter.diagnostics import Finding
 from shunter.submit.commands import table
 from shunter.submit.variables import Variables
-from shunter.text import counted
+from shunter.text import closest, counted
 
 # A file with more strays than this is not helped by a warning for each.
 _MOST_WARNINGS = 50
@@ -60,10 +60,6 @@ def _explain(name: str, variables: Variables) -> tuple[str, str, str]:
         if command in table.VM:
             return "no-effect", "has no effect outside the vm universe, or without `vm_networking`", ""
         return "no-effect", "has no effect on this job", ""
-    help = f"to set an attribute, write `+{variables.written(name)}`"
-    if len(name) < 100:
-        from difflib import get_close_matches
-
-        for close in get_close_matches(_MISNAMED.get(name, name), table.COMMANDS, n=1, cutoff=0.8):
-            help = f"did you mean `{close}`?"
+    meant = closest(_MISNAMED.get(name, name), table.COMMANDS)
+    help = f"did you mean `{meant}`?" if meant else f"to set an attribute, write `+{variables.written(name)}`"
     return "unused-line", "is not a command, and nothing refers to it", help

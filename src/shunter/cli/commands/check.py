@@ -18,8 +18,7 @@ from shunter.lint.checking import Checker
 from shunter.lint.edits import lines_of
 from shunter.lint.repair import Change, is_applicable, plan_repair, write
 from shunter.lint.sample_files import SampleFiles
-from shunter.lint.spelling import closest
-from shunter.text import counted
+from shunter.text import closest, counted
 
 EXAMPLE = "shunter check -c /etc/condor-ce/config.d --jobs last-week.ads"
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}

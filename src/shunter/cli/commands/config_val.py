@@ -1,8 +1,5 @@
 """Print configuration values as condor_config_val does. It reads files and never asks a daemon."""
 
-import sys
-
-from shunter import __version__
 from shunter.cli.flags import Flag, Flags
 from shunter.cli.render.config_val_text import (
     print_condition,
@@ -11,7 +8,7 @@ from shunter.cli.render.config_val_text import (
     print_summary,
     print_values,
 )
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.config.errors import ConfigError
 from shunter.config.loader import ConfigReader, htcondor_root, load_installed
 from shunter.config.macros import expand
@@ -74,15 +71,13 @@ def run(flags: Flags) -> int:
     for reason, names in _REFUSED.items():
         for name in filter(flags.last, names):
             raise ShunterError(f"`-{name}` {reason}", help="use condor_config_val for that")
-    if flags.last("version"):
-        print(f"shunter {__version__}")
-        return 0
+
     try:
         if flags.last("tilde"):
             return print_values(Config("TOOL"), ["TILDE"], **_detail(flags))
-        return _report(_load(flags), flags)
+        return _answer(_load(flags), flags)
     except ConfigError as error:
-        print_findings([error.finding()], sys.stderr)
+        report(error.finding())
         return 1
 
 
@@ -105,9 +100,8 @@ def _load(flags: Flags) -> Config:
     return load_installed(subsystem, htcondor_root(), local_name)
 
 
-def _report(config: Config, flags: Flags) -> int:
-    if config.findings:
-        print_findings(config.findings, sys.stderr)
+def _answer(config: Config, flags: Flags) -> int:
+    report(*config.findings)
     if flags.last("config"):
         print_files(config)
     if check := flags.last("check-if"):

@@ -7,8 +7,8 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
-from shunter.cli.options import report
-from shunter.cli.render.layout import plain
+from shunter.cli.render.findings import report
+from shunter.cli.render.layout import print_json
 from shunter.config.loader import htcondor_root, load_installed
 from shunter.config.table import Config
 from shunter.convert.conversion import Conversion, convert, read_old_config
@@ -46,11 +46,9 @@ def run(arguments: Namespace) -> int:
     if arguments.output:
         _write_new(arguments.output, conversion.text)
     if arguments.format == "json":
-        import json
-
         fields = ("rule", "severity", "message", "span", "help")
         findings = [{field: getattr(each, field) for field in fields} for each in conversion.findings]
-        print(json.dumps(plain({**conversion._asdict(), "findings": findings}), indent=2))
+        print_json(conversion._asdict() | {"findings": findings})
     else:
         _print(conversion, with_text=not arguments.output)
     return 0

@@ -12,22 +12,22 @@ from collections.abc import Iterator
 
 from shunter.classad.formats.stream import Source
 from shunter.cli.options import (
+    add_comparison_options,
     add_jobs_argument,
     add_processes_option,
     add_reading_options,
     add_router_option,
+    compared_routers,
     job_reader,
-    report,
-    sources_for,
     split_jobs,
 )
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.diff_text import comparison_lines
-from shunter.cli.render.layout import plain
+from shunter.cli.render.findings import report
+from shunter.cli.render.layout import print_json
 from shunter.cli.render.terminal import painter, with_progress
-from shunter.config.syntax import list_items
-from shunter.diagnostics import Finding, ShunterError
-from shunter.diff.comparison import Observation, Replay, load_both
+from shunter.diagnostics import Finding, ShunterError, note
+from shunter.diff.comparison import Observation, Replay
 from shunter.diff.differences import Comparison
 from shunter.diff.submission import JobPair, read_twice, submit_settings
 from shunter.explanation.notes import ignored_policy
@@ -41,23 +41,18 @@ from shunter.submit.schedd import ScheddRules
 EXAMPLE = "condor_ce_history -l | shunter diff --old config.d --new proposed.d -"
 
 
+_REFUSED = "`serve` refuses the {} configuration; it is replayed as in HTCondor"
+
+
 def configure(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
     add = parser.add_argument
-    for side, age in ("old", "present"), ("new", "proposed"):
-        help = f"the {age} configuration: a file or config.d folder; repeatable"
-        add(f"--{side}", action="append", required=True, metavar="PATH", help=help)
+    add_comparison_options(parser, required=True)
     add_reading_options(parser)
     add_router_option(parser)
     add_processes_option(parser)
     add_jobs_argument(parser)
-    add(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="ATTR",
-        help="leave this attribute or setting out; repeatable",
-    )
+
     add("--all", action="store_true", help="list every group of jobs, however small")
     add("--html", metavar="FILE", help="also write the report as one page, with a flow diagram")
     add("--format", choices=("text", "json"), default="text")
@@ -65,14 +60,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
-    old, new, departures = load_both(
-        arguments.old,
-        arguments.new,
-        not arguments.no_defaults,
-        arguments.allow_commands,
-        arguments.router,
-        (sources_for(arguments, is_old=True), sources_for(arguments)),
-    )
+    old, new, departures = compared_routers(arguments)
     if arguments.html:
         refuse_to_overwrite(arguments.html, [*arguments.jobs, *old.config.files, *new.config.files])
     # Two access points' configurations differ only in their schedds, and lack no routes.
@@ -82,9 +70,9 @@ def run(arguments: Namespace) -> int:
         for side, router in (("old", old), ("new", new))
     }
     faults = {side: [each for each in found if each.severity == "error"] for side, found in findings.items()}
-    refusals = [_refusal(side) for side, errors in faults.items() if errors]
+    refusals = [note(_REFUSED.format(side)) for side, errors in faults.items() if errors]
     report(*dict.fromkeys(findings["old"] + findings["new"]), *refusals, *_schedd_faults(new))
-    ignored = [name for names in arguments.ignore for name in list_items(names)]
+    ignored = arguments.ignore
     replay = Replay(old, new, ignored)
     for observation, from_worker in with_progress(_observations(arguments, replay, old, new)):
         if observation.error:
@@ -92,9 +80,7 @@ def run(arguments: Namespace) -> int:
         replay.count(observation, from_worker)
     comparison = replay.result()._replace(conversion=departures)
     if arguments.format == "json":
-        import json
-
-        print(json.dumps(plain({**_as_data(comparison), "errors": faults}), indent=2))
+        print_json(_as_data(comparison) | {"errors": faults})
     else:
         print(*comparison_lines(comparison, painter(sys.stdout), arguments.all), sep="\n")
     sys.stdout.flush()
@@ -106,12 +92,6 @@ def run(arguments: Namespace) -> int:
         # Else a failed condor_ce_history in a pipe would pass for a harmless change.
         raise ShunterError("the input has no job to replay")
     return 2 if comparison.unreadable else 1 if comparison.changed or comparison.settings else 0
-
-
-def _refusal(side: str) -> Finding:
-    return Finding(
-        "", "note", f"`serve` refuses the {side} configuration; it is replayed as in HTCondor", None
-    )
 
 
 def _schedd_faults(router: Router) -> Iterator[Finding]:

@@ -4,12 +4,11 @@ It checks the installed configuration, HTCondor's library, the daemon's folders,
 and the keys for tokens. Run it as root. Exit status: 0 if all is well, 1 if a check fails.
 """
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from shunter.cli.render.layout import GAP, Cell, columns, plain
+from shunter.cli.render.layout import GAP, Cell, columns, print_json
 from shunter.cli.render.terminal import painter
 from shunter.daemon.startup.doctor import Diagnosis, diagnose
 from shunter.text import counted
@@ -30,7 +29,7 @@ def run(arguments: Namespace) -> int:
     found = sorted(diagnose(), key=lambda each: each.outcome != "failure")
     failures = sum(each.outcome == "failure" for each in found)
     if arguments.format == "json":
-        print(json.dumps(plain(found), indent=2))
+        print_json(found)
     else:
         paint = painter(sys.stdout)
         verdict = (

@@ -1,6 +1,5 @@
 """Evaluate a ClassAd expression, by itself or on each ad of a file."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import islice
@@ -13,7 +12,7 @@ from shunter.classad.limits import EvaluationError
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import Value, type_name
 from shunter.cli.expressions import compiled, fits_json
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.cli.render.terminal import buffer_stdout, printable, with_progress
 from shunter.diagnostics import ShunterError, Span
 
@@ -44,7 +43,7 @@ def run(arguments: Namespace) -> int:
                 continue
         except EvaluationError as failure:
             error = ShunterError(failure.message, Span(entry.file, entry.line) if entry.file else None)
-        print_findings([error.finding()], sys.stderr)
+        report(error.finding())
         status = 2
     return status
 

@@ -19,12 +19,12 @@ from shunter.cli.options import (
     add_submit_options,
     configured_router,
     job_reader,
-    report,
 )
 from shunter.cli.render.explain_text import ExplanationText
+from shunter.cli.render.findings import report
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.terminal import painter, printable, with_progress
-from shunter.diagnostics import Finding, ShunterError
+from shunter.diagnostics import ShunterError, note
 from shunter.explanation.job import Explainer, Explanation
 from shunter.jobs import BARE_JOB, Job
 from shunter.routing.router import Router
@@ -32,9 +32,7 @@ from shunter.text import counted
 
 EXAMPLE = "shunter explain -c site.conf jobs.ads --job 12.0 --attr RequestMemory"
 
-_BROKEN = Finding(
-    "", "note", "`route` and `serve` refuse this configuration; what follows is what HTCondor would do", None
-)
+_BROKEN = note("`route` and `serve` refuse this configuration; what follows is what HTCondor would do")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -64,7 +62,10 @@ def run(arguments: Namespace) -> int:
     report(*router.findings, *[_BROKEN] * is_broken)
     selection = _Selection(router, arguments.job)
     explained = selection.explained(with_progress(_jobs(arguments, router)))
-    (_print_json if arguments.format == "json" else _print_text)(explained, arguments)
+    if arguments.format == "json":
+        print_json_list(_as_data(job, explanation, arguments.attr) for job, explanation in explained)
+    else:
+        _print_text(explained, arguments)
     sys.stdout.flush()
     return max(selection.close(), int(is_broken))
 
@@ -99,8 +100,7 @@ class _Selection:
                 report(job.error.finding())
                 self._status = 2
             elif not self._is_wanted(job):
-                is_queued = not (job.admission and job.admission.rejection)
-                if job.ad is not None and is_queued and self._router.table.round_robin:
+                if job.ad is not None and not job.rejection and self._router.table.round_robin:
                     # It takes a turn.
                     self._router.route(job.ad)
             elif job.ad is None:
@@ -141,10 +141,6 @@ def _print_text(explained: Iterator[tuple[Job, Explanation]], arguments: Namespa
         else:
             lines += text.overview()
         print("\n".join(lines))
-
-
-def _print_json(explained: Iterator[tuple[Job, Explanation]], arguments: Namespace) -> None:
-    print_json_list(_as_data(job, explanation, arguments.attr) for job, explanation in explained)
 
 
 def _as_data(job: Job, explanation: Explanation, attributes: list[str]) -> dict[str, object]:

@@ -6,14 +6,13 @@ The configuration comes from CONDOR_CONFIG.
 import sys
 from contextlib import ExitStack
 
-from shunter import __version__
 from shunter.classad.ad import Ad
 from shunter.classad.eval.evaluation import string_attribute
 from shunter.classad.formats.files import ad_printer, read_ads
 from shunter.classad.formats.stream import Entry
 from shunter.cli.flags import Flag, Flags
-from shunter.cli.options import report
 from shunter.cli.outputs import open_output
+from shunter.cli.render.findings import report
 from shunter.cli.render.terminal import buffer_stdout, printable, with_progress
 from shunter.cli.render.trace_log import print_steps
 from shunter.cli.sorting import SortedTexts, sorted_texts
@@ -41,9 +40,7 @@ FLAGS = [
 
 def run(flags: Flags) -> int:
     """Run the command, and return its exit status."""
-    if flags.last("version"):
-        print(f"shunter {__version__}")
-        return 0
+
     router = router_from(load_installed("TOOL", htcondor_root()))
     report(*router.findings)
     if not router.table.is_enabled:

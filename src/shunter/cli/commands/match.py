@@ -9,14 +9,14 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
 from shunter.cli.options import (
+    add_config_options,
     add_jobs_argument,
-    add_reading_options,
     add_router_option,
     configured_router,
     given_jobs,
     job_reader,
-    report,
 )
+from shunter.cli.render.findings import report
 from shunter.cli.render.layout import print_json_list
 from shunter.cli.render.match_text import MatchedJob, print_text
 from shunter.config.loader import load_access_point
@@ -53,15 +53,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME[@DOMAIN]",
         help="match as this user (default for a submit file: you, in the slots' UidDomain)",
     )
-    add(
-        "-c",
-        "--config",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="apply its job transforms and routes first",
-    )
-    add_reading_options(parser)
+    add_config_options(parser, "apply its job transforms and routes first")
     add_router_option(parser)
     add("--all", action="store_true", help="count copies on every machine, and shorten no clause")
     add("--format", choices=("text", "json"), default="text")
@@ -123,10 +115,9 @@ class _Session:
         seen, copies = 0, 0
         for job in given_jobs(self._files, self._reader):
             seen += 1
-            if job.admission and (rejection := job.admission.rejection):
+            if job.rejection:
                 self.status = max(self.status, 1)
-                reason = f"the schedd rejects it: {rejection.message} ({rejection.span})"
-                yield MatchedJob(job, None, MatchReport("never", (reason,)))
+                yield MatchedJob(job, None, MatchReport("never", (job.rejection,)))
             elif job.ad is not None:
                 matched = self._match(job, job.ad)
                 self.status = max(self.status, int(matched.report.verdict not in ("starts", "depends")))

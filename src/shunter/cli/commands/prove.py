@@ -8,16 +8,22 @@ Exit status: 0 if all is proved, 1 if not, 2 if the input is unusable. With -c a
 An error in the configuration gives 1 as well.
 """
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 
 from shunter.cli.expressions import parsed
-from shunter.cli.options import add_config_options, add_router_option, configured_router, report, sources_for
+from shunter.cli.options import (
+    add_comparison_options,
+    add_config_options,
+    add_router_option,
+    compared_routers,
+    configured_router,
+)
+from shunter.cli.render.findings import report
+from shunter.cli.render.layout import print_json
 from shunter.cli.render.proofs import answer_data, answer_lines, reachability_lines, scope_lines
 from shunter.cli.render.terminal import painter, with_progress
-from shunter.config.syntax import list_items
-from shunter.diagnostics import Finding, ShunterError
+from shunter.diagnostics import ShunterError, note
 from shunter.prove.answers import Answer
 from shunter.prove.claims import Claim, prove_claim
 from shunter.prove.equivalence import equivalence
@@ -36,9 +42,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--given", metavar="EXPR", help="consider only the jobs that meet this on arrival")
     add("--then", metavar="EXPR", help="the claim about the routed job; it may use RouteName and SOURCE.x")
     add("--overflow", action="store_true", help="with --then: also cover jobs that pass over a full route")
-    for side, age in ("old", "present"), ("new", "proposed"):
-        add(f"--{side}", action="append", metavar="PATH", help=f"the {age} configuration; repeatable")
-    add("--ignore", action="append", default=[], metavar="ATTR", help="leave this attribute out; repeatable")
+    add_comparison_options(parser, required=False)
     help = f"the time limit for each search (default: {DEFAULT_SECONDS:g})"
     add("--timeout", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help=help)
     add("--format", choices=("text", "json"), default="text")
@@ -62,7 +66,7 @@ def run(arguments: Namespace) -> int:
         else:
             answers = list(with_progress(reachability(prover, router), "routes"))
     if arguments.format == "json":
-        print(json.dumps([answer_data(answer) for answer in answers], indent=2))
+        print_json([answer_data(answer) for answer in answers])
     else:
         if is_overview:
             lines = [*reachability_lines(answers, paint), ""]
@@ -99,7 +103,7 @@ def _prepare(*routers: Router) -> None:
     """Report what loading found, and keep hooks from being run on jobs that are made up."""
     report(*dict.fromkeys(finding for router in routers for finding in router.findings))
     if any(router.errors for router in routers):
-        report(Finding("", "note", "the answer is for the configuration as HTCondor would run it", None))
+        report(note("the answer is for the configuration as HTCondor would run it"))
     for router in routers:
         router.runs_hooks = False
 
@@ -110,26 +114,9 @@ def _claim(arguments: Namespace) -> Claim:
 
 
 def _compared(prover: Prover, arguments: Namespace) -> tuple[Router, list[Answer]]:
-    from shunter.diff.comparison import load_both
-
-    old, new, departures = load_both(
-        arguments.old,
-        arguments.new,
-        not arguments.no_defaults,
-        arguments.allow_commands,
-        arguments.router,
-        (sources_for(arguments, is_old=True), sources_for(arguments)),
-    )
+    old, new, departures = compared_routers(arguments)
     _prepare(old, new)
     if departures is not None:
-        report(
-            Finding(
-                "",
-                "note",
-                "the old routes were converted first" + ". What follows is not compared" * bool(departures),
-                None,
-            ),
-            *departures,
-        )
-    ignored = [name for names in arguments.ignore for name in list_items(names)]
-    return new, equivalence(prover, old, new, ignored)
+        caveat = ". What follows is not compared" if departures else ""
+        report(note(f"the old routes were converted first{caveat}"), *departures)
+    return new, equivalence(prover, old, new, arguments.ignore)

@@ -22,13 +22,13 @@ from shunter.cli.embedded import (
     query_expression,
 )
 from shunter.cli.expressions import fits_json
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.cli.render.terminal import painter, printable
 from shunter.config.loader import CE_ROOT
 from shunter.daemon.embedded.record import DAMAGED
 from shunter.daemon.embedded.store import FILE, Store, Summary
 from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, RUNNING
-from shunter.diagnostics import Finding, ShunterError
+from shunter.diagnostics import ShunterError, note
 from shunter.text import counted
 
 EXAMPLE = "shunter q --all -constraint 'ExitCode != 0' -af ClusterId ProcId ExitCode"
@@ -67,8 +67,7 @@ def run(arguments: Namespace) -> int:
         _print(arguments, ads, summaries)
         if os.path.exists(os.environ.get("CONDOR_CONFIG", CE_ROOT)):
             help = "for the CE's jobs, use `shunter status` and `shunter why ID`"
-            message = f"there is no embedded queue in {arguments.state}"
-            print_findings([Finding("", "note", message, None, help=help)], sys.stderr)
+            report(note(f"there is no embedded queue in {arguments.state}", help=help))
         return 0
     with closing(Store(arguments.state)) as store:
         # Jobs asked for by id are shown even if they have finished.

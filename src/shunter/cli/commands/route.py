@@ -21,8 +21,8 @@ from shunter.cli.options import (
     add_router_option,
     configured_router,
     job_reader,
-    report,
 )
+from shunter.cli.render.findings import report
 from shunter.cli.render.terminal import buffer_stdout, painter, printable, with_progress
 from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
@@ -77,9 +77,8 @@ def _print_ads(router: Router, arguments: Namespace) -> int:
 
 
 def _summarize(router: Router, arguments: Namespace) -> int:
-    import json
-
     from shunter.cli.expressions import compiled
+    from shunter.cli.render.layout import print_json
     from shunter.cli.render.route_summary import summary_data, summary_lines
     from shunter.routing.summary import Summary, fate_of
 
@@ -93,7 +92,7 @@ def _summarize(router: Router, arguments: Namespace) -> int:
         counts = {
             name: getattr(tally, name) for name in ("jobs", "routed", "unrouted", "unreadable", "skipped")
         }
-        print(json.dumps(counts | summary_data(summary), indent=2))
+        print_json(counts | summary_data(summary))
     else:
         print(tally, *summary_lines(summary, arguments.by, painter(sys.stdout)), sep="\n")
     return tally.status or int(bool(summary.errors))
@@ -111,10 +110,8 @@ class _Tally:
         router, arguments, statements = self._router, self._arguments, SkippedStatements()
 
         def route(job: Job) -> tuple[bool, T, Iterable[Skipped], str] | Finding | None:
-            if job.admission and (rejection := job.admission.rejection):
-                outcome = Outcome(
-                    None, None, f"the schedd rejects it: {rejection.message} ({rejection.span})"
-                )
+            if job.admission and job.rejection:
+                outcome = Outcome(None, None, job.rejection)
                 return False, describe(job, job.admission.ad, outcome), (), job.label
             if job.ad is None:
                 return job.error.finding() if job.error else None

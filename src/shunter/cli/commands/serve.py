@@ -12,8 +12,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from shunter import __version__
-from shunter.cli.options import add_config_options, configured_router
-from shunter.config.syntax import list_items
+from shunter.cli.options import add_config_options, add_ignore_option, configured_router
 from shunter.daemon.health import write_health
 from shunter.daemon.job import JobId
 from shunter.daemon.log import log_fatal_error, log_to_stderr, one_line
@@ -40,13 +39,7 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="write nothing; run beside condor_job_router and report what would be routed differently",
     )
-    parser.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="ATTRS",
-        help="with --shadow: attributes not to compare, separated by commas; * matches any text",
-    )
+    add_ignore_option(parser, "with --shadow: attributes not to compare; * matches any text")
     parser.add_argument(
         "--metrics", metavar="[HOST:]PORT", help="serve Prometheus metrics, on loopback unless HOST is given"
     )
@@ -176,7 +169,7 @@ def _shadow(arguments: Namespace) -> int:
     site = Site.read(installed)
     service.follow_reconfigs(site.source.address_file)
     with closing(View(site, router.name, read_only=True)) as view:
-        shadow = Shadow(router, view, report, ignored=list_items(",".join(arguments.ignore)))
+        shadow = Shadow(router, view, report, ignored=arguments.ignore)
         log_routes(router)
         service.run(shadow)
     print(f"{shadow.compared} jobs compared, {shadow.different} would be routed differently")

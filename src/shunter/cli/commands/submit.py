@@ -16,16 +16,16 @@ from shunter.classad.formats.files import FORMATS, AdWriter
 from shunter.classad.formats.stream import Source
 from shunter.cli.embedded import add_state_option, id_ranges
 from shunter.cli.options import (
-    add_reading_options,
+    add_config_options,
     add_submit_options,
     configured_router,
     sources_for,
     split_jobs,
 )
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.config.loader import load_access_point
 from shunter.daemon.embedded.store import Store
-from shunter.diagnostics import Finding, ShunterError
+from shunter.diagnostics import Finding, ShunterError, note
 from shunter.jobs import read_jobs
 from shunter.routing.loading import load_router, read_config
 from shunter.sources import MAX_FILE_SIZE
@@ -57,14 +57,8 @@ def configure(parser: ArgumentParser) -> None:
         help="text or json for the new ids; any for the ads of --dry-run (text is long)",
     )
     add_state_option(parser)
-    parser.add_argument(
-        "-c",
-        "--config",
-        action="append",
-        metavar="PATH",
-        help="the configuration whose submit rules and routes apply (default: the one `serve` last ran with)",
-    )
-    add_reading_options(parser)
+    help = "the configuration whose submit rules and routes apply (default: the one `serve` last ran with)"
+    add_config_options(parser, help)
 
 
 def run(arguments: Namespace) -> int:
@@ -77,7 +71,7 @@ def run(arguments: Namespace) -> int:
     try:
         (_dry_run if arguments.dry_run else _submit)(arguments, additions, findings)
     finally:
-        print_findings(findings, sys.stderr)
+        report(*findings)
     return 0
 
 
@@ -129,7 +123,7 @@ def _submit(arguments: Namespace, additions: SubmitArguments, findings: list[Fin
     if not ids:
         raise ShunterError(f"{arguments.file} holds no job")
     remarks = [
-        Finding("", "note", f"{message} ({counted(jobs, 'job')})", None, help=help)
+        note(f"{message} ({counted(jobs, 'job')})", help=help)
         for (message, help), jobs in (preview.remarks.most_common() if preview else ())
     ]
     if arguments.format == "json":
@@ -138,7 +132,7 @@ def _submit(arguments: Namespace, additions: SubmitArguments, findings: list[Fin
     print(f"submitted {counted(len(ids), 'job')}: {id_ranges(ids)}", flush=True)
     findings += remarks[:_MOST_REMARKS]
     if more := len(remarks[_MOST_REMARKS:]):
-        findings.append(Finding("", "note", f"and {counted(more, 'more note')} like these", None))
+        findings.append(note(f"and {counted(more, 'more note')} like these"))
 
 
 def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> "Preview | None":
@@ -151,5 +145,5 @@ def _preview(arguments: Namespace, store: Store, findings: list[Finding]) -> "Pr
     try:
         return Preview(load_router(**json.loads(served), kind="shunter").refuse_if_broken())
     except (ShunterError, OSError) as error:
-        findings.append(Finding("", "note", f"the jobs were not tried on the routes: {error}", None))
+        findings.append(note(f"the jobs were not tried on the routes: {error}"))
         return None

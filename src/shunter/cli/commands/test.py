@@ -17,12 +17,12 @@ from shunter.cli.options import (
     configured_router,
     given_jobs,
     job_reader,
-    report,
 )
 from shunter.cli.outputs import refuse_to_overwrite
 from shunter.cli.render.explain_text import ExplanationText
-from shunter.cli.render.layout import PLACE, columns, plain
-from shunter.cli.render.terminal import Paint, painter, printable
+from shunter.cli.render.findings import report
+from shunter.cli.render.layout import PLACE, columns, print_json
+from shunter.cli.render.terminal import Paint, painter, printable, unpainted
 from shunter.diagnostics import Finding, ShunterError
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
@@ -76,7 +76,7 @@ def run(arguments: Namespace) -> int:
     verdicts, summary = _results(router, cases)
     failures = [verdict for verdict in verdicts if verdict.problems]
     if arguments.format == "json":
-        _print_json(verdicts, failures, summary, proofs)
+        _print_json(verdicts, summary, proofs)
     else:
         paint = painter(sys.stdout)
         for count, failure in enumerate(failures):
@@ -98,9 +98,6 @@ def run(arguments: Namespace) -> int:
 
 def _write_report(path: str, router: Router, verdicts: list[CaseResult], proofs: list[ClaimResult]) -> None:
     from shunter.cli.render.junit import JUnitCase, write_junit
-
-    def unpainted(text: str, style: str) -> str:
-        return text
 
     records = []
     for verdict in verdicts:
@@ -206,13 +203,7 @@ def _summary_lines(verdicts: list[CaseResult], summary: CoverageSummary, paint: 
     yield f"{paint(result, 'bold red' if failed or not verdicts else 'bold green')}; {reach}"
 
 
-def _print_json(
-    verdicts: list[CaseResult],
-    failures: list[CaseResult],
-    summary: CoverageSummary,
-    proofs: list[ClaimResult],
-) -> None:
-    import json
+def _print_json(verdicts: list[CaseResult], summary: CoverageSummary, proofs: list[ClaimResult]) -> None:
 
     results = [
         {
@@ -224,9 +215,10 @@ def _print_json(
         }
         for verdict in verdicts
     ]
-    counts = {"cases": len(verdicts), "passed": len(verdicts) - len(failures), "failed": len(failures)}
+    failed = sum(bool(verdict.problems) for verdict in verdicts)
+    counts = {"cases": len(verdicts), "passed": len(verdicts) - failed, "failed": failed}
     claims = [_claim_data(proof) for proof in proofs]
-    print(json.dumps(plain({**counts, "results": results, "coverage": summary, "claims": claims}), indent=2))
+    print_json({**counts, "results": results, "coverage": summary, "claims": claims})
 
 
 def _claim_data(proof: ClaimResult) -> dict[str, object]:

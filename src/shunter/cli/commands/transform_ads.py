@@ -6,17 +6,17 @@ CONDOR_CONFIG. Formats are long, new, json, jsonl and xml; an input's format is 
 
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from shunter.classad.formats.files import FORMATS, AdWriter, detect_format, read_ads, read_entries
 from shunter.classad.formats.stream import Entry, Source
 from shunter.cli.flags import Flag, Flags
-from shunter.cli.options import SkippedStatements, report
+from shunter.cli.options import SkippedStatements
 from shunter.cli.outputs import open_output
+from shunter.cli.render.findings import report
 from shunter.cli.render.terminal import buffer_stdout, printable, with_progress
+from shunter.cli.render.trace_log import print_steps
 from shunter.config.loader import ConfigReader, htcondor_root, load_installed
 from shunter.config.syntax import is_macro_name
 from shunter.config.table import Config
@@ -25,9 +25,7 @@ from shunter.routing.maps import context_for
 from shunter.transform.loops import TransformLoop
 from shunter.transform.rulefiles import CONFIG_SCHEME, Rules
 from shunter.transform.run import Run, TransformError
-
-if TYPE_CHECKING:
-    from shunter.transform.trace import Trace
+from shunter.transform.trace import Trace
 
 EXAMPLE = "shunter transform-ads -rules my.rules jobs.ads"
 FLAGS = [
@@ -133,11 +131,7 @@ class _Session:
         self._loop = loop
         self._writer = writer
         self._skipped = SkippedStatements()
-        self._new_trace: Callable[[], Trace | None] = lambda: None
-        if verbose:
-            from shunter.transform import trace
-
-            self._new_trace = trace.Trace
+        self._new_trace = Trace if verbose else lambda: None
 
     def transform(self, entry: Entry) -> None:
         if entry.ad is None:
@@ -158,8 +152,6 @@ class _Session:
     def _remark(self, run: Run, entry: Entry) -> None:
         place = f"the ad at {entry.file}:{entry.line}"
         if run.trace:
-            from shunter.cli.render.trace_log import print_steps
-
             print(printable(f"# {place}"), file=sys.stderr)
             print_steps(run.trace, sys.stderr)
         self._skipped.report(run.skipped, place)

@@ -4,12 +4,11 @@ ID is a job such as 1234.0, its routed copy, or its number in Slurm, in the queu
 Exit status: 0 if the job is running or has succeeded, 1 if not, 2 if it cannot be found.
 """
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from shunter.cli.render.layout import GAP, PLACE, Cell, columns, plain
+from shunter.cli.render.layout import GAP, PLACE, Cell, columns, print_json
 from shunter.cli.render.terminal import painter, printable
 from shunter.inspection.installation import open_installation
 from shunter.inspection.story import Cause, Story
@@ -37,7 +36,7 @@ def run(arguments: Namespace) -> int:
     with open_installation(arguments.state) as installation:
         story = tell_story(installation, arguments.id, arguments.kind)
     if arguments.format == "json":
-        print(json.dumps(plain(story), indent=2))
+        print_json(story)
     else:
         print(*_lines(story), sep="\n")
     return int(story.cause not in (Cause.RUNNING, Cause.SUCCEEDED))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from shunter import __version__
 from shunter.classad.strings import C_SPACE
-from shunter.cli.render.findings import print_findings
+from shunter.cli.render.findings import report
 from shunter.config.conditions import ConditionError, condition_holds
 from shunter.config.defaults.builtins import UNCHANGEABLE
 from shunter.config.defaults.tables import PLACEHOLDER_PREFIX, require_known
@@ -76,11 +76,6 @@ def _value(config: Config, name: str, raw: bool) -> str:
     return text if raw else config.get(name) if config.definition(name) else expand(text, config, name)
 
 
-def _report_unknown(config: Config, name: str, error: UnknownValueError) -> None:
-    finding = error.finding()._replace(message=f"{name}: {error.message}", span=config.value_span(name))
-    print_findings([finding], sys.stderr)
-
-
 def print_values(config: Config, words: list[str], *, verbose: bool, raw: bool) -> int:
     """Print each setting, or the template after a word `use`. Returns 1 if one has no value, or else 0."""
     spellings = {name.lower(): name for name in config.builtins.names()} if verbose else {}
@@ -94,7 +89,7 @@ def print_values(config: Config, words: list[str], *, verbose: bool, raw: bool) 
         try:
             value = (_value(config, word, raw) or ("" if raw else None)) if entry else None
         except UnknownValueError as error:
-            _report_unknown(config, word, error)
+            report(error.finding()._replace(message=f"{word}: {error.message}", span=config.value_span(word)))
             status = 1
             continue
         if entry is None or value is None:

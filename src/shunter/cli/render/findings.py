@@ -1,6 +1,7 @@
 """Print findings as a compiler does: a headline, the line with a caret, notes and help."""
 
 import os
+import sys
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -17,6 +18,12 @@ _WIDTH = 120
 _CONTEXT = 40
 _BLOCK = 1 << 14
 _LONGEST_LINE = 4 << 20
+
+
+def report(*findings: Finding) -> None:
+    """Print findings that are not the command's result, on stderr."""
+    if findings:
+        print_findings(findings, sys.stderr)
 
 
 def print_findings(findings: Iterable[Finding], stream: TextIO) -> None:

@@ -63,6 +63,13 @@ def arrow(old: str | None, new: str | None, width: int | None) -> str:
     return " -> ".join(ABSENT if value is None else value for value in contrast(old, new, width))
 
 
+def print_json(document: object) -> None:
+    """Print a report as indented JSON."""
+    import json
+
+    print(json.dumps(plain(document), indent=2))
+
+
 def print_json_list(members: Iterable[object]) -> None:
     """Print a JSON list, one member to a line as each comes. It is closed even if the input breaks off."""
     import json

@@ -22,10 +22,15 @@ _CONTROLS = {
 def painter(stream: TextIO) -> Paint:
     """A function `paint(text, style)` for text bound for `stream`. Styles have rich's names."""
     if not stream.isatty() or os.environ.get("NO_COLOR"):
-        return lambda text, style: text
+        return unpainted
     from rich.style import Style
 
     return lambda text, style: Style.parse(style).render(text)
+
+
+def unpainted(text: str, style: str) -> str:
+    """The `Paint` for a stream that takes no colour."""
+    return text
 
 
 def buffer_stdout() -> None:

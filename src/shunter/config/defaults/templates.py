@@ -12,6 +12,7 @@ from shunter.config.defaults import tables
 from shunter.config.errors import ConfigError, excerpt
 from shunter.config.syntax import comma_list, is_macro_name
 from shunter.release import Release
+from shunter.text import closest
 
 _HEAD = re.compile(r"[\s,]*+([^\s,(]*+)\s*+")
 _BRACKET = re.compile(r"[()]")
@@ -114,13 +115,8 @@ def _templates(release: Release) -> dict[str, tuple[str, str]]:
 
 
 def _unknown(category: str, name: str, release: Release) -> ConfigError:
-    from difflib import get_close_matches
-
-    names = {key: spelling for key, (spelling, _) in _templates(release).items()}
-    close = get_close_matches(f"{category}:{name}".lower()[:100], names, 1, 0.85)
-    help = (
-        f"did you mean `{names[close[0]]}`?" if close else "`shunter config-val use FEATURE` lists a category"
-    )
+    meant = closest(f"{category}:{name}", (spelling for spelling, _ in _templates(release).values()), 0.85)
+    help = f"did you mean `{meant}`?" if meant else "`shunter config-val use FEATURE` lists a category"
     return ConfigError(f"unknown template {excerpt(f'{category}:{name}')}", help=help, rule="template")
 
 

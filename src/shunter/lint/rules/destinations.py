@@ -15,9 +15,9 @@ from shunter.lint.edits import inserted_above, replaced
 from shunter.lint.impact import also_on_routes
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import BATCH_SYSTEMS, Site
-from shunter.lint.spelling import closest
 from shunter.routing.route import Route
 from shunter.routing.table import ROUTE_PREFIX
+from shunter.text import closest
 
 _ADAPTORS = ("slurm", "pbs", "lsf", "sge", "condor", "kubernetes", "flux", "cobalt")
 _SSH_OPTIONS = [

@@ -15,7 +15,6 @@ from shunter.lint.rules.old_syntax import routes_only_in_old_entries
 from shunter.lint.rules.values import bad_value
 from shunter.lint.schedd import NAMED_FAMILIES
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
 from shunter.lint.stock import attributes_written, built_in
 from shunter.lint.value_hints import find_macro_hint, find_trailer
 from shunter.lint.vocabulary import STOCK_VARIABLES
@@ -28,7 +27,7 @@ from shunter.routing.table import (
     TRANSFORM_PREFIX,
     listed_at,
 )
-from shunter.text import listing
+from shunter.text import closest, listing
 
 _PREFIX = "JOB_ROUTER_"
 _LISTS = {ROUTE_NAMES: ROUTE_PREFIX, PRE_NAMES: TRANSFORM_PREFIX, POST_NAMES: TRANSFORM_PREFIX}

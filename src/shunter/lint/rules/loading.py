@@ -10,11 +10,10 @@ from shunter.lint.edits import end_of, replaced, wrapped
 from shunter.lint.rules.expressions.maps import at_definition
 from shunter.lint.rules.old_syntax import old_spans
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
 from shunter.lint.value_hints import find_hint
 from shunter.routing.route import SETTINGS, Route
 from shunter.routing.table import ROUTE_NAMES
-from shunter.text import listing
+from shunter.text import closest, listing
 from shunter.transform.parser import KEYWORDS
 from shunter.transform.statements import Transform
 

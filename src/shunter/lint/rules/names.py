@@ -12,10 +12,11 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix
 from shunter.lint.edits import quoted, replaced
 from shunter.lint.site import Site
-from shunter.lint.spelling import Speller, closest
+from shunter.lint.spelling import Speller
 from shunter.lint.vocabulary import COMMON, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES, is_string
 from shunter.routing.route import SETTINGS
 from shunter.submit.commands.table import attribute_for
+from shunter.text import closest
 from shunter.transform.run import Run
 
 _OLD_PREFIX = re.compile(r"(set|eval_?set|copy|delete)_(\w+)", re.IGNORECASE)

@@ -19,11 +19,12 @@ from shunter.lint.rules.lists import is_switched_off, list_lacking
 from shunter.lint.rules.values import bad_value
 from shunter.lint.schedd import NAMED_FAMILIES
 from shunter.lint.site import Site
-from shunter.lint.spelling import Speller, closest
+from shunter.lint.spelling import Speller
 from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
 from shunter.release import VARIABLE, Change, installed_release
 from shunter.routing.table import listed_at
 from shunter.submit.schedd import TRANSFORM_PREFIX
+from shunter.text import closest
 
 _LIMIT = Domain(Type.INTEGER, "jobs", 1, 10_000_000)
 _INTERVAL = Domain(Type.INTEGER, "", 1, 1800)

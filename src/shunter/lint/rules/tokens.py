@@ -13,7 +13,7 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.lint.edits import quoted, wrapped
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
+from shunter.text import closest
 
 _PREFIX = "JOB_ROUTER_CREATE_IDTOKEN_"
 _REFRESH = "JOB_ROUTER_IDTOKEN_REFRESH"

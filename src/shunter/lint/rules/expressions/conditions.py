@@ -10,16 +10,7 @@ from shunter.analysis.macro_ast import is_undefined
 from shunter.classad.analysis.inference import alternatives
 from shunter.classad.analysis.predicates import Predicate, predicates
 from shunter.classad.syntax.comparisons import IDENTITIES, IDENTITY_FOR
-from shunter.classad.syntax.nodes import (
-    Binary,
-    Call,
-    Literal,
-    Node,
-    Reference,
-    references,
-    unwrap,
-    walk,
-)
+from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, references, unwrap, walk
 from shunter.classad.values import UNDEFINED
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding
@@ -27,8 +18,8 @@ from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.rules.expressions.strings import LOSSY_ESCAPE
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
 from shunter.lint.vocabulary import POLICIES
+from shunter.text import closest
 from shunter.transform.condition import Condition
 
 _REQUESTS = {"memory": "maxMemory", "cpus": "xcount", "gpus": "RequestGPUs", "disk": "RequestDisk"}

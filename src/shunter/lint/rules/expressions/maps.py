@@ -14,8 +14,7 @@ from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.rules.expressions.strings import constant_arguments
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
-from shunter.text import listing
+from shunter.text import closest, listing
 
 _FILE, _DATA = "CLASSAD_USER_MAPFILE_", "CLASSAD_USER_MAPDATA_"
 _IDENTITIES = ("Owner", "x509UserProxyVOName", "x509UserProxySubject", "AuthTokenSubject", "AuthTokenIssuer")

@@ -16,9 +16,8 @@ from shunter.config.numbers import to_real
 from shunter.diagnostics import Finding, Span
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
 from shunter.lint.units import MOMENT, SECONDS, Unit, infer_units, is_core_count, same_unit_parts, unit_of
-from shunter.text import listing
+from shunter.text import closest, listing
 
 _ELAPSED = Domain(DATE.type, "seconds", 0)
 # Round numbers in a larger unit that nobody would choose in this one, with that unit and its size.

@@ -16,9 +16,8 @@ from shunter.diagnostics import Finding, Fix, Severity
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
 from shunter.lint.vocabulary import ENVIRONMENTS, KNOWN
-from shunter.text import DASHES
+from shunter.text import DASHES, closest
 
 # Escapes that mean something else to a pattern once their backslash is gone.
 LOSSY_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\[dDwWsSbBAzZpQ+*?()\[\]{}|$^])")

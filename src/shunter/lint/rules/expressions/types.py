@@ -32,8 +32,7 @@ from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, together, wrapped
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
-from shunter.lint.spelling import closest
-from shunter.text import counted
+from shunter.text import closest, counted
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
 _NO_VALUE = Type.UNDEFINED | Type.ERROR

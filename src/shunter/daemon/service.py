@@ -32,10 +32,12 @@ class Worker(Protocol):
     """What a service runs: the daemon, or the shadow run."""
 
     @property
-    def router(self) -> Router: ...
+    def router(self) -> Router:
+        """The router of the configuration in force."""
 
     @property
-    def settings(self) -> Settings: ...
+    def settings(self) -> Settings:
+        """The daemon's own settings in that configuration."""
 
     def turn(self) -> bool:
         """Do some work, and say whether there may be more to do at once."""

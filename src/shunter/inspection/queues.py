@@ -110,7 +110,7 @@ class CondorTools:
         return answer
 
 
-class ScheddJobs:
+class ScheddJobs(JobList):
     """The jobs of one schedd. `history` is its history file, if that is known."""
 
     def __init__(self, tools: CondorTools, schedd: Location, history: str = "") -> None:
@@ -150,7 +150,7 @@ class ScheddJobs:
         return self._tools.ask("condor_history", arguments, subject, HISTORY=history)()
 
 
-class EmbeddedJobs:
+class EmbeddedJobs(JobList):
     """The source jobs of an embedded queue or, with `copies`, their copies, which have the same ids."""
 
     def __init__(self, store: "Store", *, copies: bool) -> None:

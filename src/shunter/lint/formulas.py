@@ -107,6 +107,7 @@ class Formula:
 
     @cached_property
     def domain(self) -> Domain | None:
+        """The values that make sense for the whole formula, if they are known."""
         if self.keyword == "REQUIREMENTS":
             return CONDITION
         if self.keyword == SETTING:

@@ -25,7 +25,8 @@ MEMO_BUDGET = Budget(8 << 20)
 class Runnable(Protocol):
     """Anything that can edit a run: a step, or a group of them."""
 
-    def run(self, run: Run) -> None: ...
+    def run(self, run: Run) -> None:
+        """Apply it to the run's ad and variables."""
 
 
 # Wraps steps so that their effects are replayed where possible. `replay` supplies it.

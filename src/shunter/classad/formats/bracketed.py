@@ -27,7 +27,7 @@ _CUT_OFF = "the file may have been cut off"
 _NO_RESTART = "correct it: reading stops here, since no later line starts an ad"
 
 # The ad's lines, or the mistake in one of them, and where the ad ends.
-Reading = tuple[dict[str, str] | ParseError, int]
+ParsedAd = tuple[dict[str, str] | ParseError, int]
 
 
 class Syntax(NamedTuple):
@@ -37,7 +37,7 @@ class Syntax(NamedTuple):
     end.
     """
 
-    read_ad: Callable[[str, int], Reading]
+    read_ad: Callable[[str, int], ParsedAd]
     ad_opening: str
     list_opening: str
     list_closing: str

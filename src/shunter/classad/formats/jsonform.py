@@ -9,7 +9,7 @@ from typing import Any
 
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node, value_line
-from shunter.classad.formats.bracketed import Reading, Syntax, read_bracketed, require_depth
+from shunter.classad.formats.bracketed import ParsedAd, Syntax, read_bracketed, require_depth
 from shunter.classad.formats.fast.canonical import (
     DECIMAL,
     OPERATION,
@@ -80,7 +80,7 @@ def read(source: Source) -> Iterator[Entry]:
 
 def _read_ad(
     marks_expressions: bool, splitter_for: Callable[[str], Splitter], text: str, start: int
-) -> Reading:
+) -> ParsedAd:
     if quick := _read_by_splitting(splitter_for, text, start):
         return quick
     members, end = _decode_ad(text, start)
@@ -107,7 +107,7 @@ def _read_ad(
     return merge(pairs), end
 
 
-def _read_by_splitting(splitter_for: Callable[[str], Splitter], text: str, start: int) -> Reading | None:
+def _read_by_splitting(splitter_for: Callable[[str], Splitter], text: str, start: int) -> ParsedAd | None:
     """Read an ad that has a member on each line, or all on one."""
     opening = _match_opening(text, start)
     if not opening:

@@ -7,7 +7,7 @@ from functools import partial
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node
 from shunter.classad.formats.bracketed import (
-    Reading,
+    ParsedAd,
     Syntax,
     read_bracketed,
     read_parts,
@@ -27,13 +27,7 @@ from shunter.classad.formats.fast.columns import ValueKind
 from shunter.classad.formats.fast.conversion import PLAIN_NAME, Conversion
 from shunter.classad.formats.fast.layouts import Layouts
 from shunter.classad.formats.fast.splitter import MARGIN, REACH, Splitter, balanced_text, search_closing_line
-from shunter.classad.formats.lines import (
-    BLANKS,
-    REALS,
-    expression_pair,
-    require_name,
-    require_size,
-)
+from shunter.classad.formats.lines import BLANKS, REALS, expression_pair, require_name, require_size
 from shunter.classad.formats.stream import MAX_ATTRIBUTES, Entry, Printer, Source
 from shunter.classad.syntax.lexer import NEW_STRING, QUOTED_NAME, read_quoted
 from shunter.classad.syntax.parser import ParseError
@@ -59,7 +53,7 @@ def read(source: Source) -> Iterator[Entry]:
     return read_bracketed(source, Syntax(partial(_read_ad, splitter), r"\[", r"\{", r"\}", _COMMENT))
 
 
-def _read_ad(splitter: Splitter, text: str, start: int) -> Reading:
+def _read_ad(splitter: Splitter, text: str, start: int) -> ParsedAd:
     if text[start] != "[":
         raise ParseError("expected `[`, the start of an ad", start)
     if quick := _read_by_splitting(splitter, text, start):
@@ -68,7 +62,7 @@ def _read_ad(splitter: Splitter, text: str, start: int) -> Reading:
     return read_parts(parts, start + 1, 1, _attributes.__getitem__), end
 
 
-def _read_by_splitting(splitter: Splitter, text: str, start: int) -> Reading | None:
+def _read_by_splitting(splitter: Splitter, text: str, start: int) -> ParsedAd | None:
     """Read an ad that is all on one line, as HTCondor prints it, or has an attribute on each."""
     opening = _match_opening(text, start)
     if not opening:

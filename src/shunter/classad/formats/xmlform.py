@@ -13,7 +13,7 @@ from functools import partial
 from shunter.cache import Cache
 from shunter.classad.ad import Pair, key_of, line_name, line_node
 from shunter.classad.formats.bracketed import (
-    Reading,
+    ParsedAd,
     Syntax,
     read_bracketed,
     read_parts,
@@ -84,7 +84,7 @@ def read(source: Source) -> Iterator[Entry]:
     return read_bracketed(source, Syntax(read_ad, "<c>", "<classads>", "</classads>", _PROLOGUE))
 
 
-def _read_ad(splitter: Splitter, text: str, start: int) -> Reading:
+def _read_ad(splitter: Splitter, text: str, start: int) -> ParsedAd:
     if text.startswith(("<!DOCTYPE", "<!ENTITY"), start):
         raise ParseError("XML declarations are not read", start, help="remove the `<!DOCTYPE ...>`")
     if not text.startswith("<c>", start):

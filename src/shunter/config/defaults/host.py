@@ -26,14 +26,10 @@ class Host:
         self.pid, self.ppid = os.getpid(), os.getppid()
         self.real_uid, self.real_gid = os.getuid(), os.getgid()
         self.condorisadmin = str(os.geteuid() == 0).lower()
-        (
-            self.uname_opsys,
-            self.utsname_nodename,
-            self.utsname_release,
-            self.utsname_version,
-            self.uname_arch,
-        ) = os.uname()
-        self.utsname_sysname, self.utsname_machine = self.uname_opsys, self.uname_arch
+        system = os.uname()
+        self.uname_opsys = self.utsname_sysname = system.sysname
+        self.uname_arch = self.utsname_machine = system.machine
+        self.utsname_nodename, self.utsname_release, self.utsname_version = system[1:4]
         self.arch = _ARCHITECTURES.get(self.uname_arch, self.uname_arch)
         self.opsys = self.opsyslegacy = _SYSTEMS.get(self.uname_opsys, self.uname_opsys.upper())
         self.detected_cpus = self.detected_cores = os.cpu_count() or 1
@@ -51,6 +47,7 @@ class Host:
 
     @property
     def full_hostname(self) -> str:
+        """The host's name, with its domain."""
         name = self._setting("NETWORK_HOSTNAME")
         if not name and self._setting("NO_DNS").lower() in ("true", "1"):
             name = re.sub("[.:]", "-", self.ip_address)
@@ -60,26 +57,32 @@ class Host:
 
     @property
     def hostname(self) -> str:
+        """The host's name, without its domain."""
         return self.full_hostname.partition(".")[0]
 
     @property
     def ipv4_address(self) -> str | None:
+        """The best IPv4 address that NETWORK_INTERFACE admits, if any."""
         return _best_address(self._setting("NETWORK_INTERFACE"), 4)
 
     @property
     def ipv6_address(self) -> str | None:
+        """The best IPv6 address that NETWORK_INTERFACE admits, if any."""
         return _best_address(self._setting("NETWORK_INTERFACE"), 6)
 
     @property
     def ip_address(self) -> str:
+        """The IPv4 address, or else the IPv6 one."""
         return self.ipv4_address or self.ipv6_address or "127.0.0.1"
 
     @property
     def ip_address_is_ipv6(self) -> str:
+        """Whether `ip_address` is an IPv6 address, as `true` or `false`."""
         return str(":" in self.ip_address).lower()
 
     @cached_property
     def username(self) -> str | None:
+        """The name of the effective user, if it has one."""
         try:
             return pwd.getpwuid(os.geteuid()).pw_name
         except KeyError:
@@ -87,11 +90,13 @@ class Host:
 
     @cached_property
     def tilde(self) -> str | None:
+        """The home folder of the user condor, if there is one."""
         home = os.path.expanduser("~condor")
         return None if home == "~condor" else home
 
     @cached_property
     def detected_physical_cpus(self) -> int:
+        """The number of cores, not counting hyperthreads."""
         cores = re.findall(r"physical id\s*: (\d+)\n(?:.+\n)*?core id\s*: (\d+)", _text_of("/proc/cpuinfo"))
         return len(set(cores)) or self.detected_cpus
 
@@ -106,6 +111,7 @@ class Host:
 
     @property
     def opsysname(self) -> str:
+        """The distribution's name, such as AlmaLinux."""
         name = self._release.get("ID", "")
         return _DISTRIBUTIONS.get(name, name.capitalize()) or self.opsys
 
@@ -113,21 +119,25 @@ class Host:
 
     @property
     def opsyslongname(self) -> str:
+        """The distribution's full name and version."""
         return self._release.get("PRETTY_NAME", self.opsys).removesuffix(
             f" ({self._release.get('VERSION_CODENAME')})"
         )
 
     @property
     def opsysver(self) -> int:
+        """The distribution's version as one number: 904 for 9.4."""
         major, minor, *_ = [*re.findall(r"\d+", self._release.get("VERSION_ID", "")), "0", "0"]
         return 100 * int(major) + int(minor)
 
     @property
     def opsysmajorver(self) -> int:
+        """The distribution's major version."""
         return self.opsysver // 100
 
     @property
     def opsysandver(self) -> str:
+        """The name and the major version, such as AlmaLinux9."""
         return f"{self.opsysname}{self.opsysmajorver}"
 
 

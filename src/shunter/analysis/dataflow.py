@@ -131,10 +131,6 @@ class DataFlow:
         """The steps that delete or rename the attribute, in order."""
         return self._removers.find(key, route)
 
-    def written(self) -> Iterable[str]:
-        """Every key that some step writes by name."""
-        return self._writers.names()
-
     def read(self) -> Iterable[str]:
         """Every key that some step reads by name."""
         return self._readers.names()

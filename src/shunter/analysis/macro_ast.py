@@ -161,11 +161,3 @@ def _is_presence_test(node: Node) -> bool:
         case Call(name, _):
             return name.lower().startswith("is")
     return False
-
-
-def parse_whole(text: str, old: bool = True) -> Node | None:
-    """The syntax tree of a text, or None if it is not one whole expression."""
-    try:
-        return parse(text, old=old)
-    except ParseError:
-        return None

@@ -119,6 +119,10 @@ class Config(MacroScope):
         """The assignment in force. A built-in value has none."""
         return self._visible.get(name.lower())
 
+    def history(self, name: str) -> Iterator[Definition]:
+        """The assignment in force and all that it replaced, newest first."""
+        return newest.history() if (newest := self.definition(name)) else iter(())
+
     def definitions(self) -> list[Definition]:
         """The last assignment of each name, whatever its prefix, in the order the names first appeared."""
         return list(self._table.values())

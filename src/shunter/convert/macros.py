@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from shunter.classad.syntax.nodes import Call, Literal, Node, Record, walk
-from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.parser import ParseError, parse, parse_whole
 from shunter.config.errors import excerpt
 from shunter.config.macros import expand, find_macros
 from shunter.config.masking import mask_macros
@@ -124,7 +124,9 @@ class MacroMasker:
         return not self._undefined(macro.text) and self._is_literal(macro)
 
     def _is_literal(self, macro: SourceText) -> bool:
-        return bool(self._undefined(macro.text)) or isinstance(_parsed(self._value(macro)), Literal | None)
+        return bool(self._undefined(macro.text)) or isinstance(
+            parse_whole(self._value(macro), old=False), Literal | None
+        )
 
     def _macro(self, placeholder: re.Match[str]) -> SourceText:
         return self._kept[int(placeholder[1] or placeholder[2])]
@@ -210,20 +212,17 @@ class MacroMasker:
             return False
         if is_undefined:
             return True
-        node = None if re.search(r"[\\\n]|\?\s*:|//|/\*|(?i:AuthToken)", value) else _parsed(value)
+        node = (
+            None
+            if re.search(r"[\\\n]|\?\s*:|//|/\*|(?i:AuthToken)", value)
+            else parse_whole(value, old=False)
+        )
         return node is not None and not any(isinstance(part, Record) for part in walk(node))
 
 
 def _refuse_placeholders(text: str, source: SourceText) -> None:
     if found := _PLACEHOLDER.search(text):
         raise OldSyntaxError(f"{found[0]!a} is reserved for the conversion's own use", source.span())
-
-
-def _parsed(text: str) -> Node | None:
-    try:
-        return parse(text)
-    except ParseError:
-        return None
 
 
 class _MaskedText:

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import filterfalse
 
 from shunter.config.files import read_source
 from shunter.config.loader import ConfigReader
@@ -45,8 +46,7 @@ def warn_of_later_files(
 ) -> None:
     """Warn of each of `settings` (lower case) that a file read after `place` assigns anew."""
     folder, name = os.path.split(place)
-    defined = [each for setting in sorted(settings) if (each := config.definition(setting))]
-    replacing = [next((each for each in last.history() if not extends(each)), None) for last in defined]
+    replacing = (next(filterfalse(extends, config.history(setting)), None) for setting in sorted(settings))
     assigned = [(each.name, each.span, origins.of(each.span)) for each in replacing if each]
     if is_in_config_folder(place) and config.sources.is_folder(folder or "."):
         assigned += _assignments_in(config.sources, folder, settings)

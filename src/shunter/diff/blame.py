@@ -65,10 +65,6 @@ class Side:
         """A cause on this side."""
         return Cause(self.name, span, clipped(text, _WIDTH))
 
-    def route_named(self, name: str) -> Route | None:
-        """This side's route of that name, in any case."""
-        return next((route for route in self.router.routes if route.name.lower() == name.lower()), None)
-
     def accepts(self, route: Route) -> bool:
         """Whether the route's condition holds for the job."""
         return route.requirements is None or route.requirements.holds(self.job, self.router.context)
@@ -166,8 +162,7 @@ def cause_of_rejection(old: Side, new: Side) -> Cause | None:
 def _setting(old: Side, new: Side, name: str, text: str = "") -> Cause:
     """The site's last line for a changed setting: on the old side if the new has none."""
     for side in new, old:
-        last = side.router.config.definition(name)
-        for each in last.history() if last else ():
+        for each in side.router.config.history(name):
             if origin_of(each.span) == "site":
                 return side.cause(each.span, text * (side is new) or f"{name} = {each.written.text}")
     return new.cause(None, text or f"{name} has changed")
@@ -205,7 +200,7 @@ def _reasons(old: Side, new: Side) -> Iterator[Cause]:
     if left and joined and left.name.lower() == joined.name.lower():
         yield new.cause(order, "the list spells the name differently, which changes `RouteName`")
     if left:
-        if (route := new.route_named(left.name)) and not new.accepts(route):
+        if (route := new.router.route_named(left.name)) and not new.accepts(route):
             yield _tried(new, attempt_at(new.router, new.job, route, "missed"))
         elif not route and left.name.lower() in map(str.lower, names):
             fault = dropped(new.router, left.name)
@@ -214,7 +209,7 @@ def _reasons(old: Side, new: Side) -> Iterator[Cause]:
         elif not route:
             yield new.cause(order, f"route {left.name} is not listed")
     if joined:
-        before = old.route_named(joined.name)
+        before = old.router.route_named(joined.name)
         if before is None or not old.accepts(before):
             yield _tried(new, attempt_at(new.router, new.job, joined, "taken"))
         order = listed_at(new.router.config, ROUTE_NAMES, joined.name)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from shunter.classad.ad import Ad, AdView
-from shunter.classad.analysis.clauses import Clause, examine
+from shunter.classad.analysis.clauses import Clause, Reading, examine
 from shunter.classad.eval.operators import truth
 from shunter.classad.syntax.comparisons import IDENTITY_FOR
 from shunter.classad.syntax.nodes import Binary, unwrap
@@ -35,6 +36,14 @@ class ClauseReport(NamedTuple):
     value: str
     readings: dict[str, str]
     remark: str = ""
+
+    @classmethod
+    def of(cls, clause: Clause, is_shown: Callable[[Reading], bool] = lambda reading: True) -> ClauseReport:
+        """The report on an examined clause, with those of its readings that are to be shown."""
+        readings = {
+            each.name: format_value(each.value, old=True) for each in filter(is_shown, clause.readings)
+        }
+        return cls(clause.text, format_value(clause.value, old=True), readings)
 
     def describe(self, width: int | None) -> str:
         """One line, such as: `RequestGPUs >= 1` is undefined: RequestGPUs is undefined."""
@@ -146,9 +155,7 @@ def rejection_obstacle(rules: ScheddRules, job: AdView, rejection: Rejection) ->
     culprits = (
         examine(requirement.condition.node, SCHEDD_AD, job, rules.context).culprits() if requirement else ()
     )
-    return Obstacle(
-        rejection.message, rejection.span, tuple(_test(each)._replace(remark="") for each in culprits)
-    )
+    return Obstacle(rejection.message, rejection.span, tuple(map(ClauseReport.of, culprits)))
 
 
 def first_stage_obstacle(router: Router, job: AdView, blocked: Blocked) -> Obstacle:
@@ -193,8 +200,7 @@ def _faults(router: Router, name: str) -> tuple[Finding, ...]:
 
 
 def _test(clause: Clause) -> ClauseReport:
-    readings = {each.name: format_value(each.value, old=True) for each in clause.readings}
-    return ClauseReport(clause.text, format_value(clause.value, old=True), readings, _remark(clause))
+    return ClauseReport.of(clause)._replace(remark=_remark(clause))
 
 
 def _remark(clause: Clause) -> str:

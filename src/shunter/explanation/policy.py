@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.printer import format_value
 from shunter.diagnostics import Span
 from shunter.explanation.attempts import ClauseReport
 from shunter.explanation.provenance import Provenance
@@ -49,15 +48,8 @@ def policy_events(
 
 def _event(situation: Situation, found: Forecast, span: Span | None, now: int) -> PolicyEvent:
     rule = found.firing.rule
-    tests = tuple(
-        # The date on which a job enters a later state is made up, and would only confuse.
-        ClauseReport(
-            clause.text,
-            format_value(clause.value, old=True),
-            {each.name: format_value(each.value, old=True) for each in clause.readings if each.value != now},
-        )
-        for clause in found.clause.supporters()
-    )
+    # The date on which a job enters a later state is made up, and would only confuse.
+    tests = tuple(ClauseReport.of(each, lambda read: read.value != now) for each in found.clause.supporters())
     reason = found.firing.reason if found.firing.is_own_reason and not is_stock(span) else ""
     is_routine = is_stock(span) and not situation.is_present
     return PolicyEvent(*situation, rule.action, found.after, rule.name, span, tests, reason, is_routine)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from shunter.classad.ad import Ad
-from shunter.classad.syntax.printer import format_value
 from shunter.config.loader import ConfigReader, htcondor_root
 from shunter.config.table import Config
 from shunter.daemon.job import HELD, IDLE, RUNNING, status
@@ -104,17 +103,9 @@ class HoldExplainer:
     def _by_policy(self, cause: Cause, text: str, found: Forecast, step: Step, advice: str) -> Verdict:
         rule = found.firing.rule
         span = found.span or self._written_by_route(rule.name)
+        # That date is a guess: see `_earlier_states`.
         clauses = [
-            ClauseReport(
-                each.text,
-                format_value(each.value, old=True),
-                {
-                    reading.name: format_value(reading.value, old=True)
-                    for reading in each.readings
-                    # Its value is a guess: see `_earlier_states`.
-                    if not reading.name.lower().endswith("enteredcurrentstatus")
-                },
-            )
+            ClauseReport.of(each, lambda read: not read.name.lower().endswith("enteredcurrentstatus"))
             for each in found.clause.supporters()
         ]
         evidence = tuple(Evidence(clause.describe(WIDTH), span) for clause in clauses)

@@ -115,7 +115,7 @@ def _routing(installation: Installation, source: Ad, copy: Ad | None) -> Iterato
     name = (copy or source).string("RouteName")
     if name is None:
         return
-    route = next((each for each in installation.router.routes if each.name.lower() == name.lower()), None)
+    route = installation.router.route_named(name)
     is_earlier = (
         copy is not None and status(source) == IDLE and not is_claimed(source, installation.router.name)
     )

@@ -5,8 +5,9 @@
 import re
 from typing import NamedTuple
 
-from shunter.analysis.macro_ast import MaskedExpression, parse_whole
+from shunter.analysis.macro_ast import MaskedExpression
 from shunter.classad.syntax.lexer import NEW_STRING
+from shunter.classad.syntax.parser import parse_whole
 from shunter.config.text import SourceText
 from shunter.diagnostics import Fix
 from shunter.lint.edits import inserted_above, replaced, together, wrapped

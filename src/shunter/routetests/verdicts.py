@@ -89,8 +89,7 @@ def problems(router: Router, expectation: Expectation, outcome: Outcome) -> Iter
     elif routes is not None and not _is_on_its_route(expectation, outcome):
         wanted = f"route {' or '.join(routes)}" if routes else "no route"
         yield Problem(f"expected {wanted}, but the job takes route {outcome.route.name}")
-        listed = {route.name.lower() for route in router.routes}
-        yield from (Problem(f"there is no route {name}") for name in routes if name.lower() not in listed)
+        yield from (Problem(f"there is no route {name}") for name in routes if not router.route_named(name))
     else:
         yield from _attribute_problems(expectation, outcome.ad, router.context)
         if expectation.sbatch or expectation.no_sbatch:

@@ -120,6 +120,10 @@ class Router:
         """The findings that make the configuration unfit to route by."""
         return [finding for finding in self.findings if finding.severity == "error"]
 
+    def route_named(self, name: str) -> Route | None:
+        """The route of that name, in any case."""
+        return next((route for route in self.routes if route.name.lower() == name.lower()), None)
+
     def refuse_if_broken(self) -> Router:
         """Return the router, or raise RefusedError if its configuration has errors."""
         if errors := self.errors:

@@ -91,6 +91,14 @@ def parse(text: str, *, old: bool = False, prefix: bool = False, lenient: bool =
     return node
 
 
+def parse_whole(text: str, old: bool = True) -> Node | None:
+    """The syntax tree of a text, or None if it is not one whole expression."""
+    try:
+        return parse(text, old=old)
+    except ParseError:
+        return None
+
+
 def parse_record(text: str, offset: int = 0) -> Record:
     """Parse the `[ ... ]` that starts at or after `offset`. Its `end` says where it stops."""
     parser = _Parser(text, False, offset)

@@ -124,8 +124,7 @@ class _ListChecker:
     def _garbled_lists(self) -> Iterator[Finding]:
         """Report a comment or a broken macro in a list, which turns into names that are not defined."""
         for setting in _LISTS:
-            newest = self._site.config.definition(setting)
-            for definition in newest.history() if newest else ():
+            for definition in self._site.config.history(setting):
                 line = SourceText.placed("", definition.span)
                 hint = find_macro_hint(definition.written) or find_trailer(definition.written, line)
                 names = [
@@ -267,8 +266,7 @@ def _intended_setting(name: str) -> str | None:
 
 def is_switched_off(site: Site, setting: str, name: str) -> bool:
     """Whether a line under a false `if` would list `name`. The site then means to have it as a spare."""
-    newest = site.config.definition(setting)
-    applied = {each.span[:2] for each in newest.history()} if newest else set()
+    applied = {each.span[:2] for each in site.config.history(setting)}
     return any(
         line.name.text.upper() == setting.upper()
         and line.text.span()[:2] not in applied
@@ -283,15 +281,13 @@ def list_lacking(site: Site, setting: str, name: str) -> tuple[Span, str] | None
     """
     if dropper := _assignment_that_drops(site.config, setting, name):
         return dropper.span, f"this assignment drops {name} from the list"
-    newest = site.config.definition(setting)
-    own = (each for each in (newest.history() if newest else ()) if site.wrote(each.span))
+    own = (each for each in site.config.history(setting) if site.wrote(each.span))
     return next(((each.span, f"this list lacks {name}") for each in own), None)
 
 
 def _assignment_that_drops(config: Config, setting: str, name: str) -> Definition | None:
     """The assignment that took `name` off the list."""
-    definition = config.definition(setting)
-    for later in definition.history() if definition else ():
+    for later in config.history(setting):
         if later.previous and name.lower() in list_items(later.previous.value.text.lower()):
             return later
     return None

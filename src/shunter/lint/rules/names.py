@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from shunter.analysis.def_use import ATTRIBUTE, PRE, SETTERS, Step, Use, attribute
-from shunter.analysis.macro_ast import parse_whole
 from shunter.classad.ad import Ad
+from shunter.classad.syntax.parser import parse_whole
 from shunter.classad.syntax.plain import plain_string
 from shunter.config.macros import Macro
 from shunter.config.text import SourceText
@@ -98,6 +98,12 @@ def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
     )
 
 
+def _rewrite(rule: str, message: str, step: Step, label: str, line: str) -> Finding:
+    """A warning at the name that a step writes, whose repair is to put `line` in the step's place."""
+    fix = replaced(step.source, line)
+    return Finding(rule, "warning", message, step.name.span(), label, help=f"write `{line}`", fix=fix)
+
+
 def _near_miss(message: str, name: SourceText, meant: str) -> Finding:
     return Finding("near-miss-name", "warning", message, name.span(), help=f"did you mean {meant}?")
 
@@ -125,15 +131,8 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
         line = f"{name} = {text}"
     else:
         line = f"EVALMACRO {name} {text}"
-    return Finding(
-        "default-as-attribute",
-        "warning",
-        f"{reader} reads the variable {name}, not this attribute",
-        step.name.span(),
-        f"{step.keyword} makes an attribute",
-        help=f"write `{line}`",
-        fix=replaced(step.source, line),
-    )
+    message = f"{reader} reads the variable {name}, not this attribute"
+    return _rewrite("default-as-attribute", message, step, f"{step.keyword} makes an attribute", line)
 
 
 def unread_variables(site: Site) -> Iterator[Finding]:
@@ -214,8 +213,7 @@ def _effective_name(site: Site, step: Step, name: str) -> str:
 def _submit_syntax(site: Site, step: Step) -> Finding:
     line = _as_statement(site, step, step.name.text[-(len(step.key) - 1) :])
     message = f"`{step.name.text} =` is submit-file syntax, and leaves the job as it is"
-    fix = replaced(step.source, line)
-    return Finding("submit-keyword", "warning", message, step.name.span(), help=f"write `{line}`", fix=fix)
+    return _rewrite("submit-keyword", message, step, "", line)
 
 
 def _old_prefix(site: Site, step: Step, keyword: str, name: str) -> Finding:
@@ -226,15 +224,8 @@ def _old_prefix(site: Site, step: Step, keyword: str, name: str) -> Finding:
         if "SET" in keyword
         else f"{keyword} {name} {argument}".strip()
     )
-    return Finding(
-        "old-prefix",
-        "warning",
-        f"{step.name.text} is old route syntax, and has no effect here",
-        step.name.span(),
-        "this only sets a variable",
-        help=f"write `{line}`",
-        fix=replaced(step.source, line),
-    )
+    message = f"{step.name.text} is old route syntax, and has no effect here"
+    return _rewrite("old-prefix", message, step, "this only sets a variable", line)
 
 
 def _default_as_variable(site: Site, step: Step) -> Finding:
@@ -242,15 +233,8 @@ def _default_as_variable(site: Site, step: Step) -> Finding:
     readers = [each for each in site.flow.readers(attribute(name), step.route) if each.order > step.order]
     line = _as_statement(site, step, name)
     reader = site.describe(readers[0]) if readers else "HTCondor"
-    return Finding(
-        "default-as-variable",
-        "warning",
-        f"{reader} reads the attribute {name}, not this variable",
-        step.name.span(),
-        "nothing reads this variable",
-        help=f"write `{line}`",
-        fix=replaced(step.source, line),
-    )
+    message = f"{reader} reads the attribute {name}, not this variable"
+    return _rewrite("default-as-variable", message, step, "nothing reads this variable", line)
 
 
 def attribute_as_setting(site: Site) -> Iterator[Finding]:

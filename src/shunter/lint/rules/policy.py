@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shunter.analysis.attributes import CONDITION, STRING
 from shunter.analysis.def_use import attribute
 from shunter.analysis.inlining import inline_macros
-from shunter.analysis.macro_ast import MaskedExpression, parse_whole
+from shunter.analysis.macro_ast import MaskedExpression
 from shunter.classad.ad import Ad
 from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.eval.compiler import compile_expression
@@ -22,7 +22,7 @@ from shunter.classad.syntax.nodes import (
     unwrap,
     walk,
 )
-from shunter.classad.syntax.parser import ParseError, parse
+from shunter.classad.syntax.parser import ParseError, parse, parse_whole
 from shunter.classad.values import is_true
 from shunter.config.macros import find_macros
 from shunter.config.table import Definition

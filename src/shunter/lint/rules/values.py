@@ -6,9 +6,9 @@ from itertools import islice
 
 from shunter.analysis.dataflow import Binding
 from shunter.analysis.def_use import ATTRIBUTE, Step
-from shunter.analysis.macro_ast import MaskedExpression, parse_whole
+from shunter.analysis.macro_ast import MaskedExpression
 from shunter.classad.syntax.nodes import Binary, Conditional, Node, Reference, Unary
-from shunter.classad.syntax.parser import PRECEDENCE
+from shunter.classad.syntax.parser import PRECEDENCE, parse_whole
 from shunter.classad.universes import UNIVERSES
 from shunter.config.conditions import condition_holds
 from shunter.config.macros import Macro

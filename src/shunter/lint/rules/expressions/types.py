@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shunter.analysis.attributes import CONDITION, JOB_ATTRIBUTES
-from shunter.analysis.macro_ast import ARITHMETIC, MaskedExpression, parse_whole
+from shunter.analysis.macro_ast import ARITHMETIC, MaskedExpression
 from shunter.classad.analysis.inference import UNKNOWN, alternatives
 from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.analysis.signatures import SIGNATURES, FunctionSignature
@@ -25,6 +25,7 @@ from shunter.classad.syntax.nodes import (
     references,
     unwrap,
 )
+from shunter.classad.syntax.parser import parse_whole
 from shunter.classad.values import ERROR
 from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Fix

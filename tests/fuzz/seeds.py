@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shunter.classad.eval.functions.registry import FUNCTION_NAMES
 from shunter.classad.formats.files import FORMATS, read_ads
-from shunter.submit.commands.table import COMMANDS
+from shunter.submit.command_table import COMMANDS
 from tests.classad.formats.reading import printed
 
 ROOT = Path(__file__).parents[2]

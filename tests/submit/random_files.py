@@ -1,6 +1,6 @@
 """Seeded submit files: mostly valid, with values that vary from job to job."""
 
-from shunter.submit.commands import table
+from shunter.submit import command_table
 
 FILES = {"run.sh": "#!/bin/sh\n" + "#" * 5000, "a.dat": "a" * 3_000_000, "b.dat": "b", "in/c.dat": "c" * 1500}
 FILES |= {"list.txt": "a 1\nb,2\n  c\t3\n", "table.csv": "x,y\na, 4\nb,5\n"}
@@ -182,13 +182,15 @@ CHOICES = {
     "+AccountingGroup": ['"g.u"'],
 }
 # Left out: one needs a Docker login, one makes the dry run print no job, one must be the same in all jobs.
-PLAIN = sorted(table.PLAIN.keys() - CHOICES.keys() - {"docker_send_credentials", "max_idle", "jobset"})
+PLAIN = sorted(
+    command_table.PLAIN.keys() - CHOICES.keys() - {"docker_send_credentials", "max_idle", "jobset"}
+)
 QUEUES = [
     *("queue", "Queue 3", "queue $ENV(COUNT) - 1", "queue x in (a, b c)", "queue 2 x in [1:] (\n a b\n c\n)"),
     *(
         "queue x,y from list.txt",
         "queue x y from [::2] (\n a 1\n # no\n b, 2\n c 3\n)",
-        "queue from table table.csv",
+        "queue from table command_table.csv",
     ),
     *(
         "queue x matching files *.dat",
@@ -212,7 +214,7 @@ def command_line(random):
         name = random.choice(list(CHOICES))
         line = f"{name} = {random.choice(CHOICES[name])}"
     else:
-        _, kind, spellings = table.PLAIN[random.choice(PLAIN)]
+        _, kind, spellings = command_table.PLAIN[random.choice(PLAIN)]
         line = f"{random.choice(spellings)}={random.choice(VALUES[kind])}"
     if random.random() < 0.1:
         condition = random.choice(["true", "false", "defined x", "! defined z", "version > 24.0"])

@@ -8,7 +8,7 @@ from shunter.classad.syntax.parser import parse
 from shunter.classad.syntax.printer import unparse
 from shunter.diagnostics import ShunterError
 from shunter.submit.appended import appended_clauses
-from shunter.submit.commands.table import attribute_for
+from shunter.submit.command_table import attribute_for
 from shunter.submit.detection import looks_like_submit_file
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit

@@ -68,7 +68,7 @@ def sources_for(arguments: Namespace, *, is_old: bool = False) -> Sources:
 
 
 def add_router_option(parser: ArgumentParser) -> None:
-    """For a command that answers for the site's router. Without it, `configured_router` is Shunter's own."""
+    """Add `--router`: whether to match as HTCondor's router or as Shunter's, which other commands do."""
     parser.add_argument(
         "--router",
         choices=ROUTER_KINDS,

@@ -57,10 +57,8 @@ def read_files(sources: Sources, path: str, findings: list[Finding]) -> Iterator
         yield file, read_source(sources, file, findings).text
 
 
-def run_command(
-    sources: Sources, command: str, allowed: bool, named_at: Span | None, check: bool = True
-) -> str:
-    """The output of a command, which no shell reads. With `check`, a failure raises ConfigError."""
+def run_command(sources: Sources, command: str, allowed: bool, named_at: Span | None) -> tuple[str, int]:
+    """The output and exit status of a command, which no shell reads."""
     if not allowed:
         raise ConfigError(
             f"this line would run the command {excerpt(command)}",
@@ -73,13 +71,10 @@ def run_command(
     try:
         quoted = is_v2_quoted(command)
         arguments = parse_arguments_v2(unquote_v2(command)) if quoted else parse_arguments_v1(command)
-        output, status = sources.run(arguments or [""])
+        return sources.run(arguments or [""])
     except (OSError, ShunterError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise ConfigError(f"cannot run {excerpt(command)}: {reason}", named_at, rule="command") from None
-    if check and status:
-        raise ConfigError(f"{excerpt(command)} failed with status {status}", named_at, rule="command")
-    return output
 
 
 def piped_command(source: str, named_at: Span | None) -> str | None:
@@ -115,8 +110,9 @@ def read_include(
     try:
         if command is None:
             return read_source(sources, sources.locate(source), findings, span)
-        output = run_command(sources, command, allow_commands, span, check=bool(saved))
+        output, status = run_command(sources, command, allow_commands, span)
         if saved:
+            check_status(command, status, span)
             sources.write(sources.locate(saved), output)
         elif status and not optional:
             message = f"{excerpt(command)} failed with status {status}, so settings may be missing"
@@ -127,3 +123,9 @@ def read_include(
         if optional and error.rule in ("missing-file", "command"):
             return None
         raise
+
+
+def check_status(command: str, status: int, named_at: Span | None) -> None:
+    """Raise ConfigError if a command's exit status shows that it failed."""
+    if status:
+        raise ConfigError(f"{excerpt(command)} failed with status {status}", named_at, rule="command")

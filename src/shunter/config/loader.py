@@ -8,7 +8,14 @@ from contextlib import suppress
 from shunter.classad.strings import C_SPACE
 from shunter.config.conditions import Branches, condition_holds
 from shunter.config.errors import ConfigError
-from shunter.config.files import clean_source, piped_command, read_include, read_source, run_command
+from shunter.config.files import (
+    check_status,
+    clean_source,
+    piped_command,
+    read_include,
+    read_source,
+    run_command,
+)
 from shunter.config.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, list_items, scan
@@ -201,7 +208,8 @@ class ConfigReader:
             return
 
         def run() -> SourceText:
-            output = run_command(self._sources, command, self.config.allow_commands, named_at)
+            output, status = run_command(self._sources, command, self.config.allow_commands, named_at)
+            check_status(command, status, named_at)
             return clean_source(output, source, self.config.findings)
 
         self._read_named(source, run)

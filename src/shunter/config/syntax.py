@@ -120,11 +120,11 @@ def scan(
     release: Release | None = None,
     active: Callable[[], bool] = lambda: True,
 ) -> Iterator[Line]:
-    """Classify the lines of `source`.
+    """Yield each logical line of `source`, with its kind.
 
     With `statements`, as in transforms and submit files, `a b = c` and `a : b` are of kind "other"; in a
-    configuration file both assign `a`. HTCondor sees no blocks in a branch that is not taken, so a reader
-    that follows branches as it goes passes `active`, which says whether the current one is.
+    configuration file both assign `a`. `active()` says whether the current `if` branch is taken. In one that
+    is not, HTCondor does not gather the lines of a multi-line `NAME @=tag` value.
     """
     lines = logical_lines(source)
     depth = 0

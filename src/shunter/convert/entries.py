@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shunter.config.errors import excerpt
-from shunter.config.files import read_source, run_command
+from shunter.config.files import check_status, read_source, run_command
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
 from shunter.convert.comments import HEAD, TAIL, CommentFinder
@@ -62,7 +62,8 @@ class EntryReader:
         config = self._config
         if command := config.get(setting := f"{ENTRIES}_CMD"):
             span = config.value_span(setting)
-            output = run_command(config.sources, command, config.allow_commands, span)
+            output, status = run_command(config.sources, command, config.allow_commands, span)
+            check_status(command, status, span)
             help = "have the command print transforms, and read them with `include command`"
             self._report.warn("snapshot", "the routes are those that this command prints now", span, help)
             yield from self._list(self._macros.unmasked(SourceText.of(output, f"{command} |")), "cmd")

@@ -1,4 +1,7 @@
-"""Timers and retry delays, which bring a job back to the daemon's attention when nothing else would."""
+"""Timers and retry delays, which bring a job back to the daemon's attention when nothing else would.
+
+The loop starts each backoff at `Settings.retry_period`, which follows JOB_ROUTER_POLLING_PERIOD.
+"""
 
 import heapq
 from collections.abc import Iterator

@@ -29,7 +29,7 @@ from shunter.explanation.provenance import Input, Origin, Provenance, UnusedStat
 from shunter.match.queueing import hold_reason
 from shunter.policy.outlook import Forecaster
 from shunter.routing.router import Outcome, Router
-from shunter.submit.commands.table import attribute_for
+from shunter.submit.command_table import attribute_for
 from shunter.submit.schedd import Admission, ScheddRules
 from shunter.transform.trace import Trace
 

@@ -217,7 +217,10 @@ class Site:
         return f"the stock {step.owner}" if not self.is_own(step) else step.owner
 
     def listing_of(self, step: Step) -> tuple[tuple[Span, str], ...]:
-        """A related place for a finding about timing: where the site lists the step's transform."""
+        """Where the site lists the step's transform as pre- or post-route, for a finding's `related`.
+
+        That is one span with its label, or nothing if the site did not list the transform.
+        """
         setting = {PRE: PRE_NAMES, POST: POST_NAMES}.get(step.phase) if self.routes else None
         span = setting and listed_at(self.config, setting, step.transform.name)
         return ((span, f"{step.transform.name} runs here"),) if span and self.wrote(span) else ()

@@ -7,7 +7,7 @@ from shunter.analysis.attributes import JOB_ATTRIBUTES, SLOT_ATTRIBUTES, Domain
 from shunter.classad.analysis.types import Type
 from shunter.classad.eval.scope import BUILT_IN_NAMES
 from shunter.routing.route import SETTINGS
-from shunter.submit.commands.table import COMMANDS
+from shunter.submit.command_table import COMMANDS
 
 
 def _names(text: str) -> dict[str, str]:

@@ -23,9 +23,9 @@ from shunter.match.devices import device_counts, device_values, tested_devices
 from shunter.match.slots import Mask
 from shunter.match.wording import shortened
 from shunter.memo import ReadSetMemo
+from shunter.submit.command_table import COMMANDS
 from shunter.submit.commands.requirements import OPSYS_NAMES
 from shunter.submit.commands.resources import GPU_LIMITS
-from shunter.submit.commands.table import COMMANDS
 from shunter.submit.host import this_host
 
 _MAX_EDITS = 4

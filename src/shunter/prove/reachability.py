@@ -29,7 +29,7 @@ def _reach(prover: Prover, symbolic: SymbolicRouter, route: Route) -> Answer:
     if isinstance(found, Undecided):
         return undecided(claim, found, route.name)
     if isinstance(found, Unreachable):
-        remarks = why_unreachable(route, prover.smallest_cover(symbolic, route, found))
+        remarks = why_unreachable(route, prover.shrunk_proof(symbolic, route, found))
         return Answer(claim, "proved", None, route.name, tuple(remarks))
     example = prover.simplified(found, lambda example: route in routes_for(router, example))
     error = sent(router, example, route).error

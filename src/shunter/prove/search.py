@@ -142,8 +142,12 @@ class Prover:
             else:
                 proof = proof._replace(is_ineligible=True)
 
-    def smallest_cover(self, symbolic: SymbolicRouter, route: Route, proof: Unreachable) -> Unreachable:
-        """The proof without the routes, or the first stage, that it can do without."""
+    def shrunk_proof(self, symbolic: SymbolicRouter, route: Route, proof: Unreachable) -> Unreachable:
+        """Shrink a proof that `route` is unreachable.
+
+        Each earlier route, and HTCondor's first matching stage, is dropped if the proof holds without it.
+        A long list of routes is left as it is.
+        """
         proof = proof._replace(cover=sorted(proof.cover, key=symbolic.router.routes.index))
 
         def shortened(shorter: Unreachable) -> Unreachable:

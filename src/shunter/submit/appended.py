@@ -1,4 +1,7 @@
-"""Recognise the clauses that submit appended, in a job that comes without its submit file."""
+"""Recognise the clauses that submit appended, in a job that comes without its submit file.
+
+It is `commands/requirements` that appends them.
+"""
 
 import re
 from collections.abc import Iterable

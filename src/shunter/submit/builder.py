@@ -6,8 +6,8 @@ from functools import partial
 from shunter.classad.ad import Ad, value_line
 from shunter.classad.syntax.plain import is_attribute_name
 from shunter.release import Change
+from shunter.submit.command_table import PLAIN
 from shunter.submit.commands import policy, process, requirements, resources, site, transfer, universe
-from shunter.submit.commands.table import PLAIN
 from shunter.submit.incremental import IncrementalAd
 from shunter.submit.step_context import Step, StepContext
 from shunter.submit.variables import ATTRIBUTE_PREFIX, VARIABLE_NAMES

@@ -17,7 +17,7 @@ from shunter.config.syntax import list_items
 from shunter.config.table import Config
 from shunter.diagnostics import Finding, ShunterError
 from shunter.release import Change
-from shunter.submit.commands.table import COMMANDS, spellings_in
+from shunter.submit.command_table import COMMANDS, spellings_in
 from shunter.submit.condor_c import is_sent_to_schedd
 from shunter.submit.host import Submitter, absolute, size_in_kib
 from shunter.submit.variables import Variables

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from shunter.diagnostics import Finding
-from shunter.submit.commands import table
+from shunter.submit import command_table
 from shunter.submit.variables import Variables
 from shunter.text import closest, counted
 
@@ -21,10 +21,10 @@ def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding
         name
         for name in names
         if name not in variables.used
-        and name not in table.WITHOUT_ATTRIBUTE
+        and name not in command_table.WITHOUT_ATTRIBUTE
         and name not in _EXPECTED
         and not name.startswith(_EXPECTED_PREFIXES)
-        and ("." not in name or name.startswith(table.UNSUPPORTED_PREFIXES))
+        and ("." not in name or name.startswith(command_table.UNSUPPORTED_PREFIXES))
     ]
     for name in unused[:_MOST_WARNINGS]:
         rule, message, help = _explain(name, variables)
@@ -37,12 +37,12 @@ def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding
 
 
 def _explain(name: str, variables: Variables) -> tuple[str, str, str]:
-    if name.startswith(table.UNSUPPORTED_PREFIXES):
+    if name.startswith(command_table.UNSUPPORTED_PREFIXES):
         return "unsupported-command", "is not supported by Shunter, so the ad lacks what it sets", ""
-    for command, (attribute, kind, spellings) in table.COMMANDS.items():
+    for command, (attribute, kind, spellings) in command_table.COMMANDS.items():
         if name not in spellings:
             continue
-        if (change := table.ADDED_BY.get(command)) and not variables.release.has(change):
+        if (change := command_table.ADDED_BY.get(command)) and not variables.release.has(change):
             return (
                 "no-effect",
                 f"is no command in HTCondor {variables.release}",
@@ -50,16 +50,16 @@ def _explain(name: str, variables: Variables) -> tuple[str, str, str]:
             )
         if winner := next((other for other in spellings if other in variables.used), None):
             return "no-effect", f"has no effect beside `{variables.written(winner)}`", "keep only one"
-        if command in table.GRID:
+        if command in command_table.GRID:
             value = (variables.lookup(name) or "")[:100].strip('"')
             value = f'"{value}"' if kind == "string" else value
             help = f"for a job that is to be routed, write `+{attribute} = {value}`"
             return "no-effect", "has no effect outside the grid universe", help
-        if command in table.GPU:
+        if command in command_table.GPU:
             return "no-effect", "has no effect in a job that requests no GPU", "add `request_gpus = 1`"
-        if command in table.VM:
+        if command in command_table.VM:
             return "no-effect", "has no effect outside the vm universe, or without `vm_networking`", ""
         return "no-effect", "has no effect on this job", ""
-    meant = closest(_MISNAMED.get(name, name), table.COMMANDS)
+    meant = closest(_MISNAMED.get(name, name), command_table.COMMANDS)
     help = f"did you mean `{meant}`?" if meant else f"to set an attribute, write `+{variables.written(name)}`"
     return "unused-line", "is not a command, and nothing refers to it", help

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import AdView
 from shunter.config.errors import excerpt
-from shunter.submit.commands.table import COMMANDS
+from shunter.submit.command_table import COMMANDS
 from shunter.submit.variables import ATTRIBUTE_PREFIX
 
 # A message and its help.

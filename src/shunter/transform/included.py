@@ -17,12 +17,15 @@ from shunter.transform.validation import reachable
 def names_plain_file(directive: Directive) -> bool:
     """Whether it is an `include` of a file, and not of a command or of a name with macros in it."""
     line = directive.line
-    is_file = line.kind == "include" and line.name.text in ("", "ifexist")
+    is_file = line.kind == "include" and line.name.text in ("", "ifexist", "ifexists")
     return is_file and not re.search(r"[$|]", line.value.text)
 
 
 def parse_included(sources: Sources, directive: Directive, findings: list[Finding]) -> Transform | None:
-    """Parse the plain file that an `include` names. Raises ConfigError if it cannot be read."""
+    """Parse, as a transform, the file that an `include` names without macros or a command.
+
+    Returns None if an `ifexist` file is missing. Raises ConfigError if the file cannot be read.
+    """
     source = read_include(sources, directive.line, MacroScope(), findings)
     return (
         None

@@ -73,7 +73,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _on_schedd(arguments: Namespace) -> int:
-    from shunter.daemon.startup.on_schedd import ScheddService
+    from shunter.daemon.on_schedd import ScheddService
 
     service = ScheddService()
     try:

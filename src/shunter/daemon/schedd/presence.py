@@ -90,7 +90,10 @@ def log_banner(config: Config) -> None:
 
 
 class Presence:
-    """Sends the keep-alives and the ad when they are due. `call` is `ScheddQueue.call`."""
+    """Sends keep-alives to condor_master, and the router's status ad to the collector, when they are due.
+
+    `call` runs a named operation in the client process, which has HTCondor's library.
+    """
 
     def __init__(self, config: Config, router_name: str, call: Callable[..., object]) -> None:
         self._call = call

@@ -64,10 +64,11 @@ def download(schedd: list[str], copy: str) -> Message:
 
 
 def main(user: str, uid: str, gid: str, *schedd: str) -> None:
-    """Serve requests as `user`. `uid` and `gid` are those of `condor`.
+    """Become `user`, and serve requests to write user logs or transfer files.
 
-    A worker for transfers is given a schedd, and opens a security session as `condor` before it changes
-    identity: a second schedd knows the job by the CE's domain, and would not take the user for its owner.
+    `uid` and `gid` are those of `condor`. A worker for transfers also gets `schedd`, which says how to reach
+    the schedd, and authenticates to it as `condor` before it changes identity. A second schedd records the
+    job's owner under the CE's domain, so it would refuse the local user.
     """
     library.configure()
     htcondor2.param["EVENT_LOG"] = ""

@@ -15,7 +15,7 @@ from shunter.lint.site import Site
 from shunter.lint.spelling import Speller
 from shunter.lint.vocabulary import COMMON, KNOWN, ROUTE_SETTINGS, STOCK_VARIABLES, is_string
 from shunter.routing.route import SETTINGS
-from shunter.submit.commands.table import attribute_for
+from shunter.submit.command_table import attribute_for
 from shunter.text import closest
 from shunter.transform.run import Run
 

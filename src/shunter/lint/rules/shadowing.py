@@ -112,7 +112,7 @@ class _Search:
         for prover in self._prover, self._ordinary:
             found = attempt(prover.job_on_route, self._symbolic, route, choose=self._choose)
             if isinstance(found, Unreachable):
-                return prover.smallest_cover(self._symbolic, route, found).cover, prover is self._ordinary
+                return prover.shrunk_proof(self._symbolic, route, found).cover, prover is self._ordinary
             if not (isinstance(found, Example) and found.odd):
                 break
         return None, False

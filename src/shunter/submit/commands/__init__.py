@@ -1,1 +1,1 @@
-"""The table of submit commands, and the steps that turn them into job attributes, by topic."""
+"""The steps that turn submit commands into job attributes, by topic."""

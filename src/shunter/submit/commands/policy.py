@@ -7,7 +7,7 @@ from shunter.classad.syntax.nodes import Literal
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.release import Change
-from shunter.submit.commands.table import COMMANDS
+from shunter.submit.command_table import COMMANDS
 from shunter.submit.step_context import StepContext, operand_of
 
 IDLE, HELD = 1, 5

@@ -8,7 +8,7 @@ from shunter.classad import environment as syntax
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.release import Change
-from shunter.submit.commands.table import COMMANDS
+from shunter.submit.command_table import COMMANDS
 from shunter.submit.host import absolute
 from shunter.submit.step_context import ANY_CURLY_QUOTE, STRAIGHTEN, StepContext
 

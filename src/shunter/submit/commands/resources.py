@@ -8,7 +8,7 @@ from shunter.classad.syntax.plain import is_whole_number
 from shunter.config.errors import excerpt
 from shunter.config.syntax import comma_list
 from shunter.release import Change
-from shunter.submit.commands.table import COMMANDS
+from shunter.submit.command_table import COMMANDS
 from shunter.submit.step_context import StepContext, operand_of
 
 _QUANTITY = r"(?i)\s*+([-+]?[0-9]{1,15})?(?:\.([0-9]{0,3})[0-9]*+)?\s*+(?a:([kmgt])b?)?\s*"

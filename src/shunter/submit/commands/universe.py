@@ -3,7 +3,7 @@
 from shunter.classad.universes import UNIVERSES
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
-from shunter.submit.commands import table
+from shunter.submit import command_table
 from shunter.submit.commands.resources import quantity
 from shunter.submit.step_context import StepContext
 
@@ -27,7 +27,7 @@ def universe(job: StepContext) -> None:
     job.variables.set_built_in("node", _NODE_MARKS.get(job.universe, ""))
     for command in ("remote_universe", "remote_remote_universe"):
         if job.text(command):
-            job.set(table.COMMANDS[command].attribute, UNIVERSES[_universe_name(job, command)])
+            job.set(command_table.COMMANDS[command].attribute, UNIVERSES[_universe_name(job, command)])
     if job.boolean("wantparallelscheduling"):
         job.set("WantParallelScheduling", True)
     if job.universe not in ("vanilla", "local"):
@@ -92,7 +92,7 @@ def grid(job: StepContext) -> None:
     """Set and check the attributes of a grid job."""
     if job.universe != "grid":
         return
-    for command in table.GRID:
+    for command in command_table.GRID:
         job.apply(command)
     kind = grid_type(job)
     if not kind:
@@ -127,7 +127,7 @@ def virtual_machine(job: StepContext) -> None:
     job.set("JobVMType", kind)
     for command in ("vm_checkpoint", "vm_networking", "vm_vnc"):
         if not job.apply(command):
-            job.default(table.VM[command].attribute, False)
+            job.default(command_table.VM[command].attribute, False)
     if job.value("JobVMNetworking"):
         job.apply("vm_networking_type")
     memory = quantity(job.text("vm_memory"), "M")

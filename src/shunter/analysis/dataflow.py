@@ -172,7 +172,7 @@ class DataFlow:
         yield from (Binding(step.name.text, step.value, step) for step in self.steps if step.keyword == "=")
 
     def aliases(self, binding: Binding) -> list[Binding]:
-        """The binding and those that only pass its text on, as `default_maxMemory = $(MEMORY)` does."""
+        """Return the binding, and the assignments that only copy its text, such as `A = $(B)` for B."""
         found = newest = {binding: None}
         for _ in range(_MAX_ALIAS_DEPTH):
             aliases = (alias for each in newest for alias in self._aliases.get(each.key, ()))
@@ -189,7 +189,10 @@ class DataFlow:
         return found
 
     def values(self, key: str, step: Step) -> list[MaskedExpression] | None:
-        """Every text that the variable can have at `step`; None if one is worked out from the job."""
+        """Return every text that the variable can hold at `step`.
+
+        Returns None if a statement such as EVALMACRO may compute it, so that it is not known without a job.
+        """
         writers = self.earlier_writers(key, step)
         if any(writer.keyword != "=" for writer in writers):
             return None

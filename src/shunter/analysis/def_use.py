@@ -46,13 +46,15 @@ Path = tuple[tuple[Branch | None, Arm | Transform], ...]
 
 
 def attribute(name: str) -> str:
-    """The key of the job attribute `name`."""
+    """Return the data-flow key of a job attribute, such as `my.owner` for Owner."""
     return ATTRIBUTE + name.lower()
 
 
 class Use(NamedTuple):
-    """One read of a name. It has a `reference` in an expression, a `macro` as `$(...)`, and otherwise
-    neither.
+    """One place where a step reads an attribute or a variable.
+
+    `reference` is set if the read is in a ClassAd expression, and `macro` if it is a `$(...)`. Other reads
+    have neither.
     """
 
     key: str
@@ -102,7 +104,7 @@ class Step:
 
     @property
     def owner(self) -> str:
-        """Such as "route Gpu" or "transform Memory"."""
+        """The route or transform that the step is in, for a message: "route Gpu" or "transform Memory"."""
         if self.keyword == SETTING:
             return self.name.text
         return f"{'route' if self.route else 'transform'} {self.transform.name}"
@@ -226,7 +228,7 @@ class Stage:
         self._read(transform.statements, path)
 
     def add_setting(self, value: SourceText) -> None:
-        """Add a step for the setting whose name the transform has."""
+        """Add a step that evaluates `value`, for a stage that stands for a setting and not a transform."""
         step = self._add((), self.transform, SETTING, value)
         step.name = SourceText.placed(self.transform.name, self.transform.span)
         step.take_value(value)

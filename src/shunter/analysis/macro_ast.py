@@ -72,7 +72,7 @@ class MaskedExpression:
         return bool(self.macros) and self.masked[node.start : node.end] != self.text(node)
 
     def macro_at(self, node: Node) -> Macro | None:
-        """The plain `$(NAME)` for which this node is the placeholder, if it is one."""
+        """Return the `$(NAME)` that this node stands for. None for a macro function or any other node."""
         macro = self._macros_by_start.get(node.start) if type(node) is Reference else None
         return macro if macro and macro.end == node.end and not macro.function else None
 
@@ -113,7 +113,7 @@ class MaskedExpression:
         return node.value if type(node) is Literal and not self.macros else None
 
     def outcomes(self) -> Iterator[Node]:
-        """The branches of a conditional expression that can become its value; of any other, the whole."""
+        """Yield the subexpressions that can become the value: a conditional's branches, or else the whole."""
         pending = [self.tree] if self.tree else []
         while pending:
             node = unwrap(pending.pop())

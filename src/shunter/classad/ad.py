@@ -36,11 +36,11 @@ key_of = Cache[str, str](str.lower, len, budget=1 << 20).__getitem__
 
 
 class ExactLine(str):
-    """A line whose text would not parse back to the same tree, and which can `build` the true one.
+    """An attribute's line that also carries its exact syntax tree, because printing lost some of it.
 
-    Long form prints only 16 digits of a real, and cannot spell every string. Caches weigh a line by its
-    length, so the far larger tree is not kept if it can be built again. Two such lines are equal if their
-    trees are.
+    Long form prints only 16 digits of a real, and cannot spell every string. The line keeps `build`, a
+    function that makes the tree, since the tree is far larger and caches weigh a line by its length. Two such
+    lines are equal if their trees are.
     """
 
     name: str
@@ -53,7 +53,7 @@ class ExactLine(str):
 
     @property
     def node(self) -> Node:
-        """The true syntax tree."""
+        """The exact syntax tree, which parsing the line's text would not give."""
         return self.build()
 
     @cached_property
@@ -78,7 +78,7 @@ def make_line(name: str, node: Node, build: Callable[[], Node] | None = None) ->
 
 
 def parsed_line(name: str, text: str, *, old: bool) -> str:
-    """The line for an expression's text. Raises ParseError."""
+    """Parse an expression's text and return the line `name = expression`. Raises ParseError."""
     build = partial(parse, text, old=old)
     printed = unparse(node := build(), old=True)
     if printed == text and name.isidentifier() and (old or "\\" not in text):
@@ -124,7 +124,7 @@ def _round_trip_text(value: Value) -> str:
 
 
 def real_line(name: str, number: float) -> str:
-    """The line for a finite real and an ordinary name."""
+    """Return the line `name = number`. The number must be finite, and the name must need no quotes."""
     text = format_real(number, old=True)
     return f"{name} = {text}" if float(text) == number else ExactLine(name, text, partial(Literal, number))
 
@@ -167,7 +167,7 @@ def line_literal(line: str) -> Value | None:
 
 
 def plain_value(line: str) -> str | int | float | None:
-    """The line's value if it is a string or an unsigned number. Reading those needs no parser."""
+    """Read a line's value without the parser. Returns None unless it is a string or an unsigned number."""
     if type(line) is ExactLine:
         return None
     text = line.partition(" = ")[2]

@@ -127,14 +127,14 @@ def parse_environment_v2(text: str) -> dict[str, str | None]:
 
 
 def format_environment_v2(environment: Mapping[str, str | None]) -> str:
-    """Values by name as a V2 environment, in order of name."""
+    """Write a mapping of names to values as a V2 environment string, in order of name."""
     return format_entries(
         {name: name if value is None else f"{name}={value}" for name, value in environment.items()}
     )
 
 
 def format_entries(entries: dict[str, str]) -> str:
-    """The result of `entries_by_name` as a V2 environment, in order of name."""
+    """Join `name=value` entries, indexed by name, into a V2 environment string in order of name."""
     text = "\0".join([entries[name] for name in sorted(entries)])
     if not text.isascii():
         text = "\0".join([entries[name] for name in sorted(entries, key=to_bytes)])

@@ -7,7 +7,7 @@ _PREFIX = "_condor_priv"
 
 
 def is_private(key: str) -> bool:
-    """Whether the attribute with this lower-case name is private."""
+    """Whether the attribute holds a secret that HTCondor does not print. `key` is its lower-case name."""
     return key in _KEYS or key.startswith(_PREFIX)
 
 

@@ -9,7 +9,7 @@ def to_bytes(text: str) -> bytes:
 
 
 def from_bytes(data: bytes) -> str:
-    """The inverse of `to_bytes`."""
+    """Decode UTF-8 so that `to_bytes` gives the same bytes back, even invalid ones."""
     return data.decode("utf-8", "surrogateescape")
 
 

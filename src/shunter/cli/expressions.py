@@ -18,7 +18,7 @@ _EXPRESSION = r'(?is)["({].*|true|false|undefined|-?(0|[1-9][0-9]*)(\.[0-9]+)?'
 
 
 def compiled(text: str, *, old: bool, subject: str = "") -> Expression:
-    """Compile an expression. Raises ShunterError as `parsed` does."""
+    """Parse and compile an expression. A syntax error raises ShunterError, which starts with `subject`."""
     return compile_expression(parsed(text, old=old, subject=subject))
 
 

@@ -52,7 +52,10 @@ def add_reading_options(parser: ArgumentParser) -> None:
 
 
 def sources_for(arguments: Namespace, *, is_old: bool = False) -> Sources:
-    """How to reach the files that a configuration names. `is_old` is for the first of two configurations."""
+    """Return the file access for loading a configuration, which honours `--root`.
+
+    `is_old` asks for that of the `--old` configuration in a comparison.
+    """
     roots: list[str] = arguments.root
     if not roots:
         return Sources()
@@ -68,7 +71,7 @@ def sources_for(arguments: Namespace, *, is_old: bool = False) -> Sources:
 
 
 def add_router_option(parser: ArgumentParser) -> None:
-    """Add `--router`: whether to match as HTCondor's router or as Shunter's, which other commands do."""
+    """Add `--router`, which chooses between the matching rules of HTCondor's router and Shunter's."""
     parser.add_argument(
         "--router",
         choices=ROUTER_KINDS,
@@ -95,7 +98,11 @@ def add_submit_options(parser: ArgumentParser) -> None:
 
 
 def split_jobs(words: list[str], arguments: Namespace) -> tuple[list[str], SubmitArguments]:
-    """The files among the words, and what the others and the options add to submit files."""
+    """Separate a command's positional arguments into job files and `NAME=value` assignments.
+
+    Returns the files, and the additions to submit files: those assignments, and the appended and `queue`
+    lines from the options.
+    """
     assignments = [word for word in words if re.match(r"\+?[\w.]+\s*=", word) and not os.path.exists(word)]
     if words and len(assignments) == len(words):
         raise ShunterError("no file of jobs is named", help=f"`{words[0]}` only sets a variable")
@@ -123,7 +130,10 @@ def configured_router(arguments: Namespace) -> Router:
 
 
 def compared_routers(arguments: Namespace) -> tuple[Router, Router, list[Finding] | None]:
-    """The routers of `--old` and `--new`, and what converting old routes lost: see `load_both`."""
+    """Load the routers for `--old` and `--new`.
+
+    The third result lists what converting routes in the old syntax lost, and is None if there were none.
+    """
     from shunter.diff.comparison import load_both
 
     defaults, commands = not arguments.no_defaults, arguments.allow_commands
@@ -145,9 +155,9 @@ def add_processes_option(parser: ArgumentParser) -> None:
 def job_reader(
     arguments: Namespace, router: Router | None, words: list[str] | None = None, **options: Any
 ) -> tuple[list[str], JobReader]:
-    """The files among `words`, by default the JOBS argument, and a reader that warns on stderr.
+    """Return the job files named on the command line, and a `JobReader` that warns on stderr.
 
-    `options` are further arguments of `JobReader`.
+    `words` replaces the JOBS argument, and `options` are passed on to `JobReader`.
     """
     files, additions = split_jobs(words or arguments.jobs, arguments)
     return files, JobReader(router or "", report=report, arguments=additions, **options)
@@ -159,13 +169,13 @@ def given_jobs(files: list[str], reader: JobReader) -> Iterator[Job]:
 
 
 class SkippedStatements:
-    """Warns of each statement once, however many ads it is skipped for."""
+    """Warns of transform statements that were skipped, once each however many ads are affected."""
 
     def __init__(self) -> None:
         self._reported: set[Span] = set()
 
     def report(self, skipped: Iterable[tuple[Span, str]], subject: str) -> None:
-        """Warn of those not yet reported. `subject` names the ad for which they were skipped."""
+        """Warn of each skipped statement that is not yet reported. `subject` names the current ad."""
         for span, message in skipped:
             if span not in self._reported:
                 self._reported.add(span)

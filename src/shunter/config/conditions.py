@@ -16,7 +16,7 @@ _VERSION = r"(?a)version\s*(!?)([<=>])(=?)\s*v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}
 
 
 class ConditionError(ConfigError):
-    """The text after `if` is not a condition. `text` is what was `written`, expanded."""
+    """The text after `if` is not a valid condition. `written` is that text as typed, and `text` expanded."""
 
     def __init__(self, text: str, written: str) -> None:
         origin = f" (it comes from {excerpt(written)})" if "$" in written else ""
@@ -83,7 +83,7 @@ class Branches:
         self._open: list[tuple[Line, bool, bool, bool]] = []
 
     def follow(self, line: Line, scope: MacroScope) -> None:
-        """Act on a line whose kind is one of `CONDITIONALS`."""
+        """Process an `if`, `elif`, `else` or `endif` line, and update `active`. Raises ConfigError."""
         if line.kind == "if":
             if len(self._open) >= MAX_IF_DEPTH:
                 raise ConfigError(f"`if` is nested over {MAX_IF_DEPTH} deep", line.name.span(), rule="limit")

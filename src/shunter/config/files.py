@@ -78,7 +78,7 @@ def run_command(sources: Sources, command: str, allowed: bool, named_at: Span | 
 
 
 def piped_command(source: str, named_at: Span | None) -> str | None:
-    """The command in `command |`; None for a file name."""
+    """Return the command if a configuration source has the form `command |`, or None for a file name."""
     if "|" not in source:
         return None
     if not source.endswith("|"):
@@ -89,7 +89,10 @@ def piped_command(source: str, named_at: Span | None) -> str | None:
 def read_include(
     sources: Sources, line: Line, scope: MacroScope, findings: list[Finding], allow_commands: bool = False
 ) -> SourceText | None:
-    """What `include [ifexist] [command [into FILE]] : source` names; None if it may be missing and is."""
+    """Read the file, or run the command, that an `include` line names, and return its text.
+
+    Returns None if the line says `ifexist` and the source is missing.
+    """
     words = line.name.text.split()
     optional = words[:1] in (["ifexist"], ["ifexists"])
     span = line.value.span()

@@ -78,7 +78,7 @@ class _Call:
 
 
 def call(function: str, body: str, expansion: "Expansion") -> str:
-    """The value of `$function(body)`."""
+    """Evaluate the macro function `$function(body)`, such as `$INT(x)`, and return its text."""
     try:
         return _FUNCTIONS.get(function, _file)(_Call(function, body, expansion))
     except MacroFunctionError as error:
@@ -202,7 +202,10 @@ def _file(use: _Call) -> str:
 
 
 def file_macro(letters: str, operand: str, scope: MacroScope) -> str:
-    """The value of `$F<letters>(operand)`. Job text stays concealed, but the quotes that it adds do not."""
+    """Evaluate `$F<letters>(operand)`, the macro function that picks parts of a file name.
+
+    If the operand held concealed job text, the result is concealed too, except for any quotes added.
+    """
     path = scope.reveal(operand)
     parts = _file_parts(letters, path, scope.directory() if "f" in letters.lower() else "")
     if path == operand:

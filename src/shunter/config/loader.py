@@ -325,7 +325,7 @@ class ConfigReader:
 
 
 def htcondor_root() -> str:
-    """The root file of HTCondor's own tools, as against a CE's."""
+    """Return the path of this host's main `condor_config`: HTCondor's own, not the CE's."""
     places = ["/etc/condor/condor_config", "/usr/local/etc/condor_config", "~condor/condor_config"]
     return next(filter(os.path.exists, map(os.path.expanduser, places)), places[0])
 

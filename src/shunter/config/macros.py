@@ -130,7 +130,7 @@ class Expansion:
         self._steps = MAX_MACRO_STEPS
 
     def partly(self, text: str) -> str:
-        """Expand all but `$(DOLLAR)`."""
+        """Expand the macros in a text, except for `$(DOLLAR)`, which is left for `finish`."""
         split = split_macros(text)
         if split is None:
             return self._rewrite(text)
@@ -158,7 +158,10 @@ class Expansion:
         return "".join(pieces) + text[position:]
 
     def value_of(self, name: str, text: str) -> str:
-        """Partly expand `text`, the value of the macro `name`, or of none if that is empty."""
+        """Expand `text`, the value of the macro `name`, except for `$(DOLLAR)`.
+
+        Raises MacroError on a cycle. `name` is empty for text that is not a macro's value.
+        """
         key = name.lower()
         if key and key in self._open:
             raise self._cycle([link.upper() for link in self._open[self._open.index(key) :] if link])
@@ -225,7 +228,10 @@ def splice_self(
     old_value: Callable[[str], SourceText | None],
     scope: MacroScope = _NO_SCOPE,
 ) -> SourceText:
-    """`value` with its references to `keys` (lower-case names) replaced at once, as an assignment does."""
+    """Replace a setting's references to itself by its earlier value, as in `A = $(A) more`.
+
+    `keys` are the lower-case names that count as itself, and `old_value` looks one up. Other macros stay.
+    """
     if "$" not in value.text:
         return value
     parts: list[SourceText] = []
@@ -256,7 +262,7 @@ def splice_self(
 
 
 def substitute_self(name: str, text: str, old_value: str | None, scope: MacroScope = _NO_SCOPE) -> str:
-    """The text that `name = text` stores: `splice_self` for plain strings."""
+    """Return the text that `name = text` stores, with `old_value` in place of each `$(name)`."""
     if "$" not in text or name.lower() not in text.lower():
         return text
     old = SourceText.of(old_value or "", "")

@@ -7,9 +7,10 @@ from shunter.config.macros import Macro, find_macros
 
 
 class MaskedText(NamedTuple):
-    """`text` has a run of underscores, which parses as a name, in place of each macro. Offsets are unchanged.
+    """A text with each macro replaced by as many underscores, so that the macro parses as a name.
 
-    `macros` has the inner macro of `$(QUEUE_$(VO))` before the outer one, whose body is masked in turn.
+    `macros` are those replaced. The inner macro of `$(QUEUE_$(VO))` comes before the outer one, whose body is
+    masked in turn.
     """
 
     text: str

@@ -43,7 +43,7 @@ def to_real(text: str, scope: MacroScope) -> float | None:
 
 
 def whole_number(text: str) -> int | None:
-    """As `to_real`, without the fraction. None also for what fails to evaluate, or does not fit 64 bits."""
+    """Evaluate `text` as a number and drop its fraction. Returns None if that fails or overflows 64 bits."""
     if _is_integer(digits := text.strip()):
         return int(digits)
     try:

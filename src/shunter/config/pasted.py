@@ -43,7 +43,10 @@ _MOST_FINDINGS = 1000
 
 
 def tidy(text: str, file: str, findings: list[Finding]) -> str:
-    """Drop a byte order mark, and make plain spaces of unusual ones outside strings. Columns stay true."""
+    """Remove a byte order mark, and replace unusual spaces outside strings by ordinary ones.
+
+    Warnings go to `findings`. Each space is replaced by one character, so column numbers do not shift.
+    """
     if "\0" in text:
         raise _not_text(text, file)
     if text.startswith(BOM):

@@ -23,7 +23,7 @@ class MacroScope:
         return default_release()
 
     def lookup(self, name: str) -> str | None:
-        """The unexpanded value. `name` is spelt as in the text."""
+        """Return a macro's unexpanded value, or None if it is not defined. `name` is spelt as in the text."""
         return None
 
     def is_defined(self, name: str) -> bool:
@@ -50,7 +50,7 @@ class MacroScope:
         return evaluate(compile_expression(parse(text, old=True)))
 
     def evaluate_in_job(self, text: str) -> "Value":
-        """As `evaluate`, but with a transform's job in scope. Only `$EVAL` uses this."""
+        """Evaluate a ClassAd expression against the job being transformed, for `$EVAL`."""
         return self.evaluate(text)
 
     def reveal(self, text: str) -> str:
@@ -65,10 +65,10 @@ class MacroScope:
         """Record that the expansion drew a random number, so its result must not be reused."""
 
     def note_undefined(self, name: str) -> None:
-        """Hear that `$(name)` gave empty text, because it has neither a value nor a default."""
+        """Record that `$(name)` expanded to nothing, because it has neither a value nor a default."""
 
     def directory(self) -> str:
-        """What `$Ff` puts before a relative path."""
+        """The folder against which the macro function `$Ff` makes a relative path absolute."""
         return ""
 
 

@@ -52,7 +52,10 @@ class Line:
         self.separator: str | None = None
 
     def assigned(self, name: str, scope: MacroScope) -> SourceText:
-        """The value that the line gives the macro `name`, which is its own name expanded."""
+        """Return the value that this assignment stores, which for `+=` builds on the earlier one.
+
+        `name` is the line's own name with its macros expanded.
+        """
         return self.value if self.separator is None or not scope.is_defined(name) else self.appended(name)
 
     def appended(self, name: str) -> SourceText:

@@ -120,7 +120,10 @@ def unfinished_last_line(source: SourceText) -> Finding:
 
 
 def listed_name_help(listing: str, name: str, usual: str) -> str:
-    """Advice on a `name` in a list that stands for nothing; `usual` if the list looks well formed."""
+    """Return advice for a `name` that the list setting `listing` has but nothing defines.
+
+    It points out a comment, quotes or stray punctuation in the list. With none of those it is `usual`.
+    """
     if name not in list_items(listing.partition("#")[0]):
         return "`#` starts no comment after a value, so its words are listed too: give it a line of its own"
     if any(quote in name for quote in f"\"'{CURLY_QUOTES}"):

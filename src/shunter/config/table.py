@@ -143,7 +143,7 @@ class Config(MacroScope):
         return definition.value.text if definition else self.builtins.value(name)
 
     def lookup(self, name: str) -> str | None:
-        """What `$(name)` stands for: as `raw`, but with all of HTCondor's defaults."""
+        """Return the unexpanded text that `$(name)` stands for, using any of HTCondor's defaults, or None."""
         if (text := self.raw(name)) is not None:
             return text
         if name.startswith(PLACEHOLDER_PREFIX):

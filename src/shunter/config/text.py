@@ -24,7 +24,10 @@ def physical_lines(text: str) -> Iterator[str]:
 
 
 class SourceText:
-    """A string that can tell the file, line and column of each character. It is at `offset` in `parent`."""
+    """A string that can tell the file, line and column of each of its characters.
+
+    A slice finds them through `parent`, the text that it was cut from at `offset`.
+    """
 
     __slots__ = ("_offset", "_parent", "text")
 
@@ -35,7 +38,7 @@ class SourceText:
 
     @staticmethod
     def of(text: str, file: str) -> "SourceText":
-        """The whole of a file."""
+        """Wrap the whole text of the named file."""
         return _File(text, file)
 
     @staticmethod

@@ -32,10 +32,10 @@ _CHANGING = ("time", "currenttime", "daytime", "random", "usermap")
 
 
 class Body:
-    """The statements for an old ad's `copy_`, `delete_`, `set_` and `eval_set_` attributes, and its
-    Requirements.
+    """Converts an ad in the old route syntax to the statements of a transform.
 
-    Subclasses add what is particular to a job transform or a route.
+    It handles Requirements and the `copy_`, `delete_`, `set_` and `eval_set_` attributes. Subclasses add what
+    is particular to a job transform or a route.
     """
 
     def __init__(self, entry: OldEntry, macros: MacroMasker, report: ConversionLog) -> None:
@@ -210,7 +210,7 @@ class Body:
 
 
 class JobTransformBody(Body):
-    """The statements for an old-syntax JOB_TRANSFORM_ setting."""
+    """Converts a JOB_TRANSFORM_ setting in the old syntax to statements."""
 
     def lines(self) -> list[str]:
         """The lines of the transform. Warns of each `?:` whose meaning depends on the version."""

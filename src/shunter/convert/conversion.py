@@ -48,7 +48,11 @@ class Conversion(NamedTuple):
 def read_old_config(
     paths: Iterable[str], is_ce: bool = True, allow_commands: bool = False, sources: Sources | None = None
 ) -> Config:
-    """Read just these files, and none that they name: a `-summary` comes from another host."""
+    """Read the configuration to convert, over the CE's built-in defaults if `is_ce`.
+
+    LOCAL_CONFIG_FILE and LOCAL_CONFIG_DIR are not followed, since the input may be the output of
+    `condor_config_val -summary` on another host.
+    """
     reader = ConfigReader(SUBSYSTEM, allow_commands, sources=sources)
     if is_ce:
         reader.read_text(built_in.text_of(built_in.BEFORE_SITE), built_in.BEFORE_SITE)

@@ -21,7 +21,10 @@ _TIGHTEST = max(PRECEDENCE.values()) + 1
 
 
 def modernised(source: SourceText) -> SourceText:
-    """Rewrite 23.0's text for today's parser. Then `?:` bound loosest, and `2K` was the real number 2048."""
+    """Rewrite ClassAd text from HTCondor 23.0 so that today's parser gives it the same meaning.
+
+    In 23.0, `?:` had the lowest precedence, and `2K` was the real number 2048.
+    """
     parts, position = [], 0
     for token in TOKEN.finditer(source.text):
         if token["elvis"]:
@@ -36,7 +39,10 @@ def modernised(source: SourceText) -> SourceText:
 
 
 def regrouped(node: Node) -> Node | None:
-    """The tree that HTCondor got by printing this one without parentheses and parsing it, if that differs."""
+    """Return the tree as HTCondor misread it after printing it without the parentheses that it needs.
+
+    Returns None if it needs none, so that printing and parsing leave it unchanged.
+    """
     if not any(map(_needs_parentheses, walk(node))):
         return None
     return parse(modernised(SourceText.of(unparse(node), "")).text)

@@ -28,9 +28,10 @@ _FOLLOWED_GAP = re.compile(rf"\s*+(?:(?=/\*){_COMMENTS})?")
 
 
 class OldEntry(NamedTuple):
-    """One old ad, or a `transform` that stood among them.
+    """One entry of an old-syntax setting: an ad, or a `transform` in the new syntax among the ads.
 
-    `label` is HTCondor's name for it if it has none. `unused` says why HTCondor never used it, if so.
+    `label` is the name that HTCondor gives an unnamed entry. `unused` says why HTCondor never used the entry,
+    and is empty if it did.
     """
 
     ad: OldAd
@@ -41,7 +42,10 @@ class OldEntry(NamedTuple):
     transform: Transform | None = None
 
     def over(self, base: "OldEntry") -> "OldEntry":
-        """This entry laid over its defaults. An attribute replaces that of `base`, but takes its spelling."""
+        """Merge this entry with the defaults in `base`.
+
+        Its own values win, but take the defaults' spelling.
+        """
         respelt = {key: own._replace(name=base.ad.get(key, own).name) for key, own in self.ad.items()}
         return self._replace(ad=base.ad | respelt, comments=base.comments | self.comments)
 

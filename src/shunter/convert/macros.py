@@ -87,7 +87,10 @@ class MacroMasker:
         return modernised(SourceText.join(place.parts))
 
     def unmasked(self, source: SourceText) -> SourceText:
-        """The text of a file or command, ready for today's parser. HTCondor left its macros as they are."""
+        """Prepare the text of a routes file or command for parsing, without masking its macros.
+
+        HTCondor did not expand macros in such text.
+        """
         _refuse_placeholders(source.text, source)
         return modernised(source)
 
@@ -96,7 +99,10 @@ class MacroMasker:
         return _PLACEHOLDER.sub(lambda found: self._macro(found).text, text)
 
     def written_out(self, attribute: OldAttribute, reason: str) -> OldAttribute:
-        """The attribute with all its macros expanded. `reason` says why none can stay."""
+        """Expand all the macros in the attribute, and warn of each.
+
+        `reason` tells the user why that is needed. Raises OldSyntaxError if one is not defined.
+        """
         for macro in self._macros_in(attribute.source):
             if self._undefined(macro.text):
                 message = f"the value of `{macro.text}` is needed, because {reason}, but it is not defined"
@@ -110,7 +116,7 @@ class MacroMasker:
         return self._expanded(attribute, lambda macro: True)
 
     def opened(self, attribute: OldAttribute) -> OldAttribute:
-        """The attribute with those macros expanded that hold more than a literal."""
+        """Expand those macros in the attribute whose values are more than a single literal."""
         return self._expanded(attribute, lambda macro: not self._is_literal(macro))
 
     def text_of(self, source: SourceText) -> str:

@@ -66,7 +66,10 @@ def strings_of(node: Node) -> list[str]:
 
 
 def read_back(node: Node, *, old: bool) -> list[str] | None:
-    """The node's strings after printing with old escapes and parsing again; None if that fails."""
+    """Print the tree in old syntax, parse it again, and return the values of its string literals.
+
+    This shows whether the strings survive. `old` selects the escapes for parsing. Returns None if that fails.
+    """
 
     def without_elvis(part: Node) -> Node:
         """Today's `?:` takes fewer kinds of operand."""

@@ -28,7 +28,10 @@ _PLAIN_WORD = re.compile(r"[\w@.\ue000\ue001-]+")
 
 
 class RouteBody(Body):
-    """The statements for an old route. `kept` are the attributes that the transform KEEPER must put back."""
+    """Converts an old route to statements.
+
+    `kept` names the attributes that the route saves, for the generated transform KEEPER to restore.
+    """
 
     def __init__(self, entry: OldEntry, macros: MacroMasker, report: ConversionLog) -> None:
         super().__init__(entry, macros, report)
@@ -70,10 +73,10 @@ class RouteBody(Body):
 
 
 class CeRouteBody(RouteBody):
-    """The statements for an old route on a CE.
+    """Converts an old route on a CE to statements.
 
-    `had_defaults` says that the CE's generated defaults applied to it, and `had_transforms` that the stock
-    transforms already did.
+    `had_defaults` says that the CE's generated defaults applied to the route, and `had_transforms` that the
+    stock transforms already did.
     """
 
     def __init__(
@@ -384,7 +387,10 @@ class CeRouteBody(RouteBody):
 
 
 def keeper_lines(names: list[str]) -> list[str]:
-    """The body of the transform KEEPER. A variable shows that the route saved the value, and not the job."""
+    """Return the statements of KEEPER, a generated transform that restores attributes saved by a route.
+
+    Each `kept_X` is renamed to X only if the route set the variable `keep_X`, so a job cannot supply its own.
+    """
     once = {name.lower(): name for name in names}.values()
     return [line for n in once for line in (f"if $(keep_{n}:false)", f"  RENAME kept_{n} {n}", "endif")]
 

@@ -113,7 +113,10 @@ def names_read(attribute: OldAttribute) -> set[str]:
 
 
 def relied_on(ad: OldAd) -> dict[str, list[OldAttribute]]:
-    """For each of the ad's edits that needs them, the old defaults without which its result would change."""
+    """Find the CE's old defaults on which a route's edits depend.
+
+    Maps the key of each such edit to the defaults without which its result would change.
+    """
     writers: _Writers = {}
     for key, attribute in (_old_values() | ad).items():
         writers.setdefault(written_by(attribute), []).append((key, attribute))
@@ -132,7 +135,10 @@ def relied_on(ad: OldAd) -> dict[str, list[OldAttribute]]:
 
 
 def comes_too_late(default: OldAttribute, key: str) -> bool:
-    """Whether the default still had no value when the edit `key` ran."""
+    """Whether one of the CE's old defaults still had no value when the route's edit `key` was evaluated.
+
+    HTCondor ran the `eval_set_` edits in order of name, so the default may read one that ran later.
+    """
     is_lazy = default.edit[0] == "SET" and key.startswith("eval_set_")
     return is_lazy and any(key < f"eval_set_{name}" for name in names_read(default))
 

@@ -62,7 +62,7 @@ class Side:
         return rules.edits(admission.submitted) if rules else []
 
     def cause(self, span: Span | None, text: str) -> Cause:
-        """A cause on this side."""
+        """Make a `Cause` that blames the line at `span` in this side's configuration."""
         return Cause(self.name, span, clipped(text, _WIDTH))
 
     def accepts(self, route: Route) -> bool:
@@ -82,7 +82,7 @@ class Side:
         return [each for each in found if each.span]
 
     def has(self, line: Input) -> bool:
-        """Whether this side's configuration has the same line."""
+        """Whether this side's configuration also has a statement or macro value that the other side used."""
         if line.kind == "macro":
             return self.router.config.raw(line.name) == line.value
         return line.statement in self.history.texts

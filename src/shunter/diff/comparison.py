@@ -116,7 +116,11 @@ class _Examples(dict[_Change, Callable[[], Example]]):
 
 
 class Observation(NamedTuple):
-    """What differs for one job. `flow` is None if it is unreadable (`error`) or a routed copy."""
+    """The differences found by routing one job under both configurations.
+
+    `flow` is the pair of old and new route names. It is None if the job was skipped, either as unreadable
+    (see `error`) or because it is itself a routed copy.
+    """
 
     flow: tuple[str | None, str | None] | None
     changes: Sequence[_Change] = ()
@@ -139,9 +143,11 @@ class _FlowCounts:
 
 
 class Replay:
-    """A comparison in progress. Each job is observed, which a worker process may do, and then counted.
+    """Routes jobs under an old and a new configuration, and counts the differences.
 
-    A directive is ignored along with its attributes. This seeds the `random` module, which both sides use.
+    Pass each job to `observe`, which a worker process may do, and its result to `count`. Ignoring an
+    attribute also ignores the Slurm directive made from it. This seeds the `random` module, which both sides
+    use.
     """
 
     def __init__(self, old: Router, new: Router, ignored: Iterable[str] = ()) -> None:
@@ -191,7 +197,10 @@ class Replay:
         return Observation(flow, [*examples], examples, not found)
 
     def count(self, observation: Observation, from_worker: Callable[[], Job] | None = None) -> None:
-        """Count an observation. If a worker made it, `from_worker` gives the job, for an example."""
+        """Add one job's observation to the totals.
+
+        A worker process sends no examples, so `from_worker` must fetch the job in case one is needed.
+        """
         flow, changes, examples, is_policy_only, error = observation
         if flow is None:
             self._unreadable += error is not None

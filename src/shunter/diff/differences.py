@@ -85,7 +85,7 @@ class Comparison(NamedTuple):
 
     @property
     def losses(self) -> list[Difference]:
-        """Those of `routes` in which jobs stop being routed. They come first."""
+        """The changes of route that leave jobs with no route. They come first in `routes`."""
         return [each for each in self.routes if each.routes[0][1] is None]
 
     @property
@@ -121,9 +121,9 @@ class DifferenceCounter:
         self._examples: dict[int, Example] = {}
 
     def count(self, values: Hashable, only_repeats: bool = False) -> bool:
-        """Count a job, and return whether its values need an example.
+        """Count a job with these old and new values. Returns whether to call `add_example` for them.
 
-        With `only_repeats`, values after the first get an example only when they come up again.
+        With `only_repeats`, once there is one example, other values get one only when they recur.
         """
         self._jobs += 1
         key = hash(values)
@@ -140,7 +140,7 @@ class DifferenceCounter:
         self._examples[hash(values)] = example
 
     def difference(self, old: str | None, new: str | None) -> Difference:
-        """The result, for the flow between these routes."""
+        """Return the counts and examples as a `Difference` for jobs going from route `old` to `new`."""
         examples = [example._replace(jobs=self._counts[key]) for key, example in self._examples.items()]
         return Difference(self._name, self._jobs, [(old, new)], _commonest_first(examples))
 

@@ -16,7 +16,10 @@ PolicyChange = tuple[Situation, Forecast | None, Forecast | None]
 def policy_changes(
     forecasters: tuple[Forecaster, Forecaster], jobs: tuple[Ad, Ad], copies: tuple[Ad | None, Ad | None]
 ) -> Iterator[PolicyChange]:
-    """The situations in which the two sides act differently on a new arrival, or after another time."""
+    """Yield each situation in which the two hold and remove policies treat a new job differently.
+
+    They differ if the action or its delay does. Each item has the situation, and the old and new forecasts.
+    """
     old, new = (
         each.outlook(job, copy, as_arrival=True)
         for each, job, copy in zip(forecasters, jobs, copies, strict=True)
@@ -39,7 +42,11 @@ def fate(found: Forecast | None) -> str:
 
 
 def cause_of_fate(old: Side, new: Side, before: Forecast | None, after: Forecast | None) -> Cause:
-    """The clause that fires sooner. For a stock clause, it is the site's setting that changed it."""
+    """Return the line to blame for a change in when a job is held or removed.
+
+    That is the policy clause that fires sooner or, if it is a stock clause, the site's setting that changed
+    it.
+    """
     is_new = after is not None and (
         before is None or after.after <= before.after or after.span == before.span
     )

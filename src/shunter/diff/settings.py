@@ -36,7 +36,11 @@ _OF_THE_ROUTER = (
 
 
 class Setting(NamedTuple):
-    """A changed setting of these `routes` or, with none, of the router. None is unset."""
+    """A setting whose value differs between the two configurations.
+
+    `old` or `new` is None where it is unset. `routes` have the change; the list is empty for a global
+    setting.
+    """
 
     name: str
     old: str | None
@@ -91,9 +95,10 @@ def known_value(config: Config, name: str) -> str:
 
 
 def edited_line(old: Config, new: Config, name: str) -> tuple[bool, Definition] | None:
-    """The site's definition that changes a setting, which may be that of a macro in its value.
+    """Find the site's assignment that makes a setting differ, or None if there is none.
 
-    The flag says whether it is in the new configuration. If not, it was removed from the old one.
+    It may assign a macro that the setting uses. It is returned after a flag that is true if it is in the new
+    configuration, and false if it is only in the old one.
     """
     pending = [name.lower()]
     for each in pending:

@@ -27,7 +27,10 @@ _SUBMIT_SETTING = re.compile(r"(?i)(?:SUBMIT\.)?((?:JOB_DEFAULT_|APPEND_|DEFAULT
 
 
 class JobPair(NamedTuple):
-    """One job of the input. The two differ only for a submit file, under changed submit defaults."""
+    """One input job as the old and the new configuration each see it.
+
+    The two differ only if the job comes from a submit file and the submit defaults have changed.
+    """
 
     old: Job
     new: Job

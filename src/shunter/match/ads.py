@@ -45,7 +45,7 @@ def version_of(ad: AdView) -> Version | None:
 
 
 def is_older(ad: AdView, version: Version) -> bool:
-    """Whether the ad comes from an HTCondor before this version. One that names no version is current."""
+    """Whether the ad comes from an HTCondor before this version. False if the ad names no version."""
     return (version_of(ad) or version) < version
 
 

@@ -52,7 +52,11 @@ def has_usual_limits(slot: AdView) -> bool:
 
 
 def depends_on_claims(requests: Amounts, results: Iterable[ClauseResult]) -> bool:
-    """Whether the job's Requirements read more of what a claim changes than the room left."""
+    """Whether earlier claims on a slot can affect the job's Requirements, other than by using up room.
+
+    That is so if a clause reads the `Child*` lists, or reads a free resource other than to test that the
+    request fits.
+    """
     sizes = [f"target.{key} >= request{key}" for key in requests]
     return any(
         key.removeprefix("available") in requests or describes_children(key)
@@ -72,7 +76,10 @@ class FreeResources:
         self._extra_disk = granted("Disk", 0, slot)
 
     def claim_sizes(self, requests: Amounts) -> list[tuple[int, Amounts]]:
-        """How many dynamic slots of each size fit: first rounded up, then exactly as requested."""
+        """Count the dynamic slots that fit for these requests, as (count, size) pairs.
+
+        Slots of the rounded-up size are carved first, and then ones of the exact size from what is left.
+        """
         larger = requests.copy()
         larger["memory"] += -larger["memory"] % MEMORY_QUANTUM
         larger["disk"] += -larger["disk"] % self._disk_quantum

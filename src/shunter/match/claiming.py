@@ -103,7 +103,11 @@ def _resource_of(key: str) -> str:
 
 
 def claim(job: AdView, larger: AdView, slot: AdView, context: Context) -> Claim:
-    """Claim the slot with the rounded job `larger` or, if that does not fit, with the job as it is."""
+    """Simulate a job's claim on a partitionable slot.
+
+    The dynamic slot is sized for `larger`, the job with its requests rounded up, if the slot accepts that,
+    and otherwise for the job as it is.
+    """
     return claim_as_sized(job, larger if accepts(slot, larger, context) else job, slot, context)
 
 

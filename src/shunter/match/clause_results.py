@@ -41,7 +41,10 @@ _TestKey = tuple[str, str, bool, int]
 
 
 def match_memo(weight: int = 0, budget: int = 4 << 20, *, only_repeats: bool = False) -> ReadSetMemo[Any]:
-    """A memo for results of `weight` bytes. It may keep those that read the clock, which a matcher stops."""
+    """Create a memo for matching results of about `weight` bytes each, up to `budget` bytes in all.
+
+    It also keeps results that read the clock, which is safe because a `Matcher` freezes the time.
+    """
     return ReadSetMemo(lambda _: weight, budget=Budget(budget), max_keys=_MAX_KEYS, only_repeats=only_repeats)
 
 
@@ -60,11 +63,11 @@ class ClauseValues(NamedTuple):
 
 
 class ClauseResult:
-    """One clause, evaluated for a job on all the slots that it applies to.
+    """The result of evaluating one clause for a job on many slots.
 
-    Those slots are `among`, and `blocks` are the ones on which it does not hold. Jobs with the same result
-    get the same object, so it can be a cache key. If they differ in the amount that the clause compares,
-    `sample` has the first job's line for it.
+    `among` are the slots that it applies to, and `blocks` those on which it does not hold. Jobs with the same
+    result share this object, so it can be a cache key. They may differ in an amount that the clause compares,
+    such as RequestMemory; `sample` then has the first job's line for that attribute.
     """
 
     __slots__ = ("among", "blocks", "clause", "is_random", "sample", "values", "weight")
@@ -77,7 +80,10 @@ class ClauseResult:
         self.sample: dict[str, str] = {}
 
     def with_sample(self, job: AdView) -> AdView:
-        """The job with the sample's amount, for a computation that the exact amount cannot change."""
+        """Return the job with the compared amount, such as RequestMemory, taken from `sample`.
+
+        This lets jobs that share the result also share a computation that the exact amount cannot change.
+        """
         return overlay(job, self.sample) if self.sample else job
 
 

@@ -13,9 +13,9 @@ _MAX_TRIALS = 20_000
 
 
 def find_conflicts(results: Sequence[ClauseResult], among: Mask) -> list[list[ClauseResult]]:
-    """Sets of clauses that exclude all these slots, smallest first.
+    """Find minimal sets of clauses that no slot in `among` meets together, smallest first.
 
-    No two share a clause, so each must be resolved.
+    No two sets share a clause, so each must be resolved before the job can match.
     """
     suspects = [
         result for result in results if result.blocks & among and not _repeats_the_job(result, results)

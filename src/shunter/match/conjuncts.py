@@ -23,7 +23,7 @@ _Operand = tuple[Node, str, bool]
 
 
 class Conjunct(NamedTuple):
-    """An operand of `&&`.
+    """One `&&` operand of a job's or a slot's requirements.
 
     `within` is the attribute that holds it, and `appended` says that condor_submit added it.
     """
@@ -35,7 +35,7 @@ class Conjunct(NamedTuple):
     appended: bool = False
 
     def my_and_target(self, job: AdView, slot: AdView) -> tuple[AdView, AdView]:
-        """The ad that holds the clause, and then the other one."""
+        """Return the job and the slot in the order (MY, TARGET) in which this clause sees them."""
         return (job, slot) if self.side == "job" else (slot, job)
 
 
@@ -53,19 +53,22 @@ class Threshold(NamedTuple):
 
 
 def threshold(clause: Conjunct, job: AdView) -> Threshold | None:
-    """The clause as a bound on an attribute of the slot, if it is one."""
+    """Read the clause as a bound on a slot's attribute, such as `Memory >= 2048`. None if it is not one."""
     return next((each for each in thresholds(clause) if names_slot(each.attribute, clause.side, job)), None)
 
 
 def thresholds(clause: Conjunct) -> Iterator[Threshold]:
-    """Each reading of the clause as a bound on an attribute, of whichever ad."""
+    """Yield each way to read the clause as a bound on an attribute, whether of the job or of the slot."""
     for subject, op, bounds, _ in predicates(clause.node):
         if op in _ORDERINGS and type(subject) is Reference:
             yield Threshold(subject, op, bounds[0])
 
 
 def compared_keys(clause: Conjunct) -> tuple[str, str] | None:
-    """The slot's key and the job's, if the clause is like `TARGET.Cpus >= RequestCpus`."""
+    """Return the lower-case names of the slot and job attributes that the clause compares, or None.
+
+    For `TARGET.Cpus >= RequestCpus` they are "cpus" and "requestcpus".
+    """
     slot_prefix, job_prefixes = ("target", ("", "my")) if clause.side == "job" else ("my", ("target",))
     for each in thresholds(clause):
         bound = each.bound
@@ -89,10 +92,10 @@ def names_slot(reference: Reference, side: Side, job: AdView) -> bool:
 
 
 def split(ad: AdView, name: str, side: Side, only: str = "") -> list[Conjunct]:
-    """The clauses of an attribute's expression.
+    """Split the expression of the attribute `name` into its `&&` operands.
 
-    A clause that only names another attribute is replaced by that one's clauses; with `only`, just for the
-    attribute of that key.
+    An operand that only names another attribute is replaced by that attribute's operands. If `only` is given,
+    that is done just for the attribute of that lower-case name.
     """
     opener = AttributeOpener(ad)
 

@@ -34,7 +34,7 @@ _LEFTOVERS_OBEY_LIMITS = (24, 7, 3)
 
 
 class CopyCounter:
-    """Counts the copies of one job.
+    """Counts how many identical jobs could start at once on each machine.
 
     `caveats` collects the ways in which a limit that the job sets would not hold.
     """
@@ -50,7 +50,7 @@ class CopyCounter:
         self.caveats: dict[str, None] = {}
 
     def copies(self, *, everywhere: bool) -> Copies:
-        """The copies on each of the roomiest machines or, with `everywhere`, on all that accept the job."""
+        """Count the jobs that fit on the machines with most room or, with `everywhere`, on all."""
         machines = self._state.by_machine[self._prospect.accepting]
         landings: list[MachineCopies] = []
         claims = 0

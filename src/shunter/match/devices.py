@@ -17,7 +17,10 @@ _MAX_DEVICES = 16
 
 
 def tested_devices(clause: Conjunct, job: AdView) -> str:
-    """The resource, such as `GPUs`, if submit appended this clause for `require_gpus`; else empty."""
+    """Return the resource, such as "GPUs", whose devices the clause tests.
+
+    The result is empty unless condor_submit added the clause for a command such as `require_gpus`.
+    """
     found = clause.appended and re.match(r"countMatches\(MY\.Require(\w+),", clause.text)
     return found[1] if found and f"Require{found[1]}" in job else ""
 

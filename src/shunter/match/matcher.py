@@ -62,9 +62,10 @@ def needs_slots(job: AdView) -> bool:
 
 
 class Matcher:
-    """Matches jobs against one pool, with the clock stopped.
+    """Matches jobs against one pool's slots, and reports why each would or would not start.
 
-    Copies are counted on the roomiest machines, or with `everywhere` on all of them.
+    The time is frozen when it is created. It counts how many such jobs fit on the machines with most room or,
+    with `everywhere`, on all of them.
     """
 
     def __init__(
@@ -95,7 +96,7 @@ class Matcher:
         return Planner(self._state.drained, requests_only=False)
 
     def report(self, job: AdView) -> MatchReport:
-        """The answer for one job. It is memoized, so jobs that differ in nothing relevant share it."""
+        """Match a job against the pool. The report is memoized, and shared by jobs that match alike."""
         return self._reports.result(job, self._report)
 
     @cached_property
@@ -105,7 +106,7 @@ class Matcher:
     def report_submitted(
         self, rules: ScheddRules, admission: Admission, job: AdView, *, is_routed: bool
     ) -> MatchReport:
-        """The answer for a job from a submit file, with what the schedd's transforms did to it.
+        """Match a job from a submit file, and add to the report what the schedd's transforms did to it.
 
         `job` is its queued or routed ad. No change is suggested that the schedd would undo or reject.
         """

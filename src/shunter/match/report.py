@@ -48,10 +48,11 @@ class MachineCopies(NamedTuple):
 
 
 class Copies(NamedTuple):
-    """How many copies of the job start, by machine.
+    """How many identical jobs could start at once, by machine.
 
-    `machines` counts all that take the job; `landings` may hold only the roomiest. `leaks` is whether reused
-    dynamic slots break the job's limit on `Child*` lists, and None if it sets no such limit.
+    `machines` counts all that accept the job, while `landings` may list only those with most room. A job may
+    limit its number per machine by testing the slot's `Child*` lists. `leaks` says whether reuse of dynamic
+    slots defeats that limit, and is None if the job has none.
     """
 
     landings: tuple[MachineCopies, ...]

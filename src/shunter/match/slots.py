@@ -60,7 +60,7 @@ class Slots:
         self._groups = Cache(self._find_groups, lambda _: weight, _CACHE_BYTES).__getitem__
 
     def pick(self, items: Iterable[T], among: Mask) -> Iterator[T]:
-        """From one item for each slot, select the items of these slots."""
+        """Filter `items`, which has one item for each slot, down to those of the slots in `among`."""
         return compress(items, among.to_bytes(len(self.ads), "little"))
 
     def first(self, among: Mask) -> AdView:

@@ -25,7 +25,7 @@ _LARGEST_REQUEST = 1 << 53
 
 
 class Startds:
-    """Applies the model in `claiming` to a set of slots, skipping those whose answer is already known."""
+    """Predicts which partitionable slots would refuse a job's claim although they match the job."""
 
     def __init__(self, evaluator: ClauseEvaluator) -> None:
         self._evaluator, self._slots = evaluator, evaluator.slots
@@ -69,7 +69,7 @@ class Startds:
         return refusing(larger, among & roomy) | refusing(job, among & ~roomy)
 
     def usual(self, job: AdView, results: list[ClauseResult]) -> Mask:
-        """The slots where the amounts alone decide a claim, so that `FreeResources` can work it out."""
+        """Return the slots on which this job's claim can be worked out by arithmetic on amounts alone."""
         if not self.fixed_requests(job):
             return 0
         return self._usual[(*_of_policies(results),)]
@@ -82,7 +82,10 @@ class Startds:
         return usual
 
     def fixed_requests(self, job: AdView) -> Amounts:
-        """The job's requests above zero; empty unless all are integers that no slot can change."""
+        """Return the amounts that the job requests, by resource, leaving out zeros.
+
+        The result is empty unless every request is an integer that is the same on all slots.
+        """
         requests, slot = Amounts(), TrackedAd(Ad())
         for key, request, demand, is_standard in self._asked:
             amount = attribute_or_error(job, request, slot, self._evaluator.context)

@@ -309,7 +309,10 @@ def _appended_without(job: AdView, clause: Node) -> Node:
 
 
 def guard_child_tests(ad: AdView, clauses: Iterable[Conjunct]) -> Plan:
-    """The changes that make these clauses of a job or a slot hold on any dynamic slot."""
+    """Propose prefixing each clause with `DynamicSlot =?= true ||`.
+
+    This is for clauses that test the `Child*` lists, which only a partitionable slot has.
+    """
     changes, edits = [], Edits()
     for clause in clauses:
         scope, place = ("TARGET", "") if clause.side == "job" else ("MY", f"in the slots' {clause.within}, ")
@@ -321,7 +324,7 @@ def guard_child_tests(ad: AdView, clauses: Iterable[Conjunct]) -> Plan:
 
 
 def resizings(job: AdView, slot: AdView, refusal: Clause) -> Iterator[Plan]:
-    """Propose other requests for a job that its dynamic slot refuses, so that it gets a different slot."""
+    """Propose other CPU, memory or disk requests for a job that its own dynamic slot would refuse."""
     for culprit in refusal.culprits():
         names = {reference.name.lower() for reference in references(culprit.node)}
         amounts = [*_literals(culprit.node), *(reading.value for reading in culprit.readings)]

@@ -43,7 +43,10 @@ def slot_name(slot: AdView) -> str:
 
 
 def cited(clause: Conjunct, owner: str = "the slot's") -> str:
-    """A clause in quotes, with where it comes from. `owner` is whose policy a slot's clause is in."""
+    """Quote a clause for a message, and say which attribute it comes from.
+
+    `owner` is the possessive to use for a slot's clause, such as "the slot's".
+    """
     text = f"`{shortened(clause.text)}`"
     if clause.appended:
         return f"{text}, which submit appended,"

@@ -29,10 +29,10 @@ _STARTS = (
 
 
 def for_slots(requirements: str, versions: Iterable[str]) -> str:
-    """The text of `Requirements`, simplified for slots with these values of CondorVersion.
+    """Simplify the text of a job's Requirements for slots with these values of CondorVersion.
 
-    If none is 25.12 or later, the `Disk` clause's test of the version is false on all, and is left out.
-    That also serves slot ads that lack their version, on which the test would be an error.
+    Submit's `Disk` clause tests whether the slot runs 25.12 or later. If none does, that test is left out.
+    This also suits slot ads that lack their version, on which the test would be an error.
     """
     if _DISK_BY_VERSION not in requirements:
         return requirements
@@ -43,10 +43,11 @@ def for_slots(requirements: str, versions: Iterable[str]) -> str:
 
 
 def appended_clauses(requirements: Node) -> list[Node]:
-    """The outermost `&&` operands that look like submit's work, left to right, with their parentheses.
+    """Return the clauses of a job's Requirements that condor_submit seems to have added.
 
-    Submit puts the user's expression first and in parentheses, so a user's own `TARGET.Cpus >= RequestCpus`
-    is not mistaken for one. Clauses that a site added among them are left out.
+    They are outermost `&&` operands, left to right, with their parentheses. Submit puts the user's expression
+    first and in parentheses, so a user's own `TARGET.Cpus >= RequestCpus` is not mistaken for one. Clauses
+    that a site added among them are left out.
     """
     clauses = []
     while isinstance(requirements, Binary) and requirements.op == "&&":

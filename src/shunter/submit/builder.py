@@ -72,10 +72,10 @@ class _Stage:
 
 
 class JobBuilder:
-    """Makes a submit file's job ads from the present values of its variables.
+    """Builds the ad of each job in a submit file, from the current values of the file's variables.
 
-    As in HTCondor, the first job of a cluster is the base from which later jobs start, and so does the first
-    job of the next cluster. With `complete`, ads also get the attributes that a schedd adds.
+    As in HTCondor, a cluster's later jobs start from the ad of its first job, and so does the next cluster's
+    first job. With `complete`, ads also get the attributes that a schedd adds.
     """
 
     def __init__(self, job: StepContext, complete: bool) -> None:

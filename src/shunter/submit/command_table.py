@@ -359,7 +359,10 @@ WITHOUT_ATTRIBUTE = frozenset(
 
 @cache
 def spellings_in(release: Release) -> dict[str, tuple[str, ...]]:
-    """The spellings of each command. One that the release lacks gets a name that no file can define."""
+    """Map each submit command to the names that a file may use for it in this release of HTCondor.
+
+    A command that the release lacks gets only the empty name, which no file can define.
+    """
     lacking = {name for name, change in ADDED_BY.items() if not release.has(change)}
     return {name: ("",) if name in lacking else command.spellings for name, command in COMMANDS.items()}
 

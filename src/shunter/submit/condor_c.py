@@ -37,7 +37,10 @@ def is_sent_to_schedd(job: AdView) -> bool:
 
 
 def as_received(job: AdView) -> Ad:
-    """The copy that the other schedd gets. The attributes of the pilot's credential are not in it."""
+    """Return the ad that a remote schedd, such as a CE's, receives for a Condor-C grid job.
+
+    It lacks the attributes that come from the pilot's credential.
+    """
     remote = {
         key.removeprefix(_REMOTE): renamed(line, job.spelling(key)[len(_REMOTE) :])
         for key, line in job.pairs()

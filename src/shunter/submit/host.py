@@ -44,7 +44,10 @@ def absolute(folder: str, name: str) -> str:
 
 
 def url_scheme(name: str) -> str:
-    """The scheme that picks a transfer plugin: `https` for `token+https://host`. Empty for a plain file."""
+    """Return the URL scheme that picks a transfer plugin, or "" if the name is not a URL.
+
+    For `token+https://host` it is `https`.
+    """
     found = "://" in name and re.match(r"[A-Za-z][A-Za-z0-9+.-]*(?=://.)", name)
     return re.split(r"[+.-]", found[0])[-1] if found else ""
 

@@ -59,9 +59,10 @@ class _Readers:
 
 
 class IncrementalAd:
-    """A job ad that is kept up to date. `lines` is what `steps`, in order, make of a base ad.
+    """A job ad that is rebuilt for each job by rerunning only the steps whose inputs have changed.
 
-    The caller adds to `changed` the name of each variable that gets another value, and then calls `update`.
+    `lines` is what `steps`, in order, make of a base ad. The caller adds to `changed` the name of each
+    variable that gets another value, and then calls `update`.
     """
 
     def __init__(self, job: StepContext, steps: Mapping[int, Step]) -> None:

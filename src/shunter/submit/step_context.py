@@ -78,15 +78,16 @@ class StepContext:
         return self.notes[name]
 
     def setting(self, name: str) -> str:
-        """A setting of the submit host.
+        """Return the value of a configuration setting on the submit host.
 
-        With `is_for_ce` the configuration is a CE's, so a job that a factory sends to it gets the default.
+        With `is_for_ce` the configuration at hand is the CE's, not that host's. A job that is sent on to the
+        CE then gets HTCondor's default instead.
         """
         is_remote = self.is_for_ce and self.universe == "grid" and is_sent_to_schedd(AdView(self.lines))
         return (self._stock_setting if is_remote else self._own_setting)(name)
 
     def spelling(self, command: str) -> str:
-        """The name under which the file gives a command, or a variable that is no command."""
+        """Return the name by which the file sets a command that has several. Other names are unchanged."""
         return self.variables.first_defined(self._spellings.get(command) or (command,))
 
     def text(self, command: str) -> str:
@@ -134,7 +135,7 @@ class StepContext:
         return absolute(self.string("Iwd"), name)
 
     def apply(self, command: str) -> bool:
-        """Set the command's attribute, if the command has a value."""
+        """Set the job attribute for a submit command. Returns False if the file gives it no value."""
         if not (text := self.text(command)):
             return False
         attribute, kind, _ = COMMANDS[command]
@@ -204,14 +205,14 @@ class StepContext:
         self.set_line(attribute.lower(), self.parsed(attribute, text, command))
 
     def set_line(self, key: str, line: str) -> None:
-        """Write a whole line."""
+        """Set an attribute from its line, `Name = expression`. An existing one keeps its spelling."""
         # An attribute keeps the spelling it was first given.
         if (old := self.lines.get(key, PRESENCE)) and line_name(old) != line_name(line):
             line = renamed(line, line_name(old))
         self.lines.writes[key] = line
 
     def parsed(self, attribute: str, text: str, command: str) -> str:
-        """The canonical line `attribute = text`."""
+        """Parse `attribute = text` and return its canonical line. A SubmitError blames `command`."""
         try:
             return parse_line(f"{attribute} = {text}")[1]
         except ParseError as error:

@@ -188,5 +188,8 @@ class Variables(MacroScope):
         return self._folder
 
     def set_directory(self, folder: str) -> None:
-        """Set the job's folder. Whatever reads it also depends on all that the current step has read."""
+        """Set the job's working directory, which `$Ff` uses.
+
+        A step that later reads it is recorded as also reading all the variables that the current step has.
+        """
         self._folder, self._folder_reads = folder, {FOLDER, *self.reads}

@@ -31,7 +31,11 @@ class VersionedAd(dict[str, str]):
         self.writes: dict[str, str] = {}
 
     def get(self, key: str, suffix: str = "", /) -> str | None:  # type: ignore[override]
-        """The line that the current step sees. With the suffix PRESENCE, it depends only on the name."""
+        """Return an attribute's line as the current step sees it, or None, and record the read.
+
+        With the suffix PRESENCE, the step depends only on the attribute's presence and spelling, not its
+        value.
+        """
         self.reads.add(key + suffix)
         if key in self.writes:
             return self.writes[key]
@@ -47,7 +51,10 @@ class VersionedAd(dict[str, str]):
         return [key for key in {*self, *self.writes} if key.startswith(prefix) and self.get(key, PRESENCE)]
 
     def publish(self, position: int, lines: dict[str, str]) -> list[str]:
-        """Store what was written at `position`. Returns the reads that this puts out of date."""
+        """Store the lines that the step at `position` wrote, in place of its earlier ones.
+
+        Returns the entries of `reads` that have changed, so that the steps which read them can run again.
+        """
         changed: list[str] = []
         for key, line in lines.items():
             versions = self._versions.get(key)

@@ -43,9 +43,10 @@ _compiled = Cache[_Compilation, Expression](
 
 
 class Reading(NamedTuple):
-    """An attribute that a clause names. `name` is as written, such as `TARGET.Memory`.
+    """An attribute that a clause refers to, with the value that it had.
 
-    `owner` is "my" or "target", for the ad given to `examine` that has it, or empty if neither has.
+    `name` is as written, such as `TARGET.Memory`. `owner` is the ad that has the attribute, "my" or "target",
+    and is empty if neither does.
     """
 
     name: str
@@ -57,11 +58,12 @@ class Reading(NamedTuple):
 
 
 class Clause(NamedTuple):
-    """A condition and its value.
+    """An evaluated condition, with the evaluated clauses that it is made of.
 
-    A chain of `&&` or `||` has that `op`, and `parts`. Any other condition has `readings`. An attribute that
-    holds a chain is opened, and `within` names it in the clauses found there. `failure` says why the value is
-    an error, if the evaluation was circular or ran past a limit.
+    For a chain of `&&` or `||`, `op` is the operator and `parts` are the operands. For any other condition,
+    `readings` are the attributes that it refers to. A reference to an attribute that holds a chain is
+    replaced by that chain, whose clauses have the attribute's name in `within`. `failure` says why the value
+    is an error, if the evaluation was circular or ran past a limit.
     """
 
     node: Node
@@ -111,13 +113,14 @@ def examine(
 ) -> Clause:
     """Evaluate a condition and each of its clauses, even those that a short circuit would skip.
 
-    `detached` is as for `compile_expression`.
+    With `detached`, lists and ads written in the condition cannot see the attributes of `my`, as in a
+    transform.
     """
     return _Examiner(my, target, context, detached).clause(node, "my", "", _MAX_DEPTH)
 
 
 class Opened(NamedTuple):
-    """The expression that an attribute holds. `owner` is the ad that has it: "my" or "target"."""
+    """An attribute that a clause refers to, with its expression. `owner` is its ad: "my" or "target"."""
 
     owner: str
     name: str
@@ -135,7 +138,10 @@ class AttributeOpener:
         self._opened: set[tuple[str, str]] = set()
 
     def find(self, reference: Reference, side: str) -> Opened | None:
-        """What a reference in the ad `side` refers to, if either ad has the attribute."""
+        """Look up the attribute that a reference names. Returns None if it is not found.
+
+        `side` is the ad in which the reference is written: "my" or "target".
+        """
         other = _other(side)
         for owner in {"": (side, other), "my": (side,), "target": (other,), None: ()}[reference.prefix]:
             ad = self.ads[owner]
@@ -144,7 +150,11 @@ class AttributeOpener:
         return None
 
     def open(self, clause: Node, side: str, is_wanted: Callable[[Opened], bool]) -> Opened | None:
-        """The expression behind the clause, if there is one, it is wanted and it was not opened before."""
+        """Look up the attribute that a clause consists of, so that its expression can replace the clause.
+
+        Returns None if the clause is more than a reference, or if the attribute is absent, was opened before
+        or fails `is_wanted`.
+        """
         found = self.find(clause, side) if type(clause) is Reference else None
         if (
             found is None

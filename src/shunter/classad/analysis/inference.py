@@ -76,13 +76,16 @@ def alternatives(node: Node) -> tuple[Node, ...]:
 
 
 def selected(call: Call) -> list[Node]:
-    """The values among which a function such as `min` selects: its arguments, with written lists opened."""
+    """Return the values among which a call such as `min(a, b)` or `max({a, b})` selects.
+
+    The result is empty for a function that does not select among its arguments.
+    """
     arguments = map(unwrap, call.arguments) if call.name.lower() in SELECTORS else ()
     return [item for each in arguments for item in (each.items if type(each) is ListNode else (each,))]
 
 
 def union(types: list[Type]) -> Type:
-    """The types that any of these has."""
+    """Combine several sets of possible types into one."""
     return reduce(or_, types, Type(0))
 
 

@@ -29,9 +29,10 @@ HAS_ITEM, MATCHES = "has item", "matches"
 
 
 class Predicate(NamedTuple):
-    """`subject op operand`, for at least one of `operands`. A clause is true only if its predicate is.
+    """A clause in the normal form `subject op operand`, which must hold for one of `operands`.
 
-    The nodes have no parentheses around them. `options` are those of a pattern.
+    A clause is true only if its predicate is. The nodes have no parentheses around them. `options` are the
+    flags of a regular expression.
     """
 
     subject: Node
@@ -46,7 +47,10 @@ class Predicate(NamedTuple):
 
 
 def predicates(clause: Node) -> Iterator[Predicate]:
-    """Every reading of the clause as a predicate. A comparison has two: either side may be the subject."""
+    """Yield each way to read the clause as a `Predicate`.
+
+    A comparison has two, with either side as the subject.
+    """
     match unwrap(clause):
         case Binary(op, left, right) if op in COMPARISONS or op in IDENTITIES:
             yield Predicate(unwrap(left), op, (unwrap(right),))
@@ -71,9 +75,10 @@ def _of_call(function: str, arguments: tuple[Node, ...]) -> Iterator[Predicate]:
 
 
 def own_attributes(subject: Node) -> list[str]:
-    """The ad's own attributes, in lower case, of which the subject has one's value, apart from case.
+    """Return the lower-case names of the attributes of MY from which an expression takes its value.
 
-    The list is empty if the subject is anything more than names, `?:`, `toLower` and `toUpper`.
+    For `toLower(A ?: B)` they are `a` and `b`. The list is empty if the expression has anything but such
+    names, `?:`, `toLower` and `toUpper`.
     """
     match subject := unwrap(subject):
         case Reference(name) if subject.prefix in ("", "my") and name.lower() not in BUILT_IN_NAMES:

@@ -25,7 +25,7 @@ class Type(Flag):
     VALUE = SCALAR | LIST | AD
 
     def describe(self) -> str:
-        """Such as "a string" or "a number or a list"."""
+        """Name the types for a message, such as "a string" or "a number or a list"."""
         names = [_NOUNS[each] for each in self & Type.VALUE]
         return " or ".join(dict.fromkeys(names)) or str(self.name).lower()
 

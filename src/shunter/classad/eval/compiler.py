@@ -59,7 +59,10 @@ def compile_expression(node: Node, *, detached: bool = False) -> Expression:
 
 
 def compile_metered(node: Node, name: str = "") -> Code:
-    """Compile an expression that others may run many times, so that each run pays for its steps."""
+    """Compile an expression so that every run of it counts against the step budget and the depth limit.
+
+    This is for code that other expressions may run many times. `name` is the attribute that holds it, if any.
+    """
     return metered(*_compile(node, False), name)
 
 

@@ -68,7 +68,11 @@ class Context:
             raise EvaluationError(f"the expression takes more than {MAX_STEPS} steps")
 
     def spend_on_text(self, length: int) -> None:
-        """Pay for a string before making it. That also pays for whatever then reads it once."""
+        """Charge the step budget for a string of this length, before the string is built.
+
+        The charge also covers reading it once. Raises EvaluationError if it is too long or the budget runs
+        out.
+        """
         if length >= CHARACTERS_PER_STEP:
             check_length(length)
             self.spend(length // CHARACTERS_PER_STEP)

@@ -6,7 +6,7 @@ from shunter.classad.values import ERROR, UNDEFINED, Special, Value
 
 
 def unary(op: str, operand: Code) -> Code:
-    """Code for a prefix operator."""
+    """Compile a prefix operator, given its compiled operand."""
     apply = UNARY[op]
     if not callable(operand):
         return apply(operand)
@@ -15,7 +15,7 @@ def unary(op: str, operand: Code) -> Code:
 
 
 def chain(ops: list[str], codes: list[Code]) -> Code:
-    """Code for binary operators applied from left to right. There is one more operand than operators."""
+    """Compile binary operators that apply from left to right. `codes` are the compiled operands."""
     code = codes[0]
     done = 0
     # Constants fold, and the last operator or two get closures of their own, which is faster than the loop.
@@ -70,7 +70,7 @@ def _equals_ignoring_case(operand: Expression, text: str) -> Expression:
 
 
 def logical(decisive: bool, codes: list[Code]) -> Code:
-    """Code for a chain of `||` if `decisive` is true, else of `&&`.
+    """Compile a chain of `||` if `decisive` is true, or else of `&&`, given its compiled operands.
 
     Evaluation stops at the first operand that equals `decisive` or is an error.
     """
@@ -101,7 +101,7 @@ def logical(decisive: bool, codes: list[Code]) -> Code:
 
 
 def first_defined(codes: list[Code]) -> Code:
-    """Code for `a ?: b ?: c`."""
+    """Compile `a ?: b ?: c`, whose value is the first operand that is not undefined."""
     if not callable(codes[0]) and codes[0] is not UNDEFINED:
         return codes[0]
     choices = [as_expression(code) for code in codes]
@@ -117,7 +117,7 @@ def first_defined(codes: list[Code]) -> Code:
 
 
 def conditional(codes: list[Code]) -> Code:
-    """Code for `a ? b : c ? d : e`, or the same with `ifThenElse`, given the code of `a` to `e`."""
+    """Compile `a ? b : c ? d : e`, or the same with `ifThenElse`, given `a` to `e` compiled."""
     arms = []
     last = codes[-1]
     for condition, then in zip(codes[:-1:2], codes[1::2], strict=True):

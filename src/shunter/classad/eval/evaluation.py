@@ -40,7 +40,7 @@ def evaluate_attribute(
 def evaluate_or_error(
     expression: Expression, my: AdView | None = None, target: AdView | None = None, context: Context = DEFAULT
 ) -> Value:
-    """As `evaluate`, but a circular or runaway expression has the value `error`."""
+    """Evaluate an expression with these ads as MY and TARGET, giving `error` if circular or past a limit."""
     try:
         return evaluate(expression, my, target, context)
     except EvaluationError:
@@ -50,7 +50,7 @@ def evaluate_or_error(
 def attribute_or_error(
     ad: AdView, name: str, target: AdView | None = None, context: Context = DEFAULT
 ) -> Value:
-    """As `evaluate_attribute`, but a circular or runaway attribute has the value `error`."""
+    """Evaluate the ad's attribute, giving `undefined` if absent and `error` if circular or past a limit."""
     try:
         return evaluate_attribute(ad, name, target, context)
     except EvaluationError:
@@ -86,7 +86,7 @@ def members(value: ListValue) -> list[Value]:
 
 
 def attributes(value: AdValue) -> Ad:
-    """An ad value's attributes, unevaluated."""
+    """Convert a nested ad, as an expression returns it, to an `Ad` without evaluating its attributes."""
     ad = Ad()
     for name, node in value.node().attributes:
         ad.set_node(name, node)

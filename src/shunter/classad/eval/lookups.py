@@ -13,9 +13,10 @@ from shunter.classad.values import ERROR, UNDEFINED, Value, wrap32
 
 
 def attribute(key: str, *, bare: bool) -> Expression:
-    """Code for `name` if `bare`, else for `MY.name`. Only a bare name goes on to look in TARGET.
+    """Compile an attribute reference: `name` if `bare`, and otherwise `MY.name`.
 
-    An ad cannot change what `MY.` or `TARGET.` means by defining attributes of those names.
+    Only a bare name goes on to look in TARGET. An ad cannot change what `MY.` or `TARGET.` means by defining
+    attributes of those names.
     """
     if key in BUILT_IN_NAMES:
         return lambda scope: scope.look_up(key, bare=bare)
@@ -37,7 +38,7 @@ def attribute(key: str, *, bare: bool) -> Expression:
 
 
 def target_attribute(key: str) -> Expression:
-    """Code for `TARGET.name`."""
+    """Compile the attribute reference `TARGET.name`."""
     read_own = attribute(key, bare=False)
 
     def read(scope: Scope) -> Value:

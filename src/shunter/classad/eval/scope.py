@@ -58,7 +58,11 @@ class TooDeepError(EvaluationError):
 
 
 class Scope(AdValue):
-    """An ad's `lines`, with those of the ad it is matched against (`other`) and the scope around it."""
+    """An ad during an evaluation, in which attribute names are looked up.
+
+    `lines` are its attributes, `other` those of the ad that it is matched against, and `parent` is the scope
+    of the ad that it is nested in.
+    """
 
     __slots__ = ("context", "lines", "other", "parent")
 
@@ -78,7 +82,7 @@ class Scope(AdValue):
         return Record((line_name(line), line_node(line)) for line in lines)
 
     def own(self, key: str) -> Code | None:
-        """The code of this ad's own attribute, if it has one with this key."""
+        """Return an attribute's compiled expression, or None if this ad itself lacks the attribute."""
         line = self.lines.get(key)
         return None if line is None else line_code[line]
 
@@ -95,7 +99,10 @@ class Scope(AdValue):
         return scope
 
     def root(self) -> Scope:
-        """The scope of `.name`. In a match, HTCondor puts both ads in a third that has no attributes."""
+        """Return the scope in which a reference with a leading dot, `.name`, is looked up.
+
+        That is the outermost ad. In a match it is empty, since HTCondor nests both ads in a third.
+        """
         top = self.outermost()
         return top if top.other is None else Scope(NO_LINES, None, self.context)
 
@@ -105,7 +112,10 @@ class Scope(AdValue):
         return None if top.other is None else Scope(top.other, top.lines, self.context)
 
     def find(self, key: str, *, bare: bool) -> tuple[Scope, Code] | None:
-        """The scope that has the attribute, and its code. Only a `bare` name can reach the other ad."""
+        """Look an attribute up in this ad, in those around it and, if the name is `bare`, in TARGET.
+
+        Returns the scope that has it and its compiled expression, or None if none has it.
+        """
         scope: Scope | None = self
         while scope is not None:
             if (code := scope.own(key)) is not None:
@@ -191,7 +201,11 @@ class SubscriptedRecord(RecordScope):
 
 
 class List(ListValue):
-    """A list's members as code, with the scope where it was written. Without `tree`, all are values."""
+    """A list value whose members are compiled, and evaluated only when they are read.
+
+    `home` is the scope where the list was written, and `tree` its syntax tree. A list made without a tree
+    holds only constants.
+    """
 
     __slots__ = ("codes", "home", "tree")
 

@@ -19,7 +19,7 @@ ReadFiles = Callable[[str], Iterable[tuple[str, str]]]
 
 
 class MapRule(NamedTuple):
-    """One line of a map. `options` are those of a pattern, and None if `key` is literal text."""
+    """One line of a map file. `options` are the regex flags for `key`, or None if it is literal text."""
 
     method: str
     key: str

@@ -56,7 +56,10 @@ def require_depth(depth: int, offset: int = 0) -> None:
 
 
 def starts_next_ad(text: str, offset: int, start: int) -> bool:
-    """Whether a bracket begins a line, and is indented no more than the ad at `start`."""
+    """Whether the bracket at `offset` seems to open a new ad, while the one at `start` is unclosed.
+
+    It does if it begins a line and is indented no more than that ad.
+    """
     newline = text.rfind("\n", max(start, offset - _MAX_INDENT), offset)
     if newline < 0 or text[newline:offset].strip():
         return False
@@ -66,9 +69,10 @@ def starts_next_ad(text: str, offset: int, start: int) -> bool:
 def read_parts(
     parts: list[str], start: int, gap: int, read: Callable[[str], Pair]
 ) -> dict[str, str] | ParseError:
-    """Read an ad's attributes, whose texts begin at `start` and lie `gap` characters apart.
+    """Parse the texts of an ad's attributes, and return the ad's lines by key.
 
-    `read` gives an empty pair for a part that holds no attribute. An error is returned, not raised.
+    A ParseError is returned, not raised. Its offset assumes that the texts begin at `start` and lie `gap`
+    characters apart. `read` parses one text, and gives an empty pair if that holds no attribute.
     """
     if len(parts) > MAX_ATTRIBUTES:
         return ParseError(TOO_MANY_ATTRIBUTES, start)

@@ -59,9 +59,10 @@ class Chunk(NamedTuple):
 
 
 def cut_into_chunks(source: Source) -> Iterator[Chunk | Source]:
-    """Chunks of about CHUNK_SIZE characters, and last the rest of the file.
+    """Cut a file of ads into chunks of about CHUNK_SIZE characters that can be read independently.
 
-    The rest is a `Source`. It has the file's end, with any read error, and all of a file that is not cut.
+    The last item is a `Source` for the rest of the file, which raises any read error. If the file's layout
+    allows no cuts, that is the only item.
     """
     format = detect_format(source.head)
     style = next(

@@ -33,7 +33,7 @@ def read_ads(path: str) -> Iterator[Entry]:
 
 
 def require_ads(path: str) -> Iterator[Ad]:
-    """As `read_ads`, but raises ShunterError on reaching an ad with a mistake."""
+    """Yield each ad in a file, and raise ShunterError on reaching one with a mistake."""
     for entry in read_ads(path):
         if entry.error:
             raise entry.error
@@ -42,7 +42,7 @@ def require_ads(path: str) -> Iterator[Ad]:
 
 
 def read_entries(source: Source) -> Iterator[Entry]:
-    """As `read_ads`, for a source that is already open. The format is detected."""
+    """Yield each ad in an open file, or the error for one that cannot be read. The format is detected."""
     module = import_module(f"shunter.classad.formats.{_FORMATS[detect_format(source.head)][0]}")
     unused = 0
 

@@ -28,13 +28,16 @@ _STRAYS = {
 
 
 def statement_help(line: str, usual: str) -> str:
-    """Help for a line of a configuration that is not a statement. `usual` is the general advice."""
+    """Return advice for a line of a configuration that does not parse as a statement.
+
+    It names the damage if the line looks pasted. Otherwise it is `usual`, with a hint on wrapped lines.
+    """
     wrapped = "if this is the rest of a wrapped line, join the two or end the first with `\\`"
     return likely_remedy(line, 0) or f"{usual}; {wrapped}"
 
 
 def likely_remedy(text: str, offset: int) -> str:
-    """Help for a parse error at `offset`, or an empty string if no familiar damage is there."""
+    """Return advice for a parse error at `offset` that pasting seems to have caused, or else ""."""
     start = text.rfind("\n", 0, offset) + 1
     line = text[start : start + _SAMPLE].lstrip()
     for opening, remedy in _OPENINGS.items():

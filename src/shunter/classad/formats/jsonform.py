@@ -204,9 +204,10 @@ def _weigh(member: Member) -> int:
 
 
 def reading(marks_expressions: bool, colon: str) -> Conversion:
-    """The conversion from JSON whose members have this `colon` after their names.
+    r"""Return a cached converter from the members of a JSON object to an ad's lines.
 
-    With `marks_expressions`, only a string with escaped slashes, `"\\/Expr(...)\\/"`, is an expression.
+    `colon` is the exact text between a member's name and its value. With `marks_expressions`, only a string
+    with escaped slashes, `"\/Expr(...)\/"`, is an expression.
     """
     others = [_STRINGS, _OPERATIONS.inverse(), REALS]
     return Conversion(partial(_read_piece, marks_expressions), [_PLAIN], others, separator=colon)
@@ -257,7 +258,10 @@ def _format_member(margin: str, line: str) -> Pair:
 
 
 def writing(margin: str) -> Conversion:
-    """The conversion to JSON. `margin` is a newline and the indentation, or empty for one line."""
+    """Return a cached converter from an ad's lines to the members of a JSON object.
+
+    `margin` is a newline and the indentation, or is empty for output on one line.
+    """
     others = [_STRINGS, _OPERATIONS, ValueKind(DECIMAL)]
     return Conversion(partial(_format_member, margin), [_PLAIN], others, new_separator='": ')
 

@@ -37,7 +37,7 @@ REALS = ValueKind(_REAL, build=lambda head, text: real_line(head.removesuffix(" 
 
 
 def require_name(name: str, offset: int = 0) -> str:
-    """Return the name. Raises ParseError if long form could not hold it as one attribute's name."""
+    """Check that a name can be an attribute's in long form, and return it. Raises ParseError if not."""
     if not is_attribute_name(name) and not re.fullmatch(_NAME, name):
         shown = repr(name[:60])[1:-1]
         raise ParseError(f"`{shown}` is not an attribute name", offset)
@@ -51,7 +51,10 @@ def require_size(text: str) -> None:
 
 
 def require_string(text: str) -> str:
-    """Return the text. Raises ParseError for what escapes can spell but a string cannot hold."""
+    """Check that decoded text can be a ClassAd string, and return it normalized.
+
+    Raises ParseError if it has a NUL character or half of a surrogate pair.
+    """
     if not text.isprintable():
         if "\0" in text:
             raise ParseError("a string cannot hold a NUL character")

@@ -46,10 +46,11 @@ def oversized_ad(span: Span) -> ShunterError:
 
 
 class Source:
-    """An open file of ads. `blocks` yields its whole text, once; `head` is the first block.
+    """An open file of ads.
 
-    A caller that has no use for ads with some line can set `unwanted` to it. A reader may then save time by
-    giving such an ad as that line alone.
+    `blocks` yields its whole text, once; `head` is the first block. A caller can set `unwanted` to an
+    attribute's line that marks the ads which it will skip. A reader may then save time by returning such an
+    ad with only that attribute.
     """
 
     __slots__ = ("blocks", "first_line", "head", "name", "unwanted")

@@ -87,7 +87,7 @@ class Root(Node):
 
 
 class Reference(Node):
-    """`name`, or `scope.name`. In `MY.x` the scope is `Reference("MY")`."""
+    """A reference to an attribute: `name` or `scope.name`. In `MY.x` the scope is `Reference("MY")`."""
 
     __slots__ = __match_args__ = ("name", "scope")
 
@@ -96,7 +96,7 @@ class Reference(Node):
 
     @property
     def prefix(self) -> str | None:
-        """Empty for a bare name, "my" or "target" for those scopes, and None for any other."""
+        """Which ad the reference names: "my", "target", "" for a bare name, or None for any other scope."""
         scope = self.scope
         if scope is None:
             return ""
@@ -152,7 +152,7 @@ class Binary(Node):
 
 
 class Conditional(Node):
-    """`condition ? then : otherwise`."""
+    """The conditional operator, `condition ? then : otherwise`."""
 
     __match_args__ = ("condition", "then", "otherwise")
     __slots__ = __match_args__
@@ -188,7 +188,7 @@ class Call(Node):
 
 
 class Subscript(Node):
-    """`container[index]`."""
+    """An index into a list or an ad, `container[index]`."""
 
     __slots__ = __match_args__ = ("container", "index")
 
@@ -203,7 +203,7 @@ class Subscript(Node):
 
 
 class ListNode(Node):
-    """`{ item, ... }`."""
+    """A list written in an expression, `{ item, ... }`."""
 
     __slots__ = __match_args__ = ("items",)
 
@@ -218,9 +218,10 @@ class ListNode(Node):
 
 
 class Record(Node):
-    """`[ name = expression; ... ]`, in HTCondor's order: shortest name first, then alphabetically.
+    """A nested ad written in an expression, `[ name = expression; ... ]`.
 
-    A repeated name keeps its first spelling and its last expression.
+    Its attributes are in HTCondor's order: shortest name first, then alphabetically. A repeated name keeps
+    its first spelling and its last expression.
     """
 
     __slots__ = __match_args__ = ("attributes",)
@@ -316,9 +317,10 @@ def operands(node: Node, op: str) -> list[Node]:
 
 
 def references(node: Node) -> Iterator[Reference]:
-    """References to the two ads' attributes, left to right; `prefix` tells `x`, `MY.x` and `TARGET.x` apart.
+    """Yield the expression's references to attributes of MY and TARGET, left to right.
 
-    In `a.b` that is `a`. Names that an enclosing `[ ... ]` defines are left out.
+    A reference's `prefix` tells `x`, `MY.x` and `TARGET.x` apart. Of `a.b`, only `a` is yielded. Names that
+    an enclosing `[ ... ]` defines are left out.
     """
     pending: list[tuple[Node, frozenset[str]]] = [(node, frozenset())]
     while pending:

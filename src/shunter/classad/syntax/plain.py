@@ -9,12 +9,12 @@ def is_attribute_name(name: str) -> bool:
 
 
 def is_whole_number(text: str) -> bool:
-    """Whether it is an integer, not negative, that prints as it is written."""
+    """Whether the text is an unsigned integer, with no leading zeros and too few digits to overflow."""
     return text.isdigit() and text.isascii() and len(text) <= _MAX_DIGITS and (text[0] != "0" or text == "0")
 
 
 def old_string(text: str) -> str | None:
-    """The value of `text`, if that is one string in old syntax, where only a quote is escaped."""
+    """Return the value of a string literal in old syntax, or None if `text` is not exactly one."""
     inner = text[1:-1]
     if len(text) < 2 or text[0] != '"' or text[-1] != '"' or inner.endswith("\\"):
         return None

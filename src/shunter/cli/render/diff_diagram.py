@@ -51,7 +51,7 @@ _Band = tuple[str, str, str]
 
 
 def kind_of(old: str | None, new: str | None) -> str:
-    """The kind of change, for a changed job that goes from the old route to the new."""
+    """Classify a changed job by its old and new routes: "edited", "lost", "gained" or "moved"."""
     return "edited" if old == new else "lost" if new is None else "gained" if old is None else "moved"
 
 

@@ -18,7 +18,10 @@ def write_page(
     faults: dict[str, list[Finding]],
     ignored: list[str],
 ) -> None:
-    """Write the page to `path`. `paths` and `faults` are by side: "old" and "new"."""
+    """Write the comparison to `path` as a self-contained web page.
+
+    `paths` has each configuration's files and `faults` its findings, both under the keys "old" and "new".
+    """
     environment = Environment(
         loader=PackageLoader("shunter.cli.render", "."),
         autoescape=True,

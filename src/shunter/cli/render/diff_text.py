@@ -56,7 +56,7 @@ def routes_of(difference: Difference) -> str:
 
 
 def some_of(routes: list[str]) -> str:
-    """The first few names, and a count of the rest."""
+    """List the first few route names for a sentence, and count the rest: "A, B and 3 more"."""
     more = f" and {len(routes) - _MOST_ROUTES} more" if len(routes) > _MOST_ROUTES else ""
     return ", ".join(routes[:_MOST_ROUTES]) + more
 

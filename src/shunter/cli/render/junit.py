@@ -10,7 +10,7 @@ _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 class JUnitCase(NamedTuple):
-    """One case or claim. If it failed, `failure` is one line that says how, and `details` explains it."""
+    """A test case in a JUnit report. If it failed, `failure` says how in one line, and `details` in full."""
 
     name: str
     span: Span

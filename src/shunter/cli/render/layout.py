@@ -45,7 +45,10 @@ def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") ->
 
 
 def annotated(entries: Iterable[tuple[list[Cell], list[Cell]]]) -> Iterator[list[Cell]]:
-    """Rows for `columns`: each head, with its remarks beside it or, if they don't fit there, below it."""
+    """Lay out table rows with their remarks, for `columns`.
+
+    Each entry is a row's cells and its remarks. The remarks go beside the row if they fit, and else below it.
+    """
     entries = list(entries)
     heads = zip_longest(*(head for head, remarks in entries if remarks), fillvalue=GAP)
     room = LINE_WIDTH - sum(2 + max(len(text) for text, _ in column) for column in heads) - 2

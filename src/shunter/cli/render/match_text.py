@@ -19,7 +19,7 @@ LONGEST_RUN = 10_000
 
 
 class MatchedJob(NamedTuple):
-    """A job, the route that it was given first if any, and the report on it."""
+    """A job and its match report. `route` is the route that it took before matching, if any."""
 
     job: Job
     route: str | None

@@ -56,7 +56,11 @@ def _caveats(example: Example | None) -> Iterator[Remark]:
 
 
 def reachability_lines(answers: list[Answer], paint: Paint) -> Iterator[str]:
-    """A summary, the dead and undecided routes, and a job for each of the others and for no route."""
+    """Yield the report on which routes some job can reach.
+
+    It has a summary, the dead and undecided routes, and an example job for each other route. The last of
+    `answers` is on whether a job can miss every route.
+    """
     *routes, unrouted = answers
     dead, unknown = (
         [each for each in routes if each.verdict == verdict] for verdict in ("proved", "unknown")
@@ -88,7 +92,7 @@ def _job_rows(answer: Answer) -> Iterator[list[Cell]]:
 
 
 def scope_lines(router: Router, overflow: bool, paint: Paint) -> list[str]:
-    """Which jobs and which router a proof speaks of."""
+    """Return the paragraph that tells the user which jobs and which router a proof covers."""
     text = (
         "A proof covers every job whose attributes are absent or literal values of any type, "
         f"under {'HTCondor' if router.kind == 'htcondor' else 'Shunter'}'s router, "

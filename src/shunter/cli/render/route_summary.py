@@ -68,7 +68,7 @@ def _errors(summary: Summary) -> Iterator[_Row]:
 
 
 def summary_data(summary: Summary) -> dict[str, object]:
-    """The same tables, for `--format json`."""
+    """Return the tables of a routing summary as data, for `--format json`."""
 
     def counts(total: Total) -> dict[str, object]:
         return {"jobs": total.jobs, "cores": total.cores, "example": total.first.label}

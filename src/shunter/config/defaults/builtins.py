@@ -145,7 +145,7 @@ class Builtins:
         return Host(self._config)
 
     def value(self, name: str) -> str | None:
-        """A detected value, or one of the defaults listed here; None for any other setting."""
+        """Return a value detected on this host, or a default that Shunter itself lists, or else None."""
         key = name.lower()
         if key not in _DETECTED_KEYS:
             return self._by_key.get(key)
@@ -153,7 +153,10 @@ class Builtins:
         return None if value is None else str(value)
 
     def default(self, name: str) -> str | None:
-        """The default of any setting, which may be a placeholder; None if it has none, or is detected."""
+        """Return HTCondor's default for a setting, or None if it has none or its value is detected.
+
+        If the default exists but no HTCondor here can supply it, the result is a placeholder macro.
+        """
         key, config = name.lower(), self._config
         if key in self._by_key or key in _DETECTED_KEYS:
             return self._by_key.get(key)

@@ -34,7 +34,10 @@ def _pair(entry: _Entry) -> tuple[str, str]:
 
 
 def read_tables(path: str) -> dict[str, dict[str, str]]:
-    """The `defaults` by name, some with a subsystem as prefix, and the `templates` by `CATEGORY:Name`."""
+    """Load the `libcondor_utils` at `path`, and return its tables of defaults and templates.
+
+    "defaults" is keyed by `NAME` or `SUBSYSTEM.NAME`, and "templates" by `CATEGORY:Name`.
+    """
     library: Any = CDLL(path)
     table = POINTER(_Entry)()
     size = library._Z15param_info_initPPKv(byref(table))

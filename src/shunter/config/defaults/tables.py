@@ -27,14 +27,17 @@ _SECONDS = 30
 
 
 class Tables(NamedTuple):
-    """By lower-case name, the spelling and the text of each default and of each `CATEGORY:Name` template."""
+    """HTCondor's default settings and `use` templates.
+
+    Each maps a lower-case name, `category:name` for a template, to its usual spelling and its text.
+    """
 
     defaults: dict[str, tuple[str, str]]
     templates: dict[str, tuple[str, str]]
 
 
 def placeholder(name: str) -> str:
-    """The value that stands for the default of this name, or for what the template of this name sets."""
+    """Return a marker macro that stands in for a default or template whose text is not known here."""
     return f"$({PLACEHOLDER_PREFIX}{name.replace(':', '/')})"
 
 
@@ -89,7 +92,10 @@ def read_tables(library: str) -> Tables | None:
 
 @cache
 def outlines() -> Tables:
-    """The contents of `names.txt`. For a template it has the names that it may set, and its `use` lines."""
+    """Read `names.txt`, which names HTCondor's defaults and templates but lacks their values.
+
+    A template's text there lists the settings that it may set, and its own `use` lines.
+    """
     with open(os.path.join(_HERE, "names.txt"), encoding="ascii") as file:
         rows = [line.rstrip("\n").partition("\t") for line in file if line[0] != "#"]
     found = Tables({}, {})

@@ -71,7 +71,10 @@ _OWN = {
 
 
 def expand_use(category: str, calls: str, release: Release, within: str = "") -> Iterator[tuple[str, str]]:
-    """The name and the lines of each template in `calls`. `within` is the template that has this line."""
+    """Expand `use category : calls`, yielding each template's name and its text with arguments put in.
+
+    `within` names the template that contains the `use` line, if one does.
+    """
     for name, arguments in _calls(calls):
         key = f"{category}:{name}".lower()
         if key not in _templates(release):

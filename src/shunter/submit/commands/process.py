@@ -120,7 +120,7 @@ def environment(job: StepContext) -> None:
 
 
 def inherited_environment(job: StepContext) -> None:
-    """Note the submitter's variables that `getenv` picks: all, or those that fit its patterns."""
+    """Select the submitter's environment variables that `getenv` asks for, and save them for later steps."""
     text = job.text("getenv")
     everything = whole_number(text) if text else 0
     patterns = [] if everything is not None else list_items(text.lower().replace(";", " "))

@@ -165,7 +165,10 @@ def gpus(job: StepContext) -> None:
 
 
 def gpu_limits(job: StepContext) -> None:
-    """Add the limits to `RequireGPUs`, unless it tests the same property itself."""
+    """Add a clause to RequireGPUs for each limit on the kind of GPU, such as `gpus_minimum_memory`.
+
+    A limit is skipped if RequireGPUs already tests that property.
+    """
     if not job.has("RequestGPUs"):
         return
     line = job.line("RequireGPUs")
@@ -188,6 +191,6 @@ def is_custom_request(name: str) -> bool:
 
 
 def custom_request(command: str, job: StepContext) -> None:
-    """Set the attribute for such a request."""
+    """Set the attribute for a site's own resource, such as RequestFoo for the command `request_Foo`."""
     if text := job.text(command):
         job.set_expression("Request" + job.variables.written(command)[len("request_") :], text, command)

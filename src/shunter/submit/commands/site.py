@@ -21,7 +21,10 @@ def _listed(config: Config, forced: bool) -> Iterator[tuple[str, str]]:
 
 
 def default_attributes(config: Config) -> Ad:
-    """Those that a submit file's commands may override. HTCondor leaves out any that does not parse."""
+    """Return the attributes from SUBMIT_ATTRS that a submit file's commands may override.
+
+    As in HTCondor, any that does not parse is left out.
+    """
     ad = Ad()
     for name, text in _listed(config, forced=False):
         with suppress(ParseError):
@@ -30,6 +33,6 @@ def default_attributes(config: Config) -> Ad:
 
 
 def forced_attributes(job: StepContext) -> None:
-    """Set those that override the file's commands, though not its own `+Name` lines."""
+    """Set the attributes from SUBMIT_ATTRS that override a file's commands, but not its `+Name` lines."""
     for name, text in _listed(job.config, forced=True):
         job.set_expression(name, text, "")

@@ -99,7 +99,10 @@ def inputs(job: StepContext) -> None:
 
 
 def fixed_usage(job: StepContext) -> None:
-    """Note the disk space of all inputs but `transfer_input_files`, which changes more often."""
+    """Add up the size of the job's inputs other than `transfer_input_files`, for `disk_usage`.
+
+    This is a step of its own because these inputs change less often from job to job.
+    """
     names = [
         *job.noted(_ADDED_INPUTS),
         job.string("In") if job.value("TransferIn") is not False else "",

@@ -76,14 +76,14 @@ def to_real(value: Value) -> float | None:
 
 @function("real", 1, 1)
 def real(scope: Scope, value: Value) -> Value:
-    """`real(x)`."""
+    """`real(x)`: convert a value to a real number."""
     number = to_real(value)
     return unusable(value) if number is None else number
 
 
 @function("int", 1, 1)
 def to_integer(scope: Scope, value: Value) -> Value:
-    """`int(x)`, which truncates."""
+    """`int(x)`: convert a value to an integer, dropping any fraction."""
     if isinstance(value, int):
         return int(value)
     number = to_real(value)
@@ -92,7 +92,7 @@ def to_integer(scope: Scope, value: Value) -> Value:
 
 @function("string", 1, 1)
 def to_text(scope: Scope, value: Value) -> str | Special:
-    """`string(x)`. Other functions use it on arguments that they need as text."""
+    """`string(x)`: convert a value to a string. `undefined` and `error` are returned unchanged."""
     if isinstance(value, (str, Special)):
         return value
     if type(value) is int:
@@ -108,7 +108,7 @@ def to_text(scope: Scope, value: Value) -> str | Special:
 
 @function("bool", 1, 1)
 def to_boolean(scope: Scope, value: Value) -> Value:
-    """`bool(x)`."""
+    """`bool(x)`: convert a value to a boolean. A string other than "true" or "false" gives `undefined`."""
     if isinstance(value, (int, float)):
         return value != 0
     if isinstance(value, str):

@@ -136,9 +136,10 @@ def user_home(scope: Scope, user: Value, default: Value = "") -> Value:
 def user_map(
     scope: Scope, name: Value, key: Value, preferred: Value | None = None, default: Value = UNDEFINED
 ) -> Value:
-    """`userMap(name, key, preferred, default)`: look a key up in a map file.
+    """`userMap(name, key, preferred, default)`: look a key up in a map file, or else give `default`.
 
-    With `preferred`, the result is a list of which that item is chosen, or else the first.
+    With `preferred`, the entry is read as a comma-separated list. The result is then that item if the list
+    has it, and otherwise the first item.
     """
     if type(name) is not str or type(key) is not str:
         return ERROR if ERROR in (name, key) else default

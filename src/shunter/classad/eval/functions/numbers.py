@@ -42,7 +42,10 @@ def _power(base: float, exponent: float) -> float:
 
 @function("pow", 2, 2)
 def power(scope: Scope, base: Value, exponent: Value) -> Value:
-    """`pow(base, exponent)`: an integer if both are and the exponent is not negative."""
+    """`pow(base, exponent)`: raise a number to a power.
+
+    The result is an integer if both arguments are integers and the exponent is not negative.
+    """
     real_base, real_exponent = to_real(base), to_real(exponent)
     if real_base is None or real_exponent is None:
         return ERROR

@@ -111,5 +111,8 @@ def call(implementation: Callable[..., Value], codes: list[Code]) -> Code:
 
 
 def unusable(*values: Value) -> Value:
-    """The result for arguments of the wrong type: `undefined` if one is that and none is `error`."""
+    """Return what a built-in function gives for arguments of the wrong type.
+
+    That is `undefined` if some argument is undefined and none is an error, and otherwise `error`.
+    """
     return UNDEFINED if UNDEFINED in values and ERROR not in values else ERROR

@@ -18,7 +18,7 @@ _DELIMITERS = ", \t\r\n"
 
 
 def items_of(scope: Scope, text: str, delimiters: str, *, trim: bool = True) -> list[str]:
-    """Split a string list, and pay for it in steps."""
+    """Split a string list into its items, and charge the work to the evaluation's step budget."""
     items = split_items(text, delimiters, trim=trim)
     scope.context.spend(max(len(items), len(text) // 16))
     return items

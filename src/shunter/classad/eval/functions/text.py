@@ -93,7 +93,10 @@ def substr(scope: Scope, text: Value, offset: Value, length: Value = (1 << 31) -
 
 
 def text_pair(scope: Scope, left: Value, right: Value) -> tuple[bytes, bytes] | Value:
-    """Two values as bytes, for comparing; or the comparison's result if one cannot be made text."""
+    """Convert two values to byte strings, so that they can be compared as text.
+
+    If either is `undefined` or `error`, returns the comparison's result instead, with `undefined` winning.
+    """
     first, second = to_text(scope, left), to_text(scope, right)
     if isinstance(first, str) and isinstance(second, str):
         return to_bytes(first), to_bytes(second)

@@ -42,7 +42,7 @@ class ValueKind(NamedTuple):
 
 
 class Column:
-    """Converts a sequence of pieces that have these names, in this order, and values of one kind."""
+    """Converts a fixed sequence of attributes, whose values are of one kind, to another format in bulk."""
 
     def __init__(self, kind: ValueKind, names: Sequence[str], separator: str, new_separator: str) -> None:
         self._kind = kind
@@ -53,7 +53,7 @@ class Column:
         self._matches = _line_matcher(kind.pattern)
 
     def convert(self, pieces: Sequence[str]) -> Iterable[str] | None:
-        """The converted pieces, or None if any has another name or a value of another kind."""
+        """Convert the attributes' texts. Returns None if any has an unexpected name or kind of value."""
         _, (_, end), (_, new_end), escapes, unescapes, build = self._kind
         values = map(str.removeprefix, pieces, self._heads)
         texts = [*(map(str.removesuffix, values, repeat(end)) if end else values), ""]

@@ -25,7 +25,10 @@ class _Order:
 
 
 class KeyOrders:
-    """The orders seen so far. Lines sort by key or, with `by_spelling`, as they are spelt."""
+    """A cache of sort orders, so that ads with the same attributes need not each be sorted.
+
+    Lines sort by lower-case name or, with `by_spelling`, as they are spelt.
+    """
 
     def __init__(self, by_spelling: bool) -> None:
         self._by_spelling = by_spelling

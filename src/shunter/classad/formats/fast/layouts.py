@@ -47,7 +47,10 @@ def _first_difference(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 class Layouts:
-    """Converts ads, given as sequences of pieces, and learns their layouts as it goes."""
+    """Converts ads between formats, reusing the work done for earlier ads with the same attributes.
+
+    An ad is given as a sequence of pieces, each the text of one attribute.
+    """
 
     def __init__(self, conversion: Conversion) -> None:
         self.conversion, self.convert_piece = conversion, conversion.__getitem__
@@ -55,7 +58,7 @@ class Layouts:
         self._forget()
 
     def converter(self) -> Callable[[Sequence[str]], dict[str, str]]:
-        """`convert` or, with fast paths off, a function that does the same piece by piece."""
+        """Return the function that converts an ad: `convert`, or an uncached one if fast paths are off."""
         return (
             self.convert
             if fast_paths_enabled()
@@ -63,7 +66,10 @@ class Layouts:
         )
 
     def convert(self, pieces: Sequence[str]) -> dict[str, str]:
-        """The converted pieces by key; fewer of them if a name repeats. Raises ParseError."""
+        """Convert the texts of an ad's attributes, and return them by lower-case name.
+
+        A repeated name gives only one entry. Raises ParseError.
+        """
         branches, label = self._by_length, str(len(pieces))
         while type(layout := branches.get(label)) is _Fork:
             branches, label = layout.branches, pieces[layout.place][: layout.size]

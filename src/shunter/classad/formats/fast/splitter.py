@@ -35,10 +35,11 @@ def search_closing_line(margin: str, bracket: str) -> Callable[[str, int, int], 
 
 
 class Splitter:
-    """Splits and converts ads. `layouts` must raise ParseError for a piece that is not one attribute.
+    """A fast reader for bracketed ads, which splits an ad at its separators instead of parsing it.
 
-    Some values, such as nested ads, contain the separator. The names of those attributes are remembered, and
-    their ends are found with the regex `piece`, which would be too slow to use on every attribute.
+    `layouts` converts the pieces, and must raise ParseError for one that is not a single attribute. Some
+    values, such as nested ads, contain the separator. The names of those attributes are remembered, and their
+    ends are found with the regex `piece`, which would be too slow to use on every attribute.
     """
 
     def __init__(self, layouts: Layouts, piece: str = "") -> None:

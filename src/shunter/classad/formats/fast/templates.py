@@ -122,9 +122,10 @@ class _Template:
 
 
 class Templates:
-    """The templates for one conversion.
+    """A cache that converts expressions which differ only in numbers and strings with a single parse.
 
-    `convert` may raise ParseError. It returns a subclass of `str` where the text is not the whole value.
+    `convert` is the full conversion of one attribute's text. It may raise ParseError, and returns a subclass
+    of `str` where printing loses part of the value.
     """
 
     def __init__(self, convert: Callable[[str], str]) -> None:
@@ -134,7 +135,7 @@ class Templates:
         self._seen = SeenSet()
 
     def fill(self, name: str, piece: str) -> str | None:
-        """The converted piece of the attribute `name`, or None if it has to go through the parser."""
+        """Convert one attribute's text by a template. Returns None if the text needs the parser."""
         if len(piece) > _MAX_SIZE:
             return None
         if (template := self._by_name.get(name)) and (found := template.match(piece)):

@@ -3,7 +3,6 @@
 import contextlib
 import random
 import re
-import tempfile
 from itertools import islice
 
 from shunter.classad.ad import Ad, ExactLine, line_node, make_line
@@ -165,12 +164,10 @@ def _queuelog(text, unused):
 
 
 def _followed(data, block):
-    with tempfile.NamedTemporaryFile(buffering=0) as file, contextlib.closing(QueueLog(file.name)) as log:
-        jobs = set()
-        for start in range(0, len(data), block):
-            file.write(data[start : start + block])
-            jobs |= log.catch_up()
-        ads = {job: log.ad(job) for job in jobs if job in log}
+    log = QueueLog("job_queue.log")
+    for start in range(0, len(data), block):
+        log.feed(data[start : start + block])
+    ads = {job: log.ad(job) for job in log.take_changes() if job in log}
     for ad in ads.values():
         for line in ad.all_lines():
             line_node(line)

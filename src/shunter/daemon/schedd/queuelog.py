@@ -115,7 +115,7 @@ class QueueLog:
         return self._os_users.get(user)
 
     def catch_up(self) -> set[JobId]:
-        """Read what is new, and return the jobs that have come, changed or gone since the last call."""
+        """Read what is new in the file, and return `take_changes()`."""
         try:
             state = os.stat(self.path)
             if self._file is None or state.st_ino != self._inode or state.st_size < self._offset:
@@ -125,6 +125,10 @@ class QueueLog:
                 self._read_to_end()
         except OSError as error:
             raise UnavailableError(f"cannot read the job queue log {self.path}: {error.strerror}") from None
+        return self.take_changes()
+
+    def take_changes(self) -> set[JobId]:
+        """The jobs that have come, changed or gone since the last call."""
         changed, self._changed = self._changed, set()
         return changed
 
@@ -173,9 +177,10 @@ class QueueLog:
     def _read_to_end(self) -> None:
         while self._file and (block := self._file.read(_BLOCK)):
             self._offset += len(block)
-            self._read(block)
+            self.feed(block)
 
-    def _read(self, block: bytes) -> None:
+    def feed(self, block: bytes) -> None:
+        """Replay the next bytes of the log, which may end anywhere."""
         self._partial_line += block
         if b"\n" not in block:
             return

@@ -13,7 +13,7 @@ from shunter.daemon.health import ConfigState, Health
 from shunter.daemon.log import LogSettings, described, log_error, one_line, set_detail
 from shunter.daemon.monitoring.monitor import Monitor
 from shunter.daemon.queue import UnavailableError
-from shunter.daemon.settings import Settings, findings_of, is_under_master
+from shunter.daemon.settings import Settings, change_time, findings_of, is_under_master
 from shunter.daemon.startup.preflight import ignored_settings
 from shunter.diagnostics import Finding, ShunterError
 from shunter.routing.router import Router
@@ -58,7 +58,7 @@ class Service:
         self._load = load
         self._is_stopping = self._wants_reload = self._is_ready = False
         self._last_reload = self._last_reminder = time.monotonic()
-        self._followed: tuple[str, int] | None = None
+        self._followed: tuple[str, float] | None = None
         for number in SIGNALS:
             signal.signal(number, self._receive)
         # condor_master starts its children with nearly every signal blocked.
@@ -70,7 +70,7 @@ class Service:
         condor_master passes `condor_reconfig` on only to its own children.
         """
         if not is_under_master():
-            self._followed = address_file, _change_time(address_file)
+            self._followed = address_file, change_time(address_file)
 
     def run(
         self, worker: Worker, until: Callable[[], bool] = lambda: False, monitor: Monitor | None = None
@@ -126,7 +126,7 @@ class Service:
         if self._followed:
             path, seen = self._followed
             # A schedd that is down has no address file.
-            if (changed := _change_time(path)) not in (0, seen):
+            if (changed := change_time(path)) not in (0, seen):
                 self._followed, self._wants_reload = (path, changed), True
         return self._wants_reload or 0 < worker.settings.reload_period <= time.monotonic() - self._last_reload
 
@@ -167,13 +167,6 @@ def log_routes(router: Router) -> None:
         log.warning("%s", described(finding))
     names = ", ".join(route.name for route in router.routes)
     log.info("router %s; %s", router.name, f"routes in order: {names}" if names else "routing is stopped")
-
-
-def _change_time(path: str) -> int:
-    try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return 0
 
 
 def _notify_systemd(message: str) -> None:

@@ -90,6 +90,14 @@ def is_under_master() -> bool:
     return "CONDOR_INHERIT" in os.environ
 
 
+def change_time(path: str) -> float:
+    """When the file was last written, or 0 if that cannot be known."""
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return 0
+
+
 def polling_period(config: Config) -> int:
     """JOB_ROUTER_POLLING_PERIOD, and at least a second."""
     return max(config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1)

@@ -230,7 +230,7 @@ class Replay:
         before, after = old.outcome, new.outcome
         names = route_name(before), route_name(after)
         if names[0] != names[1]:
-            change = _Change("route", "", "", hash((_failure_of(before), _failure_of(after))))
+            change = _Change("route", "", "", hash((before.cause, after.cause)))
             yield change, lambda: Example(*names, 0, job.label, cause_of_move(old, new))
         if before.ad is not None and after.ad is not None:
             keys = {key for key, _ in before.ad.pairs() ^ after.ad.pairs()}
@@ -323,10 +323,6 @@ def _outcome(router: Router, arrival: Arrival) -> Outcome:
     if admission.rejection:
         return Outcome(None, None, f"the schedd rejects it at {admission.rejection.span}")
     return router.route(admission.ad)
-
-
-def _failure_of(outcome: Outcome) -> object:
-    return outcome.error.span if outcome.error else outcome.reason
 
 
 def _example(values: _Pair, job: Job, sides: tuple[Side, Side], keys: list[str]) -> Example:

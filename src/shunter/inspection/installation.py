@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -16,6 +16,7 @@ from shunter.daemon.schedd.lock import lock_holder
 from shunter.daemon.schedd.presence import AD_TYPE
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.snapshot import Snapshot, as_read_by_shunter
+from shunter.daemon.settings import change_time
 from shunter.daemon.startup.configuration import restored_router, salvaged_router
 from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.saved import read_saved, saved_path
@@ -103,11 +104,9 @@ class Installation:
         return (self.stock_log.throttles if self.stock_log else self.throttles).get(route.lower(), "")
 
 
-@contextmanager
-def open_installation(state_folder: str | None) -> Iterator[Installation]:
+def open_installation(state_folder: str | None) -> AbstractContextManager[Installation]:
     """The embedded queue in this folder or, with None, the installed CE."""
-    with _open_ce() if state_folder is None else _open_embedded(state_folder) as installation:
-        yield installation
+    return _open_ce() if state_folder is None else _open_embedded(state_folder)
 
 
 @contextmanager
@@ -180,12 +179,11 @@ def _state_on_ce(router: Router, site: Site, ad: Ad) -> RouterState:
         return RouterState(router.kind, "", is_running)
     started, loaded = ad.integer("DaemonStartTime"), ad.integer("DaemonLastReconfigTime")
     if version := ad.string("ShunterVersion"):
-        configuration = ad.string("ShunterConfigState")
+        configuration = _REFUSED.get(ad.string("ShunterConfigState") or "", "current")
         problem, outage = (ad.string(name) or "" for name in ("ShunterConfigError", "ShunterOutage"))
-        state = RouterState("shunter", version, True, started, loaded, "current", problem, outage)
-        return state._replace(configuration=_REFUSED.get(configuration or "", "current"))
+        return RouterState("shunter", version, True, started, loaded, configuration, problem, outage)
     # This router advertises a reconfig up to five minutes late, but the schedd shows its own at once.
-    loaded = max(loaded or 0, started or 0, _change_time(site.source.address_file))
+    loaded = max(loaded or 0, started or 0, int(change_time(site.source.address_file)))
     version = "".join((ad.string("CondorVersion") or "").split()[1:2])
     return RouterState("htcondor", version, True, started, loaded)
 
@@ -193,16 +191,9 @@ def _state_on_ce(router: Router, site: Site, ad: Ad) -> RouterState:
 def _with_changes(state: RouterState, files: list[str]) -> RouterState:
     if state.configuration == "current" and state.loaded:
         for file in files:
-            if _change_time(file) > state.loaded:
+            if int(change_time(file)) > state.loaded:
                 return state._replace(configuration="changed", problem=file)
     return state
-
-
-def _change_time(path: str) -> int:
-    try:
-        return int(os.stat(path).st_mtime)
-    except OSError:
-        return 0
 
 
 def _saved_router(unseen: list[str]) -> Router | None:
@@ -229,16 +220,12 @@ def _open_embedded(folder: str) -> Iterator[Installation]:
             router = load_router([os.devnull], kind="shunter")
         state = RouterState("shunter", "", is_served(store.folder))
         if state.is_running and (health := read_health(store.folder)):
-            configuration: Currency = _REFUSED.get(health.config_state, "current")
-            state = RouterState(
-                "shunter",
-                "",
-                True,
-                health.started,
-                health.loaded,
-                configuration,
-                health.config_error,
-                health.outage,
+            state = state._replace(
+                started=health.started,
+                loaded=health.loaded,
+                configuration=_REFUSED.get(health.config_state, "current"),
+                problem=health.config_error,
+                outage=health.outage,
             )
         state = _with_changes(state, list(sources.snapshot().get("read", ())))
         lists = EmbeddedJobs(store, copies=False), EmbeddedJobs(store, copies=True)

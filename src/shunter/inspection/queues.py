@@ -18,6 +18,7 @@ from shunter.classad.values import is_true
 from shunter.daemon.job import JobId, id_order
 from shunter.daemon.schedd.site import Location
 from shunter.diagnostics import ShunterError
+from shunter.programs import run_program
 
 if TYPE_CHECKING:
     from shunter.daemon.embedded.record import StoredJob
@@ -64,14 +65,7 @@ def run_tool(
     """A tool's output. It inherits the descriptors `keep`. `subject` names what it asks, for an error."""
     name = os.path.basename(command[0])
     try:
-        run = subprocess.run(
-            command,
-            env=environment,
-            pass_fds=keep,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_LONGEST_RUN,
-        )
+        run = run_program(command, _LONGEST_RUN, environment, keep)
     except subprocess.TimeoutExpired:
         raise QueryError(f"{subject} did not answer {name} in {_LONGEST_RUN} s") from None
     except OSError as error:

@@ -38,9 +38,8 @@ def record(router: Router, jobs: Iterable[Job]) -> Iterator[str]:
             continue
         outcome = route_seeded(router, job.ad)
         goals = coverage.add(job.ad, outcome)
-        reason = outcome.error.span if outcome.error else outcome.reason
-        if goals or (reason and reason not in reasons):
-            reasons.add(reason)
+        if goals or (outcome.cause and outcome.cause not in reasons):
+            reasons.add(outcome.cause)
             expectation = _expectation(router, job.ad, outcome)
             smallest = _smallest(router, job.ad, outcome, expectation, coverage, goals)
             yield _case_text(f"{_title(outcome, goals)} (job {job.label})", smallest, expectation)

@@ -1,6 +1,7 @@
 """The rules that a job must meet before any route is tried."""
 
 from functools import partial
+from typing import NamedTuple
 
 from shunter.classad.ad import AdView
 from shunter.classad.eval.context import Context
@@ -15,21 +16,16 @@ SOURCE_CONSTRAINT = "JOB_ROUTER_SOURCE_JOB_CONSTRAINT"
 _FILE = "<router>"
 
 
-class Rule:
+class Rule(NamedTuple):
     """One requirement for eligibility. `failure` says what it means when `condition` is not true.
 
     The job is TARGET, and also MY unless `my` is set. Only a rule that the site wrote has a `span`.
     """
 
-    __slots__ = ("condition", "failure", "my", "span")
-
-    def __init__(
-        self, condition: Condition, failure: str, span: Span | None = None, my: AdView | None = None
-    ) -> None:
-        self.condition = condition
-        self.failure = failure
-        self.span = span
-        self.my = my
+    condition: Condition
+    failure: str
+    span: Span | None = None
+    my: AdView | None = None
 
     def holds(self, job: AdView, context: Context) -> bool:
         """Whether the job meets the rule."""

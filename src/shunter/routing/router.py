@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain, count, filterfalse
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -70,6 +70,11 @@ class Outcome(NamedTuple):
     error: TransformError | None = None
     skipped: Iterable[Skipped] = ()
     blocked: Blocked | None = None
+
+    @property
+    def cause(self) -> Hashable:
+        """Equal for jobs that fail in the same way, although their reasons may quote each job's own text."""
+        return self.error.span if self.error else self.reason
 
 
 class Router:

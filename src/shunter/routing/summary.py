@@ -37,15 +37,7 @@ def fate_of(router: Router, label: str, job: AdView, outcome: Outcome, by: Expre
     route, routed = outcome.route.name if outcome.route else None, outcome.ad
     cores = max(int(number_attribute(routed or job, "RequestCpus", router.context) or 1), 1)
     if routed is None:
-        return Fate(
-            label,
-            group,
-            route,
-            cores,
-            [],
-            outcome.reason,
-            outcome.error.span if outcome.error else outcome.reason,
-        )
+        return Fate(label, group, route, cores, [], outcome.reason, outcome.cause)
     errors = [
         line_name(line) for key, line in routed.pairs() if line.endswith("= error") and line != job.line(key)
     ]

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shunter import bindings
+from shunter.programs import run_program
 
+_SELF_TEST = "shunter.daemon.schedd.selftest"
 _LONGEST_TEST = 120
 
 
@@ -35,23 +37,14 @@ def find_library() -> Library:
     """
     problems = []
     for folder in bindings.folders():
+        environment = os.environ | {bindings.VARIABLE: str(folder), "CONDOR_CONFIG": "ONLY_ENV"}
         try:
-            test = subprocess.run(
-                [sys.executable, "-P", "-m", "shunter.daemon.schedd.selftest"],
-                env=os.environ | {bindings.VARIABLE: str(folder), "CONDOR_CONFIG": "ONLY_ENV"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_LONGEST_TEST,
-            )
+            test = run_program([sys.executable, "-P", "-m", _SELF_TEST], _LONGEST_TEST, environment)
         except subprocess.TimeoutExpired:
             problems.append(f"{folder}: the self-test did not end")
             continue
         if test.returncode == 0:
-            return Library(test.stdout.strip(), folder)
-        cause = (
-            test.stderr.strip().rpartition("\n")[2] or f"the self-test ended with status {test.returncode}"
-        )
-        problems.append(f"{folder}: {cause}")
+            return Library(test.stdout.decode(errors="replace").strip(), folder)
+        cause = test.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        problems.append(f"{folder}: {cause or f'the self-test ended with status {test.returncode}'}")
     raise bindings.unusable(problems)

@@ -13,6 +13,7 @@ from shunter.config.loader import CE_ROOT
 from shunter.config.table import Config
 from shunter.daemon.schedd.installation import find_library
 from shunter.diagnostics import ShunterError
+from shunter.programs import run_program
 
 _LONGEST_READING = 120
 # What these name has been read, and must not be read again.
@@ -26,14 +27,9 @@ _FURTHER_SOURCES = b"".join(
 def read_installed(retries: int = 2) -> bytes:
     """Every definition, as one file. The library runs in a process of its own, since it exits on an error."""
     command = [sys.executable, "-P", "-m", "shunter.daemon.schedd.library"]
+    environment = {"CONDOR_CONFIG": CE_ROOT} | dict(os.environ) | find_library().environment
     try:
-        run = subprocess.run(
-            command,
-            env={"CONDOR_CONFIG": CE_ROOT} | dict(os.environ) | find_library().environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_LONGEST_READING,
-        )
+        run = run_program(command, _LONGEST_READING, environment)
     except subprocess.TimeoutExpired:
         raise ShunterError(f"HTCondor did not read the configuration in {_LONGEST_READING} s") from None
     if run.returncode < 0 and retries:

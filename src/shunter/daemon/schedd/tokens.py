@@ -17,6 +17,7 @@ from shunter.daemon.accounts import Account, condor_account
 from shunter.daemon.schedd.snapshot import Snapshot
 from shunter.daemon.settings import setting_error
 from shunter.diagnostics import ShunterError
+from shunter.programs import run_program
 
 log = logging.getLogger(__name__)
 
@@ -63,13 +64,7 @@ class Recipe(NamedTuple):
 
     def sign(self, snapshot: Snapshot) -> bytes:
         """A new token. Raises OSError if HTCondor's tool cannot make one."""
-        run = subprocess.run(
-            self.command,
-            env=snapshot.environment,
-            pass_fds=[snapshot.descriptor],
-            capture_output=True,
-            timeout=_LONGEST_RUN,
-        )
+        run = run_program(self.command, _LONGEST_RUN, snapshot.environment, [snapshot.descriptor])
         if run.returncode:
             raise OSError(run.stderr.decode(errors="replace").strip())
         return run.stdout

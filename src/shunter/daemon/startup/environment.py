@@ -8,6 +8,7 @@ import subprocess
 from shunter.config.loader import CE_ROOT
 from shunter.daemon.settings import is_under_master
 from shunter.diagnostics import ShunterError
+from shunter.programs import run_program
 
 SYSCONFIG = "/etc/sysconfig/condor-ce"
 # The CE's package has this script, which sets a few variables and then reads SYSCONFIG.
@@ -35,7 +36,7 @@ def exported_by(script: str) -> dict[str, str]:
     """The environment after a shell has read a script."""
     command = ["/bin/sh", "-c", '. "$0" >&2; exec /usr/bin/env -0', script]
     try:
-        run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LONGEST_RUN)
+        run = run_program(command, _LONGEST_RUN)
     except subprocess.TimeoutExpired:
         raise ShunterError(f"the shell did not finish reading {script} in {_LONGEST_RUN} s") from None
     if not run.stdout:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shunter.analysis.attributes import MEMORY, SLOT_ATTRIBUTES
+from shunter.analysis.attributes import MEMORY
 from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, attribute
 from shunter.batch import slurm
 from shunter.batch.request import Loss
@@ -15,6 +15,7 @@ from shunter.diagnostics import Finding, Span
 from shunter.lint.edits import wrapped
 from shunter.lint.formulas import Formula
 from shunter.lint.impact import also_on_routes
+from shunter.lint.rules.timing import reads_slot
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import SIZES
@@ -287,7 +288,7 @@ def requests_for_another_system(site: Site) -> Iterator[Finding]:
             elif route.universe == VANILLA and step.key in _FOR_BATCH_SYSTEMS:
                 message = f"route {route.name} leads to an HTCondor pool, which takes no notice of {name}"
                 help = "choose the machines with `SET Requirements`"
-            elif site.is_batch(route) and key == "requirements" and _tests_slot(step):
+            elif site.is_batch(route) and key == "requirements" and reads_slot(step):
                 message = f"route {route.name} has no slots, so nothing evaluates these Requirements"
                 help = "choose the machines with `default_queue` or `SET BatchExtraSubmitArgs`"
             elif site.is_batch(route) and step.keyword in SETTERS and (meant := _LOOK_ALIKES.get(key)):
@@ -301,9 +302,3 @@ def requests_for_another_system(site: Site) -> Iterator[Finding]:
             yield Finding(
                 "wrong-destination", "warning", message, step.name.span(), help=help, related=related
             )
-
-
-def _tests_slot(step: Step) -> bool:
-    return any(
-        each.prefix == "target" or each.name.lower() in SLOT_ATTRIBUTES for each in step.value.references
-    )

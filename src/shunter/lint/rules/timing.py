@@ -28,7 +28,8 @@ def _changes_later(step: Step) -> bool:
     return any(name in CHANGING or name in ("holdreason", "exitbysignal") for name in names)
 
 
-def _reads_slot(step: Step) -> bool:
+def reads_slot(step: Step) -> bool:
+    """Whether the step's expression refers to an attribute of the slot."""
     return any(
         each.prefix == "target" or each.name.lower() in SLOT_ATTRIBUTES for each in step.value.references
     )
@@ -45,7 +46,7 @@ def frozen_policies(site: Site) -> Iterator[Finding]:
             is_open = name in POLICIES and not all(map(site.is_known, names))
             is_frozen = _changes_later(step) or is_open or bool(name in POLICIES and step.value.macros)
         else:
-            is_frozen = name in MATCHING and _reads_slot(step)
+            is_frozen = name in MATCHING and reads_slot(step)
         if is_frozen:
             yield Finding(
                 "frozen-policy",
@@ -89,7 +90,7 @@ def _self_reference(step: Step, use: Use) -> Finding:
     assert use.reference
     name, source = step.name.text, step.value.part(use.reference)
     key = name.lower()
-    must_stay = key in MATCHING or key in POLICIES or _changes_later(step) or _reads_slot(step)
+    must_stay = key in MATCHING or key in POLICIES or _changes_later(step) or reads_slot(step)
     fix: Fix | None = None
     if use.key != step.key:
         help = f"{use.name.text} refers to {name}; save the old value with COPY or EVALSET"

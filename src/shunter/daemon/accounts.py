@@ -28,7 +28,7 @@ class Account(NamedTuple):
 
     @contextmanager
     def acting(self) -> Iterator[None]:
-        """Touch files as this account for a while. A process that is not root stays who it is."""
+        """Switch the effective user and group to this account within the block. Does nothing unless root."""
         if os.geteuid() != 0:
             yield
             return
@@ -50,7 +50,11 @@ def current_account() -> Account:
 
 
 def condor_account(config: Config) -> Account:
-    """The owner of HTCondor's own files. HTCondor's router cannot start if its log or lock is root's."""
+    """Return the account that HTCondor's own files must belong to: CONDOR_IDS, or else `condor`.
+
+    A process that is not root gets its own account. HTCondor's router cannot start if its log or lock is
+    root's.
+    """
     if os.geteuid() != 0:
         return current_account()
     ids = os.environ.get("CONDOR_IDS") or config.get("CONDOR_IDS")

@@ -15,7 +15,10 @@ LONGEST_BACKOFF = 300
 
 
 class Timers:
-    """One timer for each job, set to the earliest time asked for. Whoever needs a later one asks again."""
+    """Wake-up times for jobs.
+
+    Only a job's earliest time is kept, so a later one must be set again after it.
+    """
 
     def __init__(self) -> None:
         self._times: dict[JobId, float] = {}

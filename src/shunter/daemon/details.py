@@ -6,12 +6,12 @@ from shunter.classad.eval.evaluation import attribute_or_error
 
 
 def phrase(job: Ad, name: str) -> str:
-    """A string attribute on one line, or empty if there is none."""
+    """Return a string attribute with its white space collapsed to single spaces, or "" if there is none."""
     return " ".join((job.string(name) or "").split())
 
 
 def amount(job: Ad, name: str, context: Context = DEFAULT) -> int | float | None:
-    """An attribute's value if it is a number of plausible size, and not negative."""
+    """Evaluate an attribute as a quantity. Returns None unless it is a number from 0 up to 1e15."""
     value = attribute_or_error(job, name, None, context)
     return value if (type(value) is int or type(value) is float) and 0 <= value < 1e15 else None
 

@@ -23,7 +23,11 @@ class ConfigState(StrEnum):
 
 
 class Health(NamedTuple):
-    """`loaded` is when the configuration in force was read, and `outage` why the queue is out of reach."""
+    """The state of the daemon itself: when it started, which configuration it runs on, and any outage.
+
+    `loaded` is when the configuration in force was read. `outage` says why the queue is out of reach, if it
+    is.
+    """
 
     started: int
     loaded: int
@@ -43,7 +47,7 @@ class Health(NamedTuple):
 
 
 def write_health(folder: str, health: Health) -> None:
-    """Leave the health in an embedded queue's folder, where there is no collector to tell. It may be lost."""
+    """Write the daemon's health to a file in the embedded queue's folder. A failure to write is ignored."""
     path = os.path.join(folder, _FILE)
     with suppress(OSError):
         Path(f"{path}.new").write_text(json.dumps(health._asdict()), encoding="ascii")
@@ -51,7 +55,7 @@ def write_health(folder: str, health: Health) -> None:
 
 
 def read_health(folder: str) -> Health | None:
-    """What `write_health` last left there, if it can be read."""
+    """Read the health file in an embedded queue's folder. Returns None if it is missing or unreadable."""
     with suppress(OSError, TypeError, ValueError):
         health = Health(**json.loads(Path(folder, _FILE).read_bytes()))
         return health._replace(config_state=ConfigState(health.config_state))

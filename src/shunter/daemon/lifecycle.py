@@ -52,7 +52,7 @@ class SourceState(Enum):
 
 
 class CopyState(Enum):
-    """The state of the copy that counts for a claimed job."""
+    """The state of a claimed job's routed copy."""
 
     MISSING = auto()
     AWAITING_INPUT = auto()
@@ -63,7 +63,7 @@ class CopyState(Enum):
 
 
 class Pair(NamedTuple):
-    """A claimed source job, and the copy that counts for it, if it has one."""
+    """A claimed source job and its routed copy, if it has one. Of several copies, `pair_up` picks one."""
 
     job: JobId
     source: Ad
@@ -79,7 +79,10 @@ class Pair(NamedTuple):
 
 
 def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_name: str) -> Pair | None:
-    """Pair a claimed source with its copy. Any job can call itself a copy, so the owners must agree."""
+    """Pair a source job with its copy. Returns None if the job is gone or this router has not claimed it.
+
+    Any job can call itself a copy, so only copies with the source's owner count. Of several, a live one wins.
+    """
     if source is None or not is_claimed(source, router_name):
         return None
     user = owner(source)
@@ -112,7 +115,10 @@ def decide(
 def without_harmless_strays(
     source: Ad | None, pair: Pair | None, copies: Mapping[JobId, Ad]
 ) -> Mapping[JobId, Ad]:
-    """The copies that still matter when strays cannot be removed: those that could run the job twice."""
+    """Filter a job's copies for when surplus ones cannot be removed, keeping those that could run it twice.
+
+    That is the paired copy if there is one, and otherwise every copy that has the source's owner.
+    """
     if pair and pair.copy_id:
         return {pair.copy_id: pair.copy}
     return {copy_id: copy for copy_id, copy in copies.items() if source and owner(copy) == owner(source)}
@@ -225,12 +231,12 @@ def _give_back(pair: Pair, settings: Settings, now: int) -> Change:
 
 
 def reroute(pair: Pair, settings: Settings, now: int, why: str) -> Change:
-    """The change that gives a job back and drops its copy, so that it runs again."""
+    """Return the change that unclaims a job and removes its copy, so that the job is routed again."""
     return _give_back(pair, settings, now)._replace(kind=ChangeKind.REROUTE, note=why)
 
 
 def keeping_claim(finish: Change) -> Change:
-    """A FINISH change without the end of the claim and of the copy, which a second one then brings."""
+    """Return a FINISH change that leaves the claim and the copy in place, for a later change to remove."""
     edits = {key: line for key, line in finish.edits.items() if key not in ("managed", "managedmanager")}
     return finish._replace(edits=edits, remove=(), release=())
 

@@ -214,7 +214,7 @@ def log_as_configured(settings: LogSettings, account: Account) -> None:
 
 
 def set_detail(settings: LogSettings) -> None:
-    """Follow JOB_ROUTER_DEBUG."""
+    """Set the log level to DEBUG or INFO, as JOB_ROUTER_DEBUG asks."""
     logging.getLogger("shunter").setLevel(logging.DEBUG if settings.is_detailed else logging.INFO)
 
 

@@ -88,8 +88,11 @@ class Daemon:
         cpu_clock: Callable[[], float] = time.thread_time,
         hook_pool: HookPool | None = None,
     ) -> None:
-        """`halted`, unless it is empty, says why the configuration is unusable. Jobs in flight are then still
-        looked after, and new ones wait with that reason. For `alone`, see `Admission`.
+        """Set the daemon up to route the jobs of `queue` with `router`.
+
+        `halted`, unless it is empty, says why the configuration is unusable. Routed jobs are then still
+        looked after, and new ones wait with that reason. `alone` means that nothing else runs the queue's
+        jobs, so ineligible jobs get a wait reason too.
         """
         self.queue = queue
         self.clock = clock
@@ -111,7 +114,7 @@ class Daemon:
         self._adopt(router, Settings.read(router.config, router.name), halted)
 
     def reconfigure(self, router: Router, halted: str = "") -> None:
-        """Take up a new configuration. Raises a ShunterError, and changes nothing, if it will not do."""
+        """Switch to a new configuration. If it is unusable, raise a ShunterError and change nothing."""
         settings = Settings.read(router.config, router.name)
         if settings.name != self.settings.name:
             raise ShunterError("`JOB_ROUTER_NAME` has changed, which would abandon the jobs in flight")
@@ -146,7 +149,7 @@ class Daemon:
 
     @property
     def is_empty(self) -> bool:
-        """Whether no job is on a route, and none can go until it or the configuration is edited."""
+        """Whether all work is done: no job is on a route, and none can be routed without an edit."""
         if self.limits.placed or self._changed or self._backoffs.by_job or self._admission.is_busy:
             return False
         return not any(candidate.is_volatile for candidate in self._admission.candidates.values())

@@ -40,7 +40,10 @@ def hold_is_mirrored(source: Ad) -> bool:
 
 
 def usage(source: Ad, copy: Ad, settings: Settings, also: Sequence[str] = ()) -> Edits:
-    """The edits that bring the source's usage, chirped attributes and `also` up to date with the copy's."""
+    """Return the edits that bring the source job's usage attributes up to date with its copy's.
+
+    Attributes set by `condor_chirp`, and those whose keys are in `also`, are copied too.
+    """
     keys = [
         *sorted(copy.keys() & (USAGE.union(also) if also else USAGE)),
         *filter(settings.chirped.fullmatch, copy.keys()),
@@ -82,7 +85,10 @@ def removing(source: Ad, reason: str, now: int) -> Edits:
 
 
 def follow_status(source: Ad, copy: Ad, now: int) -> tuple[Edits, tuple[Event, ...], str]:
-    """What makes the source show its copy's status: the edits, the user-log events, and a note to log."""
+    """Work out how to make the source job show its copy's status.
+
+    Returns the edits to the source, the events for its user log, and a note for the daemon's log.
+    """
     old, new = status(source), _SHOWN_AS.get(status(copy) or 0)
     code = copy.integer("HoldReasonCode") or 0 if new == HELD else 0
     if code == SPOOLING_INPUT:

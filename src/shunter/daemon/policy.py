@@ -24,7 +24,10 @@ _LEAST_SWEPT = 100
 
 
 class Policy:
-    """Applies a configuration's policy. The built-in defaults describe a CE's schedd, and are not applied."""
+    """Applies the configured hold, release and remove rules, such as SYSTEM_PERIODIC_HOLD, to jobs.
+
+    The rules in the built-in CE defaults are left out, because they describe a CE's schedd.
+    """
 
     def __init__(self, config: Config, context: Context) -> None:
         self._context = context
@@ -54,7 +57,7 @@ class Policy:
         return firing and _change(job, ad, firing, now).edits
 
     def why_run_again(self, ad: Ad) -> str | None:
-        """The reason for running a job again: its OnExitRemove is false. Undefined will not keep it."""
+        """Return the reason to rerun an exited job if its OnExitRemove is false, and otherwise None."""
         value = ON_EXIT_REMOVE.test.value(ad, self._context)
         stays = isinstance(value, int | float) and not value
         return ON_EXIT_REMOVE.default_reason(ad, "FALSE") if stays else None

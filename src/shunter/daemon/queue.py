@@ -120,9 +120,9 @@ class Queue(Protocol):
 
     @property
     def destination_outage(self) -> UnavailableError | None:
-        """The error, if the last `changes` could reach the source jobs but not the copies.
+        """Return the error if the last `changes` reached the source jobs but not the copies; otherwise None.
 
-        While there is one, `copies` may be out of date, and `apply` is given only WAIT changes.
+        During such an outage `copies` may be out of date, and `apply` is given only WAIT changes.
         """
 
     def changes(self) -> Iterable[JobId]:
@@ -134,10 +134,10 @@ class Queue(Protocol):
         """
 
     def source(self, job: JobId) -> Ad | None:
-        """The job's ad, which the caller will not alter."""
+        """Return a source job's ad, or None if it is not in the queue. The caller must not alter the ad."""
 
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:
-        """The jobs that say that this router made them from `job`."""
+        """Return, by id, the jobs whose ads mark them as this router's copies of `job`."""
 
     def account(self, source: Ad) -> str:
         """The Unix account as which to run the job's hooks."""

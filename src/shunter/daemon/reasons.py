@@ -61,7 +61,10 @@ class Wait(NamedTuple):
 
     @classmethod
     def of(cls, job: AdView) -> Wait | None:
-        """The reason that the job's ad shows, if any. The job's owner can edit it."""
+        """Read the wait reason from a job's ad, or return None if it has none.
+
+        The job's owner can edit it.
+        """
         if (reason := job.string(WAIT_REASON)) is None:
             return None
         try:

@@ -65,9 +65,10 @@ class Service:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def follow_reconfigs(self, address_file: str) -> None:
-        """Reload whenever a schedd does, which it shows by writing its address file again.
+        """Reload the configuration whenever the schedd does, which shows as a rewrite of its address file.
 
-        condor_master passes `condor_reconfig` on only to its own children.
+        This is for a daemon that condor_master did not start, since `condor_reconfig` reaches only the
+        master's children.
         """
         if not is_under_master():
             self._followed = address_file, change_time(address_file)

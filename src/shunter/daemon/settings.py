@@ -27,19 +27,19 @@ class SettingReader:
             return default
 
     def text(self, name: str, default: str = "") -> str:
-        """As `Config.get`."""
+        """Read a string setting. If it cannot be expanded, record the error and return `default`."""
         return self.attempt(lambda: self._config.get(name, default), default)
 
     def integer(self, name: str, default: int) -> int:
-        """As `Config.integer`."""
+        """Read an integer setting. If it is invalid, record the error and return `default`."""
         return self.attempt(lambda: self._config.integer(name, default), default)
 
     def boolean(self, name: str, default: bool) -> bool:
-        """As `Config.boolean`."""
+        """Read a boolean setting. If it is invalid, record the error and return `default`."""
         return self.attempt(lambda: self._config.boolean(name, default), default)
 
     def warnings(self) -> list[Finding]:
-        """The errors, for settings that matter too little to refuse a configuration over."""
+        """Return the recorded errors as warnings, for settings too minor to refuse a configuration over."""
         notes = ("Shunter's daemon goes on as if this were not set",)
         return [
             each._replace(rule="ignored-setting", severity="warning", notes=notes) for each in self.errors
@@ -64,7 +64,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def read(cls, config: Config, name: str) -> "Settings":
-        """Raises a RefusedError that lists every unusable setting."""
+        """Read the settings from a configuration. Raises a RefusedError that lists every unusable one."""
         read = SettingReader(config)
         prefixes = re.split(r"[\s,]+", read.text("CHIRP_DELAYED_UPDATE_PREFIX", "Chirp*").lower())
         settings = cls(
@@ -115,7 +115,7 @@ def ignored_setting(config: Config, name: str, problem: str, severity: Severity 
 
 
 def findings_of(error: Exception) -> list[Finding]:
-    """What an error has to say, as one finding or more."""
+    """Return an exception as a list of one or more findings."""
     if isinstance(error, RefusedError):
         return error.findings
     return [(error if isinstance(error, ShunterError) else ShunterError(str(error))).finding()]

@@ -58,7 +58,7 @@ _INTERNAL_ERROR = Wait(WaitKind.OTHER, "the router failed on this job; its log h
 
 @dataclass(slots=True)
 class Candidate:
-    """An idle job that no router has claimed. `wait` is the latest reason found for it."""
+    """An idle, unclaimed job that may be routed. `wait` is the latest reason found why it has not been."""
 
     ticket: Ticket
     owner: str
@@ -77,7 +77,10 @@ class Candidate:
 
 
 class Admission:
-    """The candidates and their wait queues. Call `configure` before anything else."""
+    """Decides which idle jobs are routed next, and queues the others until their routes have room.
+
+    Call `configure` before anything else.
+    """
 
     def __init__(
         self,
@@ -88,7 +91,11 @@ class Admission:
         cpu_clock: Callable[[], float],
         alone: bool,
     ) -> None:
-        """`alone` means that nothing else runs the queue's jobs, so ineligible ones need a reason too."""
+        """Start with no jobs.
+
+        `alone` means that nothing but this daemon runs the queue's jobs, so ineligible jobs get a wait reason
+        too.
+        """
         self.candidates: dict[JobId, Candidate] = {}
         self._queue, self._timers, self._backoffs, self._alone = queue, timers, backoffs, alone
         self._translations = translations
@@ -102,7 +109,10 @@ class Admission:
         self._backlog_began: float | None = None
 
     def configure(self, dispatcher: Dispatcher, halted: str) -> None:
-        """Take up a configuration. `halted`, unless it is empty, is the reason why no job may be routed."""
+        """Switch to a new configuration, and examine every waiting job again.
+
+        `halted`, unless it is empty, is the reason why no job may be routed.
+        """
         self._dispatcher, self._router, self._limits = dispatcher, dispatcher.router, dispatcher.limits
         self._period = dispatcher.settings.retry_period
         self._halted = halted
@@ -116,7 +126,10 @@ class Admission:
             self._unexamined.add(candidate.ticket.job, candidate.owner)
 
     def add(self, job: JobId, source: Ad, since: float) -> None:
-        """Have an idle, unclaimed job examined. If it is no candidate yet, it has waited since `since`."""
+        """Queue an idle, unclaimed job to be matched against the routes.
+
+        `since` is when the job began to wait. It is ignored if the job is a candidate already.
+        """
         if job not in self.candidates:
             self.candidates[job] = Candidate(Ticket(since, next(self._numbers), job), owner(source) or "")
         self._unexamined.add(job, self.candidates[job].owner)
@@ -140,7 +153,7 @@ class Admission:
         )
 
     def admit(self, now: float) -> Iterator[Change]:
-        """Examine the candidates that are due, then plan at most one batch of routings and edits."""
+        """Match new and changed jobs to routes, and yield up to a batch of routings and in-place edits."""
         self._examined = {}
         translated = list(islice(self._translations.ended, self._queue.batch_size))
         for job in translated:
@@ -168,7 +181,7 @@ class Admission:
                 yield change
 
     def explain(self, now: float) -> Iterator[Change]:
-        """Plan at most one batch of changes to the wait reasons in jobs' ads."""
+        """Yield up to a batch of changes that write into waiting jobs' ads why they are not routed."""
         for job in list(islice(self._unexplained, self._queue.batch_size)):
             buckets = self._queues.buckets(job)
             if wait := self._unexplained.pop(job) or self._dispatcher.why_blocked(buckets):
@@ -182,7 +195,10 @@ class Admission:
                 self._unexplained[job] = None
 
     def note_unapplied(self, change: Change, why: ApplyStatus | None, now: float) -> None:
-        """Undo what planning a change did here. `why` is the queue's answer, or None if it gave none."""
+        """Undo the bookkeeping for a planned change that the queue did not make, such as its use of a limit.
+
+        `why` is the queue's answer, or None if it gave none.
+        """
         if change.submit and (place := self._limits.vacate(change.job)):
             place.throttle.started -= 1
         if not (candidate := self.candidates.get(change.job)):

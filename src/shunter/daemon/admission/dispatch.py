@@ -50,7 +50,10 @@ class Dispatcher:
         self._skipped: set[Span | None] = set()
 
     def why_too_large(self, source: Ad) -> Wait | None:
-        """The size limit that the job's ad is past, if any. A schedd has no such limits of its own."""
+        """Return a wait reason if the job's ad is over a size limit, else None.
+
+        A schedd has no such limits.
+        """
         try:
             check_size(as_submitted(source))
         except AdTooLargeError as error:
@@ -58,13 +61,13 @@ class Dispatcher:
         return None
 
     def buckets(self, source: Ad) -> tuple[Bucket, ...]:
-        """The job's bucket on each route that it matches, in the order of the routes."""
+        """Return the job's `Bucket` (route, share and owner) for each route that it matches, in order."""
         user, context = owner(source) or "", self.router.context
         matches = self.router.matches(as_submitted(source))
         return tuple(Bucket(route.name.lower(), route.share_of(source, context), user) for route in matches)
 
     def why_closed(self, bucket: Bucket) -> Wait | None:
-        """The limit that keeps this bucket's jobs out now, if there is one."""
+        """Return the limit that stops this bucket's jobs from being routed now, or None if there is room."""
         if 0 <= self.settings.max_jobs <= len(self.limits.placed):
             return _ROUTER_FULL
         return self.limits.why_closed(self.routes[bucket.route], bucket)
@@ -76,7 +79,7 @@ class Dispatcher:
         return min([route.max_jobs - load.jobs, *(limit - used for limit, used in optional if limit >= 0)])
 
     def why_blocked(self, buckets: Sequence[Bucket]) -> Wait | None:
-        """Why a job with these buckets cannot go now, naming every limit. None if one of them has room."""
+        """Return a wait reason that names the limit on each of a job's buckets, or None if one has room."""
         waits = {}
         for bucket in buckets:
             if not (wait := self.why_closed(bucket)):
@@ -93,7 +96,7 @@ class Dispatcher:
         return route or self.why_blocked(buckets) or NO_ROUTE
 
     def dispatch(self, job: JobId, source: Ad, now: int) -> Change | Wait:
-        """`choose` a route, and `send` the job by it."""
+        """Choose a route for the job, and return the change that routes it, or why it must wait."""
         route = self.choose(source)
         return route if isinstance(route, Wait) else self.send(job, source, route, now)
 
@@ -159,5 +162,5 @@ class Dispatcher:
 
 
 def as_submitted(source: Ad) -> Ad:
-    """The job without the daemon's wait reason, which must neither sway a route nor reach a copy."""
+    """Return the job's ad without the daemon's wait reason, which must not affect routing or be copied."""
     return source if source.keys().isdisjoint(WAIT_KEYS) else source.without(WAIT_KEYS)

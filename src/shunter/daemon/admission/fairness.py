@@ -36,7 +36,7 @@ class TimeSlices:
         self._used[owner] += self._cpu_clock() - started + self._penalties.get(owner, 0)
 
     def penalize(self, owner: str) -> None:
-        """Limit an owner whose job wasted the queue's time to one job next round, then two, then four..."""
+        """Slow down an owner whose job the queue rejected: one job in the next round, then two, then four."""
         self._penalties[owner] = 2 * _SLICE_SECONDS
 
 
@@ -55,7 +55,10 @@ class FairQueue:
         self._jobs.setdefault(owner, OrderedDict())[job] = None
 
     def round(self) -> Iterator[JobId]:
-        """Take each owner's jobs while the slice lasts. A job costs the time until the next is taken."""
+        """Yield each owner's jobs in turn, until that owner's time slice is used up.
+
+        The time that the caller spends on a job, before it asks for the next, is charged to the job's owner.
+        """
         self._slices.start_round()
         for owner, jobs in list(self._jobs.items()):
             while jobs and not self._slices.is_used_up(owner):

@@ -77,14 +77,14 @@ class Load:
 
 @dataclass(slots=True)
 class RouteLoad(Load):
-    """The count for a whole route, with one for each share that has jobs, and each owner's throttle."""
+    """The count of a route's jobs, with a count for each of its shares and a throttle for each owner."""
 
     shares: dict[str, Load] = field(default_factory=dict)
     throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
 
 
 class Place(NamedTuple):
-    """Where one routed job is counted. `route` is in lower case."""
+    """The route, share and throttle against which one routed job is counted. `route` is in lower case."""
 
     route: str
     share: str
@@ -93,7 +93,10 @@ class Place(NamedTuple):
 
 
 class Limits:
-    """The load on every route. `revision` grows whenever room may have come free."""
+    """Counts the routed jobs on every route, and checks the counts against the routes' limits.
+
+    `revision` grows whenever room may have come free.
+    """
 
     def __init__(self, now: float) -> None:
         self.loads: defaultdict[str, RouteLoad] = defaultdict(RouteLoad)
@@ -121,7 +124,7 @@ class Limits:
         return place
 
     def vacate(self, job: JobId) -> Place | None:
-        """Stop counting the job. Gives the place that it had, if any."""
+        """Stop counting the job. Returns where it was counted, or None if it was not."""
         if place := self.placed.pop(job, None):
             self._count(place, -1)
             self.revision += 1
@@ -138,7 +141,7 @@ class Limits:
             del route.shares[place.share]
 
     def why_full(self, route: Route) -> Wait | None:
-        """The limit of the whole route that keeps any further job out, if there is one."""
+        """Return a wait reason if the route is at MaxJobs or MaxIdleJobs, else None."""
         load = self.load(route.name)
         if route.has_room(load.jobs, load.idle):
             return None
@@ -146,7 +149,7 @@ class Limits:
         return Wait(WaitKind.ROUTE_FULL, f"route {route.name} is at {limit}")
 
     def why_closed(self, route: Route, bucket: Bucket) -> Wait | None:
-        """The limit on the route, the share or the owner that keeps this bucket's jobs out, if any."""
+        """Return a wait reason if the bucket's route or share is full or its owner throttled, else None."""
         if full := self.why_full(route):
             return full
         if route.share_by:

@@ -9,11 +9,11 @@ from shunter.daemon.job import JobId
 
 
 class Grants:
-    """One pass over the wait queues. It yields each job that may go, with the bucket whose room it gets.
+    """An iterator over the waiting jobs to route next, each with the bucket that has room for it.
 
-    The caller takes each job out of the queues, and counts it, before asking for the next. Buckets for which
-    `is_paused` holds are passed over. `refresh(job)` examines a job unless that has been done in this turn,
-    and says whether it did: the job may then be in other queues.
+    The caller must take each job out of the wait queues, and count it against the limits, before asking for
+    the next. Buckets for which `is_paused` is true are skipped. `refresh(job)` matches a job to the routes
+    again, unless that was done in this turn, and returns whether it did: the job may then be in other queues.
     """
 
     def __init__(

@@ -10,9 +10,10 @@ from shunter.daemon.reasons import Wait, WaitKind, waiting_change
 
 
 class OutageReasons:
-    """Looks at each job when it changes, and at all of them once in each polling period.
+    """Keeps jobs' wait reasons up to date while the destination schedd is out of reach.
 
-    `halted`, unless it is empty, is why no job could be routed even without the outage.
+    It checks a job when the job changes, and every job once in each polling period. `halted`, unless it is
+    empty, is why no job could be routed even without the outage.
     """
 
     def __init__(self, queue: Queue, dispatcher: Dispatcher, halted: str) -> None:
@@ -22,7 +23,11 @@ class OutageReasons:
     def plan(
         self, changed: Iterable[JobId], every: Iterable[JobId], message: str, now: float
     ) -> Iterator[Change]:
-        """The changes that give jobs the right kind of reason. `message` describes the outage."""
+        """Yield a change for each job whose ad shows no wait reason, or one of the wrong kind.
+
+        It checks the `changed` jobs, or `every` job once in each polling period. `message` describes the
+        outage.
+        """
         if is_due := now >= self._next_pass:
             self._next_pass = now + self._dispatcher.settings.retry_period
         for job in dict.fromkeys(every if is_due else changed):

@@ -68,7 +68,7 @@ class BucketHeap:
         self._heap = sorted((found, bucket) for bucket in buckets if (found := priority(bucket)))
 
     def first(self) -> Ticket | None:
-        """The first ticket of the bucket whose priority is now the lowest."""
+        """Return the first ticket of the bucket whose priority is now lowest; None if none is left."""
         heap = self._heap
         while heap:
             recorded, bucket = heap[0]

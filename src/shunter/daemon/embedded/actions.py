@@ -30,7 +30,10 @@ REMOVE = Action("rm", "removed", (IDLE, RUNNING, HELD, DAMAGED), states.removed)
 def act(
     store: Store, action: Action, selectors: Sequence[Selector], wanted: Callable[[Ad], bool], reason: str
 ) -> tuple[list[StoredJob], list[StoredJob]]:
-    """Apply the action. Returns the jobs that changed, and the chosen ones to which it does not apply."""
+    """Apply an action, such as hold, to the selected jobs whose ads `wanted` accepts, in one transaction.
+
+    Returns the jobs that changed, and those that were skipped because of their status.
+    """
     passed = []
     with store.writing():
         if not selectors or any(cluster == 0 for cluster, _ in selectors):

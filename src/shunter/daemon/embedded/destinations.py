@@ -14,7 +14,7 @@ _CHOICES = 'use `GridResource = "batch slurm"`, or `UNIVERSE vanilla` for proces
 
 
 def runner_name(universe: object, grid_resource: str) -> str | None:
-    """The runner for a copy with this universe and GridResource, if there is one."""
+    """Name the runner, local or Slurm, for a copy with this universe and GridResource; None if neither."""
     if universe == UNIVERSES["vanilla"]:
         return LOCAL
     destination = parse_destination(grid_resource) if universe == GRID else None

@@ -22,7 +22,10 @@ Remark = tuple[str, str]
 
 
 class Preview:
-    """Collects remarks on jobs. `remarks` counts the jobs to which each one applies."""
+    """Routes jobs on trial as they are submitted, to collect remarks on what routing will change in them.
+
+    `remarks` counts the jobs to which each remark applies.
+    """
 
     def __init__(self, router: Router) -> None:
         self._router = router
@@ -42,7 +45,7 @@ class Preview:
         self.compare(job, outcome.ad, outcome.route.name)
 
     def compare(self, job: Ad, routed: Ad, route: str) -> list[Remark]:
-        """Count the remarks on a job and its routed ad, and return those that no earlier job had."""
+        """Count the remarks on what routing changed in a job, and return those that no earlier job had."""
         key = route, *job.signature(_KEYS), *routed.signature(_KEYS)
         if key not in self._known:
             if len(self._known) == _MOST_KNOWN:

@@ -118,7 +118,7 @@ class EmbeddedQueue:
         return {job: record.copy} if record and record.copy is not None else {}
 
     def account(self, source: Ad) -> str:
-        """The daemon's own account, unless that is root."""
+        """Return the Unix account for hooks: the daemon's own or, for root, an unprivileged one."""
         return pwd.getpwuid(os.geteuid()).pw_name if os.geteuid() else UNPRIVILEGED
 
     def changes(self) -> Iterable[JobId]:

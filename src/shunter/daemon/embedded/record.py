@@ -16,10 +16,10 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class StoredJob(NamedTuple):
-    """A source job and its routed copy, which has the same id. The ads are never altered.
+    """A job in the embedded queue: its source ad and its routed copy, which share one id.
 
-    `base` numbers the stored ad from which both are kept as differences. `attempt` numbers the copy's present
-    or next run.
+    The ads are never altered in place. Both are stored as differences from the ad whose number is `base`.
+    `attempt` is the number of the copy's present or next run.
     """
 
     id: JobId
@@ -56,18 +56,19 @@ class StoredJob(NamedTuple):
 
     @property
     def has_run(self) -> bool:
-        """Whether a runner has work to do for it."""
+        """Whether a runner has yet to start, finish or stop a run of this job."""
         return self.copy is not None and status(self.copy) in (IDLE, RUNNING, REMOVED)
 
 
 class DamageError(Exception):
-    """Stored text is not what `pack` wrote."""
+    """Raised when a stored ad is corrupt and cannot be unpacked."""
 
 
 def pack(ad: Ad, base: Ad) -> str:
-    """The ad's differences from `base`, as a JSON object of lines by key.
+    """Serialize an ad as its differences from `base`: a JSON object that maps keys to lines.
 
-    A deleted attribute is null. One that long form cannot spell is its name and its text in new syntax.
+    A deleted attribute is null. One that cannot be written in long form is a pair of its name and its
+    expression in new syntax.
     """
     changed: dict[str, object] = {**base.edits_to(ad)}
     if ExactLine in map(type, changed.values()):
@@ -76,7 +77,7 @@ def pack(ad: Ad, base: Ad) -> str:
 
 
 def unpack(text: str, base: Ad) -> Ad:
-    """The ad that `pack` was given. Raises DamageError."""
+    """Rebuild an ad from the text that `pack` made. Raises DamageError if the text is corrupt."""
     try:
         edits = json.loads(text.encode("ascii"))
         for key, line in edits.items():

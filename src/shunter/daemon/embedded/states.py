@@ -29,9 +29,9 @@ def removed(job: StoredJob, reason: str, now: int) -> StoredJob:
 
 
 def halted(job: StoredJob, edits: Edits, now: int) -> StoredJob:
-    """The job after the edits of a hold or a removal.
+    """Return the job with the edits of a hold or a removal applied, and its copy dropped.
 
-    The copy goes at once, or a daemon that starts later could run it before it saw the change.
+    The copy goes at once, because a daemon that starts later might otherwise run it before seeing the change.
     """
     return without_copy(job._replace(ad=job.ad.edited(edits)), now)
 
@@ -53,7 +53,7 @@ def _releasing(ad: Ad, reason: str, now: int) -> Edits:
 
 
 def without_copy(job: StoredJob, now: int) -> StoredJob:
-    """The job without its copy. One that may be running stays, as removed, until its runner stops it."""
+    """Return the job with its copy dropped. A copy that may be running is marked removed until it stops."""
     if job.copy is None or not job.has_run:
         return job._replace(copy=None)
     return job._replace(copy=job.copy.edited(mirror.entering(job.copy, REMOVED, now)))
@@ -71,7 +71,7 @@ def _with_shared_edits(job: StoredJob, edits: Edits) -> StoredJob:
 
 
 def waiting(job: StoredJob, news: Waiting) -> StoredJob:
-    """The job once its runner has said what it waits for."""
+    """Return the job with the batch id and the wait reason from its runner's report."""
     shown = assignments({BATCH_ID: news.batch_id, WAIT_REASON: news.reason})
     return job._replace(batch_id=news.batch_id, ad=job.ad.edited(shown))
 

@@ -178,7 +178,7 @@ class Store:
             yield
 
     def fact(self, name: str) -> Any:
-        """A named value that is kept with the queue, such as its revision. None if it was never set."""
+        """Read a value from the queue's key-value table, such as its revision. None if it was never set."""
         rows = self.query("SELECT value FROM facts WHERE name = ?", name)
         return rows[0][0] if rows else None
 
@@ -243,7 +243,10 @@ class Store:
         return self._unpacked(self._select(_JOB, selectors, finished))
 
     def summaries(self, selectors: Sequence[Selector] = (), *, finished: bool = False) -> list[Summary]:
-        """As `jobs`, but only their summaries."""
+        """Return a `Summary` of each selected job, or of all.
+
+        Finished jobs are included only if asked for.
+        """
         text = Cache[bytes, str](from_bytes, len)
         return [
             Summary(id, state, text[route], batch_id, text[program], text[reason], code, signal)
@@ -301,7 +304,10 @@ class Store:
         self.query(f"UPDATE OR REPLACE jobs SET cluster = 0, proc = rowid WHERE NOT {_HAS_ID}")
 
     def row(self, job: StoredJob) -> Row:
-        """The row for a job that is stored already. If its base is damaged, the row does without one."""
+        """Build the database row for a job that is stored already.
+
+        If its base ad is damaged, none is used.
+        """
         try:
             return row_of(job, self.bases[job.base])
         except DamageError:
@@ -315,7 +321,10 @@ def _placeholder(id: JobId, state: int) -> StoredJob:
 
 
 def row_of(job: StoredJob, base: Ad) -> Row:
-    """The columns of a job's row, but for its revision."""
+    """Return the column values of a job's database row, except the revision.
+
+    Ads are packed against `base`.
+    """
     ad, state = job.ad, status(job.ad) or IDLE
     return (
         *id_order(job.id),

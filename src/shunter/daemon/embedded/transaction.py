@@ -10,7 +10,10 @@ from shunter.daemon.job import HELD, JobId, status
 
 
 class Transaction:
-    """The jobs changed so far, and their events. Use it within `Store.writing`."""
+    """Collects changes to jobs, and their user-log events, to be saved together.
+
+    Use it in `Store.writing`.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store

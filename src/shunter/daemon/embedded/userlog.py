@@ -26,12 +26,12 @@ LogEvent = tuple[int, str]
 
 
 def submitted(host: str) -> LogEvent:
-    """The event for a submission."""
+    """Return the user-log event for a job's submission."""
     return 0, f"Job submitted from host: <{host}>\n"
 
 
 def executing(host: str) -> LogEvent:
-    """The event for a start."""
+    """Return the user-log event for a job that has begun to execute."""
     return 1, f"Job executing on host: <{host}>\n"
 
 
@@ -42,7 +42,7 @@ def requeued(ad: Ad, reason: str) -> LogEvent:
 
 
 def transition(old: StoredJob, job: StoredJob) -> Iterator[LogEvent]:
-    """The events for a change of status, other than a start."""
+    """Yield the user-log events, such as held or terminated, for a job's change from the state `old`."""
     new = job.ad
     if job.stopping and old.copy is not None and status(old.copy) == RUNNING:
         yield 4, f"Job was evicted.\n\t(0) CPU times\n{_usage(new, 'Run')}{_bytes('Run')}"
@@ -102,7 +102,11 @@ class Outbox:
         return bool(self._texts)
 
     def save(self, store: Store) -> None:
-        """Store the events, each with its log's present size, past which `deliver` checks for a repeat."""
+        """Save the events in the store, for `deliver` to append to the user logs after the commit.
+
+        Each log's present size is saved too, so that `deliver` can tell whether it has written the events
+        before.
+        """
         for path, texts in self._texts.items():
             size = os.path.getsize(path) if os.path.isfile(path) else 0
             store.query(

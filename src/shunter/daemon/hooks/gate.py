@@ -80,7 +80,10 @@ class _Progress:
 
 
 class HookGate:
-    """The gates of every claimed job that has hooks. `wake(job, time)` has the loop look at a job again."""
+    """Runs claimed jobs' update, finalize and cleanup hooks, and delays the changes that must wait for them.
+
+    `wake(job, time)` asks the daemon's loop to look at a job again at that time.
+    """
 
     def __init__(
         self, pool: HookPool, account_of: Callable[[Ad], str], wake: Callable[[JobId, float], None]
@@ -105,7 +108,11 @@ class HookGate:
     def review(
         self, pair: Pair, hooks: HookSet, change: Change | None, settings: Settings, now: float
     ) -> Change | None:
-        """The change to make now, in place of the one that `lifecycle` planned."""
+        """Start any hooks that a job's planned `change` needs, and return the change to make now instead.
+
+        That may be `change` itself, one that a hook's result calls for, or None if there is nothing to do
+        yet.
+        """
         if not (progress := self._track(pair, hooks)):
             return change
         if change is None or change.kind in (ChangeKind.MIRROR, ChangeKind.FINISH):

@@ -106,7 +106,7 @@ class _UserHooks:
 
 
 class HookPool:
-    """Queues calls by user, and delivers their results."""
+    """Runs job hooks in worker processes, as each job's user, without blocking the daemon."""
 
     def __init__(self) -> None:
         self._users: dict[str, _UserHooks] = {}

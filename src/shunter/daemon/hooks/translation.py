@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class Translation(NamedTuple):
-    """A translate hook's call: the job's ad and route when it began, and the job's cleanup hook."""
+    """One call of a translate hook, with the job's ad and route as they were when it began.
+
+    `cleanup` is the hook to run if the translated ad is never submitted.
+    """
 
     job: JobId
     source: Ad
@@ -32,7 +35,10 @@ class Translation(NamedTuple):
 
 
 class Translations:
-    """The calls under way, at most one for each job. `ended` has those whose results are yet to be used."""
+    """Tracks the translate hooks that are running, at most one for each job.
+
+    `ended` holds the results that have come in and have yet to be taken.
+    """
 
     def __init__(self, pool: HookPool, account_of: Callable[[Ad], str]) -> None:
         self.by_job: dict[JobId, Translation] = {}
@@ -61,7 +67,7 @@ class Translations:
         return self._by_owner[user]
 
     def oldest(self, user: str) -> Translation:
-        """The call that began first, of an owner who has any."""
+        """Return the earliest translate hook call among this owner's jobs. The owner must have one."""
         return next(each for each in self.by_job.values() if owner(each.source) == user)
 
     def undo(self, translation: Translation, ad: Ad) -> None:
@@ -72,6 +78,6 @@ class Translations:
 
 
 def log_failure(job: JobId, hook: Hook, run: HookRun) -> None:
-    """Log the failure, if any, of a hook for which nothing waits."""
+    """Log a warning if the hook failed. This is the callback for hooks whose results nothing waits for."""
     if run.failure:
         log.warning("job %s: hook %s %s", job, hook.name, run.failure)

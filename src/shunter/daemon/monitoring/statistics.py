@@ -62,7 +62,7 @@ class Statistics(NamedTuple):
 
 
 class Counters:
-    """What the loop counts as it goes, because nothing else would tell."""
+    """Running totals that cannot be read from the queue later: changes, rejections and routing delays."""
 
     def __init__(self) -> None:
         self.changes: Counter[ChangeKind] = Counter()
@@ -77,7 +77,7 @@ class Counters:
         self._total_delay += seconds
 
     def statistics(self, routes: Iterable[Route], limits: Limits, admission: Admission) -> Statistics:
-        """Count everything now. This takes time in proportion to the waiting and held jobs."""
+        """Return the daemon's current statistics. The time taken grows with the waiting and held jobs."""
         waiting = [each for each in admission.candidates.values() if each.wait and not each.is_ignored]
         kinds = Counter(each.wait.kind for each in waiting if each.wait)
         held = Counter(limits.placed[job].route for job in self.held if job in limits.placed)

@@ -58,7 +58,10 @@ class Launch(NamedTuple):
 
 
 def launch_of(ad: Ad, context: Context, run_name: str) -> Launch:
-    """The job's launch. Raises UnrunnableError, also for files that would fail. Creates nothing."""
+    """Work out from a job's ad how to start its program, without creating any file.
+
+    Raises UnrunnableError if the job cannot start, as when a file that it needs cannot be opened.
+    """
 
     def text(name: str) -> str:
         return string_attribute(ad, name, context) or ""

@@ -86,7 +86,7 @@ class LocalRunner:
         self._cores = router.config.integer("NUM_CPUS", available) if is_set else available
 
     def track(self, run: Run) -> None:
-        """Take on a run, or note its new state."""
+        """Start managing a run, or note the new state of one that is managed already."""
         name = _file_name(run)
         if run.job in self._started or name in self._unclaimed or run.is_running:
             self._unclaimed.discard(name)

@@ -17,7 +17,7 @@ CANNOT_DELIVER, CANNOT_STAGE = 12, 13
 
 
 class Run(NamedTuple):
-    """One attempt at a routed job. Its program starts at most once, and no other has its `name`."""
+    """One attempt to run a routed job. Its program starts at most once, and its `name` is unique."""
 
     job: JobId
     attempt: int
@@ -66,7 +66,7 @@ STOPPED = Failed("it was stopped")
 
 
 class UnrunnableError(ShunterError):
-    """A job cannot be started. `report` holds it."""
+    """Raised when a job cannot be started. `report` is the `Failed` report that puts the job on hold."""
 
     def __init__(self, message: str, code: int = CANNOT_EXECUTE, subcode: int = 0, help: str = "") -> None:
         super().__init__(message, help=help)
@@ -79,17 +79,17 @@ def outcome_unknown(cause: str) -> Failed:
 
 
 class Runner(Protocol):
-    """Starts, watches and stops runs in one kind of place."""
+    """The interface for starting, watching and stopping jobs on a back end: this machine or Slurm."""
 
     # The place that jobs go to, and what a new one waits for.
     destination: str
     first_wait: str
 
     def configure(self, router: Router) -> None:
-        """Take up a configuration."""
+        """Read the runner's settings from a new or reloaded configuration."""
 
     def track(self, run: Run) -> None:
-        """Take on a run, or note its new state."""
+        """Start managing a run, or note the new state of one that is managed already."""
 
     def forget(self, job: JobId) -> None:
         """Drop the job's run, whose end has been committed."""

@@ -44,7 +44,7 @@ class Sandbox(NamedTuple):
         return f"{self.root}/work"
 
     def staging(self, program: str | None) -> list[list[str]]:
-        """The commands that fill the folder."""
+        """Return the commands that create the scratch folder and copy in the inputs and any `program`."""
         stamps = f"{self.root}/given"
         commands = [["mkdir", "-p", "-m", "700", self.root], ["mkdir", "-p", self.folder, stamps]]
         for entry in self.inputs:
@@ -68,7 +68,10 @@ class Sandbox(NamedTuple):
         return self.keeps_paths and not os.path.isabs(entry) and ".." not in entry.split("/")
 
     def deliver(self, ending: Exited) -> Exited | Failed:
-        """Bring back the outputs, and return `ending`, or a failure. It is safe to repeat after a crash."""
+        """Copy the job's output files out of the scratch folder. It is safe to repeat after a crash.
+
+        Returns `ending`, or a `Failed` report if a file could not be copied.
+        """
         if self.required_exit_code not in (None, ending.code):
             return ending
         problems = []

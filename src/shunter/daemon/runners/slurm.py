@@ -31,7 +31,7 @@ class SlurmRunner:
     first_wait = "waiting to be submitted to Slurm"
 
     def __init__(self, lock_path: str, suffix: str) -> None:
-        """The names of this queue's runs end with `suffix`."""
+        """Create the runner for one queue, the names of whose Slurm jobs all end with `suffix`."""
         self._cluster = Cluster(lock_path, suffix)
         self._runs: dict[JobId, Run] = {}
         self._round: Future[list[Report]] | None = None
@@ -44,7 +44,7 @@ class SlurmRunner:
         self._longest_pause = polling_period(router.config)
 
     def track(self, run: Run) -> None:
-        """Take on a run, or note its new state."""
+        """Start managing a run, or note the new state of one that is managed already."""
         known = self._runs.get(run.job)
         self._runs[run.job] = run
         if known is None or (known.batch_id, known.stopping) != (run.batch_id, run.stopping):

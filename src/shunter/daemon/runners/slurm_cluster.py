@@ -71,7 +71,7 @@ class Cluster:
         self._reasons: dict[str, str] = {}
 
     def round(self, runs: list[Run], submissions: list[Sbatch]) -> list[Report]:
-        """List the jobs, do whatever the runs' states call for, and report what has changed."""
+        """Poll Slurm once: list the jobs, cancel, release and submit as needed, and report any changes."""
         reports: list[Report] = []
         errors: list[str] = []
         with _collecting_errors(errors), open(self._lock_path, "ab") as lock:

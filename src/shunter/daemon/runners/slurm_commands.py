@@ -125,7 +125,10 @@ def _exit_code(text: str) -> int | None:
 
 
 def is_transient(complaint: str) -> bool:
-    """Whether sbatch may succeed later with the same job. Only the last line is free of job text."""
+    """Whether sbatch's error text shows a temporary failure, so that the same job may be accepted later.
+
+    Earlier lines of the text may quote the job, so the last message is the one that is trusted.
+    """
     return bool(_TRANSIENT.search(complaint.rpartition("sbatch: ")[2]) or _TOO_MANY_QUEUED.search(complaint))
 
 

@@ -14,7 +14,7 @@ _LONGEST_ANSWER = 300
 
 
 def address_of(schedd: Location) -> list[str]:
-    """The fields of a `library.Schedd`, which is how a child process is told of a schedd."""
+    """Return a schedd's location as the strings from which a child process builds a `library.Schedd`."""
     return [schedd.address_file, schedd.name, schedd.pool, str(schedd)]
 
 

@@ -34,14 +34,14 @@ _SPOOLING = assignments(
 
 
 class PendingError(Exception):
-    """A worker has to finish something before the change can be made."""
+    """Raised when a change must wait for a worker to finish its file work. Try the change again later."""
 
 
 class Files:
-    """Does the file work for changes, in workers that have become the job's user.
+    """Transfers sandboxes and writes user logs, in worker processes that run as the job's user.
 
-    `start_worker(user, *schedd)` starts one; given a schedd's address, it can transfer sandboxes.
-    `account_of(source)` names that user.
+    `start_worker(user, *schedd)` starts a worker; given a schedd's address, it can transfer sandboxes.
+    `account_of(source)` returns a job's Unix account.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Files:
         self._started = time()
 
     def advance(self) -> Iterator[JobId]:
-        """Let the workers get on, and yield the jobs for which one has finished."""
+        """Talk to the workers without blocking, and yield the jobs whose file work has ended."""
         self._transfers.advance()
         self._others.advance()
         for job in self._timers.due(now := monotonic()):
@@ -109,7 +109,10 @@ class Files:
             self._submit(source, request, partial(_warn_of_log_failure, change.job))
 
     def prepare(self, job: JobId, source: Ad, submission: Submission, tokens: list[str]) -> Ad:
-        """The ad to submit: with tokens and shared proxy, held if it needs input. Raises like `before`."""
+        """Return a copy's ad to submit: with its tokens and shared proxy, and held if it needs input.
+
+        Raises PendingError while a worker is still busy for it, or a ShunterError if it cannot be submitted.
+        """
         ad = submission.ad
         if not (tokens or submission.sandboxed):
             return ad

@@ -15,7 +15,7 @@ _LONGEST_TEST = 120
 
 
 class Library(NamedTuple):
-    """Bindings that have passed the self-test."""
+    """An installation of HTCondor's Python bindings that has passed the self-test."""
 
     version: str
     folder: Path
@@ -31,9 +31,10 @@ class Library(NamedTuple):
 
 @cache
 def find_library() -> Library:
-    """The first bindings that pass the self-test. It needs neither a configuration nor a daemon.
+    """Find the first installation of HTCondor's bindings that passes the self-test, or raise ShunterError.
 
-    Each test runs in a process of its own, since a library that does not fit may crash it.
+    This needs neither a configuration nor a daemon. Each test runs in a process of its own, since an
+    incompatible library may crash it.
     """
     problems = []
     for folder in bindings.folders():

@@ -16,7 +16,7 @@ from shunter.diagnostics import ShunterError
 
 
 class Planner:
-    """Makes the plans of one router on one site."""
+    """Turns the daemon's changes into plans: messages that tell the client what to write to a schedd."""
 
     def __init__(self, site: Site, router_name: str, view: View) -> None:
         self._site = site
@@ -24,7 +24,10 @@ class Planner:
         self._view = view
 
     def plan(self, change: Change, new_copy: Ad | None) -> Message:
-        """Every step of a change. Raises ShunterError if a queue cannot hold what it writes."""
+        """Return the plan of queue writes for a change, including the submission of any `new_copy`.
+
+        Raises ShunterError if a job queue cannot hold a value that the change writes.
+        """
         plan = removal(change)
         if self._site.source != self._site.target:
             plan |= self._absences(change)
@@ -78,7 +81,7 @@ class Planner:
 
 
 def removal(change: Change) -> Message:
-    """A plan that only removes the copies that a change removes."""
+    """Return a plan for just one part of a change: the removal of copies. It is empty if there are none."""
     return {"remove": {"jobs": change.remove}} if change.remove else {}
 
 

@@ -106,7 +106,7 @@ class Presence:
         self._failures: dict[str, str] = {}
 
     def maintain(self, snapshot: DaemonSnapshot) -> None:
-        """Send what is due. A change in health is advertised at once, and one in the counts soon."""
+        """Send a keep-alive or the ad if due. Changed health is advertised at once, changed counts soon."""
         now, timeout = time.monotonic(), self._settings.master_timeout
         if now >= self._next_alive:
             sent = not is_under_master() or self._send("condor_master", "keep_alive", timeout=timeout)

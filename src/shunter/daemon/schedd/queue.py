@@ -93,11 +93,11 @@ class ScheddQueue:
         return [*changed, *self._files.advance()]
 
     def call(self, operation: str, **arguments: object) -> Message:
-        """Have the client process do something that concerns no schedd."""
+        """Run a client operation that needs no schedd, such as a keep-alive, and return its reply."""
         return self._connection.call(operation, None, **arguments)
 
     def source(self, job: JobId) -> Ad | None:
-        """A job of the source schedd."""
+        """Return a job's ad from the source schedd, or None if there is no such job."""
         return self._view.source(job)
 
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:

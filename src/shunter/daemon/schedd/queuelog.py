@@ -104,7 +104,7 @@ class QueueLog:
         return Ad(self._lines(_cluster_key(job)))
 
     def excerpt(self, job: JobId, keys: tuple[str, ...]) -> Ad | None:
-        """A few of a job's attributes, which is far quicker than all of them."""
+        """Return an ad with only these attributes of a job, or None if it is gone. Far quicker than `ad`."""
         if (own := self._ads.get(job)) is None:
             return None
         ads = self._ads.get(_cluster_key(job), _EMPTY), own

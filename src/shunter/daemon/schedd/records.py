@@ -53,7 +53,10 @@ def _strings(node: Node) -> list[Value]:
 
 
 def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
-    """The worker's request that reports these events, or None if the job wants neither a log nor mail."""
+    """Build the request for a worker to write these events to the job's user log and mail its owner.
+
+    Returns None if the job asks for neither.
+    """
     mail = Event.TERMINATED in events and bool(source.integer("JobNotification"))
     if not (events and (mail or any(key in source for key in _LOG_FILES))):
         return None
@@ -69,7 +72,10 @@ def log_request(source: Ad, events: tuple[Event, ...]) -> Message | None:
 
 
 def global_entry(source: Ad, events: tuple[Event, ...]) -> tuple[str, list[str]]:
-    """A job and its events for EVENT_LOG. Its own logs are left out, since the writer is not its owner."""
+    """Return the job's ad and its event ads, as text, for writing to the global EVENT_LOG.
+
+    The attributes that name the job's own logs are left out, since the writer does not run as its owner.
+    """
     return _readable(source.edited(dict.fromkeys(_LOG_FILES))), _event_ads(source, events)
 
 

@@ -15,7 +15,10 @@ _SETTINGS = {"SHUNTER_SELF_TEST": "passed", "EVENT_LOG": "", "DEFAULT_USERLOG_FO
 
 
 def main() -> None:
-    """Importing `library` looks up every symbol. The calls then try return types and object layouts."""
+    """Test that HTCondor's library fits our `ctypes` calls: print its version, or exit with the fault.
+
+    Importing `library` looks up every symbol. The calls then check return types and object layouts.
+    """
     from shunter.daemon.schedd import library
 
     operator.attrgetter(*_PUBLIC_API.split())(library.htcondor2)

@@ -22,7 +22,7 @@ class Location(NamedTuple):
 
 
 class Site(NamedTuple):
-    """The schedd that jobs come from, the one that copies go to, and all else that only a restart changes."""
+    """The settings that only a restart changes: the two schedds, UID_DOMAIN and the lock file."""
 
     source: Location
     target: Location
@@ -31,7 +31,7 @@ class Site(NamedTuple):
 
     @classmethod
     def read(cls, config: Config) -> "Site":
-        """With one schedd, `target` equals `source`."""
+        """Read these settings from a configuration. With one schedd, `target` equals `source`."""
         source, target = _location(config, 1), _location(config, 2)
         if not source.log:
             address_file = source.address_file or config.get("SCHEDD_ADDRESS_FILE")

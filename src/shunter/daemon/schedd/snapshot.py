@@ -25,7 +25,10 @@ _FURTHER_SOURCES = b"".join(
 
 
 def read_installed(retries: int = 2) -> bytes:
-    """Every definition, as one file. The library runs in a process of its own, since it exits on an error."""
+    """Have HTCondor's library read the installed configuration, and return all its definitions as one file.
+
+    The library runs in a process of its own, since it exits on an error, which raises ShunterError here.
+    """
     command = [sys.executable, "-P", "-m", "shunter.daemon.schedd.library"]
     environment = {"CONDOR_CONFIG": CE_ROOT} | dict(os.environ) | find_library().environment
     try:
@@ -42,7 +45,7 @@ def read_installed(retries: int = 2) -> bytes:
 
 
 def as_read_by_shunter(config: Config) -> bytes:
-    """What `read_installed` would give, but from our own reading, for files that HTCondor cannot read."""
+    """Return the definitions in `config` as one file: the fallback for when `read_installed` fails."""
     tag = os.urandom(16).hex()
     plain = (each for each in config.definitions() if re.fullmatch(r"(?i)(?!AUTO_USE_)[\w.]+", each.name))
     text = "".join(f"{each.name} @={tag}\n{each.value.text}\n@{tag}\n" for each in plain)
@@ -57,7 +60,7 @@ class Snapshot:
         self.environment = dict(os.environ, CONDOR_CONFIG=f"/proc/self/fd/{self.descriptor}")
 
     def replace(self, text: bytes) -> None:
-        """Give other contents to the children that start from now on."""
+        """Replace the file's contents. Only child processes that start from now on see the new text."""
         new = _anonymous_file(text)
         os.dup2(new, self.descriptor, inheritable=False)
         os.close(new)

@@ -20,7 +20,7 @@ _ACCOUNT_NAME = re.compile(r"[^@\s\x00-\x1f]+(@[\w.-]+)?")
 
 
 class View:
-    """Finds each source job's copies, and tells which jobs have changed.
+    """A view of the schedds' queue logs that links source jobs to their copies and lists changed jobs.
 
     Unless it is `read_only`, it leaves out the jobs of owners whom the router must not act as.
     """
@@ -52,7 +52,7 @@ class View:
         return sorted(changed, key=id_order)
 
     def source(self, job: JobId) -> Ad | None:
-        """A job of the source schedd."""
+        """Return a job's ad from the source schedd, or None if there is no such job."""
         ad = self.source_log.ad(job)
         return ad if ad is not None and self._serves(owner(ad)) else None
 
@@ -103,7 +103,7 @@ class View:
 
 
 def queue_user(ad: Ad, uid_domain: str) -> str:
-    """The name that the schedd knows a job's owner by. `User` may supply the domain, and nothing else."""
+    """Return the job's owner as `owner@domain`. Only the domain is taken from `User`, if that is valid."""
     name, user = owner(ad), ad.string("User") or ""
     claimed, _, domain = user.rpartition("@")
     return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"

@@ -40,7 +40,11 @@ _REMOVE_REASON = "JobRouter aborted job"
 
 
 def apply(source: list[str], target: list[str], plans: list[Message]) -> Message:
-    """Carry out plans. The reply's `results` have `created`, `stale` or `rejected`, or are empty."""
+    """Write a batch of plans from `plans.Planner` to the source and target schedds.
+
+    The reply's `results` has a dict for each plan, with `created`, `stale` or `rejected`, or empty for any
+    other success.
+    """
     first, second = Schedd(*source), Schedd(*target)
     for plan in plans:
         plan["result"] = {}
@@ -74,9 +78,9 @@ def check_access(schedd: list[str], user: str = "") -> Message:
 
 
 def settle(schedd: list[str], copies: str) -> Message:
-    """Return once the queue log has every commit that was sent, even by a client that is gone.
+    """Wait until the schedd's queue log shows every commit sent so far, even by a client that has died.
 
-    `copies` is a constraint that holds for the jobs that this router has made.
+    `copies` is a constraint that selects the jobs that this router has made.
     """
     located = Schedd(*schedd)
     # Connections are served in turn, so earlier ones have ended once this one is accepted.

@@ -37,7 +37,10 @@ _MOST_ATTEMPTS = 200
 
 
 class Configuration(NamedTuple):
-    """A router, and where it came from. `errors` say why the installed configuration is not the one."""
+    """The configuration that the daemon runs on: its router, and a recording from which to load it again.
+
+    If it is a fallback, `state` says which, and `errors` say why the installed configuration was refused.
+    """
 
     router: Router
     recording: SavedConfiguration
@@ -46,10 +49,10 @@ class Configuration(NamedTuple):
 
 
 def why_halted(state: ConfigState, error: Finding) -> str:
-    """What waiting jobs are told if no job is to be routed while this error stands; otherwise empty.
+    """Return the wait reason for all jobs if a refused configuration stops routing, and otherwise "".
 
-    An empty list of routes is obeyed even in a configuration that is refused, unless a line that could not
-    be read might have added to the list.
+    Routing stops if there is no earlier configuration to fall back on. It also stops if the refused one has
+    an empty list of routes, unless a line that could not be read might have added to the list.
     """
     if state is ConfigState.NONE:
         return f"the router's configuration is refused: {described(error)}"
@@ -69,7 +72,11 @@ def installed_configuration() -> Configuration:
 
 
 def configuration_at_start() -> Configuration:
-    """The best of the three. Raises a ShunterError only if nothing can be salvaged, as with no root file."""
+    """Load the installed configuration or, failing that, the last saved one, or else a salvaged one.
+
+    A salvaged configuration is the installed one without its bad lines, and routes no new job. Raises a
+    ShunterError only if nothing can be salvaged, as when there is no root file.
+    """
     try:
         return installed_configuration()
     except (ShunterError, OSError) as error:
@@ -89,7 +96,7 @@ def configuration_at_start() -> Configuration:
 
 
 def restored_router(answers: Snapshot) -> Router:
-    """Load a saved configuration again."""
+    """Build a router from the file contents and command outputs recorded in a saved configuration."""
     router = load_router(sources=Sources(replay=answers), kind="shunter")
     if errors := refused_settings(router):
         raise RefusedError(errors)
@@ -97,7 +104,10 @@ def restored_router(answers: Snapshot) -> Router:
 
 
 def salvaged_router() -> Router | None:
-    """The installed configuration without the lines that keep it from loading. Its routes may have errors."""
+    """Load the installed configuration without the lines that keep it from loading; None if that fails.
+
+    The routes may have errors.
+    """
     return _salvage()[0]
 
 

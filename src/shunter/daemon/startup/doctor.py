@@ -46,7 +46,7 @@ _MEND_LINE = "correct that line; `shunter check` shows it"
 
 
 class Diagnosis(NamedTuple):
-    """The result of one check. Every failure has a `repair`."""
+    """The result of one check of `shunter doctor`. Every failure has a `repair`."""
 
     subject: str
     outcome: Result
@@ -56,7 +56,7 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose() -> Iterator[Diagnosis]:
-    """Run every check that the earlier results allow."""
+    """Run the checks of `shunter doctor` and yield their results, skipping any that need a failed one."""
     yield from _environment()
     try:
         router: Router | None = accepted(load_router(sources=Sources(read_only=True), kind="shunter"))

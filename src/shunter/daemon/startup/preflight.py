@@ -65,7 +65,7 @@ def ignored_settings(config: Config) -> list[Finding]:
 
 
 def metrics_address(config: Config) -> tuple[str, str] | None:
-    """The host and port on which the configuration asks for metrics."""
+    """Return the host and port on which to serve metrics, or None if SHUNTER_METRICS_PORT is not set."""
     if not (port := config.get("SHUNTER_METRICS_PORT").strip()):
         return None
     if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 1 << 16):
@@ -75,5 +75,8 @@ def metrics_address(config: Config) -> tuple[str, str] | None:
 
 
 def setting_findings(router: Router) -> list[Finding]:
-    """The rule that `check` runs. What has no line, such as a missing account, is a fact of this host."""
+    """Return the findings on the daemon's settings, for `shunter check`.
+
+    Those with no line in a file, such as a missing account, are left out: they are about this host.
+    """
     return [each for each in refused_settings(router) + ignored_settings(router.config) if each.span]

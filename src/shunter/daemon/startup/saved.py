@@ -44,7 +44,7 @@ class SavedConfiguration(NamedTuple):
 
 
 def saved_path() -> str:
-    """The file for the installation that CONDOR_CONFIG names."""
+    """Return the path of the saved configuration. Each value of CONDOR_CONFIG has a file of its own."""
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     folder = ROOTS_FOLDER if os.geteuid() == 0 else os.path.join(home, "shunter")
     root = os.path.abspath(os.environ.get("CONDOR_CONFIG", CE_ROOT))
@@ -52,7 +52,7 @@ def saved_path() -> str:
 
 
 def encode(saved: SavedConfiguration) -> bytes:
-    """The contents of the file."""
+    """Serialize a saved configuration as JSON."""
     text = saved.htcondor.decode(errors="surrogateescape")
     return json.dumps({"format": FORMAT, "version": VERSION} | saved._asdict() | {"htcondor": text}).encode()
 
@@ -78,7 +78,7 @@ def decode(data: bytes) -> SavedConfiguration:
 
 
 def write_saved(path: str, saved: SavedConfiguration) -> None:
-    """Replace the file in one step, so that a crash or a full disk leaves the earlier one whole."""
+    """Write a saved configuration atomically: a crash or a full disk leaves the earlier file whole."""
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     draft = f"{path}.new"
     try:
@@ -111,9 +111,9 @@ def read_saved(path: str) -> SavedConfiguration | None:
 
 
 def has_new_failure(recording: SavedConfiguration) -> bool:
-    """Whether a command failed that had worked for the saved configuration.
+    """Whether a command that the configuration runs failed in `recording`, but worked in the saved one.
 
-    HTCondor takes whatever such a command printed, and so does the daemon, but it is not worth keeping.
+    Like HTCondor, the daemon uses whatever such a command printed, but it should not save the result.
     """
 
     def commands(answers: Snapshot, *, worked: bool) -> set[str]:

@@ -82,7 +82,11 @@ class Samples:
             is_news = not self.has_jobs or shared != self.in_every_job
             self.in_every_job, self.has_jobs = shared, True
             is_news |= self._note(self.job_types, signature, given.label)
-            sample = Sample(given.label, job, router.route(job))
+            outcome = router.route(job)
+            if outcome.route and router.hooks.of(job).translate:
+                # The hook is not run, so only the route is known.
+                outcome = Outcome(outcome.route, None)
+            sample = Sample(given.label, job, outcome)
             for name, probe in probes.items():
                 for shown in probe(sample):
                     is_news |= witnesses[name].setdefault(shown, sample) is sample

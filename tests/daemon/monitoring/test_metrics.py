@@ -73,6 +73,7 @@ def test_the_metrics_count_the_jobs(world):
 def test_the_collector_ad_and_the_table_say_the_same(world):
     snapshot = monitor_of(world).snapshot
     counts = {"RoutedJobs": 3, "HeldJobs": 2, "WaitingJobs": 2, "WaitingSince": START, "FullRoutes": "Cpu"}
+    counts["ThrottledRoutes"] = ""
     assert snapshot.counts_ad() == Ad.of({f"Shunter{name}": value for name, value in counts.items()})
     assert list(snapshot.table()) == [
         "route     idle running waiting    held",

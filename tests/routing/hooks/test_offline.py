@@ -126,3 +126,11 @@ def test_check_runs_no_hook(site, write_hook):
     site()
     assert run_shunter("check", *ALLOWED, "--jobs", "jobs").status == 0
     assert not (write_hook.out / "runs").exists()
+
+
+def test_check_says_nothing_of_a_routed_ad_that_a_hook_would_change(site):
+    site(job='xcount = "x"\n')
+    for name, is_reported in ("plain.conf", True), ("site.conf", False):
+        Path(name).write_text(Path(name).read_text().replace("COPY Site Seen", "EVALSET Foo xcount * 2"))
+        result = run_shunter("check", "-c", name, "--jobs", "jobs")
+        assert ("Foo = error" in result.out) == is_reported, result.out

@@ -13,7 +13,7 @@ _SHARED_WIDTH = 48
 
 
 def contrast(old: str | None, new: str | None, width: int | None) -> tuple[str | None, str | None]:
-    """Both values, cut in such a way that their first difference stays in view."""
+    """Shorten two values to `width` characters each, so that their first difference stays visible."""
     if old and new and width and old != new and max(len(old), len(new)) > width:
         start = _shared(old, new) - _CONTEXT
         if start > len(ELLIPSIS):

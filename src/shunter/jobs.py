@@ -29,10 +29,13 @@ _IDLE = value_line("JobStatus", 1)
 
 
 class Job(NamedTuple):
-    """A job to route. `ad` is None if it is unreadable (`error`) or is no arrival (`skipped` says why).
+    """A job read from a file of ads or a submit file.
 
-    `label` is its id, such as `12.0`, or its file and line if it has none that can be shown. A job from
-    a submit file has an `admission` if a configuration was given: what its schedd did with the job. If that
+    `ad` is None if the job is unreadable (see `error`) or is not one to route, such as a routed copy
+    (`skipped` says why).
+
+    `label` is its id, such as `12.0`, or its file and line if it has none that can be shown. A job from a
+    submit file has an `admission` if a configuration was given: what its schedd did with the job. If that
     rejects it, `error` is a RejectedError.
     """
 
@@ -119,14 +122,14 @@ class JobReader:
 
     @cached_property
     def rules(self) -> "ScheddRules | None":
-        """What the schedd does with a submitted job, if there is a configuration."""
+        """The schedd's transforms and requirements for submitted jobs; None without a configuration."""
         from shunter.submit.schedd import ScheddRules
 
         clock = self._router.context.clock if self._router else time.time
         return ScheddRules(self._config, clock) if self._config else None
 
     def read(self, path: str | Source) -> Iterator[Job]:
-        """The jobs of one file, whichever its kind."""
+        """Yield the jobs of one file, which may be a file of ads or a submit file."""
         source = Source.open(path) if isinstance(path, str) else path
         try:
             refuse_other_files(source.head, source.name)

@@ -41,7 +41,7 @@ class Budget:
         self._tables: WeakSet[ReadSetTable[Any]] = WeakSet()
 
     def charge(self, table: ReadSetTable[Any], size: int) -> None:
-        """Make room for an entry of `size` bytes in the table."""
+        """Count `size` more bytes against a table, first emptying all tables if they would not fit."""
         if size > self._room:
             while self._tables:
                 self._tables.pop().clear()
@@ -53,7 +53,7 @@ class Budget:
 
 
 class ReadSetTable(Generic[T]):
-    """The results of one computation, by signature. Besides an ad it may read a transform's variables."""
+    """A memo table for one computation, keyed by the values of the attributes and variables that it reads."""
 
     __slots__ = ("__weakref__", "_budget", "_max_keys", "_seen", "attributes", "results", "size", "variables")
 
@@ -76,11 +76,15 @@ class ReadSetTable(Generic[T]):
         return (*lines, *map(variables.get, self.variables)) if self.variables else lines
 
     def is_repeat(self, signature: Signature) -> bool:
-        """Record a miss, and return whether its signature has missed before. If not, it may never recur."""
+        """Record a cache miss, and return whether the signature has missed before and is worth storing."""
         return not signature or self._seen.check_and_add(signature)
 
     def store(self, result: T, weight: int, ad: ReadTracker, variables: ReadTracker | None = None) -> None:
-        """Keep a result of about `weight` bytes, computed through trackers whose bases are unchanged."""
+        """Store a result of about `weight` bytes, under the values that its computation read.
+
+        `ad` and `variables` are the trackers that recorded the reads; the data under them must not have
+        changed since. A result that is too large, or read too much, is not stored.
+        """
         variables = ReadTracker(_NO_VARIABLES) if variables is None else variables
         if len(ad.reads) + len(variables.reads) > self._max_keys:
             return
@@ -128,7 +132,10 @@ class ReadSetMemo(Generic[T]):
     def result(
         self, ad: AdView, compute: Callable[[AdView], T], question: Hashable = None, weight: int = 0
     ) -> T:
-        """`compute(ad)`. `question` is whatever else the result depends on, and takes `weight` bytes."""
+        """Return `compute(ad)`, from the memo if an earlier ad agreed on every attribute that it read.
+
+        `question` is a key for whatever else the result depends on, and `weight` is that key's size in bytes.
+        """
         if not self._is_enabled:
             return compute(ad)
         table = self._tables[question, weight]

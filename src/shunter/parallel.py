@@ -47,7 +47,10 @@ def _usable_processes() -> int:
 
 
 def is_order_dependent(*routers: Router) -> bool:
-    """Whether jobs must be routed by one process. Round robin depends on the jobs before, and a hook may."""
+    """Whether routing a job may depend on earlier jobs, so that one process must route them all.
+
+    That is so with round robin, and may be so with a translate hook.
+    """
     return any(router.table.round_robin or router.hooks.translators for router in routers)
 
 

@@ -83,7 +83,7 @@ class Release(NamedTuple):
         return f"{self.major}.{self.minor}.{self.patch}"
 
     def has(self, change: Change) -> bool:
-        """Whether this release behaves in the new way."""
+        """Whether this release includes the change in behaviour."""
         return change in _changes_in(self)
 
 

@@ -69,10 +69,10 @@ class Sources:
         return recorded or {}
 
     def locate(self, path: str) -> str:
-        """Where to read a path that a configuration names.
+        """Map a path in a configuration to where it is read, when `root` holds a copy of a CE's files.
 
-        `root` stands for /etc/condor-ce. If it has that path inside it, it stands for `/` instead, for all
-        of /etc/condor-ce and for any other file that it holds.
+        `root` normally stands for /etc/condor-ce. If it contains etc/condor-ce itself, it stands for `/`: for
+        all of /etc/condor-ce, and for any other file that it holds. Other paths are returned unchanged.
         """
         if not self.root or not path.startswith("/"):
             return path
@@ -123,7 +123,10 @@ class Sources:
         return self._ask("getenv", name, lambda: os.environ.get(name))
 
     def variables(self, prefix: str) -> dict[str, str]:
-        """The environment variables that start with a lower-case `prefix` in any case, without it."""
+        """Return the environment variables whose names start with `prefix`, keyed by the rest of the name.
+
+        `prefix` must be in lower case, and matches in any case.
+        """
         found = {
             name[len(prefix) :]: text for name, text in os.environ.items() if name.lower().startswith(prefix)
         }

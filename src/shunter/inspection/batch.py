@@ -31,13 +31,13 @@ _OTHER_REASON = "", "See `scontrol show job ID`."
 
 
 def slurm_id(job: Ad) -> str | None:
-    """The id in Slurm of a copy, or of a job in the embedded queue."""
+    """Return the Slurm job id of a copy, or of a job in the embedded queue; None if it has none."""
     found = re.fullmatch(r"(?:batch slurm .* slurm/\d+/)?(\d+)(?:[@;]\S+)?", _batch_id(job))
     return found[1] if found else None
 
 
 def has_slurm_id(number: int) -> str:
-    """A constraint that the copy with this id in Slurm meets."""
+    """Return a ClassAd constraint that selects the copy with this Slurm job id."""
     return f'regexp(" slurm/[0-9]+/{number}([@;]|$)", GridJobId ?: "")'
 
 
@@ -61,7 +61,7 @@ class BatchView:
         self.slurm_job = self._ask_slurm(self._id) if self._id else None
 
     def steps(self) -> tuple[Step, ...]:
-        """The copy's way through Slurm, with its directives, or the slot that it was given."""
+        """Return what `shunter why` shows of the batch system: the Slurm job and directives, or the slot."""
         if self._request is None:
             slot = self._copy.string("RemoteHost") or self._copy.string("LastRemoteHost")
             if slot or (batch_id := _batch_id(self._copy)):
@@ -77,7 +77,7 @@ class BatchView:
         )
 
     def why_idle(self) -> Verdict:
-        """The verdict on a copy that is idle."""
+        """Explain why the copy is idle: it is pending in the batch system, or has yet to get there."""
         if job := self.slurm_job:
             return _verdict_of_slurm(job)
         if self._installation.tools is None:

@@ -38,7 +38,7 @@ _EMBEDDED_REMOVAL = "via shunter rm"
 
 
 def hold_cause(job: Ad) -> Cause:
-    """Who held the job, going by its HoldReasonCode."""
+    """Classify a job's hold by its HoldReasonCode: by a user, by policy, for spooling, or after an error."""
     code = job.integer("HoldReasonCode")
     if code in (rules.USER_REQUEST, _SUBMITTED_ON_HOLD):
         return Cause.HELD_BY_USER
@@ -48,7 +48,7 @@ def hold_cause(job: Ad) -> Cause:
 
 
 class HoldExplainer:
-    """Explains the hold or the removal of `source`, or of its copy if that is given."""
+    """Explains, for `shunter why`, the hold or removal of the job `source`, or of `held_copy` if given."""
 
     def __init__(self, installation: Installation, source: Ad, held_copy: Ad | None = None) -> None:
         self._installation = installation
@@ -57,7 +57,7 @@ class HoldExplainer:
         self._job = source if held_copy is None else held_copy
 
     def hold(self) -> Verdict:
-        """The verdict on a job that is held."""
+        """Explain why the job is held."""
         job, cause = self._job, hold_cause(self._job)
         reason = job.string("HoldReason") or "its ad gives no HoldReason"
         subject = "its copy" if self._is_copy else "it"
@@ -80,7 +80,7 @@ class HoldExplainer:
         return Verdict(cause, f"is held by policy: {clipped(reason, 2 * WIDTH)}", advice, (step,))
 
     def removal(self) -> Verdict:
-        """The verdict on a job that has been removed."""
+        """Explain why the job was removed."""
         reason = self._job.string("RemoveReason") or "its ad gives no RemoveReason"
         held_for = self._job.string("LastHoldReason") or self._job.string("HoldReason")
         was_held = self._job.integer("LastJobStatus") == HELD and held_for

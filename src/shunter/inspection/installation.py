@@ -33,7 +33,7 @@ _REFUSED: dict[str, Currency] = {ConfigState.STALE: "stale", ConfigState.NONE: "
 
 
 class RouterState(NamedTuple):
-    """The router as a process. Times are None where they are not known.
+    """The state of the router's process, as `status` and `why` see it. Unknown times are None.
 
     `configuration` is a `ConfigState`, or "changed" if a file was edited after the router last read it.
     `problem` is then the error, or that file's name. `outage` says why the router cannot use its queue.
@@ -56,9 +56,10 @@ class RouterState(NamedTuple):
 
 @dataclass
 class Installation:
-    """A router and its queues. `router` has the configuration in force, as far as that can be known.
+    """The router and job queues that `status` and `why` inspect: an installed CE, or an embedded queue.
 
-    `unseen` collects, as the work goes on, what could not be read. The embedded queue has no `tools`.
+    `router` has the configuration in force, as far as that can be known. `unseen` collects descriptions of
+    what could not be read. `tools` is None for the embedded queue.
     """
 
     router: Router
@@ -80,17 +81,17 @@ class Installation:
 
     @property
     def is_copy(self) -> str:
-        """A constraint that this router's copies meet."""
+        """A ClassAd constraint that selects this router's copies."""
         return f"RoutedBy =?= {format_value(self.router.name, old=True)}"
 
     @property
     def is_source(self) -> str:
-        """A constraint that all other jobs meet."""
+        """A ClassAd constraint that selects every job but this router's copies."""
         return f"!({self.is_copy})"
 
     @cached_property
     def stock_log(self) -> StockLog | None:
-        """The log of HTCondor's router, if that is the one that runs."""
+        """The parsed log of HTCondor's own router; None if that router is not running or it is unreadable."""
         if self.state.kind != "htcondor" or not self.state.is_running:
             return None
         try:
@@ -100,12 +101,12 @@ class Installation:
             return None
 
     def throttle(self, route: str) -> str:
-        """How far the route is throttled after failures; empty if it is not."""
+        """Return, as text, the rate to which failures have throttled a route; "" if they have not."""
         return (self.stock_log.throttles if self.stock_log else self.throttles).get(route.lower(), "")
 
 
 def open_installation(state_folder: str | None) -> AbstractContextManager[Installation]:
-    """The embedded queue in this folder or, with None, the installed CE."""
+    """Open the embedded queue in this folder for inspection or, given None, the installed CE."""
     return _open_ce() if state_folder is None else _open_embedded(state_folder)
 
 

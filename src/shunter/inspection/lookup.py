@@ -19,7 +19,10 @@ _Search = Callable[..., Ad | None]
 
 
 class FoundJob(NamedTuple):
-    """A source job and its copy. A copy whose source is in neither queue nor history stands as both."""
+    """The result of looking up a job id: a source job, and its copy if it has one.
+
+    If a copy's source is in neither the queue nor the history, the copy fills both fields.
+    """
 
     source: Ad
     copy: Ad | None
@@ -28,7 +31,11 @@ class FoundJob(NamedTuple):
 
 
 def find_job(installation: Installation, text: str, kind: IdKind | None = None) -> FoundJob:
-    """Without `kind`, a source job wins, then a copy. A remark names each queued job that lost."""
+    """Look up a job by a source job's id, a copy's id or a Slurm id. Raises ShunterError if none is found.
+
+    `kind` says which sort of id `text` is. Without it, they are tried in that order, and the result's
+    `remarks` name any other queued job that the id could mean.
+    """
     parts = re.fullmatch(r"0*([1-9][0-9]{0,9})(?:\.([0-9]{1,9}))?", text)
     if parts is None or (kind == "slurm" and parts[2]):
         wanted = "a Slurm id, such as 981" if kind == "slurm" else "an id, such as 1234.0, or 981 in Slurm"

@@ -42,12 +42,12 @@ class JobList(Protocol):
     """One queue and its history. Each method may raise a QueryError."""
 
     def job(self, job: JobId, *, past: bool = False) -> Ad | None:
-        """The job's whole ad: from the queue or, with `past`, from the history."""
+        """Return a job's whole ad from the queue or, with `past`, the history; None if it is not there."""
 
     def select(self, constraint: str, attributes: Sequence[str] = ()) -> Answer:
-        """Start asking for the queued jobs that meet a constraint.
+        """Start a query for the queued jobs that meet a constraint. Call the result to get their ads.
 
-        The ads may be cut down to `attributes`, if any are given, and what those refer to.
+        If `attributes` are given, the ads may hold only those and the attributes that they refer to.
         """
 
     def latest(self, constraint: str) -> Ad | None:
@@ -62,7 +62,11 @@ def id_of(ad: AdView) -> JobId:
 def run_tool(
     command: Sequence[str], subject: str, environment: Mapping[str, str], keep: Sequence[int] = ()
 ) -> str:
-    """A tool's output. It inherits the descriptors `keep`. `subject` names what it asks, for an error."""
+    """Run a command and return its output. Raises QueryError if it fails or takes too long.
+
+    The command inherits the file descriptors in `keep`. `subject` names the daemon that it asks, for the
+    error message.
+    """
     name = os.path.basename(command[0])
     try:
         run = run_program(command, _LONGEST_RUN, environment, keep)
@@ -81,7 +85,10 @@ def run_tool(
 
 
 class CondorTools:
-    """Runs the tools in `folder`, or else on the path. They inherit the descriptors `keep`."""
+    """Runs HTCondor's command-line tools, from `folder` or else from PATH.
+
+    They inherit the file descriptors in `keep`.
+    """
 
     def __init__(self, folder: str, environment: Mapping[str, str], keep: Sequence[int] = ()) -> None:
         self._folder = folder
@@ -90,7 +97,10 @@ class CondorTools:
         self._threads = ThreadPoolExecutor()
 
     def ask(self, tool: str, arguments: Iterable[str], subject: str, **settings: str) -> Answer:
-        """Start a tool that prints ads. `settings` override the configuration's."""
+        """Start a tool that prints ads, and return a function that waits for them.
+
+        `subject` names the daemon that it asks, for errors. `settings` override the configuration's.
+        """
         command = [shutil.which(tool, path=self._folder) or tool, *arguments, "-long"]
         environment = {**self._environment, **{f"_CONDOR_{name}": value for name, value in settings.items()}}
         output = self._threads.submit(run_tool, command, subject, environment, self._keep)

@@ -46,7 +46,10 @@ class RouteStatus(NamedTuple):
 
 
 class ReasonCount(NamedTuple):
-    """Source jobs with one reason. `example` is the one that has had it longest: for `oldest` seconds."""
+    """The number of source jobs that wait, or are held, for one reason.
+
+    `example` is the job that has had the reason longest, which is for `oldest` seconds.
+    """
 
     cause: str
     reason: str
@@ -67,7 +70,11 @@ class Status(NamedTuple):
 
 
 def take_status(installation: Installation, by: Node | None = None) -> Status:
-    """Count the jobs. `by` is evaluated in the source jobs, which alone have their tokens' attributes."""
+    """Gather what `shunter status` shows: the copies on each route, and waiting and held jobs by reason.
+
+    The expression `by` splits the counts into groups. It is evaluated in the source jobs, since copies lack
+    their tokens' attributes.
+    """
     finder, code = WaitFinder(installation, by), compile_expression(by) if by else None
 
     def group_of(source: Ad | None) -> str | None:

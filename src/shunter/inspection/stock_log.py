@@ -16,7 +16,10 @@ _FAILURE = re.compile(r"JobRouter failure \(src=([\d.]+),(?:dest=[\d.]+,)?route=
 
 
 class StockLog:
-    """The end of the log. `throttles` are by route name in lower case, and `failures` by source job."""
+    """The route throttles and routing failures found in the tail of the log of HTCondor's own router.
+
+    `throttles` are keyed by route name in lower case, and `failures` by source job id.
+    """
 
     def __init__(self, path: str) -> None:
         with open(path, "rb") as file:

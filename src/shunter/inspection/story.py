@@ -33,14 +33,14 @@ class Cause(StrEnum):
 
 
 class Evidence(NamedTuple):
-    """One fact behind a step, and the line of the configuration that it is about."""
+    """One fact that `shunter why` lists under a step, with any configuration line that it concerns."""
 
     text: str
     span: Span | None = None
 
 
 class Step(NamedTuple):
-    """One stage of a job's way, such as "route" or "Slurm"."""
+    """One stage of a job's progress as `shunter why` shows it, such as "route" or "Slurm"."""
 
     stage: str
     text: str
@@ -48,7 +48,10 @@ class Step(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """`text` completes a sentence that begins with the job. `steps` are those that the verdict rests on."""
+    """The conclusion of `shunter why`: the cause of a job's state, and advice on what to do.
+
+    `text` is a sentence without its subject, the job, as in "is not routed: ...". `steps` hold the evidence.
+    """
 
     cause: str
     text: str

@@ -36,7 +36,7 @@ _ADVICE: dict[str, str] = {
 
 
 def why_unrouted(installation: Installation, job: Ad) -> Verdict:
-    """The verdict on an idle job that has no copy."""
+    """Explain why an idle job has not been routed."""
     finder, router = WaitFinder(installation, job=job), installation.router
     cause, text = finder.reason(job)
     # The wait reason is the daemon's note, and no part of the job.
@@ -59,7 +59,11 @@ def why_unrouted(installation: Installation, job: Ad) -> Verdict:
 
 
 def failing_clauses(router: Router, job: Ad) -> Iterator[Evidence]:
-    """The clauses that keep the job from every route, or else from each."""
+    """Yield the clauses of conditions that a job fails, as evidence of why it is not routed.
+
+    If something keeps the job from all routes, such as ineligibility, only that is given. Otherwise each
+    route's failing clauses are.
+    """
     found = obstacles(router, job)
     if not found and (blocked := router.why_blocked(job)):
         found = [first_stage_obstacle(router, job, blocked)]

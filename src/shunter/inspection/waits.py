@@ -57,7 +57,7 @@ class _Queries(NamedTuple):
 
 
 def projection(nodes: Iterable[Node], *names: str) -> list[str]:
-    """The attributes to fetch for evaluating these expressions. Empty, for all, if one calls `eval`."""
+    """List the attributes to fetch to evaluate these expressions. Empty, meaning all, if one calls `eval`."""
     nodes = list(nodes)
     if any(type(part) is Call and part.name.lower() == "eval" for node in nodes for part in walk(node)):
         return []
@@ -66,12 +66,12 @@ def projection(nodes: Iterable[Node], *names: str) -> list[str]:
 
 
 def arrival(job: Ad) -> tuple[int, tuple[int, int]]:
-    """The key by which Shunter's daemon puts waiting jobs in line."""
+    """Return the sort key that orders waiting jobs by arrival, as Shunter's daemon does."""
     return job.integer("EnteredCurrentStatus") or job.integer("QDate") or 0, id_order(id_of(job))
 
 
 class WaitFinder:
-    """Applies the router's routes and limits to the queue as it is now.
+    """Works out why idle jobs are not routed, by applying the routes and limits to the present queue.
 
     The ads that it fetches have enough attributes to evaluate the expression `extra` too. Given the one `job`
     that is of interest, it counts only the routes that this job matches. If a second schedd does not answer,
@@ -144,7 +144,10 @@ class WaitFinder:
         return self._queries.unrouted()
 
     def reasons(self, jobs: Sequence[Ad]) -> dict[JobId, Reason]:
-        """The reason for each of the `unrouted` jobs. Only those that could go now are fetched whole."""
+        """Return why each of these unrouted jobs waits.
+
+        Only jobs that could be routed now are fetched whole.
+        """
         found = {id_of(job): self._obstacle(job) for job in jobs}
         reasons = {job: each for job, each in found.items() if isinstance(each, Reason)}
         for ad in self._whole(sorted({id_order(job)[0] for job in found.keys() - reasons.keys()})):
@@ -153,12 +156,12 @@ class WaitFinder:
         return reasons
 
     def reason(self, job: Ad) -> Reason:
-        """The reason for one job, given its whole ad."""
+        """Return why one job has not been routed. `job` must be its whole ad."""
         found = self._obstacle(job)
         return found if isinstance(found, Reason) else self._why_not_sent(job, found)
 
     def place_in_line(self, job: Ad) -> tuple[int, int]:
-        """The job's place, by arrival, among those that wait for the same room; and their number."""
+        """Return the job's position by arrival among those waiting for the same routes, and their number."""
 
         def rooms(ad: Ad) -> set[Bucket]:
             buckets = () if self._router.why_ineligible(ad) else self.dispatcher.buckets(ad)

@@ -19,7 +19,10 @@ _STATES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held", 6: 
 
 
 def tell_story(installation: Installation, text: str, kind: IdKind | None = None) -> Story:
-    """The story of the job with this id. Raises a ShunterError if there is none."""
+    """Gather all that `shunter why` shows for the job with the id `text`.
+
+    Raises ShunterError if none has it.
+    """
     found = find_job(installation, text, kind)
     source, copy, remarks, _ = found
     batch = None if copy is None else BatchView(installation, source, copy)

@@ -44,7 +44,7 @@ _HISTORY = (
 
 
 class Forecast(NamedTuple):
-    """The next thing that policy does to a job: `firing`, in `after` seconds, or 0 for now.
+    """A prediction of the next policy rule to act on a job: `firing`, in `after` seconds, or 0 for now.
 
     `clause` is the operand of the rule's `||` that holds, with the values that it read. `span` is where a
     setting's clause was written; a job's own rule has none.
@@ -56,7 +56,7 @@ class Forecast(NamedTuple):
     span: Span | None
 
     def describe(self) -> str:
-        """Such as "SYSTEM_PERIODIC_HOLD holds it after 30 min"."""
+        """Describe the forecast in words, such as "SYSTEM_PERIODIC_HOLD holds it after 30 min"."""
         rule = self.firing.rule
         when = f"after {duration(self.after)}" if self.after else "now"
         return f"{rule.name} {rule.action}s it {when}"
@@ -73,7 +73,10 @@ def duration(seconds: int) -> str:
 
 
 def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None = None) -> Forecast | None:
-    """The rule that fires first for the job, from `now` on; by default, from the context's time."""
+    """Predict which periodic rule fires first for a job that stays in its present state, and when.
+
+    Returns None if no rule is found to act on it. `now` defaults to the context's time.
+    """
     if attribute_or_error(job, "JobStatus") == HELD and (
         attribute_or_error(job, "HoldReasonCode") == SPOOLING_INPUT
     ):
@@ -99,7 +102,7 @@ def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None =
 
 
 def entering(job: AdView, status: int, now: int) -> AdView:
-    """The job as it is at the moment when it arrives (IDLE), starts (RUNNING) or is held."""
+    """Return a view of the job as it would be on entering `status` (IDLE, RUNNING or HELD) at `now`."""
     counter = {RUNNING: "NumJobStarts", HELD: "NumHolds"}.get(status)
     return overlay(
         job, _entry_edits(status, now, _count(job, counter) if counter else 0, "JobStartDate" in job)

@@ -27,7 +27,10 @@ _OUTLOOK_BYTES = 6000
 
 
 class Situation(NamedTuple):
-    """The job, or its routed copy, in one state. `is_present` says that the job is in that state already."""
+    """A case to forecast: the source job or its routed copy, in one state, such as idle or running.
+
+    `is_present` says that the job is in that state already.
+    """
 
     subject: Subject
     state: State
@@ -55,9 +58,10 @@ class Forecaster:
         self._memo = ReadSetMemo[Outlook](lambda _: _OUTLOOK_BYTES)
 
     def outlook(self, job: AdView, copy: AdView | None, *, as_arrival: bool) -> Outlook:
-        """The first rule to fire in each situation. `copy` is the routed ad, if the job is routed.
+        """Forecast the first policy rule to fire in each `Situation` of the job and of its copy.
 
-        The job starts from the state in its ad. If it has ended, or with `as_arrival`, it has just arrived.
+        `copy` is the routed ad, if the job is routed. The job starts from the state in its ad. If it has
+        ended, or with `as_arrival`, it is treated as newly arrived.
         """
         question = copy is not None, as_arrival
         outlook = self._memo.result(job, partial(self._of_job, *question), question)

@@ -115,7 +115,7 @@ def _timer_rules(release: Release) -> list[PolicyRule]:
 
 
 def system_rule_names(config: Config, action: PolicyAction) -> list[str]:
-    """The settings that can hold this action's conditions, in order: the named ones, then the plain one."""
+    """List an action's settings in order: each SYSTEM_PERIODIC_<ACTION>_<name>, then the unnamed one."""
     base = f"SYSTEM_PERIODIC_{action.upper()}"
     tags = {tag.upper(): tag for tag in config.names(f"{base}_NAMES") if tag.upper() != "NAMES"}
     return [*(f"{base}_{tag}" for tag in tags.values()), base]
@@ -201,7 +201,10 @@ class JobPolicy:
 
 
 def fire(rule: PolicyRule, job: AdView, context: Context) -> Firing | None:
-    """Test one rule, and work out its reason if it holds."""
+    """Test one rule on a job.
+
+    Returns the `Firing`, with its reason and subcode, or None if it does not hold.
+    """
     if not is_true(rule.test.value(job, context)):
         return None
     reason, subcode = (

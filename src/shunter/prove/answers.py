@@ -17,7 +17,10 @@ class Remark(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """The verdict on one claim. A refuted claim has the `example` that breaks it, which takes `route`."""
+    """The verdict on one claim: proved, refuted or unknown.
+
+    A refuted claim has a counterexample job in `example`, and the name of that job's route in `route`.
+    """
 
     claim: str
     verdict: Verdict
@@ -27,5 +30,5 @@ class Answer(NamedTuple):
 
 
 def undecided(claim: str, why: Undecided, route: str | None = None) -> Answer:
-    """The answer for a search that ended without a result."""
+    """Return the "unknown" answer to a claim, with a remark on why the search was inconclusive."""
     return Answer(claim, "unknown", None, route, (Remark(f"the proof stops at {why.reason}", why.span),))

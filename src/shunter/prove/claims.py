@@ -34,10 +34,10 @@ _WIDTH = 100
 
 
 class Claim(NamedTuple):
-    """`given` is about the job as it arrives, and `then` about the routed job.
+    """A property to prove: every routed job that met `given` on arrival meets `then` after routing.
 
-    In both, `SOURCE.x` is an attribute as it arrived. With `overflow`, any route may be full, so a job may
-    take any route whose condition it meets.
+    In both expressions, `SOURCE.x` is an attribute as it arrived. With `overflow`, any route may be full, so
+    a job may take any route whose condition it meets.
     """
 
     given: Node | None
@@ -46,7 +46,7 @@ class Claim(NamedTuple):
 
     @classmethod
     def checked(cls, given: Node | None, then: Node, overflow: bool = False) -> Claim:
-        """The claim. Raises ShunterError at a part that is undefined or an error whatever the job."""
+        """Build a claim. Raises ShunterError for an unknown function, `TARGET.`, or RouteName in `given`."""
         for part in (part for node in (given, then) if node for part in walk(node)):
             if type(part) is Call and not find_function(part.name):
                 raise ShunterError(f"there is no function `{part.name}`")
@@ -59,7 +59,7 @@ class Claim(NamedTuple):
         return cls(given, then, overflow)
 
     def choose(self, router: Router, example: Example) -> list[Route]:
-        """The routes on which the claim must hold for a job."""
+        """Return the routes that the example job may take, on each of which the claim must hold."""
         return (routes_met if self.overflow else routes_for)(router, example)
 
     def __str__(self) -> str:
@@ -72,7 +72,10 @@ class Claim(NamedTuple):
 
 
 def prove_claim(prover: Prover, symbolic: SymbolicRouter, claim: Claim) -> Answer:
-    """Prove a claim, or refute it: with an ordinary job if one can."""
+    """Prove a claim for every route, or find a counterexample, preferably a job with ordinary values.
+
+    The answer is "unknown" if some route can be settled neither way and no other refutes the claim.
+    """
     odd, unknown = None, None
     for route in symbolic.router.routes:
         found = attempt(_counterexample, prover, symbolic, claim, route)

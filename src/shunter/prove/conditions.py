@@ -14,7 +14,7 @@ from shunter.smt.terms import boolean
 
 
 class ConditionSolver:
-    """Judges conditions over attributes that may each have any value, in any ad."""
+    """Proves that a condition is never true, or never false, whatever the values of its attributes."""
 
     def __init__(self, config: Config, context: Context, seconds: float) -> None:
         job = UnknownJob(has_arrived=False)
@@ -22,7 +22,10 @@ class ConditionSolver:
         self._solver = Solver(job, seconds)
 
     def is_never(self, truth: bool, condition: Node) -> bool:
-        """Whether it is proved that no values make the condition true, or false. It may be neither."""
+        """Whether it is proved that the condition never evaluates to `truth`, whatever its attributes.
+
+        Never true does not mean always false, since a condition can also be undefined or an error.
+        """
         value = attempt(self._evaluator.condition, rewrite(condition, _as_own_attribute))
         if isinstance(value, Undecided):
             return False

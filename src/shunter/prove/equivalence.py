@@ -29,9 +29,10 @@ _Pair = tuple[Route | None, Route | None]
 
 
 def equivalence(prover: Prover, old: Router, new: Router, ignored: Iterable[str] = ()) -> list[Answer]:
-    """One proved answer, or an answer for each kind of change and for each question left open.
+    """Prove that two configurations route every job alike, apart from the `ignored` attributes.
 
-    With RouteName among the `ignored` attributes, a job may change its route if its ad stays the same.
+    Returns one "proved" answer, or else an answer for each kind of difference and each undecided question. If
+    RouteName is ignored, a job may change its route as long as its ad stays the same.
     """
     found = attempt(lambda: list(islice(_Comparison(prover, old, new, ignored).changes(), MOST_CHANGES)))
     if isinstance(found, Undecided):

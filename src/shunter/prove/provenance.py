@@ -8,5 +8,8 @@ from shunter.submit.schedd import Admission
 
 
 def side_of(name: SideName, router: Router, example: Example, outcome: Outcome) -> Side:
-    """The outcome in the form in which `diff` finds the lines behind it. The job is past the schedd."""
+    """Wrap an example job's outcome as a `Side`, from which `diff` finds the lines that caused a change.
+
+    The job is treated as already accepted by the schedd, so no job transform is applied to it.
+    """
     return Side(name, router, Arrival(Admission(example.job, example.job)), outcome)

@@ -16,7 +16,10 @@ EVERY_JOB_ROUTED = "every eligible job takes a route"
 
 
 def reachability(prover: Prover, router: Router) -> Iterator[Answer]:
-    """An answer to "no job reaches it" for each route, and then one to `EVERY_JOB_ROUTED`."""
+    """Check that some job can reach each route, and that every job is routed.
+
+    Yields an answer to the claim "no job reaches it" for each route, and then one to `EVERY_JOB_ROUTED`.
+    """
     symbolic = prover.encode(router)
     for route in router.routes:
         yield _reach(prover, symbolic, route)
@@ -38,7 +41,7 @@ def _reach(prover: Prover, symbolic: SymbolicRouter, route: Route) -> Answer:
 
 
 def why_unreachable(route: Route, proof: Unreachable) -> Iterator[Remark]:
-    """The reason, at the route's own line, and then the line of each route that covers it."""
+    """Yield remarks on why no job reaches a route: the reason, then each route that takes its jobs."""
     span = route.requirements.span if route.requirements else route.span
     if proof.cover:
         names = listing([each.name for each in proof.cover])

@@ -17,7 +17,10 @@ from shunter.smt.terms import FALSE, TRUE, Term, all_of, differ
 
 
 def keys_to_compare(old: Routed, new: Routed) -> list[str]:
-    """Every attribute that either side writes by name, and a sample of those that patterns move."""
+    """List the attributes to compare between two symbolic routed ads.
+
+    They are all that either side writes by name, and sample names for each COPY, RENAME or DELETE by pattern.
+    """
     moves = old.pattern_moves + new.pattern_moves
     keys = old.state.written | new.state.written | {key for move in moves for key in _samples(move)}
     for move in moves:
@@ -32,7 +35,11 @@ def _samples(move: PatternMove) -> Iterator[str]:
 
 
 def unlike_pattern_moves(solver: Solver, old: Routed, new: Routed) -> Undecided | None:
-    """Why the keys that were compared may not speak for all others; None if they do."""
+    """Check that both sides make the same moves by pattern (COPY, RENAME, DELETE) for the same jobs.
+
+    Returns None if so. Otherwise it returns `Undecided`, since comparing sample attributes then proves
+    nothing about the rest.
+    """
     for index in range(max(len(old.pattern_moves), len(new.pattern_moves))):
         pair = old.pattern_moves[index : index + 1] + new.pattern_moves[index : index + 1]
         texts = {(move.keyword, move.pattern, move.options, move.template.lower()) for move in pair}
@@ -44,7 +51,7 @@ def unlike_pattern_moves(solver: Solver, old: Routed, new: Routed) -> Undecided 
 
 
 def differs(old: State, new: State, key: str) -> Term:
-    """Whether an attribute may be written differently in the two ads."""
+    """Return the condition under which an attribute may differ between the two symbolic ads."""
     before, after = old.attribute(key), new.attribute(key)
     if before == after:
         return FALSE

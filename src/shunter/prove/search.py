@@ -25,9 +25,10 @@ _LARGEST_COVER_TO_SHRINK = 12
 
 
 class Unreachable(NamedTuple):
-    """A proof that no such job takes a route: the earlier routes in `cover` take all that it would.
+    """A proof that no job of the kind sought takes a route.
 
-    The flags say whether it also needs HTCondor's first matching stage, and the rules of eligibility.
+    `cover` lists the earlier routes that take all such jobs first. `is_blocked` and `is_ineligible` say
+    whether the proof also relies on HTCondor's first matching stage, and on the rules of eligibility.
     """
 
     cover: list[Route]
@@ -37,7 +38,7 @@ class Unreachable(NamedTuple):
 
 @contextmanager
 def circumstances(router: Router, example: Example) -> Iterator[None]:
-    """Give the router the example's clock and random number."""
+    """Within the block, make the router use the example job's time and random number."""
     context, state = router.context, random.getstate()
     saved = context.clock, context.randomness
     if (moment := example.time) is not None:
@@ -65,13 +66,13 @@ def routes_met(router: Router, example: Example) -> list[Route]:
 
 
 def sent(router: Router, example: Example, route: Route) -> Outcome:
-    """What the real router makes of the job on a route. No hook is run on a made-up job."""
+    """Send the example job by this route on the real router, without hooks, and return the outcome."""
     with circumstances(router, example):
         return router.send(example.job, route, translated=example.job)
 
 
 class Prover:
-    """One unknown job and a solver, for any number of questions about any number of routers."""
+    """Searches for jobs that routers treat in a given way, reusing one symbolic job and one solver."""
 
     def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
         self.job = UnknownJob()
@@ -79,13 +80,13 @@ class Prover:
         self.solver = Solver(self.job, seconds)
 
     def for_ordinary_jobs(self) -> Prover:
-        """A prover for the same encodings, to which odd jobs do not count."""
+        """Return a copy of the prover that disregards jobs with attributes of unusual types or values."""
         narrower = copy(self)
         narrower.solver = Solver(self.job, self.solver.seconds, only_ordinary=True)
         return narrower
 
     def encode(self, router: Router) -> SymbolicRouter:
-        """The router, applied to the unknown job."""
+        """Return the symbolic form of a router, applied to this prover's unknown job."""
         return SymbolicRouter(router, self.job, self.placeholders)
 
     def simplified(self, example: Example, confirm: Callable[[Example], bool]) -> Example:
@@ -100,12 +101,13 @@ class Prover:
         confirm: Callable[[Example], bool] = lambda example: True,
         choose: Choose = routes_for,
     ) -> Example | Unreachable | Undecided:
-        """A job that takes the route and meets the goal, which `confirm` checks on the real router.
+        """Search for a job that takes the route and satisfies `goal`, as `confirm` checks on the real router.
 
-        `choose` gives the routes that a job takes.
+        Returns the job, a proof that there is none, or `Undecided`. `choose` gives the routes that a job
+        takes.
 
-        Most earlier routes have no bearing on a route. So the search starts without them, and adds one only
-        when the real router gives it the job that was found. The same goes for the other obstacles.
+        Most earlier routes are irrelevant, so the search starts without them, and adds one only when it takes
+        the job that was found. Eligibility and the first matching stage are added in the same way.
         """
         router, proof, is_whole = symbolic.router, Unreachable([]), False
 

@@ -75,7 +75,7 @@ class Coverage:
         return found
 
     def goals_of(self, job: Ad, route: Route) -> set[Goal]:
-        """All that the job reaches on that route, without counting it."""
+        """Return the route and the branches that the job reaches on it, without counting them as covered."""
         is_branching = self._shared or self._own[route]
         return {route, *(self._paths_in(self._events(job, route), route) if is_branching else ())}
 

@@ -30,7 +30,10 @@ _LATER = 40_271_359
 
 
 def record(router: Router, jobs: Iterable[Job]) -> Iterator[str]:
-    """Generate the text of a TOML file of cases, piece by piece."""
+    """Yield, piece by piece, a TOML file of test cases that record how these jobs are routed now.
+
+    A job becomes a case only if it reaches a new route or branch, or is not routed for a new reason.
+    """
     coverage, reasons = Coverage(router), set[object]()
     yield _HEAD
     for job in jobs:

@@ -55,7 +55,10 @@ def route_seeded(router: Router, job: Ad) -> Outcome:
 
 
 def explain_seeded(router: Router, job: Ad, outcome: Outcome) -> Explanation:
-    """Explain what `route_seeded` did. With round robin the turn has passed, so the route is reused."""
+    """Explain an outcome of `route_seeded`, with the same random numbers.
+
+    With round robin, routing the job again could pick another route, so the outcome's route is reused.
+    """
     random.seed(0)
     if not router.table.round_robin or outcome.route is None:
         return explain(router, job)

@@ -40,7 +40,7 @@ def _rule(expression: str, failure: str) -> Rule:
 
 
 class Eligibility:
-    """The router's own rules for the jobs that it looks at, and the site's source constraint."""
+    """Decides whether the router considers a job at all, by its own rules and the source constraint."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Eligibility:
         context: Context,
         my: AdView | None = None,
     ) -> None:
-        """`my` is the ad that the source constraint sees as MY, if that is not the job."""
+        """Build the rules. `my` is the ad that the source constraint sees as MY, if that is not the job."""
         is_a_job = _rule("ProcId >= 0", "it is a cluster ad, or has no ProcId")
         has_owner = _rule("isString(Owner)", "it has no Owner")
         self.rules = [

@@ -35,7 +35,10 @@ def load_router(
 def read_config(
     paths: Paths = (), defaults: bool = True, allow_commands: bool = False, sources: Sources | None = None
 ) -> Config:
-    """The configuration in `paths`, between the built-in defaults; with none, the installed one."""
+    """Read the configuration in `paths` or, if there are none, the installed one.
+
+    With `defaults`, the built-in CE defaults are read too, some before `paths` and some after.
+    """
     paths = path_list(paths)
     if not paths and sources and sources.root:
         paths = [sources.locate(f"{CE_FOLDER}/config.d")]

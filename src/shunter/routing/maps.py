@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def context_for(config: Config, findings: list[Finding], clock: Callable[[], float] = time.time) -> Context:
-    """The context that the configuration describes. Faults in map files are added to `findings`."""
+    """Build the ClassAd evaluation context, with its user maps, from a configuration.
+
+    Faults in map files are added to `findings`.
+    """
     setting = f"{config.subsystem}_CLASSAD_USER_MAP_NAMES"
     names = config.names(setting)
     maps = {name: found for name in names if (found := _load_map(name, config, findings))}

@@ -10,7 +10,10 @@ _RULE = re.compile(r"((?:\\=|[^=;])*+)(?:=((?:\\;|[^;])*+))?;?")
 
 
 def remap(rules: str, path: str, release: Release = NEWEST) -> str:
-    """Apply the rules, repeatedly, to a path and its folders. Raises ShunterError on a cycle."""
+    """Apply `transfer_output_remaps` rules, repeatedly, to a path and its folders, and return the new path.
+
+    Raises ShunterError if the rules form a cycle.
+    """
     if not release.has(Change.REMAP_WITHOUT_TARGET_SKIPPED):
         # Such a field becomes part of the next rule's name, which then fits no file.
         rules = re.sub(r"(?:^|(?<=;))(?:[^=;]*+;)++[^=;]*+=[^;]*+;?", "", rules)
@@ -18,7 +21,7 @@ def remap(rules: str, path: str, release: Release = NEWEST) -> str:
 
 
 def remap_table(rules: str) -> dict[str, str]:
-    """Parse the rules into new names by old name. The first rule for a name wins."""
+    """Parse `transfer_output_remaps` into a map from old name to new. The first rule for a name wins."""
     table: dict[str, str] = {}
     for rule in _RULE.finditer(re.sub("[\t\n]", "", rules)):
         if rule[2] is not None:

@@ -84,7 +84,10 @@ class Route:
         return self.edit_in_place is not None and self.edit_in_place.holds(job, context)
 
     def shared_proxy_file(self, job: AdView, context: Context) -> str | None:
-        """The proxy that is to replace the job's own, if any. Raises ShunterError if none can."""
+        """Return the path of the shared X.509 proxy that replaces the job's own, or None if none is used.
+
+        Raises ShunterError if the route asks for one but gives no path or does not sandbox the job.
+        """
         if self.use_shared_proxy is None or not self.use_shared_proxy.holds(job, context):
             return None
         if not self.is_sandboxed(job, context):

@@ -37,7 +37,10 @@ _NO_REMAPS = "TransferOutputRemaps = undefined"
 
 
 class RouterEdits:
-    """The router's edits for one route. `dropped` are the keys that a copy loses."""
+    """The edits that the router itself makes to a copy on one route, before and after the transforms.
+
+    `dropped` are the keys of the source job's attributes that the copy loses.
+    """
 
     __slots__ = ("_destination", "_is_grid", "_links", "dropped")
 

@@ -167,7 +167,7 @@ class Router:
                 yield route
 
     def why_blocked(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> Blocked | None:
-        """What keeps HTCondor's router from trying a route whose condition the job meets, if anything.
+        """Return why HTCondor's first matching stage rejects a job that meets a route's condition, or None.
 
         `full` are the routes that have no room when the router starts its pass over the queue.
         """

@@ -15,7 +15,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Fate(NamedTuple):
-    """What a summary needs to know of one job.
+    """The result of routing one job, reduced to what a summary counts.
 
     A routed job has no `reason`. `errors` are the attributes to which routing gave the value `error`.
     """
@@ -86,5 +86,5 @@ def _count(totals: dict[K, Total], key: K, fate: Fate) -> None:
 
 
 def largest_first(totals: dict[K, Total]) -> list[tuple[K, Total]]:
-    """A table's entries, by number of jobs."""
+    """Return the entries of a table of totals, sorted so that those with the most jobs come first."""
     return sorted(totals.items(), key=lambda entry: -entry[1].jobs)

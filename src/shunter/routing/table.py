@@ -240,7 +240,11 @@ class _Builder:
 
 
 def lost_conditions(kind: str, transform: Transform, later: list[Transform]) -> Iterator[Finding]:
-    """Findings for `REQUIREMENTS = ...`, which only sets a variable, unless something reads that."""
+    """Yield a finding for each `REQUIREMENTS = ...` that was probably meant as a condition.
+
+    With `=`, the line only sets a variable. It is not reported if this transform or a `later` one reads that
+    variable.
+    """
     if any(finding.rule == "old-syntax" for finding in transform.findings):
         return
     for statement in reachable(transform.statements):

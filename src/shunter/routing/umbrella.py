@@ -63,7 +63,7 @@ class Blocked(NamedTuple):
 
 
 class Umbrella:
-    """The umbrella constraint of some routes.
+    """HTCondor's first matching stage: one constraint that joins the conditions of all the routes.
 
     `conditions` has each route's condition as the first stage reads it, in that stage's order. `findings`
     name those that make the whole unparsable, which makes HTCondor's router exit.
@@ -91,9 +91,10 @@ class Umbrella:
         self._memo = ReadSetMemo[tuple[int, bool]](context=context, only_repeats=True)
 
     def blocks(self, job: AdView, wanted: Route, full: frozenset[Route]) -> Blocked | None:
-        """Why the job does not get to the second stage, in which it would match `wanted`; None if it does.
+        """Return why the first matching stage rejects a job, or None if the job passes it.
 
-        The conditions of `full` routes are left out.
+        `wanted` is the route that the job would match in the second stage. The conditions of `full` routes
+        are left out.
         """
         place, is_true = len(self._in_order), False
         for group in self._groups:

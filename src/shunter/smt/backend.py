@@ -99,7 +99,7 @@ def _bytes_of(value: Any) -> bytes:
 
 
 class Backend:
-    """A solver that keeps its translations, so that a series of similar formulas is translated once."""
+    """A wrapper around Z3 that caches each term's translation, so that similar formulas share the work."""
 
     def __init__(self) -> None:
         self._solver = z3.SimpleSolver()

@@ -4,7 +4,7 @@ from shunter.diagnostics import Span
 
 
 class NotModelledError(Exception):
-    """Raised at a construct that the encoding lacks. Whoever catches it puts an unknown in its place."""
+    """Raised for a construct that has no symbolic model. The catcher uses an unknown value in its place."""
 
     def __init__(self, construct: str, span: Span | None = None) -> None:
         super().__init__(construct)

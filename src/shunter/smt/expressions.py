@@ -57,11 +57,10 @@ def is_data(node: Node) -> bool:
 
 
 class Evaluator:
-    """Evaluates expressions while the state stays as it is. The job is MY, TARGET or both.
+    """Evaluates ClassAd expressions symbolically, against a `State` that must not change meanwhile.
 
-    Where the job is not MY, that is the query ad of HTCondor's first matching stage.
-
-    `span` is the line to name if something in an expression is not modelled.
+    The flags `my` and `target` say in which scopes the job is. Without `my`, MY is the query ad of HTCondor's
+    first matching stage. `span` is the line to report if part of an expression is not modelled.
     """
 
     def __init__(self, state: State, span: Span | None, *, my: bool = True, target: bool = False) -> None:
@@ -73,7 +72,7 @@ class Evaluator:
         self._cycles = 0
 
     def condition(self, node: Node) -> Symbolic:
-        """The value of an expression whose truth is asked for."""
+        """Evaluate an expression as `value` does, and note that it is used as a boolean."""
         self._note_use(node, Type.BOOLEAN)
         return self.value(node)
 

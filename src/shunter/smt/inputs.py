@@ -56,7 +56,7 @@ class _Draw(Symbol):
 
 
 class Example(NamedTuple):
-    """A job, with the clock and the random number under which it is routed.
+    """A concrete job that the solver has found, with the time and the random number to route it under.
 
     `odd` names its attributes of an unusual type or value. `time` is None if the present will do.
     """
@@ -68,9 +68,9 @@ class Example(NamedTuple):
 
 
 class UnknownJob:
-    """Any job: each attribute is absent, or a literal of any type.
+    """A symbolic job that stands for all jobs: each attribute is absent, or a literal of any type.
 
-    If it `has_arrived`, it is idle and has the few attributes that a schedd gives every job.
+    With `has_arrived`, it is idle and has the few attributes that a schedd gives every job.
     """
 
     def __init__(self, *, has_arrived: bool = True) -> None:

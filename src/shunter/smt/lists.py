@@ -15,7 +15,7 @@ from shunter.smt.values import FAILED, Symbolic, Union, example, known
 
 
 class Written(NamedTuple):
-    """A list in an expression that has more than literals in it, and the values of its members."""
+    """A list expression whose members are not all literals: its syntax node and their symbolic values."""
 
     node: ListNode
     members: tuple[Symbolic, ...]

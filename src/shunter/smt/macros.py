@@ -35,7 +35,11 @@ _MOST_COMBINATIONS = 2000
 
 
 class Expansion(Run):
-    """One combination of cases. To the engine it is an ordinary run, whose state is chosen as it is read."""
+    """A `Run` for expanding macros symbolically, along one combination of the cases of what they read.
+
+    The real macro expander takes it for an ordinary run. Each variable or attribute is fixed to one of its
+    cases when first read, and `guard` is the condition under which all of those choices apply.
+    """
 
     def __init__(self, state: State, span: Span, guard: Term, script: list[int]) -> None:
         super().__init__(Ad(), state.config, state.context)
@@ -49,7 +53,7 @@ class Expansion(Run):
         self._loaded: set[str] = set()
 
     def pick(self, union: Union[C]) -> C:
-        """The case that this combination takes. `guard` narrows to it."""
+        """Choose this combination's case of a guarded union, and add the case's condition to `guard`."""
         options = [(case, both) for case, guard in union if (both := self.guard & guard) is not FALSE]
         if len(self.widths) == len(self._script):
             self._script.append(0)
@@ -60,7 +64,7 @@ class Expansion(Run):
         return case
 
     def text_of(self, case: Term) -> str:
-        """A placeholder for the text of an unknown value; or nothing, where that is the empty string."""
+        """Return the text that a macro pastes for an unknown value: a placeholder, or "" if it is empty."""
         if case.sort is Sort.STRING:
             is_empty = equal(case, string(""))
             if self.pick(Union([(True, is_empty), (False, ~is_empty)])):
@@ -248,7 +252,11 @@ def has_placeholder(text: str) -> bool:
 def for_each_case(
     state: State, span: Span, guard: Term, action: Callable[[Expansion], T]
 ) -> Iterator[tuple[Expansion, T | ShunterError | NotModelledError]]:
-    """Run `action` for each combination of the cases that it reads, and give its result or its exception."""
+    """Run `action` once for each combination of the cases of the symbolic values that it reads.
+
+    Yields each `Expansion` with the action's result, or with the error that it raised. Raises
+    NotModelledError if there are too many combinations.
+    """
     script: list[int] = []
     for _ in range(_MOST_COMBINATIONS):
         expansion = Expansion(state, span, guard, script)
@@ -266,7 +274,7 @@ def for_each_case(
 
 
 def expansion_key(state: State, text: str, *, evaluates: bool) -> Hashable:
-    """A key for the result of expanding the text: it holds every macro and attribute that might be read."""
+    """Return a memo key for expanding the text, made of every macro and attribute that it might read."""
     found: dict[str, Hashable] = {}
     pending, reads_ad = [text], evaluates
     every_name = {

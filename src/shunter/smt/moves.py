@@ -62,7 +62,7 @@ class PatternMove(NamedTuple):
         )
 
     def sources(self, key: str) -> tuple[list[str], bool]:
-        """Names that are copied to this key, and whether there can be no others."""
+        """Return the names that this move copies to `key`, and whether that list is surely complete."""
         pieces = re.split(r"\\([0-9])", self.template.lower())
         found = re.fullmatch("(.*)".join(map(re.escape, pieces[::2])), key)
         if not found or not self.template:
@@ -76,7 +76,11 @@ class PatternMove(NamedTuple):
 
 
 def move(state: State, statement: Move, target: str, guard: Term) -> PatternMove | None:
-    """Carry out a statement whose new name has expanded to `target`. Returns it if it has a pattern."""
+    """Apply a COPY, RENAME or DELETE to the symbolic state, wherever `guard` holds.
+
+    `target` is the new name, with its macros expanded. Returns a `PatternMove` if the statement has a valid
+    pattern, and otherwise None.
+    """
     if statement.options is None:
         _move_one(state, statement, target, guard)
         return None

@@ -91,7 +91,7 @@ def as_number(case: Term) -> Term:
 
 
 def as_double(number: Term) -> Term:
-    """A number converted as C converts it."""
+    """Convert a number to a double, with C's rounding."""
     if number.sort is Sort.REAL:
         return number
     exact = as_real(number)
@@ -99,7 +99,7 @@ def as_double(number: Term) -> Term:
 
 
 def comparable(left: Term, right: Term) -> tuple[Term, Term]:
-    """Two numbers in one sort, in which they compare as ClassAd compares them."""
+    """Convert two numbers to one sort, so that comparing them gives the result that ClassAd gives."""
     if left.sort is right.sort:
         return left, right
     # Rounding cannot carry an integer across a constant that is small enough to be exact.
@@ -109,7 +109,7 @@ def comparable(left: Term, right: Term) -> tuple[Term, Term]:
 
 
 def wrapped(exact: Term) -> Term:
-    """An exact integer as 64-bit arithmetic leaves it."""
+    """Wrap an unbounded integer around to 64 bits, as overflow does."""
     smallest = integer(SMALLEST_INTEGER)
     remainder = calculate("mod", calculate("-", exact, smallest), integer(1 << 64))
     return if_then_else(is_64_bit(exact), exact, calculate("+", remainder, smallest))
@@ -128,7 +128,7 @@ def truncated(number: Term) -> Term:
 
 
 def fitted(whole: Term) -> Term:
-    """A whole number after C's cast, which makes whatever does not fit the smallest integer."""
+    """Return the integer if it fits in 64 bits, and otherwise the smallest one, as a cast in C does."""
     return if_then_else(is_64_bit(whole), whole, integer(SMALLEST_INTEGER))
 
 
@@ -239,5 +239,5 @@ def _reprint(number: Fraction) -> float:
 
 
 def reprinted(number: Term) -> Term:
-    """What a real comes to when a macro pastes it into an expression."""
+    """Model the value of a real after a macro has printed it into an expression and it is parsed again."""
     return apply(_Reprinting("reprint", "a real that is pasted as a macro"), Sort.REAL, number)

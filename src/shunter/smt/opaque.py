@@ -101,7 +101,10 @@ class _Payload(Symbol):
 
 
 class Unknown(Symbol):
-    """The type tag of an unknown value of one of `sorts`. Applied to arguments, a function's result."""
+    """A solver symbol for the type of an unknown value, which is one of `sorts`.
+
+    Applied to arguments, it stands for the type of an uninterpreted function's result.
+    """
 
     def __init__(
         self, key: Hashable, sorts: Iterable[Sort], construct: str = "", span: Span | None = None
@@ -192,9 +195,10 @@ def opaque(
     span: Span | None = None,
     samples: Sequence[Sequence[Value]] = (),
 ) -> Symbolic:
-    """The result of a function that is not modelled. `key` and the arguments must determine it.
+    """Return the result of a function that is not modelled, as an uninterpreted function of `arguments`.
 
-    `samples` are arguments with telling results, which the solver would not hit on by itself.
+    `key` and the arguments must determine the result. `compute`, if given, runs the real function, to correct
+    the solver's guesses. `samples` are arguments worth trying that the solver would not find by itself.
     """
     boxed = [
         select([(_box(case)[part], guard) for case, guard in argument])

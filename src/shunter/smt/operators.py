@@ -24,12 +24,12 @@ from shunter.smt.values import (
 
 
 def truth(value: Symbolic) -> Symbolic:
-    """A logical operand as true, false, undefined or error."""
+    """Convert a value as `&&` and `||` convert their operands: to true, false, undefined or error."""
     return combine(lambda case: _unary_case("!", case), unary("!", value))
 
 
 def holds(value: Symbolic) -> Term:
-    """Whether a condition with this value is met."""
+    """Return the formula for when this value, used as a condition, counts as true."""
     if all(case.is_constant for case in value.cases):
         return value.where(lambda case: boolean(is_true(example(case))))
     return truth(value).guard(TRUE)
@@ -115,7 +115,10 @@ def _compared(op: str, left: Term, right: Term) -> Symbolic:
 
 
 def logical(op: str, clauses: list[Symbolic]) -> Symbolic:
-    """A chain of `&&` or `||`. The first clause that is decisive, an error or failed ends it."""
+    """Evaluate a chain of `&&` or `||` symbolically, from left to right.
+
+    It short-circuits at the first clause that decides the result, is `error`, or fails to evaluate.
+    """
     decisive = boolean(op == "||")
     neutral = FALSE if decisive is TRUE else TRUE
     reached, is_undefined = TRUE, FALSE

@@ -84,7 +84,10 @@ _ANY_REST = _Rest(ANYTHING, ANYTHING, ANYTHING)
 
 @lru_cache(maxsize=1024)
 def search_language(pattern: str, options: str = "") -> Term | None:
-    """The subjects in which a valid pattern finds a match; None if the pattern is not regular."""
+    """Translate a valid regular expression into the language of the strings in which it finds a match.
+
+    Returns None if the pattern cannot be expressed as a regular language.
+    """
     try:
         parser = _Parser(to_bytes(pattern).decode("latin-1"), set(options))
         whole = parser.alternatives()

@@ -32,7 +32,7 @@ _REMAPS = ("a=b", "a"), ("a=b;b=a", "a")
 
 
 class Routed(NamedTuple):
-    """The job as one route leaves it. `state.fails` is where it is not routed after all."""
+    """The symbolic job after one route's transforms. `state.fails` is the condition under which one fails."""
 
     state: State
     pattern_moves: list[PatternMove]

@@ -35,7 +35,7 @@ class Undecided(NamedTuple):
 
 
 def attempt(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Undecided:
-    """The result of encoding or solving something, or why that cannot be done at all."""
+    """Call `action` and return its result, or `Undecided` if it meets something that cannot be modelled."""
     try:
         return action(*args, **kwargs)
     except NotModelledError as error:
@@ -45,7 +45,10 @@ def attempt(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Un
 
 
 class Solver:
-    """Searches for jobs. Each search may take `seconds`. With `only_ordinary`, odd jobs do not count."""
+    """Searches, with Z3, for a job that satisfies a formula. Each search may take `seconds`.
+
+    With `only_ordinary`, jobs with an attribute of an unusual type or value do not count.
+    """
 
     def __init__(self, job: UnknownJob, seconds: float, *, only_ordinary: bool = False) -> None:
         self.only_ordinary = only_ordinary
@@ -60,14 +63,14 @@ class Solver:
         return Backend()
 
     def find(self, goal: Term, confirm: Callable[[Example], bool]) -> Example | Undecided | None:
-        """A job that meets the goal and that `confirm` accepts: an ordinary one, if there is any.
+        """Search for a job that satisfies `goal` and that `confirm` accepts, preferring ordinary values.
 
-        None is a proof that no job meets the goal.
+        Returns the job, None if it is proved that there is none, or `Undecided` if neither was found.
         """
         return None if goal is FALSE else attempt(_Search(self, goal).run, confirm)
 
     def is_impossible(self, goal: Term) -> bool:
-        """Whether it is certain, without asking the engine about any job, that none meets the goal."""
+        """Whether it is proved that no job satisfies `goal`. False if one may, or the search is undecided."""
         return self.find(goal, lambda example: True) is None
 
 
@@ -147,9 +150,10 @@ def is_writable(job: Ad) -> bool:
 
 
 def simplified(example: Example, confirm: Callable[[Example], bool], spellings: Iterable[str]) -> Example:
-    """The example with as few attributes, and as plain values, as `confirm` still accepts.
+    """Shrink an example job, dropping attributes and simplifying values while `confirm` still accepts it.
 
-    `spellings` are the configuration's own strings, which read better than the solver's mix of cases.
+    `spellings` are the configuration's own strings, which read better than the solver's mix of upper and
+    lower case.
     """
     usual = {text.lower(): text for text in sorted(spellings)}
     for name in list(example.job):

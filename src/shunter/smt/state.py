@@ -42,10 +42,11 @@ Variable: TypeAlias = str | Unmodelled | None
 
 
 class Hole(NamedTuple):
-    """What a placeholder stands for.
+    """The symbolic value that a placeholder in expanded text stands for.
 
-    Fresh from a macro it is the text of `source`, whose meaning depends on where it is pasted. Once its
-    statement is parsed it is an operand with a `value`; `source` then remains only if that is not a literal.
+    Just after macro expansion it is the text of the term `source`, whose meaning depends on where it is
+    pasted. Once the statement is parsed it is an operand with a `value`; `source` is then kept only if that
+    operand is not a literal.
     """
 
     source: Term | None
@@ -71,9 +72,10 @@ class Placeholders:
 
 
 class State:
-    """One run of one job. Each attribute and variable is a union of what it holds on the paths so far.
+    """The symbolic state of a job during its transforms: its attributes and variables.
 
-    An attribute that no statement has written comes from `inherited`, on demand, since a job may have any.
+    Each is a guarded union of what it holds on the paths so far. An attribute that no statement has written
+    is fetched from the unknown job on demand, since a job may have any.
     """
 
     def __init__(self, job: UnknownJob, placeholders: Placeholders, config: Config, context: Context) -> None:
@@ -110,9 +112,11 @@ class State:
     def rewrite_all(
         self, identity: Hashable, rewrite: Callable[[Callable[[str], Union[Stored]], str], Union[Stored]]
     ) -> None:
-        """Change attributes of any name. `rewrite(before, key)` gives one, and runs only if that is read.
+        """Apply a lazy rewrite to every attribute, as a COPY, RENAME or DELETE by pattern needs.
 
-        With that of earlier rewrites, `identity` must determine the result for each key not in `written`.
+        `rewrite(before, key)` returns an attribute's new value, given a function that looks up the old ones,
+        and runs only if the attribute is read. `identity`, with those of earlier rewrites, must determine the
+        result for each key that is not in `written`.
         """
         attributes, inherited = self._attributes, self._inherited
 
@@ -130,7 +134,11 @@ class State:
         ), self._rewrites
 
     def key_for(self, *computation: Hashable, reads_ad: bool = True) -> Hashable:
-        """A key for a computation that may use any map, the clock and random numbers."""
+        """Return a key that identifies a computation's result, given the user maps and the release.
+
+        With `reads_ad` it covers the job's attributes too. A computation that may call `random()` gets a new
+        key each time.
+        """
         maps = frozenset((name, user_map.rules()) for name, user_map in self.context.maps.items())
         stored = [case for key in self.written if reads_ad for case in self.attribute(key).cases]
         if "random" in repr((computation, [case for case in stored if type(case) is not Term])).lower():

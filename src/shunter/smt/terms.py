@@ -64,7 +64,10 @@ class Symbol:
         return ()
 
     def refine(self, application: Term, model: Model) -> Refinement | None:
-        """Facts that contradict the model; None if the model has the application's true value."""
+        """Check the solver's model against the true value of one application of this symbol.
+
+        Returns a `Refinement` to guide the next search, or None if the model's value can stand.
+        """
         if not self.construct:
             return None
         # Nothing can be learnt. A condition is named for the unusual case, so false is the likelier.
@@ -72,7 +75,10 @@ class Symbol:
 
 
 class Refinement:
-    """`lemmas` are true facts. `hint` confines the arguments to points where the true value is known."""
+    """What to tell the solver after its model has given an uninterpreted function a doubtful value.
+
+    `lemmas` are true facts to assert. `hint` confines the arguments to points where the true value is known.
+    """
 
     def __init__(self, lemmas: Iterable[Term] = (), hint: Term | None = None) -> None:
         self.lemmas = list(lemmas)
@@ -80,7 +86,9 @@ class Refinement:
 
 
 class Term:
-    """`op` applied to `args`. `data` is a constant's value, an application's Symbol, or an op's parameter.
+    """An interned node of a logical formula: `op` applied to `args`.
+
+    `data` is a constant's value, an application's Symbol, or an op's parameter.
 
     `tags` maps each type tag that a condition constrains to the bit set of the values that it allows.
     """
@@ -94,7 +102,7 @@ class Term:
 
     @property
     def is_constant(self) -> bool:
-        """Whether `data` is the term's value."""
+        """Whether the term is a constant, whose value is then in `data`."""
         return self.op == "constant"
 
     def __and__(self, other: Term) -> Term:
@@ -116,7 +124,10 @@ _interned: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 
 
 def make(op: str, sort: Sort, *args: Term, data: Any = None, key: Hashable = None) -> Term:
-    """The one term with these parts. `key` identifies `data` where that cannot be hashed or compared."""
+    """Return the interned term with these parts.
+
+    `key` stands in for `data` that cannot be hashed or compared.
+    """
     identity = op, sort, args, data if key is None else key
     term = _interned.get(identity)
     if term is None:
@@ -154,7 +165,10 @@ def apply(symbol: Symbol, sort: Sort, *args: Term) -> Term:
 
 
 def has_tag(tag: Term, allowed: int) -> Term:
-    """Whether `tag` is in a bit set. Its Symbol lists all its possible values, as the bit set `domain`."""
+    """Return the condition that the type tag `tag` has one of the values in the bit set `allowed`.
+
+    The tag's Symbol has the bit set of all its possible values, as `domain`.
+    """
     allowed &= tag.data.domain
     if allowed in (0, tag.data.domain):
         return boolean(bool(allowed))
@@ -164,7 +178,7 @@ def has_tag(tag: Term, allowed: int) -> Term:
 
 
 def all_of(conditions: Iterable[Term]) -> Term:
-    """The conjunction. It is false at once if it asks one value for two types."""
+    """Return the conjunction. It simplifies to false if it requires one value to have two types."""
     parts = _parts("and", conditions, TRUE)
     if parts is None:
         return FALSE
@@ -299,7 +313,7 @@ def floor(number: Term) -> Term:
 
 
 def descendants(roots: Iterable[Term], seen: set[Term]) -> Iterator[Term]:
-    """Each term in `roots` that is not yet in `seen`, after its arguments. They are added to `seen`."""
+    """Yield every subterm of `roots` that is not in `seen`, arguments first, and add each to `seen`."""
     pending = [(root, False) for root in roots]
     while pending:
         term, is_ready = pending.pop()

@@ -35,7 +35,7 @@ from shunter.transform.writes import Assign
 
 
 class Executor:
-    """Applies transforms to one state. `pattern_moves` lists the moves by pattern that it has made."""
+    """Runs transforms symbolically on one `State`. `pattern_moves` lists its moves by regular expression."""
 
     def __init__(self, state: State) -> None:
         self._state = state

@@ -33,7 +33,11 @@ _MOST_COMBINATIONS = 1024
 
 
 class Union(Generic[T_co]):
-    """One of several cases. `cases` maps each to its guard, and exactly one guard holds for any job."""
+    """A guarded union: a symbolic value that is one of several cases, depending on the job.
+
+    `cases` maps each case to its guard, the condition under which it applies. Exactly one guard holds for any
+    job.
+    """
 
     __slots__ = ("cases",)
 
@@ -54,7 +58,7 @@ class Union(Generic[T_co]):
 
     @staticmethod
     def merge(guarded: Iterable[tuple[Union[U], Term]]) -> Union[U]:
-        """Whichever union's guard holds."""
+        """Merge (union, guard) pairs into one union, which equals each of them where its guard holds."""
         return Union(
             (case, guard & inner)
             for union, guard in guarded
@@ -80,7 +84,7 @@ class Union(Generic[T_co]):
         return any_of(guard & test(case) for case, guard in self)
 
     def without(self, unwanted: Hashable) -> Union[T_co]:
-        """The other cases, for use only where that one does not apply."""
+        """Return the union without the case `unwanted`. It is valid only where that case does not apply."""
         return Union((case, guard) for case, guard in self if case != unwanted)
 
     def then(self, function: Callable[[T_co], Union[U]]) -> Union[U]:
@@ -141,7 +145,7 @@ UNDEFINED_CASE, ERROR_CASE = constant(UNDEFINED), constant(ERROR)
 
 
 def example(case: Term) -> Value:
-    """A constant's value, or else some value of the case's sort: for results that depend on types alone."""
+    """Return a concrete value for a case: its own if it is a constant, and otherwise a sample of its type."""
     if not case.is_constant:
         return _EXAMPLES[case.sort]
     value: Value = float(case.data) if case.sort is Sort.REAL else case.data
@@ -154,7 +158,10 @@ def from_condition(condition: Term) -> Symbolic:
 
 
 def combine(function: Callable[..., Symbolic], *operands: Symbolic) -> Symbolic:
-    """Apply `function` to each possible combination of the operands' cases. A failed operand fails it."""
+    """Apply `function` to each possible combination of the operands' cases, and merge the results.
+
+    Where an operand has failed to evaluate, so does the result.
+    """
     if prod(len(operand.cases) for operand in operands) > _MOST_COMBINATIONS:
         operands = tuple(map(_one_case_for_each_sort, operands))
     combinations: list[tuple[tuple[Term, ...], Term]] = [((), TRUE)]
@@ -171,7 +178,10 @@ def combine(function: Callable[..., Symbolic], *operands: Symbolic) -> Symbolic:
 
 
 def select(guarded: list[tuple[Term, Term]]) -> Term:
-    """The term whose guard holds, or the first if none does. All are numbers or strings of one sort."""
+    """Build an if-then-else chain that gives the term whose guard holds, or the first term if none does.
+
+    The terms must all be numbers or strings of one sort.
+    """
     return reduce(lambda rest, pair: if_then_else(pair[1], pair[0], rest), guarded[1:], guarded[0][0])
 
 

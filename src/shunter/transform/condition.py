@@ -13,9 +13,10 @@ from shunter.diagnostics import Span
 
 
 class Condition:
-    """A parsed expression whose `node` has offsets into `source`. Raises ParseError.
+    """A ClassAd expression from the configuration, such as a route's REQUIREMENTS, parsed with its position.
 
-    `old` selects old string escapes. For `detached`, see `compile_expression`.
+    Raises ParseError if `source` does not parse. `old` selects old string escapes. With `detached`, lists and
+    ads written in the expression cannot see the job's attributes, as in HTCondor's transforms.
     """
 
     __slots__ = ("_detached", "_expression", "node", "source")
@@ -34,9 +35,10 @@ class Condition:
     def value(
         self, job: AdView, context: Context, target: AdView | None = None, circular: Value = ERROR
     ) -> Value:
-        """The expression's value, or `error` if it is past a limit, or `circular` if it is circular.
+        """Evaluate the expression in a job. One that exceeds an evaluation limit gives `error`.
 
-        The default keeps a job from meeting a condition by breaking it.
+        A circular reference gives the value `circular`, whose default keeps a job from meeting a condition by
+        breaking it.
         """
         if self._expression is None:
             self._expression = compile_expression(self.node, detached=self._detached)

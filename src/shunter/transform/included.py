@@ -15,7 +15,7 @@ from shunter.transform.validation import reachable
 
 
 def names_plain_file(directive: Directive) -> bool:
-    """Whether it is an `include` of a file, and not of a command or of a name with macros in it."""
+    """Whether a directive includes a file by a fixed name: not a command, and with no macro in the name."""
     line = directive.line
     is_file = line.kind == "include" and line.name.text in ("", "ifexist", "ifexists")
     return is_file and not re.search(r"[$|]", line.value.text)
@@ -35,9 +35,9 @@ def parse_included(sources: Sources, directive: Directive, findings: list[Findin
 
 
 def included_faults(sources: Sources, transform: Transform) -> Iterator[Finding]:
-    """The faults in the plain files that a transform includes, at any depth.
+    """Yield the errors in the files that a transform includes by fixed names, at any depth.
 
-    A missing file is not one: it may be there by the time that a job needs it.
+    A missing file is not an error: it may be there by the time that a job needs it.
     """
     pending, seen = [transform], set()
     while pending:

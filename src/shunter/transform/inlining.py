@@ -33,7 +33,7 @@ def is_constant(node: Node) -> bool:
 
 
 def is_compound(node: Node) -> bool:
-    """Whether it needs parentheses to stay whole beside an operator."""
+    """Whether an expression is an operation, which needs parentheses to be used as an operand."""
     return isinstance(node, Binary | Conditional | Unary)
 
 
@@ -49,7 +49,7 @@ def without_target(node: Node, scope: str) -> Node:
 
 
 def inlined(node: Node, attributes: Mapping[str, Node]) -> Node:
-    """The expression with these attributes written out. Raises EvaluationError if it grows too large.
+    """Replace references to `attributes` by their expressions. Raises EvaluationError if it grows too large.
 
     As in HTCondor, an attribute that reads the job goes in without parentheses, so printing may regroup it.
     An expression that runs into a cycle is left as it is.

@@ -35,9 +35,9 @@ class TransformLoop:
         self._turns = self._loop(transforms[-1]) if transforms and is_loop(transforms[-1]) else None
 
     def runs(self, ad: Ad, new_trace: "Callable[[], Trace | None]") -> Iterator[Run]:
-        """Transform the ad, and yield the finished run of each turn. Raises TransformError.
+        """Transform the ad once for each iteration of the TRANSFORM loop, and yield each finished `Run`.
 
-        With no loop, `ad` itself is edited.
+        With no loop there is one run, which edits `ad` itself. Raises TransformError.
         """
         if self._turns is None:
             run = Run(ad, self._config, self._context, new_trace())

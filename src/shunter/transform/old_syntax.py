@@ -20,11 +20,11 @@ PREFIXES = {"copy_": "COPY", "delete_": "DELETE", "set_": "SET", "eval_set_": "E
 
 
 class OldSyntaxError(ShunterError):
-    """An old ad that does not parse, or cannot be written as statements."""
+    """Raised when an old-syntax route or transform does not parse, or cannot be written as statements."""
 
 
 class OldAttribute(NamedTuple):
-    """One attribute of an old ad. `source` is the text of `node`."""
+    """One attribute of a route or transform in the old ClassAd syntax. `source` is the text of `node`."""
 
     name: str
     node: Node
@@ -77,7 +77,7 @@ def nodes_of(ad: OldAd) -> dict[str, Node]:
 
 
 def edits_of(ad: OldAd) -> list[OldAttribute]:
-    """The ad's edits in the order in which they run: group by group, and alphabetically within each."""
+    """Return an old-syntax ad's editing attributes in the order run: by prefix, then alphabetically."""
     ordered = [ad[key] for key in sorted(ad)]
     return [each for keyword in PREFIXES.values() for each in ordered if each.edit[0] == keyword]
 
@@ -92,17 +92,20 @@ def value_in(ad: OldAd, name: str) -> Value:
 
 
 def condition_of(ad: OldAd) -> Node:
-    """`Requirements`, as an expression on the job alone."""
+    """Return an old-syntax ad's `Requirements`, rewritten as an expression on the job alone."""
     return without_target(inlined(ad["requirements"].node, nodes_of(ad)), "")
 
 
 def on_job(node: Node, ad: OldAd) -> Node:
-    """The expression with the ad's attributes written out, and the job as MY."""
+    """Inline an old-syntax ad's attributes into an expression, and replace TARGET, the job, by MY."""
     return without_target(inlined(node, nodes_of(ad)), "MY")
 
 
 def evaluated_by(attribute: OldAttribute, ad: OldAd) -> Node:
-    """What an `eval_set_` evaluates. TARGET means the job only if it also reads the ad's own attributes."""
+    """Return the expression that an `eval_set_` attribute evaluates in the job.
+
+    TARGET means the job only if the expression also reads one of the old-syntax ad's own attributes.
+    """
     return on_job(attribute.node, ad) if reads_any(attribute.node, ad) else attribute.node
 
 

@@ -19,9 +19,9 @@ CONFIG_SCHEME = "config://"
 
 
 class Rules:
-    """Collects rules into `transforms`, which run in order.
+    """Loads the rules given to `transform-ads` into `transforms`, which run in order.
 
-    A rules file that edits nothing is not one of them: it only defines settings for later rules.
+    A rules file that edits nothing adds no transform: it only defines settings for later rules.
     """
 
     def __init__(self, config: Config, context: Context, findings: list[Finding]) -> None:

@@ -65,7 +65,10 @@ class Run(MacroScope):
         self.growth = GrowthCheck()
 
     def note_growth(self, size: int, statement: Statement) -> None:
-        """Count the characters that a statement has written. It fails if the ad has grown too large."""
+        """Record that a statement wrote `size` characters.
+
+        Raises TransformError if the ad is now too large.
+        """
         try:
             self.growth.note_write(self.ad, size)
         except AdTooLargeError as error:
@@ -170,7 +173,7 @@ def _is_number(text: str) -> bool:
 
 
 class SiteScope(MacroScope):
-    """A run's macros, for names of files, commands and variables. Job text in them is an error."""
+    """A macro scope for expanding names of files, commands and variables, which refuses text from the job."""
 
     __slots__ = ("_run",)
 
@@ -199,7 +202,7 @@ class TrackedRun(Run):
         self._unrepeatable = self.context.unrepeatable
 
     def is_repeatable(self) -> bool:
-        """Whether all that happened since this was last asked follows from the recorded reads."""
+        """Whether the work since the last call depended only on recorded reads, and so may be memoized."""
         repeatable = (
             self._unrepeatable == self.context.unrepeatable and not self.attribute_tracker.read_everything
         )

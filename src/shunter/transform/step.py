@@ -49,7 +49,10 @@ class Step:
         observe(run, self.statement, self.run)
 
     def for_each_job(self, plan: Planner) -> Runnable:
-        """What to run in the step's place once its whole effect has proved not worth replaying."""
+        """Return what to run for every job if this step's effect varies too much to be worth memoizing.
+
+        By default that is the step itself. A step with a body uses `plan` to memoize the body separately.
+        """
         return self
 
     def dry_run(self, run: Run) -> None:
@@ -78,7 +81,10 @@ def observe(run: Run, subject: Statement | Arm | Condition | None, action: Calla
 
 
 def memoized(compute: Callable[[Run], T], weigh: Callable[[T], int] = lambda _: 0) -> Callable[[Run], T]:
-    """`compute`, memoized by the attributes and variables that it reads. It must not edit or return None."""
+    """Wrap `compute` so that its result is memoized by the attributes and variables that it reads.
+
+    `compute` must not edit the run or return None. `weigh` estimates a result's size in bytes.
+    """
     table = ReadSetTable[T](MEMO_BUDGET)
 
     def result(run: Run) -> T:
@@ -104,7 +110,11 @@ def expanded(source: SourceText, scope: MacroScope) -> str:
 
 
 def with_macros(compute: Callable[..., T], source: SourceText, scope: MacroScope) -> T:
-    """The result of a computation that expands `source` and takes `lenient`. Raises TransformError."""
+    """Call `compute`, which expands the macros in `source`, and raise its errors as TransformError.
+
+    In releases where a failing macro function does not stop a transform, such a failure is recorded as
+    skipped, and `compute` is called again with `lenient=True`.
+    """
     try:
         try:
             return compute()
@@ -118,7 +128,7 @@ def with_macros(compute: Callable[..., T], source: SourceText, scope: MacroScope
 
 
 def failure(cause: ShunterError, span: Span) -> TransformError:
-    """An error as the reason that a job fails, placed at `span` unless it has a position of its own."""
+    """Convert an error into a TransformError, placed at `span` unless it has a position of its own."""
     found = cause.finding()
     return TransformError(
         found.message, found.span or span, found.help, rule=found.rule, related=found.related, code=found.code

@@ -75,7 +75,7 @@ class Formula:
 
 
 def conceal(text: str) -> str:
-    """The text in its inert form."""
+    """Hex-encode a job's text between markers, so that macro expansion cannot treat it as code."""
     return f"{MARK}{text.encode(errors='surrogatepass').hex()}{_END}" if text else ""
 
 
@@ -90,7 +90,7 @@ def reveal(text: str) -> str:
 
 
 def reveal_harmless(text: str) -> str:
-    """The text with only its harmless concealed parts restored."""
+    """Decode only those concealed parts of the text that are a single name or number."""
     return _CONCEALED_PATTERN.sub(_revealed_if_harmless, text) if MARK in text else text
 
 

@@ -11,7 +11,7 @@ from shunter.transform.run import Run, Skipped
 
 
 def translate(hook: Hook, route: Route, job: AdView, run: Run) -> None:
-    """Replace the run's ad by the one that the hook prints for this job. Raises HookError."""
+    """Run a translate hook on the job, and edit the run's ad to match what it prints. Raises HookError."""
     result = _run(hook, translate_input(route, job))
     if result.unusable:
         run.skipped.append(Skipped(hook.span, f"hook {hook.name} was not run: {hook.path} {result.unusable}"))

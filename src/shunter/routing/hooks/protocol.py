@@ -16,7 +16,7 @@ _SEPARATOR = "\n------\n"
 
 
 class HookError(ConfigError):
-    """A hook failed. `problem` completes a sentence that begins with the hook."""
+    """Raised when a hook fails. `problem` says how, as a phrase that can follow the hook's name."""
 
     def __init__(self, hook: Hook, problem: str) -> None:
         super().__init__(f"hook {hook.name} {problem}", hook.span, rule="hook")
@@ -43,7 +43,10 @@ def finalize_input(source: AdView, copy: AdView) -> str:
 
 
 def printed_ad(hook: Hook, run: HookRun) -> Ad:
-    """The attributes that a hook printed, less any that say whose job it is. Raises HookError."""
+    """Parse a hook's output as an ad, leaving out attributes that say whose job it is.
+
+    Raises HookError if the hook failed or its output is not a valid ad.
+    """
     if run.failure:
         last_words = run.stderr.rpartition("\n")[2]
         raise HookError(hook, run.failure + f": {last_words}" * bool(last_words))

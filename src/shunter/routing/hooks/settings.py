@@ -42,7 +42,10 @@ class Hook(Statement):
 
 
 class HookSet(NamedTuple):
-    """The hooks of one keyword, and the keys of the attributes that it has mirrored from copy to source."""
+    """The hooks configured for one hook keyword.
+
+    `attrs_to_copy` are the keys of further attributes to mirror from the copy to the source job.
+    """
 
     translate: Hook | None = None
     update: Hook | None = None

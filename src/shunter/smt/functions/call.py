@@ -60,12 +60,18 @@ _on_cases: dict[str, Model] = {}
 
 
 def on_values(names: str) -> Callable[[Model], Model]:
-    """Register a model that is given the call and its arguments' whole values."""
+    """Return a decorator that registers the symbolic model of the named ClassAd functions.
+
+    The model is called with the `Application` and each argument's whole guarded union.
+    """
     return partial(_register, _on_values, names)
 
 
 def on_cases(names: str) -> Callable[[Model], Model]:
-    """Register a model that is given the call and one case of each argument, not all of them constant."""
+    """Return a decorator that registers a case-by-case symbolic model of the named ClassAd functions.
+
+    The model is called with the `Application` and one case of each argument, never all of them constant.
+    """
     return partial(_register, _on_cases, names)
 
 
@@ -75,7 +81,10 @@ def _register(models: dict[str, Model], names: str, model: Model) -> Model:
 
 
 class Application:
-    """A call of a known function, with a number of arguments that it accepts, on the line `span`."""
+    """One call of a ClassAd function under symbolic evaluation, with helpers for the function's model.
+
+    The function must exist and accept the number of arguments. `span` is the line of the call.
+    """
 
     def __init__(self, spelling: str, state: State, span: Span | None) -> None:
         self.spelling = spelling
@@ -104,7 +113,7 @@ class Application:
         return _on_cases[self.name](self, *cases)
 
     def run(self, *values: Value, context: Context | None = None) -> Value:
-        """The engine's result for these values."""
+        """Call the real ClassAd function on concrete values, and return its result."""
         function = find_function(self.name)
         assert function
         code = function.build(Call(self.spelling, []), list(values))
@@ -115,14 +124,17 @@ class Application:
         return self.run(*values, context=Context(clock=lambda: now, release=self.state.config.release))
 
     def by_example(self, *cases: Term) -> Symbolic:
-        """The engine's result: for constants, or where the result depends on the arguments' types alone."""
+        """Call the real function on a sample value of each case, and return the result as a constant.
+
+        This is right only if the cases are constants, or the result depends on their types alone.
+        """
         try:
             return known(self.run(*map(example, cases)))
         except EvaluationError:
             return Union.of(FAILED)
 
     def unknown(self, *cases: Term) -> Symbolic:
-        """The result for cases that a model does not cover."""
+        """Return an uninterpreted result, for argument cases that the function's model does not cover."""
         return self.uninterpreted(*map(Union.of, cases))
 
     def uninterpreted(self, *arguments: Symbolic) -> Symbolic:
@@ -140,13 +152,17 @@ class Application:
         sorts: Iterable[Sort],
         compute: Callable[..., Value] | None,
     ) -> Symbolic:
-        """The result of an uninterpreted function, which `construct` both names and identifies."""
+        """Return the result of an uninterpreted function of `arguments`, whose type is one of `sorts`.
+
+        `construct` describes the function to the user, and also identifies it. `compute` gives its real
+        result for concrete arguments.
+        """
         # Before 25.13, what a version test does depends on how its name is spelt.
         name = construct if self.name.startswith("version") else construct.lower()
         return opaque((name, self.state.config.release), arguments, sorts, compute, construct, self.span)
 
     def text(self, value: Symbolic) -> Symbolic:
-        """`string(value)`."""
+        """Convert a symbolic value to a string, as ClassAd's `string()` does."""
         return Application("string", self.state, self.span).result(value)
 
 

@@ -38,10 +38,10 @@ def shown(value: Value) -> str:
 
 
 class Handover:
-    """The attributes that reach the adaptor, with getters that are as strict about types as it is.
+    """The job attributes that HTCondor passes to its batch adaptor, the blahp.
 
-    A value that does not get through is recorded in `losses`. With `round_up`, a fraction is instead rounded
-    up, and a large number does not wrap.
+    The getters are as strict about types as the blahp is, and record in `losses` any value that does not get
+    through. With `round_up`, a fraction is rounded up instead of lost, and a large number does not wrap.
     """
 
     def __init__(self, job: AdView, context: Context, round_up: bool) -> None:
@@ -101,7 +101,10 @@ class Handover:
         return ""
 
     def word(self, name: str) -> str:
-        """As `string`, for a value that the adaptor puts on a command line without quotes."""
+        """Return a string attribute that the blahp puts on a command line without quotes, or else "".
+
+        A loss is recorded if the value has spaces or shell characters.
+        """
         text = self.string(name)
         if not re.fullmatch(r"[\w.,:@+/=-]*", text):
             reason = (

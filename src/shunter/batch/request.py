@@ -47,7 +47,7 @@ class Loss(NamedTuple):
 
 
 class SlurmRequest(NamedTuple):
-    """All that Slurm is asked for.
+    """The sbatch options for one job, and the job's requests that were lost on the way.
 
     `extra` is the free text of BatchExtraSubmitArgs, as directives with no option; it is not checked.
     `variables` are what CERequirements hands to the site's `slurm_local_submit_attributes.sh`.
@@ -64,5 +64,5 @@ class SlurmRequest(NamedTuple):
         return self.directives + self.extra
 
     def value(self, option: str) -> str | None:
-        """The value of an option such as `-p` or `--mem`."""
+        """Return the value of an option such as `-p` or `--mem`, or None if `directives` lacks it."""
         return next((directive.value for directive in self.directives if directive.option == option), None)

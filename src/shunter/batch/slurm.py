@@ -78,7 +78,7 @@ def directives_of(job: AdView, context: Context) -> tuple[Directive, ...] | None
 
 
 def lost_memory(source: AdView, routed: AdView) -> Iterator[Loss]:
-    """The source job's memory request, if a stock CE replaced it with a smaller default."""
+    """Yield a `Loss` if a stock CE replaced the source job's memory request with a smaller default."""
     wanted, given = source.integer("RequestMemory"), routed.integer("RequestMemory")
     # The stock transform Memory reads only maxMemory, and leaves JobMemory as its trace.
     if wanted and given and wanted > given and "JobMemory" in routed and "maxMemory" not in routed:

@@ -243,7 +243,10 @@ class AdView:
         return self._lines.get(name.lower())
 
     def signature(self, keys: Iterable[str]) -> Signature:
-        """The line for each of these keys. Ads with equal signatures agree on those attributes."""
+        """Return the line for each key, or None where the ad lacks it, as a tuple that can key a cache.
+
+        Ads with equal signatures agree on those attributes.
+        """
         return (*map(self._lines.get, keys),)
 
     def spelling(self, name: str) -> str:
@@ -252,7 +255,7 @@ class AdView:
         return name if line is None else line_name(line)
 
     def spellings(self, keys: Iterable[str]) -> Iterator[str]:
-        """The names of these attributes, all of which the ad must have."""
+        """Yield the name for each key as this ad spells it. The ad must have all of them."""
         return map(line_name, map(self._lines.__getitem__, keys))
 
     def text(self, name: str) -> str | None:

@@ -38,7 +38,10 @@ class UnknownValueError(ConfigError):
 
 
 class MacroError(ConfigError):
-    """A cycle, a limit or a failing function. If it has no span, the caller fills one in."""
+    """A macro cannot be expanded, because of a cycle, a limit or a failing macro function.
+
+    It is raised without a span, which the caller fills in.
+    """
 
     def __init__(self, message: str, help: str = "", *, rule: str = "bad-macro") -> None:
         super().__init__(message, None, help, rule=rule)

@@ -77,7 +77,10 @@ class ConfigReader:
         self._read(clean_source(text, name, self.config.findings))
 
     def read_installed(self, root: str) -> None:
-        """Read all that an HTCondor program would, given its root file or `ONLY_ENV`."""
+        """Read a host's whole configuration as an HTCondor program would, starting at the file `root`.
+
+        As in CONDOR_CONFIG, the root `ONLY_ENV` means that there is no main file and no local ones.
+        """
         self._history.append(lambda reader: reader.read_installed(root))
         if root.upper() != "ONLY_ENV":
             self._define_text("CONFIG_ROOT", os.path.dirname(root) or ".", DETECTED_FILE)
@@ -331,7 +334,7 @@ def htcondor_root() -> str:
 
 
 def load_access_point() -> Config | None:
-    """The configuration that `condor_submit` would read here, if there is one."""
+    """Load the configuration that `condor_submit` would read on this host, or return None if it has none."""
     root = htcondor_root()
     return load_installed("SUBMIT", root) if os.environ.get("CONDOR_CONFIG") or os.path.exists(root) else None
 

@@ -39,9 +39,9 @@ class MacroScope:
         return None
 
     def evaluate(self, text: str) -> "Value":
-        """The value of a ClassAd expression outside any ad, for `$INT` and its like. May raise ParseError.
+        """Evaluate a ClassAd expression outside any ad, for `$INT` and its like. May raise ParseError.
 
-        `text` has not been revealed: how hidden text joins an expression is the scope's business.
+        `text` may still hold concealed job text, which each scope decodes in its own way.
         """
         from shunter.classad.eval.compiler import compile_expression
         from shunter.classad.eval.evaluation import evaluate
@@ -54,11 +54,18 @@ class MacroScope:
         return self.evaluate(text)
 
     def reveal(self, text: str) -> str:
-        """Decode the job text in a function's operand."""
+        """Decode any job text in a macro function's operand.
+
+        A transform conceals a job's text, by hex-encoding it, so that it cannot become code. Other scopes
+        return the text unchanged.
+        """
         return text
 
     def conceal(self, text: str) -> str:
-        """Encode a function's result as job text, because an operand held some."""
+        """Encode a macro function's result, because it was made from concealed job text.
+
+        Undone by `reveal`.
+        """
         return text
 
     def note_unrepeatable(self) -> None:

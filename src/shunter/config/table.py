@@ -128,16 +128,18 @@ class Config(MacroScope):
         return list(self._table.values())
 
     def source(self, name: str) -> SourceText | None:
-        """The unexpanded value, with its positions."""
+        """Return a setting's unexpanded value with its positions, or None if it has no value and no
+        default.
+        """
         if definition := self.definition(name):
             return definition.value
         value = self.lookup(name)
         return None if value is None else SourceText.of(value, DEFAULT_FILE)
 
     def raw(self, name: str) -> str | None:
-        """The unexpanded value; None if neither a file nor `builtins` sets it.
+        """Return a setting's unexpanded value, or None if neither a file nor `builtins` sets it.
 
-        This and the typed getters leave HTCondor's other defaults to the caller, who passes the one it needs.
+        Like the typed getters, this does not consult HTCondor's full table of defaults; `lookup` does.
         """
         definition = self._visible.get(name.lower())
         return definition.value.text if definition else self.builtins.value(name)

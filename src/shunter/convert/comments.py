@@ -27,9 +27,10 @@ class CommentFinder:
         self._taken: set[tuple[str, int]] = set()
 
     def of(self, ad: OldAd, source: SourceText, after: int, start: int, end: int) -> dict[str, list[str]]:
-        """The ad's comments, by attribute key.
+        """Collect an old ad's comments, by the key of the attribute that each belongs to.
 
-        The ad is at `start:end` in `source`, and the text from `after` leads up to it.
+        Those before the ad are under HEAD, and those at its end under TAIL. The ad is at `start:end` in
+        `source`, and the search for its comments begins at the offset `after`.
         """
         keys, ends = [*ad, TAIL], [attribute.node.end for attribute in ad.values()]
         lead = start - len(source.text[after:start].lstrip())

@@ -100,7 +100,10 @@ class EntryReader:
         return entries
 
     def single(self, definition: Definition) -> OldEntry | None:
-        """The ad that a setting of one route or job transform holds, if that is in the old syntax."""
+        """Parse a setting that defines one route or job transform.
+
+        Returns None if it is in the new syntax.
+        """
         if not is_old(definition):
             return None
         masked = self._macros.masked(definition.value)

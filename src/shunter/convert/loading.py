@@ -29,7 +29,7 @@ def load_old_router(
     sources: Sources | None = None,
     kind: RouterKind | None = None,
 ) -> tuple[Router, list[Finding] | None]:
-    """As `load_router`, but routes in the old syntax are converted and used.
+    """Load a router from a configuration, first converting any routes that are in the old syntax.
 
     The second result lists what the conversion could not carry over, and is None if there was nothing to
     convert. Raises RefusedError if an old route that is in use does not parse.

@@ -124,7 +124,7 @@ class MacroMasker:
         return _PLACEHOLDER.sub(lambda found: self._value(self._macro(found)), source.text)
 
     def is_whole(self, node: Node) -> bool:
-        """Whether a placeholder is known to stand for one literal."""
+        """Whether the macro behind a placeholder node is known to expand to a single literal."""
         assert isinstance(node, Call)
         macro = self._kept[int(node.name.removeprefix(_CALL))]
         return not self._undefined(macro.text) and self._is_literal(macro)

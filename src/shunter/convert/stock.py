@@ -97,7 +97,10 @@ def _old_values() -> OldAd:
 
 
 def written_by(attribute: OldAttribute) -> str:
-    """The lower-case name of the job attribute that an edit writes, as far as its text tells."""
+    """Return the lower-case name of the job attribute that a `set_`, `eval_set_` or `copy_` writes.
+
+    The result is empty for any other attribute of the old route.
+    """
     keyword, name = attribute.edit
     if keyword == "COPY":
         return attribute.source.text.strip('"').lower()

@@ -153,7 +153,10 @@ def _cause_before_routing(old: Side, new: Side, names: Iterable[str]) -> Cause |
 
 
 def cause_of_rejection(old: Side, new: Side) -> Cause | None:
-    """The submit requirement or job transform for which either side's schedd rejects the job."""
+    """Return the submit requirement or job transform for which a schedd rejects the job.
+
+    The new side is tried first. Returns None if both accept the job.
+    """
     return next(
         (side.cause(found.span, found.message) for side in (new, old) if (found := side.rejection)), None
     )

@@ -62,9 +62,10 @@ def load_both(
     kind: RouterKind | None = None,
     sources: tuple[Sources | None, Sources | None] = (None, None),
 ) -> tuple[Router, Router, list[Finding] | None]:
-    """Load both routers with the same stopped clock and the same random numbers.
+    """Load the old and the new router, with the same frozen clock and the same random numbers.
 
-    The old routes may be in the old syntax. The third result is as for `load_old_router`.
+    Old routes in the old syntax are converted. The third result lists what that conversion could not carry
+    over, and is None if there was nothing to convert.
     """
     now = time.time()
     random.seed(0)

@@ -16,7 +16,10 @@ MAX_EXAMPLES = 4
 
 
 class Flow(NamedTuple):
-    """The jobs that take one route under the old configuration and one under the new. None is unrouted."""
+    """Counts the jobs that take the route `old` under one configuration and `new` under the other.
+
+    None stands for no route. `changed` counts those of the `jobs` for which anything differs.
+    """
 
     old: str | None
     new: str | None

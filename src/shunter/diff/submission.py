@@ -37,7 +37,7 @@ class JobPair(NamedTuple):
 
 
 class Arrival(NamedTuple):
-    """What one side's schedd made of a job, and the rules that it applied, if any."""
+    """A job after one side's schedd has processed it. `rules` is None if no schedd rules were applied."""
 
     admission: Admission
     rules: ScheddRules | None = None
@@ -91,7 +91,10 @@ class Schedds:
         self.settings += submit_settings(old.config, new.config, ignored)
 
     def arrivals(self, pair: JobPair) -> tuple[Arrival, Arrival] | None:
-        """The job as each side's router gets it, or None if it is unreadable or a routed copy."""
+        """Pass the job through the old and the new schedd's rules, as happens before a router sees it.
+
+        Returns None if the job is unreadable or is itself a routed copy.
+        """
         old, new = pair
         if old.admission and new.admission:
             # The two readings of a submit file may fall in different seconds.

@@ -39,14 +39,14 @@ class ClauseReport(NamedTuple):
 
     @classmethod
     def of(cls, clause: Clause, is_shown: Callable[[Reading], bool] = lambda reading: True) -> ClauseReport:
-        """The report on an examined clause, with those of its readings that are to be shown."""
+        """Make the report for an evaluated clause, with those of its attributes that pass `is_shown`."""
         readings = {
             each.name: format_value(each.value, old=True) for each in filter(is_shown, clause.readings)
         }
         return cls(clause.text, format_value(clause.value, old=True), readings)
 
     def describe(self, width: int | None) -> str:
-        """One line, such as: `RequestGPUs >= 1` is undefined: RequestGPUs is undefined."""
+        """Describe the clause in one line, such as "`Cpus > 1` is undefined: Cpus is undefined"."""
         verdict, *readings = self.phrases(width)
         return f"{verdict}: {', '.join(readings)}" if readings else verdict
 
@@ -57,11 +57,12 @@ class ClauseReport(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """What came of trying one route for a job.
+    """The verdict on one route for a job, with the evidence for it.
 
-    `tests` are the clauses that decided; a route with no condition has none. A route that "matches" gets the
-    job only when the one taken is full or, with round robin, in its turn. One that is "blocked" would match,
-    but HTCondor's first matching stage stops the job. `faults` are the errors in the route's text.
+    `tests` are the clauses that decided it; a route with no condition has none. `faults` are the errors in
+    the route's text. The verdict "matches" is for a route that the job also fits, but would take only if the
+    chosen one were full or by round robin. "blocked" means that the route would match, but HTCondor's first
+    matching stage stops the job.
     """
 
     route: str
@@ -107,7 +108,7 @@ class AttemptExplainer:
         return found
 
     def explained(self, job: Ad, name: str, verdict: RouteVerdict) -> Attempt:
-        """The evidence for one of the `verdicts`."""
+        """Explain the verdict on the route `name`, by the clauses or faults that account for it."""
         router = self.router
         if verdict == "dropped":
             return dropped(router, name)
@@ -130,7 +131,7 @@ def attempt_at(router: Router, job: AdView, route: Route, verdict: RouteVerdict)
 
 
 def dropped(router: Router, name: str) -> Attempt:
-    """The attempt for a listed route that HTCondor discards when it loads the configuration."""
+    """Explain why HTCondor discards a listed route when it loads the configuration."""
     faults = _faults(router, name)
     span = faults[0].span if faults else listed_at(router.config, ROUTE_NAMES, name)
     return Attempt(name, "dropped", span, (), faults)
@@ -159,7 +160,7 @@ def rejection_obstacle(rules: ScheddRules, job: AdView, rejection: Rejection) ->
 
 
 def first_stage_obstacle(router: Router, job: AdView, blocked: Blocked) -> Obstacle:
-    """The clauses on which HTCondor's first matching stage fails, as that stage reads them."""
+    """Explain why HTCondor's first matching stage stops the job, by the clauses that fail there."""
     culprits = list(examine(blocked.condition.node, QUERY_AD, job, router.context).culprits())
     errors = [clause for clause in culprits if truth(clause.value) is ERROR and blocked.cause == "error"]
     tests = (

@@ -209,7 +209,7 @@ class Explainer:
 
     @cached_property
     def forecaster(self) -> Forecaster:
-        """The policy of the router's schedd."""
+        """Predicts when the schedd's hold and remove policy will act on a job."""
         return Forecaster(self.router.config, self.router.context)
 
     @cached_property
@@ -218,7 +218,12 @@ class Explainer:
         return ScheddRules(self.router.config, self.router.context.clock)
 
     def explain(self, job: Ad, queued: Ad | None = None, admission: Admission | None = None) -> Explanation:
-        """As the function `explain`. `queued` and `admission` are as in `Job`."""
+        """Route a job with tracing on, and explain the result.
+
+        For a job from a submit file, `admission` is what the schedd made of it. If the schedd rejects the
+        job, it is not routed. `queued` is the ad as it stands in the queue, if `job` was altered so that it
+        could be routed.
+        """
         trace = Trace()
         if admission and admission.rejection:
             outcome = Outcome(None, None, f"the schedd rejects it: {admission.rejection.message}")

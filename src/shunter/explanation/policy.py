@@ -36,7 +36,10 @@ class PolicyEvent(NamedTuple):
 def policy_events(
     forecaster: Forecaster, job: Ad, copy: Ad | None, history: Provenance
 ) -> Iterator[PolicyEvent]:
-    """The events in order of state. A clause that would fire alike in several situations is given once."""
+    """Yield what the hold and remove policy would do to the job and its routed copy, state by state.
+
+    A clause that would fire alike in several situations is given once.
+    """
     seen = set()
     for situation, found in forecaster.outlook(job, copy, as_arrival=False).items():
         if found and (key := (found.firing.rule.name, found.clause.text, found.after)) not in seen:

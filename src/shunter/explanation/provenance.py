@@ -125,12 +125,15 @@ class Provenance:
         return [self._write(key, step) for step in self._steps.get(key, ())]
 
     def final_line(self, key: str) -> str | None:
-        """The attribute's line in the end."""
+        """Return the attribute's line after all the transforms, or None if it is then absent."""
         at = self._last_write(key, len(self.events))
         return self.job.line(key) if at is None else self.events[at].changes[key][1]
 
     def inputs(self, key: str) -> list[Input]:
-        """What went into the attribute's last write, then what its expression refers to in the end."""
+        """Return the attributes, variables and tests on which an attribute's final value depends.
+
+        First come those that its last write read, and then those that its final expression refers to.
+        """
         end, seen = len(self.events), set[int]()
         step = self._last_write(key, end)
         found = [] if step is None else self._inputs(step, key, seen, _MAX_DEPTH)
@@ -140,7 +143,10 @@ class Provenance:
         return found + [each for each in late if each[:5] not in shown]
 
     def may_depend_on_site(self, key: str) -> bool:
-        """A quick prefilter: False if none of the attribute's `inputs`, tests aside, is the site's."""
+        """Whether a line that the site wrote may have contributed to the attribute's value.
+
+        This is a quick prefilter for `inputs`. It does not count conditions.
+        """
         return not self._fed_by_site.isdisjoint([key, *_named_in(self.final_line(key))])
 
     @cached_property

@@ -105,7 +105,10 @@ def _without_follow_ups(findings: list[Finding]) -> list[Finding]:
 
 
 def with_symptoms(findings: list[Finding], symptoms: Iterable[Finding]) -> list[Finding]:
-    """Add the findings about sample jobs. One at a line that is already faulted becomes a note there."""
+    """Merge `symptoms`, the findings about sample jobs, into the findings about the configuration.
+
+    A symptom on a line that already has an error or a warning becomes a note on that finding, or is dropped.
+    """
     kept = list(findings)
     faults = [(at, each) for at, each in enumerate(kept) if each.severity != "note"]
     causes = {line: at for at, each in reversed(faults) for line in _lines(each)}
@@ -135,7 +138,7 @@ def _lines(finding: Finding) -> list[tuple[str, int]]:
 
 
 def with_pasted_characters_merged(findings: list[Finding]) -> list[Finding]:
-    """One finding, with one fix, for all that pasting did to a file: its characters and its wrapped lines."""
+    """Merge a file's findings about pasted characters and wrapped lines into one, with a single fix."""
     by_file: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.span and finding.fix and (finding.rule == _PASTED or finding.code is Code.WRAPPED_LINE):

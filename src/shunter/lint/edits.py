@@ -22,7 +22,7 @@ def _is_one_piece(source: SourceText) -> bool:
 
 
 def replaced(source: SourceText, text: str, safe: bool = False) -> Fix | None:
-    """A fix that replaces `source` with `text`."""
+    """Return a fix that replaces `source` with `text`, or None if it spans lines or came from a macro."""
     return Fix((Edit(source.span(), text),), safe) if _is_one_piece(source) else None
 
 
@@ -68,7 +68,10 @@ def _surroundings(source: SourceText) -> tuple[tuple[str, ...], str]:
 
 
 def moved_below(source: SourceText, other: SourceText) -> Fix | None:
-    """A fix that moves the statement `source` to just below `other`."""
+    """Return a fix that moves the statement `source` to just below `other`.
+
+    Returns None if the statement spans lines or came from a macro.
+    """
     start = source.span()
     if not _is_one_piece(source):
         return None

@@ -36,7 +36,7 @@ _MOST_VARIANTS = 250
 
 
 def formulas_of(site: Site) -> Iterator[Formula]:
-    """Every formula that the site wrote and that parses."""
+    """Yield a `Formula` for each expression that the site wrote, leaving out any that does not parse."""
     found = [site.formula_at(step) for step in site.steps if step.has_expression]
     found += [
         Formula(site, each.name, each.value, each.step) for each in site.bindings if each.key in VARIABLES
@@ -46,9 +46,11 @@ def formulas_of(site: Site) -> Iterator[Formula]:
 
 
 class Formula:
-    """An expression that gives `name` its value, at `step` or, if that is None, in a setting.
+    """An expression that the site wrote, with the types and constant values of its parts.
 
-    `value` is `inlined` unless that does not parse. `domain` is what `name` may hold, if that is known.
+    It gives `name` its value, in the statement `step` or, if that is None, in a setting. `inlined` is the
+    expression with its fixed macros replaced by their text. `value` is the same if that parses, and is
+    otherwise the expression as written.
     """
 
     def __init__(
@@ -74,7 +76,10 @@ class Formula:
         return written
 
     def variants(self) -> Iterator[Formula]:
-        """The formula with each text of a variable that routes or branches give different ones."""
+        """Yield a copy of the formula for each value that one of its variables can have.
+
+        That is the first variable to which routes or branches give different values, if there is one.
+        """
         for macro in self.value.macros if self.step and self.keyword != "REQUIREMENTS" else ():
             key, source = macro.body.lower(), self.value.source
             values = self.site.flow.values(key, self.step) if self.step and key not in VARIABLES else None
@@ -126,7 +131,7 @@ class Formula:
         return infer_types(self.value.tree, self._type_of_name) if self.value.tree else {}
 
     def type(self, node: Node | None = None) -> Type:
-        """The type of a part or, by default, of the whole."""
+        """Return the possible types of a subexpression or, by default, of the whole expression."""
         return self._types.get(id(node or self.value.tree), UNKNOWN)
 
     @cached_property
@@ -142,7 +147,7 @@ class Formula:
         return found
 
     def constant(self, node: Node) -> Value | None:
-        """The value of a part, if it is the same for every job."""
+        """Return a subexpression's value if it is the same for every job, and otherwise None."""
         if type(node := unwrap(node)) is Literal:
             return None if self.value.holds_macro(node) else node.value
         if id(node) in self._varying:
@@ -150,12 +155,12 @@ class Formula:
         return evaluate_or_error(compile_expression(node), None, None, self.site.context)
 
     def number(self, node: Node) -> float | None:
-        """The value of a part, if it is a constant number."""
+        """Return a subexpression's value if it is a constant number, and otherwise None."""
         value = self.constant(node)
         return value if type(value) is int or type(value) is float else None
 
     def domain_of(self, node: Node) -> Domain | None:
-        """What the well-known attribute or variable that this node names may hold."""
+        """Return the allowed values of the well-known attribute or variable that a node names, or None."""
         if type(node) is not Reference or node.prefix is None:
             return None
         key = node.name.lower()
@@ -174,7 +179,10 @@ class Formula:
         return next((table[key].domain for table in tables if key in table), None)
 
     def only_writer(self, reference: Reference) -> Step | None:
-        """The one statement that gives the attribute its value here, if the site has just one."""
+        """Return the statement that sets a referenced attribute, or None unless exactly one does.
+
+        It is also None if that statement may not have run by the time this formula is evaluated.
+        """
         if self.step is None or reference.prefix not in ("", "my"):
             return None
         writers = self.site.flow.writers(attribute(reference.name), self.step.route)

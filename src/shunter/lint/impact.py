@@ -35,7 +35,10 @@ def _example(site: Site, routes: list[Route], wording: str, test: Callable[[Samp
 
 
 def lost_condition(site: Site, step: Step) -> Notes:
-    """A job that accepts a slot which it had ruled out before `step` replaced its Requirements."""
+    """Return a note on a sample job that accepts a slot only since `step` replaced its Requirements.
+
+    The result is empty if the samples have no such job.
+    """
 
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         context = site.router.context
@@ -45,7 +48,10 @@ def lost_condition(site: Site, step: Step) -> Notes:
 
 
 def bypassed_clause(site: Site, step: Step) -> Notes:
-    """A job that accepts a slot although a clause that `step` adds is false there."""
+    """Return a note on a sample job that accepts a slot which a clause added by `step` should rule out.
+
+    The result is empty if the samples have no such job.
+    """
     expression = step.value
     if step.key != REQUIREMENTS or expression.tree is None:
         return ()
@@ -61,7 +67,10 @@ def bypassed_clause(site: Site, step: Step) -> Notes:
 
 
 def failing_match(site: Site, step: Step) -> Notes:
-    """A job whose Requirements, as `step` sets them, are an error on some slot."""
+    """Return a note on a sample job whose Requirements, set by `step`, are an error on some slot.
+
+    The result is empty if the samples have no such job.
+    """
 
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         return attribute_or_error(routed, "Requirements", slot, site.router.context) is ERROR
@@ -73,7 +82,10 @@ def failing_match(site: Site, step: Step) -> Notes:
 
 
 def missing_gpu(site: Site, route: Route) -> Notes:
-    """A job that asks for a GPU and accepts a slot that has none."""
+    """Return a note on a sample job that asks for a GPU but, once routed, accepts a slot with none.
+
+    The result is empty if the samples have no such job.
+    """
 
     def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
         is_lacking = bool(number_attribute(routed, "RequestGpus")) and not number_attribute(slot, "Gpus")
@@ -83,5 +95,5 @@ def missing_gpu(site: Site, route: Route) -> Notes:
 
 
 def also_on_routes(routes: list[Route]) -> Notes:
-    """The note for a fault in the stock transforms that harms jobs on these other routes as well."""
+    """Return a note that the same fault occurs on these other routes, or nothing if there are none."""
     return (f"the same happens on {listing([route.name for route in routes])}",) if routes else ()

@@ -11,7 +11,10 @@ _MOST_PLACES = 2
 
 
 def with_macro_places(findings: Iterable[Finding], site: Site) -> Iterator[Finding]:
-    """Add the definitions of the macros that a finding marks, and the uses of the macro that it lies in."""
+    """Add cross-references between a macro's definition and its uses to each finding's `related`.
+
+    A finding at a use gets the definition, and one inside a definition gets the uses.
+    """
     places: dict[tuple[str, int], list[tuple[Span, Span, str]]] | None = None
     for finding in findings:
         places = _macro_places(site) if places is None else places

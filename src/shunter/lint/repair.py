@@ -28,7 +28,7 @@ class Change(NamedTuple):
 
 
 class Repair(NamedTuple):
-    """The planned `changes`, the findings that they fix, and those `remaining` afterwards."""
+    """The result of planning fixes: the file `changes`, the findings fixed and those `remaining`."""
 
     changes: list[Change]
     fixed: list[Finding]
@@ -43,9 +43,10 @@ def is_applicable(fix: Fix | None, unsafe: bool) -> bool:
 
 
 def plan_repair(check: Callable[[], list[Finding]], sources: Sources, unsafe: bool) -> Repair:
-    """Repair and check again until nothing changes.
+    """Apply the findings' fixes in memory and run `check` again, until nothing more changes.
 
-    No file is written: the texts become drafts in `sources`.
+    No file is written: the new texts are kept in `sources.drafts`. `unsafe` also allows fixes not marked
+    safe.
     """
     originals: dict[str, tuple[str, str]] = {}
     fixed: list[Finding] = []

@@ -19,7 +19,10 @@ R = TypeVar("R")
 
 
 class SampleFiles:
-    """Reads the slots once, and streams the jobs. Piped jobs that are needed `repeatedly` are saved first."""
+    """The files of sample jobs and slots for `check`. Slots are held in memory, and jobs are streamed.
+
+    With `repeatedly`, jobs from a pipe are saved first so that they can be read more than once.
+    """
 
     def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False, processes: int = 1) -> None:
         self.slots = [ad for path in path_list(slots) for ad in require_ads(path)]
@@ -28,7 +31,7 @@ class SampleFiles:
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
     def map(self, function: Callable[[Job], R], router: Router) -> Iterator[Result[R]]:
-        """The function's result for each sample job, as from `JobPool.map`."""
+        """Apply a function to each sample job, perhaps in worker processes, and yield the results."""
         with JobPool(
             function, JobReader(router), 1 if is_order_dependent(router) else self._processes
         ) as pool:

@@ -37,10 +37,11 @@ Probe = Callable[[Sample], Iterable[K]]
 
 
 class Samples:
-    """What the sample jobs and slots show. Of jobs that agree on all `relevant` attributes, one is routed.
+    """A summary of the sample jobs and slots, for the rules to consult.
 
-    `job_types` and `slot_types` have the attributes that were seen, with their types. `job_strings`
-    has each attribute's strings with the first job that had them. `routed` counts the distinct routed jobs.
+    Of jobs that agree on all the `relevant` attributes, only one is routed, and `routed` counts those that
+    took a route. `job_types` and `slot_types` have the attributes that were seen, with their types.
+    `job_strings` has each attribute's string values, with the first job that had each.
     """
 
     def __init__(self, slots: Sequence[Ad]) -> None:
@@ -59,8 +60,9 @@ class Samples:
     def search(
         self, router: Router, files: SampleFiles, probes: Mapping[K, Probe[Any]]
     ) -> dict[K, dict[Any, Sample]]:
-        """Route the jobs, and return for each probe the first sample that shows each thing that it
-        looks for.
+        """Route the sample jobs and pass each to every probe, a function that yields what it finds in a job.
+
+        Returns, for each probe, a mapping from each thing found to the first job in which it was found.
         """
         witnesses: dict[K, dict[Any, Sample]] = {name: {} for name in probes}
         seen: set[int] = set()

@@ -22,9 +22,10 @@ NAMED_FAMILIES = (
 
 
 class ScheddSite(Site):
-    """The job transforms, followed by a step for each setting that is evaluated on a job. It has no routes.
+    """The schedd's part of a configuration, presented as a `Site` so that the same rules can check it.
 
-    `settings` are those settings, each with the macros in its value inlined. `routing` is the router's part.
+    It has no routes. Its steps are the job transforms, followed by one for each setting that is evaluated on
+    a job. `settings` holds those settings with their macros inlined, and `routing` is the router's `Site`.
     """
 
     def __init__(self, routing: Site) -> None:

@@ -109,11 +109,14 @@ class Site:
         self.samples.relevant |= self._relevant_attributes()
 
     def read_jobs(self, files: SampleFiles, searches: "Iterable[Search[Any]]") -> None:
-        """Stream the sample jobs past every search. They are not kept, so all questions are asked here."""
+        """Route the sample jobs and run every search on them, keeping the results for `witnesses`.
+
+        The jobs are not kept, so a search that is not passed here cannot be run later.
+        """
         self._witnesses = self.samples.search(self.router, files, {each: each(self) for each in searches})
 
     def witnesses(self, search: "Search[K]") -> dict[K, Sample]:
-        """Everything that a search found, each with the first sample job that showed it."""
+        """Return what a search of the sample jobs found, each item with the first job that showed it."""
         return self._witnesses[search]
 
     def _relevant_attributes(self) -> set[str]:
@@ -147,7 +150,7 @@ class Site:
 
     @cached_property
     def expression_steps(self) -> list[Step]:
-        """The site's steps that have an expression, and again with its macros inlined, if it has such."""
+        """The site's steps that hold an expression, plus a copy with macros inlined of each that has any."""
         steps = [step for step in self.steps if step.has_expression]
         formulas = (each for each in self.formulas if each.keyword != "=")
         return steps + [
@@ -163,8 +166,8 @@ class Site:
         return self._formulas[step, look_back]
 
     def setting(self, name: str) -> str:
-        """A setting's expanded value, or nothing if that depends on a default of HTCondor's that is
-        unknown.
+        """Return a setting's expanded value, or "" if it depends on an HTCondor default that is not known
+        here.
         """
         try:
             return self.config.get(name)
@@ -213,7 +216,7 @@ class Site:
         return found
 
     def describe(self, step: Step) -> str:
-        """Such as "route Gpu" or "the stock transform Memory"."""
+        """Name the step's route or transform for a message: "route Gpu" or "the stock transform Memory"."""
         return f"the stock {step.owner}" if not self.is_own(step) else step.owner
 
     def listing_of(self, step: Step) -> tuple[tuple[Span, str], ...]:
@@ -226,7 +229,10 @@ class Site:
         return ((span, f"{step.transform.name} runs here"),) if span and self.wrote(span) else ()
 
     def listing_of_route(self, route: Route) -> tuple[tuple[Span, str], ...]:
-        """A related place for a finding about the order of routes: where the site lists this one."""
+        """Return where the site lists a route in JOB_ROUTER_ROUTE_NAMES, for a finding's `related`.
+
+        That is one span with its label, or nothing if the site did not list the route.
+        """
         span = listed_at(self.config, ROUTE_NAMES, route.name)
         return ((span, f"{route.name} is listed here"),) if span and self.wrote(span) else ()
 
@@ -283,7 +289,7 @@ class Site:
         }
 
     def owns(self, definition: Definition) -> bool:
-        """Whether the setting's text is among this site's steps."""
+        """Whether a setting is already analysed as steps of this site, as a route or a transform is."""
         return re.search(f"(?i){ROUTE_PREFIX}|{TRANSFORM_PREFIX}", definition.name) is not None
 
     def is_listed_for_router(self, name: str) -> bool:
@@ -292,13 +298,15 @@ class Site:
         return any(name.lower() == each.lower() for setting in lists for each in self.config.names(setting))
 
     def is_supplied(self, name: str) -> bool:
-        """Whether jobs may well arrive with this attribute."""
+        """Whether jobs are likely to arrive with this attribute: it is a usual one, or a sample job
+        has it.
+        """
         key = name.lower()
         is_usual = key in vocabulary.KNOWN and key not in vocabulary.SITE_ASSIGNED
         return (is_usual and not key.startswith("orig_")) or key in self.samples.job_types
 
     def plain_outcome(self, route: Route) -> Outcome:
-        """The result of sending a pilot that asks for nothing down the route."""
+        """Return the result of sending a minimal job, with no requests of its own, down the route."""
         if route not in self._plain_outcomes:
             self._plain_outcomes[route] = self.router.send(PLAIN_JOB, route)
         return self._plain_outcomes[route]
@@ -313,8 +321,10 @@ class Site:
         return trace.events
 
     def batch_routes_of(self, step: Step) -> Iterator[Route]:
-        """The batch routes on which the step runs. For a conditional step of a transform, a plain job
-        decides.
+        """Yield the routes to a batch system other than HTCondor on which the step runs.
+
+        A conditional step of a pre- or post-route transform counts only if it runs for a job with no
+        requests.
         """
         for route in filter(self.is_batch, self.routes_of(step)):
             if (

@@ -8,9 +8,10 @@ _SHORTEST_WITH_WRONG_LETTER = 9
 
 
 class Speller:
-    """Suggests a name only if it is one typing error away, and so suits names that may well be right.
+    """Suggests the known name that is one typing error away from a given name.
 
-    Names are indexed by what remains after deleting one letter, so a look-up does not depend on their number.
+    It is strict because the given name may well be right. Names are indexed by what remains after deleting
+    one letter, so the cost of a look-up does not depend on their number.
     """
 
     def __init__(self, names: Iterable[str]) -> None:

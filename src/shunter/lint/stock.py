@@ -35,7 +35,7 @@ def built_in() -> Config:
 
 
 class Stock:
-    """The lines of a configuration that came with the CE's packages. Test a span with `in`."""
+    """The set of a configuration's lines that came with the CE's packages. Use `span in stock`."""
 
     def __init__(self, config: Config) -> None:
         definitions = [old for each in config.definitions() for old in each.history()]

@@ -46,7 +46,11 @@ def unit_of(domain: Domain | None) -> Unit | None:
 
 
 def same_unit_parts(node: Node) -> list[Node]:
-    """The operands that must count in the same unit as the node: those of a choice, a sum or a rounding."""
+    """Return the operands that must have the same unit as the node.
+
+    These are the terms of a sum, the branches of a conditional, or the arguments of a function that rounds or
+    selects.
+    """
     match node:
         case Parenthesized(inner):
             return [inner]

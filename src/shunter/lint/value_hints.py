@@ -25,9 +25,9 @@ _FOREIGN_OPERATOR = re.compile(r"(?<![=!<>?])(?:=>|=<|<>|=)(?![=?!<>])|\b(?:and|
 
 
 class ValueHint(NamedTuple):
-    """What is wrong at `source`, and the repair.
+    """A likely reason why a value is unusable, with its position (`source`) and a fix.
 
-    `is_trailer` if the value is whole and excess text follows.
+    `is_trailer` means that the value itself is sound, but is followed by text such as a comment.
     """
 
     source: SourceText
@@ -39,13 +39,14 @@ class ValueHint(NamedTuple):
 
     @property
     def is_in_value(self) -> bool:
-        """Whether the fault is in a value or after it, and not in brackets or operators."""
+        """Whether the fault is a unit or trailing text, as opposed to a bracket or an operator."""
         return self.is_trailer or self.is_unit
 
 
 def find_hint(name: str, value: SourceText, statement: SourceText | None) -> ValueHint | None:
-    """The likely cause for a value of `name` that is known to be unusable. A comment is moved above
-    `statement`.
+    """Guess why an unusable value of `name` is wrong, or return None if no familiar mistake fits.
+
+    The fix for a trailing comment moves it above `statement`.
     """
     code = _without_strings(value)
     return (

@@ -111,7 +111,7 @@ _UNIT_SUFFIXES |= {unit: unit for unit in ("seconds", "minutes", "hours")}
 
 
 def setting_domain(name: str) -> Domain | None:
-    """What a setting gives, if it is one that holds an expression on a job."""
+    """Return the values that a setting may evaluate to, or None unless it is evaluated against a job."""
     fitting = (
         domain
         for shape, domain in _EXPRESSION_SETTINGS.items()
@@ -127,6 +127,9 @@ def is_string(name: str) -> bool:
 
 
 def domain_by_suffix(name: str) -> Domain | None:
-    """The unit that ends a macro's name, as in `LIMIT_HOURS`. `KB_PER_MB` and its like are factors."""
+    """Return an integer domain in the unit that ends a macro's name, as in `LIMIT_HOURS`, or else None.
+
+    A name such as `KB_PER_MB` is a conversion factor, and has no unit.
+    """
     unit = None if "per_" in name.lower() else _UNIT_SUFFIXES.get(name.lower().rpartition("_")[2])
     return Domain(Type.INTEGER, unit) if unit and "_" in name else None

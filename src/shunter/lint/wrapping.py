@@ -24,9 +24,9 @@ _LONGEST_STATEMENT = 50
 
 
 def as_wrapped_line(finding: Finding, text: str) -> Finding | None:
-    """The finding restated, with a fix, if its line is a part of a wrapped one.
+    """Restate a finding as a line that mail or an editor has wrapped, with a fix that joins it.
 
-    `text` is that of its file.
+    Returns None if the line does not look wrapped. `text` is the whole of the finding's file.
     """
     physical = [line.rstrip("\r\n") for line in lines_of(text.removeprefix(BOM))]
     lines = [line.strip(_SPACES) for line in physical]
@@ -97,7 +97,8 @@ def _run_from(lines: Sequence[str], start: int) -> Iterator[int]:
 
 
 def line_preserving(edit: Edit) -> Edit:
-    """An edit of such a fix with the same effect, but for keeping a blank line's place with a lone
-    backslash.
+    """Adapt an edit that joins wrapped lines, so that the file keeps its line numbers.
+
+    Instead of deleting a blank line, the new edit leaves a lone backslash on it.
     """
     return edit if edit.text else Edit(edit.span._replace(length=edit.span.length - 1), "\\")

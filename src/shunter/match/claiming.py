@@ -63,7 +63,7 @@ def has_consumption_policy(slot: AdView) -> bool:
 
 
 def resets_keyboard_idle(parent: AdView) -> bool:
-    """Whether a new dynamic slot fails to inherit KeyboardIdle, as from 23.0 to 24.0.1."""
+    """Whether the slot's startd, like those of 23.0 to 24.0.1, keeps KeyboardIdle from new dynamic slots."""
     return is_older(parent, (24, 0, 2)) and not is_older(parent, (23, 0))
 
 

@@ -49,9 +49,10 @@ def match_memo(weight: int = 0, budget: int = 4 << 20, *, only_repeats: bool = F
 
 
 class ClauseValues(NamedTuple):
-    """The slots on which a clause has each value, and what it read from the slots and the job.
+    """The sets of slots on which a clause is true, undefined or an error. On the others it is false.
 
-    `is_unrepeatable` says that it read the clock or a random number.
+    `slot_keys` and `job_keys` are the attributes that it read. `is_unrepeatable` says that it read the clock
+    or a random number.
     """
 
     true: Mask

@@ -32,7 +32,10 @@ def device_counts(evaluator: ClauseEvaluator, resource: str, among: Mask) -> set
 
 
 def device_values(evaluator: ClauseEvaluator, resource: str, name: str, among: Mask) -> list[Value]:
-    """The values that a property has on these slots' devices: numbers, then text, each in order."""
+    """Return the distinct values of the property `name` among these slots' free devices, such as GPUs.
+
+    Numbers come first and then strings, each sorted.
+    """
     found = [
         each
         for index in range(min(max(device_counts(evaluator, resource, among), default=0), _MAX_DEVICES))

@@ -26,7 +26,7 @@ def hold_reason(job: AdView) -> str | None:
 
 
 def last_rejection(job: AdView) -> str | None:
-    """Why the negotiator last turned the job down, unless it has found the job a match since."""
+    """Return why the negotiator last rejected the job, or None if it never did or has matched it since."""
     reason = (job.string("LastRejMatchReason") or "").strip()
     is_outdated = (job.integer("LastMatchTime") or 0) > (job.integer("LastRejMatchTime") or float("inf"))
     return clipped(reason, _WIDTH) if reason and not is_outdated else None

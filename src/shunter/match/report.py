@@ -10,10 +10,10 @@ Side = Literal["job", "slot"]
 
 
 class ClauseRow(NamedTuple):
-    """A clause, and the number of slots on which it has each value.
+    """One row of the report's table: a clause, and the number of slots on which it has each value.
 
-    `within` is the attribute that holds it. `drained` counts the slots where it would hold with nothing
-    running, and is None if that did not matter. `values` describe the attributes that it read.
+    `within` is the attribute that holds the clause. `drained` counts the slots where it would hold with
+    nothing running, and is None if that was not worked out. `values` describe the attributes that it read.
     """
 
     side: Side
@@ -61,9 +61,9 @@ class Copies(NamedTuple):
 
 
 class ScheddAnswer(NamedTuple):
-    """One schedd's verdict on a job that it would run itself.
+    """One schedd's verdict on a job of the scheduler or local universe, which it would run itself.
 
-    `ad` is the private ad that it tests the job against, in which the attributes in `assumed` are guesses.
+    `ad` models the schedd's internal ad that the job is tested against. Its `assumed` attributes are guesses.
     """
 
     schedd: str

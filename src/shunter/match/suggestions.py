@@ -110,7 +110,10 @@ class Planner:
         self._repairs: ReadSetMemo[list[tuple[JobEdit, ClauseResult]]] = match_memo()
 
     def plans(self, job: AdView, results: Sequence[ClauseResult], among: Mask) -> Iterator[Plan]:
-        """Choose slots that meet as many clauses as they can, and propose changes for the other clauses."""
+        """Yield sets of changes that might make the job match some of the slots in `among`.
+
+        Each picks slots that already meet as many clauses as they can, and changes the job to meet the rest.
+        """
         fixed: list[ClauseResult] = []
         changeable: list[ClauseResult] = []
         for result in results:

@@ -204,7 +204,10 @@ class ClauseDescriber:
         return f"{name} is {', '.join(common)}{others}{rest}"
 
     def conflict(self, job: AdView, conflict: Sequence[ClauseResult], among: Mask) -> Iterator[str]:
-        """Describe a conflict: each of its clauses on the slots that the other clauses allow."""
+        """Yield sentences on a set of clauses that no slot meets together.
+
+        Each clause is described by why it fails on the slots that the other clauses allow.
+        """
         if len(conflict) == 1:
             (result,) = conflict
             where = "every slot" if among == self._slots.every else "each of those that is unclaimed"

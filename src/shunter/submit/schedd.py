@@ -48,7 +48,11 @@ class SubmitRequirement(NamedTuple):
 
 
 class Rejection(NamedTuple):
-    """Why the schedd refuses a job: an unmet `requirement` and its `value`, or else a failed transform."""
+    """The reason why the schedd refuses a job.
+
+    For an unmet submit requirement, `requirement` and `value` are that requirement and what it evaluated to.
+    For a failed job transform, `requirement` is None.
+    """
 
     message: str
     span: Span | None
@@ -57,8 +61,9 @@ class Rejection(NamedTuple):
 
 
 class Admission(NamedTuple):
-    """A job as it was `submitted`, and its `ad` after the transforms. It is queued unless `rejection` is set.
+    """The result of submitting a job to the schedd's transforms and submit requirements.
 
+    `submitted` is the job before the transforms, and `ad` after them. It is queued unless `rejection` is set.
     `warnings` are the unmet requirements that only warn, or that cannot be judged without a running schedd.
     """
 
@@ -162,7 +167,10 @@ class ScheddRules:
         return rules
 
     def judge(self, job: AdView) -> tuple[Rejection | None, tuple[Rejection, ...]]:
-        """The first requirement that rejects a transformed job, if any, and the warnings before it."""
+        """Test the submit requirements on a transformed job, in order.
+
+        Returns the first rejection, or None if the job is accepted, and the warnings given up to that point.
+        """
         warnings: list[Rejection] = []
         for requirement in self.requirements:
             name, condition = requirement.name, requirement.condition

@@ -68,7 +68,10 @@ class StepContext:
         self.new_notes = {}
 
     def note(self, name: str, texts: Iterable[str]) -> None:
-        """Leave a result for later steps, which then run again only if it differs from the last job's."""
+        """Save an intermediate result under `name`, for later steps to read with `noted`.
+
+        Those steps run again for the next job only if the result changes.
+        """
         if self.notes.get(name) != (texts := tuple(texts)):
             self.new_notes[name] = texts
 
@@ -100,7 +103,10 @@ class StepContext:
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
 
     def file_list(self, command: str) -> str:
-        """The value of a command that lists files. Old releases take quotes for part of the names."""
+        """Return the value of a command that lists files, without enclosing quotes.
+
+        For an old release the quotes stay, since it takes them as part of the names.
+        """
         text = self.unquoted(command)
         return text if not text or self.release.has(Change.OPTIONAL_QUOTES) else self.text(command)
 

@@ -79,9 +79,10 @@ class Pattern:
         self._hard_search, self._outran = 0, 0
 
     def search(self, text: str, context: "Context | None" = None) -> tuple[str, ...] | None:
-        """The first match, as group 0 and the groups up to the last that took part; or None.
+        """Find the first match in the text, and return its groups, or None if there is no match.
 
-        Raises EvaluationError if the search is past the limit on work.
+        The groups run from 0, the whole match, to the last that took part. Raises EvaluationError if the
+        search passes the limit on work.
         """
         if self._required not in text:
             return None

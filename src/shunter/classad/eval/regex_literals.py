@@ -29,9 +29,10 @@ class _Group:
 
 
 def required_literals(pattern: str, options: str = "") -> list[str]:
-    """Literals of which any match contains one, or nothing if the pattern is too intricate to tell.
+    """Return strings of which every match of the pattern must contain at least one, for a prefilter.
 
-    They are in the case written, which matters unless the pattern ignores case.
+    The list is empty if the pattern is too intricate to tell. The strings keep the pattern's case, so the
+    caller must allow for a pattern that ignores case.
     """
     if "x" in options or len(pattern) > _LONGEST_PATTERN or not pattern.isascii():
         return []

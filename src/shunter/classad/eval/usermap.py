@@ -49,7 +49,11 @@ class UserMap:
         prefix: bool = False,
         read_files: ReadFiles | None = None,
     ) -> UserMap:
-        """Parse a map. `prefix` is CLASSAD_USER_MAP_PREFIX_name, and `read_files` follows an `@include`."""
+        """Parse the text of a map file.
+
+        `prefix` is the value of the setting CLASSAD_USER_MAP_PREFIX_name. `read_files` reads what an
+        `@include` line names.
+        """
         user_map = cls(prefix=prefix)
         user_map._read(text, file, read_files)
         return user_map

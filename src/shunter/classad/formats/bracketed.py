@@ -31,7 +31,7 @@ ParsedAd = tuple[dict[str, str] | ParseError, int]
 
 
 class Syntax(NamedTuple):
-    """How one format marks its ads. All but `read_ad` are regexes.
+    """Describes how to find and read the ads in one file format. All fields but `read_ad` are regexes.
 
     `read_ad(text, start)` reads the ad that starts there. It raises ParseError if it cannot find the ad's
     end.

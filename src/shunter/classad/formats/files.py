@@ -101,7 +101,7 @@ class AdWriter:
         self.write_printed(self.printed(ad))
 
     def write_printed(self, text: str) -> None:
-        """Add an ad, given as the text that `printed` makes of it."""
+        """Add an ad that has already been turned into text in this writer's format."""
         if text:
             self._write(self._lead + text)
             self._lead = self._between

@@ -78,10 +78,10 @@ class ParseError(ShunterError):
 
 
 def parse(text: str, *, old: bool = False, prefix: bool = False, lenient: bool = False) -> Node:
-    """Parse one expression, with old or new string escapes.
+    """Parse one expression to a syntax tree, with new or `old` string escapes. Raises ParseError.
 
-    `prefix` ignores whatever follows the expression. `lenient` does so only after a top-level
-    `a ? b : c`, which is what HTCondor does when it means to read all of the text.
+    With `prefix`, any text after the expression is ignored. With `lenient`, it is ignored only after a
+    top-level `a ? b : c`, which copies a quirk of HTCondor's parser.
     """
     parser = _Parser(text, old, 0)
     node = parser.run(parser.expression)

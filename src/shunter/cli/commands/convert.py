@@ -55,7 +55,10 @@ def run(arguments: Namespace) -> int:
 
 
 def run_for_stand_in(options: str, words: list[str]) -> int:
-    """Do the work of `transform-ads -convert`, or of `-convert:file FILE`."""
+    """Run `transform-ads -convert` or `-convert:file FILE`, and return the exit status.
+
+    `options` is the text after the colon. Without a file, the installed configuration is converted.
+    """
     if options and not options.isdigit():
         if not "file".startswith(options) or not words:
             raise ShunterError("`-convert` takes only `:file`, followed by a file")

@@ -62,7 +62,10 @@ def some_of(routes: list[str]) -> str:
 
 
 def shown_examples(difference: Difference) -> list[Example]:
-    """The examples to show. Where most jobs have values of their own, one for each cause is enough."""
+    """Choose the examples to print for a difference.
+
+    That is all of them, unless they cover under half of its jobs: then one for each cause is enough.
+    """
     if difference.others <= difference.jobs // 2:
         return difference.examples
     return [*{example.cause: example for example in reversed(difference.examples)}.values()][::-1]

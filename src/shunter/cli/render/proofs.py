@@ -17,7 +17,7 @@ _WIDTH = 100
 
 
 def answer_data(answer: Answer) -> dict[str, object]:
-    """An answer for `--format json`."""
+    """Return a proof's answer as data, for `--format json`."""
     example = answer.example
     return {
         "claim": answer.claim,

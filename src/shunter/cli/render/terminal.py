@@ -29,7 +29,7 @@ def painter(stream: TextIO) -> Paint:
 
 
 def unpainted(text: str, style: str) -> str:
-    """The `Paint` for a stream that takes no colour."""
+    """Return the text without its style. This is the painter for output that takes no colour."""
     return text
 
 

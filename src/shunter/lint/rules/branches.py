@@ -61,7 +61,10 @@ def _is_only_an_attribute(site: Site, step: Step, name: str) -> bool:
 
 
 def lines_fixed_at_load(site: Site) -> Iterator[Finding]:
-    """Report a REQUIREMENTS in a branch, and a route's setting that is made to depend on the job."""
+    """Report lines that seem to depend on the job, but that HTCondor settles when it loads the route.
+
+    These are REQUIREMENTS or UNIVERSE inside an `if`, and a route setting whose value depends on the job.
+    """
     for transform in site.stages:
         depth = 0
         for line in (

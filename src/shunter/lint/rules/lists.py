@@ -70,9 +70,7 @@ _TRANSFORM_TEXT = re.compile(r"(?im)^(?:set|evalset|default|copy|rename|delete|r
 
 
 def disagreements(site: Site) -> Iterator[Finding]:
-    """Report names that are listed and undefined, defined and unlisted, or misspelt. One often explains
-    another.
-    """
+    """Report routes and transforms that are listed but not defined, defined but not listed, or misspelt."""
     return _ListChecker(site).findings()
 
 
@@ -265,7 +263,10 @@ def _intended_setting(name: str) -> str | None:
 
 
 def is_switched_off(site: Site, setting: str, name: str) -> bool:
-    """Whether a line under a false `if` would list `name`. The site then means to have it as a spare."""
+    """Whether an assignment under a false `if` would add `name` to the list `setting`.
+
+    If so, the site has left the name out on purpose.
+    """
     applied = {each.span[:2] for each in site.config.history(setting)}
     return any(
         line.name.text.upper() == setting.upper()
@@ -276,8 +277,10 @@ def is_switched_off(site: Site, setting: str, name: str) -> bool:
 
 
 def list_lacking(site: Site, setting: str, name: str) -> tuple[Span, str] | None:
-    """The site's line that should list `name`, as a related place: the one that dropped it, or else
-    the last.
+    """Find the assignment to blame for `name` being missing from the list `setting`.
+
+    That is the one that dropped the name, or else the site's last. Returns its span and a label, for a
+    finding's `related`, or None if there is no such assignment.
     """
     if dropper := _assignment_that_drops(site.config, setting, name):
         return dropper.span, f"this assignment drops {name} from the list"
@@ -334,7 +337,7 @@ def _relies_on(site: Site, transforms: list[str]) -> bool:
 
 
 def stock_names_reused(site: Site) -> Iterator[Finding]:
-    """Report a transform that has a stock one's name and does none of its work, or is listed as a new one."""
+    """Report a site's transform that seems to replace a stock one by accident, by using its name."""
     listed = [name.lower() for setting in (PRE_NAMES, POST_NAMES) for name in site.config.names(setting)]
     for definition in site.definitions:
         model = built_in().definition(definition.name)

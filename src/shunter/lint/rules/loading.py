@@ -24,7 +24,10 @@ _STATEMENT = re.compile(
 
 
 def loader_findings(site: Site) -> Iterator[Finding]:
-    """Report the loader's findings. `listed-undefined` and the old settings are left to their own rules."""
+    """Report the faults found while loading the configuration, with their causes and consequences added.
+
+    `listed-undefined` and the settings in the old syntax are left to their own rules.
+    """
     table = site.router.table
     owners = {
         (line.span().file, number): transform

@@ -20,7 +20,9 @@ _NAME = re.compile(r'\bname\s*=\s*"([^"]*)"', re.IGNORECASE)
 
 
 def old_spans(site: Site) -> dict[Span, str]:
-    """The name of each old setting that has a value, by its position."""
+    """Map the position of each old-syntax setting that has a value, such as JOB_ROUTER_ENTRIES, to
+    its name.
+    """
     found = filter(None, map(site.config.definition, _RELATIVES))
     return {each.span: each.name for each in found if each.value.size}
 

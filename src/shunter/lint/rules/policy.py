@@ -323,7 +323,7 @@ def _is_for_running_jobs(formula: Formula, option: Node) -> bool:
 
 
 def narrowed_policies(site: ScheddSite) -> Iterator[Finding]:
-    """Report a further rule that is joined to the earlier policy by `&&`, so that neither acts alone."""
+    """Report a SYSTEM_PERIODIC policy that is extended with `&&` where `||` seems to be meant."""
     for definition in site.settings:
         found = re.match(rf"(?i)\(?\$\({re.escape(definition.name)}\)\)?\s*(&&)", definition.written.text)
         if found and definition.name.upper().startswith("SYSTEM_PERIODIC") and site.wrote(definition.span):

@@ -246,7 +246,7 @@ def _memory_defaults(site: Site, route: Route) -> list[Span]:
 
 
 def lost_memory(site: Site) -> Iterator[Finding]:
-    """Report a route on which a sample job gets less memory than it asks for, by no line of the site's."""
+    """Report a route on which a stock default replaces a sample job's larger RequestMemory."""
     harmed = site.witnesses(routes_losing_memory)
     routes = [
         route

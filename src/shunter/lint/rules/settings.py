@@ -279,7 +279,7 @@ def backup_files(site: Site) -> Iterator[Finding]:
 
 
 def misspelt_switches(site: Site) -> Iterator[Finding]:
-    """Report an `if` that tests an undefined macro, where the site defines a like one that nothing reads."""
+    """Report an `if` that tests a macro which seems misspelt, or which is set only further down."""
     tests = [line for line in site.lines if line.kind in ("if", "elif")]
     if not tests:
         return

@@ -30,7 +30,7 @@ _ROUND_ROBIN = "JOB_ROUTER_ROUND_ROBIN_SELECTION"
 
 
 def constant_conditions(site: Site) -> Iterator[Finding]:
-    """Clauses that contradict each other, and alternatives that leave no value out."""
+    """Report conditions that are never true because clauses contradict each other, or are always true."""
     solver = ConditionSolver(site.config, site.context, _SECONDS)
     for formula in site.formulas:
         pending = [formula.value.tree] if formula.value.tree else []
@@ -73,7 +73,7 @@ def _constant(formula: Formula, node: Binary, solver: ConditionSolver) -> Findin
 
 
 def shadowed_routes(site: Site) -> Iterator[Finding]:
-    """Routes whose jobs all go to earlier routes, or whose condition no eligible job meets."""
+    """Report routes whose jobs all go to earlier routes, or whose condition no eligible job meets."""
     search, constraint = _Search(site), site.router.table.source_constraint
     for route in search.routes if site.router.table.is_enabled else ():
         cover, admits_odd_jobs = search.cover_of(route)

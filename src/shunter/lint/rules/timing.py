@@ -366,7 +366,7 @@ def tests_of_the_universe(site: Site) -> Iterator[Finding]:
 
 
 def stale_reads(site: Site) -> Iterator[Finding]:
-    """Report a post-route transform that works from a request before the stock transform that settles it."""
+    """Report a post-route transform that reads a resource request before a stock transform computes it."""
     for step in site.steps:
         if (
             step.phase != POST
@@ -418,8 +418,8 @@ def unevaluated_snapshots(site: Site) -> Iterator[Finding]:
 
 
 def late_snapshots(site: Site) -> Iterator[Finding]:
-    """Report a copy that is named as a job's original value, and is made after the same transform
-    has set it.
+    """Report a statement that saves an attribute's original value after the same transform has
+    replaced it.
     """
     for step in site.steps:
         is_copy = step.keyword == "COPY" or (step.keyword == "EVALSET" and type(step.value.tree) is Reference)

@@ -51,7 +51,7 @@ def _pastes(site: Site, binding: Binding) -> Iterator[tuple[Step, Macro]]:
 
 
 def pasted_values(site: Site) -> Iterator[Finding]:
-    """Report a variable whose text spoils an expression into which it is pasted."""
+    """Report a variable whose value breaks an expression that uses it as `$(name)`."""
     for binding in site.bindings:
         if hint := find_macro_hint(binding.value.source):
             yield bad_value(hint, binding.name)

@@ -53,7 +53,7 @@ def _universe_name(job: StepContext, command: str) -> str:
 
 
 def image_kind(image: str) -> str:
-    """The attribute that asks for this kind of container image."""
+    """Return the name of the job attribute for an image's kind: Docker, a SIF file or an unpacked folder."""
     if image.startswith("docker:"):
         return IMAGE_DOCKER
     return IMAGE_SIF if image.endswith(".sif") else IMAGE_SANDBOX

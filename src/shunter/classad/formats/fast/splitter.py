@@ -49,7 +49,10 @@ class Splitter:
         self._nested: set[str] = set()
 
     def read(self, text: str, separator: str) -> dict[str, str] | None:
-        """The lines of the ad whose attributes are `text`, or None if it needs the full parser."""
+        """Split an ad's body at `separator`, and return its lines by key.
+
+        None if it needs the full parser.
+        """
         if not self._is_enabled:
             return None
         pieces = self._split(separator + text, separator) if self._nested else text.split(separator)

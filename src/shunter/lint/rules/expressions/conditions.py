@@ -156,7 +156,7 @@ def _other_ad(source: SourceText, what: str, where: str, meant: str) -> Finding:
 
 
 def router_differences(site: Site) -> Iterator[Finding]:
-    """Report a condition that HTCondor's first matching stage reads in another way than its second.
+    """Report a route condition that means different things in the two matching stages of HTCondor's router.
 
     Shunter's own router has only the second stage, so where the site runs that, these are notes.
     """
@@ -202,7 +202,10 @@ def _without_escape(escape: str) -> str:
 
 
 def impossible_strings(site: Site) -> Iterator[Finding]:
-    """Report a comparison with a string that the other side never gives, by its case or its length."""
+    """Report a comparison with a string that the other operand can never equal, by case or by length.
+
+    A clause that repeats the one before it is reported too.
+    """
     for formula in site.formulas:
         for node in formula.value.nodes:
             for test in predicates(node):
@@ -244,9 +247,7 @@ def _never_gives(formula: Formula, test: Predicate, text: str) -> str:
 
 
 def reversed_choices(site: Site) -> Iterator[Finding]:
-    """Report a fallback that is written before its attribute, and a slot's resource that must not
-    be enough.
-    """
+    """Report operands in the wrong order, as in `1 ?: RequestCpus` or `Memory < RequestMemory`."""
     for formula in site.formulas:
         value = formula.value
         for node in value.nodes:

@@ -148,7 +148,10 @@ def _is_on_a_sample_slot(formula: Formula, name: str, value: object) -> bool:
 
 
 def implausibility(name: str, domain: Domain, value: str | float, is_given: bool) -> tuple[str, str] | None:
-    """Why the value is implausible for `name`, and the remedy. `is_given` unless it is only compared with."""
+    """Return a message and a remedy if the value is implausible for `name`, and otherwise None.
+
+    `is_given` is true if the value is assigned to `name`, and false if it is only compared with it.
+    """
     unit = domain.unit
     if isinstance(value, str) or domain.values:
         if domain.admits(value):
@@ -324,7 +327,10 @@ def _floor(formula: Formula) -> tuple[float, Span] | None:
 
 
 def disproportionate_limits(site: Site) -> Iterator[Finding]:
-    """Report a route's limit that another one keeps from ever being reached, and a percentage for a rate."""
+    """Report route limits that make no sense together, such as a MaxIdleJobs above MaxJobs.
+
+    A FailureRateThreshold that looks like a percentage is reported too.
+    """
     total = to_real(site.setting("JOB_ROUTER_MAX_JOBS") or "0", site.config) or 0
     for route in site.routes:
         jobs, idle, rate = (

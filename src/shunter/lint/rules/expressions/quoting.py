@@ -39,7 +39,7 @@ def single_quotes(site: Site) -> Iterator[Finding]:
 
 
 def in_single_quotes(source: SourceText) -> Finding:
-    """The finding for text in single quotes."""
+    """Return the warning that text in single quotes is no string, with a fix that uses double quotes."""
     meant = quoted(source.text[1:-1])
     return Finding(
         "single-quotes",

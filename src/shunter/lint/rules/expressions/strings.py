@@ -129,7 +129,10 @@ _MATCHED = (*_NAMES, "x509userproxysubject", "x509userproxyfirstfqan", "machine"
 
 
 def constant_arguments(formula: Formula, role: str) -> Iterator[tuple[Call, Node, str]]:
-    """The constant strings that are passed in this role, each with its call and its node."""
+    """Yield the constant strings passed to function parameters named `role`, such as "pattern".
+
+    Each item is the call, the argument's node and the string.
+    """
     for node in formula.value.nodes:
         if type(node) is Call and (signature := SIGNATURES.get(node.name.lower())) and signature.parameters:
             for position, argument in enumerate(node.arguments):

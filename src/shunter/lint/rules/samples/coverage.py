@@ -41,7 +41,11 @@ _COMPOUND = ("x509userproxyfirstfqan", "x509userproxyfqan", "authtokengroups", "
 
 
 def matching_routes(site: Site) -> Probe[tuple[str, Route | None]]:
-    """Search the samples for the routes that take one, those that one also meets, and jobs left unrouted."""
+    """Build a search that records how each sample job is routed, as (outcome, route) pairs.
+
+    The outcome is "takes" for the route chosen, "meets" for any whose condition holds, and "blocks" for one
+    that stops the job in HTCondor's first matching stage. "unrouted" and "ineligible" have no route.
+    """
     router = site.router
     untaken = set(site.routes)
 
@@ -209,9 +213,7 @@ def undefined_misses(site: Site) -> Iterator[Finding]:
 
 
 def undefined_guards(site: Site) -> Iterator[Finding]:
-    """Report a transform whose condition is meant to exclude some jobs, and excludes all that lack
-    an attribute.
-    """
+    """Report a transform's condition, such as `X != 1`, that also skips sample jobs which lack X."""
     for formula in site.formulas if site.samples.has_jobs else ():
         step, tree = formula.step, formula.value.tree
         if formula.keyword != "REQUIREMENTS" or step is None or step.route or tree is None:

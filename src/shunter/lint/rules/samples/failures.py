@@ -57,7 +57,7 @@ def sample_failures(site: Site) -> Iterator[Finding]:
 
 
 def limits_exceeded(site: Site) -> Iterator[Finding]:
-    """Report a statement whose macros are past one of Shunter's limits even for the plainest job."""
+    """Report a statement whose macros exceed one of Shunter's limits even for a job with no requests."""
     for route in site.routes:
         if (error := site.plain_outcome(route).error) and error.rule == "limit":
             yield error.finding()._replace(severity="warning")
@@ -159,10 +159,10 @@ def unusable_results(site: Site) -> Iterator[Finding]:
 
 
 def blame(site: Site, route: Route, job: Ad, key: str) -> Span | None:
-    """The site's line that is most to blame for an attribute's routed value.
+    """Return the site's line most to blame for an attribute's routed value, or None if it has none.
 
-    That is the last one on which the value depends or, if that line was given an error or undefined by an
-    earlier one of the site's, the earlier one.
+    That is the site's last line on which the value depends. If that line read `error` or `undefined` from an
+    earlier line of the site's, it is the earlier one.
     """
     steps = {step.subject: step for step in site.steps if step.key}
     attributes, variables, culprit = {key}, set[str](), None

@@ -37,7 +37,7 @@ def _words(text: str) -> set[str]:
 
 
 def copied_values(site: Site) -> Iterator[Finding]:
-    """Report a route for one group that has the account or queue which is named after another such route."""
+    """Report a route that seems copied from another group's, and still has that group's account or queue."""
     # These are the routes that are named after what their condition asks for, as CMS may be.
     groups: dict[Route, str] = {}
     for route in site.routes:
@@ -91,7 +91,7 @@ def _presence_test(clause: Node) -> Reference | None:
 
 
 def declined_requests(site: Site) -> Probe[tuple[Route, Reference]]:
-    """Search the samples for jobs that take a route by having an attribute, although it is false or 0."""
+    """Build a search for sample jobs that take a route by having an attribute, though it is false or 0."""
     tests: dict[Route | None, list[Reference]] = defaultdict(list)
     for route in site.routes:
         tree = route.requirements and route.requirements.node
@@ -110,7 +110,7 @@ def declined_requests(site: Site) -> Probe[tuple[Route, Reference]]:
 
 
 def presence_tests(site: Site) -> Iterator[Finding]:
-    """Report a condition that asks whether a job has an attribute, where a sample has it to say no."""
+    """Report a route that tests only whether an attribute exists, when a sample job sets it to false or 0."""
     for (route, subject), sample in site.witnesses(declined_requests).items():
         assert route.requirements
         value = sample.job.text(subject.name)
@@ -127,10 +127,11 @@ def presence_tests(site: Site) -> Iterator[Finding]:
 
 
 def diverted_jobs(site: Site) -> Probe[tuple[Route, Route, str]]:
-    """Search the samples for jobs that take a route, though a later one is plainly more meant for them.
+    """Build a search for sample jobs that take one route although a later one suits them better.
 
-    Either the later one asks for something that the job asks for, such as a GPU, of which the earlier has no
-    word; or the earlier is an overflow route by its name.
+    Either the later route tests for something that the job requests, such as a GPU, which the earlier never
+    mentions; or the earlier is named as an overflow route. The search yields both routes and the attribute
+    requested, which is empty in the second case.
     """
     asked = {route: sorted(filter(_WISH.fullmatch, _tested(route))) for route in site.routes}
     wishes = {name for names in asked.values() for name in names}
@@ -220,7 +221,10 @@ def undefined_concatenations(site: Site) -> Probe[tuple[Step, Reference]]:
 
 
 def lost_environments(site: Site) -> Iterator[Finding]:
-    """Report a part of an environment that is undefined for a sample job, and takes the rest with it."""
+    """Report a `strcat` that builds a job's environment from an attribute that a sample job lacks.
+
+    The whole result is then undefined, so the job gets none of the variables.
+    """
     for (step, part), sample in site.witnesses(undefined_concatenations).items():
         message = f"job {sample.label} has no {part.name} by then, so it gets none of these variables"
         help = f"give a fallback, as in `{part.name} ?: 1`"
@@ -235,7 +239,7 @@ def lost_environments(site: Site) -> Iterator[Finding]:
 
 
 def cut_requests(site: Site) -> Probe[Step]:
-    """Search the samples for jobs whose request a route replaces with a smaller constant, unread."""
+    """Build a search for statements that set maxMemory or xcount to a constant below a sample job's own."""
     constants = {
         route: [
             step

@@ -54,7 +54,7 @@ class SeenSet:
         self._hashes: set[int] = set()
 
     def check_and_add(self, key: Hashable) -> bool:
-        """Record the key and return whether it was seen recently. Only hashes are kept, so it may err."""
+        """Record the key and return whether it was seen recently. A hash collision gives a false yes."""
         if (digest := hash(key)) in self._hashes:
             return True
         if len(self._hashes) >= self._capacity:

@@ -50,7 +50,7 @@ class Event(IntEnum):
 
 
 class Submission(NamedTuple):
-    """A new copy, complete but for its id. The last three fields matter only to a schedd."""
+    """A routed copy to submit, complete but for its id. The last three fields matter only to a schedd."""
 
     ad: Ad
     route: str

@@ -56,7 +56,7 @@ class RouterEdits:
         self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).pairs()
 
     def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
-        """Turn a copy of the source job into a new job, bound for the route's destination."""
+        """Edit a copy of the source job's ad, in place, into a new job bound for the route's destination."""
         ad.discard(self.dropped)
         if universe := ad.line("jobuniverse"):
             ad.set_line("remote_jobuniverse", renamed(universe, "Remote_JobUniverse"))

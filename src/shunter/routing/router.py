@@ -73,7 +73,7 @@ class Outcome(NamedTuple):
 
     @property
     def cause(self) -> Hashable:
-        """Equal for jobs that fail in the same way, although their reasons may quote each job's own text."""
+        """A key for grouping jobs that fail in the same way, even if their reasons quote different text."""
         return self.error.span if self.error else self.reason
 
 

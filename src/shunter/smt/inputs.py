@@ -93,7 +93,7 @@ class UnknownJob:
         return self._values[key]
 
     def is_own_string(self, case: Term) -> bool:
-        """Whether a term is the unaltered value of one of the job's attributes."""
+        """Whether a term is the unaltered string value of one of the job's attributes."""
         return case in self._strings
 
     def note_use(self, name: str, used_as: Type | None = None) -> None:

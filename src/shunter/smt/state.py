@@ -61,7 +61,7 @@ class Placeholders:
         self.holes: dict[str, Hole] = {}
 
     def name(self, hole: Hole) -> str:
-        """The placeholder for a hole. Equal holes share one."""
+        """Return the placeholder identifier for a `Hole`, a symbolic value in text. Equal holes share one."""
         name = self._names.setdefault(hole, f"{_PREFIX}{len(self._names)}_")
         self.holes[name] = hole
         return name

@@ -26,7 +26,7 @@ class Runnable(Protocol):
     """Anything that can edit a run: a step, or a group of them."""
 
     def run(self, run: Run) -> None:
-        """Apply it to the run's ad and variables."""
+        """Edit the run's ad and variables."""
 
 
 # Wraps steps so that their effects are replayed where possible. `replay` supplies it.
@@ -70,7 +70,10 @@ def run_steps(steps: Iterable[Step], run: Run) -> None:
 
 
 def observe(run: Run, subject: Statement | Arm | Condition | None, action: Callable[[Run], T]) -> T:
-    """Do the action and, if the run is traced, record what it read and changed as an event of `subject`."""
+    """Call `action(run)` and return its result. If the run is traced, record what it read and changed.
+
+    The record is an `Event` whose subject is `subject`.
+    """
     if run.trace is None:
         return action(run)
     tracked = TrackedRun(run)

@@ -109,7 +109,7 @@ class EmbeddedQueue:
         return bool(self._active)
 
     def source(self, job: JobId) -> Ad | None:
-        """The ad of an unfinished job."""
+        """Return the ad of an unfinished job, or None if the job has finished or is unknown."""
         return record.ad if (record := self._jobs.get(job)) else None
 
     def copies(self, job: JobId) -> Mapping[JobId, Ad]:

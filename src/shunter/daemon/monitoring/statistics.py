@@ -22,7 +22,7 @@ _LONGEST_SHARE = 64
 
 
 class JobCounts(NamedTuple):
-    """The jobs of a route or a share. `idle` is all that are on it and not running."""
+    """The numbers of jobs of a route or a share. `idle` counts every routed job that is not running."""
 
     idle: int = 0
     running: int = 0

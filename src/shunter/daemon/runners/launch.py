@@ -44,7 +44,8 @@ _UNSUPPORTED = {
 class Launch(NamedTuple):
     """How to start a job's program, which is `command[0]`. Every path is absolute.
 
-    It runs in `folder` or, if there is one, in `scratch`, which the `staging` commands fill.
+    The program runs in `scratch` if that is set, and otherwise in `folder`. The `staging` commands fill
+    `scratch`.
     """
 
     command: list[str]

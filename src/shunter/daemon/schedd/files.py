@@ -80,13 +80,13 @@ class Files:
         self._transfers.close(_CLOSING_SECONDS)
 
     def forget(self, job: JobId) -> None:
-        """Drop the replies that were kept for this job's next attempt."""
+        """Drop the workers' replies for this job, so that its next change starts its file work afresh."""
         self._replies.pop(job, None)
 
     def before(self, change: Change, source: Ad, copy: Ad | None) -> None:
-        """Do what must precede a change: fetch the copy's output, and log the job's end.
+        """Do the file work that must precede a change: fetch the copy's output, and log the job's end.
 
-        Raises PendingError until that is done, or a ShunterError if the change cannot be made.
+        Raises PendingError until a worker has done that, or a ShunterError if the change cannot be made.
         """
         if change.kind is ChangeKind.RESPOOL and change.job in self._uploads:
             raise PendingError

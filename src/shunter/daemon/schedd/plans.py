@@ -86,7 +86,7 @@ def removal(change: Change) -> Message:
 
 
 def require_readable(source: Ad) -> None:
-    """Raise ShunterError if part of a job could not be read from the queue log: it must not be routed so."""
+    """Raise ShunterError if an attribute of the job was too large or deep to read from the queue log."""
     for line in source.all_lines():
         if line.endswith(UNREADABLE):
             name = line.removesuffix(UNREADABLE)

@@ -115,7 +115,7 @@ class QueueLog:
         return self._os_users.get(user)
 
     def catch_up(self) -> set[JobId]:
-        """Read what is new in the file, and return `take_changes()`."""
+        """Replay what has been appended to the log, and return the jobs that have come, changed or gone."""
         try:
             state = os.stat(self.path)
             if self._file is None or state.st_ino != self._inode or state.st_size < self._offset:

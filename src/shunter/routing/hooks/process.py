@@ -19,10 +19,11 @@ UNPRIVILEGED = "nobody"
 
 
 class HookRun(NamedTuple):
-    """What came of running a hook. `failure` and `unusable` are empty, or complete "the hook ...".
+    """The result of running a hook: its output, and what went wrong, if anything.
 
-    An unusable hook was not run, and the job goes on as if it had none. `status` is the exit status, or
-    minus the signal, or None if the hook could not be started or was lost from sight.
+    `failure` and `unusable` are empty, or are phrases that can follow "the hook". An unusable hook was not
+    run, and the job goes on as if it had none. `status` is the exit status, or minus the signal, or None if
+    the hook could not be started or its end was not seen.
     """
 
     output: str = ""

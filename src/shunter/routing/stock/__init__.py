@@ -10,7 +10,7 @@ _STOCK_PREFIXES = ("<built-in>/", "<Default>", "/usr/share/condor-ce/")
 
 
 def path_of(file: str) -> str:
-    """The real path for a file name in a span, which differs only for the built-in files."""
+    """Return the path on disk for a span's file name. Only the built-in defaults' names are changed."""
     is_built_in = file in (BEFORE_SITE, AFTER_SITE)
     return os.path.join(os.path.dirname(__file__), os.path.basename(file)) if is_built_in else file
 

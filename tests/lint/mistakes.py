@@ -614,4 +614,9 @@ MISTAKES = [
     in_route("bare-word", "SET remote_GPUModel a100", '"a100"'),
     in_route("bad-result", "EVALMACRO cores xcount\ndefault_maxMemory = $(cores) * 2000", job="A = 1"),
     in_route("reversed-test", "EVALMACRO is_long (maxWallTime ?: 0) < 1440\nif $(is_long)\nSET A 1\nendif"),
+    Mistake(
+        "dead-write",
+        site("REQUIREMENTS Big\n" + POOL + "SET Requirements TARGET.Fast", "TargetUniverse = 5")
+        + transform("SET Requirements ($(MY.Requirements)) && TARGET.Healthy", "PRE"),
+    ),
 ]

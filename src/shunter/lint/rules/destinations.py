@@ -262,7 +262,16 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
             each.order <= step.order and site.is_own(each)
             for each in site.flow.readers(REQUIREMENTS, step.route)
         )
-        if not is_kept and any(route.universe == VANILLA for route in site.routes_of(step)):
+        if is_kept or not any(route.universe == VANILLA for route in site.routes_of(step)):
+            continue
+        # One that extends the job's own is a rule for all jobs, and no default for routes to replace.
+        earlier = [each for each in site.flow.earlier_writers(REQUIREMENTS, step) if site.is_own(each)]
+        if rule := next((each for each in earlier if each.reads(REQUIREMENTS)), None):
+            message = f"this discards the conditions that {rule.owner} has added"
+            related = ((rule.span, "they are added here"), *site.listing_of(rule))
+            help = "start with `($(MY.Requirements)) &&`, or add them after the route"
+            yield Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
+        else:
             yield Finding(
                 "requirements-discarded",
                 "note",

@@ -619,4 +619,21 @@ MISTAKES = [
         site("REQUIREMENTS Big\n" + POOL + "SET Requirements TARGET.Fast", "TargetUniverse = 5")
         + transform("SET Requirements ($(MY.Requirements)) && TARGET.Healthy", "PRE"),
     ),
+    in_route("bare-word", "SET AcctGroup group_$(MY.Owner)", '"group_$(MY.Owner)"'),
+    in_route("unset-variable", 'EVALSET Vo Owner\nEVALSET B Vo\n>>SET AcctGroup "group_$(Vo)"'),
+    in_route("pasted-expression", "hours = 24 + 24\ndefault_maxWallTime = $(hours) * 60", "(24 + 24)"),
+    in_route("fractional-request", 'SET Gb 1.5\nSET default_CERequirements "Gb"', "int(1.5)"),
+    setting("bad-condition", "BUSY = false\n>>if defined BUSY\nMaxJobs = 5\nendif"),
+    Mistake(
+        "wrong-destination",
+        site("REQUIREMENTS Big", "TargetUniverse = 5")
+        + transform('>>REQUIREMENTS JobUniverse == 5\nSET BatchProject "a"', "POST"),
+    ),
+    in_route("routers-differ", r'REQUIREMENTS !regexp("^cms\.", Owner)', '"^cms[.]"'),
+    in_route("routers-differ", r'REQUIREMENTS Owner == "a\.b"'),
+    in_route("bad-value", "SET BatchExtraSubmitArgs --qos=x", '"--qos=x"'),
+    in_route("implausible-value", 'REQUIREMENTS AuthTokenIssuer == "tokens.example.org"'),
+    setting(
+        "job-refused", "SUBMIT_REQUIREMENT_NAMES = A\n>>SUBMIT_REQUIREMENT_A = xcount <= 64", "(xcount ?: 0)"
+    ),
 ]

@@ -193,3 +193,13 @@ def test_an_overflow_route_needs_no_sample(tmp_path):
     text = site(wide + "\nMaxJobs = 100", wide, "")
     jobs = write(tmp_path, job_text("xcount = 8") + "\n" + job_text(), "jobs.ads")
     assert check([write(tmp_path, text)], jobs=[jobs]) == []
+
+
+def test_the_remedy_for_a_lost_environment_names_the_sites_variable(tmp_path):
+    (found,) = findings(tmp_path, site('SET Environment "A=1"'))
+    assert found.help.startswith("set default_pilot_job_env instead")
+
+
+def test_an_unparsable_appended_requirement_stops_submission(tmp_path):
+    (found,) = findings(tmp_path, "APPEND_REQUIREMENTS = (TARGET.A == 1\n")
+    assert found.message.endswith("every condor_submit fails")

@@ -10,7 +10,8 @@ from shunter.classad.syntax.lexer import NEW_STRING
 from shunter.classad.syntax.parser import parse_whole
 from shunter.config.text import SourceText
 from shunter.diagnostics import Fix
-from shunter.lint.edits import inserted_above, replaced, together, wrapped
+from shunter.lint.edits import inserted_above, quoted, replaced, together, wrapped
+from shunter.lint.vocabulary import is_string
 
 _STRING = re.compile(NEW_STRING)
 _SPACED_MACRO = re.compile(r"(?<!\$)\$(?:\s+\(\s*([\w.]+)\s*|\(\s+([\w.]+)\s*|\(([\w.]+)\s+)\)")
@@ -52,6 +53,7 @@ def find_hint(name: str, value: SourceText, statement: SourceText | None) -> Val
     return (
         find_macro_hint(value)
         or find_trailer(value, statement)
+        or _unquoted_text(name, value, code)
         or _unit(name, value, code)
         or _bracket(value, code)
         or _operator(value, code)
@@ -92,6 +94,13 @@ def find_trailer(value: SourceText, statement: SourceText | None) -> ValueHint |
     fix = together(inserted_above(statement, comment.text), removal) if statement else None
     problem = "`#` starts a comment only at the start of a line"
     return ValueHint(comment, problem, "put the comment on a line of its own", fix, True)
+
+
+def _unquoted_text(name: str, value: SourceText, code: str) -> ValueHint | None:
+    if not is_string(name) or re.search(r'["(?]', code):
+        return None
+    fix = wrapped(value, '"', '"')
+    return ValueHint(value, "this is text, and has no quotes", f"write `{quoted(value.text)}`", fix)
 
 
 def _unit(name: str, value: SourceText, code: str) -> ValueHint | None:

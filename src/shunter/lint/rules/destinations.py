@@ -259,7 +259,7 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
         if step.key != REQUIREMENTS or step.keyword != "SET" or step.path:
             continue
         is_kept = any(
-            each.order <= step.order and site.is_own(each)
+            each is step or (each.order < step.order and site.is_own(each) and each.key != REQUIREMENTS)
             for each in site.flow.readers(REQUIREMENTS, step.route)
         )
         if is_kept or not any(route.universe == VANILLA for route in site.routes_of(step)):

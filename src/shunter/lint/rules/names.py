@@ -290,7 +290,7 @@ def unset_variables(site: Site) -> Iterator[Finding]:
         elif _is_taken_for_variable(site, step, name):
             continue
         elif use.macro and not use.macro.is_dollar and not _allows_for_unset(site, step, use, use.macro):
-            yield _unset_variable(step, name, use.macro)
+            yield _unset_variable(site, step, name, use.macro)
 
 
 def _plain_uses(steps: list[Step]) -> Iterator[tuple[Step, Use]]:
@@ -301,7 +301,8 @@ def _plain_uses(steps: list[Step]) -> Iterator[tuple[Step, Use]]:
 def _is_taken_for_variable(site: Site, step: Step, name: str) -> bool:
     """Whether an attribute of that name is set in its place, which is reported there."""
     writers = site.flow.writers(attribute(name), step.route)
-    return any(site.is_own(each) and _default_as_attribute(site, each) for each in writers)
+    unread = (each for each in writers if site.is_own(each) and not site.flow.is_read(each.key, each.route))
+    return any(_default_as_attribute(site, each) for each in unread)
 
 
 def _allows_for_unset(site: Site, step: Step, use: Use, macro: Macro) -> bool:
@@ -313,14 +314,19 @@ def _allows_for_unset(site: Site, step: Step, use: Use, macro: Macro) -> bool:
     return any(each.key == use.key and each.macro is None for each in uses)
 
 
-def _unset_variable(step: Step, name: str, macro: Macro) -> Finding:
+def _unset_variable(site: Site, step: Step, name: str, macro: Macro) -> Finding:
     """The finding. It is a note for a part of a value or a switch, which another file may be meant to set."""
     value = step.value
     rest = value.masked[: macro.start] + value.masked[macro.end :]
     is_emptied = rest.strip() in ("", '""') and step.keyword not in ("IF", "MESSAGE")
-    is_needed = name.lower() in COMMON or step.key.removeprefix(ATTRIBUTE) in (
-        "gridresource",
-        "accountinggroup",
+    is_needed = (
+        name.lower() in COMMON
+        or any(each.key for each in site.flow.writers(attribute(name)))
+        or step.key.removeprefix(ATTRIBUTE)
+        in (
+            "gridresource",
+            "accountinggroup",
+        )
     )
     is_needed |= bool(re.search(r"=(?://)?$|://$", value.masked[: macro.start])) and step.keyword != "IF"
     is_broken = step.has_expression and value.tree and not parse_whole(rest, old=not value.evaluates)

@@ -159,7 +159,7 @@ def _remedy(site: Site, step: Step, replacer: Step) -> tuple[str, Fix | None]:
     if source:
         line, fix = _redirected(site, step, source)
         return f"write `{line}`, or {later}" if fix else f"set {source} instead, or {later}", fix
-    inputs = [use.name.text for use in replacer.uses if use.name.text.startswith("default_")]
+    inputs = [use.name.text for use in replacer.uses if use.key in STOCK_VARIABLES]
     inputs += ["default_CERequirements"] * (step.key == "my.cerequirements")
     return f"set {inputs[0]} instead, or {later}" if inputs else later, None
 

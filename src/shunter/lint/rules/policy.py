@@ -38,7 +38,7 @@ from shunter.lint.vocabulary import setting_domain
 from shunter.policy.forecast import entering
 from shunter.policy.rules import HELD, IDLE, RUNNING, JobPolicy, PolicyRule, fire
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
-from shunter.submit.schedd import RejectedError
+from shunter.submit.schedd import REQUIREMENT_PREFIX, RejectedError
 
 _HOLD = "SYSTEM_PERIODIC_HOLD"
 _STOCK_HOLD_FAULT = "$(JobStatus != 3)"
@@ -71,6 +71,7 @@ _FUTILE: dict[tuple[object, ...], str] = {
         1,
     ): "no policy releases a job that its user held, which is what code 1 means",
 }
+_OPTIONAL_REQUESTS = ("xcount", "maxmemory", "maxwalltime", "batchruntime", "requestgpus")
 _STATES = {IDLE: "arrives", RUNNING: "starts"}
 
 
@@ -90,10 +91,11 @@ def unparsable_settings(site: ScheddSite) -> Iterator[Finding]:
 
 def _unparsable(site: ScheddSite, definition: Definition, value: SourceText, error: ParseError) -> Finding:
     name, is_own = definition.name, site.wrote(definition.span)
+    is_submits = name.upper().startswith(("APPEND_", "DEFAULT_RANK"))
     finding = Finding(
         "bad-policy",
         "error" if is_own else "note",
-        f"{name} does not parse, so the schedd ignores it",
+        f"{name} does not parse, so {'every condor_submit fails' if is_submits else 'the schedd ignores it'}",
         definition.span,
         error.message,
         help=error.help,
@@ -366,3 +368,29 @@ def _is_all(tree: Node, clause: Node) -> bool:
     """Whether the other clauses only ask for the job's state."""
     others = (each for each in operands(tree, "&&") if each is not clause)
     return all(reference.name.lower() == "jobstatus" for each in others for reference in references(each))
+
+
+def limits_on_optional_requests(site: ScheddSite) -> Iterator[Finding]:
+    """Report a submit requirement that limits a request, and so rejects the jobs that make none."""
+    for formula in site.formulas:
+        if not formula.name.upper().startswith(REQUIREMENT_PREFIX) or formula.domain is not CONDITION:
+            continue
+        for clause in operands(formula.value.tree, "&&") if formula.value.tree else ():
+            for subject, op, _, _ in predicates(clause):
+                if type(subject) is not Reference or op[0] != "<" or formula.value.has_fallback(subject):
+                    continue
+                key = subject.name.lower()
+                if key in _OPTIONAL_REQUESTS and not site.flow.writers(attribute(key)):
+                    source = formula.value.part(subject)
+                    message = (
+                        f"{formula.name} is undefined for a job with no {subject.name}, which rejects it"
+                    )
+                    meant = f"({source.text} ?: 0)"
+                    yield Finding(
+                        "job-refused",
+                        "warning",
+                        message,
+                        source.span(),
+                        help=f"write `{meant}`",
+                        fix=replaced(source, meant),
+                    )

@@ -1,9 +1,10 @@
 """Rules for requests that never reach a batch system such as Slurm, or reach it as something else."""
 
+import re
 from collections.abc import Iterator
 
 from shunter.analysis.attributes import MEMORY
-from shunter.analysis.def_use import ATTRIBUTE, SETTERS, Step, attribute
+from shunter.analysis.def_use import ATTRIBUTE, ROUTE, SETTERS, Step, attribute
 from shunter.batch import slurm
 from shunter.batch.request import Loss
 from shunter.batch.slurm import slurm_request
@@ -103,6 +104,16 @@ def fractional_requests(site: Site) -> Iterator[Finding]:
             is_real = Type.REAL in site.formula_at(step).type() and step.key != "my.requestgpus"
             if is_real and any(site.batch_routes_of(step)):
                 yield _fraction(step.name.text, step.value.source)
+    lists = [step for step in site.steps if step.key.endswith("cerequirements")]
+    for listing in lists:
+        for name in re.findall(r"\w+", listing.value.masked):
+            for step in site.flow.writers(attribute(name), listing.route):
+                if (
+                    site.is_own(step)
+                    and step.keyword in SETTERS
+                    and Type.REAL in site.formula_at(step).type()
+                ):
+                    yield _fraction(step.name.text, step.value.source)
     for key, setting in site.flow.settings.items():
         is_real = key in _ENDS_AS and Type.REAL in Formula(site, key, setting.value, None).type()
         if is_real and any(map(site.is_batch, site.routes)):
@@ -302,3 +313,29 @@ def requests_for_another_system(site: Site) -> Iterator[Finding]:
             yield Finding(
                 "wrong-destination", "warning", message, step.name.span(), help=help, related=related
             )
+
+
+def batch_requests_for_pools(site: Site) -> Iterator[Finding]:
+    """Report a transform that runs only for jobs to a pool, and sets what only another batch system reads."""
+    for stage in site.stages.values() if site.routes else ():
+        condition = stage.transform.requirements
+        if (
+            stage.phase != ROUTE
+            and condition
+            and re.fullmatch(r"(?i)JobUniverse\s*=\??=\s*5", condition.source.text)
+        ):
+            for step in [
+                each for each in stage.steps if each.key in _FOR_BATCH_SYSTEMS and site.is_own(each)
+            ][:1]:
+                message = (
+                    f"{step.owner} runs only on routes to a pool, which takes no notice of {step.name.text}"
+                )
+                related = ((step.span, "it is set here"),)
+                yield Finding(
+                    "wrong-destination",
+                    "warning",
+                    message,
+                    condition.span,
+                    help="a batch route's universe is 9",
+                    related=related,
+                )

@@ -304,6 +304,16 @@ def misspelt_switches(site: Site) -> Iterator[Finding]:
             yield Finding(
                 "near-miss-name", "warning", f"nothing sets {name}", span, help=help, related=related
             )
+        elif (
+            found
+            and found[1]
+            and (switch := site.config.definition(name))
+            and switch.value.text.lower() in ("false", "no")
+        ):
+            message = f"{name} is {switch.value.text}, but it is defined, and that is all this asks"
+            yield Finding(
+                "bad-condition", "warning", message, line.value.span(), help=f"write `if $({name})`"
+            )
         elif found and (later := site.config.definition(name)) and _is_after_branch(site, line, later):
             related = ((later.span, "it is first set here"),)
             message, help = f"{name} is tested before it is set", "an `if` is decided as the file is read"

@@ -252,7 +252,7 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
     may_be_absent = is_near and (writer.keyword == "DEFAULT" or (site.samples.has_jobs and is_meaningful))
     if is_guarded or is_saved or (site.is_supplied(name) and not may_be_absent):
         return None
-    return writer if is_near or not site.is_own(writer) or not writer.path else None
+    return writer if is_near or not site.is_own(writer) or not writer.path or site.samples.has_jobs else None
 
 
 def early_conditions(site: Site) -> Iterator[Finding]:

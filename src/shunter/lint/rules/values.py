@@ -1,8 +1,9 @@
 """Rules for values that load but do not mean what they say. A variable is judged where its text is pasted."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import attrgetter
 
 from shunter.analysis.dataflow import Binding
 from shunter.analysis.def_use import ATTRIBUTE, Step
@@ -21,7 +22,7 @@ from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.rules.expressions.quoting import in_single_quotes
 from shunter.lint.site import Site
 from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
-from shunter.lint.vocabulary import ENVIRONMENTS, MATCHING, POLICIES, ROUTE_SETTINGS
+from shunter.lint.vocabulary import ENVIRONMENTS, MATCHING, POLICIES, ROUTE_SETTINGS, VARIABLES
 from shunter.transform.statements import Move
 
 _NUMBERS = ("default_xcount", "default_maxmemory", "default_maxwalltime", "routed_job_max_time")
@@ -41,11 +42,13 @@ def _line_of(binding: Binding) -> SourceText:
     return SourceText.placed("", binding.value.source.span()._replace(column=1))
 
 
-def _pastes(site: Site, binding: Binding) -> Iterator[tuple[Step, Macro]]:
+def _pastes(
+    site: Site, binding: Binding, takes: Callable[[Step], bool] = attrgetter("has_expression")
+) -> Iterator[tuple[Step, Macro]]:
     """The macros that paste the binding's text into an expression, each with its step."""
     key = binding.key
     for reader in site.flow.later_readers(binding.step) if binding.step else site.flow.readers(key):
-        for use in reader.uses if reader.has_expression and reader.value.tree else ():
+        for use in reader.uses if takes(reader) and reader.value.tree else ():
             if use.key == key and use.macro and not use.macro.function:
                 yield reader, use.macro
 
@@ -295,9 +298,14 @@ def _is_job_expression(site: Site, step: Step, macro: Macro) -> bool:
     return any(name in MATCHING or name in POLICIES for name in names)
 
 
+def _is_evaluated(step: Step) -> bool:
+    """Whether the step's value is an expression, itself or where a stock transform pastes it."""
+    return step.has_expression or (step.keyword == "=" and step.key in VARIABLES)
+
+
 def _macro_operands(step: Step) -> Iterator[tuple[Node, Macro, Node]]:
     value = step.value
-    for node in value.nodes if value.macros and step.has_expression else ():
+    for node in value.nodes if value.macros and _is_evaluated(step) else ():
         parent = value.parents.get(id(node))
         is_operand = type(parent) in (Binary, Unary) or (
             type(parent) is Conditional and parent.condition is node
@@ -309,7 +317,7 @@ def _macro_operands(step: Step) -> Iterator[tuple[Node, Macro, Node]]:
 def _split_value(site: Site, binding: Binding) -> Iterator[Finding]:
     tree, source = binding.value.tree, binding.value.source
     own = PRECEDENCE.get(tree.op, 0) if type(tree) is Binary else 0
-    for reader, pasted in _pastes(site, binding):
+    for reader, pasted in _pastes(site, binding, _is_evaluated):
         for _, macro, parent in _macro_operands(reader):
             if macro is pasted and type(parent) is Binary and own < PRECEDENCE.get(parent.op, 0):
                 yield Finding(

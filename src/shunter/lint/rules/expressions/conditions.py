@@ -8,7 +8,7 @@ from shunter.analysis.attributes import JOB_ATTRIBUTES, SLOT_ATTRIBUTES
 from shunter.analysis.def_use import Step, attribute
 from shunter.analysis.macro_ast import is_undefined
 from shunter.classad.analysis.inference import alternatives
-from shunter.classad.analysis.predicates import Predicate, predicates
+from shunter.classad.analysis.predicates import MATCHES, Predicate, predicates
 from shunter.classad.syntax.comparisons import IDENTITIES, IDENTITY_FOR
 from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, references, unwrap, walk
 from shunter.classad.values import UNDEFINED
@@ -32,6 +32,8 @@ _ALSO_IN_SLOTS = (
     "opsyslongname",
     "opsyslegacy",
 )
+_PATTERN_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\[A-Za-z.+*?()\[\]{}|$^])")
+_ANY_ESCAPE = re.compile(r'(\\[^"])')
 _CLASSES = {
     "d": "[0-9]",
     "D": "[^0-9]",
@@ -186,13 +188,44 @@ def _first_stage_misreadings(condition: Condition, is_route: bool) -> Iterator[t
             yield source, f"takes `{source.text}` for its own query", ""
         elif reference.prefix == "my":
             yield source, f"finds `{source.text}` undefined", source.text.partition(".")[2]
-    for node in walk(condition.node) if "\\" in whole.text else ():
+    if "\\" not in whole.text:
+        return
+    patterns = {
+        id(test.operands[0])
+        for node in walk(condition.node)
+        for test in predicates(node)
+        if test.op == MATCHES
+    }
+    # Without its backslash a dot matches more, which does no harm where that only makes the condition truer.
+    clauses = _positive_clauses(condition.node)
+    lenient = {
+        id(test.operands[0]) for clause in clauses for test in predicates(clause) if test.op == MATCHES
+    }
+    for node in walk(condition.node):
         if type(node) is Literal and isinstance(node.value, str):
             source = whole.slice(node.start, node.end)
-            if found := LOSSY_ESCAPE.search(source.text):
-                meant = LOSSY_ESCAPE.sub(lambda each: each[0][:-2] + _without_escape(each[1]), source.text)
-                is_plain = "\\" not in meant.replace("\\.", "") and not re.search(r"\[[^]]*\\", source.text)
+            escape = (
+                LOSSY_ESCAPE
+                if id(node) in lenient
+                else _PATTERN_ESCAPE
+                if id(node) in patterns
+                else _ANY_ESCAPE
+            )
+            if found := escape.search(source.text):
+                meant = escape.sub(lambda each: each[0][:-2] + _without_escape(each[1]), source.text)
+                is_plain = id(node) in patterns and "\\" not in meant.replace("\\.", "")
+                is_plain &= not re.search(r"\[[^]]*\\", source.text)
                 yield source, f"drops the backslash of `{found[1]}`", meant if is_plain else ""
+
+
+def _positive_clauses(node: Node) -> Iterator[Node]:
+    """The clauses that are joined to the whole by `&&` and `||` alone."""
+    pending = [node]
+    while pending:
+        if type(node := unwrap(pending.pop())) is Binary and node.op in ("&&", "||"):
+            pending += node.children()
+        else:
+            yield node
 
 
 def _without_escape(escape: str) -> str:
@@ -237,6 +270,8 @@ def _never_gives(formula: Formula, test: Predicate, text: str) -> str:
         case Call(name, (_, _, length)) if name.lower() == "substr":
             if 0 < (most := formula.number(length) or 0) < len(text):
                 return f"it has at most {most} characters"
+        case Reference(name) if name.lower().endswith("authtokenissuer") and "." in text and ":" not in text:
+            return "an issuer is a URL, and starts with `https://`"
         case subject if test.op in IDENTITIES and (domain := formula.domain_of(subject)):
             spelt = [
                 each for each in map(str, domain.values) if each.lower() == text.lower() and each != text

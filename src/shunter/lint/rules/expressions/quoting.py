@@ -155,7 +155,18 @@ def _is_test(expression: MaskedExpression, reference: Reference | None) -> bool:
 def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:
     macro = step.value.macro_at(node)
     if macro is None:
-        return None
+        text = step.value.text(node)
+        is_word = (
+            node is step.value.tree
+            and re.fullmatch(r"(?:[\w.]|\$\([\w.]+\))+", text)
+            and "$(MY." in text.upper()
+        )
+        message = f"{text} has no quotes, so what it gives is read as an attribute"
+        return (
+            _unquoted(step.value.part(node), "warning", message)
+            if is_word and not step.value.evaluates
+            else None
+        )
     key, source = macro.body.lower(), step.value.part(node)
     if key.startswith(ATTRIBUTE):
         writers = site.flow.earlier_writers(key, step)

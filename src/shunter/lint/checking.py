@@ -140,12 +140,12 @@ class Checker:
         site.read_jobs(self._samples, SEARCHES)
         found = chain(
             unlisted,
-            *(_as_far_as_known(rule, site) for rule in RULES),
             # Inlining brings the text of stock macros into the site's settings.
             *(
                 (each for each in _as_far_as_known(rule, schedd) if _is_about_site(site, each))
                 for rule in SCHEDD_RULES
             ),
+            *(_as_far_as_known(rule, site) for rule in RULES),
             *(_as_far_as_known(rule, site) for rule in SETTING_RULES),
             *(rule(router) for rule in self._extra_rules),
         )

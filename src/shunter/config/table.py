@@ -128,9 +128,7 @@ class Config(MacroScope):
         return list(self._table.values())
 
     def source(self, name: str) -> SourceText | None:
-        """Return a setting's unexpanded value with its positions, or None if it has no value and no
-        default.
-        """
+        """Return a setting's unexpanded value or default, with its positions, or else None."""
         if definition := self.definition(name):
             return definition.value
         value = self.lookup(name)

@@ -166,9 +166,7 @@ class Site:
         return self._formulas[step, look_back]
 
     def setting(self, name: str) -> str:
-        """Return a setting's expanded value, or "" if it depends on an HTCondor default that is not known
-        here.
-        """
+        """Return a setting's expanded value, or "" if it needs an HTCondor default that is unknown here."""
         try:
             return self.config.get(name)
         except ConfigError as error:
@@ -298,9 +296,7 @@ class Site:
         return any(name.lower() == each.lower() for setting in lists for each in self.config.names(setting))
 
     def is_supplied(self, name: str) -> bool:
-        """Whether jobs are likely to arrive with this attribute: it is a usual one, or a sample job
-        has it.
-        """
+        """Whether jobs are likely to arrive with this attribute: it is usual, or a sample job has it."""
         key = name.lower()
         is_usual = key in vocabulary.KNOWN and key not in vocabulary.SITE_ASSIGNED
         return (is_usual and not key.startswith("orig_")) or key in self.samples.job_types

@@ -20,9 +20,7 @@ _NAME = re.compile(r'\bname\s*=\s*"([^"]*)"', re.IGNORECASE)
 
 
 def old_spans(site: Site) -> dict[Span, str]:
-    """Map the position of each old-syntax setting that has a value, such as JOB_ROUTER_ENTRIES, to
-    its name.
-    """
+    """Map the position of each old-syntax setting in use, such as JOB_ROUTER_ENTRIES, to its name."""
     found = filter(None, map(site.config.definition, _RELATIVES))
     return {each.span: each.name for each in found if each.value.size}
 

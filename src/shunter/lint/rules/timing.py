@@ -418,9 +418,7 @@ def unevaluated_snapshots(site: Site) -> Iterator[Finding]:
 
 
 def late_snapshots(site: Site) -> Iterator[Finding]:
-    """Report a statement that saves an attribute's original value after the same transform has
-    replaced it.
-    """
+    """Report a statement that saves an attribute's original value after its transform has replaced it."""
     for step in site.steps:
         is_copy = step.keyword == "COPY" or (step.keyword == "EVALSET" and type(step.value.tree) is Reference)
         if not (is_copy and step.uses and (_is_saved(step) or "requested" in step.key)):

@@ -5,7 +5,16 @@ import subprocess
 
 import pytest
 
-from tests.live.bed.pools import COMPLETED, IDLE, RUNNING, BatchPool, as_user, user_folder, wait_for
+from tests.live.bed.pools import (
+    COMPLETED,
+    IDLE,
+    RUNNING,
+    BatchPool,
+    as_user,
+    htcondor_version,
+    user_folder,
+    wait_for,
+)
 
 pytestmark = pytest.mark.shunter_only
 
@@ -133,8 +142,10 @@ def test_the_form_offered_for_a_start_that_tests_children_gives_one_job_a_machin
 
 
 def test_the_schedd_ad_decides_for_a_scheduler_job(batch):
-    assert predict(batch, "universe = scheduler\nrequest_cpus = 2")["verdict"] == "starts"
-    (small,) = batch.submit(f"{JOB}universe = scheduler\nrequest_cpus = 2\nqueue\n")
+    # A 24.0 schedd says that it has one CPU, whatever the host has.
+    commands = f"universe = scheduler\nrequest_cpus = {1 if htcondor_version().startswith('24.0.') else 2}"
+    assert predict(batch, commands)["verdict"] == "starts"
+    (small,) = batch.submit(f"{JOB}{commands}\nqueue\n")
     batch.wait_for_job(small, JobStatus=RUNNING)
 
     commands = "universe = scheduler\nrequest_cpus = 5000"

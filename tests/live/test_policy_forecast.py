@@ -63,7 +63,8 @@ def test_a_schedd_acts_as_forecast(start_ce, tmp_path):
         if found:
             rule, reason, subcode, _ = found.firing
             ad = ce.wait_for_job(job_id, JobStatus=STATUSES[rule.action])
-            assert ad["EnteredCurrentStatus"] >= now + found.after
+            # A rule that holds already may have fired before `now`.
+            assert not found.after or ad["EnteredCurrentStatus"] >= now + found.after
             if rule.action == "hold":
                 # A schedd fails to store a reason that has a double quote in it.
                 assert (ad["HoldReason"], ad["HoldReasonCode"]) == (

@@ -203,3 +203,9 @@ def test_the_remedy_for_a_lost_environment_names_the_sites_variable(tmp_path):
 def test_an_unparsable_appended_requirement_stops_submission(tmp_path):
     (found,) = findings(tmp_path, "APPEND_REQUIREMENTS = (TARGET.A == 1\n")
     assert found.message.endswith("every condor_submit fails")
+
+
+def test_a_route_for_jobs_that_have_waited_is_an_overflow(tmp_path):
+    text = site("MaxIdleJobs = 200", "REQUIREMENTS time() - QDate > 600")
+    jobs = "\n".join(job_text(f"QDate = 1700000000\nxcount = {count}") for count in range(1, 12))
+    assert check([write(tmp_path, text)], jobs=[write(tmp_path, jobs, "jobs.ads")]) == []

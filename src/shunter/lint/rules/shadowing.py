@@ -159,7 +159,7 @@ def _unmet(site: Site, search: _Search, route: Route) -> Finding:
 def _shadowed(site: Site, search: _Search, route: Route, cover: list[Route]) -> Finding:
     wider = [each for each in cover if search.may_meet(each, but_not=route)]
     is_overflow = all(_has_own_limit(site, each) for each in cover) and (
-        not wider or _is_meant_as_overflow(route)
+        not wider or is_meant_as_overflow(route)
     )
     first, names = (wider or cover)[0], listing([each.name for each in cover])
     is_unwanted = route.span in site.stock and first.span not in site.stock
@@ -186,7 +186,7 @@ def _shadowed(site: Site, search: _Search, route: Route, cover: list[Route]) -> 
     )
 
 
-def _is_meant_as_overflow(route: Route) -> bool:
+def is_meant_as_overflow(route: Route) -> bool:
     """Whether the route's name says so, or its condition asks how long the job has waited."""
     condition = route.requirements.source.text if route.requirements else ""
     return bool(

@@ -17,6 +17,7 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Span
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
+from shunter.lint.rules.shadowing import is_meant_as_overflow
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller
@@ -153,13 +154,14 @@ def _needs_more_than_a_sample(site: Site, condition: Node) -> bool:
 
 
 def _is_overflow(site: Site, first: Route, second: Route) -> bool:
-    """Whether the second route seems meant for what the first has no room for: it tests nothing else."""
+    """Whether the second route seems meant for what the first has no room for."""
     one, other = (
         {each.name.lower() for each in references(route.requirements.node)} if route.requirements else set()
         for route in (first, second)
     )
     is_limited = any(site.flow.writers(key, first.transform) for key in ("maxjobs", "maxidlejobs"))
-    return other <= one and (is_limited or one != other or not other)
+    is_like = other <= one and (is_limited or one != other or not other)
+    return is_like or (is_limited and is_meant_as_overflow(second))
 
 
 def _preempted(site: Site, route: Route, first: Route, sample: Sample) -> Finding:

@@ -67,6 +67,22 @@ class Finding(NamedTuple):
     code: Code | None = None
 
 
+def warning(
+    rule: str,
+    message: str,
+    span: Span | None,
+    help: str = "",
+    *,
+    label: str = "",
+    notes: tuple[str, ...] = (),
+    related: tuple[tuple[Span, str], ...] = (),
+    fix: Fix | None = None,
+    code: Code | None = None,
+) -> Finding:
+    """A finding with the severity that most have."""
+    return Finding(rule, "warning", message, span, label, notes, help, related, fix, code)
+
+
 def note(message: str, span: Span | None = None, help: str = "") -> Finding:
     """A remark that belongs to no rule."""
     return Finding("", "note", message, span, help=help)

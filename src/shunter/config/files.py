@@ -8,7 +8,7 @@ from shunter.config.macros import expand
 from shunter.config.scope import MacroScope
 from shunter.config.syntax import Line
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.diagnostics import Finding, ShunterError, Span, warning
 from shunter.sources import MAX_FILE_SIZE, Sources
 from shunter.text import RICH_TEXT
 
@@ -120,7 +120,7 @@ def read_include(
         elif status and not optional:
             message = f"{excerpt(command)} failed with status {status}, so settings may be missing"
             notes = ("HTCondor goes on with whatever it printed",)
-            findings.append(Finding("command", "warning", message, span, notes=notes))
+            findings.append(warning("command", message, span, notes=notes))
         return clean_source(output, f"{command} |", findings)
     except ConfigError as error:
         if optional and error.rule in ("missing-file", "command"):

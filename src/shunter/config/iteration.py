@@ -13,7 +13,7 @@ from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
 from shunter.config.row_hints import first_row_hint, heading_help, row_hint
 from shunter.config.syntax import list_items
-from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.diagnostics import Finding, ShunterError, Span, warning
 
 MAX_COUNT = 2**31 - 2
 MAX_ITEM_LENGTH = 1 << 20
@@ -97,7 +97,7 @@ class Iteration:
         """Warn if the row looks like a slip, and say whether it did."""
         hint = (row == 0 and first_row_hint(item, self.variables)) or row_hint(item, fields, self.variables)
         if hint:
-            self._report(Finding("odd-item", "warning", hint[0], self.span, help=hint[1]))
+            self._report(warning("odd-item", hint[0], self.span, hint[1]))
         return bool(hint)
 
     def _error(self, message: str, help: str = _FORMS) -> IterationError:

@@ -21,7 +21,7 @@ from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, list_items, scan
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Span, warning
 from shunter.sources import Sources
 
 CE_ROOT = "/etc/condor-ce/condor_config"
@@ -258,7 +258,7 @@ class ConfigReader:
                 raise ConfigError(expand(line.value.text, config) or "`error` line", rule="error-line")
             case "warning":
                 message = expand(line.value.text, config)
-                config.findings.append(Finding("warning-line", "warning", message, line.text.span()))
+                config.findings.append(warning("warning-line", message, line.text.span()))
             case "other" if line.text.text.startswith("[") and not line.value.size:
                 pass  # A section heading, as in an .ini file.
             case _:

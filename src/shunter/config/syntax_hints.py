@@ -7,7 +7,7 @@ from shunter.config.errors import ConfigError, excerpt
 from shunter.config.pasted import RULE as PASTED
 from shunter.config.syntax import BLOCK_OPENER, BLOCK_RULE, Line, list_items, logical_lines, unclosed_block
 from shunter.config.text import SourceText
-from shunter.diagnostics import Edit, Finding, Fix, Span
+from shunter.diagnostics import Edit, Finding, Fix, Span, warning
 from shunter.release import Change, Release
 from shunter.text import CURLY_QUOTES, describe_character
 
@@ -104,17 +104,16 @@ def odd_assignment(line: Line, between: str, release: Release) -> Finding:
     else:
         message = f"this line assigns {excerpt(line.value.text)} to {name}"
         help = "if it is the rest of a wrapped line, join the two or end the first with `\\`"
-    return Finding("odd-assignment", "warning", message, line.text.span(), help=help)
+    return warning("odd-assignment", message, line.text.span(), help)
 
 
 def unfinished_last_line(source: SourceText) -> Finding:
     """The warning for a last line with spaces and no line break, which HTCondor does not trim."""
-    return Finding(
+    return warning(
         PASTED,
-        "warning",
         "the last line has white space around it but no line break, so HTCondor misreads it",
         source.span(source.text.rfind("\n") + 1),
-        help="end the file with a line break",
+        "end the file with a line break",
         fix=_replace(source.span(source.size), "\n"),
     )
 

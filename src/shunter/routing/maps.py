@@ -9,7 +9,7 @@ from shunter.classad.eval.context import Context
 from shunter.config.errors import ConfigError
 from shunter.config.files import read_files, read_source
 from shunter.config.table import Config
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.routing.stock import is_stock
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _misspelt_names(config: Config, setting: str, unloaded: list[str]) -> Iterat
 
             if help := listed_name_help(config.get(setting), name, ""):
                 message = f"map {name} is listed, but not defined"
-                yield Finding("unreadable-map", "warning", message, config.value_span(setting), help=help)
+                yield warning("unreadable-map", message, config.value_span(setting), help)
 
 
 def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | None":
@@ -55,7 +55,7 @@ def _load_map(name: str, config: Config, findings: list[Finding]) -> "UserMap | 
             if not is_stock(span):
                 message = f"map {name} can't be read, so it maps nothing"
                 reason = str(error.__cause__.strerror)
-                findings.append(Finding("unreadable-map", "warning", message, span, reason))
+                findings.append(warning("unreadable-map", message, span, label=reason))
             return None
     elif not (text := config.get(data_setting)):
         return None

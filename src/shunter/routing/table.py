@@ -8,7 +8,7 @@ from shunter.classad.eval.context import Context
 from shunter.classad.syntax.parser import ParseError
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Code, Edit, Finding, Fix, Span
+from shunter.diagnostics import Code, Edit, Finding, Fix, Span, warning
 from shunter.release import Change
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
 from shunter.routing.route import Route
@@ -229,7 +229,7 @@ class _Builder:
                 )
                 continue
             message = f"HTCondor ignores {definition.name}"
-            finding = Finding("old-syntax", "warning", message, definition.span, help=_CONVERT)
+            finding = warning("old-syntax", message, definition.span, _CONVERT)
             self._findings.append(finding if any_working else finding._replace(severity="error"))
         if not any_listed:
             self._is_enabled = False

@@ -17,7 +17,7 @@ from shunter.config.macros import expand
 from shunter.config.syntax import CONDITIONALS, Line, is_macro_name, scan
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.release import Change
 from shunter.submit.arguments import NO_ARGUMENTS, SubmitArguments
 from shunter.submit.builder import JobBuilder
@@ -116,7 +116,7 @@ class _Reader:
             raise SubmitError("the file has no `queue` line", last, "end it with `queue`, or give `-queue 1`")
         if late := self._after_last_queue:
             message = "this line follows the last `queue`, so it has no effect"
-            self._report(Finding("no-effect", "warning", message, late.text.span(), help="move it up"))
+            self._report(warning("no-effect", message, late.text.span(), "move it up"))
         self._report_unused()
 
     def _assign_all(self, texts: tuple[str, ...]) -> None:
@@ -133,7 +133,7 @@ class _Reader:
             self._takes_one_queue = False
             message = f"`condor_submit` {self._job.release} refuses a file with a second `queue` line"
             help = f"use one `queue ... from` line, or set `{_ONE_QUEUE} = false` on the submit host"
-            self._report(Finding(SECOND_QUEUE, "warning", message, line.text.span(), help=help))
+            self._report(warning(SECOND_QUEUE, message, line.text.span(), help))
 
     def _report_hints(self, ad: Ad) -> None:
         """Warn of likely mistakes in the values that were assigned since the last time."""
@@ -155,7 +155,7 @@ class _Reader:
     def _hint(self, rule: str, name: str, message: str, help: str) -> None:
         if (name, message) not in self._hinted and len(self._hinted) < _MOST_HINTS:
             self._hinted.add((name, message))
-            self._report(Finding(rule, "warning", message, self._variables.span(name), help=help))
+            self._report(warning(rule, message, self._variables.span(name), help))
 
     def _report_all(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
@@ -224,9 +224,7 @@ class _Reader:
         if comment := re.match(_BEFORE_COMMENT, line.value.text):
             self._comments += 1
             message = f"this is no comment to HTCondor, but part of {excerpt(line.name.text)}"
-            self._report(
-                Finding("odd-value", "warning", message, line.value.span(comment.end()), help=OWN_LINE)
-            )
+            self._report(warning("odd-value", message, line.value.span(comment.end()), OWN_LINE))
 
     def _included(self, line: Line, depth: int) -> SourceText | None:
         self._includes += 1
@@ -250,7 +248,7 @@ class _Reader:
         if line.kind == "error":
             raise SubmitError(text or "the file stops itself here", span)
         if line.kind == "warning":
-            self._report(Finding("own-warning", "warning", text, span))
+            self._report(warning("own-warning", text, span))
         elif line.name.text.lower() != "strict":
             help = "templates belong to a submit host's configuration; copy the template's lines here"
             raise SubmitError(f"Shunter does not support {excerpt(line.text.text)}", span, help)
@@ -296,14 +294,14 @@ class _Reader:
             yield SubmittedJob(ad, span, self._job.notes[APPENDED])
         if bound is None:
             help = "patterns are relative to the working directory" if iteration.keyword == "matching" else ""
-            self._report(Finding("no-jobs", "warning", "this line queues no job", span, help=help))
+            self._report(warning("no-jobs", "this line queues no job", span, help))
         else:
             variables.bind(dict.fromkeys(bound, SPENT))
             self._defined_in_time = len(variables)
         while variables.used_when_spent:
             name = variables.written(variables.used_when_spent.pop())
             message = f"`{name}` belongs to an earlier `queue` line, and is `{SPENT}` in these jobs"
-            self._report(Finding("spent-variable", "warning", message, span, help="give it a value here"))
+            self._report(warning("spent-variable", message, span, "give it a value here"))
 
     def _choose_cluster(self) -> None:
         """In older releases, a cluster ends where the file names another executable."""

@@ -15,7 +15,7 @@ from shunter.classad.values import UNDEFINED, Value, is_true
 from shunter.config.errors import UnknownValueError
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Code, Finding, ShunterError, Span
+from shunter.diagnostics import Code, Finding, ShunterError, Span, warning
 from shunter.release import Change
 from shunter.routing.maps import context_for
 from shunter.routing.table import lost_conditions, undefined_name
@@ -76,7 +76,7 @@ class Admission(NamedTuple):
     def findings(self, label: str) -> Iterator[Finding]:
         """The warnings and skipped statements, for the job with this id."""
         for span, message in (*((each.span, each.message) for each in self.warnings), *self.skipped):
-            yield Finding("", "warning", message, span, notes=(f"first seen for job {label}",))
+            yield warning("", message, span, notes=(f"first seen for job {label}",))
 
 
 class ScheddEdit(NamedTuple):

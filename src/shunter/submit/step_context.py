@@ -15,7 +15,7 @@ from shunter.config.errors import OWN_LINE, excerpt
 from shunter.config.numbers import whole_number
 from shunter.config.syntax import list_items
 from shunter.config.table import Config
-from shunter.diagnostics import Finding, ShunterError
+from shunter.diagnostics import Finding, ShunterError, warning
 from shunter.release import Change
 from shunter.submit.command_table import COMMANDS, spellings_in
 from shunter.submit.condor_c import is_sent_to_schedd
@@ -236,7 +236,7 @@ class StepContext:
         span = self.variables.span(self.spelling(command))
         if (rule, span) not in self._reported:
             self._reported.add((rule, span))
-            self.report(Finding(rule, "warning", message, span, help=help))
+            self.report(warning(rule, message, span, help))
 
 
 Step = Callable[[StepContext], object]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.submit import command_table
 from shunter.submit.variables import Variables
 from shunter.text import closest, counted
@@ -28,12 +28,10 @@ def unused_lines(variables: Variables, names: Iterable[str]) -> Iterator[Finding
     ]
     for name in unused[:_MOST_WARNINGS]:
         rule, message, help = _explain(name, variables)
-        yield Finding(
-            rule, "warning", f"`{variables.written(name)}` {message}", variables.span(name), help=help
-        )
+        yield warning(rule, f"`{variables.written(name)}` {message}", variables.span(name), help)
     if rest := unused[_MOST_WARNINGS:]:
         message = f"{counted(len(rest), 'more line')} without effect, from this one on"
-        yield Finding("unused-line", "warning", message, variables.span(rest[0]))
+        yield warning("unused-line", message, variables.span(rest[0]))
 
 
 def _explain(name: str, variables: Variables) -> tuple[str, str, str]:

@@ -7,7 +7,7 @@ from shunter.analysis.def_use import Step, attribute
 from shunter.classad.analysis.types import Type
 from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import COMMON, ROUTE_SETTINGS
@@ -46,7 +46,7 @@ def misread_branches(site: Site) -> Iterator[Finding]:
 
 
 def _finding(message: str, source: SourceText, help: str) -> Finding:
-    return Finding("bad-condition", "warning", message, source.span(), help=help)
+    return warning("bad-condition", message, source.span(), help)
 
 
 def _is_only_an_attribute(site: Site, step: Step, name: str) -> bool:
@@ -82,19 +82,13 @@ def lines_fixed_at_load(site: Site) -> Iterator[Finding]:
                 and site.wrote(line.span())
             ):
                 message = f"{keyword} always counts, whatever the `if` around it says"
-                yield Finding(
-                    "dead-write",
-                    "warning",
-                    message,
-                    line.span(0, len(keyword)),
-                    help="move it out of the branch",
-                )
+                yield warning("dead-write", message, line.span(0, len(keyword)), "move it out of the branch")
     for step in site.steps:
         is_in_route = step.route is not None and not step.route.findings
         if is_in_route and step.keyword == "=" and step.key in ROUTE_SETTINGS and _depends_on_job(site, step):
             message = f"{step.name.text} is fixed when the route is loaded, with no job"
             help = "use `SET GridResource`" if step.key == "gridresource" else "make a route for each case"
-            yield Finding("dead-write", "warning", message, step.name.span(), help=help)
+            yield warning("dead-write", message, step.name.span(), help)
 
 
 def _depends_on_job(site: Site, step: Step) -> bool:

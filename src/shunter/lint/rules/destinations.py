@@ -9,7 +9,7 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.evaluation import number_attribute
 from shunter.classad.syntax.nodes import Node, operands, references
 from shunter.classad.universes import GRID, UNIVERSES, VANILLA
-from shunter.diagnostics import Finding, Fix, Span
+from shunter.diagnostics import Finding, Fix, Span, warning
 from shunter.lint import impact
 from shunter.lint.edits import inserted_above, replaced
 from shunter.lint.impact import also_on_routes
@@ -61,23 +61,20 @@ def missing_destinations(site: Site) -> Iterator[Finding]:
             continue
         elif problem := _grid_resource_problem(route.grid_resource):
             steps = site.flow.writers("gridresource", route.transform)
-            yield Finding(
+            yield warning(
                 "no-destination",
-                "warning",
                 f"route {route.name} leads nowhere: {problem[0]}",
                 _place_of_resource(site, steps[-1], problem[2]) if steps else route.span,
+                problem[1],
                 notes=(_FIXED_AT_LOAD,)
                 if any(site.formula_at(step).inlined.macros for step in steps)
                 else (),
-                help=problem[1],
             )
     for formula in site.formulas:
         for node in formula.value.outcomes() if formula.name.lower() == "gridresource" else ():
             if isinstance(text := formula.constant(node), str) and (problem := _grid_resource_problem(text)):
                 span = formula.value.part(node).span()
-                yield Finding(
-                    "no-destination", "warning", f"this leads nowhere: {problem[0]}", span, help=problem[1]
-                )
+                yield warning("no-destination", f"this leads nowhere: {problem[0]}", span, problem[1])
     for route in site.routes:
         if route.universe not in (VANILLA, GRID) and not route.edit_in_place and site.wrote(route.span):
             steps, universe = site.flow.writers("targetuniverse", route.transform), route.transform.universe
@@ -167,9 +164,7 @@ def missing_logins(site: Site) -> Iterator[Finding]:
             message = (
                 f"route {local[0].name} submits on this host, where every other route logs in to a cluster"
             )
-            yield Finding(
-                "wrong-destination", "warning", message, step.value.source.span(), help="add `USER@HOST`"
-            )
+            yield warning("wrong-destination", message, step.value.source.span(), "add `USER@HOST`")
 
 
 def _is_mistyped(site: Site, route: Route) -> bool:
@@ -187,12 +182,11 @@ def _is_mistyped(site: Site, route: Route) -> bool:
 
 
 def _no_destination(site: Site, route: Route) -> Finding:
-    finding = Finding(
+    finding = warning(
         "no-destination",
-        "warning",
         f"route {route.name} leads nowhere: it is a grid route with no GridResource",
         route.span,
-        help='add `TargetUniverse = 5` for an HTCondor pool, or one like `GridResource = "batch slurm"`',
+        'add `TargetUniverse = 5` for an HTCondor pool, or one like `GridResource = "batch slurm"`',
         related=tuple(
             (step.span, "this makes it a grid route")
             for step in site.flow.writers("targetuniverse", route.transform)
@@ -270,7 +264,7 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
             message = f"this discards the conditions that {rule.owner} has added"
             related = ((rule.span, "they are added here"), *site.listing_of(rule))
             help = "start with `($(MY.Requirements)) &&`, or add them after the route"
-            yield Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
+            yield warning("dead-write", message, step.name.span(), help, related=related)
         else:
             yield Finding(
                 "requirements-discarded",

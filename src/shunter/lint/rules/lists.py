@@ -7,7 +7,7 @@ from shunter.config.macros import find_macros
 from shunter.config.syntax import list_items
 from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Code, Finding, Severity, Span
+from shunter.diagnostics import Code, Finding, Severity, Span, warning
 from shunter.diff.settings import SCHEDD_SETTINGS
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.loading import fallback_routes
@@ -347,7 +347,7 @@ def stock_names_reused(site: Site) -> Iterator[Finding]:
         is_unrelated = bool(written) and not written & attributes_written(model)
         if (is_unrelated and name.lower() in listed) or listed.count(name.lower()) > 1:
             message = f"this replaces the stock transform {name}, whose work is then not done"
-            yield Finding("defined-twice", "warning", message, definition.span, help="give it another name")
+            yield warning("defined-twice", message, definition.span, "give it another name")
 
 
 def defined_twice(site: Site) -> Iterator[Finding]:
@@ -370,4 +370,4 @@ def defined_twice(site: Site) -> Iterator[Finding]:
                 message, span = f"this replaces the {kind} {name} at {earlier.span}", later.span
                 related = (earlier.span, "this definition is lost")
             help = "give one of them another name, or remove it"
-            yield Finding("defined-twice", "warning", message, span, help=help, related=(related,))
+            yield warning("defined-twice", message, span, help, related=(related,))

@@ -9,7 +9,7 @@ from shunter.classad.syntax.parser import parse_whole
 from shunter.classad.syntax.plain import plain_string
 from shunter.config.macros import Macro
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Fix
+from shunter.diagnostics import Finding, Fix, warning
 from shunter.lint.edits import quoted, replaced
 from shunter.lint.site import Site
 from shunter.lint.spelling import Speller
@@ -88,12 +88,11 @@ def unread_attributes(site: Site) -> Iterator[Finding]:
 
 
 def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
-    return Finding(
+    return warning(
         "submit-keyword",
-        "warning",
         f"{step.name.text} is a submit command; the attribute is {meant}",
         step.name.span(),
-        "nothing reads this name",
+        label="nothing reads this name",
         fix=fix,
     )
 
@@ -101,11 +100,11 @@ def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
 def _rewrite(rule: str, message: str, step: Step, label: str, line: str) -> Finding:
     """A warning at the name that a step writes, whose repair is to put `line` in the step's place."""
     fix = replaced(step.source, line)
-    return Finding(rule, "warning", message, step.name.span(), label, help=f"write `{line}`", fix=fix)
+    return warning(rule, message, step.name.span(), f"write `{line}`", label=label, fix=fix)
 
 
 def _near_miss(message: str, name: SourceText, meant: str) -> Finding:
-    return Finding("near-miss-name", "warning", message, name.span(), help=f"did you mean {meant}?")
+    return warning("near-miss-name", message, name.span(), f"did you mean {meant}?")
 
 
 def _default_as_attribute(site: Site, step: Step) -> Finding | None:
@@ -157,7 +156,7 @@ def unread_variables(site: Site) -> Iterator[Finding]:
         if step.key in STOCK_VARIABLES:
             if site.config.subsystem == "SCHEDD":
                 message = f"only the router's transforms read {name}, and this is one of the schedd's"
-                yield Finding("dead-write", "warning", message, step.name.span(), help="set it in a route")
+                yield warning("dead-write", message, step.name.span(), "set it in a route")
             continue
         if step.key.startswith("+"):
             if not any(each.value.macros for each in site.flow.readers(attribute(step.key[1:]), step.route)):
@@ -243,7 +242,7 @@ def attribute_as_setting(site: Site) -> Iterator[Finding]:
     if (definition := site.config.definition(name)) and not site.flow.is_read(name.lower()):
         message = f"the stock transforms read the attribute {name}, not this setting"
         help = f'write `SET {name} "..."` in a route or a pre-route transform'
-        yield Finding("default-as-variable", "warning", message, definition.span, help=help)
+        yield warning("default-as-variable", message, definition.span, help)
 
 
 def unset_attributes(site: Site) -> Iterator[Finding]:
@@ -262,9 +261,7 @@ def unset_attributes(site: Site) -> Iterator[Finding]:
         if meant := _command_attribute(name):
             message = f"{name} is a submit command; the attribute is {meant}"
             label, fix = "no job has this name", replaced(use.name, meant)
-            yield Finding(
-                "submit-keyword", "warning", message, use.name.span(), label, help=f"read {meant}", fix=fix
-            )
+            yield warning("submit-keyword", message, use.name.span(), f"read {meant}", label=label, fix=fix)
         elif (
             (meant := speller.meant(name) or _well_known_name_for(name))
             and (meant.lower() in COMMON or _is_set_for(site, step, use, meant))

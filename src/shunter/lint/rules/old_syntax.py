@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from shunter.config.files import read_source
 from shunter.config.syntax import scan
 from shunter.config.table import Definition
-from shunter.diagnostics import Code, Edit, Finding, Fix, ShunterError, Span
+from shunter.diagnostics import Code, Edit, Finding, Fix, ShunterError, Span, warning
 from shunter.lint.edits import end_of, lines_of
 from shunter.lint.site import Site
 from shunter.routing.table import OLD_SETTINGS, ROUTE_NAMES, ROUTE_PREFIX
@@ -55,7 +55,7 @@ def old_settings(site: Site) -> Iterator[Finding]:
             finding = finding._replace(severity="note")
     elif own:
         help = "move its rules into a pre-route or post-route transform"
-        finding = Finding("old-syntax", "warning", f"HTCondor ignores {spans[own[0]]}", own[0], help=help)
+        finding = warning("old-syntax", f"HTCondor ignores {spans[own[0]]}", own[0], help)
     else:
         return
     entries = site.config.definition(_ENTRIES)

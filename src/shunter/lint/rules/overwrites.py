@@ -8,7 +8,7 @@ from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, SETTERS, Step, attrib
 from shunter.classad.analysis.types import Type
 from shunter.classad.syntax.nodes import ELVIS, Binary, Reference, unwrap
 from shunter.config.syntax import logical_lines
-from shunter.diagnostics import Finding, Fix, Severity
+from shunter.diagnostics import Finding, Fix, Severity, warning
 from shunter.lint.edits import end_of, replaced, together, wrapped
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import ROUTE_SETTINGS, STOCK_VARIABLES
@@ -84,12 +84,11 @@ def replaced_conditions(site: Site) -> Iterator[Finding]:
             span = line.span(0, len(step.keyword))
             is_above = span.file == step.span.file and step.transform.span.line < span.line < step.span.line
             if is_above and _CONDITION.match(line.text) and end_of(line).line < step.span.line:
-                yield Finding(
+                yield warning(
                     "dead-write",
-                    "warning",
                     f"only the last REQUIREMENTS of {step.owner} counts, even under an `if`",
                     span,
-                    help="join the conditions with `&&` or `||`",
+                    "join the conditions with `&&` or `||`",
                     related=((step.span, "this replaces it"),),
                 )
 
@@ -205,7 +204,7 @@ def _too_late(site: Site, step: Step) -> Finding | None:
         help = f"write `{name} = ...` in the route" + ", or `SET GridResource ...`" * (
             step.key == "gridresource"
         )
-        return Finding("dead-write", "warning", message, step.name.span(), help=help)
+        return warning("dead-write", message, step.name.span(), help)
     readers = site.flow.readers(step.key, step.route)
     readers = [each for each in readers if not site.is_own(each)] if is_input else readers
     # A route's variable of the site's own, which a pre-route transform has used.
@@ -221,7 +220,7 @@ def _too_late(site: Site, step: Step) -> Finding | None:
         else "set it in the route, or before"
     )
     related = ((readers[-1].span, "it is read here"), *site.listing_of(readers[-1] if is_own else step))
-    return Finding("dead-write", "warning", message, step.name.span(), help=help, related=related)
+    return warning("dead-write", message, step.name.span(), help, related=related)
 
 
 def _replaced_by_router(site: Site, step: Step) -> Finding | None:
@@ -231,7 +230,7 @@ def _replaced_by_router(site: Site, step: Step) -> Finding | None:
     if step.value.constant == step.transform.name or any(each.edit_in_place for each in site.routes_of(step)):
         return None
     message = f"the router replaces this value of {step.name.text} after the last transform"
-    return Finding("dead-write", "warning", message, step.name.span(), help="use another attribute")
+    return warning("dead-write", message, step.name.span(), "use another attribute")
 
 
 def _needless_default(site: Site, step: Step) -> Finding | None:
@@ -256,7 +255,7 @@ def _already_set(site: Site, step: Step, setter: Step) -> Finding:
     message = f"{site.describe(setter)} has already set {step.name.text}, so this default never applies"
     related = ((setter.span, "it is set here"), *site.listing_of(step))
     help = "use SET, or give the default earlier"
-    return Finding("dead-write", "warning", message, step.keyword_text.span(), help=help, related=related)
+    return warning("dead-write", message, step.keyword_text.span(), help, related=related)
 
 
 def _undone_later(site: Site, step: Step) -> Finding | None:
@@ -271,12 +270,11 @@ def _undone_later(site: Site, step: Step) -> Finding | None:
     )
     if not later or any(map(site.is_own, inputs)):
         return None
-    return Finding(
+    return warning(
         "dead-write",
-        "warning",
         f"{site.describe(later[0])} replaces this, unless the job has BatchRuntime and no maxWallTime",
         step.name.span(),
-        help=f"do this in a post-route transform listed after {later[0].transform.name}",
+        f"do this in a post-route transform listed after {later[0].transform.name}",
         related=((later[0].span, "this replaces it"), *site.listing_of(step)),
     )
 
@@ -327,7 +325,7 @@ def harmful_moves(site: Site) -> Iterator[Finding]:
             )
         else:
             continue
-        yield Finding("bad-value", "warning", message, move.name.span(), help=help)
+        yield warning("bad-value", message, move.name.span(), help)
 
 
 def _is_saved_name(name: str, original: str) -> bool:
@@ -341,7 +339,7 @@ def _outranked(site: Site, step: Step) -> Finding | None:
     """The finding for a value that a stock transform passes over, because it prefers another."""
     if step.key == "my.env" and site.routes and site.flow.later_writers("my.environment", step):
         message = "a job that has Environment, as every routed job does, ignores Env"
-        return Finding("dead-write", "warning", message, step.name.span(), help="set default_pilot_job_env")
+        return warning("dead-write", message, step.name.span(), "set default_pilot_job_env")
     preferred = site.flow.writers(_PREFERRED.get(step.key, ""), step.route) if step.route else []
     preferred = [each for each in preferred if str(each.value.constant) != step.value.source.text]
     if winner := next(
@@ -356,7 +354,5 @@ def _outranked(site: Site, step: Step) -> Finding | None:
             f"{step.name.text} is used only for jobs with no {winner.name.text}, which this route always sets"
         )
         related = ((winner.span, "it is set here"),)
-        return Finding(
-            "dead-write", "warning", message, step.name.span(), help="remove one of the two", related=related
-        )
+        return warning("dead-write", message, step.name.span(), "remove one of the two", related=related)
     return None

@@ -27,7 +27,7 @@ from shunter.classad.values import is_true
 from shunter.config.macros import find_macros
 from shunter.config.table import Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, ShunterError, Span
+from shunter.diagnostics import Finding, ShunterError, Span, warning
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.formulas import Formula
 from shunter.lint.samples import Probe, Sample
@@ -163,9 +163,7 @@ def untested_states(site: Site) -> Iterator[Finding]:
                         message = f"{formula.name} is {'only' if is_release else 'never'} tested on held jobs"
                         help = "JobStatus is 1 for an idle job, 2 for a running one and 5 for a held one"
                         span = formula.value.part(clause).span()
-                        yield Finding(
-                            "bad-policy", "warning", message + ", so this never holds", span, help=help
-                        )
+                        yield warning("bad-policy", message + ", so this never holds", span, help)
 
 
 def instant_policies(site: Site) -> Probe[tuple[PolicyRule, int, object]]:
@@ -204,7 +202,7 @@ def policies_that_fire_at_once(site: Site) -> Iterator[Finding]:
         clauses = [] if route else _holding_clauses(site, rule, _in_state(site, sample.job, state))
         related = tuple((each, "this holds") for each in clauses if span and each[:2] != span[:2])
         help = "`shunter explain` shows the values"
-        yield Finding("job-refused", "warning", message, span, help=help, related=related)
+        yield warning("job-refused", message, span, help, related=related)
 
 
 def _in_state(site: Site, job: Ad, state: int) -> Ad:
@@ -241,7 +239,7 @@ def rejected_jobs(site: Site) -> Iterator[Finding]:
     """Report a line for which the schedd would reject a sample job."""
     for span, sample in site.witnesses(rejecting_lines).items():
         if rejection := site.schedd_rules.admit(sample.job).rejection:
-            yield Finding("job-refused", "warning", RejectedError(rejection, sample.label).message, span)
+            yield warning("job-refused", RejectedError(rejection, sample.label).message, span)
 
 
 def backward_policies(site: Site) -> Iterator[Finding]:
@@ -253,13 +251,7 @@ def backward_policies(site: Site) -> Iterator[Finding]:
         for option in operands(formula.value.tree, "||"):
             for clause in operands(option, "&&"):
                 if problem := _backward_clause(formula, option, clause, "release" in name):
-                    yield Finding(
-                        "bad-policy",
-                        "warning",
-                        problem[0],
-                        formula.value.part(clause).span(),
-                        help=problem[1],
-                    )
+                    yield warning("bad-policy", problem[0], formula.value.part(clause).span(), problem[1])
 
 
 def _backward_clause(
@@ -335,14 +327,7 @@ def narrowed_policies(site: ScheddSite) -> Iterator[Finding]:
             )
             if re.search(r"(?i)JobStatus\s*=.?=|time\(\)", added.text):
                 message = "with `&&`, a job must meet the earlier policy and this rule at once"
-                yield Finding(
-                    "bad-policy",
-                    "warning",
-                    message,
-                    source.span(),
-                    help="write `||`",
-                    fix=replaced(source, "||"),
-                )
+                yield warning("bad-policy", message, source.span(), "write `||`", fix=replaced(source, "||"))
 
 
 def unconditional_policies(site: Site) -> Iterator[Finding]:
@@ -361,7 +346,7 @@ def unconditional_policies(site: Site) -> Iterator[Finding]:
                     _FUTILE.get(test) if op in ("==", "=?=") and _is_all(tree, clause) else None
                 )
         if problem:
-            yield Finding("bad-policy", "warning", problem, formula.value.source.span())
+            yield warning("bad-policy", problem, formula.value.source.span())
 
 
 def _is_all(tree: Node, clause: Node) -> bool:
@@ -386,11 +371,6 @@ def limits_on_optional_requests(site: ScheddSite) -> Iterator[Finding]:
                         f"{formula.name} is undefined for a job with no {subject.name}, which rejects it"
                     )
                     meant = f"({source.text} ?: 0)"
-                    yield Finding(
-                        "job-refused",
-                        "warning",
-                        message,
-                        source.span(),
-                        help=f"write `{meant}`",
-                        fix=replaced(source, meant),
+                    yield warning(
+                        "job-refused", message, source.span(), f"write `{meant}`", fix=replaced(source, meant)
                     )

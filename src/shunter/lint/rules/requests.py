@@ -12,7 +12,7 @@ from shunter.classad.ad import Ad, AdView, line_text
 from shunter.classad.analysis.types import Type
 from shunter.classad.universes import VANILLA
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.edits import wrapped
 from shunter.lint.formulas import Formula
 from shunter.lint.impact import also_on_routes
@@ -83,12 +83,11 @@ def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
                 _is_request(step) and site.flow.earlier_writers(step.key, step)
             )
             fallback = f"$(MY.{name})" if has_old_value else "..."
-            yield Finding(
+            yield warning(
                 "slot-on-grid-route",
-                "warning",
                 f"route {route.name} has no slots, so {source.text} is undefined and {name} is lost",
                 source.span(),
-                help=f"give a fallback: `({value.source.text}) ?: {fallback}`",
+                f"give a fallback: `({value.source.text}) ?: {fallback}`",
                 fix=wrapped(value.source, "(", f") ?: {fallback}") if has_old_value else None,
             )
 
@@ -126,12 +125,11 @@ def fractional_requests(site: Site) -> Iterator[Finding]:
 
 
 def _fraction(name: str, source: SourceText) -> Finding:
-    return Finding(
+    return warning(
         "fractional-request",
-        "warning",
         f"{name} is a real number, and only an integer reaches the batch system",
         source.span(),
-        help=f"write `int({source.text})`",
+        f"write `int({source.text})`",
         fix=wrapped(source, "int(", ")"),
     )
 
@@ -192,20 +190,13 @@ def lost_cores(site: Site) -> Iterator[Finding]:
                 explained.add(route)
                 help = "set xcount, or the variable default_xcount"
                 message = _about(route, loss)
-                yield Finding("cores-not-forwarded", "warning", message, step.name.span(), help=help)
+                yield warning("cores-not-forwarded", message, step.name.span(), help)
                 break
     harmed = _sample_losses(site, "never-passed")
     if routes := [route for route in site.routes if route in harmed and route not in explained]:
         route, (sample, loss) = routes[0], harmed[routes[0]]
         message = f"on route {route.name}, job {sample.label} loses its cores: {_about(route, loss)}"
-        yield Finding(
-            "cores-not-forwarded",
-            "warning",
-            message,
-            route.span,
-            notes=also_on_routes(routes[1:]),
-            help=_FORWARD,
-        )
+        yield warning("cores-not-forwarded", message, route.span, _FORWARD, notes=also_on_routes(routes[1:]))
     for route in () if harmed or explained else filter(site.is_batch, site.routes):
         if not any(site.is_own(step) for key in _CORES for step in site.flow.writers(key, route.transform)):
             message = f"on route {route.name}, the batch system is asked for xcount cores, never RequestCpus"
@@ -226,7 +217,7 @@ def overridden_requests(site: Site) -> Iterator[Finding]:
             if any(each.kind == "overridden" and each.attribute.lower() == name.lower() for each in losses):
                 message = f"remote_{name}, which {site.describe(winners[-1])} sets, replaces this value"
                 help = f"set remote_{name}" if site.is_own(winners[-1]) else "set xcount instead"
-                yield Finding("dead-write", "warning", message, step.name.span(), help=help)
+                yield warning("dead-write", message, step.name.span(), help)
                 break
 
 
@@ -267,16 +258,15 @@ def lost_memory(site: Site) -> Iterator[Finding]:
     ]
     if routes and (routed := (sample := harmed[routes[0]]).outcome.ad):
         asked, given = sample.job.text("RequestMemory"), routed.text("RequestMemory")
-        yield Finding(
+        yield warning(
             "memory-not-forwarded",
-            "warning",
             f"on route {routes[0].name}, job {sample.label} asks for {asked} MB of memory and gets {given}",
             routes[0].span,
+            f"add `EVALSET maxMemory maxMemory ?: max({{RequestMemory, {given}}})` to the route",
             notes=(
                 "the stock transform Memory reads maxMemory, never RequestMemory",
                 *also_on_routes(routes[1:]),
             ),
-            help=f"add `EVALSET maxMemory maxMemory ?: max({{RequestMemory, {given}}})` to the route",
             related=tuple((span, "the default") for span in _memory_defaults(site, routes[0])[-1:]),
         )
 
@@ -310,9 +300,7 @@ def requests_for_another_system(site: Site) -> Iterator[Finding]:
             related = tuple(
                 (each.span, "the route's universe") for each in others if route.universe == VANILLA
             )
-            yield Finding(
-                "wrong-destination", "warning", message, step.name.span(), help=help, related=related
-            )
+            yield warning("wrong-destination", message, step.name.span(), help, related=related)
 
 
 def batch_requests_for_pools(site: Site) -> Iterator[Finding]:
@@ -331,11 +319,10 @@ def batch_requests_for_pools(site: Site) -> Iterator[Finding]:
                     f"{step.owner} runs only on routes to a pool, which takes no notice of {step.name.text}"
                 )
                 related = ((step.span, "it is set here"),)
-                yield Finding(
+                yield warning(
                     "wrong-destination",
-                    "warning",
                     message,
                     condition.span,
-                    help="a batch route's universe is 9",
+                    "a batch route's universe is 9",
                     related=related,
                 )

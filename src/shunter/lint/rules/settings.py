@@ -12,7 +12,7 @@ from shunter.config.numbers import to_real
 from shunter.config.syntax import Line
 from shunter.config.table import Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Fix, Severity, Span
+from shunter.diagnostics import Finding, Fix, Severity, Span, warning
 from shunter.lint.edits import replaced, wrapped
 from shunter.lint.rules.expressions.quantities import implausibility
 from shunter.lint.rules.lists import is_switched_off, list_lacking
@@ -92,9 +92,9 @@ def _judged(site: Site, name: str, domain: Domain, source: SourceText, text: str
         and not name.upper().startswith(("MAX_JOBS_RUNNING", "GRIDMANAGER"))
     ):
         message, help = f"{name} is 0, which admits no job and does not lift the limit", "give a large number"
-        return Finding("implausible-value", "warning", message, source.span(), help=help)
+        return warning("implausible-value", message, source.span(), help)
     problem = implausibility(name, domain, round(number) if abs(number) < 1e15 else number, is_given=True)
-    return problem and Finding("implausible-value", "warning", problem[0], source.span(), help=problem[1])
+    return problem and warning("implausible-value", problem[0], source.span(), problem[1])
 
 
 def misspelt_macros(site: Site) -> Iterator[Finding]:
@@ -112,9 +112,7 @@ def misspelt_macros(site: Site) -> Iterator[Finding]:
             is_self = name.lower() == definition.name.lower()
             if not is_self and (meant := speller.meant(name) or closest(name, ("FULL_HOSTNAME",), 0.9)):
                 span = definition.written.span(macro.start, macro.end)
-                yield Finding(
-                    "near-miss-name", "warning", f"nothing sets {name}", span, help=f"did you mean {meant}?"
-                )
+                yield warning("near-miss-name", f"nothing sets {name}", span, f"did you mean {meant}?")
 
 
 def second_schedd(site: Site) -> Iterator[Finding]:
@@ -168,7 +166,7 @@ def _incomplete_second_schedd(
 
 
 def _destination(message: str, span: Span, help: str, fix: Fix | None = None) -> Finding:
-    return Finding("wrong-destination", "warning", message, span, help=help, fix=fix)
+    return warning("wrong-destination", message, span, help, fix=fix)
 
 
 def named_settings(site: Site) -> Iterator[Finding]:
@@ -233,7 +231,7 @@ def _stray_details(site: Site, prefix: str) -> Iterator[Finding]:
             meant = closest(found[1], names, 0.6)
             message = f"nothing reads {definition.name}, because there is no {prefix}{found[1]}"
             help = f"did you mean {prefix}{meant}{found[2]}?" if meant else ""
-            yield Finding("misspelt-setting", "warning", message, definition.span, help=help)
+            yield warning("misspelt-setting", message, definition.span, help)
 
 
 def router_switches(site: Site) -> Iterator[Finding]:
@@ -243,7 +241,7 @@ def router_switches(site: Site) -> Iterator[Finding]:
     is_replaced = daemons and site.wrote(daemons.span) and daemons.value is daemons.written
     if daemons and is_replaced and site.routes and "job_router" not in site.setting("DAEMON_LIST").lower():
         message, help = "this list lacks JOB_ROUTER, so no router runs", "start it with `$(DAEMON_LIST)`"
-        yield Finding("stock-list-replaced", "warning", message, daemons.span, help=help)
+        yield warning("stock-list-replaced", message, daemons.span, help)
     general = next((each for each in site.routes if not each.requirements), None)
     special = next((each for each in site.routes if each.requirements), None)
     if site.router.table.round_robin and general and special:
@@ -251,7 +249,7 @@ def router_switches(site: Site) -> Iterator[Finding]:
         span = config.value_span("JOB_ROUTER_ROUND_ROBIN_SELECTION")
         related = ((general.span, "this route has no condition"),)
         help = "give each route a condition, or switch round robin off"
-        yield Finding("implausible-value", "warning", message, span, help=help, related=related)
+        yield warning("implausible-value", message, span, help, related=related)
     for each in config.definitions():
         subsystem, _, name = each.name.upper().rpartition(".")
         reader = (
@@ -265,7 +263,7 @@ def router_switches(site: Site) -> Iterator[Finding]:
             reader
         }:
             message = f"nothing reads {each.name}, since only {reader} uses {name}"
-            yield Finding("misspelt-setting", "warning", message, each.span, help="remove the prefix")
+            yield warning("misspelt-setting", message, each.span, "remove the prefix")
 
 
 def backup_files(site: Site) -> Iterator[Finding]:
@@ -273,9 +271,7 @@ def backup_files(site: Site) -> Iterator[Finding]:
     for file in dict.fromkeys(site.config.files):
         if _BACKUP.search(file) and os.path.dirname(os.path.abspath(file)).endswith(".d"):
             message = f"HTCondor reads {os.path.basename(file)} like any other file in the folder"
-            yield Finding(
-                "defined-twice", "warning", message, Span(file, 1), help="move it out of the folder"
-            )
+            yield warning("defined-twice", message, Span(file, 1), "move it out of the folder")
 
 
 def misspelt_switches(site: Site) -> Iterator[Finding]:
@@ -301,9 +297,7 @@ def misspelt_switches(site: Site) -> Iterator[Finding]:
             span = line.value.span(*found.span(found.lastindex or 0))
             related = ((spare[meant].span, "nothing reads this"),)
             help = f"did you mean {spare[meant].name}?"
-            yield Finding(
-                "near-miss-name", "warning", f"nothing sets {name}", span, help=help, related=related
-            )
+            yield warning("near-miss-name", f"nothing sets {name}", span, help, related=related)
         elif (
             found
             and found[1]
@@ -311,15 +305,11 @@ def misspelt_switches(site: Site) -> Iterator[Finding]:
             and switch.value.text.lower() in ("false", "no")
         ):
             message = f"{name} is {switch.value.text}, but it is defined, and that is all this asks"
-            yield Finding(
-                "bad-condition", "warning", message, line.value.span(), help=f"write `if $({name})`"
-            )
+            yield warning("bad-condition", message, line.value.span(), f"write `if $({name})`")
         elif found and (later := site.config.definition(name)) and _is_after_branch(site, line, later):
             related = ((later.span, "it is first set here"),)
             message, help = f"{name} is tested before it is set", "an `if` is decided as the file is read"
-            yield Finding(
-                "used-before-set", "warning", message, line.value.span(), help=help, related=related
-            )
+            yield warning("used-before-set", message, line.value.span(), help, related=related)
 
 
 def _sorted_words(name: str) -> str:
@@ -350,7 +340,7 @@ def appends_by_release(site: Site) -> Iterator[Finding]:
         if definition and definition.previous and re.match(r"\S+\s+\+\S{0,2}=", line.text.text):
             message = f"before HTCondor {Change.APPEND_OPERATORS.since}, this replaces {name}"
             help = f"write `{name} = $({name}) ...`, or name your release with `--htcondor`"
-            yield Finding("odd-assignment", "warning", message, line.name.span(), help=help)
+            yield warning("odd-assignment", message, line.name.span(), help)
 
 
 def hooks_not_run(site: Site) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from functools import partial
 
 from shunter.analysis.def_use import CHOICE
 from shunter.classad.syntax.nodes import Binary, Node, Parenthesized, operands, references, unwrap, walk
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.diff.settings import DEFAULT_LIMITS
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
@@ -61,14 +61,13 @@ def _constant(formula: Formula, node: Binary, solver: ConditionSolver) -> Findin
     for clause in rest:
         swapped = Binary(other, swapped, clause)
     is_swap_useful = len(rest) < 4 and not any(solver.is_never(truth, swapped) for truth in (True, False))
-    return Finding(
+    return warning(
         "constant-condition",
-        "warning",
         "these clauses contradict each other, so this is never true"
         if is_conjunction
         else "one of these clauses holds whatever the value, so this is never false",
         formula.value.part(node).span(),
-        help=f"did you mean `{other}`?" if is_swap_useful else "check each clause's operator and value",
+        f"did you mean `{other}`?" if is_swap_useful else "check each clause's operator and value",
     )
 
 
@@ -89,7 +88,7 @@ def shadowed_routes(site: Site) -> Iterator[Finding]:
         elif cover is not None and not admits_odd_jobs:
             if constraint and not search.any_eligible():
                 message = "no job passes the source constraint, so none is routed"
-                yield Finding("constant-condition", "warning", message, constraint.span)
+                yield warning("constant-condition", message, constraint.span)
                 return
             yield _unmet(site, search, route)
 

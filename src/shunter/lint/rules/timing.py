@@ -9,7 +9,7 @@ from shunter.analysis.dataflow import always_precedes, precedes
 from shunter.analysis.def_use import ATTRIBUTE, CHOICE, POST, PRE, SETTERS, Step, Use, attribute
 from shunter.classad.analysis.predicates import own_attributes, predicates
 from shunter.classad.syntax.nodes import Call, Reference, operands
-from shunter.diagnostics import Finding, Fix
+from shunter.diagnostics import Finding, Fix, warning
 from shunter.lint.edits import moved_below, replaced
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import CHANGING, KNOWN, MATCHING, POLICIES, POLICY_DETAILS, SIZES
@@ -48,13 +48,12 @@ def frozen_policies(site: Site) -> Iterator[Finding]:
         else:
             is_frozen = name in MATCHING and reads_slot(step)
         if is_frozen:
-            yield Finding(
+            yield warning(
                 "frozen-policy",
-                "warning",
                 f"{step.name.text} is evaluated once, before the job is queued, and never again",
                 step.keyword_text.span(),
-                "this stores the result, not the expression",
-                help="use SET",
+                "use SET",
+                label="this stores the result, not the expression",
                 fix=None if step.reads(step.key) else replaced(step.keyword_text, "SET"),
             )
 
@@ -102,7 +101,7 @@ def _self_reference(step: Step, use: Use) -> Finding:
         fix = replaced(step.keyword_text, "EVALSET") if step.keyword == "SET" else None
     message = f"{name} is stored as an expression that refers to itself, so it never has a value"
     label = "this is the new value, not the old one"
-    return Finding("self-reference", "warning", message, source.span(), label, help=help, fix=fix)
+    return warning("self-reference", message, source.span(), help, label=label, fix=fix)
 
 
 def router_names_in_schedd(site: Site) -> Iterator[Finding]:
@@ -181,13 +180,12 @@ def conditions_on_results(site: Site) -> Iterator[Finding]:
                 each for each in site.flow.writers(use.key, step.route) if _seems_earlier(site, each, step)
             ]
             if writers:
-                yield Finding(
+                yield warning(
                     "condition-sees-original",
-                    "warning",
                     f"{name} is set by {site.describe(writers[0])}, after the route has been chosen",
                     use.name.span(),
-                    "this sees the job as it arrived",
-                    help="test the job's own attributes",
+                    "test the job's own attributes",
+                    label="this sees the job as it arrived",
                     related=((writers[0].span, "it is set here"),),
                 )
 
@@ -212,15 +210,14 @@ def early_reads(site: Site) -> Iterator[Finding]:
         for use in step.uses:
             if not step.is_deferred(use) and (writer := _late_writer(site, step, use)):
                 is_near = writer.transform is step.transform and writer.path == step.path
-                yield Finding(
+                yield warning(
                     "used-before-set",
-                    "warning",
                     f"{use.name.text} is read before it is set",
                     use.name.span(),
-                    "no value yet",
-                    help=f"move this line below line {writer.span.line}"
+                    f"move this line below line {writer.span.line}"
                     if is_near
                     else f"read it after {site.describe(writer)} has set it",
+                    label="no value yet",
                     related=(
                         (writer.span, "it is first set here"),
                         *(() if is_near else site.listing_of(step)),
@@ -272,13 +269,12 @@ def early_conditions(site: Site) -> Iterator[Finding]:
                 or not all(_sets_afresh(site, each, step) for each in writers)
             ):
                 continue
-            yield Finding(
+            yield warning(
                 "condition-sees-original" if step.phase == CHOICE else "used-before-set",
-                "warning",
                 f"{use.name.text} is set by {site.describe(writers[0])}, after this condition is tested",
                 use.name.span(),
-                "no value yet, unless the job brings one",
-                help="test what it is made from",
+                "test what it is made from",
+                label="no value yet, unless the job brings one",
                 related=((writers[0].span, "it is set here"), *site.listing_of(step)),
             )
 
@@ -302,13 +298,12 @@ def early_switches(site: Site) -> Iterator[Finding]:
             if use.is_attribute or not writers or site.config.raw(use.name.text) is not None:
                 continue
             if all(each.transform is step.transform and _follows_branch(each, step) for each in writers):
-                yield Finding(
+                yield warning(
                     "used-before-set",
-                    "warning",
                     f"{use.name.text} is tested before it is set",
                     use.name.span(),
-                    "no value yet",
-                    help=f"move this branch below line {writers[0].span.line}",
+                    f"move this branch below line {writers[0].span.line}",
+                    label="no value yet",
                     related=((writers[0].span, "it is first set here"),),
                 )
 
@@ -339,9 +334,7 @@ def reads_of_router_attributes(site: Site) -> Iterator[Finding]:
                 help = "SET can store an expression on the routed job's own, or on RoutedFromJobId"
             else:
                 continue
-            yield Finding(
-                "used-before-set", "warning", message, use.name.span(), "always undefined here", help=help
-            )
+            yield warning("used-before-set", message, use.name.span(), help, label="always undefined here")
 
 
 def tests_of_the_universe(site: Site) -> Iterator[Finding]:
@@ -360,9 +353,7 @@ def tests_of_the_universe(site: Site) -> Iterator[Finding]:
                 if is_test and not universes & {formula.number(each) for each in values}:
                     message = "a transform sees the route's universe, and no route has this one"
                     help = f"the routes have {listing([str(each) for each in sorted(universes)])}"
-                    yield Finding(
-                        "implausible-value", "warning", message, formula.value.part(clause).span(), help=help
-                    )
+                    yield warning("implausible-value", message, formula.value.part(clause).span(), help)
 
 
 def stale_reads(site: Site) -> Iterator[Finding]:
@@ -380,13 +371,12 @@ def stale_reads(site: Site) -> Iterator[Finding]:
                 each for each in site.flow.later_writers(use.key, step) if not site.is_own(each) and each.key
             ]
             if later and use.key in _SETTLED_LATE:
-                yield Finding(
+                yield warning(
                     "used-before-set",
-                    "warning",
                     f"{use.name.text} is read before {site.describe(later[0])} has worked it out",
                     use.name.span(),
-                    "this is still the job's own",
-                    help=f"list {step.transform.name} after {later[0].transform.name}",
+                    f"list {step.transform.name} after {later[0].transform.name}",
+                    label="this is still the job's own",
                     related=site.listing_of(step),
                 )
 
@@ -412,9 +402,7 @@ def unevaluated_snapshots(site: Site) -> Iterator[Finding]:
         else:
             continue
         fix = replaced(step.keyword_text, "EVALSET")
-        yield Finding(
-            "self-reference", "warning", message, step.keyword_text.span(), help="use EVALSET", fix=fix
-        )
+        yield warning("self-reference", message, step.keyword_text.span(), "use EVALSET", fix=fix)
 
 
 def late_snapshots(site: Site) -> Iterator[Finding]:
@@ -431,12 +419,11 @@ def late_snapshots(site: Site) -> Iterator[Finding]:
             each.transform is step.transform for each in site.flow.later_writers(use.key, step)
         )
         if setters and setters[-1].keyword in ("SET", "EVALSET") and not is_set_again:
-            yield Finding(
+            yield warning(
                 "used-before-set",
-                "warning",
                 f"{step.name.text} gets the new value of {use.name.text}, not the job's own",
                 use.name.span(),
-                help=f"move this line above line {setters[-1].span.line}",
+                f"move this line above line {setters[-1].span.line}",
                 related=((setters[-1].span, "it is replaced here"),),
                 fix=moved_below(setters[-1].source, step.source) if setters[-1].path == step.path else None,
             )

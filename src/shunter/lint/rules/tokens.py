@@ -10,7 +10,7 @@ from shunter.classad.strings import split_items
 from shunter.config.numbers import to_real
 from shunter.config.syntax import logical_lines
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.edits import quoted, wrapped
 from shunter.lint.site import Site
 from shunter.text import closest
@@ -61,7 +61,7 @@ def bad_tokens(site: Site) -> Iterator[Finding]:
         for key, field in fields.items():
             if problem := _field_problem(key, field.value) or _copied(name, key, field, tokens):
                 message = f"in token {name}, {problem[0]}"
-                yield Finding("bad-token", "warning", message, field.span, help=problem[1])
+                yield warning("bad-token", message, field.span, problem[1])
         if lifetime := fields.get("lifetime"):
             yield from _early_expiry(site, name, lifetime)
         if (folder := fields.get("dir")) and (file := fields.get("filename")):
@@ -71,14 +71,7 @@ def bad_tokens(site: Site) -> Iterator[Finding]:
                     f"token {name} is written over another",
                     ((first["filename"].span, "the same file"),),
                 )
-                yield Finding(
-                    "bad-token",
-                    "warning",
-                    message,
-                    file.span,
-                    help="give it a file of its own",
-                    related=related,
-                )
+                yield warning("bad-token", message, file.span, "give it a file of its own", related=related)
 
 
 def _field_problem(key: str, value: MaskedExpression) -> tuple[str, str] | None:
@@ -123,12 +116,10 @@ def _early_expiry(site: Site, name: str, lifetime: _Field) -> Iterator[Finding]:
     refresh = to_real(site.setting(_REFRESH) or "0", site.config) or 0
     if 0 < seconds < _SHORTEST_LIFETIME:
         message = f"lifetime is in seconds, so token {name} expires after only {seconds:.0f}"
-        yield Finding("bad-token", "warning", message, lifetime.span)
+        yield warning("bad-token", message, lifetime.span)
     elif 0 < seconds < refresh and (span := site.config.value_span(_REFRESH)):
         message, help = f"token {name} expires before it is made anew", "refresh it well within its lifetime"
-        yield Finding(
-            "bad-token", "warning", message, span, help=help, related=((lifetime.span, "its lifetime"),)
-        )
+        yield warning("bad-token", message, span, help, related=((lifetime.span, "its lifetime"),))
 
 
 def unsendable_tokens(site: Site) -> Iterator[Finding]:
@@ -140,9 +131,7 @@ def unsendable_tokens(site: Site) -> Iterator[Finding]:
             if source.text.lower() in created:
                 message = f"SendIDTokens is an expression, so {source.text} is read as an attribute"
                 fix = wrapped(source, '"', '"')
-                yield Finding(
-                    "bare-word", "warning", message, source.span(), help=f'write `"{source.text}"`', fix=fix
-                )
+                yield warning("bare-word", message, source.span(), f'write `"{source.text}"`', fix=fix)
             route = formula.step and formula.step.route
             condition = route.requirements.source.text.lower() if route and route.requirements else ""
             users = [
@@ -151,9 +140,7 @@ def unsendable_tokens(site: Site) -> Iterator[Finding]:
             names = split_items(text.lower()) if isinstance(text, str) else []
             for name in (each for each in names if each not in created):
                 message = f"token {name} is not in {_PREFIX}NAMES, so the route's jobs fail"
-                yield Finding(
-                    "listed-undefined", "warning", message, source.span(), help="list and define it"
-                )
+                yield warning("listed-undefined", message, source.span(), "list and define it")
             if len(users) == 1 and names and users[0] not in names and set(names) <= created.keys():
                 message = f"this route is for {users[0]}, and does not send the token of that name"
-                yield Finding("copied-value", "warning", message, source.span(), help="was this line copied?")
+                yield warning("copied-value", message, source.span(), "was this line copied?")

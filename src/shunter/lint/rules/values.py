@@ -16,7 +16,7 @@ from shunter.config.macros import Macro
 from shunter.config.numbers import to_real
 from shunter.config.scope import MacroScope
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Fix, Severity, ShunterError
+from shunter.diagnostics import Finding, Fix, Severity, ShunterError, warning
 from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.rules.expressions.quoting import in_single_quotes
@@ -72,9 +72,7 @@ def _verdicts(site: Site, binding: Binding) -> Iterator[Finding | None]:
 def _setting_quotes(binding: Binding, message: str, meant: str) -> Finding:
     source = binding.value.source
     help = f"write `{binding.name} = {meant}`"
-    return Finding(
-        "setting-quotes", "warning", message, source.span(), help=help, fix=replaced(source, meant)
-    )
+    return warning("setting-quotes", message, source.span(), help, fix=replaced(source, meant))
 
 
 def _pasted(binding: Binding, reader: Step, macro: Macro) -> Node | None:
@@ -159,7 +157,7 @@ def _share_setting(site: Site, step: Step) -> Finding | None:
     name, span = step.name.text, step.name.span()
     if step.key in _SHARE_LIMITS and not any(route.share_by for route in site.routes_of(step)):
         message, help = f"{name} is ignored, because the route has no ShareBy", "add `ShareBy = EXPRESSION`"
-        return Finding("dead-write", "warning", message, span, help=help)
+        return warning("dead-write", message, span, help)
     if step.key == "shareby" and site.router.kind == "htcondor":
         message = "HTCondor's router ignores ShareBy and the limits for each share"
         return Finding(
@@ -254,12 +252,11 @@ def bad_conditions(site: Site) -> Iterator[Finding]:
         try:
             condition_holds(text, MacroScope())
         except ShunterError:
-            yield Finding(
+            yield warning(
                 "bad-condition",
-                "warning",
                 "`if` takes no expression, so a job that gets here is not routed",
                 step.value.source.span(),
-                help="write `EVALMACRO test EXPRESSION`, and then `if $(test)`",
+                "write `EVALMACRO test EXPRESSION`, and then `if $(test)`",
             )
 
 
@@ -320,12 +317,11 @@ def _split_value(site: Site, binding: Binding) -> Iterator[Finding]:
     for reader, pasted in _pastes(site, binding, _is_evaluated):
         for _, macro, parent in _macro_operands(reader):
             if macro is pasted and type(parent) is Binary and own < PRECEDENCE.get(parent.op, 0):
-                yield Finding(
+                yield warning(
                     "pasted-expression",
-                    "warning",
                     f"{binding.name} is pasted as text, so the `{parent.op}` beside it takes only part",
                     source.span(),
-                    help="put the value in parentheses",
+                    "put the value in parentheses",
                     related=((reader.span, "it is pasted here"),),
                     fix=wrapped(source, "(", ")"),
                 )

@@ -13,7 +13,7 @@ from shunter.classad.syntax.comparisons import IDENTITIES, IDENTITY_FOR
 from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference, references, unwrap, walk
 from shunter.classad.values import UNDEFINED
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.rules.expressions.strings import LOSSY_ESCAPE
@@ -54,13 +54,12 @@ def undefined_comparisons(site: Site) -> Iterator[Finding]:
         for node in value.nodes:
             if type(node) is Binary and node.op in IDENTITY_FOR and any(map(is_undefined, node.children())):
                 operator, meant = value.operator_of(node), IDENTITY_FOR[node.op]
-                yield Finding(
+                yield warning(
                     "compare-undefined",
-                    "warning",
                     f"`{node.op} undefined` is never true",
                     operator.span(),
-                    "this gives undefined, whatever the other side is",
-                    help=f"write `{meant}`",
+                    f"write `{meant}`",
+                    label="this gives undefined, whatever the other side is",
                     fix=replaced(operator, meant) if operator.text == node.op else None,
                 )
 
@@ -79,14 +78,13 @@ def targets_without_slot(site: Site) -> Iterator[Finding]:
             if reference.prefix == "target" and reference.scope:
                 source = step.value.part(reference)
                 is_condition = step.keyword == "REQUIREMENTS" or is_policy
-                yield Finding(
+                yield warning(
                     "target-undefined",
-                    "warning",
                     f"{source.text} is always undefined in {step.name.text if is_policy else step.keyword}",
                     source.span(),
-                    "there is only the job here",
-                    help=f"write {reference.name} for the job's attribute"
+                    f"write {reference.name} for the job's attribute"
                     + ("" if is_condition else ", or use SET for the slot's"),
+                    label="there is only the job here",
                     fix=replaced(source, step.value.name_of(reference).text)
                     if is_condition or site.is_supplied(reference.name)
                     else None,
@@ -110,7 +108,7 @@ def attributes_of_the_other_ad(site: Site) -> Iterator[Finding]:
                     yield _other_ad(source, "a job's attribute", "the slot", f"MY.{reference.name}")
                 elif not site.is_known(key) and (meant := _slot_attribute_for(reference.name)):
                     message, help = f"no slot has {reference.name}", f"did you mean {meant}?"
-                    yield Finding("near-miss-name", "warning", message, source.span(), help=help)
+                    yield warning("near-miss-name", message, source.span(), help)
             elif formula.is_matching and reference.prefix == "my" and is_of_slot:
                 yield _other_ad(source, "a slot's attribute", "the job", f"TARGET.{reference.name}")
             elif (
@@ -146,13 +144,12 @@ def _slot_attribute_for(name: str) -> str | None:
 
 
 def _other_ad(source: SourceText, what: str, where: str, meant: str) -> Finding:
-    return Finding(
+    return warning(
         "target-undefined",
-        "warning",
         f"{source.text.rpartition('.')[2]} is {what}, and is looked for in {where} here",
         source.span(),
-        "always undefined",
-        help=f"write {meant}" if meant else "test it in `SET Requirements`, which is evaluated against slots",
+        f"write {meant}" if meant else "test it in `SET Requirements`, which is evaluated against slots",
+        label="always undefined",
         fix=replaced(source, meant) if meant else None,
     )
 
@@ -245,9 +242,7 @@ def impossible_strings(site: Site) -> Iterator[Finding]:
                 for operand, text in zip(test.operands, test.strings(), strict=False):
                     if test.op in ("==", "!=", *IDENTITIES) and (cause := _never_gives(formula, test, text)):
                         message = f'`{formula.value.text(test.subject)}` is never "{text}": {cause}'
-                        yield Finding(
-                            "implausible-value", "warning", message, formula.value.part(operand).span()
-                        )
+                        yield warning("implausible-value", message, formula.value.part(operand).span())
             if type(node) is Binary and node.op in ("&&", "||") and not formula.has_inlined_macros:
                 last = unwrap(
                     node.left.right if type(node.left) is Binary and node.left.op == node.op else node.left
@@ -256,9 +251,7 @@ def impossible_strings(site: Site) -> Iterator[Finding]:
                     unwrap(node.right)
                 ):
                     span, help = formula.value.part(node.right).span(), "was it meant to test something else?"
-                    yield Finding(
-                        "copied-value", "warning", "this clause repeats the one before it", span, help=help
-                    )
+                    yield warning("copied-value", "this clause repeats the one before it", span, help)
 
 
 def _never_gives(formula: Formula, test: Predicate, text: str) -> str:
@@ -311,7 +304,7 @@ def reversed_choices(site: Site) -> Iterator[Finding]:
 
 
 def _reversed(message: str, source: SourceText, help: str) -> Finding:
-    return Finding("reversed-test", "warning", message, source.span(), help=help)
+    return warning("reversed-test", message, source.span(), help)
 
 
 def _choice_when_absent(test: Node, choices: list[Node]) -> Reference | None:

@@ -9,7 +9,7 @@ from shunter.classad.syntax.nodes import Call
 from shunter.config.syntax import logical_lines
 from shunter.config.table import Definition
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.rules.expressions.strings import constant_arguments
@@ -53,7 +53,7 @@ def unknown_maps(site: Site) -> Iterator[Finding]:
 
 
 def _finding(message: str, span: Span, help: str) -> Finding:
-    return Finding("unknown-map", "warning", message, span, help=help)
+    return warning("unknown-map", message, span, help)
 
 
 def _not_loaded(site: Site, name: str, source: SourceText, defined: Definition | None) -> Finding:

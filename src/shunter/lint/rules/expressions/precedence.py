@@ -19,7 +19,7 @@ from shunter.classad.syntax.nodes import (
     references,
     unwrap,
 )
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
 
@@ -34,13 +34,12 @@ def numeric_conditions(site: Site) -> Iterator[Finding]:
         formula = site.formula_at(step)
         for clause in _clauses(step.value.tree):
             if number := _stray_number(clause, formula):
-                yield Finding(
+                yield warning(
                     "ternary-precedence",
-                    "warning",
                     f"this can yield `{step.value.text(number)}`, and any number but 0 counts as true",
                     step.value.part(number).span(),
+                    "put the whole choice in parentheses, and compare that",
                     notes=("`a ? b : c > d` compares only `c`",),
-                    help="put the whole choice in parentheses, and compare that",
                 )
 
 
@@ -93,13 +92,7 @@ def misleading_precedence(site: Site) -> Iterator[Finding]:
         for node in formula.value.nodes:
             if type(node) is Binary and (found := _misgrouping(formula, node)):
                 message, help = found
-                yield Finding(
-                    "operator-precedence",
-                    "warning",
-                    message,
-                    formula.value.operator_of(node).span(),
-                    help=help,
-                )
+                yield warning("operator-precedence", message, formula.value.operator_of(node).span(), help)
 
 
 def _misgrouping(formula: Formula, node: Binary) -> tuple[str, str] | None:

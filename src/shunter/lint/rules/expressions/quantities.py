@@ -13,7 +13,7 @@ from shunter.classad.analysis.predicates import HAS_ITEM, MATCHES, own_attribute
 from shunter.classad.syntax.comparisons import COMPARISONS
 from shunter.classad.syntax.nodes import ELVIS, Binary, Call, Node, Reference, operands, unwrap
 from shunter.config.numbers import to_real
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
 from shunter.lint.units import MOMENT, SECONDS, Unit, infer_units, is_core_count, same_unit_parts, unit_of
@@ -94,7 +94,7 @@ def _given(formula: Formula, name: str, domain: Domain, whole: Node) -> Iterator
             amount = prod(each or 0 for each in factors) if factors else 0
             if amount and (problem := implausibility(name, domain, amount, is_given=True)):
                 span = formula.value.part(node).span()
-                yield Finding("implausible-value", "warning", problem[0] + " a core", span, help=problem[1])
+                yield warning("implausible-value", problem[0] + " a core", span, problem[1])
         elif type(node) is not Binary or alternatives(node):
             pending += same_unit_parts(node) if not (type(node) is Call and node.name == "sum") else ()
 
@@ -135,9 +135,9 @@ def _judged(formula: Formula, name: str, domain: Domain, node: Node, is_given: b
         is_too_long = domain is MINUTES and not isinstance(value, str) and value > (MINUTES.high or 0)
         message, help = problem
         if is_too_long:
-            yield Finding("implausible-walltime", "warning", message, span, help=help, related=related)
+            yield warning("implausible-walltime", message, span, help, related=related)
         elif not _is_on_a_sample_slot(formula, name, value):
-            yield Finding("implausible-value", "warning", message, span, help=help, related=related)
+            yield warning("implausible-value", message, span, help, related=related)
 
 
 def _is_on_a_sample_slot(formula: Formula, name: str, value: object) -> bool:
@@ -212,7 +212,7 @@ def mixed_units(site: Site) -> Iterator[Finding]:
             message = f"{formula.name} is in {wanted}, and this is in {found}"
             problems = [(value.tree, message, _how_to_convert(found, wanted))]
         for node, message, help in problems[:1]:
-            yield Finding("wrong-unit", "warning", message, value.part(node).span(), help=help)
+            yield warning("wrong-unit", message, value.part(node).span(), help)
 
 
 def _mixed_operands(formula: Formula, node: Node, units: dict[int, Unit]) -> tuple[Node, str, str] | None:
@@ -265,14 +265,7 @@ def reversed_bounds(site: Site) -> Iterator[Finding]:
             related = ((formula.value.source.span(), "it is set here"),) * (
                 floor[1][:2] != formula.value.source.span()[:2]
             )
-            yield Finding(
-                "implausible-value",
-                "warning",
-                message,
-                floor[1],
-                help="is the test reversed?",
-                related=related,
-            )
+            yield warning("implausible-value", message, floor[1], "is the test reversed?", related=related)
         for node in formula.value.nodes:
             for subject, op, values, _ in predicates(node) if formula.keyword == "REQUIREMENTS" else ():
                 domain, bound = (
@@ -284,15 +277,13 @@ def reversed_bounds(site: Site) -> Iterator[Finding]:
                     if fallback == bound and len(alternatives(subject)) == 2:
                         message = f"no job has fewer than {domain.low} {domain.unit}, so this is always true"
                         span = formula.value.part(node).span()
-                        yield Finding("implausible-value", "warning", message, span, help="did you mean `>`?")
+                        yield warning("implausible-value", message, span, "did you mean `>`?")
 
 
 def _reversed(value: MaskedExpression, call: Call) -> Finding:
     _, effect, other = _OPPOSITE[call.name.lower()]
     span = value.source.span(call.start, call.start + len(call.name))
-    return Finding(
-        "implausible-value", "warning", f"`{call.name}` {effect}", span, help=f"did you mean `{other}`?"
-    )
+    return warning("implausible-value", f"`{call.name}` {effect}", span, f"did you mean `{other}`?")
 
 
 def _floor(formula: Formula) -> tuple[float, Span] | None:
@@ -340,23 +331,14 @@ def disproportionate_limits(site: Site) -> Iterator[Finding]:
         if jobs and idle and 0 < route.max_jobs < route.max_idle_jobs:
             message = "MaxJobs counts idle jobs too, so this limit is never reached"
             related = ((jobs[0].span, f"it has at most {route.max_jobs:,} jobs"),)
-            yield Finding(
-                "implausible-value",
-                "warning",
-                message,
-                idle[0].span,
-                help="are the two swapped?",
-                related=related,
-            )
+            yield warning("implausible-value", message, idle[0].span, "are the two swapped?", related=related)
         if jobs and 0 < total < route.max_jobs:
             message = f"this limit on all routes together is below the MaxJobs of route {route.name}"
             span = site.config.value_span("JOB_ROUTER_MAX_JOBS")
-            yield Finding(
-                "implausible-value", "warning", message, span, related=((jobs[0].span, "never reached"),)
-            )
+            yield warning("implausible-value", message, span, related=((jobs[0].span, "never reached"),))
         if rate and 2 <= route.failure_rate_threshold <= 100:
             message = "FailureRateThreshold counts failures a second, and is no percentage"
-            yield Finding("implausible-value", "warning", message, rate[0].span, help="its default is 0.03")
+            yield warning("implausible-value", message, rate[0].span, "its default is 0.03")
 
 
 def tests_against_their_names(site: Site) -> Iterator[Finding]:
@@ -384,4 +366,4 @@ def tests_against_their_names(site: Site) -> Iterator[Finding]:
             if meant and op[0] not in meant:
                 message = f"{name} holds for the {'smaller' if op[0] == '<' else 'larger'} jobs"
                 span = formula.value.part(clause).span()
-                yield Finding("reversed-test", "warning", message, span, help=f"did you mean `{meant[0]}`?")
+                yield warning("reversed-test", message, span, f"did you mean `{meant[0]}`?")

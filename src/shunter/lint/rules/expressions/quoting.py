@@ -10,7 +10,7 @@ from shunter.classad.analysis.types import Type
 from shunter.classad.syntax.comparisons import IDENTITIES
 from shunter.classad.syntax.nodes import Binary, Call, ListNode, Literal, Node, Reference, references, unwrap
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Severity
+from shunter.diagnostics import Finding, Severity, warning
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import is_string
@@ -41,12 +41,11 @@ def single_quotes(site: Site) -> Iterator[Finding]:
 def in_single_quotes(source: SourceText) -> Finding:
     """Return the warning that text in single quotes is no string, with a fix that uses double quotes."""
     meant = quoted(source.text[1:-1])
-    return Finding(
+    return warning(
         "single-quotes",
-        "warning",
         f"{source.text} is not a string: single quotes name an attribute",
         source.span(),
-        help=f"write `{meant}`",
+        f"write `{meant}`",
         fix=replaced(source, meant),
     )
 
@@ -230,4 +229,4 @@ def _variables_without_dollar(site: Site, step: Step, tested: set[str]) -> Itera
         else:
             help, fix = f"write `$({name})`", wrapped(use.name, "$(", ")")
         message = f"{name} is a variable, but is read here as an attribute, which nothing sets"
-        yield Finding("bare-word", "warning", message, use.name.span(), help=help, fix=fix)
+        yield warning("bare-word", message, use.name.span(), help, fix=fix)

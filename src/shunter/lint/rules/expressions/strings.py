@@ -12,7 +12,7 @@ from shunter.classad.environment import QuotingError, entries_by_name, parse_arg
 from shunter.classad.eval.regex import PatternError, compile_pattern
 from shunter.classad.syntax.nodes import ELVIS, Call, Conditional, Literal, Node, operands, unwrap
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Fix, Severity
+from shunter.diagnostics import Finding, Fix, Severity, warning
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
@@ -164,7 +164,7 @@ def bad_patterns(site: Site) -> Iterator[Finding]:
 
 
 def _pattern_finding(message: str, source: SourceText, help: str, fix: Fix | None = None) -> Finding:
-    return Finding("bad-pattern", "warning", message, source.span(), help=help, fix=fix)
+    return warning("bad-pattern", message, source.span(), help, fix=fix)
 
 
 def _bad_pattern(formula: Formula, source: SourceText, pattern: str) -> Finding | None:
@@ -229,7 +229,7 @@ def unexpanded_macros(site: Site) -> Iterator[Finding]:
 
 
 def _macro_finding(message: str, source: SourceText, help: str, fix: Fix | None) -> Finding:
-    return Finding("unexpanded-macro", "warning", message, source.span(), help=help, fix=fix)
+    return warning("unexpanded-macro", message, source.span(), help, fix=fix)
 
 
 def _foreign_macros(site: Site, source: SourceText, masked: str, step: Step | None) -> Iterator[Finding]:
@@ -274,7 +274,7 @@ def malformed_strings(site: Site) -> Iterator[Finding]:
 
 
 def _malformed(name: str, source: SourceText, problem: str, help: str) -> Finding:
-    return Finding("bad-value", "warning", f"in {name}, {problem}", source.span(), help=help)
+    return warning("bad-value", f"in {name}, {problem}", source.span(), help)
 
 
 def _string_problem(site: Site, step: Step | None, key: str, text: str) -> tuple[str, str] | None:

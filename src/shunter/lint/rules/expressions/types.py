@@ -28,7 +28,7 @@ from shunter.classad.syntax.nodes import (
 from shunter.classad.syntax.parser import parse_whole
 from shunter.classad.values import ERROR
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Fix
+from shunter.diagnostics import Finding, Fix, warning
 from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, together, wrapped
 from shunter.lint.formulas import Formula
@@ -60,7 +60,7 @@ def type_mismatches(site: Site) -> Iterator[Finding]:
 
 
 def _mismatch(message: str, source: SourceText, help: str, fix: Fix | None = None) -> Finding:
-    return Finding("type-mismatch", "warning", message, source.span(), help=help, fix=fix)
+    return warning("type-mismatch", message, source.span(), help, fix=fix)
 
 
 def _cannot_be(found: Type, wanted: Type) -> bool:
@@ -296,14 +296,14 @@ def _name_of(formula: Formula, call: Call) -> SourceText:
 
 
 def _bad_call(message: str, source: SourceText, help: str, fix: Fix | None = None) -> Finding:
-    return Finding("bad-call", "warning", message, source.span(), help=help, fix=fix)
+    return warning("bad-call", message, source.span(), help, fix=fix)
 
 
 def _unknown_function(formula: Formula, call: Call) -> Finding:
     meant = closest(call.name, FUNCTION_NAMES)
     message = f"there is no function {call.name}, so this is always an error"
     help = f"did you mean {meant}?" if meant else ""
-    return Finding("unknown-function", "warning", message, _name_of(formula, call).span(), help=help)
+    return warning("unknown-function", message, _name_of(formula, call).span(), help)
 
 
 def _usage(function: Function, signature: FunctionSignature) -> str:

@@ -14,7 +14,7 @@ from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Reference,
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value
 from shunter.config.text import SourceText
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.edits import replaced
 from shunter.lint.formulas import Formula
 from shunter.lint.rules.shadowing import is_meant_as_overflow
@@ -82,18 +82,17 @@ def unrouted_jobs(site: Site) -> Iterator[Finding]:
         start = f"job {sample.label} is not routed"
         if fate == "blocks" and (blocked := sample.outcome.blocked):
             help = f"Shunter's own router would send it to route {blocked.wanted.name}"
-            yield Finding("unrouted-job", "warning", f"{start}: {blocked}", blocked.condition.span, help=help)
+            yield warning("unrouted-job", f"{start}: {blocked}", blocked.condition.span, help)
         elif fate == "ineligible" and (constraint := site.router.table.source_constraint):
             message = f"{start}: it fails JOB_ROUTER_SOURCE_JOB_CONSTRAINT"
-            yield Finding("unrouted-job", "warning", message, constraint.span)
+            yield warning("unrouted-job", message, constraint.span)
         elif fate == "unrouted" and site.routes:
             listing = site.config.value_span(ROUTE_NAMES)
-            yield Finding(
+            yield warning(
                 "unrouted-job",
-                "warning",
                 f"{start}: it meets no route's condition",
                 listing if site.wrote(listing) else site.routes[-1].span,
-                help="`shunter explain` says why for each route",
+                "`shunter explain` says why for each route",
                 related=_last_conditions(site, sample.job),
             )
 
@@ -166,13 +165,12 @@ def _is_overflow(site: Site, first: Route, second: Route) -> bool:
 
 def _preempted(site: Site, route: Route, first: Route, sample: Sample) -> Finding:
     assert route.requirements
-    return Finding(
+    return warning(
         "unused-route",
-        "warning",
         f"route {route.name} takes no sample job: those that meet its condition go to earlier routes",
         listed_at(site.config, ROUTE_NAMES, route.name),
+        f"list {route.name} before {first.name}, or narrow the condition of {first.name}",
         notes=(f"job {sample.label} meets it, and goes to route {first.name}",),
-        help=f"list {route.name} before {first.name}, or narrow the condition of {first.name}",
         related=(
             (first.requirements.span if first.requirements else first.span, f"{first.name} accepts the job"),
             (route.span, "this route gets none"),
@@ -242,9 +240,7 @@ def undefined_guards(site: Site) -> Iterator[Finding]:
 def _undefined_test(message: str, source: SourceText, name: str) -> Finding:
     meant = f"({source.text} ?: {format_value(_FALLBACKS[name.lower()])})"
     label, fix = "without it the test is undefined, not true", replaced(source, meant)
-    return Finding(
-        "compare-undefined", "warning", message, source.span(), label, help=f"write `{meant}`", fix=fix
-    )
+    return warning("compare-undefined", message, source.span(), f"write `{meant}`", label=label, fix=fix)
 
 
 def near_miss_values(site: Site) -> Iterator[Finding]:
@@ -266,7 +262,7 @@ def near_miss_values(site: Site) -> Iterator[Finding]:
                     )
                     fix = replaced(source, f'"{actual[0]}"') if source.text == f'"{text}"' else None
                     help = "compare with the whole value, character for character"
-                    yield Finding("near-miss-value", "warning", message, source.span(), help=help, fix=fix)
+                    yield warning("near-miss-value", message, source.span(), help, fix=fix)
 
 
 class _Values:

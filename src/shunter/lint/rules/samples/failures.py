@@ -10,7 +10,7 @@ from shunter.classad.analysis.types import Type
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.nodes import Reference
 from shunter.classad.values import ERROR, UNDEFINED, type_name
-from shunter.diagnostics import Finding, Span
+from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import is_string
@@ -43,17 +43,16 @@ def sample_failures(site: Site) -> Iterator[Finding]:
         error = outcome.error
         if error and outcome.route and not _is_deliberate(site, error.span):
             is_own = error.span is not None and error.span not in site.stock
-            yield Finding(
+            yield warning(
                 error.rule if error.rule == "job-text" else "transform-fails",
-                "warning",
                 f"job {label} is not routed: {error.message}",
                 error.span if is_own else outcome.route.span,
-                help=error.help,
+                error.help,
                 related=((error.span, "it fails here"),) if error.span and not is_own else (),
             )
         for span, message in outcome.skipped:
             if span not in site.stock and not _is_deliberate(site, span):
-                yield Finding("transform-fails", "warning", f"for job {label}, {message}", span)
+                yield warning("transform-fails", f"for job {label}, {message}", span)
 
 
 def limits_exceeded(site: Site) -> Iterator[Finding]:
@@ -145,12 +144,11 @@ def unusable_results(site: Site) -> Iterator[Finding]:
         if fault == "group" and group is None:
             # The site gives a group of its own, whatever the job asked for.
             continue
-        yield Finding(
+        yield warning(
             "bad-result",
-            "warning",
             f"job {sample.label} is routed with {name} = {shown}{unit}",
             span or route.span,
-            help=f"`shunter explain --attr {name}` shows how it comes about",
+            f"`shunter explain --attr {name}` shows how it comes about",
             related=(
                 *([(group, "AcctGroup is set here")] if group else []),
                 *(site.listing_of(step) if step and group else ()),

@@ -13,7 +13,7 @@ from shunter.classad.analysis.predicates import predicates
 from shunter.classad.syntax.nodes import Binary, Call, Node, Reference, Unary, operands, references, unwrap
 from shunter.classad.universes import VANILLA
 from shunter.classad.values import is_true
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.lint.edits import replaced
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
@@ -65,12 +65,11 @@ def copied_values(site: Site) -> Iterator[Finding]:
                 and groups[owner[0]] not in route.requirements.source.text.lower()
             )
             if is_peer and groups[route] not in text.lower():
-                yield Finding(
+                yield warning(
                     "copied-value",
-                    "warning",
                     f"route {route.name} has the {step.name.text} of route {owner[0].name}",
                     step.value.source.span(),
-                    help=f"was this line copied? Give it the value for {route.name}",
+                    f"was this line copied? Give it the value for {route.name}",
                     related=((owner[1].span, "the same line"),),
                 )
 
@@ -114,15 +113,12 @@ def presence_tests(site: Site) -> Iterator[Finding]:
     for (route, subject), sample in site.witnesses(declined_requests).items():
         assert route.requirements
         value = sample.job.text(subject.name)
-        yield Finding(
+        yield warning(
             "compare-undefined",
-            "warning",
             f"job {sample.label} takes route {route.name} although its {subject.name} is {value}",
             route.requirements.source.span(subject.start, subject.end),
-            "this asks only whether the job has the attribute",
-            help=f"write `{subject.name} =?= true`"
-            if value == "false"
-            else f"write `({subject.name} ?: 0) > 0`",
+            f"write `{subject.name} =?= true`" if value == "false" else f"write `({subject.name} ?: 0) > 0`",
+            label="this asks only whether the job has the attribute",
         )
 
 
@@ -168,12 +164,11 @@ def routes_listed_too_late(site: Site) -> Iterator[Finding]:
         wish = f" has {sample.job.line(name)}, and" if name else ""
         place = taken.requirements.span if taken.requirements else taken.span
         listed = site.listing_of_route(route if name else taken)
-        yield Finding(
+        yield warning(
             "unused-route",
-            "warning",
             f"job {sample.label}{wish} goes to route {taken.name} before {route.name} is tried",
             listed[0][0] if listed else route.span,
-            help=f"list {route.name} before {taken.name}",
+            f"list {route.name} before {taken.name}",
             related=((place, f"{taken.name} accepts the job"), (route.span, "this route would too")),
         )
 
@@ -195,9 +190,7 @@ def contrary_platforms(site: Site) -> Iterator[Finding]:
                 )
                 message = f"route {route.name} asks for machines with `{clause}`"
                 span = formula.step.value.source.span()
-                yield Finding(
-                    "copied-value", "warning", message, span, help="was this line copied from another route?"
-                )
+                yield warning("copied-value", message, span, "was this line copied from another route?")
 
 
 def undefined_concatenations(site: Site) -> Probe[tuple[Step, Reference]]:
@@ -228,13 +221,8 @@ def lost_environments(site: Site) -> Iterator[Finding]:
     for (step, part), sample in site.witnesses(undefined_concatenations).items():
         message = f"job {sample.label} has no {part.name} by then, so it gets none of these variables"
         help = f"give a fallback, as in `{part.name} ?: 1`"
-        yield Finding(
-            "bad-result",
-            "warning",
-            message,
-            step.value.part(part).span(),
-            "this makes strcat undefined",
-            help=help,
+        yield warning(
+            "bad-result", message, step.value.part(part).span(), help, label="this makes strcat undefined"
         )
 
 
@@ -269,7 +257,7 @@ def overridden_requests(site: Site) -> Iterator[Finding]:
             f"job {sample.label} asks for {name} = {sample.job.text(name)}, and gets {step.value.source.text}"
         )
         help = f"use DEFAULT to keep a job's own, or `EVALSET {name} min({{...}})` for a cap"
-        yield Finding("bad-result", "warning", message, step.keyword_text.span(), help=help)
+        yield warning("bad-result", message, step.keyword_text.span(), help)
 
 
 def repeated_edits(site: Site) -> Probe[Route]:
@@ -288,12 +276,11 @@ def endless_edits(site: Site) -> Iterator[Finding]:
     """Report a route that would edit a sample job in place again and again."""
     for route, sample in site.witnesses(repeated_edits).items():
         steps = [each for each in site.stages[route.transform].steps if each.keyword in SETTERS]
-        yield Finding(
+        yield warning(
             "bad-result",
-            "warning",
             f"after route {route.name} has edited job {sample.label} in place, it takes the job again",
             route.requirements.span if route.requirements else route.span,
-            help="set an attribute in the route, and exclude the jobs that have it in the condition",
+            "set an attribute in the route, and exclude the jobs that have it in the condition",
             related=tuple((each.span, "this does not keep the job out") for each in steps[-2:]),
         )
 
@@ -314,9 +301,7 @@ def incomplete_accounting(site: Site) -> Iterator[Finding]:
                     f"route {route.name} sets AcctGroup, but a pool's fair share goes by AccountingGroup"
                 )
                 related = ((model.span, "as is done here"),)
-                yield Finding(
-                    "dead-write", "warning", message, step.name.span(), help="set that too", related=related
-                )
+                yield warning("dead-write", message, step.name.span(), "set that too", related=related)
 
 
 def blanket_requests(site: Site) -> Iterator[Finding]:
@@ -329,14 +314,7 @@ def blanket_requests(site: Site) -> Iterator[Finding]:
         if is_blanket and name.lower() in _SIZES & site.samples.job_types.keys():
             message = f"this replaces the {name} of every job, also of the samples that bring one"
             fix = replaced(step.keyword_text, "DEFAULT")
-            yield Finding(
-                "bad-result",
-                "warning",
-                message,
-                step.keyword_text.span(),
-                help="did you mean DEFAULT?",
-                fix=fix,
-            )
+            yield warning("bad-result", message, step.keyword_text.span(), "did you mean DEFAULT?", fix=fix)
 
 
 def scattered_jobs(site: Site) -> Probe[bool]:
@@ -368,4 +346,4 @@ def unwanted_round_robin(site: Site) -> Iterator[Finding]:
         )
         span = site.config.value_span("JOB_ROUTER_ROUND_ROBIN_SELECTION")
         help = "make the routes' conditions exclude each other, or switch round robin off"
-        yield Finding("implausible-value", "warning", message, span, help=help)
+        yield warning("implausible-value", message, span, help)

@@ -9,7 +9,7 @@ from shunter.analysis.def_use import CHOICE, Step, Use
 from shunter.analysis.macro_ast import is_undefined
 from shunter.classad.ad import Ad
 from shunter.classad.syntax.nodes import Binary, Call, Literal, Node, Unary, operands, references, walk
-from shunter.diagnostics import Finding
+from shunter.diagnostics import Finding, warning
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.routing.route import Route
@@ -84,15 +84,14 @@ def _case_miss(site: Site, step: Step, route: Route, sample: Sample, name: str) 
     if not route.requirements.holds(respelt, site.router.context):
         return None
     call = step.value.parents.get(id(node))
-    return Finding(
+    return warning(
         "case-only-miss",
-        "warning",
         f'job {sample.label} misses route {route.name} only because its {name} is "{actual}", not "{wanted}"',
         step.value.part(node).span(),
-        "compared with regard to case",
-        help='a third argument of `"i"` makes `regexp` ignore case'
+        'a third argument of `"i"` makes `regexp` ignore case'
         if type(call) is Call and call.name.lower() == "regexp"
         else f'`({name} == "{wanted}") =?= true` ignores case, as `stringListIMember` does',
+        label="compared with regard to case",
     )
 
 

@@ -141,16 +141,17 @@ def installed_library() -> tuple[str, Release] | None:
     for folder in [*os.get_exec_path(), "/usr/bin"]:
         if os.path.isfile(program := os.path.join(folder, "condor_version")):
             prefix = os.path.dirname(os.path.dirname(os.path.realpath(program)))
-            libraries = [
-                (entry.path, Release(*map(int, found.groups())))
-                for name in ("lib64", "lib")
-                if os.access(path := os.path.join(prefix, name), os.R_OK)
-                for entry in os.scandir(path)
-                if (found := re.match(r"libcondor_utils_(\d+)_(\d+)_(\d+)\.", entry.name))
-            ]
+            libraries = [each for name in ("lib64", "lib") for each in libraries_in(f"{prefix}/{name}")]
             if libraries:
                 return max(libraries, key=lambda library: library[1])
     return None
+
+
+def libraries_in(folder: str) -> Iterator[tuple[str, Release]]:
+    """The path and release of each `libcondor_utils` in a folder, which need not exist."""
+    for name in os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else ():
+        if found := re.match(r"libcondor_utils_(\d+)_(\d+)_(\d+)\b", name):
+            yield os.path.join(folder, name), Release(*map(int, found.groups()))
 
 
 def _first_releases(change: Change) -> list[Release]:

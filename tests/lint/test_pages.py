@@ -11,7 +11,8 @@ from tests.lint.sites import POOL, findings, site, write
 
 SOURCE = Path(shunter.__file__).parent
 RULE = re.compile(
-    r'(?:(?:Finding|\bwarning|_rewrite)\(\s*|\brule(?:: str)? ?= ?|rule or |RULE = |\.finding\()"([a-z]+(?:-[a-z]+)*)"'
+    r"(?:(?:Finding|\bwarning|_rewrite)\(\s*|\brule(?:: str)? ?= ?|rule or |RULE = |\.finding\()"
+    r'"([a-z]+(?:-[a-z]+)*)"'
 )
 
 

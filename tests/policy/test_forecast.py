@@ -57,7 +57,9 @@ def job(**attributes):
 )
 def test_the_first_rule_to_fire_is_named_with_its_time_and_line(policy_of, attributes, said, after, line):
     found = forecast(policy_of(SITE), job(**attributes), CONTEXT)
-    assert (found.describe(), found.after, found.span and found.span.line) == (said, after, line)
+    when = f"after {duration(found.after)}" if found.after else "now"
+    described = f"{found.firing.rule.name} {found.firing.rule.action}s it {when}"
+    assert (described, found.after, found.span and found.span.line) == (said, after, line)
     assert found.clause.holds
 
 

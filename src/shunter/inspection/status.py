@@ -113,11 +113,7 @@ def _routes(
         counts = _counts(state for _, each in by_size for state in each)
         if route := dispatcher.routes.get(key):
             load = dispatcher.limits.load(name)
-            limit = "MaxJobs" if load.jobs >= route.max_jobs else "MaxIdleJobs"
-            full, throttle = (
-                "" if route.has_room(load.jobs, load.idle) else limit,
-                installation.throttle(name),
-            )
+            full, throttle = route.limit_reached(load.jobs, load.idle), installation.throttle(name)
             yield RouteStatus(name, True, counts, route.max_jobs, route.max_idle_jobs, full, throttle, groups)
         else:
             yield RouteStatus(name, False, counts, None, None, "", "", groups)

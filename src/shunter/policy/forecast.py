@@ -55,12 +55,6 @@ class Forecast(NamedTuple):
     clause: Clause
     span: Span | None
 
-    def describe(self) -> str:
-        """Describe the forecast in words, such as "SYSTEM_PERIODIC_HOLD holds it after 30 min"."""
-        rule = self.firing.rule
-        when = f"after {duration(self.after)}" if self.after else "now"
-        return f"{rule.name} {rule.action}s it {when}"
-
 
 def duration(seconds: int) -> str:
     """The two largest units of a length of time, such as "2 h 5 min"."""

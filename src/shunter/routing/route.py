@@ -109,6 +109,10 @@ class Route:
         """
         return jobs < self.max_jobs and (self.max_idle_jobs < 0 or idle < self.max_idle_jobs)
 
+    def limit_reached(self, jobs: int, idle: int) -> str:
+        """The name of the limit that keeps another job out, or nothing if there is room."""
+        return "" if self.has_room(jobs, idle) else "MaxJobs" if jobs >= self.max_jobs else "MaxIdleJobs"
+
     def __repr__(self) -> str:
         return f"<Route {self.name} at {self.span}>"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from shunter.config.errors import ConfigError
 from shunter.config.macros import expand, substitute_self
-from shunter.config.scope import MacroScope
+from shunter.config.scope import ReleaseScope
 from shunter.config.text import SourceText
 from shunter.diagnostics import Span
 from shunter.release import Change, Release
@@ -26,7 +26,7 @@ _OPSYS_NAMES = ("opsysandver", "opsysmajorver", "opsysver")
 _ALIASES = {"clusterid": "cluster", "procid": "process", "itemindex": "row"}
 
 
-class Variables(MacroScope):
+class Variables(ReleaseScope):
     """The macro scope of a submit file. Names are in lower case.
 
     `reads` collects the names that the current step looked up, and `used` all those whose value was ever
@@ -34,7 +34,7 @@ class Variables(MacroScope):
     """
 
     def __init__(self, file: str, submitter: Submitter, release: Release) -> None:
-        self._release = release
+        super().__init__(release)
         self.reads: set[str] = set()
         self.used: set[str] = set()
         self.used_when_spent: set[str] = set()
@@ -72,10 +72,6 @@ class Variables(MacroScope):
         }
         if release.has(Change.JOB_LIST_ID):
             self.built_in["joblistid"] = "$(ClusterId)"
-
-    @property
-    def release(self) -> Release:
-        return self._release
 
     def first_defined(self, names: tuple[str, ...]) -> str:
         """The first of the names that the file defines, or else the first of all."""

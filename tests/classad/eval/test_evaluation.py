@@ -5,7 +5,7 @@ import pytest
 from shunter.classad.ad import Ad
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
-from shunter.classad.eval.evaluation import attributes, evaluate, evaluate_attribute, members
+from shunter.classad.eval.evaluation import evaluate, evaluate_attribute, members
 from shunter.classad.eval.functions.registry import FUNCTION_NAMES, find_function
 from shunter.classad.eval.usermap import UserMap
 from shunter.classad.limits import EvaluationError
@@ -100,9 +100,8 @@ def test_attributes_keep_what_long_form_cannot_print():
     ]
 
 
-def test_opening_lists_and_ads():
+def test_opening_a_list():
     assert members(value_of("Sizes", JOB)) == [1, 4, 2.5]
-    assert attributes(value_of("Gpus[1]", JOB)) == Ad.of({"Model": "T4", "Memory": 16})
 
 
 def test_only_the_attributes_needed_are_read():

@@ -1,10 +1,10 @@
 """The entry points of evaluation: run a compiled expression, or one of an ad's attributes."""
 
-from shunter.classad.ad import Ad, AdView
+from shunter.classad.ad import AdView
 from shunter.classad.eval.context import DEFAULT, Context
 from shunter.classad.eval.scope import NO_LINES, Expression, List, Scope, TooDeepError, line_code
 from shunter.classad.limits import MAX_STEPS, EvaluationError
-from shunter.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value, as_number
+from shunter.classad.values import ERROR, UNDEFINED, ListValue, Value, as_number
 
 
 def evaluate(
@@ -83,11 +83,3 @@ def members(value: ListValue) -> list[Value]:
 
     evaluate(collect, context=value.home.context)
     return found
-
-
-def attributes(value: AdValue) -> Ad:
-    """Convert a nested ad, as an expression returns it, to an `Ad` without evaluating its attributes."""
-    ad = Ad()
-    for name, node in value.node().attributes:
-        ad.set_node(name, node)
-    return ad

@@ -96,20 +96,16 @@ def _print(arguments: Namespace, ads: Iterable[Ad], summaries: list[Summary]) ->
     elif arguments.columns:
         _print_values(arguments.columns, ads, as_json)
     elif as_json:
-        _print_json(summary._asdict() | {"status": STATUS_NAMES[summary.status]} for summary in summaries)
+        print(json.dumps([each._asdict() | {"status": STATUS_NAMES[each.status]} for each in summaries]))
     else:
         _print_table(summaries)
-
-
-def _print_json(objects: Iterable[dict[str, object]]) -> None:
-    print(json.dumps(list(objects)))
 
 
 def _print_values(texts: list[str], ads: Iterable[Ad], as_json: bool) -> None:
     columns = [query_expression(text) for text in texts]
     rows = ([evaluate_or_error(column, ad) for column in columns] for ad in ads)
     if as_json:
-        _print_json(dict(zip(texts, map(_json_value, row), strict=True)) for row in rows)
+        print(json.dumps([dict(zip(texts, map(_json_value, row), strict=True)) for row in rows]))
         return
     shown = printable if sys.stdout.isatty() else str
     for row in rows:

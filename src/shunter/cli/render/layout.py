@@ -22,7 +22,6 @@ _HANGING = "      "
 def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") -> Iterator[str]:
     """Align rows of cells in columns. A row's last cell can be of any length without widening its column."""
     table = []
-    widths: list[int] = []
     for row in rows:
         texts = [text for text, _ in row]
         while len(texts) > 1 and not texts[-1]:
@@ -30,11 +29,9 @@ def columns(rows: Iterable[Sequence[Cell]], paint: Paint, indent: str = "  ") ->
         if not "".join(texts).isprintable():
             texts = [*map(printable, texts)]
         table.append((row, texts))
-        for at in range(len(texts) - 1):
-            if at == len(widths):
-                widths.append(0)
-            if len(texts[at]) > widths[at]:
-                widths[at] = len(texts[at])
+
+    inner = zip_longest(*(texts[:-1] for _, texts in table), fillvalue="")
+    widths = [max(map(len, column)) for column in inner]
     for row, texts in table:
         line = indent
         for at, text in enumerate(texts):

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from shunter.cli.render.layout import Cell, columns
-from shunter.cli.render.terminal import Paint, painter, printable
+from shunter.cli.render.terminal import Paint, painter, printable, unpainted
 from shunter.jobs import Job
 from shunter.match.copies import MAX_COPIES
 from shunter.match.report import ClauseRow, Copies, MatchReport, Suggestion
@@ -93,10 +93,8 @@ def _advice(suggestion: Suggestion) -> str:
 
 def _landings(copies: Copies | None) -> Iterator[str]:
     if copies:
-        names = [printable(machine) for machine, _ in copies.landings]
-        width = max(map(len, names), default=0)
-        for name, (_, count) in zip(names, copies.landings, strict=True):
-            yield f"  {name.ljust(width)}  {count:,}{' or more' * (count >= MAX_COPIES)}"
+        counts = [(name, f"{count:,}{' or more' * (count >= MAX_COPIES)}") for name, count in copies.landings]
+        yield from columns(([(name, ""), (count, "")] for name, count in counts), unpainted)
         if others := copies.machines - len(copies.landings):
             yield f"  and {counted(others, 'more machine')} (see --all)"
         if copies.leaks is False:

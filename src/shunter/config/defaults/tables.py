@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from shunter.config.errors import UnknownValueError
 from shunter.diagnostics import Code
-from shunter.release import NEWEST, Release, installed_library
+from shunter.release import NEWEST, Release, installed_library, libraries_in
 
 PLACEHOLDER_PREFIX = "SHUNTER_UNKNOWN."
 _HERE = os.path.dirname(__file__)
@@ -59,10 +59,8 @@ def libraries() -> Iterator[tuple[str, Release]]:
     """Each `libcondor_utils` on this machine with its release: the installed one, and then a wheel's."""
     if installed := installed_library():
         yield installed
-    for folder in filter(os.path.isdir, (os.path.join(entry, "htcondor.libs") for entry in sys.path)):
-        for name in os.listdir(folder):
-            if found := re.match(r"libcondor_utils_(\d+)_(\d+)_(\d+)\b", name):
-                yield os.path.join(folder, name), Release(*map(int, found.groups()))
+    for entry in sys.path:
+        yield from libraries_in(os.path.join(entry, "htcondor.libs"))
 
 
 @cache

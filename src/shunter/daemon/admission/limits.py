@@ -143,10 +143,8 @@ class Limits:
     def why_full(self, route: Route) -> Wait | None:
         """Return a wait reason if the route is at MaxJobs or MaxIdleJobs, else None."""
         load = self.load(route.name)
-        if route.has_room(load.jobs, load.idle):
-            return None
-        limit = "MaxJobs" if load.jobs >= route.max_jobs else "MaxIdleJobs"
-        return Wait(WaitKind.ROUTE_FULL, f"route {route.name} is at {limit}")
+        limit = route.limit_reached(load.jobs, load.idle)
+        return Wait(WaitKind.ROUTE_FULL, f"route {route.name} is at {limit}") if limit else None
 
     def why_closed(self, route: Route, bucket: Bucket) -> Wait | None:
         """Return a wait reason if the bucket's route or share is full or its owner throttled, else None."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shunter.diagnostics import Finding, RefusedError, Span
+from shunter.diagnostics import Finding, RefusedError, Span, warning
 from shunter.transform.old_syntax import OldSyntaxError
 
 
@@ -37,7 +37,7 @@ class ConversionLog:
 
     def warn(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
         """Log a warning."""
-        self._findings[Finding(rule, "warning", message, span, help=help)] = None
+        self._findings[warning(rule, message, span, help)] = None
 
     def note(self, rule: str, message: str, span: Span | None, help: str = "") -> None:
         """Log a note."""

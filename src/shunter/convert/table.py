@@ -10,15 +10,7 @@ from shunter.config.table import Config, Definition
 from shunter.config.text import SourceText
 from shunter.convert import stock
 from shunter.convert.comments import HEAD
-from shunter.convert.entries import (
-    DEFAULTS,
-    ENTRIES,
-    MERGE,
-    EntryReader,
-    OldEntry,
-    builds_on_unseen,
-    is_old,
-)
+from shunter.convert.entries import DEFAULTS, ENTRIES, MERGE, EntryReader, OldEntry, builds_on_unseen, is_old
 from shunter.convert.macros import MacroMasker
 from shunter.convert.order import HashOrder
 from shunter.convert.printing import strings_of
@@ -26,10 +18,17 @@ from shunter.convert.report import ConversionLog
 from shunter.convert.routes import CeRouteBody, RouteBody
 from shunter.diagnostics import Span
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
-from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, ROUTE_PREFIX, listed_at, listed_routes
+from shunter.routing.table import (
+    OLD_SWITCH,
+    POST_NAMES,
+    PRE_NAMES,
+    ROUTE_NAMES,
+    ROUTE_PREFIX,
+    listed_at,
+    listed_routes,
+)
 from shunter.transform.statements import Assignment, Transform
 
-_SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
 _WHOLE_INPUT = "if other files define routes, convert the whole folder or its `-summary`"
 _USABLE_NAME = re.compile(r"(?!names$)\w+(\.\w+)*", re.ASCII | re.IGNORECASE)
 
@@ -97,10 +96,10 @@ class OldTable:
             return
         defaults = self._defaults()
         self._report_surroundings()
-        is_off = not self._config.boolean(_SWITCH, True)
+        is_off = not self._config.boolean(OLD_SWITCH, True)
         for entry in entries:
             if is_off and any(self._config.definition(ROUTE_PREFIX + name) for name in self._listed):
-                entry = entry._replace(unused=f"{_SWITCH} is false")
+                entry = entry._replace(unused=f"{OLD_SWITCH} is false")
             if entry.transform:
                 self._add(_passed_through(entry, entry.transform), overrides=True)
                 continue
@@ -109,8 +108,8 @@ class OldTable:
             with self._report.collecting_errors():
                 self._read_entry(entry)
         if is_off and self._used:
-            message = f"{_SWITCH} is false, so no route was in use; the output lists them all"
-            self._report.warn("changed-value", message, self._config.value_span(_SWITCH))
+            message = f"{OLD_SWITCH} is false, so no route was in use; the output lists them all"
+            self._report.warn("changed-value", message, self._config.value_span(OLD_SWITCH))
 
     def _read_entry(self, entry: OldEntry) -> None:
         body = self._body(entry, is_setting=False)

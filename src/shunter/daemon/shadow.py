@@ -128,8 +128,8 @@ class Shadow:
         if reason := self.router.why_ineligible(source):
             return [f"{prefix} it would be left alone: {reason}"]
         matches = list(self.router.matches(source))
-        route = next((route for route in matches if route.name.lower() == their_route.lower()), None)
-        if route is None or not self._may_choose(route, matches):
+        route = self.router.route_named(their_route)
+        if route is None or route not in matches or not self._may_choose(route, matches):
             ours = self._dispatcher.choose(source)
             return [
                 f"{prefix} it would "

@@ -70,10 +70,10 @@ def failing_clauses(router: Router, job: Ad) -> Iterator[Evidence]:
     if found:
         yield from (evidence for obstacle in found for evidence in _of_obstacle(obstacle))
         return
-    routes = {route.name.lower(): route for route in router.routes}
+
     matching = set(router.conditions_met(job))
     for name in dict.fromkeys(listed_routes(router.config)):
-        if (route := routes.get(name.lower())) is None:
+        if (route := router.route_named(name)) is None:
             attempt = dropped(router, name)
             cause = attempt.faults[0].message if attempt.faults else "it has an error"
             yield Evidence(f"route {name} is dropped: {cause}", attempt.span)

@@ -27,7 +27,7 @@ POST_NAMES = "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES"
 ROUTE_PREFIX = "JOB_ROUTER_ROUTE_"
 TRANSFORM_PREFIX = "JOB_ROUTER_TRANSFORM_"
 OLD_SETTINGS = ("JOB_ROUTER_ENTRIES", "JOB_ROUTER_ENTRIES_FILE", "JOB_ROUTER_ENTRIES_CMD")
-_OLD_SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
+OLD_SWITCH = "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
 _CONVERT = "`shunter convert` turns old routes into transforms"
 
 
@@ -209,7 +209,7 @@ class _Builder:
     def _runs_old_routes(self) -> bool:
         """Whether HTCondor would route by old entries: all of them with no list, else those listed."""
         config = self._config
-        if config.release.has(Change.OLD_ROUTES_REMOVED) or not config.boolean(_OLD_SWITCH, False):
+        if config.release.has(Change.OLD_ROUTES_REMOVED) or not config.boolean(OLD_SWITCH, False):
             return False
         names = listed_routes(config)
         return not names or not all(config.is_defined(ROUTE_PREFIX + name) for name in names)
@@ -225,7 +225,7 @@ class _Builder:
                 message = f"HTCondor {release} runs the old-syntax routes of {name}, and Shunter does not"
                 finding = Finding("old-syntax", "error", message, definition.span, help=_CONVERT)
                 self._findings.append(
-                    finding._replace(notes=(f"{_OLD_SWITCH} is true",), code=Code.OLD_ROUTES_IN_USE)
+                    finding._replace(notes=(f"{OLD_SWITCH} is true",), code=Code.OLD_ROUTES_IN_USE)
                 )
                 continue
             message = f"HTCondor ignores {definition.name}"

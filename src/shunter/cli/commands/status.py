@@ -10,7 +10,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from shunter.classad.syntax.nodes import Node
-from shunter.classad.syntax.parser import ParseError, parse
+from shunter.cli.expressions import parsed
 from shunter.cli.render.layout import plain
 from shunter.cli.render.status_text import status_lines
 from shunter.cli.render.terminal import painter, printable
@@ -27,12 +27,7 @@ _LONGEST_PERIOD = 86400
 def configure(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
     add = parser.add_argument
-    add(
-        "--by",
-        type=_expression,
-        metavar="EXPR",
-        help="split the counts by this value of each job, such as Owner",
-    )
+    add("--by", metavar="EXPR", help="split the counts by this value of each job, such as Owner")
     add(
         "--watch",
         nargs="?",
@@ -46,13 +41,6 @@ def configure(parser: ArgumentParser) -> None:
     add("--format", choices=("text", "json"), default="text")
 
 
-def _expression(text: str) -> Node:
-    try:
-        return parse(text, old=True)
-    except ParseError as error:
-        raise ArgumentTypeError(f"at character {error.offset + 1} of `{text}`: {error.message}") from None
-
-
 def _period(text: str) -> float:
     try:
         if 0 < (seconds := float(text)) <= _LONGEST_PERIOD:
@@ -64,14 +52,15 @@ def _period(text: str) -> float:
 
 def run(arguments: Namespace) -> int:
     """Run the command, and return its exit status."""
+    by = None if arguments.by is None else parsed(arguments.by, old=True, subject="`--by` ")
     if arguments.watch is None:
-        status = _take(arguments)
+        status = _take(arguments.state, by)
         print(_shown(status, arguments))
         return 2 if status.routes is None else int(not status.router.is_well)
     is_text = arguments.format == "text"
     while True:
         try:
-            screen = _shown(_take(arguments), arguments)
+            screen = _shown(_take(arguments.state, by), arguments)
         except ShunterError as error:
             # A schedd that restarts should not end the watch.
             screen = f"error: {printable(str(error))}" if is_text else json.dumps({"error": str(error)})
@@ -81,9 +70,9 @@ def run(arguments: Namespace) -> int:
         time.sleep(arguments.watch)
 
 
-def _take(arguments: Namespace) -> Status:
-    with open_installation(arguments.state) as installation:
-        return take_status(installation, arguments.by)
+def _take(state: str | None, by: Node | None) -> Status:
+    with open_installation(state) as installation:
+        return take_status(installation, by)
 
 
 def _shown(status: Status, arguments: Namespace) -> str:

@@ -7,7 +7,7 @@ from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.printer import format_value
-from shunter.classad.values import UNDEFINED, Value
+from shunter.classad.values import UNDEFINED
 from shunter.daemon.job import IDLE
 from shunter.routing.router import Router
 
@@ -58,7 +58,7 @@ class Preview:
     def _changes(self, job: Ad, routed: Ad, route: str) -> Iterator[Remark]:
         context = self._router.context
         for name in _REQUESTS:
-            asked, given = job.literal(name), self._value(routed, name)
+            asked, given = job.literal(name), attribute_or_error(routed, name, None, context)
             # What submit supplies unasked is no request.
             is_default = asked is UNDEFINED or (
                 name == "RequestMemory" and str(asked) == self._router.config.get("JOB_DEFAULT_REQUESTMEMORY")
@@ -71,6 +71,3 @@ class Preview:
         if slurm_destination(routed, context):
             for loss in slurm_request(routed, context, round_up=True).losses:
                 yield f"on route {route}, {loss.reason}", loss.help
-
-    def _value(self, ad: Ad, name: str) -> Value:
-        return attribute_or_error(ad, name, None, self._router.context)

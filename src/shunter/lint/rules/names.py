@@ -74,9 +74,7 @@ def unread_attributes(site: Site) -> Iterator[Finding]:
             continue
         if meant := _command_attribute(name) or _without_submit_prefix(name):
             effective = _effective_name(site, step, meant)
-            yield _submit_keyword(step, meant, replaced(step.name, effective))._replace(
-                help=f"set {effective}"
-            )
+            yield _submit_keyword(step, meant, f"set {effective}", replaced(step.name, effective))
         elif finding := _default_as_attribute(site, step):
             yield finding
         elif (
@@ -87,13 +85,10 @@ def unread_attributes(site: Site) -> Iterator[Finding]:
             yield _near_miss(f"nothing reads the attribute {name}", step.name, meant)
 
 
-def _submit_keyword(step: Step, meant: str, fix: Fix | None) -> Finding:
+def _submit_keyword(step: Step, meant: str, help: str, fix: Fix | None) -> Finding:
+    message = f"{step.name.text} is a submit command; the attribute is {meant}"
     return warning(
-        "submit-keyword",
-        f"{step.name.text} is a submit command; the attribute is {meant}",
-        step.name.span(),
-        label="nothing reads this name",
-        fix=fix,
+        "submit-keyword", message, step.name.span(), help, label="nothing reads this name", fix=fix
     )
 
 
@@ -165,7 +160,7 @@ def unread_variables(site: Site) -> Iterator[Finding]:
             yield _old_prefix(site, step, found[1].upper().replace("_", ""), found[2])
         elif (meant := _command_attribute(name)) and meant != "GridResource":
             line = _as_statement(site, step, meant)
-            yield _submit_keyword(step, meant, replaced(step.source, line))._replace(help=f"write `{line}`")
+            yield _submit_keyword(step, meant, f"write `{line}`", replaced(step.source, line))
         elif step.key in COMMON or _is_wanted_as_attribute(site, step):
             yield _default_as_variable(site, step)
         elif meant := closest(name, (*SETTINGS, *STOCK_VARIABLES.values()), 0.82) or speller.meant(name):

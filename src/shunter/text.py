@@ -43,7 +43,10 @@ def listing(names: Sequence[str]) -> str:
 
 
 def closest(name: str, candidates: Iterable[str], cutoff: float = 0.8) -> str | None:
-    """The most similar candidate, for a name that is known to be wrong. Case and underscores are ignored."""
+    """The candidate most like a misspelt name, or None if none reaches a similarity of `cutoff` (0 to 1).
+
+    Case and underscores are ignored.
+    """
     from difflib import get_close_matches
 
     spellings = {candidate.lower().replace("_", ""): candidate for candidate in candidates}

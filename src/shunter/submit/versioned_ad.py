@@ -31,10 +31,10 @@ class VersionedAd(dict[str, str]):
         self.writes: dict[str, str] = {}
 
     def get(self, key: str, suffix: str = "", /) -> str | None:  # type: ignore[override]
-        """Return an attribute's line as the current step sees it, or None, and record the read.
+        """Return an attribute's line as the current step of building the job sees it, and record the read.
 
-        With the suffix PRESENCE, the step depends only on the attribute's presence and spelling, not its
-        value.
+        Pass PRESENCE as `suffix` if the value is ignored. The step then runs again only if the attribute
+        appears, disappears or changes the case of its name.
         """
         self.reads.add(key + suffix)
         if key in self.writes:

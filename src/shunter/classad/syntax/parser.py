@@ -100,7 +100,10 @@ def parse_whole(text: str, old: bool = True) -> Node | None:
 
 
 def parse_record(text: str, offset: int = 0) -> Record:
-    """Parse the `[ ... ]` that starts at or after `offset`. Its `end` says where it stops."""
+    """Parse the `[ ... ]` that must be the first token from `offset` on, or raise ParseError.
+
+    The record's `end` is the offset at which it stops.
+    """
     parser = _Parser(text, False, offset)
     if parser.symbol != "[":
         raise parser.expected("`[`")

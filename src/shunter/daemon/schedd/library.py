@@ -190,7 +190,10 @@ def _ad(long_form: str) -> Iterator[Any]:
 
 
 class ErrorStack:
-    """A CondorError, in which the library's calls leave their reasons for failing. It starts as zeroes."""
+    """HTCondor's C++ `CondorError`, in which the library's calls leave their reasons for failing.
+
+    A zero-filled buffer serves as an empty one, so no constructor is called.
+    """
 
     def __init__(self) -> None:
         self.memory = ctypes.create_string_buffer(256)

@@ -126,8 +126,8 @@ def diverted_jobs(site: Site) -> Probe[tuple[Route, Route, str]]:
     """Build a search for sample jobs that take one route although a later one suits them better.
 
     Either the later route tests for something that the job requests, such as a GPU, which the earlier never
-    mentions; or the earlier is named as an overflow route. The search yields both routes and the attribute
-    requested, which is empty in the second case.
+    mentions; or the earlier one's name contains `overflow`, `spill`, `fallback` or `backup`. The search
+    yields both routes and the attribute requested, which is empty in the second case.
     """
     asked = {route: sorted(filter(_WISH.fullmatch, _tested(route))) for route in site.routes}
     wishes = {name for names in asked.values() for name in names}

@@ -154,3 +154,14 @@ def test_a_pilot_factorys_file_is_explained_as_the_ce_receives_it(explain):
     result = explain(SLURM, submit + "request_cpus = 8\nqueue\n")
     assert (result.status, "takes route Main" in result.out) == (0, True)
     assert "lost: RequestCpus is 8" in result.out
+
+
+def test_a_job_made_of_set_alone_goes_through_the_schedd(shunter, write):
+    site = write(
+        "site.conf",
+        "JOB_ROUTER_ROUTE_A = TargetUniverse = 5\nJOB_ROUTER_ROUTE_NAMES = A\n"
+        "SUBMIT_REQUIREMENT_NAMES = Small\nSUBMIT_REQUIREMENT_Small = (xcount ?: 1) <= 64\n",
+    )
+    assert shunter("explain", "-c", site, "--set", "xcount=64").status == 0
+    result = shunter("explain", "-c", site, "--set", "xcount=128")
+    assert (result.status, "Small" in result.out) == (1, True)

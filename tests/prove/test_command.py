@@ -147,6 +147,45 @@ def test_overflow_covers_jobs_that_pass_a_full_route(prove):
     assert (prove(*claim, config=text)[0], prove(*claim, "--overflow", config=text)[0]) == (0, 1)
 
 
+def test_repeated_conditions_must_all_hold(prove):
+    assert prove("--then", "false", "--then", "true", config=site(""))[0] == 1
+    assert prove("--given", "n > 1", "--given", "m > n", "--then", "m > 1", config=site(""))[0] == 0
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'stringList_regexpMember("^/cms", AuthTokenGroups)',
+        'split(x509UserProxyFirstFQAN, "/")[0] == "cms"',
+        'splitUserName(User)[1] == "example.org"',
+        'regexps("^([a-z]+)[0-9]+$", Owner, "\\1") == "cms"',
+        "stringListSize(DESIRED_Sites) > 1",
+    ],
+)
+def test_a_job_is_found_past_a_function_that_is_not_modelled(prove, condition):
+    assert (
+        prove("--router", "shunter", config=site(f"REQUIREMENTS {condition}"))[1][0]["verdict"] == "refuted"
+    )
+
+
+def test_a_maps_result_is_known_around_its_groups(prove):
+    maps = "JOB_ROUTER_CLASSAD_USER_MAP_NAMES = M\nCLASSAD_USER_MAPDATA_M = * /^(atl)(.*)$/ group_\\1"
+    text = site('EVALSET G userMap("M", Owner) ?: "group_none"', extra=maps)
+    assert prove("--then", 'regexp("^group_", G)', config=text)[0] == 0
+    assert verdicts(prove("--then", 'G != "group_atl"', config=text)[1]) == ["refuted"]
+
+
+def test_a_proof_names_the_changes_that_it_does_not_cover(prove):
+    new = site("MaxJobs = 0", extra="JOB_TRANSFORM_NAMES = T\nJOB_TRANSFORM_T = SET xcount 64")
+    (answer,) = prove(old=site(""), new=new)[1]
+    remarks = " ".join(remark["text"] for remark in answer["remarks"])
+    assert (answer["verdict"], "MaxJobs of route A" in remarks, "JOB_TRANSFORM_T " in remarks) == (
+        "proved",
+        True,
+        True,
+    )
+
+
 def test_a_claim_about_no_job_says_so(prove):
     _, (answer,) = prove("--given", "xcount > 2 && xcount < 1", "--then", "false", config=site(""))
     assert (answer["verdict"], answer["remarks"][0]["text"]) == (
@@ -232,6 +271,10 @@ def test_the_old_side_may_be_in_the_old_syntax(prove):
         (["--then", "TARGET.x"], "always undefined"),
         (["--then", "log(x)"], "no function `log`"),
         (["--given", 'RouteName == "A"', "--then", "x"], "has no RouteName"),
+        (["--then", 'RouteName != "Gpuu"'], "no route `Gpuu`"),
+        (["--then", 'RouteName =!= "gpu"'], "no route `gpu`"),
+        (["--then", '!member(RouteName, {"gpu", "Old"})'], "no route `Old`"),
+        (["--then", 'SOURCE["x"]'], "always undefined"),
         (["--old", "x"], "go together"),
         (["--timeout", "nan"], "number of seconds"),
     ],
@@ -270,3 +313,18 @@ def test_commands_that_need_no_solver_do_not_load_it():
     )
     assert "shunter.routing.router" in run.stderr
     assert "z3" not in run.stderr
+
+
+def test_a_hook_does_not_hide_which_route_a_job_takes(prove):
+    text = site(
+        "REQUIREMENTS xcount > 8", "", extra="JOB_ROUTER_HOOK_KEYWORD = H\nH_HOOK_TRANSLATE_JOB = /bin/cat"
+    )
+    for given, verdict in ("xcount > 8", "proved"), ("xcount >= 8", "refuted"):
+        assert verdicts(prove("--given", given, "--then", 'RouteName == "A"', config=text)[1]) == [verdict]
+
+
+def test_nothing_is_proved_from_a_default_that_is_missing(shunter, write):
+    old, new = (write(f"{name}.conf", site(f'SET T $(StartIdleTime)\nSET Q "{name}"')) for name in "ab")
+    for form in ["--old", old, "--new", new], ["-c", old, "--then", "false"]:
+        result = shunter("prove", "--htcondor", "24.0", *form)
+        assert (result.status, "startidletime" in result.err.lower()) == (2, True)

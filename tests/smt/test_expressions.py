@@ -115,11 +115,12 @@ EXACT = [
     *('userMap("M", x)', 'userMap("M", x, y)', 'userMap("M", x, "B", y)', 'userMap("M.other", x)'),
     *('userMap("P", x)', 'userMap("None", x, 1, y)', 'userMap(x, "a")'),
     *('{1, "a"}[x]', "[a = 1; cms = 2.5][x]", "x[0]", "x[y]", "splitUserName(x)[0]", "unparse(x)"),
-    *("mergeEnvironment(x, y)", "pow(x, y)", "relTime(x) > relTime(y)", "TARGET.x ?: MY.y"),
+    *("mergeEnvironment(x, y)", "pow(x, y)", "TARGET.x ?: MY.y"),
 ]
 # These have an unknown value for some jobs. That must never exclude the true one.
 APPROXIMATE = [
     "x.a",
+    "relTime(x) > relTime(y)",
     'eval("x + 1")',
     "{x, y}[0]",
     "[a = x].a",
@@ -138,7 +139,10 @@ def router(tmp_path_factory):
 
 def compare(router, template, jobs, *, is_exact):
     generator, job = random.Random(template), UnknownJob()
-    solver, state = Solver(job, 30), State(job, Placeholders(), router.config, router.context)
+    solver, state = (
+        Solver(job, 30 if is_exact else 1),
+        State(job, Placeholders(), router.config, router.context),
+    )
     for _ in range(jobs):
         text = template.replace("K", generator.choice(CONSTANTS))
         ad = ad_of(x=generator.choice(BOUNDARY_VALUES), y=generator.choice(BOUNDARY_VALUES))

@@ -97,7 +97,7 @@ def test_the_language_agrees_with_pcre2(seed):
         compared += 1
         for _ in range(8):
             subject = "".join(generator.choices(LETTERS, k=generator.randint(0, 4)))
-            is_found = backend.check([is_in(string(subject), language)], time.monotonic() + 60)
+            is_found = backend.check([is_in(string(subject), language)], time.process_time() + 60)
             assert is_found == (compiled.search(subject) is not None), (pattern, options, subject)
 
 

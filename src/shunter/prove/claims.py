@@ -10,7 +10,21 @@ from shunter.classad.ad import Ad
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.eval.functions.registry import find_function
-from shunter.classad.syntax.nodes import Call, Literal, Node, Reference, references, rewrite, walk
+from shunter.classad.strings import split_items
+from shunter.classad.syntax.comparisons import IDENTITIES
+from shunter.classad.syntax.nodes import (
+    Binary,
+    Call,
+    ListNode,
+    Literal,
+    Node,
+    Reference,
+    Subscript,
+    references,
+    rewrite,
+    unwrap,
+    walk,
+)
 from shunter.classad.syntax.printer import format_value, unparse
 from shunter.classad.values import UNDEFINED, Value, is_true
 from shunter.diagnostics import ShunterError
@@ -25,10 +39,10 @@ from shunter.smt.expressions import Evaluator
 from shunter.smt.inputs import Example
 from shunter.smt.routing import SymbolicRouter
 from shunter.smt.solver import Undecided, attempt
-from shunter.smt.state import Hole
+from shunter.smt.state import Hole, State
 from shunter.smt.terms import Term, all_of
 from shunter.smt.values import ABSENT
-from shunter.text import clipped
+from shunter.text import clipped, listing
 
 _WIDTH = 100
 
@@ -45,17 +59,20 @@ class Claim(NamedTuple):
     overflow: bool = False
 
     @classmethod
-    def checked(cls, given: Node | None, then: Node, overflow: bool = False) -> Claim:
-        """Build a claim. Raises ShunterError for an unknown function, `TARGET.`, or RouteName in `given`."""
+    def checked(cls, router: Router, given: Node | None, then: Node, overflow: bool = False) -> Claim:
+        """Build a claim. Raises ShunterError for a slip, such as an unknown function or route, or `TARGET.`."""
         for part in (part for node in (given, then) if node for part in walk(node)):
             if type(part) is Call and not find_function(part.name):
                 raise ShunterError(f"there is no function `{part.name}`")
             if type(part) is Reference and part.prefix == "target":
                 help = f"write `{part.name}` for the job's attribute"
                 raise ShunterError(f"`{unparse(part)}` is always undefined in a claim", help=help)
+            if type(part) is Subscript and unparse(part.container).lower() == "source":
+                raise ShunterError(f"`{unparse(part)}` is always undefined", help="write `SOURCE.name`")
         if given and any(each.name.lower() == "routename" for each in references(given)):
             help = 'say it in `then`, as in `RouteName != "Gpu" || ...`'
             raise ShunterError("`given` is about the job as it arrives, when it has no RouteName", help=help)
+        _require_routes(router, then)
         return cls(given, then, overflow)
 
     def choose(self, router: Router, example: Example) -> list[Route]:
@@ -69,6 +86,34 @@ class Claim(NamedTuple):
             else "every routed job"
         )
         return f"{subject} meets `{unparse(self.then, old=True)}`"
+
+
+def _require_routes(router: Router, then: Node) -> None:
+    """Refuse a claim about a route that does not exist: it would hold, and guard nothing."""
+    names = [route.name for route in router.routes]
+    for name, minds_case in (found for part in walk(then) for found in _named_routes(part)):
+        if name not in names and (minds_case or name.lower() not in map(str.lower, names)):
+            raise ShunterError(
+                f"there is no route `{name}`", help=f"the routes are {listing(names or ['none'])}"
+            )
+
+
+def _named_routes(test: Node) -> Iterator[tuple[str, bool]]:
+    """Each string that a test compares RouteName with, and whether it minds case."""
+    if not any(unparse(unwrap(side)).lower() in ("routename", "my.routename") for side in test.children()):
+        return
+    match test:
+        case Binary("==" | "!=" | "=?=" | "=!=" as op, Literal(str(name)), _) | Binary(
+            "==" | "!=" | "=?=" | "=!=" as op, _, Literal(str(name))
+        ):
+            yield name, op in IDENTITIES
+        case Call(function, (_, ListNode(items))) if function.lower() == "member":
+            yield from ((str(item.value), False) for item in items if type(item) is Literal)
+        case Call(function, (_, Literal(str(text)))) if function.lower() in (
+            "stringlistmember",
+            "stringlistimember",
+        ):
+            yield from ((name, function.lower() == "stringlistmember") for name in split_items(text))
 
 
 def prove_claim(prover: Prover, symbolic: SymbolicRouter, claim: Claim) -> Answer:
@@ -126,10 +171,18 @@ def _on_route(node: Node, route: Route | None) -> Node:
     return rewrite(node, replace)
 
 
+def _routed_state(symbolic: SymbolicRouter, claim: Claim, route: Route) -> State:
+    """The job as the route leaves it. A hook hides that, but a claim about the route alone can do without."""
+    reads = {each.name.lower() for each in references(claim.then)}
+    if symbolic.router.hooks.translators and reads <= {"routename", "source"}:
+        return symbolic.source
+    return symbolic.routed(route).state
+
+
 def _counterexample(
     prover: Prover, symbolic: SymbolicRouter, claim: Claim, route: Route
 ) -> Example | Unreachable | Undecided:
-    state = symbolic.routed(route).state
+    state = _routed_state(symbolic, claim, route)
     given = _meets(symbolic, Evaluator(symbolic.source, None), claim.given)
     goal = given & ~state.fails & ~_meets(symbolic, Evaluator(state, None), claim.then, route)
     breaks = partial(_breaks, symbolic.router, claim, route)
@@ -187,7 +240,7 @@ def _vacuity(prover: Prover, symbolic: SymbolicRouter, claim: Claim) -> Iterator
     given = _meets(symbolic, Evaluator(symbolic.source, None), claim.given)
     is_given = partial(_is_given, symbolic.router, claim)
     for route in symbolic.router.routes:
-        goal = given & ~symbolic.routed(route).state.fails
+        goal = given & ~_routed_state(symbolic, claim, route).fails
         found = prover.job_on_route(symbolic, route, goal, is_given, claim.choose)
         if isinstance(found, Example | Undecided):
             return

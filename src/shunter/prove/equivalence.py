@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
 from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_value
+from shunter.diff.comparison import Replay
 from shunter.prove.answers import Answer, Remark, undecided
 from shunter.prove.provenance import side_of
 from shunter.prove.routed_ads import differs, keys_to_compare, unlike_pattern_moves
@@ -17,7 +18,7 @@ from shunter.routing.router import Outcome, Router
 from shunter.smt.inputs import Example
 from shunter.smt.solver import Undecided, attempt
 from shunter.smt.terms import FALSE, Term, all_of, any_of, differ
-from shunter.text import clipped
+from shunter.text import clipped, listing
 
 SAME = "every job gets the same route and the same routed ad"
 _SAME_ROUTE = "every job gets the same route"
@@ -28,7 +29,7 @@ _WIDTH = 100
 _Pair = tuple[Route | None, Route | None]
 
 
-def equivalence(prover: Prover, old: Router, new: Router, ignored: Iterable[str] = ()) -> list[Answer]:
+def equivalence(prover: Prover, old: Router, new: Router, ignored: Sequence[str] = ()) -> list[Answer]:
     """Prove that two configurations route every job alike, apart from the `ignored` attributes.
 
     Returns one "proved" answer, or else an answer for each kind of difference and each undecided question. If
@@ -37,7 +38,18 @@ def equivalence(prover: Prover, old: Router, new: Router, ignored: Iterable[str]
     found = attempt(lambda: list(islice(_Comparison(prover, old, new, ignored).changes(), MOST_CHANGES)))
     if isinstance(found, Undecided):
         return [undecided(SAME, found)]
-    return sorted(found, key=lambda answer: answer.verdict == "unknown") or [Answer(SAME, "proved")]
+    # Ordinary jobs first, then odd ones, then what is still open.
+    found.sort(key=lambda answer: (not answer.example, bool(answer.example and answer.example.odd)))
+    return found or [Answer(SAME, "proved", remarks=tuple(_not_compared(old, new, ignored)))]
+
+
+def _not_compared(old: Router, new: Router, ignored: Iterable[str]) -> Iterator[Remark]:
+    """The changed settings that bear on a job, but not on its route or its routed ad."""
+    for setting in Replay(old, new, ignored).result().settings:
+        routes = f" of route {listing(setting.routes)}" if setting.routes else ""
+        yield Remark(
+            f"not covered: {setting.name}{routes} has changed, which `shunter diff` shows", setting.span
+        )
 
 
 def _name(route: Route | None) -> str | None:
@@ -54,7 +66,7 @@ class _Comparison:
         self._settled: set[tuple[str, Term]] = set()
         self._reported: set[object] = set()
         # Once there is something to report, the search for more does not go on for long.
-        self._deadline = time.monotonic() + 2 * prover.solver.seconds
+        self._deadline = time.process_time() + 2 * prover.solver.seconds
 
     def changes(self) -> Iterator[Answer]:
         old, new = self._routers
@@ -152,7 +164,7 @@ class _Comparison:
         """Look for a job on which one attribute differs or, with no `key`, that only one side routes."""
         if difference is FALSE or (key, difference) in self._settled:
             return
-        if self._reported and time.monotonic() > self._deadline:
+        if self._reported and time.process_time() > self._deadline:
             why = Undecided(f"the time limit of {2 * self._prover.solver.seconds:g} s for listing changes")
             yield from self._once(why, undecided("there is no other change", why))
             return

@@ -88,7 +88,7 @@ def parse_suite(text: str, file: str, router: Router, report: Report = lambda fi
         _case(table, number, defaults, JobReader(router, report=report, as_arrivals=False))
         for number, table in enumerate(top.tables("case", _CASE_KEYS), 1)
     ]
-    return Suite(cases, [_claim(table) for table in top.tables("claim", _CLAIM_KEYS)])
+    return Suite(cases, [_claim(table, router) for table in top.tables("claim", _CLAIM_KEYS)])
 
 
 def _document(text: str, file: str) -> dict[str, Any]:
@@ -228,7 +228,7 @@ def _as_arrival(job: AdView) -> Ad:
     return arrival
 
 
-def _claim(table: _Table) -> NamedClaim:
+def _claim(table: _Table, router: Router) -> NamedClaim:
     from shunter.prove.claims import Claim
 
     if "then" not in table.items:
@@ -236,7 +236,7 @@ def _claim(table: _Table) -> NamedClaim:
     given, then = table.expression("given") if "given" in table.items else None, table.expression("then")
     overflow = table.get("overflow", bool, "true or false", False)
     try:
-        claim = Claim.checked(given, then, overflow)
+        claim = Claim.checked(router, given, then, overflow)
     except ShunterError as error:
         raise ShunterError(error.message, table.span, error.help) from None
     return NamedClaim(table.get("name", str, "a string", str(claim)), table.span, claim)

@@ -21,6 +21,7 @@ from shunter.smt.terms import Sort, Term, descendants, equal, integer
 
 # In Z3's own units of work: about a tenth of a second.
 _INCREMENTAL_EFFORT = 300_000
+_LONGEST_TIMEOUT = 2**31 - 1
 
 
 def _bitwise(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -122,7 +123,7 @@ class Backend:
             z3.Z3_solver_assert(z3.main_ctx().ref(), self._solver.solver, self._expression(fact).ast)
 
     def check(self, assumptions: list[Term], deadline: float) -> bool | None:
-        """Whether the assertions and the assumptions can all hold; None if the deadline passes first.
+        """Whether the assertions and the assumptions can all hold; None if the CPU time passes `deadline`.
 
         If they cannot, `core` becomes some of the assumptions that are enough to make it so.
         """
@@ -144,8 +145,15 @@ class Backend:
         return self._run(solver, [], deadline)
 
     def _run(self, solver: Any, assumptions: list[Any], deadline: float) -> bool | None:
-        solver.set("timeout", max(1, int((deadline - time.monotonic()) * 1000)))
-        result = solver.check(*assumptions)
+        # Z3's limit is on wall time, so on a busy machine it can end a check that has had little CPU time.
+        allowance = max(deadline - time.process_time(), 0.001)
+        while True:
+            start = time.monotonic()
+            solver.set("timeout", min(int(allowance * 1000) + 1, _LONGEST_TIMEOUT))
+            result = solver.check(*assumptions)
+            if result != z3.unknown or time.monotonic() - start < allowance or time.process_time() > deadline:
+                break
+            allowance *= 2
         if result == z3.sat:
             self._model, self._values = solver.model(), {}
         elif result == z3.unknown and "keyboard" in solver.reason_unknown():

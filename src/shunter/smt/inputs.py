@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Container, Iterator
+from itertools import islice, product
 from typing import NamedTuple
 
 from shunter.analysis.attributes import JOB_ATTRIBUTES, Domain
@@ -41,6 +43,8 @@ _USUAL_LARGEST = 2**31 - 1
 # A schedd's queue log has one attribute to a line, so no string in it holds a line break.
 _STORABLE = repeat(one_of(ALL_BYTES & ~byte_set(b"\0\n")))
 _PRINTABLE = repeat(one_of(byte_set(range(32, 127)) & ~byte_set(b'"\\')), 1)
+_SHAPES = ("{0}", "{0}1", "/{0}/a", "a@{0}", "{0}@a", "{0},b")
+_MOST_VARIATIONS = 300
 
 NOW = apply(Symbol("now"), Sort.INT)
 
@@ -130,13 +134,20 @@ class UnknownJob:
 
     def is_ordinary(self, key: str) -> Term:
         """Whether the attribute is absent, or has its usual type and a plausible value."""
-        if key in JOB_ATTRIBUTES:
-            domain = JOB_ATTRIBUTES[key].domain
-        else:
-            domain = Domain(self._used_as.get(key, _USUAL_TYPES))
+        domain = self._domain(key)
         if (key, domain) not in self._ordinary:
             self._ordinary[key, domain] = self._values[key].where(lambda case: _is_within(case, domain))
         return self._ordinary[key, domain]
+
+    def _domain(self, key: str) -> Domain:
+        if key.startswith("orig_"):
+            # The stock transforms keep what they save under such names. No pilot brings one.
+            return Domain(Type(0))
+        return (
+            JOB_ATTRIBUTES[key].domain
+            if key in JOB_ATTRIBUTES
+            else Domain(self._used_as.get(key, _USUAL_TYPES))
+        )
 
     def is_present_time(self) -> Term:
         """Whether the clock shows the time at which the question was asked."""
@@ -154,10 +165,26 @@ class UnknownJob:
         is_other_time = NOW in formula and model[NOW] != self._present
         return Example(job, odd, model[NOW] if is_other_time else None, self._draw(model, formula))
 
+    def variations(self, example: Example, keys: list[str]) -> Iterator[Example]:
+        """The example with one string replaced by one that is made of the configuration's own.
+
+        The solver cannot invert a function such as `split`, but one of these often gives the wanted result.
+        """
+        words = sorted({re.sub(r"[\\^$]", "", text) for text in self.spellings if _is_plain(text)} | {"a"})
+        texts = [shape.format(word) for shape in _SHAPES for word in words]
+        names = [self.spelling(key) for key in keys if Type.STRING in self._domain(key).type]
+        for text, name in islice(product(filter(None, texts), names), _MOST_VARIATIONS):
+            odd = tuple(each for each in example.odd if each != name)
+            yield example._replace(job=example.job | Ad.of({name: text}), odd=odd)
+
     @staticmethod
     def _draw(model: Model, formula: set[Term]) -> float:
         draws = [term for term in formula if isinstance(term.data, _Draw)]
         return float(model[min(draws, key=lambda term: term.number)]) if draws else 0.0
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable() and '"' not in text
 
 
 def _is_within(case: Term, domain: Domain) -> Term:

@@ -16,7 +16,7 @@ from shunter.classad.syntax.nodes import Literal, Node, Reference, rewrite, walk
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import AdValue, ListValue, Value
-from shunter.diagnostics import ShunterError, Span
+from shunter.diagnostics import Code, ShunterError, Span
 from shunter.smt.errors import NotModelledError
 from shunter.smt.expressions import Evaluator, constant_value
 from shunter.smt.numbers import reprinted
@@ -263,6 +263,9 @@ def for_each_case(
         try:
             yield expansion, action(expansion)
         except (ShunterError, NotModelledError) as error:
+            if isinstance(error, ShunterError) and error.code is Code.UNKNOWN_VALUE:
+                # HTCondor has the value, so this is no failure of the job.
+                raise
             yield expansion, error
         # Depth first: move on to the next case at the last choice that has one.
         while script and script[-1] + 1 >= expansion.widths[len(script) - 1]:

@@ -45,7 +45,7 @@ def attempt(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Un
 
 
 class Solver:
-    """Searches, with Z3, for a job that satisfies a formula. Each search may take `seconds`.
+    """Searches, with Z3, for a job that satisfies a formula. Each search may take `seconds` of CPU time.
 
     With `only_ordinary`, jobs with an attribute of an unusual type or value do not count.
     """
@@ -79,7 +79,7 @@ class _Search:
 
     def __init__(self, solver: Solver, goal: Term) -> None:
         self._job, self._backend, self._seconds = solver.job, solver.backend, solver.seconds
-        self._deadline = time.monotonic() + solver.seconds
+        self._deadline = time.process_time() + solver.seconds
         self._terms: set[Term] = set()
         self._applications: list[Term] = []
         self._backend.reset()
@@ -105,8 +105,10 @@ class _Search:
         doubtful: list[Symbol] = []
         for rounds in range(_MOST_ROUNDS):
             is_possible = self._solve([hints[term] for term in sorted(hints, key=lambda term: not term.args)])
-            if is_possible is None:
+            if is_possible is None and not doubtful:
                 return Undecided(f"the time limit of {self._seconds:g} s")
+            if is_possible is None:
+                break
             if not is_possible:
                 return None
             example = self._job.example(self._backend, self._keys, self._terms)
@@ -116,7 +118,18 @@ class _Search:
                 term: found for term in self._applications if (found := term.data.refine(term, self._backend))
             }
             doubtful = [term.data for term in wrong]
+            if not rounds and (
+                guessed := next(filter(confirm, self._job.variations(example, self._keys)), None)
+            ):
+                return guessed
             lemmas = [lemma for found in wrong.values() for lemma in found.lemmas if lemma not in self._terms]
+            lemmas += [
+                lemma
+                for term in wrong
+                if term in hints
+                for lemma in wrong[term].costly
+                if lemma not in self._terms
+            ]
             new_hints = {
                 term: found.hint | hints.get(term, FALSE) for term, found in wrong.items() if found.hint
             }

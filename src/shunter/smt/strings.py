@@ -108,11 +108,13 @@ class _CaseChange(Symbol):
         (text,) = application.args
         if change(model[text]) == model[application]:
             return None
-        results = [change(model[text]), model[application]]
-        lemmas = [
-            ~differ(equal(application, string(each)), is_in(application, word(each))) for each in results
-        ]
-        return Refinement(lemmas, any_of(equal(application, string(each)) for each in results))
+        points = dict.fromkeys([model[text], model[application]])
+        results = dict.fromkeys(map(change, points))
+        return Refinement(
+            [implies(equal(text, string(each)), equal(application, string(change(each)))) for each in points],
+            any_of(equal(text, string(each)) for each in points),
+            [~differ(equal(application, string(each)), is_in(application, word(each))) for each in results],
+        )
 
 
 def changed_case(text: Term, case: str) -> Term:

@@ -75,14 +75,18 @@ class Symbol:
 
 
 class Refinement:
-    """What to tell the solver after its model has given an uninterpreted function a doubtful value.
+    """What the solver is told after it has given an application a wrong value.
 
-    `lemmas` are true facts to assert. `hint` confines the arguments to points where the true value is known.
+    `lemmas` are true facts. So are the `costly` ones, which are held back until it errs there a second time.
+    `hint` confines the arguments to points where the true value is known.
     """
 
-    def __init__(self, lemmas: Iterable[Term] = (), hint: Term | None = None) -> None:
+    def __init__(
+        self, lemmas: Iterable[Term] = (), hint: Term | None = None, costly: Iterable[Term] = ()
+    ) -> None:
         self.lemmas = list(lemmas)
         self.hint = hint
+        self.costly = list(costly)
 
 
 class Term:

@@ -79,6 +79,10 @@ def _jobs(arguments: Namespace, router: Router) -> Iterator[Job]:
     for job in chain.from_iterable(map(reader.read, files)) if files else reader.read(bare):
         if job.admission and job.admission.rejection:
             job = job._replace(ad=job.admission.ad, error=None)
+        elif job.ad is not None and not files and reader.rules:
+            # A job that is made of `--set` alone has not been through the schedd yet.
+            admission = reader.rules.admit(job.ad | given)
+            job = job._replace(ad=admission.ad.copy(), queued=admission.ad, admission=admission)
         elif job.ad is not None and job.queued is not None and not job.admission:
             job = job._replace(ad=job.ad | given, queued=job.queued | given)
         yield job

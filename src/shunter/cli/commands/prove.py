@@ -10,7 +10,9 @@ An error in the configuration gives 1 as well.
 
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import reduce
 
+from shunter.classad.syntax.nodes import Binary, Node, Parenthesized
 from shunter.cli.expressions import parsed
 from shunter.cli.options import (
     add_comparison_options,
@@ -39,11 +41,16 @@ def configure(parser: ArgumentParser) -> None:
     add_config_options(parser)
     add_router_option(parser)
     add = parser.add_argument
-    add("--given", metavar="EXPR", help="consider only the jobs that meet this on arrival")
-    add("--then", metavar="EXPR", help="the claim about the routed job; it may use RouteName and SOURCE.x")
+    add("--given", action="append", metavar="EXPR", help="consider only the jobs that meet this on arrival")
+    add(
+        "--then",
+        action="append",
+        metavar="EXPR",
+        help="the claim about the routed job; it may use RouteName and SOURCE.x",
+    )
     add("--overflow", action="store_true", help="with --then: also cover jobs that pass over a full route")
     add_comparison_options(parser, required=False)
-    help = f"the time limit for each search (default: {DEFAULT_SECONDS:g})"
+    help = f"the CPU time for each search (default: {DEFAULT_SECONDS:g})"
     add("--timeout", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help=help)
     add("--format", choices=("text", "json"), default="text")
 
@@ -56,13 +63,12 @@ def run(arguments: Namespace) -> int:
     if arguments.old:
         router, answers = _compared(prover, arguments)
     else:
-        claim = None if is_overview else _claim(arguments)
         router = configured_router(arguments)
         if not router.table.is_enabled:
             router.refuse_if_broken()
         _prepare(router)
-        if claim:
-            answers = [prove_claim(prover, prover.encode(router), claim)]
+        if not is_overview:
+            answers = [prove_claim(prover, prover.encode(router), _claim(router, arguments))]
         else:
             answers = list(with_progress(reachability(prover, router), "routes"))
     if arguments.format == "json":
@@ -93,7 +99,10 @@ def _refuse_mixed_forms(arguments: Namespace) -> None:
         (arguments.ignore and not is_comparison, "`--ignore` needs `--old` and `--new`"),
         (arguments.given is not None and not is_claim, "`--given` needs `--then`"),
         (arguments.overflow and not is_claim, "`--overflow` needs `--then`"),
-        (not 0 < arguments.timeout <= 1e6, "`--timeout` takes a number of seconds from 0 to a million"),
+        (
+            not 0 < arguments.timeout <= 1e6,
+            "`--timeout` takes a number of seconds, above 0 and up to a million",
+        ),
     ]:
         if is_wrong:
             raise ShunterError(message, help="see `shunter prove --help` for the three forms")
@@ -108,9 +117,14 @@ def _prepare(*routers: Router) -> None:
         router.runs_hooks = False
 
 
-def _claim(arguments: Namespace) -> Claim:
-    given = None if arguments.given is None else parsed(arguments.given, old=True, subject="`--given`, ")
-    return Claim.checked(given, parsed(arguments.then, old=True, subject="`--then`, "), arguments.overflow)
+def _claim(router: Router, arguments: Namespace) -> Claim:
+    given = _conjunction("--given", arguments.given) if arguments.given else None
+    return Claim.checked(router, given, _conjunction("--then", arguments.then), arguments.overflow)
+
+
+def _conjunction(option: str, texts: list[str]) -> Node:
+    nodes = [parsed(text, old=True, subject=f"`{option}`, ") for text in texts]
+    return reduce(lambda left, right: Binary("&&", Parenthesized(left), Parenthesized(right)), nodes)
 
 
 def _compared(prover: Prover, arguments: Namespace) -> tuple[Router, list[Answer]]:

@@ -94,7 +94,8 @@ def _job_rows(answer: Answer) -> Iterator[list[Cell]]:
 def scope_lines(router: Router, overflow: bool, paint: Paint) -> list[str]:
     """Return the paragraph that tells the user which jobs and which router a proof covers."""
     text = (
-        "A proof covers every job whose attributes are absent or literal values of any type, "
+        "A proof covers every job as it stands in the queue, after the schedd's own transforms, "
+        "whose attributes are absent or literal values of any type, "
         f"under {'HTCondor' if router.kind == 'htcondor' else 'Shunter'}'s router, "
         f"{'whichever routes are full' if overflow else 'while no route is full'}. It does not cover a job "
         "that holds an expression, as an attribute or in a string that a transform pastes outside quotes."

@@ -1,16 +1,20 @@
 """Functions that look a user up: in a map, or in the host's accounts."""
 
+import re
 from functools import partial
 
+from shunter.classad.eval.regex import compile_pattern
 from shunter.classad.eval.usermap import MapRule
 from shunter.classad.strings import lower, split_items
-from shunter.classad.values import ERROR, UNDEFINED
+from shunter.classad.values import ERROR, UNDEFINED, Value
+from shunter.diagnostics import Span
 from shunter.smt import strings
 from shunter.smt.functions.call import Application, on_values
 from shunter.smt.opaque import VALUE_SORTS, opaque
 from shunter.smt.patterns import search_language
 from shunter.smt.terms import FALSE, TRUE, Sort, Term, any_of, string
 from shunter.smt.values import ERROR_CASE, Symbolic, Union, choose, combine, known
+from shunter.transform.moves import fill_groups
 
 
 @on_values("userHome")
@@ -50,7 +54,12 @@ def _user_map(call: Application, name: Symbolic, key: Symbolic, *options: Symbol
             if not all(tests):
                 return Union.merge([*results, (uninterpreted(name, key), reached)])
             fits = any_of(filter(None, tests))
-            value = uninterpreted(name, key) if "\\" in result else _chosen(result, options[:1], default)
+            if "\\" not in result:
+                value = _chosen(result, options[:1], default)
+            elif options or fitting[0].options is None:
+                value = uninterpreted(name, key)
+            else:
+                value = Union.of(_filled(fitting[0], key, call.span))
             results.append((value, reached & fits))
             reached &= ~fits
         return Union.merge([*results, (default, reached)])
@@ -81,6 +90,25 @@ def _fits(rule: MapRule, key: Term) -> Term | None:
     if rule.is_prefix:
         return strings.is_in(key, strings.sequence(strings.word(rule.key), strings.ANYTHING))
     return strings.same_text(key, string(rule.key))
+
+
+def _filled(rule: MapRule, key: Term, span: Span | None) -> Term:
+    """A pattern's result with its groups put in. What a group holds is not modelled; the rest is."""
+    parts = []
+    for piece in re.findall(r"(?s)\\.?|[^\\]+", rule.result):
+        if re.fullmatch(r"\\[0-9]", piece):
+            identity, construct = (rule.key, rule.options or "", piece), f"`{piece}` in a map's result"
+            group = opaque(
+                identity, [Union.of(key)], [Sort.STRING], partial(_group, *identity), construct, span
+            )
+            parts += group.cases
+        else:
+            parts.append(string(piece))
+    return strings.joined(parts)
+
+
+def _group(pattern: str, options: str, reference: str, key: Value) -> Value:
+    return fill_groups(reference, compile_pattern(pattern, options).search(str(key)) or ())
 
 
 def _chosen(result: str, preferred: tuple[Symbolic, ...], default: Symbolic) -> Symbolic:

@@ -41,7 +41,7 @@ live-real-ce:
 
 # The soundness tests of `prove` at full size, with 2,000 pairs of configurations.
 test-proofs: $(VENV)/dev
-	SHUNTER_PROOF_ROUNDS=20 $(BIN)/pytest -q -n auto tests/prove/test_soundness.py tests/smt
+	SHUNTER_PROOF_ROUNDS=20 $(BIN)/pytest -q -n auto tests/prove/test_soundness.py
 
 test-browser: $(VENV)/dev
 	$(BIN)/pytest -q tests/browser

@@ -34,7 +34,7 @@ def prove(shunter, write):
             for flag, text in configurations.items()
             for part in (f"--{flag}", write(f"{flag}.conf", text))
         ]
-        result = shunter("prove", *files, *arguments, "--format", "json", "--timeout", 120)
+        result = shunter("prove", *files, *arguments, "--format", "json", "--timeout", 20)
         return result.status, json.loads(result.out)
 
     return run

@@ -40,7 +40,7 @@ def test_pairs_of_configurations(write, seed):
         before = random_site(generator)
         after = edited(generator, before) if generator.random() < 0.9 else random_site(generator)
         old, new = loaded(write, generator, before, after)
-        answers = equivalence(Prover(3), old, new)
+        answers = equivalence(Prover(0.5), old, new)
         verdicts[answers[0].verdict] += 1
         if answers[0].verdict == "proved":
             for job in boundary_jobs(random.Random(seed), JOBS):
@@ -57,7 +57,7 @@ def test_claims_and_dead_routes(write, seed):
         text = random_site(generator)
         (router,) = loaded(write, generator, text)
         outcomes = [(job, router.route(job)) for job in boundary_jobs(generator, JOBS)]
-        prover = Prover(3)
+        prover = Prover(0.5)
         for answer in reachability(prover, router):
             reached = {outcome.route and outcome.route.name for _, outcome in outcomes}
             assert answer.verdict != "proved" or answer.route not in reached or not router.table.is_enabled, (

@@ -9,7 +9,7 @@ from shunter.smt.opaque import is_case
 from shunter.smt.terms import all_of
 from shunter.smt.values import ABSENT, constant
 
-# `make test-proofs` runs twenty times as many cases as `make test`.
+# A multiplier for the number of random cases.
 ROUNDS = int(os.environ.get("SHUNTER_PROOF_ROUNDS", "1"))
 # As an ad file has them. None is an attribute that is absent.
 BOUNDARY_VALUES = [

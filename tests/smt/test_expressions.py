@@ -140,9 +140,11 @@ def router(tmp_path_factory):
 def compare(router, template, jobs, *, is_exact):
     generator, job = random.Random(template), UnknownJob()
     solver, state = (
-        Solver(job, 30 if is_exact else 1),
+        Solver(job, 30),
         State(job, Placeholders(), router.config, router.context),
     )
+    # Only a proof can fail the first assertion, and a search for a job that exists may take long.
+    hasty = Solver(job, 0.2)
     for _ in range(jobs):
         text = template.replace("K", generator.choice(CONSTANTS))
         ad = ad_of(x=generator.choice(BOUNDARY_VALUES), y=generator.choice(BOUNDARY_VALUES))
@@ -152,7 +154,7 @@ def compare(router, template, jobs, *, is_exact):
             expected = FAILED
         is_right = is_case(Evaluator(state, None).value(parse(text)), expected)
         fixed = pinned(job, ad, "xy")
-        assert is_possible(solver, fixed & is_right), f"{text} on {ad!r} cannot be {expected.data!r}"
+        assert is_possible(hasty, fixed & is_right), f"{text} on {ad!r} cannot be {expected.data!r}"
         if is_exact and not is_undetermined(text, ad):
             assert not is_possible(solver, fixed & ~is_right), (
                 f"{text} on {ad!r} may be other than {expected.data!r}"

@@ -60,7 +60,7 @@ class Claim(NamedTuple):
 
     @classmethod
     def checked(cls, router: Router, given: Node | None, then: Node, overflow: bool = False) -> Claim:
-        """Build a claim. Raises ShunterError for a slip, such as an unknown function or route, or `TARGET.`."""
+        """Build a claim. Raises ShunterError for a slip, such as an unknown function or route."""
         for part in (part for node in (given, then) if node for part in walk(node)):
             if type(part) is Call and not find_function(part.name):
                 raise ShunterError(f"there is no function `{part.name}`")

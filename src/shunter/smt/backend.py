@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any
 
 import z3
@@ -20,8 +20,8 @@ from shunter.smt.strings import ALL_BYTES
 from shunter.smt.terms import Sort, Term, descendants, equal, integer
 
 # In Z3's own units of work: about a tenth of a second.
-_INCREMENTAL_EFFORT = 300_000
-_LONGEST_TIMEOUT = 2**31 - 1
+_FIRST_EFFORT = 300_000
+_LARGEST_SETTING = 2**31 - 1
 
 
 def _bitwise(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -104,7 +104,7 @@ class Backend:
 
     def __init__(self) -> None:
         self._solver = z3.SimpleSolver()
-        self._solver.set("rlimit", _INCREMENTAL_EFFORT)
+        self._solver.set("rlimit", _FIRST_EFFORT)
         self.core: list[Term] = []
         self._expressions: dict[Term, Any] = {}
         self._seen: set[Term] = set()
@@ -139,21 +139,27 @@ class Backend:
         return result
 
     def _run_afresh(self, expressions: list[Any], deadline: float) -> bool | None:
-        """A solver that is used once simplifies the whole formula first, which is slower but surer."""
-        solver = z3.Solver()
-        solver.add(*self._solver.assertions(), *expressions)
-        return self._run(solver, [], deadline)
+        """Check with new solvers, each of which simplifies the whole formula first.
+
+        On strings Z3 is either quick or very slow, by chance. So it starts again with other random choices,
+        and more effort each time.
+        """
+        for attempt in count():
+            solver = z3.Solver()
+            solver.set(
+                random_seed=attempt,
+                rlimit=min(int(_FIRST_EFFORT * 1.5 ** min(attempt, 30)), _LARGEST_SETTING),
+            )
+            solver.add(*self._solver.assertions(), *expressions)
+            if (result := self._run(solver, [], deadline)) is not None or time.process_time() > deadline:
+                break
+        return result
 
     def _run(self, solver: Any, assumptions: list[Any], deadline: float) -> bool | None:
-        # Z3's limit is on wall time, so on a busy machine it can end a check that has had little CPU time.
-        allowance = max(deadline - time.process_time(), 0.001)
-        while True:
-            start = time.monotonic()
-            solver.set("timeout", min(int(allowance * 1000) + 1, _LONGEST_TIMEOUT))
-            result = solver.check(*assumptions)
-            if result != z3.unknown or time.monotonic() - start < allowance or time.process_time() > deadline:
-                break
-            allowance *= 2
+        # Z3's own limit is on wall time. If that ends a check early on a busy machine, the next one goes on.
+        seconds = max(deadline - time.process_time(), 0)
+        solver.set("timeout", min(int(seconds * 1000) + 1, _LARGEST_SETTING))
+        result = solver.check(*assumptions)
         if result == z3.sat:
             self._model, self._values = solver.model(), {}
         elif result == z3.unknown and "keyboard" in solver.reason_unknown():

@@ -94,7 +94,7 @@ def _fits(rule: MapRule, key: Term) -> Term | None:
 
 def _filled(rule: MapRule, key: Term, span: Span | None) -> Term:
     """A pattern's result with its groups put in. What a group holds is not modelled; the rest is."""
-    parts = []
+    parts: list[Term] = []
     for piece in re.findall(r"(?s)\\.?|[^\\]+", rule.result):
         if re.fullmatch(r"\\[0-9]", piece):
             identity, construct = (rule.key, rule.options or "", piece), f"`{piece}` in a map's result"

@@ -6,6 +6,9 @@ import time
 
 import pytest
 
+from shunter.inspection.installation import RouterState, open_installation
+from shunter.inspection.status import take_status
+from shunter.inspection.why import tell_story
 from tests.daemon.embedded.site import Site, wait_for
 
 ROUTES = """\
@@ -108,3 +111,48 @@ def test_watch_refreshes_until_interrupted(site):
         assert [len(json.loads(watch.stdout.readline())["waiting"]) for _ in range(2)] == [1, 1]
         watch.send_signal(signal.SIGINT)
         assert watch.wait(60) == 130
+
+
+def test_a_failing_update_hook_shows_while_the_copy_runs(site, ask, write_hook):
+    hook = write_hook("test -e $OUT/broken || exit 0\necho 'database is down' >&2\nexit 3")
+    site.configure(f"JOB_ROUTER_POLLING_PERIOD = 1\nK_HOOK_UPDATE_JOB_INFO = {hook}")
+    (job,) = site.submit_pilots('+Vo = "cms"\n+HookKeyword = "K"')
+    site.serve("--allow-commands")
+    site.wait_for_job(job, "running")
+    assert "stalled by" not in ask("status").out
+    (write_hook.out / "broken").touch()
+    wait_for(lambda: ask("why", job).status == 1, "the hook's failure")
+    failure = "hook K_HOOK_UPDATE_JOB_INFO exited with status 3: database is down"
+    assert headline(ask, job).endswith(f"cannot follow its copy: {failure}.")
+    status = json.loads(ask("status", "--format", "json").out)
+    assert [(row["reason"], row["example"]) for row in status["stalled"]] == [(failure, job)]
+    assert status["waiting"] == status["held"] == []
+    assert "Routed, but stalled by a hook: 1 job" in ask("status").out
+    (write_hook.out / "broken").unlink()
+    wait_for(lambda: ask("why", job).status == 0, "the hook's recovery")
+
+
+def test_the_place_in_line_is_within_the_share(site, ask):
+    site.write("site.conf", ROUTES.replace("MaxJobs = 2", "MaxJobs = 1\nShareBy = Vo"))
+    (running,) = site.submit_pilots('+Vo = "cms"')
+    site.serve()
+    site.wait_for_job(running, "running")
+    jobs = *site.submit_pilots('+Vo = "cms"', count=2), *site.submit_pilots('+Vo = "atlas"')
+    wait_for(lambda: all(site.jobs()[job]["reason"] for job in jobs), "the wait reasons")
+    assert [headline(ask, job).partition("it is number ")[2] for job in jobs] == [
+        f"{place} in its share's line, and 3 jobs wait in all shares."
+        for place in ("1 of 2", "2 of 2", "1 of 1")
+    ]
+
+
+def test_a_translate_hook_is_named_and_the_ad_without_it_is_not_judged(site, write_hook):
+    site.write("site.conf", ROUTES.replace("MaxJobs = 2", 'SET Owner "nobody else"'))
+    site.configure(f"K_HOOK_TRANSLATE_JOB = {write_hook('exit 3')}")
+    assert site.serve("--until-empty", "--allow-commands").wait(60) == 0
+    (plain,) = site.submit_pilots('+Vo = "cms"')
+    hooked, _ = site.submit_pilots('+Vo = "cms"\n+HookKeyword = "K"', count=2)
+    with open_installation(str(site.state)) as installation:
+        installation.state = RouterState("htcondor", "25.0.0", True)
+        assert tell_story(installation, plain).cause == "route_unusable"
+        assert tell_story(installation, hooked).verdict.endswith("which takes the hook K_HOOK_TRANSLATE_JOB")
+        assert sum("K_HOOK_TRANSLATE_JOB" in each for each in take_status(installation).unseen) == 1

@@ -11,13 +11,15 @@ from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.syntax.nodes import Node
 from shunter.classad.syntax.printer import format_value
-from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, JobId, status
+from shunter.daemon.job import COMPLETED, HELD, IDLE, REMOVED, WAIT_KIND, WAIT_REASON, JobId, status
+from shunter.daemon.reasons import WaitKind
 from shunter.inspection.holds import hold_cause
 from shunter.inspection.installation import Installation, RouterState
 from shunter.inspection.queues import id_of
-from shunter.inspection.waits import Reason, WaitFinder, arrival, projection
+from shunter.inspection.waits import Reason, WaitFinder, arrival, hook_failure, projection
 
-_HOLD_FACTS = "ClusterId", "ProcId", "QDate", "EnteredCurrentStatus", "HoldReason", "HoldReasonCode"
+_FACTS = "ClusterId", "ProcId", "QDate", "EnteredCurrentStatus", "HoldReason", "HoldReasonCode"
+_HOOK_FACTS = "Managed", "ManagedManager", WAIT_KIND, WAIT_REASON
 
 
 class Counts(NamedTuple):
@@ -60,11 +62,15 @@ class ReasonCount(NamedTuple):
 
 
 class Status(NamedTuple):
-    """All that `shunter status` shows. `routes` is None if the schedd that has the copies did not answer."""
+    """All that `shunter status` shows. `routes` is None if the schedd that has the copies did not answer.
+
+    `stalled` are the routed jobs that a failing hook holds up.
+    """
 
     router: RouterState
     routes: list[RouteStatus] | None
     waiting: list[ReasonCount]
+    stalled: list[ReasonCount]
     held: list[ReasonCount]
     unseen: list[str]
 
@@ -83,17 +89,23 @@ def take_status(installation: Installation, by: Node | None = None) -> Status:
         value = evaluate_or_error(code, source or Ad(), None, installation.router.context)
         return value if isinstance(value, str) else format_value(value)
 
-    held = installation.sources.select(
-        f"JobStatus == {HELD} && {installation.is_source}", projection([by] if by else [], *_HOLD_FACTS)
+    # One query serves both lists, since each costs the schedd a scan of its queue.
+    held_or_stalled = installation.sources.select(
+        f'(JobStatus == {HELD} || {WAIT_KIND} =?= "{WaitKind.HOOK_FAILED}") && {installation.is_source}',
+        projection([by] if by else [], "JobStatus", *_FACTS, *_HOOK_FACTS),
     )
     routes = list(_routes(installation, finder, group_of))
     reasons = finder.reasons(unrouted := finder.unrouted())
+    jobs = held_or_stalled()
+    stalled = ((job, failure) for job in jobs if (failure := hook_failure(installation, job)))
+    held = ((job, _hold_reason(job)) for job in jobs if status(job) == HELD)
     return Status(
         installation.state,
         None if finder.outage else routes,
         _by_reason(((job, reasons[id_of(job)]) for job in unrouted if id_of(job) in reasons), group_of, str),
-        _by_reason(((job, _hold_reason(job)) for job in held()), group_of, _without_numbers),
-        installation.unseen,
+        _by_reason(stalled, group_of, str),
+        _by_reason(held, group_of, _without_numbers),
+        list(dict.fromkeys(installation.unseen)),
     )
 
 

@@ -14,6 +14,7 @@ from shunter.routing.table import listed_routes
 from shunter.text import counted
 
 START_ROUTER = "Start the router; `shunter doctor` and the MasterLog say why it would not."
+MEND_HOOK = "Mend the hook; JOB_ROUTER_LOG has what it printed. The router keeps trying."
 _EXPLAIN = "`shunter explain` shows more."
 _MORE_ROOM = "It goes when there is room; or raise that limit."
 _ADVICE: dict[str, str] = {
@@ -31,6 +32,7 @@ _ADVICE: dict[str, str] = {
     WaitKind.EDITED_IN_PLACE: "Make the route's condition false for a job that it has edited.",
     WaitKind.REFUSED: "Change the route, or the schedd's rule or limit. The router keeps trying.",
     WaitKind.DESTINATION_DOWN: "Start that schedd; `shunter doctor` tests the way to it.",
+    WaitKind.HOOK_FAILED: MEND_HOOK,
     WaitKind.TOO_LARGE: "Have it sent again with a smaller ad.",
 }
 
@@ -47,13 +49,14 @@ def why_unrouted(installation: Installation, job: Ad) -> Verdict:
             text += f", because {evidence[0].text}"
     elif cause in LIMIT_KINDS:
         evidence += _loads(finder, job)
-        place, length = finder.place_in_line(job)
-        if installation.state.kind == "shunter":
-            text += f"; it is number {place:,} of {length:,} in line"
+        place = finder.place_in_line(job)
+        text += f"; it is number {place.position:,} of {place.length:,}"
+        if installation.state.kind != "shunter":
+            text += " by arrival, an order that this router does not keep"
+        elif place.in_all_shares > place.length:
+            text += f" in its share's line, and {place.in_all_shares:,} jobs wait in all shares"
         else:
-            text += (
-                f"; it is number {place:,} of {length:,} by arrival, an order that this router does not keep"
-            )
+            text += " in line"
     step = Step("route", "none yet", tuple(evidence))
     return Verdict(cause, f"is not routed: {text}", _ADVICE.get(cause, "The router will try again."), (step,))
 

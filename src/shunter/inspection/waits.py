@@ -19,6 +19,7 @@ from shunter.daemon.job import (
     WAIT_REASON,
     JobId,
     id_order,
+    is_claimed,
     status,
 )
 from shunter.daemon.queue import ChangeKind
@@ -50,6 +51,14 @@ class Routed(NamedTuple):
     source: Ad | None
 
 
+class Place(NamedTuple):
+    """A job's position in a line of `length` jobs. `in_all_shares` also counts its routes' other shares."""
+
+    position: int
+    length: int
+    in_all_shares: int
+
+
 class _Queries(NamedTuple):
     copies: Answer
     claimed: Answer
@@ -68,6 +77,15 @@ def projection(nodes: Iterable[Node], *names: str) -> list[str]:
 def arrival(job: Ad) -> tuple[int, tuple[int, int]]:
     """Return the sort key that orders waiting jobs by arrival, as Shunter's daemon does."""
     return job.integer("EnteredCurrentStatus") or job.integer("QDate") or 0, id_order(id_of(job))
+
+
+def hook_failure(installation: Installation, source: Ad) -> Reason | None:
+    """The failure of a hook that holds up a routed job, as the running daemon has recorded it."""
+    state, wait = installation.state, Wait.of(source)
+    is_followed = (
+        state.kind == "shunter" and state.is_running and is_claimed(source, installation.router.name)
+    )
+    return Reason(*wait) if is_followed and wait and wait.kind is WaitKind.HOOK_FAILED else None
 
 
 class WaitFinder:
@@ -103,12 +121,10 @@ class WaitFinder:
         conditions += filter(None, (route.requirements for route in router.routes))
         read = projection([*(each.node for each in conditions), *nodes], *_FACTS, WAIT_REASON, WAIT_KIND)
         counted = ["RouteName", "JobStatus", "RoutedFromJobId"] if nodes else ["RouteName", "JobStatus"]
-        is_claimed = f'{installation.is_source} && Managed == "External"'
+        claimed = f'{installation.is_source} && Managed == "External"'
         return _Queries(
             installation.copies.select(self._is_counted, counted),
-            installation.sources.select(is_claimed, projection(nodes, "ClusterId", "ProcId"))
-            if nodes
-            else list,
+            installation.sources.select(claimed, projection(nodes, "ClusterId", "ProcId")) if nodes else list,
             installation.sources.select(self._is_unrouted, read),
         )
 
@@ -160,16 +176,19 @@ class WaitFinder:
         found = self._obstacle(job)
         return found if isinstance(found, Reason) else self._why_not_sent(job, found)
 
-    def place_in_line(self, job: Ad) -> tuple[int, int]:
-        """Return the job's position by arrival among those waiting for the same routes, and their number."""
+    def place_in_line(self, job: Ad) -> Place:
+        """Return the job's position by arrival among those that wait in its share of the same routes."""
 
         def rooms(ad: Ad) -> set[Bucket]:
             buckets = () if self._router.why_ineligible(ad) else self.dispatcher.buckets(ad)
             return {bucket._replace(owner="") for bucket in buckets}
 
         own, job_id = rooms(job), id_of(job)
-        others = [ad for ad in self.unrouted() if id_of(ad) != job_id and rooms(ad) & own]
-        return 1 + sum(arrival(ad) < arrival(job) for ad in others), 1 + len(others)
+        others = [(ad, rooms(ad)) for ad in self.unrouted() if id_of(ad) != job_id]
+        line = [ad for ad, its in others if its & own]
+        routes = {bucket.route for bucket in own}
+        on_routes = sum(any(bucket.route in routes for bucket in its) for _, its in others)
+        return Place(1 + sum(arrival(ad) < arrival(job) for ad in line), 1 + len(line), 1 + on_routes)
 
     def _whole(self, clusters: list[int]) -> Iterator[Ad]:
         for start in range(0, len(clusters), _CLUSTERS_AT_ONCE):
@@ -199,10 +218,12 @@ class WaitFinder:
 
     def _why_not_sent(self, job: Ad, route: Route) -> Reason:
         installation = self._installation
-        plan = self.dispatcher.send(id_of(job), job, route, int(time.time()))
+        hook = self._router.hooks.of(job).translate
+        # The hook is not run here, and without it nothing can be said of the routed ad.
+        plan = None if hook else self.dispatcher.send(id_of(job), job, route, int(time.time()))
         if isinstance(plan, Wait):
             return Reason(*plan)
-        if plan.kind is ChangeKind.EDIT and not plan.edits:
+        if plan and plan.kind is ChangeKind.EDIT and not plan.edits:
             return Reason(
                 WaitKind.EDITED_IN_PLACE, f"route {route.name} has edited it in place, and still matches"
             )
@@ -214,4 +235,9 @@ class WaitFinder:
             return Reason(WaitKind.REFUSED, failure)
         if installation.stock_log and installation.throttle(route.name):
             return Reason(WaitKind.THROTTLED, f"route {route.name} is throttled after failures")
-        return Reason(Cause.NOT_YET, f"the router has yet to send it by route {route.name}")
+        text = f"the router has yet to send it by route {route.name}"
+        if hook:
+            text += f", which takes the hook {hook.name}"
+            if installation.state.kind == "htcondor":
+                installation.unseen.append(f"whether {hook.name} fails, which only JOB_ROUTER_LOG says")
+        return Reason(Cause.NOT_YET, text)

@@ -12,7 +12,8 @@ from shunter.inspection.installation import Installation
 from shunter.inspection.lookup import FoundJob, IdKind, find_job
 from shunter.inspection.queues import id_of
 from shunter.inspection.story import Cause, Step, Story, Verdict
-from shunter.inspection.unrouted import START_ROUTER, failing_clauses, why_unrouted
+from shunter.inspection.unrouted import MEND_HOOK, START_ROUTER, failing_clauses, why_unrouted
+from shunter.inspection.waits import hook_failure
 from shunter.policy.forecast import duration
 
 _STATES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held", 6: "ending", 7: "suspended"}
@@ -39,6 +40,8 @@ def tell_story(installation: Installation, text: str, kind: IdKind | None = None
         remarks.append("the router is not running")
     elif state.configuration in ("stale", "none"):
         remarks.append(f"the router has refused the installed configuration: {state.problem}")
+    if verdict.cause != WaitKind.HOOK_FAILED and (failure := hook_failure(installation, source)):
+        remarks.append(failure.text)
     steps += verdict.steps
     unseen = list(dict.fromkeys(installation.unseen))
     return Story(id_of(source), verdict.cause, verdict.text, verdict.advice, steps, remarks, unseen)
@@ -60,6 +63,9 @@ def _verdict(installation: Installation, found: FoundJob, batch: BatchView | Non
         return Verdict(Cause.RUNNING, "is running under its schedd, and not through the router")
     if not is_routed or (source.string("RoutedToJobId") is None and copy is None):
         return why_unrouted(installation, source)
+    if copy is not None and status(copy) != COMPLETED and (failure := hook_failure(installation, source)):
+        text = f"is routed, but the router cannot follow its copy: {failure.text}"
+        return Verdict(failure.cause, text, MEND_HOOK)
     if batch and copy is not None and status(copy) == IDLE:
         return batch.why_idle()
     if copy is not None and status(copy) in (*ACTIVE, SUSPENDED):

@@ -26,7 +26,8 @@ def status_lines(status: Status, paint: Paint, *, whole: bool) -> Iterator[str]:
     if status.routes:
         yield ""
         yield from columns(_route_rows(status.routes, most), paint)
-    for title, rows in ("Waiting for a route", status.waiting), ("Held", status.held):
+    stalled = [("Routed, but stalled by a hook", status.stalled)] if status.stalled else []
+    for title, rows in ("Waiting for a route", status.waiting), *stalled, ("Held", status.held):
         yield ""
         yield paint(f"{title}: {counted(sum(row.jobs for row in rows), 'job')}", "bold")
         yield from columns(_reason_rows(rows, most), paint)

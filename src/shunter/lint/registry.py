@@ -144,6 +144,7 @@ SETTING_RULES: tuple[Rule, ...] = (
     settings.second_schedd,
     settings.router_switches,
     settings.backup_files,
+    settings.keyword_without_hooks,
     settings.hooks_not_run,
     settings.misspelt_switches,
     settings.appends_by_release,

@@ -134,3 +134,22 @@ def test_check_says_nothing_of_a_routed_ad_that_a_hook_would_change(site):
         Path(name).write_text(Path(name).read_text().replace("COPY Site Seen", "EVALSET Foo xcount * 2"))
         result = run_shunter("check", "-c", name, "--jobs", "jobs")
         assert ("Foo = error" in result.out) == is_reported, result.out
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_reported"),
+    [
+        ("SITE_HOOK_TRANSLATE = /bin/cat", True),
+        ("SIET_HOOK_TRANSLATE_JOB = /bin/cat", True),
+        ("SITE_HOOK_TRANSLATE_JOB =", True),
+        ("", True),
+        ("site_hook_job_cleanup = /bin/cat", False),
+        ("SITE_ATTRS_TO_COPY = Cost", False),
+    ],
+)
+def test_check_reports_a_keyword_that_has_no_hook(tmp_path, setting, is_reported):
+    (path := tmp_path / "site.conf").write_text(f"JOB_ROUTER_HOOK_KEYWORD = Site\n{setting}\n{ROUTE}")
+    result = run_shunter("check", "-c", str(path))
+    assert ("no hook is defined for the keyword Site" in result.out) == is_reported
+    assert ("not one of that keyword's hooks" in result.out) == (is_reported and "/bin/cat" in setting)
+    assert result.status == is_reported

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from shunter.analysis.attributes import BOOLEAN, Domain
+from shunter.classad.ad import Ad
 from shunter.classad.analysis.types import Type
 from shunter.classad.universes import VANILLA
 from shunter.config.macros import find_macros
@@ -22,6 +23,7 @@ from shunter.lint.site import Site
 from shunter.lint.spelling import Speller
 from shunter.lint.value_hints import ValueHint, find_hint, find_macro_hint, find_trailer
 from shunter.release import VARIABLE, Change, installed_release
+from shunter.routing.hooks.settings import HOOK_KEYWORD, HOOK_KINDS, NO_HOOKS
 from shunter.routing.table import listed_at
 from shunter.submit.schedd import TRANSFORM_PREFIX
 from shunter.text import closest
@@ -341,6 +343,24 @@ def appends_by_release(site: Site) -> Iterator[Finding]:
             message = f"before HTCondor {Change.APPEND_OPERATORS.since}, this replaces {name}"
             help = f"write `{name} = $({name}) ...`, or name your release with `--htcondor`"
             yield warning("odd-assignment", message, line.name.span(), help)
+
+
+def keyword_without_hooks(site: Site) -> Iterator[Finding]:
+    """Report a hook keyword that selects nothing, and the setting that was probably meant for it."""
+    keyword = site.setting(HOOK_KEYWORD)
+    if not keyword or site.router.hooks.of(Ad()) != NO_HOOKS:
+        return
+    defined = {each.name.upper(): each for each in site.definitions if each.value.size}
+    defined.pop(HOOK_KEYWORD, None)
+    names = [f"{keyword.upper()}_HOOK_{kind}" for kind in HOOK_KINDS]
+    near = next(filter(None, (closest(name, defined, 0.75) for name in names)), None)
+    yield warning(
+        "misspelt-setting",
+        f"no hook is defined for the keyword {keyword}, so none runs",
+        site.config.value_span(HOOK_KEYWORD),
+        f"define {closest(near or '', names, 0.75) or names[0]}, or correct the keyword",
+        related=((defined[near].span, "this is not one of that keyword's hooks"),) if near else (),
+    )
 
 
 def hooks_not_run(site: Site) -> Iterator[Finding]:

@@ -12,10 +12,9 @@ from shunter.diagnostics import Finding, ShunterError
 from shunter.transform.statements import Statement
 
 DEFAULT_TIMEOUT = 60
-HOOK_SETTING = re.compile(
-    r"(.+)_(?:HOOK_(?:TRANSLATE_JOB|UPDATE_JOB_INFO|JOB_FINALIZE|JOB_EXIT|JOB_CLEANUP)|ATTRS_TO_COPY)",
-    re.IGNORECASE,
-)
+HOOK_KEYWORD = "JOB_ROUTER_HOOK_KEYWORD"
+HOOK_KINDS = "TRANSLATE_JOB", "UPDATE_JOB_INFO", "JOB_FINALIZE", "JOB_EXIT", "JOB_CLEANUP"
+HOOK_SETTING = re.compile(rf"(.+)_(?:HOOK_(?:{'|'.join(HOOK_KINDS)})|ATTRS_TO_COPY)", re.IGNORECASE)
 
 
 class Hook(Statement):
@@ -70,7 +69,7 @@ class JobHooks:
                 found[1].upper() for found in map(HOOK_SETTING.fullmatch, names) if found
             ):
                 self._by_keyword[keyword] = _read(config, keyword)
-            self._default = config.get("JOB_ROUTER_HOOK_KEYWORD")
+            self._default = config.get(HOOK_KEYWORD)
         except ShunterError as error:
             findings.append(error.finding("bad-value"))
 

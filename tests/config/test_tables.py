@@ -82,7 +82,7 @@ def test_a_route_that_needs_a_default_routes_no_job(shunter, write):
     site = "JOB_ROUTER_ROUTE_A @=end\nTargetUniverse = 5\nSET Idle $(StartIdleTime)\n@end\n"
     site += "JOB_ROUTER_ROUTE_NAMES = A\n"
     result = shunter("route", "-c", write("site.conf", site), write("job.ad", JOB))
-    assert (result.status, result.out, "`StartIdleTime`" in result.err) == (1, "", True)
+    assert (result.status, result.out, "`StartIdleTime`" in result.err) == (2, "", True)
 
 
 def test_a_submit_file_needs_the_transforms_of_a_template(shunter, write):

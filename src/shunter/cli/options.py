@@ -126,7 +126,7 @@ def configured_router(arguments: Namespace) -> Router:
         arguments.allow_commands,
         sources=sources_for(arguments),
         kind=kind,
-    )
+    ).refuse_if_unknown()
 
 
 def compared_routers(arguments: Namespace) -> tuple[Router, Router, list[Finding] | None]:

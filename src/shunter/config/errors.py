@@ -55,6 +55,12 @@ class MacroFunctionError(MacroError):
         self.fallback = fallback
 
 
+def raise_if_unknown(error: ShunterError) -> None:
+    """Raise UnknownValueError if an unknown value caused the error. HTCondor itself would not have failed."""
+    if error.code is Code.UNKNOWN_VALUE:
+        raise UnknownValueError(error.message, error.span, error.help, rule="bad-macro", code=error.code)
+
+
 def excerpt(text: str) -> str:
     """The start of a user's text, in backticks, for a message."""
     start = text[:60].partition("\n")[0]

@@ -71,7 +71,8 @@ def load_both(
     random.seed(0)
     before, departures = load_old_router(old, defaults, allow_commands, lambda: now, sources[0], kind=kind)
     random.seed(0)
-    return before, load_router(new, defaults, allow_commands, lambda: now, sources[1], kind=kind), departures
+    after = load_router(new, defaults, allow_commands, lambda: now, sources[1], kind=kind)
+    return before.refuse_if_unknown(), after.refuse_if_unknown(), departures
 
 
 class _SharedRandomness:

@@ -125,6 +125,7 @@ RULES: tuple[Rule, ...] = (
     destinations.discarded_requirements,
     destinations.reversed_gpu_tests,
     failures.limits_exceeded,
+    failures.unknown_values,
 )
 SCHEDD_RULES: tuple[Callable[[ScheddSite], Iterable[Finding]], ...] = (
     loading.loader_findings,

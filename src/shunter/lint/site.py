@@ -76,6 +76,7 @@ class Site:
         self.router, self.config, self.context = router, router.config, router.context
         # The rules try made-up jobs, which a site's hooks must never see.
         router.runs_hooks = False
+        router.refuses_unknown_values = False
         self.stock = Stock(router.config)
         self.routes = router.routes
         self.findings = router.findings

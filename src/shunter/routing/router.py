@@ -12,8 +12,9 @@ from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.context import Context
 from shunter.classad.size import check_size
 from shunter.classad.values import ERROR, is_true
+from shunter.config.errors import raise_if_unknown
 from shunter.config.table import Config
-from shunter.diagnostics import Finding, RefusedError, ShunterError
+from shunter.diagnostics import Code, Finding, RefusedError, ShunterError
 from shunter.memo import ReadSetMemo
 from shunter.routing.eligibility import Eligibility
 from shunter.routing.hooks.settings import JobHooks
@@ -96,6 +97,8 @@ class Router:
         self.hooks = JobHooks(config, context, findings)
         # Turned off by those who try made-up jobs, or who must cause no side effects.
         self.runs_hooks = True
+        # Turned off by those who must go on. A default that is unknown here then fails only its job.
+        self.refuses_unknown_values = True
         self._turns = count()
         self._edits = Cache[Route, RouterEdits](
             partial(RouterEdits, table.name, release=config.release), lambda _: 0
@@ -132,6 +135,12 @@ class Router:
     def refuse_if_broken(self) -> Router:
         """Return the router, or raise RefusedError if its configuration has errors."""
         if errors := self.errors:
+            raise RefusedError(errors)
+        return self
+
+    def refuse_if_unknown(self) -> Router:
+        """Return the router, or raise RefusedError if loading it needed a default that is not known here."""
+        if errors := [each for each in self.errors if each.code is Code.UNKNOWN_VALUE]:
             raise RefusedError(errors)
         return self
 
@@ -211,6 +220,7 @@ class Router:
 
         It starts from `translated` if that is given. Otherwise the job's translate hook, if it has one, is
         run here; where commands may not run, that raises a ConfigError, since the routed ad cannot be known.
+        So does a statement that needs one of HTCondor's defaults which is not known here.
         """
         context = self.context
         hook = self.hooks.of(job).translate if translated is None and self.runs_hooks else None
@@ -235,6 +245,8 @@ class Router:
             check_size(run.ad)
         except ShunterError as cause:
             error = failure(cause, route.span)
+            if self.refuses_unknown_values:
+                raise_if_unknown(error)
             place = f"transform failed at {error.span}: " if isinstance(cause, TransformError) else ""
             reason = place + error.message
             return Outcome(route, None, reason, error, run.skipped)

@@ -195,7 +195,10 @@ class _Builder:
                 help = f"give it REQUIREMENTS, or set {SOURCE_CONSTRAINT}"
                 raise TransformError(f"route {name} has no condition", transform.span, help)
         except TransformError as error:
-            if not any(fault.span == error.span or fault.rule == "old-syntax" for fault in faults):
+            if error.code is Code.UNKNOWN_VALUE:
+                # HTCondor knows the value, so nothing says that it would drop the route.
+                faults.append(error.finding())
+            elif not any(fault.span == error.span or fault.rule == "old-syntax" for fault in faults):
                 faults.append(
                     error.finding("macro-cycle" if error.rule == "macro-cycle" else "bad-statement")
                 )

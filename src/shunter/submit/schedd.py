@@ -12,10 +12,10 @@ from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.parser import ParseError
 from shunter.classad.syntax.printer import format_value
 from shunter.classad.values import UNDEFINED, Value, is_true
-from shunter.config.errors import UnknownValueError
+from shunter.config.errors import UnknownValueError, raise_if_unknown
 from shunter.config.table import Config
 from shunter.config.text import SourceText
-from shunter.diagnostics import Code, Finding, ShunterError, Span, warning
+from shunter.diagnostics import Finding, ShunterError, Span, warning
 from shunter.release import Change
 from shunter.routing.maps import context_for
 from shunter.routing.table import lost_conditions, undefined_name
@@ -132,8 +132,7 @@ class ScheddRules:
         try:
             self._program.run(run)
         except TransformError as error:
-            if error.code is Code.UNKNOWN_VALUE:
-                raise
+            raise_if_unknown(error)
             return Admission(job, run.ad, Rejection(f"a job transform fails: {error.message}", error.span))
         # A schedd cannot delete an attribute of a new job, and makes it undefined instead.
         for key in job.keys() - run.ad.keys():

@@ -43,6 +43,7 @@ class Dispatcher:
 
     def __init__(self, router: Router, settings: Settings, limits: Limits) -> None:
         self.router = router
+        router.refuses_unknown_values = False
         self.settings = settings
         self.limits = limits
         self.routes = {route.name.lower(): route for route in router.routes}

@@ -29,6 +29,7 @@ class Preview:
 
     def __init__(self, router: Router) -> None:
         self._router = router
+        router.refuses_unknown_values = False
         self.config = router.config
         self._known: dict[tuple[str | None, ...], list[Remark]] = {}
         self.remarks: Counter[Remark] = Counter()

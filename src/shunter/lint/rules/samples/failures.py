@@ -10,7 +10,8 @@ from shunter.classad.analysis.types import Type
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.syntax.nodes import Reference
 from shunter.classad.values import ERROR, UNDEFINED, type_name
-from shunter.diagnostics import Finding, Span, warning
+from shunter.config.macros import expand, find_macros
+from shunter.diagnostics import Code, Finding, ShunterError, Span, warning
 from shunter.lint.samples import Probe, Sample
 from shunter.lint.site import Site
 from shunter.lint.vocabulary import is_string
@@ -41,7 +42,9 @@ def sample_failures(site: Site) -> Iterator[Finding]:
     """Report what went wrong as the samples were routed. It runs last, since other rules know the cause."""
     for label, _, outcome in site.witnesses(failing_lines).values():
         error = outcome.error
-        if error and outcome.route and not _is_deliberate(site, error.span):
+        if error and error.code is Code.UNKNOWN_VALUE:
+            yield _unknown_value(error, error.span)
+        elif error and outcome.route and not _is_deliberate(site, error.span):
             is_own = error.span is not None and error.span not in site.stock
             yield warning(
                 error.rule if error.rule == "job-text" else "transform-fails",
@@ -60,6 +63,26 @@ def limits_exceeded(site: Site) -> Iterator[Finding]:
     for route in site.routes:
         if (error := site.plain_outcome(route).error) and error.rule == "limit":
             yield error.finding()._replace(severity="warning")
+
+
+def unknown_values(site: Site) -> Iterator[Finding]:
+    """Report a statement that reads one of HTCondor's defaults which is not known here."""
+    variables = {step.name.text.lower() for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")}
+    # The loader has reported what keeps a route from loading.
+    for step in (each for each in site.steps if each.transform not in site.router.table.dropped):
+        for macro in find_macros(step.source.text):
+            name = macro.body.partition(",")[0].strip()
+            try:
+                if name.lower() not in variables:
+                    expand(step.source.text[macro.start : macro.end], site.config)
+            except ShunterError as error:
+                if error.code is Code.UNKNOWN_VALUE:
+                    yield _unknown_value(error, step.source.span(macro.start, macro.end))
+
+
+def _unknown_value(error: ShunterError, span: Span | None) -> Finding:
+    notes = ("what becomes of a job that reaches this line is not checked",)
+    return warning("bad-macro", error.message, span, error.help, notes=notes)
 
 
 def _is_deliberate(site: Site, span: Span | None) -> bool:

@@ -12,7 +12,7 @@ from shunter.analysis.attributes import JOB_ATTRIBUTES, Domain
 from shunter.classad.ad import Ad
 from shunter.classad.analysis.types import Type
 from shunter.jobs import BARE_JOB
-from shunter.smt.opaque import LITERAL_SORTS, Unknown, case_in, same_case
+from shunter.smt.opaque import LITERAL_SORTS, Unknown, case_in, is_case, same_case
 from shunter.smt.strings import ALL_BYTES, byte_set, is_in, one_of, repeat
 from shunter.smt.terms import (
     TRUE,
@@ -148,6 +148,11 @@ class UnknownJob:
             if key in JOB_ATTRIBUTES
             else Domain(self._used_as.get(key, _USUAL_TYPES))
         )
+
+    def is_bare(self, key: str) -> Term:
+        """Whether the attribute is as in the plainest job, which for most attributes means absent."""
+        value = BARE_JOB.literal(key)
+        return is_case(self._values[key], ABSENT if value is None else constant(value))
 
     def is_present_time(self) -> Term:
         """Whether the clock shows the time at which the question was asked."""

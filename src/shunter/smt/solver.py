@@ -154,7 +154,12 @@ class _Search:
             core = self._backend.core
             if not core:
                 return False
-            (hints if core[0] in hints else self._ordinary).remove(core[0])
+            if core[0] in hints:
+                hints.remove(core[0])
+            else:
+                self._ordinary.remove(core[0])
+                # With one odd value a plain job often does, which spares the solver its hardest strings.
+                hints = [self._job.is_bare(key) for key in self._keys]
 
 
 def is_writable(job: Ad) -> bool:

@@ -32,6 +32,10 @@ def main() -> None:
                 "RequestMemory >= 2000 || WholeNodes isnt undefined",
             )
             forms = ["-c", old], ["-c", old, *claim], ["--old", old, "--new", new]
-            costs = [measure([SHUNTER, "prove", *form], runs=1, statuses=(0,)) for form in forms]
+            # A quarter of the 200 routes are dead. The claim and the equivalence must be proved.
+            costs = [
+                measure([SHUNTER, "prove", *form], runs=1, statuses=statuses)
+                for form, statuses in zip(forms, [(0, 1), (0,), (0,)], strict=True)
+            ]
             rows.append((routes, *(f"{cost.cpu:.1f}" for cost in costs)))
     print_table(("Routes", "Each route", "A claim", "Equivalence"), rows)

@@ -202,6 +202,9 @@ class WaitFinder:
         router, state = self._router, self._installation.state
         if state.kind == "shunter" and state.is_running and (recorded := Wait.of(job)):
             return Reason(*recorded)
+        if not router.table.is_enabled and not state.is_running:
+            # An embedded queue that has never been served has no routes to go by.
+            return Reason(Cause.ROUTER_DOWN, "the router is not running")
         if not router.table.is_enabled:
             cause = next((f": {error.message}" for error in router.errors), "")
             return Reason(WaitKind.HALTED, f"the configuration stops all routing{cause}")

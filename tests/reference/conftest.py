@@ -15,6 +15,8 @@ def same_release():
         if not os.path.isabs(tools.CURRENT):
             patch.setenv("PATH", str(tools.program("condor_version").parent), prepend=os.pathsep)
         forget_libraries()
+        # The answer is cached, and some tests run Shunter with a PATH of their own.
+        installed_library()
         yield
     forget_libraries()
 

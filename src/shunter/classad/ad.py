@@ -73,7 +73,11 @@ class ExactLine(str):
 
 
 def make_line(name: str, node: Node, build: Callable[[], Node] | None = None) -> str:
-    """The line for a name and a syntax tree. `build`, if given, makes the same tree again."""
+    """Return the line `name = expression` for a syntax tree.
+
+    If printing loses part of the tree, the line is an `ExactLine`, which keeps the tree or, to save memory,
+    the function `build` that recreates it.
+    """
     return _checked_line(name, unparse(node, old=True), node, build or partial(_itself, node))
 
 
@@ -160,7 +164,7 @@ line_node = Cache(_parse_line, lambda line: len(line) + _TREE_BYTES_PER_PART * c
 
 
 def line_literal(line: str) -> Value | None:
-    """The line's value if its expression is a literal."""
+    """Return the value in a `Name = expression` line if the expression is a literal, or else None."""
     if (value := plain_value(line)) is not None:
         return value
     return node.value if type(node := line_node(line)) is Literal else None
@@ -179,7 +183,7 @@ def plain_value(line: str) -> str | int | float | None:
 
 
 def assignments(values: Mapping[str, Value]) -> Edits:
-    """The edits that give these attributes these values."""
+    """Convert attribute names and values to edits for `Ad.apply`: a dict from each key to its new line."""
     return {name.lower(): value_line(name, value) for name, value in values.items()}
 
 
@@ -239,7 +243,7 @@ class AdView:
         return self._lines.values()
 
     def line(self, name: str) -> str | None:
-        """The attribute's line, `Name = expression`."""
+        """Return the attribute's line, `Name = expression`, or None if it is absent."""
         return self._lines.get(name.lower())
 
     def signature(self, keys: Iterable[str]) -> Signature:
@@ -259,12 +263,12 @@ class AdView:
         return map(line_name, map(self._lines.__getitem__, keys))
 
     def text(self, name: str) -> str | None:
-        """The attribute's expression in old syntax."""
+        """Return the attribute's expression as text in old ClassAd syntax, or None if it is absent."""
         line = self._lines.get(name.lower())
         return None if line is None else line_text(line)
 
     def node(self, name: str) -> Node | None:
-        """The attribute's expression as a syntax tree."""
+        """Return the attribute's expression as a syntax tree, or None if it is absent."""
         line = self._lines.get(name.lower())
         return None if line is None else line_node(line)
 
@@ -274,15 +278,15 @@ class AdView:
         return None if line is None else line_literal(line)
 
     def string(self, name: str) -> str | None:
-        """The attribute's value if it is a string literal."""
+        """Return the attribute's value if it is a string literal, or else None. Nothing is evaluated."""
         return value if type(value := self.literal(name)) is str else None
 
     def integer(self, name: str) -> int | None:
-        """The attribute's value if it is an integer literal."""
+        """Return the attribute's value if it is an integer literal, or else None. Nothing is evaluated."""
         return value if type(value := self.literal(name)) is int else None
 
     def boolean(self, name: str) -> bool | None:
-        """The attribute's value if it is `true` or `false`."""
+        """Return the attribute's value if it is the literal `true` or `false`, or else None."""
         return value if type(value := self.literal(name)) is bool else None
 
     def copy(self) -> Ad:
@@ -292,7 +296,7 @@ class AdView:
         return Ad(lines.copy() if type(lines) is dict else dict(lines))
 
     def edited(self, edits: Mapping[str, str | None]) -> Ad:
-        """A copy with the edits made. `views.overlay` shows the same without copying."""
+        """Return a copy with `edits` applied: a new line for each key, or None to delete it."""
         ad = self.copy()
         ad.apply(edits)
         return ad
@@ -314,7 +318,7 @@ class AdView:
         return ad
 
     def edits_to(self, new: AdView) -> Edits:
-        """The edits that turn this ad into `new`."""
+        """Return the edits that turn this ad into `new`: each changed key's line, or None if deleted."""
         old_line = self._lines.get
         edits: Edits = {key: line for key, line in new._lines.items() if line != old_line(key)}
         if not self._lines.keys() <= new._lines.keys():
@@ -349,7 +353,7 @@ class Ad(AdView):
         self._lines[name.lower()] = make_line(self.spelling(name), node)
 
     def set_line(self, key: str, line: str) -> None:
-        """Give the attribute the line's expression. If the ad has the attribute, its spelling stays."""
+        """Store a `Name = expression` line under `key`. An existing name keeps its capitalization."""
         old, size = self._lines.get(key), len(key)
         self._lines[key] = line if old is None or old[:size] == line[:size] else renamed(line, line_name(old))
 
@@ -378,7 +382,10 @@ class Ad(AdView):
                 del lines[key]
 
     def apply(self, edits: Mapping[str, str | None]) -> None:
-        """Make the edits. Each line is stored as it is, spelling included."""
+        """Apply `edits`, which maps each key to its new line, or to None to delete the attribute.
+
+        Unlike `set_line`, this also replaces the capitalization of an existing name.
+        """
         for key, line in edits.items():
             if line is None:
                 self.discard([key])

@@ -24,7 +24,10 @@ def is_v2_quoted(text: str) -> bool:
 
 
 def unquote_v2(text: str) -> str:
-    """Turn a submit file's `"a ""b"" c"` into the V2 text that the ad holds."""
+    """Strip the double quotes around a submit file's arguments or environment, and undouble those inside.
+
+    The result is the V2 (new syntax) text that the job ad holds. Raises QuotingError if they do not pair up.
+    """
     found = re.fullmatch(r'"((?:[^"]|"")*+)"', text.strip(C_SPACE))
     if found is None:
         raise QuotingError("the double quotes do not pair up", help='write a double quote inside as `""`')
@@ -32,7 +35,10 @@ def unquote_v2(text: str) -> str:
 
 
 def unescape_v1(text: str) -> str:
-    """Turn a submit file's V1 arguments into the text that the ad holds."""
+    """Remove the backslash before each double quote in a submit file's old-syntax (V1) arguments.
+
+    Raises QuotingError if a double quote has none.
+    """
     if '"' in text.replace('\\"', ""):
         raise QuotingError(
             "a double quote is not escaped", help='write it as `\\"`, or quote the whole value'

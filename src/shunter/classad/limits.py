@@ -20,7 +20,10 @@ MAX_MATCH_KILOBYTES = 1 << 15
 
 
 class EvaluationError(ShunterError):
-    """An expression is circular or past a limit. Unlike the value `error`, nothing can test for it."""
+    """Raised when evaluation is abandoned, as for a circular reference or an exceeded limit.
+
+    Unlike the ClassAd value `error`, an expression cannot catch it with `isError()`.
+    """
 
 
 class CircularError(EvaluationError):

@@ -12,5 +12,8 @@ def is_private(key: str) -> bool:
 
 
 def may_hold_private(keys: Collection[str]) -> bool:
-    """Whether any of the keys might be private. This is quicker than asking about each."""
+    """Whether any of these lower-case names might be that of a secret attribute, such as ClaimId.
+
+    It is a quick test that can give a false positive, but no false negative.
+    """
     return not _KEYS.isdisjoint(keys) or _PREFIX in "".join(keys)

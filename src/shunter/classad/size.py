@@ -11,7 +11,7 @@ class AdTooLargeError(ShunterError):
 
 
 def check_size(ad: AdView) -> None:
-    """Raise AdTooLargeError if the ad, once printed, could not be read again."""
+    """Raise AdTooLargeError if the ad passes the limit on number of attributes, total size or line length."""
     if len(lines := [*ad.all_lines()]) > MAX_ATTRIBUTES:
         raise AdTooLargeError(TOO_MANY_ATTRIBUTES)
     # Joining is quicker than adding up the lengths.
@@ -28,7 +28,10 @@ class GrowthCheck:
     _unchecked = 0
 
     def note_write(self, ad: AdView, size: int) -> None:
-        """Count `size` characters just written, and `check_size` each time that they add up to the limit."""
+        """Count `size` characters written to the ad, and check its size after every MAX_AD_SIZE of them.
+
+        Raises AdTooLargeError if that check fails.
+        """
         self._unchecked += size
         if self._unchecked > MAX_AD_SIZE:
             self._unchecked = 0

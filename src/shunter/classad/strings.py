@@ -29,7 +29,7 @@ def rejoined(text: str) -> str:
 
 
 def split_items(text: str, delimiters: str = ", \t\r\n", *, trim: bool = True) -> list[str]:
-    """The non-empty items of a string list. Each byte of `delimiters` separates them."""
+    """Split text at each byte of `delimiters`, and return the non-empty items, stripped if `trim` is set."""
     marks = to_bytes(delimiters)
     items = from_bytes(to_bytes(text).translate(bytes.maketrans(marks, bytes(len(marks))))).split("\0")
     filled = filter(None, items)

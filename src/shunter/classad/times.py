@@ -26,17 +26,17 @@ def local_time(seconds: int) -> time.struct_time:
 
 
 def local_moment(seconds: int) -> AbsTime:
-    """The absolute time, with this host's offset from Greenwich at that time."""
+    """Convert seconds since 1970 to an absolute time with this host's UTC offset at that time."""
     return AbsTime(seconds, local_time(seconds).tm_gmtoff)
 
 
 def wall_clock(moment: AbsTime) -> time.struct_time:
-    """The date and time in the moment's own zone."""
+    """Split an absolute time into calendar date and time of day, using its own UTC offset."""
     return time.gmtime(_within_calendar(moment.seconds + moment.offset))
 
 
 def split_length(seconds: int) -> tuple[int, int, int, int]:
-    """Days, hours, minutes and seconds, each with the sign of the whole."""
+    """Split a duration in seconds into days, hours, minutes and seconds, each with the duration's sign."""
     return (
         quotient(seconds, 86400),
         quotient(remainder(seconds, 86400), 3600),
@@ -67,7 +67,10 @@ def format_time(value: AbsTime | RelTime) -> str:
 
 
 def parse_length(text: str) -> RelTime | None:
-    """Parse a relative time, `1+02:03:04.5` or `1d 2h 3m 4.5s`. Leading parts may be left out."""
+    """Parse a duration such as `1+02:03:04.5` or `1d 2h 3m 4.5s`, or return None if it is malformed.
+
+    Leading parts may be left out.
+    """
     found = re.fullmatch(_REVERSED_LENGTH, text[::-1], re.ASCII)
     if found is None:
         return None
@@ -78,7 +81,10 @@ def parse_length(text: str) -> RelTime | None:
 
 
 def parse_moment(text: str) -> AbsTime | None:
-    """Parse an absolute time in ISO 8601, with any separators. Without a zone it is local time."""
+    """Parse an ISO 8601 date and time, with any separators, or return None if it is malformed.
+
+    Without a zone it is local time.
+    """
     offset = None
     if len(trimmed := text.rstrip(C_SPACE)) > 1 and trimmed[-1] in "zZ":
         text, offset = trimmed[:-1] + text[len(trimmed) :], 0

@@ -122,7 +122,7 @@ def is_true(value: Value) -> bool:
 
 
 def as_number(value: Value) -> float | None:
-    """The value if it is an integer or a finite real."""
+    """Return the value if it is an integer or a finite real, and otherwise None, even for a boolean."""
     return value if (type(value) is int or type(value) is float) and value - value == 0 else None
 
 
@@ -141,12 +141,15 @@ def wrap(number: int) -> int:
 
 
 def wrap32(number: int) -> int:
-    """The number as C's `int` holds it. HTCondor narrows most indexes and times so."""
+    """Wrap an integer around to the signed 32-bit range, as HTCondor does with most indexes and times."""
     return (number + (1 << 31)) % (1 << 32) - (1 << 31)
 
 
 def truncate(number: float, bits: int = 64) -> int:
-    """C's cast to an integer. On x86-64, whatever does not fit becomes the smallest integer."""
+    """Convert a real to a signed integer of `bits` bits, dropping the fraction.
+
+    As with C's cast on x86-64, NaN or a number out of range gives the most negative integer.
+    """
     bound = 1 << bits - 1
     return int(number) if -bound <= number < bound else -bound
 

@@ -68,7 +68,7 @@ class TrackedAd(Ad):
         self._lines = self.tracker = ReadTracker(base._lines)
 
     def rebase(self, base: AdView) -> None:
-        """Stand in for another ad from now on, and keep the record so far."""
+        """Read from the ad `base` from now on, keeping the reads and writes recorded so far."""
         self.tracker.base = base._lines
 
     def discard(self, keys: Iterable[str]) -> None:
@@ -77,7 +77,10 @@ class TrackedAd(Ad):
 
 
 def overlay(base: AdView, edits: Mapping[str, str | None]) -> AdView:
-    """The ad as it would be after the edits. Only what is read from the view is read from `base`."""
+    """Return a read-only view of `base` with edits applied, without copying it.
+
+    `edits` maps each key to its new line, or to None to delete the attribute.
+    """
     base_line = base._lines.get
     return derived(base, lambda key: edits[key] if key in edits else base_line(key), edits)
 

@@ -59,7 +59,11 @@ def read_config(
 def router_from(
     config: Config, clock: Callable[[], float] = time.time, kind: RouterKind | None = None
 ) -> Router:
-    """Build a router. Unless `kind` is given, it matches as the router that the configuration names."""
+    """Build a router from a loaded configuration.
+
+    `kind` says whose matching to follow, HTCondor's or Shunter's. By default it is that of the program which
+    the `JOB_ROUTER` setting names.
+    """
     findings: list[Finding] = list(config.findings)
     context = context_for(config, findings, clock)
     return Router(
@@ -68,5 +72,5 @@ def router_from(
 
 
 def configured_kind(config: Config) -> RouterKind:
-    """Which router the site runs: the program that `JOB_ROUTER` tells condor_master to start."""
+    """Return "shunter" if the `JOB_ROUTER` setting names the program shunter-router, or else "htcondor"."""
     return "shunter" if os.path.basename(config.get("JOB_ROUTER")) == "shunter-router" else "htcondor"

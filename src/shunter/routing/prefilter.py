@@ -73,7 +73,10 @@ class Prefilter:
                 self._indexes.setdefault(required.key, _AttributeIndex()).add(required, 1 << at)
 
     def candidates(self, job: AdView) -> list[Route]:
-        """The routes that are not ruled out, in order."""
+        """Return the routes whose conditions the job may meet, in order, without evaluating them.
+
+        A route is left out only if its condition requires a string that the job's attributes lack.
+        """
         routes = self._unindexed
         for key, index in self._indexes.items():
             if line := job.line(key):

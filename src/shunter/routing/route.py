@@ -40,10 +40,10 @@ _LARGEST = (1 << 31) - 1
 
 
 class Route:
-    """A route of the table. Settings such as `max_jobs` come from `dry_run`, so no job can influence them.
+    """A loaded route: its transform, its condition, and settings such as `max_jobs`.
 
-    As in HTCondor, a setting that makes no sense has its default. The Conditions are tested on the source
-    job.
+    The settings are read from the route's dry run, so no job can influence them. As in HTCondor, an invalid
+    one gets its default. Those that are expressions, such as JobFailureTest, are evaluated on the source job.
     """
 
     def __init__(self, transform: Transform, dry_run: Run) -> None:
@@ -98,7 +98,10 @@ class Route:
         return path
 
     def share_of(self, job: AdView, context: Context) -> str:
-        """The name of the job's share of this route: the value of ShareBy, or empty if there is none."""
+        """Evaluate the route's ShareBy on a job, and return it as text of at most 200 characters.
+
+        The result is empty if the route has no ShareBy.
+        """
         value = self.share_by.value(job, context) if self.share_by else ""
         return (value if isinstance(value, str) else format_value(value))[:_LONGEST_SHARE]
 
@@ -110,7 +113,7 @@ class Route:
         return jobs < self.max_jobs and (self.max_idle_jobs < 0 or idle < self.max_idle_jobs)
 
     def limit_reached(self, jobs: int, idle: int) -> str:
-        """The name of the limit that keeps another job out, or nothing if there is room."""
+        """Return the limit that these job counts have reached, "MaxJobs" or "MaxIdleJobs", or else ""."""
         return "" if self.has_room(jobs, idle) else "MaxJobs" if jobs >= self.max_jobs else "MaxIdleJobs"
 
     def __repr__(self) -> str:

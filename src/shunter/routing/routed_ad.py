@@ -56,7 +56,10 @@ class RouterEdits:
         self._links = Ad.of({"RoutedBy": router_name, "RouteName": route.name}).pairs()
 
     def renew(self, ad: Ad, sandboxed: bool, context: Context) -> None:
-        """Edit a copy of the source job's ad, in place, into a new job bound for the route's destination."""
+        """Turn a copy of the source job's ad, in place, into a new idle job for the route's destination.
+
+        This drops its ids and logs, resets its usage counters, and sets its universe and any GridResource.
+        """
         ad.discard(self.dropped)
         if universe := ad.line("jobuniverse"):
             ad.set_line("remote_jobuniverse", renamed(universe, "Remote_JobUniverse"))

@@ -79,9 +79,10 @@ class Outcome(NamedTuple):
 
 
 class Router:
-    """Routes jobs by one configuration, as the router of that `kind` would. It is not safe for threads.
+    """Chooses each job's route and makes its routed ad, by one configuration. It is not thread-safe.
 
-    If its `findings` include errors, it does what HTCondor would do in spite of them.
+    `kind` says whose matching to follow: "htcondor" or "shunter". If `findings` include errors, it still
+    routes as HTCondor would with that configuration.
     """
 
     def __init__(
@@ -129,7 +130,7 @@ class Router:
         return [finding for finding in self.findings if finding.severity == "error"]
 
     def route_named(self, name: str) -> Route | None:
-        """The route of that name, in any case."""
+        """Return the route with this name, ignoring case, or None if there is none."""
         return next((route for route in self.routes if route.name.lower() == name.lower()), None)
 
     def refuse_if_broken(self) -> Router:
@@ -139,13 +140,19 @@ class Router:
         return self
 
     def refuse_if_unknown(self) -> Router:
-        """Return the router, or raise RefusedError if loading it needed a default that is not known here."""
+        """Return the router, or raise RefusedError if its configuration needs an unknown value.
+
+        That is the value of one of HTCondor's built-in defaults that Shunter has no record of.
+        """
         if errors := [each for each in self.errors if each.code is Code.UNKNOWN_VALUE]:
             raise RefusedError(errors)
         return self
 
     def route(self, job: AdView, trace: Trace | None = None) -> Outcome:
-        """Route one job, whatever the routes' limits. The job is left as it is."""
+        """Choose a route for a job and make the routed ad, ignoring limits such as MaxJobs.
+
+        The job is not changed. If it is not routed, the outcome's `reason` says why.
+        """
         if reason := self.why_ineligible(job):
             return Outcome(None, None, reason)
         if trace is None and not self.table.round_robin:
@@ -176,9 +183,10 @@ class Router:
                 yield route
 
     def why_blocked(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> Blocked | None:
-        """Return why HTCondor's first matching stage rejects a job that meets a route's condition, or None.
+        """Return why the umbrella constraint rejects a job that meets a route's condition.
 
-        `full` are the routes that have no room when the router starts its pass over the queue.
+        None if it does not, or if Shunter's matching is followed. `full` are the routes that are at their job
+        limits, and so are left out.
         """
         if self.umbrella is None:
             return None
@@ -203,11 +211,14 @@ class Router:
         return self.choose(chain([first], met)), None
 
     def matches(self, job: AdView) -> Iterator[Route]:
-        """The routes that could take an eligible job, in order: those of `conditions_met`, unless blocked."""
+        """Yield the routes whose conditions an eligible job meets, in order.
+
+        There are none if HTCondor's router is being followed and its umbrella constraint rejects the job.
+        """
         return iter(()) if self.why_blocked(job) else self.conditions_met(job)
 
     def choose(self, candidates: Iterable[Route]) -> Route | None:
-        """Pick the first of the matching routes or, with round robin, the one whose turn it is."""
+        """Pick the first matching route or, with round robin, the next in turn. None if there are none."""
         if not self.table.round_robin:
             return next(iter(candidates), None)
         routes = list(candidates)
@@ -216,11 +227,11 @@ class Router:
     def send(
         self, job: AdView, route: Route, trace: Trace | None = None, translated: AdView | None = None
     ) -> Outcome:
-        """Make the routed ad for a route that is already chosen.
+        """Apply the transforms for an already chosen route to a copy of the job, and return the outcome.
 
-        It starts from `translated` if that is given. Otherwise the job's translate hook, if it has one, is
-        run here; where commands may not run, that raises a ConfigError, since the routed ad cannot be known.
-        So does a statement that needs one of HTCondor's defaults which is not known here.
+        `translated` is the ad from a translate hook that has already run. Without it, the job's translate
+        hook, if any, is run here. Raises ConfigError if that hook is not allowed to run or, with
+        `refuses_unknown_values`, if a statement needs a built-in HTCondor default that Shunter does not know.
         """
         context = self.context
         hook = self.hooks.of(job).translate if translated is None and self.runs_hooks else None

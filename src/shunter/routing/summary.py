@@ -31,7 +31,11 @@ class Fate(NamedTuple):
 
 
 def fate_of(router: Router, label: str, job: AdView, outcome: Outcome, by: Expression | None) -> Fate:
-    """Reduce an outcome to its `Fate`. The group is the value of `by` on the source job."""
+    """Reduce a job's routing outcome to the facts that a summary counts.
+
+    `label` names the job. Its group is the value of the expression `by` on the source job, or None without
+    `by`.
+    """
     value = by and evaluate_or_error(by, job, None, router.context)
     group = value if value is None or isinstance(value, str) else format_value(value, old=True)
     route, routed = outcome.route.name if outcome.route else None, outcome.ad
@@ -54,7 +58,11 @@ class Total:
 
 
 class Summary:
-    """Totals of jobs' fates. Each table is in the order in which its keys first came up."""
+    """Counts of jobs and their cores, by what routing did with them.
+
+    `routed` is by route, `unrouted` by cause, and `errors` by the attribute that routing set to `error`. The
+    first two are also split by group. Routes are in configuration order, other keys as first seen.
+    """
 
     def __init__(self, routes: Iterable[Route]) -> None:
         # For each route, in the order of the configuration, by group.

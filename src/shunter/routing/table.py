@@ -42,7 +42,7 @@ def listed_routes(config: Config) -> list[str]:
 
 
 def defines_routes(config: Config) -> bool:
-    """Whether the configuration has or lists any route. An access point's does not."""
+    """Whether the configuration defines or lists any route, in the current syntax or the old."""
     prefixes = (ROUTE_PREFIX, *OLD_SETTINGS)
     return any(
         each.name.upper().removeprefix("JOB_ROUTER.").startswith(prefixes) for each in config.definitions()
@@ -50,7 +50,10 @@ def defines_routes(config: Config) -> bool:
 
 
 def listed_at(config: Config, setting: str, name: str) -> Span | None:
-    """Where `name` stands in the list `setting`."""
+    """Return the position of `name` in the value of a list setting.
+
+    If the name is not written there, it is the whole value's position. None if the setting is not defined.
+    """
     source = config.source(setting)
     if source is None:
         return None

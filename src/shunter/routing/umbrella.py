@@ -36,11 +36,11 @@ _may_read_differently = re.compile(r"[\\{[]|//|(?<!=)\?").search
 
 
 class Blocked(NamedTuple):
-    """Why HTCondor's router never gets to try `wanted`, the first route whose condition the job meets.
+    """Why the umbrella constraint keeps HTCondor's router from trying a job's first matching route, `wanted`.
 
-    If `cause` is "error", the condition of `route` is an error for the job in the first stage. If it is
+    If `cause` is "error", the condition of `route` evaluates to an error within the constraint. If it is
     "unseen", no condition is true there, and `route` is `wanted`. `condition` is that of `route` as the
-    first stage reads it: evaluate it with `QUERY_AD` as MY and the job as TARGET.
+    constraint reads it: evaluate it with `QUERY_AD` as MY and the job as TARGET.
     """
 
     cause: Literal["error", "unseen"]

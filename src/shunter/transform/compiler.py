@@ -189,7 +189,10 @@ class _Include(_Nesting):
 
 
 def included_statements(include: Directive, run: Run) -> list[Statement]:
-    """Read and parse what an `include` statement names in this run. Raises ShunterError."""
+    """Read and parse the file or command output that an `include` names, and return its statements.
+
+    There are none if an `ifexist` file is missing. Raises ShunterError.
+    """
     source = read_include(run.config.sources, include.line, SiteScope(run), [], run.config.allow_commands)
     return (
         parse_transform("", source.span(), source, included=True, release=run.release).statements

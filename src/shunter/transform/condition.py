@@ -35,10 +35,9 @@ class Condition:
     def value(
         self, job: AdView, context: Context, target: AdView | None = None, circular: Value = ERROR
     ) -> Value:
-        """Evaluate the expression in a job. One that exceeds an evaluation limit gives `error`.
+        """Evaluate the expression with `job` as MY and `target` as TARGET.
 
-        A circular reference gives the value `circular`, whose default keeps a job from meeting a condition by
-        breaking it.
+        A circular reference gives the value `circular`, and exceeding an evaluation limit gives `error`.
         """
         if self._expression is None:
             self._expression = compile_expression(self.node, detached=self._detached)

@@ -23,7 +23,7 @@ from shunter.classad.syntax.nodes import (
 
 
 def reads_any(node: Node, keys: Container[str]) -> bool:
-    """Whether the expression refers to one of these attributes, other than through `TARGET.`."""
+    """Whether the expression refers to any attribute in `keys`, other than as `TARGET.x`."""
     return any(found.prefix != "target" and found.name.lower() in keys for found in references(node))
 
 

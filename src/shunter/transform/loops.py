@@ -23,7 +23,10 @@ MAX_TURNS = 1_000_000
 
 
 class TransformLoop:
-    """Runs transforms as `transform-ads` does. `variables`, by lower-case name, are set before each ad."""
+    """Applies transforms to ads for `transform-ads`, repeating them if the last has a TRANSFORM loop.
+
+    `variables` are macro variables, by lower-case name, that are set before each ad.
+    """
 
     def __init__(
         self, transforms: list[Transform], variables: dict[str, str], config: Config, context: Context

@@ -70,10 +70,9 @@ class MoveOne(_MoveStep):
 
 
 class MoveMatching(_MoveStep):
-    """COPY, RENAME or DELETE of every attribute whose name matches a pattern.
+    """The step for COPY, RENAME or DELETE of every attribute whose name matches a regular expression.
 
-    Jobs share most of their names, so the step keeps the keys that it has `_tried` and the `_candidates`
-    among them. It applies the pattern only to names that it has not seen.
+    It remembers which names can match, since most jobs have the same ones.
     """
 
     __slots__ = ("_budget", "_candidates", "_room", "_targets", "_tried")

@@ -37,7 +37,10 @@ class OldAttribute(NamedTuple):
 
     @property
     def edit(self) -> tuple[str, str]:
-        """The edit that it makes, such as ("SET", "Rank") for `set_Rank`; the keyword is empty if none."""
+        """The statement keyword and attribute that the name stands for: ("SET", "Rank") for `set_Rank`.
+
+        The keyword is empty unless the name starts with `copy_`, `delete_`, `set_` or `eval_set_`.
+        """
         return _edits[self.name]
 
 
@@ -77,13 +80,16 @@ def nodes_of(ad: OldAd) -> dict[str, Node]:
 
 
 def edits_of(ad: OldAd) -> list[OldAttribute]:
-    """Return an old-syntax ad's editing attributes in the order run: by prefix, then alphabetically."""
+    """Return an old-syntax ad's `copy_`, `delete_`, `set_` and `eval_set_` attributes.
+
+    They come in the order in which they run: by prefix as listed here, then alphabetically.
+    """
     ordered = [ad[key] for key in sorted(ad)]
     return [each for keyword in PREFIXES.values() for each in ordered if each.edit[0] == keyword]
 
 
 def value_in(ad: OldAd, name: str) -> Value:
-    """Evaluate one of the ad's own attributes, with no job."""
+    """Evaluate an attribute of an old-syntax route or transform, with no job. The attribute must exist."""
     try:
         node = inlined(ad[name.lower()].node, nodes_of(ad))
     except EvaluationError:
@@ -110,7 +116,10 @@ def evaluated_by(attribute: OldAttribute, ad: OldAd) -> Node:
 
 
 def as_statements(ad: OldAd) -> SourceText:
-    """The transform that HTCondor makes of the ad. Each statement has the position of its attribute."""
+    """Convert an old-syntax ad to the text of transform statements, as HTCondor does.
+
+    Each statement keeps the file position of the attribute that it came from.
+    """
     lines = [SourceText(text + "\n", SourceText.placed("", span), 0) for text, span in _statements(ad)]
     return SourceText.join(lines or [SourceText.of("", "")])
 

@@ -199,7 +199,7 @@ class _Parser:
 
 
 def use_refused(line: Line) -> Finding:
-    """The finding for a `use` line in a transform."""
+    """Return the error finding for a `use` line, which is not allowed inside a transform."""
     message = "`use` does not work in a transform"
     return Finding("bad-statement", "error", message, line.text.span(), help="move it outside")
 

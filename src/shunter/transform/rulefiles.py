@@ -32,7 +32,10 @@ class Rules:
         self._written: dict[tuple[str, str], SourceText] = {}
 
     def add(self, name: str) -> None:
-        """Add the rules in a file, `-`, `config://SETTING`, or `config://PREFIX_%s/NAME,NAME`."""
+        """Load transforms from a file, from standard input (`-`) or from the configuration.
+
+        `config://SETTING` names one setting, and `config://PREFIX_%s/A,B` names PREFIX_A and PREFIX_B.
+        """
         if name.startswith(CONFIG_SCHEME):
             pattern, _, names = name.removeprefix(CONFIG_SCHEME).partition("/")
             for each in list_items(names) or [pattern]:

@@ -79,7 +79,11 @@ class Run(MacroScope):
         return self.config.release
 
     def raw(self, name: str) -> str | None:
-        """A macro's unexpanded value: from a variable, else the job, a built-in or the configuration."""
+        """Return a macro's unexpanded value, or None if it is not defined.
+
+        It is sought in the variables, the job (for `MY.x`, as concealed text), built-in macros such as
+        `IsLinux`, and the configuration, in that order.
+        """
         key = name.lower()
         value = self.variables.get(key)
         if value is not None:
@@ -94,24 +98,27 @@ class Run(MacroScope):
         return _as_macro(line) if line else None
 
     def assign(self, name: str, text: str) -> None:
-        """Set a variable. As in the configuration, a reference to itself is replaced at once."""
+        """Set a variable to unexpanded text, in which `$(name)` is replaced at once by the old value."""
         key = name.lower()
         refers_to_itself = "$" in text and key in text.lower()
         self.variables[key] = substitute_self(name, text, self.raw(name), self) if refers_to_itself else text
 
     def lookup(self, name: str) -> str | None:
-        """The text that `$(name)` pastes. Job text stays concealed unless it is one word or number."""
+        """Return the text that `$(name)` stands for, or None if the macro is not defined.
+
+        Text from the job is concealed unless it is a single name or number.
+        """
         if (text := self._job_text(name.lower())) is not None:
             return self.conceal(text)
         value = self.raw(name)
         return value and taint.reveal_harmless(value)
 
     def is_defined(self, name: str) -> bool:
-        """Whether `if defined name` holds."""
+        """Whether the macro has a non-empty value, which is what `if defined name` tests."""
         return bool(self._job_text(name.lower()) or self.raw(name))
 
     def value_span(self, name: str) -> Span | None:
-        """Where the macro's value is written, if it comes from the configuration."""
+        """Return where the configuration sets a macro, or None if it does not or a variable overrides it."""
         return None if name.lower() in self.variables else self.config.value_span(name)
 
     def evaluate(self, text: str) -> Value:
@@ -202,7 +209,11 @@ class TrackedRun(Run):
         self._unrepeatable = self.context.unrepeatable
 
     def is_repeatable(self) -> bool:
-        """Whether the work since the last call depended only on recorded reads, and so may be memoized."""
+        """Whether the work since the last call to this method may be memoized.
+
+        It may not if it listed the ad's attributes, or used something outside the job such as the clock,
+        randomness or a command.
+        """
         repeatable = (
             self._unrepeatable == self.context.unrepeatable and not self.attribute_tracker.read_everything
         )

@@ -31,9 +31,9 @@ class Statement:
 
 
 class Assignment(Statement):
-    """`name = value` sets a variable, whatever the name.
+    """A `name = value` statement. It sets a macro variable, even if `name` is a keyword such as REQUIREMENTS.
 
-    For `name += x`, `value` is `$(name) x`, and `initial` is `x`, which an empty variable gets instead.
+    For `name += x`, `value` is `$(name) x`, and `initial` is `x`, which is used if the variable was empty.
     """
 
     __slots__ = ("initial", "name", "value")
@@ -56,7 +56,10 @@ class Write(Statement):
 
     @property
     def evaluates(self) -> bool:
-        """Whether it is EVALSET or EVALMACRO, which read new escapes and ignore text after the value."""
+        """Whether the statement is EVALSET or EVALMACRO, which evaluate their expression.
+
+        These also parse it differently: strings have C's escapes, and text after the expression is ignored.
+        """
         return self.keyword.startswith("EVAL")
 
 
@@ -133,8 +136,8 @@ class Invalid(Statement):
 class Transform:
     """A parsed route or transform. `span` is where it is named, and `findings` are the errors in its text.
 
-    If `is_loadable` is false, one of those makes HTCondor discard it. `iteration` is what follows TRANSFORM,
-    to the end of the text.
+    `is_loadable` is false if an error makes HTCondor discard it. `iteration` holds the arguments of its
+    TRANSFORM statement and the lines after it, and is empty without one.
     """
 
     def __init__(self, name: str, span: Span, source: SourceText) -> None:

@@ -56,7 +56,7 @@ class Step:
         return self
 
     def dry_run(self, run: Run) -> None:
-        """Take part in HTCondor's dry run at load: with no job, only variables and branches take effect."""
+        """Carry out the statement for a dry run, which has no job. By default this does nothing."""
 
 
 def run_steps(steps: Iterable[Step], run: Run) -> None:

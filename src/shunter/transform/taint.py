@@ -80,7 +80,7 @@ def conceal(text: str) -> str:
 
 
 def is_harmless(text: str) -> bool:
-    """Whether the text is one name or number. Such job text may steer an `if` or name a macro."""
+    """Whether the text is a single name, such as `a.b`, or number, and so is safe to paste unconcealed."""
     return _NAME_OR_NUMBER.fullmatch(text) is not None
 
 
@@ -95,9 +95,11 @@ def reveal_harmless(text: str) -> str:
 
 
 def parse_statement_value(text: str, evaluates: bool) -> Node:
-    """Parse an expanded value, as EVALSET does if `evaluates`, and otherwise as SET does.
+    """Parse a statement's macro-expanded value to a syntax tree, restoring any concealed text.
 
-    Raises ParseError, or JobTextError if job text outside quotes is not one whole expression.
+    With `evaluates`, as for EVALSET, strings have C's escapes and text after the expression is ignored.
+    Otherwise they have the old syntax, as for SET. Raises ParseError, or JobTextError if job text outside
+    quotes is not one whole expression.
     """
     old = not evaluates
     if MARK not in text:
@@ -129,7 +131,10 @@ _formulas = Cache(_new_formula, weigh_code)
 
 
 def set_line(name: str, text: str) -> str:
-    """The line that a SET or DEFAULT of this name and expanded value writes."""
+    """Return the line `name = expression` that SET or DEFAULT writes, given its macro-expanded value.
+
+    Raises ParseError, or JobTextError if job text outside quotes is not one whole expression.
+    """
     if is_attribute_name(name) and fast_paths_enabled():
         with suppress(ParseError):
             if pasted := _pasted_as_text(text):

@@ -53,7 +53,10 @@ class Trace:
         self.transform: Transform | None = None
 
     def record(self, subject: Statement | Arm | Condition | None, run: TrackedRun, held: bool | None) -> None:
-        """Add an event for what a tracked run did. Call it before the run's changes are committed."""
+        """Add an event with what `subject` read and changed in `run`. Call it before `run.commit()`.
+
+        `held` is the result if the subject is a test, and otherwise None.
+        """
         attributes, variables = run.attribute_tracker, run.variable_tracker
         lines = attributes.base
         event = Event(

@@ -21,7 +21,10 @@ _CANNOT_END = tuple("+-*/%<>=!&|^~?:,;([{")
 
 
 def reachable_arms(branch: Branch) -> Iterator[Arm]:
-    """The arms of an `if`, without those that are off for good, as by `if false` or a version test."""
+    """Yield the `if`, `elif` and `else` arms that some job could take.
+
+    Arms that a constant condition rules out, such as `if false` or a version test, are left out.
+    """
     for arm in branch.arms:
         verdict = True if arm.condition is None else _constant_verdict(arm.condition.text, branch.release)
         if verdict is not False:
@@ -47,7 +50,10 @@ def _constant_verdict(condition: str, release: Release) -> bool | None:
 
 
 def check_statement(statement: Write | Move) -> Finding | None:
-    """A finding if the statement would fail for every job. HTCondor skips it and routes the job."""
+    """Return a finding if a statement can never work, as when its value does not parse, or else None.
+
+    HTCondor skips such a statement and still routes the job.
+    """
     return _check_write(statement) if isinstance(statement, Write) else _check_move(statement)
 
 

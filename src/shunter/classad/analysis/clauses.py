@@ -85,7 +85,7 @@ class Clause(NamedTuple):
         return unparse(self.node, old=True)
 
     def culprits(self) -> Iterator[Clause]:
-        """The simplest clauses that keep this one from holding, left to right."""
+        """Yield the innermost clauses that keep this condition from being true; none if it is true."""
         if self.holds:
             return
         failing = [part for part in self.parts if not part.holds]
@@ -95,7 +95,7 @@ class Clause(NamedTuple):
             yield from part.culprits()
 
     def supporters(self) -> Iterator[Clause]:
-        """The simplest clauses that make this one hold, left to right."""
+        """Yield the innermost clauses that make this condition true, taking only the first of an `||`."""
         holding = [part for part in self.parts if part.holds]
         if not holding:
             yield self

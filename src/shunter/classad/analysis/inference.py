@@ -44,7 +44,10 @@ SELECTORS = ("min", "max", "sum", "quantize", "debug")
 
 
 def infer_types(tree: Node, of_attribute: Callable[[Reference], Type]) -> dict[int, Type]:
-    """The type of every node, by the node's `id`."""
+    """Return the possible types of every node of an expression, keyed by `id(node)`.
+
+    `of_attribute` gives the possible types of an attribute that the expression refers to.
+    """
     types: dict[int, Type] = {}
 
     def infer(node: Node, children: list[Type]) -> Type:

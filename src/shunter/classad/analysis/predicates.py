@@ -29,10 +29,11 @@ HAS_ITEM, MATCHES = "has item", "matches"
 
 
 class Predicate(NamedTuple):
-    """A clause in the normal form `subject op operand`, which must hold for one of `operands`.
+    """A clause rewritten as a test `subject op operand`, which holds if it does for any of `operands`.
 
-    A clause is true only if its predicate is. The nodes have no parentheses around them. `options` are the
-    flags of a regular expression.
+    `op` is a comparison operator, "has item" (the subject is a string list) or "matches" (the operand is a
+    regex, with the flags `options`). If the clause is true, so is the predicate, but not always the reverse.
+    The nodes have no parentheses around them.
     """
 
     subject: Node
@@ -41,7 +42,7 @@ class Predicate(NamedTuple):
     options: str = ""
 
     def strings(self) -> list[str]:
-        """The operands' values if all are string literals, and otherwise nothing."""
+        """Return the operands' values if all are string literals, and otherwise an empty list."""
         texts = [each.value for each in self.operands if type(each) is Literal and type(each.value) is str]
         return texts if len(texts) == len(self.operands) else []
 

@@ -20,10 +20,11 @@ def _system_random() -> float:
 
 
 class Context:
-    """What an evaluation can use besides its ads. It serves one evaluation at a time.
+    """What an evaluation uses besides its ads: a clock, randomness, `userMap()` maps and a budget of work.
 
-    `unrepeatable` grows whenever the clock or randomness is read, which tells a memo not to store the result.
-    `steps` is what is left of the budget. `user_home` is the setting CLASSAD_ENABLE_USER_HOME.
+    It serves one evaluation at a time. `steps` is the work still allowed. `unrepeatable` counts reads of the
+    clock, randomness and the like, whose results must not be memoized. `user_home` is the setting
+    CLASSAD_ENABLE_USER_HOME.
     """
 
     __slots__ = ("_release", "active", "clock", "maps", "randomness", "steps", "unrepeatable", "user_home")
@@ -62,7 +63,7 @@ class Context:
         return self.randomness()
 
     def spend(self, steps: int) -> None:
-        """Take steps from the budget. Raises EvaluationError if it runs out."""
+        """Charge units of work to the evaluation's budget. Raises EvaluationError if it runs out."""
         self.steps -= steps
         if self.steps < 0:
             raise EvaluationError(f"the expression takes more than {MAX_STEPS} steps")

@@ -60,7 +60,7 @@ def attribute_or_error(
 def string_attribute(
     ad: AdView, name: str, context: Context = DEFAULT, target: AdView | None = None
 ) -> str | None:
-    """The attribute's value if it evaluates to a string. `AdView.string` accepts only a literal."""
+    """Evaluate an attribute, and return its value if that is a string, or else None."""
     value = attribute_or_error(ad, name, target, context)
     return value if isinstance(value, str) else None
 
@@ -68,12 +68,12 @@ def string_attribute(
 def number_attribute(
     ad: AdView, name: str, context: Context = DEFAULT, target: AdView | None = None
 ) -> float | None:
-    """The attribute's value if it evaluates to an integer or a finite real."""
+    """Evaluate an attribute, and return its value if that is an integer or a finite real, or else None."""
     return as_number(attribute_or_error(ad, name, target, context))
 
 
 def members(value: ListValue) -> list[Value]:
-    """Evaluate a list's members, which share the budget of one evaluation."""
+    """Evaluate all of a list's members. Raises EvaluationError if together they pass a limit on work."""
     assert isinstance(value, List)
     found: list[Value] = []
 

@@ -54,7 +54,10 @@ def _comparison(holds: Callable[[Any, Any], bool]) -> Operator:
 
 
 def identical(left: Value, right: Value) -> Value:
-    """The operator `=?=`: the same type and the same value, with strings compared by case."""
+    """The operator `=?=`: whether two values have the same type and value. Strings are case-sensitive.
+
+    Two ads, or two lists of the same kind, give `error`.
+    """
     if type(left) is not type(right):
         return ERROR if isinstance(left, AdValue) and isinstance(right, AdValue) else False
     return ERROR if isinstance(left, (ListValue, AdValue)) else left == right
@@ -128,7 +131,10 @@ def _shift_right_unsigned(number: int, count: int) -> int:
 
 
 def truth(value: Value) -> Value:
-    """A logical operand as `true`, `false`, `undefined` or `error`."""
+    """Convert a value for `&&`, `||` or `? :`: a boolean or number gives whether it is non-zero.
+
+    `undefined` stays so, and anything else gives `error`.
+    """
     if isinstance(value, (int, float)):
         return value != 0
     return UNDEFINED if value is UNDEFINED else ERROR

@@ -93,9 +93,10 @@ class Pattern:
     def find(
         self, subject: bytes, start: int, context: "Context | None", *, advance: bool = False
     ) -> Spans | None:
-        """The spans of the first match from `start` on, or None. The work is charged to `context`.
+        """Search from offset `start`, and return each group's start and end, or None if nothing matches.
 
-        With `advance`, only a match that starts just there and is not empty counts.
+        With `advance`, the match must begin exactly at `start` and not be empty. The work counts against the
+        evaluation budget of `context`. Raises EvaluationError if the search takes too long.
         """
         if subject.find(self._required_bytes, start) < 0:
             return None

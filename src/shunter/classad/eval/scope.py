@@ -87,7 +87,7 @@ class Scope(AdValue):
         return None if line is None else line_code[line]
 
     def own_node(self, key: str) -> Node | None:
-        """The syntax tree of this ad's own attribute, if it has one with this key."""
+        """Return an attribute's syntax tree, or None if this ad itself lacks the attribute."""
         line = self.lines.get(key)
         return None if line is None else line_node(line)
 
@@ -107,14 +107,15 @@ class Scope(AdValue):
         return top if top.other is None else Scope(NO_LINES, None, self.context)
 
     def target(self) -> Scope | None:
-        """The other ad of the match, if there is one."""
+        """Return the scope of the TARGET ad, or None if the evaluation has no such ad."""
         top = self.outermost()
         return None if top.other is None else Scope(top.other, top.lines, self.context)
 
     def find(self, key: str, *, bare: bool) -> tuple[Scope, Code] | None:
-        """Look an attribute up in this ad, in those around it and, if the name is `bare`, in TARGET.
+        """Look an attribute up in this ad, then in the ads that it is nested in, then in TARGET if `bare`.
 
-        Returns the scope that has it and its compiled expression, or None if none has it.
+        `bare` means that the name was written with no prefix such as `MY.`. Returns the scope that has the
+        attribute and its compiled expression, or None if none has it.
         """
         scope: Scope | None = self
         while scope is not None:
@@ -134,7 +135,7 @@ class Scope(AdValue):
         return UNDEFINED if found is None else found[0].run(found[1])
 
     def run(self, code: Code) -> Value:
-        """Run code in this scope."""
+        """Evaluate a compiled expression in this scope. A constant is returned as it is."""
         return code(self) if callable(code) else code
 
     def _built_in(self, key: str) -> Code | None:
@@ -192,9 +193,9 @@ class RecordScope(Scope):
 
 
 class SubscriptedRecord(RecordScope):
-    """A nested ad that was found as `ad["name"]`.
+    """A nested ad that was obtained by a subscript, `ad["name"]`.
 
-    HTCondor frees such an ad before it looks up a `.name` in it, and so finds nothing.
+    Selecting from it with a dot, `ad["name"].x`, gives `undefined`, which copies a quirk of HTCondor.
     """
 
     __slots__ = ()
@@ -243,15 +244,19 @@ class List(ListValue):
 
 
 class MadeList(List):
-    """A list that a function returned. To `=?=` it is of another type than a written list."""
+    """A list that a built-in function returned.
+
+    It has its own class because `=?=` treats it as of a different type from a `{ ... }` list.
+    """
 
     __slots__ = ()
 
 
 def metered(code: Code, weight: int, name: str = "") -> Code:
-    """Wrap code so that each run costs `weight` steps and counts towards the depth limit.
+    """Wrap a compiled expression so that each run counts against the evaluation's limits on work and depth.
 
-    `name` is that of the attribute that it is the code of, if any.
+    `weight` is the work to charge. `name` is the attribute that holds the expression, if any. A constant
+    other than a long string is returned unwrapped.
     """
     if not callable(code) and not (type(code) is str and len(code) > _FREE_STRING_LENGTH):
         return code
@@ -280,7 +285,7 @@ def metered(code: Code, weight: int, name: str = "") -> Code:
 
 
 def as_expression(code: Code) -> Expression:
-    """The code as a function, even if it is a constant."""
+    """Return a compiled expression as a function of a scope, wrapping it if it was compiled to a constant."""
     if callable(code):
         return code
     value: Value = code

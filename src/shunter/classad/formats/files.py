@@ -62,7 +62,10 @@ def read_entries(source: Source) -> Iterator[Entry]:
 
 
 def detect_format(head: str) -> str:
-    """The format of a file that starts with this text. JSON Lines counts as `json`."""
+    """Return "long", "new", "json" or "xml" for a file of ads that starts with this text.
+
+    JSON Lines counts as "json", and anything unrecognised as "long".
+    """
     if head[:1].isalpha():
         return "long"
     found = re.match(rf"{_FILLER}(?:(<)|(\[{_FILLER}[{{\]]|\{{{_FILLER}[\"}}])|([\[{{]))", head)

@@ -66,12 +66,18 @@ def require_string(text: str) -> str:
 
 
 def node_pair(name: str, node: Node, build: Callable[[], Node] | None = None) -> Pair:
-    """The key and line for a syntax tree. `build` makes the tree again, as for `make_line`."""
+    """Return an attribute's key and line, given its name and its expression's syntax tree.
+
+    `build`, if given, recreates the tree, so that a line which prints inexactly need not keep it in memory.
+    """
     return key_of(name), make_line(name, node, build)
 
 
 def ordinary_spaces(text: str, string: str) -> str:
-    """Turn non-breaking and other unusual spaces into spaces, except inside matches of `string`."""
+    """Replace non-breaking and other unusual spaces with plain ones, except in string literals.
+
+    `string` is the regex that matches such a literal.
+    """
     if text.isascii():
         return text
     return re.sub(f"({string})|[{ODD_SPACES}]", lambda found: found[1] or " ", text)

@@ -37,7 +37,7 @@ _LAYOUTS = Layouts(LONG_FORM)
 
 
 def read(source: Source) -> Iterator[Entry]:
-    """The file's ads. Those that are laid out as HTCondor prints them are read whole, through `Layouts`."""
+    """Yield an entry, with an ad or an error, for each ad in a file of `Name = value` lines."""
     file, convert, new = source.name, _LAYOUTS.converter(), tuple.__new__
     previous: list[str] = []
     # The lengths of unwanted ads that were read whole. Any other length may be several ads in one.

@@ -48,7 +48,7 @@ _NOTHING = ("", "")
 
 
 def read(source: Source) -> Iterator[Entry]:
-    """The file's ads."""
+    """Yield an entry, with an ad or an error, for each ad in a file of `[ Name = value; ... ]` ads."""
     splitter = Splitter(_LAYOUTS, balanced_text(";"))
     return read_bracketed(source, Syntax(partial(_read_ad, splitter), r"\[", r"\{", r"\}", _COMMENT))
 

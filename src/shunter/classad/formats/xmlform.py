@@ -79,7 +79,7 @@ _match_simple = re.compile(
 
 
 def read(source: Source) -> Iterator[Entry]:
-    """The file's ads."""
+    """Yield an entry, with an ad or an error, for each ad in an XML file."""
     read_ad = partial(_read_ad, Splitter(_LAYOUTS))
     return read_bracketed(source, Syntax(read_ad, "<c>", "<classads>", "</classads>", _PROLOGUE))
 

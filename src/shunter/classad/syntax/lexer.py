@@ -45,7 +45,10 @@ def token_pattern(old: bool) -> re.Pattern[str]:
 
 
 def read_number(token: str) -> int | float | None:
-    """The value of a number token, which may have a minus sign, or None if it is malformed."""
+    """Return the value of a number token, which may have a minus sign, or None if it is malformed.
+
+    As in HTCondor, an integer that does not fit in 64 bits gives 0.
+    """
     digits = token.removeprefix("-")
     if digits.isdigit():
         if digits[0] == "0" and len(digits) > 1:

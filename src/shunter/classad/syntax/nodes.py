@@ -78,7 +78,7 @@ class Literal(Node):
 
 
 class Root(Node):
-    """The outermost ad: the scope of `.name`."""
+    """The implicit scope of a reference with a leading dot, `.name`, which is the outermost ad."""
 
     __slots__ = ()
 
@@ -288,7 +288,10 @@ def fold(node: Node, combine: Callable[[Node, list[T]], T]) -> T:
 
 
 def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
-    """Pass every node through `change`, children first. Printing adds no parentheses, so `change` must."""
+    """Return the tree with each node replaced by `change(node)`, working from the leaves up.
+
+    The printer adds no parentheses, so `change` must add any that precedence requires.
+    """
 
     def rebuild(node: Node, children: list[Node]) -> Node:
         return change(node if all(map(is_, children, node.children())) else node.with_children(children))

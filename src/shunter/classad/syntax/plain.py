@@ -9,7 +9,7 @@ def is_attribute_name(name: str) -> bool:
 
 
 def is_whole_number(text: str) -> bool:
-    """Whether the text is an unsigned integer, with no leading zeros and too few digits to overflow."""
+    """Whether the text is an unsigned integer of at most 18 digits, with no leading zeros."""
     return text.isdigit() and text.isascii() and len(text) <= _MAX_DIGITS and (text[0] != "0" or text == "0")
 
 
@@ -24,7 +24,10 @@ def old_string(text: str) -> str | None:
 
 
 def plain_string(text: str) -> str | None:
-    """What is between the quotes, if `text` is one string that reads the same in old and new syntax."""
+    """Return the contents of a string literal with no backslash, inner quote or newline; None for other text.
+
+    Such a literal means the same in old and new ClassAd syntax.
+    """
     inner = text[1:-1]
     is_plain = '"' not in inner and "\\" not in inner and "\n" not in inner
     return inner if is_plain and len(text) > 1 and text[0] == text[-1] == '"' else None

@@ -57,9 +57,10 @@ def unparse(node: Node, *, old: bool = False) -> str:
 
 
 def indented_pieces(node: Node) -> list[str]:
-    """New syntax with a line for each member of a list or ad, as the function `unparse()` gives it.
+    """Print an expression with a line for each member of a list or ad, as a list of strings to be joined.
 
-    Indentation can make this far longer than the tree, so the caller measures the pieces before joining them.
+    This is the layout of the ClassAd function `unparse()`. Indentation can make it very long, so the caller
+    can measure the strings before joining them.
     """
     return _pieces(node, False, indented=True)
 

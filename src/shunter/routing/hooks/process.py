@@ -21,9 +21,9 @@ UNPRIVILEGED = "nobody"
 class HookRun(NamedTuple):
     """The result of running a hook: its output, and what went wrong, if anything.
 
-    `failure` and `unusable` are empty, or are phrases that can follow "the hook". An unusable hook was not
-    run, and the job goes on as if it had none. `status` is the exit status, or minus the signal, or None if
-    the hook could not be started or its end was not seen.
+    `failure` says how it failed. `unusable` says why it was not run, such as "is not executable"; the job
+    then goes on as if it had no hook. Each is empty if it does not apply. `status` is the exit status, or
+    minus the signal, or None if the hook could not be started or its end was not seen.
     """
 
     output: str = ""
@@ -68,7 +68,7 @@ def run_hook(path: str, text: str, timeout: float, running: set[int] | None = No
 
 
 def kill_group(group: int) -> None:
-    """Kill a hook and all that it has started."""
+    """Send SIGKILL to a hook's process group, ignoring any error."""
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)
 

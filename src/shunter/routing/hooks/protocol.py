@@ -31,14 +31,14 @@ class NoOutputError(HookError):
 
 
 def translate_input(route: Route, source: AdView) -> str:
-    """The input of a translate hook: the route, and the job."""
+    """Return the standard input for a translate hook: the route's ad, a line of dashes, and the job's ad."""
     resource = f" GridResource = {format_value(route.grid_resource)};" * bool(route.grid_resource)
     described = f"[ Name = {format_value(route.name)};{resource} TargetUniverse = {route.universe} ]"
     return f"{described}{_SEPARATOR}{source}"
 
 
 def finalize_input(source: AdView, copy: AdView) -> str:
-    """The input of a finalize hook."""
+    """Return the standard input for a finalize hook: the source job, a line of dashes, and its copy."""
     return f"{source}{_SEPARATOR}{copy}"
 
 
@@ -64,7 +64,11 @@ def printed_ad(hook: Hook, run: HookRun) -> Ad:
 
 
 def translated_ad(hook: Hook, run: HookRun, source: AdView) -> Ad:
-    """The ad that routing starts from after a translate hook. Raises HookError."""
+    """Return the ad that a translate hook printed, with the source job's owner and id.
+
+    If the hook's program was unfit to run, it is the source job's ad, copied. Raises HookError if the hook
+    failed, or printed no valid ad with a JobUniverse.
+    """
     if run.unusable:
         return source.copy()
     ad = printed_ad(hook, run)

@@ -33,7 +33,7 @@ class Hook(Statement):
         self.timeout = max(config.integer(f"{name}_TIMEOUT", DEFAULT_TIMEOUT), 1)
 
     def not_allowed(self) -> ConfigError:
-        """The error for needing this hook with a configuration whose commands may not run."""
+        """Return the error to raise when a job needs this hook but running commands is not allowed."""
         help = "hooks run only for the installed configuration, or with `--allow-commands`"
         return ConfigError(
             f"this line would run the hook {excerpt(self.path)}", self.span, help, rule="command-not-allowed"
@@ -82,7 +82,7 @@ class JobHooks:
 
     @property
     def translators(self) -> list[Hook]:
-        """Every translate hook. A job can choose any keyword, so each of them may run."""
+        """The translate hooks of all hook keywords. Any may run, since a job can set its own HookKeyword."""
         return [hooks.translate for hooks in self._by_keyword.values() if hooks.translate]
 
     @property

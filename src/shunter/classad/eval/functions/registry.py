@@ -70,7 +70,11 @@ def find_function(name: str) -> Function | None:
 def special_form(
     name: str, least: int, most: int | None, *, pure: bool = False, repeats: bool = False
 ) -> Callable[[Builder], Builder]:
-    """Register a function that controls its arguments' evaluation, by building the call's code itself."""
+    """Return a decorator to register a built-in function that evaluates its own arguments, like `ifThenElse`.
+
+    The decorated function takes the call's syntax tree and compiled arguments, and returns the compiled call.
+    `least` and `most` bound the number of arguments; see `Function` for `pure` and `repeats`.
+    """
 
     def register(build: Builder) -> Builder:
         _functions[name.lower()] = Function(build, least, most, pure, repeats)
@@ -92,7 +96,10 @@ def function(
 
 
 def call(implementation: Callable[..., Value], codes: list[Code]) -> Code:
-    """Code that evaluates the arguments and passes their values to `implementation`."""
+    """Compile a call of a built-in function, given its compiled arguments `codes`.
+
+    When run, it evaluates them and calls `implementation` with the scope and their values.
+    """
     arguments = [as_expression(code) for code in codes]
     if len(arguments) == 1:
         (only,) = arguments

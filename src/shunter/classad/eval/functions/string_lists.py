@@ -90,9 +90,9 @@ def intersect(scope: Scope, left: Value, right: Value, delimiters: Value = "") -
 
 @function("split", 1, 2, pure=False)
 def split(scope: Scope, text: Value, separators: Value = ", \t") -> Value:
-    """`split(text, separators)`: a list of the text's items.
+    """`split(text, separators)`: split text into a list of strings.
 
-    A separator other than white space gives an empty item if it was also the last one seen.
+    Empty items are dropped, except between repeats of one separator that is not white space, as in `a,,b`.
     """
     if type(text) is not str or type(separators) is not str:
         return ERROR

@@ -85,7 +85,10 @@ function("toLower", 1, 1)(_case_changer(lower))
 
 @function("substr", 2, 3)
 def substr(scope: Scope, text: Value, offset: Value, length: Value = (1 << 31) - 1) -> Value:
-    """`substr(text, offset, length)`, in bytes. Negative numbers count from the end."""
+    """`substr(text, offset, length)`: a substring, measured in bytes.
+
+    A negative offset counts from the end, and a negative length leaves that many bytes off the end.
+    """
     if type(text) is not str or type(offset) is not int or type(length) is not int:
         return UNDEFINED if UNDEFINED in (text, offset, length) else ERROR
     scope.context.spend_on_text(len(text))

@@ -48,7 +48,7 @@ def _order(left: bytes, right: bytes) -> int:
 
 @function("versioncmp", 2, 2)
 def compare_versions(scope: Scope, left: Value, right: Value) -> Value:
-    """`versioncmp(a, b)`: negative, zero or positive."""
+    """`versioncmp(a, b)`: negative, zero or positive as version `a` is before, equal to or after `b`."""
     pair = text_pair(scope, left, right)
     if not isinstance(pair, tuple):
         return pair
@@ -77,7 +77,7 @@ for _name in _RELATIONS:
 
 @function("version_in_range", 3, 3)
 def version_in_range(scope: Scope, version: Value, lowest: Value, highest: Value) -> Value:
-    """`version_in_range(v, lowest, highest)`, with both ends included."""
+    """`version_in_range(v, lowest, highest)`: whether version `v` is between the two, inclusive."""
     if lowest is UNDEFINED or highest is UNDEFINED:
         return UNDEFINED
     below, above = compare_versions(scope, lowest, version), compare_versions(scope, version, highest)

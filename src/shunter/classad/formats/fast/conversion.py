@@ -16,14 +16,14 @@ _MAX_CACHED_PIECE_SIZE = 400
 
 
 class Conversion(dict[str, Pair]):
-    """A cache in which `conversion[piece]` is the piece's key and its text in the other format.
+    """Converts the text of single attributes from one file format to another, and caches the results.
 
-    A *piece* is the text of one attribute in some format: its name, `separator` and its value. The function
-    `convert`, kept as `plainly`, handles any piece and is the reference for all the fast paths. A piece whose
-    name matches `name` and whose value is of a `plain` kind only has its separator and delimiters changed.
-    The `other` kinds are used by layouts alone.
+    `conversion[text]` is the attribute's key and its converted text, where `text` is a name, `separator` and
+    a value. If the name matches the regex `name` and the value is of one of the `plain` kinds, only the
+    separator and the value's delimiters change. `convert`, kept as `plainly`, handles any text, and the fast
+    paths must agree with it. The `other` kinds of value are used only by `Layouts`, to convert in bulk.
 
-    Pieces that needed the parser have a second cache, so that a stream of unique ids does not evict them.
+    Texts that needed the parser have a second cache, so that a stream of unique ids does not evict them.
     """
 
     __slots__ = ("_converted", "_templates", "kinds", "match_plain", "new_separator", "plainly", "separator")

@@ -36,7 +36,7 @@ class KeyOrders:
         self._room = self._budget = _MAX_KEYS if fast_paths_enabled() else 0
 
     def public_lines(self, lines: Mapping[str, str]) -> Sequence[str]:
-        """An ad's lines in order, without the private ones."""
+        """Return an ad's lines sorted by name, without secret attributes such as ClaimId."""
         order, depth = self._by_length.get(len(lines)), 0
         if not order:
             return self._sort(lines, None, "")

@@ -36,7 +36,7 @@ _Picker = Callable[..., tuple[str, ...]]
 
 
 def picker(places: Sequence[object]) -> _Picker:
-    """Like `itemgetter`, but the result is a tuple however few places there are."""
+    """Return a function that takes the items at these indexes or keys from a container, always as a tuple."""
     if len(places) > 1:
         return itemgetter(*places)
     return lambda items: tuple([items[place] for place in places])

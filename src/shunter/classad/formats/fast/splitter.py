@@ -29,7 +29,10 @@ def balanced_text(delimiter: str) -> str:
 
 @lru_cache(maxsize=16)
 def search_closing_line(margin: str, bracket: str) -> Callable[[str, int, int], re.Match[str] | None]:
-    """A search for the next `bracket` that starts a line and is indented less than `margin`."""
+    """Return a regex search function for a closing `bracket` that starts a line, indented less than `margin`.
+
+    `margin` is the line break and indentation that precede each of the ad's attributes.
+    """
     indent = len(margin.lstrip("\r\n"))
     return re.compile(rf"\n[ \t]{{0,{indent - 1}}}{re.escape(bracket)}").search
 

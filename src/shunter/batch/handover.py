@@ -33,15 +33,16 @@ _MAX_SHOWN = 60
 
 
 def shown(value: Value) -> str:
-    """A value as a message quotes it."""
+    """Format a ClassAd value for a message, shortening it if it is long."""
     return clipped(format_value(value, old=True), _MAX_SHOWN)
 
 
 class Handover:
     """The job attributes that HTCondor passes to its batch adaptor, the blahp.
 
-    The getters are as strict about types as the blahp is, and record in `losses` any value that does not get
-    through. With `round_up`, a fraction is rounded up instead of lost, and a large number does not wrap.
+    The getters are as strict about types as the blahp is, and record in `losses` any value that is dropped or
+    altered. With `round_up`, a fraction is rounded up instead of dropped, and integers do not overflow 32
+    bits.
     """
 
     def __init__(self, job: AdView, context: Context, round_up: bool) -> None:
@@ -70,7 +71,7 @@ class Handover:
         return evaluate_or_error(compile_expression(node), self.job, None, self._context)
 
     def source(self, name: str) -> str:
-        """The name of the job attribute that a passed attribute comes from."""
+        """The job attribute that supplies the blahp's attribute `name`, such as BatchQueue for Queue."""
         return self.job.spelling(REMOTE + name) if REMOTE + name in self.job else self._sources[name.lower()]
 
     def add_loss(self, attribute: str, kind: LossKind, reason: str, help: str) -> None:
@@ -78,7 +79,11 @@ class Handover:
         self.losses.append(Loss(self.job.spelling(attribute), kind, reason, help))
 
     def integer(self, name: str) -> int | None:
-        """A passed attribute as the adaptor reads a number: only an integer counts, and it has 32 bits."""
+        """Return an attribute as the blahp reads a number, or None if it is absent or not an integer.
+
+        An integer wraps at 32 bits. A value that is dropped or altered is recorded in `losses`. With
+        `round_up`, nothing wraps, and a real number is rounded up.
+        """
         value = self._evaluate(self._passed, name)
         if type(value) is int:
             return self._wrapped(self.source(name), value)
@@ -93,7 +98,10 @@ class Handover:
         return None
 
     def string(self, name: str) -> str:
-        """A passed attribute's string value, or else the empty string."""
+        """Return a string attribute as the blahp gets it, or "".
+
+        A value of another type is noted in `losses`.
+        """
         value = self._evaluate(self._passed, name)
         if type(value) is str:
             return value
@@ -101,9 +109,9 @@ class Handover:
         return ""
 
     def word(self, name: str) -> str:
-        """Return a string attribute that the blahp puts on a command line without quotes, or else "".
+        """Return a string attribute that the blahp uses unquoted in a shell; "" if it is absent or no string.
 
-        A loss is recorded if the value has spaces or shell characters.
+        A value with spaces or shell characters is still returned, but is noted in `losses`.
         """
         text = self.string(name)
         if not re.fullmatch(r"[\w.,:@+/=-]*", text):
@@ -114,7 +122,7 @@ class Handover:
         return text
 
     def flag(self, name: str) -> bool:
-        """Whether a passed attribute is the boolean `true`."""
+        """Whether the blahp gets the attribute as the boolean `true`. Another type is noted in `losses`."""
         value = self._evaluate(self._passed, name)
         if type(value) is not bool:
             self._refuse(name, value, "true or false")

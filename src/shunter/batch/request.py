@@ -32,13 +32,16 @@ class Directive(NamedTuple):
 
     @property
     def argument(self) -> str:
-        """The option as one word for sbatch's command line, so that the value cannot pass for an option."""
+        """The option as one sbatch argument, `--name=value`, so the value cannot be read as an option."""
         option = _LONG_OPTIONS.get(self.option, self.option)
         return f"{option}={self.value}" if self.value else option
 
 
 class Loss(NamedTuple):
-    """A request that Slurm never sees, or sees changed. `reason` is a whole statement, `help` the remedy."""
+    """A job's request that Slurm never sees, or sees changed.
+
+    `reason` explains it, and `help` is the remedy.
+    """
 
     attribute: str
     kind: LossKind

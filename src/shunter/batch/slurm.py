@@ -32,7 +32,7 @@ class Destination(NamedTuple):
 
 
 def parse_destination(grid_resource: str) -> Destination | None:
-    """The Slurm cluster that a GridResource names, if it names one."""
+    """Return the Slurm cluster that a GridResource of the form `batch slurm ...` names, or else None."""
     words = grid_resource.split()
     if words[:1] == ["batch"] and len(words) > 1 and words[1].lower() == "slurm":
         return Destination(" ".join(words[2:]))
@@ -47,9 +47,10 @@ def slurm_destination(job: AdView, context: Context = DEFAULT) -> Destination | 
 
 
 def slurm_request(job: AdView, context: Context = DEFAULT, *, round_up: bool = False) -> SlurmRequest:
-    """What HTCondor asks Slurm for, with the packaged `slurm_local_submit_attributes.sh`.
+    """Work out the `#SBATCH` directives that HTCondor writes for a job, and the requests that get lost.
 
-    With `round_up`, a fraction of a megabyte, core, GPU or minute counts as a whole one, and no number wraps.
+    It assumes that the site has not changed the packaged `slurm_local_submit_attributes.sh`. With `round_up`,
+    a fraction of a megabyte, core, GPU or minute counts as a whole one, and integers do not overflow 32 bits.
     """
     handover = Handover(job, context, round_up)
     variables = script_variables(handover)

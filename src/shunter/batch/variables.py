@@ -23,7 +23,10 @@ _SUFFIXES = {
 
 
 def script_variables(handover: Handover) -> dict[str, str]:
-    """The shell variables that the site's script gets, by name. Only integers and strings pass."""
+    """Return the shell variables that the job's CERequirements passes to the site's batch submit script.
+
+    Only integers and strings are passed. A job attribute of another type is noted in `handover.losses`.
+    """
     variables = {}
     for name, value in _listed(handover):
         if type(value) is int or type(value) is str:

@@ -73,7 +73,10 @@ def _is_defined(name: str, scope: MacroScope) -> bool | None:
 
 
 class Branches:
-    """The `if`s that are open while one file is read. `active` says whether the current line counts."""
+    """Tracks the nested `if`/`elif`/`else` blocks while a file is read.
+
+    `active` is false while the current line is in a branch that is not taken.
+    """
 
     __slots__ = ("_open", "active")
 

@@ -48,7 +48,10 @@ class MacroError(ConfigError):
 
 
 class MacroFunctionError(MacroError):
-    """A function such as `$INT` cannot use its arguments. `fallback` is what HTCondor takes if it goes on."""
+    """A macro function such as `$INT` cannot use its arguments.
+
+    `fallback` is the text that HTCondor substitutes for the call where it ignores the failure.
+    """
 
     def __init__(self, message: str, help: str, fallback: str) -> None:
         super().__init__(message, help)
@@ -56,7 +59,10 @@ class MacroFunctionError(MacroError):
 
 
 def raise_if_unknown(error: ShunterError) -> None:
-    """Raise UnknownValueError if an unknown value caused the error. HTCondor itself would not have failed."""
+    """Raise UnknownValueError if `error` came from needing an HTCondor default or template that is missing.
+
+    Such an error is not the configuration's fault: HTCondor has those values, and would not have failed.
+    """
     if error.code is Code.UNKNOWN_VALUE:
         raise UnknownValueError(error.message, error.span, error.help, rule="bad-macro", code=error.code)
 

@@ -14,7 +14,11 @@ from shunter.text import RICH_TEXT
 
 
 def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
-    """The text with Unix line ends and no stray characters. Those that HTCondor misreads go to `findings`."""
+    """Prepare a file's text for parsing: normalise line ends and odd spaces, and drop a byte order mark.
+
+    Warnings about characters that HTCondor would misread are added to `findings`. Raises ConfigError if the
+    file is too long or is not plain text.
+    """
     if len(text) > MAX_FILE_SIZE:
         raise ConfigError(f"`{file}` is over {MAX_FILE_SIZE:,} characters long", rule="limit", file=file)
     if text.startswith(RICH_TEXT):
@@ -41,7 +45,10 @@ def clean_source(text: str, file: str, findings: list[Finding]) -> SourceText:
 def read_source(
     sources: Sources, path: str, findings: list[Finding], named_at: Span | None = None
 ) -> SourceText:
-    """A file's cleaned text. `named_at` is the line to blame if it cannot be read."""
+    """Read a file and prepare it for parsing with `clean_source`, adding any warnings to `findings`.
+
+    If it cannot be read, raises ConfigError at `named_at`, the position that named the file.
+    """
     try:
         text = sources.read(path)
     except OSError as error:
@@ -51,14 +58,20 @@ def read_source(
 
 
 def read_files(sources: Sources, path: str, findings: list[Finding]) -> Iterator[tuple[str, str]]:
-    """The name and cleaned text of the file at `path`, or of each file in the folder there."""
+    """Yield (path, text) for the file at `path`, or for each file in that folder.
+
+    Line ends and odd spaces are normalised, and warnings about pasted characters are added to `findings`.
+    """
     path = sources.locate(path)
     for file in filter(sources.is_file, sources.files_in(path)) if sources.is_folder(path) else [path]:
         yield file, read_source(sources, file, findings).text
 
 
 def run_command(sources: Sources, command: str, allowed: bool, named_at: Span | None) -> tuple[str, int]:
-    """The output and exit status of a command, which no shell reads."""
+    """Run a command that a configuration names, without a shell, and return its output and exit status.
+
+    Raises ConfigError at `named_at` if `allowed` is false or the command cannot be started.
+    """
     if not allowed:
         raise ConfigError(
             f"this line would run the command {excerpt(command)}",

@@ -46,11 +46,12 @@ _LOOSE_COLUMNS = _Table()
 
 
 class Iteration:
-    """A loop, parsed from `text` whose macros are expanded. Iterating gives its repetitions lazily.
+    """The loop of a `queue` or `TRANSFORM` line, parsed from the expanded `text` after that keyword.
 
-    A list left open by `(` takes its items from `following`, the file's next lines, up to the closing one.
-    File names are relative to `folder`. `variables` holds the names as written, while a repetition has them
-    in lower case. `report` gets a warning for the first row that looks like a mistake.
+    Iterating yields (item number, repeat number, values by lower-case variable name) for each pass.
+    `variables` has the names as written. An item list left open by `(` is read from `following`, the file's
+    next lines, up to the `)`. File names are relative to `folder`. `report` gets a warning for the first item
+    that looks like a mistake.
     """
 
     def __init__(

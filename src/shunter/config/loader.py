@@ -92,7 +92,7 @@ class ConfigReader:
         self._apply_automatic_templates()
 
     def read_local_sources(self) -> None:
-        """Read what LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE name so far."""
+        """Read the folders and files that LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE currently name."""
         self._history.append(ConfigReader.read_local_sources)
         self._read_local_sources()
 
@@ -342,7 +342,11 @@ def load_access_point() -> Config | None:
 def load_installed(
     subsystem: str, default_root: str = CE_ROOT, local_name: str = "", sources: Sources | None = None
 ) -> Config:
-    """The configuration that `CONDOR_CONFIG` names, else the one at `default_root`."""
+    """Load this host's configuration as the HTCondor program `subsystem`, such as SCHEDD, reads it.
+
+    The main file is the one that CONDOR_CONFIG names, or else `default_root`. Commands that the configuration
+    includes are run. Raises ConfigError if the file is missing or faulty.
+    """
     reader = ConfigReader(subsystem, True, local_name, sources)
     root = reader.config.sources.getenv("CONDOR_CONFIG") or default_root
     if root == default_root and not reader.config.sources.exists(root):

@@ -69,16 +69,20 @@ class Macro:
 
 
 def find_macros(text: str) -> Iterator[Macro]:
-    """The outermost well-formed macros, left to right. `$$(...)` is not one."""
+    """Yield the outermost well-formed macro references, such as `$(NAME)`, left to right.
+
+    `$$(...)` is skipped, since it is expanded only when a job is matched.
+    """
     for match in _MACRO.finditer(text, 0, text.rfind(")") + 1):
         if match.lastindex:
             yield Macro(match)
 
 
 def expand(text: str, scope: MacroScope, name: str = "", *, lenient: bool = False) -> str:
-    """The text with its macros replaced. `name` is the macro whose value `text` is, if it is one.
+    """Return `text` with its macros, such as `$(NAME)`, expanded from `scope`. May raise MacroError.
 
-    With `lenient`, a function that fails gives its error's `fallback`.
+    If `text` is a macro's value, `name` is that macro, for reporting cycles. With `lenient`, a macro function
+    that cannot use its arguments does not raise, and gives the text that HTCondor would go on with.
     """
     if "$" not in text:
         return text
@@ -145,7 +149,10 @@ class Expansion:
         return result + split[1]
 
     def finish(self, text: str) -> str:
-        """Turn `$(DOLLAR)` into `$`, which comes last so that it starts no macro."""
+        """Replace `$(DOLLAR)` by `$`.
+
+        This is the last stage of expansion, so that the `$` starts no macro.
+        """
         if "$(" not in text:
             return text
         pieces: list[str] = []
@@ -230,7 +237,8 @@ def splice_self(
 ) -> SourceText:
     """Replace a setting's references to itself by its earlier value, as in `A = $(A) more`.
 
-    `keys` are the lower-case names that count as itself, and `old_value` looks one up. Other macros stay.
+    `keys` are the setting's lower-case names, with and without any subsystem prefix. `old_value` returns the
+    earlier value for a name, or None. Other macros are left unexpanded.
     """
     if "$" not in value.text:
         return value

@@ -7,10 +7,10 @@ from shunter.config.macros import Macro, find_macros
 
 
 class MaskedText(NamedTuple):
-    """A text with each macro replaced by as many underscores, so that the macro parses as a name.
+    """A text in which each macro is replaced by as many underscores, so that it parses as a name.
 
-    `macros` are those replaced. The inner macro of `$(QUEUE_$(VO))` comes before the outer one, whose body is
-    masked in turn.
+    `macros` are the replaced macros, inner ones first. In `$(QUEUE_$(VO))`, the outer macro's recorded name
+    has underscores in place of the inner macro.
     """
 
     text: str
@@ -26,7 +26,7 @@ class MaskedText(NamedTuple):
 
 
 def mask_macros(text: str) -> MaskedText:
-    """Mask every macro, nested ones included."""
+    """Replace each macro, nested ones included, by as many underscores, so that the text can be parsed."""
     macros: list[Macro] = []
     for _ in range(MAX_MACRO_DEPTH):
         if "$" not in text or not (found := list(find_macros(text))):

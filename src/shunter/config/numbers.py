@@ -27,7 +27,7 @@ def try_evaluate(evaluate: "Callable[[str], Value]", text: str) -> "Value | None
 
 
 def to_integer(text: str, scope: MacroScope) -> int | None:
-    """The integer that `text` is, or evaluates to; None if there is none."""
+    """Evaluate `text` as a number or ClassAd expression, and drop any fraction. None if it is no number."""
     if _is_integer(text):
         return int(text)
     value = try_evaluate(scope.evaluate, text)
@@ -35,7 +35,7 @@ def to_integer(text: str, scope: MacroScope) -> int | None:
 
 
 def to_real(text: str, scope: MacroScope) -> float | None:
-    """The number that `text` is, or evaluates to; None if there is none."""
+    """Evaluate `text` as a number or ClassAd expression, and return a float. None if it is no number."""
     if re.fullmatch(_REAL, text):
         return float(text)
     value = try_evaluate(scope.evaluate, text)

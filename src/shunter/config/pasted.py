@@ -82,7 +82,7 @@ def tidy(text: str, file: str, findings: list[Finding]) -> str:
 
 
 def web_escapes(source: SourceText) -> Finding | None:
-    """A warning if the file has HTML escapes such as `&quot;`, as text copied from a page's source does."""
+    """Return a warning, with a fix, if the text has HTML escapes such as `&quot;`, and otherwise None."""
     escapes = list(
         islice((found for found in re.finditer(_WEB_ESCAPE, source.text) if found[1]), _MOST_FINDINGS)
     )

@@ -19,7 +19,10 @@ _SEPARATOR_LINE = "a spreadsheet wrote this line for itself: remove it"
 
 
 def first_row_hint(row: str, variables: list[str]) -> Hint | None:
-    """A hint if the first row looks like a heading or a comment, and not like an item."""
+    """Return (message, help) if a `queue ... from` list's first row looks like a mistake, or else None.
+
+    Examples are a column heading, a comment, and fields that a spreadsheet has quoted.
+    """
     if list_items(row.lower()) == [name.lower() for name in variables]:
         help = "if it is a heading, skip it with `from [1:]`, or write `from table` without the variables"
     elif row.startswith("sep="):
@@ -34,7 +37,7 @@ def first_row_hint(row: str, variables: list[str]) -> Hint | None:
 
 
 def row_hint(row: str, fields: list[str], variables: list[str]) -> Hint | None:
-    """A hint if the row has fewer values than the loop has variables."""
+    """Return (message, help) if a row of `queue ... from` has no values or too few, or else None."""
     if not any(fields):
         return f"the row {excerpt(row)} holds no value, and still makes a job", "remove it"
     if (filled := len(fields)) >= len(variables):
@@ -46,7 +49,7 @@ def row_hint(row: str, fields: list[str], variables: list[str]) -> Hint | None:
 
 
 def heading_help(heading: str) -> str:
-    """The likely remedy when a table's first line is not a list of names."""
+    """Return advice for a `queue from table` list whose first line is not a list of column names."""
     if heading.startswith("sep="):
         return _SEPARATOR_LINE
     if '"' in heading:

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class MacroScope:
-    """The names and services that an expansion can use. This base class defines no names."""
+    """The source of macro values, environment variables and expression results for macro expansion.
+
+    This base class defines no macros.
+    """
 
     __slots__ = ()
 
@@ -31,11 +34,11 @@ class MacroScope:
         return bool(self.lookup(name))
 
     def getenv(self, name: str) -> str | None:
-        """An environment variable's value, for `$ENV`."""
+        """Return an environment variable's value for `$ENV(name)`, or None if it is not set."""
         return os.environ.get(name)
 
     def value_span(self, name: str) -> Span | None:
-        """Where the value was written, if the scope knows."""
+        """Return the position at which the macro's value was written, or None if that is not known."""
         return None
 
     def evaluate(self, text: str) -> "Value":
@@ -75,7 +78,10 @@ class MacroScope:
         """Record that `$(name)` expanded to nothing, because it has neither a value nor a default."""
 
     def directory(self) -> str:
-        """The folder against which the macro function `$Ff` makes a relative path absolute."""
+        """Return the folder against which the macro function `$Ff(path)` makes a relative path absolute.
+
+        If it is empty, as by default, the path stays relative.
+        """
         return ""
 
 

@@ -59,7 +59,7 @@ class Line:
         return self.value if self.separator is None or not scope.is_defined(name) else self.appended(name)
 
     def appended(self, name: str) -> SourceText:
-        """For `A += x`, the value of the equivalent `A = $(A) x`."""
+        """Rewrite an appending assignment: for `A += x`, return the unexpanded text `$(A) x`."""
         operator = self.text.slice(self.name.size, self.text.size - self.value.size).strip()
         return SourceText.join([SourceText.placed(f"$({name}){self.separator}", operator.span()), self.value])
 
@@ -188,7 +188,10 @@ def _block_body(opening: Line, lines: Iterator[SourceText]) -> tuple[SourceText,
 
 
 def unclosed_block(opening: Line, body: list[SourceText]) -> ConfigError:
-    """The error for a block whose end tag is missing or mistyped. `body` is all that follows its opening."""
+    """Return the error for a multi-line `NAME @=tag` value whose closing `@tag` is missing or mistyped.
+
+    `body` is the lines that follow the `opening` one.
+    """
     closing = "@" + opening.value.text
     where = opening.text.span()
     problem = f"the block {excerpt(opening.name.text)}, opened on line {where.line},"

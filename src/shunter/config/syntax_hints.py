@@ -23,7 +23,10 @@ def _replace(span: Span, text: str) -> Fix:
 
 
 def swallowed_block(block: Line) -> Finding | None:
-    """A finding if the block lacks its end tag, and has taken in the next block with the same tag."""
+    """Detect a multi-line `NAME @=tag` value that lacks its `@tag`, and so runs on through the next one.
+
+    Returns a finding if its body has a line that opens another value with the same tag, and otherwise None.
+    """
     tag = block.last.slice(1)
     body = list(logical_lines(block.value))
     for index, line in enumerate(body):
@@ -91,7 +94,10 @@ def _unopened_block(lines: list[SourceText], index: int) -> ConfigError | None:
 
 
 def odd_assignment(line: Line, between: str, release: Release) -> Finding:
-    """The warning for a line that HTCondor takes as an assignment though its operator is no plain `=`."""
+    """Return the warning for a line that HTCondor takes as an assignment, but that is not `NAME = value`.
+
+    `between` is the text between the name and the value, such as `:`, or `+=` in a release without appending.
+    """
     name = excerpt(line.name.text)
     if between.strip() == ":":
         message, help = f"`:` assigns {name} in an obsolete way", "write `=`"
@@ -108,7 +114,10 @@ def odd_assignment(line: Line, between: str, release: Release) -> Finding:
 
 
 def unfinished_last_line(source: SourceText) -> Finding:
-    """The warning for a last line with spaces and no line break, which HTCondor does not trim."""
+    """Return the warning for a file's last line that has white space around it and no final line break.
+
+    HTCondor does not trim such a line, and so misreads it.
+    """
     return warning(
         PASTED,
         "the last line has white space around it but no line break, so HTCondor misreads it",
@@ -119,9 +128,10 @@ def unfinished_last_line(source: SourceText) -> Finding:
 
 
 def listed_name_help(listing: str, name: str, usual: str) -> str:
-    """Return advice for a `name` that the list setting `listing` has but nothing defines.
+    """Return advice for a `name` that is listed, as in JOB_ROUTER_ROUTE_NAMES, but is not defined.
 
-    It points out a comment, quotes or stray punctuation in the list. With none of those it is `usual`.
+    `listing` is the list's text. The advice points out a comment, quotes or stray punctuation in it. If there
+    are none, `usual` is returned.
     """
     if name not in list_items(listing.partition("#")[0]):
         return "`#` starts no comment after a value, so its words are listed too: give it a line of its own"

@@ -94,7 +94,10 @@ class Config(MacroScope):
         return self._views[subsystem]
 
     def define(self, name: str, value: SourceText, place: SourceText) -> Definition:
-        """Apply an assignment. `place` is where its name was written."""
+        """Record the assignment `name = value`, and return it. `place` is where the name was written.
+
+        A `$(name)` in the value is replaced at once by the setting's earlier value.
+        """
         key = bare = name.lower()
         if "." in key:
             bare = next((key[len(prefix) :] for prefix in self._prefixes if key.startswith(prefix)), key)
@@ -116,7 +119,7 @@ class Config(MacroScope):
             self._visible[key] = self._table[key]
 
     def definition(self, name: str) -> Definition | None:
-        """The assignment in force. A built-in value has none."""
+        """The assignment in force for a setting, or None if it is unset or has only a built-in value."""
         return self._visible.get(name.lower())
 
     def history(self, name: str) -> Iterator[Definition]:
@@ -135,9 +138,9 @@ class Config(MacroScope):
         return None if value is None else SourceText.of(value, DEFAULT_FILE)
 
     def raw(self, name: str) -> str | None:
-        """Return a setting's unexpanded value, or None if neither a file nor `builtins` sets it.
+        """Return a setting's unexpanded value, or None if it is neither assigned nor built into Shunter.
 
-        Like the typed getters, this does not consult HTCondor's full table of defaults; `lookup` does.
+        Unlike `lookup`, this does not fall back on the full table of defaults in HTCondor's library.
         """
         definition = self._visible.get(name.lower())
         return definition.value.text if definition else self.builtins.value(name)
@@ -158,7 +161,7 @@ class Config(MacroScope):
         return value is not None and value.size > 0
 
     def get(self, name: str, default: str = "") -> str:
-        """The expanded value, or `default` if that is empty."""
+        """Return a setting's value with its macros expanded, or `default` if it is unset or empty."""
         try:
             return expand(self.raw(name) or "", self, name) or default
         except ConfigError as error:
@@ -166,11 +169,14 @@ class Config(MacroScope):
             raise
 
     def names(self, name: str) -> list[str]:
-        """The items of a setting that is a list."""
+        """Return a setting's expanded value as a list, split at commas and white space."""
         return list_items(self.get(name))
 
     def boolean(self, name: str, default: bool) -> bool:
-        """The value as true or false. It may be an expression. Raises ConfigError if it is neither."""
+        """Return a setting as a boolean, or `default` if it is unset or empty.
+
+        It may be an expression. Raises ConfigError unless that gives a boolean or a number.
+        """
         text = self.get(name).strip(C_SPACE)
         if not text:
             return default
@@ -178,7 +184,10 @@ class Config(MacroScope):
         return self._number(name, text, "true or false") != 0 if known is None else known
 
     def integer(self, name: str, default: int) -> int:
-        """The value as an integer. It may be an expression. Raises ConfigError if it is no number."""
+        """Return a setting as an integer, or `default` if it is unset or empty.
+
+        It may be an expression, and a fraction is dropped. Raises ConfigError if it is no number.
+        """
         text = self.get(name).strip(C_SPACE)
         if not text:
             return default

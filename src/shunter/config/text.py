@@ -43,12 +43,15 @@ class SourceText:
 
     @staticmethod
     def placed(text: str, span: Span) -> "SourceText":
-        """Generated text, every part of which has the position `span`."""
+        """Wrap generated text that is in no file. Every part of it reports `span` as its position."""
         return _Placed(text, span)
 
     @staticmethod
     def join(parts: "Iterable[SourceText]") -> "SourceText":
-        """The parts, at least one, end to end. No text is copied until it is read."""
+        """Concatenate one or more texts, keeping their positions.
+
+        Nothing is copied until the result is read.
+        """
         given = list(parts)
         return given[0] if len(given) == 1 else _Joined(given)
 
@@ -63,12 +66,15 @@ class SourceText:
         return self.span().file
 
     def span(self, start: int = 0, end: int | None = None) -> Span:
-        """Where `text[start:end]` was written. If that was in several places, the first of them."""
+        """Return the file position of `text[start:end]`.
+
+        If it covers several lines, only the first counts.
+        """
         end = self.size if end is None else end
         return self._parent.span(self._offset + start, self._offset + end)
 
     def file_text(self, start: int = 0) -> str:
-        """The whole cleaned text of the file in which the character at `start` was written."""
+        """The whole text of the file that the character at `start` comes from; "" if it is generated."""
         return self._parent.file_text(self._offset + start)
 
     def slice(self, start: int, end: int | None = None) -> "SourceText":

@@ -34,7 +34,11 @@ _DISK_LESS_CATALOGS = (
 
 
 def has_usual_limits(slot: AdView) -> bool:
-    """Whether the slot has the default WithinResourceLimits, and nothing else that sizes a claim."""
+    """Whether claims on this slot can be predicted by comparing amounts, without evaluating expressions.
+
+    That needs the default WithinResourceLimits at the end of its Requirements, a constant DiskQuantum, no
+    consumption policy, and a startd not older than 9.8.
+    """
     usual = " && ".join(
         (_STANDARD_LIMIT if name in STANDARD_RESOURCES else _OTHER_LIMIT).format(name)
         for name in resources(slot).values()

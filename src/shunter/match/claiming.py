@@ -41,10 +41,11 @@ Stage = Literal["request", "claim", "job", "activation"]
 
 
 class Claim(NamedTuple):
-    """The result of claiming a slot.
+    """The result of simulating a job's claim on a partitionable slot.
 
-    `slot` is the dynamic slot, and `asked` the job as it was last tested. `refused` is the stage that failed,
-    if one did; at "request", `lacking` names the resource.
+    `slot` is the new dynamic slot, `amounts` its resources, and `asked` the job as last tested, perhaps with
+    its requests rounded up. `refused` is the stage that failed, or None if the job starts. It is "request" if
+    no slot can be made, and `lacking` then names the resource.
     """
 
     slot: AdView
@@ -55,15 +56,16 @@ class Claim(NamedTuple):
 
 
 def has_consumption_policy(slot: AdView) -> bool:
-    """Whether the slot has a consumption policy.
+    """Whether the slot has a consumption policy: expressions that set how much of it each job takes.
 
-    Any one of its attributes shows that, even in a trimmed ad.
+    Any of ConsumptionPolicy, ConsumptionCpus, ConsumptionMemory and ConsumptionDisk counts, whatever its
+    value.
     """
     return any(f"Consumption{name}" in slot for name in ("Policy", *STANDARD_RESOURCES))
 
 
 def resets_keyboard_idle(parent: AdView) -> bool:
-    """Whether the slot's startd, like those of 23.0 to 24.0.1, keeps KeyboardIdle from new dynamic slots."""
+    """Whether the slot's startd gives new dynamic slots `KeyboardIdle = -1`, as 23.0 to 24.0.1 do."""
     return is_older(parent, (24, 0, 2)) and not is_older(parent, (23, 0))
 
 
@@ -112,7 +114,10 @@ def claim(job: AdView, larger: AdView, slot: AdView, context: Context) -> Claim:
 
 
 def claim_as_sized(job: AdView, sized: AdView, parent: AdView, context: Context) -> Claim:
-    """Carve a dynamic slot for the requests in `sized`, and make the startd's tests on it."""
+    """Simulate carving a dynamic slot out of `parent`, and the startd's tests of whether the job may use it.
+
+    The slot's size comes from `sized`: the job itself, or the job with its requests rounded up.
+    """
     amounts: dict[str, float] = {}
     fixed: dict[str, str] = {}
     by_policy = has_consumption_policy(parent)
@@ -176,7 +181,7 @@ def listed_devices(slot: AdView, resource: str) -> list[Node]:
 
 
 def device_line(resource: str, devices: list[Node]) -> str:
-    """The line that lists these devices as the free ones."""
+    """Return the ad line that lists a slot's free devices, such as `AvailableGPUs = { ... }`."""
     return f"Available{resource} = {unparse(ListNode(devices), old=True)}"
 
 

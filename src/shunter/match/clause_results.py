@@ -49,7 +49,7 @@ def match_memo(weight: int = 0, budget: int = 4 << 20, *, only_repeats: bool = F
 
 
 class ClauseValues(NamedTuple):
-    """The sets of slots on which a clause is true, undefined or an error. On the others it is false.
+    """The sets of slots on which a clause is true, undefined or an error. On the others tested it is false.
 
     `slot_keys` and `job_keys` are the attributes that it read. `is_unrepeatable` says that it read the clock
     or a random number.
@@ -81,9 +81,10 @@ class ClauseResult:
         self.sample: dict[str, str] = {}
 
     def with_sample(self, job: AdView) -> AdView:
-        """Return the job with the compared amount, such as RequestMemory, taken from `sample`.
+        """Return the job with its compared amount, such as RequestMemory, taken from a representative job.
 
-        This lets jobs that share the result also share a computation that the exact amount cannot change.
+        That is the first job that had this result, so all such jobs can share cached work that does not
+        depend on the exact amount. If the clause compares no amount, the job is returned unchanged.
         """
         return overlay(job, self.sample) if self.sample else job
 
@@ -107,10 +108,11 @@ def blocked(results: Iterable[ClauseResult]) -> Mask:
 
 
 class ClauseEvaluator:
-    """Evaluates jobs' clauses on a set of slots, and the slots' clauses on jobs.
+    """Evaluates each clause of a job's Requirements, and of the slots' own, across a set of slots.
 
-    `policy` is the slots' attribute that must accept a job. `earlier` is an evaluator for the same slots in
-    another state, whose results are reused for clauses that read nothing that has changed.
+    `policy` names the slot attribute that must be true for a job. `earlier` is an evaluator for the same
+    slots in another state, such as before draining; its results are reused for clauses whose inputs are
+    unchanged.
     """
 
     def __init__(
@@ -149,11 +151,14 @@ class ClauseEvaluator:
         return [test.constant or test.result(job) for test in self._splits.result(job, self._split)]
 
     def slot_side(self, job: AdView) -> list[ClauseResult]:
-        """The results of the clauses of the slots' policies."""
+        """Evaluate each clause of the slots' own requirements, such as START, against the job."""
         return [test.constant or test.result(job) for test in self._slot_tests.values()]
 
     def result(self, clause: Conjunct, job: AdView) -> ClauseResult:
-        """The result of one clause, which need not be in the job."""
+        """Evaluate one clause for the job across the slots.
+
+        A job-side clause need not be in its Requirements.
+        """
         return self._test(clause).result(job)
 
     def _split(self, job: AdView) -> "list[_ClauseTest]":

@@ -65,9 +65,10 @@ def thresholds(clause: Conjunct) -> Iterator[Threshold]:
 
 
 def compared_keys(clause: Conjunct) -> tuple[str, str] | None:
-    """Return the lower-case names of the slot and job attributes that the clause compares, or None.
+    """Return the lower-case names of the slot and job attributes that the clause compares by size.
 
-    For `TARGET.Cpus >= RequestCpus` they are "cpus" and "requestcpus".
+    For `TARGET.Cpus >= RequestCpus` they are "cpus" and "requestcpus". Returns None for any other kind of
+    clause.
     """
     slot_prefix, job_prefixes = ("target", ("", "my")) if clause.side == "job" else ("my", ("target",))
     for each in thresholds(clause):
@@ -85,7 +86,10 @@ def calls_random(clause: Conjunct) -> bool:
 
 
 def names_slot(reference: Reference, side: Side, job: AdView) -> bool:
-    """Whether the reference is to the slot. A bare name is, unless the job has that attribute."""
+    """Whether an attribute reference, in a clause of the job or of the slot (`side`), refers to the slot.
+
+    A name without `MY.` or `TARGET.` counts as the slot's unless the job has that attribute.
+    """
     if reference.prefix == "":
         return reference.name not in job
     return reference.prefix == ("target" if side == "job" else "my")
@@ -139,5 +143,5 @@ def _bounded(clauses: Collection[Conjunct]) -> list[Conjunct]:
 
 
 def unsplit(name: str, side: Side) -> Conjunct:
-    """The whole attribute as a single clause."""
+    """Return the single clause `MY.<name>`, which stands for the attribute's whole expression."""
     return Conjunct(side, f"MY.{name}", Reference(name, Reference("MY")), name)

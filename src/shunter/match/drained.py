@@ -29,7 +29,7 @@ _CLAIM_KEYS = frozenset(
 
 
 def is_draining(slot: AdView) -> bool:
-    """Whether the slot is being drained, and so publishes `false` as its policy."""
+    """Whether the slot is draining or drained, as after `condor_drain`."""
     return is_true(attribute_or_error(slot, "draining")) or string_attribute(slot, "state") == "Drained"
 
 

@@ -64,8 +64,8 @@ def needs_slots(job: AdView) -> bool:
 class Matcher:
     """Matches jobs against one pool's slots, and reports why each would or would not start.
 
-    The time is frozen when it is created. It counts how many such jobs fit on the machines with most room or,
-    with `everywhere`, on all of them.
+    The clock is read once, on creation. For a job that starts, the report also counts how many identical jobs
+    would fit on the machines with most room or, with `everywhere`, on every machine.
     """
 
     def __init__(
@@ -108,7 +108,8 @@ class Matcher:
     ) -> MatchReport:
         """Match a job from a submit file, and add to the report what the schedd's transforms did to it.
 
-        `job` is its queued or routed ad. No change is suggested that the schedd would undo or reject.
+        `admission` is the result of submitting it under `rules`. `job` is the queued ad or, with `is_routed`,
+        the routed one. No change is suggested that the schedd would undo or reject.
         """
         report = self.report(job)
 

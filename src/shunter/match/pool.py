@@ -44,10 +44,7 @@ class Pool:
             self.slots.append(ad)
 
     def domain(self) -> str:
-        """The UidDomain that all slots share.
-
-        It is empty if they differ, or if it is only a machine's name.
-        """
+        """The UidDomain that all slots share, or "" if there is none or it is the first slot's Machine."""
         if len({slot.line("uiddomain") for slot in self.slots}) != 1:
             return ""
         domain = string_attribute(self.slots[0], "uiddomain") or ""

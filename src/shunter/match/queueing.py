@@ -33,7 +33,10 @@ def last_rejection(job: AdView) -> str | None:
 
 
 def transform_reasons(rules: ScheddRules, admission: Admission, report: MatchReport) -> Iterator[str]:
-    """Describe each job transform's change to a request, or to an attribute that a clause names."""
+    """Yield a sentence for each change by the schedd's job transforms that may bear on the match.
+
+    Those are changes to `Request*` and `Require*` attributes, and to any that a clause in `report` names.
+    """
     named = {word.lower() for row in report.clauses for word in re.findall(r"\w+", row.text)}
     for edit in rules.edits(admission.submitted) if admission.ad != admission.submitted else ():
         key = edit.attribute.lower()

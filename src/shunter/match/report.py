@@ -29,9 +29,10 @@ class ClauseRow(NamedTuple):
 
 
 class Suggestion(NamedTuple):
-    """Changes to make together, and the result of matching the changed job.
+    """A set of changes that would help a job to start, with the `verdict` and number of `slots` it would get.
 
-    `edits` make the changes in the job's ad. There are none if it is the slots that must change.
+    `changes` is the advice in words. `edits` maps attribute keys to new lines for the job's ad, or to None to
+    delete one. It is empty if the slots must change instead.
     """
 
     changes: tuple[str, ...]
@@ -50,9 +51,9 @@ class MachineCopies(NamedTuple):
 class Copies(NamedTuple):
     """How many identical jobs could start at once, by machine.
 
-    `machines` counts all that accept the job, while `landings` may list only those with most room. A job may
-    limit its number per machine by testing the slot's `Child*` lists. `leaks` says whether reuse of dynamic
-    slots defeats that limit, and is None if the job has none.
+    `machines` counts all that accept the job, while `landings` may list only those with most room. A job can
+    limit its number per machine by testing a partitionable slot's `Child*` lists. `leaks` is true if it could
+    exceed that limit by reusing an existing dynamic slot, and None if it sets no such limit.
     """
 
     landings: tuple[MachineCopies, ...]

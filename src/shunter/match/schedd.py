@@ -82,7 +82,7 @@ def _candidates(job: AdView, ads: Sequence[AdView], given: Version | None) -> It
 
 
 def own_schedds(job: AdView, ads: Sequence[AdView]) -> Sequence[AdView]:
-    """The schedds that the job may be on: the one in its GlobalJobId, or else all."""
+    """Return those of the schedd `ads` that the job's GlobalJobId names, or all of them if it names none."""
     if len(ads) < 2:
         return ads
     home = (job.string("GlobalJobId") or "").partition("#")[0]
@@ -122,7 +122,11 @@ class _ScheddMatcher:
 def judge_on_schedd(
     job: AdView, policy: str, ads: Sequence[AdView], version: Version | None, context: Context
 ) -> MatchReport:
-    """The report for a job that its schedd runs. `policy` is StartSchedulerUniverse or StartLocalUniverse."""
+    """Report whether a scheduler or local universe job would start. The schedd runs such a job itself.
+
+    `policy` is StartSchedulerUniverse or StartLocalUniverse. `ads` are the pool's schedd ads, and `version`,
+    if given, overrides their HTCondor version.
+    """
     trials = [_ScheddMatcher(schedd, policy, context) for schedd in _candidates(job, ads, version)]
     verdicts = {trial: trial.verdict(job) for trial in trials}
     # Schedds that agree need not be heard one by one.

@@ -23,14 +23,17 @@ _CACHE_BYTES = 32 << 20
 
 
 class SlotResults(NamedTuple, Generic[T]):
-    """A result for each slot that was asked about, by index, and the keys that were read."""
+    """The results of a computation over slots, and the attributes (`keys`) that it read.
+
+    `each` is indexed by slot. Only the entries for the slots that were asked about are meaningful.
+    """
 
     each: list[T | None]
     keys: tuple[str, ...]
 
 
 def mask_of(flags: Iterable[bool]) -> Mask:
-    """The set of slots whose flag is true."""
+    """Build a set of slots from one flag for each slot. The set is an integer with one byte for each slot."""
     return int.from_bytes(bytes(flags), "little")
 
 
@@ -77,10 +80,10 @@ class Slots:
         return among and mask_of(map(bool, self.apply(test, among).each)) & among
 
     def apply(self, compute: Callable[[AdView], T], among: Mask) -> SlotResults[T]:
-        """Compute a result for each of these slots, once for each group.
+        """Call `compute` on the slots in `among`, and return its results by slot, with the attributes read.
 
-        All slots start in one group. Whenever a run reads an attribute that differs between slots, they are
-        regrouped by it and the pass starts again.
+        Slots that agree on all that it reads share one call. It may be called again for a slot, so it must
+        have no side effects.
         """
         tracked = TrackedAd(Ad())
         reads, asked = tracked.tracker.reads, [*self.pick(range(len(self.ads)), among)][::-1]

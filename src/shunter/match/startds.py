@@ -50,7 +50,10 @@ class Startds:
         return self._slots.where(has_usual_limits) if self._uses_arithmetic else 0
 
     def refusing(self, job: AdView, results: list[ClauseResult], among: Mask) -> Mask:
-        """Of these partitionable slots that match the job, those that will not run it."""
+        """Return those of the matching partitionable slots in `among` that would refuse the job's claim.
+
+        `results` are the job's clause results on the slots.
+        """
         if not (among := among and among & ~self.usual(job, results)):
             return 0
         slots, context, larger = self._slots, self._evaluator.context, rounded(job)
@@ -82,9 +85,10 @@ class Startds:
         return usual
 
     def fixed_requests(self, job: AdView) -> Amounts:
-        """Return the amounts that the job requests, by resource, leaving out zeros.
+        """Return the amounts that the job requests, by lower-case resource name, leaving out zeros.
 
-        The result is empty unless every request is an integer that is the same on all slots.
+        The result is empty if any request is not an integer, depends on the slot, or has a constraint such as
+        RequireGPUs, or if CPUs, memory or disk is not requested.
         """
         requests, slot = Amounts(), TrackedAd(Ad())
         for key, request, demand, is_standard in self._asked:

@@ -46,10 +46,10 @@ _SET_BY = {"acctgroup": "accounting_group"} | {
 
 
 class JobEdit(NamedTuple):
-    """One change to a job.
+    """One proposed change to a job.
 
-    `advice` words it for a submit file, and `edits` make it in the ad. `clause` is what the edited clause has
-    become.
+    `advice` says what to change in the submit file, and `edits` are the new lines for the ad. `clause` is the
+    rewritten clause, or None if the change only sets an attribute.
     """
 
     advice: str
@@ -103,7 +103,10 @@ def _is_same(one: Node, other: Node) -> bool:
 
 
 class Planner:
-    """Proposes changes for one evaluator's slots. With `requests_only`, it only changes resource requests."""
+    """Proposes changes to a job that might make it match the `evaluator`'s slots.
+
+    With `requests_only`, it changes only resource requests, such as RequestMemory.
+    """
 
     def __init__(self, evaluator: ClauseEvaluator, *, requests_only: bool) -> None:
         self._evaluator, self._requests_only = evaluator, requests_only
@@ -312,9 +315,9 @@ def _appended_without(job: AdView, clause: Node) -> Node:
 
 
 def guard_child_tests(ad: AdView, clauses: Iterable[Conjunct]) -> Plan:
-    """Propose prefixing each clause with `DynamicSlot =?= true ||`.
+    """Propose exempting dynamic slots from these clauses, by prefixing each with `DynamicSlot =?= true ||`.
 
-    This is for clauses that test the `Child*` lists, which only a partitionable slot has.
+    This is for clauses that test lists such as ChildRemoteUser, which only a partitionable slot has.
     """
     changes, edits = [], Edits()
     for clause in clauses:
@@ -327,7 +330,10 @@ def guard_child_tests(ad: AdView, clauses: Iterable[Conjunct]) -> Plan:
 
 
 def resizings(job: AdView, slot: AdView, refusal: Clause) -> Iterator[Plan]:
-    """Propose other CPU, memory or disk requests for a job that its own dynamic slot would refuse."""
+    """Propose other CPU, memory or disk requests for a job that the dynamic slot made for it would refuse.
+
+    `slot` is the partitionable slot, and `refusal` the evaluated Requirements that failed.
+    """
     for culprit in refusal.culprits():
         names = {reference.name.lower() for reference in references(culprit.node)}
         amounts = [*_literals(culprit.node), *(reading.value for reading in culprit.readings)]

@@ -110,7 +110,10 @@ class PoolState:
         return self.now.passing(self.now.results(job))
 
     def assess(self, job: AdView) -> Assessment:
-        """Match the job against the slots as they are and, if none takes it, as they would be."""
+        """Return the verdict on whether the job starts, with the sets of slots behind it.
+
+        If no slot takes it now, it is also matched against the slots as they would be with nothing running.
+        """
         now = self.now.results(job)
         matching = self.now.passing(now)
         is_parallel = number_attribute(job, "jobuniverse") == UNIVERSES["parallel"]

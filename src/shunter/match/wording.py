@@ -58,7 +58,7 @@ def cited(clause: Conjunct, owner: str = "the slot's") -> str:
 
 
 def failures(examined: Clause) -> str:
-    """Describe the simplest clauses that fail on one slot, each with the values that it read."""
+    """Describe up to three innermost failing parts of an evaluated expression, with the values read."""
     parts = []
     for culprit in list(examined.culprits())[:_VALUES_SHOWN]:
         readings = [
@@ -97,7 +97,11 @@ class ClauseDescriber:
     def rows(
         self, job: AdView, results: Sequence[ClauseResult], drained: Sequence[ClauseResult] = ()
     ) -> tuple[ClauseRow, ...]:
-        """The table of clauses, with the values read under each clause that fails somewhere."""
+        """Return the report's table: a row for each clause, counting the slots by the clause's value on them.
+
+        A clause that fails on any slot also lists the values that it read. `drained` are the clauses' results
+        with nothing running, if known.
+        """
         later = {result.clause[:2]: result.values.true.bit_count() for result in drained}
         rows = []
         for result in results:
@@ -224,7 +228,10 @@ class ClauseDescriber:
                 )
 
     def failing(self, job: AdView, result: ClauseResult, among: Mask, where: str) -> str:
-        """One sentence on why the clause fails on these slots, which `where` names."""
+        """Return a sentence on why the clause fails on the slots in `among`.
+
+        `where` is the phrase for those slots, such as " on every slot".
+        """
         details: tuple[str, ...] = ()
         node = result.clause.node
         if result.values.error or type(node) is not Binary or node.op in ("&&", "||"):

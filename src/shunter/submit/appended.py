@@ -29,10 +29,10 @@ _STARTS = (
 
 
 def for_slots(requirements: str, versions: Iterable[str]) -> str:
-    """Simplify the text of a job's Requirements for slots with these values of CondorVersion.
+    """Simplify the text of a job's Requirements for a pool whose slots have these CondorVersion values.
 
-    Submit's `Disk` clause tests whether the slot runs 25.12 or later. If none does, that test is left out.
-    This also suits slot ads that lack their version, on which the test would be an error.
+    Recent `condor_submit` appends "the slot runs 25.12 or later, or has enough Disk". If no slot is that new,
+    only the Disk test is kept. That also avoids an evaluation error on slot ads that lack a version.
     """
     if _DISK_BY_VERSION not in requirements:
         return requirements

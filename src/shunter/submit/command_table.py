@@ -10,9 +10,10 @@ ValueKind = Literal["string", "unquoted", "list", "path", "unquoted path", "expr
 
 
 class Command(NamedTuple):
-    """The attribute that a submit command sets, and how its value is read.
+    """The job attribute that a submit command sets, and how its value is read.
 
-    `spellings` are the lower-case names that a file may use for it. The first one defined counts.
+    `spellings` are the command's lower-case name and aliases. If a file sets several, the earliest in this
+    tuple wins.
     """
 
     attribute: str
@@ -368,7 +369,10 @@ def spellings_in(release: Release) -> dict[str, tuple[str, ...]]:
 
 
 def attribute_for(command: str) -> str | None:
-    """The attribute that a command sets: `BatchQueue` for `batch_queue`, `RequestFoo` for `request_Foo`."""
+    """Return the job attribute that a submit command sets, or None if it is not a known command.
+
+    It is `BatchQueue` for `batch_queue`, and `RequestFoo` for a custom resource's `request_Foo`.
+    """
     name = command.lower()
     if name in COMMANDS:
         return COMMANDS[name].attribute

@@ -30,7 +30,7 @@ _LEASE_SECONDS = 2400
 
 
 def is_sent_to_schedd(job: AdView) -> bool:
-    """Whether the job is one that its own schedd passes on to another."""
+    """Whether this is a Condor-C job: one with `grid_resource = condor ...`, sent to another schedd."""
     return job.integer("JobUniverse") == GRID and (job.string("GridResource") or "").lower().split()[:1] == [
         "condor"
     ]

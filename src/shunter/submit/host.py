@@ -38,7 +38,10 @@ def this_host() -> Host:
 
 
 def absolute(folder: str, name: str) -> str:
-    """The full path of `name` in `folder`. As in HTCondor, repeated slashes go, and `.` and `..` stay."""
+    """Return `name` as a path under `folder`, unless it is already absolute.
+
+    As in HTCondor, repeated slashes are collapsed, but `.` and `..` are not resolved.
+    """
     path = name if name.startswith("/") else f"{folder}/{name}"
     return re.sub(r"([/\\])[/\\]+", r"\1", path) if "//" in path or "\\" in path else path
 

@@ -59,10 +59,11 @@ class _Readers:
 
 
 class IncrementalAd:
-    """A job ad that is rebuilt for each job by rerunning only the steps whose inputs have changed.
+    """A job ad that is rebuilt for each job of a submit file, rerunning only the steps whose inputs changed.
 
-    `lines` is what `steps`, in order, make of a base ad. The caller adds to `changed` the name of each
-    variable that gets another value, and then calls `update`.
+    `steps` are functions that each set some attributes, keyed by their position in the running order. `lines`
+    is the resulting ad. Add to `changed` the name of each submit variable with a new value, then call
+    `update`.
     """
 
     def __init__(self, job: StepContext, steps: Mapping[int, Step]) -> None:
@@ -81,15 +82,15 @@ class IncrementalAd:
         self._pending |= self._line_readers.of(self.lines.publish(BASE, base))
 
     def require(self, position: int) -> None:
-        """Have the next update run a step that was just added to `steps`."""
+        """Make the next `update` run the newly added step at `position` in the running order."""
         self._pending.add(position)
 
     def is_stale(self, position: int) -> bool:
-        """Whether the step has read a variable that has changed since."""
+        """Whether a submit variable that the step at `position` read has changed since that step last ran."""
         return not self.changed.isdisjoint(self._variable_readers.by_position[position])
 
     def update(self) -> None:
-        """Run the steps that are out of date, and the later ones that they put out of date."""
+        """Update the ad: rerun each step whose inputs changed, and any later step that this affects."""
         job, lines, variables = self._job, self.lines, self._job.variables
         variable_readers, line_readers = self._variable_readers, self._line_readers
         job.lines, job.notes = lines, self.notes

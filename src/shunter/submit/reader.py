@@ -58,13 +58,14 @@ def read_submit(
     is_for_ce: bool = False,
     arguments: SubmitArguments = NO_ARGUMENTS,
 ) -> Iterator[SubmittedJob]:
-    """The jobs that `condor_submit -dry-run` would make. A ShunterError may follow jobs already given.
+    """Parse a submit file's `text`, and yield the jobs that `condor_submit -dry-run` would make.
 
-    With `complete` they also have what a schedd adds: `Owner`, `User` and `GlobalJobId`.
-    Warnings go to `report`, some only after the last job.
+    A ShunterError may be raised after some jobs have been yielded. Warnings go to `report`, some only after
+    the last job. With `complete`, ads also have what a schedd adds: `Owner`, `User` and `GlobalJobId`.
     `next_cluster` numbers the clusters, from 1 by default.
-    `config` is the submit host's configuration, with settings such as JOB_DEFAULT_REQUESTMEMORY. With
-    `is_for_ce` it is a CE's, and does not apply to the jobs that a pilot factory sends there.
+
+    `config` supplies the submit host's settings, such as JOB_DEFAULT_REQUESTMEMORY. With `is_for_ce` it is a
+    CE's configuration, so jobs sent from elsewhere (`grid_resource = condor ...`) get HTCondor's defaults.
     """
     submitter = submitter or Submitter.here()
     config = config.seen_by("SUBMIT") if config else Config("SUBMIT")

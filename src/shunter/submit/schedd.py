@@ -74,13 +74,19 @@ class Admission(NamedTuple):
     skipped: tuple[Skipped, ...] = ()
 
     def findings(self, label: str) -> Iterator[Finding]:
-        """The warnings and skipped statements, for the job with this id."""
+        """Yield a warning for each of `warnings` and each skipped transform statement.
+
+        `label` is the job's id.
+        """
         for span, message in (*((each.span, each.message) for each in self.warnings), *self.skipped):
             yield warning("", message, span, notes=(f"first seen for job {label}",))
 
 
 class ScheddEdit(NamedTuple):
-    """A change that a `statement` of a job transform makes. `old` and `new` are None for absent."""
+    """A change to one attribute, made by a `statement` of one of the schedd's job transforms.
+
+    `old` and `new` are the expression's text before and after, or None if the attribute is absent.
+    """
 
     attribute: str
     old: str | None
@@ -100,8 +106,9 @@ class RejectedError(ShunterError):
 class ScheddRules:
     """The job transforms and submit requirements of a configuration, as its schedd would load them.
 
-    `config` is the schedd's own view of the settings, and `context` has its maps. `transforms` run in order;
-    `dropped` are the listed ones that it would ignore, and `findings` say why.
+    `config` has the settings as the schedd reads them, and `context` evaluates expressions with its `userMap`
+    tables. `transforms` run in order. `dropped` are those that the schedd cannot load, and `findings` say
+    why.
     """
 
     def __init__(self, config: Config, clock: Callable[[], float] = time.time) -> None:
@@ -125,7 +132,11 @@ class ScheddRules:
         self._program = Program(self.transforms)
 
     def admit(self, job: AdView, trace: "Trace | None" = None) -> Admission:
-        """Transform a copy of the job, and test the requirements on it."""
+        """Simulate submission: run the job transforms on a copy, then test the submit requirements.
+
+        A refusal is returned in the result's `rejection`. Raises UnknownValueError if the rules depend on an
+        HTCondor default or template that is missing here.
+        """
         if self._unknown:
             raise self._unknown
         run = Run(job.copy(), self.config, self.context, trace)
@@ -159,7 +170,7 @@ class ScheddRules:
         ]
 
     def only(self, names: Container[str]) -> "ScheddRules":
-        """These rules with just the transforms of these lower-case names."""
+        """Copy these rules, keeping only the job transforms whose lower-case names are given."""
         rules = copy(self)
         rules.transforms = [each for each in self.transforms if each.name.lower() in names]
         rules._program = Program(rules.transforms)

@@ -29,15 +29,15 @@ STRAIGHTEN = "it has a curly quote, as word processors type; use straight ones"
 
 
 class SubmitError(ShunterError):
-    """A submit file that makes no job."""
+    """A fault in a submit file that stops its jobs from being made."""
 
 
 class StepContext:
-    """A step's only access to its inputs and outputs, so that all its reads are recorded.
+    """The submit file and the job ad so far, as given to each step (function) that builds the ad.
 
-    Methods that take a `command` read the submit file, and those that take an `attribute` read or write the
-    ad. `universe` and `wrapper` ("docker", "container" or
-    "") are settled by a cluster's first job.
+    It records what a step reads, so that the step reruns for a later job only if that changes. Methods that
+    take a `command` read the submit file, and those that take an `attribute` read or write the ad. A
+    cluster's first job fixes `universe`, and `wrapper`, which is "docker", "container" or "".
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class StepContext:
         self._reported: set[object] = set()
 
     def begin_step(self, position: int) -> None:
-        """Start recording for the step at this position."""
+        """Start recording the reads and writes of the build step at `position` in the running order."""
         self.lines.begin(position)
         self.variables.reads = set()
         self.new_notes = {}
@@ -76,21 +76,24 @@ class StepContext:
             self.new_notes[name] = texts
 
     def noted(self, name: str) -> tuple[str, ...]:
-        """What an earlier step left with `note`."""
+        """Return the intermediate result that an earlier build step saved under `name` with `note`."""
         self.lines.reads.add(name)
         return self.notes[name]
 
     def setting(self, name: str) -> str:
-        """Return the value of a configuration setting on the submit host.
+        """Return the expanded value of a configuration setting on the submit host, or "" if it is unset.
 
-        With `is_for_ce` the configuration at hand is the CE's, not that host's. A job that is sent on to the
-        CE then gets HTCondor's default instead.
+        With `is_for_ce`, the loaded configuration is a CE's. A job with `grid_resource = condor ...` is
+        submitted on another host, so it gets HTCondor's default instead.
         """
         is_remote = self.is_for_ce and self.universe == "grid" and is_sent_to_schedd(AdView(self.lines))
         return (self._stock_setting if is_remote else self._own_setting)(name)
 
     def spelling(self, command: str) -> str:
-        """Return the name by which the file sets a command that has several. Other names are unchanged."""
+        """Return the alias by which the submit file sets a command, such as `stdout` for `output`.
+
+        If the file does not set it, this is the command's own name, or "" if the release lacks the command.
+        """
         return self.variables.first_defined(self._spellings.get(command) or (command,))
 
     def text(self, command: str) -> str:
@@ -111,18 +114,24 @@ class StepContext:
         return text if not text or self.release.has(Change.OPTIONAL_QUOTES) else self.text(command)
 
     def quotable(self, command: str) -> str:
-        """The value of a command that may be quoted. Curly quotes around it are an error."""
+        """Return a submit command's expanded value, with any quotes. Raises SubmitError if they are curly."""
         text = self.text(command)
         if text and (text[0] in ANY_CURLY_QUOTE or (text[0] == '"' and text[-1] in ANY_CURLY_QUOTE)):
             raise self.error(command, f"the quotes around `{command}` are not quotes to HTCondor", STRAIGHTEN)
         return text
 
     def integer(self, command: str) -> int | None:
-        """The command's value as a whole number; None if it has none."""
+        """Return a submit command's value as an integer, or None if it is unset.
+
+        Raises SubmitError if invalid.
+        """
         return self._number(command, "a whole number")
 
     def boolean(self, command: str) -> bool | None:
-        """The command's value as a boolean; None if it has none."""
+        """Return a submit command's value as a boolean, or None if it is unset.
+
+        Raises SubmitError if invalid.
+        """
         number = self._number(command, "`true` or `false`")
         return None if number is None else bool(number)
 
@@ -137,7 +146,7 @@ class StepContext:
         return number
 
     def path(self, name: str) -> str:
-        """A file's full name, seen from the job's working directory."""
+        """The absolute path of a file name that may be relative to the job's working directory, Iwd."""
         return absolute(self.string("Iwd"), name)
 
     def apply(self, command: str) -> bool:
@@ -169,7 +178,7 @@ class StepContext:
         return self.lines.get(attribute.lower(), PRESENCE) is not None
 
     def line(self, attribute: str) -> str | None:
-        """The attribute's line, `Name = expression`."""
+        """Return the attribute's line, `Name = expression`, or None if the ad lacks it so far."""
         return self.lines.get(attribute.lower())
 
     def value(self, attribute: str) -> Value:
@@ -184,7 +193,7 @@ class StepContext:
         return evaluate_or_error(compile_expression(line_node(line)), AdView(self.lines))
 
     def literal_number(self, attribute: str) -> float | None:
-        """The attribute's value if it is written as a number."""
+        """Return the attribute's value if it is a numeric literal; None if it is absent or anything else."""
         if not (line := self.line(attribute)):
             return None
         value = line_literal(line)
@@ -207,7 +216,10 @@ class StepContext:
             self.set(attribute, value)
 
     def set_expression(self, attribute: str, text: str, command: str) -> None:
-        """Give the attribute an expression. If that does not parse, `command` is blamed."""
+        """Set the attribute to the expression `text`.
+
+        A syntax error raises SubmitError at `command`'s line.
+        """
         self.set_line(attribute.lower(), self.parsed(attribute, text, command))
 
     def set_line(self, key: str, line: str) -> None:
@@ -218,7 +230,10 @@ class StepContext:
         self.lines.writes[key] = line
 
     def parsed(self, attribute: str, text: str, command: str) -> str:
-        """Parse `attribute = text` and return its canonical line. A SubmitError blames `command`."""
+        """Parse `attribute = text` and return it as HTCondor prints it, without changing the ad.
+
+        A syntax error raises SubmitError at the submit file's line for `command`.
+        """
         try:
             return parse_line(f"{attribute} = {text}")[1]
         except ParseError as error:
@@ -250,7 +265,10 @@ def _likely_cause(text: str) -> str:
 
 
 def operand_of(operator: str, line: str) -> str:
-    """The line's expression, in parentheses if `operator` would otherwise split it."""
+    """Return the expression of a `Name = expression` line, for use as an operand of `operator`.
+
+    It is put in parentheses if precedence requires them.
+    """
     node = line_node(line)
     # Written without a space, `?:` binds tightest of all.
     looser = (

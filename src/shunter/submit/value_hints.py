@@ -34,7 +34,10 @@ _BARE_COMPARISON = r"(?i)\b(?:OpSys\w*|Arch|Machine)\s*(?:[=!]=|=[?!]=)\s*([a-z]
 
 
 def value_hints(name: str, text: str, job: AdView) -> Iterator[Hint]:
-    """The likely mistakes in the expanded value of the variable `name`, given the job that was made."""
+    """Yield (message, help) for each likely mistake in a submit file's `name = text`.
+
+    `name` is in lower case, `text` has its macros expanded, and `job` is the ad that the file produced.
+    """
     if name.startswith(ATTRIBUTE_PREFIX):
         yield from _attribute_hints(job.spelling(name.removeprefix(ATTRIBUTE_PREFIX)), text, job)
     elif (command := _COMMAND_OF.get(name)) in _SIZES:

@@ -27,10 +27,10 @@ _ALIASES = {"clusterid": "cluster", "procid": "process", "itemindex": "row"}
 
 
 class Variables(ReleaseScope):
-    """The macro scope of a submit file. Names are in lower case.
+    """The variables of a submit file, by lower-case name: its commands, loop variables and built-in macros.
 
-    `reads` collects the names that the current step looked up, and `used` all those whose value was ever
-    taken.
+    `reads` collects the names looked up by the current step of building the job ad. `used` has every variable
+    of the file whose value was ever read, so that unused lines can be reported.
     """
 
     def __init__(self, file: str, submitter: Submitter, release: Release) -> None:
@@ -74,7 +74,7 @@ class Variables(ReleaseScope):
             self.built_in["joblistid"] = "$(ClusterId)"
 
     def first_defined(self, names: tuple[str, ...]) -> str:
-        """The first of the names that the file defines, or else the first of all."""
+        """Return the first of `names` that the submit file defines, or `names[0]` if it defines none."""
         self.reads.update(names)
         for name in names:
             if name in self._values:
@@ -116,13 +116,20 @@ class Variables(ReleaseScope):
             self._changed.add(name)
 
     def take_changes(self) -> set[str]:
-        """The names that were given a value since the last call."""
+        """Return and reset the set of variables that were given a value since the last call.
+
+        It may also hold markers that are not variables, such as the one that makes random macros be drawn
+        again.
+        """
         changed, self._changed = self._changed, {UNREPEATABLE}
         self._drawn.clear()
         return changed
 
     def take_new_names(self) -> Iterator[tuple[int, str]]:
-        """The names first defined since the last call, each with its index among all."""
+        """Return (index, name) for each variable first defined since the last call, in order of definition.
+
+        The index counts all of the file's variables.
+        """
         names, self._new_names = self._new_names, []
         return enumerate(names, len(self._values) - len(names))
 
@@ -135,7 +142,7 @@ class Variables(ReleaseScope):
         return self._lines[name].span() if name in self._lines else self.queue_span
 
     def expanded(self, names: tuple[str, ...]) -> str:
-        """The value of the first of the names that is defined, with its macros expanded."""
+        """Return the expanded value of the first of `names` that is defined, or "" if none is."""
         name = self.first_defined(names)
         if name not in self._values and name not in self.built_in:
             return ""
@@ -184,8 +191,8 @@ class Variables(ReleaseScope):
         return self._folder
 
     def set_directory(self, folder: str) -> None:
-        """Set the job's working directory, which `$Ff` uses.
+        """Set the job's working directory, against which the macro function `$Ff(path)` resolves a path.
 
-        A step that later reads it is recorded as also reading all the variables that the current step has.
+        Whatever uses it later is recorded as depending on the variables that the current build step has read.
         """
         self._folder, self._folder_reads = folder, {FOLDER, *self.reads}

@@ -10,10 +10,10 @@ ATTRIBUTE_NAMES, PRESENCE = "*", "?"
 
 
 class VersionedAd(dict[str, str]):
-    """An ad's lines by key, with one version of a line for each step that wrote it.
+    """A job ad under construction, which keeps each build step's version of an attribute separately.
 
-    As a dict it is the finished ad. `get` gives a line as the step at `position` sees it, and records the
-    read in `reads`. `writes` are that step's own lines, which no other step sees until they are published.
+    As a dict it maps keys to the final lines. `get` returns a line as the running step, number `position`,
+    sees it, and records the read in `reads`. That step's `writes` are hidden from the others until `publish`.
     """
 
     __slots__ = ("_keys", "_versions", "position", "reads", "writes")
@@ -31,10 +31,11 @@ class VersionedAd(dict[str, str]):
         self.writes: dict[str, str] = {}
 
     def get(self, key: str, suffix: str = "", /) -> str | None:  # type: ignore[override]
-        """Return an attribute's line as the current step of building the job sees it, and record the read.
+        """Return an attribute's line as the current step of building the job sees it, or None if absent.
 
-        Pass PRESENCE as `suffix` if the value is ignored. The step then runs again only if the attribute
-        appears, disappears or changes the case of its name.
+        The read is recorded, so that the step runs again when the line changes. A caller that ignores the
+        value passes this module's constant `PRESENCE` as `suffix`: the step then runs again only if the
+        attribute appears, disappears or changes the case of its name.
         """
         self.reads.add(key + suffix)
         if key in self.writes:
@@ -46,14 +47,17 @@ class VersionedAd(dict[str, str]):
         return None
 
     def keys_starting(self, prefix: str) -> list[str]:
-        """The keys with this prefix that the current step sees."""
+        """Return the lower-case attribute names with this prefix that the current build step can see.
+
+        The read is recorded, so that the step runs again when attributes are added or removed.
+        """
         self.reads.add(ATTRIBUTE_NAMES)
         return [key for key in {*self, *self.writes} if key.startswith(prefix) and self.get(key, PRESENCE)]
 
     def publish(self, position: int, lines: dict[str, str]) -> list[str]:
-        """Store the lines that the step at `position` wrote, in place of its earlier ones.
+        """Store the lines that the build step at `position` wrote, replacing those from its last run.
 
-        Returns the entries of `reads` that have changed, so that the steps which read them can run again.
+        Returns what changed, in the form that `reads` records, so that the steps which read it can run again.
         """
         changed: list[str] = []
         for key, line in lines.items():

@@ -126,7 +126,7 @@ def _by_release(release: Release) -> dict[str, str]:
 
 
 class Builtins:
-    """The built-in values for one configuration. Nothing is detected until it is asked for."""
+    """The values that settings have before any file is read: defaults, and facts detected about this host."""
 
     def __init__(self, config: "Config") -> None:
         self._config = config
@@ -153,9 +153,10 @@ class Builtins:
         return None if value is None else str(value)
 
     def default(self, name: str) -> str | None:
-        """Return HTCondor's default for a setting, or None if it has none or its value is detected.
+        """Return HTCondor's default for a setting, or None if it has none or is detected, as HOSTNAME is.
 
-        If the default exists but no HTCondor here can supply it, the result is a placeholder macro.
+        If there is a default but no HTCondor library here to read it from, the result is a placeholder: a
+        macro that raises UnknownValueError when expanded.
         """
         key, config = name.lower(), self._config
         if key in self._by_key or key in _DETECTED_KEYS:

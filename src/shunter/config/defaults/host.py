@@ -62,17 +62,17 @@ class Host:
 
     @property
     def ipv4_address(self) -> str | None:
-        """The best IPv4 address that NETWORK_INTERFACE admits, if any."""
+        """The host's IPv4 address, preferably public, that matches NETWORK_INTERFACE; None if none does."""
         return _best_address(self._setting("NETWORK_INTERFACE"), 4)
 
     @property
     def ipv6_address(self) -> str | None:
-        """The best IPv6 address that NETWORK_INTERFACE admits, if any."""
+        """The host's IPv6 address, preferably public, that matches NETWORK_INTERFACE; None if none does."""
         return _best_address(self._setting("NETWORK_INTERFACE"), 6)
 
     @property
     def ip_address(self) -> str:
-        """The IPv4 address, or else the IPv6 one."""
+        """The host's IPv4 address, or else its IPv6 one, or else 127.0.0.1."""
         return self.ipv4_address or self.ipv6_address or "127.0.0.1"
 
     @property

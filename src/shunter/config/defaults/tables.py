@@ -42,7 +42,10 @@ def placeholder(name: str) -> str:
 
 
 def require_known(text: str, release: Release) -> None:
-    """Raise UnknownValueError if the unexpanded text holds a placeholder."""
+    """Raise UnknownValueError if the unexpanded text depends on a default or template that is missing here.
+
+    Such text holds the marker macro that `placeholder` returns.
+    """
     if found := re.search(rf"{re.escape(PLACEHOLDER_PREFIX)}([\w./]+)", text):
         name = found[1].replace("/", ":")
         source = f"what `use {name}` sets" if ":" in name else f"HTCondor's default for `{name}`"
@@ -65,13 +68,19 @@ def libraries() -> Iterator[tuple[str, Release]]:
 
 @cache
 def tables_of(release: Release) -> Tables | None:
-    """The tables of the release's series, if a library here has them."""
+    """Return HTCondor's default settings and `use` templates for the release's series, such as 24.0.
+
+    They are read from a `libcondor_utils` on this machine. Returns None if none of that series can be loaded.
+    """
     found = (read_tables(path) for path, its_release in libraries() if its_release[:2] == release[:2])
     return next(filter(None, found), None)
 
 
 def read_tables(library: str) -> Tables | None:
-    """The tables in this library; None if it cannot be loaded."""
+    """Read the default settings and `use` templates from the `libcondor_utils` at the path `library`.
+
+    A child process loads it. Returns None if that fails.
+    """
     import json
     import subprocess
 
@@ -103,7 +112,11 @@ def outlines() -> Tables:
 
 
 def default_of(name: str, subsystem: str, release: Release) -> str | None:
-    """HTCondor's default for the setting, or a placeholder if it has one that is not known here."""
+    """Return HTCondor's unexpanded default for a setting, or None if it has none.
+
+    If there is a default but no HTCondor library here to read it from, the result is a placeholder: a macro
+    that raises UnknownValueError when expanded.
+    """
     key = name.lower()
     listed = outlines().defaults.get(key)
     # A later release may have defaults that the list lacks.

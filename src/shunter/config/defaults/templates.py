@@ -88,7 +88,10 @@ def expand_use(category: str, calls: str, release: Release, within: str = "") ->
 
 
 def template_text(template: str, release: Release) -> str:
-    """The lines of `CATEGORY:Name`, with no arguments put in. Raises ConfigError if they are not known."""
+    """Return the text of the `use` template `CATEGORY:Name`, without substituting its arguments.
+
+    Raises ConfigError if there is no such template, or if its text needs an HTCondor that is not installed.
+    """
     if (key := template.lower()) not in _templates(release):
         raise _unknown(*template.partition(":")[::2], release)
     spelling, text = _templates(release)[key]
@@ -108,7 +111,7 @@ def template_names(category: str, release: Release) -> list[str]:
 
 
 def is_template(text: str, release: Release) -> bool:
-    """Whether `CATEGORY` or `CATEGORY:Name` exists."""
+    """Whether `text` names a `use` template, as `CATEGORY:Name`, or a category of them."""
     category, _, name = text.partition(":")
     return text.lower() in _templates(release) if name else bool(template_names(category, release))
 

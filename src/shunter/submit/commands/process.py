@@ -21,7 +21,7 @@ _REFUSED_SIGNALS = ("SIGSTKFLT", "SIGVTALRM", "SIGPWR")
 
 
 def working_directory(job: StepContext) -> None:
-    """Set Iwd."""
+    """Set Iwd, the job's working directory, from `initialdir` or else the submit folder."""
     start = job.submitter.folder
     job.variables.set_directory(start)
     job.variables.set_directory(folder := absolute(start, job.text("initialdir") or start))
@@ -86,9 +86,10 @@ def _unquote(job: StepContext, command: str, text: str) -> str:
 
 
 def environment(job: StepContext) -> None:
-    """Set Environment, or Env if the file uses the old syntax.
+    """Set the job's Environment attribute, or Env if the file gives an unquoted `env` command.
 
-    After the first job, `environment` adds to that job's variables, and `getenv` alone does nothing.
+    After a file's first job, `environment` adds to the variables inherited from that job, and `getenv` has no
+    effect without `environment`.
     """
     text, follows_another = job.quotable("environment"), job.has("ProcId")
     if follows_another and not text:
@@ -170,7 +171,7 @@ def standard_file(command: str, job: StepContext) -> None:
 
 
 def credentials(job: StepContext) -> None:
-    """Set the names of the proxy and token files. It is the schedd that reads them."""
+    """Set x509userproxy and ScitokensFile to the paths of the job's proxy and token. Neither file is read."""
     wants_proxy = job.boolean("use_x509userproxy")
     if not job.apply("x509userproxy") and wants_proxy:
         proxy = os.environ.get("X509_USER_PROXY") or f"/tmp/x509up_u{os.getuid()}"
@@ -185,7 +186,10 @@ def credentials(job: StepContext) -> None:
 
 
 def oauth_services(job: StepContext) -> None:
-    """Set OAuthServicesNeeded. A service with handles is listed for each, as `service*handle`."""
+    """Set OAuthServicesNeeded from `use_oauth_services`.
+
+    A service with named tokens, as in `box_oauth_permissions_<handle>`, is listed as `box*<handle>` for each.
+    """
     services = {name.lower(): name for name in reversed(list_items(job.text("use_oauth_services")))}
     if not services:
         return

@@ -26,7 +26,10 @@ _NOT_RESOURCES = ("request_cpu", "request_gpu", "request_gpu_memory", "request_g
 
 
 def quantity(text: str, unit: str) -> int | None:
-    """A size such as `1.5G` or `200 MB` in `unit`s, rounded up. A bare number is in that unit already."""
+    """Convert a size such as `1.5G` or `200 MB` to `unit` (K, M, G or T), rounding up.
+
+    A bare number is taken to be in that unit. Returns None if the text is not a size.
+    """
     if len(text) < 9 and is_whole_number(text):
         return int(text)
     found = re.fullmatch(_QUANTITY, text)
@@ -76,7 +79,7 @@ def cpus(job: StepContext) -> None:
 
 
 def disk(job: StepContext) -> None:
-    """Set RequestDisk, and what to ask for after the job outgrows it."""
+    """Set RequestDisk, and any larger sizes to retry with if the job is evicted for exceeding it."""
     if later := _request(job, "request_disk", "K"):
         _retry_with_sizes(job, "request_disk", "RequestDisk", later, "K")
     elif later is not None and (sizes := job.text("retry_request_disk")):
@@ -84,7 +87,7 @@ def disk(job: StepContext) -> None:
 
 
 def memory(job: StepContext) -> None:
-    """Set RequestMemory, and what to ask for after the job outgrows it."""
+    """Set RequestMemory, and any larger sizes to retry with if the job is evicted for exceeding it."""
     if later := _request(job, "request_memory", "M"):
         _retry_with_sizes(job, "request_memory", "RequestMemory", later, "M")
     elif later is None:

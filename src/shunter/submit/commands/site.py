@@ -33,6 +33,9 @@ def default_attributes(config: Config) -> Ad:
 
 
 def forced_attributes(job: StepContext) -> None:
-    """Set the attributes from SUBMIT_ATTRS that override a file's commands, but not its `+Name` lines."""
+    """Set the attributes that the submit host's SUBMIT_ATTRS lists as `+Name` or `MY.Name`.
+
+    They override the submit file's commands, but not its own `+Name` lines.
+    """
     for name, text in _listed(job.config, forced=True):
         job.set_expression(name, text, "")

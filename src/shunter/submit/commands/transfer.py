@@ -99,9 +99,9 @@ def inputs(job: StepContext) -> None:
 
 
 def fixed_usage(job: StepContext) -> None:
-    """Add up the size of the job's inputs other than `transfer_input_files`, for `disk_usage`.
+    """Total the size of the executable, stdin, container image and Java files, for the `disk_usage` step.
 
-    This is a step of its own because these inputs change less often from job to job.
+    It is separate because these change less often from job to job than `transfer_input_files` does.
     """
     names = [
         *job.noted(_ADDED_INPUTS),

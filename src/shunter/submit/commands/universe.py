@@ -53,7 +53,10 @@ def _universe_name(job: StepContext, command: str) -> str:
 
 
 def image_kind(image: str) -> str:
-    """Return the name of the job attribute for an image's kind: Docker, a SIF file or an unpacked folder."""
+    """Return the job attribute that flags a container image's kind, judging by the image's name.
+
+    It is WantDockerImage for `docker:...`, WantSIF for `*.sif`, and otherwise WantSandboxImage.
+    """
     if image.startswith("docker:"):
         return IMAGE_DOCKER
     return IMAGE_SIF if image.endswith(".sif") else IMAGE_SANDBOX

@@ -11,9 +11,10 @@ from shunter.classad.analysis.types import Type
 
 
 class Domain(NamedTuple):
-    """What an attribute or a setting may hold.
+    """The type, unit and plausible values of an attribute or a setting.
 
-    A number is plausible from `low` to `high`, counted in `unit`. `values`, if given, are the only ones.
+    A number is plausible from `low` to `high` inclusive, counted in `unit`; a bound of None is no bound. If
+    `values` is not empty, only those values are plausible.
     """
 
     type: Type
@@ -32,7 +33,7 @@ class Domain(NamedTuple):
 
 
 class Attribute(NamedTuple):
-    """A well-known attribute, with its usual spelling."""
+    """A well-known job or slot attribute: its usual spelling, and its type, unit and plausible values."""
 
     name: str
     domain: Domain

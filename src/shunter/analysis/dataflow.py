@@ -41,9 +41,9 @@ class Binding(NamedTuple):
 
 
 class Overwrites(NamedTuple):
-    """The steps that may replace a value before anything reads it.
+    """The later statements (`replacers`) that may overwrite or delete a value before anything reads it.
 
-    If `is_certain`, one of them always does.
+    `is_certain` means that one of them does so for every job.
     """
 
     replacers: list[Step]
@@ -85,10 +85,11 @@ class _Index:
 
 
 class DataFlow:
-    """Answers questions about the readers and writers of names.
+    """An index of which transform statements read, write and delete each attribute and variable.
 
-    A question about a `route` covers every step that its jobs meet; with None it covers all routes.
-    `settings` are the configuration's macros that some step can reach.
+    Names are lower-case keys: `my.owner` for the attribute Owner, `owner` for a variable. A method's `route`
+    limits it to that route and the pre- and post-route transforms; None means all routes. `settings` holds
+    the configuration macros that the statements refer to, directly or through other macros.
     """
 
     def __init__(self, steps: list[Step], config: Config) -> None:
@@ -120,11 +121,11 @@ class DataFlow:
         return found
 
     def readers(self, key: str, route: Transform | None = None) -> list[Step]:
-        """The steps that may read the name, in order."""
+        """Return the steps that may read the attribute or variable `key`, in execution order."""
         return self._readers.find(key, route)
 
     def writers(self, key: str, route: Transform | None = None) -> list[Step]:
-        """The steps that may write the name, in order."""
+        """Return the steps that may write the attribute or variable `key`, in execution order."""
         return self._writers.find(key, route)
 
     def removers(self, key: str, route: Transform | None = None) -> list[Step]:
@@ -132,11 +133,15 @@ class DataFlow:
         return self._removers.find(key, route)
 
     def read(self) -> Iterable[str]:
-        """Every key that some step reads by name."""
+        """Return the keys of all attributes and variables that some step names and reads."""
         return self._readers.names()
 
     def is_read_indirectly(self, key: str, route: Transform | None = None) -> bool:
-        """Whether the name may be read through a macro's text, or through a string such as CERequirements."""
+        """Whether an attribute or variable may be read in a way that `readers` does not list.
+
+        It may be named in a macro's text or in a string such as the value of CERequirements, or fit a
+        computed name such as `$(QUEUE_$(VO))`.
+        """
         if key in self._indirect:
             return True
         if not key.startswith(ATTRIBUTE):
@@ -147,19 +152,22 @@ class DataFlow:
         return name in self._words[None] or name in self._words[route]
 
     def is_read(self, key: str, route: Transform | None = None) -> bool:
-        """Whether the name may be read at all, directly or not."""
+        """Whether the attribute or variable `key` may be read, by a step or through a macro or string."""
         return bool(self.readers(key, route)) or self.is_read_indirectly(key, route)
 
     def earlier_writers(self, key: str, step: Step) -> list[Step]:
-        """The writers of the name that a job can meet before `step`."""
+        """Return the steps that may write `key` and can run before `step` for the same job."""
         return [writer for writer in self.writers(key, step.route) if precedes(writer, step)]
 
     def later_writers(self, key: str, step: Step) -> list[Step]:
-        """The writers of the name that a job can meet after `step`."""
+        """Return the steps that may write `key` and can run after `step` for the same job."""
         return [writer for writer in self.writers(key, step.route) if precedes(step, writer)]
 
     def later_readers(self, step: Step, route: Transform | None = None) -> list[Step]:
-        """The steps that may read what `step` wrote."""
+        """Return the steps that may read the value that `step` writes.
+
+        This includes an earlier step that stores an unevaluated reference to it, as SET does.
+        """
         return [
             reader
             for reader in self.readers(step.key, route or step.route)
@@ -167,7 +175,7 @@ class DataFlow:
         ]
 
     def bindings(self) -> Iterator[Binding]:
-        """Every assignment to a variable, and every setting that a step can reach."""
+        """Yield each configuration macro that the steps refer to, then each `name = value` statement."""
         yield from self.settings.values()
         yield from (Binding(step.name.text, step.value, step) for step in self.steps if step.keyword == "=")
 
@@ -255,7 +263,10 @@ class DataFlow:
 
 
 def precedes(first: Step, second: Step) -> bool:
-    """Whether some job can meet both steps, in this order."""
+    """Whether step `first` can run before step `second` for the same job.
+
+    False if they are in different routes, or in different branches of one `if`.
+    """
     if first.order >= second.order or (first.route and second.route and first.route is not second.route):
         return False
     pairs = zip(first.path, second.path, strict=False)
@@ -263,7 +274,7 @@ def precedes(first: Step, second: Step) -> bool:
 
 
 def always_precedes(first: Step, second: Step) -> bool:
-    """Whether every job that meets the second step has met the first."""
+    """Whether step `first` has already run for every job that reaches step `second`."""
     is_on_the_way = first.route in (None, second.route) and second.path[: len(first.path)] == first.path
     return is_on_the_way and first.order < second.order
 

@@ -115,7 +115,11 @@ class Step:
         return self.keyword in (*SETTERS, "EVALMACRO", "REQUIREMENTS", SETTING)
 
     def is_deferred(self, use: Use) -> bool:
-        """Whether the step only stores this use, to be evaluated or expanded later."""
+        """Whether the name in `use` is read later, and not when this step runs.
+
+        That is so for anything in a `name = value` assignment, and for an attribute reference in the
+        expression that SET or DEFAULT stores.
+        """
         return self.keyword == "=" or (self.keyword in ("SET", "DEFAULT") and use.reference is not None)
 
     def reads(self, key: str) -> bool:
@@ -135,7 +139,7 @@ class Step:
         return key == self.removed
 
     def may_write(self, key: str) -> bool:
-        """Whether the step may write the name."""
+        """Whether the step may write the attribute or variable `key`. An unresolved include may write any."""
         if not self.pattern:
             return key == self.key or self.keyword == "INCLUDE"
         if self.keyword == "DELETE" or not key.startswith(ATTRIBUTE):
@@ -182,7 +186,7 @@ class Step:
 
 
 def macro_uses(expression: MaskedExpression) -> Iterator[Use]:
-    """The names that the macros in a text may read."""
+    """Yield a `Use` for each variable or job attribute that the expression's `$(...)` macros may read."""
     for macro in expression.macros:
         start = macro.start + len(macro.function) + 2
         body = expression.source.slice(start, start + len(macro.body))
@@ -202,10 +206,11 @@ def _named(name: SourceText, macro: Macro | None = None) -> Use:
 
 
 class Stage:
-    """The steps of one route or transform, with those of the files that it includes.
+    """One route or transform, flattened into a list of `steps` with its included files read in.
 
-    `findings` are the faults in those files. `lost` has the lines on which `REQUIREMENTS =` was meant as a
-    condition: they are analysed as one, so that further mistakes in them are found.
+    `findings` are the faults in those included files. `lost` holds the (file, line) of each `REQUIREMENTS =
+    ...`, an assignment written by mistake for a condition. These are analysed as conditions, so that further
+    mistakes in them are found.
     """
 
     def __init__(
@@ -228,7 +233,10 @@ class Stage:
         self._read(transform.statements, path)
 
     def add_setting(self, value: SourceText) -> None:
-        """Add a step that evaluates `value`, for a stage that stands for a setting and not a transform."""
+        """Add a step for a configuration setting's expression, such as that of SYSTEM_PERIODIC_HOLD.
+
+        This lets the setting be analysed as if it were a transform with one statement.
+        """
         step = self._add((), self.transform, SETTING, value)
         step.name = SourceText.placed(self.transform.name, self.transform.span)
         step.take_value(value)

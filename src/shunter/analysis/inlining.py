@@ -12,9 +12,10 @@ _MAX_SIZE = 100_000
 
 
 def inline_macros(source: SourceText, text_of: Callable[[Macro], SourceText | None]) -> SourceText:
-    """Replace each macro for which `text_of` gives a text, and the macros in that text in turn.
+    """Return `source` with macros replaced, recursively, by the text that `text_of` returns for each.
 
-    Unlike an expansion this may leave macros, and a finding about the result points into their definitions.
+    A macro stays as it is if `text_of` returns None, or once a limit on depth, count or size is reached.
+    Inserted text keeps the file position of its definition.
     """
     inlined = size = 0
 

@@ -27,11 +27,11 @@ ARITHMETIC = ("+", "-", "*", "/", "%")
 
 
 class MaskedExpression:
-    """A statement's value, parsed with a placeholder name for each macro.
+    """A statement's value, parsed as a ClassAd expression with a placeholder name for each `$(...)` macro.
 
-    `masked` is the text with those placeholders. It is as long as `source`, so offsets in `tree` are offsets
-    in both. With `evaluates` the text is read as EVALSET reads it: with new escapes, ignoring what follows
-    the expression.
+    `masked` is the text with those placeholders. It is as long as `source`, so offsets in `tree` are valid in
+    both. With `evaluates` the text is parsed as EVALSET parses it: with new ClassAd string escapes, and
+    ignoring whatever follows the first complete expression.
     """
 
     def __init__(self, source: SourceText, evaluates: bool = False) -> None:
@@ -54,7 +54,7 @@ class MaskedExpression:
 
     @cached_property
     def references(self) -> list[Reference]:
-        """The references to attributes, without the placeholders."""
+        """The expression's attribute references, leaving out any whose name comes from a macro."""
         found = references(self.tree) if self.tree else ()
         return [reference for reference in found if not self.holds_macro(reference)]
 
@@ -78,7 +78,7 @@ class MaskedExpression:
 
     @property
     def whole_macro(self) -> Macro | None:
-        """The plain `$(NAME)` that makes up the whole expression, if one does."""
+        """The `$(NAME)` macro that is the entire expression, or None if the expression is anything else."""
         return self.macro_at(self.tree) if self.macros and self.tree else None
 
     def is_quoted(self, macro: Macro) -> bool:
@@ -108,7 +108,7 @@ class MaskedExpression:
 
     @property
     def constant(self) -> Value | None:
-        """The value, if the whole expression is one literal."""
+        """The expression's value if it is a single literal with no macro in it, and otherwise None."""
         node = self.tree and unwrap(self.tree)
         return node.value if type(node) is Literal and not self.macros else None
 
@@ -123,7 +123,11 @@ class MaskedExpression:
                 yield node
 
     def has_fallback(self, reference: Reference) -> bool:
-        """Whether the expression allows for this attribute being undefined, by `?:` or by a test."""
+        """Whether the expression handles the referenced attribute being undefined.
+
+        It does if the reference is to the left of `?:`, or if the attribute is anywhere compared with
+        `undefined` by `=?=` or `=!=`, or passed to a function such as `isUndefined` or `isString`.
+        """
         return reference.name.lower() in self._tested_names or id(reference) in self._before_elvis
 
     @cached_property
@@ -143,8 +147,9 @@ class MaskedExpression:
 
 
 def is_undefined(node: Node) -> bool:
-    """Whether the node is `undefined`, or `null`: an attribute that no job has, which the CE uses
-    for that.
+    """Whether the node is the literal `undefined` or the name `null`.
+
+    The CE's configuration writes `null` to mean undefined, relying on no job having such an attribute.
     """
     match unwrap(node):
         case Literal(value):

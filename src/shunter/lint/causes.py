@@ -41,7 +41,7 @@ _ABOUT_ROUTES = frozenset(
 
 
 def one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
-    """Drop the findings that an earlier one on the same line explains."""
+    """Return the findings without those that repeat, or follow from, an earlier one on the same line."""
     by_line: dict[tuple[str, int] | None, list[Finding]] = defaultdict(list)
     for finding in findings:
         kept = by_line[finding.span[:2] if finding.span else None]
@@ -138,7 +138,11 @@ def _lines(finding: Finding) -> list[tuple[str, int]]:
 
 
 def with_pasted_characters_merged(findings: list[Finding]) -> list[Finding]:
-    """Merge a file's findings about pasted characters and wrapped lines into one, with a single fix."""
+    """Merge each file's `pasted-characters` findings into one finding with a single fix.
+
+    These report characters such as curly quotes, copied from mail or a web page. The same file's findings
+    about wrapped lines become a note on the merged one. Other findings are returned unchanged.
+    """
     by_file: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.span and finding.fix and (finding.rule == _PASTED or finding.code is Code.WRAPPED_LINE):

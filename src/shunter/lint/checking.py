@@ -46,11 +46,12 @@ def check(
     notes: bool = False,
     router: RouterKind | None = None,
 ) -> list[Finding]:
-    """The mistakes in a configuration: errors first, and each severity in reading order.
+    """Lint a router configuration and return its findings: errors first, each severity in reading order.
 
-    `paths` are read as `load_router` reads them.
-    `jobs` and `slots` name files of samples. A configuration that can't be read gives one finding;
-    a path that doesn't exist, or an unreadable sample, raises ShunterError.
+    `paths`, `defaults` and `allow_commands` are as for `load_router`. `jobs` and `slots` name files of sample
+    job and slot ads. `notes` includes findings of the lowest severity, and `router` says whether HTCondor's
+    router or Shunter's will run the configuration. A configuration that can't be read gives one finding; a
+    path that doesn't exist, or an unreadable sample, raises ShunterError.
     """
     return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes, kind=router).check(
         path_list(paths)
@@ -58,8 +59,9 @@ def check(
 
 
 class Checker:
-    """Checks configurations against one set of samples. `extra_rules` come from higher layers, as the
-    daemon's do.
+    """Runs the rules of `shunter check` on configurations, with one set of sample jobs and slots.
+
+    `extra_rules` are further checks from packages that `lint` may not import, such as the daemon.
     """
 
     def __init__(
@@ -81,7 +83,10 @@ class Checker:
         self._extra_rules = extra_rules
 
     def check(self, paths: Paths) -> list[Finding]:
-        """The findings for the configuration in `paths`, without those that a comment silences."""
+        """Return the findings for the configuration in `paths`, errors first.
+
+        Those that a `# shunter: ignore[rule]` comment silences are left out.
+        """
         drafts = dict(self.sources.drafts)
         wrapped: list[Finding] = []
         try:

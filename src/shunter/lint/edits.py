@@ -1,6 +1,6 @@
 """Build the text edits of a `Fix`.
 
-A builder gives None if its text is split over lines or came from a macro.
+A function that replaces or moves text returns None if that text spans lines or came from a macro.
 """
 
 import re
@@ -49,9 +49,10 @@ def together(*fixes: Fix | None) -> Fix | None:
 
 
 def inserted_above(source: SourceText, *lines: str, safe: bool = False) -> Fix:
-    """A fix that adds lines above a statement, with its indent.
+    """Return a fix that inserts `lines` above the statement `source`, indented like it.
 
-    A comment that silences it stays beside it.
+    They go above any comments directly before the statement, so that a `# shunter: ignore` still applies to
+    it. If the first new line is itself a comment, they go directly above the statement.
     """
     start = source.span()
     above, indent = _surroundings(source)

@@ -46,11 +46,11 @@ def formulas_of(site: Site) -> Iterator[Formula]:
 
 
 class Formula:
-    """An expression that the site wrote, with the types and constant values of its parts.
+    """A ClassAd expression from the site's configuration, with inferred types and constant values.
 
-    It gives `name` its value, in the statement `step` or, if that is None, in a setting. `inlined` is the
-    expression with its fixed macros replaced by their text. `value` is the same if that parses, and is
-    otherwise the expression as written.
+    It is the value given to `name` by the statement `step` or, if that is None, by a setting. `inlined` is
+    the expression after substituting the macros whose text is the same for every job. `value` is `inlined` if
+    that parses, and otherwise the expression as written.
     """
 
     def __init__(
@@ -76,9 +76,10 @@ class Formula:
         return written
 
     def variants(self) -> Iterator[Formula]:
-        """Yield a copy of the formula for each value that one of its variables can have.
+        """Yield a copy of the formula for each possible text of one `$(variable)`, with that text put in.
 
-        That is the first variable to which routes or branches give different values, if there is one.
+        The variable is the first in the formula to which routes or branches give different values. Yields
+        nothing if there is none.
         """
         for macro in self.value.macros if self.step and self.keyword != "REQUIREMENTS" else ():
             key, source = macro.body.lower(), self.value.source
@@ -112,7 +113,7 @@ class Formula:
 
     @cached_property
     def domain(self) -> Domain | None:
-        """The values that make sense for the whole formula, if they are known."""
+        """The expected type, unit and range of the formula's result, or None if they are not known."""
         if self.keyword == "REQUIREMENTS":
             return CONDITION
         if self.keyword == SETTING:
@@ -160,7 +161,10 @@ class Formula:
         return value if type(value) is int or type(value) is float else None
 
     def domain_of(self, node: Node) -> Domain | None:
-        """Return the allowed values of the well-known attribute or variable that a node names, or None."""
+        """Return the type, unit and range of the attribute or variable that a node names.
+
+        Returns None if the node is not a name, or nothing is known about that name.
+        """
         if type(node) is not Reference or node.prefix is None:
             return None
         key = node.name.lower()

@@ -1,4 +1,4 @@
-"""Notes that show a mistake's effect on a sample job and slot. Each function gives one note, or none."""
+"""Notes that illustrate a finding with a sample job and slot. Each is a tuple of one string, or empty."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Join a finding to the other end of a macro: to its definition, or to the line that uses it."""
+"""Add related positions to a finding: where a macro is defined, or where it is used."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

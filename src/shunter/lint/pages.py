@@ -19,7 +19,10 @@ A *safe* fix is applied by `--fix`; an *unsafe* one changes routing, and needs `
 
 
 class Page(NamedTuple):
-    """The documentation of one rule. `job` has the attributes of a sample job, if the example needs one."""
+    """The documentation of one lint rule, with a `bad` and a `good` example configuration.
+
+    `job` holds the attributes of a sample job, if the example needs one.
+    """
 
     name: str
     group: str

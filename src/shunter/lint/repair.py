@@ -36,7 +36,10 @@ class Repair(NamedTuple):
 
 
 def is_applicable(fix: Fix | None, unsafe: bool) -> bool:
-    """Whether the fix may be made: it is safe or `unsafe` is allowed, and it edits only the site's files."""
+    """Whether `fix` exists and may be applied automatically.
+
+    It must be marked safe, unless `unsafe` is true, and edit only real files, not the built-in defaults.
+    """
     if fix is None or not (fix.safe or unsafe):
         return False
     return all(os.path.isfile(edit.span.file) and not is_stock(edit.span) for edit in fix.edits)
@@ -103,7 +106,10 @@ def edited_text(text: str, edits: list[Edit]) -> str:
 
 
 def write(change: Change) -> None:
-    """Replace the file in one step. It keeps its mode and owner, and a link stays a link."""
+    """Atomically replace a file's text with `change.after`.
+
+    The file keeps its mode and, where permitted, its owner. For a symbolic link, the target is replaced.
+    """
     path = os.path.realpath(change.file)
     # A leading dot keeps a router that reloads meanwhile from reading the draft.
     handle, draft = tempfile.mkstemp(prefix=".shunter-", dir=os.path.dirname(path))

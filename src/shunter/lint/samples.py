@@ -1,4 +1,4 @@
-"""Route sample jobs as they stream past, and keep the few that show something to a rule."""
+"""Route the sample jobs one by one, and keep only those that a lint rule needs as examples."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -107,7 +107,10 @@ class Samples:
         return witnesses
 
     def pairings(self, routes: Collection[Route]) -> Iterator[tuple[Sample, Ad, Ad]]:
-        """Samples that one of these routes sends to a pool, each with its routed ad and each slot."""
+        """Yield (sample, routed ad, slot) for sample jobs that these routes send to an HTCondor pool.
+
+        Each job is paired with every sample slot, whether or not they match, up to 2,000 pairs in all.
+        """
         pairings = (
             (sample, sample.outcome.ad, slot)
             for sample in self._to_pair

@@ -12,7 +12,7 @@ _COMMENT = re.compile(r"#\s*shunter:\s*ignore\b[\s\[]*([a-z-]+(?:\s*,\s*[a-z-]+)
 
 
 def unsilenced(findings: Iterable[Finding], sources: Sources) -> Iterator[Finding]:
-    """The findings that no comment silences."""
+    """Yield the findings whose rule is not named in a `# shunter: ignore[rule]` comment above their line."""
     files: dict[str, dict[int, set[str]]] = {}
     for finding in findings:
         span = finding.span

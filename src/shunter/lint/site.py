@@ -67,9 +67,10 @@ _ALWAYS_RELEVANT = (
 
 
 class Site:
-    """A loaded router with its data flow, its sample jobs and the split into stock and site-written parts.
+    """A site's loaded configuration as lint rules see it: its router, data flow and sample jobs.
 
-    `steps`, `bindings` and `definitions` are those that the site wrote. `flow` has the stock ones as well.
+    `steps`, `bindings` and `definitions` hold only what the site wrote. `flow` covers the CE's stock
+    transforms as well.
     """
 
     def __init__(self, router: Router, slots: Sequence[Ad] = ()) -> None:
@@ -132,7 +133,7 @@ class Site:
         return names - (vocabulary.CHANGING.keys() - {"jobstatus"})
 
     def step_at(self, span: Span) -> Step | None:
-        """The site's own step that starts on the span's line."""
+        """Return the site-written step that starts on the span's line, or None if there is none."""
         return self._steps_by_line.get(span[:2])
 
     @cached_property
@@ -161,7 +162,10 @@ class Site:
         ]
 
     def formula_at(self, step: Step, look_back: int = LOOK_BACK) -> Formula:
-        """The step's value as a formula."""
+        """Return the step's value as a `Formula`, which knows its types and constant parts.
+
+        `look_back` is how many earlier assignments in a chain are followed to infer a name's type.
+        """
         if (step, look_back) not in self._formulas:
             self._formulas[step, look_back] = Formula(self, step.name.text, step.value, step, look_back)
         return self._formulas[step, look_back]
@@ -185,7 +189,7 @@ class Site:
 
     @cached_property
     def bindings(self) -> list[Binding]:
-        """The variables and reachable settings that the site assigns."""
+        """The site-written variable assignments in transforms, and site settings that transforms refer to."""
         return [
             each
             for each in self.flow.bindings()
@@ -194,7 +198,7 @@ class Site:
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        """The site's assignments that are in force for the router."""
+        """The site-written configuration settings in force, without those prefixed for another daemon."""
         prefix = self.config.subsystem + "."
         return [
             each
@@ -204,7 +208,7 @@ class Site:
 
     @cached_property
     def lines(self) -> list[Line]:
-        """The lines of the site's files outside blocks, those under a false `if` included."""
+        """The parsed lines of the site's files, even under a false `if`, but not those inside `@=` blocks."""
         files = (each for each in dict.fromkeys(self.config.files) if self.wrote(Span(each, 1)))
         texts = (SourceText.of(self.config.sources.reread(file).removeprefix(BOM), file) for file in files)
         found: list[Line] = []
@@ -236,7 +240,7 @@ class Site:
         return ((span, f"{route.name} is listed here"),) if span and self.wrote(span) else ()
 
     def routes_of(self, step: Step) -> list[Route]:
-        """The routes whose jobs can meet the step."""
+        """Return the routes on which the step can run: its own, or all for a pre- or post-route transform."""
         if step.route is None:
             return self.routes
         return [self._route_of[step.route]] if step.route in self._route_of else []
@@ -250,7 +254,7 @@ class Site:
         return {route for route in self.routes if self.grid_type(route) in BATCH_SYSTEMS}
 
     def grid_type(self, route: Route) -> str:
-        """The first word of the GridResource that the route's jobs end up with."""
+        """Return the first word of the route's final GridResource in lower case, such as "batch", or ""."""
         resource = route.grid_resource
         if self.flow.writers(attribute("GridResource"), route.transform) and (
             ad := self.plain_outcome(route).ad
@@ -259,7 +263,11 @@ class Site:
         return "".join(resource.lower().split()[:1])
 
     def is_known(self, name: str) -> bool:
-        """Whether there is any sign that an attribute of this name exists."""
+        """Whether an attribute of this name is likely to exist.
+
+        It is if it is a well-known name, a sample job or slot has it, a transform sets it, or a stock
+        transform reads it.
+        """
         key = name.lower()
         if key in vocabulary.KNOWN or key in self.samples.job_types or key in self.samples.slot_types:
             return True
@@ -309,7 +317,7 @@ class Site:
         return self._plain_outcomes[route]
 
     def events(self, route: Route, job: Ad = PLAIN_JOB) -> list[Event]:
-        """The trace of sending a job down the route."""
+        """Send `job`, by default a minimal one, down the route, and return the traced reads and writes."""
         if job is PLAIN_JOB and route in self._traces:
             return self._traces[route]
         self.router.send(job, route, trace := Trace())

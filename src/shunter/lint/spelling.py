@@ -22,7 +22,10 @@ class Speller:
                     self._by_remainder.setdefault(remainder, []).append(name)
 
     def meant(self, name: str) -> str | None:
-        """A known name that differs from this one by one missing, extra, swapped or wrong letter."""
+        """Return a known name that is one missing, extra, swapped or wrong letter from `name`, or None.
+
+        Case is ignored, and a name that differs only in underscores counts too.
+        """
         typed = _plain(name)
         near = (each for rest in _remainders(typed) for each in self._by_remainder.get(rest, ()))
         slips = (each for each in near if each.lower() != name.lower() and _is_slip(typed, _plain(each)))

@@ -9,7 +9,10 @@ from shunter.lint.formulas import Formula
 
 
 class Unit(NamedTuple):
-    """A unit of a `dimension`. `size` is in seconds or in kilobytes."""
+    """A unit of measure. `dimension` is "time", "size" or "moment" (a timestamp).
+
+    The field `size` is how many seconds, or for data how many kilobytes, one such unit is.
+    """
 
     dimension: str
     size: float
@@ -41,7 +44,7 @@ _ROUNDERS = ("int", "real", "floor", "ceil", "ceiling", "round")
 
 
 def unit_of(domain: Domain | None) -> Unit | None:
-    """The unit of an attribute or a variable, if it measures time or size."""
+    """Return the `Unit` of a domain that measures a duration, a timestamp or a data size, or else None."""
     return _UNITS.get(domain.unit) if domain else None
 
 
@@ -62,7 +65,10 @@ def same_unit_parts(node: Node) -> list[Node]:
 
 
 def infer_units(formula: Formula) -> dict[int, Unit]:
-    """The units that are known, by the `id` of the node."""
+    """Infer the unit, such as seconds or megabytes, of each subexpression of a formula.
+
+    Returns a mapping from `id(node)` to unit, without the nodes whose unit is unknown.
+    """
     units: dict[int, Unit] = {}
 
     def infer(node: Node, _: list[None]) -> None:

@@ -1,6 +1,4 @@
-"""Explain an unusable value by a habit from another language: a unit, a trailing comment or `;`, `=` for
-`==`.
-"""
+"""Guess why a value is unusable: a unit suffix, a trailing comment or `;`, `=` for `==`, and the like."""
 
 import re
 from typing import NamedTuple
@@ -65,7 +63,7 @@ def _without_strings(value: SourceText) -> str:
 
 
 def find_macro_hint(value: SourceText) -> ValueHint | None:
-    """A hint for text that looks like a macro and is none, such as `$( NAME )`."""
+    """Return a hint for a malformed macro in the value, such as `$( NAME )`, or None if it has none."""
     if "$" not in value.text:
         return None
     if found := _SPACED_MACRO.search(value.text):
@@ -81,7 +79,10 @@ def find_macro_hint(value: SourceText) -> ValueHint | None:
 
 
 def find_trailer(value: SourceText, statement: SourceText | None) -> ValueHint | None:
-    """A hint for a comment or a semicolon after the value."""
+    """Return a hint for a `#` comment or a semicolon at the end of the value, or None if it has neither.
+
+    The fix for a comment moves it above `statement`, and is left out if that is None.
+    """
     found = re.search(r"(?:(?<=[\d\")])\s*|\s+)(#.*)|\s*(;+)\s*(?:#.*)?$", _without_strings(value))
     if found is None:
         return None

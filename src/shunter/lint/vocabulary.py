@@ -111,7 +111,10 @@ _UNIT_SUFFIXES |= {unit: unit for unit in ("seconds", "minutes", "hours")}
 
 
 def setting_domain(name: str) -> Domain | None:
-    """Return the values that a setting may evaluate to, or None unless it is evaluated against a job."""
+    """Return the expected type and range of a setting that is an expression evaluated against a job.
+
+    An example is SYSTEM_PERIODIC_HOLD. Returns None for any other setting.
+    """
     fitting = (
         domain
         for shape, domain in _EXPRESSION_SETTINGS.items()

@@ -15,8 +15,10 @@ from shunter.transform.statements import Branch, walk
 
 
 def misread_branches(site: Site) -> Iterator[Finding]:
-    """Report `else if`, which is a plain `else`, and an `if defined` that is given an attribute or
-    a value.
+    """Report `if` and `else` lines that HTCondor reads differently from how they look.
+
+    `else if` is a plain `else`. `if defined X` asks only whether a variable X exists, so it is wrong for a
+    job attribute without `MY.`, for `$(MY.X)`, and for a variable that is always set to true or false.
     """
     for transform in site.stages:
         branches = (each for each in walk(transform.statements) if isinstance(each, Branch))

@@ -45,7 +45,11 @@ _GPU_TEST = "(TARGET.Gpus ?: 0) >= (RequestGpus ?: 0)"
 
 
 def missing_destinations(site: Site) -> Iterator[Finding]:
-    """Report a grid route whose GridResource is missing or names no batch system."""
+    """Report a grid route with a missing or malformed GridResource, and a route with an unusual universe.
+
+    The usual universes are vanilla and grid. Nothing is reported if JOB_ROUTER_HOOK_KEYWORD is set, since a
+    hook may choose the destination.
+    """
     if site.config.get("JOB_ROUTER_HOOK_KEYWORD"):
         return
     for route in site.routes:
@@ -150,8 +154,9 @@ def _login_problem(words: list[str]) -> tuple[str, str, str] | None:
 
 
 def missing_logins(site: Site) -> Iterator[Finding]:
-    """Report the one batch route with no remote login, at a site that reaches all its other
-    clusters by SSH.
+    """Report a `batch` GridResource with no `USER@HOST`, if all the other `batch` routes have a login.
+
+    There must be at least three such other routes.
     """
     routes = [each for each in site.routes if each.grid_resource.lower().startswith("batch ")]
     local = [each for each in routes if len(each.grid_resource.split()) == 2]
@@ -202,7 +207,10 @@ def _no_destination(site: Site, route: Route) -> Finding:
 
 
 def whole_node_routes(site: Site) -> Probe[Route | None]:
-    """Search the samples for routes that take a job which wants a whole node."""
+    """Build a search of the sample jobs that gives the route of each job whose WantWholeNode is true.
+
+    The route is None for a job that is not routed.
+    """
     return lambda sample: [sample.outcome.route] * (sample.job.text("WantWholeNode") == "true")
 
 
@@ -248,7 +256,7 @@ def _prepended(site: Site, route: Route, *lines: str, safe: bool = False) -> Fix
 
 
 def discarded_requirements(site: Site) -> Iterator[Finding]:
-    """Report a SET Requirements that drops the job's own, on a route to a pool."""
+    """Report a `SET Requirements` that discards the job's own, on a route to an HTCondor pool."""
     for step in site.steps:
         if step.key != REQUIREMENTS or step.keyword != "SET" or step.path:
             continue
@@ -277,7 +285,11 @@ def discarded_requirements(site: Site) -> Iterator[Finding]:
 
 
 def gpu_routes(site: Site) -> Probe[Route]:
-    """Search the samples for routes on which a job that asks for a GPU gets the stock CE's reversed test."""
+    """Build a search of the sample jobs for routes that give a GPU job a reversed GPU requirement.
+
+    The CE's stock transform Base adds that clause. It accepts slots with too few GPUs, and refuses those with
+    more than the job requests.
+    """
 
     def probe(sample: Sample) -> Iterator[Route]:
         route, ad = sample.outcome.route, sample.outcome.ad
@@ -288,7 +300,11 @@ def gpu_routes(site: Site) -> Probe[Route]:
 
 
 def reversed_gpu_tests(site: Site) -> Iterator[Finding]:
-    """Report the stock transform Base's test of GPUs, which is the wrong way round."""
+    """Report a route on which a GPU job accepts slots with no GPU, because of a bug in the CE's defaults.
+
+    The stock transform Base adds a clause to Requirements whose comparison of GPUs is reversed. This is a
+    warning if a sample job is affected, and otherwise a note.
+    """
     harmed = site.witnesses(gpu_routes)
     if routes := [route for route in site.routes if route in harmed]:
         example = impact.missing_gpu(site, routes[0])

@@ -1,4 +1,4 @@
-"""Rules for lists of names, definitions and settings that disagree with each other."""
+"""Rules that compare the lists of route and transform names with what the configuration defines."""
 
 import re
 from collections.abc import Iterator
@@ -297,7 +297,7 @@ def _assignment_that_drops(config: Config, setting: str, name: str) -> Definitio
 
 
 def stock_list_replaced(site: Site) -> Iterator[Finding]:
-    """Report an assignment to a list of transforms that drops stock ones."""
+    """Report an assignment to the list of pre- or post-route transforms that drops the CE's stock ones."""
     config = site.config
     listed = {name.lower() for setting in (PRE_NAMES, POST_NAMES) for name in config.names(setting)}
     for setting in (PRE_NAMES, POST_NAMES):
@@ -351,7 +351,10 @@ def stock_names_reused(site: Site) -> Iterator[Finding]:
 
 
 def defined_twice(site: Site) -> Iterator[Finding]:
-    """Report a route or transform that replaces another of the site's own."""
+    """Report a site's route or transform that is lost because the same name is defined again later.
+
+    Settings that sites usually append to, such as SYSTEM_PERIODIC_HOLD, are checked too.
+    """
     for definition in site.config.definitions():
         kind, name = _kind(definition), _bare(definition)
         if name.upper().endswith("_NAMES") or not (kind or _ACCUMULATING.fullmatch(name)):

@@ -82,7 +82,7 @@ def _never_reached(site: Site, transform: Transform) -> tuple[str, ...]:
 
 
 def fallback_routes(site: Site, name: str) -> str:
-    """A phrase that says where the jobs go that were meant for the listed route `name`."""
+    """Return a phrase for a message that says which later routes get the jobs if route `name` is skipped."""
     names = [each.lower() for each in site.config.names(ROUTE_NAMES)]
     later = set(names[names.index(name.lower()) + 1 :] if name.lower() in names else names)
     routes: list[Route] = []

@@ -66,7 +66,10 @@ def _without_submit_prefix(name: str) -> str | None:
 
 
 def unread_attributes(site: Site) -> Iterator[Finding]:
-    """Report an attribute that nothing reads, if its name shows what was meant."""
+    """Report an attribute that is set but never read, if it looks like a mistake for another name.
+
+    It may be a misspelling, a submit command, or a name that is read only as a variable.
+    """
     speller = Speller(COMMON.values())
     for step in site.steps:
         name = step.name.text
@@ -130,7 +133,10 @@ def _default_as_attribute(site: Site, step: Step) -> Finding | None:
 
 
 def unread_variables(site: Site) -> Iterator[Finding]:
-    """Report a variable that nothing reads, if its name shows what was meant."""
+    """Report a variable that is assigned but never read, if it looks like a mistake for something else.
+
+    It may be a misspelling, an attribute that needs SET, or submit-file or old route syntax.
+    """
     # A name that the site reads and never sets is reported where it is read.
     speller = Speller(
         key
@@ -232,7 +238,10 @@ def _default_as_variable(site: Site, step: Step) -> Finding:
 
 
 def attribute_as_setting(site: Site) -> Iterator[Finding]:
-    """Report `default_CERequirements` as a setting: unlike the other defaults, it is an attribute."""
+    """Report `default_CERequirements` defined as a configuration setting, where it has no effect.
+
+    The stock transforms read it as a job attribute, unlike `default_queue` and the other defaults.
+    """
     name = "default_CERequirements"
     if (definition := site.config.definition(name)) and not site.flow.is_read(name.lower()):
         message = f"the stock transforms read the attribute {name}, not this setting"

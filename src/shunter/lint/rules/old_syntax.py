@@ -26,7 +26,7 @@ def old_spans(site: Site) -> dict[Span, str]:
 
 
 def routes_only_in_old_entries(site: Site) -> list[str]:
-    """The listed routes that only the old entries define."""
+    """Return the names in JOB_ROUTER_ROUTE_NAMES that only the old-syntax JOB_ROUTER_ENTRIES defines."""
     old = {name.lower() for name in _NAME.findall(site.config.raw(_ENTRIES) or "")}
     listed = site.config.names(ROUTE_NAMES) if old else []
     return [
@@ -35,7 +35,7 @@ def routes_only_in_old_entries(site: Site) -> list[str]:
 
 
 def old_settings(site: Site) -> Iterator[Finding]:
-    """Report the old settings in one finding, however many are left."""
+    """Report JOB_ROUTER_ENTRIES, JOB_ROUTER_DEFAULTS and the other old-syntax settings, in one finding."""
     spans = old_spans(site)
     # The packaged file of a CE 24 or 25 still has this line, which holds no rule of the site's.
     packaged = [each.span for each in site.definitions if each.written.text.upper() == _PACKAGED_DEFAULTS]

@@ -47,7 +47,7 @@ _SET_BY_ROUTER = ("my.routename", "my.routedby", "my.routedfromjobid")
 
 
 def dead_writes(site: Site) -> Iterator[Finding]:
-    """Report a write whose value never takes effect."""
+    """Report an assignment that has no effect, as when its value is overwritten unread or is set too late."""
     for step in site.steps:
         if not step.key or step.keyword == "RENAME" or "$" in step.key:
             continue
@@ -280,8 +280,9 @@ def _undone_later(site: Site, step: Step) -> Finding | None:
 
 
 def harmful_moves(site: Site) -> Iterator[Finding]:
-    """Report a COPY, RENAME or DELETE that takes away what a job needs, or has its arguments the
-    wrong way.
+    """Report a COPY, RENAME or DELETE that removes an attribute needed to run the job, such as Cmd.
+
+    Swapped arguments, a wildcard outside `/.../`, and one target name for many matches are reported too.
     """
     for step in site.steps:
         if not isinstance(move := step.subject, Move):

@@ -136,7 +136,7 @@ def _unparsable(site: ScheddSite, definition: Definition, value: SourceText, err
 
 
 def replaced_removal(site: ScheddSite) -> Iterator[Finding]:
-    """Note a SYSTEM_PERIODIC_REMOVE that takes the place of the CE's own."""
+    """Report, as a note, a SYSTEM_PERIODIC_REMOVE that replaces the CE's stock one and does not extend it."""
     own = site.config.definition("SYSTEM_PERIODIC_REMOVE")
     is_new = (
         own and site.wrote(own.span) and own.value is own.written and "REMOVE_CLAUSE" not in own.value.text
@@ -148,7 +148,10 @@ def replaced_removal(site: ScheddSite) -> Iterator[Finding]:
 
 
 def untested_states(site: Site) -> Iterator[Finding]:
-    """Report a clause for a state in which its policy is never tested, such as holding a held job."""
+    """Report a JobStatus test that can never be true in a periodic hold or release expression.
+
+    Hold expressions are never evaluated on held jobs, and release expressions only on held jobs.
+    """
     for formula in site.formulas:
         name = formula.name.lower().replace("_", "").removeprefix("system")
         is_release = name.startswith("periodicrelease")
@@ -167,7 +170,11 @@ def untested_states(site: Site) -> Iterator[Finding]:
 
 
 def instant_policies(site: Site) -> Probe[tuple[PolicyRule, int, object]]:
-    """Search the samples for jobs that a policy holds or removes the moment they arrive or start."""
+    """Build a search of the sample jobs for policies that hold or remove a job as it arrives or starts.
+
+    It yields the policy rule, the JobStatus in which it fires, and the route, which is None for a system
+    policy that fires on the source job.
+    """
     config = site.schedd_rules.config
     try:
         rules = [each for each in JobPolicy(config).rules if each.action != "release"]
@@ -225,7 +232,10 @@ def _holding_clauses(site: Site, rule: PolicyRule, job: Ad) -> list[Span]:
 
 
 def rejecting_lines(site: Site) -> Probe[Span | None]:
-    """Search the samples for jobs that a submit requirement or a failing job transform rejects."""
+    """Build a search of the sample jobs that yields the span of each line at which the schedd rejects one.
+
+    The line is in a submit requirement or a failing job transform. The span is None if unknown.
+    """
     rules = site.schedd_rules
 
     def probe(sample: Sample) -> Iterator[Span | None]:
@@ -331,7 +341,10 @@ def narrowed_policies(site: ScheddSite) -> Iterator[Finding]:
 
 
 def unconditional_policies(site: Site) -> Iterator[Finding]:
-    """Report a policy that loops for ever, or that takes success for failure."""
+    """Report a job policy that is a harmful constant, such as `PeriodicRelease = true`, or a futile test.
+
+    The futile tests treat `ExitCode == 0` as failure, or try to release a job that its user held.
+    """
     for formula in site.formulas:
         name, tree = formula.name.lower().replace("_", "").removeprefix("system"), formula.value.tree
         if tree is None or formula.domain is not CONDITION or (formula.step and formula.step.path):
@@ -356,7 +369,7 @@ def _is_all(tree: Node, clause: Node) -> bool:
 
 
 def limits_on_optional_requests(site: ScheddSite) -> Iterator[Finding]:
-    """Report a submit requirement that limits a request, and so rejects the jobs that make none."""
+    """Report a submit requirement such as `xcount <= 8`, which also rejects jobs that lack the attribute."""
     for formula in site.formulas:
         if not formula.name.upper().startswith(REQUIREMENT_PREFIX) or formula.domain is not CONDITION:
             continue

@@ -67,7 +67,10 @@ def _is_reworked(site: Site, step: Step) -> bool:
 
 
 def slots_on_grid_routes(site: Site) -> Iterator[Finding]:
-    """Report a request that reads `TARGET.x` on a route that has no slots."""
+    """Report a resource request that reads `TARGET.x` on a route to a batch system such as Slurm.
+
+    No slot is matched there, so the reference is undefined and the request is lost.
+    """
     for step in site.steps:
         value = step.value
         if not (_is_request(step) or _is_input(step)):
@@ -154,7 +157,10 @@ def _losses(site: Site, routed: AdView) -> dict[str, Loss]:
 
 
 def lossy_routes(site: Site) -> Probe[tuple[Route, str]]:
-    """Search the samples for routes on which a request is lost, with the kind of loss."""
+    """Build a search of the sample jobs for routes on which a resource request misses the batch system.
+
+    It yields the route and the `Loss.kind`. Only fractional requests and lost RequestCpus count.
+    """
 
     memo = ReadSetMemo[list[str]](context=site.context, only_repeats=True)
 
@@ -205,7 +211,10 @@ def lost_cores(site: Site) -> Iterator[Finding]:
 
 
 def overridden_requests(site: Site) -> Iterator[Finding]:
-    """Report a request X that `remote_X` replaces on the way to the batch system."""
+    """Report a resource request, such as NodeNumber, that its `remote_` counterpart overrides.
+
+    The batch system is given `remote_NodeNumber` when the routed job has both.
+    """
     for step in site.steps:
         name = step.name.text
         winners = site.flow.writers(attribute("remote_" + name), step.route) if _is_request(step) else []
@@ -272,7 +281,10 @@ def lost_memory(site: Site) -> Iterator[Finding]:
 
 
 def requests_for_another_system(site: Site) -> Iterator[Finding]:
-    """Report a line of a route that only the other kind of batch system would act on."""
+    """Report a line in a route that has no effect on that route's kind of destination.
+
+    Examples are BatchQueue on a route to an HTCondor pool, and Requirements on slots on a route to Slurm.
+    """
     for route in site.routes:
         steps = list(filter(site.is_own, site.stages[route.transform].steps))
         # If the universe is wrong, that explains the route's other lines.
@@ -304,7 +316,10 @@ def requests_for_another_system(site: Site) -> Iterator[Finding]:
 
 
 def batch_requests_for_pools(site: Site) -> Iterator[Finding]:
-    """Report a transform that runs only for jobs to a pool, and sets what only another batch system reads."""
+    """Report a transform limited to `JobUniverse == 5` that sets a batch system option, such as BatchQueue.
+
+    Such jobs go to an HTCondor pool, which ignores those options.
+    """
     for stage in site.stages.values() if site.routes else ():
         condition = stage.transform.requirements
         if (

@@ -1,4 +1,4 @@
-"""Rules for plain settings: their values, the second schedd, and the lists that name further settings."""
+"""Rules for configuration settings outside routes: their values, JOB_ROUTER_SCHEDD2_* and name lists."""
 
 import os
 import re
@@ -100,9 +100,7 @@ def _judged(site: Site, name: str, domain: Domain, source: SourceText, text: str
 
 
 def misspelt_macros(site: Site) -> Iterator[Finding]:
-    """Report a macro in a setting that nothing defines, if it is one typing error from one that is
-    defined.
-    """
+    """Report an undefined `$(NAME)` in a setting's value, if NAME is one typing error from a defined name."""
     config = site.config
     speller = Speller(each.name for each in config.definitions())
     # A value that a transform pastes may use that transform's variables.
@@ -118,8 +116,10 @@ def misspelt_macros(site: Site) -> Iterator[Finding]:
 
 
 def second_schedd(site: Site) -> Iterator[Finding]:
-    """Report settings that would send a pool route's jobs to the wrong schedd, or lose track of
-    them there.
+    """Report wrong or missing JOB_ROUTER_SCHEDD2_NAME, _POOL and _SPOOL settings.
+
+    These name the schedd that receives routed jobs. A mistake sends jobs to the wrong schedd, or keeps the
+    router from following them there.
     """
     config = site.config
     found = (config.definition(_SECOND + each) for each in ("NAME", "POOL", "SPOOL"))
@@ -172,8 +172,9 @@ def _destination(message: str, span: Span, help: str, fix: Fix | None = None) ->
 
 
 def named_settings(site: Site) -> Iterator[Finding]:
-    """Report a schedd's transform, requirement or policy that is listed and undefined, or defined
-    and unlisted.
+    """Report a name in a list such as JOB_TRANSFORM_NAMES that is not defined, or a definition not listed.
+
+    This covers job transforms, submit requirements, named periodic policies and the router's IDTOKENs.
     """
     config = site.config
     pasted = {macro.body.lower() for each in config.definitions() for macro in find_macros(each.value.text)}
@@ -237,7 +238,10 @@ def _stray_details(site: Site, prefix: str) -> Iterator[Finding]:
 
 
 def router_switches(site: Site) -> Iterator[Finding]:
-    """Report settings that keep the router from starting, or from going by the order of its routes."""
+    """Report a DAEMON_LIST without JOB_ROUTER, and round robin where only some routes have a condition.
+
+    A setting with the wrong daemon's prefix, such as `SCHEDD.JOB_ROUTER_MAX_JOBS`, is reported too.
+    """
     config = site.config
     daemons = config.definition("DAEMON_LIST")
     is_replaced = daemons and site.wrote(daemons.span) and daemons.value is daemons.written
@@ -269,7 +273,7 @@ def router_switches(site: Site) -> Iterator[Finding]:
 
 
 def backup_files(site: Site) -> Iterator[Finding]:
-    """Report a file in a `config.d` folder that is read although its name says that it is switched off."""
+    """Report a backup file, such as `x.bak` or `x.disabled`, that HTCondor reads from a `config.d` folder."""
     for file in dict.fromkeys(site.config.files):
         if _BACKUP.search(file) and os.path.dirname(os.path.abspath(file)).endswith(".d"):
             message = f"HTCondor reads {os.path.basename(file)} like any other file in the folder"
@@ -329,7 +333,7 @@ def _is_after_branch(site: Site, test: Line, definition: Definition) -> bool:
 
 
 def appends_by_release(site: Site) -> Iterator[Finding]:
-    """Report `+=` if the CE's release is not known, since the long-term releases take it for `=`."""
+    """Report `+=` in a setting when the site's HTCondor release is unknown: older releases read it as `=`."""
     if (
         not site.config.release.has(Change.APPEND_OPERATORS)
         or os.environ.get(VARIABLE)
@@ -346,7 +350,7 @@ def appends_by_release(site: Site) -> Iterator[Finding]:
 
 
 def keyword_without_hooks(site: Site) -> Iterator[Finding]:
-    """Report a hook keyword that selects nothing, and the setting that was probably meant for it."""
+    """Report a JOB_ROUTER_HOOK_KEYWORD for which no hook is defined, pointing to any likely misspelling."""
     keyword = site.setting(HOOK_KEYWORD)
     if not keyword or site.router.hooks.of(Ad()) != NO_HOOKS:
         return

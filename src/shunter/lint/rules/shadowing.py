@@ -186,7 +186,11 @@ def _shadowed(site: Site, search: _Search, route: Route, cover: list[Route]) -> 
 
 
 def is_meant_as_overflow(route: Route) -> bool:
-    """Whether the route's name says so, or its condition asks how long the job has waited."""
+    """Whether a route seems meant for jobs that other routes have no room for.
+
+    It does if its name contains `overflow`, `spill`, `backup` or `fallback`, or its condition reads `time()`
+    or CurrentTime.
+    """
     condition = route.requirements.source.text if route.requirements else ""
     return bool(
         re.search(r"(?i)overflow|spill|backup|fallback", route.name)

@@ -36,7 +36,10 @@ def reads_slot(step: Step) -> bool:
 
 
 def frozen_policies(site: Site) -> Iterator[Finding]:
-    """Report EVALSET of a policy or of Requirements, which are of use only as expressions."""
+    """Report EVALSET of an attribute that must stay an expression, such as PeriodicHold or Requirements.
+
+    EVALSET evaluates it once, before the job has run or met a slot, and stores only the result.
+    """
     for step in site.steps:
         name = step.key.removeprefix(ATTRIBUTE)
         if step.keyword != "EVALSET":
@@ -105,7 +108,10 @@ def _self_reference(step: Step, use: Use) -> Finding:
 
 
 def router_names_in_schedd(site: Site) -> Iterator[Finding]:
-    """Report `orig_AuthToken*` in a job transform or a submit requirement, which run before the router."""
+    """Report a read of `orig_AuthToken*` in a schedd's job transform or submit requirement.
+
+    These run before the router renames `AuthToken*` to that, so the attribute is undefined there.
+    """
     for step in site.steps:
         for use in step.uses if "periodic" not in step.name.text.lower() else ():
             meant = use.name.text[len("orig_") :]
@@ -120,7 +126,7 @@ def router_names_in_schedd(site: Site) -> Iterator[Finding]:
 
 
 def renamed_attributes(site: Site) -> Iterator[Finding]:
-    """Report a read of an attribute by the name that it has before, or after, a RENAME."""
+    """Report a read of an attribute by its old name after a RENAME, or by its new `orig_` name before it."""
     renames = [step for step in site.flow.steps if step.keyword == "RENAME" and step.route is None]
     for step in site.steps:
         for use in step.uses:
@@ -203,7 +209,7 @@ def _seems_earlier(site: Site, writer: Step, condition: Step) -> bool:
 
 
 def early_reads(site: Site) -> Iterator[Finding]:
-    """Report a statement that reads what only a later one sets."""
+    """Report a statement that reads an attribute or variable before the statement that first sets it."""
     for step in site.steps:
         if step.keyword not in (*SETTERS, "EVALMACRO", "IF") or any(word in step.key for word in _SAVED):
             continue
@@ -253,7 +259,7 @@ def _late_writer(site: Site, step: Step, use: Use) -> Step | None:
 
 
 def early_conditions(site: Site) -> Iterator[Finding]:
-    """Report a REQUIREMENTS that reads what its own statements set. It is tested before they run."""
+    """Report a REQUIREMENTS that reads an attribute which only statements that run after it set."""
     for step in site.steps:
         for use in step.uses if step.keyword == "REQUIREMENTS" else ():
             if (
@@ -314,7 +320,10 @@ def _follows_branch(writer: Step, test: Step) -> bool:
 
 
 def reads_of_router_attributes(site: Site) -> Iterator[Finding]:
-    """Report a read of what the router adds after the last transform, or deletes before the first."""
+    """Report a transform's read of an attribute that the router keeps undefined while transforms run.
+
+    The router adds RouteName and RoutedFromJobId afterwards, and deletes ClusterId, QDate and others before.
+    """
     for step in site.steps if site.routes else ():
         if step.name.text.lower() in POLICIES or any(route.edit_in_place for route in site.routes_of(step)):
             continue
@@ -338,7 +347,7 @@ def reads_of_router_attributes(site: Site) -> Iterator[Finding]:
 
 
 def tests_of_the_universe(site: Site) -> Iterator[Finding]:
-    """Report a transform's condition on a JobUniverse that no route gives."""
+    """Report a pre- or post-route transform whose REQUIREMENTS asks for a JobUniverse that no route has."""
     universes = {route.universe for route in site.routes}
     for formula in site.formulas if site.routes and not site.flow.writers("my.jobuniverse") else ():
         if (
@@ -386,7 +395,10 @@ def _is_saved(step: Step) -> bool:
 
 
 def unevaluated_snapshots(site: Site) -> Iterator[Finding]:
-    """Report a SET that is meant to record the present time or an old value, which takes EVALSET."""
+    """Report a SET that seems meant to record the current time or an attribute's old value.
+
+    SET stores the expression, whose value changes later. EVALSET would store the value.
+    """
     for step in site.steps:
         tree = step.value.tree
         if step.keyword != "SET" or tree is None:

@@ -54,7 +54,11 @@ def _tokens(site: Site) -> dict[str, dict[str, _Field]]:
 
 
 def bad_tokens(site: Site) -> Iterator[Finding]:
-    """Report a token's field that is malformed, unsafe, or left over from a copy of another token."""
+    """Report mistakes in the JOB_ROUTER_CREATE_IDTOKEN_* definitions.
+
+    These are malformed fields, excessive scopes, short lifetimes, and an owner, subject or file name that
+    seems copied from another token.
+    """
     tokens = _tokens(site)
     files: dict[tuple[str, str], dict[str, _Field]] = {}
     for name, fields in tokens.items():
@@ -123,7 +127,7 @@ def _early_expiry(site: Site, name: str, lifetime: _Field) -> Iterator[Finding]:
 
 
 def unsendable_tokens(site: Site) -> Iterator[Finding]:
-    """Report a route that sends a token which the router does not create, or that of another user."""
+    """Report a SendIDTokens value that is unquoted, or names an unlisted token or another user's token."""
     created = _tokens(site)
     for formula in site.formulas:
         for node in formula.value.outcomes() if formula.name.lower() == "sendidtokens" else ():

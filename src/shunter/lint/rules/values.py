@@ -1,4 +1,4 @@
-"""Rules for values that load but do not mean what they say. A variable is judged where its text is pasted."""
+"""Rules for values that load without error but are not read as their author intended."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -31,7 +31,7 @@ _ROUTE_NUMBERS = ("targetuniverse", "maxjobs", "maxidlejobs", "failureratethresh
 
 
 def bad_value(hint: ValueHint, subject: str, severity: Severity = "warning") -> Finding:
-    """The finding for a hint about the value of `subject`."""
+    """Return a `bad-value` finding from a `ValueHint`. `subject` names the setting or statement at fault."""
     message = f"in {subject}, {hint.problem}"
     return Finding("bad-value", severity, message, hint.source.span(), help=hint.help, fix=hint.fix)
 
@@ -137,7 +137,10 @@ def _word_for_number(site: Site, binding: Binding) -> ValueHint | None:
 
 
 def route_settings(site: Site) -> Iterator[Finding]:
-    """Report a route's setting that makes no sense. The router gives it its default, and says nothing."""
+    """Report an unusable value for a route's setting, such as MaxJobs or TargetUniverse.
+
+    HTCondor's router gives no warning for these, and often falls back on the default.
+    """
     for step in site.steps:
         if step.route and step.keyword == "=" and step.key in ROUTE_SETTINGS and step.value.source.size:
             yield from filter(
@@ -199,7 +202,7 @@ def _route_setting(step: Step, value: MaskedExpression) -> Finding | None:
 
 
 def statement_values(site: Site) -> Iterator[Finding]:
-    """Report excess text, units and malformed macros in a statement's value."""
+    """Report trailing text, a unit such as `4GB`, or a malformed macro in a transform statement's value."""
     for step in site.steps:
         value = step.value
         subject = f"{step.keyword} {step.name.text}".strip()
@@ -240,7 +243,10 @@ def _ignored_text(value: MaskedExpression) -> bool:
 
 
 def bad_conditions(site: Site) -> Iterator[Finding]:
-    """Report an `if` that is given an expression. Loading tries only the branches taken with no job."""
+    """Report a transform's `if` whose condition is a ClassAd expression, which `if` cannot evaluate.
+
+    Loading misses those in branches that only a real job reaches.
+    """
     for step in site.steps:
         if step.keyword != "IF":
             continue
@@ -261,7 +267,10 @@ def bad_conditions(site: Site) -> Iterator[Finding]:
 
 
 def pasted_expressions(site: Site) -> Iterator[Finding]:
-    """Report a macro that pastes an expression beside an operator, without parentheses."""
+    """Report a `$(macro)` that expands to an expression next to an operator, without parentheses.
+
+    For example, `$(X) && c` means `a || (b && c)` if X is `a || b`.
+    """
     for step in site.steps:
         for node, macro, parent in _macro_operands(step):
             if _is_job_expression(site, step, macro):
@@ -329,7 +338,7 @@ def _split_value(site: Site, binding: Binding) -> Iterator[Finding]:
 
 
 def spoilt_by_macros(site: Site) -> Iterator[Finding]:
-    """Report a macro whose text keeps an expression from parsing, however deep it lies."""
+    """Report an expression that no longer parses once its macros, nested ones included, are expanded."""
     for formula in site.formulas:
         inlined = formula.inlined
         if inlined is not formula.value and (hint := find_hint(formula.name, inlined.source, None)):

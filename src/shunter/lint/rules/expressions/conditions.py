@@ -1,4 +1,4 @@
-"""Rules for conditions that hold for other jobs than they seem to."""
+"""Rules for conditions that match different jobs from those that their author intended."""
 
 import re
 from collections.abc import Iterator
@@ -155,9 +155,11 @@ def _other_ad(source: SourceText, what: str, where: str, meant: str) -> Finding:
 
 
 def router_differences(site: Site) -> Iterator[Finding]:
-    """Report a route condition that means different things in the two matching stages of HTCondor's router.
+    """Report a route condition or source constraint that HTCondor's router reads in two different ways.
 
-    Shunter's own router has only the second stage, so where the site runs that, these are notes.
+    That router first selects jobs with one combined query, and then tests each route. In the query, `MY.x` is
+    undefined, `Requirements` is not the job's, and strings lose backslashes. Shunter's router has no such
+    query, so for a site that runs it these findings are notes.
     """
     conditions = [route.requirements for route in site.routes] + [site.router.table.source_constraint]
     for condition in conditions:
@@ -232,9 +234,10 @@ def _without_escape(escape: str) -> str:
 
 
 def impossible_strings(site: Site) -> Iterator[Finding]:
-    """Report a comparison with a string that the other operand can never equal, by case or by length.
+    """Report a string comparison that can never be equal, such as `toLower(x) =?= "CMS"`.
 
-    A clause that repeats the one before it is reported too.
+    The cause is letter case, the length of a `substr`, or a token issuer that is not a URL. A clause that
+    repeats the one before it is reported too.
     """
     for formula in site.formulas:
         for node in formula.value.nodes:

@@ -22,7 +22,11 @@ _LIST = "_CLASSAD_USER_MAP_NAMES"
 
 
 def unknown_maps(site: Site) -> Iterator[Finding]:
-    """Report a call of `userMap` whose map is not loaded where it is evaluated, or does not suit the call."""
+    """Report a `userMap` call whose map is undefined, or not loaded by the daemon that evaluates the call.
+
+    A map whose lines cannot give the intended result, such as one with a pattern outside slashes, is reported
+    too.
+    """
     config = site.config
     for formula in site.formulas:
         for call, node, text in constant_arguments(formula, "map"):
@@ -120,7 +124,10 @@ def _unsuited(formula: Formula, call: Call, name: str, method: str) -> tuple[str
 
 
 def at_definition(site: Site, finding: Finding) -> Finding:
-    """A finding about a line of a CLASSAD_USER_MAPDATA setting, moved to that line in its file."""
+    """Return a finding about an inline user map, repositioned to its line in the configuration file.
+
+    An inline map is the value of a CLASSAD_USER_MAPDATA_ setting. Any other finding is returned unchanged.
+    """
     source = (
         finding.span and finding.span.file.upper().startswith(_DATA) and site.config.source(finding.span.file)
     )

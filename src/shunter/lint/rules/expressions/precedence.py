@@ -1,4 +1,4 @@
-"""Rules for operators that group in another way than an expression reads."""
+"""Rules for mistakes of operator precedence."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,10 @@ _IDENTITY = {"authtokenissuer", "x509userproxyvoname"}
 
 
 def numeric_conditions(site: Site) -> Iterator[Finding]:
-    """Report a condition that yields a number because `? :` binds more loosely than its author thought."""
+    """Report a REQUIREMENTS that can yield a number in place of a boolean, through the precedence of `? :`.
+
+    For example, `a ? b : c > d` compares only `c`, and yields `b` itself if `a` is true.
+    """
     for step in site.steps:
         if step.keyword != "REQUIREMENTS" or "?" not in step.value.masked.replace("=?=", ""):
             continue
@@ -87,7 +90,7 @@ def _is_number(formula: Formula, node: Node) -> bool:
 
 
 def misleading_precedence(site: Site) -> Iterator[Finding]:
-    """Report operators that group in another way than the expression reads."""
+    """Report likely mistakes of operator precedence, such as `!a == b`, `a < b < c` and `a ?: b * 2`."""
     for formula in site.formulas:
         for node in formula.value.nodes:
             if type(node) is Binary and (found := _misgrouping(formula, node)):

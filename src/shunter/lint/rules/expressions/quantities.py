@@ -63,7 +63,10 @@ _PAST = (
 
 
 def implausible_values(site: Site) -> Iterator[Finding]:
-    """Report a constant that is given to, or compared with, something that never has such a value."""
+    """Report a constant outside the plausible values of the attribute it is assigned to or compared with.
+
+    Often it is in the wrong unit, as in `SET RequestMemory 4`, which is in megabytes.
+    """
     for formula in site.formulas:
         if formula.domain and formula.value.tree:
             yield from _given(formula, formula.name, formula.domain, formula.value.tree)
@@ -251,7 +254,11 @@ def _how_to_convert(given: Unit, wanted: Unit) -> str:
 
 
 def reversed_bounds(site: Site) -> Iterator[Finding]:
-    """Report `max` where a cap seems meant, `min` where a floor does, and a bound that every job meets."""
+    """Report a limit that works in the wrong direction, such as `max()` used to cap a value.
+
+    This includes `min()` used to set a minimum, and a test that every job passes, such as `(xcount ?: 1) >=
+    1`.
+    """
     for formula in site.formulas:
         written = formula.step.value if formula.step else formula.value
         for node in written.nodes:
@@ -342,7 +349,10 @@ def disproportionate_limits(site: Site) -> Iterator[Finding]:
 
 
 def tests_against_their_names(site: Site) -> Iterator[Finding]:
-    """Report a route or a variable that is named for large jobs and tests for small ones, or the reverse."""
+    """Report a route or variable whose name suggests large jobs but which tests for small, or the reverse.
+
+    An example is a route named Long whose condition is `maxWallTime < 600`.
+    """
     for formula in site.formulas:
         step, tree = formula.step, formula.value.tree
         if not step or not tree or not (step.keyword == "EVALMACRO" or step.phase == CHOICE):

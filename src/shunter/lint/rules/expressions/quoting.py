@@ -67,7 +67,10 @@ def bare_words(site: Site) -> Iterator[Finding]:
 
 
 def unquoted_name_lists(site: Site) -> Iterator[Finding]:
-    """Report a number given to CERequirements, which lists attributes by name."""
+    """Report CERequirements set to an unquoted numeric attribute, as in `SET CERequirements Walltime`.
+
+    It should be a string of attribute names, such as `"Walltime"`.
+    """
     for step in site.steps:
         is_listed = step.key == "my.cerequirements" or (
             step.key == "my.default_cerequirements" and step.value.evaluates

@@ -143,8 +143,9 @@ def constant_arguments(formula: Formula, role: str) -> Iterator[tuple[Call, Node
 
 
 def bad_patterns(site: Site) -> Iterator[Finding]:
-    """Report a regular expression that is invalid or is written as a wildcard, and a wildcard given
-    to `==`.
+    """Report mistakes in regular expressions: invalid syntax, shell wildcards, bad options or replacements.
+
+    A pattern or a comma-separated list that is compared with `==`, as plain text, is reported too.
     """
     for formula in site.formulas:
         for _, node, pattern in constant_arguments(formula, "pattern"):
@@ -210,7 +211,7 @@ def _patterns_in_comparison(formula: Formula, node: Node) -> Iterator[Finding]:
 
 
 def unexpanded_macros(site: Site) -> Iterator[Finding]:
-    """Report a macro in REQUIREMENTS, where none is expanded, and one in the syntax of another language."""
+    """Report a `$(...)` in REQUIREMENTS, where macros are not expanded, and one written like `${NAME}`."""
     for step in site.steps:
         if step.keyword == "REQUIREMENTS" and step.subject is step.transform.requirements and site.routes:
             for macro in step.value.macros[:1]:
@@ -256,7 +257,10 @@ def _foreign_macros(site: Site, source: SourceText, masked: str, step: Step | No
 
 
 def malformed_strings(site: Site) -> Iterator[Finding]:
-    """Report an environment, a partition, batch options or a list of attributes that is in the wrong form."""
+    """Report a string with the wrong syntax for the attribute or variable that it is given to.
+
+    This covers environments, queue names, batch system options, accounting groups and CERequirements.
+    """
     for formula in site.formulas:
         key = formula.name.lower()
         texts = [(node, formula.constant(node)) for node in formula.value.outcomes()]

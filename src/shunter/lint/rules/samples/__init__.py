@@ -1,1 +1,1 @@
-"""Rules that need sample jobs, or that samples sharpen."""
+"""Rules that need sample jobs, or that are more precise when they have some."""

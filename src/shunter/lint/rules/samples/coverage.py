@@ -117,7 +117,11 @@ def _last_conditions(site: Site, job: Ad) -> tuple[tuple[Span, str], ...]:
 
 
 def unused_routes(site: Site) -> Iterator[Finding]:
-    """Report a route that no sample job takes. It is a note unless the samples seem to cover the site."""
+    """Report a route that no sample job takes.
+
+    It is usually only a note, unless the samples seem representative: they use over half of the routes, or
+    number at least five for each route.
+    """
     found, count = site.witnesses(matching_routes), site.samples.routed
     unused = [each for each in site.routes if ("takes", each) not in found and each.has_room(0, 0)]
     if not count or site.router.table.round_robin:
@@ -179,7 +183,10 @@ def _preempted(site: Site, route: Route, first: Route, sample: Sample) -> Findin
 
 
 def undefined_conditions(site: Site) -> Probe[tuple[Route, str]]:
-    """Search the samples for jobs that miss a route only because they lack an attribute that it tests."""
+    """Build a search of the sample jobs for routes missed only because the job lacks a tested attribute.
+
+    It yields the route and the attribute's name. Only optional attributes such as RequestGPUs count.
+    """
     tests = [
         (position, route, route.requirements, name)
         for position, route in enumerate(site.routes)
@@ -203,7 +210,7 @@ def undefined_conditions(site: Site) -> Probe[tuple[Route, str]]:
 
 
 def undefined_misses(site: Site) -> Iterator[Finding]:
-    """Report a test such as `RequestGPUs == 0` that a job without the attribute fails."""
+    """Report a route's test, such as `RequestGPUs == 0`, that a sample job without the attribute fails."""
     for (route, name), sample in site.witnesses(undefined_conditions).items():
         assert route.requirements
         reference = next(each for each in references(route.requirements.node) if each.name == name)
@@ -244,7 +251,7 @@ def _undefined_test(message: str, source: SourceText, name: str) -> Finding:
 
 
 def near_miss_values(site: Site) -> Iterator[Finding]:
-    """Report a string that no sample job has, where some job has one that is nearly the same."""
+    """Report a comparison with a string that no sample job has, when one has a nearly identical value."""
     tests: dict[str, list[tuple[Formula, Predicate]]] = defaultdict(list)
     for formula in site.formulas if site.samples.has_jobs else ():
         for predicate in (each for node in formula.value.nodes for each in predicates(node)):

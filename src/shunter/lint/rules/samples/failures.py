@@ -27,7 +27,7 @@ _NEEDED = (
 
 
 def failing_lines(site: Site) -> Probe[object]:
-    """Search the samples for statements that fail or are skipped."""
+    """Build a search of the sample jobs for transform statements that fail or are skipped during routing."""
 
     def probe(sample: Sample) -> Iterator[object]:
         outcome = sample.outcome
@@ -39,7 +39,7 @@ def failing_lines(site: Site) -> Probe[object]:
 
 
 def sample_failures(site: Site) -> Iterator[Finding]:
-    """Report what went wrong as the samples were routed. It runs last, since other rules know the cause."""
+    """Report each transform statement that fails, or is skipped, when a sample job is routed."""
     for label, _, outcome in site.witnesses(failing_lines).values():
         error = outcome.error
         if error and error.code is Code.UNKNOWN_VALUE:
@@ -59,14 +59,14 @@ def sample_failures(site: Site) -> Iterator[Finding]:
 
 
 def limits_exceeded(site: Site) -> Iterator[Finding]:
-    """Report a statement whose macros exceed one of Shunter's limits even for a job with no requests."""
+    """Report a statement that exceeds one of Shunter's limits, as on macro expansion, for a minimal job."""
     for route in site.routes:
         if (error := site.plain_outcome(route).error) and error.rule == "limit":
             yield error.finding()._replace(severity="warning")
 
 
 def unknown_values(site: Site) -> Iterator[Finding]:
-    """Report a statement that reads one of HTCondor's defaults which is not known here."""
+    """Report a macro whose value is a built-in HTCondor default that Shunter does not know."""
     variables = {step.name.text.lower() for step in site.flow.steps if step.keyword in ("=", "EVALMACRO")}
     # The loader has reported what keeps a route from loading.
     for step in (each for each in site.steps if each.transform not in site.router.table.dropped):
@@ -91,8 +91,10 @@ def _is_deliberate(site: Site, span: Span | None) -> bool:
 
 
 def bad_results(site: Site) -> Probe[tuple[Route, str, str]]:
-    """Search the samples for routed ads with an unusable value, giving the route, the attribute and
-    the fault.
+    """Build a search of the sample jobs for routed ads with an unusable attribute value.
+
+    It yields the route, the attribute's lower-case name and the fault: "error", "undefined", "type", "range",
+    "per core" (too little memory for the cores) or "group" (AccountingGroup contradicts AcctGroup).
     """
     keys = {route: [*dict.fromkeys((*_NEEDED, *_attributes_written(site, route)))] for route in site.routes}
 
@@ -180,10 +182,10 @@ def unusable_results(site: Site) -> Iterator[Finding]:
 
 
 def blame(site: Site, route: Route, job: Ad, key: str) -> Span | None:
-    """Return the site's line most to blame for an attribute's routed value, or None if it has none.
+    """Return the position of the site's line most responsible for attribute `key` of the routed job.
 
-    That is the site's last line on which the value depends. If that line read `error` or `undefined` from an
-    earlier line of the site's, it is the earlier one.
+    That is the last site-written line on which the value depends or, if that line read `error` or `undefined`
+    from an earlier site-written line, the earlier one. Returns None if only stock lines affect the value.
     """
     steps = {step.subject: step for step in site.steps if step.key}
     attributes, variables, culprit = {key}, set[str](), None

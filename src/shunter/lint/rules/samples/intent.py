@@ -1,6 +1,4 @@
-"""Rules for routes that are at odds with what their own conditions and their neighbours show them
-to be for.
-"""
+"""Rules for routes that contradict their apparent purpose, judged by names, conditions and other routes."""
 
 import re
 from collections import defaultdict
@@ -37,7 +35,10 @@ def _words(text: str) -> set[str]:
 
 
 def copied_values(site: Site) -> Iterator[Finding]:
-    """Report a route that seems copied from another group's, and still has that group's account or queue."""
+    """Report a route that seems copied from another group's, and still has that group's account or queue.
+
+    For example, route ATLAS sets the same `BatchQueue "cms"` as route CMS.
+    """
     # These are the routes that are named after what their condition asks for, as CMS may be.
     groups: dict[Route, str] = {}
     for route in site.routes:
@@ -90,7 +91,10 @@ def _presence_test(clause: Node) -> Reference | None:
 
 
 def declined_requests(site: Site) -> Probe[tuple[Route, Reference]]:
-    """Build a search for sample jobs that take a route by having an attribute, though it is false or 0."""
+    """Build a search for sample jobs that pass a route's `X =!= undefined` test although X is false or 0.
+
+    It yields the route and the reference to X.
+    """
     tests: dict[Route | None, list[Reference]] = defaultdict(list)
     for route in site.routes:
         tree = route.requirements and route.requirements.node
@@ -159,7 +163,7 @@ def diverted_jobs(site: Site) -> Probe[tuple[Route, Route, str]]:
 
 
 def routes_listed_too_late(site: Site) -> Iterator[Finding]:
-    """Report a route that comes after one which takes a sample job that is meant for it."""
+    """Report a route that is listed too late: an earlier one takes a sample job that seems meant for it."""
     for (taken, route, name), sample in site.witnesses(diverted_jobs).items():
         wish = f" has {sample.job.line(name)}, and" if name else ""
         place = taken.requirements.span if taken.requirements else taken.span
@@ -174,7 +178,7 @@ def routes_listed_too_late(site: Site) -> Iterator[Finding]:
 
 
 def contrary_platforms(site: Site) -> Iterator[Finding]:
-    """Report a route that is named after one architecture or system, and asks for machines of another."""
+    """Report a route named after one CPU architecture or OS version whose jobs ask for a different one."""
     for formula in site.formulas:
         route = formula.step and formula.step.route
         if not route or not formula.is_matching or formula.value.tree is None:
@@ -305,7 +309,10 @@ def incomplete_accounting(site: Site) -> Iterator[Finding]:
 
 
 def blanket_requests(site: Site) -> Iterator[Finding]:
-    """Report a transform that gives every job one request, although sample jobs bring their own."""
+    """Report a transform that sets maxMemory, maxWallTime or xcount to one constant for every job.
+
+    It is reported only if some sample job has its own value, which DEFAULT would keep.
+    """
     for step in site.steps:
         name = step.name.text
         is_blanket = (
@@ -338,7 +345,10 @@ def _unlike_routes(site: Site, sample: Sample) -> list[Route]:
 
 
 def unwanted_round_robin(site: Site) -> Iterator[Finding]:
-    """Report round robin at a site whose routes seem to rely on their order."""
+    """Report round-robin route selection if a sample job matches routes that test unrelated attributes.
+
+    Such routes were probably written for the first match to win.
+    """
     for sample in site.witnesses(scattered_jobs).values():
         first, second = _unlike_routes(site, sample)
         message = (

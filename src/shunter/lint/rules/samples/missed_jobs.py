@@ -46,7 +46,10 @@ def _words(step: Step) -> dict[str, tuple[str, Literal]]:
 
 
 def case_sensitive_tests(site: Site) -> Probe[tuple[Step, Route, str]]:
-    """Search the samples for conditions that a job fails only by the case of an attribute."""
+    """Build a search of the sample jobs for route conditions that fail only on a string's letter case.
+
+    It yields the condition's step, the route and the attribute's name.
+    """
     spellers: dict[str, dict[str, list[tuple[str, Step, Route]]]] = defaultdict(lambda: defaultdict(list))
     for step, route in _route_conditions(site):
         for name in dict.fromkeys(use.name.text for use in step.uses):

@@ -57,13 +57,13 @@ def query_expression(text: str) -> Expression:
 
 
 def meeting(constraints: list[str]) -> Callable[[Ad], bool]:
-    """A test of whether an ad meets all of these constraints."""
+    """Return a function that tests whether an ad meets all of these ClassAd constraint expressions."""
     tests = [query_expression(text) for text in constraints]
     return lambda ad: all(is_true(evaluate_or_error(test, ad)) for test in tests)
 
 
 def id_ranges(ids: Iterable[JobId]) -> str:
-    """Job ids with runs folded, such as `1.0-1.3, 2.0`."""
+    """Format job ids as a list in which consecutive ones form ranges, such as `1.0-1.3, 2.0`."""
     spans: list[list[JobId]] = []
     last = None
     for id in ids:
@@ -77,6 +77,6 @@ def id_ranges(ids: Iterable[JobId]) -> str:
 
 
 def note_if_unserved(store: Store, consequence: str) -> None:
-    """Tell the user if no daemon is serving the queue, and what follows from that."""
+    """If no daemon serves the queue, say on stderr that `shunter serve` is not running, so `consequence`."""
     if not is_served(store.folder):
         report(note(f"`shunter serve` is not running, so {consequence}"))

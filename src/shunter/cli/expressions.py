@@ -50,5 +50,5 @@ def attribute_setting(text: str) -> Pair:
 
 
 def fits_json(value: Value) -> bool:
-    """Whether JSON can hold the value as it is."""
+    """Whether a ClassAd value is a JSON scalar as it is: a boolean, integer, string or finite real."""
     return isinstance(value, int | str) or (isinstance(value, float) and isfinite(value))

@@ -9,9 +9,10 @@ from shunter.release import OPTION_HELP, following
 
 
 class Flag(NamedTuple):
-    """A flag that a command knows.
+    """The definition of a command-line flag in HTCondor's style, which may be abbreviated.
 
-    `shortest` is how many letters must be typed, and `argument` names the word that follows, if one does.
+    `shortest` is the fewest letters that must be typed. `argument` is the name, for the help, of the value
+    that follows the flag, and is empty if it takes none.
     """
 
     name: str
@@ -35,7 +36,7 @@ class Flags(NamedTuple):
     words: list[str]
 
     def last(self, name: str) -> Given | None:
-        """The last use of a flag, if it was given."""
+        """Return the last occurrence of the flag `name` on the command line, or None if it was not given."""
         return next((flag for flag in reversed(self.given) if flag.name == name), None)
 
     def arguments(self, name: str) -> list[str]:
@@ -67,7 +68,10 @@ def parse_flags(known: list[Flag], argv: list[str]) -> Flags:
 
 
 def run_stand_in(command: str, module: ModuleType, argv: list[str]) -> int:
-    """Run a command that stands in for an HTCondor tool, or print its help."""
+    """Run a command that imitates an HTCondor tool, such as `config-val`, and return its exit status.
+
+    `module` has the command's FLAGS and `run`. With `-help` or `-version`, that text is printed instead.
+    """
     known: list[Flag] = [*module.FLAGS, _HELP, _RELEASE]
     flags = parse_flags(known, argv)
     if flags.last("version") and not flags.last("help"):

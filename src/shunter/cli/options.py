@@ -52,9 +52,9 @@ def add_reading_options(parser: ArgumentParser) -> None:
 
 
 def sources_for(arguments: Namespace, *, is_old: bool = False) -> Sources:
-    """Return the file access for loading a configuration, which honours `--root`.
+    """Return the `Sources` through which to read a configuration's files.
 
-    `is_old` asks for that of the `--old` configuration in a comparison.
+    With `--root DIR`, DIR stands for /etc/condor-ce. `is_old` asks for the `--old` side of a comparison.
     """
     roots: list[str] = arguments.root
     if not roots:
@@ -118,7 +118,10 @@ def split_jobs(words: list[str], arguments: Namespace) -> tuple[list[str], Submi
 
 
 def configured_router(arguments: Namespace) -> Router:
-    """The router that the options describe. It may be broken: see `Router.refuse_if_broken`."""
+    """Load the router that `-c` and the related command-line options describe.
+
+    Its configuration may have errors; call `Router.refuse_if_broken` to raise for those.
+    """
     kind: RouterKind | None = getattr(arguments, "router", "shunter")
     return load_router(
         arguments.config,

@@ -15,6 +15,6 @@ def refuse_to_overwrite(output: str, inputs: Iterable[str]) -> None:
 
 
 def open_output(output: str, inputs: Iterable[str]) -> TextIO:
-    """Open a file for writing, unless it is one of the inputs."""
+    """Open a text file for writing. Raises ShunterError if it is the same file as one of `inputs`."""
     refuse_to_overwrite(output, inputs)
     return open(output, "w", OUTPUT_BUFFER, encoding="utf-8", errors="surrogateescape")

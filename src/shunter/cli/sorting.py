@@ -11,7 +11,7 @@ _MEMORY_KILOBYTES = 32 << 10
 
 
 class SortedTexts:
-    """Texts by key, which come back in byte order of key. A later text replaces one with the same key.
+    """A store of strings by key, which yields them in byte order of key. Setting a key again replaces it.
 
     They are in a temporary SQLite database, which moves to a file in TMPDIR when it outgrows its cache.
     """
@@ -32,7 +32,10 @@ class SortedTexts:
 
 @contextmanager
 def sorted_texts() -> Iterator[SortedTexts]:
-    """An empty `SortedTexts`, which is deleted at the end. Raises ShunterError if the disk fails it."""
+    """Provide an empty `SortedTexts` for a `with` block, and delete its temporary database afterwards.
+
+    Raises ShunterError if SQLite fails, as it does when the disk is full.
+    """
     database = sqlite3.connect("")
     try:
         yield SortedTexts(database)

@@ -39,9 +39,10 @@ def modernised(source: SourceText) -> SourceText:
 
 
 def regrouped(node: Node) -> Node | None:
-    """Return the tree as HTCondor misread it after printing it without the parentheses that it needs.
+    """Return the tree that results from printing this one with no added parentheses, and parsing that.
 
-    Returns None if it needs none, so that printing and parsing leave it unchanged.
+    HTCondor did so to old routes, which could change how operators group. Returns None if no parentheses are
+    needed, so that the meaning stays.
     """
     if not any(map(_needs_parentheses, walk(node))):
         return None

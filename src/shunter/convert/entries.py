@@ -42,9 +42,9 @@ class OldEntry(NamedTuple):
     transform: Transform | None = None
 
     def over(self, base: "OldEntry") -> "OldEntry":
-        """Merge this entry with the defaults in `base`.
+        """Return this route's ad merged over the defaults in `base`.
 
-        Its own values win, but take the defaults' spelling.
+        For an attribute in both, the route's value is used, with the name capitalised as in the defaults.
         """
         respelt = {key: own._replace(name=base.ad.get(key, own).name) for key, own in self.ad.items()}
         return self._replace(ad=base.ad | respelt, comments=base.comments | self.comments)
@@ -178,7 +178,10 @@ def extends(definition: Definition) -> bool:
 
 
 def builds_on_unseen(definition: Definition) -> bool:
-    """Whether the setting extends a value from a file that was not read."""
+    """Whether every assignment read for the setting refers to its earlier value, as `X = $(X) ...` does.
+
+    Its first value must then be in a file that was not read, if it has one.
+    """
     return all(map(extends, definition.history()))
 
 

@@ -33,7 +33,7 @@ _NEEDS_DEFINITION = (
 
 
 def is_placeholder(node: Node) -> bool:
-    """Whether the node stands for a masked macro."""
+    """Whether the node is the dummy call that `MacroMasker` put in place of a `$(...)` macro."""
     return isinstance(node, Call) and node.name.startswith(_CALL)
 
 
@@ -80,7 +80,11 @@ class MacroMasker:
         self._kept: list[SourceText] = []
 
     def masked(self, source: SourceText) -> SourceText:
-        """A setting's text, ready for today's parser: each macro is masked or expanded."""
+        """Prepare a setting's old-syntax text for the ClassAd parser.
+
+        A macro that would mean the same in a transform becomes a placeholder, and any other is expanded.
+        Syntax that has changed since HTCondor 23.0 is rewritten.
+        """
         _refuse_placeholders(self._value(source), source)
         place = _MaskedText()
         self._mask(source, place)
@@ -116,7 +120,7 @@ class MacroMasker:
         return self._expanded(attribute, lambda macro: True)
 
     def opened(self, attribute: OldAttribute) -> OldAttribute:
-        """Expand those macros in the attribute whose values are more than a single literal."""
+        """Return the attribute with its macros expanded, except those that are undefined or one literal."""
         return self._expanded(attribute, lambda macro: not self._is_literal(macro))
 
     def text_of(self, source: SourceText) -> str:

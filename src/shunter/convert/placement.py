@@ -20,14 +20,14 @@ _HEADING = re.compile(r"# from (\S*/\S+)")
 
 
 class OriginFinder:
-    """Finds the file that a setting really comes from, which a `-summary` names in its headings."""
+    """Finds a setting's original file, from the `# from FILE` headings of `condor_config_val -summary`."""
 
     def __init__(self, lines_of: Callable[[str], list[str]]) -> None:
         self._lines_of = lines_of
         self._headings = cache(self._find_headings)
 
     def of(self, span: Span) -> str:
-        """The original file of the line at this position."""
+        """Return the file named by the last `# from` heading above `span`, or else the span's own file."""
         headings = self._headings(span.file)
         return headings[bisect_left(headings, (span.line, "")) - 1][1]
 
@@ -37,14 +37,17 @@ class OriginFinder:
 
 
 def is_in_config_folder(path: str) -> bool:
-    """Whether the file is in a folder such as config.d."""
+    """Whether the name of the file's folder ends in `.d`, as config.d does."""
     return os.path.dirname(os.path.abspath(path)).endswith(".d")
 
 
 def warn_of_later_files(
     settings: set[str], place: str, config: Config, origins: OriginFinder, report: ConversionLog
 ) -> None:
-    """Warn of each of `settings` (lower case) that a file read after `place` assigns anew."""
+    """Warn of each of `settings` (lower case) that a later file would override in the converted output.
+
+    `place` is the output's path. Later files are those in its folder whose names sort after it.
+    """
     folder, name = os.path.split(place)
     replacing = (next(filterfalse(extends, config.history(setting)), None) for setting in sorted(settings))
     assigned = [(each.name, each.span, origins.of(each.span)) for each in replacing if each]

@@ -31,7 +31,7 @@ _BREAKS = (", ", ": ", "? ", "|| ", "&& ")
 
 
 def operand(node: Node, macros: MacroMasker) -> Node:
-    """The node, in parentheses if it would not stay whole beside an operator."""
+    """Return the node, in parentheses if an operator next to it could otherwise change its grouping."""
     is_negative = isinstance(node, Literal) and unparse(node).startswith("-")
     is_open = is_negative or is_compound(node) or (is_placeholder(node) and not macros.is_whole(node))
     return Parenthesized(node) if is_open else node

@@ -28,9 +28,10 @@ _PLAIN_WORD = re.compile(r"[\w@.\ue000\ue001-]+")
 
 
 class RouteBody(Body):
-    """Converts an old route to statements.
+    """Converts a route in the old ClassAd syntax to transform statements.
 
-    `kept` names the attributes that the route saves, for the generated transform KEEPER to restore.
+    `kept` names the attributes that the route saves because a stock transform would overwrite them. The
+    generated post-route transform KeepRouteValues restores them.
     """
 
     def __init__(self, entry: OldEntry, macros: MacroMasker, report: ConversionLog) -> None:
@@ -387,7 +388,7 @@ class CeRouteBody(RouteBody):
 
 
 def keeper_lines(names: list[str]) -> list[str]:
-    """Return the statements of KEEPER, a generated transform that restores attributes saved by a route.
+    """Return the statements of KeepRouteValues, a transform that restores attributes saved by a route.
 
     Each `kept_X` is renamed to X only if the route set the variable `keep_X`, so a job cannot supply its own.
     """

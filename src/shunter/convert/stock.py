@@ -108,7 +108,10 @@ def written_by(attribute: OldAttribute) -> str:
 
 
 def names_read(attribute: OldAttribute) -> set[str]:
-    """The lower-case names of the attributes that an edit reads."""
+    """Return the lower-case names of the job attributes that one attribute of an old route reads.
+
+    For `copy_X` that is X. For any other, it is those that its expression names, except with `TARGET.`.
+    """
     keyword, name = attribute.edit
     if keyword == "COPY":
         return {name.lower()}
@@ -116,9 +119,10 @@ def names_read(attribute: OldAttribute) -> set[str]:
 
 
 def relied_on(ad: OldAd) -> dict[str, list[OldAttribute]]:
-    """Find the CE's old defaults on which a route's edits depend.
+    """Find the attributes of the CE's old JOB_ROUTER_DEFAULTS on which an old route depends.
 
-    Maps the key of each such edit to the defaults without which its result would change.
+    Maps the key of each `set_` or `eval_set_` in the route to the defaults without which its result would
+    change. One that needs none is left out.
     """
     writers: _Writers = {}
     for key, attribute in (_old_values() | ad).items():

@@ -49,7 +49,10 @@ class Side:
 
     @cached_property
     def history(self) -> Provenance:
-        """The trace of the job on its route. Tracing is slow, so it is done only when asked for."""
+        """The provenance of the routed ad's attributes, found by routing the job again with tracing on.
+
+        The job must have a route.
+        """
         trace, route = Trace(), self.outcome.route
         assert route
         self.router.send(self.job, route, trace)
@@ -127,7 +130,10 @@ def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
 
 
 def cause_of_edit(old: Side, new: Side, subsystem: str, setting: str) -> Cause | None:
-    """The site's line that changes a setting as this subsystem reads it, if there is one."""
+    """Find the site's line that makes a setting differ between the old and the new configuration.
+
+    The setting is read as `subsystem`, such as "SCHEDD", sees it. Returns None if there is no such line.
+    """
     edited = edited_line(old.router.config.seen_by(subsystem), new.router.config.seen_by(subsystem), setting)
     if edited is None:
         return None

@@ -83,7 +83,7 @@ class Comparison(NamedTuple):
 
     @property
     def moves(self) -> list[Flow]:
-        """The flows in which the route changes."""
+        """The job counts for each pair of an old route and a different new one. None is no route."""
         return [flow for flow in self.flows if flow.old != flow.new]
 
     @property
@@ -108,12 +108,15 @@ class Comparison(NamedTuple):
 
     @property
     def edited(self) -> int:
-        """The number of jobs that keep their route, but not their values."""
+        """The number of jobs that keep their route, but whose routed ad or Slurm directives change."""
         return self.changed - sum(flow.jobs for flow in self.moves) - self.policy_only
 
 
 class DifferenceCounter:
-    """Counts one difference within one flow. Values are kept only as hashes, since they can be huge."""
+    """Counts the jobs with one difference, such as a changed attribute, for one old and new route.
+
+    It keeps a few examples. Values are counted by their hashes, since they can be huge.
+    """
 
     __slots__ = ("_counts", "_examples", "_jobs", "_name")
 

@@ -34,7 +34,7 @@ def policy_changes(
 
 
 def fate(found: Forecast | None) -> str:
-    """What happens to the job, such as "held after 30 min"."""
+    """Describe a policy forecast in words, such as "held after 30 min"; for None, "left alone"."""
     if found is None:
         return "left alone"
     when = f"after {duration(found.after)}" if found.after else "at once"

@@ -112,7 +112,7 @@ def edited_line(old: Config, new: Config, name: str) -> tuple[bool, Definition] 
 
 
 def untried_routes(old: Router, new: Router, taken: Container[str | None]) -> Iterator[str]:
-    """The new and edited routes that no job took, so that the replay says nothing of what they do."""
+    """Yield the names of the new or edited routes that are not in `taken`, so that no job tested them."""
     texts = {route.name.lower(): route.transform.source.text for route in old.routes}
     for route in new.routes:
         if route.name not in taken and texts.get(route.name.lower()) != route.transform.source.text:

@@ -44,7 +44,7 @@ class Arrival(NamedTuple):
 
 
 def submit_settings(old: Config, new: Config, ignored: Container[str] = ()) -> list[Setting]:
-    """The changed settings by which condor_submit builds a job."""
+    """List the submit defaults, such as JOB_DEFAULT_* and SUBMIT_ATTRS, that differ in `old` and `new`."""
     configs = old.seen_by("SUBMIT"), new.seen_by("SUBMIT")
     defined = (_SUBMIT_SETTING.fullmatch(each.name) for config in configs for each in config.definitions())
     added = [name.lstrip("+") for config in configs for name in _listed(config, "SUBMIT_ATTRS")]
@@ -52,7 +52,10 @@ def submit_settings(old: Config, new: Config, ignored: Container[str] = ()) -> l
 
 
 def read_twice(source: Source, old: JobReader, new: JobReader) -> Iterator[JobPair]:
-    """The jobs of a submit file, as each side's submit defaults make them."""
+    """Read a submit file under the old and the new configuration, and yield each job as a pair.
+
+    A job that either cannot build is yielded as both halves of its pair.
+    """
     text = source.text(MAX_FILE_SIZE)
     readings = (reader.read(Source(source.name, iter([text]))) for reader in (old, new))
     for before, after in zip_longest(*readings):

@@ -93,7 +93,11 @@ class AttemptExplainer:
         self.faulty = {name for name in self._listed if _faults(router, name)}
 
     def verdicts(self, job: Ad, taken: Route | None, trace: Trace) -> dict[str, RouteVerdict]:
-        """The verdict on each route that was tried or dropped, and on later ones that match too."""
+        """Map route names, in the listed order, to a verdict on each for this job.
+
+        It covers the routes that the router tried, those that HTCondor discarded at load, and later ones that
+        the job also matches. `taken` is the job's route, or None if it has none.
+        """
         held = {name: is_true(value) for name, value in trace.attempts}
         is_first = taken and not self.router.table.round_robin
         if is_first:

@@ -146,7 +146,10 @@ class Explanation:
         return [*missing_maps(router, subjects), *ignored_policy(self._explainer.forecaster.policy)]
 
     def story(self, attribute: str) -> AttributeHistory:
-        """The history of one attribute. If a transform failed, it ends there."""
+        """Return every write to an attribute, with its inputs and the statements that could have set it.
+
+        If a transform failed, the history ends at the failure.
+        """
         key, history = attribute.lower(), self.history
         line, writes = history.final_line(key), history.writes(key)
         name = line_name(line) if line else writes[-1].attribute if writes else attribute

@@ -33,7 +33,10 @@ def missing_maps(router: Router, subjects: Iterable[Statement | Guard]) -> Itera
 
 
 def ignored_policy(policy: JobPolicy) -> Iterator[Note]:
-    """A note for each policy setting that cannot be expanded here or, unless it is stock, does not parse."""
+    """Yield a note for each hold, release or remove setting that forecasts must leave out.
+
+    Those are the settings whose macros cannot be expanded on this host, and the site's that do not parse.
+    """
     for name, error in policy.unknown.items():
         yield Note(error.span, f"{name} is not taken into account: {error.message}")
     for name in policy.unparsable:

@@ -14,11 +14,11 @@ from shunter.routing.stock import is_stock
 
 
 class PolicyEvent(NamedTuple):
-    """What the policy `rule` does to the job or its copy, after `after` seconds in some state.
+    """A forecast that the policy `rule` will act on a job or its copy after `after` seconds in `state`.
 
-    `is_present` says that the job is in that state already, and then `after` counts from now. `span` is
-    where the clause is written; a rule that came with the job has none. `reason` is the rule's own, if it
-    gives one. `is_routine` marks what a stock CE does to every job in a state that is still to come.
+    `is_present` says that the job is in that state already, and then `after` counts from now. `span` is where
+    the clause is written; a rule that came with the job has none. `reason` is the rule's own, if it gives
+    one. `is_routine` marks what a stock CE does to every job in a state that is still to come.
     """
 
     subject: Subject

@@ -80,7 +80,7 @@ class UnusedStatement(NamedTuple):
 
 
 def origin_of(span: Span | None) -> Origin:
-    """Whose line this is: the site's, the stock CE's or, with no position, the router's own."""
+    """Classify a configuration line as "site" or "stock"; with no span, the result is "router"."""
     return "router" if span is None else "stock" if is_stock(span) else "site"
 
 
@@ -175,7 +175,10 @@ class Provenance:
         )
 
     def misses(self, key: str, inputs: list[Input]) -> Iterator[UnusedStatement]:
-        """The statements that name the attribute, or a variable among its inputs, and did nothing."""
+        """Yield the statements that could have affected the attribute but were not reached or did nothing.
+
+        They are those that would write the attribute, or a variable among its `inputs`.
+        """
         variables = {each.name.lower() for each in flattened(inputs) if each.kind in ("variable", "macro")}
         for transform in self.transforms:
             for statement in walk(transform.statements):
@@ -185,7 +188,7 @@ class Provenance:
 
     @cached_property
     def texts(self) -> set[str]:
-        """The text of every statement and test that the job could have met."""
+        """The source text of every statement and condition in the job's transforms, whether it ran or not."""
         subjects = {*self._guards, *chain.from_iterable(self._guards.values())}
         subjects.update(event.subject for event in self.events if event.subject)
         return set(map(text_of, subjects))

@@ -60,7 +60,11 @@ class Claim(NamedTuple):
 
     @classmethod
     def checked(cls, router: Router, given: Node | None, then: Node, overflow: bool = False) -> Claim:
-        """Build a claim. Raises ShunterError for a slip, such as an unknown function or route."""
+        """Build a claim, after checking its expressions for likely mistakes.
+
+        Raises ShunterError for an unknown function or route, `TARGET.x`, `SOURCE[...]`, or RouteName in
+        `given`.
+        """
         for part in (part for node in (given, then) if node for part in walk(node)):
             if type(part) is Call and not find_function(part.name):
                 raise ShunterError(f"there is no function `{part.name}`")

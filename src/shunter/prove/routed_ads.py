@@ -35,10 +35,10 @@ def _samples(move: PatternMove) -> Iterator[str]:
 
 
 def unlike_pattern_moves(solver: Solver, old: Routed, new: Routed) -> Undecided | None:
-    """Check that both sides make the same moves by pattern (COPY, RENAME, DELETE) for the same jobs.
+    """Check that two routes run the same COPY, RENAME and DELETE statements with regular expressions.
 
-    Returns None if so. Otherwise it returns `Undecided`, since comparing sample attributes then proves
-    nothing about the rest.
+    Returns None if they provably do, for the same jobs. Otherwise it returns `Undecided`, since comparing
+    sample attributes then proves nothing about the rest.
     """
     for index in range(max(len(old.pattern_moves), len(new.pattern_moves))):
         pair = old.pattern_moves[index : index + 1] + new.pattern_moves[index : index + 1]

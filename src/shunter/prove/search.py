@@ -53,7 +53,10 @@ def circumstances(router: Router, example: Example) -> Iterator[None]:
 
 
 def routes_for(router: Router, example: Example) -> list[Route]:
-    """The route that the job takes or, with round robin, all that it may take."""
+    """List the route that the example job takes or, with round robin, all that it may take.
+
+    The list is empty if the job is ineligible or matches no route.
+    """
     with circumstances(router, example):
         matches = () if router.why_ineligible(example.job) else router.matches(example.job)
         return list(islice(matches, None if router.table.round_robin else 1))
@@ -90,7 +93,7 @@ class Prover:
         return SymbolicRouter(router, self.job, self.placeholders)
 
     def simplified(self, example: Example, confirm: Callable[[Example], bool]) -> Example:
-        """The smallest and plainest form of the example that `confirm` accepts."""
+        """Shrink an example job, dropping attributes and simplifying values while `confirm` accepts it."""
         return simplified(example, confirm, self.job.spellings)
 
     def job_on_route(

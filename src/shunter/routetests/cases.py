@@ -48,7 +48,7 @@ class Expectation(NamedTuple):
 
 
 class Case(NamedTuple):
-    """One `[[case]]` table. Every one of its `jobs` must meet the expectation.
+    """One route test, from a `[[case]]` table in TOML. Every one of its `jobs` must meet the expectation.
 
     `rejections` say why the schedd refuses a job from a submit file, by its index.
     """
@@ -61,7 +61,7 @@ class Case(NamedTuple):
 
 
 class NamedClaim(NamedTuple):
-    """One `[[claim]]` table: what must be proved of every job."""
+    """A property to prove of every possible job, from a `[[claim]]` table in a file of route tests."""
 
     name: str
     span: Span
@@ -266,7 +266,7 @@ def _expectation(table: _Table) -> Expectation:
 
 
 def bare_directive(line: str) -> str:
-    """A directive without `#SBATCH` or extra white space."""
+    """Return a Slurm directive without its leading `#SBATCH`, and with single spaces between words."""
     return " ".join(line.strip().removeprefix("#SBATCH").split())
 
 

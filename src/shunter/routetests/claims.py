@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class ClaimResult(NamedTuple):
-    """The answer for one claim. Only a proof passes."""
+    """The prover's answer to one `[[claim]]` of a test file. It passes only if the claim is proved."""
 
     claim: NamedClaim
     answer: Answer

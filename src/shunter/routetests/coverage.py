@@ -113,7 +113,7 @@ class Coverage:
 
 
 def describe(goal: Goal) -> str:
-    """A route or a branch, in words."""
+    """Name a route, or one outcome of an `if` or a transform's REQUIREMENTS, for a coverage report."""
     if isinstance(goal, Route):
         return f"route {goal.name}"
     guard, held = goal

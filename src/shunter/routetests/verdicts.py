@@ -30,7 +30,7 @@ class Problem(NamedTuple):
 
 
 class CaseResult(NamedTuple):
-    """The result of one case. `job` is the first that failed, or else the last.
+    """The result of one route test. `job` is the first of its jobs that failed, or else the last.
 
     `is_rejected` says that the schedd refuses that job, so that it never reaches the router.
     """
@@ -83,7 +83,7 @@ def run_cases(router: Router, cases: Iterable[Case], coverage: Coverage) -> Iter
 
 
 def problems(router: Router, expectation: Expectation, outcome: Outcome) -> Iterator[Problem]:
-    """The ways in which an outcome falls short of the expectation."""
+    """Yield each way in which a job's routing fails a test: a wrong route, attribute or #SBATCH line."""
     routes = expectation.routes
     if outcome.route is None or outcome.ad is None:
         if routes != []:

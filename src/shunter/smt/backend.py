@@ -118,7 +118,7 @@ class Backend:
         self._solver.push()
 
     def add(self, facts: Iterable[Term]) -> None:
-        """Assert conditions."""
+        """Assert formulas, which every later `check` must satisfy until `reset` is called."""
         for fact in facts:
             z3.Z3_solver_assert(z3.main_ctx().ref(), self._solver.solver, self._expression(fact).ast)
 

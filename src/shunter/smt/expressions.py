@@ -77,7 +77,7 @@ class Evaluator:
         return self.value(node)
 
     def value(self, node: Node) -> Symbolic:
-        """The expression's value. The smallest part that is not modelled has an unknown value."""
+        """Evaluate an expression symbolically. A subexpression that is not modelled gets an unknown value."""
         node = unwrap(node)
         try:
             return self._modelled(node)

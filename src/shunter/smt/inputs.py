@@ -50,7 +50,7 @@ NOW = apply(Symbol("now"), Sort.INT)
 
 
 def random_draw(number: int) -> Term:
-    """The result of a run's `number`th call of `random()`, from 0 up to 1."""
+    """Return the solver variable, in [0, 1), for the result of a run's `number`th `random()` call."""
     return apply(_Draw(("draw", number)), Sort.REAL)
 
 
@@ -89,7 +89,7 @@ class UnknownJob:
         self._present = int(time.time())
 
     def attribute(self, key: str) -> Symbolic:
-        """The attribute's value, with a case for its absence."""
+        """Return the attribute's symbolic value, with a case for each possible type and for its absence."""
         if key not in self._values:
             sorts = {self._fixed_sorts[key]} if key in self._fixed_sorts else {*LITERAL_SORTS, Sort.ABSENT}
             self._values[key] = value = Unknown(("attribute", key), sorts).value()
@@ -124,7 +124,10 @@ class UnknownJob:
         ]
 
     def constraints(self, key: str) -> Iterator[Term]:
-        """What holds of the attribute in every job, besides its type."""
+        """Yield formulas that the attribute satisfies in every real job.
+
+        A string holds no NUL or newline, and the ClusterId and ProcId of a queued job are in range.
+        """
         for case, guard in self._values[key]:
             if case.sort is Sort.STRING:
                 yield implies(guard, is_in(case, _STORABLE))
@@ -133,7 +136,7 @@ class UnknownJob:
                 yield between(integer(low), case, integer(high))
 
     def is_ordinary(self, key: str) -> Term:
-        """Whether the attribute is absent, or has its usual type and a plausible value."""
+        """The formula for when the attribute is absent, or has its usual type and a plausible value."""
         domain = self._domain(key)
         if (key, domain) not in self._ordinary:
             self._ordinary[key, domain] = self._values[key].where(lambda case: _is_within(case, domain))
@@ -150,12 +153,12 @@ class UnknownJob:
         )
 
     def is_bare(self, key: str) -> Term:
-        """Whether the attribute is as in the plainest job, which for most attributes means absent."""
+        """The formula for when the attribute is as in the minimal job `BARE_JOB`: usually, absent."""
         value = BARE_JOB.literal(key)
         return is_case(self._values[key], ABSENT if value is None else constant(value))
 
     def is_present_time(self) -> Term:
-        """Whether the clock shows the time at which the question was asked."""
+        """The formula for when the symbolic clock equals the real time at which this object was made."""
         return equal(NOW, integer(self._present))
 
     def example(self, model: Model, keys: list[str], formula: set[Term]) -> Example:
@@ -171,9 +174,10 @@ class UnknownJob:
         return Example(job, odd, model[NOW] if is_other_time else None, self._draw(model, formula))
 
     def variations(self, example: Example, keys: list[str]) -> Iterator[Example]:
-        """The example with one string replaced by one that is made of the configuration's own.
+        """Yield copies of an example job, each with one of the attributes `keys` set to a guessed string.
 
-        The solver cannot invert a function such as `split`, but one of these often gives the wanted result.
+        The guesses are built from the configuration's string literals. The solver cannot invert a function
+        such as `split`, but one of these often gives the wanted result.
         """
         words = sorted({re.sub(r"[\\^$]", "", text) for text in self.spellings if _is_plain(text)} | {"a"})
         texts = [shape.format(word) for shape in _SHAPES for word in words]

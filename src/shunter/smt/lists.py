@@ -22,7 +22,10 @@ class Written(NamedTuple):
 
 
 def written_list(node: ListNode, values: list[Symbolic]) -> Symbolic:
-    """The value of `{a, b}`."""
+    """Return the symbolic value of a list expression such as `{a, b}`, given its members' values.
+
+    Raises NotModelledError if a member is a nested list or ad, or may fail to evaluate.
+    """
     # HTCondor evaluates members only when they are read, and nested ones in another scope.
     if any(FAILED in value.cases for value in values) or any(
         type(unwrap(item)) in (ListNode, Record) for item in node.items
@@ -32,7 +35,7 @@ def written_list(node: ListNode, values: list[Symbolic]) -> Symbolic:
 
 
 def members(case: Term) -> list[Symbolic] | None:
-    """The values of a list's members; None unless the case is a list of known length."""
+    """Return the symbolic values of a list term's members; None if it is no list of known length."""
     if case.op == "written":
         return list(case.data.members)
     if case.is_constant and case.sort is Sort.LIST:
@@ -41,7 +44,7 @@ def members(case: Term) -> list[Symbolic] | None:
 
 
 def subscript(container: Term, index: Term) -> Symbolic:
-    """`container[index]`."""
+    """Evaluate ClassAd's `container[index]` symbolically, for one case of each operand."""
     is_lookup = (container.sort, index.sort) in ((Sort.LIST, Sort.INT), (Sort.AD, Sort.STRING))
     if not is_lookup or (container.is_constant and index.is_constant):
         return known(lookups.subscript(example(container), example(index)))

@@ -53,7 +53,10 @@ class Expansion(Run):
         self._loaded: set[str] = set()
 
     def pick(self, union: Union[C]) -> C:
-        """Choose this combination's case of a guarded union, and add the case's condition to `guard`."""
+        """Choose one case of a guarded union for this run, and add the case's condition to `guard`.
+
+        `for_each_case` repeats the run until every combination of choices has been made.
+        """
         options = [(case, both) for case, guard in union if (both := self.guard & guard) is not FALSE]
         if len(self.widths) == len(self._script):
             self._script.append(0)
@@ -146,7 +149,11 @@ class Expansion(Run):
         raise NotModelledError("a random macro")
 
     def parse(self, text: str, evaluates: bool) -> Node:
-        """Parse an expanded value as `taint.parse_statement_value` does, and resolve its placeholders."""
+        """Parse a statement's macro-expanded value into an expression tree.
+
+        Each placeholder, an identifier that stands for text from the unknown job, becomes a reference to the
+        symbolic value that the text has in that position. Raises NotModelledError if that cannot be done.
+        """
         shown = taint.reveal(text)
         names = PLACEHOLDER.findall(shown)
         if any(before.endswith(("\\", "$")) for before in PLACEHOLDER.split(shown)[:-1:2]):
@@ -245,7 +252,7 @@ def _placeholders_of(node: Node) -> list[str]:
 
 
 def has_placeholder(text: str) -> bool:
-    """Whether expanded text holds anything unknown."""
+    """Whether macro-expanded text holds a placeholder, which stands for text from the unknown job."""
     return PLACEHOLDER.search(taint.reveal(text)) is not None
 
 

@@ -44,11 +44,14 @@ class PatternMove(NamedTuple):
     span: Span
 
     def matches(self, key: str) -> bool:
-        """Whether the pattern takes an attribute of this name."""
+        """Whether the statement's regular expression matches this attribute name."""
         return _groups(self.pattern, self.options, key) is not None
 
     def target(self, key: str) -> str | None:
-        """The key that an attribute is copied to; None if it is not copied."""
+        """Return the lower-case name to which the attribute `key` is copied or renamed.
+
+        Returns None if the pattern does not match `key`, or the new name is not a valid one.
+        """
         groups = _groups(self.pattern, self.options, key)
         name = fill_groups(self.template, groups) if groups else ""
         return name.lower() if is_attribute_name(name) else None

@@ -79,7 +79,7 @@ def _greater(left: Term, right: Term) -> Term:
 
 
 def rounded(exact: Term) -> Term:
-    """The double nearest to an exact real, if that is finite."""
+    """Return the term for an exact real rounded to the nearest double. The caller handles overflow."""
     if exact.is_constant and abs(exact.data) <= LARGEST_REAL.data:
         return real(float(exact.data))
     return apply(_Rounding("round", "the rounding of real numbers"), Sort.REAL, exact)
@@ -116,19 +116,19 @@ def wrapped(exact: Term) -> Term:
 
 
 def quotient(dividend: Term, divisor: Term) -> Term:
-    """Exact division as in C, which rounds towards zero."""
+    """Divide two integer terms, rounding towards zero as C does. The result is not limited to 64 bits."""
     size = calculate("div", magnitude(dividend), magnitude(divisor))
     return if_then_else(differ(is_negative(dividend), is_negative(divisor)), negated(size), size)
 
 
 def truncated(number: Term) -> Term:
-    """C's cast of a real to an integer."""
+    """Convert a real term to an integer, rounding towards zero; out of range, it gives -2**63."""
     whole = if_then_else(is_negative(number), negated(floor(negated(number))), floor(number))
     return fitted(whole)
 
 
 def fitted(whole: Term) -> Term:
-    """Return the integer if it fits in 64 bits, and otherwise the smallest one, as a cast in C does."""
+    """Return the integer term if it fits in 64 bits, and otherwise -2**63, as C's cast does on x86."""
     return if_then_else(is_64_bit(whole), whole, integer(SMALLEST_INTEGER))
 
 
@@ -205,7 +205,7 @@ def _power_of_two(count: Term) -> Term:
 
 
 def low_32_bits(number: Term) -> Term:
-    """The number as C's `int` holds it. HTCondor narrows indexes so."""
+    """Wrap an integer term to a signed 32-bit value, as HTCondor does with an index."""
     if number.is_constant:
         return integer(wrap32(number.data))
     half = integer(1 << 31)

@@ -65,7 +65,7 @@ _numbered: dict[int, Term] = {}
 
 
 def is_64_bit(number: Term) -> Term:
-    """Whether an exact integer fits ClassAd's integers."""
+    """Return the formula for when an unbounded integer term is in the signed 64-bit range."""
     return between(integer(SMALLEST_INTEGER), number, integer(LARGEST_INTEGER))
 
 
@@ -121,7 +121,7 @@ class Unknown(Symbol):
         return [make("tag", Sort.BOOL, application, data=self.domain)]
 
     def value(self, *arguments: Term) -> Symbolic:
-        """The value, as a union with a case for each type that it may have."""
+        """Return the unknown value as a guarded union, with a case for each type that it may have."""
         tag = apply(self, Sort.INT, *arguments)
         return Union(
             (self._case(meaning, arguments), has_tag(tag, 1 << index))
@@ -212,7 +212,10 @@ def opaque(
 
 
 def unknown_condition(key: Hashable, construct: str, span: Span | None = None) -> Term:
-    """A condition of which nothing is known, except that `key` determines it for each job."""
+    """Return a new boolean solver variable, for a condition that is not modelled.
+
+    Equal keys give the same variable. `construct` and `span` tell the user what it stands for and where.
+    """
     return apply(Symbol(key, construct, span), Sort.BOOL)
 
 
@@ -258,13 +261,13 @@ def _unboxed(model: Model, box: _Box) -> Term:
 
 
 def case_in(model: Model, value: Symbolic) -> Term:
-    """The constant that a symbolic value comes to in a model."""
+    """Return the concrete value, as a constant term, that a symbolic value has in a solver's model."""
     case = next(case for case, guard in value if model[guard])
     return case if case.is_constant or case in _TAGGED else _unboxed(model, _box(case))
 
 
 def same_case(left: Term, right: Term) -> Term:
-    """Whether two cases have the same type and value."""
+    """Return the formula for when two cases of symbolic values have the same type and value."""
     if left.sort is not right.sort:
         return FALSE
     if left.sort in (Sort.INT, Sort.REAL, Sort.STRING):
@@ -273,5 +276,5 @@ def same_case(left: Term, right: Term) -> Term:
 
 
 def is_case(value: Symbolic, wanted: Term) -> Term:
-    """Whether a symbolic value has the type and the value of one case."""
+    """Return the formula for when a symbolic value equals the term `wanted` in type and value."""
     return value.where(lambda case: same_case(case, wanted))

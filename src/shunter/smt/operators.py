@@ -36,7 +36,7 @@ def holds(value: Symbolic) -> Term:
 
 
 def unary(op: str, operand: Symbolic) -> Symbolic:
-    """`!`, `-`, `+` or `~`."""
+    """Apply ClassAd's unary operator `!`, `-`, `+` or `~` to a symbolic value."""
     return combine(partial(_unary_case, op), operand)
 
 
@@ -56,12 +56,12 @@ def _unary_case(op: str, case: Term) -> Symbolic:
 
 
 def binary(op: str, left: Symbolic, right: Symbolic) -> Symbolic:
-    """An operator that evaluates both of its operands."""
+    """Apply a ClassAd binary operator that does not short-circuit, such as `+`, to symbolic values."""
     return combine(partial(binary_case, op), left, right)
 
 
 def binary_case(op: str, left: Term, right: Term) -> Symbolic:
-    """The operator on one case of each operand."""
+    """Apply a ClassAd binary operator to two terms, each one case of an operand's guarded union."""
     if not (left.is_constant and right.is_constant):
         result = _identity(op, left, right) if op in IDENTITIES else _on_unknowns(op, left, right)
         if result is not None:
@@ -131,10 +131,10 @@ def logical(op: str, clauses: list[Symbolic]) -> Symbolic:
 
 
 def conditional(condition: Symbolic, then: Symbolic, otherwise: Symbolic) -> Symbolic:
-    """`condition ? then : otherwise`."""
+    """Evaluate ClassAd's `condition ? then : otherwise` on symbolic values."""
     return truth(condition).then(lambda case: {TRUE: then, FALSE: otherwise}.get(case) or Union.of(case))
 
 
 def first_defined(value: Symbolic, default: Symbolic) -> Symbolic:
-    """`value ?: default`."""
+    """Evaluate `value ?: default` symbolically: `default` where `value` is undefined, else `value`."""
     return value.then(lambda case: default if case is UNDEFINED_CASE else Union.of(case))

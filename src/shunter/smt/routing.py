@@ -60,7 +60,7 @@ class SymbolicRouter:
 
     @cached_property
     def is_eligible(self) -> Term:
-        """Whether the router looks at the job at all."""
+        """The formula for when routing is enabled and the job meets all the rules of eligibility."""
         rules = self.router.eligibility.rules
         values = [self._value(rule.condition, my=rule.my is None, target=True) for rule in rules]
         return all_of([boolean(self.router.table.is_enabled), *map(operators.holds, values)])
@@ -73,7 +73,7 @@ class SymbolicRouter:
 
     @cached_property
     def passes_first_stage(self) -> Term:
-        """Whether the job gets through HTCondor's first matching stage, if the router has one."""
+        """The formula for when the job meets the umbrella constraint; TRUE if the router has none."""
         if not self.router.umbrella:
             return TRUE
         values = [
@@ -84,7 +84,7 @@ class SymbolicRouter:
 
     @cached_property
     def takes(self) -> dict[Route, Term]:
-        """For each route, whether the job takes it or, with round robin, may take it."""
+        """For each route, the formula for when the job takes it or, with round robin, may take it."""
         reached, taken = self.is_eligible & self.passes_first_stage, {}
         for route in self.router.routes:
             taken[route] = reached & self.meets(route)

@@ -93,20 +93,20 @@ class State:
         self._rewrites: tuple[Hashable, ...] = ()
 
     def attribute(self, key: str) -> Union[Stored]:
-        """What the attribute holds now."""
+        """Return the guarded union of what the attribute holds after the statements run so far."""
         return self._attributes.get(key) or self._inherited(key)
 
     def store(self, guard: Term, key: str, stored: Union[Stored]) -> None:
-        """Replace the attribute wherever the guard holds."""
+        """Set the attribute to `stored` for the jobs that meet `guard`; the others keep the old value."""
         self._attributes[key] = stored if guard is TRUE else choose(guard, stored, self.attribute(key))
         self.written.add(key)
 
     def variable(self, key: str) -> Union[Variable]:
-        """What the variable holds now; None where it is not set."""
+        """Return the guarded union of a transform variable's text, with the case None where it is unset."""
         return self.variables.get(key) or Union.of(None)
 
     def assign(self, guard: Term, key: str, value: Union[Variable]) -> None:
-        """Replace the variable wherever the guard holds."""
+        """Set a transform variable for the jobs that meet `guard`; the others keep the old value."""
         self.variables[key] = choose(guard, value, self.variable(key))
 
     def rewrite_all(
@@ -128,7 +128,10 @@ class State:
         self._attributes = {}
 
     def identity(self, is_relevant: Callable[[str], bool] = lambda key: True) -> Hashable:
-        """A key that two states share only if, for every job, they agree on all relevant attributes."""
+        """Return a hashable fingerprint of the attributes whose keys pass `is_relevant`.
+
+        Two states with equal fingerprints agree on those attributes for every job.
+        """
         return frozenset(
             (key, self.attribute(key)) for key in self.written if is_relevant(key)
         ), self._rewrites

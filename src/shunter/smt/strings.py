@@ -26,7 +26,7 @@ _CASE_CHANGES = {"lower": lower, "upper": upper}
 
 
 def byte_set(members: Iterable[int]) -> int:
-    """Bytes as a bit set."""
+    """Return a set of byte values as an integer bit mask, in which bit n stands for byte n."""
     return reduce(or_, (1 << byte for byte in members), 0)
 
 
@@ -35,12 +35,12 @@ _SMALL_LETTERS = _CAPITALS << 32
 
 
 def either_case(members: int) -> int:
-    """A set of bytes, with the other case of each letter in it."""
+    """Add the other case of each ASCII letter to a set of bytes, which is given as a bit mask."""
     return members | (members & _CAPITALS) << 32 | (members & _SMALL_LETTERS) >> 32
 
 
 def one_of(members: int) -> Term:
-    """The language of the single bytes in a set."""
+    """Return the regular language of the one-byte strings whose byte is in the bit mask `members`."""
     return make("bytes", Sort.REGEX, data=members)
 
 
@@ -71,7 +71,7 @@ def complement(language: Term) -> Term:
 
 
 def repeat(language: Term, least: int = 0, most: int | None = None) -> Term:
-    """From `least` to `most` repeats of the language, or any number from `least`."""
+    """Return the regular language of `least` to `most` repeats of `language`; None is no upper limit."""
     return EMPTY if most == 0 else make("repeat", Sort.REGEX, language, data=(least, most))
 
 
@@ -81,12 +81,12 @@ ANYTHING = repeat(one_of(ALL_BYTES))
 
 
 def word(text: str, *, caseless: bool = False) -> Term:
-    """The language of one string, or of all its spellings."""
+    """Return the regular language that holds just `text`; if `caseless`, in any mix of cases."""
     return sequence(*(one_of(either_case(1 << byte) if caseless else 1 << byte) for byte in to_bytes(text)))
 
 
 def is_in(text: Term, language: Term) -> Term:
-    """Whether a string is in a language."""
+    """Return the formula for when a string term is in a regular language."""
     if text.op == "apply" and isinstance(text.data, _CaseChange):
         return is_in(text.args[0], _before_change(language, text.data.key == "lower"))
     return make("in", Sort.BOOL, text, language)
@@ -118,7 +118,7 @@ class _CaseChange(Symbol):
 
 
 def changed_case(text: Term, case: str) -> Term:
-    """The string in `lower` or `upper` case."""
+    """Convert a string term to lower or upper case, as `case` is "lower" or "upper"."""
     if text.is_constant:
         return string(_CASE_CHANGES[case](text.data))
     if text.op == "join":
@@ -140,7 +140,7 @@ def joined(texts: Iterable[Term]) -> Term:
 
 
 def same_text(left: Term, right: Term, *, caseless: bool = False) -> Term:
-    """Whether two strings are equal."""
+    """Return the formula for when two string terms are equal; if `caseless`, ignoring case."""
     if left.is_constant:
         left, right = right, left
     if right.is_constant and not left.is_constant and (caseless or isinstance(left.data, _CaseChange)):
@@ -190,7 +190,10 @@ def length(text: Term) -> Term:
 
 
 def substring(text: Term, start: Term, size: Term) -> Term:
-    """Up to `size` bytes from `start`; empty if either is out of range."""
+    """Return the term for up to `size` bytes of `text` from offset `start`.
+
+    It is empty if `start` is outside the string or `size` is not positive.
+    """
     return make("substring", Sort.STRING, text, start, size)
 
 
@@ -213,7 +216,7 @@ class _Decimal(Symbol):
 
 
 def decimal(number: Term) -> Term:
-    """An integer in decimal."""
+    """Return the string term for an integer term's decimal digits, with a minus sign if negative."""
     if number.is_constant:
         return string(str(number.data))
     return apply(_Decimal("decimal", "the digits of an unknown number"), Sort.STRING, number)

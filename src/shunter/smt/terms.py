@@ -60,7 +60,10 @@ class Symbol:
         self.span = span
 
     def axioms(self, application: Term) -> Iterable[Term]:
-        """What is true of every application, and cheap enough to tell the solver from the start."""
+        """Return formulas that always hold of `application`, a term that applies this symbol.
+
+        The solver is given them before it searches. By default there are none.
+        """
         return ()
 
     def refine(self, application: Term, model: Model) -> Refinement | None:
@@ -75,10 +78,10 @@ class Symbol:
 
 
 class Refinement:
-    """What the solver is told after it has given an application a wrong value.
+    """Guidance for the solver, after its model gave an uninterpreted function a wrong result.
 
-    `lemmas` are true facts. So are the `costly` ones, which are held back until it errs there a second time.
-    `hint` confines the arguments to points where the true value is known.
+    `lemmas` are true formulas to assert. So are the `costly` ones, which are held back until it errs there a
+    second time. `hint` is an optional assumption that steers it to arguments whose true result is known.
     """
 
     def __init__(
@@ -164,7 +167,7 @@ def string(value: str) -> Term:
 
 
 def apply(symbol: Symbol, sort: Sort, *args: Term) -> Term:
-    """The symbol applied to arguments; with none, a variable."""
+    """Return the term for an uninterpreted function applied to `args`; with none, for a variable."""
     return make("apply", sort, *args, data=symbol, key=symbol.key)
 
 
@@ -203,7 +206,7 @@ def _both(left: Term, right: Term) -> Term:
 
 
 def any_of(conditions: Iterable[Term]) -> Term:
-    """The disjunction."""
+    """Return the simplified disjunction (logical or) of the formulas; FALSE if there are none."""
     parts = _parts("or", conditions, FALSE)
     if parts is None:
         return TRUE
@@ -247,7 +250,7 @@ def _in_order(terms: Iterable[Term]) -> list[Term]:
 
 
 def implies(premise: Term, conclusion: Term) -> Term:
-    """The implication."""
+    """Return the formula "if `premise`, then `conclusion`"."""
     return ~premise | conclusion
 
 
@@ -283,7 +286,10 @@ def between(low: Term, number: Term, high: Term) -> Term:
 
 
 def calculate(op: str, left: Term, right: Term) -> Term:
-    """Exact `+`, `-` or `*`; `/` of reals; or `div` or `mod` of integers, by a positive divisor."""
+    """Build the term `left op right` in exact arithmetic, with no overflow or rounding.
+
+    `op` is `+`, `-` or `*`; `/` for reals; or `div` or `mod` for integers with a positive divisor.
+    """
     if op in _ARITHMETIC and left.is_constant and right.is_constant:
         return make("constant", left.sort, data=_ARITHMETIC[op](left.data, right.data))
     return make(op, left.sort, *(_in_order((left, right)) if op in ("+", "*") else (left, right)))

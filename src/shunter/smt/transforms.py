@@ -43,7 +43,7 @@ class Executor:
         self.pattern_moves: list[PatternMove] = []
 
     def apply(self, transform: Transform, *, guarded: bool = True) -> None:
-        """Run a transform; if `guarded`, only where its REQUIREMENTS hold."""
+        """Run a transform symbolically; if `guarded`, only for the jobs that meet its REQUIREMENTS."""
         condition = transform.requirements if guarded else None
         value = Evaluator(self._state, condition.span).condition(condition.node) if condition else known(True)
         self._run(transform.statements, operators.holds(value))

@@ -76,7 +76,7 @@ class Union(Generic[T_co]):
         return hash(frozenset(self.cases.items()))
 
     def guard(self, case: Any) -> Term:
-        """The condition under which this case applies."""
+        """Return the condition under which `case` applies; FALSE if the union has no such case."""
         return self.cases.get(case, FALSE)
 
     def where(self, test: Callable[[T_co], Term]) -> Term:
@@ -93,7 +93,7 @@ class Union(Generic[T_co]):
 
 
 def choose(condition: Term, then: Union[U], otherwise: Union[U]) -> Union[U]:
-    """`then` where the condition holds, and `otherwise` elsewhere."""
+    """Return the guarded union that is `then` where the condition holds, and `otherwise` elsewhere."""
     if condition.is_constant or then == otherwise:
         return then if condition is TRUE else otherwise
     return Union.merge([(then, condition), (otherwise, ~condition)])
@@ -107,7 +107,7 @@ ABSENT = make("absent", Sort.ABSENT)
 
 
 def constant(value: Value) -> Term:
-    """The term for a value. A list or an ad must hold only literals."""
+    """Return the constant term for a ClassAd value. A list or an ad must hold only literals."""
     match value:
         case bool():
             return boolean(value)
@@ -125,7 +125,7 @@ def constant(value: Value) -> Term:
 
 
 def known(value: Value) -> Symbolic:
-    """A value that is the same for every job."""
+    """Wrap a concrete ClassAd value as a symbolic one, which is the same for every job."""
     return Union.of(constant(value))
 
 
@@ -153,7 +153,7 @@ def example(case: Term) -> Value:
 
 
 def from_condition(condition: Term) -> Symbolic:
-    """The boolean value of a condition."""
+    """Turn a formula into a symbolic ClassAd boolean: true where it holds, and false elsewhere."""
     return Union([(TRUE, condition), (FALSE, ~condition)])
 
 

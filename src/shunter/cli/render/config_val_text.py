@@ -77,7 +77,11 @@ def _value(config: Config, name: str, raw: bool) -> str:
 
 
 def print_values(config: Config, words: list[str], *, verbose: bool, raw: bool) -> int:
-    """Print each setting, or the template after a word `use`. Returns 1 if one has no value, or else 0."""
+    """Print the value of each setting named in `words`. Returns 1 if one has no value, or else 0.
+
+    The two words `use CATEGORY:NAME` print that configuration template instead. `raw` leaves macros
+    unexpanded, and `verbose` adds where each value was set.
+    """
     spellings = {name.lower(): name for name in config.builtins.names()} if verbose else {}
     status = 0
     remaining = iter(words)
@@ -146,7 +150,10 @@ def _dumped(config: Config, name: str, entry: _Entry, verbose: bool, expanded: b
 
 
 def print_summary(config: Config, with_detected: bool) -> None:
-    """Print what each file and the environment set."""
+    """Print the settings that differ from their defaults, by file, as `condor_config_val -summary` does.
+
+    Those from the environment come last. `with_detected` adds the values detected on this host.
+    """
     files: dict[str, list[tuple[int, str, str]]] = {
         file: [] for file in (DETECTED_FILE, *config.files, ENVIRONMENT_FILE)
     }

@@ -56,7 +56,7 @@ def kind_of(old: str | None, new: str | None) -> str:
 
 
 def lay_out(flows: list[Flow]) -> Diagram:
-    """Place the bars and ribbons for these flows."""
+    """Lay out a Sankey diagram of jobs: a bar for each old and each new route, and ribbons between them."""
     bands = _bands(flows)
     total = bands.total()
     thickness = {band: max(_THINNEST, _JOBS_HEIGHT * jobs / total) for band, jobs in bands.items()}

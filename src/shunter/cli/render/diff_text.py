@@ -23,7 +23,10 @@ _Renderer = Callable[[Difference, Paint], Iterator[str]]
 
 
 def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
-    """The categories that the input's jobs fall into, each with its count, wording and kind."""
+    """Count the compared jobs by what became of them, as (count, label, kind) rows, without zero counts.
+
+    The kind, which picks a colour, is "lost", "gained", "moved", "edited" or "same".
+    """
     unrouted = sum(flow.jobs - flow.changed for flow in comparison.flows if flow.old is flow.new is None)
     rows = [
         (comparison.lost, "no longer routed", "lost"),
@@ -49,14 +52,14 @@ def headline(comparison: Comparison) -> str:
 
 
 def routes_of(difference: Difference) -> str:
-    """The routes on which a difference occurs, for a sentence."""
+    """List the routes on which a difference occurs, as text such as "Cpu, Short -> Long"."""
     return some_of(
         [" -> ".join(name or UNROUTED for name in dict.fromkeys(pair)) for pair in difference.routes]
     )
 
 
 def some_of(routes: list[str]) -> str:
-    """List the first few route names for a sentence, and count the rest: "A, B and 3 more"."""
+    """Join up to four route names with commas, and count the rest: "A, B, C, D and 3 more"."""
     more = f" and {len(routes) - _MOST_ROUTES} more" if len(routes) > _MOST_ROUTES else ""
     return ", ".join(routes[:_MOST_ROUTES]) + more
 
@@ -72,9 +75,10 @@ def shown_examples(difference: Difference) -> list[Example]:
 
 
 def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Iterator[str]:
-    """The whole report.
+    """Yield the lines of the text report of `shunter diff`.
 
-    Unless `in_full`, small groups in a long list are only counted; lost jobs never are.
+    Unless `in_full`, the end of a long list is only counted. Jobs that are no longer routed are always
+    listed.
     """
     yield paint(headline(comparison), "bold")
     width = len(f"{comparison.jobs + comparison.skipped + comparison.unreadable:,}")
@@ -110,7 +114,10 @@ def comparison_lines(comparison: Comparison, paint: Paint, in_full: bool) -> Ite
 
 
 def conversion_title(departures: list[Finding]) -> str:
-    """The heading over what the conversion of the old routes could not carry over."""
+    """Return the heading for the report's section on converting routes from the old syntax.
+
+    `departures` are the behaviours that the conversion could not keep. With none, the heading says so.
+    """
     outcome = "These changes could not be carried over, and are not counted above"
     return f"The old routes were converted first. {outcome if departures else 'Nothing was lost'}"
 

@@ -36,9 +36,10 @@ _Entry = tuple[list[Cell], list[Cell]]
 
 
 class ExplanationText:
-    """The sections of one job's explanation, as lines.
+    """Formats the explanation of one job's routing as lines of text, section by section.
 
-    Unless `in_full`, routine changes are folded away, and long values and lists are cut short.
+    Unless `in_full`, the router's and the stock transforms' bookkeeping is only counted, and long values and
+    lists are cut short.
     """
 
     def __init__(self, explanation: Explanation, paint: Paint, in_full: bool = False) -> None:

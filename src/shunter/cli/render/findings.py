@@ -21,7 +21,7 @@ _LONGEST_LINE = 4 << 20
 
 
 def report(*findings: Finding) -> None:
-    """Print findings that are not the command's result, on stderr."""
+    """Print errors, warnings or notes on stderr, apart from the command's output on stdout."""
     if findings:
         print_findings(findings, sys.stderr)
 

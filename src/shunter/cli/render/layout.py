@@ -59,7 +59,10 @@ def annotated(entries: Iterable[tuple[list[Cell], list[Cell]]]) -> Iterator[list
 
 
 def arrow(old: str | None, new: str | None, width: int | None) -> str:
-    """`old -> new`, with each value shortened around their difference."""
+    """Format a change as `old -> new`, with "(unset)" for None.
+
+    Values longer than `width` are cut to the part where they differ. With None for `width`, none is cut.
+    """
     return " -> ".join(ABSENT if value is None else value for value in contrast(old, new, width))
 
 
@@ -71,7 +74,7 @@ def print_json(document: object) -> None:
 
 
 def print_json_list(members: Iterable[object]) -> None:
-    """Print a JSON list, one member to a line as each comes. It is closed even if the input breaks off."""
+    """Print a JSON list as its members are produced, one to a line. The `]` is printed even on an error."""
     import json
 
     sys.stdout.write("[")

@@ -27,7 +27,10 @@ class MatchedJob(NamedTuple):
 
 
 def print_text(matched: Iterable[MatchedJob], *, whole: bool, is_routed: bool) -> None:
-    """Print each job's report. Consecutive jobs with the same report share one."""
+    """Print each job's match report. Following jobs with the same report are summed up in one line.
+
+    `whole` keeps long clauses from being shortened. `is_routed` says that the jobs went through a router.
+    """
     paint = painter(sys.stdout)
     last: MatchedJob | None = None
     alike, first, final = 0, "", ""

@@ -31,7 +31,7 @@ def answer_data(answer: Answer) -> dict[str, object]:
 
 
 def answer_lines(answer: Answer, paint: Paint) -> Iterator[str]:
-    """The verdict, its reasons, and the job that refutes the claim."""
+    """Yield the text of a proof's answer: the verdict, its reasons, and any counterexample job."""
     yield f"{paint(answer.verdict, _STYLES[answer.verdict])}: {printable(answer.claim)}"
     yield from _remark_lines([*answer.remarks, *_caveats(answer.example)], paint)
     if answer.example:
@@ -58,8 +58,8 @@ def _caveats(example: Example | None) -> Iterator[Remark]:
 def reachability_lines(answers: list[Answer], paint: Paint) -> Iterator[str]:
     """Yield the report on which routes some job can reach.
 
-    It has a summary, the dead and undecided routes, and an example job for each other route. The last of
-    `answers` is on whether a job can miss every route.
+    It has a summary, the unreachable and undecided routes, and an example job for each other route. `answers`
+    has one answer for each route, and a last one on whether every eligible job takes a route.
     """
     *routes, unrouted = answers
     dead, unknown = (

@@ -11,7 +11,10 @@ _GROUP_WIDTH = 60
 
 
 def summary_lines(summary: Summary, by: str | None, paint: Paint) -> Iterator[str]:
-    """The tables that have any rows, each after a blank line. `by` is the text of the grouping expression."""
+    """Yield the text of `route --summary`: tables of routed and unrouted jobs, errors and unused routes.
+
+    An empty table is left out. `by` is the `--by` expression that groups the jobs, or None.
+    """
     group = [clipped(by, _GROUP_WIDTH)] if by else []
     for title, headings, table in (
         ("Routed", ["route", *group], _routed(summary)),

@@ -20,7 +20,10 @@ _CONTROLS = {
 
 
 def painter(stream: TextIO) -> Paint:
-    """A function `paint(text, style)` for text bound for `stream`. Styles have rich's names."""
+    """Return a function `paint(text, style)` that colours text, in a style of rich's such as "bold red".
+
+    It leaves the text plain if `stream` is not a terminal, or NO_COLOR is set.
+    """
     if not stream.isatty() or os.environ.get("NO_COLOR"):
         return unpainted
     from rich.style import Style
@@ -34,7 +37,7 @@ def unpainted(text: str, style: str) -> str:
 
 
 def buffer_stdout() -> None:
-    """Give stdout a large buffer. Python's own holds two ads, and with PYTHONUNBUFFERED none."""
+    """Reopen stdout with a 64 KiB buffer, to print many ads faster. A terminal is left as it is."""
     sys.stdout.flush()
     if not sys.stdout.isatty() and sys.stdout is sys.__stdout__:
         sys.stdout = open(1, "w", OUTPUT_BUFFER, "utf-8", "surrogateescape", closefd=False)  # noqa: SIM115
@@ -46,7 +49,7 @@ def printable(text: str) -> str:
 
 
 def with_progress(items: Iterable[T], noun: str = "jobs") -> Iterator[T]:
-    """Yield the items, and count them on stderr once the run turns out to be long."""
+    """Iterate over the items. After half a second, show a running count on stderr if it is a terminal."""
     if not sys.stderr.isatty():
         return iter(items)
     return _with_spinner(iter(items), noun)

@@ -93,7 +93,11 @@ class Application:
         self.span = span
 
     def result(self, *arguments: Symbolic) -> Symbolic:
-        """The value of the call."""
+        """Return the call's symbolic value for these arguments.
+
+        It comes from the function's model or, for constants, the real function; failing those, it is
+        uninterpreted. Raises NotModelledError if an argument may fail to evaluate.
+        """
         if any(FAILED in argument.cases for argument in arguments):
             raise NotModelledError(f"an argument of `{self.spelling}()` that may be circular")
         if model := _on_values.get(self.name):

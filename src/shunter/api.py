@@ -1,4 +1,7 @@
-"""The library's wrappers around internal functions. They raise errors that those only report."""
+"""Library functions to load a router, read and write ads, and evaluate expressions.
+
+Problems are raised as ShunterError, where the internal functions behind these only report them.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -28,11 +31,14 @@ def load_router(
     router: RouterKind | None = None,
     htcondor: str | None = None,
 ) -> Router:
-    """Read files and config.d folders over the built-in CE defaults; with none, the installed configuration.
+    """Load a `Router` from configuration files and config.d folders; with none, from the installed CE.
 
-    Raises RefusedError if HTCondor would drop part of it. Without `strict`, the router does as HTCondor does.
-    `router` is whose matching to follow; by default, that of the router that `JOB_ROUTER` names.
-    `htcondor` is the release to follow, such as "25.0"; by default the installed one, else the newest known.
+    With `defaults`, the files are read over the built-in CE defaults. Raises RefusedError if HTCondor would
+    drop part of the configuration; without `strict`, that part is dropped here too.
+
+    `router` is whose matching to follow, "htcondor" or "shunter"; by default, the one that `JOB_ROUTER`
+    names. `htcondor` is the release to follow, such as "25.0"; by default the installed one, else the newest
+    known.
     """
     listed = [path for given in paths for path in path_list(given)]
     sources = Sources(release=parse_release(htcondor) if htcondor else None)
@@ -53,5 +59,8 @@ def write_ads(ads: Iterable[Ad], stream: TextIO, format: str = "long") -> None:
 
 
 def evaluate(expression: str, ad: Ad | None = None, target: Ad | None = None) -> Value:
-    """The value of an expression in new syntax. Raises ShunterError if it is malformed or circular."""
+    """Evaluate a ClassAd expression, written in new syntax, with `ad` as MY and `target` as TARGET.
+
+    Raises ShunterError if it is malformed or circular.
+    """
     return evaluation.evaluate(_compiled[expression], ad, target)

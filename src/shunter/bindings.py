@@ -23,7 +23,7 @@ _INSTALLED = ("lib*/python3*/*-packages", "lib/python3")
 
 
 def folders() -> list[Path]:
-    """The folders that hold the bindings, in the order in which to try them."""
+    """List the folders that hold HTCondor's Python bindings, in the order in which to try them."""
     candidates = [Path(entry) for entry in sys.path if entry]
     if chosen := os.environ.get(VARIABLE):
         candidates = [Path(chosen).absolute()]
@@ -34,7 +34,10 @@ def folders() -> list[Path]:
 
 
 def import_bindings() -> ModuleType:
-    """Import both packages from the first folder where they load, and return `htcondor2`."""
+    """Import `classad2` and `htcondor2` from the first folder where both load, and return `htcondor2`.
+
+    Raises ShunterError if there is no such folder.
+    """
     if "htcondor2" in sys.modules:
         return sys.modules["htcondor2"]
     problems = []
@@ -70,6 +73,6 @@ def unusable(problems: list[str]) -> ShunterError:
 
 
 def pip_command(version: str = "") -> str:
-    """The command that installs the wheel of this release of HTCondor, by default the installed one."""
+    """Return the pip command that installs the bindings of HTCondor `version`, or of the installed one."""
     wanted = version or installed_release()
     return f"{sys.executable} -m pip install htcondor" + (f"=={wanted}" if wanted else "")

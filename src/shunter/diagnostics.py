@@ -46,7 +46,7 @@ class Edit(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """The edits that repair a finding. It is `safe` if every job is routed as before."""
+    """The edits that repair a finding. `safe` means that they do not change how any job is routed."""
 
     edits: tuple[Edit, ...]
     safe: bool = False
@@ -79,12 +79,12 @@ def warning(
     fix: Fix | None = None,
     code: Code | None = None,
 ) -> Finding:
-    """A finding with the severity that most have."""
+    """Build a `Finding` of severity "warning" for the rule with this name."""
     return Finding(rule, "warning", message, span, label, notes, help, related, fix, code)
 
 
 def note(message: str, span: Span | None = None, help: str = "") -> Finding:
-    """A remark that belongs to no rule."""
+    """Build a `Finding` of severity "note" that belongs to no rule of `shunter check`."""
     return Finding("", "note", message, span, help=help)
 
 
@@ -104,7 +104,7 @@ class ShunterError(Exception):
         return f"{self.span}: {self.message}" if self.span else self.message
 
     def finding(self, rule: str = "") -> Finding:
-        """This failure as an error to report among other findings."""
+        """Convert this exception to a `Finding` of severity "error", under the given rule name."""
         return Finding(rule, "error", self.message, self.span, help=self.help, code=self.code)
 
 

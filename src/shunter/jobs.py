@@ -1,4 +1,4 @@
-"""Jobs from files, made to look as they did when they arrived at the CE."""
+"""Read jobs from files of ads and submit files, by default reset to idle and not yet routed."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -83,16 +83,18 @@ def read_jobs(
 
 
 class JobReader:
-    """Reads the jobs of one file after another.
+    """Reads jobs from files of ads and submit files, numbering them across all the files.
 
-    `position` counts the jobs so far. One without a ClusterId gets its position, which sets `has_numbered`.
-    `overrides` are attributes that a submit file's jobs get before the schedd sees them.
+    `position` counts the jobs so far. One without a ClusterId gets its position as that, which sets
+    `has_numbered`. `overrides` are attributes that a submit file's jobs get before the schedd sees them.
 
-    Given a router and not just its name, or a `config`, the jobs of submit files get that configuration's
-    submit defaults, job transforms and submit requirements. With a router, a pilot factory's job is the one
-    that the CE receives. Without `as_arrivals`, jobs keep their state and routed copies are not skipped.
-    With `keep_queued`, each job's `queued` is a copy of its ad in the state that the file gives.
-    `report` gets the warnings about submit files. `domain` is that of their `User`; by default, this host's.
+    Given a `Router` and not just its name, or a `config`, the jobs of submit files get that configuration's
+    submit defaults, job transforms and submit requirements. With a `Router`, a job that a pilot factory would
+    send on to the CE is converted to the job that the CE receives.
+
+    With `as_arrivals`, jobs are reset to idle and unclaimed, and this router's copies are marked as skipped.
+    With `keep_queued`, each job's `queued` is its ad before that reset. `report` gets the warnings about
+    submit files. `domain` is the domain in their jobs' `User`; by default, this host's.
     """
 
     def __init__(
@@ -211,7 +213,7 @@ class JobReader:
 
 
 def holds_ads(source: Source) -> bool:
-    """Whether the source is a file of ads, which may be cut into chunks, and not some other kind."""
+    """Whether the file's start suggests a file of ads, and not a submit file or some other kind."""
     try:
         refuse_other_files(source.head, source.name)
     except ShunterError:

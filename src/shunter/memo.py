@@ -71,12 +71,15 @@ class ReadSetTable(Generic[T]):
         self.size = 0
 
     def signature(self, ad: AdView, variables: Mapping[str, str] = _NO_VARIABLES) -> Signature:
-        """The key in `results` for these inputs."""
+        """Return the key in `results` for these inputs: their values for all that is in the read set."""
         lines = ad.signature(self.attributes)
         return (*lines, *map(variables.get, self.variables)) if self.variables else lines
 
     def is_repeat(self, signature: Signature) -> bool:
-        """Record a cache miss, and return whether the signature has missed before and is worth storing."""
+        """Record a cache miss, and return whether its result is worth storing.
+
+        It is if the same signature has missed recently, or is empty.
+        """
         return not signature or self._seen.check_and_add(signature)
 
     def store(self, result: T, weight: int, ad: ReadTracker, variables: ReadTracker | None = None) -> None:

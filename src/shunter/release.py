@@ -68,7 +68,7 @@ class Change(Enum):
 
     @property
     def since(self) -> str:
-        """The release from which all later ones have the change."""
+        """The first release, such as "25.5.1", from which all later ones have the change. Backports aside."""
         return self.value[0].rpartition(" ")[2]
 
 
@@ -95,7 +95,10 @@ _OLDEST_SERIES = (24, 0)
 
 @cache
 def parse_release(text: str) -> Release:
-    """A version such as `25.0.3`, or `25.0` for the last known release of that series."""
+    """Parse an HTCondor version such as `25.0.3`, or `25.0` for the last known release of that series.
+
+    Raises ShunterError if it is malformed or older than 24.0.
+    """
     found = re.fullmatch(r"(?a)[vV]?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3})|\.x)?", text.strip())
     if not found or (series := (int(found[1]), int(found[2]))) < _OLDEST_SERIES:
         help = f"name 24.0 or a later release, as in `25.0` or `{NEWEST}`"
@@ -107,7 +110,7 @@ def parse_release(text: str) -> Release:
 
 
 def default_release() -> Release:
-    """The release to follow where a caller names none."""
+    """Return the HTCondor release in SHUNTER_HTCONDOR, else the installed one, else the newest known."""
     named = os.environ.get(VARIABLE)
     return parse_release(named) if named else installed_release() or NEWEST
 
@@ -134,9 +137,10 @@ def installed_release() -> Release | None:
 
 @cache
 def installed_library() -> tuple[str, Release] | None:
-    """The path of the installed `libcondor_utils`, and its release, which is part of its name.
+    """Return the path and release of the installed `libcondor_utils`, or None if none is found.
 
-    It is looked for beside the first `condor_version` on the path. Nothing is run.
+    It is looked for in the installation of a `condor_version` on PATH. The release is read from the library's
+    file name, so nothing is run.
     """
     for folder in [*os.get_exec_path(), "/usr/bin"]:
         if os.path.isfile(program := os.path.join(folder, "condor_version")):

@@ -34,12 +34,11 @@ Snapshot = dict[str, dict[str, dict[str, Any]]]
 
 
 class Sources:
-    """Reads the file system and runs commands. Failures are OSErrors, which callers word for the user.
+    """Gives the configuration loader access to files, commands and the environment. Raises OSError.
 
-    `drafts` holds, by real path, unsaved texts to give in place of those files. With `record`, every answer
-    is kept until `snapshot` is called. Questions that `replay` has an answer to get that answer; others,
-    such as a file that a transform includes for one job, are put to the system. With `read_only`, or when
-    replaying, no file is written.
+    `drafts` maps real paths to unsaved texts to return in place of those files. With `record`, the result of
+    every call is kept until `snapshot` is called. Given such a recording as `replay`, a recorded call returns
+    its recorded result, and any other goes to the system. With `read_only` or `replay`, no file is written.
     """
 
     def __init__(
@@ -64,7 +63,7 @@ class Sources:
         return self._release or default_release()
 
     def snapshot(self) -> Snapshot:
-        """Stop recording, and return the answers so far, for `replay`."""
+        """Stop recording, and return the results of all calls so far, for a new `Sources` to `replay`."""
         recorded, self._record = self._record, None
         return recorded or {}
 
@@ -84,13 +83,16 @@ class Sources:
         return os.path.normpath(top + full) if is_in_ce or os.path.exists(top + full) else path
 
     def read(self, path: str) -> str:
-        """A file's text, with its own line ends and byte order mark. It is cut off just past the limit."""
+        """Return a file's text, or its entry in `drafts`, with line ends and any byte order mark unchanged.
+
+        At most MAX_FILE_SIZE + 1 characters are read, so that the caller can tell that a file is too large.
+        """
         if self.drafts and (draft := self.drafts.get(os.path.realpath(path))) is not None:
             return draft
         return self._ask("read", path, lambda: _read(path))
 
     def reread(self, path: str) -> str:
-        """As `read`, but empty for what cannot be read a second time, such as a pipe or a built-in text."""
+        """Return a file's text again; "" if it is not a readable regular file, such as a pipe."""
         return self.read(path) if self.is_file(path) and self.is_readable(path) else ""
 
     def files_in(self, folder: str) -> list[str]:
@@ -98,7 +100,7 @@ class Sources:
         return self._ask("list", folder, lambda: _files_in(folder))
 
     def exists(self, path: str) -> bool:
-        """Whether the path leads anywhere."""
+        """Whether a file or folder exists at this path."""
         return self._ask("exists", path, lambda: os.path.exists(path))
 
     def is_file(self, path: str) -> bool:
@@ -119,7 +121,7 @@ class Sources:
         return output, status
 
     def getenv(self, name: str) -> str | None:
-        """An environment variable's value."""
+        """Return an environment variable's value, or None if it is not set."""
         return self._ask("getenv", name, lambda: os.environ.get(name))
 
     def variables(self, prefix: str) -> dict[str, str]:
@@ -133,7 +135,7 @@ class Sources:
         return self._ask("variables", prefix, lambda: found)
 
     def write(self, path: str, text: str) -> None:
-        """Save a command's output, for `include command into FILE`."""
+        """Write a file, as `include command into FILE` does. Does nothing if read-only or replaying."""
         if not self._is_read_only:
             with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
                 file.write(text)

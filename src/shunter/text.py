@@ -1,4 +1,4 @@
-"""Text helpers that every layer shares: phrases for messages, and characters that pass for others."""
+"""Shared text helpers: wording for messages, and Unicode look-alikes of spaces, quotes and dashes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -36,7 +36,7 @@ def clipped(text: str, width: int | None) -> str:
 
 
 def listing(names: Sequence[str]) -> str:
-    """The names, at least one, as in `a, b and c`. A long list ends in a count."""
+    """Join one or more names as in `a, b and c`. Of more than ten, nine are shown, then "and N more"."""
     if len(names) > _MOST_LISTED:
         names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

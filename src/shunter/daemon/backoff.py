@@ -55,11 +55,14 @@ class Backoffs:
         self.by_job: dict[JobId, dict[ChangeKind, Backoff]] = {}
 
     def last(self, job: JobId, kind: ChangeKind) -> Backoff | None:
-        """The latest backoff, even if it has ended."""
+        """Return the job's latest retry delay for this kind of change, even if it is over; None if none."""
         return self.by_job[job].get(kind) if job in self.by_job else None
 
     def in_force(self, job: JobId, kind: ChangeKind, now: float) -> Backoff | None:
-        """The backoff that forbids such a change now, if any."""
+        """Return the job's retry delay for this kind of change if it is still running, and otherwise None.
+
+        A running delay also sets the job's timer for its end.
+        """
         backoff = self.last(job, kind)
         if backoff is None or now >= backoff.until:
             return None
@@ -67,7 +70,10 @@ class Backoffs:
         return backoff
 
     def start(self, job: JobId, kind: ChangeKind, cause: Wait, first_delay: float, now: float) -> None:
-        """Forbid such changes for `first_delay`, or for twice as long as the last time."""
+        """Start a retry delay for this job and kind of change, and set the job's timer for its end.
+
+        It lasts twice as long as the previous one, up to five minutes, but at least `first_delay` seconds.
+        """
         last = self.last(job, kind)
         delay = max(min(2 * last.delay, LONGEST_BACKOFF) if last else 0, first_delay)
         self.by_job.setdefault(job, {})[kind] = Backoff(cause, delay, now + delay)

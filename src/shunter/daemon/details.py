@@ -17,7 +17,7 @@ def amount(job: Ad, name: str, context: Context = DEFAULT) -> int | float | None
 
 
 def cpu_usage(job: Ad) -> str:
-    """The job's processor time, as a user log words it."""
+    """Format the job's user and system CPU time as a user log does: `Usr 0 00:01:05, Sys 0 00:00:02`."""
     return f"Usr {_duration(job, 'RemoteUserCpu')}, Sys {_duration(job, 'RemoteSysCpu')}"
 
 

@@ -16,12 +16,15 @@ WAIT_REASON, WAIT_KIND = "RouteWaitReason", "RouteWaitKind"
 
 
 def status(ad: AdView) -> int | None:
-    """The job's JobStatus."""
+    """Return the job's JobStatus, or None if it is missing or not a literal integer."""
     return ad.integer("JobStatus")
 
 
 def owner(ad: AdView) -> str | None:
-    """The job's Owner: the one attribute about identity that a schedd lets no user choose or change."""
+    """Return the job's Owner, or None if it is not a literal string.
+
+    It is the one attribute about identity that a schedd lets no user choose or change.
+    """
     return ad.string("Owner")
 
 
@@ -37,6 +40,6 @@ def is_unmanaged(ad: AdView, router_name: str) -> bool:
 
 
 def id_order(job: JobId) -> tuple[int, int]:
-    """The sort key that puts job ids in numerical order."""
+    """Split a job id `cluster.proc` into its two integers, which also sort ids in numerical order."""
     cluster, _, proc = job.partition(".")
     return int(cluster), int(proc)

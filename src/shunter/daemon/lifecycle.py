@@ -100,7 +100,11 @@ def pair_up(job: JobId, source: Ad | None, copies: Mapping[JobId, Ad], router_na
 def decide(
     job: JobId, pair: Pair | None, copies: Mapping[JobId, Ad], settings: Settings, now: int
 ) -> Change | None:
-    """The next change for a job, other than routing it. None if it needs nothing."""
+    """Plan a job's next change, other than routing it, from the states of the source and its copies.
+
+    Surplus copies are discarded first. `pair` is None for a job that is gone or unclaimed. Returns None if
+    nothing needs to be done.
+    """
     kept = pair.copy_id if pair else None
     if strays := {
         copy_id: copy for copy_id, copy in copies.items() if copy_id != kept and not _is_leaving(copy)
@@ -115,9 +119,10 @@ def decide(
 def without_harmless_strays(
     source: Ad | None, pair: Pair | None, copies: Mapping[JobId, Ad]
 ) -> Mapping[JobId, Ad]:
-    """Filter a job's copies for when surplus ones cannot be removed, keeping those that could run it twice.
+    """Return only those of a job's copies that must still be acted on while surplus ones resist removal.
 
-    That is the paired copy if there is one, and otherwise every copy that has the source's owner.
+    That is the copy in `pair`, if there is one. Otherwise it is every copy with the source's owner, since
+    routing the job again beside such a copy could run it twice.
     """
     if pair and pair.copy_id:
         return {pair.copy_id: pair.copy}
@@ -125,7 +130,10 @@ def without_harmless_strays(
 
 
 def source_state(source: Ad) -> SourceState:
-    """The state of a claimed source job."""
+    """Classify a claimed source job as live, held, removed or completed.
+
+    A job that is held only because its copy is counts as live.
+    """
     current = status(source)
     if current == HELD and not mirror.hold_is_mirrored(source):
         return SourceState.HELD
@@ -139,7 +147,7 @@ def source_state(source: Ad) -> SourceState:
 
 
 def copy_state(pair: Pair) -> CopyState:
-    """The state of the pair's copy."""
+    """Classify a claimed job's copy: missing, awaiting its input files, live, leaving its queue, or done."""
     copy, current = pair.copy, status(pair.copy)
     if pair.copy_id is None:
         return CopyState.MISSING

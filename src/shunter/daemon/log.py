@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def one_line(text: str) -> str:
-    """Escape whatever could end a line or drive a terminal."""
+    """Return the text with newlines and other unprintable characters escaped, so that it is safe to log."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -54,7 +54,7 @@ class LogSettings(NamedTuple):
 
     @classmethod
     def read(cls, config: Config) -> "LogSettings":
-        """Read the settings. This never fails."""
+        """Read the log settings from a configuration. A bad one gets its default, and a finding."""
         read = SettingReader(config)
         destination = SYSLOG if read.boolean("LOG_TO_SYSLOG", False) else read.text("JOB_ROUTER_LOG", STDERR)
         rotation = read.attempt(lambda: _rotation(config), Rotation(_DEFAULT_SIZE))
@@ -67,7 +67,7 @@ class LogSettings(NamedTuple):
 
     @property
     def file(self) -> str | None:
-        """The log's path, unless it goes to syslog or a standard stream."""
+        """The log file's path, or None if the log goes to syslog or a standard stream."""
         return None if self.destination in (SYSLOG, STDOUT, STDERR) else self.destination
 
 
@@ -204,7 +204,10 @@ def log_to_stderr() -> None:
 
 
 def log_as_configured(settings: LogSettings, account: Account) -> None:
-    """Send the log to JOB_ROUTER_LOG. Standard error gets the problems too, and on a terminal everything."""
+    """Send the log to the configured file, syslog or standard stream. A file is opened as `account`.
+
+    With a file or syslog, standard error also gets warnings and errors, and on a terminal INFO messages too.
+    """
     if settings.destination in (STDOUT, STDERR):
         _install(logging.StreamHandler(sys.stdout if settings.destination == STDOUT else sys.stderr))
         return
@@ -219,7 +222,10 @@ def set_detail(settings: LogSettings) -> None:
 
 
 def log_fatal_error(error: Exception) -> None:
-    """Record why the daemon exits. The caller prints it, but condor_master discards standard error."""
+    """Log the error that ends the daemon to its log file or syslog, but not to the standard streams.
+
+    The caller prints it there. Under condor_master, which discards those, syslog is used if there is no file.
+    """
     logger = logging.getLogger("shunter")
     lasting: list[logging.Handler] = [
         each for each in logger.handlers if isinstance(each, _LogFile | _Syslog)

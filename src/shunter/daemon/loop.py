@@ -149,7 +149,10 @@ class Daemon:
 
     @property
     def is_empty(self) -> bool:
-        """Whether all work is done: no job is on a route, and none can be routed without an edit."""
+        """Whether no work is left: no job is on a route, and no waiting job could be routed as time passes.
+
+        Jobs may still wait that only a change to them or to the configuration would let through.
+        """
         if self.limits.placed or self._changed or self._backoffs.by_job or self._admission.is_busy:
             return False
         return not any(candidate.is_volatile for candidate in self._admission.candidates.values())

@@ -57,7 +57,10 @@ def usage(source: Ad, copy: Ad, settings: Settings, also: Sequence[str] = ()) ->
 
 
 def entering(source: Ad, new_status: int, now: int) -> Edits:
-    """The edits that give a job this status."""
+    """Return the edits that set a job's JobStatus and EnteredCurrentStatus, if the status is new.
+
+    They also clear any mark that the job is held only because its copy is.
+    """
     edits = assignments({_MIRRORED_HOLD: False}) if hold_is_mirrored(source) else {}
     if status(source) != new_status:
         edits |= assignments({"JobStatus": new_status, "EnteredCurrentStatus": now})
@@ -65,7 +68,7 @@ def entering(source: Ad, new_status: int, now: int) -> Edits:
 
 
 def holding(source: Ad, reason: str, code: int, subcode: int, now: int) -> Edits:
-    """The edits that hold a job, as a schedd would."""
+    """Return the edits that put a job on hold with this reason, code and subcode, as a schedd would."""
     holds = (source.integer("NumSystemHolds") or 0) + 1
     edits = entering(source, HELD, now) | assignments(
         {"HoldReason": reason, "HoldReasonCode": code, "HoldReasonSubCode": subcode, "NumSystemHolds": holds}

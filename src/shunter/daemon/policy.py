@@ -40,7 +40,7 @@ class Policy:
             log.warning("%s", setting_error(config, name, problem))
 
     def verdict(self, job: JobId, source: Ad, now: int) -> Change | None:
-        """The hold or removal that periodic policy calls for now, if any."""
+        """Return the change that holds or removes the job if a periodic rule fires now, else None."""
         if status(source) == COMPLETED:
             return None
         firing = self._rules.firing(source, self._context, ("hold", "remove"))
@@ -52,7 +52,7 @@ class Policy:
         return firing and firing.rule.default_reason(ad)
 
     def hold_on_exit(self, job: JobId, ad: Ad, now: int) -> Edits | None:
-        """The edits that hold a job which has just exited, if its OnExitHold is true."""
+        """Return the edits that hold a job which has just exited if its OnExitHold is true, else None."""
         firing = fire(ON_EXIT_HOLD, ad, self._context)
         return firing and _change(job, ad, firing, now).edits
 
@@ -73,7 +73,11 @@ class PolicySweep:
         self._began = self._next_part = 0.0
 
     def due(self, settings: Settings, now: float) -> Iterator[JobId]:
-        """The jobs to check now. The time that the caller spends on them is kept within the timeslice."""
+        """Yield the routed jobs whose periodic policy should be tested now.
+
+        The caller's processor time on them is measured, and the next batch delayed to keep it within
+        PERIODIC_EXPR_TIMESLICE.
+        """
         period, placed = settings.policy_period, self._limits.placed
         if now < self._next_part or period <= 0:
             return

@@ -50,7 +50,11 @@ class Event(IntEnum):
 
 
 class Submission(NamedTuple):
-    """A routed copy to submit, complete but for its id. The last three fields matter only to a schedd."""
+    """A routed copy to submit, complete but for its id, and the name of its route.
+
+    Only a schedd uses the rest: whether to spool the input files (`sandboxed`), the path of a shared X.509
+    proxy, and the names of the IDTOKENs to send.
+    """
 
     ad: Ad
     route: str
@@ -60,10 +64,10 @@ class Submission(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Everything to be done for one source job.
+    """A request to the queue for one source job: edits to its ad, and copies to submit, edit or remove.
 
     `seen` is the source as the daemon saw it, or None if only copies are affected. The change is stale, and
-    must not be made, unless the source's GUARDED attributes are still as seen.
+    must not be made, if the source's JobStatus or Managed now differs from that.
     """
 
     kind: ChangeKind
@@ -143,10 +147,10 @@ class Queue(Protocol):
         """The Unix account as which to run the job's hooks."""
 
     def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
-        """Change several jobs, with a result for each. A rejected change does not hold up the rest.
+        """Apply the changes, and return a result for each, in order. A rejection does not hold up the rest.
 
-        Each change is planned only when it is drawn, so a queue can write some while the daemon plans the
-        next.
+        `changes` may be a generator that plans each change on demand, so a queue can write some while the
+        next are planned.
         """
 
     def reconfigure(self, router: Router) -> None:

@@ -63,7 +63,7 @@ class Wait(NamedTuple):
     def of(cls, job: AdView) -> Wait | None:
         """Read the wait reason from a job's ad, or return None if it has none.
 
-        The job's owner can edit it.
+        The job's owner can edit these attributes, so an unknown kind is read as `WaitKind.OTHER`.
         """
         if (reason := job.string(WAIT_REASON)) is None:
             return None
@@ -73,7 +73,10 @@ class Wait(NamedTuple):
             return cls(WaitKind.OTHER, reason)
 
     def shown(self) -> Wait:
-        """The reason as an ad holds it: one short line, with no backslash, which might not read back."""
+        """Return this reason as it is written to an ad: cut to 400 characters, and on one line.
+
+        Backslashes become slashes, since they might not read back unchanged.
+        """
         return Wait(self.kind, one_line(self.reason[:_LONGEST_REASON]).replace("\\", "/"))
 
     def edits(self) -> Edits:

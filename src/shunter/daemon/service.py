@@ -29,7 +29,7 @@ _REMINDER_PERIOD = 3600
 
 
 class Worker(Protocol):
-    """What a service runs: the daemon, or the shadow run."""
+    """The interface of the loop that a `Service` drives: a `Daemon`, or a `Shadow` for a shadow run."""
 
     @property
     def router(self) -> Router:
@@ -37,7 +37,7 @@ class Worker(Protocol):
 
     @property
     def settings(self) -> Settings:
-        """The daemon's own settings in that configuration."""
+        """The daemon's settings, other than routes, from the configuration in force."""
 
     def turn(self) -> bool:
         """Do some work, and say whether there may be more to do at once."""
@@ -103,7 +103,10 @@ class Service:
         log.info("stopping; jobs in flight stay as they are")
 
     def wait_out(self, error: UnavailableError) -> bool:
-        """Report an outage if it is new, and pause. Returns False if a signal has said to stop."""
+        """Log that the queue is unavailable, unless that is logged already, and sleep for a second.
+
+        Returns False if a signal has said to stop, and True if the caller should try again.
+        """
         if error.message != self.health.outage:
             log_error(error)
             self._set_health(outage=error.message)
@@ -163,7 +166,7 @@ class Service:
 
 
 def log_routes(router: Router) -> None:
-    """Log the routes in force, and all that the configuration has to be warned of."""
+    """Log the names of the routes in force, and a warning for each finding about the configuration."""
     for finding in router.findings + ignored_settings(router.config):
         log.warning("%s", described(finding))
     names = ", ".join(route.name for route in router.routes)

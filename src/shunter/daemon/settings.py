@@ -99,7 +99,7 @@ def change_time(path: str) -> float:
 
 
 def polling_period(config: Config) -> int:
-    """JOB_ROUTER_POLLING_PERIOD, and at least a second."""
+    """Return JOB_ROUTER_POLLING_PERIOD in seconds: 10 by default, and never less than 1."""
     return max(config.integer("JOB_ROUTER_POLLING_PERIOD", 10), 1)
 
 

@@ -35,9 +35,10 @@ _GRACE_PERIODS = 3
 
 
 class Shadow:
-    """Compares the other router's decisions with our own. It reads the queue logs and writes nothing.
+    """Compares the routing decisions of HTCondor's running router with those that Shunter would make.
 
-    Jobs routed before it started are not compared, nor are attributes that match a pattern in `ignored`.
+    It reads the queue logs, writes nothing, and calls `report` for each difference. Jobs routed before it
+    started are not compared, nor are attributes that match a wildcard pattern in `ignored`.
     """
 
     def __init__(

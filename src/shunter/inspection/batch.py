@@ -46,7 +46,10 @@ def _batch_id(job: Ad) -> str:
 
 
 class BatchView:
-    """What the batch system knows of one copy."""
+    """Looks up a routed copy in the batch system, Slurm or an HTCondor pool, for `shunter why`.
+
+    `slurm_job` is Slurm's record of it, or None if there is none or it cannot be read.
+    """
 
     def __init__(self, installation: Installation, source: Ad, copy: Ad) -> None:
         self._installation = installation

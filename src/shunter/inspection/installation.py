@@ -50,7 +50,7 @@ class RouterState(NamedTuple):
 
     @property
     def is_well(self) -> bool:
-        """Whether it runs, on the installed configuration, and can reach its schedds."""
+        """Whether the router is running, on the installed configuration, and can reach its schedds."""
         return self.is_running and self.configuration == "current" and not self.outage
 
 
@@ -101,7 +101,7 @@ class Installation:
             return None
 
     def throttle(self, route: str) -> str:
-        """Return, as text, the rate to which failures have throttled a route; "" if they have not."""
+        """Describe a route's failure throttle, as "0.03 jobs/sec" or "some owners"; "" if it has none."""
         return (self.stock_log.throttles if self.stock_log else self.throttles).get(route.lower(), "")
 
 

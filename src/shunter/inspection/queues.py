@@ -39,7 +39,7 @@ class QueryError(ShunterError):
 
 
 class JobList(Protocol):
-    """One queue and its history. Each method may raise a QueryError."""
+    """Read-only access to the jobs of one queue and its history. Each method may raise a QueryError."""
 
     def job(self, job: JobId, *, past: bool = False) -> Ad | None:
         """Return a job's whole ad from the queue or, with `past`, the history; None if it is not there."""
@@ -51,11 +51,11 @@ class JobList(Protocol):
         """
 
     def latest(self, constraint: str) -> Ad | None:
-        """The last job to enter the history that meets a constraint."""
+        """Return the ad of the newest job in the history that meets a constraint, or None if none does."""
 
 
 def id_of(ad: AdView) -> JobId:
-    """The id of a job's ad."""
+    """Return a job's id as `cluster.proc`. A missing number counts as 0."""
     return f"{ad.integer('ClusterId') or 0}.{ad.integer('ProcId') or 0}"
 
 

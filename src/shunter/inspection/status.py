@@ -32,9 +32,10 @@ class Counts(NamedTuple):
 
 
 class RouteStatus(NamedTuple):
-    """One route's copies. A route that is not listed any more has no limits.
+    """One route's row in `shunter status`: its copies by state, its limits and any failure throttle.
 
-    `full` names the limit that it has reached. `groups` split the counts by the value of `--by`.
+    The limits are None if the route is no longer in the configuration. `full` names the limit that it has
+    reached, if any. `groups` split the counts by the value of the `--by` expression.
     """
 
     name: str

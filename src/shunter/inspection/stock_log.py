@@ -1,4 +1,4 @@
-"""Read from the log of HTCondor's router the two things that it records nowhere else."""
+"""Read route throttles and routing failures from the log of HTCondor's router, their only record."""
 
 import os
 import re

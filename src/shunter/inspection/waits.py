@@ -38,7 +38,7 @@ _CLUSTERS_AT_ONCE = 5000
 
 
 class Reason(NamedTuple):
-    """Why a job is where it is: a word for programs, and a clause for people."""
+    """Why a job waits or is held: `cause` is a `Cause` or `WaitKind` value, and `text` is for people."""
 
     cause: str
     text: str
@@ -52,7 +52,10 @@ class Routed(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A job's position in a line of `length` jobs. `in_all_shares` also counts its routes' other shares."""
+    """A waiting job's position, from 1, among the `length` jobs that wait in its share of the same routes.
+
+    `in_all_shares` counts the jobs that wait for those routes in any share.
+    """
 
     position: int
     length: int
@@ -80,7 +83,10 @@ def arrival(job: Ad) -> tuple[int, tuple[int, int]]:
 
 
 def hook_failure(installation: Installation, source: Ad) -> Reason | None:
-    """The failure of a hook that holds up a routed job, as the running daemon has recorded it."""
+    """Return the hook failure that Shunter's daemon has recorded in a claimed job's ad.
+
+    None if there is none, or if that daemon is not running.
+    """
     state, wait = installation.state, Wait.of(source)
     is_followed = (
         state.kind == "shunter" and state.is_running and is_claimed(source, installation.router.name)
@@ -144,7 +150,7 @@ class WaitFinder:
 
     @cached_property
     def dispatcher(self) -> Dispatcher:
-        """The daemon's admission code, with every copy counted against its route."""
+        """A `Dispatcher`, which chooses routes as the daemon does, with the live copies counted."""
         router = self._router
         dispatcher = Dispatcher(router, Settings(router.name, self._max_jobs), Limits(time.time()))
         for number, (copy, source) in enumerate(self.routed):

@@ -20,9 +20,10 @@ _STATES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held", 6: 
 
 
 def tell_story(installation: Installation, text: str, kind: IdKind | None = None) -> Story:
-    """Gather all that `shunter why` shows for the job with the id `text`.
+    """Gather all that `shunter why` shows for the job whose id is `text`.
 
-    Raises ShunterError if none has it.
+    `kind` says whether that is a source job's, a copy's or a Slurm id; by default each is tried. Raises
+    ShunterError if no job is found.
     """
     found = find_job(installation, text, kind)
     source, copy, remarks, _ = found

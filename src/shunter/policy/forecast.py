@@ -57,7 +57,7 @@ class Forecast(NamedTuple):
 
 
 def duration(seconds: int) -> str:
-    """The two largest units of a length of time, such as "2 h 5 min"."""
+    """Format seconds as text in at most two adjacent units, such as "2 h 5 min"."""
     parts: list[str] = []
     for unit, size in _UNITS:
         count, seconds = divmod(seconds, size)

@@ -46,7 +46,10 @@ Outlook = dict[Situation, Forecast | None]
 
 
 class Forecaster:
-    """Forecasts the policy of a configuration's schedd for many jobs, with the clock stopped."""
+    """Predicts when a schedd's hold, release and remove rules will act on jobs and their routed copies.
+
+    All predictions count from `now`, the time at which it was created.
+    """
 
     def __init__(self, config: Config, context: Context) -> None:
         self.policy = JobPolicy(config.seen_by("SCHEDD"))

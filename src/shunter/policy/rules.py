@@ -74,9 +74,9 @@ class PolicyRule(NamedTuple):
 
 
 class Firing(NamedTuple):
-    """A rule that holds for a job, with the reason and subcode that go into the job's ad.
+    """A policy rule whose condition is true for a job, with the reason and subcode for the job's ad.
 
-    Unless `is_own_reason`, the rule gave no reason, and this is HTCondor's default.
+    `is_own_reason` is false if the rule gave no reason, so that `reason` is HTCondor's default text.
     """
 
     rule: PolicyRule
@@ -174,7 +174,7 @@ class JobPolicy:
             return None
 
     def applicable(self, job: AdView, actions: Container[PolicyAction] = ACTIONS) -> list[PolicyRule]:
-        """The rules with these actions that HTCondor tests for a job in this state."""
+        """List, in order, the rules with these actions that HTCondor tests given the job's present status."""
         status = attribute_or_error(job, "JobStatus")
         applies = {
             "hold": status not in (HELD, COMPLETED, REMOVED),
@@ -196,15 +196,12 @@ class JobPolicy:
     def firing(
         self, job: AdView, context: Context, actions: Container[PolicyAction] = ACTIONS
     ) -> Firing | None:
-        """The first rule with one of these actions that holds for the job now."""
+        """Return the first rule with one of these actions whose condition is true now, or None if none is."""
         return next(filter(None, (fire(rule, job, context) for rule in self.applicable(job, actions))), None)
 
 
 def fire(rule: PolicyRule, job: AdView, context: Context) -> Firing | None:
-    """Test one rule on a job.
-
-    Returns the `Firing`, with its reason and subcode, or None if it does not hold.
-    """
+    """Test one policy rule on a job. Return the `Firing`, or None if the condition is not true."""
     if not is_true(rule.test.value(job, context)):
         return None
     reason, subcode = (

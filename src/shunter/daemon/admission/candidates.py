@@ -141,7 +141,7 @@ class Admission:
             self._unexplained.pop(job, None)
 
     def queue_lengths(self) -> dict[Bucket, int]:
-        """How many jobs wait for room in each bucket."""
+        """Count the jobs that wait for room, by `Bucket` (route, share and owner)."""
         return self._queues.lengths()
 
     @property

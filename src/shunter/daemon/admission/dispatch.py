@@ -51,9 +51,9 @@ class Dispatcher:
         self._skipped: set[Span | None] = set()
 
     def why_too_large(self, source: Ad) -> Wait | None:
-        """Return a wait reason if the job's ad is over a size limit, else None.
+        """Return a wait reason if the job's ad is over Shunter's size limits, else None.
 
-        A schedd has no such limits.
+        A schedd has no such limits, so it may hold such a job.
         """
         try:
             check_size(as_submitted(source))
@@ -68,7 +68,10 @@ class Dispatcher:
         return tuple(Bucket(route.name.lower(), route.share_of(source, context), user) for route in matches)
 
     def why_closed(self, bucket: Bucket) -> Wait | None:
-        """Return the limit that stops this bucket's jobs from being routed now, or None if there is room."""
+        """Return the limit that keeps this `Bucket` (route, share, owner) from taking another job now.
+
+        None means that there is room.
+        """
         if 0 <= self.settings.max_jobs <= len(self.limits.placed):
             return _ROUTER_FULL
         return self.limits.why_closed(self.routes[bucket.route], bucket)
@@ -80,7 +83,10 @@ class Dispatcher:
         return min([route.max_jobs - load.jobs, *(limit - used for limit, used in optional if limit >= 0)])
 
     def why_blocked(self, buckets: Sequence[Bucket]) -> Wait | None:
-        """Return a wait reason that names the limit on each of a job's buckets, or None if one has room."""
+        """Return why a job cannot be routed now, given its `Bucket` on each route that it matches.
+
+        The reason names the limit on each route, or says that no route matches. None if some route has room.
+        """
         waits = {}
         for bucket in buckets:
             if not (wait := self.why_closed(bucket)):

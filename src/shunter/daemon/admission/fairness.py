@@ -20,23 +20,27 @@ class TimeSlices:
         self._penalties: dict[str, float] = {}
 
     def start_round(self) -> None:
-        """Give every owner a new slice, and halve the penalties."""
+        """Reset every owner's used processor time, and halve the extra charges that `penalize` imposed."""
         self._used.clear()
         self._penalties = {name: cost / 2 for name, cost in self._penalties.items() if cost > _LEAST_PENALTY}
 
     def is_used_up(self, owner: str) -> bool:
-        """Whether the owner's other jobs should wait for the next round."""
+        """Whether the owner has used over 50 ms of processor time in this round, and so must wait."""
         return self._used.get(owner, 0) > _SLICE_SECONDS
 
     @contextmanager
     def charging(self, owner: str) -> Iterator[None]:
-        """Count the block's time, and any penalty, against the owner's slice."""
+        """Charge the block's processor time, plus any extra from `penalize`, to the owner for this round."""
         started = self._cpu_clock()
         yield
         self._used[owner] += self._cpu_clock() - started + self._penalties.get(owner, 0)
 
     def penalize(self, owner: str) -> None:
-        """Slow down an owner whose job the queue rejected: one job in the next round, then two, then four."""
+        """Slow down an owner whose job the queue rejected, by charging extra processor time for each job.
+
+        The charge halves in each round, so the owner gets about one job in the next round, then two, then
+        four.
+        """
         self._penalties[owner] = 2 * _SLICE_SECONDS
 
 

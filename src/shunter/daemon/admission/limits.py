@@ -48,11 +48,15 @@ class Throttle:
 
     @property
     def is_shut(self) -> bool:
-        """Whether this window's allowance is used up."""
+        """Whether the owner has started as many jobs as the throttle allows in this ten-minute window."""
         return 0 < self.allowance <= self.started
 
     def next_allowance(self, threshold: float, seconds: float) -> float:
-        """The next window's allowance by HTCondor's formula. `threshold` is in failures a second."""
+        """Compute, by HTCondor's formula, how many jobs may start in the next window; 0 means no limit.
+
+        `threshold` is the tolerated number of failures a second, and `seconds` the length of the window just
+        ended.
+        """
         if self.failed and self.failed / seconds > threshold:
             share = self.failed / (self.failed + self.succeeded + self.jobs)
             return THROTTLE_WINDOW * threshold / share
@@ -105,15 +109,15 @@ class Limits:
         self._window_start = now
 
     def load(self, route: str) -> RouteLoad:
-        """The load on the route of this name."""
+        """Return the counts of routed and running jobs on the route of this name."""
         return self.loads[route.lower()]
 
     def share_load(self, route: str, share: str) -> Load:
-        """The load of one share of a route."""
+        """Return the counts of routed and running jobs in one share of a route."""
         return self.load(route).shares.get(share) or Load()
 
     def throttle(self, route: str, owner: str | None) -> Throttle:
-        """The owner's throttle on a route."""
+        """Return the `Throttle`, new if need be, that slows this owner's jobs on a route after failures."""
         return self.load(route).throttles[owner or ""]
 
     def place(self, job: JobId, route: str, owner: str | None, running: bool, share: str = "") -> Place:
@@ -147,7 +151,10 @@ class Limits:
         return Wait(WaitKind.ROUTE_FULL, f"route {route.name} is at {limit}") if limit else None
 
     def why_closed(self, route: Route, bucket: Bucket) -> Wait | None:
-        """Return a wait reason if the bucket's route or share is full or its owner throttled, else None."""
+        """Return a wait reason if the route, or `bucket.share` of it, is full or `bucket.owner` is throttled.
+
+        None means that such a job may be routed now.
+        """
         if full := self.why_full(route):
             return full
         if route.share_by:
@@ -165,7 +172,7 @@ class Limits:
         return None
 
     def adjust_throttles(self, routes: Sequence[Route], now: float) -> None:
-        """If the window is over, set each throttle's allowance for the next one."""
+        """Every ten minutes, recompute from the failures how many jobs each owner may start on a route."""
         seconds = now - self._window_start
         if seconds < THROTTLE_WINDOW:
             return

@@ -18,7 +18,10 @@ class Ticket(NamedTuple):
 
 
 class WaitQueues:
-    """A queue for each bucket, in order of arrival. A job is in one for each route that it matches."""
+    """The jobs that wait for room, in order of arrival, in a queue for each `Bucket` (route, share, owner).
+
+    A job is in one queue for each route that it matches.
+    """
 
     def __init__(self) -> None:
         self._queues: dict[Bucket, list[Ticket]] = {}
@@ -33,15 +36,15 @@ class WaitQueues:
         return {bucket: len(queue) for bucket, queue in self._queues.items()}
 
     def buckets(self, job: JobId) -> tuple[Bucket, ...]:
-        """The buckets in which the job waits, in the order of their routes."""
+        """Return the `Bucket` (route, share, owner) of each queue that the job is in, in route order."""
         return self._buckets.get(job, ())
 
     def first(self, bucket: Bucket) -> Ticket | None:
-        """The ticket of the job that has waited longest in this bucket."""
+        """Return the entry of the job that has waited longest in this queue, or None if it is empty."""
         return self._queues[bucket][0] if bucket in self._queues else None
 
     def move(self, ticket: Ticket, buckets: tuple[Bucket, ...] = ()) -> None:
-        """Put the job in the queues of these buckets, and take it out of all others."""
+        """Put a job in the queue of each given `Bucket` (route, share, owner), and in no other."""
         old = self._buckets.pop(ticket.job, ())
         if buckets:
             self._buckets[ticket.job] = buckets
@@ -61,14 +64,17 @@ Priority = tuple[int, Ticket]
 
 
 class BucketHeap:
-    """A priority queue of buckets, whose priorities may grow, or become None, while they are in it."""
+    """A min-heap that picks the wait queue to serve next. Each is named by a `Bucket` (route, share, owner).
+
+    `priority(bucket)` is asked again at each look. It may have grown, or be None, which drops the bucket.
+    """
 
     def __init__(self, buckets: Iterable[Bucket], priority: Callable[[Bucket], Priority | None]) -> None:
         self._priority = priority
         self._heap = sorted((found, bucket) for bucket in buckets if (found := priority(bucket)))
 
     def first(self) -> Ticket | None:
-        """Return the first ticket of the bucket whose priority is now lowest; None if none is left."""
+        """Return the oldest job's entry in the wait queue to serve next, or None if none can be served."""
         heap = self._heap
         while heap:
             recorded, bucket = heap[0]

@@ -22,7 +22,7 @@ def runner_name(universe: object, grid_resource: str) -> str | None:
 
 
 def described(universe: object, grid_resource: str) -> str:
-    """A destination as a message names it."""
+    """Name a destination for a message: its GridResource for a grid job, and otherwise its universe."""
     name = next((name for name, number in UNIVERSES.items() if number == universe), universe)
     return f"`{grid_resource}`" if universe == GRID else f"the {name} universe"
 

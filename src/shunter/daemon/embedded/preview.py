@@ -46,7 +46,10 @@ class Preview:
         self.compare(job, outcome.ad, outcome.route.name)
 
     def compare(self, job: Ad, routed: Ad, route: str) -> list[Remark]:
-        """Count the remarks on what routing changed in a job, and return those that no earlier job had."""
+        """Compare a job's resource requests with its routed ad's, and count a remark for each change.
+
+        Returns the remarks, each a message and its remedy, that no earlier job had.
+        """
         key = route, *job.signature(_KEYS), *routed.signature(_KEYS)
         if key not in self._known:
             if len(self._known) == _MOST_KNOWN:

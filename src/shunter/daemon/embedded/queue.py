@@ -53,7 +53,10 @@ _PRUNING_PAUSE = 3600
 
 
 class EmbeddedQueue:
-    """Implements `Queue` on a store, with its unfinished jobs in memory. See `open_queue`."""
+    """The daemon's `Queue` on a SQLite `Store`, which also runs the jobs, locally or in Slurm.
+
+    Unfinished jobs are kept in memory. Make one with `open_queue`.
+    """
 
     batch_size = 500
     destination_outage = None
@@ -95,12 +98,12 @@ class EmbeddedQueue:
 
     @property
     def has_held_copies(self) -> bool:
-        """Whether any job is held on its route, as when its run failed."""
+        """Whether any job's routed copy is on hold, as it is after a failed run."""
         return bool(self._held)
 
     @property
     def unfinished(self) -> int:
-        """How many jobs have not finished, damaged ones included."""
+        """The number of jobs that have not finished, including those whose database rows are corrupt."""
         return len(self._store.summaries())
 
     @property

@@ -56,7 +56,7 @@ class StoredJob(NamedTuple):
 
     @property
     def has_run(self) -> bool:
-        """Whether a runner has yet to start, finish or stop a run of this job."""
+        """Whether a run is pending or under way: the job's copy is idle, running or being removed."""
         return self.copy is not None and status(self.copy) in (IDLE, RUNNING, REMOVED)
 
 

@@ -37,7 +37,7 @@ def halted(job: StoredJob, edits: Edits, now: int) -> StoredJob:
 
 
 def released(job: StoredJob, reason: str, now: int) -> StoredJob:
-    """The job after a release. If its copy was held, it is routed afresh, by the routes of today."""
+    """Return the job released from hold. If it was claimed, it loses its copy and will be routed afresh."""
     job = job._replace(ad=job.ad.edited(_releasing(job.ad, reason, now)))
     if not job.is_claimed:
         return job
@@ -77,7 +77,7 @@ def waiting(job: StoredJob, news: Waiting) -> StoredJob:
 
 
 def started(job: StoredJob, news: Running) -> StoredJob:
-    """The job once its program has started."""
+    """Return the job with its copy marked running, and the start times and counts set in both ads."""
     assert job.copy is not None
     since, starts = news.since, (job.copy.integer("NumJobStarts") or 0) + 1
     values: dict[str, Value] = {
@@ -95,7 +95,10 @@ def started(job: StoredJob, news: Running) -> StoredJob:
 
 
 def exited(job: StoredJob, news: Exited) -> StoredJob:
-    """The job with its exit status and usage, on which the on-exit policy then decides."""
+    """Return the job with its run's exit status and usage recorded.
+
+    Its JobStatus is unchanged: the caller applies OnExitHold and OnExitRemove next.
+    """
     assert job.copy is not None
     seconds = max(news.when - (job.copy.integer("JobCurrentStartDate") or news.when), 0)
     earlier = job.ad.literal("RemoteWallClockTime")
@@ -132,7 +135,7 @@ def failed(job: StoredJob, news: Failed, now: int) -> StoredJob:
 
 
 def stopped(job: StoredJob) -> StoredJob:
-    """The job once the run of its removed copy has ended."""
+    """Return the job without its removed copy, for when the runner has stopped that copy's run."""
     return _run_over(job)._replace(copy=None)
 
 

@@ -172,7 +172,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """A transaction, which is on disk when the block ends."""
+        """Run the block as one transaction: committed to disk at its end, or rolled back on an error."""
         with self._translating(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
@@ -183,7 +183,7 @@ class Store:
         return rows[0][0] if rows else None
 
     def set_fact(self, name: str, value: object) -> None:
-        """Store a named value."""
+        """Store a value in the queue's key-value table, for `fact` to read."""
         self.query("REPLACE INTO facts VALUES (?, ?)", name, value)
 
     def count(self, name: str) -> int:
@@ -201,7 +201,7 @@ class Store:
         return unpack(rows[0][0], Ad())
 
     def add_base(self, number: int, ad: Ad) -> None:
-        """Store a cluster's base ad."""
+        """Store the base ad of cluster `number`. Its jobs' ads are stored as differences from that ad."""
         self.query("INSERT INTO bases VALUES (?, ?)", number, pack(ad, Ad()))
 
     def put(self, rows: Iterable[Row]) -> int:
@@ -211,7 +211,10 @@ class Store:
         return revision
 
     def prune(self, kept: int, revision: int) -> int:
-        """Delete the finished jobs but the last `kept`, sparing any that changed after `revision`."""
+        """Delete all but the newest `kept` finished jobs, and return how many were deleted.
+
+        Jobs written after the queue's revision `revision` are neither deleted nor counted among those kept.
+        """
         old = self.query(
             f"SELECT cluster, proc FROM jobs WHERE {_IS_FINISHED} AND revision <= ?"
             " ORDER BY revision DESC, cluster DESC, proc DESC LIMIT -1 OFFSET ?",
@@ -230,7 +233,7 @@ class Store:
         return len(old)
 
     def changed_since(self, revision: int | None) -> Iterator[StoredJob]:
-        """The jobs written after this revision or, with None, all that are unfinished."""
+        """Return the jobs written after this value of the write counter; with None, all unfinished ones."""
         if revision is None:
             return self.jobs()
         query = (
@@ -300,13 +303,16 @@ class Store:
         self.query(query, DAMAGED, to_bytes(DAMAGE_REASON), *id_order(job))
 
     def repair_ids(self) -> None:
-        """Give each row whose key is damaged the id under which it is listed, so that it can be written."""
+        """Give each row with a corrupt cluster or proc number the id `0.<rowid>`, so that it can be updated.
+
+        That is the id under which listings already show it.
+        """
         self.query(f"UPDATE OR REPLACE jobs SET cluster = 0, proc = rowid WHERE NOT {_HAS_ID}")
 
     def row(self, job: StoredJob) -> Row:
-        """Build the database row for a job that is stored already.
+        """Build the database row, for `put`, of a job whose cluster's base ad is stored already.
 
-        If its base ad is damaged, none is used.
+        The job's ads are packed as differences from that base, or whole if the base is corrupt.
         """
         try:
             return row_of(job, self.bases[job.base])
@@ -321,9 +327,9 @@ def _placeholder(id: JobId, state: int) -> StoredJob:
 
 
 def row_of(job: StoredJob, base: Ad) -> Row:
-    """Return the column values of a job's database row, except the revision.
+    """Return the column values of a job's database row, except the revision, for `Store.put`.
 
-    Ads are packed against `base`.
+    The job's ad and its copy's are serialized as their differences from the ad `base`.
     """
     ad, state = job.ad, status(job.ad) or IDLE
     return (

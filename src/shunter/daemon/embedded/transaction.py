@@ -22,7 +22,10 @@ class Transaction:
         self.outbox = userlog.Outbox()
 
     def replace(self, old: StoredJob, new: StoredJob) -> None:
-        """Record a job's new state, and the events that lead to it from the old one."""
+        """Record a job's new state for `save`, with the user-log events for the change from `old`.
+
+        If the job has just been held, its NumHolds goes up by one.
+        """
         if status(new.ad) == HELD != status(old.ad):
             holds = (new.ad.integer("NumHolds") or 0) + 1
             new = new._replace(ad=new.ad.edited(assignments({"NumHolds": holds})))

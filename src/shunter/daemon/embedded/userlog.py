@@ -115,7 +115,11 @@ class Outbox:
 
 
 def deliver(store: Store) -> None:
-    """Copy committed events to their logs. Some may have to wait for disk space."""
+    """Append the events saved in the store to their user logs, and delete them from the store.
+
+    Events for a log on a full disk stay for the next call. On any other error they are dropped with a
+    warning.
+    """
     if not store.query("SELECT 1 FROM events LIMIT 1"):
         return
     full = set()

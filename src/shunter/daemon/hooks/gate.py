@@ -99,7 +99,7 @@ class HookGate:
                 self._pool.submit(progress.account, call)
 
     def note_answered(self, change: Change, is_done: bool) -> None:
-        """Note that the queue has made a change, or has rejected it."""
+        """Record that the queue applied (`is_done`) or rejected a change, so the job's hooks can go on."""
         if progress := self._jobs.get(change.job):
             if change.kind is ChangeKind.HOOK:
                 progress.merge = None

@@ -63,7 +63,7 @@ class Translations:
         return translation, self.ended.pop(job)
 
     def count(self, user: str) -> int:
-        """How many calls are under way for this owner's jobs."""
+        """Count this owner's translate hook calls that were started and whose results are yet to be taken."""
         return self._by_owner[user]
 
     def oldest(self, user: str) -> Translation:

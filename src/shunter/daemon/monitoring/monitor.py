@@ -34,7 +34,7 @@ class DaemonSnapshot(NamedTuple):
         return 0 if since is None else max(self.taken - since, 0)
 
     def counts_ad(self) -> Ad:
-        """The counts, as attributes for the router's ad in the collector."""
+        """Return the job counts and the full and throttled routes, as attributes for the collector ad."""
         statistics = self.statistics
         return Ad.of(
             {
@@ -62,7 +62,10 @@ class DaemonSnapshot(NamedTuple):
 
 
 class Monitor:
-    """Keeps `snapshot` up to date, and logs its table every five minutes unless nothing has changed."""
+    """Keeps `snapshot`, the daemon's latest health and job counts, up to date.
+
+    Every five minutes it logs a table of jobs by route, unless the counts are unchanged.
+    """
 
     def __init__(
         self, statistics: Callable[[], Statistics], health: Health, clock: Callable[[], float] = time.time

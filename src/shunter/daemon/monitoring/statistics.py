@@ -30,10 +30,10 @@ class JobCounts(NamedTuple):
 
 
 class RouteStatistics(NamedTuple):
-    """One listed route. A job that waits for room on several routes counts as waiting on each.
+    """The job counts of one configured route. A job that waits for several routes counts on each.
 
-    `held` jobs are among the idle ones. `throttle` is how many jobs its throttled owners may start in a
-    window.
+    `held` jobs are among the idle ones. `throttle` is how many jobs the owners who are throttled after
+    failures may start, together, in ten minutes; 0 if nobody is throttled.
     """
 
     name: str

@@ -59,9 +59,9 @@ _THREAD_COUNTS = """
 
 
 class LocalRunner:
-    """The `Runner` for this machine.
+    """The `Runner` that starts jobs as processes on this machine, as its cores become free.
 
-    Each run has a file in `folder`, from before its starter exists until its end has been committed.
+    Each run has a status file in `folder`, from just before it starts until the queue has recorded its end.
     """
 
     destination = "this machine"
@@ -98,7 +98,7 @@ class LocalRunner:
             self._waiting[run.job] = run
 
     def forget(self, job: JobId) -> None:
-        """Drop the job's run, whose end has been committed."""
+        """Stop tracking the job's run, once the queue has recorded its end."""
         self._waiting.pop(job, None)
         self._cancelled.discard(job)
         if run := self._started.pop(job, None):

@@ -74,7 +74,7 @@ class UnrunnableError(ShunterError):
 
 
 def outcome_unknown(cause: str) -> Failed:
-    """The report for a run whose end nobody recorded."""
+    """Build the `Failed` report, which puts the job on hold, for a run whose exit status was lost."""
     return Failed(f"{cause}, so how the job ended is unknown; releasing it runs it again")
 
 
@@ -92,7 +92,7 @@ class Runner(Protocol):
         """Start managing a run, or note the new state of one that is managed already."""
 
     def forget(self, job: JobId) -> None:
-        """Drop the job's run, whose end has been committed."""
+        """Stop tracking the job's run, once the queue has recorded its end."""
 
     def poll(self) -> list[Report]:
         """Do any work that is due, and report on the runs. The reports are committed before the next call.

@@ -144,7 +144,10 @@ def remaps_of(ad: Ad, context: Context) -> str:
 
 
 def sandbox_of(ad: Ad, context: Context, run_name: str) -> Sandbox | None:
-    """The sandbox for a run of this job, or None if the job runs in its `initialdir`."""
+    """Describe the scratch folder for a run of this job, without creating it.
+
+    Returns None unless ShouldTransferFiles is YES: the job then runs in its `initialdir`.
+    """
     if not wants_transfer(ad, context):
         return None
     home = string_attribute(ad, "Iwd", context) or "/"

@@ -39,7 +39,7 @@ class SlurmRunner:
         self._is_urgent = False
 
     def configure(self, router: Router) -> None:
-        """Read the longest pause between rounds."""
+        """Take up a configuration: JOB_ROUTER_POLLING_PERIOD is the longest pause between polls of Slurm."""
         self._context = router.context
         self._longest_pause = polling_period(router.config)
 
@@ -51,11 +51,14 @@ class SlurmRunner:
             self._is_urgent = True
 
     def forget(self, job: JobId) -> None:
-        """Drop the job's run, whose end has been committed."""
+        """Stop tracking the job's run, once the queue has recorded its end."""
         self._runs.pop(job, None)
 
     def poll(self) -> list[Report]:
-        """Return the reports of a round that has ended, or begin one if it is due."""
+        """Return the reports of a finished background poll of Slurm, or start one if it is due.
+
+        Also reports jobs that cannot be submitted. The list is empty while there is no news.
+        """
         if self._round is not None:
             return self._end_round(self._round) if self._round.done() else []
         pause = _SHORTEST_PAUSE if self._is_urgent and not self._cluster.trouble else self._pause

@@ -81,7 +81,10 @@ class SlurmJob(NamedTuple):
 
     @property
     def is_impossible(self) -> bool:
-        """Whether no node fits it. Slurm does not check that for a held job until its release."""
+        """Whether the job is pending because no node or partition can meet its requests.
+
+        For a held job, Slurm checks that only at its release.
+        """
         return self.state == "PENDING" and self.reason in ("BadConstraints", "PartitionConfig")
 
     @property
@@ -106,7 +109,7 @@ class SlurmJob(NamedTuple):
 
 
 def parse_jobs(output: str) -> Iterator[SlurmJob]:
-    """The jobs in the output of SQUEUE or SACCT. Other lines are from jobs with odd names, never ours."""
+    """Parse the output of the `SQUEUE` or `SACCT` command into jobs, skipping lines of any other form."""
     for line in output.split("\n"):
         fields = [field.strip() for field in line.split("|", 8)]
         if len(fields) == 9 and fields[0].isdecimal() and (code := _exit_code(fields[3])) is not None:

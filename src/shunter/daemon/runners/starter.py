@@ -82,7 +82,10 @@ def _watch(run: int, pid: int, soft_signal: int, grace: float) -> bool:
 
 
 def main(run: int) -> None:
-    """Run the job in the run file with this descriptor, and record its start and end there."""
+    """Start one local job, wait for it, and record its start and end.
+
+    `run` is the descriptor of the run file, which describes the job as JSON and receives those records.
+    """
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *_ENDING})
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.set_inheritable(run, False)

@@ -19,9 +19,10 @@ def address_of(schedd: Location) -> list[str]:
 
 
 class Connection:
-    """Calls the operations of the `client` process, which it starts when needed.
+    """Sends requests to the client, the child process that talks to HTCondor, and starts it when needed.
 
-    The client inherits the descriptor `lock`, so that no new router can start while it may still be writing.
+    The client inherits the descriptor `lock` of the router's instance lock, so that no new router can start
+    while it may still be writing.
     """
 
     def __init__(
@@ -59,7 +60,10 @@ class Connection:
             client.exchange()
 
     def receive(self) -> Message:
-        """Wait for the next reply. If it is a failure, the operations sent after it are abandoned."""
+        """Wait for the client's next reply, and return it.
+
+        Raises UnavailableError if the operation failed; any that were sent after it are then abandoned.
+        """
         with self._using_client() as client:
             reply = client.receive(_LONGEST_ANSWER)
         self._unanswered -= 1
@@ -77,7 +81,7 @@ class Connection:
         return Child(module, *arguments, environment=environment, keep=(self._snapshot,))
 
     def close(self) -> None:
-        """Stop the client. The next call starts another, which reads the snapshot afresh."""
+        """Stop the client process. The next call starts another, which reads the configuration afresh."""
         if self._client:
             self._client.stop()
         self._client, self._unanswered = None, 0

@@ -125,7 +125,10 @@ def configure() -> None:
 
 
 def settings_file() -> bytes:
-    """A configuration file with every definition in force, unexpanded."""
+    """Return the definitions that HTCondor's library has read, unexpanded, as one configuration file.
+
+    Its built-in defaults are left out.
+    """
     definitions = []
 
     def add(_: int | None, position: int) -> bool:
@@ -241,7 +244,7 @@ class Schedd(NamedTuple):
         )
 
     def lost(self, cause: str) -> LostError:
-        """The error that says that this schedd is out of reach."""
+        """Build, without raising it, the `LostError` that says that `cause` makes this schedd unreachable."""
         return LostError(f"cannot use {self.label}: {cause}")
 
     def api(self) -> Any:
@@ -313,7 +316,11 @@ class Session:
             self._in_transaction = True
 
     def commit(self, *, durable: bool = True) -> None:
-        """End the transaction. Unless it is durable, it reaches the queue log only with a later one."""
+        """Commit the transaction. Raises RefusalError if the schedd refuses it.
+
+        Without `durable` the schedd does not flush it to disk, so job_queue.log may not show it until a later
+        durable commit.
+        """
         self._check(_commit(0 if durable else _NONDURABLE, self._errors.memory), "refused the transaction")
         self._in_transaction = False
 
@@ -358,7 +365,7 @@ class Session:
         return cluster, self._check(_new_proc(cluster), "cannot add a job, perhaps for a MAX_JOBS limit")
 
     def destroy(self, job: str) -> None:
-        """Take a job out of the queue. If the schedd declines, it drops the job by itself later."""
+        """Delete a job from the queue. A refusal is ignored, since the schedd drops the job itself later."""
         if _destroy_proc(*map(int, job.split("."))) < 0:
             self._check_connection()
 
@@ -376,7 +383,10 @@ class Session:
 
 
 def write_user_log(long_form: str, events: Sequence[str]) -> None:
-    """Write events to a job's logs, in its format and with the site's locking. Events are never freed."""
+    """Write events, each given as the text of an ad, to the user logs of the job whose ad is `long_form`.
+
+    Raises RefusalError on failure. The C++ event objects are never freed.
+    """
     with _ad(long_form) as job, _object(_new_log, _drop_log) as log:
         if not _open_log(log, job, False):
             raise RefusalError("cannot open the user log")

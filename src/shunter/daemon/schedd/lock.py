@@ -12,9 +12,10 @@ _LONGEST_WAIT = 10
 
 
 def take_lock(path: str, account: Account) -> int:
-    """Take the lock, or raise a ShunterError if another router has it. It lasts while the result is open.
+    """Take the router's instance lock, and return the descriptor that holds it until it is closed.
 
-    The descriptor holds two locks: a POSIX one, as HTCondor takes, and a flock, which children inherit.
+    Raises ShunterError if another router has it. Two locks are taken on the file: a POSIX one, as HTCondor
+    takes, and a flock, which child processes inherit.
     """
     with account.acting():
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -41,7 +42,10 @@ def _wait_for_old_client(descriptor: int) -> None:
 
 
 def lock_holder(path: str) -> int | None:
-    """The process id of the router that holds the lock. Any user may ask, and the lock is not touched."""
+    """Return the process id of the router that holds the lock file, or None if none does.
+
+    It reads /proc/locks, so any user may ask and the lock is not touched.
+    """
     try:
         descriptor = os.open(path, os.O_PATH)
     except FileNotFoundError:

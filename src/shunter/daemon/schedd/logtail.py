@@ -16,9 +16,10 @@ _SUBMITTED = 0
 
 
 def has_ended(path: str, job: tuple[int, int]) -> bool:
-    """Whether the job's last event in the log's tail is its termination or removal. False if in doubt.
+    """Whether the last 4 MiB of a user log show that the job, `(cluster, proc)`, terminated or was removed.
 
-    Events before the job's submission are about an earlier job with the same id.
+    False if a submit or execute event for that id follows, since ids can be reused, or if the log cannot be
+    read.
     """
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:

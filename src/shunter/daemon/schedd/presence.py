@@ -37,7 +37,10 @@ _LONGEST_TEXT = 1000
 
 
 class PresenceSettings(NamedTuple):
-    """What a configuration says about the ad and the keep-alives. Periods are in seconds."""
+    """The settings for the router's ad in the collector and its keep-alives to condor_master.
+
+    Periods are in seconds.
+    """
 
     has_collector: bool
     update_period: int
@@ -106,7 +109,10 @@ class Presence:
         self._failures: dict[str, str] = {}
 
     def maintain(self, snapshot: DaemonSnapshot) -> None:
-        """Send a keep-alive or the ad if due. Changed health is advertised at once, changed counts soon."""
+        """Send a keep-alive to condor_master, and the router's ad to the collector, if either is due.
+
+        The ad is sent early if the daemon's health has changed, or within seconds if its job counts have.
+        """
         now, timeout = time.monotonic(), self._settings.master_timeout
         if now >= self._next_alive:
             sent = not is_under_master() or self._send("condor_master", "keep_alive", timeout=timeout)

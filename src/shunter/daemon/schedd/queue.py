@@ -129,7 +129,10 @@ class ScheddQueue:
         os.close(self._lock)
 
     def apply(self, changes: Iterable[Change]) -> list[ApplyResult]:
-        """Make the changes. The daemon plans one chunk while the client writes the one before."""
+        """Write the changes to the schedds, and return a result for each, in order.
+
+        They go to the client process in chunks, so that one is planned while the one before is written.
+        """
         tasks: list[_Task] = []
         in_flight: deque[list[_Task]] = deque()
         try:

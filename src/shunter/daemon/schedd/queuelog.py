@@ -70,7 +70,7 @@ def _cluster_key(job: JobId) -> str:
 
 
 class QueueLog:
-    """The jobs in a schedd's queue, as of the last `catch_up`."""
+    """An in-memory copy of a schedd's queue, built from its job_queue.log as of the last `catch_up`."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -92,7 +92,7 @@ class QueueLog:
         return job in self._ads
 
     def ad(self, job: JobId) -> Ad | None:
-        """A job's ad, with the attributes of its cluster."""
+        """Return a job's ad, with the attributes inherited from its cluster; None if it is not queued."""
         if (own := self._ads.get(job)) is None:
             return None
         lines = self._lines(_cluster_key(job))
@@ -111,7 +111,7 @@ class QueueLog:
         return Ad({key: lines[layout[key]] for layout, lines in ads for key in keys if key in layout})
 
     def os_user(self, user: str) -> str | None:
-        """The Unix account in the schedd's record of this user, if it has one."""
+        """Return the Unix account (OsUser) that the schedd records for `owner@domain`, or None."""
         return self._os_users.get(user)
 
     def catch_up(self) -> set[JobId]:

@@ -19,7 +19,10 @@ _RESOURCES = ("Cpus", "Disk", "Memory")
 
 
 def long_form(lines: Iterable[str]) -> str:
-    """Join an ad's lines. Raises ShunterError for one that a schedd would read as something else."""
+    """Join an ad's `Name = expression` lines into the text to send to a schedd.
+
+    Raises ShunterError for a line that the schedd would misread, such as one that contains a newline.
+    """
     lines = list(lines)
     text = "\n".join(lines)
     if (

@@ -63,7 +63,10 @@ class Recipe(NamedTuple):
         return cls(command, path, text.get("owner") or condor_account(config))
 
     def sign(self, snapshot: Snapshot) -> bytes:
-        """A new token. Raises OSError if HTCondor's tool cannot make one."""
+        """Run `condor_token_create` on the configuration in `snapshot`, and return the new token.
+
+        Raises OSError if the tool fails, or TimeoutExpired.
+        """
         run = run_program(self.command, _LONGEST_RUN, snapshot.environment, [snapshot.descriptor])
         if run.returncode:
             raise OSError(run.stderr.decode(errors="replace").strip())
@@ -80,7 +83,7 @@ class Recipe(NamedTuple):
 
 
 def token_names(config: Config) -> list[str]:
-    """The tokens that the configuration asks for."""
+    """List the names of the IDTOKENs to create, from JOB_ROUTER_CREATE_IDTOKEN_NAMES."""
     return [name for name in config.names(_NAMES) if name.upper() != "NAMES"]
 
 

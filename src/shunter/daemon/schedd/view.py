@@ -52,7 +52,10 @@ class View:
         return sorted(changed, key=id_order)
 
     def source(self, job: JobId) -> Ad | None:
-        """Return a job's ad from the source schedd, or None if there is no such job."""
+        """Return a job's ad from the source schedd.
+
+        None if there is no such job, or if it is left out because the router may not act as its owner.
+        """
         ad = self.source_log.ad(job)
         return ad if ad is not None and self._serves(owner(ad)) else None
 
@@ -103,7 +106,10 @@ class View:
 
 
 def queue_user(ad: Ad, uid_domain: str) -> str:
-    """Return the job's owner as `owner@domain`. Only the domain is taken from `User`, if that is valid."""
+    """Return the job's user as `owner@domain`, always with the name in its `Owner`.
+
+    The domain is that of its `User` if that is well formed and names the same owner, else `uid_domain`.
+    """
     name, user = owner(ad), ad.string("User") or ""
     claimed, _, domain = user.rpartition("@")
     return user if claimed == name and re.fullmatch(r"[\w.-]+", domain) else f"{name}@{uid_domain}"

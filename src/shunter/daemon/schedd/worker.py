@@ -33,7 +33,10 @@ def log(ad: str, files: dict[str, str], events: list[str], mail: bool, ended: Jo
 
 
 def list_input(folder: str, entries: list[str]) -> Message:
-    """Replace each `folder/` in a list of input files by its contents, which spooling would lose."""
+    """Expand each `dir/` in a list of input files, relative to `folder`, to the entries in that directory.
+
+    Spooling would otherwise lose them. The reply has the new list as `entries`.
+    """
     listed = []
     for entry in entries:
         is_folder = entry.endswith("/") and "://" not in entry
@@ -58,7 +61,7 @@ def upload(schedd: list[str], ad: str, proxy_name: str, proxy: str) -> Message:
 
 
 def download(schedd: list[str], copy: str) -> Message:
-    """Fetch a copy's output to where its source wants it."""
+    """Fetch a finished copy's spooled output files from the schedd, as `condor_transfer_data` does."""
     Schedd(*schedd).api().retrieve([copy])
     return {}
 

@@ -64,7 +64,7 @@ def why_halted(state: ConfigState, error: Finding) -> str:
 
 
 def installed_configuration() -> Configuration:
-    """The installed configuration. Raises a ShunterError if it is refused."""
+    """Load the configuration from the installed files. Raises ShunterError if the daemon cannot run on it."""
     sources, now = Sources(record=True), int(time.time())
     router = accepted(load_router(sources=sources, kind="shunter"))
     _require_folders(router.config)

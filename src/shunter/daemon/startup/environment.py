@@ -33,7 +33,7 @@ def adopt_ce_environment() -> str | None:
 
 
 def exported_by(script: str) -> dict[str, str]:
-    """The environment after a shell has read a script."""
+    """Source a script in /bin/sh, and return the resulting environment. Raises ShunterError on failure."""
     command = ["/bin/sh", "-c", '. "$0" >&2; exec /usr/bin/env -0', script]
     try:
         run = run_program(command, _LONGEST_RUN)

@@ -52,7 +52,7 @@ def refused_settings(router: Router, *, on_schedd: bool = True) -> list[Finding]
 
 
 def ignored_settings(config: Config) -> list[Finding]:
-    """A warning or a note for each setting that the daemon runs without following."""
+    """Return a warning or a note for each setting that the daemon ignores, as unsupported or invalid."""
     read = SettingReader(config)
     found = [ignored_setting(config, name, _NO_PLUGINS) for name in _PLUGIN_SETTINGS if read.text(name)]
     if read.boolean(name := "STRICT_CLASSAD_EVALUATION", False):

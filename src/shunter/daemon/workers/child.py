@@ -60,7 +60,10 @@ class Child:
         self._unsent += json.dumps(request).encode() + b"\n"
 
     def exchange(self) -> None:
-        """Send what can be sent, and add what has come to `replies`."""
+        """Without blocking, write queued requests to the child and collect its answers in `replies`.
+
+        Raises ChildError if the child has ended.
+        """
         try:
             with suppress(BlockingIOError):
                 if self._unsent:
@@ -79,7 +82,7 @@ class Child:
         return self.receive(seconds)
 
     def receive(self, seconds: float) -> Message:
-        """Wait for the next reply."""
+        """Wait for and return the next reply. Raises ChildError if the child ends or `seconds` pass."""
         deadline = time.monotonic() + seconds
         while not self.replies:
             sending = [self._channel] if self._unsent else []

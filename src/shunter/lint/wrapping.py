@@ -97,8 +97,9 @@ def _run_from(lines: Sequence[str], start: int) -> Iterator[int]:
 
 
 def line_preserving(edit: Edit) -> Edit:
-    """Adapt an edit that joins wrapped lines, so that the file keeps its line numbers.
+    """Turn an `Edit` that deletes a blank line into one that leaves a lone backslash on that line.
 
-    Instead of deleting a blank line, the new edit leaves a lone backslash on it.
+    The backslash continues the statement, so wrapped lines are still joined and later lines keep their
+    numbers. An edit that has replacement text is returned unchanged.
     """
     return edit if edit.text else Edit(edit.span._replace(length=edit.span.length - 1), "\\")

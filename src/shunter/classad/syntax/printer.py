@@ -47,10 +47,10 @@ def format_value(value: Value, *, old: bool = False) -> str:
 
 
 def unparse(node: Node, *, old: bool = False) -> str:
-    """The expression on one line.
+    """Print the expression on one line: in the old syntax of long-form ads if `old`, else in the new.
 
-    Old syntax cannot spell a line break in a string. HTCondor prints it raw, which would let a job add
-    lines to a long-form ad; here it is `\\n`.
+    Old syntax cannot spell a line break in a string. HTCondor prints it raw, which would let a job add lines
+    to a long-form ad; here it is `\\n` in both syntaxes.
     """
     text = _scalar(node.value, old) if type(node) is Literal else "".join(_pieces(node, old, indented=False))
     return text.replace("\n", "\\n")

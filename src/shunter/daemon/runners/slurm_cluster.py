@@ -59,7 +59,10 @@ class _CommandError(Exception):
 
 
 class Cluster:
-    """Runs Slurm's commands for one queue. `trouble` is what went wrong in the last round, if anything."""
+    """Lists, submits, releases and cancels one embedded queue's Slurm jobs, whose names end in `suffix`.
+
+    Each call of `round` polls Slurm once. `trouble` holds that poll's error messages, or "" if it had none.
+    """
 
     def __init__(self, lock_path: str, suffix: str) -> None:
         self.trouble = ""

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import os
+import signal
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,9 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.daemon.queue_contract")
+
+# A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Results must not depend on an HTCondor that happens to be installed. The live tests follow their bed's.
 if not os.path.isdir("/bed"):

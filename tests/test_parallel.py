@@ -145,7 +145,6 @@ def test_no_worker_outlives_the_command(write, kill, number, status):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stdout.read(12 << 20)
         kill(process.pid, number)

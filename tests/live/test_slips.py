@@ -73,9 +73,15 @@ def test_a_stale_route_name_survives_a_reconfig_and_a_restart(start_real_ce):
 
 
 @pytest.mark.parametrize(
-    "slip", ["JOB_ROUTER_ROUTE_NAMES = Old_Gpu Cpu", "JOB_ROUTER_MAX_JOBS 100"], ids=["route", "syntax"]
+    ("slip", "source"),
+    [
+        ("JOB_ROUTER_ROUTE_NAMES = Old_Gpu Cpu", "{}"),
+        ("JOB_ROUTER_MAX_JOBS 100", "{}"),
+        ("JOB_ROUTER_MAX_JOBS 100", "/bin/cat {} |"),
+    ],
+    ids=["route", "syntax", "output"],
 )
-def test_with_nothing_saved_jobs_in_flight_end_and_new_ones_wait(start_ce, pilot, slip):
+def test_with_nothing_saved_jobs_in_flight_end_and_new_ones_wait(start_ce, pilot, slip, source):
     ce = start_ce(SLURM, router="reference")
     ce.configure(f"SHUNTER_METRICS_PORT = {ce.port + 5000}\n", "60-metrics.conf")
     job = pilot(ce)
@@ -84,19 +90,20 @@ def test_with_nothing_saved_jobs_in_flight_end_and_new_ones_wait(start_ce, pilot
     (new,) = burst(ce, 1)
     # HTCondor's own tools cannot read a file with a syntax error, so only the daemon is given the slip.
     (file := ce.folder / "slip.conf").write_text(f"{slip}\n")
+    source = source.format(file)
     with ce.config.open("a") as root:
-        root.write(f"JOB_ROUTER.LOCAL_CONFIG_FILE = {file}\n")
+        root.write(f"JOB_ROUTER.LOCAL_CONFIG_FILE = {source}\n")
     with ce.serve() as router:
-        assert "slip.conf:1: " in wait_reason(ce, new)
+        assert f"{source}:1: " in wait_reason(ce, new)
         job.finish().wait_until_done()
-        assert "slip.conf:1: " in router_ad(ce, ShunterConfigState="none")["ShunterConfigError"]
-        assert re.search(r"slip.conf:1: .*\n.*no new job is routed", ce.log("JobRouterLog"))
+        assert f"{source}:1: " in router_ad(ce, ShunterConfigState="none")["ShunterConfigError"]
+        assert re.search(r"slip.conf.*:1: .*\n.*no new job is routed", ce.log("JobRouterLog"))
         assert "shunter_config_current 0.0" in metrics(ce)
         assert ce.copies(new) == []
 
         file.write_text(f"\n{slip}\n")
         router.send_signal(signal.SIGHUP)
-        wait_for(lambda: "slip.conf:2: " in wait_reason(ce, new), "the reason to follow the slip")
+        wait_for(lambda: f"{source}:2: " in wait_reason(ce, new), "the reason to follow the slip")
         file.write_text("")
         router.send_signal(signal.SIGHUP)
         assert ce.routed(new).has(RouteName="Parked")

@@ -79,15 +79,19 @@ def run_command(sources: Sources, command: str, allowed: bool, named_at: Span | 
             "commands run only for the installed configuration, or with `--allow-commands`",
             rule="command-not-allowed",
         )
-    from shunter.classad.environment import is_v2_quoted, parse_arguments_v1, parse_arguments_v2, unquote_v2
-
     try:
-        quoted = is_v2_quoted(command)
-        arguments = parse_arguments_v2(unquote_v2(command)) if quoted else parse_arguments_v1(command)
-        return sources.run(arguments or [""])
+        return sources.run(command_arguments(command))
     except (OSError, ShunterError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise ConfigError(f"cannot run {excerpt(command)}: {reason}", named_at, rule="command") from None
+
+
+def command_arguments(command: str) -> list[str]:
+    """Split a command into its program and arguments, in either of HTCondor's two syntaxes."""
+    from shunter.classad.environment import is_v2_quoted, parse_arguments_v1, parse_arguments_v2, unquote_v2
+
+    quoted = is_v2_quoted(command)
+    return (parse_arguments_v2(unquote_v2(command)) if quoted else parse_arguments_v1(command)) or [""]
 
 
 def piped_command(source: str, named_at: Span | None) -> str | None:
@@ -129,7 +133,7 @@ def read_include(
         output, status = run_command(sources, command, allow_commands, span)
         if saved:
             check_status(command, status, span)
-            sources.write(sources.locate(saved), output)
+            _save_output(sources, sources.locate(saved), output, line.name.span())
         elif status and not optional:
             message = f"{excerpt(command)} failed with status {status}, so settings may be missing"
             notes = ("HTCondor goes on with whatever it printed",)
@@ -139,6 +143,13 @@ def read_include(
         if optional and error.rule in ("missing-file", "command"):
             return None
         raise
+
+
+def _save_output(sources: Sources, path: str, output: str, named_at: Span) -> None:
+    try:
+        sources.write(path, output)
+    except OSError as error:
+        raise ConfigError(f"cannot write `{path}`: {error.strerror}", named_at, rule="command") from None
 
 
 def check_status(command: str, status: int, named_at: Span | None) -> None:

@@ -27,7 +27,7 @@ from shunter.sources import Sources
 CE_ROOT = "/etc/condor-ce/condor_config"
 ENVIRONMENT_FILE = "<Environment>"
 DETECTED_FILE = "<Detected>"
-_ENVIRONMENT_PREFIX = "_condor_"
+ENVIRONMENT_PREFIX = "_condor_"
 
 
 class ConfigReader:
@@ -109,7 +109,7 @@ class ConfigReader:
         self._apply_environment()
 
     def _apply_environment(self) -> None:
-        for name, text in self._sources.variables(_ENVIRONMENT_PREFIX).items():
+        for name, text in self._sources.variables(ENVIRONMENT_PREFIX).items():
             if name:
                 self._define_text(name, text.lstrip(C_SPACE), ENVIRONMENT_FILE)
         # HTCondor leaves neither domain empty.
@@ -122,13 +122,14 @@ class ConfigReader:
         value = SourceText.of(text, origin)
         self.config.define(name, value, value)
 
-    def folder_files(self, folder: str) -> list[str]:
+    def folder_files(self, folder: str, named_at: Span | None = None) -> list[str]:
         """The files that HTCondor would read from a `config.d` folder, in order."""
         is_excluded = self._exclusion()
         try:
             files = self._sources.files_in(folder)
         except OSError as error:
-            raise ConfigError(f"cannot read `{folder}`: {error.strerror}", rule="missing-file") from None
+            message = f"cannot read `{folder}`: {error.strerror}"
+            raise ConfigError(message, named_at, rule="missing-file") from None
         return [file for file in files if not is_excluded(os.path.basename(file))]
 
     def _exclusion(self) -> Callable[[str], object]:
@@ -152,7 +153,8 @@ class ConfigReader:
         for folder in filter(
             self._sources.is_folder, map(self._sources.locate, self.config.names("LOCAL_CONFIG_DIR"))
         ):
-            for file in filter(self._is_wanted, self.folder_files(folder)):
+            files = self.folder_files(folder, self.config.value_span("LOCAL_CONFIG_DIR"))
+            for file in filter(self._is_wanted, files):
                 self._read_file(file)
 
     def _read_local_files(self) -> None:
@@ -191,7 +193,7 @@ class ConfigReader:
         if self._sources.is_readable(index):
             self._read_file(index)
             for name in sorted(config.names("RUNTIME_CONFIG_ADMIN"), key=str.lower):
-                self._read_file(f"{index}.{name}")
+                self._read_file(f"{index}.{name}", config.value_span("RUNTIME_CONFIG_ADMIN"))
 
     def _apply_automatic_templates(self) -> None:
         """Apply each template whose `AUTO_USE_CATEGORY_Name` setting is true."""

@@ -7,7 +7,7 @@ from shunter.classad.strings import C_SPACE
 from shunter.config.defaults.builtins import UNCHANGEABLE, Builtins
 from shunter.config.defaults.tables import PLACEHOLDER_PREFIX, require_known
 from shunter.config.errors import OWN_LINE, ConfigError, excerpt
-from shunter.config.macros import expand, splice_self
+from shunter.config.macros import expand, find_macros, splice_self
 from shunter.config.numbers import to_real
 from shunter.config.scope import MacroScope
 from shunter.config.syntax import list_items
@@ -166,6 +166,10 @@ class Config(MacroScope):
             return expand(self.raw(name) or "", self, name) or default
         except ConfigError as error:
             error.span = error.span or self.value_span(name)
+            if error.span is None:
+                # A default is in no file, so report the setting that it is built on.
+                for macro in find_macros(self.raw(name) or ""):
+                    self.get(macro.body)
             raise
 
     def names(self, name: str) -> list[str]:

@@ -10,6 +10,8 @@ from shunter.config.table import Config
 from shunter.daemon.settings import setting_error
 from shunter.diagnostics import ShunterError
 
+_LAST_ID = (1 << 32) - 2
+
 
 class Account(NamedTuple):
     """A user id and its primary group."""
@@ -61,6 +63,6 @@ def condor_account(config: Config) -> Account:
     if not ids:
         return Account.named("condor")
     uid, _, gid = ids.strip().partition(".")
-    if not (uid.isdecimal() and gid.isdecimal()):
+    if not all(part.isdecimal() and len(part) <= 10 and int(part) <= _LAST_ID for part in (uid, gid)):
         raise setting_error(config, "CONDOR_IDS", "is not of the form `uid.gid`")
     return Account(int(uid), int(gid))

@@ -17,8 +17,9 @@ from shunter.daemon.schedd.presence import AD_TYPE
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.snapshot import Snapshot, as_read_by_shunter
 from shunter.daemon.settings import change_time
-from shunter.daemon.startup.configuration import restored_router, salvaged_router
+from shunter.daemon.startup.configuration import restored_router
 from shunter.daemon.startup.environment import adopt_ce_environment
+from shunter.daemon.startup.salvage import salvage
 from shunter.daemon.startup.saved import read_saved, saved_path
 from shunter.diagnostics import ShunterError
 from shunter.inspection.queues import CondorTools, EmbeddedJobs, JobList, QueryError, ScheddJobs
@@ -122,7 +123,7 @@ def _open_ce() -> Iterator[Installation]:
     try:
         router = load_router(sources=sources)
     except ShunterError as error:
-        if (salvaged := salvaged_router()) is None:
+        if (salvaged := salvage().router) is None:
             error.help = "set CONDOR_CONFIG to the CE's root file or, for the embedded queue, give `--state`"
             raise
         # HTCondor's tools cannot read the files either.

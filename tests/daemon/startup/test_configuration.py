@@ -1,5 +1,6 @@
 """Which configuration the daemon starts on."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -30,6 +31,12 @@ SLIPS = {
     "error line": "error : not on this host",
     "undefined token": "JOB_ROUTER_CREATE_IDTOKEN_NAMES = cms",
     "macro cycle": "JOB_ROUTER_MAX_JOBS = $(A)\nA = $(JOB_ROUTER_MAX_JOBS)",
+    "folder as the lock": "JOB_ROUTER_LOCK = /tmp",
+    "bad macro under a default": "LOCK = $INT(no no)",
+    "bad macro in the host's address": "NETWORK_INTERFACE = $INT(no no)",
+    "bad macro in policy": "SYSTEM_PERIODIC_REMOVE = $INT(no no)",
+    "bad number in policy": "SYSTEM_MAX_RELEASES = few",
+    "output that cannot be kept": "include command into /no/such/file : /bin/echo A = 1",
 }
 
 
@@ -73,6 +80,55 @@ def test_with_none_saved_the_schedds_are_still_found(installed, slip):
     assert "90-slip.conf:" in halted(configuration)
     assert configuration.router.name == "ce"
     assert Site.read(configuration.router.config).target.log == "/usr/job_queue.log"
+
+
+@pytest.mark.parametrize("slip", ["no setting", "JOB_ROUTER_MAX_JOBS = many", "A @=end", "if true"])
+@pytest.mark.parametrize(
+    "line", ["include command : {}", "include : {} |", 'include command : "{}"', "LOCAL_CONFIG_FILE = {}|"]
+)
+def test_a_slip_in_a_commands_output_is_skipped(installed, line, slip):
+    (installed / "output").write_text(f"A = 1\n{slip}\n{SECOND_SCHEDD}")
+    (installed / "print").write_text(f"echo >>{installed}/runs; cat {installed}/output")
+    (installed / "config.d/90-slip.conf").write_text(line.format(f"/bin/sh {installed}/print") + "\n")
+    configuration = configuration_at_start()
+    assert configuration.state is ConfigState.NONE
+    assert "|:2: " in halted(configuration)
+    assert Site.read(configuration.router.config).target.log == "/usr/job_queue.log"
+    # Once to be refused, and once for all attempts to salvage.
+    assert (installed / "runs").read_text() == "\n\n"
+
+
+@pytest.mark.parametrize("text", ["no setting\n" * 2000, "include command : /usr/bin/seq 2000\n"], ids=len)
+def test_a_text_that_is_all_faults_is_skipped_whole(installed, text):
+    (installed / "config.d/10-notes.txt").write_text(text)
+    configuration = configuration_at_start()
+    assert ":1: " in halted(configuration)
+    assert [route.name for route in configuration.router.routes] == ["Cpu"]
+
+
+def test_only_the_faulty_variables_of_the_environment_are_skipped(installed, monkeypatch):
+    variables = {"JOB_ROUTER_SCHEDD2_SPOOL": "/usr", "JOB_ROUTER_MAX_JOBS": "many", "LOCK": "/no/such/folder"}
+    for name, text in variables.items():
+        monkeypatch.setenv(f"_CONDOR_{name}", text)
+    configuration = configuration_at_start()
+    assert "`JOB_ROUTER_MAX_JOBS` must be an integer" in halted(configuration)
+    site = Site.read(configuration.router.config)
+    assert (site.target.log, site.lock) == ("/usr/job_queue.log", f"{installed}/ceLock")
+
+
+def test_a_lost_file_of_persistent_settings_is_skipped(installed):
+    (installed / "index").write_text("RUNTIME_CONFIG_ADMIN = gone\n")
+    (installed / "config.d/90-persistent.conf").write_text(
+        f"ENABLE_PERSISTENT_CONFIG = true\nJOB_ROUTER_CONFIG = {installed}/index\n"
+    )
+    assert "index:1: cannot read" in halted(configuration_at_start())
+
+
+def test_an_id_that_no_account_can_have_is_a_slip(installed, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    (installed / "config.d/90-slip.conf").write_text("CONDOR_IDS = 99999999999.1\n")
+    with pytest.raises(ShunterError, match=":1: `CONDOR_IDS` is not"):
+        installed_configuration()
 
 
 def test_a_file_that_cannot_be_read_is_skipped(installed):

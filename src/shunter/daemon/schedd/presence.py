@@ -78,8 +78,8 @@ def daemon_name(config: Config, router_name: str) -> str:
     return router_name if "@" in router_name else f"{router_name}@{config.get('FULL_HOSTNAME')}"
 
 
-def _address(config: Config) -> str:
-    """HTCondor's tools expect an address. The router takes no commands, so port 0 makes them fail at once."""
+def advertised_address(config: Config) -> str:
+    """The address that HTCondor's tools expect. The router takes no commands, so its port is 0."""
     host = config.get("IP_ADDRESS")
     return f"<{f'[{host}]' if ':' in host else host}:0?alias={config.get('FULL_HOSTNAME')}>"
 
@@ -89,7 +89,7 @@ def log_banner(config: Config) -> None:
     log.info("** Shunter %s (CONDOR_JOB_ROUTER) STARTING UP", __version__)
     log.info("** PID = %d", os.getpid())
     log.info("** Log last touched time unavailable")
-    log.info("** Shunter takes signals only. DaemonCore: command socket at %s", _address(config))
+    log.info("** Shunter takes signals only. DaemonCore: command socket at %s", advertised_address(config))
 
 
 class Presence:
@@ -103,7 +103,7 @@ class Presence:
         self._settings = PresenceSettings.read(config)
         self._name = daemon_name(config, router_name)
         identity = {"MyType": AD_TYPE, "Name": self._name, "Machine": config.get("FULL_HOSTNAME")}
-        self._identity = self._settings.extras | Ad.of(identity | {"MyAddress": _address(config)})
+        self._identity = self._settings.extras | Ad.of(identity | {"MyAddress": advertised_address(config)})
         self._next_update = self._next_alive = 0.0
         self._advertised: DaemonSnapshot | None = None
         self._failures: dict[str, str] = {}

@@ -27,9 +27,9 @@ from shunter.daemon.schedd.snapshot import Snapshot, as_read_by_shunter, read_in
 from shunter.daemon.schedd.tokens import Recipe, token_names
 from shunter.daemon.schedd.view import may_act_as, queue_user
 from shunter.daemon.settings import findings_of
-from shunter.daemon.startup.configuration import salvaged_router
 from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.preflight import accepted, ignored_settings, metrics_address
+from shunter.daemon.startup.salvage import salvage
 from shunter.daemon.startup.saved import read_saved, saved_path
 from shunter.diagnostics import Finding, ShunterError, Span
 from shunter.policy.rules import JobPolicy
@@ -63,7 +63,7 @@ def diagnose() -> Iterator[Diagnosis]:
         is_accepted = True
     except ShunterError as error:
         yield from _failures("configuration", error, _MEND_LINE)
-        router, is_accepted = salvaged_router(), False
+        router, is_accepted = salvage().router, False
     if router and is_accepted:
         yield _routes(router)
     yield from _saved_configuration(is_accepted)

@@ -8,11 +8,12 @@ from functools import partial
 from shunter.config.table import Config
 from shunter.daemon.accounts import condor_account
 from shunter.daemon.log import LogSettings
-from shunter.daemon.schedd.presence import PresenceSettings
+from shunter.daemon.schedd.presence import PresenceSettings, advertised_address
 from shunter.daemon.schedd.site import Site
 from shunter.daemon.schedd.tokens import Recipe, token_names
 from shunter.daemon.settings import SettingReader, Settings, ignored_setting, setting_error
-from shunter.diagnostics import Finding, RefusedError
+from shunter.diagnostics import Code, Finding, RefusedError
+from shunter.policy.rules import JobPolicy
 from shunter.routing.router import Router
 from shunter.routing.table import ROUTE_NAMES
 
@@ -41,7 +42,9 @@ def refused_settings(router: Router, *, on_schedd: bool = True) -> list[Finding]
     """An error for each setting, routes aside, that the daemon cannot work with."""
     config, read = router.config, SettingReader(router.config)
     read.attempt(lambda: Settings.read(config, router.name), None)
+    read.attempt(lambda: _require_policy(config), None)
     if on_schedd:
+        read.attempt(lambda: advertised_address(config), "")
         read.attempt(lambda: Site.read(config), None)
         read.attempt(lambda: condor_account(config), None)
         read.integer("JOB_ROUTER_IDTOKEN_REFRESH", 0)
@@ -49,6 +52,11 @@ def refused_settings(router: Router, *, on_schedd: bool = True) -> list[Finding]
         for name in read.attempt(lambda: token_names(config), list[str]()):
             read.attempt(partial(Recipe.read, config, name), None)
     return [each._replace(rule=each.rule or _RULE) for each in dict.fromkeys(read.errors)]
+
+
+def _require_policy(config: Config) -> None:
+    if unknown := JobPolicy(config, built_in=False).unknown:
+        raise RefusedError([error.finding() for error in unknown.values()])
 
 
 def ignored_settings(config: Config) -> list[Finding]:
@@ -77,6 +85,7 @@ def metrics_address(config: Config) -> tuple[str, str] | None:
 def setting_findings(router: Router) -> list[Finding]:
     """Return the findings on the daemon's settings, for `shunter check`.
 
-    Those with no line in a file, such as a missing account, are left out: they are about this host.
+    Those about this host are left out: a missing account, say, or a default that only HTCondor can supply.
     """
-    return [each for each in refused_settings(router) + ignored_settings(router.config) if each.span]
+    found = refused_settings(router) + ignored_settings(router.config)
+    return [each for each in found if each.span and each.code is not Code.UNKNOWN_VALUE]

@@ -195,6 +195,12 @@ def test_a_recorded_suite_is_small_and_catches_a_change(record, run_cases):
     assert run_cases(suite, site=SITE.replace("= gpu", "= cuda")).status == 1
 
 
+def test_a_recorded_job_that_is_not_routed_keeps_what_stops_it(record):
+    site = slurm_routes(A="REQUIREMENTS false") + "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = TARGET.Banned =!= 1\n"
+    cases = tomllib.loads(record(site, job(1, Banned=1, Padding=1) + job(2, Banned=0)).out)["case"]
+    assert [case.get("job", {}) for case in cases] == [{"Banned": 1}, {}]
+
+
 def test_recording_overwrites_nothing(record, write):
     assert record(SITE, job(), write("suite.toml", "mine")).status == 2
     assert Path("suite.toml").read_text() == "mine"

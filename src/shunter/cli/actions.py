@@ -24,7 +24,7 @@ def run_action(action: Action, arguments: Namespace) -> int:
     """Hold, release or remove the chosen jobs, print what was done, and return the exit status."""
     if bool(arguments.jobs or arguments.constraint) == arguments.all:
         raise ShunterError("say which jobs", help="give ids or `-constraint`, or else `--all`")
-    reason = " ".join((arguments.reason or f"via shunter {action.command}").split())
+    reason = " ".join((arguments.reason or action.default_reason).split())
     with closing(Store(arguments.state)) as store:
         changed, passed = act(store, action, arguments.jobs, meeting(arguments.constraint), reason)
         if any(job.has_run for job in changed):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from shunter.classad.ad import Ad
 from shunter.config.loader import ConfigReader, htcondor_root
 from shunter.config.table import Config
+from shunter.daemon.embedded.actions import REMOVE
 from shunter.daemon.job import HELD, IDLE, RUNNING, status
 from shunter.diagnostics import ShunterError, Span
 from shunter.explanation.attempts import ClauseReport
@@ -32,9 +33,8 @@ _POLICY_CODES = (
     rules.JOB_DURATION,
     rules.EXECUTE_DURATION,
 )
-# A schedd records who gave a command nowhere but at the end of the reason.
+# HTCondor has no code for a removal, and records who gave a command nowhere but at the end of the reason.
 _BY_USER = re.compile(r"\(by user ([^()]+)\)$")
-_EMBEDDED_REMOVAL = "via shunter rm"
 
 
 def hold_cause(job: Ad) -> Cause:
@@ -87,7 +87,8 @@ class HoldExplainer:
         step = Step("removal", reason, (Evidence(f"it had been held: {held_for}"),) if was_held else ())
         if user := _BY_USER.search(reason):
             return Verdict(Cause.REMOVED_BY_USER, f"was removed by {user[1]}", "", (step,))
-        if reason == _EMBEDDED_REMOVAL:
+        # The embedded queue's ads are like a schedd's, so they have no code for a removal either.
+        if reason == REMOVE.default_reason:
             return Verdict(Cause.REMOVED_BY_USER, "was removed by its owner", "", (step,))
         if found := self._fired("remove", reason):
             advice = "If such jobs should run, change the rule or what they ask for."
@@ -145,6 +146,7 @@ class HoldExplainer:
         fired = [
             found for job in _earlier_states(self._job) for rule in candidates if (found := tested(rule, job))
         ]
+        # Rules share a code, or have none, so only the text that HTCondor recorded can tell them apart.
         return next((found for found in fired if found.firing.reason == reason), fired[0] if fired else None)
 
     def _policy_config(self) -> Config:

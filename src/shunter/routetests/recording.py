@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from shunter.batch.slurm import directives_of
 from shunter.classad.ad import Ad, line_literal, line_name, line_text
@@ -92,11 +92,13 @@ def _smallest(
     conditions = [route.requirements.node for route in routes if route.requirements]
     kept = {reference.name.lower() for node in conditions for reference in references(node)}
     smallest = Ad.of(dict.fromkeys(BARE_JOB, UNDEFINED)) | job.without(filter(is_private, job.keys()))
+    obstacle = None if outcome.route else _obstacle(router, job, outcome)
 
     def can_drop(keys: list[str]) -> bool:
         trial = BARE_JOB | smallest.without(keys)
         if outcome.route is None:
-            return route_seeded(router, trial).reason == outcome.reason
+            result = route_seeded(router, trial)
+            return result.route is None and _obstacle(router, trial, result) == obstacle
         if not router.table.round_robin:
             result = route_seeded(router, trial)
         elif [*router.matches(trial)] == [*router.matches(job)] and not router.why_ineligible(trial):
@@ -114,6 +116,14 @@ def _smallest(
         elif len(keys) > 1:
             pending += keys[: len(keys) // 2], keys[len(keys) // 2 :]
     return smallest
+
+
+def _obstacle(router: Router, job: Ad, outcome: Outcome) -> Hashable:
+    """What keeps a job from every route: the umbrella constraint, a rule of eligibility, or else None."""
+    if blocked := outcome.blocked:
+        return blocked.cause, blocked.route
+    rules = router.eligibility.rules if router.table.is_enabled else []
+    return next((rule.condition for rule in rules if not rule.holds(job, router.context)), None)
 
 
 def _case_text(name: str, job: Ad, expectation: Expectation) -> str:

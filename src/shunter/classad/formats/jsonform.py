@@ -146,6 +146,7 @@ def _decode_ad(text: str, start: int) -> tuple[tuple[Member, ...], int]:
         if ordinary_spaces(odd, NEW_STRING) != odd:
             return _decode_ad(text[:start] + ordinary_spaces(text[start:], NEW_STRING), start)
         problem = re.sub("( starting)? at$", "", error.msg).replace("'", "`").lower()
+        # The `json` module has no error codes.
         offset = len(text) if problem.startswith("unterminated") else error.pos
         raise ParseError(f"invalid JSON: {problem}", offset) from None
 

@@ -21,6 +21,11 @@ class Action(NamedTuple):
     statuses: tuple[int, ...]
     change: Callable[[StoredJob, str, int], StoredJob]
 
+    @property
+    def default_reason(self) -> str:
+        """The reason that is stored in a job's ad if the user gives none."""
+        return f"via shunter {self.command}"
+
 
 HOLD = Action("hold", "held", (IDLE, RUNNING), states.held)
 RELEASE = Action("release", "released", (HELD,), states.released)

@@ -31,6 +31,7 @@ SACCT = [
     "--parsable2",
     "--format=JobIDRaw,JobName,State,ExitCode,Start,End,NodeList,Priority,Reason",
 ]
+# Slurm's commands exit with 1 for any failure, so only their text tells one from another.
 NO_ACCOUNTING = "accounting storage is disabled"
 # Options that ask for resources. Others could redirect output, start more jobs or lift the first hold.
 _EXTRA_OPTIONS = """

@@ -5,15 +5,14 @@ import pty
 import select
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from shunter.cli.main import COMMANDS, STAND_INS
 from shunter.cli.render.terminal import printable
+from tests.conftest import EXAMPLES
 
 SHUNTER = [sys.executable, "-m", "shunter"]
-EXAMPLES = Path(__file__).parent.parent / "examples"
 JOB = b'ClusterId = 1\nProcId = 0\nJobUniverse = 5\nOwner = "ada"\n\n'
 
 

@@ -128,7 +128,7 @@ def test_the_installed_configuration(here, shunter, monkeypatch):
 
 
 def test_the_hook_checks_the_whole_folder_of_each_changed_file(here, shunter):
-    hook = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    hook = (Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text()
     _, *entry = shlex.split(hook.partition("entry: ")[2].splitlines()[0])
     for ce, body in (("north", ""), ("south", 'SET batch_queue "gpu"')):
         os.makedirs(f"{ce}/config.d")

@@ -35,6 +35,7 @@ class Cache(dict[K, V]):
         self._budget = self._room = budget
 
     def __missing__(self, key: K) -> V:
+        """Compute and store the key's value, first emptying the cache if the entry would not fit."""
         weight = self._weigh(key) + _ENTRY_OVERHEAD
         if weight > self._room:
             self.clear()

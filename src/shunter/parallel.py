@@ -71,6 +71,7 @@ class JobPool(Generic[R]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Drop the work that has not begun, and wait for the workers to end."""
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 

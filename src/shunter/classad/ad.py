@@ -203,6 +203,7 @@ class AdView:
         return name.lower() in self._lines
 
     def __iter__(self) -> Iterator[str]:
+        """The attributes' names, as they are spelt."""
         return map(line_name, self._lines.values())
 
     def __len__(self) -> int:
@@ -219,6 +220,7 @@ class AdView:
         return f"{type(self).__name__}({dict(self._lines)!r})"
 
     def __getitem__(self, name: str) -> Value:
+        """Evaluate the attribute. Raises KeyError if it is absent, and ShunterError if it is circular."""
         if (value := self.get(name)) is None:
             raise KeyError(name)
         return value

@@ -86,6 +86,7 @@ class ListValue:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Value]:
+        """Evaluate the members one by one."""
         return map(self.member, range(len(self)))
 
     def member(self, index: int) -> Value:

@@ -40,6 +40,7 @@ class ReadTracker(_PartialLines, MutableMapping[str, str]):
         self.read_everything = False
 
     def get(self, key: str, default: Any = None) -> Any:
+        """Return the value last written for the key, or else read it from `base` and record that read."""
         if key in self.changes:
             value = self.changes[key]
         else:
@@ -54,6 +55,7 @@ class ReadTracker(_PartialLines, MutableMapping[str, str]):
         self.changes[key] = None
 
     def __iter__(self) -> Iterator[str]:
+        """The keys that are present after the writes. This sets `read_everything`."""
         self.read_everything = True
         current = {**dict.fromkeys(self.base, ""), **self.changes}
         return (key for key, value in current.items() if value is not None)

@@ -27,6 +27,7 @@ class SortedTexts:
         self._database.execute("REPLACE INTO texts VALUES (?, ?)", (to_bytes(key), to_bytes(text)))
 
     def __iter__(self) -> Iterator[str]:
+        """The stored strings, not their keys, in byte order of key."""
         return (from_bytes(text) for (text,) in self._database.execute("SELECT text FROM texts ORDER BY key"))
 
 

@@ -81,6 +81,7 @@ class Iteration:
             self._read_head(text)
 
     def __iter__(self) -> Iterator[Repetition]:
+        """Read the items, and yield (item number, repeat number, variables) for each pass of the loop."""
         rows = self._rows()
         if self._table.header >= 0:
             rows = self._take_header(rows)

@@ -73,6 +73,7 @@ class Installation:
     unseen: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        """Keep the router from running the site's hooks, since an inspection must have no side effects."""
         self.router.runs_hooks = False
 
     @property

@@ -70,6 +70,7 @@ class ScheddSite(Site):
         return definition.value if definition and definition.value.size else None
 
     def owns(self, definition: Definition) -> bool:
+        """Whether a setting is analysed here: a job transform, one of `settings`, or a macro in those."""
         name = definition.name
         is_transform = re.match(f"(?i){TRANSFORM_PREFIX}", name) is not None
         return is_transform or definition in self.settings or name.lower() in self._inlined

@@ -53,6 +53,7 @@ class Stock:
         }
 
     def __contains__(self, span: Span | None) -> bool:
+        """Whether the span is on a line that came with the CE's packages. False for None."""
         if span is None:
             return False
         return stock.is_stock(span) or span.file in self._files or span[:2] in self._lines

@@ -37,6 +37,7 @@ class Situation(NamedTuple):
     is_present: bool = False
 
     def __str__(self) -> str:
+        """A phrase for a report, such as "while idle" or "its copy, once running"."""
         return (
             f"{'its copy, ' * (self.subject == 'copy')}{'while' if self.is_present else 'once'} {self.state}"
         )

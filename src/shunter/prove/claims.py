@@ -84,6 +84,7 @@ class Claim(NamedTuple):
         return (routes_met if self.overflow else routes_for)(router, example)
 
     def __str__(self) -> str:
+        """The claim as a sentence about every routed job."""
         subject = (
             f"every routed job that came with `{unparse(self.given, old=True)}`"
             if self.given

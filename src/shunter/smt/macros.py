@@ -104,14 +104,17 @@ class Expansion(Run):
             )
 
     def raw(self, name: str) -> str | None:
+        """As `Run.raw`, after fixing the name's symbolic value to one of its cases."""
         self._load(name)
         return super().raw(name)
 
     def lookup(self, name: str) -> str | None:
+        """As `Run.lookup`, after fixing the name's symbolic value to one of its cases."""
         self._load(name)
         return super().lookup(name)
 
     def is_defined(self, name: str) -> bool:
+        """Whether the macro has a non-empty value, in the case that this run picks for it."""
         key = name.lower()
         if key.startswith("my.") and key not in self._loaded and key not in self._state.variables:
             # Whether an attribute is there takes two cases, where its text takes one for each type.
@@ -124,15 +127,21 @@ class Expansion(Run):
         return super().is_defined(name)
 
     def reveal(self, text: str) -> str:
+        """As `Run.reveal`, but raises NotModelledError for text that comes from the unknown job."""
         if has_placeholder(text):
             raise NotModelledError("a macro function of the job's text")
         return super().reveal(text)
 
     def evaluate(self, text: str) -> Value:
+        """As `Run.evaluate`, but raises NotModelledError for text that comes from the unknown job."""
         self.reveal(text)
         return super().evaluate(text)
 
     def evaluate_in_job(self, text: str) -> Value:
+        """Evaluate the argument of `$EVAL` symbolically, and return the case that this run picks.
+
+        Raises NotModelledError if that is not a constant, or is a string, a list or an ad.
+        """
         try:
             case = self.pick(Evaluator(self._state, self._span).value(self.parse(text, evaluates=False)))
         except taint.JobTextError:
@@ -146,6 +155,7 @@ class Expansion(Run):
         return example(case)
 
     def note_unrepeatable(self) -> None:
+        """Raise NotModelledError, since random macros have no symbolic model."""
         raise NotModelledError("a random macro")
 
     def parse(self, text: str, evaluates: bool) -> Node:

@@ -113,12 +113,15 @@ class Term:
         return self.op == "constant"
 
     def __and__(self, other: Term) -> Term:
+        """Logical and, simplified."""
         return other if self is TRUE else _both(self, other)
 
     def __or__(self, other: Term) -> Term:
+        """Logical or, simplified."""
         return any_of((self, other))
 
     def __invert__(self) -> Term:
+        """Logical not, simplified."""
         if self.is_constant:
             return boolean(not self.data)
         if self.op == "tag":

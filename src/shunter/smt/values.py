@@ -67,6 +67,7 @@ class Union(Generic[T_co]):
         )
 
     def __iter__(self) -> Iterator[tuple[T_co, Term]]:
+        """Each case with its guard."""
         return iter(self.cases.items())
 
     def __eq__(self, other: object) -> bool:

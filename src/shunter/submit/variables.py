@@ -82,6 +82,7 @@ class Variables(ReleaseScope):
         return names[0]
 
     def __iter__(self) -> Iterator[str]:
+        """The names that the file defines. The current build step then depends on which names there are."""
         self.reads.add(VARIABLE_NAMES)
         return iter(self._values)
 
@@ -166,6 +167,7 @@ class Variables(ReleaseScope):
         return text
 
     def lookup(self, name: str) -> str | None:
+        """Return the unexpanded value of a variable or a built-in macro, or None, and record the read."""
         name = name.lower()
         value = self._values.get(name)
         if value is None:

@@ -188,6 +188,7 @@ class SiteScope(MacroScope):
         self._run = run
 
     def lookup(self, name: str) -> str | None:
+        """Return a macro's unexpanded value, or None. Raises JobTextError if it holds text from the job."""
         value = self._run.raw(name)
         if value and taint.MARK in value:
             raise taint.JobTextError(

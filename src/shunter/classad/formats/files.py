@@ -96,6 +96,7 @@ class AdWriter:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        """End the list of ads, unless the block raised: output that was cut short must not look whole."""
         if error is None:
             self.close()
 

@@ -41,6 +41,7 @@ class Node:
         return ""
 
     def __repr__(self) -> str:
+        """The whole tree as text, without offsets. Equality and hashing are built on it."""
         parts = []
         pending: list[Node | str] = [self]
         while pending:

@@ -52,6 +52,7 @@ class FairQueue:
         self._jobs: dict[str, OrderedDict[JobId, None]] = {}
 
     def __bool__(self) -> bool:
+        """Whether any job is queued."""
         return bool(self._jobs)
 
     def add(self, job: JobId, owner: str) -> None:

@@ -99,6 +99,7 @@ class Outbox:
             self._texts[path].append(f"{event[0]:03} ({cluster:03}.{proc:03}.000) {stamp} {event[1]}...\n")
 
     def __bool__(self) -> bool:
+        """Whether there are any events to save."""
         return bool(self._texts)
 
     def save(self, store: Store) -> None:

@@ -113,6 +113,7 @@ class HookPool:
         self._reported: set[tuple[str, str]] = set()
 
     def __bool__(self) -> bool:
+        """Whether any hook is running, or waiting to."""
         return any(self._users.values())
 
     def submit(self, user: str, call: HookCall) -> None:

@@ -89,6 +89,7 @@ class QueueLog:
         self._changed: set[JobId] = set()
 
     def __contains__(self, job: JobId) -> bool:
+        """Whether the queue has an ad with this id."""
         return job in self._ads
 
     def ad(self, job: JobId) -> Ad | None:

@@ -46,6 +46,7 @@ class Conversion(dict[str, Pair]):
         self._templates = Templates(lambda shape: convert(shape)[1])
 
     def __missing__(self, piece: str) -> Pair:
+        """Convert one attribute's text, and cache the result unless the text is long."""
         size = len(piece)
         plain = type(piece) is str and size <= MAX_LINE_SIZE and self.match_plain(piece)
         if not plain:

@@ -53,7 +53,11 @@ class Fix(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """Something wrong with a user's file. `message` states the problem and `help` the remedy."""
+    """Something wrong with a user's file. `message` states the problem and `help` the remedy.
+
+    `rule` is the name of the check, if any. `label` is shown beside the `span`, and `related` are further
+    places, each with its label. `code` lets a caller recognise the fault without reading the message.
+    """
 
     rule: str
     severity: Severity

@@ -103,7 +103,7 @@ def _itself(node: Node) -> Node:
 
 
 def value_line(name: str, value: Value) -> str:
-    """The line for a name and a value."""
+    """Return the ad line `name = value`, with the value printed as an expression."""
     if name.isidentifier():
         if text := _round_trip_text(value):
             return f"{name} = {text}"
@@ -139,12 +139,12 @@ def line_name(line: str) -> str:
 
 
 def line_text(line: str) -> str:
-    """The line's expression, in old syntax."""
+    """Return the expression of a `Name = expression` line, as text in old syntax."""
     return line[len(line.name) + 3 :] if type(line) is ExactLine else line.partition(" = ")[2]
 
 
 def renamed(line: str, name: str) -> str:
-    """The line with the same expression under another name."""
+    """Return a `Name = expression` line with `name` in place of its own."""
     if type(line) is ExactLine:
         return ExactLine(name, line_text(line), line.build)
     return name + line[line.index(" ") :]
@@ -310,7 +310,7 @@ class AdView:
         return ad
 
     def only(self, keys: Iterable[str]) -> Ad:
-        """A copy with just these attributes, as far as the ad has them."""
+        """Return a copy with only the attributes named by `keys`. A key that the ad lacks is ignored."""
         return Ad({key: line for key in keys if (line := self._lines.get(key))})
 
     def without(self, keys: Iterable[str]) -> Ad:

@@ -4,7 +4,11 @@ C_SPACE = " \t\n\v\f\r"
 
 
 def to_bytes(text: str) -> bytes:
-    """The bytes that HTCondor would hold. Bytes that were not valid UTF-8 come back as they were read."""
+    """Encode text as UTF-8, the form in which HTCondor holds, measures and compares strings.
+
+    Input that was not valid UTF-8 is kept in a `str` as surrogate escapes, which become the original bytes
+    again.
+    """
     return text.encode("utf-8", "surrogateescape")
 
 

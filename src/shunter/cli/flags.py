@@ -22,7 +22,10 @@ class Flag(NamedTuple):
 
 
 class Given(NamedTuple):
-    """A flag as it was given. `-long:xml` has the name "long" and the options "xml"."""
+    """One use of a flag on a command line. `argument` is the word after it, if the flag takes one.
+
+    `options` is the text after a colon: `-long:xml` has the name "long" and the options "xml".
+    """
 
     name: str
     options: str

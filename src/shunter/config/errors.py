@@ -6,9 +6,9 @@ OWN_LINE = "a comment needs a line of its own"
 
 
 class ConfigError(ShunterError):
-    """A fault that stops a file from being read. `rule` names its kind.
+    """A fault that stops a configuration from being read or expanded. `rule` is the rule to report it under.
 
-    `file` is for a fault of a whole file, which has no `span`.
+    `span` is its position. A fault of a whole file has none, and `file` then names that file.
     """
 
     def __init__(

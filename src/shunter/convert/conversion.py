@@ -27,7 +27,12 @@ _JOB_TRANSFORM = "JOB_TRANSFORM_"
 
 
 class Converted(NamedTuple):
-    """One converted route or job transform. An unnamed route's `old_name` is the one HTCondor made up."""
+    """A summary of one route or job transform that was converted from the old syntax.
+
+    `kind` is "route" or "job transform". `name` is its name in the new file, and `old_name` the one that it
+    had before; for a route with no name, that is the one that HTCondor made up. `listed` says that it is in
+    use, that is, in JOB_ROUTER_ROUTE_NAMES or JOB_TRANSFORM_NAMES. `span` is where the original is written.
+    """
 
     kind: str
     name: str
@@ -37,7 +42,11 @@ class Converted(NamedTuple):
 
 
 class Conversion(NamedTuple):
-    """The result of a conversion. `text` is the new file, and `names` its JOB_ROUTER_ROUTE_NAMES."""
+    """The result of converting a configuration from the old route syntax.
+
+    `text` is the new file, and `names` its JOB_ROUTER_ROUTE_NAMES. `converted` summarises each route and job
+    transform, and `findings` say what was rewritten or behaves differently.
+    """
 
     text: str
     names: list[str]
@@ -62,7 +71,7 @@ def read_old_config(
 
 
 def convert(config: Config, is_ce: bool = True, destination: str = "") -> Conversion:
-    """Convert all that is in the old syntax. Raises RefusedError for routes that do not parse.
+    """Convert a configuration's old-syntax routes and transforms. Raises RefusedError if any do not parse.
 
     `destination` is where the text will be saved, if that is known.
     """

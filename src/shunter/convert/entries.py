@@ -31,7 +31,7 @@ class OldEntry(NamedTuple):
     """One entry of an old-syntax setting: an ad, or a `transform` in the new syntax among the ads.
 
     `label` is the name that HTCondor gives an unnamed entry. `unused` says why HTCondor never used the entry,
-    and is empty if it did.
+    and is empty if it did. `comments` are the comment lines, by the key of the attribute that they belong to.
     """
 
     ad: OldAd

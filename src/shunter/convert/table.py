@@ -34,9 +34,9 @@ _USABLE_NAME = re.compile(r"(?!names$)\w+(\.\w+)*", re.ASCII | re.IGNORECASE)
 
 
 class OldRoute:
-    """A converted route.
+    """A route converted from the old syntax. `name` is its new name, and `old_name` was its RouteName.
 
-    `old_name` was its RouteName, and `unused` says why HTCondor never used it, if so.
+    `unused` says why HTCondor never used the route, and is empty if it did.
     """
 
     def __init__(self, old_name: str, entry: OldEntry, lines: list[str], kept: list[str]) -> None:

@@ -121,7 +121,8 @@ class Observation(NamedTuple):
     """The differences found by routing one job under both configurations.
 
     `flow` is the pair of old and new route names. It is None if the job was skipped, either as unreadable
-    (see `error`) or because it is itself a routed copy.
+    (see `error`) or because it is itself a routed copy. `is_policy_only` says that routing is the same, and
+    only what the schedd does to the job differs.
     """
 
     flow: tuple[str | None, str | None] | None

@@ -30,7 +30,11 @@ _TEST_OVERHEAD = 400
 
 
 class ClauseReport(NamedTuple):
-    """A clause of a condition, its value and the values of the attributes that it names, as text."""
+    """A clause of a condition and its value, as text.
+
+    `readings` maps each attribute that the clause names to its value. `remark` is a hint at why the clause
+    fails, if those values do not show it.
+    """
 
     clause: str
     value: str

@@ -45,7 +45,7 @@ class AttributeChange(NamedTuple):
 
     The line at `span` wrote it last. If that is a stock line, `site_inputs` are the site's lines that fed it.
     `overwritten` are the site's earlier writes that had no effect. `is_routine` marks the router's own resets
-    and the stock transforms' bookkeeping.
+    and the stock transforms' bookkeeping. `remark` is a warning about the write, or empty.
     """
 
     attribute: str

@@ -60,7 +60,9 @@ class Installation:
     """The router and job queues that `status` and `why` inspect: an installed CE, or an embedded queue.
 
     `router` has the configuration in force, as far as that can be known. `unseen` collects descriptions of
-    what could not be read. `tools` is None for the embedded queue.
+    what could not be read. `tools` is None for the embedded queue. `sources` and `copies` list the source
+    jobs and their routed copies. `throttles` describes, by lower-case route name, the failure throttles that
+    Shunter's daemon reports.
     """
 
     router: Router

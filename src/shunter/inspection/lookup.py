@@ -21,7 +21,9 @@ _Search = Callable[..., Ad | None]
 class FoundJob(NamedTuple):
     """The result of looking up a job id: a source job, and its copy if it has one.
 
-    If a copy's source is in neither the queue nor the history, the copy fills both fields.
+    If a copy's source is in neither the queue nor the history, the copy fills both fields. `remarks` tell the
+    user how the id was understood. `is_copy_out_of_reach` says that the queue with the copies did not answer,
+    so the job may have one.
     """
 
     source: Ad

@@ -60,7 +60,11 @@ class Verdict(NamedTuple):
 
 
 class Story(NamedTuple):
-    """All that `shunter why` shows. `unseen` says what could not be read."""
+    """All that `shunter why` shows about one job.
+
+    `cause`, `verdict` and `advice` are the cause, text and advice of its `Verdict`, and `steps` are the
+    stages of its progress. `remarks` are asides for the user, and `unseen` says what could not be read.
+    """
 
     job: JobId
     cause: str

@@ -11,9 +11,11 @@ _MOST_PLACES = 2
 
 
 def with_macro_places(findings: Iterable[Finding], site: Site) -> Iterator[Finding]:
-    """Add cross-references between a macro's definition and its uses to each finding's `related`.
+    """Yield each finding, with the other end of any macro that it points at added to its `related` places.
 
-    A finding at a use gets the definition, and one inside a definition gets the uses.
+    A finding at a `$(NAME)` gains the macro's definition, if there is only one and the site wrote it. A
+    finding inside such a definition gains the uses. One that would gain more than two places is left
+    unchanged.
     """
     places: dict[tuple[str, int], list[tuple[Span, Span, str]]] | None = None
     for finding in findings:

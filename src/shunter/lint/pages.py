@@ -21,7 +21,8 @@ A *safe* fix is applied by `--fix`; an *unsafe* one changes routing, and needs `
 class Page(NamedTuple):
     """The documentation of one lint rule, with a `bad` and a `good` example configuration.
 
-    `job` holds the attributes of a sample job, if the example needs one.
+    `job` holds the attributes of a sample job, if the example needs one. `group` is the rule's section in the
+    manual, and `fix` says in words whether its automatic repair is safe.
     """
 
     name: str

@@ -26,7 +26,8 @@ _FOREIGN_OPERATOR = re.compile(r"(?<![=!<>?])(?:=>|=<|<>|=)(?![=?!<>])|\b(?:and|
 class ValueHint(NamedTuple):
     """A likely reason why a value is unusable, with its position (`source`) and a fix.
 
-    `is_trailer` means that the value itself is sound, but is followed by text such as a comment.
+    `is_trailer` means that the value itself is sound, but is followed by text such as a comment. `is_unit`
+    means that a number has a unit, as in `4GB`.
     """
 
     source: SourceText
@@ -141,7 +142,7 @@ def _unit(name: str, value: SourceText, code: str) -> ValueHint | None:
 
 
 def unclosed(value: SourceText) -> list[int]:
-    """The offsets of the brackets that are never closed."""
+    """Return the offsets in `value` of the opening brackets, outside strings, that are never closed."""
     return _unmatched(_without_strings(value))[0]
 
 

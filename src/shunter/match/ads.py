@@ -66,5 +66,5 @@ _RESOURCES = Cache(_resources, len)
 
 
 def resources(slot: AdView) -> dict[str, str]:
-    """The names of the resources that a slot hands out, by their lower-case keys."""
+    """Return the resources that a slot hands out, as a map such as {"cpus": "Cpus", "memory": "Memory"}."""
     return _RESOURCES[string_attribute(slot, "machineresources") or ""]

@@ -70,7 +70,7 @@ def resets_keyboard_idle(parent: AdView) -> bool:
 
 
 def rounded(job: AdView) -> AdView:
-    """The job with its requests rounded up, as the startd first tries them."""
+    """Return a view of the job with its resource requests rounded up, as a startd first tries them."""
     lines = {}
     for name, quantum in _QUANTA.items():
         if request := job.line(name):

@@ -75,7 +75,7 @@ class Slots:
         return [self.ads[first] for first in set(self._groups((key,)))]
 
     def where(self, test: Callable[[AdView], bool], among: Mask | None = None) -> Mask:
-        """The slots that pass the test."""
+        """Return the set of the slots in `among`, by default all, for which `test` is true."""
         among = self.every if among is None else among
         return among and mask_of(map(bool, self.apply(test, among).each)) & among
 

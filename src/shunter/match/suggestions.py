@@ -65,7 +65,7 @@ class Plan(NamedTuple):
 
 
 def set_attribute(name: str, new: Value) -> JobEdit:
-    """The change that gives an attribute a new value."""
+    """Return a proposal to set the job's attribute `name` to `new`, with advice for the submit file."""
     key, text = name.lower(), format_value(new, old=True)
     return JobEdit(
         f"set `{_command(name)} = {new if key in _SET_BY else text}`", {key: value_line(name, new)}

@@ -41,15 +41,16 @@ class Formula:
         self._code = compile_expression(self.node)
 
     def value(self, job: AdView, context: Context) -> Value:
-        """Evaluate it in the job. A circular or runaway evaluation gives `error`."""
+        """Evaluate the expression in the job. A circular or runaway evaluation gives `error`."""
         return evaluate_or_error(self._code, job, None, context)
 
 
 class PolicyRule(NamedTuple):
     """A condition under which a job is held, released or removed.
 
-    `name` is the setting, or the job attribute, that states the rule. Only a setting has a `source`,
-    which is its unexpanded value. `code` is the HoldReasonCode.
+    `name` is the setting, or the job attribute, that states the rule. Only a setting has a `source`, which is
+    its unexpanded value. `code` is the HoldReasonCode. `test` is the condition, and `reason` and `subcode`
+    are the expressions, if any, for what to record when it fires.
     """
 
     name: str
@@ -65,7 +66,10 @@ class PolicyRule(NamedTuple):
         return (self.test.text == self.name and job.node(self.name)) or self.test.node
 
     def default_reason(self, job: AdView, value: str = "TRUE") -> str:
-        """The reason that HTCondor records when the rule gives none."""
+        """Return the HoldReason or the like that HTCondor records when a rule that fires gives none.
+
+        `value` is the word for what the condition evaluated to.
+        """
         if self.source is not None:
             subject = f"system macro SYSTEM_PERIODIC_{self.action.upper()} expression '{self.test.text}'"
         else:

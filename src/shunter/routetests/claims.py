@@ -27,7 +27,7 @@ class ClaimResult(NamedTuple):
 
 
 def run_claims(router: Router, claims: list[NamedClaim]) -> Iterator[ClaimResult]:
-    """Prove each claim. The prover is loaded only if there is one."""
+    """Try to prove each claim, and yield the results. With no claims, the prover is not even imported."""
     if not claims:
         return
     from shunter.prove.claims import prove_claim

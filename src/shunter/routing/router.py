@@ -44,7 +44,8 @@ class RouteTable(NamedTuple):
     """The routes and transforms that HTCondor would load from a configuration.
 
     `order` may name a route twice, which weights it in round robin. `dropped` are the listed routes that
-    HTCondor would discard. Nothing is routed unless `is_enabled`; `disabled_by` then says why.
+    HTCondor would discard. Nothing is routed unless `is_enabled`; `disabled_by` then says why. `name` is the
+    router's own, and `pre` and `post` are the transforms that run before and after every route.
     """
 
     name: str
@@ -74,7 +75,11 @@ class Outcome(NamedTuple):
 
     @property
     def cause(self) -> Hashable:
-        """A key for grouping jobs that fail in the same way, even if their reasons quote different text."""
+        """A key for grouping the jobs that are not routed for one cause.
+
+        It is the position of the statement if a transform failed, since that message may quote each job's own
+        text. Otherwise it is `reason`.
+        """
         return self.error.span if self.error else self.reason
 
 

@@ -17,7 +17,9 @@ K = TypeVar("K", bound=Hashable)
 class Fate(NamedTuple):
     """The result of routing one job, reduced to what a summary counts.
 
-    A routed job has no `reason`. `errors` are the attributes to which routing gave the value `error`.
+    `label` names the job, `group` is its value of the `--by` expression, and `cores` its RequestCpus.
+    `reason` says why it is not routed, and is empty if it is. `errors` are the attributes to which routing
+    gave the value `error`.
     """
 
     label: str

@@ -60,9 +60,10 @@ class _Draw(Symbol):
 
 
 class Example(NamedTuple):
-    """A concrete job that the solver has found, with the time and the random number to route it under.
+    """A concrete job that the solver has found, with the circumstances to route it under.
 
-    `odd` names its attributes of an unusual type or value. `time` is None if the present will do.
+    `odd` names its attributes of an unusual type or value. `time` is what the clock must show, or None if the
+    present will do. `draw` is the random number, from 0 to 1, that `random()` must use.
     """
 
     job: Ad
@@ -162,7 +163,10 @@ class UnknownJob:
         return equal(NOW, integer(self._present))
 
     def example(self, model: Model, keys: list[str], formula: set[Term]) -> Example:
-        """The job that a model describes. `keys` are the attributes that the formula constrains."""
+        """Build the concrete job that a solver's model describes.
+
+        `formula` holds all the subterms of the solved formula, and `keys` are the attributes among them.
+        """
         job = BARE_JOB.copy()
         for key in keys:
             if (case := case_in(model, self._values[key])) is ABSENT:

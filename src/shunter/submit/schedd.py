@@ -39,7 +39,11 @@ _SCHEDD_STATE = r"(?i)total(?!submit)|recent|numusers|numowners|maxjobs|monitors
 
 
 class SubmitRequirement(NamedTuple):
-    """A condition that the schedd asks of every new job. With `is_warning`, a false one only warns."""
+    """A `condition` that the schedd asks of every new job.
+
+    `reason` gives the message for a job that fails it. With `is_warning`, such a job is still accepted, and
+    the message is only a warning.
+    """
 
     name: str
     condition: Condition

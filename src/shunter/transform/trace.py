@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 class Event(NamedTuple):
     """One statement that ran, or one test that was made.
 
-    Keys are lower case and None means absent. Attributes are whole lines, `Name = expression`.
-    A variable that was read as None fell through to the configuration. `subject` is an Arm for an
-    `if`, `elif` or `else`, the Condition for a transform's REQUIREMENTS, and None for the router's own
-    edits, which have no `transform` either.
+    Keys are lower case and None means absent. Attributes are whole lines, `Name = expression`. A variable
+    that was read as None fell through to the configuration. `subject` is an Arm for an `if`, `elif` or
+    `else`, the Condition for a transform's REQUIREMENTS, and None for the router's own edits, which have no
+    `transform` either. `changes` has each written attribute's old and new line. `held` is a test's result,
+    and None for a statement. `skipped` says why a statement did nothing, or is empty.
     """
 
     subject: Statement | Arm | Condition | None

@@ -120,7 +120,10 @@ def examine(
 
 
 class Opened(NamedTuple):
-    """An attribute that a clause refers to, with its expression. `owner` is its ad: "my" or "target"."""
+    """The attribute that a reference names, with its expression, `node`.
+
+    `owner` is the ad that has the attribute: "my" or "target".
+    """
 
     owner: str
     name: str

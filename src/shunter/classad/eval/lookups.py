@@ -51,7 +51,10 @@ def target_attribute(key: str) -> Expression:
 
 
 def select(container: Value, key: str, reader: Scope) -> Value:
-    """The value of `container.name`. On a list, it selects from each member."""
+    """Evaluate `container.key` for an ad. For a list, return the list of each member's `key`.
+
+    `reader` is the scope of the expression that does the selecting.
+    """
     if isinstance(container, Scope):
         return UNDEFINED if type(container) is SubscriptedRecord else container.look_up(key)
     if isinstance(container, List):

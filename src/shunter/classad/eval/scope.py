@@ -232,7 +232,11 @@ class List(ListValue):
         return self.home.run(self.codes[index])
 
     def values(self, reader: Scope) -> Iterator[Value]:
-        """Evaluate the members one by one. As in HTCondor, names in them are looked up from `reader`."""
+        """Evaluate the members one by one, for an expression that runs in the scope `reader`.
+
+        As in HTCondor, names are looked up from `reader`, except within a member that is itself a list or an
+        ad.
+        """
         reader.context.spend(len(self.codes))
         for index, code in enumerate(self.codes):
             if not callable(code):

@@ -19,7 +19,11 @@ ReadFiles = Callable[[str], Iterable[tuple[str, str]]]
 
 
 class MapRule(NamedTuple):
-    """One line of a map file. `options` are the regex flags for `key`, or None if it is literal text."""
+    """One line of a map file: a look-up by `method` of a name that fits `key` gives `result`.
+
+    `key` is a regex with the flags `options` or, if those are None, literal text. With `is_prefix`, a name
+    need only start with that text.
+    """
 
     method: str
     key: str

@@ -50,7 +50,7 @@ def unclosed(closing: str, offset: int) -> ParseError:
 
 
 def require_depth(depth: int, offset: int = 0) -> None:
-    """Raise ParseError if a value is nested past the limit."""
+    """Raise ParseError, at `offset`, if a value's `depth` of nesting is past the limit."""
     if depth > MAX_NESTING:
         raise ParseError(f"the value is nested more than {MAX_NESTING} deep", offset)
 

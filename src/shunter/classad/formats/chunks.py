@@ -46,7 +46,11 @@ _STYLES = (
 
 
 class Chunk(NamedTuple):
-    """Some whole ads of a file. Unlike a `Source`, it can be pickled, and read more than once."""
+    """Some whole ads of a file. Unlike a `Source`, it can be pickled, and read more than once.
+
+    `blocks` are their text, which starts at line `first_line` of the file `name`. `head` is the start of the
+    whole file, which shows its format.
+    """
 
     name: str
     head: str

@@ -45,7 +45,7 @@ def require_name(name: str, offset: int = 0) -> str:
 
 
 def require_size(text: str) -> None:
-    """Raise ParseError if an attribute's text is past the limit."""
+    """Raise ParseError if an attribute's text has more than MAX_LINE_SIZE characters."""
     if len(text) > MAX_LINE_SIZE:
         raise ParseError(f"the attribute is longer than the limit of {MAX_LINE_SIZE:,} characters", 0)
 

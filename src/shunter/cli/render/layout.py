@@ -86,7 +86,7 @@ def print_json_list(members: Iterable[object]) -> None:
 
 
 def plain(value: object) -> object:
-    """Convert named tuples to dicts, at any depth, for `json.dumps`."""
+    """Return a value with its named tuples converted to dicts, at any depth, for `json.dumps`."""
     if isinstance(value, Span):
         return {"file": value.file, "line": value.line, "column": value.column}
     if isinstance(value, Finding):

@@ -99,7 +99,7 @@ def split_time(scope: Scope, value: Value) -> Value:
 
 @function("formatTime", 0, 2, pure=False)
 def format_time(scope: Scope, value: Value | None = None, layout: Value = "%c") -> Value:
-    """`formatTime(t, layout)`: a time through C's `strftime`."""
+    """`formatTime(t, layout)`: format a time, by default the present, with a layout as for C's `strftime`."""
     if moment := current_time(scope) if value is None else _moment(value):
         fields = list(wall_clock(moment)[:6])
     elif isinstance(value, Scope):
@@ -135,7 +135,10 @@ def _whole_seconds(value: Value) -> int | None:
 # HTCondor takes it for no time at all.
 @function("absTime", 0, 2, pure=False)
 def absolute_time(scope: Scope, value: Value | None = None, zone: Value | None = None) -> Value:
-    """`absTime(t, zone)`: convert to an absolute time."""
+    """`absTime(t, zone)`: convert seconds since 1970 to an absolute time, with `zone` as its UTC offset.
+
+    With no argument it is the present. A string is returned unchanged, and not parsed.
+    """
     if value is None:
         return current_time(scope)
     offset = None if zone is None else _whole_seconds(zone)
@@ -149,7 +152,7 @@ def absolute_time(scope: Scope, value: Value | None = None, zone: Value | None =
 
 @function("relTime", 1, 1)
 def relative_time(scope: Scope, value: Value) -> Value:
-    """`relTime(t)`: convert to a relative time."""
+    """`relTime(t)`: convert seconds or a time to a relative time. A string is not parsed, and gives zero."""
     if type(value) is int:
         return RelTime(wrap32(value))
     if type(value) is float:

@@ -59,7 +59,7 @@ def merge_environment(call: Call, codes: list[Code]) -> Code:
 
 @function("envV1ToV2", 1, 1)
 def environment_v1_to_v2(scope: Scope, text: Value) -> Value:
-    """`envV1ToV2(text)`: convert an environment's syntax."""
+    """`envV1ToV2(text)`: convert a job's environment from the old syntax (V1) to the new (V2)."""
     if type(text) is not str:
         return unusable(text)
     scope.context.spend(len(text) // 2)
@@ -75,7 +75,7 @@ def _version(value: Value) -> int | None:
 
 @function("argsToList", 1, 2, pure=False)
 def arguments_to_list(scope: Scope, text: Value, version: Value = 2) -> Value:
-    """`argsToList(text, version)`: split an argument string into a list."""
+    """`argsToList(text, version)`: split a job's arguments, in syntax `version` 1 or 2, into a list."""
     if type(text) is not str or not _version(version):
         return ERROR
     _spend_on_words(scope, text)
@@ -88,7 +88,7 @@ def arguments_to_list(scope: Scope, text: Value, version: Value = 2) -> Value:
 
 @function("listToArgs", 1, 2)
 def list_to_arguments(scope: Scope, items: Value, version: Value = 2) -> Value:
-    """`listToArgs(list, version)`: join a list into an argument string."""
+    """`listToArgs(list, version)`: join a list into a job's arguments, in syntax `version` 1 or 2."""
     if not isinstance(items, List) or not _version(version):
         return ERROR
     words = []
@@ -120,7 +120,10 @@ def _home(user: str, period: int) -> str | None:
 
 @function("userHome", 1, 2, pure=False)
 def user_home(scope: Scope, user: Value, default: Value = "") -> Value:
-    """`userHome(user, default)`: a user's home folder."""
+    """`userHome(user, default)`: a user's home folder, or else `default`, or else `undefined`.
+
+    The folder is looked up only if CLASSAD_ENABLE_USER_HOME is true.
+    """
     fallback = default if type(default) is str else ""
     if type(user) is not str:
         return fallback or unusable(user)

@@ -30,7 +30,7 @@ def _contains(scope: Scope, value: Value, items: Value, same: Operator) -> Value
 
 @function("member", 2, 2)
 def member(scope: Scope, value: Value, items: Value) -> Value:
-    """`member(x, list)`: whether a member equals `x` by `==`."""
+    """`member(x, list)`: whether some member of the list equals `x` by `==`."""
     if value is UNDEFINED or value is ERROR:
         return UNDEFINED if items is UNDEFINED else value
     return _contains(scope, value, items, BINARY["=="])
@@ -38,7 +38,7 @@ def member(scope: Scope, value: Value, items: Value) -> Value:
 
 @function("identicalMember", 2, 2)
 def identical_member(scope: Scope, value: Value, items: Value) -> Value:
-    """`identicalMember(x, list)`: whether a member equals `x` by `=?=`."""
+    """`identicalMember(x, list)`: whether some member of the list equals `x` by `=?=`."""
     return _contains(scope, value, items, BINARY["=?="])
 
 

@@ -21,7 +21,7 @@ def _compiled(scope: Scope, pattern: str, options: str) -> Pattern:
 
 
 def any_match(scope: Scope, pattern: str, options: str, texts: Iterable[str]) -> Value:
-    """Whether the pattern matches any of the texts, or `error` if it is invalid."""
+    """Whether the regex `pattern` matches anywhere in one of the texts; `error` if the regex is invalid."""
     try:
         compiled = _compiled(scope, pattern, options)
         for text in texts:
@@ -42,7 +42,7 @@ def regexp(scope: Scope, pattern: Value, text: Value, options: Value = "") -> Va
 
 @function("regexpMember", 2, 3)
 def regexp_member(scope: Scope, pattern: Value, items: Value, options: Value = "") -> Value:
-    """`regexpMember(pattern, list, options)`: whether it matches a member of the list."""
+    """`regexpMember(pattern, list, options)`: whether the pattern matches some string in the list."""
     if type(pattern) is not str or not isinstance(items, List) or type(options) is not str:
         return unusable(pattern, items, options)
     result: Value = False
@@ -60,7 +60,11 @@ def regexp_member(scope: Scope, pattern: Value, items: Value, options: Value = "
 def string_list_regexp_member(
     scope: Scope, pattern: Value, text: Value, delimiters: Value = ", ", options: Value = ""
 ) -> Value:
-    """`stringList_regexpMember(pattern, text, ...)`: whether it matches an item of the list."""
+    """`stringList_regexpMember(pattern, text, delimiters, options)`: search a string list with a regex.
+
+    `text` is split into items at `delimiters`. The result is whether the pattern matches anywhere in some
+    item, or `undefined` if there are no items.
+    """
     if not (type(pattern) is str and type(text) is str and type(delimiters) is str and type(options) is str):
         return ERROR
     items = items_of(scope, text, delimiters)

@@ -37,7 +37,7 @@ class ValueKind(NamedTuple):
     build: Callable[[str, str], str] | None = None
 
     def inverse(self) -> "ValueKind":
-        """The same values, converted the other way."""
+        """Return the `ValueKind` for converting the same values back, from the wanted format to the given."""
         return ValueKind(self.pattern, self.wanted, self.given, self.unescapes, self.escapes)
 
 

@@ -21,7 +21,7 @@ class Account(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Account":
-        """Look an account up. Raises ShunterError if there is none."""
+        """Return the Unix account with this user name. Raises ShunterError if there is none."""
         try:
             entry = pwd.getpwnam(name)
         except (KeyError, ValueError):

@@ -40,7 +40,10 @@ class Timers:
 
 
 class Backoff(NamedTuple):
-    """The delay after a failure: its cause, its length and its end."""
+    """A pause after a failure, before a change is tried again: `delay` seconds, up to the time `until`.
+
+    `cause` says what failed, as a wait reason.
+    """
 
     cause: Wait
     delay: float

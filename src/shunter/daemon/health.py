@@ -26,7 +26,7 @@ class Health(NamedTuple):
     """The state of the daemon itself: when it started, which configuration it runs on, and any outage.
 
     `loaded` is when the configuration in force was read. `outage` says why the queue is out of reach, if it
-    is.
+    is. `config_error` is why the installed configuration was refused, if it was.
     """
 
     started: int

@@ -44,7 +44,11 @@ class Rotation(NamedTuple):
 
 
 class LogSettings(NamedTuple):
-    """What a configuration says about the log. `findings` name the settings that will not be followed."""
+    """What a configuration says about the daemon's log.
+
+    `destination` is a file's path, syslog or a standard stream. `old_logs` is how many rotated files to keep,
+    and `is_detailed` turns on debug messages. `findings` name the settings that will not be followed.
+    """
 
     destination: str
     rotation: Rotation

@@ -67,7 +67,8 @@ class Change(NamedTuple):
     """A request to the queue for one source job: edits to its ad, and copies to submit, edit or remove.
 
     `seen` is the source as the daemon saw it, or None if only copies are affected. The change is stale, and
-    must not be made, if the source's JobStatus or Managed now differs from that.
+    must not be made, if the source's JobStatus or Managed now differs from that. `edits` are for the source's
+    ad, and `note` describes the change for the daemon's log.
     """
 
     kind: ChangeKind
@@ -124,9 +125,9 @@ class Queue(Protocol):
 
     @property
     def destination_outage(self) -> UnavailableError | None:
-        """Return the error if the last `changes` reached the source jobs but not the copies; otherwise None.
+        """The error that kept the last `changes()` from reading the queue that holds the copies, or None.
 
-        During such an outage `copies` may be out of date, and `apply` is given only WAIT changes.
+        While there is one, `copies()` may be stale, and `apply()` is given only changes of the kind WAIT.
         """
 
     def changes(self) -> Iterable[JobId]:

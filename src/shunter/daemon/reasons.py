@@ -16,7 +16,7 @@ _LONGEST_REASON = 400
 
 
 class WaitKind(StrEnum):
-    """The kinds of reason. The values are what `RouteWaitKind` holds, and they label metrics."""
+    """Why a job waits, as a code. The values are what a job's RouteWaitKind holds, and they label metrics."""
 
     # The daemon has no usable configuration, or the configuration lists no route.
     HALTED = auto()

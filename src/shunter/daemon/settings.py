@@ -50,16 +50,23 @@ class Settings(NamedTuple):
     """The settings that the daemon's loop follows. Periods are in seconds."""
 
     name: str
+    # JOB_ROUTER_MAX_JOBS: the most routed jobs on all routes together.
     max_jobs: int = -1
+    # JOB_ROUTER_RELEASE_ON_HOLD: whether a held job becomes idle when it is given back without a copy.
     release_on_hold: bool = True
     # The daemon does not poll: this is how soon it tries again what failed or depends on the time.
     retry_period: int = 10
+    # JOB_ROUTER_ENTRIES_REFRESH: how often to reload the configuration unasked; 0 is never.
     reload_period: int = 0
+    # PERIODIC_EXPR_INTERVAL, its maximum and its timeslice: how often hold and remove rules are tested.
     policy_period: int = 60
     longest_policy_period: int = 1200
     policy_timeslice: float = 0.01
+    # MAX_JOB_MIRROR_UPDATE_LAG: how long a removed copy may keep its job from being routed again.
     longest_lag: int = 600
+    # CHIRP_DELAYED_UPDATE_PREFIX: matches the keys that a running job sets, to be mirrored to its source.
     chirped: re.Pattern[str] = re.compile("chirp.*")
+    # JOB_ROUTER_SEND_ROUTE_IDTOKENS: the tokens to send for a route that names none.
     default_tokens: str = ""
 
     @classmethod

@@ -70,7 +70,7 @@ class Shadow:
         self._dispatcher = Dispatcher(router, self.settings, self._limits)
 
     def turn(self) -> bool:
-        """Compare the jobs that have changed, and say whether there were any."""
+        """Compare both routers' decisions on the jobs that have changed, and say whether any had changed."""
         changed, now = self._view.changes(), self._clock()
         for job in changed:
             self._observe(job, now)

@@ -68,7 +68,7 @@ class Throttle:
 
 @dataclass(slots=True)
 class Load:
-    """A count of routed jobs."""
+    """How many routed jobs a route or a share has, and how many of those are running."""
 
     jobs: int = 0
     running: int = 0
@@ -121,7 +121,7 @@ class Limits:
         return self.load(route).throttles[owner or ""]
 
     def place(self, job: JobId, route: str, owner: str | None, running: bool, share: str = "") -> Place:
-        """Count the job on this route, instead of wherever it was counted before."""
+        """Count the job against this route's limits, instead of wherever it was counted before."""
         self.vacate(job)
         self.placed[job] = place = Place(route.lower(), share, self.throttle(route, owner), running)
         self._count(place, 1)

@@ -29,7 +29,7 @@ class Grants:
         self._by_share: dict[str, BucketHeap] = {}
 
     def __iter__(self) -> Iterator[tuple[JobId, Bucket]]:
-        """Yield the longest-waiting job that has room, or on a route with ShareBy the fairest share's."""
+        """Yield jobs that have room, oldest first; on a route with ShareBy, from the smallest share."""
         routes, router = self._dispatcher.routes, self._dispatcher.router
         while job := self._first(self._by_age):
             rooms = self._open_buckets(job)

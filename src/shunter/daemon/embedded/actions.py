@@ -14,7 +14,11 @@ from shunter.daemon.queue import UnavailableError
 
 
 class Action(NamedTuple):
-    """A command that changes jobs. It applies only to those with one of the `statuses`."""
+    """One of the commands `hold`, `release` and `rm`. It applies only to jobs with one of the `statuses`.
+
+    `participle` is the word for its report, such as "held". `change(job, reason, now)` returns the changed
+    job.
+    """
 
     command: str
     participle: str

@@ -19,7 +19,8 @@ class StoredJob(NamedTuple):
     """A job in the embedded queue: its source ad and its routed copy, which share one id.
 
     The ads are never altered in place. Both are stored as differences from the ad whose number is `base`.
-    `attempt` is the number of the copy's present or next run.
+    `attempt` is the number of the copy's present or next run. `runner` names what runs the copy, "local" or
+    "slurm", and `batch_id` is the run's id there.
     """
 
     id: JobId

@@ -17,14 +17,14 @@ _HOLD_DETAILS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
 def held(job: StoredJob, reason: str, now: int) -> StoredJob:
-    """The job after `shunter hold`."""
+    """Return the job as `shunter hold` leaves it: on hold for this reason, and with its copy dropped."""
     edits = mirror.holding(job.ad, reason, USER_REQUEST, 0, now)
     del edits["numsystemholds"]
     return halted(job, edits, now)
 
 
 def removed(job: StoredJob, reason: str, now: int) -> StoredJob:
-    """The job after `shunter rm`."""
+    """Return the job as `shunter rm` leaves it: removed for this reason, and with its copy dropped."""
     return halted(job, mirror.removing(job.ad, reason, now), now)
 
 

@@ -64,7 +64,10 @@ Selector = tuple[int, int | None]
 
 
 class Summary(NamedTuple):
-    """What `shunter q` lists for a job. It is read without unpacking the job's ads."""
+    """What `shunter q` lists for a job. It is read without unpacking the job's ads.
+
+    `reason` is why the job waits, is held or was removed, according to its `status`.
+    """
 
     id: JobId
     status: int

@@ -17,7 +17,11 @@ CANNOT_DELIVER, CANNOT_STAGE = 12, 13
 
 
 class Run(NamedTuple):
-    """One attempt to run a routed job. Its program starts at most once, and its `name` is unique."""
+    """One attempt to run a routed job. Its program starts at most once, and its `name` is unique.
+
+    `ad` is the routed copy, and `batch_id` the run's id in the runner, once it has one. `is_running` says
+    that the queue has recorded its start, and `stopping` that the runner must end it.
+    """
 
     job: JobId
     attempt: int
@@ -81,7 +85,7 @@ def outcome_unknown(cause: str) -> Failed:
 class Runner(Protocol):
     """The interface for starting, watching and stopping jobs on a back end: this machine or Slurm."""
 
-    # The place that jobs go to, and what a new one waits for.
+    # For messages: where jobs go, such as "Slurm", and the wait reason of a new run.
     destination: str
     first_wait: str
 

@@ -25,9 +25,12 @@ _STAMP_INPUTS = (
 
 
 class Sandbox(NamedTuple):
-    """One run's scratch folder, and the files that go in and out of it.
+    """One run's scratch folder, `root`, and the files that go in and out of it.
 
-    `home` is the `initialdir`. With `outputs` None, every new or changed top-level file comes back.
+    `home` is the job's `initialdir`. `inputs` and `outputs` are the files to copy in and back; with `outputs`
+    None, every new or changed top-level file comes back. `remaps` is the job's `transfer_output_remaps`, and
+    `keeps_paths` its `preserve_relative_paths`. If `required_exit_code` is set, outputs come back only after
+    an exit with that code.
     """
 
     root: str
@@ -61,7 +64,7 @@ class Sandbox(NamedTuple):
         ]
 
     def copy_of(self, program: str) -> str:
-        """The path of the program's copy in the folder."""
+        """Return the path that the file `program` has once it is copied to where the job runs."""
         return f"{self.folder}/{os.path.basename(program)}"
 
     def _keeps_path(self, entry: str) -> bool:

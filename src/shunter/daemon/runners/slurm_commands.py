@@ -63,7 +63,10 @@ _ENDED_BY_SLURM = {
 
 
 class SlurmJob(NamedTuple):
-    """A line from squeue or sacct. `code` is the exit code, or minus the signal."""
+    """A job as squeue or sacct lists it. `code` is the exit code, or minus the signal.
+
+    `state`, `priority` and `reason` are in Slurm's own words, such as "PENDING", "0" and "JobHeldUser".
+    """
 
     id: str
     name: str
@@ -77,7 +80,10 @@ class SlurmJob(NamedTuple):
 
     @property
     def is_held(self) -> bool:
-        """Whether its user has held it. A hold shows as priority 0, whatever else the job waits for."""
+        """Whether the job is on hold, other than by an administrator.
+
+        A hold shows as priority 0, whatever else the job waits for.
+        """
         return self.state == "PENDING" and self.priority == "0" and self.reason != "JobHeldAdmin"
 
     @property

@@ -21,7 +21,7 @@ def keep_alive(timeout: int) -> Message:
 
 
 def advertise(ad: str, command: str) -> Message:
-    """Send an ad in new syntax, or its invalidation, to the collector."""
+    """Send an ad, as text in new syntax, to the collector. `command` says to update or to invalidate it."""
     # Not `parseOne`: in bindings built for Python 3.13 or later, that fails under an earlier Python.
     parsed = classad2.ClassAd(ad)
     parsed.update({"CondorVersion": htcondor2.version(), "CondorPlatform": htcondor2.platform()})

@@ -119,7 +119,7 @@ def _job_arguments(job: str) -> tuple[Any, ...]:
 
 
 def configure() -> None:
-    """Read the settings, those for security among them, as HTCondor's own router would."""
+    """Have HTCondor's library read the configuration, security included, as HTCondor's router would."""
     htcondor2.set_subsystem("JOB_ROUTER", htcondor2.SubsystemType.Daemon)
     htcondor2.reload_config()
 
@@ -219,7 +219,10 @@ class ErrorStack:
 
 
 class Schedd(NamedTuple):
-    """How to find a schedd: by its address file if there is one, else by its name in a pool."""
+    """How to find a schedd: by its address file if there is one, else by its name in a pool.
+
+    `label` is what error messages call the schedd.
+    """
 
     address_file: str
     name: str
@@ -360,7 +363,7 @@ class Session:
         self._check(_delete(*_job_arguments(job), to_bytes(name)), f"cannot delete {name}")
 
     def create(self) -> tuple[int, int]:
-        """Make a cluster with one job, and return their numbers."""
+        """Add a cluster with one job to the queue, and return the job's id as (cluster, proc)."""
         cluster = self._check(_new_cluster(self._errors.memory), "cannot make a cluster")
         return cluster, self._check(_new_proc(cluster), "cannot add a job, perhaps for a MAX_JOBS limit")
 

@@ -39,7 +39,8 @@ _LONGEST_TEXT = 1000
 class PresenceSettings(NamedTuple):
     """The settings for the router's ad in the collector and its keep-alives to condor_master.
 
-    Periods are in seconds.
+    The ad is sent every `update_period` seconds, if `has_collector` says that one is configured. The master
+    takes the daemon for hung after `master_timeout` seconds without a keep-alive.
     """
 
     has_collector: bool
@@ -131,7 +132,7 @@ class Presence:
                 self._next_update = now + max(_RETRY_DELAY, 20 * (time.monotonic() - now))
 
     def withdraw(self) -> None:
-        """Take the ad out of the collector."""
+        """Ask the collector to drop the router's status ad."""
         if self._advertised:
             query = Ad.of({"MyType": "Query", "TargetType": AD_TYPE, "Name": self._name})
             query.set_node("Requirements", Binary("==", Reference("Name", None), Literal(self._name)))

@@ -22,7 +22,11 @@ class Location(NamedTuple):
 
 
 class Site(NamedTuple):
-    """The settings that only a restart changes: the two schedds, UID_DOMAIN and the lock file."""
+    """The settings that only a restart changes: the two schedds, UID_DOMAIN and the lock file.
+
+    `source` is the schedd where jobs arrive, and `target` the one that gets their copies. They may be the
+    same.
+    """
 
     source: Location
     target: Location

@@ -37,7 +37,10 @@ class View:
         self._served: dict[str | None, bool] = {}
 
     def catch_up(self, *, target: bool = True) -> None:
-        """Read what is new in the logs. Without `target`, a second schedd's log is left for later."""
+        """Read what is new in the schedds' queue logs.
+
+        If `target` is false and the copies are in a second schedd, that one's log is left for later.
+        """
         if self.source_log is self.target_log:
             self._changed.update([job for job in self.source_log.catch_up() if not self._index(job)])
             return

@@ -39,7 +39,10 @@ def accepted(router: Router, *, on_schedd: bool = True) -> Router:
 
 
 def refused_settings(router: Router, *, on_schedd: bool = True) -> list[Finding]:
-    """An error for each setting, routes aside, that the daemon cannot work with."""
+    """An error for each setting, routes aside, that the daemon cannot work with.
+
+    `on_schedd` is false for the embedded queue, which ignores the settings about schedds and tokens.
+    """
     config, read = router.config, SettingReader(router.config)
     read.attempt(lambda: Settings.read(config, router.name), None)
     read.attempt(lambda: _require_policy(config), None)

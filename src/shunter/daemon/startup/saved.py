@@ -36,7 +36,11 @@ _LAST_TIME = 1 << 34
 
 
 class SavedConfiguration(NamedTuple):
-    """All that is needed to load a configuration again without its files."""
+    """All that is needed to load a configuration again without its files.
+
+    `loaded` is when it was read. `answers` is the recording, by `Sources`, of what files, commands and the
+    environment gave. `htcondor` is the same configuration as one file, for HTCondor's library.
+    """
 
     loaded: int
     answers: Snapshot

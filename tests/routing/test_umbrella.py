@@ -110,7 +110,7 @@ def test_the_source_constraint_cannot_read_the_job_as_my(constraint, htcondor, s
 def test_a_full_route_lets_no_job_through():
     site = router(A="MY.n == 3", B="")
     assert site.why_blocked(job("n = 3")) is None
-    assert site.why_blocked(job("n = 3"), frozenset(site.routes[1:])).cause == "unseen"
+    assert site.screen(job("n = 3"), frozenset(site.routes[1:]))[1].cause == "unseen"
 
 
 def test_a_blocked_job_takes_no_turn_in_round_robin():

@@ -187,15 +187,19 @@ class Router:
             if value is True or is_true(value):
                 yield route
 
-    def why_blocked(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> Blocked | None:
+    def why_blocked(self, job: AdView) -> Blocked | None:
         """Return why the umbrella constraint rejects a job that meets a route's condition.
 
-        None if it does not, or if Shunter's matching is followed. `full` are the routes that are at their job
-        limits, and so are left out.
+        None if it does not, or if Shunter's matching is followed.
         """
-        if self.umbrella is None:
-            return None
-        return self._screenings.result(job, partial(self._screen, full=full), full or None)[1]
+        return self.screen(job)[1] if self.umbrella else None
+
+    def screen(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> _Screening:
+        """Return the first route whose condition the job meets, and why HTCondor's router would not try it.
+
+        Either may be None. `full` are the routes that are at their job limits, and so are left out.
+        """
+        return self._screenings.result(job, partial(self._screen, full=full), full or None)
 
     def _screen(self, job: AdView, full: frozenset[Route] = _NO_ROUTES) -> _Screening:
         route = next(filterfalse(full.__contains__, self.conditions_met(job)), None)

@@ -107,8 +107,10 @@ class _Simulation:
     def _choose(self, job: Ad) -> Route | None:
         router = self._router
         reason: object = router.why_ineligible(job) if self._room else "the router is at JOB_ROUTER_MAX_JOBS"
-        reason = reason or router.why_blocked(job, self._never_open)
-        route = None if reason else router.choose(filter(self._has_room, router.conditions_met(job)))
+        first, reason = (None, reason) if reason else router.screen(job, self._never_open)
+        route = None if reason else first
+        if route and (router.table.round_robin or not self._has_room(route)):
+            route = router.choose(filter(self._has_room, router.conditions_met(job)))
         if route:
             self._load[route] += 1
             self._room -= 1

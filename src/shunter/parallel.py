@@ -7,6 +7,9 @@ are in flight at a time, so memory stays flat.
 The workers are forked, so the function may be a closure over routers, which could not be pickled; only its
 results must be. Each worker has its own copy of any state, and sees only some of the jobs, though in order.
 
+A chunk and its results travel through a `_Buffer`, and the pool's pipes carry only that buffer's number. A
+pipe holds a fraction of a chunk, so a worker would otherwise wait for this process many times for each.
+
 The first few chunks are handled here. So a small input starts no process, and the workers inherit warm
 caches. So is any chunk that no worker can handle, as when one has been killed for lack of memory.
 """
@@ -14,6 +17,7 @@ caches. So is any chunk that no worker can handle, as when one has been killed f
 from __future__ import annotations
 
 import os
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
@@ -54,6 +58,23 @@ def is_order_dependent(*routers: Router) -> bool:
     return any(router.table.round_robin or router.hooks.translators for router in routers)
 
 
+class _Buffer:
+    """A temporary file that holds one object. Forked processes share it, and must take turns."""
+
+    def __init__(self) -> None:
+        from tempfile import TemporaryFile
+
+        self.file = TemporaryFile(buffering=0)  # noqa: SIM115
+
+    def put(self, value: object) -> None:
+        self.file.seek(0)
+        pickle.dump(value, self.file)
+
+    def get(self) -> Any:
+        self.file.seek(0)
+        return pickle.load(self.file)
+
+
 class JobPool(Generic[R]):
     """Applies a function to the jobs of one file after another. Use it as a context manager.
 
@@ -66,6 +87,8 @@ class JobPool(Generic[R]):
         self._processes = processes or _usable_processes()
         self._chunks = 0
         self._pool: Executor | None = None
+        # Used in turn. There is one for each chunk that can be in flight.
+        self._buffers: list[_Buffer] = []
 
     def __enter__(self) -> JobPool[R]:
         return self
@@ -74,6 +97,8 @@ class JobPool(Generic[R]):
         """Drop the work that has not begun, and wait for the workers to end."""
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+        for buffer in self._buffers:
+            buffer.file.close()
 
     def map(self, paths: Iterable[str | Source]) -> Iterator[Result[R]]:
         """The function's result for each job in these files, in order."""
@@ -88,49 +113,56 @@ class JobPool(Generic[R]):
             yield self._function(job), None
 
     def _in_chunks(self, source: Source) -> Iterator[Result[R]]:
-        in_flight: deque[tuple[Chunk, Future[list[R] | None]]] = deque()
+        in_flight: deque[tuple[Chunk, Future[int | None]]] = deque()
         for part in cut_into_chunks(source):
             if isinstance(part, Chunk) and (future := self._submit(part)):
                 in_flight.append((part, future))
-                if len(in_flight) > _CHUNKS_PER_WORKER * self._processes:
+                if len(in_flight) == len(self._buffers):
                     yield from self._collect(*in_flight.popleft())
                 continue
             while in_flight:
                 yield from self._collect(*in_flight.popleft())
             yield from self._here(part.open() if isinstance(part, Chunk) else part)
 
-    def _submit(self, chunk: Chunk) -> Future[list[R] | None] | None:
+    def _submit(self, chunk: Chunk) -> Future[int | None] | None:
         """Hand the chunk to a worker. None means that it has to be handled here."""
         self._chunks += 1
         if self._chunks <= _CHUNKS_BEFORE_FORKING or self._reader.has_numbered or self._processes == 1:
             return None
         try:
-            self._pool = self._pool or _start_pool(self._processes, self._in_worker)
-            return self._pool.submit(_run_task, chunk)
+            if not self._pool:
+                self._buffers = [_Buffer() for _ in range(_CHUNKS_PER_WORKER * self._processes)]
+                self._pool = _start_pool(self._processes, self._in_worker)
+            number = self._chunks % len(self._buffers)
+            self._buffers[number].put(chunk)
+            return self._pool.submit(_run_task, number)
         except (OSError, NotImplementedError, RuntimeError):
-            # No processes or semaphores are to be had, or a worker has died.
+            # No processes, semaphores or disk space are to be had, or a worker has died.
             self._processes = 1
             return None
 
-    def _in_worker(self, chunk: Chunk) -> list[R] | None:
+    def _in_worker(self, number: int) -> int | None:
+        """Replace the chunk in a buffer with its results. Returns the buffer's number, or None on failure."""
+        buffer = self._buffers[number]
         try:
-            results = list(map(self._function, self._reader.read(chunk.open())))
-        except ShunterError:
-            # The parent will run into it too, after the jobs that come before.
+            buffer.put(list(map(self._function, self._reader.read(buffer.get().open()))))
+        except (ShunterError, OSError):
+            # If the job is at fault, the parent will run into it too, after the jobs that come before.
             return None
         # A job that has no id is numbered by its place in the whole input, which a worker does not know.
-        return None if self._reader.has_numbered else results
+        return None if self._reader.has_numbered else number
 
-    def _collect(self, chunk: Chunk, future: Future[list[R] | None]) -> Iterator[Result[R]]:
+    def _collect(self, chunk: Chunk, future: Future[int | None]) -> Iterator[Result[R]]:
         from concurrent.futures import BrokenExecutor
 
         try:
-            results = future.result()
+            number = future.result()
         except BrokenExecutor:
-            results = None
-        if results is None:
+            number = None
+        if number is None:
             yield from self._here(chunk.open())
             return
+        results: list[R] = self._buffers[number].get()
         self._reader.position += len(results)
         jobs = cache(partial(self._read_again, chunk))
         for index, result in enumerate(results):
@@ -146,11 +178,11 @@ def _job_at(jobs: Callable[[], list[Job]], index: int) -> Job:
     return jobs()[index]
 
 
-# In a worker: what to do with each chunk.
-_task: Callable[[Chunk], Any]
+# In a worker: what to do with each buffer's number.
+_task: Callable[[int], int | None]
 
 
-def _start_pool(processes: int, task: Callable[[Chunk], Any]) -> Executor:
+def _start_pool(processes: int, task: Callable[[int], int | None]) -> Executor:
     import multiprocessing
     import signal
     from concurrent.futures import ProcessPoolExecutor
@@ -166,7 +198,7 @@ def _start_pool(processes: int, task: Callable[[Chunk], Any]) -> Executor:
     return pool
 
 
-def _start_worker(task: Callable[[Chunk], Any]) -> None:
+def _start_worker(task: Callable[[int], int | None]) -> None:
     import multiprocessing
     import threading
 
@@ -181,5 +213,5 @@ def _start_worker(task: Callable[[Chunk], Any]) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _run_task(chunk: Chunk) -> Any:
-    return _task(chunk)
+def _run_task(number: int) -> int | None:
+    return _task(number)

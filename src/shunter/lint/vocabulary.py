@@ -21,6 +21,12 @@ SIZES = _names(
     remote_NodeNumber remote_SMPGranularity remote_HostNumber remote_GPUNumber xcount maxMemory maxWallTime
     """
 )
+# Timestamps of things that have already happened to a job.
+PAST_TIMES = frozenset(
+    _names("QDate EnteredCurrentStatus JobStartDate JobCurrentStartDate JobCurrentStartExecutingDate")
+)
+# Text that is a value without any quotes.
+NUMBER_OR_BOOLEAN = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
 # These change while a job is in the queue.
 CHANGING = _names(
     """

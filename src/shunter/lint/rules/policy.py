@@ -34,7 +34,7 @@ from shunter.lint.samples import Probe, Sample
 from shunter.lint.schedd import ScheddSite
 from shunter.lint.site import Site
 from shunter.lint.value_hints import find_hint
-from shunter.lint.vocabulary import setting_domain
+from shunter.lint.vocabulary import PAST_TIMES, setting_domain
 from shunter.policy.forecast import entering
 from shunter.policy.rules import HELD, IDLE, RUNNING, JobPolicy, PolicyRule, fire
 from shunter.routing.eligibility import SOURCE_CONSTRAINT
@@ -43,13 +43,6 @@ from shunter.submit.schedd import REQUIREMENT_PREFIX, RejectedError
 _HOLD = "SYSTEM_PERIODIC_HOLD"
 _STOCK_HOLD_FAULT = "$(JobStatus != 3)"
 _STOCK_HOLD_REMEDY = f"set `{_HOLD} = JobStatus != 3 && ($(HOLD_CLAUSE_1) || $(HOLD_CLAUSE_2))`"
-_MOMENTS = {
-    "qdate",
-    "enteredcurrentstatus",
-    "jobstartdate",
-    "jobcurrentstartdate",
-    "jobcurrentstartexecutingdate",
-}
 _USAGE = {"memoryusage", "residentsetsize", "diskusage", "remotewallclocktime"}
 _LEAST_LIMITS = {"memoryusage": 200, "residentsetsize": 200_000, "imagesize": 200_000, "diskusage": 200_000}
 _ATTEMPTS = {"numholds", "numjobstarts", "jobruncount", "numsystemholds"}
@@ -272,7 +265,7 @@ def _backward_clause(
             _names(formula, subject),
             {name for each in others for name in _names(formula, each)},
         )
-        is_age = type(subject) is Binary and subject.op == "-" and bool(measured & _MOMENTS)
+        is_age = type(subject) is Binary and subject.op == "-" and bool(measured & PAST_TIMES)
         is_alone = (
             len([each for each in operands(option, "&&") if _names(formula, each) != {"jobstatus"}]) == 1
         )

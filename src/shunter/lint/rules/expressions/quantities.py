@@ -17,6 +17,7 @@ from shunter.diagnostics import Finding, Span, warning
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
 from shunter.lint.units import MOMENT, SECONDS, Unit, infer_units, is_core_count, same_unit_parts, unit_of
+from shunter.lint.vocabulary import PAST_TIMES
 from shunter.text import closest, listing
 
 _ELAPSED = Domain(DATE.type, "seconds", 0)
@@ -53,13 +54,6 @@ _SIZE_WORDS = {
     "cores": (r"multi|mcore|wide", r"single|serial"),
 }
 _ARCHITECTURES = {"arm64": "aarch64", "arm": "aarch64", "amd64": "X86_64", "x64": "X86_64", "x86": "X86_64"}
-_PAST = (
-    "qdate",
-    "enteredcurrentstatus",
-    "jobstartdate",
-    "jobcurrentstartdate",
-    "jobcurrentstartexecutingdate",
-)
 
 
 def implausible_values(site: Site) -> Iterator[Finding]:
@@ -225,7 +219,7 @@ def _mixed_operands(formula: Formula, node: Node, units: dict[int, Unit]) -> tup
     ]
     if type(node) is Binary and node.op == "-" and _is_now(formula, node.right):
         left = unwrap(node.left)
-        if type(left) is Reference and left.name.lower() in _PAST:
+        if type(left) is Reference and left.name.lower() in PAST_TIMES:
             return (
                 node,
                 f"{left.name} is in the past, so this is never positive",

@@ -13,10 +13,9 @@ from shunter.config.text import SourceText
 from shunter.diagnostics import Finding, Severity, warning
 from shunter.lint.edits import quoted, replaced, wrapped
 from shunter.lint.site import Site
-from shunter.lint.vocabulary import is_string
+from shunter.lint.vocabulary import NUMBER_OR_BOOLEAN, is_string
 
 _WORDS = re.compile(r"[A-Za-z][\w.-]*")
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
 _ROLE = re.compile(
     r"^(?:desired|want|request|orig|local|last|job|submit)\w|(?:^|_|[a-z](?-i:(?=[A-Z])))(?:vo|id|os)$"
     r"|(?:queue|partition|project|group|account|acct|allocation|experiment|name|user|owner|site|model|type"
@@ -187,7 +186,7 @@ def _bare_macro(site: Site, step: Step, node: Node) -> Finding | None:
     if not words or not all(_WORDS.fullmatch(w) and w.islower() and not site.is_known(w) for w in words):
         return None
     if any(
-        word.startswith(("my.", "target.")) or _NUMBER.fullmatch(word) or word == "undefined"
+        word.startswith(("my.", "target.")) or NUMBER_OR_BOOLEAN.fullmatch(word) or word == "undefined"
         for word in words
     ):
         return None

@@ -33,9 +33,9 @@ from shunter.lint import impact
 from shunter.lint.edits import quoted, replaced, together, wrapped
 from shunter.lint.formulas import Formula
 from shunter.lint.site import Site
+from shunter.lint.vocabulary import NUMBER_OR_BOOLEAN
 from shunter.text import closest, counted
 
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?|true|false", re.IGNORECASE)
 _NO_VALUE = Type.UNDEFINED | Type.ERROR
 _TYPE_TESTS = ("isstring", "isinteger", "isreal", "isboolean", "islist", "iserror")
 _TRUTH_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -263,7 +263,7 @@ def _perhaps_a_number(formula: Formula, node: Binary) -> Finding | None:
 
 
 def _unquoted_number(value: MaskedExpression, node: Node) -> Fix | None:
-    return _unquoted(value, node) if _NUMBER.fullmatch(value.text(node)[1:-1]) else None
+    return _unquoted(value, node) if NUMBER_OR_BOOLEAN.fullmatch(value.text(node)[1:-1]) else None
 
 
 def _unquoted(value: MaskedExpression, node: Node) -> Fix | None:

@@ -62,6 +62,20 @@ def test_paths_may_be_given_alone_or_in_a_list(spell):
     assert "submit-keyword" in [finding.rule for finding in found]
 
 
+def test_check_reports_the_settings_that_the_daemon_would_refuse_or_ignore(tmp_path):
+    (path := tmp_path / "daemon.conf").write_text(
+        "JOB_ROUTER_CREATE_IDTOKEN_NAMES = b\nSHUNTER_METRICS_PORT = x\n"
+    )
+    found = [(each.severity, each.rule, each.span.line) for each in shunter.check(["site.conf", path])]
+    assert found == [("error", "listed-undefined", 1), ("warning", "ignored-setting", 2)]
+
+
+def test_check_follows_the_release_that_it_is_given(tmp_path):
+    (path := tmp_path / "append.conf").write_text("SITE_NAMES = a\nSITE_NAMES += b\n")
+    new, old = (shunter.check(["site.conf", path], htcondor=release) for release in ("25.14", "24.0"))
+    assert (new, [each.span.line for each in old]) == ([], [2])
+
+
 @pytest.mark.usefixtures("lts")
 def test_subscripts_and_get_evaluate(tmp_path):
     (tmp_path / "ad").write_text(

@@ -4,13 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shunter.api import evaluate, load_router, read_ads, write_ads
+    from shunter.api import check, evaluate, load_router, read_ads, write_ads
     from shunter.classad.ad import Ad
     from shunter.classad.values import ERROR, UNDEFINED
     from shunter.diagnostics import Finding, RefusedError, ShunterError, Span
     from shunter.explanation.job import Explanation, explain
     from shunter.jobs import Job, read_jobs
-    from shunter.lint import check
     from shunter.routing.route import Route
     from shunter.routing.router import Outcome, Router
 
@@ -37,12 +36,11 @@ __all__ = [
     "write_ads",
 ]
 _HOMES = {
-    "api": ("evaluate", "load_router", "read_ads", "write_ads"),
+    "api": ("check", "evaluate", "load_router", "read_ads", "write_ads"),
     "classad.ad": ("Ad",),
     "classad.values": ("ERROR", "UNDEFINED"),
     "diagnostics": ("Finding", "RefusedError", "ShunterError", "Span"),
     "jobs": ("Job", "read_jobs"),
-    "lint": ("check",),
     "explanation.job": ("Explanation", "explain"),
     "routing.route": ("Route",),
     "routing.router": ("Outcome", "Router"),

@@ -1,4 +1,4 @@
-"""Library functions to load a router, read and write ads, and evaluate expressions.
+"""Library functions to load or check a configuration, read and write ads, and evaluate expressions.
 
 Problems are raised as ShunterError, where the internal functions behind these only report them.
 """
@@ -15,16 +15,18 @@ from shunter.classad.eval.scope import weigh_code
 from shunter.classad.formats import files
 from shunter.classad.syntax.parser import parse
 from shunter.classad.values import Value
+from shunter.diagnostics import Finding
 from shunter.release import parse_release
 from shunter.routing import loading
 from shunter.routing.router import Router, RouterKind
 from shunter.sources import Sources, path_list
 
+_Paths = str | os.PathLike[str] | loading.Paths
 _compiled = Cache(lambda text: compile_expression(parse(text)), weigh_code)
 
 
 def load_router(
-    *paths: str | os.PathLike[str] | loading.Paths,
+    *paths: _Paths,
     defaults: bool = True,
     allow_commands: bool = False,
     strict: bool = True,
@@ -41,9 +43,40 @@ def load_router(
     known.
     """
     listed = [path for given in paths for path in path_list(given)]
-    sources = Sources(release=parse_release(htcondor) if htcondor else None)
-    loaded = loading.load_router(listed, defaults, allow_commands, sources=sources, kind=router)
+    loaded = loading.load_router(listed, defaults, allow_commands, sources=_sources(htcondor), kind=router)
     return loaded.refuse_if_broken() if strict else loaded
+
+
+def check(
+    paths: _Paths = (),
+    *,
+    defaults: bool = True,
+    allow_commands: bool = False,
+    jobs: _Paths = (),
+    slots: _Paths = (),
+    notes: bool = False,
+    router: RouterKind | None = None,
+    htcondor: str | None = None,
+) -> list[Finding]:
+    """Return the findings of `shunter check` for a configuration: errors first, and then in reading order.
+
+    `jobs` and `slots` name files of sample job and slot ads, and `notes` includes findings of the lowest
+    severity. The other arguments are as for `load_router`. A configuration that can't be read gives one
+    finding; a path that doesn't exist, or an unreadable sample, raises ShunterError.
+    """
+    # The rules take longer to import than the rest of the library.
+    from shunter.daemon.startup.preflight import setting_findings
+    from shunter.lint.checking import Checker
+    from shunter.lint.sample_files import SampleFiles
+
+    samples = SampleFiles(path_list(jobs), path_list(slots))
+    sources = _sources(htcondor)
+    checker = Checker(defaults, allow_commands, samples, notes, sources, [setting_findings], router)
+    return checker.check(path_list(paths))
+
+
+def _sources(htcondor: str | None) -> Sources:
+    return Sources(release=parse_release(htcondor) if htcondor else None)
 
 
 def read_ads(path: str | os.PathLike[str]) -> Iterator[Ad]:

@@ -2,7 +2,7 @@
 
 import re
 
-from shunter.lint import check
+from shunter import check
 
 POOL = "JOB_ROUTER_ROUTE_Fallback = TargetUniverse = 5\nJOB_ROUTER_ROUTE_NAMES = Fallback\n"
 JOB = {"ClusterId": "7", "ProcId": "0", "JobUniverse": "5", "JobStatus": "1", "Owner": '"astro001"'}

@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.lint import check
+from shunter import check
 from tests.lint.correct import CORRECT
 from tests.lint.sites import job_text, write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.lint import check
+from shunter import check
 from shunter.routing.loading import load_router
 from tests.lint.mistakes import MISTAKES
 from tests.lint.sites import findings, job_text, site, transform, write

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shunter.lint import check
+from shunter import check
 from tests.lint.sites import findings, job_text, site, write
 
 ACCESS_POINT = """\
@@ -137,7 +137,7 @@ def test_a_condition_that_stops_htcondors_router(tmp_path, condition, rule):
 def test_the_second_schedd(tmp_path):
     text = "JOB_ROUTER_SCHEDD2_NAME = ap.example.org\nJOB_ROUTER_SCHEDD2_POOL = cm.example.org\n"
     spool, port = findings(tmp_path, text + site("TargetUniverse = 5"))
-    assert "SPOOL is not set" in spool.message
+    assert (spool.severity, "SPOOL is not set" in spool.message) == ("error", True)
     assert "has no port" in port.message
 
 

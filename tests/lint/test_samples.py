@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from shunter.lint import check
+from shunter import check
 from shunter.lint.checking import Checker
 from shunter.lint.sample_files import SampleFiles
 from shunter.lint.samples import Sample

@@ -25,6 +25,11 @@ def test_correct_tokens(tmp_path):
     assert findings(tmp_path, CORRECT) == []
 
 
+def test_an_unreadable_token_is_refused_and_its_line_is_named(tmp_path):
+    found = findings(tmp_path, CORRECT.replace('dir = "/tokens"', "dir = /tokens", 1))
+    assert [(each.rule, each.span.line) for each in found] == [("daemon-setting", 3), ("bad-token", 7)]
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -33,7 +38,6 @@ def test_correct_tokens(tmp_path):
         ("lifetime = 604800", "life = 604800"),
         ("STARTD, READ", "START, READ"),
         ("STARTD, READ", "STARTD, ADMINISTRATOR"),
-        ('dir = "/tokens"', "dir = /tokens"),
         ("cosmo.idtoken", "astro.idtoken"),
         ('owner = "cosmo"', 'owner = "astro"'),
         ('Tokens = "cosmo"', 'Tokens = "astro"'),

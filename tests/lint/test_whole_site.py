@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from shunter.lint import check
+from shunter import check
 from tests.lint.sites import write
 
 FOLDER = Path(__file__).with_name("nine_routes")

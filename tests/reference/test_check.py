@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from shunter.lint import check
+from shunter import check
 from shunter.routing.loading import load_router
 from tests.lint.correct import CORRECT
 from tests.lint.mistakes import MISTAKES

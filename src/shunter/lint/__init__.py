@@ -1,5 +1,1 @@
 """Find the mistakes in a configuration, and repair them."""
-
-from shunter.lint.checking import check
-
-__all__ = ["check"]

@@ -52,11 +52,7 @@ def one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
             and finding.severity == "error"
         ):
             kept[0] = kept[0]._replace(severity="error", notes=finding.notes)
-        elif (
-            kept
-            and (kept[0].rule, kept[0].span) == (finding.rule, finding.span)
-            and finding.severity == "error"
-        ):
+        elif kept and finding.severity == "error" and _is_refusal_of(kept[0], finding):
             # The daemon refuses a value that a rule only warns of. The rule has the better repair.
             kept[0] = kept[0]._replace(severity="error")
         elif not any(_hides(earlier, finding) for earlier in kept):
@@ -66,6 +62,13 @@ def one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
             ):
                 by_line[span[:2]].append(finding)
     return _without_follow_ups(list(dict.fromkeys(finding for kept in by_line.values() for finding in kept)))
+
+
+def _is_refusal_of(earlier: Finding, later: Finding) -> bool:
+    """Whether `later` is the daemon's verdict on what `earlier`, on the same line, has already found."""
+    if later.rule == "daemon-setting":
+        return earlier.severity == "warning"
+    return (earlier.rule, earlier.span) == (later.rule, later.span)
 
 
 def _is_stray_character(finding: Finding) -> bool:

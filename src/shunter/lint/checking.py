@@ -24,7 +24,7 @@ from shunter.lint.wrapping import as_wrapped_line, line_preserving
 from shunter.routing.loading import Paths, load_router, router_from
 from shunter.routing.router import Router, RouterKind
 from shunter.routing.table import ROUTE_NAMES, ROUTE_PREFIX
-from shunter.sources import Sources, path_list
+from shunter.sources import Sources
 
 _MOST_WRAPPED = 25
 _SEVERITIES = ("error", "warning", "note")
@@ -34,28 +34,6 @@ _SCHEDD_SETTING = (
 
 
 _S = TypeVar("_S", bound=Site)
-
-
-def check(
-    paths: Paths = (),
-    *,
-    defaults: bool = True,
-    allow_commands: bool = False,
-    jobs: Paths = (),
-    slots: Paths = (),
-    notes: bool = False,
-    router: RouterKind | None = None,
-) -> list[Finding]:
-    """Lint a router configuration and return its findings: errors first, each severity in reading order.
-
-    `paths`, `defaults` and `allow_commands` are as for `load_router`. `jobs` and `slots` name files of sample
-    job and slot ads. `notes` includes findings of the lowest severity, and `router` says whether HTCondor's
-    router or Shunter's will run the configuration. A configuration that can't be read gives one finding; a
-    path that doesn't exist, or an unreadable sample, raises ShunterError.
-    """
-    return Checker(defaults, allow_commands, SampleFiles(jobs, slots), notes, kind=router).check(
-        path_list(paths)
-    )
 
 
 class Checker:

@@ -6,6 +6,7 @@ from unittest import mock
 from shunter.diagnostics import ShunterError
 from shunter.jobs import read_jobs
 from shunter.routing.loading import load_router
+from shunter.transform import taint
 from tests.conftest import run_shunter
 from tests.reference import tools
 
@@ -22,13 +23,11 @@ def read_output(path):
     return split_ads(path.read_bytes().decode(errors="surrogateescape")) if path.exists() else {}
 
 
-def write_jobs(path, jobs, leaving_out=()):
+def write_jobs(path, jobs):
     """`jobs` are dicts of expressions. They are numbered from 1."""
     basics = {"ProcId": 0, "JobStatus": 1, "JobUniverse": 5, "Owner": '"astro001"'}
     with path.open("w", encoding="utf-8", errors="surrogateescape") as stream:
         for number, job in enumerate(jobs, 1):
-            if number in leaving_out:
-                continue
             given = {name.lower() for name in job}
             ad = {name: value for name, value in basics.items() if name.lower() not in given}
             ad |= {name: value for name, value in job.items() if name.lower() != "clusterid"}
@@ -37,18 +36,33 @@ def write_jobs(path, jobs, leaving_out=()):
     return path
 
 
-def differing_on_purpose(site, jobs):
-    """The numbers of the jobs whose text would become code."""
+def as_if_job_text_were_data(theirs, site, config, jobs, ignoring=()):
+    """HTCondor's ads, changed as docs/differences.md says: a job whose text would become code is not routed.
+
+    For those jobs it asserts that nothing else differs: if Shunter pastes the text, it makes HTCondor's ads.
+    """
+    refused = _refused_for_their_text(site, jobs)
+    if refused:
+        checked = taint._whole_expression
+
+        def pasted(text, old):
+            try:
+                return checked(text, old)
+            except taint.JobTextError:
+                return text
+
+        with mock.patch.object(taint, "_whole_expression", pasted):
+            assert_same(by_stand_in(config, jobs)[1], theirs, ignoring)
+    return {key: ad for key, ad in theirs.items() if key not in refused}
+
+
+def _refused_for_their_text(site, jobs):
     try:
         router = load_router([site])
     except ShunterError:
         return set()
-    numbers = set()
-    for number, job in enumerate(read_jobs([str(jobs)]), 1):
-        error = router.route(job.ad).error
-        if error and error.rule == "job-text":
-            numbers.add(number)
-    return numbers
+    errors = {f'"{job.label}"': router.route(job.ad).error for job in read_jobs([str(jobs)])}
+    return {key for key, error in errors.items() if error and error.rule == "job-text"}
 
 
 def tool_flags(jobs, output):

@@ -135,9 +135,13 @@ def test_token_soup(scratch):
     texts = ["".join(rng.choices(tokens, k=rng.randint(1, 6))) for _ in range(12_000)]
     # The transform language would read these starts and ends itself.
     texts = [text for text in texts if text == text.strip() and text[0] not in "=,"]
-    # HTCondor's lexer takes `..5`, `-0x1` and `0x1.5` for numbers by accident.
-    texts = [text for text in texts if not re.search(r"\.\.\d|-0x|0x\w*\.", text)]
-    results = compare(scratch, texts)
+    # HTCondor's lexer takes `..5`, `-0x1` and `0x1.5` for numbers by accident. Shunter refuses them.
+    odd = [text for text in texts if re.search(r"\.\.\d|-0x|0x\w*\.", text)]
+    base = read_ad(AD)
+    refused = our_results("(", base, Context())
+    for text, theirs in zip(odd, reference_results(scratch, odd, "UTC"), strict=True):
+        assert our_results(text, base, Context()) in (theirs, refused), text
+    results = compare(scratch, [text for text in texts if text not in odd])
     assert sum("R2" in result for result in results) >= 500
     assert sum("R2" not in result for result in results) >= 5000
 

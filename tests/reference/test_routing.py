@@ -12,11 +12,11 @@ from tests.reference import tools
 from tests.reference.arrivals import corpus_jobs, generated_jobs
 from tests.reference.routing import (
     TOOL_ONLY,
+    as_if_job_text_were_data,
     assert_same,
     by_reference,
     by_route,
     by_stand_in,
-    differing_on_purpose,
     write_jobs,
 )
 
@@ -90,14 +90,14 @@ def compare(scratch, text, extra_jobs=(), random_attributes=()):
     given = [*extra_jobs, *corpus_jobs(), *generated_jobs(text, GENERATED)]
     given = [job for job in given if "RoutedFromJobId" not in job]
     jobs = write_jobs(scratch / "jobs.ads", given)
-    excused = differing_on_purpose(site, jobs)
-    assert len(excused) < len(given) / 10
-    write_jobs(jobs, given, leaving_out=excused)
 
     # Shunter reads a non-breaking space as a space.
     (clean := scratch / "clean.conf").write_text(text.replace("\u00a0", " "))
-    status, expected = by_reference(tools.stock_ce_config(scratch, clean), jobs)
-    our_status, ours = by_stand_in(tools.stock_ce_config(scratch, site), jobs)
+    status, theirs = by_reference(tools.stock_ce_config(scratch, clean), jobs)
+    config = tools.stock_ce_config(scratch, site)
+    expected = as_if_job_text_were_data(theirs, site, config, jobs, random_attributes)
+    assert len(theirs) - len(expected) < len(given) / 10
+    our_status, ours = by_stand_in(config, jobs)
     assert (our_status == 0) == (status == 0)
     assert_same(ours, expected, random_attributes)
     result, routed = by_route(site, jobs)

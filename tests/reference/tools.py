@@ -53,7 +53,7 @@ def root_config(scratch, text=""):
     """A root file that keeps the tools inside `scratch` and off the network, followed by `text`."""
     path = scratch / "condor_config"
     path.write_text(
-        f"LOCAL_DIR = {scratch}\nLOG = {scratch}\nSPOOL = {scratch}\n"
+        f"LOCAL_DIR = {scratch}\nLOG = {scratch}\nSPOOL = {scratch}\nENABLE_KERNEL_TUNING = false\n"
         "CONDOR_IDS = 1.1\nNO_DNS = true\nNETWORK_INTERFACE = 127.0.0.1\n" + HOST_SETTINGS + text
     )
     return path

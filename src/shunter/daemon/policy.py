@@ -40,7 +40,10 @@ class Policy:
             log.warning("%s", setting_error(config, name, problem))
 
     def verdict(self, job: JobId, source: Ad, now: int) -> Change | None:
-        """Return the change that holds or removes the job if a periodic rule fires now, else None."""
+        """Return the change that holds or removes the job if a periodic rule fires now, else None.
+
+        No rule applies to a completed job.
+        """
         if status(source) == COMPLETED:
             return None
         firing = self._rules.firing(source, self._context, ("hold", "remove"))

@@ -142,7 +142,7 @@ def inputs_of(ad: Ad, context: Context) -> list[str]:
 
 
 def remaps_of(ad: Ad, context: Context) -> str:
-    """The job's `transfer_output_remaps`, unparsed."""
+    """Return the job's `transfer_output_remaps` as one string, which is empty if it has none."""
     return string_attribute(ad, "TransferOutputRemaps", context) or ""
 
 

@@ -44,7 +44,10 @@ class SlurmRunner:
         self._longest_pause = polling_period(router.config)
 
     def track(self, run: Run) -> None:
-        """Start managing a run, or note the new state of one that is managed already."""
+        """Start managing a run, or note the new state of one that is managed already.
+
+        A new run, or one with a new Slurm id or a request to stop, counts as urgent work.
+        """
         known = self._runs.get(run.job)
         self._runs[run.job] = run
         if known is None or (known.batch_id, known.stopping) != (run.batch_id, run.stopping):

@@ -178,7 +178,7 @@ def routes_listed_too_late(site: Site) -> Iterator[Finding]:
 
 
 def contrary_platforms(site: Site) -> Iterator[Finding]:
-    """Report a route named after one CPU architecture or OS version whose jobs ask for a different one."""
+    """Report a route that is named after one architecture or OS, but sets Requirements to ask for another."""
     for formula in site.formulas:
         route = formula.step and formula.step.route
         if not route or not formula.is_matching or formula.value.tree is None:

@@ -14,6 +14,7 @@ Files of job ads are streamed instead: see `classad.formats.stream`.
 
 import errno
 import os
+import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -27,6 +28,8 @@ CE_FOLDER = "/etc/condor-ce"
 # Sizes count characters.
 MAX_FILE_SIZE = 32 << 20
 MAX_COMMAND_SECONDS = 60
+# A route's `include` may name another file for each job, and the daemon publishes these.
+_MAX_STAMPS = 256
 
 # By kind of question and its subject, `{"value": answer}` or `{"errno": number, "strerror": text}`.
 # It holds only what `json` can write.
@@ -39,6 +42,9 @@ class Sources:
     `drafts` maps real paths to unsaved texts to return in place of those files. With `record`, the result of
     every call is kept until `snapshot` is called. Given such a recording as `replay`, a recorded call returns
     its recorded result, and any other goes to the system. With `read_only` or `replay`, no file is written.
+
+    `stamps` has, by absolute path, the modification time in nanoseconds that each regular file had when it
+    was first read from the system.
     """
 
     def __init__(
@@ -54,6 +60,7 @@ class Sources:
         self.root = root
         self._release = release
         self.drafts: dict[str, str] = {}
+        self.stamps: dict[str, int] = {}
         self._replay: Mapping[str, Mapping[str, dict[str, Any]]] = replay or {}
         self._record: Snapshot | None = {} if record else None
 
@@ -89,7 +96,7 @@ class Sources:
         """
         if self.drafts and (draft := self.drafts.get(os.path.realpath(path))) is not None:
             return draft
-        return self._ask("read", path, lambda: _read(path))
+        return self._ask("read", path, lambda: self._read(path))
 
     def reread(self, path: str) -> str:
         """Return a file's text again; "" if it is not a readable regular file, such as a pipe."""
@@ -140,6 +147,13 @@ class Sources:
             with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
                 file.write(text)
 
+    def _read(self, path: str) -> str:
+        with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+            state = os.fstat(file.fileno())
+            if stat.S_ISREG(state.st_mode) and len(self.stamps) < _MAX_STAMPS:
+                self.stamps.setdefault(os.path.abspath(path), state.st_mtime_ns)
+            return file.read(MAX_FILE_SIZE + 1)
+
     def _ask(self, kind: str, subject: str, ask_system: Callable[[], T]) -> T:
         answer = self._replay.get(kind, {}).get(subject)
         if answer is None:
@@ -159,11 +173,6 @@ def path_list(paths: str | os.PathLike[str] | Iterable[T | os.PathLike[str]]) ->
     """One path or several, as a list with strings in place of path objects."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     return [os.fspath(path) if isinstance(path, os.PathLike) else path for path in given]
-
-
-def _read(path: str) -> str:
-    with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
-        return file.read(MAX_FILE_SIZE + 1)
 
 
 def _files_in(folder: str) -> list[str]:

@@ -88,6 +88,30 @@ def test_a_refused_or_unread_configuration_shows(site, ask):
     assert "site.conf:10: route Gone is listed" in ask("status").out
 
 
+def test_files_that_come_and_go_show_unless_they_are_ignored(site, ask, tmp_path):
+    def problem():
+        return json.loads(ask("status", "--format", "json").out)["router"]["problem"]
+
+    folder, old = tmp_path / "config é.d", tmp_path / "old"
+    folder.mkdir()
+    old.write_text("B = 1\n")
+    (first := folder / "10.conf").write_text("A = 1\n")
+    daemon = site.serve("-c", folder)
+    wait_for(lambda: "on the installed configuration" in ask("status").out, "the daemon's report")
+    time.sleep(1.1)
+    for name in ".10.conf.swp", "10.conf~", "10.conf.rpmsave":
+        (folder / name).write_text("A = 2\n")
+    assert problem() == ""
+    second = old.rename(folder / "20.conf")
+    assert problem() == f"{second} has changed"
+    second.replace(first)
+    assert problem() == f"{first} has changed"
+    first.unlink()
+    assert (ask("status").status, problem()) == (1, f"{first} has been removed")
+    daemon.send_signal(signal.SIGHUP)
+    wait_for(lambda: ask("status").status == 0, "the reload")
+
+
 @pytest.mark.parametrize(
     ("words", "problem"),
     [

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, Protocol
 
-from shunter.daemon.health import ConfigState, Health
+from shunter.daemon.health import ConfigState, Health, encode_stamps
 from shunter.daemon.log import LogSettings, described, log_error, one_line, set_detail
 from shunter.daemon.monitoring.monitor import Monitor
 from shunter.daemon.queue import UnavailableError
@@ -78,6 +78,7 @@ class Service:
     ) -> None:
         """Serve until a signal says to stop, or until `until` holds with nothing left to do."""
         set_detail(LogSettings.read(worker.router.config))
+        self.health = self.health._replace(config_files=_files_read(worker))
         while not self._is_stopping:
             if self._is_reload_due(worker):
                 self._reload(worker)
@@ -143,7 +144,12 @@ class Service:
             self._note_refusal(findings_of(error), ConfigState.NONE if is_halted else ConfigState.STALE)
         else:
             set_detail(LogSettings.read(worker.router.config))
-            self._set_health(config_state=ConfigState.CURRENT, config_error="", loaded=int(time.time()))
+            self._set_health(
+                config_state=ConfigState.CURRENT,
+                config_error="",
+                config_files=_files_read(worker),
+                loaded=int(time.time()),
+            )
             log.info("reloaded the configuration")
             log_routes(worker.router)
 
@@ -171,6 +177,10 @@ def log_routes(router: Router) -> None:
         log.warning("%s", described(finding))
     names = ", ".join(route.name for route in router.routes)
     log.info("router %s; %s", router.name, f"routes in order: {names}" if names else "routing is stopped")
+
+
+def _files_read(worker: Worker) -> str:
+    return encode_stamps(worker.router.config.sources.stamps)
 
 
 def _notify_systemd(message: str) -> None:

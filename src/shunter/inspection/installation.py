@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from shunter.classad.ad import Ad
 from shunter.classad.syntax.printer import format_value
 from shunter.config.loader import CE_ROOT
-from shunter.daemon.health import ConfigState, read_health
+from shunter.daemon.health import ConfigState, decode_stamps, read_health
 from shunter.daemon.schedd.lock import lock_holder
 from shunter.daemon.schedd.presence import AD_TYPE
 from shunter.daemon.schedd.site import Site
@@ -22,6 +22,7 @@ from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.salvage import salvage
 from shunter.daemon.startup.saved import read_saved, saved_path
 from shunter.diagnostics import ShunterError
+from shunter.inspection.changes import FilesRead, files_of_stock_router, first_change, may_have_lost_files
 from shunter.inspection.queues import CondorTools, EmbeddedJobs, JobList, QueryError, ScheddJobs
 from shunter.inspection.stock_log import StockLog
 from shunter.routing.loading import load_router, router_from
@@ -36,8 +37,8 @@ _REFUSED: dict[str, Currency] = {ConfigState.STALE: "stale", ConfigState.NONE: "
 class RouterState(NamedTuple):
     """The state of the router's process, as `status` and `why` see it. Unknown times are None.
 
-    `configuration` is a `ConfigState`, or "changed" if a file was edited after the router last read it.
-    `problem` is then the error, or that file's name. `outage` says why the router cannot use its queue.
+    `configuration` is a `ConfigState`, or "changed" if a file was edited, added or removed since the last
+    load. `problem` is then the error, or that change. `outage` says why the router cannot use its queue.
     """
 
     kind: RouterKind
@@ -147,8 +148,7 @@ def _ce(router: Router, sources: Sources, tools: CondorTools, unseen: list[str])
     state = _state_on_ce(router, site, ad)
     if state.kind != router.kind:
         router = router_from(config, kind=state.kind)
-    files = list(sources.snapshot().get("read", ()))
-    state = _with_changes(state, files)
+    state = _with_changes(state, _files_read(state, ad, sources, tools, unseen), sources)
     if state.kind == "shunter" and state.configuration in ("stale", "changed"):
         router = _saved_router(unseen) or router
     elif state.configuration == "changed":
@@ -193,11 +193,27 @@ def _state_on_ce(router: Router, site: Site, ad: Ad) -> RouterState:
     return RouterState("htcondor", version, True, started, loaded)
 
 
-def _with_changes(state: RouterState, files: list[str]) -> RouterState:
-    if state.configuration == "current" and state.loaded:
-        for file in files:
-            if int(change_time(file)) > state.loaded:
-                return state._replace(configuration="changed", problem=file)
+def _files_read(
+    state: RouterState, ad: Ad, sources: Sources, tools: CondorTools, unseen: list[str]
+) -> FilesRead:
+    """HTCondor's router answers only between its passes, so it is asked only if a file may be gone."""
+    asked = sources.snapshot()
+    if state.kind == "shunter":
+        return decode_stamps(ad.string("ShunterConfigFiles") or "")
+    paths = [path for kind in ("read", "is_readable", "is_folder") for path in asked.get(kind, ())]
+    folders = [*asked.get("list", ()), *map(os.path.dirname, paths)]
+    if state.loaded and may_have_lost_files(folders, state.loaded):
+        try:
+            return files_of_stock_router(tools, ad.string("MyAddress") or "")
+        except QueryError as error:
+            unseen.append(f"whether a configuration file has been removed: {error.message}")
+    return {}
+
+
+def _with_changes(state: RouterState, read: FilesRead, sources: Sources) -> RouterState:
+    is_current = state.configuration == "current"
+    if is_current and state.loaded and (change := first_change(read, sources.stamps, state.loaded)):
+        return state._replace(configuration="changed", problem=change)
     return state
 
 
@@ -215,7 +231,7 @@ def _open_embedded(folder: str) -> Iterator[Installation]:
     from shunter.daemon.embedded.store import Store
 
     with closing(Store(folder)) as store:
-        unseen, sources = [], Sources(record=True, read_only=True)
+        unseen, sources = [], Sources(read_only=True)
         try:
             if (served := store.fact("configuration")) is None:
                 raise ShunterError("`shunter serve` has never run on this queue")
@@ -232,6 +248,6 @@ def _open_embedded(folder: str) -> Iterator[Installation]:
                 problem=health.config_error,
                 outage=health.outage,
             )
-        state = _with_changes(state, list(sources.snapshot().get("read", ())))
+            state = _with_changes(state, decode_stamps(health.config_files), sources)
         lists = EmbeddedJobs(store, copies=False), EmbeddedJobs(store, copies=True)
         yield Installation(router, state, *lists, unseen=unseen)

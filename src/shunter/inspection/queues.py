@@ -101,7 +101,7 @@ class CondorTools:
 
         `subject` names the daemon that it asks, for errors. `settings` override the configuration's.
         """
-        command = [shutil.which(tool, path=self._folder) or tool, *arguments, "-long"]
+        command = self._command(tool, [*arguments, "-long"])
         environment = {**self._environment, **{f"_CONDOR_{name}": value for name, value in settings.items()}}
         output = self._threads.submit(run_tool, command, subject, environment, self._keep)
 
@@ -112,6 +112,13 @@ class CondorTools:
             return [entry.ad for entry in entries if entry.ad is not None]
 
         return answer
+
+    def run(self, tool: str, arguments: Iterable[str], subject: str) -> str:
+        """Run a tool and return what it prints. `subject` names the daemon that it asks, for errors."""
+        return run_tool(self._command(tool, arguments), subject, self._environment, self._keep)
+
+    def _command(self, tool: str, arguments: Iterable[str]) -> list[str]:
+        return [shutil.which(tool, path=self._folder) or tool, *arguments]
 
 
 class ScheddJobs(JobList):

@@ -13,7 +13,7 @@ from shunter.text import clipped, counted
 _MOST_ROWS = 8
 _LONGEST_NAME, _LONGEST_REASON = 40, 160
 _CONFIGURATION = {
-    "changed": "{} has changed since the router read it. Reload to put it in force.",
+    "changed": "{} since the router read its configuration. Reload to put that in force.",
     "stale": "It has refused the installed configuration, and routes by the last good one: {}",
     "none": "It has refused the installed configuration, and routes nothing: {}",
 }

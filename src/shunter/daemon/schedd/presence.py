@@ -154,6 +154,7 @@ class Presence:
                 "DaemonLastReconfigTime": health.loaded,
                 "ShunterVersion": __version__,
                 "ShunterConfigState": str(health.config_state),
+                "ShunterConfigFiles": health.config_files,
             }
         )
         for name, text in ("ShunterConfigError", health.config_error), ("ShunterOutage", health.outage):

@@ -1,0 +1,53 @@
+"""Tell whether a configuration file has been edited, added or removed since the router read it.
+
+The router says which files it read, and each is compared with what is at its path now. Shunter's daemon
+gives each file's modification time too. HTCondor's router gives only names, so for its files, and for any
+file that a router does not name, the time of the inode's last change is compared with that of the load.
+Moving a file sets that time, however old the file is. Only files that were read or would be read count,
+so an editor's swap file does not.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from shunter.inspection.queues import CondorTools
+
+# The files that a router read, each with its modification time in nanoseconds if the router gives that.
+FilesRead = Mapping[str, int | None]
+
+
+def first_change(read: FilesRead, present: Iterable[str], loaded: int) -> str:
+    """Describe one change to the files, such as "/etc/a.conf has been removed"; "" if there is none.
+
+    `present` are the files that a reload would read, and `loaded` is when the router read its own.
+    """
+    for file in dict.fromkeys([*read, *present]):
+        try:
+            modified = os.stat(file).st_mtime_ns
+        except (FileNotFoundError, NotADirectoryError):
+            return f"{file} has been removed"
+        except OSError:
+            continue
+        if _is_newer(file, loaded) if read.get(file) is None else modified != read[file]:
+            return f"{file} has changed"
+    return ""
+
+
+def may_have_lost_files(folders: Iterable[str], loaded: int) -> bool:
+    """Whether any of these folders has had an entry added or removed since the time `loaded`."""
+    return any(_is_newer(folder, loaded) for folder in set(folders))
+
+
+def files_of_stock_router(tools: CondorTools, address: str) -> FilesRead:
+    """Ask HTCondor's router which files its settings come from. Raises QueryError if it does not answer."""
+    summary = tools.run("condor_config_val", ["-address", address, "-summary"], "the router")
+    # A name that ends in `|` is a command.
+    return dict.fromkeys(map(os.path.abspath, re.findall(r"(?m)^#\n# from (/.*)(?<!\|)\n#$", summary)))
+
+
+def _is_newer(path: str, loaded: int) -> bool:
+    with suppress(OSError):
+        return int(max(os.stat(path).st_ctime, os.lstat(path).st_ctime)) > loaded
+    return False

@@ -6,10 +6,11 @@ import re
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
 from shunter.classad.universes import GRID
-from shunter.daemon.job import WAIT_REASON
+from shunter.daemon.job import HELD, REMOVED, WAIT_REASON, status
 from shunter.daemon.runners.slurm_commands import SACCT, SQUEUE, SlurmJob, parse_jobs
 from shunter.inspection.installation import Installation
-from shunter.inspection.queues import QueryError, run_tool
+from shunter.inspection.past_ids import past_slurm_id
+from shunter.inspection.queues import QueryError, id_of, run_tool
 from shunter.inspection.story import Cause, Evidence, Step, Verdict
 
 # What Slurm's commoner reasons mean, and what to do. The first pattern that matches counts.
@@ -56,7 +57,7 @@ class BatchView:
         self._source = source
         self._copy = copy
         self._destination = slurm_destination(copy, installation.router.context)
-        self._id = (slurm_id(copy) or slurm_id(source)) if self._destination else None
+        self._id = (slurm_id(copy) or slurm_id(source) or self._past_id()) if self._destination else None
         request = self._destination and slurm_request(
             copy, installation.router.context, round_up=installation.tools is None
         )
@@ -70,7 +71,7 @@ class BatchView:
             if slot or (batch_id := _batch_id(self._copy)):
                 return (Step("slot", slot) if slot else Step("batch system", batch_id),)
             return ()
-        text = f"job {self._id}" if self._id else "it has no job there"
+        text = f"job {self._id}" if self._id else "it has no job there now"
         if job := self.slurm_job:
             text += f" is {job.state}" + f" on {job.nodes}" * (job.nodes not in ("", "None assigned"))
             text += f", for the reason {job.reason}" * (job.reason not in ("", "None"))
@@ -98,6 +99,22 @@ class BatchView:
             "and see GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE."
         )
         return Verdict(Cause.NOT_SUBMITTED, f"is routed, but the grid manager {problem}", advice)
+
+    def _past_id(self) -> str | None:
+        """The grid manager sets LastRemoteStatusUpdate as it begins to submit a copy, and it stays."""
+        site, copy = self._installation.site, self._copy
+        if site is None or status(copy) not in (HELD, REMOVED) or "LastRemoteStatusUpdate" not in copy:
+            return None
+        try:
+            if found := past_slurm_id(site.target.log, id_of(copy)):
+                return found
+            cause = "it has none now"
+        except OSError as error:
+            cause = str(error.strerror)
+        self._installation.unseen.append(
+            f"any Slurm id that the copy had, which only {site.target.log} keeps, for a time: {cause}"
+        )
+        return None
 
     def _ask_slurm(self, job_id: str) -> SlurmJob | None:
         """squeue forgets a job some minutes after its end, and sacct needs accounting."""

@@ -11,6 +11,7 @@ from shunter.daemon.schedd.view import is_job_id
 from shunter.diagnostics import ShunterError
 from shunter.inspection.batch import has_slurm_id
 from shunter.inspection.installation import Installation
+from shunter.inspection.past_ids import past_copy
 from shunter.inspection.queues import JobList, QueryError, id_of
 
 IdKind = Literal["job", "copy", "slurm"]
@@ -62,7 +63,9 @@ def find_job(installation: Installation, text: str, kind: IdKind | None = None) 
             found.remarks.append(f"{text} is also the {what} of job {origin}; for that, add `--{each}`")
     if found is None:
         unseen = "".join(f"; it could not see {part}" for part in dict.fromkeys(installation.unseen))
-        help = "a schedd forgets old jobs, and the Slurm id of a held one" if installation.tools else ""
+        help = (
+            "a schedd forgets old jobs, and in time the Slurm id of a held one" if installation.tools else ""
+        )
         raise ShunterError(f"there is no job {text} in the queue or its history{unseen}", help=help)
     return found
 
@@ -88,7 +91,21 @@ def _by_slurm_id(installation: Installation, number: int, past: bool) -> Ad | No
     jobs, constraint = installation.copies, f"{installation.is_copy} && {has_slurm_id(number)}"
     if installation.tools is None:
         jobs, constraint = installation.sources, f'BatchJobId =?= "{number}"'
-    return jobs.latest(constraint) if past else next(iter(jobs.select(constraint)()), None)
+    if past:
+        return jobs.latest(constraint) or _by_past_slurm_id(installation, number)
+    return next(iter(jobs.select(constraint)()), None)
+
+
+def _by_past_slurm_id(installation: Installation, number: int) -> Ad | None:
+    if installation.site is None:
+        return None
+    try:
+        copy = past_copy(log := installation.site.target.log, str(number))
+    except OSError as error:
+        installation.unseen.append(f"the Slurm ids of held copies, which only {log} keeps: {error.strerror}")
+        return None
+    ad = _anywhere(installation.copies, copy)
+    return ad if ad is not None and _is_copy(installation, ad) else None
 
 
 def _with_source(installation: Installation, copy: Ad) -> FoundJob:

@@ -29,7 +29,7 @@ test-reference: $(VENV)/htcondor reference-tools
 	image=$$($(BIN)/python -m tests.live.bed) && for release in $$image 24.12.4 24.0.10; do \
 	  SHUNTER_REFERENCE=$$release $(BIN)/pytest -q -n auto $(BY_RELEASE) || exit; done
 
-test-live: $(VENV)/htcondor $(addprefix $(SHUNTER_TOOLS)/,wheel-24.0 wheel-25.0 mariadb-connector)
+test-live: $(VENV)/htcondor $(addprefix $(SHUNTER_TOOLS)/,wheel-24.0 wheel-25.0 mariadb-connector libfaketime)
 	@$(MAKE) --no-print-directory -j 2 --output-sync live-pools live-real-ce
 
 # A bed has room for one real CE at a time, so those tests run beside the rest in a bed of their own.
@@ -85,6 +85,9 @@ $(SHUNTER_TOOLS)/promtool:
 
 $(SHUNTER_TOOLS)/mariadb-connector:
 	micromamba create -q -y -p $@ -c conda-forge mariadb-connector-c=3.4.8
+
+$(SHUNTER_TOOLS)/libfaketime:
+	micromamba create -q -y -p $@ -c conda-forge libfaketime=0.9.8
 
 $(SHUNTER_TOOLS)/wheel-%: | $(BIN)/python
 	$(BIN)/pip install -q --disable-pip-version-check --target $@ 'htcondor==$*.*'

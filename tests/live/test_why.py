@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.live.bed.pools import COMPLETED, HELD, IDLE, REMOVED, ROUTERS, RUNNING, BatchPool, wait_for
-from tests.live.sites import PARK, PARKED, SLEEPER, let_router_look, routes, wait_until_linked
+from tests.live.bed.pools import COMPLETED, HELD, IDLE, REMOVED, ROUTERS, RUNNING, BatchPool, Ce, wait_for
+from tests.live.private_slurm import PrivateSlurm
+from tests.live.sites import PARK, PARKED, SLEEPER, burst, let_router_look, routes, wait_until_linked
+from tests.reference.tools import TOOLS
 
 pytestmark = [pytest.mark.shunter_only, pytest.mark.parametrize("router", ROUTERS)]
 
+FAKETIME = TOOLS / "libfaketime/lib/faketime/libfaketime.so.1"
 TO_SLURM = 'GridResource = "batch slurm"\ndefault_queue = cpu'
 SITE = routes(
     Small=f'REQUIREMENTS Kind == "small"\nMaxJobs = 1\n{PARK}',
@@ -261,6 +264,93 @@ def test_the_routers_state_and_what_cannot_be_reached(start_ce, router):
         result = ask(ce, *command)
         print(result.stderr)
         assert (result.returncode, "error: cannot ask the local schedd: " in result.stderr) == (2, True)
+
+
+def test_configuration_files_that_come_and_go(start_ce, router):
+    def problem():
+        status = report(ce, "status")
+        assert status["unseen"] == [] or status["router"]["problem"]
+        return status["router"]["problem"]
+
+    ce = start_ce(PARKED + "include command : /bin/echo A = 1\n", router=None)
+    folder, old = ce.folder / "config.d", ce.folder / "old"
+    extra = ce.configure("JOB_ROUTER_MAX_JOBS = 7\n", "60 extra.conf")
+    old.write_text("JOB_ROUTER_MAX_JOBS = 8\n")
+    ce.switch_router(router)
+    let_router_look(ce)
+    wait_for(lambda: report(ce, "status")["router"]["started"], "the router's ad")
+    time.sleep(1.1)
+    for name in ".50-site.conf.swp", "50-site.conf~", "50-site.conf.rpmsave":
+        (folder / name).write_text("A = 2\n")
+    assert problem() == ""
+    added = old.rename(folder / "70-old.conf")
+    assert problem() == f"{added} has changed"
+    added.replace(extra)
+    assert problem() == f"{extra} has changed"
+    extra.unlink()
+    assert problem() == f"{extra} has been removed"
+    assert ask(ce, "status").returncode == 1
+    ce.run("condor_reconfig")
+    wait_for(lambda: ask(ce, "status").returncode == 0, "the reload")
+
+
+def test_the_slurm_id_of_a_held_copy(start_ce, router):
+    ce = start_ce(SITE, router=router)
+    jobs = ce.submit(f'{SLEEPER}+Kind = "cpu"\nqueue 2\n')
+    numbers, copies = [slurm_id(ce, job) for job in jobs], [ce.routed(job).id for job in jobs]
+    ce.run("scancel", numbers[0])
+    ce.run("condor_hold", copies[1])
+    wait_for(lambda: not ce.run("squeue", "--noheader", "--jobs", ",".join(numbers)).stdout, "their end")
+    for job, copy, number in zip(jobs, copies, numbers, strict=True):
+        assert "slurm/" not in (ce.wait_for_job(copy, JobStatus=HELD, Managed="Schedd")["GridJobId"] or "")
+        for words in [job], [number, "--slurm"]:
+            output = ask(ce, "why", *words, user="root").stdout
+            assert output.startswith(f"Job {job} is held")
+            assert (f"job {number} is CANCELLED" in output, "Not seen" in output) == (True, False)
+        assert (
+            f"Not seen: any Slurm id that the copy had, which only {ce.queue_log} "
+            in ask(ce, "why", job).stdout
+        )
+    assert "could not see the Slurm ids of held copies" in ask(ce, "why", numbers[0], "--slurm").stderr
+    # A schedd compacts its log when it starts.
+    ce.stop_schedd()
+    ce.start_schedd()
+    assert "for a time: it has none now" in ask(ce, "why", jobs[0], user="root").stdout
+
+
+def test_a_job_that_only_slurms_accounting_remembers(start_pool, router):
+    with PrivateSlurm(accounting=True) as slurm:
+        ce = Ce(SITE, router)
+        ce.environment["SLURM_CONF"] = str(slurm.config)
+        start_pool(ce)
+        (job,) = ce.submit('executable = /bin/false\n+Kind = "cpu"\nqueue\n')
+        ce.wait_for_job(job, JobStatus=COMPLETED)
+        slurm.wait_until_forgotten()
+        wait_for(lambda: "FAILED" in slurm.run("sacct", "--jobs=1").stdout, "the record of the end")
+        check_why(ce, job, "failed", "ended in Slurm as FAILED, with exit code 1", "job 1 is FAILED on bed")
+        slurm.stop("slurmdbd")
+        assert "Not seen: Slurm's record of job 1: " in ask(ce, "why", job).stdout
+
+
+def test_a_route_that_is_throttled_after_failures(start_ce, router):
+    ce = start_ce(routes(Parked=f"FailureRateThreshold = 0.0001\n{PARK}"), router=None)
+    # Both routers count failures over ten minutes, which no setting changes, so their clock starts behind.
+    clock = ce.configure("-700", "../clock")
+    variables = f"LD_PRELOAD={FAKETIME} FAKETIME_TIMESTAMP_FILE={clock} FAKETIME_NO_CACHE=1 NO_FAKE_STAT=1"
+    ce.configure(f'JOB_ROUTER_ENVIRONMENT = "{variables}"\n', "60-clock.conf")
+    ce.switch_router(router)
+    (lost,) = burst(ce, 1)
+    ce.run("condor_rm", ce.routed(lost).id)
+    ce.wait_for_log("JobRouterLog", r"(?m)its copy was removed|^Parked .* 0 +1$")
+    ce.configure("+0", "../clock")
+    ce.wait_for_log("JobRouterLog", "adjusting throttle|throttle for alice")
+
+    last = burst(ce, 5)[-1]
+    check_why(ce, last, "throttled", "route Parked is throttled after failures", "Find out why")
+    wait_for(lambda: report(ce, "status")["routes"][0]["throttle"], "the throttle in `status`")
+    shown = "some owners" if router == "shunter" else r"[\d.]+ jobs/sec"
+    assert re.search(f"Parked .* throttled: {shown}", ask(ce, "status").stdout)
+    assert "throttled" in [row["cause"] for row in report(ce, "status")["waiting"]]
 
 
 def test_jobs_that_have_not_reached_slurm(start_ce, router):

@@ -64,6 +64,10 @@ def fenced(text):
     return f"```\n{text}```\n"
 
 
+def coloured(text):
+    return re.sub(r"(?m)^.+", "\x1b[32m\\g<0>\x1b[0m", text)
+
+
 def zipped(text):
     return gzip.compress(encoded(text))
 
@@ -123,6 +127,7 @@ def test_a_history_file_and_pretty_json(run):
     [
         (mailed, "in a mail"),
         (fenced, "Markdown"),
+        (coloured, "colour codes"),
         ("[root@ce ~]# cat file\n".__add__, "shell prompt"),
         (quotes("\u201c", "\u201d"), "curly quote"),
         (quotes("\udc93", "\udc94"), "curly quote"),
@@ -140,6 +145,8 @@ def test_damage_is_named(run, file, change, cause):
     [
         ("jobs", BANNER + "OWNER BATCH_NAME    SUBMITTED   DONE\nada   ID: 1  1/2 09:00  _\n", 2, "`-long`"),
         ("jobs", "-- Failed to fetch ads from: ce\nAUTHENTICATE:1003:Failed\n", 2, "has failed"),
+        ("jobs", re.sub(r"= (\d)", r"= \1.0", JOBS), 2, "integers are written as reals"),
+        ("jobs", re.sub(r"= (\d)", r'= "\1"', JOBS), 2, "integers are written as strings"),
         ("jobs", JOBS.replace('"', "&quot;"), 2, "web page"),
         ("jobs", JOBS.replace("=", "=3D"), 2, "a mail encodes"),
         ("jobs", '[{\u201cOwner\u201d: "ada"}]', 2, "curly quote"),
@@ -158,6 +165,18 @@ def test_other_causes(run, file, text, status, cause):
     result = run(file, text)
     assert result.status == status
     assert cause in result.err
+
+
+def test_colour_codes_in_old_routes_are_named(shunter, write):
+    old = write("old.conf", f"JOB_ROUTER_ENTRIES @=end\n[\n{coloured('name = 1;')}\n]\n@end\n")
+    result = shunter("convert", old)
+    assert (result.status, "colour codes" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["job", "slot"])
+def test_check_does_not_pass_on_an_export_that_failed(run, shunter, write, kind):
+    result = shunter("check", "site.conf", f"--{kind}s", write("empty", ""))
+    assert (result.status, f"`--{kind}s` has no {kind}" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("format", FORMATS)

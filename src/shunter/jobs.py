@@ -1,5 +1,6 @@
 """Read jobs from files of ads and submit files, by default reset to idle and not yet routed."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -159,6 +160,8 @@ class JobReader:
             ad.set("ProcId", 0)
         cluster, proc = cluster or str(self.position), proc or "0"
         label = f"{cluster}.{proc}" if cluster.isdigit() and proc.isdigit() else f"{file}:{line}"
+        if not cluster.isdigit() and (error := _retyped(ad, Span(file, line))):
+            return Job(None, label, file, line, error)
         queued = ad.copy() if self._keep_queued else None
         if self._as_arrivals:
             # A copy made by another router is an arrival like any other: that is how routers are chained.
@@ -210,6 +213,15 @@ class JobReader:
         if key not in self._reported:
             self._reported.add(key)
             self._report(finding)
+
+
+def _retyped(ad: Ad, span: Span) -> ShunterError | None:
+    """The error for an ad whose integers have become reals or strings, which no router would take."""
+    if not all(re.fullmatch(r'\d+\.0|"\d+"', ad.text(key) or "") for key in ("clusterid", "jobuniverse")):
+        return None
+    kind = "strings" if ad.string("JobUniverse") else "reals"
+    message = f"this job's integers are written as {kind}, as in `JobUniverse = {ad.text('jobuniverse')}`"
+    return ShunterError(message, span, "a program has rewritten the file: use what HTCondor's tools print")
 
 
 def holds_ads(source: Source) -> bool:

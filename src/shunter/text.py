@@ -19,7 +19,10 @@ WINDOWS_QUOTES = WINDOWS_DOUBLE_QUOTES + WINDOWS_SINGLE_QUOTES
 DASHES = "\u2013\u2014\u2212"
 # How a file saved as rich text starts.
 RICH_TEXT = "{\\rtf"
+# How a terminal's colour codes start.
+COLOUR_CODE = "\x1b["
 
+COLOUR_HELP = "these are a terminal's colour codes: save the text without colours"
 UTF16_HELP = "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
 _MOST_LISTED = 10
 _LONGEST_COMPARED = 200

@@ -41,6 +41,8 @@ def warnings(shunter, write):
         ('+xcount = "8"', "is a string, where a number is expected"),
         ('output = "out.txt"', "the quotes are part of the value"),
         ("arguments = -t 'a b'", "single quotes group no words"),
+        ('arguments = "-n\u00a04"', "no-break space (U+00A0) in `arguments` separates no words"),
+        ('environment = "A=1\u00a0B=2"', "in `environment` separates no words"),
         ("transfer_input_files = a.txt b.txt", "spaces do not separate"),
     ],
 )

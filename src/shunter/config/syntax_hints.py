@@ -9,7 +9,7 @@ from shunter.config.syntax import BLOCK_OPENER, BLOCK_RULE, Line, list_items, lo
 from shunter.config.text import SourceText
 from shunter.diagnostics import Edit, Finding, Fix, Span, warning
 from shunter.release import Change, Release
-from shunter.text import CURLY_QUOTES, describe_character
+from shunter.text import COLOUR_CODE, COLOUR_HELP, CURLY_QUOTES, describe_character
 
 _CLOSER = re.compile(r"@([^\s=]*+)")
 # `NAME @tag`, `NAME@=tag`, `NAME = @tag`, `NAME = @=tag`, `NAME =` or a bare name.
@@ -57,7 +57,8 @@ def not_an_assignment(bad: Line, source: SourceText) -> ConfigError:
         return error
     if odd := re.search(r"[^ -~]", bad.name.text):
         message = f"the name holds the character {describe_character(odd[0])}"
-        return ConfigError(message, bad.name.span(*odd.span()), "retype the name", rule=PASTED)
+        help = COLOUR_HELP if COLOUR_CODE in text else "retype the name"
+        return ConfigError(message, bad.name.span(*odd.span()), help, rule=PASTED)
     if bad.kind != "other" and (odd := re.match(r"\w[\w./]*+([^$])", bad.name.text)):
         help = "a name has only letters, digits, `_`, `.` and `/`"
         return ConfigError(f"a name cannot hold `{odd[1]}`", bad.name.span(*odd.span(1)), help)

@@ -14,6 +14,7 @@ from shunter.convert.dialect import TOKEN
 from shunter.convert.macros import MacroMasker
 from shunter.convert.report import ConversionLog
 from shunter.diagnostics import Code, Span
+from shunter.text import COLOUR_CODE, COLOUR_HELP
 from shunter.transform.old_syntax import OldAd, OldSyntaxError, read_old_ad
 from shunter.transform.parser import parse_transform
 from shunter.transform.statements import Transform
@@ -143,6 +144,8 @@ class EntryReader:
                 error.help = "the value ends here: add the missing `\\` or `]`"
             elif not error.help and error.code is Code.RECORD_SEPARATOR_EXPECTED:
                 error.help = "end the attribute before it with `;`"
+            if error.span and _is_coloured(source, start, error.span.line):
+                error.help = COLOUR_HELP
             raise
         return OldEntry(
             ad, source.span(start, start + 1), self._comments.of(ad, source, after, start, end)
@@ -203,6 +206,12 @@ def _open_quote(source: SourceText, start: int, fault: Span | None) -> int | Non
             if last == fault.line:
                 return token.start()
     return None
+
+
+def _is_coloured(source: SourceText, start: int, line: int) -> bool:
+    """Whether the first colour code from `start` on is in this line."""
+    offset = source.text.find(COLOUR_CODE, start)
+    return offset >= 0 and source.span(offset).line == line
 
 
 def _gap_end(text: str, offset: int) -> int:

@@ -1,4 +1,4 @@
-"""The files of sample jobs and slots. An unreadable sample raises ShunterError."""
+"""The files of sample jobs and slots. An unreadable sample raises ShunterError, as does a lack of any."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from weakref import finalize
 
 from shunter.classad.formats.files import require_ads
 from shunter.classad.formats.stream import BLOCK_SIZE, Source
+from shunter.diagnostics import ShunterError
 from shunter.jobs import Job, JobReader
 from shunter.parallel import JobPool, Result, is_order_dependent
 from shunter.routing.loading import Paths
@@ -26,16 +27,26 @@ class SampleFiles:
 
     def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False, processes: int = 1) -> None:
         self.slots = [ad for path in path_list(slots) for ad in require_ads(path)]
+        if slots and not self.slots:
+            raise _no_samples("slot")
         self._processes = processes
         paths = path_list(jobs)
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
 
     def map(self, function: Callable[[Job], R], router: Router) -> Iterator[Result[R]]:
         """Apply a function to each sample job, perhaps in worker processes, and yield the results."""
-        with JobPool(
-            function, JobReader(router), 1 if is_order_dependent(router) else self._processes
-        ) as pool:
+        reader = JobReader(router)
+        with JobPool(function, reader, 1 if is_order_dependent(router) else self._processes) as pool:
             yield from pool.map(each if isinstance(each, str) else each.reopened() for each in self._jobs)
+        if self._jobs and not reader.position:
+            raise _no_samples("job")
+
+
+def _no_samples(kind: str) -> ShunterError:
+    """A clean report would pass for one that had tried the samples."""
+    return ShunterError(
+        f"the input of `--{kind}s` has no {kind}", help="save it again, or leave the option out"
+    )
 
 
 class _SavedPipe:

@@ -7,6 +7,7 @@ from shunter.classad.ad import AdView
 from shunter.config.errors import excerpt
 from shunter.submit.command_table import COMMANDS
 from shunter.submit.variables import ATTRIBUTE_PREFIX
+from shunter.text import INVISIBLE, ODD_SPACES, describe_character
 
 # A message and its help.
 Hint = tuple[str, str]
@@ -15,6 +16,7 @@ _COMMAND_OF = {
     spelling: name for name, command in reversed(COMMANDS.items()) for spelling in command.spellings
 }
 _STRING = r'"(?:[^"\\]|\\.)*+"'
+_VISIBLE_SPACE = f"(?![{INVISIBLE}])[{ODD_SPACES}]"
 # For a number without a unit: its unit, and the range in which that unit was probably meant.
 _SIZES = {"request_memory": ("MB", 33, 2_000_000), "request_disk": ("KB", 10_240, 10**11)}
 _NAMES_WITHOUT_QUOTES = (
@@ -48,6 +50,9 @@ def value_hints(name: str, text: str, job: AdView) -> Iterator[Hint]:
         yield f"the quotes are part of the value of `{name}`", "remove them"
     elif command in ("request_cpus", "request_gpus") and re.fullmatch(r"\d*\.\d*[1-9]\d*", text):
         yield f"`{name}` is a fraction, and slots have whole ones", "write a whole number"
+    elif command in ("arguments", "environment") and (odd := re.search(_VISIBLE_SPACE, text)):
+        message = f"the {describe_character(odd[0])} in `{name}` separates no words"
+        yield message, "replace it with a plain space, unless it is meant"
     elif command == "arguments" and re.match(r"(?!\").*?(?<!\S)'[^']*\s[^']*'", text[:1000]):
         yield "single quotes group no words here", "put the whole value in double quotes: \"'a b' c\""
     elif command in ("transfer_input_files", "transfer_output_files") and re.search(

@@ -139,3 +139,17 @@ def test_htcondors_router_ignores_shares(start_ce):
     ce = start_ce(SHARED, router="reference")
     burst(ce, 20, '+VO = "big"')
     wait_for(lambda: copies_by_vo(ce) == {"big": 12}, "the route to fill")
+
+
+@pytest.mark.shunter_only
+def test_a_reason_that_htcondors_router_left_behind_is_cleared(start_ce):
+    ce = start_ce(routes(Small=f"MaxJobs = 1\n{PARK}"))
+    first, second = burst(ce, 2)
+    wait_for_reason(ce, second, "MaxJobs")
+    ce.switch_router(None)
+    ce.run("condor_rm", first)
+    ce.switch_router("reference")
+    assert "MaxJobs" in ce.routed(second)["RouteWaitReason"]
+    ce.switch_router("shunter")
+    wait_for(lambda: not ce.queue("(RouteWaitReason ?: RouteWaitKind) isnt undefined"), "the reasons to go")
+    assert len(ce.copies(second)) == 1

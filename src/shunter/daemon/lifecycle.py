@@ -194,11 +194,11 @@ def _follow(pair: Pair, settings: Settings, now: int) -> Change | None:
             # An outage cut the routing short, and the job was told to wait for its end.
             edits |= NOT_WAITING
         note = f"linked to {pair.copy_id}" + (note and f"; {note}")
-    return (
-        Change(ChangeKind.MIRROR, pair.job, note, pair.source, edits, pair.copy_id, events=events)
-        if edits
-        else None
-    )
+    change = Change(ChangeKind.MIRROR, pair.job, note, pair.source, edits, pair.copy_id, events=events)
+    if WAIT_KIND in pair.copy and WAIT_KIND in pair.source:
+        # The job waited under Shunter. HTCondor's router then routed it, and copied the reason too.
+        return change._replace(edits=edits | NOT_WAITING, copy_edits=NOT_WAITING)
+    return change if edits else None
 
 
 def _finish(pair: Pair, settings: Settings, now: int) -> Change:

@@ -9,6 +9,7 @@ import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -135,16 +136,26 @@ def _saved_configuration(is_accepted: bool) -> Iterator[Diagnosis]:
 
 def _program(config: Config) -> Iterator[Diagnosis]:
     program = config.get("JOB_ROUTER")
-    if "shunter" in os.path.basename(program) and not shutil.which(program):
-        message = f"`JOB_ROUTER` names {program}, which is not a program"
+    name, is_found = os.path.basename(program), shutil.which(program)
+    if name == "shunter" or ("shunter" in name and not is_found):
+        problem = "the command-line tool, not the daemon" if is_found else "not a program"
+        message = f"`JOB_ROUTER` names {program}, which is {problem}"
         repair = "give the full path of `shunter-router`"
         yield Diagnosis("program", "failure", message, repair, config.value_span("JOB_ROUTER"))
-    for folder in Path(__file__).resolve().parents if os.geteuid() == 0 else ():
+    if os.geteuid() == 0:
+        yield from islice(_permissions(Path(__file__).resolve()), 1)
+
+
+def _permissions(code: Path) -> Iterator[Diagnosis]:
+    """Warn of each folder above Shunter's code that others can change, or cannot enter."""
+    for folder in code.parents:
         state = folder.stat()
         if state.st_uid or (state.st_mode & 0o002 and not state.st_mode & 0o1000):
             message = f"the daemon runs as root, but others can change its code in {folder}"
             yield Diagnosis("program", "warning", message, f"chown -R root: {folder}; chmod -R go-w {folder}")
-            return
+        elif not state.st_mode & 0o001:
+            message = f"the daemon also acts as other users, who cannot read its code in {folder}"
+            yield Diagnosis("program", "warning", message, "install it again, with `umask 022`, under /opt")
 
 
 def _hook(hook: Hook) -> Diagnosis:

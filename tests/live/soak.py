@@ -13,8 +13,9 @@ import signal
 import subprocess
 import sys
 import time
+import traceback
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -56,6 +57,8 @@ def settings(has_pool):
 {"".join(f"SOAK_HOOK_{name} = {folder}/{name}{os.linesep}" for name in HOOKS)}
 # Once restarted, a schedd refuses its own shadows' updates to jobs from another domain.
 UID_DOMAIN = bed.test
+# A batch schedd that is killed as a job ends starts it again, and a stock CE would remove that job.
+ENABLE_JOB_RETRIES = True
 QUEUE_CLEAN_INTERVAL = 20
 MAX_JOB_ROUTER_LOG = 0
 JOB_ROUTER_ROUTE_NAMES = Sandboxed $(JOB_ROUTER_ROUTE_NAMES)
@@ -231,8 +234,10 @@ def main():
     arguments = parser.parse_args()
     with ThreadPoolExecutor() as threads:
         runs = [threads.submit(soak, n, arguments.kills // 2, 2 * arguments.seed + n) for n in (0, 1)]
-    for run in runs:
-        run.result()
+        for run in as_completed(runs):
+            if run.exception():
+                traceback.print_exception(run.exception())
+    sys.exit(any(run.exception() for run in runs))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Watch a schedd's queue log, with none of Shunter's code and at no cost to the schedd."""
 
-import os
-
 from tests.live.bed.pools import wait_for
 
 
@@ -13,12 +11,13 @@ class Observer:
         self.attributes = attributes and {name.lower() for name in attributes}
         self.jobs = {}
         self.as_submitted = {}
-        self._inode = None
+        self._header = None
 
     def update(self):
         with self.path.open("rb") as log:
-            if (inode := os.fstat(log.fileno()).st_ino) != self._inode:
-                self._inode, self._offset, self._transaction = inode, 0, None
+            # Each rotation has a new number in the first line, but may get an earlier log's inode.
+            if (header := log.readline()) != self._header:
+                self._header, self._offset, self._transaction = header, 0, None
             log.seek(self._offset)
             data = log.read()
         data = data[: data.rfind(b"\n") + 1]

@@ -7,7 +7,7 @@ from shunter.classad.eval.evaluation import attribute_or_error, string_attribute
 from shunter.classad.formats.files import read_entries
 from shunter.classad.formats.stream import Entry, Source
 from shunter.classad.values import is_true
-from shunter.diagnostics import ShunterError
+from shunter.diagnostics import ShunterError, Span
 
 _DYNAMIC = "DynamicSlot = true"
 
@@ -58,8 +58,24 @@ def _guess_kind(ad: AdView) -> str:
 
 
 def _entries(source: Source) -> Iterator[Entry]:
+    """The file's ads, with an error in place of each that is only the rest of the ad before it."""
     source.unwanted = _DYNAMIC
-    return read_entries(source)
+    previous = None
+    for entry in read_entries(source):
+        if previous and entry.ad and _are_one_ad(previous, entry.ad):
+            message = "this seems to be the rest of the ad before it, with which it shares no attribute"
+            span = Span(entry.file, entry.line)
+            yield entry._replace(ad=None, error=ShunterError(message, span, "remove the blank line above it"))
+        else:
+            yield entry
+        previous = entry.ad
+
+
+def _are_one_ad(first: AdView, second: AdView) -> bool:
+    """Two slots have attributes in common, unless one is dynamic, and so may have been read only in part."""
+    if not first.keys().isdisjoint(second.keys()):
+        return False
+    return all(_guess_kind(ad) == "machine" and ad.line("dynamicslot") != _DYNAMIC for ad in (first, second))
 
 
 def read_pool(paths: list[str]) -> Pool:

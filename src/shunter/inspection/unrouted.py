@@ -16,7 +16,7 @@ from shunter.text import counted
 START_ROUTER = "Start the router; `shunter doctor` and the MasterLog say why it would not."
 MEND_HOOK = "Mend the hook; JOB_ROUTER_LOG has what it printed. The router keeps trying."
 _EXPLAIN = "`shunter explain` shows more."
-_MORE_ROOM = "It goes when there is room; or raise that limit."
+_MORE_ROOM = "Raise that limit or, unless it is 0, wait for room."
 _ADVICE: dict[str, str] = {
     Cause.ROUTER_DOWN: START_ROUTER,
     Cause.NOT_YET: "If this lasts, read JOB_ROUTER_LOG.",
@@ -65,7 +65,7 @@ def failing_clauses(router: Router, job: Ad) -> Iterator[Evidence]:
     """Yield the clauses of conditions that a job fails, as evidence of why it is not routed.
 
     If something keeps the job from all routes, such as ineligibility, only that is given. Otherwise each
-    route's failing clauses are.
+    route's failing clauses are, or its error if it was dropped from the table.
     """
     found = obstacles(router, job)
     if not found and (blocked := router.why_blocked(job)):

@@ -13,7 +13,7 @@ from shunter.text import clipped, counted
 _MOST_ROWS = 8
 _LONGEST_NAME, _LONGEST_REASON = 40, 160
 _CONFIGURATION = {
-    "changed": "{} since the router read its configuration. Reload to put that in force.",
+    "changed": "{} since the router read its configuration. Run `shunter check`, and then reload.",
     "stale": "It has refused the installed configuration, and routes by the last good one: {}",
     "none": "It has refused the installed configuration, and routes nothing: {}",
 }

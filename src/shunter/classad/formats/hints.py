@@ -2,7 +2,7 @@
 
 import re
 
-from shunter.text import CURLY_QUOTES, ODD_SPACES, RICH_TEXT, WINDOWS_QUOTES
+from shunter.text import COLOUR_CODE, COLOUR_HELP, CURLY_QUOTES, ODD_SPACES, RICH_TEXT, WINDOWS_QUOTES
 
 _SAMPLE = 200
 # How the line starts, and the remedy.
@@ -14,7 +14,7 @@ _OPENINGS = {
         "this line belongs to a table for people to read: give the HTCondor command `-long`"
     ),
     r"[A-Z_]+:[0-9]{4}:|Error: |ERROR: ": "the command that wrote this file has failed: run it again",
-    r"\x1b\[": "these are a terminal's colour codes: save the text without colours",
+    re.escape(COLOUR_CODE): COLOUR_HELP,
     re.escape(RICH_TEXT): "this is rich text: save it as plain text",
 }
 # What stands where the parser stopped, and the remedy.

@@ -199,8 +199,10 @@ def test_jobs_in_a_pool(start_ce, start_pool, router):
     submit("hold = true")
     first = submit("+xcount = 16")
     ce.wait_for_job(first, JobStatus=RUNNING)
-    second, huge, odd = submit("+xcount = 16"), submit("+maxMemory = 999000"), submit("+maxMemory = 777")
-    ce.routed(second)
+    # One at a time, since HTCondor's router would number the copies in any order.
+    ce.routed(second := submit("+xcount = 16"))
+    ce.routed(huge := submit("+maxMemory = 999000"))
+    odd = submit("+maxMemory = 777")
     check_why(ce, first, "running", "has been running", "in schedd lrms@bed is running", "slot1_1@", "--copy")
     check_why(ce, ce.routed(first).id, "running", f"Job {first} ", flags=["--copy"])
     check_why(ce, second, "pool_busy", "is idle in the pool", "`busy`")

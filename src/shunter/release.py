@@ -39,6 +39,7 @@ class Change(Enum):
     REMAP_WITHOUT_TARGET_SKIPPED = "24.7.3", "a remap with no `=` does not spoil the next one"
     MAX_RELEASES = "24.7.3", "SYSTEM_MAX_RELEASES limits periodic releases"
     EXECUTE_DURATION_FROM_START = "24.0.19 24.12.19 25.0.9 25.8.2", "a job that starts at once is timed too"
+    SCHEDD_SEES_RENAME = "25.13.2", "RENAME in a JOB_TRANSFORM_ leaves the old name undefined, not as it was"
     # Submit files
     MPI_CLAUSE_REMOVED = "24.2.1", "an mpi job no longer requires `HasMPI`"
     PRIMARY_UNIX_GROUP = "24.2.1", "`primary_unix_group`"

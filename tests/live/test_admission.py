@@ -20,6 +20,9 @@ JOB_TRANSFORM_Big @=end
   REQUIREMENTS RequestCpus > 4
   SET Size "not $(size)"
   RENAME Mine Moved
+  DELETE Unwanted
+  SET Twice 2
+  RENAME /^Twi.*/ Was\\0
   if defined MY.Stop
     error : stopped
   endif
@@ -33,7 +36,7 @@ SUBMIT_REQUIREMENT_Kind = isUndefined(Odd) || MY.Odd > 0
 """
 COMMANDS = {
     "request_disk = 1G": True,
-    "request_disk = 1G\nrequest_cpus = 16\n+Mine = 1\nrequirements = HasAvx": True,
+    "request_disk = 1G\nrequest_cpus = 16\n+Mine = 1\n+Unwanted = 1\n+Twice = 1\nrequirements = HasAvx": True,
     "request_disk = 1M": False,
     "request_disk = 1G\n+Odd = 1": False,
     "request_disk = 1G\nrequest_cpus = 5\n+Stop = 1": False,

@@ -23,7 +23,7 @@ from shunter.transform.condition import Condition
 from shunter.transform.parser import parse_transform
 from shunter.transform.replay import Program
 from shunter.transform.run import Run, Skipped, TransformError
-from shunter.transform.statements import Transform
+from shunter.transform.statements import Move, Transform
 from shunter.transform.validation import syntax_finding
 
 if TYPE_CHECKING:
@@ -150,9 +150,24 @@ class ScheddRules:
             raise_if_unknown(error)
             return Admission(job, run.ad, Rejection(f"a job transform fails: {error.message}", error.span))
         # A schedd cannot delete an attribute of a new job, and makes it undefined instead.
-        for key in job.keys() - run.ad.keys():
+        for key in (removed := job.keys() - run.ad.keys()):
             run.ad.set(job.spelling(key), UNDEFINED)
-        return Admission(job, run.ad, *self.judge(run.ad), tuple(run.skipped))
+        verdict = self.judge(run.ad)
+        if removed and not self.config.release.has(Change.SCHEDD_SEES_RENAME):
+            run.ad.apply(dict(job.only(removed - self._stored_changes(job)).pairs()))
+        return Admission(job, run.ad, *verdict, tuple(run.skipped))
+
+    def _stored_changes(self, job: AdView) -> set[str]:
+        """The keys that an older schedd writes to its queue: all that change, but for RENAME's sources."""
+        from shunter.transform.trace import Trace
+
+        self._program.run(Run(job.copy(), self.config, self.context, trace := Trace()))
+        return {
+            key
+            for event in trace.events
+            for key, (_, new) in event.changes.items()
+            if new or not (isinstance(event.subject, Move) and event.subject.keyword == "RENAME")
+        }
 
     def edits(self, job: AdView) -> list[ScheddEdit]:
         """Each change that the transforms make to a submitted job, in order."""

@@ -123,6 +123,8 @@ def changed_case(text: Term, case: str) -> Term:
         return string(_CASE_CHANGES[case](text.data))
     if text.op == "join":
         return joined(changed_case(part, case) for part in text.args)
+    if text.op == "apply" and isinstance(text.data, _Decimal):
+        return text
     if text.op == "apply" and isinstance(text.data, _CaseChange):
         (text,) = text.args
     return apply(_CaseChange(case, "a comparison of two unknown strings without case"), Sort.STRING, text)

@@ -49,3 +49,10 @@ def test_an_unreadable_token_is_refused_and_its_line_is_named(tmp_path):
 def test_a_mistake_is_found_at_its_line(tmp_path, old, new):
     line = CORRECT[: CORRECT.index(old)].count("\n") + 1
     assert [each.span.line for each in findings(tmp_path, CORRECT.replace(old, new, 1))] == [line]
+
+
+def test_a_warning_does_not_hide_why_the_daemon_refuses_the_token(tmp_path):
+    text = "JOB_ROUTER_CREATE_IDTOKEN_NAMES = a\nJOB_ROUTER_CREATE_IDTOKEN_a = lifetime = 7\n"
+    refusal, warning = findings(tmp_path, text + site("TargetUniverse = 5"))
+    assert (refusal.severity, "has no `dir`" in refusal.message) == ("error", True)
+    assert (warning.severity, warning.rule) == ("warning", "bad-token")

@@ -66,9 +66,9 @@ def one_for_each_cause(findings: Iterable[Finding]) -> list[Finding]:
 
 def _is_refusal_of(earlier: Finding, later: Finding) -> bool:
     """Whether `later` is the daemon's verdict on what `earlier`, on the same line, has already found."""
-    if later.rule == "daemon-setting":
-        return earlier.severity == "warning"
-    return (earlier.rule, earlier.span) == (later.rule, later.span)
+    if (earlier.rule, later.rule) == ("listed-undefined", "daemon-setting"):
+        return True
+    return earlier.span == later.span and later.rule in (earlier.rule, "daemon-setting")
 
 
 def _is_stray_character(finding: Finding) -> bool:

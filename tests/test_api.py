@@ -58,7 +58,9 @@ def test_undefined_and_error_are_false(expression):
 def test_paths_may_be_given_alone_or_in_a_list(spell):
     assert [job.label for job in shunter.read_jobs(spell("jobs.ads"))] == ["41.0", "42.0"]
     assert [route.name for route in shunter.load_router(spell("site.conf")).routes] == ["Gpu", "Cpu"]
-    found = shunter.check(spell("explain/keyword.conf"), jobs=spell("jobs.ads"), slots=spell("jobs.ads"))
+    found = shunter.check(
+        spell("explain/keyword.conf"), jobs=spell("jobs.ads"), slots=spell("match/slots.ads")
+    )
     assert "submit-keyword" in [finding.rule for finding in found]
 
 

@@ -179,6 +179,14 @@ def test_check_does_not_pass_on_an_export_that_failed(run, shunter, write, kind)
     assert (result.status, f"`--{kind}s` has no {kind}" in result.err) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"), [('Name = "a"\n\nCpus = 1\n', "blank line"), ("ClusterId = 1\n", "none of a slot")]
+)
+def test_check_reads_slots_as_match_does(run, shunter, write, text, cause):
+    result = shunter("check", "site.conf", "--slots", write("slots", text))
+    assert (result.status, cause in result.err) == (2, True)
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_bytes_that_are_not_utf8_pass_through_each_format(run, shunter, format):
     assert ads(shunter("route", "-c", "site.conf", "jobs", "--format", format).out) == ads(run().out)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from shunter.analysis.def_use import REQUIREMENTS, Step
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import (
     attribute_or_error,
@@ -22,12 +22,14 @@ from shunter.text import listing
 Notes = tuple[str, ...]
 
 
-def holds(site: Site, clause: Node, job: Ad, slot: Ad) -> bool:
+def holds(site: Site, clause: Node, job: Ad, slot: AdView) -> bool:
     """Whether a clause of the job's Requirements is true on the slot."""
     return is_true(evaluate_or_error(compile_expression(clause), job, slot, site.router.context))
 
 
-def _example(site: Site, routes: list[Route], wording: str, test: Callable[[Sample, Ad, Ad], bool]) -> Notes:
+def _example(
+    site: Site, routes: list[Route], wording: str, test: Callable[[Sample, Ad, AdView], bool]
+) -> Notes:
     for sample, routed, slot in site.samples.pairings(routes):
         if test(sample, routed, slot):
             return (wording.format(job=sample.label, slot=slot_name(slot)),)
@@ -40,7 +42,7 @@ def lost_condition(site: Site, step: Step) -> Notes:
     The result is empty if the samples have no such job.
     """
 
-    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+    def test(sample: Sample, routed: Ad, slot: AdView) -> bool:
         context = site.router.context
         return accepts(routed, slot, context) and not accepts(sample.job, slot, context)
 
@@ -57,7 +59,7 @@ def bypassed_clause(site: Site, step: Step) -> Notes:
         return ()
     added = [clause for clause in operands(expression.tree, "&&") if not expression.holds_macro(clause)]
 
-    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+    def test(sample: Sample, routed: Ad, slot: AdView) -> bool:
         is_accepted = accepts(routed, slot, site.router.context)
         return is_accepted and not all(holds(site, clause, routed, slot) for clause in added)
 
@@ -72,7 +74,7 @@ def failing_match(site: Site, step: Step) -> Notes:
     The result is empty if the samples have no such job.
     """
 
-    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+    def test(sample: Sample, routed: Ad, slot: AdView) -> bool:
         return attribute_or_error(routed, "Requirements", slot, site.router.context) is ERROR
 
     routes = site.routes_of(step) if step.key == REQUIREMENTS else []
@@ -87,7 +89,7 @@ def missing_gpu(site: Site, route: Route) -> Notes:
     The result is empty if the samples have no such job.
     """
 
-    def test(sample: Sample, routed: Ad, slot: Ad) -> bool:
+    def test(sample: Sample, routed: Ad, slot: AdView) -> bool:
         is_lacking = bool(number_attribute(routed, "RequestGpus")) and not number_attribute(slot, "Gpus")
         return is_lacking and accepts(routed, slot, site.router.context)
 

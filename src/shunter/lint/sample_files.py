@@ -7,10 +7,11 @@ from tempfile import TemporaryFile
 from typing import TypeVar
 from weakref import finalize
 
-from shunter.classad.formats.files import require_ads
+from shunter.classad.ad import AdView
 from shunter.classad.formats.stream import BLOCK_SIZE, Source
 from shunter.diagnostics import ShunterError
 from shunter.jobs import Job, JobReader
+from shunter.match.pool import read_pool
 from shunter.parallel import JobPool, Result, is_order_dependent
 from shunter.routing.loading import Paths
 from shunter.routing.router import Router
@@ -26,9 +27,7 @@ class SampleFiles:
     """
 
     def __init__(self, jobs: Paths, slots: Paths, repeatedly: bool = False, processes: int = 1) -> None:
-        self.slots = [ad for path in path_list(slots) for ad in require_ads(path)]
-        if slots and not self.slots:
-            raise _no_samples("slot")
+        self.slots = _read_slots(path_list(slots)) if slots else []
         self._processes = processes
         paths = path_list(jobs)
         self._jobs = [_SavedPipe(path) if repeatedly and not os.path.isfile(path) else path for path in paths]
@@ -40,6 +39,13 @@ class SampleFiles:
             yield from pool.map(each if isinstance(each, str) else each.reopened() for each in self._jobs)
         if self._jobs and not reader.position:
             raise _no_samples("job")
+
+
+def _read_slots(paths: list[str]) -> list[AdView]:
+    pool = read_pool(paths)
+    if pool.errors or not pool.slots:
+        raise pool.errors[0] if pool.errors else _no_samples("slot")
+    return pool.slots
 
 
 def _no_samples(kind: str) -> ShunterError:

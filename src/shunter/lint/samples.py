@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from shunter.cache import SeenSet
-from shunter.classad.ad import Ad, Signature, line_literal
+from shunter.classad.ad import Ad, AdView, Signature, line_literal
 from shunter.classad.analysis.inference import UNKNOWN
 from shunter.classad.analysis.types import Type, type_of
 from shunter.classad.universes import VANILLA
@@ -44,7 +44,7 @@ class Samples:
     `job_strings` has each attribute's string values, with the first job that had each.
     """
 
-    def __init__(self, slots: Sequence[Ad]) -> None:
+    def __init__(self, slots: Sequence[AdView]) -> None:
         self.slots = slots
         self.relevant: set[str] = set()
         self.has_jobs = False
@@ -106,7 +106,7 @@ class Samples:
                 count(digest)
         return witnesses
 
-    def pairings(self, routes: Collection[Route]) -> Iterator[tuple[Sample, Ad, Ad]]:
+    def pairings(self, routes: Collection[Route]) -> Iterator[tuple[Sample, Ad, AdView]]:
         """Yield (sample, routed ad, slot) for sample jobs that these routes send to an HTCondor pool.
 
         Each job is paired with every sample slot, whether or not they match, up to 2,000 pairs in all.

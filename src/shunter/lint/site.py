@@ -8,7 +8,7 @@ from typing import Any
 
 from shunter.analysis.dataflow import Binding, DataFlow
 from shunter.analysis.def_use import ATTRIBUTE, POST, PRE, ROUTE, SETTING, Stage, Step, attribute
-from shunter.classad.ad import Ad
+from shunter.classad.ad import Ad, AdView
 from shunter.config.errors import ConfigError
 from shunter.config.syntax import Line, scan
 from shunter.config.table import Definition
@@ -73,7 +73,7 @@ class Site:
     transforms as well.
     """
 
-    def __init__(self, router: Router, slots: Sequence[Ad] = ()) -> None:
+    def __init__(self, router: Router, slots: Sequence[AdView] = ()) -> None:
         self.router, self.config, self.context = router, router.config, router.context
         # The rules try made-up jobs, which a site's hooks must never see.
         router.runs_hooks = False

@@ -1,5 +1,7 @@
 """A submit file's way into the queue: the command line, the submit host's defaults and the schedd's rules."""
 
+import re
+
 import pytest
 
 import shunter as library
@@ -80,11 +82,13 @@ def test_transforms_run_in_order_and_cannot_delete(queued):
 
 
 @pytest.mark.parametrize(("version", "renamed"), [("25.0", "1"), ("25.14", "undefined")])
-def test_an_older_schedd_keeps_a_renamed_attribute_unless_it_was_written(queued, version, renamed):
+def test_an_older_schedd_keeps_a_renamed_attribute_unless_it_was_written(queued, shunter, version, renamed):
     body = "RENAME A Moved\nDELETE B\nSET C 4\nRENAME C Other"
     settings = f"JOB_TRANSFORM_NAMES = T\nJOB_TRANSFORM_T @=end\n{body}\n@end\n"
     job = attributes(queued(settings, "+A = 1\n+B = 2\n+C = 3", "--htcondor", version))
     assert [job[name] for name in ("A", "Moved", "B", "C")] == [renamed, "1", "undefined", "undefined"]
+    story = shunter("explain", "-c", "ap.conf", "job.sub", "--htcondor", version).out
+    assert bool(re.search(r"\bA +1 -> \(unset\)", story)) == (renamed == "undefined")
 
 
 @pytest.mark.parametrize(("version", "expected"), [("25.0", "2"), ("25.14", None)])

@@ -173,7 +173,7 @@ class ScheddRules:
         """Each change that the transforms make to a submitted job, in order."""
         from shunter.transform.trace import Trace
 
-        self.admit(job, trace := Trace())
+        queued = self.admit(job, trace := Trace()).ad
         return [
             ScheddEdit(
                 line_name(new or old or ""),
@@ -184,8 +184,9 @@ class ScheddRules:
                 event.subject.source.text,
             )
             for event in trace.events
-            for old, new in event.changes.values()
-            if event.subject and event.transform and old != new
+            for key, (old, new) in event.changes.items()
+            # An older schedd keeps the source of a RENAME.
+            if event.subject and event.transform and old != new and (new or queued.line(key) != old)
         ]
 
     def only(self, names: Container[str]) -> "ScheddRules":

@@ -101,7 +101,7 @@ class StepContext:
         return self.variables.expanded(self._spellings.get(command) or (command,))
 
     def unquoted(self, command: str) -> str:
-        """Return a submit command's value without enclosing quotes. Raises SubmitError for curly ones."""
+        """Return a command's value without enclosing double quotes. Raises SubmitError for curly ones."""
         text = self.quotable(command)
         return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
 

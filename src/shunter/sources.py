@@ -29,7 +29,7 @@ CE_FOLDER = "/etc/condor-ce"
 MAX_FILE_SIZE = 32 << 20
 MAX_COMMAND_SECONDS = 60
 # A route's `include` may name another file for each job, and the daemon publishes these.
-_MAX_STAMPS = 256
+MAX_STAMPS = 256
 
 # By kind of question and its subject, `{"value": answer}` or `{"errno": number, "strerror": text}`.
 # It holds only what `json` can write.
@@ -150,7 +150,7 @@ class Sources:
     def _read(self, path: str) -> str:
         with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
             state = os.fstat(file.fileno())
-            if stat.S_ISREG(state.st_mode) and len(self.stamps) < _MAX_STAMPS:
+            if stat.S_ISREG(state.st_mode) and len(self.stamps) < MAX_STAMPS:
                 self.stamps.setdefault(os.path.abspath(path), state.st_mtime_ns)
             return file.read(MAX_FILE_SIZE + 1)
 

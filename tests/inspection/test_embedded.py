@@ -98,12 +98,11 @@ def test_files_that_come_and_go_show_unless_they_are_ignored(site, ask, tmp_path
     (first := folder / "10.conf").write_text("A = 1\n")
     daemon = site.serve("-c", folder)
     wait_for(lambda: "on the installed configuration" in ask("status").out, "the daemon's report")
-    time.sleep(1.1)
     for name in ".10.conf.swp", "10.conf~", "10.conf.rpmsave":
         (folder / name).write_text("A = 2\n")
     assert problem() == ""
     second = old.rename(folder / "20.conf")
-    assert problem() == f"{second} has changed"
+    assert problem() == f"{second} has been added"
     second.replace(first)
     assert problem() == f"{first} has changed"
     first.unlink()

@@ -286,7 +286,7 @@ def test_configuration_files_that_come_and_go(start_ce, router):
         (folder / name).write_text("A = 2\n")
     assert problem() == ""
     added = old.rename(folder / "70-old.conf")
-    assert problem() == f"{added} has changed"
+    assert problem() == f"{added} has {'been added' if router == 'shunter' else 'changed'}"
     added.replace(extra)
     assert problem() == f"{extra} has changed"
     extra.unlink()

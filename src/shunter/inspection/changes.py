@@ -1,10 +1,9 @@
 """Tell whether a configuration file has been edited, added or removed since the router read it.
 
 The router says which files it read, and each is compared with what is at its path now. Shunter's daemon
-gives each file's modification time too. HTCondor's router gives only names, so for its files, and for any
-file that a router does not name, the time of the inode's last change is compared with that of the load.
-Moving a file sets that time, however old the file is. Only files that were read or would be read count,
-so an editor's swap file does not.
+gives each file's modification time too. HTCondor's router gives only names, and not all of them, so there the
+time of the inode's last change is compared with that of the load. Moving a file sets that time, however old
+the file is. Only files that were read or would be read count, so an editor's swap file does not.
 """
 
 import os
@@ -13,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from shunter.inspection.queues import CondorTools
+from shunter.sources import MAX_STAMPS
 
 # The files that a router read, each with its modification time in nanoseconds if the router gives that.
 FilesRead = Mapping[str, int | None]
@@ -23,6 +23,8 @@ def first_change(read: FilesRead, present: Iterable[str], loaded: int) -> str:
 
     `present` are the files that a reload would read, and `loaded` is when the router read its own.
     """
+    # The folders for which `read` is known to be whole. Elsewhere, a user may have files of their own.
+    folders = {os.path.dirname(file) for file, stamp in read.items() if stamp and len(read) < MAX_STAMPS}
     for file in dict.fromkeys([*read, *present]):
         try:
             modified = os.stat(file).st_mtime_ns
@@ -30,6 +32,8 @@ def first_change(read: FilesRead, present: Iterable[str], loaded: int) -> str:
             return f"{file} has been removed"
         except OSError:
             continue
+        if file not in read and os.path.dirname(file) in folders:
+            return f"{file} has been added"
         if _is_newer(file, loaded) if read.get(file) is None else modified != read[file]:
             return f"{file} has changed"
     return ""

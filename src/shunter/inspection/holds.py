@@ -70,11 +70,14 @@ class HoldExplainer:
             user = _BY_USER.search(reason)
             text = f"is held: {user[1] if user else 'its submitter'} put {subject} on hold"
             return Verdict(cause, text, f"Release {subject} with {release}.", (step,))
-        caveat = " Edits to the job or its route do not reach the copy." * self._is_copy
+        # The embedded queue routes a released job afresh.
+        keeps_copy = self._is_copy and self._installation.tools is not None
+        caveat = " Edits to the job or its route do not reach the copy." * keeps_copy
         if cause is Cause.HELD_AFTER_ERROR:
             advice = f"Mend that, and release {subject} with {release}; or have the job sent again.{caveat}"
             return Verdict(cause, f"is held after an error: {clipped(reason, 2 * WIDTH)}", advice, (step,))
-        advice = f"Change the rule or the job, and release {subject} with {release}.{caveat}"
+        edited = "copy" if keeps_copy else "job"
+        advice = f"Change the rule or the {edited}, and release {subject} with {release}."
         if found := self._fired("hold", reason):
             return self._by_policy(cause, f"is held{', with its copy,' * self._is_copy}", found, step, advice)
         self._installation.unseen.append("the clause that fired: no known rule holds for the job's ad")

@@ -32,7 +32,7 @@ sys.stderr.write(f"{status} " + open("/proc/self/status").read().split("VmHWM:")
 @pytest.mark.parametrize(
     ("count", "attributes"),
     [
-        pytest.param(80, lambda n: f"a = 1\nmaxMemory = {n}" + "+a" * 1000, id="evaluated"),
+        pytest.param(200, lambda n: f"a = 1\nmaxMemory = {n}" + "+a" * 1000, id="evaluated"),
         pytest.param(80, lambda n: f"a = 1\nRequestCpus = {n}" + "+a" * 1000, id="pasted"),
         pytest.param(60, lambda n: f"Unread = 0.12345678901234567+{n}" + "+a" * 4000, id="inexact"),
         pytest.param(400, lambda n: f'Text = "{n}{" x" * 30_000}"', id="strings"),

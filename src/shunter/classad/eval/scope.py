@@ -264,12 +264,13 @@ def metered(code: Code, weight: int, name: str = "") -> Code:
     """
     if not callable(code) and not (type(code) is str and len(code) > _FREE_STRING_LENGTH):
         return code
-    expression = as_expression(code)
+    # `run` could stand for itself, but that cycle would keep evicted code in memory until a full collection.
+    expression, identity = as_expression(code), object()
 
     def run(scope: Scope) -> Value:
         context = scope.context
         context.spend(weight)
-        active, this = context.active, (run, id(scope.lines))
+        active, this = context.active, (identity, id(scope.lines))
         if name and this in active and context.release.has(Change.CIRCULAR_IS_UNDEFINED):
             return UNDEFINED
         active.append(this)

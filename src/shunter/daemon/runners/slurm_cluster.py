@@ -17,6 +17,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from shunter.daemon.job import JobId
+from shunter.daemon.memfd import memfd_create
 from shunter.daemon.runners import slurm_commands as commands
 from shunter.daemon.runners.runner import (
     STOPPED,
@@ -161,7 +162,7 @@ class Cluster:
 
     def _submit(self, submission: Sbatch, lock: int) -> Report:
         # Through a pipe, sbatch could get half a script from a daemon that is being killed.
-        with open(os.memfd_create("script"), "w+", encoding="utf-8", errors="surrogateescape") as script:
+        with open(memfd_create("script"), "w+", encoding="utf-8", errors="surrogateescape") as script:
             script.write(submission.script)
             script.seek(0)
             try:

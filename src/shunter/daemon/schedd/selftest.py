@@ -4,6 +4,7 @@ import operator
 import os
 import sys
 
+from shunter.daemon.memfd import memfd_create
 from shunter.diagnostics import ShunterError
 
 # What the client and the workers use of `htcondor2`.
@@ -33,7 +34,7 @@ def main() -> None:
     errors.push(7, "seven")
     if errors.pop_all() != [(7, "seven")] or errors.pop_all():
         sys.exit("its error stack has an unknown layout")
-    log = os.memfd_create("log")
+    log = memfd_create("log")
     job = f'ClusterId = 12\nProcId = 3\nUserLog = "/proc/self/fd/{log}"'
     library.write_user_log(job, ["EventTypeNumber = 1"])
     if not os.pread(log, 100, 0).startswith(b"001 (012.003."):

@@ -11,6 +11,7 @@ import sys
 
 from shunter.config.loader import CE_ROOT
 from shunter.config.table import Config
+from shunter.daemon.memfd import memfd_create
 from shunter.daemon.schedd.installation import find_library
 from shunter.diagnostics import ShunterError
 from shunter.programs import run_program
@@ -68,7 +69,7 @@ class Snapshot:
 
 def _anonymous_file(text: bytes) -> int:
     """Open for reading only, because processes that have become a job's owner hold it too."""
-    with open(os.memfd_create("condor_config"), "wb") as file:
+    with open(memfd_create("condor_config"), "wb") as file:
         file.write(text)
         os.fchmod(file.fileno(), 0o400)
         return os.open(f"/proc/self/fd/{file.fileno()}", os.O_RDONLY)

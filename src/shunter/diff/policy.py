@@ -6,6 +6,7 @@ from shunter.classad.ad import Ad
 from shunter.diff.blame import Cause, Side, cause_of_edit
 from shunter.policy.forecast import Forecast, duration
 from shunter.policy.outlook import Forecaster, Situation
+from shunter.policy.rules import PolicyAction
 from shunter.routing.stock import is_stock
 
 _PARTICIPLES = {"hold": "held", "release": "released", "remove": "removed"}
@@ -25,12 +26,17 @@ def policy_changes(
         for each, job, copy in zip(forecasters, jobs, copies, strict=True)
     )
     seen = set()
-    for situation in (each for each in new if each in old):
-        before, after = fate(old[situation]), fate(new[situation])
+    for situation, after in new.items():
+        if situation not in old or _effect(before := old[situation]) == _effect(after):
+            continue
         # A copy that now fares as its source does adds nothing.
-        if before != after and (situation.state, after) not in seen:
-            seen.add((situation.state, after))
-            yield situation, old[situation], new[situation]
+        if fate(before) != (words := fate(after)) and (situation.state, words) not in seen:
+            seen.add((situation.state, words))
+            yield situation, before, after
+
+
+def _effect(found: Forecast | None) -> tuple[PolicyAction, int] | None:
+    return found and (found.firing.rule.action, found.after)
 
 
 def fate(found: Forecast | None) -> str:

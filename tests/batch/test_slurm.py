@@ -1,7 +1,10 @@
+import random
+
 import pytest
 
-from shunter.batch.slurm import Destination, slurm_destination, slurm_request
+from shunter.batch.slurm import Destination, DirectiveMemo, directives_of, slurm_destination, slurm_request
 from shunter.classad.ad import Ad
+from shunter.classad.eval.context import Context
 from shunter.classad.formats.lines import parse_line
 from tests.batch.cases import CASES
 
@@ -15,6 +18,15 @@ def test_directives_and_losses(attributes, directives, losses):
     request = slurm_request(job(attributes))
     assert list(map(str, request.all_directives)) == [f"#SBATCH {directive}" for directive in directives]
     assert [(loss.attribute, loss.kind) for loss in request.losses] == list(losses.items())
+
+
+def test_the_memo_gives_the_directives_of_any_mix_of_cases():
+    dice, context = random.Random(1), Context()
+    memo, cases = DirectiveMemo(context), [job(attributes) for attributes, _, _ in CASES]
+    destinations = [job(f'JobUniverse = 9; GridResource = "batch {name}"') for name in ("slurm", "pbs")]
+    for _ in range(3000):
+        ad = dice.choice(cases) | dice.choice(cases) | destinations[dice.random() < 0.1]
+        assert memo.directives(ad) == directives_of(ad, context)
 
 
 def test_each_directive_names_its_source_as_the_job_spells_it():

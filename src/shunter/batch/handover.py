@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 from shunter.batch.request import Loss, LossKind
-from shunter.classad.ad import Ad, AdView, renamed
+from shunter.classad.ad import Ad, AdView, line_literal, renamed
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
 from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
@@ -29,6 +30,9 @@ _EVALUATED = (
     "SMPGranularity",
     "WholeNodes",
 )
+# The job's attributes that the blahp's are made from, where the names differ. The later one wins.
+_MADE_FROM = {"Queue": ("BatchQueue",), "GPUNumber": ("GPUNumber", "RequestGPUs")}
+_ALL_SOURCES = (*_EVALUATED, "BatchQueue", "RequestGPUs")
 _MAX_SHOWN = 60
 
 
@@ -43,6 +47,8 @@ class Handover:
     The getters are as strict about types as the blahp is, and record in `losses` any value that is dropped or
     altered. With `round_up`, a fraction is rounded up instead of dropped, and integers do not overflow 32
     bits.
+
+    A getter reads no more of the job than it needs, so `losses` is complete only after `pass_all`.
     """
 
     def __init__(self, job: AdView, context: Context, round_up: bool) -> None:
@@ -52,14 +58,14 @@ class Handover:
         self._context = context
         self._evaluated = Ad()
         self._sources: dict[str, str] = {}
-        for name in _EVALUATED:
-            if name in job:
-                self._pass(name, name, self.job_value(name))
-        self._pass_queue()
-        self._pass_gpus()
+        self._pending = set(_ALL_SOURCES)
         self._passed = derived(self._evaluated, self._passed_line)
+
+    def pass_all(self) -> None:
+        """Pass every attribute on, and record those that a `remote_` attribute replaces."""
+        self._pass_pending(_ALL_SOURCES)
         for name in self._evaluated:
-            if REMOTE + name in job:
+            if REMOTE + name in self.job:
                 self._note_override(name, self.source(name), self._evaluate(self._passed, name))
 
     def job_value(self, name: str) -> Value:
@@ -84,7 +90,7 @@ class Handover:
         An integer wraps at 32 bits. A value that is dropped or altered is recorded in `losses`. With
         `round_up`, nothing wraps, and a real number is rounded up.
         """
-        value = self._evaluate(self._passed, name)
+        value = self._passed_value(name)
         if type(value) is int:
             return self._wrapped(self.source(name), value)
         if type(value) is not float or not math.isfinite(value):
@@ -102,7 +108,7 @@ class Handover:
 
         A value of another type is noted in `losses`.
         """
-        value = self._evaluate(self._passed, name)
+        value = self._passed_value(name)
         if type(value) is str:
             return value
         self._refuse(name, value, "a string")
@@ -123,13 +129,30 @@ class Handover:
 
     def flag(self, name: str) -> bool:
         """Whether the blahp gets the attribute as the boolean `true`. Another type is noted in `losses`."""
-        value = self._evaluate(self._passed, name)
+        value = self._passed_value(name)
         if type(value) is not bool:
             self._refuse(name, value, "true or false")
         return value is True
 
     def _evaluate(self, ad: AdView, name: str) -> Value:
         return attribute_or_error(ad, name, None, self._context)
+
+    def _passed_value(self, name: str) -> Value:
+        if self._pending:
+            remote = self.job.line(REMOTE + name)
+            may_read_others = remote is not None and line_literal(remote) is None
+            self._pass_pending(_ALL_SOURCES if may_read_others else _MADE_FROM.get(name, (name,)))
+        return self._evaluate(self._passed, name)
+
+    def _pass_pending(self, sources: Iterable[str]) -> None:
+        for source in filter(self._pending.__contains__, sources):
+            self._pending.remove(source)
+            if source == "BatchQueue":
+                self._pass_queue()
+            elif source == "RequestGPUs":
+                self._pass_gpus()
+            elif source in self.job:
+                self._pass(source, source, self.job_value(source))
 
     def _pass(self, name: str, source: str, value: Value) -> None:
         if isinstance(value, ListValue | AdValue):

@@ -1,7 +1,8 @@
-"""Work out the `#SBATCH` directives that HTCondor writes for a job. To add one, extend `slurm_request`."""
+"""Work out the `#SBATCH` directives that HTCondor writes for a job. To add one, extend `_OPTIONS`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from shunter.batch.handover import Handover, shown
@@ -11,6 +12,7 @@ from shunter.classad.ad import AdView
 from shunter.classad.eval.context import DEFAULT, Context
 from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.universes import GRID
+from shunter.memo import ReadSetMemo
 
 _CORE_OPTION = r"(?:^|\s)(?:-[cnN]|--(?:cpus-per|ntasks|nodes|mincpus|exclusive))"
 # Attributes that look like requests, with the one that works.
@@ -20,6 +22,9 @@ _LOOK_ALIKES = {
     "remote_RequestCpus": "NodeNumber",
     "remote_RequestGPUs": "RequestGPUs",
 }
+_DIRECTIVE_BYTES = 250
+
+_Part = Callable[[Handover], Iterator[Directive]]
 
 
 class Destination(NamedTuple):
@@ -53,16 +58,9 @@ def slurm_request(job: AdView, context: Context = DEFAULT, *, round_up: bool = F
     a fraction of a megabyte, core, GPU or minute counts as a whole one, and integers do not overflow 32 bits.
     """
     handover = Handover(job, context, round_up)
+    handover.pass_all()
     variables = script_variables(handover)
-    directives = (
-        *_account(handover),
-        *_time(handover),
-        *_number(handover, "--mem", "RequestMemory"),
-        *_partition(handover),
-        *_tasks(handover),
-        *_devices(handover),
-        *_walltime(variables),
-    )
+    directives = (*(each for part in _OPTIONS for each in part(handover)), *_walltime(variables))
     request = SlurmRequest(directives, tuple(_extra(handover)), (), variables)
     _note_cores(handover, request)
     for name, working in _LOOK_ALIKES.items():
@@ -76,6 +74,37 @@ def slurm_request(job: AdView, context: Context = DEFAULT, *, round_up: bool = F
 def directives_of(job: AdView, context: Context) -> tuple[Directive, ...] | None:
     """The job's `#SBATCH` lines, or None unless it goes to Slurm."""
     return None if slurm_destination(job, context) is None else slurm_request(job, context).all_directives
+
+
+class DirectiveMemo:
+    """Gives `directives_of` many jobs in one context.
+
+    Each part of the script is memoized alone. Jobs come in few accounts, sizes and times, but in thousands of
+    combinations of them.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._is_for_slurm = ReadSetMemo[bool](context=context)
+        self._memo = ReadSetMemo[tuple[Directive, ...]](_weight, context=context, only_repeats=True)
+        parts = *_OPTIONS, lambda handover: _walltime(script_variables(handover)), _extra
+        self._parts = [partial(self._compute, part) for part in parts]
+
+    def directives(self, job: AdView) -> tuple[Directive, ...] | None:
+        """The job's `#SBATCH` lines, or None unless it goes to Slurm."""
+        if not self._is_for_slurm.result(job, lambda ad: slurm_destination(ad, self._context) is not None):
+            return None
+        found: tuple[Directive, ...] = ()
+        for part in self._parts:
+            found += self._memo.result(job, part, part)
+        return found
+
+    def _compute(self, part: _Part, job: AdView) -> tuple[Directive, ...]:
+        return tuple(part(Handover(job, self._context, round_up=False)))
+
+
+def _weight(directives: tuple[Directive, ...]) -> int:
+    return sum(_DIRECTIVE_BYTES + len(each.value) for each in directives)
 
 
 def lost_memory(source: AdView, routed: AdView) -> Iterator[Loss]:
@@ -113,6 +142,10 @@ def _time(handover: Handover) -> Iterator[Directive]:
         reason = f"{source} is {seconds} seconds, and is rounded down to {result}"
         handover.add_loss(source, "rounded", reason, "give whole minutes, in seconds")
     yield _directive(handover, "-t", minutes, "BatchRuntime")
+
+
+def _memory(handover: Handover) -> Iterator[Directive]:
+    return _number(handover, "--mem", "RequestMemory")
 
 
 def _partition(handover: Handover) -> Iterator[Directive]:
@@ -159,6 +192,10 @@ def _devices(handover: Handover) -> Iterator[Directive]:
     elif count is not None:
         yield _directive(handover, "--gres", f"gpu:{count}", "GPUNumber")
     yield from _number(handover, "--gres", "MICNumber", "mic:")
+
+
+# In the order of the script.
+_OPTIONS: tuple[_Part, ...] = _account, _time, _memory, _partition, _tasks, _devices
 
 
 def _walltime(variables: dict[str, str]) -> Iterator[Directive]:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shunter.batch.request import Directive
-from shunter.batch.slurm import directives_of
+from shunter.batch.slurm import DirectiveMemo
 from shunter.classad.ad import Ad
 from shunter.classad.private import is_private
 from shunter.convert.loading import load_old_router
@@ -31,7 +31,6 @@ from shunter.diff.submission import Arrival, JobPair, Schedds
 from shunter.excerpts import contrast
 from shunter.explanation.job import route_name
 from shunter.jobs import Job
-from shunter.memo import ReadSetMemo
 from shunter.parallel import is_order_dependent
 from shunter.policy.outlook import Forecaster
 from shunter.routing.loading import Paths, load_router
@@ -43,7 +42,6 @@ from shunter.text import clipped
 MAX_COUNTERS = 5000
 # An example costs as much as thirty jobs, since it is traced.
 _EAGER_EXAMPLES = 100
-_REQUEST_BYTES = 2000
 _NAME_WIDTH = 200
 _VALUE_WIDTH = 400
 _PRIVATE = "(private)"
@@ -165,12 +163,7 @@ class Replay:
         names = [name for each in self._forecasters for name in (*each.policy.settings, *each.policy.unknown)]
         self._policy_settings = list(changed_expressions(*configs, names, self._ignored))
         self._schedds = Schedds(old, new, self._ignored)
-        self._requests = {
-            router: ReadSetMemo[tuple[_Directives | None]](
-                lambda _: _REQUEST_BYTES, context=router.context, only_repeats=True
-            )
-            for router in (old, new)
-        }
+        self._requests = {router: DirectiveMemo(router.context) for router in (old, new)}
         self._room = MAX_COUNTERS
 
     def observe(self, pair: JobPair) -> Observation:
@@ -235,7 +228,7 @@ class Replay:
         if names[0] != names[1]:
             change = _Change("route", "", "", hash((before.cause, after.cause)))
             yield change, lambda: Example(*names, 0, job.label, cause_of_move(old, new))
-        if before.ad is not None and after.ad is not None:
+        if before.ad is not None and after.ad is not None and before.ad != after.ad:
             keys = {key for key, _ in before.ad.pairs() ^ after.ad.pairs()}
             yield from self._attribute_changes(job, (old, new), before.ad, after.ad, keys)
             yield from self._directive_changes(job, (old, new), before.ad, after.ad, keys)
@@ -275,8 +268,7 @@ class Replay:
 
     def _directives(self, routed: Ad, router: Router) -> _Directives | None:
         self._randomness.rewind()
-        # In a tuple, since a memo cannot keep None.
-        return self._requests[router].result(routed, lambda ad: (directives_of(ad, router.context),))[0]
+        return self._requests[router].directives(routed)
 
     def _directive_changes(
         self, job: Job, sides: tuple[Side, Side], old: Ad, new: Ad, keys: set[str]

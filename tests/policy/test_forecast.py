@@ -4,8 +4,10 @@ import pytest
 
 from shunter.classad.eval.context import Context
 from shunter.policy.forecast import duration, entering, forecast
+from shunter.policy.outlook import Forecaster
 from shunter.policy.rules import HELD, IDLE, RUNNING, JobPolicy
 from shunter.routing.loading import read_config
+from tests.conftest import without_fast_paths
 from tests.match.pools import make_ad
 
 NOW = 1_800_000_000
@@ -106,6 +108,30 @@ def test_a_forecast_is_the_first_second_at_which_the_rule_fires(policy_of):
         after = forecast(policy, ad, CONTEXT).after
         before, then = (policy.firing(ad, Context(clock=lambda t=t: NOW + t)) for t in (after - 1, after))
         assert before is None and then.rule.name == "PeriodicHold"
+
+
+def said(outlook):
+    return {key: each and (each.firing.rule.name, each.firing[1:], each[1:]) for key, each in outlook.items()}
+
+
+def test_memoized_outlooks_are_the_plain_ones(policy_of):
+    rng, config = random.Random(1), policy_of(SITE).config
+    quick = Forecaster(config, CONTEXT)
+    with without_fast_paths():
+        plain = Forecaster(config, CONTEXT)
+    for number in range(300):
+        ad = job(
+            JobStatus=rng.choice((IDLE, RUNNING, HELD)),
+            QDate=NOW - rng.choice((100, 1000, number)),
+            StageInFinish=rng.choice((0, NOW - number)),
+            PeriodicRemove="!(StageInFinish > 0) && time() > QDate + 500",
+            RequestMemory=rng.choice((2000, 2000, 9000)),
+            HoldReasonCode=rng.choice((1, 13, 16)),
+            maxWalltime=rng.choice((5, 60)),
+        )
+        copy, as_arrival = rng.choice((None, ad | make_ad(RoutedFromJobId='"1.0"'))), rng.random() < 0.3
+        found, wanted = (said(each.outlook(ad, copy, as_arrival=as_arrival)) for each in (quick, plain))
+        assert found == wanted
 
 
 def test_a_duration_has_two_units_at_most():

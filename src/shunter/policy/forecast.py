@@ -71,13 +71,33 @@ def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None =
 
     Returns None if no rule is found to act on it. `now` defaults to the context's time.
     """
+    now = int(context.clock()) if now is None else now
+    return forecast_among(candidates(policy, job, context, now), policy.config, context, now, job)
+
+
+def candidates(policy: JobPolicy, job: AdView, context: Context, now: int) -> list[PolicyRule]:
+    """The rules that may be the first to fire: the first that holds now, or else those that read the time."""
     if attribute_or_error(job, "JobStatus") == HELD and (
         attribute_or_error(job, "HoldReasonCode") == SPOOLING_INPUT
     ):
         # A schedd tests no policy while a job's input is being spooled.
-        return None
-    now = int(context.clock()) if now is None else now
-    if (first := _first_to_fire(policy.applicable(job), job, context, now)) is None:
+        return []
+    then = _at(context, now)
+    timed = []
+    for rule in policy.applicable(job):
+        clock_reads = then.unrepeatable
+        if is_true(rule.test.value(job, then)):
+            return [rule]
+        if then.unrepeatable != clock_reads:
+            timed.append(rule)
+    return timed
+
+
+def forecast_among(
+    rules: list[PolicyRule], config: Config, context: Context, now: int, job: AdView
+) -> Forecast | None:
+    """Predict which of a job's `candidates` fires first, and when. `config` is where they were read."""
+    if (first := _first_to_fire(rules, job, context, now)) is None:
         return None
     after, rule = first
     is_with_schedd = "RoutedToJobId" not in job and attribute_or_error(job, "JobStatus") != RUNNING
@@ -91,7 +111,7 @@ def forecast(policy: JobPolicy, job: AdView, context: Context, now: int | None =
         if (clause := examine(node, job, None, then)).holds:
             break
     text = rule.test.text[node.start : node.end]
-    span = None if rule.source is None else _origin(policy.config, rule.source, text)
+    span = None if rule.source is None else _origin(config, rule.source, text)
     return Forecast(firing, after, clause, span)
 
 
@@ -130,21 +150,16 @@ def _first_to_fire(
 ) -> tuple[int, PolicyRule] | None:
     """The first rule to hold and the seconds until it does, or None if none does within a year."""
     then = _at(context, now)
-    timed = []
-    for rule in rules:
-        clock_reads = then.unrepeatable
-        if is_true(rule.test.value(job, then)):
-            return 0, rule
-        if then.unrepeatable != clock_reads:
-            timed.append(rule)
 
     def holding_after(seconds: int) -> list[PolicyRule]:
         then.clock = lambda: now + seconds
-        return [rule for rule in timed if is_true(rule.test.value(job, then))]
+        return [rule for rule in rules if is_true(rule.test.value(job, then))]
 
-    if not timed or (late := next(filter(holding_after, _STEPS), None)) is None:
+    if at_once := holding_after(0):
+        return 0, at_once[0]
+    if not rules or (late := next(filter(holding_after, _STEPS), None)) is None:
         return None
-    timed = holding_after(late)
+    rules = holding_after(late)
     after = bisect_left(range(late), True, late // 2, key=lambda seconds: bool(holding_after(seconds)))
     return after, holding_after(after)[0]
 

@@ -9,7 +9,7 @@ from shunter.classad.eval.context import Context
 from shunter.classad.views import derived, overlay
 from shunter.config.table import Config
 from shunter.memo import ReadSetMemo
-from shunter.policy.forecast import Forecast, entering, forecast
+from shunter.policy.forecast import Forecast, candidates, entering, forecast_among
 from shunter.policy.rules import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING_OUTPUT, JobPolicy
 
 Subject = Literal["job", "copy"]
@@ -23,7 +23,7 @@ _STATES: dict[int | None, State] = {
 # An ad from the history shows what the job will use when it runs.
 _MEASURED = ("memoryusage", "residentsetsize")
 _LINK = assignments({"RoutedToJobId": "0.0"})
-_OUTLOOK_BYTES = 6000
+_FORECAST_BYTES = 2000
 
 
 class Situation(NamedTuple):
@@ -59,7 +59,9 @@ class Forecaster:
         # A second schedd has a configuration of its own, so only a copy's own rules are known there.
         is_elsewhere = config.is_defined("JOB_ROUTER_SCHEDD2_NAME")
         self._copy_policy = JobPolicy(Config(config.subsystem)) if is_elsewhere else self.policy
-        self._memo = ReadSetMemo[Outlook](lambda _: _OUTLOOK_BYTES)
+        self._outlooks = ReadSetMemo[Outlook](lambda found: _FORECAST_BYTES * len(found), only_repeats=True)
+        # In a tuple, since a memo cannot keep None.
+        self._forecasts = ReadSetMemo[tuple[Forecast | None]](lambda _: _FORECAST_BYTES, only_repeats=True)
 
     def outlook(self, job: AdView, copy: AdView | None, *, as_arrival: bool) -> Outlook:
         """Forecast the first policy rule to fire in each `Situation` of the job and of its copy.
@@ -68,10 +70,10 @@ class Forecaster:
         ended, or with `as_arrival`, it is treated as newly arrived.
         """
         question = copy is not None, as_arrival
-        outlook = self._memo.result(job, partial(self._of_job, *question), question)
+        outlook = self._outlooks.result(job, partial(self._of_job, *question), question)
         if copy is None or "RoutedFromJobId" not in copy:
             return outlook
-        return outlook | self._memo.result(copy, self._of_copy)
+        return outlook | self._outlooks.result(copy, self._of_copy)
 
     def _of_job(self, is_routed: bool, as_arrival: bool, job: AdView) -> Outlook:
         status = None if as_arrival else job.integer("JobStatus")
@@ -90,20 +92,28 @@ class Forecaster:
         return dict(self._through_states(self._copy_policy, "copy", entering(copy, IDLE, self.now), copy))
 
     def _fires_now(self, job: AdView) -> bool:
-        found = forecast(self.policy, job, self._context, self.now)
+        found = self._forecast(self.policy, job)
         return found is not None and found.after == 0
+
+    def _forecast(self, policy: JobPolicy, job: AdView) -> Forecast | None:
+        """Memoize only the search among the candidates, since other rules often read a job's own dates."""
+        if not (rules := candidates(policy, job, self._context, self.now)):
+            return None
+        search = partial(forecast_among, rules, policy.config, self._context, self.now)
+        question = job.line("jobstatus"), *(rule.test for rule in rules)
+        return self._forecasts.result(job, lambda ad: (search(ad),), question)[0]
 
     def _through_states(
         self, policy: JobPolicy, subject: Subject, start: AdView, measured: AdView
     ) -> Iterator[tuple[Situation, Forecast | None]]:
         state = _STATES[start.integer("JobStatus")]
-        found = forecast(policy, start, self._context, self.now)
+        found = self._forecast(policy, start)
         yield Situation(subject, state, subject == "job"), found
         action = found.firing.rule.action if found and found.after == 0 else None
         if state == "idle" and not action:
             started = entering(start, RUNNING, self.now)
             running = derived(started, lambda key: (measured if key in _MEASURED else started).line(key))
-            yield Situation(subject, "running"), forecast(policy, running, self._context, self.now)
+            yield Situation(subject, "running"), self._forecast(policy, running)
         if state != "held" and action != "remove":
             held = entering(start, HELD, self.now)
-            yield Situation(subject, "held"), forecast(policy, held, self._context, self.now)
+            yield Situation(subject, "held"), self._forecast(policy, held)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from shunter.diagnostics import Span
@@ -25,11 +26,16 @@ def missing_maps(router: Router, subjects: Iterable[Statement | Guard]) -> Itera
     """A note for each of the site's statements and tests that consults a map which is not loaded."""
     setting = f"{router.config.subsystem}_CLASSAD_USER_MAP_NAMES"
     for subject in subjects:
-        for name in _MAP_CALL.findall(text_of(subject)):
+        for name in _maps_named(subject):
             if name.lower() not in router.context.maps and not is_stock(subject.span):
                 is_listed = name.lower() in map(str.lower, router.config.names(setting))
                 problem = "has no file that can be read" if is_listed else f"is not in {setting}"
                 yield Note(subject.span, f"map {name} {problem}, so userMap() finds nothing in it")
+
+
+@lru_cache(maxsize=4096)
+def _maps_named(subject: Statement | Guard) -> list[str]:
+    return _MAP_CALL.findall(text_of(subject))
 
 
 def ignored_policy(policy: JobPolicy) -> Iterator[Note]:

@@ -8,11 +8,13 @@ so following reads backwards gives a tree that ends in the job and the configura
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+from shunter.cache import Cache
 from shunter.classad.ad import Ad, line_name, line_node, line_text
 from shunter.classad.syntax.nodes import references
 from shunter.classad.syntax.plain import is_whole_number, plain_string
@@ -26,12 +28,14 @@ from shunter.transform.condition import Condition
 from shunter.transform.statements import Arm, Assignment, Branch, Move, Statement, Transform, walk
 from shunter.transform.trace import Event, Trace
 
+K = TypeVar("K")
 Origin = Literal["job", "site", "stock", "router", "unset"]
 Guard = Arm | Condition
 
 _MAX_DEPTH = 8
 _BY_THE_ROUTER: tuple[Origin, Span | None, str] = "router", None, ""
 _LONGEST_WORDY_STRING = 200
+_SPELLING_BYTES_PER_CHARACTER = 30
 _WORD = re.compile(r"\w+")
 # The attributes that the router writes from a route's settings.
 _SETTINGS = {"gridresource": "GridResource", "jobuniverse": "TargetUniverse"}
@@ -111,10 +115,7 @@ class Provenance:
         self.events = trace.events
         self._route = route
         self._moves: dict[int, dict[str, list[str]]] = {}
-        self._steps: dict[str, list[int]] = {}
-        for step, event in enumerate(self.events):
-            for key in event.changes:
-                self._steps.setdefault(key, []).append(step)
+        self._steps = _steps_by_key(event.changes for event in self.events)
 
     def written(self) -> list[str]:
         """The attributes that were written, in the order of their last writes."""
@@ -181,8 +182,7 @@ class Provenance:
         """
         variables = {each.name.lower() for each in flattened(inputs) if each.kind in ("variable", "macro")}
         for transform in self.transforms:
-            for statement in walk(transform.statements):
-                attribute, variable = _targets(statement)
+            for statement, attribute, variable in _writers(transform):
                 if (attribute == key or variable in variables) and (miss := self._miss(statement, key)):
                     yield miss
 
@@ -233,17 +233,18 @@ class Provenance:
         return route.span, ""
 
     def _last_write(self, key: str, before: int) -> int | None:
-        return next((step for step in reversed(self._steps.get(key, ())) if step < before), None)
+        return _latest(self._steps.get(key, ()), before)
 
     def _step_of(self, subject: Statement | Guard, before: int) -> int | None:
-        return next((step for step in reversed(self._subjects.get(subject, ())) if step < before), None)
+        return _latest(self._subjects.get(subject, ()), before)
 
     @cached_property
     def _subjects(self) -> dict[object, list[int]]:
-        steps: dict[object, list[int]] = {}
-        for step, event in enumerate(self.events):
-            steps.setdefault(event.subject, []).append(step)
-        return steps
+        return _steps_by_key([event.subject] for event in self.events)
+
+    @cached_property
+    def _assignments(self) -> dict[str, list[int]]:
+        return _steps_by_key(event.variable_changes for event in self.events)
 
     def _inputs(self, step: int, key: str, seen: set[int], depth: int) -> list[Input]:
         """The inputs of one step. Each step is expanded once, so the tree is no larger than the trace."""
@@ -267,7 +268,9 @@ class Provenance:
         event = self.events[step]
         if isinstance(event.subject, Move):
             return self._sources(step).get(key, []), {}
-        spellings = {word.lower(): word for text in self._texts(event, key) for word in _WORD.findall(text)}
+        spellings: dict[str, str] = {}
+        for text in self._texts(event, key):
+            spellings |= _spellings[text]
         # A statement looks up the attribute it writes, to keep its spelling. That alone is no input.
         return [other for other in event.read if other != key or key in spellings], spellings
 
@@ -306,13 +309,10 @@ class Provenance:
         )
 
     def _variable(self, key: str, name: str, before: int, seen: set[int], depth: int) -> Input:
-        for step in range(before - 1, -1, -1):
-            event = self.events[step]
-            if key in event.variable_changes and event.subject:
-                inputs = tuple(self._inputs(step, "", seen, depth))
-                return Input(
-                    "variable", name, event.variable_changes[key], *_described(event.subject), inputs
-                )
+        step = _latest(self._assignments.get(key, ()), before)
+        if step is not None and (event := self.events[step]).subject:
+            inputs = tuple(self._inputs(step, "", seen, depth))
+            return Input("variable", name, event.variable_changes[key], *_described(event.subject), inputs)
         if definition := self.config.definition(key):
             value, span = definition.value.text, definition.span
             return Input("macro", name, value, origin_of(span), span, f"{definition.name} = {value}")
@@ -339,6 +339,27 @@ class Provenance:
         return dict(chain.from_iterable(map(_guarded, self.transforms)))
 
 
+def _steps_by_key(keys_of_steps: Iterable[Iterable[K]]) -> dict[K, list[int]]:
+    """Given the keys of each step, list the steps of each key."""
+    steps: dict[K, list[int]] = {}
+    for step, keys in enumerate(keys_of_steps):
+        for key in keys:
+            steps.setdefault(key, []).append(step)
+    return steps
+
+
+def _latest(steps: Sequence[int], before: int) -> int | None:
+    earlier = bisect_left(steps, before)
+    return steps[earlier - 1] if earlier else None
+
+
+# Each word of a text, by its lower case.
+_spellings = Cache[str, dict[str, str]](
+    lambda text: {word.lower(): word for word in _WORD.findall(text)},
+    lambda text: _SPELLING_BYTES_PER_CHARACTER * len(text),
+)
+
+
 @lru_cache(maxsize=256)
 def _guarded(transform: Transform) -> list[tuple[Statement, tuple[Guard, ...]]]:
     """Each statement, with the tests that decide whether it runs. An `else` rests on the arms before it."""
@@ -359,6 +380,12 @@ def _named_in(line: str | None) -> dict[str, str]:
     if line is None or is_whole_number(text := line_text(line)) or plain_string(text) is not None:
         return {}
     return {each.name.lower(): each.name for each in references(line_node(line))}
+
+
+@lru_cache(maxsize=256)
+def _writers(transform: Transform) -> list[tuple[Statement, str | None, str | None]]:
+    """Each statement, with its `_targets`."""
+    return [(statement, *_targets(statement)) for statement in walk(transform.statements)]
 
 
 def _targets(statement: Statement) -> tuple[str | None, str | None]:

@@ -1,6 +1,6 @@
 """`diff` beside two runs of condor_job_router_info, and `test` on a large suite."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import workload
@@ -8,7 +8,7 @@ from bench.measure import SHUNTER, Cost, measure, print_table, scratch_folder
 from bench.route import cell, reference_cost
 from tests.reference import tools
 
-JOBS = 50_000
+SIZES = (1000, 10_000, 50_000)
 MANY_JOBS = 500_000
 CASES = 1000
 
@@ -22,31 +22,45 @@ def _every_job(site: str) -> str:
     return _one_route(site) + 'ROUTED_JOB_MAX_TIME = 2880\nCONDORCE_PILOT_JOB_ENV = "SITE_NAME=example"\n'
 
 
-EDITS = {"one route": _one_route, "every job": _every_job}
+Edits = dict[str, Callable[[str], str]]
+
+EXTREMES: Edits = {"one route": _one_route, "every job": _every_job}
+USUAL: Edits = {
+    "nothing": lambda site: site + "# A comment.\n",
+    "a VO's route": lambda site: site.replace('VOName == "vo03"', 'VOName == "vo04"'),
+    "the default memory": lambda site: site.replace("default_maxMemory = ", "default_maxMemory = 1"),
+    "the default time": lambda site: site + "ROUTED_JOB_MAX_TIME = 2880\n",
+    "the environment": lambda site: site + 'CONDORCE_PILOT_JOB_ENV = "SITE_NAME=example"\n',
+}
 
 
 def _diff_cost(scratch: Path, jobs: Path, count: int, runs: int) -> Cost:
     (host := scratch / "host.conf").write_text(tools.HOST_SETTINGS)
     paths = ["--old", host, "--old", scratch / "old.conf", "--new", host, "--new", scratch / "site.conf"]
-    cost = measure([SHUNTER, "diff", *paths, jobs], runs=runs, output=scratch / "report", statuses=(1,))
-    assert f" of {count:,} jobs changed" in (scratch / "report").read_text()
+    cost = measure([SHUNTER, "diff", *paths, jobs], runs=runs, output=scratch / "report", statuses=(0, 1))
+    assert f" {count:,} jobs" in (scratch / "report").read_text().partition("\n")[0]
     return cost
 
 
-def _speed(scratch: Path) -> Iterator[tuple[object, ...]]:
-    jobs = workload.write_pilots(scratch / "jobs.ads", JOBS)
+def _speed(scratch: Path, count: int, routes: int, edits: Edits) -> Iterator[tuple[object, ...]]:
+    jobs, site = workload.write_pilots(scratch / "jobs.ads", count), workload.site(routes)
+    runs = 3 if count <= 1000 else 1
+    (scratch / "old.conf").write_text(site)
+    (scratch / "site.conf").write_text(site)
+    before = reference_cost(scratch, jobs, count, runs)
+    for name, edit in edits.items():
+        (scratch / "site.conf").write_text(edit(site))
+        after = reference_cost(scratch, jobs, count, runs)
+        both = Cost(before.cpu + after.cpu, before.wall + after.wall, max(before.megabytes, after.megabytes))
+        yield f"{count:,}", routes, name, cell(both), cell(_diff_cost(scratch, jobs, count, runs), both)
+
+
+def _rows(scratch: Path) -> Iterator[tuple[object, ...]]:
+    for count in SIZES:
+        yield from _speed(scratch, count, 50, USUAL)
     for routes in (2, 50):
-        site = workload.site(routes)
-        (scratch / "old.conf").write_text(site)
-        (scratch / "site.conf").write_text(site)
-        before = reference_cost(scratch, jobs, JOBS, 1)
-        for name, edit in EDITS.items():
-            (scratch / "site.conf").write_text(edit(site))
-            after = reference_cost(scratch, jobs, JOBS, 1)
-            both = Cost(
-                before.cpu + after.cpu, before.wall + after.wall, max(before.megabytes, after.megabytes)
-            )
-            yield f"{JOBS:,}", routes, name, cell(both), cell(_diff_cost(scratch, jobs, JOBS, 1), both)
+        yield from _speed(scratch, SIZES[-1], routes, EXTREMES)
+    yield _memory(scratch)
 
 
 def _memory(scratch: Path) -> tuple[object, ...]:
@@ -75,7 +89,7 @@ def _suite(scratch: Path) -> Iterator[tuple[object, ...]]:
 def main() -> None:
     with scratch_folder() as scratch:
         header = ["Jobs", "Routes", "The edit changes", "HTCondor, two runs", "`diff`"]
-        print_table(header, [*_speed(scratch), _memory(scratch)])
+        print_table(header, _rows(scratch))
         print_table(["Cases", "Routes", "`test`"], _suite(scratch))
 
 

@@ -35,6 +35,31 @@ def test_no_difference(diff):
     assert (result.status, result.out) == (0, "no difference in 2 jobs\n  2 routed as before\n")
 
 
+def test_a_replay_of_ineligible_jobs_says_that_it_compared_no_route(diff, report):
+    old, new = slurm_routes(A="SET a 1"), slurm_routes(A="SET a 2")
+    jobs = job(1, JobUniverse=7) + job(2, JobUniverse=7)
+    result = diff(old, new, jobs)
+    assert result.status == 0
+    assert result.out.startswith("no route was compared, as none of 2 jobs is eligible\n")
+    assert "warning: no job is eligible on either side" in result.err
+    assert "2 jobs: it fails JOB_ROUTER_SOURCE_JOB_CONSTRAINT" in result.err
+    assert [*report(old, new, jobs)["ineligible"].values()] == [2]
+
+
+@pytest.mark.parametrize(
+    ("setting", "jobs", "headline"),
+    [
+        ("", job(1, JobUniverse=7) + job(2), "no difference in 2 jobs"),
+        ("JOB_ROUTER_SOURCE_JOB_CONSTRAINT = true\n", job(1, JobUniverse=7), "no difference in 1 job"),
+    ],
+)
+def test_one_job_that_either_side_tries_makes_a_comparison(diff, setting, jobs, headline):
+    routes = slurm_routes(A="REQUIREMENTS n == 1")
+    for sides in (routes, routes + setting), (routes + setting, routes):
+        result = diff(*sides, jobs)
+        assert (result.out.split("\n")[0], result.err) == (headline, "")
+
+
 def test_every_job_is_accounted_for(diff):
     old = slurm_routes(A="REQUIREMENTS n <= 3", B="REQUIREMENTS n == 4")
     new = slurm_routes(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -120,7 +120,7 @@ class Observation(NamedTuple):
 
     `flow` is the pair of old and new route names. It is None if the job was skipped, either as unreadable
     (see `error`) or because it is itself a routed copy. `is_policy_only` says that routing is the same, and
-    only what the schedd does to the job differs.
+    only what the schedd does to the job differs. `ineligible` says why, if neither side tries a route.
     """
 
     flow: tuple[str | None, str | None] | None
@@ -128,6 +128,7 @@ class Observation(NamedTuple):
     examples: _Examples | None = None
     is_policy_only: bool = False
     error: Finding | None = None
+    ineligible: str | None = None
 
 
 _Found = tuple[_Change, Callable[[], Example]]
@@ -158,6 +159,7 @@ class Replay:
         self._randomness = _SharedRandomness(old, new, is_order_dependent(old, new))
         self._by_flow: dict[tuple[str | None, str | None], _FlowCounts] = defaultdict(_FlowCounts)
         self._skipped = self._unreadable = self._unlisted = self._examples = self._policy_only = 0
+        self._ineligible = Counter[str]()
         self._forecasters = Forecaster(old.config, old.context), Forecaster(new.config, new.context)
         configs = self._forecasters[0].policy.config, self._forecasters[1].policy.config
         names = [name for each in self._forecasters for name in (*each.policy.settings, *each.policy.unknown)]
@@ -187,17 +189,18 @@ class Replay:
         if not randomness.is_needed and randomness.has_drawn():
             randomness.is_needed = True
             return self.observe(pair)
+        ineligible = None if old.route or new.route else self._why_ineligible(*arrivals)
         if not found and not in_schedd:
-            return Observation(flow)
+            return Observation(flow, ineligible=ineligible)
         examples = _Examples(found + in_schedd)
-        return Observation(flow, [*examples], examples, not found)
+        return Observation(flow, [*examples], examples, not found, ineligible=ineligible)
 
     def count(self, observation: Observation, from_worker: Callable[[], Job] | None = None) -> None:
         """Add one job's observation to the totals.
 
         A worker process sends no examples, so `from_worker` must fetch the job in case one is needed.
         """
-        flow, changes, examples, is_policy_only, error = observation
+        flow, changes, examples, is_policy_only, error, ineligible = observation
         if flow is None:
             self._unreadable += error is not None
             self._skipped += error is None
@@ -206,6 +209,8 @@ class Replay:
         counts.jobs += 1
         counts.changed += bool(changes)
         self._policy_only += is_policy_only
+        if ineligible:
+            self._ineligible[ineligible] += 1
         for change in changes:
             kind, key, name, digest = change
             is_attribute, counters = kind == "attribute", counts.counters[kind]
@@ -221,6 +226,13 @@ class Replay:
                     examples = self.observe(JobPair(job := from_worker(), job)).examples
                 if examples and change in examples:
                     counters[key].add_example(digest, examples[change]())
+
+    def _why_ineligible(self, old: Arrival, new: Arrival) -> str | None:
+        """Why the new router tries no route for the job, if the old one tries none either."""
+        # Two access points have no routes to try.
+        if not self._old.routes and not self._new.routes:
+            return None
+        return self._old.why_ineligible(old.admission.ad) and self._new.why_ineligible(new.admission.ad)
 
     def _changes_in_routing(self, job: Job, old: Side, new: Side) -> Iterator[_Found]:
         before, after = old.outcome, new.outcome
@@ -310,6 +322,7 @@ class Replay:
             list(untried_routes(self._old, self._new, {flow.new for flow in flows})),
             merged(differences("policy")),
             self._policy_only,
+            dict(self._ineligible.most_common()),
         )
 
 

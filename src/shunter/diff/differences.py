@@ -62,8 +62,8 @@ class Comparison(NamedTuple):
 
     `jobs` counts those that were routed both ways, and `unlisted` the differences past the limit on those
     kept. `untried` are the new or edited routes that no job took. `policy_only` counts the changed jobs that
-    differ only in the schedd. If the old routes were converted from the old syntax, `conversion` lists what
-    could not be carried over.
+    differ only in the schedd. `ineligible` counts, by reason, the jobs for which neither side tries a route.
+    If the old routes were converted from the old syntax, `conversion` lists what could not be carried over.
     """
 
     jobs: int
@@ -79,7 +79,13 @@ class Comparison(NamedTuple):
     untried: list[str]
     policy: list[Difference]
     policy_only: int
+    ineligible: dict[str, int]
     conversion: list[Finding] | None = None
+
+    @property
+    def is_all_ineligible(self) -> bool:
+        """Whether there are jobs, but the replay says nothing about the routes, since none was tried."""
+        return 0 < self.jobs == sum(self.ineligible.values())
 
     @property
     def moves(self) -> list[Flow]:

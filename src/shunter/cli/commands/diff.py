@@ -26,7 +26,7 @@ from shunter.cli.render.diff_text import comparison_lines
 from shunter.cli.render.findings import report
 from shunter.cli.render.layout import print_json
 from shunter.cli.render.terminal import painter, with_progress
-from shunter.diagnostics import Finding, ShunterError, note
+from shunter.diagnostics import Finding, ShunterError, note, warning
 from shunter.diff.comparison import Observation, Replay
 from shunter.diff.differences import Comparison
 from shunter.diff.submission import JobPair, read_twice, submit_settings
@@ -37,6 +37,7 @@ from shunter.policy.rules import JobPolicy
 from shunter.routing.router import Router
 from shunter.routing.table import defines_routes
 from shunter.submit.schedd import ScheddRules
+from shunter.text import counted
 
 EXAMPLE = "condor_ce_history -l | shunter diff --old config.d --new proposed.d -"
 
@@ -84,6 +85,8 @@ def run(arguments: Namespace) -> int:
     else:
         print(*comparison_lines(comparison, painter(sys.stdout), arguments.all), sep="\n")
     sys.stdout.flush()
+    if comparison.is_all_ineligible:
+        report(_no_eligible_job(comparison))
     if arguments.html:
         from shunter.cli.render.diff_page import write_page
 
@@ -92,6 +95,13 @@ def run(arguments: Namespace) -> int:
         # Else a failed condor_ce_history in a pipe would pass for a harmless change.
         raise ShunterError("the input has no job to replay")
     return 2 if comparison.unreadable else 1 if comparison.changed or comparison.settings else 0
+
+
+def _no_eligible_job(comparison: Comparison) -> Finding:
+    message = "no job is eligible on either side, so this says nothing about the routes"
+    reasons = tuple(f"{counted(jobs, 'job')}: {reason}" for reason, jobs in comparison.ineligible.items())
+    help = "replay jobs that this router takes; `shunter explain` shows why it passes one over"
+    return warning("", message, None, help, notes=reasons)
 
 
 def _schedd_faults(router: Router) -> Iterator[Finding]:

@@ -48,6 +48,9 @@ def headline(comparison: Comparison) -> str:
     settings = counted(len(comparison.settings), "setting")
     if comparison.changed:
         return f"{comparison.changed:,} of {jobs}{f' and {settings}' * bool(comparison.settings)} changed"
+    if comparison.is_all_ineligible:
+        changed = f"{settings} changed; " * bool(comparison.settings)
+        return f"{changed}no route was compared, as none of {jobs} is eligible"
     return f"{settings} changed, but none of {jobs}" if comparison.settings else f"no difference in {jobs}"
 
 

@@ -4,8 +4,12 @@ from random import Random
 
 import pytest
 
+from shunter.classad.ad import line_node
+from shunter.classad.formats.lines import parse_line
+from shunter.classad.syntax.nodes import references
 from shunter.diagnostics import Finding, ShunterError
 from shunter.submit import incremental
+from shunter.submit.commands.requirements import mentioned_names
 from shunter.submit.host import Submitter
 from shunter.submit.reader import read_submit
 from tests.submit import random_files
@@ -55,6 +59,7 @@ def test_reuse_changes_no_job(make, files, tmp_path, monkeypatch):
         ("+A = 0.$(x)", "1", "50", "A = 0.5"),
         ('+A = "$(x)"', "a", "$(Step)", 'A = "0"'),
         ('+A = "$(x){}"', "a", "b", 'A = "b{}"'),
+        ("requirements = 1 && $(x)", "7", "Arch", "Requirements = (1 && Arch) && (TARGET.Op"),
         ("arguments = $(x)", "a", "b   c", 'Args = "b c"'),
         ('environment = "M=1 $(x)=2"', "A", "Z", 'Environment = "A=2 M=1 Z=2"'),
         ("requirements = $(x) > 1", "Disk", "Arch", "Requirements = (Arch > 1) && (TARGET.OpSys"),
@@ -78,3 +83,18 @@ def test_all_steps_see_the_same_random_draw(tmp_path):
     jobs = [job for _ in range(20) for job in outcome(text, tmp_path)]
     sizes = {(job.ad.text("TransferInput"), job.ad.text("DiskUsage")) for job in jobs}
     assert sizes == {('"big"', "10"), ('"none"', "0")}
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "Memory > 2048 && x509 == 1.5e+30 && a1.b2 < -3",
+        'Machine == "Arch 1" || regexp("a\\"Disk", Name)',
+        'Path == "C:\\dir" && Cpus > 0',
+        "{ Disk, 2 }[0] + [ a = 1; b = a + Memory ].b + (1).c",
+        '"it\'s" == OpSys && Disk > 0.12345678901234567890',
+    ],
+)
+def test_names_are_found_as_in_the_whole_expression(expression):
+    line = parse_line(f"Requirements = ({expression})")[1]
+    assert mentioned_names(line) == tuple(each.name.lower() for each in references(line_node(line)))

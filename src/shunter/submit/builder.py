@@ -38,7 +38,11 @@ _BEFORE_PLAIN: tuple[Step, ...] = (
     process.inherited_environment,
     process.environment,
     policy.status,
-    *(partial(process.standard_file, command) for command in ("input", "output", "error")),
+    *(
+        partial(step, command)
+        for command in ("input", "output", "error")
+        for step in (process.standard_file, process.standard_file_transfer)
+    ),
     process.credentials,
     policy.notification,
     policy.rank,

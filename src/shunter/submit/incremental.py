@@ -35,26 +35,24 @@ class _Readers:
 
     def __init__(self) -> None:
         self.by_position: defaultdict[int, Set[str]] = defaultdict(frozenset)
-        self._by_name: dict[str, set[int]] = {}
+        self.by_name: dict[str, set[int]] = {}
 
     def of(self, names: Iterable[str]) -> set[int]:
         """The steps that read any of these names."""
         positions: set[int] = set()
         for name in names:
-            if name in self._by_name:
-                positions |= self._by_name[name]
+            if name in self.by_name:
+                positions |= self.by_name[name]
         return positions
 
     def replace(self, position: int, names: Set[str]) -> None:
         """Record that the step now reads just these names."""
-        if names == self.by_position[position]:
-            return
         for name in self.by_position[position] - names:
-            self._by_name[name].remove(position)
-            if not self._by_name[name]:
-                del self._by_name[name]
+            self.by_name[name].remove(position)
+            if not self.by_name[name]:
+                del self.by_name[name]
         for name in names:
-            self._by_name.setdefault(name, set()).add(position)
+            self.by_name.setdefault(name, set()).add(position)
         self.by_position[position] = names
 
 
@@ -100,15 +98,15 @@ class IncrementalAd:
         for position in queue:
             job.begin_step(position)
             self._steps[position](job)
-            variable_readers.replace(position, variables.reads)
-            line_readers.replace(position, lines.reads)
-            outdated = lines.publish(position, lines.writes)
-            growth.note_write(ad, sum(map(len, lines.writes.values())))
-            if job.new_notes:
-                self.notes |= job.new_notes
-                outdated += job.new_notes
-            for reader in line_readers.of(outdated):
-                if reader > position and reader not in stale:
-                    stale.add(reader)
-                    insort(queue, reader)
+            if variables.reads != variable_readers.by_position[position]:
+                variable_readers.replace(position, variables.reads)
+            if lines.reads != line_readers.by_position[position]:
+                line_readers.replace(position, lines.reads)
+            for name in lines.publish(position, lines.writes) + job.changed_notes:
+                if name in lines:
+                    growth.note_write(ad, len(lines[name]))
+                for reader in line_readers.by_name.get(name, ()):
+                    if reader > position and reader not in stale:
+                        stale.add(reader)
+                        insort(queue, reader)
         job.begin_step(END)

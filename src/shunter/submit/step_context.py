@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from shunter.cache import Cache
-from shunter.classad.ad import AdView, line_literal, line_name, line_node, line_text, renamed, value_line
+from shunter.classad.ad import AdView, line_literal, line_node, line_text, value_line
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.evaluation import evaluate_or_error
 from shunter.classad.formats.lines import parse_line
@@ -53,7 +53,7 @@ class StepContext:
         self._spellings = spellings_in(config.release)
         self.lines = VersionedAd()
         self.notes: dict[str, tuple[str, ...]] = {}
-        self.new_notes: dict[str, tuple[str, ...]] = {}
+        self.changed_notes: list[str] = []
         self.is_first = True
         self.universe = "vanilla"
         self.wrapper = ""
@@ -65,7 +65,7 @@ class StepContext:
         """Start recording the reads and writes of the build step at `position` in the running order."""
         self.lines.begin(position)
         self.variables.reads = set()
-        self.new_notes = {}
+        self.changed_notes = []
 
     def note(self, name: str, texts: Iterable[str]) -> None:
         """Save an intermediate result under `name`, for later steps to read with `noted`.
@@ -73,7 +73,8 @@ class StepContext:
         Those steps run again for the next job only if the result changes.
         """
         if self.notes.get(name) != (texts := tuple(texts)):
-            self.new_notes[name] = texts
+            self.notes[name] = texts
+            self.changed_notes.append(name)
 
     def noted(self, name: str) -> tuple[str, ...]:
         """Return the intermediate result that an earlier build step saved under `name` with `note`."""
@@ -183,7 +184,7 @@ class StepContext:
 
     def value(self, attribute: str) -> Value:
         """The attribute's value, evaluated in the ad so far."""
-        line = self.line(attribute)
+        line = self.lines.get(attribute.lower())
         return UNDEFINED if line is None else self.evaluate(line)
 
     def evaluate(self, line: str) -> Value:
@@ -208,7 +209,7 @@ class StepContext:
 
     def set(self, attribute: str, value: Value) -> None:
         """Give the attribute a value."""
-        self.set_line(attribute.lower(), value_line(attribute, value))
+        self.lines.set_line(attribute.lower(), value_line(attribute, value))
 
     def default(self, attribute: str, value: Value) -> None:
         """Give the attribute a value unless the ad has it already."""
@@ -220,14 +221,7 @@ class StepContext:
 
         A syntax error raises SubmitError at `command`'s line.
         """
-        self.set_line(attribute.lower(), self.parsed(attribute, text, command))
-
-    def set_line(self, key: str, line: str) -> None:
-        """Set an attribute from its line, `Name = expression`. An existing one keeps its spelling."""
-        # An attribute keeps the spelling it was first given.
-        if (old := self.lines.get(key, PRESENCE)) and line_name(old) != line_name(line):
-            line = renamed(line, line_name(old))
-        self.lines.writes[key] = line
+        self.lines.set_line(attribute.lower(), self.parsed(attribute, text, command))
 
     def parsed(self, attribute: str, text: str, command: str) -> str:
         """Parse `attribute = text` and return it as HTCondor prints it, without changing the ad.

@@ -1,6 +1,6 @@
 """A job ad that keeps each step's writes apart, so that any step can run again by itself."""
 
-from shunter.classad.ad import line_name
+from shunter.classad.ad import line_name, renamed
 
 # The position of the ad that the first step starts from, and one past the last step.
 BASE, END = -1, 1 << 40
@@ -46,6 +46,12 @@ class VersionedAd(dict[str, str]):
                     return versions[position]
         return None
 
+    def set_line(self, key: str, line: str) -> None:
+        """Write a line for the current step. An attribute keeps the spelling that it was first given."""
+        if (old := self.get(key, PRESENCE)) and old[: len(key)] != line[: len(key)]:
+            line = renamed(line, line_name(old))
+        self.writes[key] = line
+
     def keys_starting(self, prefix: str) -> list[str]:
         """Return the lower-case attribute names with this prefix that the current build step can see.
 
@@ -68,13 +74,13 @@ class VersionedAd(dict[str, str]):
             if old == line:
                 continue
             changed.append(key)
-            if old is None or line_name(line) != line_name(old):
+            if old is None or old[: len(key)] != line[: len(key)]:
                 changed += key + PRESENCE, ATTRIBUTE_NAMES
             versions[position] = line
             if old is None and len(versions) > 1:
                 versions = self._versions[key] = dict(sorted(versions.items(), reverse=True))
             self[key] = next(iter(versions.values()))
-        if (keys := tuple(lines)) != (before := self._keys.get(position, ())):
+        if (keys := (*lines,)) != (before := self._keys.get(position, ())):
             self._keys[position] = keys
             changed += self._withdraw(position, [key for key in before if key not in lines])
         return changed

@@ -52,8 +52,8 @@ def arguments(job: StepContext) -> None:
     if script := job.text("shell"):
         job.set("Arguments", syntax.format_arguments_v2(["-c", script]))
         return
-    is_new_syntax, text = _argument_list(job, "arguments")
-    if job.text("arguments") or not (job.has("Args") or job.has("Arguments")):
+    is_new_syntax, text = _argument_list(job, "arguments", given := job.quotable("arguments"))
+    if given or not (job.has("Args") or job.has("Arguments")):
         if job.universe == "java" and not text:
             raise job.error("universe", "a Java job needs its class as the first of its `arguments`")
         job.set("Arguments" if is_new_syntax else "Args", text)
@@ -61,20 +61,19 @@ def arguments(job: StepContext) -> None:
 
 def java_arguments(job: StepContext) -> None:
     """Set the arguments of the Java virtual machine."""
-    is_new_syntax, text = _argument_list(job, "java_vm_args")
+    is_new_syntax, text = _argument_list(job, "java_vm_args", job.quotable("java_vm_args"))
     if text:
         job.set("JavaVMArguments" if is_new_syntax else "JavaVMArgs", text)
 
 
-def _argument_list(job: StepContext, command: str) -> tuple[bool, str]:
-    """Whether the list is in the new syntax, and how the ad spells it."""
-    text = job.quotable(command)
+def _argument_list(job: StepContext, command: str, text: str) -> tuple[bool, str]:
+    """Whether a command's value, `text`, is in the new syntax, and how the ad spells it."""
     if not text:
         return True, ""
     try:
         if syntax.is_v2_quoted(text):
             return True, syntax.format_arguments_v2(syntax.parse_arguments_v2(_unquote(job, command, text)))
-        return False, syntax.format_arguments_v1(syntax.parse_arguments_v1(syntax.unescape_v1(text)))
+        return False, " ".join(syntax.parse_arguments_v1(syntax.unescape_v1(text)))
     except syntax.QuotingError as error:
         raise job.error(command, f"cannot split `{command}`: {error.message}", error.help) from None
 
@@ -151,19 +150,29 @@ def _fits(name: str, patterns: list[str], is_anchored: bool) -> bool:
 
 
 def standard_file(command: str, job: StepContext) -> None:
-    """Set the name of the `input`, `output` or `error` file, and whether it is sent or streamed."""
+    """Set the name of the `input`, `output` or `error` file."""
+    attribute, name = COMMANDS[command].attribute, job.text(command)
+    is_null = False
+    if name or not job.has(attribute):
+        is_null = name in ("", NULL_FILE)
+        if job.universe == "vm" and not is_null:
+            raise job.error(command, f"a virtual machine cannot have an `{command}` file")
+        job.set(attribute, name or NULL_FILE)
+    job.note(f"null {command}", (NULL_FILE,) if is_null else ())
+
+
+def standard_file_transfer(command: str, job: StepContext) -> None:
+    """Set whether the `input`, `output` or `error` file is sent or streamed.
+
+    It is a step of its own because the file's name changes from job to job, and this seldom does.
+    """
     attribute = COMMANDS[command].attribute
     transfers_now = job.value(f"Transfer{attribute}") is not False
     transfers = job.boolean(f"transfer_{command}")
     transfers = transfers_now if transfers is None else transfers
     streams = job.boolean(f"stream_{command}")
-    name = job.text(command)
-    if name or not job.has(attribute):
-        if name in ("", NULL_FILE):
-            transfers = False
-        elif job.universe == "vm":
-            raise job.error(command, f"a virtual machine cannot have an `{command}` file")
-        job.set(attribute, name or NULL_FILE)
+    if job.noted(f"null {command}"):
+        transfers = False
     if transfers:
         job.set(f"Stream{attribute}", job.value(f"Stream{attribute}") is True if streams is None else streams)
     if not transfers or not transfers_now:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from shunter.cache import Cache
 from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_line
 from shunter.classad.formats.lines import parse_line
+from shunter.classad.syntax.lexer import OLD_STRING
 from shunter.classad.syntax.nodes import Binary, references
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import comma_list, list_items
@@ -20,8 +22,10 @@ from shunter.submit.versioned_ad import PRESENCE
 Part = Callable[[StepContext, set[str]], Iterator[str]]
 
 # Notes that the steps leave for each other.
-APPENDED, _MENTIONED, _SCHEMES = "appended clauses", "mentioned names", "url schemes"
+APPENDED, _APPENDED_LINES, _GIVEN = "appended clauses", "appended lines", "given lines"
+_MENTIONED, _SCHEMES = "mentioned names", "url schemes"
 
+_LITERAL = re.compile(rf"{OLD_STRING}|\b[0-9][\w.]*")
 OPSYS_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
 _IMAGE_SUPPORT = {IMAGE_DOCKER: "HasDockerURL", IMAGE_SIF: "HasSIF", IMAGE_SANDBOX: "HasSandboxImage"}
 _ENCRYPTING = ("EncryptInputFiles", "EncryptOutputFiles", "DontEncryptInputFiles", "DontEncryptOutputFiles")
@@ -40,10 +44,13 @@ def _appends(job: StepContext) -> bool:
     return not job.text("my.requirements") and (job.universe != "grid" or grid_type(job) == "condor")
 
 
-def _mentioned_names(job: StepContext) -> None:
-    if job.text("my.requirements") and job.text("requirements"):
+def _note_given_clauses(job: StepContext) -> None:
+    """Note the clauses that submit appends to, and the attributes that they mention."""
+    is_replaced = bool(job.text("my.requirements"))
+    if is_replaced and job.text("requirements"):
         job.warn("no-effect", "requirements", "`+Requirements` replaces `requirements`", "keep only one")
-    mentioned = {name.name.lower() for own in _given_clauses(job) for name in references(line_node(own))}
+    given = [] if is_replaced else _own_clause(job) + _site_clause(job)
+    mentioned = [name for line in given for name in mentioned_names(line)]
     if (
         "requirements" in mentioned
         and _appends(job)
@@ -51,19 +58,31 @@ def _mentioned_names(job: StepContext) -> None:
     ):
         help = "to build on an earlier line, write `$(requirements)`"
         raise job.error("requirements", "`requirements` refers to itself", help)
-    job.note(_MENTIONED, sorted(mentioned))
+    job.note(_GIVEN, given)
+    job.note(_MENTIONED, mentioned)
 
 
-def _given_clauses(job: StepContext) -> list[str]:
-    """The lines of the job's own expression and of the submit host's APPEND_REQUIREMENTS."""
+def mentioned_names(line: str) -> tuple[str, ...]:
+    """The attributes that a line's expression refers to, in lower case."""
+    # The rows of a table usually change only literals, so without those one parse serves for all.
+    return _NAMES[line if type(line) is ExactLine or "'" in line else _LITERAL.sub('""', line)]
+
+
+_NAMES = Cache[str, tuple[str, ...]](
+    lambda line: tuple(each.name.lower() for each in references(line_node(line))), lambda line: 30 * len(line)
+)
+
+
+def _site_clause(job: StepContext) -> list[str]:
+    """The line of the submit host's APPEND_REQUIREMENTS in parentheses, if it has one."""
     by_universe = job.universe in ("vanilla", "vm") and job.setting(f"APPEND_REQ_{job.universe}")
-    site = not job.text("my.requirements") and (by_universe or job.setting("APPEND_REQUIREMENTS"))
-    return _own_clause(job) + ([job.parsed("Requirements", f"({site})", "")] if site else [])
+    site = by_universe or job.setting("APPEND_REQUIREMENTS")
+    return [job.parsed("Requirements", f"({site})", "")] if site else []
 
 
 def _own_clause(job: StepContext) -> list[str]:
-    """The line of the job's own expression in parentheses, if it has one that counts."""
-    if job.text("my.requirements") or not (text := job.text("requirements")):
+    """The line of the job's own expression in parentheses, if it has one."""
+    if not (text := job.text("requirements")):
         return []
     try:
         return [job.parsed("Requirements", f"({text})", "requirements")]
@@ -78,15 +97,19 @@ def _note_clauses(part: Part, job: StepContext) -> None:
     job.note(part.__name__, [parse_line(f"Requirements = {clause}")[1] for clause in clauses])
 
 
+def _note_appended(job: StepContext) -> None:
+    lines = [line for part in _PARTS for line in job.noted(part.__name__)]
+    job.note(_APPENDED_LINES, lines)
+    job.note(APPENDED, map(line_text, lines))
+
+
 def _whole_expression(job: StepContext) -> None:
-    clauses = [clause for part in _PARTS for clause in job.noted(part.__name__)]
-    job.note(APPENDED, map(line_text, clauses))
     if not job.text("my.requirements"):
-        job.set_line("requirements", _joined([*_given_clauses(job), *clauses]))
+        job.lines.set_line("requirements", _joined([*job.noted(_GIVEN), *job.noted(_APPENDED_LINES)]))
 
 
 def _joined(lines: list[str]) -> str:
-    if not any(type(line) is ExactLine for line in lines):
+    if ExactLine not in map(type, lines):
         return "Requirements = " + (" && ".join(map(line_text, lines)) or "true")
     node = line_node(lines[0])
     for line in lines[1:]:
@@ -255,8 +278,9 @@ def _url_schemes(job: StepContext) -> None:
 
 _PARTS = (_platform, _disk, _memory, _cpus, _custom_resources, _features)
 STEPS: tuple[Step, ...] = (
-    _mentioned_names,
+    _note_given_clauses,
     _url_schemes,
     *(partial(_note_clauses, part) for part in _PARTS),
+    _note_appended,
     _whole_expression,
 )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 from shunter.config.syntax import comma_list
 from shunter.release import Change
@@ -12,10 +13,10 @@ from shunter.submit.step_context import StepContext
 _WHETHER = {"YES": "YES", "TRUE": "YES", "NO": "NO", "FALSE": "NO", "IF_NEEDED": "IF_NEEDED"}
 _WHEN = ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", "NEVER")
 # Notes that the steps leave for each other.
-_ADDED_INPUTS, _FIXED_USAGE = "added inputs", "fixed usage"
+_LISTED_INPUTS, _ADDED_INPUTS, _FIXED_USAGE = "listed inputs", "added inputs", "fixed usage"
 
 
-def _size(job: StepContext, names: list[str]) -> int:
+def _size(job: StepContext, names: Iterable[str]) -> int:
     folder = job.string("Iwd")
     return sum([job.sizes[absolute(folder, name)] for name in names if name and not url_scheme(name)])
 
@@ -95,6 +96,7 @@ def inputs(job: StepContext) -> None:
         job.set("TransferInput", ",".join(files + added))
     if transfers and (public := comma_list(job.text("public_input_files"))):
         job.set("PublicInputFiles", ",".join(public))
+    job.note(_LISTED_INPUTS, files)
     job.note(_ADDED_INPUTS, added)
 
 
@@ -115,7 +117,7 @@ def disk_usage(job: StepContext) -> None:
     if usage := _given_size(job, "disk_usage"):
         job.set("DiskUsage", usage)
         return
-    usage = int(job.noted(_FIXED_USAGE)[0]) + _size(job, comma_list(job.file_list("transfer_input_files")))
+    usage = int(job.noted(_FIXED_USAGE)[0]) + _size(job, job.noted(_LISTED_INPUTS))
     job.set("TransferInputSizeMB", (usage + 1023 * job.release.has(Change.FIXED_REQUESTS)) // 1024)
     job.set("DiskUsage", usage)
 

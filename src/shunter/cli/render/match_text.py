@@ -1,12 +1,12 @@
 """Render the reports of `match` as text."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from shunter.cache import Cache
 from shunter.cli.render.layout import Cell, columns
-from shunter.cli.render.terminal import Paint, painter, printable, unpainted
+from shunter.cli.render.terminal import Paint, painter, printable
 from shunter.jobs import Job
 from shunter.match.copies import MAX_COPIES
 from shunter.match.report import ClauseRow, Copies, MatchReport, Suggestion
@@ -14,6 +14,7 @@ from shunter.text import clipped, counted
 
 _STYLES = {"starts": "bold green", "busy": "bold yellow", "depends": "bold yellow"}
 _CLAUSE_WIDTH = 140
+_LINE_BYTES = 200
 # An endless queue must still print, or a closed pipe would go unnoticed.
 LONGEST_RUN = 10_000
 
@@ -31,7 +32,7 @@ def print_text(matched: Iterable[MatchedJob], *, whole: bool, is_routed: bool) -
 
     `whole` keeps long clauses from being shortened. `is_routed` says that the jobs went through a router.
     """
-    paint = painter(sys.stdout)
+    renderer = _Renderer(painter(sys.stdout), whole, is_routed)
     last: MatchedJob | None = None
     alike, first, final = 0, "", ""
 
@@ -49,43 +50,95 @@ def print_text(matched: Iterable[MatchedJob], *, whole: bool, is_routed: bool) -
             alike += 1
             continue
         close_run()
-        lines = [_headline(current, paint), *_lines(current.report, is_routed, paint, whole)]
-        print("\n" * bool(last) + "\n".join(lines))
+        sys.stdout.write("\n" * bool(last) + renderer.text(current))
         last, alike = current, 0
     close_run()
 
 
-def _headline(matched: MatchedJob, paint: Paint) -> str:
-    job, route, report = matched
-    title = printable(f"job {job.label} ({job.file}:{job.line})" + f", routed by {route}" * bool(route))
-    return f"{paint(title, 'bold')}: {paint(report.verdict, _STYLES.get(report.verdict, 'bold red'))}"
+class _Renderer:
+    """Turns reports into text. Jobs whose reports differ still share most parts, so those are cached."""
 
+    def __init__(self, paint: Paint, whole: bool, is_routed: bool) -> None:
+        self._paint, self._whole, self._is_routed = paint, whole, is_routed
+        self._landings = Cache(_landings, lambda copies: _LINE_BYTES * len(copies.landings))
+        self._tables = Cache(self._table, lambda rows: sum(map(_weigh, rows)))
+        self._rows = Cache(self._row, lambda placed: _weigh(placed[0]))
 
-def _lines(report: MatchReport, is_routed: bool, paint: Paint, whole: bool) -> Iterator[str]:
-    yield from (f"  - {printable(reason)}" for reason in report.reasons)
-    sections = [
-        (
-            f"Changes {'to the routed job ' * is_routed}that help (checked)",
-            [printable(f"  {_advice(each)}") for each in report.suggestions],
-        ),
-        ("Copies of the job that start, by machine", list(_landings(report.copies))),
-        (
-            f"Both sides' Requirements hold now on {report.matching:,} of {counted(report.slots, 'slot')}",
-            list(_table(report.clauses, paint, whole)),
-        ),
-    ]
-    for answer in report.schedds:
-        ad = [
-            printable(f"  {name} = {answer.ad.text(name)}" + "  (assumed)" * (name in answer.assumed))
-            for name in sorted(answer.ad)
-        ]
-        sections.append(
-            (f"On {answer.schedd}: {answer.verdict}", list(_checklist(answer.clauses, paint, whole)))
+    def text(self, matched: MatchedJob) -> str:
+        job, route, report = matched
+        title = printable(f"job {job.label} ({job.file}:{job.line})" + f", routed by {route}" * bool(route))
+        verdict = self._paint(report.verdict, _STYLES.get(report.verdict, "bold red"))
+        lines = [f"{self._paint(title, 'bold')}: {verdict}"]
+        lines += [f"  - {printable(reason)}" for reason in report.reasons]
+        for heading, body in self._sections(report):
+            if body:
+                lines += "", self._paint(printable(heading), "bold"), *body
+        return "\n".join(lines) + "\n"
+
+    def _sections(self, report: MatchReport) -> Iterator[tuple[str, list[str]]]:
+        if report.suggestions:
+            advice = [printable(f"  {_advice(each)}") for each in report.suggestions]
+            yield f"Changes {'to the routed job ' * self._is_routed}that help (checked)", advice
+        if report.copies:
+            yield "Copies of the job that start, by machine", self._landings[report.copies]
+        if report.clauses:
+            share = f"{report.matching:,} of {counted(report.slots, 'slot')}"
+            yield f"Both sides' Requirements hold now on {share}", self._tables[report.clauses]
+        for answer in report.schedds:
+            checklist = columns(map(self._checked, answer.clauses), self._paint)
+            yield f"On {answer.schedd}: {answer.verdict}", list(checklist)
+            ad = [
+                printable(f"  {name} = {answer.ad.text(name)}" + "  (assumed)" * (name in answer.assumed))
+                for name in sorted(answer.ad)
+            ]
+            yield f"The private ad of {answer.schedd}", ad
+
+    def _table(self, rows: tuple[ClauseRow, ...]) -> list[str]:
+        """The table of clauses, with a heading for each attribute that holds some."""
+        *_, true, false, undefined, error, drained, _ = zip(*rows, strict=True)
+        fields = ("true", "false", "undefined") + ("error",) * any(error)
+        fields += ("drained",) * any(
+            count not in (None, now) for count, now in zip(drained, true, strict=True)
         )
-        sections.append((f"The private ad of {answer.schedd}", ad))
-    for heading, lines in sections:
-        if lines:
-            yield from ("", paint(printable(heading), "bold"), *lines)
+        width = len(f"{max(map(sum, zip(true, false, undefined, error, strict=True))):,}")
+        titles = tuple([field.rjust(width) for field in fields])
+        margin, blank = "  " + "  ".join([self._paint(title, "dim") for title in titles]), _blank(titles)
+        lines, place = [], None
+        for row in rows:
+            if place != (place := (row.side, row.within)):
+                lines.append(f"{margin}  {self._paint(printable(': '.join(place)), 'bold')}")
+                margin = blank
+            lines.append(self._rows[row, titles])
+        return lines
+
+    def _row(self, placed: tuple[ClauseRow, tuple[str, ...]]) -> str:
+        """A clause's counts under these titles. If it fails somewhere, the values that it read follow."""
+        row, titles = placed
+        counts = [getattr(row, title.lstrip()) for title in titles]
+        cells = map(str.rjust, ["-" if count is None else f"{count:,}" for count in counts], map(len, titles))
+        text = printable(self._described(row))
+        line = f"  {'  '.join(cells)}    {text if row.true else self._paint(text, 'red')}"
+        if row.values:
+            line += f"\n{_blank(titles)}      {self._paint(printable('; '.join(row.values)), 'cyan')}"
+        return line
+
+    def _checked(self, row: ClauseRow) -> list[Cell]:
+        """A line of the checklist for a job that runs on its schedd."""
+        result = next(field for field in ("true", "false", "undefined", "error") if getattr(row, field))
+        owner = "job" if row.side == "job" else "schedd"
+        return [(result, "" if row.true else "red"), (owner, ""), (self._described(row), "")]
+
+    def _described(self, row: ClauseRow) -> str:
+        text = row.text if self._whole else clipped(row.text, _CLAUSE_WIDTH)
+        return text + "  [submit]" * row.appended
+
+
+def _weigh(row: ClauseRow) -> int:
+    return _LINE_BYTES * (1 + len(row.values)) + 2 * len(row.text)
+
+
+def _blank(titles: tuple[str, ...]) -> str:
+    return " " * (2 + len("  ".join(titles)))
 
 
 def _advice(suggestion: Suggestion) -> str:
@@ -94,47 +147,15 @@ def _advice(suggestion: Suggestion) -> str:
     return f"{' and '.join(suggestion.changes)}: {result}{where}"
 
 
-def _landings(copies: Copies | None) -> Iterator[str]:
-    if copies:
-        counts = [(name, f"{count:,}{' or more' * (count >= MAX_COPIES)}") for name, count in copies.landings]
-        yield from columns(([(name, ""), (count, "")] for name, count in counts), unpainted)
-        if others := copies.machines - len(copies.landings):
-            yield f"  and {counted(others, 'more machine')} (see --all)"
-        if copies.leaks is False:
-            yield "  Reused dynamic slots do not break the job's limit."
-
-
-def _described(row: ClauseRow, whole: bool) -> str:
-    text = row.text if whole else clipped(row.text, _CLAUSE_WIDTH)
-    return text + "  [submit]" * row.appended
-
-
-def _table(rows: Sequence[ClauseRow], paint: Paint, whole: bool) -> Iterator[str]:
-    """The table of clauses. Under each that fails somewhere are the values that it read."""
-    if not rows:
-        return
-    *_, true, false, undefined, error, drained, _ = zip(*rows, strict=True)
-    fields = ("true", "false", "undefined") + ("error",) * any(error)
-    fields += ("drained",) * any(count not in (None, now) for count, now in zip(drained, true, strict=True))
-    width = len(f"{max(map(sum, zip(true, false, undefined, error, strict=True))):,}")
-    names = [field.rjust(width) for field in fields]
-    blank = " " * sum(len(name) + 2 for name in names)
-    margin, place = "  " + "  ".join(paint(name, "dim") for name in names), None
-    for row in rows:
-        if place != (place := (row.side, row.within)):
-            yield f"{margin}  {paint(printable(': '.join(place)), 'bold')}"
-            margin = blank
-        counts = ["-" if count is None else f"{count:,}" for count in attrgetter(*fields)(row)]
-        cells, text = map(str.rjust, counts, map(len, names)), printable(_described(row, whole))
-        yield f"  {'  '.join(cells)}    {text if row.true else paint(text, 'red')}"
-        if row.values:
-            yield f"{blank}      {paint(printable('; '.join(row.values)), 'cyan')}"
-
-
-def _checklist(rows: Sequence[ClauseRow], paint: Paint, whole: bool) -> Iterator[str]:
-    def cells(row: ClauseRow) -> list[Cell]:
-        result = next(field for field in ("true", "false", "undefined", "error") if getattr(row, field))
-        owner = "job" if row.side == "job" else "schedd"
-        return [(result, "" if row.true else "red"), (owner, ""), (_described(row, whole), "")]
-
-    return columns(map(cells, rows), paint)
+def _landings(copies: Copies) -> list[str]:
+    names = [printable(name) for name, _ in copies.landings]
+    width = max(map(len, names))
+    lines = [
+        f"  {name.ljust(width)}  {count:,}{' or more' * (count >= MAX_COPIES)}"
+        for name, (_, count) in zip(names, copies.landings, strict=True)
+    ]
+    if others := copies.machines - len(copies.landings):
+        lines.append(f"  and {counted(others, 'more machine')} (see --all)")
+    if copies.leaks is False:
+        lines.append("  Reused dynamic slots do not break the job's limit.")
+    return lines

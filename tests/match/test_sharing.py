@@ -5,6 +5,7 @@ import random
 import pytest
 
 from shunter.match.matcher import Matcher
+from tests.conftest import without_fast_paths
 from tests.match.pools import pool_of, random_commands, random_slot, submitted
 
 
@@ -19,3 +20,24 @@ def test_a_job_is_not_affected_by_those_before_it(size):
             memory = rng.choice(offered) + rng.choice((-700, -1, 0, 1, 2, 50_000))
             job = submitted(f"{commands}\nrequest_memory = {memory}\nrequest_disk = {rng.randrange(10**8)}")
             assert shared.report(job) == Matcher(pool_of(*slots)).report(job)
+
+
+@pytest.mark.parametrize("size", [1, 2, 6])
+def test_computed_requests_fare_as_they_do_without_sharing(size):
+    formulas = (
+        *("{0}", "Need", "Need + 0", "Other", "MY.Missing ?: Need", "Need * 1.0"),
+        *("RequestCpus * {0}", "Need - TARGET.Cpus", "ifThenElse(Cpus > 2, Need, 1)"),
+    )
+    rng = random.Random(size)
+    slots = [random_slot(rng, number) for number in range(size)]
+    jobs = []
+    for commands in ["", "", random_commands(rng), random_commands(rng)]:
+        for _ in range(40):
+            name = rng.choice(("Memory", "Disk"))
+            amount = int(rng.choice(slots).text(name)) + rng.choice((-700, -1, 0, 1, 2, 10**9, 10**10))
+            request = f"request_{name} = {rng.choice(formulas).format(amount)}"
+            jobs.append(submitted(f"{commands}\n+Need = {amount}\n+Other = Need\n{request}"))
+    quick = list(map(Matcher(pool_of(*slots)).report, jobs))
+    assert len({report.verdict for report in quick}) > 1
+    with without_fast_paths():
+        assert list(map(Matcher(pool_of(*slots)).report, jobs)) == quick

@@ -6,6 +6,7 @@ This fast path applies when the job's requests are fixed numbers and the slot on
 
 from collections.abc import Iterable
 from math import inf
+from typing import NamedTuple
 
 from shunter.classad.ad import AdView
 from shunter.classad.eval.evaluation import number_attribute
@@ -20,6 +21,7 @@ from shunter.match.claiming import (
     tests_limits,
 )
 from shunter.match.clause_results import ClauseResult
+from shunter.match.slots import Mask
 
 Amounts = dict[str, float]
 
@@ -31,6 +33,16 @@ _DISK_LESS_CATALOGS = (
     "ifthenelse(RequestedCatalogs =?= undefined || catalogs =?= undefined,0,"
     "sum(evalInEachContext(member(CatalogID,RequestedCatalogIDs) ? CatalogSize : 0,catalogs))),0))"
 )
+
+
+class UsualClaim(NamedTuple):
+    """A job's fixed `requests`, and the `slots` on which its claim can be worked out from them alone."""
+
+    requests: Amounts
+    slots: Mask
+
+
+UNUSUAL = UsualClaim({}, 0)
 
 
 def has_usual_limits(slot: AdView) -> bool:
@@ -77,7 +89,10 @@ class FreeResources:
         self._slot = slot
         self._free = {key: number_attribute(slot, key) or 0 for key in resources(slot)}
         self._disk_quantum = number_attribute(slot, "diskquantum") or DISK_QUANTUM
-        self._extra_disk = granted("Disk", 0, slot)
+        # An old startd adds disk to each claim unasked, but the last claim may do without it.
+        extra_disk = granted("Disk", 0, slot)
+        self._free["disk"] += extra_disk
+        self._extras = dict.fromkeys(self._free, 0) | {"disk": extra_disk}
 
     def claim_sizes(self, requests: Amounts) -> list[tuple[int, Amounts]]:
         """Count the dynamic slots that fit for these requests, as (count, size) pairs.
@@ -87,20 +102,19 @@ class FreeResources:
         larger = requests.copy()
         larger["memory"] += -larger["memory"] % MEMORY_QUANTUM
         larger["disk"] += -larger["disk"] % self._disk_quantum
-        free, cut = self._free.copy(), []
+        free, extras, cut = self._free.copy(), self._extras, []
         for sized in larger, requests:
             count = inf
             for key, size in sized.items():
-                if key in free:
-                    # The last one need not have the disk that an old startd adds unasked.
-                    further = (free[key] - size) // (size + self._extra_disk if key == "disk" else size)
-                    if further < count:
-                        count = further
-            if (count := int(count) + 1) > 0:
-                cut.append((count, sized))
+                if key in free and (most := free[key] // (size + extras[key])) < count:
+                    count = most
+                if count < 1:
+                    break
+            else:
+                cut.append((int(count), sized))
                 for key, size in sized.items():
                     if key in free:
-                        free[key] -= count * (size + self._extra_disk if key == "disk" else size)
+                        free[key] -= count * (size + extras[key])
         return cut
 
     def amounts(self, sized: Amounts) -> Amounts:

@@ -15,10 +15,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from shunter.cache import Cache, fast_paths_enabled
-from shunter.classad.ad import AdView
+from shunter.classad.ad import Ad, AdView
 from shunter.classad.eval.compiler import compile_expression
 from shunter.classad.eval.context import Context
-from shunter.classad.eval.evaluation import evaluate_or_error
+from shunter.classad.eval.evaluation import attribute_or_error, evaluate_or_error
 from shunter.classad.eval.operators import truth
 from shunter.classad.eval.scope import line_code
 from shunter.classad.values import ERROR, UNDEFINED, Value
@@ -38,6 +38,8 @@ _MAX_KEYS = 100_000
 
 # A clause's text and place, and the length of its source, by which an edit finds it again.
 _TestKey = tuple[str, str, bool, int]
+# A clause, a request's rank among the amounts on offer, its line if it is computed, and the keys it reads.
+_RankKey = tuple["_ClauseTest", int, str, tuple[str, ...]]
 
 
 def match_memo(weight: int = 0, budget: int = 4 << 20, *, only_repeats: bool = False) -> ReadSetMemo[Any]:
@@ -68,7 +70,7 @@ class ClauseResult:
 
     `among` are the slots that it applies to, and `blocks` those on which it does not hold. Jobs with the same
     result share this object, so it can be a cache key. They may differ in an amount that the clause compares,
-    such as RequestMemory; `sample` then has the first job's line for that attribute.
+    such as RequestMemory; `sample` then has the first job's lines that give that amount.
     """
 
     __slots__ = ("among", "blocks", "clause", "is_random", "sample", "values", "weight")
@@ -129,8 +131,8 @@ class ClauseEvaluator:
         ).__getitem__
         self.context = context
         self.known: ReadSetMemo[ClauseResult] = match_memo(budget=_CACHE_BYTES)
-        self.ranked = Cache[tuple[_ClauseTest, int], list[ClauseResult]](
-            lambda _: [], lambda key: key[0].weight, _CACHE_BYTES
+        self.ranked = Cache[_RankKey, list[ClauseResult]](
+            lambda _: [], lambda key: key[0].weight + len(key[2]), _CACHE_BYTES
         )
         self._job_tests = Cache[_TestKey, list[_ClauseTest]](
             lambda _: [], lambda key: _weigh(key[0], slots.every), _CACHE_BYTES
@@ -224,26 +226,37 @@ class _ClauseTest:
         self.weight = _weigh(clause.text, among)
         self.constant: ClauseResult | None = None
         slot_key, self._request = compared_keys(clause) or ("", "")
+        self._request_keys: tuple[str, ...] = (self._request,)
         self._distinct_numbers = (
             self._slots.distinct_numbers(slot_key) if slot_key and fast_paths_enabled() else []
         )
 
     def result(self, job: AdView) -> ClauseResult:
-        if self._distinct_numbers and (line := job.line(self._request)):
-            amount = line_code[line]
+        if (offered := self._distinct_numbers) and (line := job.line(self._request)):
+            amount, keys, formula = line_code[line], self._request_keys, ""
+            if callable(amount):
+                (amount, keys), formula = self._computed_request(job), line
             if type(amount) is int:
                 # Requests between the same two amounts on offer fare alike.
-                rank = (
-                    self,
-                    bisect_left(self._distinct_numbers, amount)
-                    + bisect_right(self._distinct_numbers, amount),
-                )
-                held = self._evaluator.ranked[rank]
+                rank = bisect_left(offered, amount) + bisect_right(offered, amount)
+                held = self._evaluator.ranked[self, rank, formula, keys]
                 if not held:
                     held.append(self._compute(job))
-                    held[0].sample = held[0].sample or {self._request: line}
+                    held[0].sample = held[0].sample or dict(job.only(keys).pairs())
                 return held[0]
         return self.constant or self._evaluator.known.result(job, self._compute, self, self.weight)
+
+    def _computed_request(self, job: AdView) -> tuple[Value, tuple[str, ...]]:
+        """The value of a request such as `RequestDisk = DiskUsage`, and the job's keys that it reads.
+
+        The value is undefined unless those attributes alone decide it.
+        """
+        tracked, slot, draws = TrackedAd(job), TrackedAd(Ad()), self._context.unrepeatable
+        amount = attribute_or_error(tracked, self._request, slot, self._context)
+        own, other = tracked.tracker, slot.tracker
+        if other.reads or other.read_everything or own.read_everything or not all(own.reads.values()):
+            return UNDEFINED, ()
+        return amount if draws == self._context.unrepeatable else UNDEFINED, (*own.reads,)
 
     def _compute(self, job: AdView) -> ClauseResult:
         tracked, evaluator = TrackedAd(job), self._evaluator

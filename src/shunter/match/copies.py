@@ -44,8 +44,7 @@ class CopyCounter:
     ) -> None:
         self._state, self._job, self._prospect = state, job, assessment
         self._context, self._version = state.context, schedd_version
-        self._requests = state.startds.fixed_requests(job)
-        self._usual = state.startds.usual(job, assessment.now)
+        self._requests, self._usual = assessment.usual
         self._depends_on_claims = depends_on_claims(self._requests, assessment.now)
         self.caveats: dict[str, None] = {}
 

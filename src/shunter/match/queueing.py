@@ -27,9 +27,10 @@ def hold_reason(job: AdView) -> str | None:
 
 def last_rejection(job: AdView) -> str | None:
     """Return why the negotiator last rejected the job, or None if it never did or has matched it since."""
-    reason = (job.string("LastRejMatchReason") or "").strip()
+    if not (reason := (job.string("LastRejMatchReason") or "").strip()):
+        return None
     is_outdated = (job.integer("LastMatchTime") or 0) > (job.integer("LastRejMatchTime") or float("inf"))
-    return clipped(reason, _WIDTH) if reason and not is_outdated else None
+    return None if is_outdated else clipped(reason, _WIDTH)
 
 
 def transform_reasons(rules: ScheddRules, admission: Admission, report: MatchReport) -> Iterator[str]:

@@ -9,7 +9,7 @@ from shunter.classad.eval.evaluation import attribute_or_error
 from shunter.classad.values import UNDEFINED
 from shunter.classad.views import TrackedAd, overlay
 from shunter.match.ads import RESOURCE_LIMITS, STANDARD_RESOURCES, resources
-from shunter.match.claim_arithmetic import Amounts, has_usual_limits
+from shunter.match.claim_arithmetic import UNUSUAL, Amounts, UsualClaim, has_usual_limits
 from shunter.match.claiming import (
     claim_as_sized,
     differs_on_dynamic_slots,
@@ -49,13 +49,18 @@ class Startds:
     def _with_usual_limits(self) -> Mask:
         return self._slots.where(has_usual_limits) if self._uses_arithmetic else 0
 
-    def refusing(self, job: AdView, results: list[ClauseResult], among: Mask) -> Mask:
-        """Return those of the matching partitionable slots in `among` that would refuse the job's claim.
+    def claims(self, job: AdView, results: list[ClauseResult], among: Mask) -> tuple[UsualClaim, Mask]:
+        """Predict the job's claims on the matching partitionable slots in `among`.
 
-        `results` are the job's clause results on the slots.
+        Returns where arithmetic decides the claim, and which slots would refuse it. `results` are the job's
+        clause results on the slots.
         """
-        if not (among := among and among & ~self.usual(job, results)):
-            return 0
+        requests = self._fixed_requests(job) if among else None
+        usual = UsualClaim(requests, self._usual[(*_of_policies(results),)]) if requests else UNUSUAL
+        among &= ~usual.slots
+        return usual, among and self._refusing(job, results, among)
+
+    def _refusing(self, job: AdView, results: list[ClauseResult], among: Mask) -> Mask:
         slots, context, larger = self._slots, self._evaluator.context, rounded(job)
         retested = self._evaluator.slot_side(larger)
         roomy = self._evaluator.passing(retested)
@@ -71,12 +76,6 @@ class Startds:
 
         return refusing(larger, among & roomy) | refusing(job, among & ~roomy)
 
-    def usual(self, job: AdView, results: list[ClauseResult]) -> Mask:
-        """Return the slots on which this job's claim can be worked out by arithmetic on amounts alone."""
-        if not self.fixed_requests(job):
-            return 0
-        return self._usual[(*_of_policies(results),)]
-
     def _find_usual(self, policies: tuple[ClauseResult, ...]) -> Mask:
         usual = self._with_usual_limits & self._unaffected(policies)
         for result in policies:
@@ -84,7 +83,7 @@ class Startds:
                 usual &= ~result.among
         return usual
 
-    def fixed_requests(self, job: AdView) -> Amounts:
+    def _fixed_requests(self, job: AdView) -> Amounts:
         """Return the amounts that the job requests, by lower-case resource name, leaving out zeros.
 
         The result is empty if any request is not an integer, depends on the slot, or has a constraint such as

@@ -19,7 +19,7 @@ from shunter.classad.syntax.parser import parse
 from shunter.classad.universes import UNIVERSES
 from shunter.classad.values import is_true
 from shunter.match.ads import is_partitionable
-from shunter.match.claim_arithmetic import FreeResources
+from shunter.match.claim_arithmetic import UNUSUAL, FreeResources, UsualClaim
 from shunter.match.claiming import has_consumption_policy
 from shunter.match.clause_results import ClauseEvaluator, ClauseResult, blocked
 from shunter.match.conjuncts import Conjunct
@@ -41,7 +41,8 @@ class Assessment(NamedTuple):
     `matching` slots meet both sides' Requirements. `accepting` ones would run the job now, `refusing` ones
     match but refuse the claim, and `later` ones would run it once drained. `now` and `drained` are the
     clauses' results in those two states; `drained` is empty if the job starts now. `unknowns` say what a
-    verdict of "depends" depends on.
+    verdict of "depends" depends on. `usual` tells where copies of a job that starts can be counted by
+    arithmetic.
     """
 
     verdict: Verdict
@@ -52,6 +53,7 @@ class Assessment(NamedTuple):
     drained: Sequence[ClauseResult] = ()
     later: Mask = 0
     unknowns: Sequence[str] = ()
+    usual: UsualClaim = UNUSUAL
 
 
 def _is_free(slot: AdView) -> bool:
@@ -120,24 +122,21 @@ class PoolState:
         now += (implied := _dedicated(self.now, job) if is_parallel else [])
         eligible = matching & ~blocked(implied)
         offered = eligible & self.free
-        refusing = self.startds.refusing(job, now, offered & self.partitionable)
+        usual, refusing = self.startds.claims(job, now, offered & self.partitionable)
         if accepting := offered & ~refusing:
             unknowns = self._unknowns(job, accepting, is_parallel) + _chance(now)
-            return Assessment(
-                "depends" if unknowns else "starts", now, matching, accepting, refusing, unknowns=unknowns
-            )
+            verdict: Verdict = "depends" if unknowns else "starts"
+            return Assessment(verdict, now, matching, accepting, refusing, unknowns=unknowns, usual=usual)
         drained = self.drained.results(job) + (_dedicated(self.drained, job) if is_parallel else [])
         fitting = self.drained.passing(drained)
-        later = fitting & ~self._drained_startds.refusing(job, drained, fitting & self.partitionable)
+        later = fitting & ~self._drained_startds.claims(job, drained, fitting & self.partitionable)[1]
         later |= eligible & ~self.free & ~self.partitionable
         refusing &= ~later
         unknowns = self._preemption(job, later & eligible) + _chance(now)
         if not later and not refusing:
             refusing = fitting
             unknowns += self._waiting(job, drained)
-        verdict: Verdict = (
-            "depends" if unknowns else "claim-refused" if refusing else "busy" if later else "never"
-        )
+        verdict = "depends" if unknowns else "claim-refused" if refusing else "busy" if later else "never"
         return Assessment(verdict, now, matching, 0, refusing, drained, later, unknowns)
 
     def _unknowns(self, job: AdView, accepting: Mask, is_parallel: bool) -> list[str]:

@@ -11,6 +11,7 @@ from shunter.daemon.runners.slurm_commands import SACCT, SQUEUE, SlurmJob, parse
 from shunter.inspection.installation import Installation
 from shunter.inspection.past_ids import past_slurm_id
 from shunter.inspection.queues import QueryError, id_of, run_tool
+from shunter.inspection.slurm_ids import parse_slurm_id
 from shunter.inspection.story import Cause, Evidence, Step, Verdict
 
 # What Slurm's commoner reasons mean, and what to do. The first pattern that matches counts.
@@ -33,13 +34,7 @@ _OTHER_REASON = "", "See `scontrol show job ID`."
 
 def slurm_id(job: Ad) -> str | None:
     """Return the Slurm job id of a copy, or of a job in the embedded queue; None if it has none."""
-    found = re.fullmatch(r"(?:batch slurm .* slurm/\d+/)?(\d+)(?:[@;]\S+)?", _batch_id(job))
-    return found[1] if found else None
-
-
-def has_slurm_id(number: int) -> str:
-    """Return a ClassAd constraint that selects the copy with this Slurm job id."""
-    return f'regexp(" slurm/[0-9]+/{number}([@;]|$)", GridJobId ?: "")'
+    return parse_slurm_id(_batch_id(job))
 
 
 def _batch_id(job: Ad) -> str:

@@ -9,10 +9,10 @@ from shunter.classad.ad import Ad
 from shunter.daemon.job import owner
 from shunter.daemon.schedd.view import is_job_id
 from shunter.diagnostics import ShunterError
-from shunter.inspection.batch import has_slurm_id
 from shunter.inspection.installation import Installation
 from shunter.inspection.past_ids import past_copy
 from shunter.inspection.queues import JobList, QueryError, id_of
+from shunter.inspection.slurm_ids import has_slurm_id
 
 IdKind = Literal["job", "copy", "slurm"]
 # Looks in a queue or, given `past=True`, in its history.

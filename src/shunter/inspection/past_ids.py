@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from shunter.daemon.job import JobId
+from shunter.inspection.slurm_ids import parse_slurm_id
 
-_ENTRY = re.compile(rb'\n103 (\d+\.\d+) GridJobId "batch slurm .* slurm/\d+/(\d+)(?:[@;]\S+)?"')
+_ENTRY = re.compile(rb'\n103 (\d+\.\d+) GridJobId "(.*)"')
 
 
 def past_slurm_id(log: str, copy: JobId) -> str | None:
@@ -36,5 +37,6 @@ def _entries(log: str, text: str) -> Iterator[tuple[JobId, str]]:
         end = len(data)
         while (found := data.rfind(text.encode(), 0, end)) > 0:
             end = max(data.rfind(b"\n", 0, found + 1), 0)
-            if entry := _ENTRY.match(data[end : data.find(b"\n", end + 1)]):
-                yield entry[1].decode(), entry[2].decode()
+            entry = _ENTRY.match(data[end : data.find(b"\n", end + 1)])
+            if entry and (number := parse_slurm_id(entry[2].decode(errors="replace"))):
+                yield entry[1].decode(), number

@@ -34,6 +34,6 @@ def test_job_router_must_name_the_daemon_and_not_the_command(shunter, installed)
 
 def test_code_that_only_its_owner_can_read_is_reported(tmp_path):
     (folder := tmp_path / "venv").mkdir(mode=0o700)
-    first = next(doctor._permissions(folder / "doctor.py"))
+    first = doctor._permissions(folder / "doctor.py")
     assert ("others can change" if os.getuid() else "cannot read") in first.message
     assert first.message.endswith(str(folder))

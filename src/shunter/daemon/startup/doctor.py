@@ -9,8 +9,8 @@ import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
+from stat import S_ISVTX, S_IWOTH, S_IXOTH
 from typing import Literal, NamedTuple
 
 from shunter.config.table import Config
@@ -142,25 +142,28 @@ def _program(config: Config) -> Iterator[Diagnosis]:
         message = f"`JOB_ROUTER` names {program}, which is {problem}"
         repair = "give the full path of `shunter-router`"
         yield Diagnosis("program", "failure", message, repair, config.value_span("JOB_ROUTER"))
-    if os.geteuid() == 0:
-        yield from islice(_permissions(Path(__file__).resolve()), 1)
+    if os.geteuid() == 0 and (warning := _permissions(Path(__file__).resolve())):
+        yield warning
 
 
-def _permissions(code: Path) -> Iterator[Diagnosis]:
-    """Warn of each folder above Shunter's code that others can change, or cannot enter."""
+def _permissions(code: Path) -> Diagnosis | None:
+    """Warn of the nearest folder above Shunter's code that others can change, or cannot enter."""
     for folder in code.parents:
         state = folder.stat()
-        if state.st_uid or (state.st_mode & 0o002 and not state.st_mode & 0o1000):
+        if state.st_uid or (state.st_mode & S_IWOTH and not state.st_mode & S_ISVTX):
             message = f"the daemon runs as root, but others can change its code in {folder}"
-            yield Diagnosis("program", "warning", message, f"chown -R root: {folder}; chmod -R go-w {folder}")
-        elif not state.st_mode & 0o001:
+            return Diagnosis(
+                "program", "warning", message, f"chown -R root: {folder}; chmod -R go-w {folder}"
+            )
+        if not state.st_mode & S_IXOTH:
             message = f"the daemon also acts as other users, who cannot read its code in {folder}"
-            yield Diagnosis("program", "warning", message, "install it again, with `umask 022`, under /opt")
+            return Diagnosis("program", "warning", message, "install it again, with `umask 022`, under /opt")
+    return None
 
 
 def _hook(hook: Hook) -> Diagnosis:
     """A hook runs as the owner of each job."""
-    if os.path.isfile(hook.path) and os.stat(hook.path).st_mode & 0o001:
+    if os.path.isfile(hook.path) and os.stat(hook.path).st_mode & S_IXOTH:
         return Diagnosis("hook", "ok", hook.path)
     message, repair = f"not every user can run {hook.path}", "correct the path, or `chmod 755` it"
     return Diagnosis("hook", "failure", message, repair, hook.span)

@@ -238,3 +238,16 @@ def test_a_bad_command_line(shunter, write, arguments, message):
     result = shunter("submit", "--dry-run", *arguments)
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+def test_an_older_schedd_keeps_what_an_included_file_renames(queued, write):
+    settings = f"JOB_TRANSFORM_NAMES = T\nJOB_TRANSFORM_T = include : {write('more', 'RENAME A Moved')}\n"
+    job = attributes(queued(settings, "+A = 1", "--htcondor", "25.0"))
+    assert (job["A"], job["Moved"]) == ("1", "1")
+
+
+def test_an_older_schedd_keeps_only_what_was_renamed_in_that_run(queued):
+    body = "EVALMACRO heads random(2)\nif $(heads)\nRENAME A Moved\nelse\nDELETE A\nendif"
+    settings = f"JOB_TRANSFORM_NAMES = T\nJOB_TRANSFORM_T @=end\n{body}\n@end\n"
+    jobs = [attributes(queued(settings, "+A = 1", "--htcondor", "25.0")) for _ in range(30)]
+    assert {(job["A"], job.get("Moved")) for job in jobs} == {("1", "1"), ("undefined", None)}

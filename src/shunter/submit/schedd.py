@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Container, Iterator
 from copy import copy
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from shunter.classad.ad import Ad, AdView, line_name, line_text
 from shunter.classad.eval.context import Context
@@ -23,11 +23,9 @@ from shunter.transform.condition import Condition
 from shunter.transform.parser import parse_transform
 from shunter.transform.replay import Program
 from shunter.transform.run import Run, Skipped, TransformError
-from shunter.transform.statements import Move, Transform
+from shunter.transform.statements import Directive, Move, Transform, walk
+from shunter.transform.trace import Trace
 from shunter.transform.validation import syntax_finding
-
-if TYPE_CHECKING:
-    from shunter.transform.trace import Trace
 
 TRANSFORM_PREFIX, TRANSFORM_NAMES = "JOB_TRANSFORM_", "JOB_TRANSFORM_NAMES"
 REQUIREMENT_PREFIX, REQUIREMENT_NAMES = "SUBMIT_REQUIREMENT_", "SUBMIT_REQUIREMENT_NAMES"
@@ -134,8 +132,14 @@ class ScheddRules:
         for transform in self.transforms:
             self.findings += lost_conditions("transform", transform, self.transforms)
         self._program = Program(self.transforms)
+        # An older schedd keeps the source of a RENAME. Only a trace tells which those are, and it is slow.
+        self._keeps_renamed = not config.release.has(Change.SCHEDD_SEES_RENAME) and any(
+            _is_rename(statement) or (isinstance(statement, Directive) and statement.line.kind == "include")
+            for each in self.transforms
+            for statement in walk(each.statements)
+        )
 
-    def admit(self, job: AdView, trace: "Trace | None" = None) -> Admission:
+    def admit(self, job: AdView, trace: Trace | None = None) -> Admission:
         """Simulate submission: run the job transforms on a copy, then test the submit requirements.
 
         A refusal is returned in the result's `rejection`. Raises UnknownValueError if the rules depend on an
@@ -143,6 +147,8 @@ class ScheddRules:
         """
         if self._unknown:
             raise self._unknown
+        if self._keeps_renamed and not trace:
+            trace = Trace()
         run = Run(job.copy(), self.config, self.context, trace)
         try:
             self._program.run(run)
@@ -153,26 +159,12 @@ class ScheddRules:
         for key in (removed := job.keys() - run.ad.keys()):
             run.ad.set(job.spelling(key), UNDEFINED)
         verdict = self.judge(run.ad)
-        if removed and not self.config.release.has(Change.SCHEDD_SEES_RENAME):
-            run.ad.apply(dict(job.only(removed - self._stored_changes(job)).pairs()))
+        if self._keeps_renamed and trace:
+            run.ad.apply(dict(job.only(removed - _stored_changes(trace)).pairs()))
         return Admission(job, run.ad, *verdict, tuple(run.skipped))
-
-    def _stored_changes(self, job: AdView) -> set[str]:
-        """The keys that an older schedd writes to its queue: all that change, but for RENAME's sources."""
-        from shunter.transform.trace import Trace
-
-        self._program.run(Run(job.copy(), self.config, self.context, trace := Trace()))
-        return {
-            key
-            for event in trace.events
-            for key, (_, new) in event.changes.items()
-            if new or not (isinstance(event.subject, Move) and event.subject.keyword == "RENAME")
-        }
 
     def edits(self, job: AdView) -> list[ScheddEdit]:
         """Each change that the transforms make to a submitted job, in order."""
-        from shunter.transform.trace import Trace
-
         queued = self.admit(job, trace := Trace()).ad
         return [
             ScheddEdit(
@@ -287,6 +279,20 @@ class ScheddRules:
     def _expanded(self, setting: str, source: SourceText) -> SourceText:
         text = self.config.get(setting)
         return source if text == source.text else SourceText.placed(text, source.span())
+
+
+def _is_rename(statement: object) -> bool:
+    return isinstance(statement, Move) and statement.keyword == "RENAME"
+
+
+def _stored_changes(trace: Trace) -> set[str]:
+    """The keys that an older schedd writes to its queue: all that change, but for RENAME's sources."""
+    return {
+        key
+        for event in trace.events
+        for key, (_, new) in event.changes.items()
+        if new or not _is_rename(event.subject)
+    }
 
 
 def _needs_running_schedd(condition: Condition, job: AdView) -> bool:

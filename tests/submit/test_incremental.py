@@ -90,6 +90,7 @@ def test_all_steps_see_the_same_random_draw(tmp_path):
     [
         "Memory > 2048 && x509 == 1.5e+30 && a1.b2 < -3",
         'Machine == "Arch 1" || regexp("a\\"Disk", Name)',
+        "(Mips ?: -1) > 0 && Disk > -9223372036854775808",
         'Path == "C:\\dir" && Cpus > 0',
         "{ Disk, 2 }[0] + [ a = 1; b = a + Memory ].b + (1).c",
         '"it\'s" == OpSys && Disk > 0.12345678901234567890',

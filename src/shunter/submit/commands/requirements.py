@@ -9,6 +9,7 @@ from shunter.classad.ad import ExactLine, line_name, line_node, line_text, make_
 from shunter.classad.formats.lines import parse_line
 from shunter.classad.syntax.lexer import OLD_STRING
 from shunter.classad.syntax.nodes import Binary, references
+from shunter.classad.syntax.parser import ParseError
 from shunter.classad.values import UNDEFINED
 from shunter.config.syntax import comma_list, list_items
 from shunter.release import Change
@@ -65,7 +66,11 @@ def _note_given_clauses(job: StepContext) -> None:
 def mentioned_names(line: str) -> tuple[str, ...]:
     """The attributes that a line's expression refers to, in lower case."""
     # The rows of a table usually change only literals, so without those one parse serves for all.
-    return _NAMES[line if type(line) is ExactLine or "'" in line else _LITERAL.sub('""', line)]
+    try:
+        return _NAMES[line if type(line) is ExactLine or "'" in line else _LITERAL.sub('""', line)]
+    except ParseError:
+        # In some places only a number will do, as in `x ?: -1`.
+        return _NAMES[line]
 
 
 _NAMES = Cache[str, tuple[str, ...]](

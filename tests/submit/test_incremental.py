@@ -99,3 +99,8 @@ def test_all_steps_see_the_same_random_draw(tmp_path):
 def test_names_are_found_as_in_the_whole_expression(expression):
     line = parse_line(f"Requirements = ({expression})")[1]
     assert mentioned_names(line) == tuple(each.name.lower() for each in references(line_node(line)))
+
+
+def test_a_transfer_flag_is_evaluated_before_the_jobs_own_file_is_set(tmp_path):
+    text = 'executable = a\ninput = $(x)\n+TransferIn = In == "/dev/null"\nqueue x in (/dev/null b c)'
+    assert [job.ad.text("StreamIn") for job in outcome(text, tmp_path)] == [None, "false", "false"]

@@ -41,7 +41,7 @@ _BEFORE_PLAIN: tuple[Step, ...] = (
     *(
         partial(step, command)
         for command in ("input", "output", "error")
-        for step in (process.standard_file, process.standard_file_transfer)
+        for step in (process.standard_file_default, process.standard_file, process.standard_file_transfer)
     ),
     process.credentials,
     policy.notification,

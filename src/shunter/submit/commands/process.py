@@ -149,6 +149,15 @@ def _fits(name: str, patterns: list[str], is_anchored: bool) -> bool:
     return False
 
 
+def standard_file_default(command: str, job: StepContext) -> None:
+    """Note whether the ad so far forbids sending the `input`, `output` or `error` file.
+
+    HTCondor evaluates this before it sets the file's name, which the expression may read.
+    """
+    is_kept = job.value(f"Transfer{COMMANDS[command].attribute}") is False
+    job.note(f"unsent {command}", (command,) if is_kept else ())
+
+
 def standard_file(command: str, job: StepContext) -> None:
     """Set the name of the `input`, `output` or `error` file."""
     attribute, name = COMMANDS[command].attribute, job.text(command)
@@ -167,7 +176,7 @@ def standard_file_transfer(command: str, job: StepContext) -> None:
     It is a step of its own because the file's name changes from job to job, and this seldom does.
     """
     attribute = COMMANDS[command].attribute
-    transfers_now = job.value(f"Transfer{attribute}") is not False
+    transfers_now = not job.noted(f"unsent {command}")
     transfers = job.boolean(f"transfer_{command}")
     transfers = transfers_now if transfers is None else transfers
     streams = job.boolean(f"stream_{command}")

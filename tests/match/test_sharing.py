@@ -1,9 +1,11 @@
 """What jobs or slots share gives the answer that each would get by itself."""
 
 import random
+import tracemalloc
 
 import pytest
 
+from shunter.classad.formats.lines import parse_line
 from shunter.match.matcher import Matcher
 from tests.conftest import without_fast_paths
 from tests.match.pools import pool_of, random_commands, random_slot, submitted
@@ -41,3 +43,17 @@ def test_computed_requests_fare_as_they_do_without_sharing(size):
     assert len({report.verdict for report in quick}) > 1
     with without_fast_paths():
         assert list(map(Matcher(pool_of(*slots)).report, jobs)) == quick
+
+
+def test_large_attributes_behind_computed_requests_are_not_kept():
+    matcher, job = Matcher(pool_of(random_slot(random.Random(1), 0))), submitted("")
+    tracemalloc.start()
+    try:
+        for number in range(300):
+            job.set("Blob", "x" * (200_000 + number))
+            job.set_line(*parse_line(f"RequestDisk = size(Blob) + {number}"))
+            matcher.report(job)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 35 << 20

@@ -35,6 +35,8 @@ _CACHE_BYTES = 16 << 20
 _JOBS_REMEMBERED = 64
 # A GPU's properties are looked up in the job first, under a name that is that GPU's alone.
 _MAX_KEYS = 100_000
+# A result's weight, by which caches are bounded, leaves only this much room for its `sample`.
+_LONGEST_SAMPLE = 1000
 
 # A clause's text and place, and the length of its source, by which an edit finds it again.
 _TestKey = tuple[str, str, bool, int]
@@ -249,12 +251,14 @@ class _ClauseTest:
     def _computed_request(self, job: AdView) -> tuple[Value, tuple[str, ...]]:
         """The value of a request such as `RequestDisk = DiskUsage`, and the job's keys that it reads.
 
-        The value is undefined unless those attributes alone decide it.
+        The value is undefined unless those attributes alone decide it, and are short enough to keep.
         """
         tracked, slot, draws = TrackedAd(job), TrackedAd(Ad()), self._context.unrepeatable
         amount = attribute_or_error(tracked, self._request, slot, self._context)
         own, other = tracked.tracker, slot.tracker
         if other.reads or other.read_everything or own.read_everything or not all(own.reads.values()):
+            return UNDEFINED, ()
+        if sum(map(len, filter(None, own.reads.values()))) > _LONGEST_SAMPLE:
             return UNDEFINED, ()
         return amount if draws == self._context.unrepeatable else UNDEFINED, (*own.reads,)
 

@@ -60,6 +60,13 @@ def test_one_job_that_either_side_tries_makes_a_comparison(diff, setting, jobs, 
         assert (result.out.split("\n")[0], result.err) == (headline, "")
 
 
+def test_a_job_that_fails_a_random_constraint_is_counted_as_ineligible(report):
+    site = slurm_routes(A="") + "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = random(2) == 0\n"
+    found = report(site, site, "".join(map(job, range(1, 41))), "--router", "shunter")
+    (unrouted,) = (flow["jobs"] for flow in found["flows"] if flow["new"] is None)
+    assert [*found["ineligible"].values()] == [unrouted]
+
+
 def test_every_job_is_accounted_for(diff):
     old = slurm_routes(A="REQUIREMENTS n <= 3", B="REQUIREMENTS n == 4")
     new = slurm_routes(

@@ -232,7 +232,12 @@ class Replay:
         # Two access points have no routes to try.
         if not self._old.routes and not self._new.routes:
             return None
-        return self._old.why_ineligible(old.admission.ad) and self._new.why_ineligible(new.admission.ad)
+        # A source constraint that calls `random()` must get the numbers that it got in routing.
+        self._randomness.rewind()
+        if not self._old.why_ineligible(old.admission.ad):
+            return None
+        self._randomness.rewind()
+        return self._new.why_ineligible(new.admission.ad)
 
     def _changes_in_routing(self, job: Job, old: Side, new: Side) -> Iterator[_Found]:
         before, after = old.outcome, new.outcome

@@ -1,6 +1,6 @@
 import pytest
 
-from shunter.jobs import read_jobs
+from shunter.jobs import JobReader
 
 
 @pytest.fixture
@@ -10,7 +10,8 @@ def jobs(tmp_path, monkeypatch):
     def read(*texts, **options):
         for number, text in enumerate(texts):
             (tmp_path / f"f{number}").write_text(text)
-        return list(read_jobs([f"f{number}" for number in range(len(texts))], **options))
+        reader = JobReader(**options)
+        return [job for number in range(len(texts)) for job in reader.read(f"f{number}")]
 
     return read
 
@@ -42,7 +43,7 @@ def test_an_id_that_is_no_number_is_not_shown(jobs):
 
 def test_only_this_routers_copies_are_skipped(jobs):
     text = "".join(f'RoutedBy = "{name}"\nRoutedFromJobId = "1.0"\n***\n' for name in ("ours", "upstream"))
-    ours, upstream = jobs(text, router_name="ours")
+    ours, upstream = jobs(text, router="ours")
     assert (ours.ad, ours.error, ours.skipped) == (None, None, "it is a copy that ours made of another job")
     assert upstream.skipped is None
     assert "RoutedBy" not in upstream.ad

@@ -57,29 +57,14 @@ class Job(NamedTuple):
 
 
 def read_jobs(
-    paths: str | PathLike[str] | Iterable[str | PathLike[str] | Source],
-    router_name: "str | Router" = "htcondor-ce",
-    *,
-    as_arrivals: bool = True,
-    keep_queued: bool = False,
-    report: Report = lambda finding: None,
-    domain: str = "",
-    config: "Config | None" = None,
-    arguments: SubmitArguments = NO_ARGUMENTS,
+    paths: str | PathLike[str] | Iterable[str | PathLike[str]], router: "Router | None" = None
 ) -> Iterator[Job]:
-    """The jobs in ad files and submit files, in order. The arguments are those of `JobReader`.
+    """The jobs in ad files and submit files, in order, each as a new arrival.
 
+    With a `router`, the jobs of submit files pass through the schedd's rules in its configuration.
     Raises ShunterError on reaching a file that cannot be opened or is not text.
     """
-    reader = JobReader(
-        router_name,
-        as_arrivals=as_arrivals,
-        keep_queued=keep_queued,
-        report=report,
-        domain=domain,
-        config=config,
-        arguments=arguments,
-    )
+    reader = JobReader() if router is None else JobReader(router)
     return chain.from_iterable(map(reader.read, path_list(paths)))
 
 

@@ -169,7 +169,7 @@ def test_what_the_schedd_would_ignore_is_reported(write):
 
 def test_the_library_takes_the_router(write):
     router = library.load_router(write("site.conf", SITE + FLOOR))
-    (job,) = library.read_jobs(write("job.sub", JOB.format("")), router)
+    (job,) = library.read_jobs(write("job.sub", JOB.format("")), router=router)
     assert (job.admission.submitted.text("RequestCpus"), job.ad.text("RequestCpus")) == ("1", "5")
 
 

@@ -26,7 +26,7 @@ from shunter.cli.render.findings import report
 from shunter.config.loader import load_access_point
 from shunter.daemon.embedded.store import Store
 from shunter.diagnostics import Finding, ShunterError, note
-from shunter.jobs import read_jobs
+from shunter.jobs import JobReader
 from shunter.routing.loading import load_router, read_config
 from shunter.sources import MAX_FILE_SIZE
 from shunter.submit.arguments import SubmitArguments
@@ -95,9 +95,8 @@ def _as_queued(arguments: Namespace, additions: SubmitArguments, findings: list[
     config = read_config(
         arguments.config, not arguments.no_defaults, arguments.allow_commands, sources_for(arguments)
     )
-    for job in read_jobs(
-        arguments.file, as_arrivals=False, report=findings.append, config=config, arguments=additions
-    ):
+    reader = JobReader(as_arrivals=False, report=findings.append, config=config, arguments=additions)
+    for job in reader.read(arguments.file):
         if job.error:
             raise job.error
         if job.ad is not None:

@@ -9,6 +9,7 @@ import pytest
 
 import shunter as api
 from tests.conftest import EXAMPLES
+from tests.sites import job
 
 NO_GPUS = "(RequestGPUs ?: 0) <= 0"
 NOT_GPU_PARTITION = 'BatchQueue != "gpu"'
@@ -241,6 +242,33 @@ def test_each_kind_of_change_gets_a_job_and_a_line(prove, write):
         ("route A gives every job the same RequestMemory", "new.conf:3"),
     ]
     assert job_of(answers[0], write)["xcount"] == 8
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "headline"),
+    [
+        ("REQUIREMENTS n > 8", "REQUIREMENTS n >= 8", "changed: a job that took no route now takes route A"),
+        ("SET Site 1", "SET Site 2", "changed: route A now gives a job a different Site"),
+        ("", "if defined MY.n\nerror : no\nendif", "changed: route A now fails for different jobs"),
+        ('EVALSET Site eval("1")', "SET Site 1", "unknown: whether route A "),
+    ],
+)
+def test_a_comparison_says_what_happens(shunter, write, old, new, headline):
+    result = shunter("prove", "--old", write("old.conf", site(old)), "--new", write("new.conf", site(new)))
+    assert result.out.startswith(headline)
+
+
+@pytest.mark.parametrize("name", ["Requirements", "RequestDisk", "LeaveJobInQueue"])
+def test_the_stock_transforms_treat_a_pilots_expression_as_they_do_a_literal(shunter, write, name):
+    """Proofs model only literals, and the manual says that they cover these expressions all the same."""
+    config = write("site.conf", site(""))
+    expression = "JobStatus == 1 || DiskUsage"
+    with_literal, with_expression = (
+        shunter("route", "-c", config, write("job.ad", job(**{name: value}))).out
+        for value in ("31337", expression)
+    )
+    assert f"{name} = {expression}\n" in with_expression
+    assert with_expression == with_literal.replace("31337", expression)
 
 
 def test_a_pattern_on_one_side_only_is_refuted_by_a_name_that_it_takes(prove):

@@ -19,7 +19,8 @@ class Remark(NamedTuple):
 class Answer(NamedTuple):
     """The verdict on one claim: proved, refuted or unknown.
 
-    A refuted claim has a counterexample job in `example`, and the name of that job's route in `route`.
+    A refuted claim has a counterexample job in `example`, and the name of that job's route in `route`. If
+    the claim compares two configurations, `change` says what happens instead.
     """
 
     claim: str
@@ -27,6 +28,7 @@ class Answer(NamedTuple):
     example: Example | None = None
     route: str | None = None
     remarks: tuple[Remark, ...] = ()
+    change: str = ""
 
 
 def undecided(claim: str, why: Undecided, route: str | None = None) -> Answer:

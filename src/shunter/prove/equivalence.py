@@ -123,13 +123,9 @@ class _Comparison:
             Remark(f"this job took {before}, and now takes {after}"),
             _remark(self._cause(cause_of_move, pair, example)),
         )
-        return Answer(
-            f"no job moves from {before} to {after}",
-            "refuted",
-            example,
-            pair[1].name if pair[1] else None,
-            remarks,
-        )
+        claim = f"no job moves from {before} to {after}"
+        change = f"a job that took {before} now takes {after}"
+        return Answer(claim, "refuted", example, pair[1].name if pair[1] else None, remarks, change)
 
     def _cause(self, blame: Callable[[Side, Side], Cause], pair: _Pair, example: Example) -> Cause:
         (old, new), job = self._routers, example.job
@@ -197,9 +193,13 @@ class _Comparison:
             blame = partial(cause_of_value, keys=[key]) if key else cause_of_move
             cause = self._cause(blame, (before, after), example)
             remarks = Remark(self._described(key, *outcomes(example))), _remark(cause)
-            yield from self._once(
-                (key, cause.side, cause.span), Answer(claim, "refuted", example, after.name, remarks)
+            change = (
+                f"route {after.name} now gives a job a different {self._prover.job.spelling(key)}"
+                if key
+                else f"route {after.name} now fails for different jobs"
             )
+            answer = Answer(claim, "refuted", example, after.name, remarks, change)
+            yield from self._once((key, cause.side, cause.span), answer)
 
     def _described(self, key: str, old: Outcome, new: Outcome) -> str:
         if old.ad is None or new.ad is None:

@@ -13,6 +13,8 @@ from shunter.smt.inputs import Example
 from shunter.text import counted, listing
 
 _STYLES = {"proved": "bold green", "refuted": "bold red", "unknown": "bold yellow"}
+# A bare claim after the verdict reads as a fact.
+_LEAD_INS = {"proved": "", "refuted": "the claim that ", "unknown": "whether "}
 _WIDTH = 100
 
 
@@ -32,7 +34,9 @@ def answer_data(answer: Answer) -> dict[str, object]:
 
 def answer_lines(answer: Answer, paint: Paint) -> Iterator[str]:
     """Yield the text of a proof's answer: the verdict, its reasons, and any counterexample job."""
-    yield f"{paint(answer.verdict, _STYLES[answer.verdict])}: {printable(answer.claim)}"
+    label = "changed" if answer.change else answer.verdict
+    statement = answer.change or _LEAD_INS[answer.verdict] + answer.claim
+    yield f"{paint(label, _STYLES[answer.verdict])}: {printable(statement)}"
     yield from _remark_lines([*answer.remarks, *_caveats(answer.example)], paint)
     if answer.example:
         yield ""
@@ -95,9 +99,10 @@ def scope_lines(router: Router, overflow: bool, paint: Paint) -> list[str]:
     """Return the paragraph that tells the user which jobs and which router a proof covers."""
     text = (
         "A proof covers every job as it stands in the queue, after the schedd's own transforms, "
-        "whose attributes are absent or literal values of any type, "
         f"under {'HTCondor' if router.kind == 'htcondor' else 'Shunter'}'s router, "
-        f"{'whichever routes are full' if overflow else 'while no route is full'}. It does not cover a job "
-        "that holds an expression, as an attribute or in a string that a transform pastes outside quotes."
+        f"{'whichever routes are full' if overflow else 'while no route is full'}. It assumes that each "
+        "attribute that the router, a transform or a claim reads from the job is absent or a literal value, "
+        "and that no string pasted outside quotes is an expression. Other attributes may hold expressions. "
+        "So may Requirements, if only the stock transforms read it."
     )
     return [paint(line, PLACE) for line in textwrap.wrap(text, _WIDTH)]

@@ -33,6 +33,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def skipped_as_copies(number: int) -> str:
+    """The words that follow a number of jobs that were left out because the router had made them."""
+    return "skipped as a routed copy" if number == 1 else "skipped as routed copies"
+
+
 def clipped(text: str, width: int | None) -> str:
     """The text cut to `width` characters, with an ellipsis. A width of None leaves it whole."""
     return text if width is None or len(text) <= width else text[: width - len(ELLIPSIS)] + ELLIPSIS

@@ -35,6 +35,17 @@ def test_no_difference(diff):
     assert (result.status, result.out) == (0, "no difference in 2 jobs\n  2 routed as before\n")
 
 
+@pytest.mark.parametrize(
+    ("copies", "rows"),
+    [(0, []), (1, ["  1 skipped as a routed copy"]), (2, ["  2 skipped as routed copies"])],
+)
+def test_a_history_without_source_jobs_is_no_comparison(diff, copies, rows):
+    jobs = job(7, RoutedBy='"htcondor-ce"', RoutedFromJobId='"1.0"') * copies
+    result = diff(slurm_routes(A=""), slurm_routes(A=""), jobs)
+    assert (result.status, result.out.splitlines()) == (2, ["no job was replayed", *rows])
+    assert "condor_ce_q -l" in result.err
+
+
 def test_a_replay_of_ineligible_jobs_says_that_it_compared_no_route(diff, report):
     old, new = slurm_routes(A="SET a 1"), slurm_routes(A="SET a 2")
     jobs = job(1, JobUniverse=7) + job(2, JobUniverse=7)
@@ -83,7 +94,7 @@ def test_every_job_is_accounted_for(diff):
         "  1 on the same route, with other values",
         "  1 routed as before",
         "  1 not routed, as before",
-        "  1 skipped as routed copies",
+        "  1 skipped as a routed copy",
         "  1 unreadable",
     ]
 

@@ -103,6 +103,18 @@ def test_rules_on_a_jobs_state(explain, attributes, wanted):
     assert "is not routed" not in explain(config, job(**attributes)).out
 
 
+@pytest.mark.parametrize(
+    ("copies", "start"), [(1, "job 7.0 is skipped: it is a copy"), (2, "2 jobs skipped as routed copies\n")]
+)
+def test_routed_copies_point_to_their_source_jobs(explain, copies, start):
+    result = explain(
+        slurm_routes(Only=""), job(7, RoutedBy='"htcondor-ce"', RoutedFromJobId='"6.0"') * copies
+    )
+    assert (result.status, result.out) == (2, "")
+    assert result.err.startswith(start)
+    assert "give the source job instead" in result.err
+
+
 @pytest.mark.usefixtures("lts")
 def test_conditions_that_cannot_be_evaluated(explain):
     config = slurm_routes(

@@ -93,7 +93,8 @@ def run(arguments: Namespace) -> int:
         write_page(arguments.html, comparison, {"old": arguments.old, "new": arguments.new}, faults, ignored)
     if not comparison.jobs and not comparison.unreadable:
         # Else a failed condor_ce_history in a pipe would pass for a harmless change.
-        raise ShunterError("the input has no job to replay")
+        help = "a completed pilot stays in the queue until its output is fetched: add `condor_ce_q -l`"
+        raise ShunterError("the input has no job to replay", help=help)
     return 2 if comparison.unreadable else 1 if comparison.changed or comparison.settings else 0
 
 

@@ -28,7 +28,7 @@ from shunter.diagnostics import ShunterError, note
 from shunter.explanation.job import Explainer, Explanation
 from shunter.jobs import BARE_JOB, Job
 from shunter.routing.router import Router
-from shunter.text import counted
+from shunter.text import counted, skipped_as_copies
 
 EXAMPLE = "shunter explain -c site.conf jobs.ads --job 12.0 --attr RequestMemory"
 
@@ -97,6 +97,7 @@ class _Selection:
         self._ids = set(ids)
         self._missing = dict.fromkeys(ids)
         self._status = self._explained = self._copies = 0
+        self._last_skip = ""
 
     def explained(self, jobs: Iterator[Job]) -> Iterator[tuple[Job, Explanation]]:
         for job in jobs:
@@ -109,8 +110,9 @@ class _Selection:
                     self._router.route(job.ad)
             elif job.ad is None:
                 self._copies += 1
+                self._last_skip = printable(f"job {job.label} is skipped: {job.skipped}")
                 if self._ids:
-                    print(printable(f"job {job.label} is skipped: {job.skipped}"), file=sys.stderr)
+                    print(self._last_skip, file=sys.stderr)
             else:
                 explanation = self._explainer.explain(job.ad, job.queued, job.admission)
                 self._explained += 1
@@ -125,12 +127,14 @@ class _Selection:
 
     def close(self) -> int:
         if self._copies and not self._ids:
-            print(f"{counted(self._copies, 'job')} skipped as routed copies", file=sys.stderr)
+            total = f"{counted(self._copies, 'job')} {skipped_as_copies(self._copies)}"
+            print(self._last_skip if self._copies == 1 else total, file=sys.stderr)
         if self._missing:
             help = "an id is ClusterId.ProcId, such as `12.0`, or a ClusterId alone"
             raise ShunterError(f"the input has no job {', '.join(self._missing)}", help=help)
         if not self._explained and not self._status:
-            raise ShunterError("the input has no job to explain")
+            help = "give the source job instead, whose id is the copy's RoutedFromJobId" * bool(self._copies)
+            raise ShunterError("the input has no job to explain", help=help)
         return self._status
 
 

@@ -29,7 +29,7 @@ from shunter.match.queueing import HOLD_KEYS, hold_reason
 from shunter.match.report import MatchReport
 from shunter.routing.table import defines_routes
 from shunter.submit.host import Submitter
-from shunter.text import counted
+from shunter.text import counted, skipped_as_copies
 
 EXAMPLE = "condor_status -l > slots.ads; shunter match job.sub --slots slots.ads"
 
@@ -128,7 +128,7 @@ class _Session:
             else:
                 copies += 1
         if copies:
-            print(f"{counted(copies, 'job')} skipped as routed copies", file=sys.stderr)
+            print(counted(copies, "job"), skipped_as_copies(copies), file=sys.stderr)
         if seen == copies:
             raise ShunterError("the input has no job to match")
 

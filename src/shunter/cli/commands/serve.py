@@ -172,5 +172,5 @@ def _shadow(arguments: Namespace) -> int:
         shadow = Shadow(router, view, report, ignored=arguments.ignore)
         log_routes(router)
         service.run(shadow)
-    print(f"{shadow.compared} jobs compared, {shadow.different} would be routed differently")
+    print(f"{counted(shadow.compared, 'job')} compared, {shadow.different:,} would be routed differently")
     return int(shadow.different > 0)

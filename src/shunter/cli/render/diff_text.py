@@ -9,7 +9,7 @@ from shunter.diagnostics import Finding
 from shunter.diff.blame import Cause
 from shunter.diff.differences import Comparison, Difference, Example
 from shunter.diff.settings import Setting
-from shunter.text import clipped, counted
+from shunter.text import clipped, counted, skipped_as_copies
 
 UNROUTED = "(not routed)"
 _STYLES = {"lost": "red", "gained": "green", "moved": "yellow", "edited": "blue"}
@@ -36,7 +36,7 @@ def categories(comparison: Comparison) -> list[tuple[int, str, str]]:
         (comparison.policy_only, "treated differently by the schedd", "edited"),
         (comparison.jobs - comparison.changed - unrouted, "routed as before", "same"),
         (unrouted, "not routed, as before", "same"),
-        (comparison.skipped, "skipped as routed copies", "same"),
+        (comparison.skipped, skipped_as_copies(comparison.skipped), "same"),
         (comparison.unreadable, "unreadable", "lost"),
     ]
     return [row for row in rows if row[0]]
@@ -48,8 +48,10 @@ def headline(comparison: Comparison) -> str:
     settings = counted(len(comparison.settings), "setting")
     if comparison.changed:
         return f"{comparison.changed:,} of {jobs}{f' and {settings}' * bool(comparison.settings)} changed"
+    changed = f"{settings} changed; " * bool(comparison.settings)
+    if not comparison.jobs:
+        return f"{changed}no job was replayed"
     if comparison.is_all_ineligible:
-        changed = f"{settings} changed; " * bool(comparison.settings)
         return f"{changed}no route was compared, as none of {jobs} is eligible"
     return f"{settings} changed, but none of {jobs}" if comparison.settings else f"no difference in {jobs}"
 

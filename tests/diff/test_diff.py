@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
 from shunter.classad.formats.lines import parse_line
-from shunter.diff import comparison
+from shunter.diff import blame, comparison
 from shunter.diff.submission import JobPair
 from shunter.excerpts import contrast, split_at_difference
 from shunter.jobs import Job, read_jobs
 from shunter.routing.loading import load_router
+from shunter.transform.trace import Trace
 from tests.conftest import without_fast_paths
 from tests.sites import Site, job, random_jobs, slurm_routes
 
@@ -151,6 +152,23 @@ def test_the_line_behind_a_move(report, new, wanted):
 )
 def test_the_line_behind_a_value(report, old, new, name, wanted):
     assert cause(named(report(slurm_routes(A=old), slurm_routes(A=new), job())["attributes"], name)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("body", "outside"), [("", "v = 1\n"), ("include : {file}\n", "")], ids=["macro", "included"]
+)
+def test_a_line_that_only_moved_is_not_blamed(report, write, body, outside):
+    body = body.format(file=write("included.rules", "v = 1\n"))
+    old = slurm_routes(A=f"{body}w = 2\nEVALSET a $(v) + $(w)") + outside
+    new = slurm_routes(A="v = 1\nw = 3\nEVALSET a $(v) + $(w)")
+    assert cause(named(report(old, new, job())["attributes"], "a")) == "new.conf:5 w = 3"
+
+
+def test_an_added_line_is_found_without_tracing_the_old_side(report, monkeypatch):
+    traced = []
+    monkeypatch.setattr(blame, "Trace", lambda: traced.append(Trace()) or traced[-1])
+    found = report(slurm_routes(A="SET a 1"), slurm_routes(A="SET a 2"), job())
+    assert (cause(named(found["attributes"], "a")), len(traced)) == ("new.conf:4 SET a 2", 1)
 
 
 def test_one_cause_on_many_routes_is_one_difference(report):

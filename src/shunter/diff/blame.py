@@ -11,7 +11,15 @@ from shunter.diagnostics import Span
 from shunter.diff.settings import edited_line
 from shunter.diff.submission import Arrival
 from shunter.explanation.attempts import Attempt, attempt_at, dropped, obstacles
-from shunter.explanation.provenance import Input, Provenance, flattened, origin_of
+from shunter.explanation.provenance import (
+    Input,
+    Provenance,
+    flattened,
+    has_include,
+    origin_of,
+    text_of,
+    texts_in,
+)
 from shunter.routing.route import Route
 from shunter.routing.router import Outcome, Router
 from shunter.routing.table import POST_NAMES, PRE_NAMES, ROUTE_NAMES, listed_at
@@ -72,23 +80,38 @@ class Side:
         """Whether the route's condition holds for the job."""
         return route.requirements is None or route.requirements.holds(self.job, self.router.context)
 
-    def contributing_lines(self, keys: Iterable[str]) -> list[Input]:
+    def contributing_lines(self, keys: Iterable[str]) -> Iterator[Input]:
         """Each line that affected these attributes, starting with their last writes."""
-        history, found = self.history, []
-        for key in keys:
-            found += [
-                Input("attribute", key, write.new, write.origin, write.span, write.statement)
-                for write in history.writes(key)[-1:]
-            ]
-            found += flattened(inputs := history.inputs(key))
-            found += flattened(test for miss in history.misses(key, inputs) for test in miss.tests)
-        return [each for each in found if each.span]
+        return (each for key in keys for each in self._inputs(key) if each.span)
+
+    def _inputs(self, key: str) -> Iterator[Input]:
+        history = self.history
+        for write in history.writes(key)[-1:]:
+            yield Input("attribute", key, write.new, write.origin, write.span, write.statement)
+        yield from flattened(inputs := history.inputs(key))
+        yield from flattened(test for miss in history.misses(key, inputs) for test in miss.tests)
+
+    @cached_property
+    def texts(self) -> set[str]:
+        """The source text of every statement and condition in the job's transforms, whether it ran or not."""
+        table, route = self.router.table, self.outcome.route
+        assert route
+        transforms = *table.pre, route.transform, *table.post
+        texts = set[str]().union(*map(texts_in, transforms))
+        if self.router.hooks.translators or any(map(has_include, transforms)):
+            texts.update(text_of(event.subject) for event in self.history.events if event.subject)
+        return texts
 
     def has(self, line: Input) -> bool:
         """Whether this side's configuration also has a statement or macro value that the other side used."""
         if line.kind == "macro":
             return self.router.config.raw(line.name) == line.value
-        return line.statement in self.history.texts
+        return line.statement in self.texts
+
+    def may_use(self, line: Input) -> bool:
+        """Whether this side has the line's text at all, in a transform or as a macro's definition."""
+        name, _, value = line.statement.partition(" = ")
+        return line.statement in self.texts or self.router.config.raw(name) == value
 
 
 def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
@@ -101,8 +124,14 @@ def cause_of_value(old: Side, new: Side, keys: list[str]) -> Cause:
         read = (each.name for history in traced for key in keys for each in flattened(history.inputs(key)))
         if cause := _cause_before_routing(old, new, [*keys, *read]):
             return cause
+    # The usual cause is a line that the site has added. Nothing outranks it, so the old side needs no trace.
+    added = next(
+        (each for each in new.contributing_lines(keys) if each.origin == "site" and not old.has(each)), None
+    )
+    if added and new.may_use(added) and not old.may_use(added):
+        return new.cause(added.span, added.statement)
     pairs = (new, old), (old, new)
-    behind = {side: side.contributing_lines(keys) for side in (new, old)}
+    behind = {side: [*side.contributing_lines(keys)] for side in (new, old)}
     used = {side: {(line.statement, line.value) for line in lines} for side, lines in behind.items()}
     ranked = (
         ((other.has(line), (line.statement, line.value) in used[other], line.origin != "site"), side, line)

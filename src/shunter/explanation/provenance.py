@@ -25,7 +25,7 @@ from shunter.routing.router import Router
 from shunter.routing.stock import is_stock
 from shunter.transform import statements
 from shunter.transform.condition import Condition
-from shunter.transform.statements import Arm, Assignment, Branch, Move, Statement, Transform, walk
+from shunter.transform.statements import Arm, Assignment, Branch, Directive, Move, Statement, Transform, walk
 from shunter.transform.trace import Event, Trace
 
 K = TypeVar("K")
@@ -185,13 +185,6 @@ class Provenance:
             for statement, attribute, variable in _writers(transform):
                 if (attribute == key or variable in variables) and (miss := self._miss(statement, key)):
                     yield miss
-
-    @cached_property
-    def texts(self) -> set[str]:
-        """The source text of every statement and condition in the job's transforms, whether it ran or not."""
-        subjects = {*self._guards, *chain.from_iterable(self._guards.values())}
-        subjects.update(event.subject for event in self.events if event.subject)
-        return set(map(text_of, subjects))
 
     def _miss(self, statement: Statement, key: str) -> UnusedStatement | None:
         span, end = statement.span, len(self.events)
@@ -373,6 +366,22 @@ def _guarded(transform: Transform) -> list[tuple[Statement, tuple[Guard, ...]]]:
                 arms = statement.arms
                 pending += [(arm.body, (*guards, *arms[: at + 1])) for at, arm in enumerate(arms)]
     return found
+
+
+@lru_cache(maxsize=256)
+def texts_in(transform: Transform) -> frozenset[str]:
+    """The source text of a transform's statements and their conditions, without any file that it includes."""
+    found = list(walk(transform.statements))
+    arms = (arm for each in found if isinstance(each, Branch) for arm in each.arms)
+    return frozenset(text_of(each) for each in (transform.requirements, *found, *arms) if each)
+
+
+@lru_cache(maxsize=256)
+def has_include(transform: Transform) -> bool:
+    """Whether a transform has an `include`, whose statements only a trace shows."""
+    return any(
+        isinstance(each, Directive) and each.line.kind == "include" for each in walk(transform.statements)
+    )
 
 
 def _named_in(line: str | None) -> dict[str, str]:

@@ -33,6 +33,8 @@ _IDENTITY = ("clusterid", "procid", "globaljobid")
 # An ad with this many attributes was printed by a program, which would have ended the last line.
 _PRINTED_AD_LENGTH = 30
 
+# Three times as quick as `str.find`.
+_find_blank_line = re.compile("\n\n").search
 _LAYOUTS = Layouts(LONG_FORM)
 
 
@@ -43,45 +45,34 @@ def read(source: Source) -> Iterator[Entry]:
     # The lengths of unwanted ads that were read whole. Any other length may be several ads in one.
     lengths: set[int] = set()
     unwanted = source.unwanted if fast_paths_enabled() else ""
-    for first, lines, problem in _runs_of_ads(source):
+    for first, lines, is_finished, problem in _paragraphs(source):
         if problem:
             yield Entry(None, file, first, problem)
             continue
-        if lines[-1]:
+        if not is_finished:
             yield from _read_unfinished(lines, file, first, previous)
             continue
-        start, total = 0, len(lines)
-        while start < total:
-            if not lines[start]:
-                start += 1
-                continue
-            # Guess that this ad is as long as the last. A blank line inside it would fail to parse.
-            end = start + len(previous)
-            if end >= total or lines[end] or not lines[end - 1]:
-                end = lines.index("", start)
-            previous = lines[start:end]
-            is_unwanted = unwanted and unwanted in previous
-            if is_unwanted and end - start in lengths and all(previous):
-                yield new(Entry, (Ad(dict([parse_line(unwanted)])), file, first + start, None))
-                start = end + 1
-                continue
-            try:
-                ad = convert(previous) if end - start <= MAX_ATTRIBUTES else {}
-            except ParseError:
-                ad = {}
-            if len(ad) == end - start:
-                if is_unwanted:
-                    lengths.add(end - start)
-                yield new(Entry, (Ad(ad), file, first + start, None))
-            else:
-                yield from _read_line_by_line(previous, file, first + start)
-            start = end + 1
+        previous, length = lines, len(lines)
+        is_unwanted = unwanted and unwanted in lines
+        if is_unwanted and length in lengths:
+            yield new(Entry, (Ad(dict([parse_line(unwanted)])), file, first, None))
+            continue
+        try:
+            ad = convert(lines) if length <= MAX_ATTRIBUTES else {}
+        except ParseError:
+            ad = {}
+        if len(ad) == length:
+            if is_unwanted:
+                lengths.add(length)
+            yield new(Entry, (Ad(ad), file, first, None))
+        else:
+            yield from _read_line_by_line(lines, file, first)
 
 
-def _runs_of_ads(source: Source) -> Iterator[tuple[int, list[str], ShunterError | None]]:
-    """Lists of lines that hold whole ads, each with its first line's number and any error.
+def _paragraphs(source: Source) -> Iterator[tuple[int, list[str], bool, ShunterError | None]]:
+    """Each run of lines between blank ones: its first line's number, its lines, a flag and any error.
 
-    A list ends with a blank line, unless it is the last and the file lacks its final newline.
+    The flag is false for the last run if the file lacks its final newline.
     """
     # `rest` starts with the newline that precedes line `number`.
     rest, number, skipping = "\n", source.first_line, False
@@ -91,26 +82,27 @@ def _runs_of_ads(source: Source) -> Iterator[tuple[int, list[str], ShunterError 
             end = text.find("\n\n")
             if not skipping and (excess := _excess(text, end, Span(source.name, number))):
                 skipping = True
-                yield number, [], excess
+                yield number, [], False, excess
             if skipping:
                 skipping = end < 0
                 start = text.rfind("\n") if skipping else end
                 number += text.count("\n", 0, start)
                 # The start of an unfinished line is enough to tell whether it is a separator.
                 text = text[start : start + 80] if skipping else text[start:]
-            cut = text.rfind("\n\n") + 1
-            rest = text[cut:]
-            if cut:
-                text = text[1:cut]
-                lines, text = text.split("\n"), ""
-                yield number, lines, None
-                number += len(lines)
+            start = 0
+            # One ad at a time, since the lines of a whole block would not stay in the processor's cache.
+            while blank := _find_blank_line(text, start):
+                if (end := blank.start()) > start:
+                    yield number, (lines := text[start + 1 : end].split("\n")), True, None
+                    number += len(lines)
+                start, number = end + 1, number + 1
+            rest = text[start:]
     except BrokenStreamError as error:
         error.span = Span(source.name, number + rest.count("\n") - 1)
-        yield number, [], error
+        yield number, [], False, error
         return
-    if not skipping:
-        yield number, rest[1:].split("\n"), None
+    if rest[1:] and not skipping:
+        yield number, rest[1:].removesuffix("\n").split("\n"), rest.endswith("\n"), None
 
 
 def _excess(text: str, end: int, span: Span) -> ShunterError | None:

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from shunter.routing.loading import load_router
+from shunter.transform import replay
 from shunter.transform.trace import Trace
 from tests.conftest import without_fast_paths
 from tests.transform.generator import random_job, random_site
@@ -101,3 +102,32 @@ def test_a_guarded_transform_that_reads_a_unique_value_still_obeys_its_guard():
         routed = router.route(ad).ad
         assert routed == router.route(ad, Trace()).ad
         assert routed.text("b") == (str(number) if number % 3 else None)
+
+
+def test_joined_segments_give_the_plain_result_when_their_inputs_begin_to_vary(tmp_path):
+    (site := tmp_path / "site.conf").write_text("JOB_ROUTER_ROUTE_NAMES = A\nJOB_ROUTER_ROUTE_A = UNIVERSE 5")
+    router, dice = load_router([site]), random.Random(1)
+    with without_fast_paths():
+        plain = load_router([site])
+    pieces = []
+    for number in range(replay._CALLS_BEFORE_JOINING + 400):
+        variety = 2 if number < replay._CALLS_BEFORE_JOINING else 1000
+        ad = job(
+            "\n".join(f"{name} = {dice.randrange(variety)}" for name in ("xcount", "maxWallTime", "maxMemory"))
+        )
+        routed = router.route(ad).ad
+        assert routed
+        assert routed == plain.route(ad).ad
+        pieces.append(len(router._post._plan._pieces))
+    assert pieces[0] > min(pieces) < pieces[-1]
+
+
+@pytest.mark.parametrize(
+    "statements", ["warning : low\nerror : stop", "if true\nwarning : low\nerror : stop\nendif"]
+)
+def test_a_job_that_fails_keeps_its_earlier_warnings(statements):
+    router = transform_router(f"if defined MY.bad\n{statements}\nendif")
+    for _ in range(200):
+        outcome = router.route(job("bad = 1"))
+        assert outcome.error.message == "stop"
+        assert [skipped.message for skipped in outcome.skipped] == ["low"]

@@ -15,8 +15,9 @@ A segment that misses too often replaces itself in its `_Plan` with smaller piec
 - If it still misses too often, its inputs come in too many combinations, and it is halved.
 
 The invariant is that a plan's pieces, in order, always hold exactly its steps, in order. Splitting can
-therefore change only the speed. Pieces never join again, so the splitting ends. Steps run on a `TrackedRun`,
-which leaves the job untouched until the effect is applied: a hit and a miss edit the job by the same code.
+therefore change only the speed. Neighbours that seldom miss are joined, but only once, so the splitting ends.
+Steps run on a `TrackedRun`, which leaves the job untouched until the effect is applied: a hit and a miss edit
+the job by the same code.
 
 A stored effect may rest on things outside the job, such as an included file or a home folder. Those are
 read afresh only by a new `Program`. Traced runs, and all runs under `SHUNTER_FAST_PATHS=0`, just run the
@@ -30,7 +31,7 @@ from typing import NamedTuple
 from shunter.cache import fast_paths_enabled
 from shunter.memo import ReadSetTable
 from shunter.transform.compiler import compile_transform
-from shunter.transform.run import Run, Skipped, TrackedRun
+from shunter.transform.run import Run, Skipped, TrackedRun, TransformError
 from shunter.transform.statements import Transform
 from shunter.transform.step import MEMO_BUDGET, Runnable, Step, run_steps
 
@@ -40,6 +41,8 @@ _HITS_PER_MISS = 16
 # An input counts as unique to each job only once it has had this many values.
 _LEAST_EVIDENCE = 16
 _LARGE_TABLE_BYTES = 1 << 20
+# By then the splitting has settled, and the input is large enough to repay filling the tables again.
+_CALLS_BEFORE_JOINING = 1500
 
 
 class Program:
@@ -65,12 +68,16 @@ class Program:
 class _Plan:
     """A sequence of steps, as the segments and single steps into which it has been split so far."""
 
-    __slots__ = ("_pieces",)
+    __slots__ = ("_calls", "_pieces")
 
     def __init__(self, *groups: list[Step]) -> None:
         self._pieces: list[Runnable] = [_Segment(steps, self) for steps in groups if steps]
+        self._calls = 0
 
     def run(self, run: Run) -> None:
+        self._calls += 1
+        if self._calls == _CALLS_BEFORE_JOINING:
+            self._join_segments()
         for piece in self._pieces:
             piece.run(run)
 
@@ -78,6 +85,20 @@ class _Plan:
         # A new list, since a job is part of the way through the old one.
         at = self._pieces.index(old)
         self._pieces = self._pieces[:at] + new + self._pieces[at + 1 :]
+
+    def _join_segments(self) -> None:
+        """Join neighbours that have so few results between them that one table can hold every combination."""
+        pieces: list[Runnable] = []
+        combinations = 1
+        for piece in self._pieces:
+            if isinstance(piece, _Segment):
+                combinations *= (results := max(1, piece.misses))
+                if pieces and isinstance(pieces[-1], _Segment) and combinations < _FREE_MISSES:
+                    pieces[-1] = _Segment(pieces[-1].steps + piece.steps, self)
+                    continue
+                combinations = results
+            pieces.append(piece)
+        self._pieces = pieces
 
 
 class _Effect(NamedTuple):
@@ -92,13 +113,13 @@ class _Effect(NamedTuple):
 class _Segment:
     """Consecutive steps whose combined effect is memoized."""
 
-    __slots__ = ("_calls", "_misses", "_plan", "_steps", "_table")
+    __slots__ = ("_calls", "_plan", "_table", "misses", "steps")
 
     def __init__(self, steps: list[Step], plan: _Plan) -> None:
-        self._steps = steps
+        self.steps = steps
         self._plan = plan
         self._table = ReadSetTable[_Effect](MEMO_BUDGET)
-        self._calls = self._misses = 0
+        self._calls = self.misses = 0
 
     def run(self, run: Run) -> None:
         self._calls += 1
@@ -121,18 +142,23 @@ class _Segment:
 
     def _miss(self, run: Run) -> _Effect:
         """Run the steps to find their effect, and then either store it or split the segment."""
-        self._misses += 1
-        steps, tracked, table = self._steps, TrackedRun(run), self._table
+        self.misses += 1
+        steps, tracked, table = self.steps, TrackedRun(run), self._table
         # A lone step can't be halved, and is worth memoizing even if many jobs miss.
         patience = 1 if len(steps) > 1 else _HITS_PER_MISS // 4
-        misses_too_often = self._misses > patience * (patience * _FREE_MISSES + self._calls // _HITS_PER_MISS)
+        misses_too_often = self.misses > patience * (patience * _FREE_MISSES + self._calls // _HITS_PER_MISS)
         # Large inputs would be evicted, and the evidence with them, before the free misses are used up.
-        is_large = self._misses < _FREE_MISSES and table.size > _LARGE_TABLE_BYTES
-        if misses_too_often or self._misses == _FREE_MISSES or is_large:
-            unique = self._unique_inputs()
-            stable = [_runs_without(step, tracked, *unique) for step in steps]
-        else:
-            stable = [_runs_repeatably(step, tracked) for step in steps]
+        is_large = self.misses < _FREE_MISSES and table.size > _LARGE_TABLE_BYTES
+        try:
+            if misses_too_often or self.misses == _FREE_MISSES or is_large:
+                unique = self._unique_inputs()
+                stable = [_runs_without(step, tracked, *unique) for step in steps]
+            else:
+                stable = [_runs_repeatably(step, tracked) for step in steps]
+        except TransformError:
+            # The warnings so far may explain the failure.
+            run.skipped += tracked.skipped
+            raise
         changes = tracked.attribute_tracker.changes
         written = {key: line for key, line in changes.items() if line is not None}
         effect = _Effect(written, [*changes.keys() - written.keys()], tracked.assigned(), tracked.skipped)
@@ -159,7 +185,7 @@ class _Segment:
     def _cut_out(self, stable: list[bool]) -> None:
         """Have the steps that are not `stable` run for every job, and make segments of those between."""
         pieces: list[Runnable] = []
-        for is_stable, group in groupby(zip(stable, self._steps, strict=True), key=lambda pair: pair[0]):
+        for is_stable, group in groupby(zip(stable, self.steps, strict=True), key=lambda pair: pair[0]):
             steps = [step for _, step in group]
             if is_stable:
                 pieces.append(_Segment(steps, self._plan))
@@ -177,8 +203,10 @@ def _runs_repeatably(step: Step, run: TrackedRun) -> bool:
 def _runs_without(step: Step, run: TrackedRun, attributes: set[str], variables: set[str]) -> bool:
     """Run the step, and return whether it was repeatable and read none of these."""
     alone = TrackedRun(run)
-    is_repeatable = _runs_repeatably(step, alone)
-    alone.commit()
+    try:
+        is_repeatable = _runs_repeatably(step, alone)
+    finally:
+        alone.commit()
     return (
         is_repeatable
         and attributes.isdisjoint(alone.attribute_tracker.reads)

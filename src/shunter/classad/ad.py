@@ -135,7 +135,7 @@ def real_line(name: str, number: float) -> str:
 
 def line_name(line: str) -> str:
     """The attribute's name, as the line spells it."""
-    return line.name if type(line) is ExactLine else line[: line.index(" ")]
+    return line.name if type(line) is ExactLine else line.partition(" ")[0]
 
 
 def line_text(line: str) -> str:
@@ -147,7 +147,7 @@ def renamed(line: str, name: str) -> str:
     """Return a `Name = expression` line with `name` in place of its own."""
     if type(line) is ExactLine:
         return ExactLine(name, line_text(line), line.build)
-    return name + line[line.index(" ") :]
+    return f"{name} {line.partition(' ')[2]}"
 
 
 def count_parts(text: str) -> int:

@@ -50,10 +50,8 @@ class Eligibility:
         my: AdView | None = None,
     ) -> None:
         """Build the rules. `my` is the ad that the source constraint sees as MY, if that is not the job."""
-        is_a_job = _rule("ProcId >= 0", "it is a cluster ad, or has no ProcId")
-        has_owner = _rule("isString(Owner)", "it has no Owner")
         self.rules = [
-            is_a_job,
+            _rule("ProcId >= 0", "it is a cluster ad, or has no ProcId"),
             _rule("JobStatus == 1", "it is not idle"),
             _rule(
                 "StageInStart is undefined || StageInFinish isnt undefined",
@@ -61,22 +59,21 @@ class Eligibility:
             ),
             _rule('Managed isnt "External" && Managed isnt "ScheddDone"', "it is managed already"),
             _rule(f"RoutedBy isnt {format_value(router_name)}", "it is a routed copy"),
-            has_owner,
+            _rule("isString(Owner)", "it has no Owner"),
             _rule("JobUniverse isnt undefined", "it has no JobUniverse"),
         ]
         if source_constraint:
             self.rules.append(
                 Rule(source_constraint, f"it fails {SOURCE_CONSTRAINT}", source_constraint.span, my)
             )
-        # Those two read what differs from job to job, which would defeat the memo.
-        others = [rule for rule in self.rules if rule not in (is_a_job, has_owner)]
         self._first_failure = partial(_first_failure, self.rules, context)
-        self._other_failure = partial(_first_failure, others, context)
+        # The first rule reads what differs from job to job, which would defeat the memo.
+        self._other_failure = partial(_first_failure, self.rules[1:], context)
         self._memo = ReadSetMemo[str](context=context, only_repeats=True)
 
     def failure(self, job: AdView) -> str:
         """Why the job is not eligible; empty if it is."""
-        if (job.text("procid") or "").isdigit() and job.string("owner") is not None:
+        if (job.text("procid") or "").isdigit():
             failure = self._memo.result(job, self._other_failure)
         else:
             failure = self._first_failure(job)

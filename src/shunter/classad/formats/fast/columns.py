@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import repeat
 from operator import add
+from sys import intern
 from typing import NamedTuple
 
 from shunter.classad.limits import MAX_LINE_SIZE
@@ -46,8 +47,9 @@ class Column:
 
     def __init__(self, kind: ValueKind, names: Sequence[str], separator: str, new_separator: str) -> None:
         self._kind = kind
-        self._heads = [name + separator + kind.given[0] for name in names]
-        self._new_heads = [name + new_separator + kind.wanted[0] for name in names]
+        # Columns that share their strings stay in the processor's cache.
+        self._heads = [intern(name + separator + kind.given[0]) for name in names]
+        self._new_heads = [intern(name + new_separator + kind.wanted[0]) for name in names]
         self._frame_size = sum(map(len, self._heads)) + len(names) * (len(kind.given[1]) - 1)
         self._is_unchanged = separator == new_separator and kind == ValueKind(kind.pattern)
         self._matches = _line_matcher(kind.pattern)

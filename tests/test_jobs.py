@@ -44,7 +44,7 @@ def test_an_id_that_is_no_number_is_not_shown(jobs):
 def test_only_this_routers_copies_are_skipped(jobs):
     text = "".join(f'RoutedBy = "{name}"\nRoutedFromJobId = "1.0"\n***\n' for name in ("ours", "upstream"))
     ours, upstream = jobs(text, router="ours")
-    assert (ours.ad, ours.error, ours.skipped) == (None, None, "it is a copy that ours made of another job")
+    assert (ours.ad, ours.error, ours.skipped) == (None, None, "it is a copy that ours made of job 1.0")
     assert upstream.skipped is None
     assert "RoutedBy" not in upstream.ad
 

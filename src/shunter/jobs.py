@@ -151,7 +151,9 @@ class JobReader:
         if self._as_arrivals:
             # A copy made by another router is an arrival like any other: that is how routers are chained.
             if "RoutedFromJobId" in ad and ad.string("RoutedBy") == (name := self._router_name):
-                return Job(None, label, file, line, None, f"it is a copy that {name} made of another job")
+                source = ad.string("RoutedFromJobId") or ""
+                of = f"job {source}" if re.fullmatch(r"[0-9]+\.[0-9]+", source) else "another job"
+                return Job(None, label, file, line, None, f"it is a copy that {name} made of {of}")
             forget_routing(ad)
         return Job(ad, label, file, line, None, None, queued)
 

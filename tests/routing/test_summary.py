@@ -40,7 +40,7 @@ def test_a_history_is_counted_by_route_and_group(summarize):
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert (status, err) == (1, "")
     assert lines[:8] == [
-        "8 jobs: 4 routed, 3 not routed, 1 skipped as routed copies",
+        "8 jobs: 4 routed, 3 not routed, 1 skipped as a routed copy",
         "",
         "Routed",
         "jobs cores route Owner",

@@ -113,7 +113,9 @@ def test_joined_segments_give_the_plain_result_when_their_inputs_begin_to_vary(t
     for number in range(replay._CALLS_BEFORE_JOINING + 400):
         variety = 2 if number < replay._CALLS_BEFORE_JOINING else 1000
         ad = job(
-            "\n".join(f"{name} = {dice.randrange(variety)}" for name in ("xcount", "maxWallTime", "maxMemory"))
+            "\n".join(
+                f"{name} = {dice.randrange(variety)}" for name in ("xcount", "maxWallTime", "maxMemory")
+            )
         )
         routed = router.route(ad).ad
         assert routed

@@ -77,14 +77,17 @@ class Eligibility:
             failure = self._memo.result(job, self._other_failure)
         else:
             failure = self._first_failure(job)
-        return failure and failure + _type_hint(job)
+        return failure and failure + _damage_hint(job)
 
 
-def _type_hint(job: AdView) -> str:
-    """A history that has been through a spreadsheet or a database may have `5.0` or `"5"` for `5`."""
+def _damage_hint(job: AdView) -> str:
+    """Words to add to the reason if the job's file seems to have been damaged, and otherwise empty."""
+    # A history that has been through a spreadsheet or a database may have `5.0` or `"5"` for `5`.
     for name in ("ProcId", "JobStatus", "JobUniverse"):
         if isinstance(value := job.literal(name), str | float):
             return f"; its {name} is a {type_name(value)}, and must be an integer"
+    if "Owner" not in job or "JobUniverse" not in job:
+        return "; a blank line may have split its ad in two"
     return ""
 
 

@@ -63,7 +63,7 @@ def test_every_job_is_accounted_for(route):
     first, second, summary = err.splitlines()
     assert first == "jobs.ads:1: job 9.0 is not routed: no route matches"
     assert "job 12.0 is not routed: route Pool: transform failed at <built-in>/ce.conf:" in second
-    assert summary == "4 jobs: 1 routed, 2 not routed, 1 skipped as routed copies"
+    assert summary == "4 jobs: 1 routed, 2 not routed, 1 skipped as a routed copy"
 
 
 def test_a_job_with_an_unparsable_line_is_reported_and_the_others_go_on(route):
@@ -210,3 +210,11 @@ def test_turning_fast_paths_off_changes_no_output(shunter, write, format):
     with without_fast_paths():
         assert shunter("route", "-c", site, jobs, "--format", format) == fast
     assert (fast.status, fast.out.count("RouteName")) == (0, 150)
+
+
+def test_each_half_of_an_ad_that_a_blank_line_splits_names_the_likely_cause(route):
+    status, _, err = route('ClusterId = 9\nJobStatus = 1\nJobUniverse = 5\n\nOwner = "ada"\nProcId = 0\n')
+    first, second, _ = err.splitlines()
+    assert status == 1
+    assert first.endswith("it has no Owner; a blank line may have split its ad in two")
+    assert second.endswith("it has no JobUniverse; a blank line may have split its ad in two")

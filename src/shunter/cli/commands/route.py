@@ -28,7 +28,7 @@ from shunter.diagnostics import Finding, ShunterError
 from shunter.jobs import Job
 from shunter.parallel import JobPool, is_order_dependent
 from shunter.routing.router import Outcome, Router
-from shunter.text import counted
+from shunter.text import counted, skipped_as_copies
 from shunter.transform.run import Skipped
 
 T = TypeVar("T")
@@ -146,7 +146,7 @@ class _Tally:
         others = {
             "not routed": self.unrouted,
             "unreadable": self.unreadable,
-            "skipped as routed copies": self.skipped,
+            skipped_as_copies(self.skipped): self.skipped,
         }
         parts = [
             f"{self.routed:,} routed",

@@ -1,5 +1,6 @@
 """The options that commands share for loading a configuration and jobs, and warnings on stderr."""
 
+import errno
 import os
 import re
 from argparse import ArgumentParser, Namespace
@@ -87,6 +88,7 @@ def add_jobs_argument(parser: ArgumentParser) -> None:
         metavar="JOBS",
         help="a file of job ads, a submit file, or -; NAME=value sets a submit variable",
     )
+    parser.set_defaults(jobs_command=parser.prog)
     add_submit_options(parser)
 
 
@@ -163,7 +165,16 @@ def job_reader(
     `words` replaces the JOBS argument, and `options` are passed on to `JobReader`.
     """
     files, additions = split_jobs(words or arguments.jobs, arguments)
+    _refuse_job_ids(files, getattr(arguments, "jobs_command", "shunter explain"))
     return files, JobReader(router or "", report=report, arguments=additions, **options)
+
+
+def _refuse_job_ids(files: list[str], command: str) -> None:
+    """`why` takes a job's id, so users try one on the commands that take files."""
+    for name in files:
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", name) and not os.path.lexists(name):
+            help = f"for a job in the queue, pipe in its ad, as in `condor_ce_q -l {name} | {command} -`"
+            raise ShunterError(f"cannot read {name}: {os.strerror(errno.ENOENT)}", help=help)
 
 
 def given_jobs(files: list[str], reader: JobReader) -> Iterator[Job]:

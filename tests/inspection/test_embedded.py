@@ -179,3 +179,48 @@ def test_a_translate_hook_is_named_and_the_ad_without_it_is_not_judged(site, wri
         assert tell_story(installation, plain).cause == "route_unusable"
         assert tell_story(installation, hooked).verdict.endswith("which takes the hook K_HOOK_TRANSLATE_JOB")
         assert sum("K_HOOK_TRANSLATE_JOB" in each for each in take_status(installation).unseen) == 1
+
+
+@pytest.mark.parametrize(
+    ("limits", "setting", "advice"),
+    [
+        ("MaxJobs = 0", "", "Raise MaxJobs above 0"),
+        ("MaxIdleJobs = 0", "", "Raise MaxIdleJobs above 0"),
+        ("ShareBy = Vo\nMaxJobsPerShare = 0", "", "Raise MaxJobsPerShare above 0"),
+        ("", "JOB_ROUTER_MAX_JOBS = 0", "Raise JOB_ROUTER_MAX_JOBS above 0"),
+        ("MaxJobs = 1", "", "Wait for room, or raise that limit."),
+    ],
+)
+def test_waiting_is_advised_only_if_room_can_come_free(site, ask, limits, setting, advice):
+    site.write("site.conf", ROUTES.replace("MaxJobs = 2", limits) + setting)
+    _, job = site.submit_pilots('+Vo = "cms"', count=2)
+    site.serve()
+    wait_for(lambda: site.jobs()[job]["reason"], "the wait reason")
+    assert ask("why", job).out.splitlines()[1].startswith(advice)
+
+
+def test_edits_that_the_router_has_not_read_come_before_other_advice(site, ask, tmp_path):
+    (other := tmp_path / "other.conf").write_text("A = 1\n")
+    (job,) = site.submit_pilots()
+    site.serve("-c", other)
+    wait_for(lambda: "on the installed configuration" in ask("status").out, "the daemon's report")
+    site.configure("B = 1")
+    other.write_text("A = 2\n")
+    sentence = ask("status").out.splitlines()[1]
+    assert ".conf and 1 more have changed since the router read" in sentence
+    assert ask("why", job).out.splitlines()[1] == sentence
+
+
+def test_a_release_is_not_advised_without_the_removal_that_would_follow(site, ask):
+    site.configure("MOST = 1\nSYSTEM_PERIODIC_REMOVE = NumJobStarts > $(MOST)")
+    started, waiting = site.submit_pilots('+Vo = "cms"', count=2)
+    site.serve()
+    site.wait_for_job(started, "running")
+    site.run("hold", waiting, started)
+    assert ask("why", waiting).out.splitlines()[1] == f"Release it with `shunter release {waiting}`."
+    advice = ask("why", started).out.splitlines()[1]
+    assert advice.startswith("A release now would probably get the job removed by SYSTEM_PERIODIC_REMOVE")
+    assert "first change MOST (now 1) at " in advice
+    site.run("release", started)
+    site.wait_for_job(started, "removed")
+    assert headline(ask, started).endswith("`NumJobStarts > $(MOST)` was true.")

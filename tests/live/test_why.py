@@ -89,10 +89,13 @@ def test_jobs_that_are_not_routed(start_ce, router):
 
     check_why(ce, odd, "no_route", "no route matches", '`Kind == "cpu"` is false: Kind is "odd\\x1b[2J')
     check_why(ce, foreign, "ineligible", "`TARGET.Foreign =!= true` is false", line_of("JOB_ROUTER_SOURCE"))
-    check_why(
-        ce, line[1], "route_full", "route Small is at MaxJobs; it is number 2 of 3", "1 job (MaxJobs 1)"
+    place = (
+        "number 2 of 3 in line" if router == "shunter" else "one of 3 jobs waiting there, in no fixed order"
     )
-    check_why(ce, quiet, "route_full", "route Quiet is at MaxIdleJobs; it is number 1 of 1")
+    check_why(
+        ce, line[1], "route_full", f"Small is at MaxJobs; it is {place}", "1 job (MaxJobs 1)", "Wait for"
+    )
+    check_why(ce, quiet, "route_full", "route Quiet is at MaxIdleJobs; it is the only job waiting there")
     check_why(ce, broken, "transform_failed", line_of("if $(MY.Size)"))
     check_why(ce, untidy, "refused", "no untidy copies")
     check_why(ce, on_hold, "held_by_user", "its submitter put it on hold", f"condor_ce_release {on_hold}")
@@ -152,6 +155,7 @@ def test_jobs_in_slurm(start_ce, router):
         check_why(ce, other_id, "running", f"Job {running} has been", flags=flags)
     check_why(ce, late, "batch_pending", "pending in Slurm for the reason BeginTime", "#SBATCH --mem=1234")
     check_why(ce, nowhere, "held_after_error", "invalid partition specified: nowhere", "#SBATCH -p nowhere")
+    assert [report(ce, "why", nowhere, user=user)["unseen"] for user in ("root", "bob")] == [[], []]
     check_why(ce, cancelled, "held_after_error", "removed from batch queue manually")
     check_why(ce, held, "held_by_user", "alice put it on hold")
     release = f"release its copy with `condor_ce_release {ce.routed(strict).id}`"
@@ -217,6 +221,15 @@ def test_jobs_in_a_pool(start_ce, start_pool, router):
         )
     finally:
         usual_root.write_text(packaged)
+
+    fussy = submit(
+        "+maxMemory = 999000\nperiodic_remove = JobStatus == 1 && RoutedBy isnt undefined && Again"
+    )
+    batch.run("condor_hold", copy := ce.routed(fussy).id)
+    batch.run("condor_qedit", copy, "Again", "true")
+    check_why(
+        ce, fussy, "held_by_user", "its copy on hold", "get the copy removed", "edit its PeriodicRemove"
+    )
 
     ce.run("condor_rm", huge)
     wait_for(lambda: ce.history(f"ClusterId == {huge[:-2]}"), "the job to reach the history")
@@ -287,6 +300,9 @@ def test_configuration_files_that_come_and_go(start_ce, router):
     assert problem() == ""
     added = old.rename(folder / "70-old.conf")
     assert problem() == f"{added} has {'been added' if router == 'shunter' else 'changed'}"
+    (second := folder / "80-new.conf").write_text("A = 3\n")
+    assert problem() == f"{added} and 1 more have changed"
+    second.unlink()
     added.replace(extra)
     assert problem() == f"{extra} has changed"
     extra.unlink()
@@ -362,3 +378,80 @@ def test_jobs_that_have_not_reached_slurm(start_ce, router):
     # As a remote submitter leaves a job until it has sent the input.
     (spooling,) = ce.submit(f"{SLEEPER}hold = true\n+HoldReasonCode = 16\nqueue\n")
     check_why(ce, spooling, "spooling", "until its input files have arrived")
+
+
+def test_a_misspelt_grid_resource(start_ce, router):
+    ce = start_ce(routes(Typo='GridResource = "batch slrum"'), router=router)
+    (job,) = ce.submit(f"{SLEEPER}queue\n")
+    wait_for(lambda: ce.routed(job)["GridResourceUnavailableTime"], "the grid manager to give up")
+    problem = 'cannot reach the batch system (GridResource = "batch slrum")'
+    check_why(ce, job, "not_submitted", problem, "Run `shunter check`")
+    assert "GRIDMANAGER_MAX" not in ask(ce, "why", job).stdout
+    assert "no batch system `slrum`" in (result := ask(ce, "check")).stdout + result.stderr
+
+
+def test_a_release_that_would_get_the_job_removed(start_real_ce, router):
+    policy = (
+        "SYSTEM_PERIODIC_HOLD = JobStatus == 2 && RoutedBy is undefined && Bad\nPERIODIC_EXPR_INTERVAL = 2\n"
+    )
+    ce = start_real_ce("slurm", routes(Cpu=TO_SLURM) + policy, router)
+    doomed, kept, cancelled = (ce.submit_pilot(seconds=600) for _ in range(3))
+    bad = ce.submit_pilot(seconds=600, lines="+Bad = true")
+    refused = ce.submit_pilot(lines='+BatchQueue = "nowhere"')
+    for job in doomed, kept, cancelled:
+        ce.wait_for_job(job, JobStatus=RUNNING)
+    ce.run("condor_hold", doomed, kept)
+    ce.run("scancel", slurm_id(ce, cancelled))
+
+    cause = "removed by SYSTEM_PERIODIC_REMOVE due to disabled job retries."
+    remedy = "override ENABLE_JOB_RETRIES (now False) in /etc/condor-ce/config.d"
+    warning = f"A release now would probably get the job {cause} To keep it, first {remedy} and reload."
+    check_why(ce, doomed, "held_by_user", "root or condor put it on hold", warning)
+    check_why(ce, cancelled, "held_after_error", "removed from batch queue manually", warning)
+    # The reason that the CE records for this hold is about routes, and would mislead.
+    check_why(ce, bad, "held_by_policy", "&& Bad` was true", warning)
+    check_why(ce, refused, "held_after_error", "invalid partition", "Mend that, and release its copy")
+
+    ce.run("condor_release", doomed, ce.routed(cancelled).id)
+    setting = "`$(ENABLE_JOB_RETRIES) =!= True` is true: ENABLE_JOB_RETRIES is False"
+    for job in doomed, cancelled:
+        check_why(ce, job, "removed_by_policy", f"Job {job} was {cause}", remedy, setting)
+
+    ce.configure("ENABLE_JOB_RETRIES = True\n", "60-retries.conf")
+    for user in "root", "bob":
+        story = report(ce, "why", kept, user=user)
+        assert "reload" in story["advice"].lower()
+        assert any("60-retries.conf has " in remark for remark in story["remarks"])
+    ce.run("condor_reconfig")
+    advice = f"Release it with `condor_ce_release {kept}`."
+    wait_for(lambda: report(ce, "why", kept)["advice"] == advice, "the reload")
+    ce.run("condor_release", kept)
+    ce.wait_for_job(kept, JobStatus=RUNNING)
+    ce.run("condor_rm", "-all")
+
+
+def test_an_edit_with_no_reload(start_ce, router):
+    def site(kind, most):
+        return routes(
+            Shut=f'REQUIREMENTS Kind == "shut"\nMaxJobs = {most}\n{PARK}',
+            Cpu=f'REQUIREMENTS Kind == "{kind}"\n{PARK}',
+        )
+
+    ce = start_ce(site("cpu", 0), router=router)
+    odd, shut = (ce.submit(f'{SLEEPER}+Kind = "{kind}"\nqueue\n')[0] for kind in ("odd", "shut"))
+    wait_for(lambda: report(ce, "status")["router"]["started"], "the router's ad")
+    check_why(ce, odd, "no_route", "no route matches", "give it a route")
+    check_why(ce, shut, "route_full", "is at MaxJobs", "Raise MaxJobs above 0")
+    time.sleep(1.1)
+    ce.configure(site("odd", 5))
+
+    sentence = ask(ce, "status").stdout.splitlines()[1]
+    assert "50-site.conf has changed since the router read" in sentence
+    for user in "root", "bob":
+        stories = [report(ce, "why", job, user=user) for job in (odd, shut)]
+        causes = ["no_route", "route_full"] if router == "shunter" else ["not_reloaded"] * 2
+        assert [(each["cause"], each["advice"], each["remarks"]) for each in stories] == [
+            (cause, sentence, []) for cause in causes
+        ]
+    ce.run("condor_reconfig")
+    wait_until_linked(ce, [odd, shut])

@@ -12,7 +12,8 @@ from shunter.inspection.installation import Installation
 from shunter.inspection.past_ids import past_slurm_id
 from shunter.inspection.queues import QueryError, id_of, run_tool
 from shunter.inspection.slurm_ids import parse_slurm_id
-from shunter.inspection.story import Cause, Evidence, Step, Verdict
+from shunter.inspection.story import WIDTH, Cause, Evidence, Step, Verdict
+from shunter.text import clipped
 
 # What Slurm's commoner reasons mean, and what to do. The first pattern that matches counts.
 _REASONS = {
@@ -39,6 +40,14 @@ def slurm_id(job: Ad) -> str | None:
 
 def _batch_id(job: Ad) -> str:
     return job.string("GridJobId") or job.string("BatchJobId") or ""
+
+
+def _was_never_accepted(copy: Ad) -> bool:
+    """Whether a copy with no Slurm id was stopped in mid-submission, as when sbatch refuses it.
+
+    A cancelled job leaves the same unfinished GridJobId, but also its last state in GridJobStatus.
+    """
+    return bool(_batch_id(copy)) and not copy.string("GridJobStatus")
 
 
 class BatchView:
@@ -87,12 +96,21 @@ class BatchView:
         # The grid manager writes all but the last word of GridJobId before it submits.
         if self._id or (self._destination is None and _batch_id(self._copy)):
             return Verdict(Cause.BATCH_PENDING, "is idle in the batch system", "Ask the batch system why.")
-        is_down = self._copy.integer("GridResourceUnavailableTime")
-        problem = "cannot reach the batch system" if is_down else "has yet to hand it to the batch system"
-        advice = (
-            f"If this lasts, read {self._copy.string('Owner')}'s GridmanagerLog, "
-            "and see GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE."
-        )
+        return self._verdict_of_grid_manager()
+
+    def _verdict_of_grid_manager(self) -> Verdict:
+        """A misspelt GridResource looks just like a batch system that is down."""
+        log = f"{self._copy.string('Owner')}'s GridmanagerLog"
+        resource = clipped(self._copy.text("GridResource") or "undefined", WIDTH)
+        place = f"the batch system (GridResource = {resource})"
+        if self._copy.integer("GridResourceUnavailableTime"):
+            problem = f"cannot reach {place}"
+            advice = (
+                f"Run `shunter check` to find a mistake in that GridResource. If it has none, read {log}."
+            )
+        else:
+            problem = f"has yet to hand it to {place}"
+            advice = f"If this lasts, read {log}, and see GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE."
         return Verdict(Cause.NOT_SUBMITTED, f"is routed, but the grid manager {problem}", advice)
 
     def _past_id(self) -> str | None:
@@ -106,9 +124,10 @@ class BatchView:
             cause = "it has none now"
         except OSError as error:
             cause = str(error.strerror)
-        self._installation.unseen.append(
-            f"any Slurm id that the copy had, which only {site.target.log} keeps, for a time: {cause}"
-        )
+        if not _was_never_accepted(copy):
+            self._installation.unseen.append(
+                f"any Slurm id that the copy had, which only {site.target.log} keeps, for a time: {cause}"
+            )
         return None
 
     def _ask_slurm(self, job_id: str) -> SlurmJob | None:

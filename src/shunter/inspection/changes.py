@@ -8,7 +8,7 @@ the file is. Only files that were read or would be read count, so an editor's sw
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from shunter.inspection.queues import CondorTools
@@ -18,25 +18,35 @@ from shunter.sources import MAX_STAMPS
 FilesRead = Mapping[str, int | None]
 
 
-def first_change(read: FilesRead, present: Iterable[str], loaded: int) -> str:
-    """Describe one change to the files, such as "/etc/a.conf has been removed"; "" if there is none.
+def describe_changes(read: FilesRead, present: Iterable[str], loaded: int) -> str:
+    """Describe the changes, as in "a.conf has been removed" or "a.conf and 1 more have changed"; "" if none.
 
     `present` are the files that a reload would read, and `loaded` is when the router read its own.
     """
+    changes = list(_changes(read, present, loaded))
+    if not changes:
+        return ""
+    file, change = changes[0]
+    # The router may know a file by another path.
+    others = len({os.path.realpath(each) for each, _ in changes}) - 1
+    return f"{file} and {others:,} more have changed" if others else f"{file} has {change}"
+
+
+def _changes(read: FilesRead, present: Iterable[str], loaded: int) -> Iterator[tuple[str, str]]:
     # The folders for which `read` is known to be whole. Elsewhere, a user may have files of their own.
     folders = {os.path.dirname(file) for file, stamp in read.items() if stamp and len(read) < MAX_STAMPS}
     for file in dict.fromkeys([*read, *present]):
         try:
             modified = os.stat(file).st_mtime_ns
         except (FileNotFoundError, NotADirectoryError):
-            return f"{file} has been removed"
+            yield file, "been removed"
+            continue
         except OSError:
             continue
         if file not in read and os.path.dirname(file) in folders:
-            return f"{file} has been added"
-        if _is_newer(file, loaded) if read.get(file) is None else modified != read[file]:
-            return f"{file} has changed"
-    return ""
+            yield file, "been added"
+        elif _is_newer(file, loaded) if read.get(file) is None else modified != read[file]:
+            yield file, "changed"
 
 
 def may_have_lost_files(folders: Iterable[str], loaded: int) -> bool:

@@ -22,7 +22,7 @@ from shunter.daemon.startup.environment import adopt_ce_environment
 from shunter.daemon.startup.salvage import salvage
 from shunter.daemon.startup.saved import read_saved, saved_path
 from shunter.diagnostics import ShunterError
-from shunter.inspection.changes import FilesRead, files_of_stock_router, first_change, may_have_lost_files
+from shunter.inspection.changes import FilesRead, describe_changes, files_of_stock_router, may_have_lost_files
 from shunter.inspection.queues import CondorTools, EmbeddedJobs, JobList, QueryError, ScheddJobs
 from shunter.inspection.stock_log import StockLog
 from shunter.routing.loading import load_router, router_from
@@ -38,7 +38,7 @@ class RouterState(NamedTuple):
     """The state of the router's process, as `status` and `why` see it. Unknown times are None.
 
     `configuration` is a `ConfigState`, or "changed" if a file was edited, added or removed since the last
-    load. `problem` is then the error, or that change. `outage` says why the router cannot use its queue.
+    load. `problem` is then the error, or the changes. `outage` says why the router cannot use its queue.
     """
 
     kind: RouterKind
@@ -54,6 +54,14 @@ class RouterState(NamedTuple):
     def is_well(self) -> bool:
         """Whether the router is running, on the installed configuration, and can reach its schedds."""
         return self.is_running and self.configuration == "current" and not self.outage
+
+    @property
+    def reload_advice(self) -> str:
+        """The sentences that name the files changed since the last load and ask for a reload; "" if none."""
+        advice = (
+            f"{self.problem} since the router read its configuration. Run `shunter check`, and then reload."
+        )
+        return advice if self.configuration == "changed" else ""
 
 
 @dataclass
@@ -212,7 +220,7 @@ def _files_read(
 
 def _with_changes(state: RouterState, read: FilesRead, sources: Sources) -> RouterState:
     is_current = state.configuration == "current"
-    if is_current and state.loaded and (change := first_change(read, sources.stamps, state.loaded)):
+    if is_current and state.loaded and (change := describe_changes(read, sources.stamps, state.loaded)):
         return state._replace(configuration="changed", problem=change)
     return state
 

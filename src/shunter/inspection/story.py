@@ -6,6 +6,9 @@ from typing import NamedTuple
 from shunter.daemon.job import JobId
 from shunter.diagnostics import Span
 
+# How much of a clause or a value is quoted.
+WIDTH = 200
+
 
 class Cause(StrEnum):
     """Where a job is stuck or how it ended. A job that waits for a route has a `WaitKind` instead."""
@@ -14,6 +17,8 @@ class Cause(StrEnum):
     ROUTER_DOWN = auto()
     # Nothing is in the way, and the router has yet to act.
     NOT_YET = auto()
+    # The files as they are now would route the job, but the router has not read them.
+    NOT_RELOADED = auto()
     # The copy is waiting to be handed to the batch system.
     NOT_SUBMITTED = auto()
     BATCH_PENDING = auto()

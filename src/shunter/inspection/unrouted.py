@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from shunter.classad.ad import Ad
 from shunter.daemon.reasons import LIMIT_KINDS, WAIT_KEYS, WaitKind
 from shunter.explanation.attempts import Obstacle, attempt_at, dropped, first_stage_obstacle, obstacles
-from shunter.inspection.holds import WIDTH
 from shunter.inspection.installation import Installation
-from shunter.inspection.story import Cause, Evidence, Step, Verdict
-from shunter.inspection.waits import WaitFinder
+from shunter.inspection.story import WIDTH, Cause, Evidence, Step, Verdict
+from shunter.inspection.waits import Place, WaitFinder
 from shunter.routing.router import Router
 from shunter.routing.table import listed_routes
 from shunter.text import counted
@@ -16,7 +15,7 @@ from shunter.text import counted
 START_ROUTER = "Start the router; `shunter doctor` and the MasterLog say why it would not."
 MEND_HOOK = "Mend the hook; JOB_ROUTER_LOG has what it printed. The router keeps trying."
 _EXPLAIN = "`shunter explain` shows more."
-_MORE_ROOM = "Raise that limit or, unless it is 0, wait for room."
+_MORE_ROOM = "Wait for room, or raise that limit."
 _ADVICE: dict[str, str] = {
     Cause.ROUTER_DOWN: START_ROUTER,
     Cause.NOT_YET: "If this lasts, read JOB_ROUTER_LOG.",
@@ -43,22 +42,19 @@ def why_unrouted(installation: Installation, job: Ad) -> Verdict:
     cause, text = finder.reason(job)
     # The wait reason is the daemon's note, and no part of the job.
     job, evidence = job.without(WAIT_KEYS), list[Evidence]()
+    advice = _ADVICE.get(cause, "The router will try again.")
     if cause in (WaitKind.INELIGIBLE, WaitKind.NO_ROUTE):
         evidence += failing_clauses(router, job)
         if len(evidence) == 1 and not router.why_blocked(job):
             text += f", because {evidence[0].text}"
     elif cause in LIMIT_KINDS:
         evidence += _loads(finder, job)
-        place = finder.place_in_line(job)
-        text += f"; it is number {place.position:,} of {place.length:,}"
-        if installation.state.kind != "shunter":
-            text += " by arrival, an order that this router does not keep"
-        elif place.in_all_shares > place.length:
-            text += f" in its share's line, and {place.in_all_shares:,} jobs wait in all shares"
-        else:
-            text += " in line"
+        text += f"; {_place(finder.place_in_line(job), installation.state.kind == 'shunter')}"
+        if shut := _limits_at_zero(finder, job):
+            advice = f"Raise {' or '.join(shut)} above 0: until then, waiting will not help."
     step = Step("route", "none yet", tuple(evidence))
-    return Verdict(cause, f"is not routed: {text}", _ADVICE.get(cause, "The router will try again."), (step,))
+    # An edit that the router has not read may be the very repair that the advice asks for.
+    return Verdict(cause, f"is not routed: {text}", installation.state.reload_advice or advice, (step,))
 
 
 def failing_clauses(router: Router, job: Ad) -> Iterator[Evidence]:
@@ -90,6 +86,31 @@ def failing_clauses(router: Router, job: Ad) -> Iterator[Evidence]:
 def _of_obstacle(obstacle: Obstacle) -> list[Evidence]:
     texts = [test.describe(WIDTH) + (test.remark and f" ({test.remark})") for test in obstacle.tests]
     return [Evidence(text, obstacle.span) for text in texts or [obstacle.reason]]
+
+
+def _place(place: Place, is_in_order: bool) -> str:
+    if place.in_all_shares == 1:
+        return "it is the only job waiting there"
+    if not is_in_order:
+        return f"it is one of {place.length:,} jobs waiting there, in no fixed order"
+    text = f"it is number {place.position:,} of {place.length:,}"
+    if place.in_all_shares > place.length:
+        return f"{text} in its share's line, and {place.in_all_shares:,} jobs wait in all shares"
+    return f"{text} in line"
+
+
+def _limits_at_zero(finder: WaitFinder, job: Ad) -> list[str]:
+    """The limits that admit no job at all, one for each of the job's routes; none if any route can open."""
+    dispatcher = finder.dispatcher
+    if dispatcher.settings.max_jobs == 0:
+        return ["JOB_ROUTER_MAX_JOBS"]
+    names = []
+    for route in (dispatcher.routes[bucket.route] for bucket in dispatcher.buckets(job)):
+        name = route.limit_reached(0, 0)
+        if not name and route.share_by and 0 in (route.max_jobs_per_share, route.max_idle_jobs_per_share):
+            name = "MaxJobsPerShare" if route.max_jobs_per_share == 0 else "MaxIdleJobsPerShare"
+        names.append(name)
+    return list(dict.fromkeys(names)) if all(names) else []
 
 
 def _loads(finder: WaitFinder, job: Ad) -> Iterator[Evidence]:

@@ -244,6 +244,9 @@ class WaitFinder:
             return Reason(WaitKind.REFUSED, failure)
         if installation.stock_log and installation.throttle(route.name):
             return Reason(WaitKind.THROTTLED, f"route {route.name} is throttled after failures")
+        if installation.state.kind == "htcondor" and installation.state.configuration == "changed":
+            text = f"the router has not read the edited files, by which it would take route {route.name}"
+            return Reason(Cause.NOT_RELOADED, text)
         text = f"the router has yet to send it by route {route.name}"
         if hook:
             text += f", which takes the hook {hook.name}"

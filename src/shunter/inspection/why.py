@@ -41,6 +41,8 @@ def tell_story(installation: Installation, text: str, kind: IdKind | None = None
         remarks.append("the router is not running")
     elif state.configuration in ("stale", "none"):
         remarks.append(f"the router has refused the installed configuration: {state.problem}")
+    elif state.reload_advice and state.reload_advice != verdict.advice:
+        remarks.append(state.reload_advice)
     if verdict.cause != WaitKind.HOOK_FAILED and (failure := hook_failure(installation, source)):
         remarks.append(failure.text)
     steps += verdict.steps

@@ -46,7 +46,8 @@ def _lines(story: Story) -> Iterator[str]:
     paint = painter(sys.stdout)
     yield paint(_shown(f"Job {story.job} {story.verdict}").removesuffix(".") + ".", "bold")
     if story.advice:
-        yield _shown(story.advice)
+        # Whole, because the command to run comes last.
+        yield printable(story.advice)
     yield ""
     yield from columns(_rows(story), paint)
     notes = [*(f"Note: {each}" for each in story.remarks), *(f"Not seen: {each}" for each in story.unseen)]

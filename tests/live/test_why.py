@@ -222,11 +222,9 @@ def test_jobs_in_a_pool(start_ce, start_pool, router):
     finally:
         usual_root.write_text(packaged)
 
-    fussy = submit(
-        "+maxMemory = 999000\nperiodic_remove = JobStatus == 1 && RoutedBy isnt undefined && Again"
-    )
+    fussy = submit("+maxMemory = 999000")
     batch.run("condor_hold", copy := ce.routed(fussy).id)
-    batch.run("condor_qedit", copy, "Again", "true")
+    batch.run("condor_qedit", copy, "PeriodicRemove", "JobStatus == 1")
     check_why(
         ce, fussy, "held_by_user", "its copy on hold", "get the copy removed", "edit its PeriodicRemove"
     )

@@ -99,11 +99,8 @@ def _quote_words(text: str) -> str:
 
 def entries_by_name(entries: list[str]) -> dict[str, str]:
     """Index `name=value` entries by name; the last of a name wins. Raises QuotingError."""
-    try:
-        named = {entry[: entry.index("=")]: entry for entry in entries}
-    except ValueError:
-        # A `$$(...)` is expanded later, and may stand for a whole entry.
-        named = {entry.partition("=")[0] if "=" in entry or "$$" in entry else "": entry for entry in entries}
+    # A `$$(...)` is expanded later, and may stand for a whole entry.
+    named = {entry.partition("=")[0] if "=" in entry or "$$" in entry else "": entry for entry in entries}
     if "" in named:
         raise QuotingError(f"the environment entry `{named[''][:80]}` is not `name=value`")
     return named

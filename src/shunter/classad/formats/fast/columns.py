@@ -6,7 +6,7 @@ Validating or escaping them then costs one call into C, however many attributes 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 from operator import add
 from sys import intern
 from typing import NamedTuple
@@ -51,7 +51,6 @@ class Column:
         self._heads = [intern(name + separator + kind.given[0]) for name in names]
         self._new_heads = [intern(name + new_separator + kind.wanted[0]) for name in names]
         self._frame_size = sum(map(len, self._heads)) + len(names) * (len(kind.given[1]) - 1)
-        self._is_unchanged = separator == new_separator and kind == ValueKind(kind.pattern)
         self._matches = _line_matcher(kind.pattern)
 
     def convert(self, pieces: Sequence[str]) -> Iterable[str] | None:
@@ -71,12 +70,36 @@ class Column:
                 return None
         if not self._matches(text):
             return None
-        if self._is_unchanged:
-            return pieces
         if escapes or unescapes:
             texts = escaped(text, escapes).split("\n")
         converted = map(build or add, self._new_heads, texts)
         return map(add, converted, repeat(new_end)) if new_end else converted
+
+
+class UnchangedColumn:
+    """Checks a fixed sequence of attributes, whose values match `pattern` and need no conversion."""
+
+    def __init__(self, pattern: str, names: Sequence[str], separator: str) -> None:
+        # Each piece is put on the line after its expected start, so no value has to be cut out of its piece.
+        self._lines = [*chain.from_iterable((intern(name + separator), "") for name in names), ""]
+        self._matches = _line_matcher(rf"(?<head>.++)\n\k<head>(?:{pattern})")
+
+    def convert(self, pieces: Sequence[str]) -> Iterable[str] | None:
+        """Return the attributes' texts, or None if any has an unexpected name or kind of value."""
+        whole, lines = "".join(pieces), self._lines.copy()
+        if len(whole) > MAX_LINE_SIZE or "\n" in whole:
+            return None
+        lines[1::2] = pieces
+        return pieces if self._matches("\n".join(lines)) else None
+
+
+def column(
+    kind: ValueKind, names: Sequence[str], separator: str, new_separator: str
+) -> Column | UnchangedColumn:
+    """Return the converter for these attributes."""
+    if separator == new_separator and kind == ValueKind(kind.pattern):
+        return UnchangedColumn(kind.pattern, names, separator)
+    return Column(kind, names, separator, new_separator)
 
 
 def escaped(text: str, escapes: Escapes) -> str:

@@ -19,7 +19,7 @@ from operator import itemgetter, ne
 from sys import intern
 
 from shunter.cache import fast_paths_enabled
-from shunter.classad.formats.fast.columns import Column
+from shunter.classad.formats.fast.columns import Column, UnchangedColumn, column
 from shunter.classad.formats.fast.conversion import Conversion
 
 # In bytes, roughly.
@@ -168,7 +168,7 @@ class _Layout(_Sample):
         self._irregular_keys = tuple(groups.pop(last, ()))
         self._pick_irregular = self._picker(self._irregular_keys)
         self._columns = [
-            (keys, self._picker(keys), self._column(rank, keys)) for rank, keys in groups.items()
+            (keys, self._picker(keys), self._column(rank, keys).convert) for rank, keys in groups.items()
         ]
 
     def _by_rank(self) -> dict[int, list[str]]:
@@ -180,10 +180,10 @@ class _Layout(_Sample):
     def _picker(self, keys: Sequence[str]) -> _Picker:
         return picker([self._places[key] for key in keys])
 
-    def _column(self, rank: int, keys: list[str]) -> Column:
+    def _column(self, rank: int, keys: list[str]) -> Column | UnchangedColumn:
         conversion = self._conversion
         names = [piece.partition(conversion.separator)[0] for piece in self._picker(keys)(self.pieces)]
-        return Column(conversion.kinds[rank], names, conversion.separator, conversion.new_separator)
+        return column(conversion.kinds[rank], names, conversion.separator, conversion.new_separator)
 
     def _fits(self, rank: int, keys: list[str]) -> bool:
         """Whether a column of this kind converts the sample rightly."""
@@ -195,8 +195,8 @@ class _Layout(_Sample):
         if self._pick_fixed(pieces) != self._fixed:
             return None
         converted = self._converted.copy()
-        for keys, pick, column in self._columns:
-            if (lines := column.convert(pick(pieces))) is None:
+        for keys, pick, convert in self._columns:
+            if (lines := convert(pick(pieces))) is None:
                 return None
             converted.update(zip(keys, lines))  # noqa: B905 (the keyword costs time)
         if self._irregular_keys:

@@ -12,8 +12,7 @@ from shunter.text import clipped, counted
 
 _MOST_ROWS = 8
 _LONGEST_NAME, _LONGEST_REASON = 40, 160
-_CONFIGURATION = {
-    "changed": "{} since the router read its configuration. Run `shunter check`, and then reload.",
+_REFUSALS = {
     "stale": "It has refused the installed configuration, and routes by the last good one: {}",
     "none": "It has refused the installed configuration, and routes nothing: {}",
 }
@@ -51,7 +50,8 @@ def _router(state: RouterState, paint: Paint) -> Iterator[str]:
         printable(f"{name} is running{since}{', on the installed configuration' * bool(is_current)}."), "bold"
     )
     if state.configuration != "current":
-        yield paint(printable(_CONFIGURATION[state.configuration].format(state.problem)), "bold red")
+        problem = state.reload_advice or _REFUSALS[state.configuration].format(state.problem)
+        yield paint(printable(problem), "bold red")
     if state.outage:
         yield paint(printable(f"It is waiting out an outage: {state.outage}"), "bold red")
 

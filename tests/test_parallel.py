@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -123,6 +125,24 @@ def test_no_job_is_lost_when_a_worker_is_killed(history):
 
     labels = [[result for result, _ in mapped(label, history, n)] for n in (1, 2)]
     assert labels[0] == labels[1]
+
+
+def test_ctrl_c_while_the_pool_shuts_down_waits_for_the_workers(history):
+    parent = os.getpid()
+
+    def interrupt_during_shutdown(job):
+        if job.label == "130.0":
+            time.sleep(0.5)
+            os.kill(parent, signal.SIGINT)
+            time.sleep(0.5)
+        return job.label
+
+    with pytest.raises(KeyboardInterrupt), JobPool(interrupt_during_shutdown, JobReader(), 2) as pool:
+        next(label for label, _ in pool.map([str(history)]) if label == "124.0")
+    left = multiprocessing.active_children()
+    for worker in left:
+        worker.kill()
+    assert not left
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -95,10 +96,14 @@ class JobPool(Generic[R]):
 
     def __exit__(self, *_: object) -> None:
         """Drop the work that has not begun, and wait for the workers to end."""
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-        for buffer in self._buffers:
-            buffer.file.close()
+        if not self._buffers:
+            return
+        # If this were interrupted, the workers would never be told to end, and exiting would hang.
+        with _ctrl_c_deferred():
+            if self._pool:
+                self._pool.shutdown(cancel_futures=True)
+            for buffer in self._buffers:
+                buffer.file.close()
 
     def map(self, paths: Iterable[str | Source]) -> Iterator[Result[R]]:
         """The function's result for each job in these files, in order."""
@@ -184,18 +189,25 @@ _task: Callable[[int], int | None]
 
 def _start_pool(processes: int, task: Callable[[int], int | None]) -> Executor:
     import multiprocessing
-    import signal
     from concurrent.futures import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start_worker, (task,))
     # Ctrl-C reaches every process of the command, and only this one is to act on it. The workers are forked
     # at the first submission, and keep the signal blocked.
+    with _ctrl_c_deferred():
+        pool.submit(int)
+    return pool
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    import signal
+
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        pool.submit(int)
+        yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-    return pool
 
 
 def _start_worker(task: Callable[[int], int | None]) -> None:

@@ -88,7 +88,6 @@ def add_jobs_argument(parser: ArgumentParser) -> None:
         metavar="JOBS",
         help="a file of job ads, a submit file, or -; NAME=value sets a submit variable",
     )
-    parser.set_defaults(jobs_command=parser.prog)
     add_submit_options(parser)
 
 
@@ -165,15 +164,15 @@ def job_reader(
     `words` replaces the JOBS argument, and `options` are passed on to `JobReader`.
     """
     files, additions = split_jobs(words or arguments.jobs, arguments)
-    _refuse_job_ids(files, getattr(arguments, "jobs_command", "shunter explain"))
+    _refuse_job_ids(files)
     return files, JobReader(router or "", report=report, arguments=additions, **options)
 
 
-def _refuse_job_ids(files: list[str], command: str) -> None:
+def _refuse_job_ids(files: list[str]) -> None:
     """`why` takes a job's id, so users try one on the commands that take files."""
     for name in files:
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", name) and not os.path.lexists(name):
-            help = f"for a job in the queue, pipe in its ad, as in `condor_ce_q -l {name} | {command} -`"
+            help = f"for a queued job, put `condor_ce_q -l {name} |` before the command, and `-` for the id"
             raise ShunterError(f"cannot read {name}: {os.strerror(errno.ENOENT)}", help=help)
 
 

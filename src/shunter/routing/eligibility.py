@@ -86,7 +86,7 @@ def _damage_hint(job: AdView) -> str:
     for name in ("ProcId", "JobStatus", "JobUniverse"):
         if isinstance(value := job.literal(name), str | float):
             return f"; its {name} is a {type_name(value)}, and must be an integer"
-    if "Owner" not in job or "JobUniverse" not in job:
+    if job.integer("ProcId") != -1 and ("Owner" not in job or "JobUniverse" not in job):
         return "; a blank line may have split its ad in two"
     return ""
 

@@ -218,3 +218,12 @@ def test_each_half_of_an_ad_that_a_blank_line_splits_names_the_likely_cause(rout
     assert status == 1
     assert first.endswith("it has no Owner; a blank line may have split its ad in two")
     assert second.endswith("it has no JobUniverse; a blank line may have split its ad in two")
+
+
+def test_a_cluster_ad_is_not_taken_for_half_an_ad(route):
+    assert route("ClusterId = 9\nProcId = -1\n")[2].splitlines()[0].endswith("or has no ProcId")
+
+
+def test_a_bound_of_random_that_overflows_is_called_too_large(route, folder):
+    (folder / "site.conf").write_text(SITE.replace("default_queue = gpu", "EVALSET x random(1000000000000)"))
+    assert "`random` is too large for a 32-bit integer" in route(ads("RequestGPUs = 1"))[2]

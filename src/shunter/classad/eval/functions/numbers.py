@@ -83,6 +83,8 @@ def quantize(scope: Scope, value: Value, step: Value) -> Value:
 def random(scope: Scope, bound: Value = 1.0) -> Value:
     """`random(bound)`: a random number from 0 to just under the bound, of the bound's type."""
     if type(bound) is int:
+        if wrap32(bound) <= 0 < bound:
+            raise EvaluationError("the argument of `random` is too large for a 32-bit integer")
         bound = wrap32(bound)
     elif type(bound) is not float:
         return ERROR

@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 from bench import workload
 from bench.measure import SHUNTER, Cost, measure, print_table, scratch_folder
 from tests.reference import tools
+
+ROUNDS = 5
 
 
 def count_routed(path: Path) -> int:
@@ -34,6 +37,8 @@ def route_cost(scratch: Path, jobs: Path, count: int, runs: int, processes: int 
     options = ["-c", host, "-c", scratch / "site.conf", "--processes", processes]
     cost = measure([SHUNTER, "route", *options, jobs], runs=runs, output=out)
     assert count_routed(out) == count
+    # Replacing a large file takes time, which the next run is not to pay.
+    out.unlink()
     return cost
 
 
@@ -59,10 +64,27 @@ def _on_all_cores(scratch: Path) -> Iterator[tuple[object, ...]]:
     jobs = workload.write_pilots(scratch / "jobs.ads", count)
     for routes in (2, 50):
         (scratch / "site.conf").write_text(workload.site(routes))
-        reference = reference_cost(scratch, jobs, count, 1)
-        alone, pooled = (route_cost(scratch, jobs, count, 2, processes) for processes in (1, 0))
-        walls = (f"{cost.wall:.1f} s ({reference.wall / cost.wall:.1f}x)" for cost in (alone, pooled))
-        yield f"{count:,}", routes, f"{reference.wall:.1f} s", *walls, cell(pooled, reference)
+        # In turn, because a virtual machine's speed drifts within minutes.
+        rounds = [
+            (
+                reference_cost(scratch, jobs, count, 1),
+                *(route_cost(scratch, jobs, count, 1, n) for n in (1, 0)),
+            )
+            for _ in range(ROUNDS)
+        ]
+        reference, alone, pooled = (
+            Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)
+        )
+        ratios = sorted(theirs.wall / ours.wall for theirs, _, ours in rounds)
+        yield (
+            f"{count:,}",
+            routes,
+            f"{reference.wall:.1f} s",
+            cell(alone, reference),
+            cell(pooled, reference),
+            f"{pooled.wall:.1f} s ({reference.wall / pooled.wall:.1f}x)",
+            " ".join(f"{ratio:.1f}" for ratio in ratios),
+        )
 
 
 def _start_up(scratch: Path) -> Iterator[tuple[object, ...]]:
@@ -88,9 +110,10 @@ def main() -> None:
             "Jobs",
             "Routes",
             "HTCondor, wall",
-            "One process, wall",
-            "All cores, wall",
+            "One process, CPU",
             "All cores, CPU",
+            "All cores, wall",
+            "Each round's ratio",
         ]
         print_table(heading, _on_all_cores(scratch))
 

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -127,8 +128,8 @@ def test_no_job_is_lost_when_a_worker_is_killed(history):
     assert labels[0] == labels[1]
 
 
-def test_ctrl_c_while_the_pool_shuts_down_waits_for_the_workers(history):
-    parent = os.getpid()
+def test_ctrl_c_while_the_pool_shuts_down_leaves_no_worker_or_open_file(history):
+    parent, descriptors = os.getpid(), len(os.listdir("/proc/self/fd"))
 
     def interrupt_during_shutdown(job):
         if job.label == "130.0":
@@ -137,12 +138,17 @@ def test_ctrl_c_while_the_pool_shuts_down_waits_for_the_workers(history):
             time.sleep(0.5)
         return job.label
 
+    # The kernel may deliver the signal to any thread, such as that of a progress bar.
+    done = threading.Event()
+    threading.Thread(target=done.wait, daemon=True).start()
     with pytest.raises(KeyboardInterrupt), JobPool(interrupt_during_shutdown, JobReader(), 2) as pool:
         next(label for label, _ in pool.map([str(history)]) if label == "124.0")
+    done.set()
     left = multiprocessing.active_children()
     for worker in left:
         worker.kill()
     assert not left
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
 
 
 @pytest.mark.parametrize(

@@ -193,7 +193,7 @@ def _start_pool(processes: int, task: Callable[[int], int | None]) -> Executor:
 
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start_worker, (task,))
     # Ctrl-C reaches every process of the command, and only this one is to act on it. The workers are forked
-    # at the first submission, and keep the signal blocked.
+    # at the first submission, and never leave this block.
     with _ctrl_c_deferred():
         pool.submit(int)
     return pool
@@ -201,13 +201,17 @@ def _start_pool(processes: int, task: Callable[[int], int | None]) -> Executor:
 
 @contextmanager
 def _ctrl_c_deferred() -> Iterator[None]:
+    """Act on Ctrl-C only when the block ends. A signal mask would not do, since it holds for one thread."""
     import signal
 
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    caught: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.signal(signal.SIGINT, before)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _start_worker(task: Callable[[int], int | None]) -> None:

@@ -17,6 +17,7 @@ import errno
 import importlib
 import os
 import re
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ VERSION: str = htcondor2.version().split()[1]
 _OBJECT_SIZE = 1 << 14
 _NONDURABLE, _NO_ACKNOWLEDGEMENT = 1, 2
 _TIMEOUT = 120
+# Each packet wakes the schedd, which takes time; but with all of a job's in one, the schedd would wait idle.
+_ATTRIBUTES_A_PACKET = 12
 _JOB_EXITED = 100
 _NO_DEFAULTS = 1
 # From condor_error_codes.h: no method that works, a bad policy, no method in common, and access denied.
@@ -96,6 +99,9 @@ _each_setting = _bind("_Z13foreach_paramiPFbPvR8HASHITERES_", None)
 _setting_name = _bind("_Z13hash_iter_keyR8HASHITER", c_char_p)
 _setting_text = _bind("_Z15hash_iter_valueR8HASHITER", c_char_p)
 _free = _bind("free", None)
+_set_socket_option = _bind("_ZN4Sock10setsockoptEiiPKvi")
+# A variable, not a function: it points to the socket of the process's connection to a job queue.
+_queue_socket = ctypes.cast(_bind("qmgmt_sock"), ctypes.POINTER(c_void_p)).contents
 
 # Up to 25.0 these calls take a job's cluster and proc, and later a reference to both.
 _TAKES_KEY = hasattr(_library, "_Z15DeleteAttributeRK10JOB_ID_KEYPKc")
@@ -300,6 +306,12 @@ def _daemon_client(location: Any) -> Iterator[Any]:
         yield client
 
 
+def _cork(on: bool) -> None:
+    """Set TCP_CORK on the connection to the job queue. While it is on, small messages share a packet."""
+    value = c_int(on)
+    _set_socket_option(_queue_socket, socket.IPPROTO_TCP, socket.TCP_CORK, byref(value), ctypes.sizeof(value))
+
+
 class Session:
     """A connection to a job queue, which starts inside a transaction. A process can have only one.
 
@@ -352,11 +364,14 @@ class Session:
 
     def set(self, job: str, long_form: str) -> None:
         """Set attributes, one to a line. The schedd does not answer: a refusal comes with the commit."""
-        arguments = _job_arguments(job)
-        for line in to_bytes(long_form).split(b"\n"):
-            name, _, text = line.partition(b" = ")
-            if _set(*arguments, name, text, _NO_ACKNOWLEDGEMENT, None) < 0:
-                raise self._schedd.lost("the connection was lost")
+        arguments, lines = _job_arguments(job), to_bytes(long_form).split(b"\n")
+        for start in range(0, len(lines), _ATTRIBUTES_A_PACKET):
+            _cork(True)
+            for line in lines[start : start + _ATTRIBUTES_A_PACKET]:
+                name, _, text = line.partition(b" = ")
+                if _set(*arguments, name, text, _NO_ACKNOWLEDGEMENT, None) < 0:
+                    raise self._schedd.lost("the connection was lost")
+            _cork(False)
 
     def delete(self, job: str, name: str) -> None:
         """Delete an attribute."""

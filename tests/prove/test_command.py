@@ -258,6 +258,25 @@ def test_a_comparison_says_what_happens(shunter, write, old, new, headline):
     assert result.out.startswith(headline)
 
 
+def test_routes_that_change_alike_are_each_named(shunter, write):
+    old = site("REQUIREMENTS n > 8\ndefault_queue = cpu", "default_queue = cpu")
+    new = old.replace("= cpu", "= other")
+    out = shunter("prove", "--old", write("old.conf", old), "--new", write("new.conf", new)).out
+    assert all(f"changed: route {name} now gives a job a different BatchQueue" in out for name in "AB")
+
+
+def test_a_shared_transform_names_the_routes_on_which_it_changes_a_job(shunter, write):
+    routes = "REQUIREMENTS n > 8", "REQUIREMENTS n > 9", "REQUIREMENTS n > 4", "REQUIREMENTS n > 2", ""
+    tag = "JOB_ROUTER_TRANSFORM_Tag @=end\nREQUIREMENTS n > 2\nSET Site 1\n@end\n"
+    new = site(*routes, extra=f"{tag}JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = Tag")
+    old = new.replace("Site 1", "Site 2")
+    out = shunter("prove", "--old", write("old.conf", old), "--new", write("new.conf", new)).out
+    assert out.count("changed: ") == 1
+    # A takes all of B's jobs, and the transform applies to none of E's.
+    assert out.startswith("changed: route A ")
+    assert "the same goes for routes C and D\n" in out
+
+
 @pytest.mark.parametrize("name", ["Requirements", "RequestDisk", "LeaveJobInQueue"])
 def test_the_stock_transforms_treat_a_pilots_expression_as_they_do_a_literal(shunter, write, name):
     """Proofs model only literals, and the manual says that they cover these expressions all the same."""

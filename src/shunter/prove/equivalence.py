@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, starmap
 
 from shunter.diff.blame import Cause, Side, cause_of_move, cause_of_value
 from shunter.diff.comparison import Replay
@@ -35,7 +35,7 @@ def equivalence(prover: Prover, old: Router, new: Router, ignored: Sequence[str]
     Returns one "proved" answer, or else an answer for each kind of difference and each undecided question. If
     RouteName is ignored, a job may change its route as long as its ad stays the same.
     """
-    found = attempt(lambda: list(islice(_Comparison(prover, old, new, ignored).changes(), MOST_CHANGES)))
+    found = attempt(lambda: _Comparison(prover, old, new, ignored).answers())
     if isinstance(found, Undecided):
         return [undecided(SAME, found)]
     # Ordinary jobs first, then odd ones, then what is still open.
@@ -62,13 +62,25 @@ class _Comparison:
         self._routers = old, new
         self._old, self._new = prover.encode(old), prover.encode(new)
         self._ignored = {name.lower() for name in ignored}
-        # Stock transforms run on every route, so most differences come up once for each.
-        self._settled: set[tuple[str, Term]] = set()
-        self._reported: set[object] = set()
+        # Pre- and post-route transforms run on every route, so most differences come up once for each. The
+        # repeats are searched last, lest they use up the time before a different change is found.
+        self._refuted: set[tuple[str, Term]] = set()
+        self._repeats: list[Iterator[Answer]] = []
+        # The first answer for each cause and, by its claim, the other routes on which that cause acts.
+        self._reported: dict[object, Answer] = {}
+        self._other_routes: dict[str, list[str]] = {}
         # Once there is something to report, the search for more does not go on for long.
         self._deadline = time.process_time() + 2 * prover.solver.seconds
 
-    def changes(self) -> Iterator[Answer]:
+    def answers(self) -> list[Answer]:
+        found = list(islice(self._changes(), MOST_CHANGES))
+        for number, answer in enumerate(found):
+            if routes := self._other_routes.pop(answer.claim, None):
+                also = Remark(f"the same goes for route{'s' * (len(routes) > 1)} {listing(routes)}")
+                found[number] = answer._replace(remarks=(*answer.remarks, also))
+        return found
+
+    def _changes(self) -> Iterator[Answer]:
         old, new = self._routers
         by_name = {_name(route): route for route in new.routes}
         pairs = [(route, by_name[_name(route)]) for route in old.routes if _name(route) in by_name]
@@ -83,8 +95,8 @@ class _Comparison:
                 yield self._move((before, after), example)
         if old.table.round_robin and [*map(_name, old.table.order)] != [*map(_name, new.table.order)]:
             yield undecided(_SAME_ROUTE, Undecided("the order of turns in round robin, which has changed"))
-        for pair in pairs:
-            changes = attempt(list, self._changes_on(*pair))
+        for search in chain(starmap(self._changes_on, pairs), self._repeats):
+            changes = attempt(list, search)
             yield from (
                 self._once(changes, undecided(SAME, changes)) if isinstance(changes, Undecided) else changes
             )
@@ -139,7 +151,14 @@ class _Comparison:
     def _changes_on(self, before: Route, after: Route) -> Iterator[Answer]:
         """The ways in which the routed ads differ, for jobs that take these two routes."""
         old, new = self._old.routed(before), self._new.routed(after)
-        on_route = partial(self._refute, before, after)
+
+        def on_route(claim: str, key: str, difference: Term) -> Iterator[Answer]:
+            search = self._refute(before, after, claim, key, difference)
+            if (key, difference) in self._refuted:
+                self._repeats.append(search)
+            elif difference is not FALSE:
+                yield from search
+
         claim = f"route {after.name} fails for the same jobs"
         yield from on_route(claim, "", differ(old.state.fails, new.state.fails))
         for key in keys_to_compare(old, new):
@@ -151,15 +170,13 @@ class _Comparison:
 
     def _once(self, identity: object, answer: Answer) -> Iterator[Answer]:
         if identity not in self._reported:
-            self._reported.add(identity)
+            self._reported[identity] = answer
             yield answer
 
     def _refute(
         self, before: Route, after: Route, claim: str, key: str, difference: Term
     ) -> Iterator[Answer]:
         """Look for a job on which one attribute differs or, with no `key`, that only one side routes."""
-        if difference is FALSE or (key, difference) in self._settled:
-            return
         if self._reported and time.process_time() > self._deadline:
             why = Undecided(f"the time limit of {2 * self._prover.solver.seconds:g} s for listing changes")
             yield from self._once(why, undecided("there is no other change", why))
@@ -188,10 +205,16 @@ class _Comparison:
         if isinstance(found, Undecided):
             yield from self._once(found, undecided(claim, found, after.name))
         elif isinstance(found, Example):
-            self._settled.add((key, difference))
-            example = self._prover.simplified(found, is_on_both)
+            self._refuted.add((key, difference))
             blame = partial(cause_of_value, keys=[key]) if key else cause_of_move
-            cause = self._cause(blame, (before, after), example)
+            example, cause = found, self._cause(blame, (before, after), found)
+            # Simplifying is slow, and only a job that will be shown needs it.
+            if (key, cause.side, cause.span) not in self._reported:
+                example = self._prover.simplified(found, is_on_both)
+                cause = self._cause(blame, (before, after), example)
+            if first := self._reported.get((key, cause.side, cause.span)):
+                self._other_routes.setdefault(first.claim, []).append(after.name)
+                return
             remarks = Remark(self._described(key, *outcomes(example))), _remark(cause)
             change = (
                 f"route {after.name} now gives a job a different {self._prover.job.spelling(key)}"

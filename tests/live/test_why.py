@@ -428,6 +428,33 @@ def test_a_release_that_would_get_the_job_removed(start_real_ce, router):
     ce.run("condor_rm", "-all")
 
 
+def test_mending_a_copy_that_slurm_refused(start_ce, router):
+    ce = start_ce(routes(Cpu=TO_SLURM), router=router)
+    [job] = ce.submit(f'{SLEEPER}+queue = "long"\nqueue\n')
+    ce.wait_for_job(job, JobStatus=HELD)
+    copy = ce.routed(job).id
+    directive, edit = "#SBATCH -p long  (from BatchQueue)", f"`condor_ce_qedit {copy} NAME VALUE`"
+    check_why(ce, job, "held_after_error", "invalid partition", directive, edit)
+
+    # Paused, the router lags behind the copy, as it does between two polls.
+    os.kill(pid := ce.router_pid(), signal.SIGSTOP)
+    try:
+        ce.run("condor_qedit", copy, "BatchQueue", '"cpu"')
+        ce.run("condor_release", copy)
+        check_why(ce, job, "not_yet", "held only until the router sees that its copy has been released")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    ce.wait_for_job(job, JobStatus=RUNNING)
+
+    manager = int(re.findall(r"Started condor_gmanager .* pid=(\d+)", ce.log("SchedLog"))[-1])
+    os.kill(manager, signal.SIGSTOP)
+    try:
+        ce.run("scancel", slurm_id(ce, job))
+        check_why(ce, job, "not_yet", "is CANCELLED in Slurm, which the queue does not show yet")
+    finally:
+        os.kill(manager, signal.SIGCONT)
+
+
 def test_an_edit_with_no_reload(start_ce, router):
     def site(kind, most):
         return routes(

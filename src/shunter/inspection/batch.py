@@ -3,6 +3,7 @@
 import os
 import re
 
+from shunter.batch.request import Directive
 from shunter.batch.slurm import slurm_destination, slurm_request
 from shunter.classad.ad import Ad
 from shunter.classad.universes import GRID
@@ -13,7 +14,7 @@ from shunter.inspection.past_ids import past_slurm_id
 from shunter.inspection.queues import QueryError, id_of, run_tool
 from shunter.inspection.slurm_ids import parse_slurm_id
 from shunter.inspection.story import WIDTH, Cause, Evidence, Step, Verdict
-from shunter.text import clipped
+from shunter.text import clipped, listing
 
 # What Slurm's commoner reasons mean, and what to do. The first pattern that matches counts.
 _REASONS = {
@@ -79,10 +80,19 @@ class BatchView:
         if job := self.slurm_job:
             text += f" is {job.state}" + f" on {job.nodes}" * (job.nodes not in ("", "None assigned"))
             text += f", for the reason {job.reason}" * (job.reason not in ("", "None"))
-        directives = [Evidence(str(each)) for each in self._request.all_directives]
+        directives = [Evidence(self._shown(each)) for each in self._request.all_directives]
         return (
             Step("Slurm", text, (*directives, *(Evidence(loss.reason) for loss in self._request.losses))),
         )
+
+    def _shown(self, directive: Directive) -> str:
+        """The directive and, if the copy is held and so may need an edit, the attributes behind it."""
+        names = directive.attributes if status(self._copy) == HELD else ()
+        return f"{directive}  (from {listing(names)})" if names else str(directive)
+
+    def unnoticed_end(self) -> Verdict | None:
+        """The verdict on a copy that seems to run, if Slurm says that it has ended."""
+        return _verdict_of_slurm(job) if (job := self.slurm_job) and job.ending() else None
 
     def why_idle(self) -> Verdict:
         """Explain why the copy is idle: it is pending in the batch system, or has yet to get there."""

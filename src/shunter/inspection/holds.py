@@ -73,7 +73,10 @@ class HoldExplainer:
             return self._with_release(Verdict(cause, text, "", (step,)))
         if cause is Cause.HELD_AFTER_ERROR:
             text = f"is held after an error: {clipped(reason, 2 * WIDTH)}"
-            caveat = " Edits to the job or its route do not reach the copy." * self._keeps_copy
+            caveat = (
+                " Edits to the job or its route do not reach the copy:"
+                f" edit it with `{self._tool('qedit')} {id_of(job)} NAME VALUE`."
+            ) * self._keeps_copy
             verdict = Verdict(cause, text, "mend that", (step,))
             return self._with_release(verdict, f"; or have the job sent again.{caveat}")
         edit = f"or edit the {'copy' if self._keeps_copy else 'job'}"
@@ -108,7 +111,7 @@ class HoldExplainer:
         Every advice to release comes from here, so that none omits a removal that would follow.
         """
         subject = "its copy" if self._is_copy else "it"
-        release = f"release {subject} with `{self._release_command()} {id_of(self._job)}`{ending}"
+        release = f"release {subject} with `{self._tool('release')} {id_of(self._job)}`{ending}"
         if (removal := self._removal_after_release()) is None:
             # The prediction went by the files, so it may hold only once they have been read.
             is_unread = self._installation.state.configuration == "changed"
@@ -139,11 +142,12 @@ class HoldExplainer:
             return "the copy", self._report(found)
         return None
 
-    def _release_command(self) -> str:
+    def _tool(self, action: str) -> str:
+        """The command for an action, such as "release", in the queue that has the held ad."""
         if self._installation.tools is None:
-            return "shunter release"
+            return f"shunter {action}"
         is_elsewhere = self._is_copy and self._installation.has_two_schedds
-        return "condor_release" if is_elsewhere else "condor_ce_release"
+        return f"condor_{action}" if is_elsewhere else f"condor_ce_{action}"
 
     def _report(self, found: Forecast) -> FiringReport:
         span = found.span or self._written_by_route(found.firing.rule.name)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from shunter.classad.ad import Ad
 from shunter.daemon.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, SUSPENDED, is_claimed, status
+from shunter.daemon.mirror import hold_is_mirrored
 from shunter.daemon.reasons import Wait, WaitKind
 from shunter.inspection.batch import BatchView
 from shunter.inspection.holds import HoldExplainer
@@ -60,6 +61,11 @@ def _verdict(installation: Installation, found: FoundJob, batch: BatchView | Non
     # The router shows a copy's hold in its source, where releasing the job would have no effect.
     if is_routed and copy is not None and status(copy) == HELD and not _has_own_hold(source, copy):
         return HoldExplainer(installation, source, copy).hold()
+    if is_routed and copy is not None and _awaits_release(source, copy):
+        text = "is held only until the router sees that its copy has been released"
+        if installation.state.is_running:
+            return Verdict(Cause.NOT_YET, text, "If this lasts, read JOB_ROUTER_LOG.")
+        return Verdict(Cause.ROUTER_DOWN, text, START_ROUTER)
     if state == HELD:
         return HoldExplainer(installation, source).hold()
     if not is_routed and state != IDLE:
@@ -71,6 +77,8 @@ def _verdict(installation: Installation, found: FoundJob, batch: BatchView | Non
         return Verdict(failure.cause, text, MEND_HOOK)
     if batch and copy is not None and status(copy) == IDLE:
         return batch.why_idle()
+    if batch and copy is not None and status(copy) in ACTIVE and (verdict := batch.unnoticed_end()):
+        return verdict
     if copy is not None and status(copy) in (*ACTIVE, SUSPENDED):
         return Verdict(Cause.RUNNING, f"has been {_STATES[status(copy) or 0]} for {_age(copy)}")
     if found.is_copy_out_of_reach:
@@ -81,6 +89,12 @@ def _verdict(installation: Installation, found: FoundJob, batch: BatchView | Non
 
 def _has_own_hold(source: Ad, copy: Ad) -> bool:
     return status(source) == HELD and source.string("HoldReason") != copy.string("HoldReason")
+
+
+def _awaits_release(source: Ad, copy: Ad) -> bool:
+    """Whether the source still shows a hold that came from its copy, although the copy has been released."""
+    is_copys_hold = hold_is_mirrored(source) and source.string("HoldReason") == copy.string("LastHoldReason")
+    return status(source) == HELD and is_copys_hold and status(copy) in (IDLE, *ACTIVE)
 
 
 def _copy_is_over(installation: Installation, source: Ad, copy: Ad | None) -> Verdict:

@@ -26,6 +26,11 @@ def test_two_mistakes_on_one_line(tmp_path):
     assert found[0].notes == ("route Route2 is never reached",)
 
 
+def test_a_quoted_queue_says_what_is_lost(tmp_path):
+    (found,) = findings(tmp_path, site('default_queue = "cpu"'))
+    assert found.notes == ("as it stands, BatchQueue does not get the value cpu",)
+
+
 def test_a_dropped_route_names_its_heirs(tmp_path):
     (found,) = findings(tmp_path, site("REQUIREMENTS xcount > 8", "REQUIREMENTS (", "REQUIREMENTS Big", ""))
     assert found.notes[0].endswith("its jobs go to the first that matches of Route3 and Route4")

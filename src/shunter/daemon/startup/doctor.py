@@ -76,7 +76,8 @@ def diagnose() -> Iterator[Diagnosis]:
     yield from (_from_finding("settings", each) for each in ignored_settings(config))
     for name in JobPolicy(config).unparsable:
         message = f"`{name}` does not parse, so the schedd and the router ignore it"
-        yield Diagnosis("settings", "note", message, span=config.value_span(name))
+        repair = "`shunter check --notes` shows the mistake"
+        yield Diagnosis("settings", "note", message, repair, config.value_span(name))
     yield from _program(config)
     yield from map(_hook, router.hooks.programs)
     try:

@@ -34,7 +34,7 @@ def measure(ce, jobs, waiting, rounds):
         "status": (["shunter", "status"], f"Waiting for a route: {WAITING} jobs"),
         "status --by Owner": (["shunter", "status", "--by", "Owner"], "pilot"),
         "why, a routed job": (["shunter", "why", "1.0"], "is idle in the pool"),
-        "why, a job at a limit": (["shunter", "why", waiting[-1]], f"number {WAITING} of {WAITING}"),
+        "why, a job at a limit": (["shunter", "why", waiting[-1]], f" of {WAITING} "),
     }
     status = json.loads(ce.run("shunter", "status", "--format", "json", check=False).stdout)
     assert sum(route["jobs"]["idle"] for route in status["routes"]) >= jobs

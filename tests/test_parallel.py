@@ -128,16 +128,29 @@ def test_no_job_is_lost_when_a_worker_is_killed(history):
     assert labels[0] == labels[1]
 
 
+def interrupt_during_shutdown(job):
+    if job.label == "130.0":
+        time.sleep(0.5)
+        os.kill(multiprocessing.parent_process().pid, signal.SIGINT)
+        time.sleep(0.5)
+    return job.label
+
+
+def test_ctrl_c_while_a_generator_closes_its_pool_raises_nothing(history):
+    def labels():
+        with JobPool(interrupt_during_shutdown, JobReader(), 2) as pool:
+            yield from (label for label, _ in pool.map([str(history)]))
+
+    generator = labels()
+    assert "124.0" in generator
+    try:
+        generator.close()
+    except KeyboardInterrupt:
+        pytest.fail("in a finalizer, this prints a traceback")
+
+
 def test_ctrl_c_while_the_pool_shuts_down_leaves_no_worker_or_open_file(history):
-    parent, descriptors = os.getpid(), len(os.listdir("/proc/self/fd"))
-
-    def interrupt_during_shutdown(job):
-        if job.label == "130.0":
-            time.sleep(0.5)
-            os.kill(parent, signal.SIGINT)
-            time.sleep(0.5)
-        return job.label
-
+    descriptors = len(os.listdir("/proc/self/fd"))
     # The kernel may deliver the signal to any thread, such as that of a progress bar.
     done = threading.Event()
     threading.Thread(target=done.wait, daemon=True).start()

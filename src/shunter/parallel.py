@@ -20,7 +20,7 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -94,12 +94,13 @@ class JobPool(Generic[R]):
     def __enter__(self) -> JobPool[R]:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, *_: object) -> None:
         """Drop the work that has not begun, and wait for the workers to end."""
         if not self._buffers:
             return
-        # If this were interrupted, the workers would never be told to end, and exiting would hang.
-        with _ctrl_c_deferred():
+        # If this were interrupted, the workers would never be told to end, and exiting would hang. A second
+        # Ctrl-C adds nothing, and in a generator's finalizer it would only print a traceback.
+        with suppress(KeyboardInterrupt) if kind else nullcontext(), _ctrl_c_deferred():
             if self._pool:
                 self._pool.shutdown(cancel_futures=True)
             for buffer in self._buffers:

@@ -274,7 +274,20 @@ def test_a_shared_transform_names_the_routes_on_which_it_changes_a_job(shunter, 
     assert out.count("changed: ") == 1
     # A takes all of B's jobs, and the transform applies to none of E's.
     assert out.startswith("changed: route A ")
-    assert "the same goes for routes C and D\n" in out
+    assert "this also changes jobs on routes C and D\n" in out
+
+
+def test_a_route_that_takes_the_jobs_of_several_is_not_named_again(shunter, write):
+    old = site("REQUIREMENTS n > 8\nSET Site 1", "REQUIREMENTS n > 4\nSET Site 1", "SET Site 1")
+    files = "--old", write("old.conf", old), "--new", write("new.conf", site("SET Site 2"))
+    out = shunter("prove", *files, "--ignore", "RouteName").out
+    assert out.count("changed: route A now gives a job a different Site") == 1
+    assert "also" not in out
+
+
+def test_a_list_of_changes_that_is_cut_short_says_so(prove):
+    status, answers = prove(old=site(""), new=site("\n".join(f"SET Tag{n} 1" for n in range(51))))
+    assert (status, verdicts(answers)) == (1, ["refuted"] * 50 + ["unknown"])
 
 
 @pytest.mark.parametrize("name", ["Requirements", "RequestDisk", "LeaveJobInQueue"])

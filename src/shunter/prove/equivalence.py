@@ -22,6 +22,7 @@ from shunter.text import clipped, listing
 
 SAME = "every job gets the same route and the same routed ad"
 _SAME_ROUTE = "every job gets the same route"
+_NO_OTHER = "there is no other change"
 MOST_CHANGES = 50
 _WIDTH = 100
 
@@ -66,18 +67,21 @@ class _Comparison:
         # repeats are searched last, lest they use up the time before a different change is found.
         self._refuted: set[tuple[str, Term]] = set()
         self._repeats: list[Iterator[Answer]] = []
-        # The first answer for each cause and, by its claim, the other routes on which that cause acts.
+        # The first answer for each cause and the routes of the later ones, which are not shown.
         self._reported: dict[object, Answer] = {}
-        self._other_routes: dict[str, list[str]] = {}
+        self._other_routes: dict[object, list[str]] = {}
         # Once there is something to report, the search for more does not go on for long.
         self._deadline = time.process_time() + 2 * prover.solver.seconds
 
     def answers(self) -> list[Answer]:
-        found = list(islice(self._changes(), MOST_CHANGES))
-        for number, answer in enumerate(found):
-            if routes := self._other_routes.pop(answer.claim, None):
-                also = Remark(f"the same goes for route{'s' * (len(routes) > 1)} {listing(routes)}")
-                found[number] = answer._replace(remarks=(*answer.remarks, also))
+        found = list(islice(self._changes(), MOST_CHANGES + 1))
+        if len(found) > MOST_CHANGES:
+            found[-1] = undecided(_NO_OTHER, Undecided(f"the limit of {MOST_CHANGES} changes"))
+        for cause, names in self._other_routes.items():
+            first = self._reported[cause]
+            if first in found and (routes := [name for name in dict.fromkeys(names) if name != first.route]):
+                also = Remark(f"this also changes jobs on route{'s' * (len(routes) > 1)} {listing(routes)}")
+                found[found.index(first)] = first._replace(remarks=(*first.remarks, also))
         return found
 
     def _changes(self) -> Iterator[Answer]:
@@ -179,7 +183,7 @@ class _Comparison:
         """Look for a job on which one attribute differs or, with no `key`, that only one side routes."""
         if self._reported and time.process_time() > self._deadline:
             why = Undecided(f"the time limit of {2 * self._prover.solver.seconds:g} s for listing changes")
-            yield from self._once(why, undecided("there is no other change", why))
+            yield from self._once(why, undecided(_NO_OTHER, why))
             return
         goal = difference
         if key:
@@ -212,8 +216,8 @@ class _Comparison:
             if (key, cause.side, cause.span) not in self._reported:
                 example = self._prover.simplified(found, is_on_both)
                 cause = self._cause(blame, (before, after), example)
-            if first := self._reported.get((key, cause.side, cause.span)):
-                self._other_routes.setdefault(first.claim, []).append(after.name)
+            if (identity := (key, cause.side, cause.span)) in self._reported:
+                self._other_routes.setdefault(identity, []).append(after.name)
                 return
             remarks = Remark(self._described(key, *outcomes(example))), _remark(cause)
             change = (
@@ -222,7 +226,7 @@ class _Comparison:
                 else f"route {after.name} now fails for different jobs"
             )
             answer = Answer(claim, "refuted", example, after.name, remarks, change)
-            yield from self._once((key, cause.side, cause.span), answer)
+            yield from self._once(identity, answer)
 
     def _described(self, key: str, old: Outcome, new: Outcome) -> str:
         if old.ad is None or new.ad is None:

@@ -439,6 +439,10 @@ def test_mending_a_copy_that_slurm_refused(start_ce, router):
     # Paused, the router lags behind the copy, as it does between two polls.
     os.kill(pid := ce.router_pid(), signal.SIGSTOP)
     try:
+        ce.run("condor_qedit", copy, "BatchQueue", '"longer"')
+        ce.run("condor_release", copy)
+        wait_for(lambda: "longer" in (ce.routed(job)["HoldReason"] or ""), "a second hold")
+        check_why(ce, job, "held_after_error", "specified: longer", f"`condor_ce_release {copy}`")
         ce.run("condor_qedit", copy, "BatchQueue", '"cpu"')
         ce.run("condor_release", copy)
         check_why(ce, job, "not_yet", "held only until the router sees that its copy has been released")

@@ -74,8 +74,8 @@ class HoldExplainer:
         if cause is Cause.HELD_AFTER_ERROR:
             text = f"is held after an error: {clipped(reason, 2 * WIDTH)}"
             caveat = (
-                " Edits to the job or its route do not reach the copy:"
-                f" edit it with `{self._tool('qedit')} {id_of(job)} NAME VALUE`."
+                " Edits to the job or its route do not reach the copy. To edit the copy before the release,"
+                f" use `{self._tool('qedit')} {id_of(job)} NAME VALUE`, and quote a string as '\"text\"'."
             ) * self._keeps_copy
             verdict = Verdict(cause, text, "mend that", (step,))
             return self._with_release(verdict, f"; or have the job sent again.{caveat}")

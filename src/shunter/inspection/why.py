@@ -88,13 +88,14 @@ def _verdict(installation: Installation, found: FoundJob, batch: BatchView | Non
 
 
 def _has_own_hold(source: Ad, copy: Ad) -> bool:
-    return status(source) == HELD and source.string("HoldReason") != copy.string("HoldReason")
+    """The reasons also differ if the copy was released and held again before the router looked."""
+    has_other_reason = source.string("HoldReason") != copy.string("HoldReason")
+    return status(source) == HELD and has_other_reason and not hold_is_mirrored(source)
 
 
 def _awaits_release(source: Ad, copy: Ad) -> bool:
     """Whether the source still shows a hold that came from its copy, although the copy has been released."""
-    is_copys_hold = hold_is_mirrored(source) and source.string("HoldReason") == copy.string("LastHoldReason")
-    return status(source) == HELD and is_copys_hold and status(copy) in (IDLE, *ACTIVE)
+    return status(source) == HELD and hold_is_mirrored(source) and status(copy) not in (HELD, REMOVED)
 
 
 def _copy_is_over(installation: Installation, source: Ad, copy: Ad | None) -> Verdict:

@@ -28,7 +28,7 @@ def test_two_mistakes_on_one_line(tmp_path):
 
 def test_a_quoted_queue_says_what_is_lost(tmp_path):
     (found,) = findings(tmp_path, site('default_queue = "cpu"'))
-    assert found.notes == ("as it stands, BatchQueue does not get the value cpu",)
+    assert found.notes == ("as it stands, BatchQueue does not get the value that is meant",)
 
 
 def test_a_dropped_route_names_its_heirs(tmp_path):

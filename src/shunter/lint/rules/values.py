@@ -89,7 +89,7 @@ def _within_quotes(site: Site, binding: Binding, key: str, reader: Step, macro: 
         return bad_value(hint, binding.name)
     if len(text) > 1 and text[0] == text[-1] and (text[0] == '"' or (text[0] == "'" and is_queue)):
         message = f"{binding.name} takes no quotes: {site.describe(reader)} adds its own"
-        note = f"as it stands, {reader.name.text} does not get the value {text[1:-1]}"
+        note = f"as it stands, {reader.name.text} does not get the value that is meant"
         return _setting_quotes(binding, message, text[1:-1])._replace(notes=(note,))
     return None
 

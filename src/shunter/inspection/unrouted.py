@@ -13,12 +13,13 @@ from shunter.routing.table import listed_routes
 from shunter.text import counted
 
 START_ROUTER = "Start the router; `shunter doctor` and the MasterLog say why it would not."
+AWAIT_ROUTER = "If this lasts, read JOB_ROUTER_LOG."
 MEND_HOOK = "Mend the hook; JOB_ROUTER_LOG has what it printed. The router keeps trying."
 _EXPLAIN = "`shunter explain` shows more."
 _MORE_ROOM = "Wait for room, or raise that limit."
 _ADVICE: dict[str, str] = {
     Cause.ROUTER_DOWN: START_ROUTER,
-    Cause.NOT_YET: "If this lasts, read JOB_ROUTER_LOG.",
+    Cause.NOT_YET: AWAIT_ROUTER,
     WaitKind.HALTED: "Mend the configuration, and run `condor_ce_reconfig`.",
     WaitKind.INELIGIBLE: "Change the job or that rule.",
     WaitKind.NO_ROUTE: "Change the job, or give it a route.",

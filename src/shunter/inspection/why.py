@@ -13,7 +13,7 @@ from shunter.inspection.installation import Installation
 from shunter.inspection.lookup import FoundJob, IdKind, find_job
 from shunter.inspection.queues import id_of
 from shunter.inspection.story import Cause, Step, Story, Verdict
-from shunter.inspection.unrouted import MEND_HOOK, START_ROUTER, failing_clauses, why_unrouted
+from shunter.inspection.unrouted import AWAIT_ROUTER, MEND_HOOK, START_ROUTER, failing_clauses, why_unrouted
 from shunter.inspection.waits import hook_failure
 from shunter.policy.forecast import duration
 
@@ -64,7 +64,7 @@ def _verdict(installation: Installation, found: FoundJob, batch: BatchView | Non
     if is_routed and copy is not None and _awaits_release(source, copy):
         text = "is held only until the router sees that its copy has been released"
         if installation.state.is_running:
-            return Verdict(Cause.NOT_YET, text, "If this lasts, read JOB_ROUTER_LOG.")
+            return Verdict(Cause.NOT_YET, text, AWAIT_ROUTER)
         return Verdict(Cause.ROUTER_DOWN, text, START_ROUTER)
     if state == HELD:
         return HoldExplainer(installation, source).hold()
@@ -108,9 +108,7 @@ def _copy_is_over(installation: Installation, source: Ad, copy: Ad | None) -> Ve
         return Verdict(Cause.ROUTER_DOWN, f"{event}, but no router is running to {task}", START_ROUTER)
     if state.kind == "shunter" and (recorded := Wait.of(source)) and recorded.reason:
         return Verdict(recorded.kind, f"{event}, but waits: {recorded.reason}", "Read JOB_ROUTER_LOG.")
-    return Verdict(
-        Cause.NOT_YET, f"{event}, and the router has yet to {task}", "If this lasts, read JOB_ROUTER_LOG."
-    )
+    return Verdict(Cause.NOT_YET, f"{event}, and the router has yet to {task}", AWAIT_ROUTER)
 
 
 def _ending(source: Ad, batch: BatchView | None) -> Verdict:

@@ -1,12 +1,10 @@
 """Site configurations and jobs that the live tests share."""
 
 import contextlib
-import os
 import re
-import signal
 
 from tests.live.bed.observer import Observer
-from tests.live.bed.pools import COMPLETED, IDLE, RUNNING, user_folder, wait_for
+from tests.live.bed.pools import COMPLETED, IDLE, RUNNING, paused, user_folder, wait_for
 
 SUBMITTED, EXECUTE, EVICTED, TERMINATED, ABORTED, PUT_ON_HOLD = 0, 1, 4, 5, 9, 12
 ROUTER_NAME = "htcondor-ce"
@@ -125,13 +123,10 @@ def in_a_mixed_batch(ce):
 
     router = wait_for(ce.router_pid, "the router to start")
     ce.wait_for_log("JobRouterLog", r"ready|Route Name")
-    os.kill(router, signal.SIGSTOP)
-    try:
+    with paused(router):
         add_neighbours()
         yield
         add_neighbours()
-    finally:
-        os.kill(router, signal.SIGCONT)
     for job_id, kind in neighbours:
         copy = ce.destination.wait_for_job(ce.routed(job_id).id, JobStatus=IDLE)
         spool = f"{ce.destination.folder}/spool/"

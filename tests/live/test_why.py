@@ -10,7 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.live.bed.pools import COMPLETED, HELD, IDLE, REMOVED, ROUTERS, RUNNING, BatchPool, Ce, wait_for
+from tests.live.bed.pools import (
+    COMPLETED,
+    HELD,
+    IDLE,
+    REMOVED,
+    ROUTERS,
+    RUNNING,
+    BatchPool,
+    Ce,
+    paused,
+    wait_for,
+)
 from tests.live.private_slurm import PrivateSlurm
 from tests.live.sites import PARK, PARKED, SLEEPER, burst, let_router_look, routes, wait_until_linked
 from tests.reference.tools import TOOLS
@@ -437,8 +448,7 @@ def test_mending_a_copy_that_slurm_refused(start_ce, router):
     check_why(ce, job, "held_after_error", "invalid partition", directive, edit)
 
     # Paused, the router lags behind the copy, as it does between two polls.
-    os.kill(pid := ce.router_pid(), signal.SIGSTOP)
-    try:
+    with paused(ce.router_pid()):
         ce.run("condor_qedit", copy, "BatchQueue", '"longer"')
         ce.run("condor_release", copy)
         wait_for(lambda: "longer" in (ce.routed(job)["HoldReason"] or ""), "a second hold")
@@ -446,17 +456,12 @@ def test_mending_a_copy_that_slurm_refused(start_ce, router):
         ce.run("condor_qedit", copy, "BatchQueue", '"cpu"')
         ce.run("condor_release", copy)
         check_why(ce, job, "not_yet", "held only until the router sees that its copy has been released")
-    finally:
-        os.kill(pid, signal.SIGCONT)
     ce.wait_for_job(job, JobStatus=RUNNING)
 
     manager = int(re.findall(r"Started condor_gmanager .* pid=(\d+)", ce.log("SchedLog"))[-1])
-    os.kill(manager, signal.SIGSTOP)
-    try:
+    with paused(manager):
         ce.run("scancel", slurm_id(ce, job))
         check_why(ce, job, "not_yet", "is CANCELLED in Slurm, which the queue does not show yet")
-    finally:
-        os.kill(manager, signal.SIGCONT)
 
 
 def test_an_edit_with_no_reload(start_ce, router):

@@ -71,6 +71,16 @@ def is_alive(pid):
         return False
 
 
+@contextlib.contextmanager
+def paused(pid):
+    """Keep a process stopped for the length of the block."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def family(pid):
     """A process and all its descendants."""
     children = []

@@ -29,12 +29,13 @@ def seconds(ce, command, rounds):
 
 def measure(ce, jobs, waiting, rounds):
     """Each command's time. Its answer is checked too."""
+    place = f"number {WAITING} of {WAITING}" if ce.router == "shunter" else f"one of {WAITING} jobs"
     commands = {
         "condor_q -totals": (["condor_q", "-allusers", "-totals"], "Total for query"),
         "status": (["shunter", "status"], f"Waiting for a route: {WAITING} jobs"),
         "status --by Owner": (["shunter", "status", "--by", "Owner"], "pilot"),
         "why, a routed job": (["shunter", "why", "1.0"], "is idle in the pool"),
-        "why, a job at a limit": (["shunter", "why", waiting[-1]], f" of {WAITING} "),
+        "why, a job at a limit": (["shunter", "why", waiting[-1]], place),
     }
     status = json.loads(ce.run("shunter", "status", "--format", "json", check=False).stdout)
     assert sum(route["jobs"]["idle"] for route in status["routes"]) >= jobs
